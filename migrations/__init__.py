@@ -1,0 +1,1 @@
+"""Alembic revisions. `storage.schema` applies them at start."""

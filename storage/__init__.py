@@ -1,0 +1,10 @@
+"""Sayso's own rows, and every operation on them.
+
+An operation is a plain function whose first argument is a `Db`. `Store.write` runs one inside a
+transaction. Being synchronous, it cannot wait for the network while it holds that transaction.
+"""
+
+from storage.db import Db, Lane
+from storage.store import Store, StoreError
+
+__all__ = ["Db", "Lane", "Store", "StoreError"]

@@ -1,0 +1,65 @@
+"""What an operation is given: a connection, the time, and a way to start work after the commit."""
+
+import dataclasses
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from sqlalchemy import Column, Connection, CursorResult, Executable, Table
+from sqlalchemy.dialects import sqlite
+
+T = TypeVar("T")
+
+
+class Lane(StrEnum):
+    """A kind of work. Within a lane, one job at a time runs for each key."""
+
+    TURNS = "turns"  # Key: a conversation.
+    CALL = "call"  # Key: a call.
+    OUTBOX = "outbox"  # Key: a chat.
+
+
+class Db:
+    def __init__(self, connection: Connection, now: float) -> None:
+        self.connection = connection
+        self.now = now
+        self.wakes: dict[tuple[Lane, int], None] = {}
+
+    def wake(self, lane: Lane, key: int) -> None:
+        """Have this lane look at its rows again, once the transaction has committed."""
+        self.wakes[lane, key] = None
+
+    def run(self, statement: Executable, /, **values: Any) -> CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement, values)
+
+    def changed(self, statement: Executable, /, **values: Any) -> bool:
+        """Whether the statement touched a row: the second half of a compare-and-set."""
+        return self.run(statement, **values).rowcount > 0
+
+    def value(self, statement: Executable, /, **values: Any) -> Any:
+        return self.run(statement, **values).scalar()
+
+    def column(self, statement: Executable, /, **values: Any) -> list[Any]:
+        return list(self.run(statement, **values).scalars())
+
+    def all(self, record: Callable[..., T], statement: Executable, /, **values: Any) -> list[T]:
+        return [record(*row) for row in self.run(statement, **values).all()]
+
+    def one(self, record: Callable[..., T], statement: Executable, /, **values: Any) -> T:
+        return record(*self.run(statement, **values).one())
+
+    def first(self, record: Callable[..., T], statement: Executable, /, **values: Any) -> T | None:
+        row = self.run(statement, **values).first()
+        return None if row is None else record(*row)
+
+
+def columns(table: Table, record: Any) -> list[Column[Any]]:
+    """The table's columns that a dataclass holds, in the order that its constructor takes."""
+    return [table.c[field.name] for field in dataclasses.fields(record) if field.name in table.c]
+
+
+def upsert(db: Db, table: Table, **values: Any) -> None:
+    """Insert a row, or change the given columns of the one that has its primary key."""
+    keys = [column.name for column in table.primary_key]
+    changes = {name: value for name, value in values.items() if name not in keys}
+    db.run(sqlite.insert(table).values(values).on_conflict_do_update(keys, set_=changes))

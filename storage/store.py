@@ -1,0 +1,135 @@
+"""Runs operations: one writer that commits whatever is queued as a group, and one reader."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage import schema, sqlite
+from storage.db import Db, Lane
+from storage.schema import StoreError
+
+__all__ = ["Store", "StoreError"]
+
+log = logging.getLogger(__name__)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+LARGEST_GROUP = 100
+
+
+@dataclass(slots=True)
+class _Job:
+    operation: Callable[[Db], Any]
+    outcome: asyncio.Future[Any]
+
+
+class Store:
+    """While the database is unavailable (a full disk, say), operations wait and are tried again.
+
+    An operation may therefore run more than once before it commits, and must change only rows.
+    """
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.clock = clock
+        self.on_wake: Callable[[Lane, int], None] = lambda lane, key: None
+        self._reads: asyncio.Queue[_Job] = asyncio.Queue()
+        self._writes: asyncio.Queue[_Job] = asyncio.Queue()
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, url: str, clock: Callable[[], float] = time.time) -> AsyncIterator["Store"]:
+        store = cls(clock)
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                engine = sqlite.engine(url)
+                stack.push_async_callback(engine.dispose)
+                writer = await stack.enter_async_context(engine.connect())
+                await writer.run_sync(schema.upgrade)
+                reader = await stack.enter_async_context(engine.connect())
+            except (DBAPIError, OSError) as error:
+                cause = getattr(error, "orig", error)
+                raise StoreError(f"The database cannot be opened: {cause}") from error
+            await stack.enter_async_context(store._serving(reader, store._reads))
+            await stack.enter_async_context(store._serving(writer, store._writes))
+            yield store
+
+    async def read(
+        self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        result: T = await _submit(self._reads, lambda db: operation(db, *args, **kwargs))
+        return result
+
+    async def write(
+        self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Returns once the operation is on disk. Cancelling the caller does not take it back."""
+        result: T = await _submit(self._writes, lambda db: operation(db, *args, **kwargs))
+        return result
+
+    @contextlib.asynccontextmanager
+    async def _serving(
+        self, connection: AsyncConnection, queue: asyncio.Queue[_Job]
+    ) -> AsyncIterator[None]:
+        async def serve() -> None:
+            while True:
+                group = [await queue.get()]
+                while queue is self._writes and not queue.empty() and len(group) < LARGEST_GROUP:
+                    group.append(queue.get_nowait())
+                await self._settle(connection, group, writing=queue is self._writes)
+                for _job in group:
+                    queue.task_done()
+
+        task = asyncio.create_task(serve())
+        try:
+            yield
+        finally:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(queue.join(), 1)
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _settle(self, connection: AsyncConnection, group: list[_Job], writing: bool) -> None:
+        pause = 0.05
+        while True:
+            try:
+                db, results = await connection.run_sync(self._attempt, group, writing)
+                break
+            except Exception as error:
+                if isinstance(error, DBAPIError) and sqlite.is_passing(error):
+                    log.warning("The database is unavailable, trying again: %s", error.orig)
+                    await asyncio.sleep(pause := min(2 * pause, 3))
+                    continue
+                if len(group) > 1:  # One operation's error must not fail the others.
+                    for job in group:
+                        await self._settle(connection, [job], writing)
+                elif not group[0].outcome.done():
+                    group[0].outcome.set_exception(error)
+                return
+        for job, result in zip(group, results, strict=True):
+            if not job.outcome.done():
+                job.outcome.set_result(result)
+        for lane, key in db.wakes:
+            self.on_wake(lane, key)
+
+    def _attempt(
+        self, connection: Connection, group: list[_Job], writing: bool
+    ) -> tuple[Db, list[Any]]:
+        db = Db(connection, self.clock())
+        if not writing:
+            return db, [job.operation(db) for job in group]
+        with sqlite.transaction(connection):
+            return db, [job.operation(db) for job in group]
+
+
+def _submit(queue: asyncio.Queue[_Job], operation: Callable[[Db], Any]) -> asyncio.Future[Any]:
+    job = _Job(operation, asyncio.get_running_loop().create_future())
+    queue.put_nowait(job)
+    return job.outcome

@@ -1,0 +1,140 @@
+"""Turns are both a conversation's queue and its history. A step is one answer of the model's."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import bindparam, insert, select, update
+
+from storage import calls, conversations, tables
+from storage.calls import Call
+from storage.conversations import Conversation
+from storage.db import Db, Lane, columns
+from storage.people import Person
+from storage.tables import people, steps, turns
+
+WINDOW = 200  # The most turns that one prompt is chosen from.
+
+
+class Kind(StrEnum):
+    MESSAGE = "message"  # A person's words.
+    REPORT = "report"  # Our note that a request was settled.
+    COMMAND = "command"  # A command that waits for the turns before it. Never shown to the model.
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    id: int
+    text: str
+    echo: Any
+    has_calls: bool
+    calls: list[Call] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    id: int
+    kind: str
+    requester: int
+    speaker: str
+    text: str  # What the speaker typed.
+    context: str  # What came with it: a quotation, a forwarded message.
+    message_id: int | None
+    tool_choice: str | None  # A tool that must be called, or "" for no tools.
+    about: int | None  # An earlier turn that the prompt must hold, however old it is.
+    rounds: int
+    at: float
+    steps: list[Step] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    """The turn that a conversation must deal with next."""
+
+    conversation: Conversation
+    requester: Person
+    turn: Turn
+    is_last: bool
+
+
+_TURN, _STEP, _PERSON = columns(turns, Turn), columns(steps, Step), columns(people, Person)
+_IS_OPEN = turns.c.state == "open"
+_DUE = (
+    select(*conversations.COLUMNS, *_PERSON, *_TURN)
+    .select_from(turns.join(tables.conversations).join(people, people.c.id == turns.c.requester))
+    .where(turns.c.conversation_id == bindparam("conversation"), _IS_OPEN)
+    .order_by(turns.c.id)
+    .limit(2)
+)
+_WITH_STEPS = (
+    select(*_TURN, *_STEP).select_from(turns.outerjoin(steps)).order_by(turns.c.id, steps.c.id)
+)
+_RECENT = _WITH_STEPS.where(
+    turns.c.id.in_(
+        select(turns.c.id)
+        .where(
+            turns.c.conversation_id == bindparam("conversation"),
+            turns.c.id > bindparam("after"),
+            turns.c.id <= bindparam("upto"),
+            turns.c.kind != Kind.COMMAND,
+        )
+        .order_by(turns.c.id.desc())
+        .limit(WINDOW)
+        .correlate(None)
+    )
+)
+_ADD, _ADD_STEP = insert(turns), insert(steps)
+_MOVE = update(turns).where(
+    turns.c.id == bindparam("turn"), turns.c.rounds == bindparam("seen"), _IS_OPEN
+)
+
+
+def add(db: Db, conversation_id: int, kind: Kind, requester: int, text: str, **more: Any) -> None:
+    values = {"kind": kind, "requester": requester, "text": text, "at": db.now} | more
+    db.run(_ADD, conversation_id=conversation_id, **values)
+    db.wake(Lane.TURNS, conversation_id)
+
+
+def due(db: Db, conversation_id: int) -> Due | None:
+    rows = db.run(_DUE, conversation=conversation_id).all()
+    if not rows:
+        return None
+    row, person = rows[0], len(conversations.COLUMNS)
+    turn = person + len(_PERSON)
+    return Due(
+        Conversation(*row[:person]), Person(*row[person:turn]), Turn(*row[turn:]), len(rows) == 1
+    )
+
+
+def history(db: Db, conversation: Conversation, turn: Turn) -> list[Turn]:
+    """The turns that this one's prompt may hold, oldest first and ending with it."""
+    place = {"conversation": conversation.id, "after": conversation.since, "upto": turn.id}
+    rows = list(db.run(_RECENT, **place).all())
+    if turn.about is not None and rows and turn.about < rows[0][0]:
+        rows[:0] = db.run(_WITH_STEPS.where(turns.c.id == turn.about)).all()
+    found: dict[int, Turn] = {}
+    calling: dict[int, Step] = {}
+    for row in rows:
+        if row[0] not in found:
+            found[row[0]] = Turn(*row[: len(_TURN)])
+        if row[len(_TURN)] is not None:
+            step = Step(*row[len(_TURN) :])
+            found[row[0]].steps.append(step)
+            if step.has_calls:
+                calling[step.id] = step
+    for call in calls.of_steps(db, list(calling)) if calling else ():
+        calling[call.step_id].calls.append(call)
+    return list(found.values())
+
+
+def add_step(db: Db, turn: Turn, text: str, echo: Any, has_calls: bool) -> int | None:
+    """Record an answer, which ends the turn unless it has calls. None if the turn has moved on."""
+    state = "open" if has_calls else "done"
+    if not db.changed(_MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, state=state):
+        return None
+    added = db.run(_ADD_STEP, turn_id=turn.id, text=text, echo=echo, has_calls=has_calls)
+    return int(added.inserted_primary_key[0])  # type: ignore[index]
+
+
+def end(db: Db, turn: Turn, state: str = "done") -> bool:
+    return db.changed(_MOVE, turn=turn.id, seen=turn.rounds, state=state)
