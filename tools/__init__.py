@@ -1,0 +1,29 @@
+"""What a tool is written with. Built-in tools and plugins use the same interface."""
+
+from tools.declare import tool
+from tools.interface import (
+    Context,
+    Field,
+    File,
+    InvalidArguments,
+    OutcomeUnknown,
+    Requester,
+    Result,
+    Source,
+    Tool,
+    ToolError,
+)
+
+__all__ = [
+    "Context",
+    "Field",
+    "File",
+    "InvalidArguments",
+    "OutcomeUnknown",
+    "Requester",
+    "Result",
+    "Source",
+    "Tool",
+    "ToolError",
+    "tool",
+]

@@ -1,0 +1,143 @@
+"""`@tool`: a typed function and its docstring become a `Tool`."""
+
+import asyncio
+import concurrent.futures
+import inspect
+import json
+import re
+import threading
+import typing
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypedDict, Unpack, overload
+
+import docstring_parser
+import pydantic
+import pydantic_core
+from pydantic.json_schema import GenerateJsonSchema
+
+from tools.interface import Arguments, Context, Field, File, InvalidArguments, Result, Tool
+
+
+class Options(TypedDict, total=False):
+    name: str  # By default the function's.
+    read_only: bool  # It changes nothing, so it needs no yes.
+    guests: bool  # Guests in a group may use it.
+    destinations: Sequence[str]  # The arguments that say where something goes.
+    title: str  # The card's heading.
+    card: Callable[[Arguments], Sequence[Field]]  # Lays the arguments out on the card.
+    timeout: float  # In seconds.
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(function: Any = None, /, **options: Any) -> Any:
+    """Declare a tool. It needs a yes unless it is `read_only`."""
+    if function is None:
+        return lambda function: _declare(function, **options)
+    return _declare(function, **options)
+
+
+def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> Tool:
+    name = name or function.__name__
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise ValueError(f"A tool's name takes up to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}.")
+    doc = docstring_parser.parse(inspect.getdoc(function) or "")
+    hints = typing.get_type_hints(function, include_extras=True)
+    model = _model(function, hints, {p.arg_name: p.description for p in doc.params})
+    aliases = {key: str(info.alias) for key, info in model.model_fields.items()}
+    never_null = {
+        info.alias
+        for info in model.model_fields.values()
+        if type(None) not in typing.get_args(info.annotation) and info.annotation is not Any
+    }
+    if strays := set(options.get("destinations", ())) - set(aliases.values()):
+        raise ValueError(f"{name} has no parameter {strays.pop()!r} to be a destination.")
+
+    def parse(arguments: Arguments) -> pydantic.BaseModel:
+        # Models write null for an argument that they mean to leave out.
+        given = {k: v for k, v in arguments.items() if v is not None or k not in never_null}
+        try:
+            return model.model_validate(given)
+        except pydantic.ValidationError as error:
+            faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])
+            raise InvalidArguments("; ".join(faults)) from None
+
+    def validate(arguments: Arguments) -> Arguments:
+        return parse(arguments).model_dump(mode="json", by_alias=True)
+
+    async def run(context: Context, arguments: Arguments) -> Result:
+        parsed = parse(arguments)
+        values = {alias: getattr(parsed, key) for key, alias in aliases.items()}
+        values |= {key: context for key, hint in hints.items() if hint is Context}
+        if inspect.iscoroutinefunction(function):
+            return _as_result(await function(**values))
+        return _as_result(await in_thread(lambda: function(**values)))
+
+    schema = model.model_json_schema(schema_generator=_Terse)
+    description = " ".join((doc.description or "").split())
+    return Tool(name, description, schema, validate, run, **options)
+
+
+def _model(
+    function: Callable[..., Any], hints: dict[str, Any], notes: dict[str, str | None]
+) -> type[pydantic.BaseModel]:
+    fields: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"{function.__name__}: a tool takes named parameters, not {parameter}.")
+        if hints.get(name) is Context:
+            continue
+        # An alias lets a parameter have any name, even one that pydantic keeps for itself.
+        about: dict[str, Any] = {"alias": name}
+        if note := notes.get(name):
+            about["description"] = " ".join(note.split())
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[f"p{len(fields)}"] = (
+            Annotated[hints.get(name, Any), pydantic.Field(**about)],
+            default,
+        )
+    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
+    return pydantic.create_model("Arguments", __config__=config, **fields)
+
+
+class _Terse(GenerateJsonSchema):
+    """Leaves out titles, which repeat the names and cost tokens in every prompt."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        made = super().model_schema(schema)
+        made.pop("title", None)
+        return made
+
+
+def _as_result(value: Any) -> Result:
+    match value:
+        case Result():
+            return value
+        case File():
+            return Result(f"The file {value.name} was sent to the chat.", files=[value])
+        case None:
+            return Result("Done.")
+        case str():
+            return Result(value)
+    plain = pydantic_core.to_jsonable_python(value, fallback=str)
+    return Result(json.dumps(plain, ensure_ascii=False))
+
+
+async def in_thread(work: Callable[[], Any]) -> Any:
+    """Run in a thread of its own: work that hangs fills no pool and cannot hold up the exit."""
+    outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

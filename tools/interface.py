@@ -1,0 +1,94 @@
+"""The one shape that every tool has, wherever it came from."""
+
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from storage import Store
+
+Arguments = dict[str, Any]
+
+
+class ToolError(Exception):
+    """The call failed and had no effect. The message is for the model: say what to do instead."""
+
+
+class InvalidArguments(ToolError):
+    """The arguments do not fit the tool's schema."""
+
+
+class OutcomeUnknown(Exception):
+    """The effect may or may not have happened. Nothing will try it again by itself."""
+
+
+class Field(NamedTuple):
+    """One line of a card, or with `block` a quoted passage."""
+
+    label: str
+    value: str
+    block: bool = False
+
+
+class Source(NamedTuple):
+    """A link that is shown under the answer."""
+
+    title: str
+    url: str
+
+
+@dataclass(frozen=True)
+class File:
+    """A file for the chat."""
+
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a tool returns when it has more than text or data for the model."""
+
+    text: str
+    files: Sequence[File] = ()
+    sources: Sequence[Source] = ()
+    receipt: str = ""  # Words for the person, shown as they are.
+
+
+@dataclass(frozen=True)
+class Requester:
+    id: int
+    name: str
+    role: str
+
+
+@dataclass
+class Context:
+    """Who is asking, and where. A tool gets it by taking a parameter of this type."""
+
+    requester: Requester
+    conversation: int
+    store: Store = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # A JSON Schema.
+    # Returns the arguments exactly as they will be shown, stored and run.
+    validate: Callable[[Arguments], Arguments]
+    run: Callable[[Context, Arguments], Awaitable[Result]]
+    read_only: bool = False
+    guests: bool = False
+    destinations: Sequence[str] = ()
+    title: str = ""
+    card: Callable[[Arguments], Sequence[Field]] | None = None
+    timeout: float = 60
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the schema, so that a yes to the old tool is no yes to the new."""
+        return hashlib.sha256(json.dumps(self.parameters, sort_keys=True).encode()).hexdigest()[:16]
