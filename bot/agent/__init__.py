@@ -1,0 +1,1 @@
+"""The tool-calling loop and everything that guards it. It knows no platform and no wire format."""

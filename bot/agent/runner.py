@@ -1,0 +1,83 @@
+"""Runs one call, at most once. This is the only place where a tool is started."""
+
+import asyncio
+import dataclasses
+import logging
+from dataclasses import dataclass
+
+from bot.agent import outcomes
+from bot.agent.policy import Policy
+from bot.agent.presence import Presence
+from bot.agent.roles import role_of
+from bot.secrets import redact, scrub
+from storage import Db, Store, calls, conversations, people
+from storage.calls import UNDER_WAY, Call, State
+from storage.conversations import Address
+from tools import Context, OutcomeUnknown, Requester, Result, Tool, ToolError
+
+log = logging.getLogger(__name__)
+
+LONGEST_RESULT = 20_000  # Characters.
+MOST_RUNS = 5  # Of a read-only call, which may be what keeps killing the process.
+
+
+@dataclass(frozen=True)
+class Runner:
+    store: Store
+    policy: Policy
+    presence: Presence
+
+    async def run(self, call_id: int) -> None:
+        if not (started := await self.store.write(self._start, call_id)):
+            return
+        call, tool, context, address = started
+        with self.presence.working(address):
+            state, result = await _attempt(tool, context, call)
+        await self.store.write(outcomes.finish, call, state, _fit(result), acts=not tool.read_only)
+
+    def _start(self, db: Db, call_id: int) -> tuple[Call, Tool, Context, Address] | None:
+        """`running` is on disk before the tool starts, so finding it here means an interruption."""
+        call = calls.get(db, call_id)
+        if call is None or call.state not in UNDER_WAY:
+            return None
+        address = conversations.get(db, call.conversation_id).address
+        if address.platform != self.presence.platform:
+            return None
+        tool = self.policy.tools.get(call.tool)
+        acts = tool is None or not tool.read_only
+        if call.state == State.RUNNING and acts:
+            outcomes.finish(db, call, State.UNKNOWN, Result("Sayso stopped while it ran."), acts)
+        elif tool is None or tool.fingerprint != call.fingerprint:
+            outcomes.finish(db, call, State.WITHDRAWN, Result("The tool has changed."), acts)
+        elif call.runs >= MOST_RUNS:
+            outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), acts)
+        elif running := calls.move(db, call, State.RUNNING, runs=call.runs + 1):
+            person = people.get(db, call.requester)
+            requester = Requester(person.id, person.name, role_of(person, address))
+            return running, tool, Context(requester, call.conversation_id, self.store), address
+        return None
+
+
+async def _attempt(tool: Tool, context: Context, call: Call) -> tuple[State, Result]:
+    in_doubt = State.FAILED if tool.read_only else State.UNKNOWN
+    try:
+        async with asyncio.timeout(tool.timeout):
+            return State.DONE, await tool.run(context, call.arguments)
+    except ToolError as error:
+        return State.FAILED, Result(redact(str(error)))
+    except OutcomeUnknown as error:
+        return in_doubt, Result(redact(str(error)))
+    except TimeoutError:
+        return in_doubt, Result(f"{tool.name} did not finish in time.")
+    except (Exception, SystemExit) as error:
+        log.exception("The tool %s failed.", tool.name)
+        cut_off = isinstance(error, ConnectionResetError | BrokenPipeError)
+        said = Result(redact(f"{tool.name} raised {type(error).__name__}: {error}"))
+        return in_doubt if cut_off else State.FAILED, said
+
+
+def _fit(result: Result) -> Result:
+    text = scrub(result.text)
+    if len(text) > LONGEST_RESULT:
+        text = f"{text[:LONGEST_RESULT]}\n(Cut: {len(text) - LONGEST_RESULT} more characters.)"
+    return dataclasses.replace(result, text=text, receipt=scrub(result.receipt))

@@ -1,0 +1,56 @@
+"""Ends a turn that cannot be answered, and says why to whoever can do something about it."""
+
+import logging
+
+from bot.messages import tell
+from bot.model import ModelError, Trouble
+from bot.words import N_, _, speaking
+from storage import Db, marks, people, turns
+from storage.conversations import TELEGRAM, Address
+from storage.turns import Due
+
+log = logging.getLogger(__name__)
+
+EXPLANATIONS = {
+    Trouble.KEY: N_("The model server refused my API key. An admin must correct OPENAI_API_KEY."),
+    Trouble.QUOTA: N_("The model account's quota is spent. An admin must add credit."),
+    Trouble.NO_SUCH_MODEL: N_(
+        "The model server does not have my model. An admin must check OPENAI_MODEL and "
+        "OPENAI_BASE_URL."
+    ),
+    Trouble.TOO_LONG: N_("That is too long for the model. Please send less at once."),
+    Trouble.REFUSED: N_("The model server refused that request. The reason is in my log."),
+    Trouble.UNAVAILABLE: N_("The model is not answering just now. Please try again in a while."),
+}
+FOR_ADMINS = (Trouble.KEY, Trouble.QUOTA, Trouble.NO_SUCH_MODEL)
+
+
+def explain(db: Db, due: Due, error: ModelError) -> None:
+    log.warning("The model failed (%s): %s", error.trouble.name, error)
+    end(db, due, EXPLANATIONS[error.trouble])
+    address = due.conversation.address
+    if error.trouble in FOR_ADMINS and address.platform == TELEGRAM:
+        alert_admins(db, error.trouble.name, EXPLANATIONS[error.trouble], told=address.chat)
+
+
+def give_up(db: Db, due: Due) -> None:
+    end(db, due, N_("I stopped, because I was getting nowhere. Please put it another way."))
+
+
+def set_aside(db: Db, due: Due) -> None:
+    end(db, due, N_("Something went wrong with that message, so I have set it aside."))
+
+
+def end(db: Db, due: Due, words: str) -> None:
+    if turns.end(db, due.turn, "failed"):
+        with speaking(due.requester.language):
+            tell(db, due.conversation.address, _(words))
+
+
+def alert_admins(db: Db, subject: str, words: str, told: int | None = None) -> None:
+    """At most once a day for each subject."""
+    if marks.once(db, f"alert {subject}", within=86400):
+        for admin in people.admins(db):
+            if admin.id != told:
+                with speaking(admin.language):
+                    tell(db, Address(TELEGRAM, admin.id), _(words))

@@ -1,0 +1,87 @@
+"""The one place where the parts are wired together."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+
+from bot import clock
+from bot.agent.approvals import Approvals
+from bot.agent.loop import Agent
+from bot.agent.policy import Policy
+from bot.agent.presence import Presence
+from bot.agent.proposals import Proposals
+from bot.agent.runner import Runner
+from bot.commands.reception import Reception
+from bot.lanes import Lanes
+from bot.model.client import Client
+from bot.model.wire import Options
+from bot.settings import Settings
+from storage import Lane, Store
+from tools import Tool
+from tools.mail import mail_tool
+from tools.net import Http
+from tools.weather import weather_tool
+
+PATIENCE = 5  # Seconds that running work gets to finish at a stop.
+
+
+@dataclass(frozen=True)
+class App:
+    settings: Settings
+    http: Http
+    store: Store
+    policy: Policy
+    reception: Reception
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, settings: Settings) -> AsyncIterator["App"]:
+        async with contextlib.aclosing(Http()) as http, Store.open(settings.store_url) as store:
+            policy = Policy(built_in_tools(settings, http))
+            yield cls(settings, http, store, policy, Reception(policy, Approvals(policy)))
+
+    @contextlib.asynccontextmanager
+    async def working(
+        self, presence: Presence, deliver: Callable[[int], Awaitable[None]]
+    ) -> AsyncIterator[Lanes]:
+        """Advance one platform's conversations, for as long as the block lasts."""
+        settings, store = self.settings, self.store
+        agent = Agent(
+            store,
+            model_client(settings, self.http),
+            self.policy,
+            Proposals(self.policy, lifetime=settings.request_hours * 3600),
+            presence,
+            self.reception.obey,
+            settings.system_prompt,
+            settings.history_tokens,
+        )
+        runner = Runner(store, self.policy, presence)
+        lanes = Lanes({Lane.TURNS: agent.advance, Lane.CALL: runner.run, Lane.OUTBOX: deliver})
+        store.on_wake = lanes.wake
+        ticking = asyncio.create_task(clock.run(store, lanes, presence.platform))
+        try:
+            yield lanes
+        finally:
+            ticking.cancel()
+            await lanes.close(PATIENCE)
+
+
+def model_client(settings: Settings, http: Http) -> Client:
+    options = Options(
+        settings.openai_base_url,
+        settings.openai_model,
+        settings.temperature,
+        settings.max_output_tokens,
+        settings.reasoning_effort,
+    )
+    return Client(http, settings.openai_api_key, str(settings.model_api), options)
+
+
+def built_in_tools(settings: Settings, http: Http) -> list[Tool]:
+    """A tool that is not set up is left out."""
+    tools = [weather_tool(http, settings.weather_url)]
+    if settings.smtp_url and settings.mail_from:
+        tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+    return tools

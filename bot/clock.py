@@ -1,0 +1,33 @@
+"""What happens by time alone. It calls no model."""
+
+import asyncio
+import itertools
+import logging
+
+from bot.agent import outcomes
+from bot.lanes import Lanes
+from storage import Store, inbox, requests, work
+
+log = logging.getLogger(__name__)
+
+TICK = 1.0
+TICKS_BETWEEN_PRUNINGS = 3600
+
+
+async def run(store: Store, lanes: Lanes, platform: str) -> None:
+    for count in itertools.count():
+        try:
+            await tick(store, lanes, platform)
+            if count % TICKS_BETWEEN_PRUNINGS == 0:
+                await store.write(inbox.prune)
+        except Exception:
+            log.exception("The clock's round failed.")
+        await asyncio.sleep(TICK)
+
+
+async def tick(store: Store, lanes: Lanes, platform: str) -> None:
+    """Starting whatever the rows call for is also how a crash is recovered from."""
+    for lane, key in await store.read(work.unfinished, platform):
+        lanes.start(lane, key)
+    if await store.read(requests.overdue):
+        await store.write(outcomes.expire)

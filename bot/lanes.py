@@ -1,0 +1,60 @@
+"""Runs the work that commits ask for: side by side, but one job at a time for each lane and key."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+
+from storage import Lane
+
+log = logging.getLogger(__name__)
+
+Job = tuple[Lane, int]
+
+
+class Lanes:
+    """Holds no truth: every job reads its rows afresh, so waking one too often does no harm."""
+
+    def __init__(self, workers: Mapping[Lane, Callable[[int], Awaitable[None]]]) -> None:
+        self._workers = workers
+        self._tasks: dict[Job, asyncio.Task[None]] = {}
+        self._again: set[Job] = set()
+        self._closed = False
+
+    def wake(self, lane: Lane, key: int) -> None:
+        if (lane, key) in self._tasks:
+            self._again.add((lane, key))
+        else:
+            self.start(lane, key)
+
+    def start(self, lane: Lane, key: int) -> None:
+        """Unless it is running already."""
+        if (lane, key) not in self._tasks and lane in self._workers and not self._closed:
+            self._tasks[lane, key] = asyncio.create_task(self._work(lane, key))
+
+    async def idle(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks.values())
+
+    async def close(self, patience: float) -> None:
+        """Let running jobs finish for a while. Whatever is left stays in the rows."""
+        try:
+            await asyncio.wait_for(self.idle(), patience)
+        except TimeoutError:
+            log.info("Parking %d unfinished jobs until the next start.", len(self._tasks))
+        self._closed = True
+        for task in self._tasks.values():
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=1)
+
+    async def _work(self, lane: Lane, key: int) -> None:
+        try:
+            await self._workers[lane](key)
+        except Exception:
+            log.exception("The job %s %d failed, and will be tried again.", lane, key)
+            await asyncio.sleep(3)
+        finally:
+            del self._tasks[lane, key]
+            if (lane, key) in self._again:
+                self._again.remove((lane, key))
+                self.start(lane, key)

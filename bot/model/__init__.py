@@ -1,0 +1,87 @@
+"""One small interface to a language model. `client` speaks it over three wire formats."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Protocol
+
+from tools import Tool
+
+
+@dataclass(frozen=True, slots=True)
+class PastCall:
+    """A call together with its result, so that no prompt can hold one without the other."""
+
+    key: int  # Unique among all calls.
+    id: str  # As the server gave it, which may be empty or repeated.
+    name: str
+    arguments: dict[str, Any]
+    result: str
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Assistant:
+    text: str
+    calls: Sequence[PastCall] = ()
+    echo: Any = None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    messages: Sequence[User | Assistant]
+    tools: Sequence[Tool] = ()
+    must_call: str | None = None
+
+
+@dataclass(frozen=True)
+class NewCall:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    fault: str = ""  # Why it must not run, in words for the model.
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+
+
+@dataclass(frozen=True)
+class Answer:
+    model: str
+    text: str
+    calls: Sequence[NewCall]
+    echo: Any  # What the server wants to be shown again with this answer.
+    usage: Usage
+    cut_short: bool
+
+
+class Trouble(Enum):
+    KEY = auto()
+    QUOTA = auto()
+    NO_SUCH_MODEL = auto()
+    TOO_LONG = auto()
+    REFUSED = auto()
+    UNAVAILABLE = auto()  # The only one that passes by itself.
+
+
+class ModelError(Exception):
+    def __init__(self, trouble: Trouble, detail: str, retry_after: float = 0) -> None:
+        super().__init__(detail)
+        self.trouble, self.retry_after = trouble, retry_after
+
+
+# Takes all the text so far. After a retry it begins again.
+Progress = Callable[[str], None]
+
+
+class Model(Protocol):
+    async def answer(self, prompt: Prompt, progress: Progress) -> Answer: ...

@@ -1,0 +1,141 @@
+"""Chat Completions, with `tools` or with the older `functions`."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from bot.model import Assistant, PastCall, Prompt, Usage, User
+from bot.model.quirks import Quirk
+from bot.model.wire import Draft, DraftCall, Json, Options, declared, replay
+
+PATH = "/chat/completions"
+
+
+def body(prompt: Prompt, options: Options, api: str) -> Json:
+    quirks = options.quirks
+    request: Json = {
+        "model": options.model,
+        "messages": _messages(prompt, options, api),
+        "stream": True,
+    }
+    if Quirk.NO_STREAM_OPTIONS not in quirks:
+        request["stream_options"] = {"include_usage": True}
+    if options.temperature is not None and Quirk.NO_TEMPERATURE not in quirks:
+        request["temperature"] = options.temperature
+    if options.max_output:
+        limit = "max_completion_tokens" if Quirk.COMPLETION_TOKENS in quirks else "max_tokens"
+        request[limit] = options.max_output
+    if effort := "none" if Quirk.NO_EFFORT_WITH_TOOLS in quirks else options.effort:
+        request["reasoning_effort"] = effort
+    forced = None if Quirk.NO_FORCED_CALL in quirks else prompt.must_call
+    if prompt.tools and api == "functions":
+        request["functions"] = list(map(declared, prompt.tools))
+        if forced:
+            request["function_call"] = {"name": forced}
+    elif prompt.tools:
+        request["tools"] = [{"type": "function", "function": declared(t)} for t in prompt.tools]
+        if forced:
+            request["tool_choice"] = {"type": "function", "function": {"name": forced}}
+    return request
+
+
+def _messages(prompt: Prompt, options: Options, api: str) -> list[Json]:
+    messages: list[Json] = [{"role": "system", "content": prompt.system}]
+    quirks = options.quirks
+    for message, echo, ids in replay(prompt, options.origin(api), Quirk.SHORT_IDS in quirks):
+        echo = {} if Quirk.NO_ECHO in quirks else echo
+        if isinstance(message, User):
+            if messages[-1]["role"] == "tool" and Quirk.NO_USER_AFTER_TOOL in quirks:
+                messages.append({"role": "assistant", "content": "…"})
+            if messages[-1]["role"] == "user":  # Many templates insist that the roles alternate.
+                messages[-1]["content"] += f"\n\n{message.text}"
+            else:
+                messages.append({"role": "user", "content": message.text})
+        elif not message.calls:
+            messages.append({"role": "assistant", "content": message.text} | echo.get("fields", {}))
+        else:
+            messages += _functions(message) if api == "functions" else _tools(message, echo, ids)
+    return messages
+
+
+def _function(call: PastCall) -> Json:
+    return {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+
+
+def _tools(message: Assistant, echo: Json, ids: Sequence[str]) -> Iterator[Json]:
+    calls = [
+        {"id": call_id, "type": "function", "function": _function(call)}
+        | echo.get("calls", {}).get(str(place), {})
+        for place, (call, call_id) in enumerate(zip(message.calls, ids, strict=True))
+    ]
+    said = {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+    yield said | echo.get("fields", {})
+    for call, call_id in zip(message.calls, ids, strict=True):
+        yield {"role": "tool", "tool_call_id": call_id, "content": call.result}
+
+
+def _functions(message: Assistant) -> Iterator[Json]:
+    """This format has one call to a message."""
+    for place, call in enumerate(message.calls):
+        text = message.text if place == 0 else ""
+        yield {"role": "assistant", "content": text or None, "function_call": _function(call)}
+        yield {"role": "function", "name": call.name, "content": call.result}
+
+
+class ChatDraft(Draft):
+    def __init__(self, options: Options, origin: str) -> None:
+        super().__init__(options, origin)
+        self._by_index: dict[int | None, DraftCall] = {}
+
+    def take(self, event: Json) -> None:
+        if usage := event.get("usage"):
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            counts = usage.get("prompt_tokens"), cached, usage.get("completion_tokens")
+            self.usage = Usage(*(count or 0 for count in counts))
+        for choice in (event.get("choices") or ())[:1]:
+            self._take_delta(choice.get("delta") or choice.get("message") or {})
+            if reason := choice.get("finish_reason"):
+                self.ended, self.cut_short = True, reason in ("length", "content_filter")
+
+    def _take_delta(self, delta: Json) -> None:
+        content = delta.get("content") or delta.get("refusal") or ""
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        self.text += content
+        for name in ("reasoning_content", "reasoning_details"):
+            if more := delta.get(name):
+                fields = self.echo.setdefault("fields", {})
+                fields[name] = fields[name] + more if name in fields else more
+        if function := delta.get("function_call"):
+            self._take_call({"function": function})
+        for piece in delta.get("tool_calls") or ():
+            self._take_call(piece)
+
+    def _take_call(self, piece: Json) -> None:
+        function, index = piece.get("function") or {}, piece.get("index")
+        new_id, name = piece.get("id") or "", function.get("name") or ""
+        call = self._by_index.get(index)
+        if call is None and self.calls and not new_id and not name and index is None:
+            call = self.calls[-1]
+        if call is None or _begins_another(call, new_id, name, function.get("arguments")):
+            self.calls.append(call := DraftCall())
+        self._by_index[index] = call
+        call.id, call.name = call.id or new_id, call.name or name
+        call.add_arguments(function.get("arguments"))
+        if signature := piece.get("extra_content"):
+            place = next(n for n, known in enumerate(self.calls) if known is call)
+            self.echo.setdefault("calls", {})[str(place)] = {"extra_content": signature}
+
+
+def _begins_another(call: DraftCall, new_id: str, name: str, arguments: object) -> bool:
+    """Servers leave out indexes and ids, or give every call the same one."""
+    if new_id and call.id and new_id != call.id:
+        return True
+    if not name or not call.name:
+        return False
+    if name != call.name:
+        return True
+    try:
+        json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return False  # It repeats the name with each piece.
+    return bool(arguments) or not new_id

@@ -1,0 +1,43 @@
+"""Ways in which compatible servers differ. Some are known by name; all can be learnt from a 400."""
+
+import re
+from enum import Enum, auto
+
+
+class Quirk(Enum):
+    COMPLETION_TOKENS = auto()  # Wants `max_completion_tokens`, where most read only `max_tokens`.
+    NO_STREAM_OPTIONS = auto()
+    NO_FORCED_CALL = auto()
+    NO_ECHO = auto()  # Refuses the reasoning that it sent.
+    NO_TEMPERATURE = auto()
+    NO_EFFORT_WITH_TOOLS = auto()
+    SHORT_IDS = auto()  # Nine letters or digits.
+    NO_USER_AFTER_TOOL = auto()
+    THINKS_ALOUD = auto()  # Reasons in the text, and sends only the closing tag.
+
+
+BY_NAME = {
+    r"api\.openai\.com|\.azure\.com": {Quirk.COMPLETION_TOKENS},
+    r"api\.groq\.com": {Quirk.NO_ECHO},
+    r"mistral": {Quirk.SHORT_IDS, Quirk.NO_USER_AFTER_TOOL},
+    r"api\.mistral\.ai": {Quirk.NO_STREAM_OPTIONS},
+}
+BY_REFUSAL = {
+    r"max_completion_tokens": Quirk.COMPLETION_TOKENS,
+    r"stream_options": Quirk.NO_STREAM_OPTIONS,
+    r"tool_choice": Quirk.NO_FORCED_CALL,
+    r"reasoning_(content|details)\W+(is )?(unsupported|not)|encrypted.content": Quirk.NO_ECHO,
+    r"(unsupported|not support).*temperature|temperature.*not support": Quirk.NO_TEMPERATURE,
+    r"tools with reasoning_effort are not supported": Quirk.NO_EFFORT_WITH_TOOLS,
+    r"tool.call.id.*(9|nine)": Quirk.SHORT_IDS,
+    r"role 'user' after role 'tool'|roles must alternate": Quirk.NO_USER_AFTER_TOOL,
+}
+
+
+def known(base_url: str, model: str) -> set[Quirk]:
+    name = f"{base_url} {model}".lower()
+    return {quirk for mark, quirks in BY_NAME.items() if re.search(mark, name) for quirk in quirks}
+
+
+def shown_by(refusal: str) -> set[Quirk]:
+    return {quirk for mark, quirk in BY_REFUSAL.items() if re.search(mark, refusal.lower())}

@@ -1,0 +1,103 @@
+"""The Responses API, with nothing stored on the server."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from bot.model import Assistant, Prompt, Usage, User, errors
+from bot.model.quirks import Quirk
+from bot.model.wire import Draft, DraftCall, Json, Options, declared, replay
+
+PATH = "/responses"
+
+
+def body(prompt: Prompt, options: Options, api: str) -> Json:
+    # `instructions` would sit outside the prompt cache.
+    items: list[Json] = [{"role": "developer", "content": prompt.system}]
+    for message, echo, ids in replay(prompt, options.origin(api), own_ids=False):
+        if isinstance(message, User):
+            items.append({"role": "user", "content": message.text})
+        else:
+            items += _items(message, {} if Quirk.NO_ECHO in options.quirks else echo, ids)
+    request: Json = {"model": options.model, "input": items, "stream": True, "store": False}
+    if options.temperature is not None and Quirk.NO_TEMPERATURE not in options.quirks:
+        request["temperature"] = options.temperature
+    if options.max_output:
+        request["max_output_tokens"] = options.max_output
+    if options.effort:
+        request["reasoning"] = {"effort": options.effort}
+    if prompt.tools:
+        request["tools"] = [
+            {"type": "function", "strict": False} | declared(t) for t in prompt.tools
+        ]
+        if prompt.must_call and Quirk.NO_FORCED_CALL not in options.quirks:
+            request["tool_choice"] = {"type": "function", "name": prompt.must_call}
+    return request
+
+
+def _items(message: Assistant, echo: Json, ids: Sequence[str]) -> Iterator[Json]:
+    """The output items in their order. Calls come from our rows, where they were mended."""
+    calls = (
+        {
+            "type": "function_call",
+            "call_id": call_id,
+            "name": call.name,
+            "arguments": json.dumps(call.arguments, ensure_ascii=False),
+        }
+        for call, call_id in zip(message.calls, ids, strict=True)
+    )
+    items = echo.get("items", ())
+    if message.text and not any(item["type"] == "message" for item in items):
+        yield {"type": "message", "role": "assistant", "content": message.text}
+    for item in items:
+        yield item | next(calls) if item["type"] == "function_call" else item
+    yield from calls
+    for call, call_id in zip(message.calls, ids, strict=True):
+        yield {"type": "function_call_output", "call_id": call_id, "output": call.result}
+
+
+class ResponsesDraft(Draft):
+    def __init__(self, options: Options, origin: str) -> None:
+        super().__init__(options, origin)
+        self._items: list[Json] = []
+        self._begun: Json | None = None
+
+    def take(self, event: Json) -> None:
+        match event.get("type") or event.get("object"):
+            case "response.output_text.delta" | "response.refusal.delta":
+                self.text += event["delta"]
+            case "response.output_item.added":
+                self._begun = event["item"]
+            case "response.output_item.done":
+                self._items.append(event["item"])
+                self._begun = None
+            case "response.completed" | "response.incomplete":
+                self._end(event["response"], event["type"] == "response.incomplete")
+            case "response":  # The server does not stream.
+                self._end(event, event.get("status") == "incomplete")
+            case "response.failed":
+                raise errors.from_body(None, event["response"].get("error"))
+            case "error":
+                raise errors.from_body(None, event)
+
+    def _end(self, response: Json, cut_short: bool) -> None:
+        self.ended, self.cut_short = True, cut_short
+        if usage := response.get("usage"):
+            cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
+            counts = usage.get("input_tokens"), cached, usage.get("output_tokens")
+            self.usage = Usage(*(count or 0 for count in counts))
+        begun = [self._begun] if self._begun and cut_short else []
+        kept, texts = [], []
+        for item in [*self._items, *begun] or response.get("output") or ():
+            if item["type"] == "function_call":
+                self.calls.append(DraftCall(item.get("call_id") or "", item.get("name") or ""))
+                self.calls[-1].add_arguments(item.get("arguments"))
+                kept.append({key: item[key] for key in ("type", "id") if item.get(key)})
+            elif item["type"] == "message":
+                parts = item.get("content") or ()
+                texts.append("".join(p.get("text") or p.get("refusal") or "" for p in parts))
+                kept.append(item)
+            elif item["type"] == "reasoning" and item.get("encrypted_content"):
+                kept.append(item)
+        self.text = "\n\n".join(filter(None, texts)) or self.text
+        if kept and not cut_short:
+            self.echo["items"] = kept

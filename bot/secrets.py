@@ -1,0 +1,29 @@
+"""Keeps the operator's secrets out of prompts, chats, logs and rows."""
+
+import re
+
+HIDDEN = "[hidden]"
+# A shorter secret may be an ordinary word, and hiding that would garble what people wrote.
+UNMISTAKABLE = 12
+
+_secrets: list[str] = []
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def guard(*secrets: str | None) -> None:
+    _secrets[:] = sorted({*_secrets, *filter(None, secrets)}, key=len, reverse=True)
+
+
+def redact(text: str, shortest: int = 4) -> str:
+    """For logs and error messages."""
+    for secret in _secrets:
+        if len(secret) >= shortest:
+            text = text.replace(secret, HIDDEN)
+    return text
+
+
+def scrub(text: str) -> str:
+    """For content: no secrets, and none of the characters that a database or Telegram refuses."""
+    if _SURROGATE.search(text):
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return redact(text, UNMISTAKABLE).replace("\0", "")

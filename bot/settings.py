@@ -1,0 +1,236 @@
+"""Settings: from the environment, then `.env`, then `sayso.toml`."""
+
+import difflib
+import logging
+import os
+import re
+import tomllib
+import urllib.parse
+import urllib.request
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import dotenv
+import platformdirs
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from yarl import URL
+
+from bot import secrets
+from bot.agent.prompt import PERSONA
+from storage.people import Role
+from tools.mail import bare_address
+
+log = logging.getLogger(__name__)
+
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_MODEL = "gpt-6-luna"
+
+
+class SettingsError(Exception):
+    """The message names the setting, and is all that the operator is shown."""
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item for item in re.split(r"""[\s,;，；、\[\]"']+""", value) if item]
+    return value if isinstance(value, list) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(value: str) -> str:
+        try:
+            url = URL(value)
+            fits = url.scheme in schemes and url.host and not url.fragment and not url.query_string
+        except ValueError:
+            fits = False
+        if not fits:
+            raise ValueError(
+                f"must look like {schemes[0]}://host; in a password, write # / ? as %23 %2F %3F"
+            )
+        return value.rstrip("/")
+
+    return AfterValidator(check)
+
+
+def _token(value: str) -> str:
+    if value and not re.fullmatch(r"\d+:[\w-]+", value, re.ASCII):
+        raise ValueError("must look like 123456789:AAE…, as @BotFather gives it")
+    return value
+
+
+def _key(value: str) -> str:
+    if not re.fullmatch(r"[!-~]*", value):
+        raise ValueError("has a space or a character that no key has")
+    return value
+
+
+def _sender(value: str) -> str:
+    bare_address(value)
+    return value
+
+
+def _named(name: str, default: Any) -> Any:
+    """A setting that other programs know too, so it has no SAYSO_ in front."""
+    return Field(default, validation_alias=name)
+
+
+Lower = BeforeValidator(_lower)
+WebUrl = Annotated[str, _url("https", "http")]
+People = Annotated[list[Annotated[int, Field(gt=0, lt=2**63)]], NoDecode, BeforeValidator(_items)]
+Number = Annotated[float, BeforeValidator(lambda v: re.sub(r",(?=\d\d?$)", ".", str(v)))]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SAYSO_", env_ignore_empty=True, str_strip_whitespace=True, extra="forbid"
+    )
+
+    home: Path
+
+    telegram_bot_token: Annotated[str, AfterValidator(_token)] = _named("telegram_bot_token", "")
+    telegram_api_url: Annotated[WebUrl, AfterValidator(lambda url: url.removesuffix("/bot"))] = (
+        _named("telegram_api_url", "https://api.telegram.org")
+    )
+    send_limits: bool = True
+
+    openai_api_key: Annotated[str, AfterValidator(_key)] = _named("openai_api_key", "")
+    openai_base_url: WebUrl = _named("openai_base_url", OPENAI_URL)
+    openai_model: str = _named("openai_model", "")
+    model_api: Annotated[Literal["responses", "chat", "functions"] | None, Lower] = None
+    system_prompt: str = PERSONA
+    temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
+    max_output_tokens: pydantic.PositiveInt | None = None
+    reasoning_effort: Annotated[
+        Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None, Lower
+    ] = None
+    history_tokens: pydantic.PositiveInt = 24_000
+
+    admins: People = []
+    members: People = []
+    request_hours: Annotated[Number, Field(gt=0)] = 24
+
+    smtp_url: Annotated[str, _url("smtp", "smtps")] | None = None
+    mail_from: Annotated[str, AfterValidator(_sender)] | None = None
+    weather_url: WebUrl | None = None
+
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = "info"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings  # The second is what `load` read from sayso.toml.
+
+    @pydantic.model_validator(mode="after")
+    def _complete(self) -> "Settings":
+        if self.smtp_url and not self.mail_from:
+            raise ValueError("SAYSO_MAIL_FROM must be set together with SAYSO_SMTP_URL")
+        self.model_api = self.model_api or ("responses" if self.is_openai else "chat")
+        self.openai_model = self.openai_model or (OPENAI_MODEL if self.is_openai else "")
+        return self
+
+    @property
+    def is_openai(self) -> bool:
+        return str(URL(self.openai_base_url).host).endswith("api.openai.com")
+
+    @property
+    def store_url(self) -> str:
+        return f"sqlite:///{self.home / 'sayso.db'}"
+
+    def missing(self, telegram: bool) -> list[str]:
+        absent = {
+            "TELEGRAM_BOT_TOKEN": telegram and not self.telegram_bot_token,
+            "OPENAI_API_KEY": self.is_openai and not self.openai_api_key,
+            "OPENAI_MODEL": not self.openai_model,
+        }
+        return [name for name, is_absent in absent.items() if is_absent]
+
+    def roles(self) -> dict[int, Role]:
+        return dict.fromkeys(self.members, Role.MEMBER) | dict.fromkeys(self.admins, Role.ADMIN)
+
+    def hide_secrets(self) -> None:
+        token = self.telegram_bot_token
+        secrets.guard(token, token.partition(":")[2], self.openai_api_key)
+        urls = [value for name, value in self if name.endswith("_url") and value]
+        for url in [*urls, *urllib.request.getproxies().values()]:
+            if found := re.match(r"(?:[\w+]+://)?[^:/]*:(.+)@", url):
+                secrets.guard(found[1], urllib.parse.unquote(found[1]))
+
+
+def load() -> Settings:
+    home = Path(os.environ.get("SAYSO_HOME") or platformdirs.user_data_dir("sayso", False))
+    os.environ["SAYSO_HOME"] = str(home := home.expanduser().absolute())
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SettingsError(f"SAYSO_HOME cannot be used: {error}") from None
+    file = home / ".env"
+    try:
+        # Into the environment, where proxy variables and plugins' own settings are looked for.
+        for name, value in dotenv.dotenv_values(
+            file, interpolate=False, encoding="utf-8-sig"
+        ).items():
+            os.environ[name] = os.environ.get(name) or value or ""
+        file = home / "sayso.toml"
+        written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{file} cannot be read: {error}") from None
+    settings = checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
+    _check_environment()
+    settings.hide_secrets()
+    return settings
+
+
+def checked(values: dict[str, Any]) -> Settings:
+    try:
+        return Settings(**values)
+    except pydantic.ValidationError as error:
+        raise SettingsError("\n".join(map(_explained, error.errors()))) from None
+
+
+def variable(field: str) -> str:
+    return str(Settings.model_fields[field].validation_alias or f"SAYSO_{field}").upper()
+
+
+def _explained(fault: Any) -> str:
+    """It never repeats the value, which may be a secret."""
+    message = str(fault["msg"]).removeprefix("Value error, ")
+    if not fault["loc"]:
+        return f"{message}."
+    name = str(fault["loc"][0])
+    if name not in Settings.model_fields:
+        return (
+            f"sayso.toml has an unknown key, {name}.{_suggestion(name, [*Settings.model_fields])}"
+        )
+    if name in ("admins", "members"):
+        message = "takes people's numeric Telegram ids, separated by commas. /whoami shows yours"
+    return f"{variable(name)}: {message.rstrip('.')}."
+
+
+def _check_environment() -> None:
+    for scheme, proxy in urllib.request.getproxies().items():
+        if scheme in ("http", "https", "all") and not re.fullmatch(
+            r"((https?|socks|socks4a?|socks5h?)://)?(.+@)?[^\s/:]*(\[.+])?(:\d{1,5})?/?", proxy
+        ):
+            raise SettingsError(
+                f"{scheme.upper()}_PROXY must look like http://host:port or socks5://host:port."
+            )
+    known = list(map(variable, Settings.model_fields))
+    for name in map(str.upper, os.environ):
+        if name.startswith("SAYSO_") and name not in known:
+            log.warning("%s is not a setting, and is ignored.%s", name, _suggestion(name, known))
+
+
+def _suggestion(name: str, known: list[str]) -> str:
+    return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, known, 1))

@@ -1,0 +1,1 @@
+"""Telegram: intake, parsing, rendering and sending. Nothing else imports its library."""

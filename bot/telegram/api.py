@@ -1,0 +1,68 @@
+"""python-telegram-bot's `Bot`, on our aiohttp sessions and with plain dicts in and out."""
+
+import datetime
+import warnings
+from typing import Any
+
+import aiohttp
+import telegram
+from telegram.error import NetworkError, RetryAfter
+from telegram.request import BaseRequest, RequestData
+from telegram.warnings import PTBUserWarning
+
+from tools.net import Http
+
+Json = dict[str, Any]
+
+PATIENCE = 30.0  # Seconds of silence after which a request counts as hung.
+
+
+class Api:
+    def __init__(self, http: Http, url: str, token: str) -> None:
+        # Raw calls are deliberate: the typed ones fail a whole batch for one unknown update.
+        warnings.filterwarnings("ignore", "Please use 'Bot", PTBUserWarning)
+        warnings.filterwarnings("ignore", ".*retry_after.*timedelta")
+        request = _Request(http.to(url))
+        self._bot = telegram.Bot(token, f"{url}/bot", f"{url}/file/bot", request, request)
+
+    async def call(self, method: str, *, patience: float = PATIENCE, **parameters: Any) -> Any:
+        return await self._bot.do_api_request(method, parameters, read_timeout=patience)
+
+
+def seconds_to_wait(error: RetryAfter) -> float:
+    wait = error.retry_after
+    return wait.total_seconds() if isinstance(wait, datetime.timedelta) else wait
+
+
+class _Request(BaseRequest):
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+
+    @property
+    def read_timeout(self) -> float:
+        return PATIENCE
+
+    async def initialize(self) -> None:
+        """The session belongs to `Http`, which opens and closes it."""
+
+    shutdown = initialize
+
+    async def do_request(
+        self,
+        url: str,
+        method: str,
+        request_data: RequestData | None = None,
+        read_timeout: Any = PATIENCE,
+        write_timeout: Any = None,
+        connect_timeout: Any = None,
+        pool_timeout: Any = None,
+    ) -> tuple[int, bytes]:
+        timeout = aiohttp.ClientTimeout(total=300, connect=10, sock_read=read_timeout)
+        parameters = request_data.parameters if request_data else None
+        try:
+            async with self._session.request(
+                method, url, json=parameters, timeout=timeout
+            ) as reply:
+                return reply.status, await reply.read()
+        except Exception as error:  # Its text may hold the URL, and the URL holds the token.
+            raise NetworkError(type(error).__name__) from None

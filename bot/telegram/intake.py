@@ -1,0 +1,54 @@
+"""Commits updates. Only after that may they be confirmed to Telegram."""
+
+import asyncio
+import contextlib
+import logging
+
+from telegram.error import TelegramError
+
+from bot.commands.reception import Reception
+from bot.messages import tell
+from bot.telegram import updates
+from bot.telegram.api import Api, Json
+from bot.words import _, speaking
+from storage import Db, Store, inbox, people
+
+log = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(
+        self, api: Api, me: updates.Me, store: Store, reception: Reception, tasks: asyncio.TaskGroup
+    ) -> None:
+        self._api, self._me, self._store = api, me, store
+        self._reception, self._tasks = reception, tasks
+
+    async def take(self, update: Json) -> None:
+        toast = ""
+        try:
+            if event := updates.parse(update, self._me):
+                toast = await self._store.write(self._reception.receive, event, update["update_id"])
+        except Exception:
+            log.exception("Update %s cannot be handled, and is set aside.", update["update_id"])
+            await self._store.write(_set_aside, update)
+        with contextlib.suppress(KeyError, TypeError):
+            self._tasks.create_task(self._answer(update["callback_query"]["id"], toast))
+
+    async def _answer(self, press_id: str, toast: str) -> None:
+        with contextlib.suppress(TelegramError):  # Too late for a toast; the press still counted.
+            await self._api.call(
+                "answerCallbackQuery", callback_query_id=press_id, text=toast[:200]
+            )
+
+
+def _set_aside(db: Db, update: Json) -> None:
+    try:
+        address = updates.address(update["message"])
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return
+    person = people.get(db, address.chat)
+    if person.role in (people.Role.ADMIN, people.Role.MEMBER) and inbox.add(
+        db, update["update_id"]
+    ):
+        with speaking(person.language):
+            tell(db, address, _("Something went wrong with that message, so I have set it aside."))

@@ -1,0 +1,124 @@
+"""Empties a chat's outbox, in order. A reply is dropped only when the chat is gone for good."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+
+from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
+
+from bot.markup import Styled
+from bot.messages import Message
+from bot.telegram import parts
+from bot.telegram.api import Api, Json, seconds_to_wait
+from bot.telegram.rates import Rates
+from storage import Db, Store, conversations, outbox, people
+from storage.conversations import TELEGRAM
+from storage.outbox import Letter
+
+log = logging.getLogger(__name__)
+
+GONE = ("chat not found", "not enough rights")
+NO_TOPIC = ("thread not found", "topic_closed", "topic_deleted")
+NO_MESSAGE = ("message to edit not found", "message can't be edited")
+
+
+@dataclass(frozen=True)
+class Sender:
+    api: Api
+    store: Store
+    rates: Rates
+
+    async def flush(self, chat: int) -> None:
+        while letters := await self.store.read(outbox.waiting, TELEGRAM, chat):
+            for letter in letters:
+                try:
+                    await self._deliver(letter)
+                except ChatMigrated as error:
+                    await self.store.write(conversations.migrate, chat, error.new_chat_id)
+                    return
+                except Exception as error:
+                    log.warning("A message to chat %d is undeliverable: %r", chat, error)
+                    await self.store.write(_give_up, letter, isinstance(error, Forbidden))
+                if letter.card_id is not None:
+                    break  # The next letter may be an edit, which needs this one's message id.
+            else:
+                if len(letters) < outbox.BATCH:
+                    return
+
+    async def _deliver(self, letter: Letter) -> None:
+        message = Message.from_json(letter.body)
+        pieces = parts.of(message)
+        where: Json = {"chat_id": letter.chat, "message_thread_id": letter.topic or None}
+        message_id = None
+        if not letter.is_edit:
+            for count, piece in enumerate(pieces[letter.parts_sent : -1], letter.parts_sent + 1):
+                await self._send(piece, where)
+                await self.store.write(outbox.advance, letter, count)
+            message_id = await self._send(pieces[-1], where | _keyboard(message))
+        elif letter.card_message_id is not None:
+            where["message_id"] = letter.card_message_id
+            message_id = await self._send(pieces[-1], where | _keyboard(message))
+        await self.store.write(outbox.remove, letter, message_id)
+
+    async def _send(self, piece: Styled, parameters: Json) -> int:
+        """Send or edit one part, mending whatever Telegram objects to."""
+        editing = "message_id" in parameters
+        text = {"text": piece.text, "entities": parts.entities(piece) or None}
+        try:
+            sent = await self._call(
+                "editMessageText" if editing else "sendMessage",
+                parameters | text | {"link_preview_options": {"is_disabled": True}},
+            )
+            return int(sent["message_id"])
+        except BadRequest as error:
+            said = error.message.lower()
+            if "not modified" in said:
+                return int(parameters["message_id"])
+            if editing and any(sign in said for sign in NO_MESSAGE):
+                if "reply_markup" in parameters:
+                    raise  # Buttons may stand only under a whole card.
+                return await self._send(piece, _without(parameters, "message_id"))
+            if "is too long" in said and len(piece.text) > 100:
+                *first, last = parts.split(piece, len(piece.text) // 2)
+                for half in first:
+                    await self._send(half, _without(parameters, "reply_markup"))
+                return await self._send(last, parameters)
+            if piece.marks:
+                return await self._send(parts.plain(piece), parameters)
+            raise
+
+    async def _call(self, method: str, parameters: Json) -> Json:
+        chat, pause = parameters["chat_id"], 0.25
+        while True:
+            await self.rates.take(chat)
+            try:
+                return dict(await self.api.call(method, **parameters))
+            except RetryAfter as error:
+                self.rates.bar(chat, seconds_to_wait(error))
+            except BadRequest as error:
+                said = error.message.lower()
+                if any(sign in said for sign in GONE):
+                    raise Forbidden(said) from None
+                if not parameters["message_thread_id"] or not any(s in said for s in NO_TOPIC):
+                    raise
+                parameters = parameters | {"message_thread_id": None}
+            except (Forbidden, ChatMigrated):
+                raise
+            except TelegramError as error:
+                log.warning("Sending to chat %d failed, trying again: %s", chat, error)
+                await asyncio.sleep(pause := min(2 * pause, 15))
+
+
+def _keyboard(message: Message) -> Json:
+    rows = [[{"text": b.label, "callback_data": b.data} for b in row] for row in message.buttons]
+    return {"reply_markup": {"inline_keyboard": rows}} if rows else {}
+
+
+def _without(parameters: Json, name: str) -> Json:
+    return {key: value for key, value in parameters.items() if key != name}
+
+
+def _give_up(db: Db, letter: Letter, chat_is_gone: bool) -> None:
+    outbox.remove(db, letter)
+    if chat_is_gone and people.get(db, letter.chat).reachable:
+        people.change(db, letter.chat, reachable=False)

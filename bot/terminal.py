@@ -1,0 +1,105 @@
+"""`sayso chat`: the same assistant in a terminal, for the operator."""
+
+import contextlib
+import io
+import re
+import sys
+import time
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from bot import clock, markup
+from bot.app import App
+from bot.events import Event, Pressed, Said, Sender
+from bot.messages import Button, Message, Span
+from bot.model import Progress
+from bot.secrets import scrub
+from storage import outbox, people
+from storage.conversations import TERMINAL, Address
+from storage.people import OPERATOR, Role
+from tools.declare import in_thread
+
+HERE = Address(TERMINAL, OPERATOR)
+YOU = Sender(OPERATOR, "Operator")
+STYLES = {
+    "strikethrough": "strike",
+    "code": "cyan",
+    "pre": "cyan",
+    "quote": "yellow",
+    "link": "underline",
+}
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # These would drive the terminal.
+ANSWERS = {"y": 0, "yes": 0, "n": 1, "no": 1}  # Which of a card's buttons.
+
+
+class Terminal:
+    platform = TERMINAL
+
+    def __init__(self, app: App) -> None:
+        self._app, self._console = app, Console(highlight=False, soft_wrap=True)
+        # Unbuffered, since a thread that waits inside a buffer would spoil the exit.
+        self._keyboard = io.FileIO(sys.stdin.fileno(), closefd=False)
+        self._cards: dict[int, tuple[int, list[Button]]] = {}  # Just shown, and still undecided.
+
+    async def serve(self) -> None:
+        store = self._app.store
+        await store.write(people.change, OPERATOR, name=YOU.name, role=Role.ADMIN)
+        self._console.print("Sayso. /help lists the commands; /quit or Ctrl-D leaves.", style="dim")
+        async with self._app.working(self, self._show) as lanes:
+            while True:
+                await clock.tick(store, lanes, TERMINAL)
+                await lanes.idle()
+                if not (event := await self._listen()):
+                    return
+                if toast := await store.write(self._app.reception.receive, event):
+                    self._console.print(Text(toast, "dim"))
+
+    @contextlib.contextmanager
+    def working(self, address: Address) -> Iterator[Progress]:
+        yield lambda text: None
+
+    async def _listen(self) -> Event | None:
+        line = ""
+        while not line:
+            # With several cards above, a bare "y" would not say which of them is meant.
+            card = next(iter(self._cards.values())) if len(self._cards) == 1 else None
+            ask = "Approve? y, n, or go on talking" if card else "You"
+            self._console.print(f"\n{ask}> ", style="bold green", end="")
+            typed = await in_thread(self._keyboard.readline)
+            line = scrub(typed.decode(sys.stdin.encoding, "replace")).strip()
+            if not typed or line.lower() in ("/quit", "/exit"):
+                return None
+        self._cards.clear()
+        if card and line.lower() in ANSWERS:
+            return Pressed(HERE, YOU, card[0], card[1][ANSWERS[line.lower()]].data)
+        if command := re.fullmatch(r"/(\w+)(?:\s+(.*))?", line):
+            return Said(HERE, YOU, time.time_ns(), command[2] or "", command[1].lower())
+        return Said(HERE, YOU, time.time_ns(), line)
+
+    async def _show(self, chat: int) -> None:
+        store = self._app.store
+        while letters := await store.read(outbox.waiting, TERMINAL, chat):
+            letter = letters[0]
+            message = Message.from_json(letter.body)
+            message_id = letter.card_message_id or time.time_ns()
+            self._console.print()
+            self._console.print(
+                _text([*(() if letter.is_edit else message.spans), *message.footer])
+            )
+            self._cards.pop(letter.card_id or 0, None)
+            if message.buttons:
+                self._console.print("/approve or /deny, with its number, decides it.", style="dim")
+                self._cards[letter.card_id or 0] = message_id, list(message.buttons[0])
+            await store.write(outbox.remove, letter, message_id)
+
+
+def _text(spans: list[Span]) -> Text:
+    styled = markup.render(spans)
+    text = Text(CONTROL.sub("\ufffd", styled.text))
+    for mark in styled.marks:
+        text.stylize(STYLES.get(mark.style, mark.style), mark.start, mark.end)
+    for url in dict.fromkeys(mark.detail for mark in styled.marks if mark.style == "link"):
+        text.append("\n" + CONTROL.sub("", url), "dim")
+    return text[len(text.plain) - len(text.plain.lstrip("\n")) :]
