@@ -1,0 +1,62 @@
+import os
+from unittest import mock
+
+import hypothesis
+import pytest
+
+from bot.model import client
+from tests.world import ADMIN, MEMBER, OUTSIDER, SECOND_ADMIN, SECOND_MEMBER, Person, World
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(tmp_path):
+    """No test sees the developer's own settings, so none can reach a live service."""
+    ours = ("SAYSO_", "OPENAI_", "TELEGRAM_")
+    kept = {
+        k: v for k, v in os.environ.items() if not k.startswith(ours) and "proxy" not in k.lower()
+    }
+    with mock.patch.dict(os.environ, kept | {"SAYSO_HOME": str(tmp_path)}, clear=True):
+        yield
+
+
+@pytest.fixture
+async def world(tmp_path, monkeypatch):
+    """The servers, with no bot started."""
+    monkeypatch.setattr(client, "PAUSES", (0.01,) * len(client.PAUSES))
+    async with World(tmp_path) as opened:
+        yield opened
+    assert not opened.model.refused
+    assert set(opened.telegram.refused) <= {"Unauthorized"}
+
+
+@pytest.fixture
+async def bot(world):
+    await world.start()
+    return world
+
+
+@pytest.fixture
+def model(world):
+    return world.model
+
+
+@pytest.fixture
+def telegram(world):
+    return world.telegram
+
+
+@pytest.fixture
+def mails(world):
+    return world.mailbox.mails
+
+
+def person(id, name):
+    return pytest.fixture(lambda world: Person(world, id, name))
+
+
+admin, admin2 = person(ADMIN, "Ada"), person(SECOND_ADMIN, "Abe")
+member, member2 = person(MEMBER, "Mia"), person(SECOND_MEMBER, "Max")
+outsider = person(OUTSIDER, "Oz")

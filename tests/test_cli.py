@@ -1,0 +1,136 @@
+import asyncio
+import os
+import pty
+import stat
+
+import dotenv
+import pytest
+
+from bot import settings
+from tests.doubles.model import Fail, call, mail, say
+from tests.doubles.telegram import TOKEN
+from tests.world import KEY, until
+
+
+@pytest.mark.parametrize(
+    ("env", "named"),
+    [
+        ({"TELEGRAM_BOT_TOKEN": ""}, "TELEGRAM_BOT_TOKEN"),
+        ({"TELEGRAM_BOT_TOKEN": "1:refused-by-telegram"}, "TELEGRAM_BOT_TOKEN"),
+        ({"OPENAI_BASE_URL": "", "OPENAI_API_KEY": ""}, "OPENAI_API_KEY"),
+        ({"SAYSO_ADMINS": "@ada"}, "SAYSO_ADMINS"),
+    ],
+)
+async def test_a_wrong_setting_is_named_without_a_traceback(world, env, named):
+    code, output = await world.command(**env)
+    assert code != 0 and named in output and "refused-by" not in output
+    assert len(output.splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("TELEGRAM_BOT_TOKEN", "hunter2"),
+        ("OPENAI_BASE_URL", "localhost:11434"),
+        ("OPENAI_API_KEY", "sk-hunter2 ключ"),
+        ("SAYSO_MODEL_API", "rest"),
+        ("SAYSO_TEMPERATURE", "warm"),
+        ("SAYSO_SMTP_URL", "smtp://me:hunter2#x@example.org"),
+        ("SAYSO_SMTP_URL", "smtp://example.org"),
+        ("SAYSO_MAIL_FROM", "me"),
+        ("HTTPS_PROXY", "ftp://example.org"),
+    ],
+)
+def test_a_bad_value_is_named_and_not_repeated(name, value):
+    os.environ[name] = value
+    with pytest.raises(settings.SettingsError, match=name) as raised:
+        settings.load()
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("typed", ["1,2", " 1 , 2, ", "1;2", "1 2", "[1, 2]", "1，2", '"1","2"'])
+def test_lists_as_people_type_them(typed):
+    os.environ["SAYSO_ADMINS"] = typed
+    assert settings.load().admins == [1, 2]
+
+
+def test_the_environment_comes_before_dotenv_and_that_before_toml(tmp_path):
+    toml = 'admins = [3]\nmembers = [3]\nhistory_tokens = 3\nOPENAI_MODEL = "m"\n'
+    (tmp_path / "sayso.toml").write_text(toml)
+    env = "\ufeffSAYSO_MEMBERS = 2\r\nexport SAYSO_ADMINS='2'\r\nOPENAI_API_KEY=a${b}\r\n"
+    (tmp_path / ".env").write_text(env)
+    os.environ["SAYSO_ADMINS"] = "1"
+    loaded = settings.load()
+    assert (loaded.admins, loaded.members, loaded.history_tokens) == ([1], [2], 3)
+    assert (loaded.openai_api_key, loaded.openai_model, loaded.model_api) == (
+        "a${b}",
+        "m",
+        "responses",
+    )
+
+
+@pytest.mark.parametrize(
+    ("toml", "said"), [("admin = [1]", "mean admins"), ("admins = [", "sayso.toml")]
+)
+def test_a_bad_toml_file_is_explained(tmp_path, toml, said):
+    (tmp_path / "sayso.toml").write_text(toml)
+    with pytest.raises(settings.SettingsError, match=said):
+        settings.load()
+
+
+async def test_the_first_run_asks_tries_and_saves(world, model):
+    ours, theirs = pty.openpty()
+    unset = dict.fromkeys(
+        ["TELEGRAM_BOT_TOKEN", "OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENAI_MODEL"], ""
+    )
+    process = await world.spawn(stdin=theirs, SAYSO_ADMINS="", **unset)
+    model.script(Fail(401))
+    url = world.env["OPENAI_BASE_URL"]
+    server = [("Choose", "3"), ("URL, usually", url), ("API key", KEY), ("Model (scripted)", "")]
+    for question, answer in [("Bot token", "1:wrong"), ("Bot token", TOKEN), *server, *server]:
+        await asyncio.wait_for(process.stdout.readuntil(question.encode()), 60)
+        await asyncio.sleep(0.3)  # A hidden prompt throws away what was typed before it began.
+        os.write(ours, f"{answer}\n".encode())
+    await asyncio.wait_for(process.stdout.readuntil(b"t.me/sayso_bot?start="), 60)
+
+    assert dotenv.dotenv_values(world.home / ".env") == {
+        "TELEGRAM_BOT_TOKEN": TOKEN,
+        "OPENAI_BASE_URL": url,
+        "OPENAI_API_KEY": KEY,
+        "OPENAI_MODEL": "scripted",
+    }
+    assert {stat.S_IMODE((world.home / n).stat().st_mode) for n in (".env", "sayso.db")} == {0o600}
+
+
+async def test_the_terminal_is_the_same_assistant(world, model, mails):
+    weather = call("get_current_weather", location="Boston")
+    model.script(
+        weather, say("Mild \x1b[2J List<String>"), mail(), say("Gone."), mail(subject="Two")
+    )
+    typed = "Weather?\nMail Kim\ny\nMail again\n/deny\n"
+    code, output = await world.command(
+        "chat", typed=typed, TELEGRAM_BOT_TOKEN="", OPENAI_API_KEY=""
+    )
+    assert code == 0 and [sent["Subject"] for sent in mails] == ["Lunch"]
+    for part in ("List<String>", "To: kim@example.org", "Gone.", "Denied"):
+        assert part in output
+    assert "\x1b" not in output
+
+
+async def test_the_terminal_runs_beside_the_bot_and_minds_its_own_chat(bot, model, member, mails):
+    model.script(mail(), mail(subject="Mine"))
+    await member.says("My secret")
+    _, output = await bot.command("chat", typed="Mail Kim\n/approve\n")
+    assert [sent["Subject"] for sent in mails] == ["Mine"] and "Done" in output
+    assert "secret" not in model.last.text and len(member.sees) == 1
+
+
+async def test_a_second_bot_is_refused_and_the_first_stops_cleanly(world, member):
+    first = await world.spawn()
+    member.sends("Hello")
+    await until(lambda: member.sees)
+    code, output = await world.command("run")
+    assert code != 0 and "already using" in output
+    first.terminate()
+    output, _ = await first.communicate()
+    assert first.returncode == 0 and b"Traceback" not in output

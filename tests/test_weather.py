@@ -1,0 +1,58 @@
+import pytest
+from aiohttp import web
+
+from tests.doubles.model import call, say
+
+
+async def look(model, member, **arguments):
+    model.script(call("get_current_weather", **arguments), say("Mild."))
+    await member.says("Weather?")
+    return model.last.results[-1]
+
+
+async def test_the_answer_shows_the_place_and_the_credit(bot, model, member):
+    result = await look(model, member, location="Boston", unit="fahrenheit", days=2)
+    for part in (
+        "overcast",
+        "71.1 °F",
+        "humidity 55",
+        "PM2.5 41.5",
+        "PM10 63.5",
+        "AQI 116",
+        "01-02",
+    ):
+        assert part in result
+    assert "None" not in result
+    (credit,) = member.sees[-1].styled("text_link")
+    assert credit.startswith("Boston, Massachusetts, United States") and "Open-Meteo" in credit
+
+
+@pytest.mark.parametrize(
+    ("location", "found"),
+    [
+        ("boston, ma", "Boston, Massachusetts"),
+        ("Boston, UK", "Boston, England"),
+        ("Portland, Maine, USA", "Portland, Maine"),
+        ("Portland, ME", "Portland, Maine"),
+        ("Portland,", "Portland, Oregon"),
+        ("北京", "北京市, 中国"),
+        ("北京，中国", "北京市, 中国"),
+        ("Москва", "Москва, Россия"),
+        ("42.4, -71.1", "42.4, -71.1"),
+        ("Boston, France", "no Boston was found in France"),
+        ("Xyzzy", "No place called 'Xyzzy'"),
+    ],
+)
+async def test_places_as_people_write_them(bot, model, member, location, found):
+    assert found in await look(model, member, location=location)
+
+
+async def test_the_weather_comes_without_the_air(bot, model, member):
+    bot.web.pages["/v1/air-quality"] = web.Response(status=500)
+    result = await look(model, member, location="Boston")
+    assert "21.7" in result and "Air: no data" in result
+
+
+async def test_an_outage_is_a_result(bot, model, member):
+    bot.web.pages["/v1/forecast"] = web.json_response({"reason": "Limit exceeded"}, status=429)
+    assert "Limit exceeded" in await look(model, member, location="Boston")
