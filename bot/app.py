@@ -16,7 +16,7 @@ from bot.commands.reception import Reception
 from bot.lanes import Lanes
 from bot.model.client import Client
 from bot.model.wire import Options
-from bot.settings import Settings
+from bot.settings import Settings, SettingsError
 from storage import Lane, Store
 from tools import Tool
 from tools.mail import mail_tool
@@ -38,8 +38,11 @@ class App:
     @contextlib.asynccontextmanager
     async def open(cls, settings: Settings) -> AsyncIterator["App"]:
         async with contextlib.aclosing(Http()) as http, Store.open(settings.store_url) as store:
-            policy = Policy(built_in_tools(settings, http))
-            yield cls(settings, http, store, policy, Reception(policy, Approvals(policy)))
+            policy = Policy(built_in_tools(settings, http), settings.rules)
+            for name, meant in policy.misspelt():
+                raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
+            reception = Reception(policy, Approvals(policy), settings.messages_per_minute)
+            yield cls(settings, http, store, policy, reception)
 
     @contextlib.asynccontextmanager
     async def working(

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -42,6 +42,17 @@ def chat() -> None:
 
     logs.configure("warning" if settings.log_level == "info" else settings.log_level)
     _serve(settings, "chat", lambda app: Terminal(app).serve())
+
+
+@cli.command()
+def audit(
+    format: Annotated[Literal["csv", "json"], typer.Option(case_sensitive=False)] = "csv",
+) -> None:
+    """Print every request, decision and outcome."""
+    from bot.audit_file import export
+    from bot.settings import load
+
+    asyncio.run(export(load().store_url, format, sys.stdout))
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import logging
 
 from bot.agent import outcomes
 from bot.lanes import Lanes
-from storage import Store, inbox, requests, work
+from storage import Store, inbox, overheard, people, requests, work
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,8 @@ async def run(store: Store, lanes: Lanes, platform: str) -> None:
         try:
             await tick(store, lanes, platform)
             if count % TICKS_BETWEEN_PRUNINGS == 0:
-                await store.write(inbox.prune)
+                for prune in (inbox.prune, overheard.prune, people.prune_strangers):
+                    await store.write(prune)
         except Exception:
             log.exception("The clock's round failed.")
         await asyncio.sleep(TICK)

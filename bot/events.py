@@ -21,6 +21,12 @@ class Said:
     command: str = ""
     context: str = ""  # Other people's words that came with it: a quotation, a forwarded message.
     unreadable: bool = False  # It held something that Sayso cannot take in.
+    addressed: bool = True  # In a group: a mention, a reply to Sayso, or a command.
+    answers: int | None = None  # The message of Sayso's that it replies to.
+    regarding: Sender | None = None  # The person whose message it replies to.
+    chat_name: str = ""
+    at: float = 0  # When it was sent, which after an outage is long before it arrives.
+    bulk: bool = False  # One of many that a single gesture sends: a forward, an album.
 
 
 @dataclass(frozen=True)
@@ -39,4 +45,20 @@ class Reachable:
     reachable: bool
 
 
-Event = Said | Pressed | Reachable
+@dataclass(frozen=True)
+class Membership:
+    """Sayso was added to a group, or removed from it."""
+
+    address: Address
+    sender: Sender
+    chat_name: str
+    inside: bool
+
+
+@dataclass(frozen=True)
+class Migrated:
+    old_chat: int
+    new_chat: int
+
+
+Event = Said | Pressed | Reachable | Membership | Migrated

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from storage import Db, outbox
 from storage.conversations import Address
+from tools import File
 
 
 class Span(NamedTuple):
@@ -29,6 +30,11 @@ class Message:
     buttons: Sequence[Sequence[Button]] = ()
     # Whether a /command in it may be sent with a tap. Only for words that are wholly our own.
     tappable: bool = False
+    reply_to: int | None = None
+    asks_reply: bool = False
+    file_name: str = ""  # Its content is the outbox row's attachment.
+    # For a private answer: the group (chat, topic) to tell if the person cannot be written to.
+    asked_in: Sequence[int] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value}
@@ -48,3 +54,7 @@ def tell(db: Db, address: Address, message: str | Message, **more: Any) -> None:
     if isinstance(message, str):
         message = Message([Span(message)])
     outbox.add(db, address, message.to_json(), **more)
+
+
+def send_file(db: Db, address: Address, file: File, asked_in: Sequence[int] = ()) -> None:
+    tell(db, address, Message([], file_name=file.name, asked_in=asked_in), attachment=file.content)

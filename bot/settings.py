@@ -19,6 +19,7 @@ from yarl import URL
 
 from bot import secrets
 from bot.agent.prompt import PERSONA
+from bot.agent.rules import Rule
 from storage.people import Role
 from tools.mail import bare_address
 
@@ -113,6 +114,11 @@ class Settings(BaseSettings):
 
     admins: People = []
     members: People = []
+    groups: Annotated[
+        list[Annotated[int, Field(lt=0, gt=-(2**63))]], NoDecode, BeforeValidator(_items)
+    ] = []
+    rules: list[Rule] = []
+    messages_per_minute: pydantic.PositiveInt = 60
     request_hours: Annotated[Number, Field(gt=0)] = 24
 
     smtp_url: Annotated[str, _url("smtp", "smtps")] | None = None
@@ -157,7 +163,9 @@ class Settings(BaseSettings):
         return [name for name, is_absent in absent.items() if is_absent]
 
     def roles(self) -> dict[int, Role]:
-        return dict.fromkeys(self.members, Role.MEMBER) | dict.fromkeys(self.admins, Role.ADMIN)
+        return dict.fromkeys([*self.members, *self.groups], Role.MEMBER) | dict.fromkeys(
+            self.admins, Role.ADMIN
+        )
 
     def hide_secrets(self) -> None:
         token = self.telegram_bot_token
@@ -213,6 +221,16 @@ def _explained(fault: Any) -> str:
         return (
             f"sayso.toml has an unknown key, {name}.{_suggestion(name, [*Settings.model_fields])}"
         )
+    if name == "rules" and len(fault["loc"]) > 1:
+        place, key = fault["loc"][1] + 1, "".join(map(str, fault["loc"][2:3]))
+        if fault["type"] == "extra_forbidden":
+            message = f"unknown key {key}.{_suggestion(key, [*Rule.model_fields])}"
+        elif key:
+            given = "" if fault["type"] == "missing" else f" = {fault['input']!r}"
+            message = f"{key}{given}: {message}."
+        return f"sayso.toml, rule {place}: {message}"
+    if name == "groups":
+        message = "takes groups' ids, which begin with a minus sign, separated by commas"
     if name in ("admins", "members"):
         message = "takes people's numeric Telegram ids, separated by commas. /whoami shows yours"
     return f"{variable(name)}: {message.rstrip('.')}."

@@ -6,6 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
@@ -83,16 +84,28 @@ class Terminal:
         while letters := await store.read(outbox.waiting, TERMINAL, chat):
             letter = letters[0]
             message = Message.from_json(letter.body)
-            message_id = letter.card_message_id or time.time_ns()
+            message_id = letter.target or time.time_ns()
             self._console.print()
+            if letter.attachment is not None:
+                message = Message([Span(str(self._save(message.file_name, letter.attachment)))])
             self._console.print(
                 _text([*(() if letter.is_edit else message.spans), *message.footer])
             )
             self._cards.pop(letter.card_id or 0, None)
             if message.buttons:
-                self._console.print("/approve or /deny, with its number, decides it.", style="dim")
+                if letter.card_id:
+                    self._console.print(
+                        "/approve or /deny, with its number, decides it.", style="dim"
+                    )
                 self._cards[letter.card_id or 0] = message_id, list(message.buttons[0])
             await store.write(outbox.remove, letter, message_id)
+
+    def _save(self, name: str, content: bytes) -> Path:
+        folder = self._app.settings.home / "files"
+        folder.mkdir(exist_ok=True)
+        path = folder / re.sub(r"[^\w.-]", "_", f"{time.time_ns()}-{name}")
+        path.write_bytes(content)
+        return path
 
 
 def _text(spans: list[Span]) -> Text:

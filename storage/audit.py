@@ -45,3 +45,10 @@ def add(db: Db, event: str, call: Call | None, by: Person | None = None, detail:
 def after(db: Db, entry_id: int = 0, limit: int = 1000) -> list[Entry]:
     later = select(*columns(audit, Entry)).where(audit.c.id > entry_id)
     return db.all(Entry, later.order_by(audit.c.id).limit(limit))
+
+
+def latest(db: Db, count: int, request: int | None = None) -> list[Entry]:
+    chosen = select(*columns(audit, Entry)).order_by(audit.c.id.desc()).limit(count)
+    return db.all(Entry, chosen if request is None else chosen.where(audit.c.request == request))[
+        ::-1
+    ]

@@ -76,6 +76,11 @@ def twins(db: Db, conversation_id: int, requester: int, tool: str, arguments: An
     return [call for call in db.all(Call, alike) if call.arguments == arguments]
 
 
+def any_under_way(db: Db, conversation_id: int) -> bool:
+    theirs = calls.c.conversation_id == conversation_id, calls.c.state.in_(UNDER_WAY)
+    return db.first(Call, _ALL.where(*theirs)) is not None
+
+
 def move(db: Db, call: Call, state: State, **changes: Any) -> Call | None:
     """Compare and set. None if the call is no longer as it was read."""
     unchanged = calls.c.id == call.id, calls.c.state == call.state, calls.c.runs == call.runs

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from storage.db import Db, Lane, columns
-from storage.tables import conversations, outbox
+from storage.tables import calls, cards, conversations, metadata, outbox, requests
 
 TELEGRAM, TERMINAL = "telegram", "terminal"
 
@@ -21,6 +21,9 @@ class Address:
     def is_group(self) -> bool:
         return self.chat < 0
 
+    def parts(self) -> dict[str, Any]:
+        return {"platform": self.platform, "chat": self.chat, "topic": self.topic}
+
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
@@ -29,6 +32,7 @@ class Conversation:
     chat: int
     topic: int
     since: int
+    listening: bool
 
     @property
     def address(self) -> Address:
@@ -46,10 +50,13 @@ def get(db: Db, conversation_id: int) -> Conversation:
     return db.one(Conversation, select(*COLUMNS).where(conversations.c.id == conversation_id))
 
 
+def find(db: Db, address: Address) -> Conversation | None:
+    return db.first(Conversation, _AT, **address.parts())
+
+
 def at(db: Db, address: Address) -> Conversation:
     """The conversation at this address, begun if there is none."""
-    place = {"platform": address.platform, "chat": address.chat, "topic": address.topic}
-    return db.first(Conversation, _AT, **place) or db.one(Conversation, _ADD, **place)
+    return find(db, address) or db.one(Conversation, _ADD, **address.parts())
 
 
 def change(db: Db, conversation_id: int, **changes: Any) -> None:
@@ -58,8 +65,29 @@ def change(db: Db, conversation_id: int, **changes: Any) -> None:
 
 def migrate(db: Db, old_chat: int, new_chat: int) -> None:
     """A Telegram group became a supergroup, with a new id."""
-    taken = select(conversations.c.topic).where(conversations.c.chat == new_chat)
-    moving = conversations.c.chat == old_chat, conversations.c.topic.not_in(db.column(taken))
-    db.run(update(conversations).where(*moving).values(chat=new_chat))
+    if old := find(db, Address(TELEGRAM, old_chat)):
+        if early := find(db, Address(TELEGRAM, new_chat)):  # Talk came before the news did.
+            for table in metadata.sorted_tables:
+                if "conversation_id" in table.c:
+                    owned = update(table).where(table.c.conversation_id == early.id)
+                    db.run(owned.values(conversation_id=old.id))
+            db.run(delete(conversations).where(conversations.c.id == early.id))
+            db.wake(Lane.TURNS, old.id)
+        change(db, old.id, chat=new_chat)
+    db.run(delete(cards).where(cards.c.chat == old_chat, cards.c.message_id.is_(None)))
+    db.run(delete(outbox).where(outbox.c.chat == old_chat, outbox.c.is_edit))
     db.run(update(outbox).where(outbox.c.chat == old_chat).values(chat=new_chat))
     db.wake(Lane.OUTBOX, new_chat)
+
+
+def erase(db: Db, conversation: Conversation) -> None:
+    """Every row that belongs to it goes with it. Edits that take buttons away are still sent."""
+    theirs = select(cards.c.id).select_from(cards.join(requests).join(calls))
+    theirs = theirs.where(calls.c.conversation_id == conversation.id)
+    shown_as = select(cards.c.message_id).where(cards.c.id == outbox.c.card_id).scalar_subquery()
+    edits = update(outbox).where(outbox.c.is_edit, outbox.c.card_id.in_(theirs))
+    db.run(edits.values(message_id=shown_as, card_id=None))
+    here = (outbox.c[name] == value for name, value in conversation.address.parts().items())
+    db.run(delete(outbox).where(*here, ~outbox.c.is_edit, outbox.c.card_id.is_(None)))
+    db.run(delete(conversations).where(conversations.c.id == conversation.id))
+    db.erased = True

@@ -23,6 +23,7 @@ class Db:
     def __init__(self, connection: Connection, now: float) -> None:
         self.connection = connection
         self.now = now
+        self.erased = False  # Set it to have deleted content wiped from the log as well.
         self.wakes: dict[tuple[Lane, int], None] = {}
 
     def wake(self, lane: Lane, key: int) -> None:

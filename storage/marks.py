@@ -7,6 +7,9 @@ from sqlalchemy import delete, select
 from storage.db import Db, upsert
 from storage.tables import marks
 
+PAUSED = "paused"
+PRIVACY_MODE = "privacy mode"
+
 
 def get(db: Db, name: str) -> Any:
     return db.value(select(marks.c.value).where(marks.c.name == name))
@@ -20,10 +23,15 @@ def clear(db: Db, name: str) -> bool:
     return db.changed(delete(marks).where(marks.c.name == name))
 
 
+def within_quota(db: Db, name: str, most: int, within: float) -> bool:
+    """True `most` times in a period of `within` seconds. Being refused writes nothing."""
+    began, used = get(db, name) or (db.now, 0)
+    if db.now >= began + within:
+        began, used = db.now, 0
+    if used < most:
+        put(db, name, [began, used + 1])
+    return bool(used < most)
+
+
 def once(db: Db, name: str, within: float) -> bool:
-    """True the first time that it is asked, and again after `within` seconds."""
-    last = get(db, name)
-    if last is not None and db.now < last + within:
-        return False
-    put(db, name, db.now)
-    return True
+    return within_quota(db, name, 1, within)

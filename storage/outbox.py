@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from storage.conversations import Address
 from storage.db import Db, Lane, columns
@@ -22,12 +22,12 @@ class Letter:
     card_id: int | None
     is_edit: bool
     parts_sent: int
-    card_message_id: int | None
+    target: int | None  # The message that an edit changes.
 
 
 _ADD = insert(outbox)
 _WAITING = (
-    select(*columns(outbox, Letter), cards.c.message_id)
+    select(*columns(outbox, Letter), func.coalesce(outbox.c.message_id, cards.c.message_id))
     .select_from(outbox.outerjoin(cards))
     .where(outbox.c.platform == bindparam("platform"), outbox.c.chat == bindparam("chat"))
     .order_by(outbox.c.id)
@@ -37,10 +37,9 @@ _REMOVE = delete(outbox).where(outbox.c.id == bindparam("letter"))
 
 
 def add(db: Db, address: Address, body: dict[str, Any], **more: Any) -> None:
-    if more.get("is_edit"):  # Only a card's newest state is worth sending.
+    if more.get("is_edit") and "card_id" in more:  # Only a card's newest state is worth sending.
         db.run(delete(outbox).where(outbox.c.card_id == more["card_id"], outbox.c.is_edit))
-    place = {"platform": address.platform, "chat": address.chat, "topic": address.topic}
-    db.run(_ADD, body=body, **place, **more)
+    db.run(_ADD, body=body, **address.parts(), **more)
     db.wake(Lane.OUTBOX, address.chat)
 
 
@@ -48,8 +47,12 @@ def waiting(db: Db, platform: str, chat: int) -> list[Letter]:
     return db.all(Letter, _WAITING, platform=platform, chat=chat)
 
 
-def advance(db: Db, letter: Letter, parts_sent: int) -> None:
+def advance(db: Db, letter: Letter, message_id: int, parts_sent: int) -> None:
     db.run(update(outbox).where(outbox.c.id == letter.id).values(parts_sent=parts_sent))
+    if letter.card_id is not None and parts_sent == 1:
+        db.run(
+            update(cards).where(cards.c.id == letter.card_id).values(first_message_id=message_id)
+        )
 
 
 def remove(db: Db, letter: Letter, message_id: int | None = None) -> None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, case, delete, exists, insert, select
 
 from storage.db import Db, columns, upsert
-from storage.tables import people
+from storage.tables import cards, people, turns
 
 OPERATOR = 0  # Whoever sits at the terminal.
+PLACEHOLDERS = (1087968824, 136817688, 777000)  # Telegram's stand-ins for senders that are chats.
 
 
 class Role(StrEnum):
@@ -29,6 +30,8 @@ class Person:
     role: str | None = None
     listed: str | None = None
     reachable: bool = False
+    knocked_at: float | None = None
+    moved_to: int | None = None
 
     @property
     def label(self) -> str:
@@ -53,9 +56,23 @@ def admins(db: Db) -> list[Person]:
     return db.all(Person, _ALL.where(*are).order_by(people.c.id))
 
 
+def with_roles(db: Db) -> list[Person]:
+    have = people.c.role.is_not(None), people.c.id != OPERATOR
+    return db.all(Person, _ALL.where(*have).order_by(people.c.id))
+
+
+def prune_strangers(db: Db) -> None:
+    """A stranger who never got in is forgotten after a day, or with a card after a month."""
+    carded = exists().where(cards.c.stranger == people.c.id)
+    spoke = exists().where(turns.c.requester == people.c.id)
+    old = people.c.knocked_at < db.now - 86400 * case((carded, 30), else_=1)
+    db.run(delete(people).where(people.c.role.is_(None), people.c.listed.is_(None), old, ~spoke))
+
+
 def apply_settings(db: Db, listed: Mapping[int, Role]) -> None:
     """The later word holds: a role given in the chat stays until that id's setting changes."""
     known = {person.id: person for person in db.all(Person, _ALL)}
+    listed = {(known[i].moved_to if i in known else None) or i: r for i, r in listed.items()}
     if new := [{"id": i, "role": r, "listed": r} for i, r in listed.items() if i not in known]:
         db.connection.execute(insert(people), new)
     for person in known.values():

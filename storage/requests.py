@@ -1,4 +1,4 @@
-"""A request is a call that needs a yes. A card is one copy of it in one chat."""
+"""A request is a call that needs a yes."""
 
 import secrets
 from dataclasses import dataclass
@@ -27,22 +27,7 @@ class Request:
     call: Call
 
 
-@dataclass(frozen=True, slots=True)
-class Card:
-    id: int
-    request_id: int
-    platform: str
-    chat: int
-    topic: int
-    language: str
-    message_id: int | None
-
-    @property
-    def address(self) -> Address:
-        return Address(self.platform, self.chat, self.topic)
-
-
-_REQUEST, _CARD = columns(requests, Request), columns(cards, Card)
+_REQUEST = columns(requests, Request)
 _IS_PENDING = tables.calls.c.state == State.PENDING
 
 
@@ -79,7 +64,7 @@ def pending(db: Db, conversation_id: int | None = None) -> list[Request]:
 
 def pending_at(db: Db, address: Address) -> list[Request]:
     """The pending requests that have a card at this address."""
-    place = (cards.c[part] == getattr(address, part) for part in ("platform", "chat", "topic"))
+    place = (cards.c[name] == value for name, value in address.parts().items())
     return _find(db, _IS_PENDING, requests.c.id.in_(select(cards.c.request_id).where(*place)))
 
 
@@ -89,13 +74,3 @@ def overdue(db: Db) -> list[Request]:
 
 def change(db: Db, number: int, **changes: Any) -> None:
     db.run(update(requests).where(requests.c.id == number).values(changes))
-
-
-def add_card(db: Db, number: int, address: Address, language: str, **more: Any) -> Card:
-    place = {"platform": address.platform, "chat": address.chat, "topic": address.topic}
-    adding = insert(cards).returning(*_CARD)
-    return db.one(Card, adding, request_id=number, language=language, **place, **more)
-
-
-def cards_of(db: Db, number: int) -> list[Card]:
-    return db.all(Card, select(*_CARD).where(cards.c.request_id == number).order_by(cards.c.id))

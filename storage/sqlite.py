@@ -46,5 +46,11 @@ def transaction(connection: Connection) -> Iterator[None]:
         raise
 
 
+def wipe_log(connection: Connection) -> None:
+    """If this fails, the log is overwritten in its own time. The commit stands either way."""
+    with contextlib.suppress(DBAPIError):
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def is_passing(error: DBAPIError) -> bool:
     return str(getattr(error.orig, "sqlite_errorname", "")).startswith(PASSING)

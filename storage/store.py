@@ -126,7 +126,10 @@ class Store:
         if not writing:
             return db, [job.operation(db) for job in group]
         with sqlite.transaction(connection):
-            return db, [job.operation(db) for job in group]
+            results = [job.operation(db) for job in group]
+        if db.erased:
+            sqlite.wipe_log(connection)
+        return db, results
 
 
 def _submit(queue: asyncio.Queue[_Job], operation: Callable[[Db], Any]) -> asyncio.Future[Any]:

@@ -55,6 +55,7 @@ inbox = Table(
     _need("at", Time),
 )
 
+# Groups and channels are here too, under their negative ids. An allowed group is a member.
 people = Table(
     "people",
     metadata,
@@ -64,6 +65,8 @@ people = Table(
     Column("role", Text),
     Column("listed", Text),  # The role that the settings gave at the last start.
     _need("reachable", Boolean, False),  # Telegram lets no bot write to a person first.
+    Column("knocked_at", Time),  # When a stranger was last told their id.
+    Column("moved_to", BigInteger),  # The supergroup that a group became.
 )
 
 conversations = _numbered(
@@ -72,6 +75,7 @@ conversations = _numbered(
     _need("chat", BigInteger),
     _need("topic", BigInteger),
     _need("since", BigInteger, 0),  # Turns up to this one came before the last /new.
+    _need("listening", Boolean, False),
     Index(None, "platform", "chat", "topic", unique=True),
 )
 
@@ -82,15 +86,25 @@ turns = _numbered(
     _need("state", Text, "open", index=True),
     _need("requester", BigInteger),
     _need("speaker", Text, ""),
+    _need("trusted", Boolean, False),
     _need("text", Text),
     _need("context", Text, ""),
     Column("message_id", BigInteger),
     Column("tool_choice", Text),
     Column("about", BigInteger),
+    Column("revises", BigInteger),
     _need("rounds", Integer, 0),
     _need("at", Time),
     Index(None, "conversation_id", "id"),
     Index(None, "conversation_id", "state"),
+)
+
+overheard = _numbered(
+    "overheard",
+    _owner("conversation_id", "conversations"),
+    _need("speaker", Text),
+    _need("text", Text),
+    _need("at", Time),
 )
 
 steps = _numbered(
@@ -133,12 +147,16 @@ requests = _numbered(
 
 cards = _numbered(
     "cards",
-    _owner("request_id", "requests"),
+    _owner("request_id", "requests", nullable=True),
+    _owner("stranger", "people", nullable=True),  # On an Allow / Block card, instead of a request.
+    _need("is_prompt", Boolean, False),  # Edit's question: a reply to it counts as one to the card.
     _need("platform", Text),
     _need("chat", BigInteger),
     _need("topic", BigInteger),
     _need("language", Text),
     Column("message_id", BigInteger),  # The part with the buttons; empty until it is delivered.
+    Column("first_message_id", BigInteger),  # Of a card in several parts.
+    Index(None, "chat", "message_id"),
 )
 
 outbox = _numbered(
@@ -150,6 +168,7 @@ outbox = _numbered(
     Column("attachment", LargeBinary),
     _owner("card_id", "cards", nullable=True),
     _need("is_edit", Boolean, False),
+    Column("message_id", BigInteger),  # What an edit changes, if that is not its card.
     _need("parts_sent", Integer, 0),
     Index(None, "platform", "chat", "id"),
 )

@@ -1,5 +1,6 @@
 """Turns are both a conversation's queue and its history. A step is one answer of the model's."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -36,12 +37,14 @@ class Turn:
     id: int
     kind: str
     requester: int
-    speaker: str
+    speaker: str  # In a group, how the model is told who spoke.
+    trusted: bool  # The speaker was a member or an admin.
     text: str  # What the speaker typed.
     context: str  # What came with it: a quotation, a forwarded message.
     message_id: int | None
     tool_choice: str | None  # A tool that must be called, or "" for no tools.
     about: int | None  # An earlier turn that the prompt must hold, however old it is.
+    revises: int | None  # The request that this turn is to change.
     rounds: int
     at: float
     steps: list[Step] = field(default_factory=list)
@@ -112,6 +115,19 @@ def history(db: Db, conversation: Conversation, turn: Turn) -> list[Turn]:
     rows = list(db.run(_RECENT, **place).all())
     if turn.about is not None and rows and turn.about < rows[0][0]:
         rows[:0] = db.run(_WITH_STEPS.where(turns.c.id == turn.about)).all()
+    return _assembled(db, rows)
+
+
+def everything(db: Db, conversation_id: int) -> Iterator[Turn]:
+    """All that was ever said in a conversation, whatever /new did."""
+    ours = turns.c.conversation_id == conversation_id, turns.c.kind != Kind.COMMAND
+    ids = db.column(select(turns.c.id).where(*ours).order_by(turns.c.id))
+    for start in range(0, len(ids), WINDOW):
+        some = _WITH_STEPS.where(turns.c.id.in_(ids[start : start + WINDOW]))
+        yield from _assembled(db, db.run(some).all())
+
+
+def _assembled(db: Db, rows: Sequence[Any]) -> list[Turn]:
     found: dict[int, Turn] = {}
     calling: dict[int, Step] = {}
     for row in rows:

@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 from bot.model import client
-from tests.world import ADMIN, MEMBER, OUTSIDER, SECOND_ADMIN, SECOND_MEMBER, Person, World
+from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, SECOND_ADMIN, SECOND_MEMBER, Person, World
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -60,3 +60,14 @@ def person(id, name):
 admin, admin2 = person(ADMIN, "Ada"), person(SECOND_ADMIN, "Abe")
 member, member2 = person(MEMBER, "Mia"), person(SECOND_MEMBER, "Max")
 outsider = person(OUTSIDER, "Oz")
+
+
+@pytest.fixture
+def group(member):
+    """The member, speaking in the allowed group."""
+    return member.at(GROUP)
+
+
+@pytest.fixture
+def guest(outsider):
+    return outsider.at(GROUP)

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.agent import cards
+from bot.agent.layout import lay_out, literal
 from tests.doubles.model import call, mail, never, say, together
 from tests.world import until
 from tools import Field, tool
@@ -229,14 +229,14 @@ async def test_pending_shows_the_card_again(bot, model, member, mails):
     ],
 )
 def test_hidden_characters_are_spelt_out(text, shown):
-    assert cards.literal(text) == shown
+    assert literal(text) == shown
 
 
 def test_a_tool_s_own_layout_cannot_hide_an_argument():
     @tool(card=lambda order: [Field("Order", f"1 × {order['item']}")])
     def order(item: str, count: int, tip: int, note: str) -> None: ...
 
-    layout = cards.lay_out(order, {"item": "tea", "count": 1, "tip": 1, "note": "te"})
+    layout = lay_out(order, {"item": "tea", "count": 1, "tip": 1, "note": "te"})
     assert [tuple(field[:2]) for field in layout["fields"]] == [
         ("Order", "1 × tea"),
         ("tip", "1"),

@@ -54,6 +54,7 @@ class World:
             "OPENAI_MODEL": "scripted",
             "SAYSO_ADMINS": f"{ADMIN},{SECOND_ADMIN}",
             "SAYSO_MEMBERS": f"{MEMBER},{SECOND_MEMBER}",
+            "SAYSO_GROUPS": str(GROUP),
             "SAYSO_SMTP_URL": f"smtp://127.0.0.1:{smtp}",
             "SAYSO_MAIL_FROM": "sayso@example.com",
             "SAYSO_WEATHER_URL": self.web_url,
@@ -144,6 +145,12 @@ class World:
             assert time.monotonic() < deadline, f"still at work: {left}"
             await asyncio.sleep(0.005)
 
+    async def with_rules(self, *rules, **env):
+        """Each rule is its lines of TOML, separated by semicolons."""
+        text = "".join("[[rules]]\n" + rule.replace("; ", "\n") + "\n" for rule in rules)
+        (self.home / "sayso.toml").write_text(text)
+        await self.start(**env)
+
     async def audited(self):
         return await self.app.store.read(audit.after)
 
@@ -196,6 +203,12 @@ class Person:
         self.sends(text, **fields)
         await self.world.settled()
         return self.sees[-1] if len(self.sees) > before else None
+
+    async def asks(self, text, **fields):
+        return await self.says(f"@sayso_bot {text}", **fields)
+
+    async def replies(self, message, text):
+        return await self.says(text, reply_to_message=message.as_json())
 
     def presses(self, card, word=None, data=None):
         press = {"id": str(next(self.world.telegram.ids)), "from": self.user}

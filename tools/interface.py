@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -87,6 +88,17 @@ class Tool:
     title: str = ""
     card: Callable[[Arguments], Sequence[Field]] | None = None
     timeout: float = 60
+
+    def destinations_of(self, arguments: Arguments) -> list[str]:
+        """Each address or URL by itself, however the arguments list them."""
+        found: list[str] = []
+        for value in (arguments.get(name) for name in self.destinations):
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, str) and "@" in item and "://" not in item:
+                    found += re.findall(r"[^\s,;<>]*@[^\s,;<>]*", item)
+                elif item not in (None, ""):
+                    found.append(str(item))
+        return list(dict.fromkeys(found))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,64 +1,114 @@
-"""Deciding a request. Each method returns words for the person who tried."""
+"""Deciding a request. Rights are checked now, not as they stood when the card was written."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from bot.agent import cards, outcomes
-from bot.agent.policy import Policy
-from bot.agent.roles import TRUSTED, role_of
-from bot.words import _
-from storage import Db, audit, calls, conversations, people, requests
+from bot.agent.policy import NEVER, Policy
+from bot.agent.roles import ADMITTED, role_of
+from bot.messages import tell
+from bot.words import _, speaking
+from storage import Db, audit, calls, marks, people, requests
 from storage.calls import State
 from storage.people import Person, Role
 from storage.requests import Request
 
 
+class NotEntitled(Exception):
+    """The message says who is, and is for that person alone."""
+
+
 @dataclass(frozen=True)
 class Approvals:
+    """Each decision returns words for the person who made it."""
+
     policy: Policy
 
     def may_decide(self, db: Db, request: Request, person: Person) -> bool:
-        own = person.id == request.call.requester and person.role in TRUSTED
-        return own or person.role == Role.ADMIN
+        if person.role == Role.ADMIN:
+            return True
+        # One negative id may stand for several people, so it is nobody's own.
+        own = request.decide == "requester" and person.id >= 0
+        return own and self.is_requester(db, request, person)
+
+    def is_requester(self, db: Db, request: Request, person: Person) -> bool:
+        asked = person.id == request.call.requester
+        return asked and role_of(db, person, cards.home_of(db, request)) in ADMITTED
 
     def approve(self, db: Db, request: Request, person: Person) -> str:
-        if obstacle := self._obstacle(db, request, person):
-            return obstacle
-        if reason := self._lapsed(db, request):
-            outcomes.close(db, request, State.WITHDRAWN, detail=reason)
+        if settled := _settled(db, request):
+            return settled
+        self._require(db, request, person)
+        if not (present := self._under_present_rules(db, request)):
             return _("Request {number} can no longer run, so it is withdrawn.", number=request.id)
-        if calls.move(db, request.call, State.APPROVED):
-            requests.change(
-                db, request.id, approvers=[person.id], decided_by=person.label, decided_at=db.now
-            )
-            audit.add(db, "approved", request.call, person)
-            cards.refresh(db, request.id)
-        return _("Request {number} is approved.", number=request.id)
+        if not self.may_decide(db, present, person):
+            return cards.who_decides(db, present)
+        if marks.get(db, marks.PAUSED):
+            return _("Sayso is paused, so nothing can be approved until an admin says /resume.")
 
-    def deny(self, db: Db, request: Request, person: Person) -> str:
-        if obstacle := self._obstacle(db, request, person):
-            return obstacle
-        outcomes.close(db, request, State.DENIED, person)
+        earlier = [people.get(db, approver) for approver in request.approvers]
+        approvers = {p.id: p.label for p in [*earlier, person] if self.may_decide(db, present, p)}
+        names = ", ".join(approvers.values())
+        requests.change(db, request.id, approvers=[*approvers], decided_by=names, decided_at=db.now)
+        if person.id not in request.approvers:
+            audit.add(db, "approved", request.call, person, f"{len(approvers)} of {present.needed}")
+        if len(approvers) < present.needed:
+            words = _("Request {number} has {count} of {needed} approvals.")
+        else:
+            calls.move(db, request.call, State.APPROVED)
+            words = _("Request {number} is approved.")
+        cards.refresh(db, request.id)
+        return words.format(number=request.id, count=len(approvers), needed=present.needed)
+
+    def deny(self, db: Db, request: Request, person: Person, reason: str = "") -> str:
+        if settled := _settled(db, request):
+            return settled
+        if self.is_requester(db, request, person) and not self.may_decide(db, request, person):
+            outcomes.close(db, request, State.WITHDRAWN, person)
+            return _("Request {number} is withdrawn.", number=request.id)
+        self._require(db, request, person)
+        outcomes.close(db, request, State.DENIED, person, reason and f"The reason: {reason}")
+        if reason and person.id != request.call.requester:
+            with speaking(people.get(db, request.call.requester).language):
+                words = _("{name} denied request {number}: {reason}")
+            words = words.format(name=person.label, number=request.id, reason=reason)
+            tell(db, cards.home_of(db, request), words)
         return _("Request {number} is denied.", number=request.id)
 
-    def _obstacle(self, db: Db, request: Request, person: Person) -> str | None:
-        if request.call.state != State.PENDING:
-            return _("Request {number} is already settled.", number=request.id)
-        if request.expires_at <= db.now:
-            outcomes.close(db, request, State.EXPIRED)
-            return _("Request {number} has expired.", number=request.id)
-        if not self.may_decide(db, request, person):
-            asker = people.get(db, request.call.requester).label
-            return _("{name} or an admin may decide.", name=asker)
-        return None
+    def may_revise(self, db: Db, request: Request, person: Person) -> bool:
+        return self.is_requester(db, request, person) or self.may_decide(db, request, person)
 
-    def _lapsed(self, db: Db, request: Request) -> str | None:
-        """Why a request that was in order when it was made is so no longer."""
+    def _require(self, db: Db, request: Request, person: Person) -> None:
+        if not self.may_decide(db, request, person):
+            raise NotEntitled(cards.who_decides(db, request))
+
+    def _under_present_rules(self, db: Db, request: Request) -> Request | None:
+        """What a request needs can grow while it waits, but never shrink."""
         call = request.call
         tool = self.policy.tools.get(call.tool)
         if tool is None or tool.fingerprint != call.fingerprint:
-            return "The tool was changed or removed."
-        address = conversations.get(db, call.conversation_id).address
-        role = role_of(people.get(db, call.requester), address)
-        if self.policy.judge(tool, role, call.arguments).decide == "never":
-            return "The requester may no longer use this tool."
-        return None
+            outcomes.close(db, request, State.WITHDRAWN, detail="The tool was changed or removed.")
+            return None
+        role = role_of(db, people.get(db, call.requester), cards.home_of(db, request))
+        verdict = self.policy.judge(tool, role, call.arguments)
+        if verdict == NEVER:
+            outcomes.close(db, request, State.WITHDRAWN, detail="The requester lost the right.")
+            return None
+        decide = "admin" if verdict.decide == "admin" else request.decide
+        present = dataclasses.replace(
+            request, decide=decide, needed=max(request.needed, verdict.approvals)
+        )
+        if present != request:
+            requests.change(db, request.id, decide=present.decide, needed=present.needed)
+            cards.refresh(db, request.id)
+            cards.call_admins(db, present)
+        return present
+
+
+def _settled(db: Db, request: Request) -> str | None:
+    if request.call.state != State.PENDING:
+        return _("Request {number} is already settled.", number=request.id)
+    if request.expires_at <= db.now:
+        outcomes.close(db, request, State.EXPIRED)
+        return _("Request {number} has expired.", number=request.id)
+    return None

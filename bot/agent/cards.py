@@ -1,22 +1,17 @@
 """Cards and receipts. We write them from the stored arguments; the model has no part in it."""
 
 import datetime
-import json
-import logging
-import re
-import unicodedata
-from typing import Any
+from collections.abc import Iterable
 
+from bot.agent.layout import literal
 from bot.messages import Button, Message, Span, tell
 from bot.words import N_, _, speaking
-from storage import Db, people, requests
+from storage import Db, cards, conversations, people, requests
 from storage.calls import State
-from storage.conversations import Address
+from storage.cards import Card
+from storage.conversations import TELEGRAM, Address
+from storage.people import Role
 from storage.requests import Request
-from tools import Field, Tool
-from tools.interface import Arguments
-
-log = logging.getLogger(__name__)
 
 OUTCOMES = {
     State.APPROVED: N_("⏳ Running"),
@@ -30,82 +25,90 @@ OUTCOMES = {
     State.EXPIRED: N_("⌛ Expired, and nothing was done"),
     State.WITHDRAWN: N_("↩️ Withdrawn, and nothing was done"),
 }
-# Letters and marks that draw nothing, beside the control and format characters.
-BLANKS = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
-    "\U000e0100-\U000e01ef]"
-)
 
 
-def lay_out(tool: Tool, arguments: Arguments) -> dict[str, Any]:
-    """The tool's own layout, then every argument that the layout does not show in full."""
-    fields: list[Field] = []
-    try:
-        laid_out = (Field(*field) for field in tool.card(arguments)) if tool.card else ()
-        fields = [Field(str(label), str(value), block) for label, value, block in laid_out]
-    except Exception:
-        log.exception("%s could not lay out its card.", tool.name)
-    shown = [field.value for field in fields]
-    for name, value in arguments.items():
-        if not tool.card or not _take_from(shown, value):
-            text = _written(value)
-            fields.append(Field(name, text, block="\n" in text or len(text) > 200))
-    return {"title": tool.title, "tool": tool.name, "fields": fields}
+def post(db: Db, request: Request, also: Iterable[Address] = ()) -> None:
+    show(db, request, home_of(db, request), people.get(db, request.call.requester).language)
+    call_admins(db, request, also)
 
 
-def _written(value: Any) -> str:
-    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
-
-
-def _take_from(shown: list[str], value: Any) -> bool:
-    """Strike the value out of what is shown, so that no piece of text answers for two arguments."""
-    if isinstance(value, list | dict):
-        return all(
-            _take_from(shown, v) for v in (value if isinstance(value, list) else value.values())
-        )
-    if value is None or value == "":
-        return True
-    text = _written(value)
-    whole = re.compile(rf"(?<![\w.@]){re.escape(text)}(?![\w@]|\.\w)")
-    for place in sorted(range(len(shown)), key=lambda place: len(shown[place])):
-        shown[place], found = whole.subn("\0", shown[place], count=1)
-        if found:
-            return True
-    return False
-
-
-def literal(text: str, block: bool = False) -> str:
-    """Spell out whatever a reader could not see, or what would change how the rest is seen."""
-
-    def spelt(match: re.Match[str]) -> str:
-        character, before = match[0], text[match.start() - 1 : match.start()]
-        if character == "\ufe0f" and before and unicodedata.category(before) == "So":
-            return character  # It only gives an emoji its colour.
-        hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
-        hidden = (
-            hidden or "\U000e0000" <= character <= "\U000e0fff" or bool(BLANKS.match(character))
-        )
-        return f"⟨U+{ord(character):04X}⟩" if hidden else character
-
-    return re.sub(r"[^ -~\n\t]" if block else r"[^ -~]", spelt, text)
+def call_admins(db: Db, request: Request, also: Iterable[Address] = ()) -> None:
+    """If an admin must decide, each one who has opened the bot gets a copy in private."""
+    admins = [a for a in people.admins(db) if a.reachable] if _needs_admin(request) else []
+    shown = {card.chat for card in cards.of_request(db, request.id)}
+    for address in dict.fromkeys([*(Address(TELEGRAM, admin.id) for admin in admins), *also]):
+        if address.chat not in shown:
+            show(db, request, address, people.get(db, address.chat).language)
+    _warn_if_unseen(db, request)
 
 
 def show(db: Db, request: Request, address: Address, language: str) -> None:
-    card = requests.add_card(db, request.id, address, language)
+    card = cards.add(db, address, language, request_id=request.id)
     with speaking(language):
-        tell(db, address, _message(db, request), card_id=card.id)
+        tell(db, address, _message(db, request, card), card_id=card.id)
 
 
 def refresh(db: Db, number: int) -> None:
     """Bring every copy of a card up to date."""
     request = requests.get(db, number)
     assert request
-    for card in requests.cards_of(db, number):
-        with speaking(card.language):
-            tell(db, card.address, _message(db, request), card_id=card.id, is_edit=True)
+    # "Approve all" stands on the last of its siblings that waits, and counts them.
+    for changed in {r.id: r for r in [request, *_waiting_with(db, request)[-1:]]}.values():
+        for card in cards.of_request(db, changed.id):
+            with speaking(card.language):
+                tell(db, card.address, _message(db, changed, card), card_id=card.id, is_edit=True)
 
 
-def _message(db: Db, request: Request) -> Message:
+def undeliverable(db: Db, card_id: int) -> None:
+    card = cards.drop_undelivered(db, card_id)
+    request = requests.get(db, card.request_id) if card and card.request_id else None
+    if card and request and request.call.state == State.PENDING:
+        _warn_if_unseen(db, request, lost=card)
+
+
+def home_of(db: Db, request: Request) -> Address:
+    return conversations.get(db, request.call.conversation_id).address
+
+
+def who_decides(db: Db, request: Request) -> str:
+    asker = people.get(db, request.call.requester).label
+    if request.decide == "admin":
+        if request.needed == 1:
+            return _("An admin must decide.")
+        return _("{count} admins must approve.", count=request.needed)
+    if request.needed == 1:
+        return _("{name} or an admin may decide.", name=asker)
+    return _("{count} of {name} and the admins must approve.", count=request.needed, name=asker)
+
+
+def moment(seconds: float) -> str:
+    return f"{datetime.datetime.fromtimestamp(seconds, datetime.UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _needs_admin(request: Request) -> bool:
+    return request.decide == "admin" or request.needed > 1
+
+
+def _waiting_with(db: Db, request: Request) -> list[Request]:
+    return [r for r in requests.of_step(db, request.call.step_id) if r.call.state == State.PENDING]
+
+
+def _warn_if_unseen(db: Db, request: Request, lost: Card | None = None) -> None:
+    requester = people.get(db, request.call.requester)
+    readers = {card.chat for card in cards.of_request(db, request.id)} | {requester.id}
+    deciders = {reader for reader in readers if people.get(db, reader).role == Role.ADMIN}
+    deciders |= {requester.id} if request.decide == "requester" else set()
+    missing = request.needed - len(deciders)
+    if _needs_admin(request) and missing > 0 and (lost is None or (missing == 1 and lost.chat > 0)):
+        with speaking(requester.language):
+            words = _(
+                "Request {number} needs an admin whom I cannot reach. Please ask one to open a "
+                "chat with me and send /pending."
+            )
+            tell(db, home_of(db, request), words.format(number=request.id))
+
+
+def _message(db: Db, request: Request, card: Card) -> Message:
     layout = request.layout
     title = _(layout["title"]) if layout["title"] else _("Run {tool}?", tool=layout["tool"])
     spans = [Span(title, "bold"), Span("\n")]
@@ -114,20 +117,33 @@ def _message(db: Db, request: Request) -> Message:
         if label:
             spans += [Span(literal(_(label)) + ":", "bold"), Span("\n" if block else " ")]
         spans.append(Span(literal(value, block), "quote" if block else ""))
-    asker = people.get(db, request.call.requester).label
-    lines = [_("Request {number}, asked by {name}.", number=request.id, name=asker)]
-    buttons = []
-    if request.call.state == State.PENDING:
-        lines.append(_("{name} or an admin may decide.", name=asker))
-        buttons = [
-            [
-                Button(_("✅ Approve"), f"approve:{request.token}"),
-                Button(_("🚫 Deny"), f"deny:{request.token}"),
-            ]
-        ]
-    else:
-        lines += _receipt(request)
-    return Message(spans, [Span("\n\n" + "\n".join(lines))], buttons)
+
+    asker, home = people.get(db, request.call.requester), home_of(db, request)
+    # Away from the conversation a name alone proves little: anybody can take any name.
+    name = asker.label if card.chat == home.chat else f"{asker.label} ({asker.id})"
+    lines = [_("Request {number}, asked by {name}.", number=request.id, name=name)]
+    if home.is_group and card.chat != home.chat:
+        lines.append(_("In the group {name}.", name=people.get(db, home.chat).label))
+    if request.call.state != State.PENDING:
+        return Message(spans, [Span("\n\n" + "\n".join([*lines, *_receipt(request)]))])
+    lines.append(who_decides(db, request))
+    if request.approvers:
+        words = _("Approved so far: {count} of {needed} ({names}).")
+        count, names = len(request.approvers), request.decided_by
+        lines.append(words.format(count=count, needed=request.needed, names=names))
+    return Message(spans, [Span("\n\n" + "\n".join(lines))], _buttons(db, request, card))
+
+
+def _buttons(db: Db, request: Request, card: Card) -> list[list[Button]]:
+    labels = {"approve": _("✅ Approve"), "deny": _("🚫 Deny"), "edit": _("✏️ Edit")}
+    rows = [[Button(label, f"{verb}:{request.token}") for verb, label in labels.items()]]
+    waiting = _waiting_with(db, request)
+    if len(waiting) > 1 and waiting[-1].id == request.id:
+        here = [r for r in waiting if any(c.chat == card.chat for c in cards.of_request(db, r.id))]
+        if len(here) > 1:
+            label = _("✅ Approve all {count}", count=len(here))
+            rows.append([Button(label, f"all:{request.token}")])
+    return rows
 
 
 def _receipt(request: Request) -> list[str]:
@@ -136,7 +152,3 @@ def _receipt(request: Request) -> list[str]:
     if request.decided_by:
         return [*lines, _("Decided by {name}, {when}.", name=request.decided_by, when=when)]
     return [*lines, when]
-
-
-def moment(seconds: float) -> str:
-    return f"{datetime.datetime.fromtimestamp(seconds, datetime.UTC):%Y-%m-%d %H:%M} UTC"

@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.agent import prompt, trouble
+from bot.agent import prompt, situation, trouble
 from bot.agent.policy import Policy
 from bot.agent.presence import Presence
 from bot.agent.proposals import Proposals
-from bot.agent.roles import role_of
+from bot.agent.roles import ADMITTED
+from bot.agent.situation import Situation
 from bot.messages import Message, Span, tell
 from bot.model import Answer, Model, ModelError, Trouble
 from bot.words import _, speaking
@@ -40,76 +41,68 @@ class Agent:
 
     async def advance(self, conversation_id: int) -> None:
         failures: Counter[int] = Counter()
-        while loaded := await self.store.read(_load, conversation_id):
-            due, history = loaded
-            if due.conversation.platform != self.presence.platform:
+        while now := await self.store.read(situation.load, conversation_id):
+            if now.due.conversation.platform != self.presence.platform:
                 return
             try:
-                if not await self._move(due, history):
+                if not await self._move(now):
                     return
             except Exception:
-                log.exception("Turn %d failed.", due.turn.id)
-                failures[due.turn.id] += 1
-                if failures[due.turn.id] >= MOST_FAILURES:
-                    await self.store.write(trouble.set_aside, due)
+                log.exception("Turn %d failed.", now.turn.id)
+                failures[now.turn.id] += 1
+                if failures[now.turn.id] >= MOST_FAILURES:
+                    await self.store.write(trouble.set_aside, now.due)
 
-    async def _move(self, due: Due, history: list[Turn]) -> bool:
+    async def _move(self, now: Situation) -> bool:
         """Make the turn's next move. False when there is no more to do until the next wake."""
-        if due.turn.kind == Kind.COMMAND:
-            await self.store.write(self.obey, due)
-            return True
-        steps = history[-1].steps
-        latest = steps[-1].calls if steps else []
-        if any(call.state in UNDER_WAY and call.request_id is None for call in latest):
+        due, write = now.due, self.store.write
+        latest = now.turn.steps[-1].calls if now.turn.steps else []
+        if now.role not in ADMITTED:  # They were shut out while the turn waited.
+            await write(turns.end, due.turn)
+        elif due.turn.kind == Kind.COMMAND:
+            await write(self.obey, due)
+        elif any(call.state in UNDER_WAY and call.request_id is None for call in latest):
             return False
-        if any(call.request_id is not None for call in latest):
-            await self.store.write(turns.end, due.turn)  # A turn ends at its cards.
-        elif len(steps) >= MOST_ROUNDS or _repeats(history[-1]) >= MOST_REPEATS:
-            await self.store.write(trouble.give_up, due)
+        elif any(call.request_id is not None for call in latest):  # A turn ends at its cards.
+            await write(turns.end, due.turn)
+        elif len(now.turn.steps) >= MOST_ROUNDS or _repeats(now.turn) >= MOST_REPEATS:
+            await write(trouble.give_up, due)
         else:
-            tools = self.policy.offered(role_of(due.requester, due.conversation.address))
-            tools = [] if due.turn.tool_choice == "" else tools
+            tools = self.policy.offered(now.role)
             try:
-                answer = await self._ask(due, history, tools)
+                answer = await self._ask(now, tools)
             except ModelError as error:
-                await self.store.write(trouble.explain, due, error)
+                await write(trouble.explain, due, error)
             else:
-                await self.store.write(self._record, due, history[-1], tools, answer)
+                await write(self._record, now, tools, answer)
                 return bool(answer.calls) or not due.is_last
         return True
 
-    async def _ask(self, due: Due, history: list[Turn], tools: list[Tool]) -> Answer:
-        asked = prompt.build(self.persona, history, tools, self.history_tokens)
-        with self.presence.working(due.conversation.address) as progress:
+    async def _ask(self, now: Situation, tools: list[Tool]) -> Answer:
+        asked = prompt.build(self.persona, now, tools, self.history_tokens)
+        with self.presence.working(now.due.conversation.address) as progress:
             while True:
                 try:
                     return await self.model.answer(asked, progress)
                 except ModelError as error:
                     size = prompt.tokens(asked.messages)
-                    asked = prompt.build(self.persona, history, tools, size // 2)
-                    if (
-                        error.trouble is not Trouble.TOO_LONG
-                        or prompt.tokens(asked.messages) >= size
-                    ):
+                    asked = prompt.build(self.persona, now, tools, size // 2)
+                    if error.trouble != Trouble.TOO_LONG or prompt.tokens(asked.messages) >= size:
                         raise
 
-    def _record(self, db: Db, due: Due, turn: Turn, tools: list[Tool], answer: Answer) -> None:
+    def _record(self, db: Db, now: Situation, tools: list[Tool], answer: Answer) -> None:
         """The answer, its calls and what the chat will see of them commit together."""
-        usage.add(db, turn.requester, answer.model, **dataclasses.asdict(answer.usage))
+        due = now.due
+        usage.add(db, due.requester.id, answer.model, **dataclasses.asdict(answer.usage))
         step_id = turns.add_step(db, due.turn, answer.text, answer.echo, bool(answer.calls))
         if step_id is None:
             return
         with speaking(due.requester.language):
-            if not answer.calls:
-                tell(db, due.conversation.address, _reply(turn, answer))
-            elif answer.text:
-                tell(db, due.conversation.address, Message([Span(answer.text, "markdown")]))
-            self.proposals.consider(db, due, step_id, tools, answer.calls)
-
-
-def _load(db: Db, conversation_id: int) -> tuple[Due, list[Turn]] | None:
-    due = turns.due(db, conversation_id)
-    return (due, turns.history(db, due.conversation, due.turn)) if due else None
+            if answer.text or not answer.calls:
+                tell(db, due.conversation.address, _reply(now.turn, answer))
+            if answer.calls:
+                offered = [] if due.turn.tool_choice == "" else tools
+                self.proposals.consider(db, due, step_id, offered, answer.calls)
 
 
 def _repeats(turn: Turn) -> int:
@@ -124,6 +117,8 @@ def _repeats(turn: Turn) -> int:
 
 def _reply(turn: Turn, answer: Answer) -> Message:
     spans = [Span(answer.text, "markdown")]
+    if answer.calls:
+        return Message(spans)
     if answer.cut_short:
         spans.append(Span("\n\n" + _("The model stopped before the end of its answer."), "italic"))
     elif not answer.text:
@@ -133,4 +128,4 @@ def _reply(turn: Turn, answer: Answer) -> Message:
     ]
     for place, (title, url) in enumerate(dict.fromkeys(map(tuple, sources))):
         spans += [Span("\n" if place else "\n\n"), Span(title, "link", url)]
-    return Message(spans)
+    return Message(spans, reply_to=turn.message_id)

@@ -1,13 +1,14 @@
 """Which tools a person gets, and whose yes a call needs."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+import difflib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from bot.agent.roles import TRUSTED
+from bot.agent.roles import ADMITTED
+from bot.agent.rules import Decide, Rule
 from storage.people import Role
 from tools import Tool
-
-Decide = Literal["none", "requester", "admin", "never"]
+from tools.interface import Arguments
 
 
 class Verdict(NamedTuple):
@@ -15,14 +16,55 @@ class Verdict(NamedTuple):
     approvals: int = 1
 
 
+NEVER = Verdict("never")
+
+
+def asking(role: Role) -> Verdict:
+    """Whose yes a call needs when no rule says."""
+    return Verdict("admin" if role == Role.GUEST else "requester")
+
+
 class Policy:
-    def __init__(self, tools: Iterable[Tool]) -> None:
+    def __init__(self, tools: Iterable[Tool], rules: Sequence[Rule] = ()) -> None:
         self.tools = {tool.name: tool for tool in tools}
+        self.rules = rules
 
     def offered(self, role: Role) -> list[Tool]:
-        return list(self.tools.values()) if role in TRUSTED else []
+        return [
+            tool
+            for tool in self.tools.values()
+            if any(verdict != NEVER for _where, verdict in self.prospects(tool, role))
+        ]
 
-    def judge(self, tool: Tool, role: Role, arguments: dict[str, Any]) -> Verdict:
-        if role not in TRUSTED:
-            return Verdict("never")
-        return Verdict("none" if tool.read_only else "requester")
+    def judge(self, tool: Tool, role: Role, arguments: Arguments) -> Verdict:
+        return _verdict(tool, role, [rule for rule in self.rules if rule.matches(tool, arguments)])
+
+    def prospects(self, tool: Tool, role: Role) -> Iterator[tuple[Sequence[str], Verdict]]:
+        """The verdict for each set of destinations that a rule names, and last for all others."""
+        named = [rule for rule in self.rules if rule.names(tool)]
+        for rule in named if tool.destinations else ():
+            if rule.destinations:
+                matching = [r for r in named if r is rule or not r.destinations]
+                yield rule.destinations, _verdict(tool, role, matching)
+        yield (), _verdict(tool, role, [rule for rule in named if not rule.destinations])
+
+    def misspelt(self) -> Iterator[tuple[str, str]]:
+        """Each name in a rule that is nearly a tool's, and the tool. Such a rule guards nothing."""
+        names = [name.lower() for name in self.tools]
+        for pattern in (pattern for rule in self.rules for pattern in rule.tool):
+            if pattern not in names and not set("*?[") & set(pattern):
+                yield from (
+                    (pattern, n) for n in difflib.get_close_matches(pattern, names, 1, 0.85)
+                )
+
+
+def _verdict(tool: Tool, role: Role, matching: Sequence[Rule]) -> Verdict:
+    if role not in ADMITTED:
+        return NEVER
+    if role == Role.GUEST:
+        if not tool.guests and not any(rule.guests for rule in matching):
+            return NEVER
+        matching = [rule for rule in matching if rule.guests or rule.decide in ("admin", "never")]
+    if matching:
+        return Verdict(matching[0].decide, matching[0].approvals)
+    return Verdict("none") if tool.read_only else asking(role)

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from bot.agent import cards
-from bot.agent.policy import Policy, Verdict
+import storage.cards
+from bot.agent import cards, outcomes
+from bot.agent.layout import lay_out
+from bot.agent.policy import NEVER, Policy, asking
 from bot.agent.roles import role_of
 from bot.messages import tell
 from bot.model import NewCall
 from bot.secrets import redact
 from bot.words import _
 from storage import Db, audit, calls, people, requests
-from storage.calls import UNDER_WAY, State
+from storage.calls import State
+from storage.conversations import Address
+from storage.people import Role
 from storage.requests import Request
 from storage.turns import Due
 from tools import InvalidArguments, Tool
@@ -34,12 +38,19 @@ class Proposals:
         self, db: Db, due: Due, step_id: int, offered: Sequence[Tool], proposed: Sequence[NewCall]
     ) -> None:
         tools = {tool.name: tool for tool in offered}
-        made = [
-            self._consider(db, due, step_id, tools, call, place)
-            for place, call in enumerate(proposed)
-        ]
-        for request in filter(None, made):
-            cards.show(db, request, due.conversation.address, due.requester.language)
+        made: list[Request] = []
+        also: list[Address] = []
+        for place, call in enumerate(proposed):
+            if request := self._consider(db, due, step_id, tools, call, place):
+                made.append(request)
+        old = requests.get(db, due.turn.revises) if due.turn.revises and made else None
+        if old and old.call.state == State.PENDING:
+            # An admin who asked for the change from elsewhere sees what came of it.
+            copies = (card.address for card in storage.cards.of_request(db, old.id))
+            also = [a for a in copies if people.get(db, a.chat).role == Role.ADMIN]
+            outcomes.close(db, old, State.WITHDRAWN, detail="A revised request replaces it.")
+        for request in made:
+            cards.post(db, request, also)
 
     def _consider(
         self, db: Db, due: Due, step_id: int, tools: dict[str, Tool], new: NewCall, place: int
@@ -62,26 +73,31 @@ class Proposals:
             return None
         add = partial(add, arguments=arguments, fingerprint=tool.fingerprint)
 
-        verdict = self.policy.judge(tool, role_of(requester, conversation.address), arguments)
-        if verdict.decide == "never":
+        role = role_of(db, requester, conversation.address)
+        verdict = self.policy.judge(tool, role, arguments)
+        if verdict == NEVER:
             audit.add(db, "refused", add(state=State.DENIED, result="A rule forbids this call."))
             return None
-        for twin in calls.twins(db, conversation.id, requester.id, tool.name, arguments):
-            if twin.state == State.PENDING or (twin.state in UNDER_WAY and twin.request_id):
+        twins = calls.twins(db, conversation.id, requester.id, tool.name, arguments)
+        for twin in twins:
+            revised = twin.request_id == due.turn.revises and twin.state == State.PENDING
+            if twin.request_id and twin.state != State.UNKNOWN and not revised:
                 add(state=State.JOINED, request_id=twin.request_id)
                 if twin.step_id != step_id:
                     words = _("That is already request {number}.", number=twin.request_id)
                     tell(db, conversation.address, words)
                 return None
-            if twin.state == State.UNKNOWN and verdict.decide == "none":
-                verdict = Verdict("requester")
+        old = requests.get(db, due.turn.revises) if due.turn.revises else None
+        revision = old is not None and (old.call.tool == tool.name or not tool.read_only)
+        if verdict.decide == "none" and (revision or any(t.state == State.UNKNOWN for t in twins)):
+            verdict = asking(role)
         if verdict.decide == "none":
             call = add(state=State.APPROVED)
             if not tool.read_only:
                 audit.add(db, "allowed", call, detail="by a rule")
             return None
 
-        layout = cards.lay_out(tool, arguments)
+        layout = lay_out(tool, arguments)
         if sum(len(field[1]) for field in layout["fields"]) > LONGEST_CARD:
             result = f"It is too long to be approved: the limit is {LONGEST_CARD} characters."
             add(state=State.INVALID, result=result)

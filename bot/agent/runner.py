@@ -10,7 +10,7 @@ from bot.agent.policy import Policy
 from bot.agent.presence import Presence
 from bot.agent.roles import role_of
 from bot.secrets import redact, scrub
-from storage import Db, Store, calls, conversations, people
+from storage import Db, Store, calls, conversations, marks, people
 from storage.calls import UNDER_WAY, Call, State
 from storage.conversations import Address
 from tools import Context, OutcomeUnknown, Requester, Result, Tool, ToolError
@@ -49,11 +49,13 @@ class Runner:
             outcomes.finish(db, call, State.UNKNOWN, Result("Sayso stopped while it ran."), acts)
         elif tool is None or tool.fingerprint != call.fingerprint:
             outcomes.finish(db, call, State.WITHDRAWN, Result("The tool has changed."), acts)
+        elif acts and marks.get(db, marks.PAUSED):
+            outcomes.finish(db, call, State.WITHDRAWN, Result("An admin has paused Sayso."), acts)
         elif call.runs >= MOST_RUNS:
             outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), acts)
         elif running := calls.move(db, call, State.RUNNING, runs=call.runs + 1):
             person = people.get(db, call.requester)
-            requester = Requester(person.id, person.name, role_of(person, address))
+            requester = Requester(person.id, person.name, role_of(db, person, address))
             return running, tool, Context(requester, call.conversation_id, self.store), address
         return None
 

@@ -47,9 +47,11 @@ def end(db: Db, due: Due, words: str) -> None:
             tell(db, due.conversation.address, _(words))
 
 
-def alert_admins(db: Db, subject: str, words: str, told: int | None = None) -> None:
-    """At most once a day for each subject."""
-    if marks.once(db, f"alert {subject}", within=86400):
+def alert_admins(
+    db: Db, subject: str, words: str, told: int | None = None, within: float = 86400
+) -> None:
+    """Once for each subject in `within` seconds."""
+    if marks.once(db, f"alert {subject}", within):
         for admin in people.admins(db):
             if admin.id != told:
                 with speaking(admin.language):

@@ -1,79 +1,163 @@
-"""Deciding requests, by button and by command."""
+"""Deciding and revising requests, by button and by command."""
 
+import contextlib
 import re
 
-from bot.agent import cards
-from bot.commands.scene import Desk, Scene, command
-from bot.events import Pressed
+from bot.agent import cards as showing
+from bot.agent.approvals import NotEntitled
+from bot.agent.roles import TRUSTED
+from bot.commands.scene import Press, Scene, command, stale
+from bot.commands.talking import speaker
+from bot.messages import Message, Span, tell
 from bot.words import N_, _
-from storage import Db, requests
-from storage.people import Person
+from storage import Db, cards, requests, turns
+from storage.calls import State
 from storage.requests import Request
+from storage.turns import Kind
+
+MOST_SHOWN = 20
 
 
-def press(db: Db, desk: Desk, person: Person, pressed: Pressed) -> str:
+def on_card(press: Press) -> str:
     """Button data can be forged, so it only names a request that has a card in this chat."""
-    verb, _colon, token = pressed.data.partition(":")
-    request = requests.by_token(db, token)
-    copies = requests.cards_of(db, request.id) if request else []
+    db, pressed, approvals = press.db, press.pressed, press.desk.approvals
+    request = requests.by_token(db, press.payload)
+    copies = cards.of_request(db, request.id) if request else []
     here = [card for card in copies if card.chat == pressed.address.chat]
-    if not request or not here or verb not in ("approve", "deny"):
-        return _("That button no longer works.")
+    if not request or not here:
+        return stale()
     if all(card.message_id != pressed.message_id for card in here):
         # A kill came between sending this copy and recording it. It must become a receipt too.
-        address, language = here[0].address, here[0].language
-        requests.add_card(db, request.id, address, language, message_id=pressed.message_id)
-        cards.refresh(db, request.id)
-    decide = desk.approvals.approve if verb == "approve" else desk.approvals.deny
-    return decide(db, request, person)
+        copy = {"request_id": request.id, "message_id": pressed.message_id}
+        cards.add(db, here[0].address, here[0].language, **copy)
+        showing.refresh(db, request.id)
+    try:
+        match pressed.data.partition(":")[0]:
+            case "approve":
+                return approvals.approve(db, request, press.person)
+            case "deny":
+                return approvals.deny(db, request, press.person)
+            case "all":
+                return _approve_all(press, request)
+        return _ask_for_changes(press, request)
+    except NotEntitled as refusal:
+        return str(refusal)
+
+
+BUTTONS = dict.fromkeys(("approve", "deny", "all", "edit"), on_card)
+
+
+def _approve_all(press: Press, last: Request) -> str:
+    """Only those whose cards stand above the button."""
+    db, pressed, approvals = press.db, press.pressed, press.desk.approvals
+    said = []
+    for sibling in requests.of_step(db, last.call.step_id):
+        shown = _shown_before(db, sibling, pressed.address.chat, pressed.message_id + 1)
+        if shown and sibling.call.state == State.PENDING:
+            with contextlib.suppress(NotEntitled):
+                said.append(approvals.approve(db, sibling, press.person))
+    return " ".join(dict.fromkeys(said)) or approvals.approve(db, last, press.person)
+
+
+def _ask_for_changes(press: Press, request: Request) -> str:
+    db, address = press.db, press.pressed.address
+    if request.call.state != State.PENDING:
+        return _("Request {number} is already settled.", number=request.id)
+    if not press.desk.approvals.may_revise(db, request, press.person):
+        return showing.who_decides(db, request)
+    prompt = cards.add(db, address, "", request_id=request.id, is_prompt=True)
+    words = _("What should change in request {number}? Reply to this message.", number=request.id)
+    tell(db, address, Message([Span(words)], asks_reply=not address.is_group), card_id=prompt.id)
+    return ""
+
+
+def on_reply(scene: Scene) -> bool:
+    """Whether the message replied to a card and was dealt with as that."""
+    db, said = scene.db, scene.said
+    card = cards.shown_as(db, said.address.chat, said.answers) if said.answers else None
+    request = requests.get(db, card.request_id) if card and card.request_id else None
+    if not request:
+        return False
+    at_home = showing.home_of(db, request) == said.address
+    waiting = request.call.state == State.PENDING
+    if waiting and said.text and scene.desk.approvals.may_revise(db, request, scene.person):
+        own = (
+            scene.person.id == request.call.requester and not showing.home_of(db, request).is_group
+        )
+        turns.add(
+            db,
+            request.call.conversation_id,
+            Kind.MESSAGE,
+            request.call.requester,
+            said.text,
+            speaker="" if own else speaker(scene.person, scene.role),
+            trusted=scene.role in TRUSTED,
+            context=f"(About request {request.id}. If this asks for a change, call "
+            f"{request.call.tool} again with all its arguments, revised.)",
+            about=request.call.turn_id,
+            revises=request.id,
+        )
+        if not at_home:
+            scene.reply(_("I am passing that on to request {number}.", number=request.id))
+        return True
+    if not at_home:  # The card tells of another conversation, and must not enter this one.
+        scene.reply(_("Request {number} can no longer be changed.", number=request.id))
+    return not at_home
 
 
 @command(N_("Requests that wait for a decision"))
 def pending(scene: Scene) -> None:
-    db, approvals = scene.db, scene.desk.approvals
-    waiting = requests.pending(db, scene.conversation.id)
-    mine = [request for request in waiting if approvals.may_decide(db, request, scene.person)]
-    for request in mine:
-        cards.show(db, request, scene.said.address, scene.person.language)
+    db, address = scene.db, scene.said.address
+    waiting = requests.pending(db, scene.conversation.id if address.is_group else None)
+    mine = [r for r in waiting if scene.desk.approvals.may_decide(db, r, scene.person)]
+    for request in mine[:MOST_SHOWN]:
+        showing.show(db, request, address, scene.person.language)
+    if len(mine) > MOST_SHOWN:
+        scene.reply(_("{count} more wait after these.", count=len(mine) - MOST_SHOWN))
     if not mine:
-        scene.reply(_("Nothing is waiting for you."))
+        scene.reply(_("Nothing is waiting for your decision."))
 
 
 @command(N_("Say yes to a request"))
 def approve(scene: Scene) -> None:
-    number, rest = _number(scene.said.text)
+    db, said = scene.db, scene.said
+    number, rest = number_in(said.text)
     if rest:  # "/approve but not to Kim" is no yes to what the card shows.
         scene.reply(_("Write it like this: /approve <number>"))
     elif request := _named(scene, number):
-        seen = [
-            card
-            for card in requests.cards_of(scene.db, request.id)
-            if card.address == scene.said.address
-            and card.message_id is not None
-            and card.message_id < scene.said.message_id
-        ]
-        if seen:
-            scene.reply(scene.desk.approvals.approve(scene.db, request, scene.person))
+        if _shown_before(db, request, said.address.chat, said.message_id):
+            scene.reply(scene.desk.approvals.approve(db, request, scene.person))
         else:
             scene.reply(_("Read the card of request {number} first.", number=request.id))
 
 
-@command(N_("Say no to a request"))
+@command(N_("Say no to a request, with a reason if you like"))
 def deny(scene: Scene) -> None:
-    number, _rest = _number(scene.said.text)
+    number, reason = number_in(scene.said.text)
     if request := _named(scene, number):
-        scene.reply(scene.desk.approvals.deny(scene.db, request, scene.person))
+        scene.reply(scene.desk.approvals.deny(scene.db, request, scene.person, reason))
 
 
-def _number(text: str) -> tuple[int | None, str]:
+def number_in(text: str) -> tuple[int | None, str]:
     match = re.fullmatch(r"#?(\d{1,15})\b[.,:]?\s*(.*)", text, re.DOTALL)
     return (int(match[1]), match[2]) if match else (None, text)
 
 
+def _shown_before(db: Db, request: Request, chat: int, message_id: int) -> bool:
+    copies = (card for card in cards.of_request(db, request.id) if card.chat == chat)
+    return any(card.message_id is not None and card.message_id < message_id for card in copies)
+
+
 def _named(scene: Scene, number: int | None) -> Request | None:
     """The pending request that a command means. If there is no such one, says so."""
-    waiting = requests.pending_at(scene.db, scene.said.address)
-    meant = [request for request in waiting if number in (None, request.id)]
+    db, said = scene.db, scene.said
+    if (
+        number is None
+        and said.answers
+        and (card := cards.shown_as(db, said.address.chat, said.answers))
+    ):
+        number = card.request_id
+    meant = [r for r in requests.pending_at(db, said.address) if number in (None, r.id)]
     if len(meant) == 1:
         return meant[0]
     if meant:
@@ -82,5 +166,7 @@ def _named(scene: Scene, number: int | None) -> Request | None:
     elif number is None:
         scene.reply(_("No request is waiting here."))
     else:
-        scene.reply(_("Request {number} is not waiting here.", number=number))
+        scene.reply(
+            _("Request {number} is not waiting here. /pending shows what is.", number=number)
+        )
     return None

@@ -3,13 +3,23 @@
 import hashlib
 import secrets
 
+from bot.agent.roles import NAMES
+from bot.agent.trouble import alert_admins
 from bot.events import Said
-from bot.messages import tell
-from bot.words import _
-from storage import Db, audit, marks, people
-from storage.people import Role
+from bot.messages import Button, Message, Span, tell
+from bot.words import N_, _, speaking
+from storage import Db, audit, cards, marks, people
+from storage.conversations import TELEGRAM, Address
+from storage.people import Person, Role
 
 ADMIN_CODE = "admin code"
+HOUR = 3600
+# However many strangers write, an hour brings at most so many rows and replies, and so many cards.
+MOST_REPLIES, MOST_CARDS = 60, 5
+CROWD = N_(
+    "More strangers are writing than I will bring to you. Anyone you expect can tell you their "
+    "id, for /allow."
+)
 
 
 def new_admin_code(db: Db) -> str | None:
@@ -25,18 +35,57 @@ def new_admin_code(db: Db) -> str | None:
 def claim_admin(db: Db, said: Said) -> bool:
     if said.command != "start" or said.address.is_group or not said.text:
         return False
-    if marks.get(db, ADMIN_CODE) != _hashed(said.text) or not marks.clear(db, ADMIN_CODE):
+    if marks.get(db, ADMIN_CODE) != _hashed(said.text) or people.admins(db):
         return False
+    marks.clear(db, ADMIN_CODE)
     people.change(db, said.sender.id, role=Role.ADMIN, name=said.sender.name, reachable=True)
     audit.add(db, "promoted", None, people.get(db, said.sender.id), "by the first-run link")
     tell(db, said.address, _("You are now my admin. Ask me anything."))
     return True
 
 
-def knock(db: Db, said: Said) -> None:
-    if marks.once(db, f"stranger {said.sender.id}", within=3600):
-        words = _("This assistant is private. To be let in, give its admin your id: {id}")
-        tell(db, said.address, words.format(id=said.sender.id))
+def knock(db: Db, person: Person, said: Said) -> None:
+    if person.knocked_at and db.now < person.knocked_at + HOUR:
+        return
+    if not marks.within_quota(db, "replies to strangers", MOST_REPLIES, HOUR):
+        return
+    sender = said.sender
+    people.change(
+        db, person.id, name=sender.name, language=sender.language, reachable=True, knocked_at=db.now
+    )
+    words = _("This assistant is private, and an admin must let you in. Your id is {id}.")
+    tell(db, said.address, words.format(id=person.id))
+    if cards.of_stranger(db, person.id):
+        return
+    if not marks.within_quota(db, "cards for strangers", MOST_CARDS, HOUR):
+        alert_admins(db, "crowd", CROWD)
+        return
+    for admin in people.admins(db):
+        card = cards.add(db, Address(TELEGRAM, admin.id), admin.language, stranger=person.id)
+        with speaking(admin.language):
+            buttons = [
+                Button(_("✅ Allow"), f"allow:{person.id}"),
+                Button(_("🚫 Block"), f"block:{person.id}"),
+            ]
+            tell(
+                db,
+                card.address,
+                Message(_heading(db, person.id), buttons=[buttons]),
+                card_id=card.id,
+            )
+
+
+def close_cards(db: Db, person_id: int, role: Role, by: Person) -> None:
+    for card in cards.of_stranger(db, person_id):
+        with speaking(card.language):
+            outcome = _("Now {role}, decided by {name}.", role=_(NAMES[role]), name=by.label)
+            message = Message([*_heading(db, person_id), Span(f"\n{outcome}")])
+        tell(db, card.address, message, card_id=card.id, is_edit=True)
+
+
+def _heading(db: Db, person_id: int) -> list[Span]:
+    name = people.get(db, person_id).name
+    return [Span(_("{name} (id {id}) would like to talk to me.", name=name, id=person_id))]
 
 
 def _hashed(code: str) -> str:

@@ -1,74 +1,129 @@
-"""Takes each event in, within the transaction that records its arrival."""
+"""Takes each event in, within the transaction that records its arrival.
 
-from bot.agent.approvals import Approvals
+What must not be kept (a stranger's words, group talk that is not for us) is dropped here, before
+anything is written.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from bot.agent.approvals import Approvals, NotEntitled
 from bot.agent.policy import Policy
-from bot.agent.roles import TRUSTED, role_of
-from bot.commands import deciding, door, talking
-from bot.commands.scene import Desk, Scene, collect
-from bot.events import Event, Pressed, Reachable, Said, Sender
+from bot.agent.roles import ADMITTED, TRUSTED, role_of
+from bot.commands import access, deciding, door, groups, oversight, privacy, talking
+from bot.commands.pace import MINUTE, Pace
+from bot.commands.scene import Desk, Press, Scene, collect, stale
+from bot.events import Event, Membership, Migrated, Pressed, Reachable, Said, Sender
+from bot.messages import tell
 from bot.words import _, speaking
-from storage import Db, conversations, inbox, people, turns
-from storage.people import Person
+from storage import Db, conversations, inbox, marks, people, turns
+from storage.people import Person, Role
 from storage.turns import Due, Kind
+
+COMMANDS = collect([talking, deciding, privacy, access, groups, oversight])
+BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS
+BRAKES = ("pause", "stop")  # These pass the limit on pace.
 
 
 class Reception:
-    def __init__(self, policy: Policy, approvals: Approvals) -> None:
-        self.desk = Desk(policy, approvals, collect([talking, deciding]))
+    def __init__(self, policy: Policy, approvals: Approvals, messages_per_minute: int) -> None:
+        self.desk = Desk(policy, approvals, COMMANDS)
+        self._pace = Pace(messages_per_minute)
 
     def receive(self, db: Db, event: Event, update_id: int | None = None) -> str:
         """Returns, for a press, the words that only the presser sees."""
-        person = people.get(db, event.sender.id)
+        if isinstance(event, Migrated):
+            groups.migrate(db, event.old_chat, event.new_chat)
+            return ""
+        person, is_new = people.get(db, event.sender.id), partial(_is_new, db, update_id)
         with speaking(event.sender.language):
             match event:
+                case Said():
+                    self._admit(db, person, event, is_new)
+                case Pressed():
+                    verb, _colon, payload = event.data.partition(":")
+                    if verb not in BUTTONS or not _may_press(db, person, event) or not is_new():
+                        return stale()
+                    person = _met(db, person, event.sender, not event.address.is_group)
+                    return BUTTONS[verb](Press(db, self.desk, person, event, payload))
                 case Reachable() if person.role:
                     people.change(db, person.id, reachable=event.reachable)
-                case Pressed() if _is_new(db, update_id):
-                    return deciding.press(db, self.desk, person, event)
-                case Said() if door.claim_admin(db, event):
-                    _is_new(db, update_id)
-                case Said() if role_of(person, event.address) not in TRUSTED:
-                    door.knock(db, event)
-                case Said() if _is_new(db, update_id):
-                    person = _met(db, person, event.sender)
-                    self._hear(
-                        Scene(db, self.desk, conversations.at(db, event.address), person, event)
-                    )
+                case Membership() if (person.role == Role.ADMIN or not event.inside) and is_new():
+                    groups.on_membership(db, person, event)
         return ""
 
     def obey(self, db: Db, due: Due) -> None:
         """Carry out a command whose turn has come."""
         if turns.end(db, due.turn):
             name, _space, text = due.turn.text.partition(" ")
-            person = people.get(db, due.requester.id)
-            sender = Sender(person.id, person.name)
-            said = Said(due.conversation.address, sender, due.turn.message_id or 0, text, name)
+            person, address = people.get(db, due.requester.id), due.conversation.address
+            said = Said(address, Sender(person.id, person.name), 0, text, name)
             with speaking(person.language):
-                self._hear(Scene(db, self.desk, due.conversation, person, said, due.turn.id))
+                _hear(Scene(db, self.desk, person, role_of(db, person, address), said, due.turn.id))
 
-    def _hear(self, scene: Scene) -> None:
-        said, command = scene.said, self.desk.commands.get(scene.said.command)
-        if said.unreadable:
-            scene.reply(_("I cannot read that kind of message. Please write it as text."))
-        elif not said.command:
+    def _admit(self, db: Db, person: Person, said: Said, is_new: Callable[[], bool]) -> None:
+        in_group, role = said.address.is_group, role_of(db, person, said.address)
+        if said.command == "allow" and person.role == Role.ADMIN:
+            role = Role.ADMIN  # Even in a group that is not yet allowed.
+        if in_group and said.command and said.command not in COMMANDS:
+            return  # It may be another bot's.
+        if door.claim_admin(db, said):
+            is_new()
+        elif role == Role.STRANGER and not in_group:
+            door.knock(db, person, said)
+        elif role == Role.STRANGER and said.addressed and person.role in TRUSTED:
+            if marks.within_quota(db, "closed groups", 10, within=3600):
+                tell(db, said.address, _("An admin of mine must say /allow here first."))
+        elif role not in ADMITTED:
+            return
+        elif not said.addressed:
+            conversation = conversations.find(db, said.address)
+            if conversation and conversation.listening and is_new():
+                groups.overhear(db, conversation, said)
+        elif said.command not in BRAKES and not self._pace.allows(said):
+            if marks.once(db, f"pace {person.id}", within=MINUTE):
+                words = _("That is too many messages at once, so I skip them. Wait a minute.")
+                tell(db, said.address, words)
+        elif is_new():
+            _hear(Scene(db, self.desk, _met(db, person, said.sender, not in_group), role, said))
+
+
+def _hear(scene: Scene) -> None:
+    said, command = scene.said, COMMANDS.get(scene.said.command)
+    if said.unreadable:
+        scene.reply(_("I cannot read that kind of message. Please write it as text."))
+    elif not said.command:
+        if not deciding.on_reply(scene):
             talking.begin_turn(scene, said.text)
-        elif command is None:
-            scene.reply(_("I do not know that command. /help lists those that I do."))
-        elif not command.allows(scene.role):
-            scene.reply(_("You may not use that command here."))
-        elif command.queued and not scene.turn_id:
-            text = f"{said.command} {said.text}"
-            turns.add(scene.db, scene.conversation.id, Kind.COMMAND, scene.person.id, text)
-        else:
+    elif command is None:
+        scene.reply(_("I do not know that command. /help lists those that I do."))
+    elif not command.allows(scene.role, said.address.is_group):
+        scene.reply(_("You may not use that command here."))
+    elif command.queued and not scene.turn_id:
+        text = f"{said.command} {said.text}"
+        turns.add(scene.db, scene.conversation.id, Kind.COMMAND, scene.person.id, text)
+    else:
+        try:
             command.run(scene)
+        except NotEntitled as refusal:
+            scene.reply_privately(str(refusal))
 
 
 def _is_new(db: Db, update_id: int | None) -> bool:
     return update_id is None or inbox.add(db, update_id)
 
 
-def _met(db: Db, person: Person, sender: Sender) -> Person:
-    if (person.name, person.language, person.reachable) == (sender.name, sender.language, True):
+def _may_press(db: Db, person: Person, pressed: Pressed) -> bool:
+    return person.role in TRUSTED or role_of(db, person, pressed.address) in ADMITTED
+
+
+def _met(db: Db, person: Person, sender: Sender, in_private: bool) -> Person:
+    now = {
+        "name": sender.name,
+        "language": sender.language,
+        "reachable": person.reachable or in_private,
+    }
+    if person.name and all(getattr(person, name) == value for name, value in now.items()):
         return person
-    people.change(db, person.id, name=sender.name, language=sender.language, reachable=True)
+    people.change(db, person.id, **now)
     return people.get(db, person.id)

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from bot.agent.approvals import Approvals
 from bot.agent.policy import Policy
-from bot.agent.roles import role_of
-from bot.events import Said
-from bot.messages import Message, tell
-from storage import Db
-from storage.conversations import Conversation
+from bot.events import Pressed, Said
+from bot.messages import Message, Span, send_file, tell
+from bot.words import _
+from storage import Db, conversations
+from storage.conversations import Address, Conversation
 from storage.people import Person, Role
+from tools import File
 
 RANKS = [Role.GUEST, Role.MEMBER, Role.ADMIN]
 
@@ -28,17 +30,38 @@ class Desk:
 class Scene:
     db: Db
     desk: Desk
-    conversation: Conversation
     person: Person
+    role: Role
     said: Said
     turn_id: int = 0  # Of a command that waited its turn.
 
-    @property
-    def role(self) -> Role:
-        return role_of(self.person, self.said.address)
+    @cached_property
+    def conversation(self) -> Conversation:
+        return conversations.at(self.db, self.said.address)
 
     def reply(self, message: str | Message) -> None:
         tell(self.db, self.said.address, message)
+
+    def reply_privately(self, answer: str | list[Span] | File) -> None:
+        here = self.said.address
+        if here.is_group and self.person.id < 0:
+            return  # An anonymous sender has no private chat.
+        address = Address(here.platform, self.person.id) if here.is_group else here
+        asked_in = [here.chat, here.topic] if here.is_group else []
+        if isinstance(answer, File):
+            send_file(self.db, address, answer, asked_in)
+        else:
+            spans = [Span(answer)] if isinstance(answer, str) else answer
+            tell(self.db, address, Message(spans, asked_in=asked_in))
+
+
+@dataclass(frozen=True)
+class Press:
+    db: Db
+    desk: Desk
+    person: Person
+    pressed: Pressed
+    payload: str  # What follows the verb in the button's data. Anybody can forge it.
 
 
 @dataclass(frozen=True)
@@ -46,18 +69,28 @@ class Command:
     name: str
     summary: str
     run: Callable[[Scene], None]
-    needs: Role
+    needs: Role | None  # In a private chat; None if it is for groups only.
+    in_group: Role
     queued: bool  # It waits for the turns before it.
 
-    def allows(self, role: Role) -> bool:
-        return role in RANKS[RANKS.index(self.needs) :]
+    def allows(self, role: Role, in_group: bool) -> bool:
+        needs = self.in_group if in_group else self.needs
+        return needs is not None and role in RANKS[RANKS.index(needs) :]
 
 
 def command(
-    summary: str, needs: Role = Role.GUEST, queued: bool = False
+    summary: str,
+    needs: Role | None = Role.GUEST,
+    in_group: Role | None = None,
+    queued: bool = False,
 ) -> Callable[[Callable[[Scene], None]], Command]:
     """The function's name is the command's. It runs in the transaction that takes the update in."""
-    return lambda run: Command(run.__name__.rstrip("_"), summary, run, needs, queued)
+    in_group = in_group or needs or Role.ADMIN
+    return lambda run: Command(run.__name__.rstrip("_"), summary, run, needs, in_group, queued)
+
+
+def stale() -> str:
+    return _("That button no longer works.")
 
 
 def collect(modules: Iterable[object]) -> dict[str, Command]:

@@ -1,28 +1,37 @@
 """Commands for the conversation itself, and plain messages."""
 
+import json
+
 from bot.agent import outcomes
+from bot.agent.policy import Verdict
+from bot.agent.roles import NAMES, TRUSTED
 from bot.commands.scene import Scene, command
 from bot.messages import Message, Span
 from bot.words import N_, _
 from storage import conversations, requests, turns
 from storage.calls import State
-from storage.people import Role
+from storage.people import Person, Role
 from storage.turns import Kind
-
-ROLES = {Role.ADMIN: N_("admin"), Role.MEMBER: N_("member"), Role.GUEST: N_("guest")}
 
 
 def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
+    in_group = scene.said.address.is_group
     turns.add(
         scene.db,
         scene.conversation.id,
         Kind.MESSAGE,
         scene.person.id,
         text,
+        speaker=speaker(scene.person, scene.role) if in_group else "",
+        trusted=scene.role in TRUSTED,
         context=scene.said.context,
-        message_id=scene.said.message_id,
+        message_id=scene.said.message_id if in_group else None,
         tool_choice=tool_choice,
     )
+
+
+def speaker(person: Person, role: Role) -> str:
+    return f"{json.dumps(person.name, ensure_ascii=False)}, id {person.id}, {role},"
 
 
 @command(N_("What I am"))
@@ -36,7 +45,10 @@ def start(scene: Scene) -> None:
 
 @command(N_("The commands"))
 def help_(scene: Scene) -> None:
-    usable = (c for c in scene.desk.commands.values() if c.allows(scene.role) and c is not start)
+    in_group = scene.said.address.is_group
+    usable = (
+        c for c in scene.desk.commands.values() if c.allows(scene.role, in_group) and c is not start
+    )
     lines = [
         _("Just write to me, or use a command."),
         "",
@@ -45,7 +57,7 @@ def help_(scene: Scene) -> None:
     scene.reply(Message([Span("\n".join(lines))], tappable=True))
 
 
-@command(N_("Start a fresh conversation"), queued=True)
+@command(N_("Start a fresh conversation"), in_group=Role.MEMBER, queued=True)
 def new(scene: Scene) -> None:
     for request in requests.pending(scene.db, scene.conversation.id):
         outcomes.close(scene.db, request, State.WITHDRAWN, scene.person, "The chat began afresh.")
@@ -76,14 +88,28 @@ def use(scene: Scene) -> None:
 def tools(scene: Scene) -> None:
     spans = []
     for tool in scene.desk.policy.offered(scene.role):
-        needs = _("runs at once") if tool.read_only else _("needs your yes")
+        *special, (_elsewhere, usual) = scene.desk.policy.prospects(tool, scene.role)
+        cases = [f"{', '.join(where)}: {_needs(v)}" for where, v in special if v != usual]
+        needs = "; ".join([_needs(usual), *cases])
         spans += [Span(tool.name, "bold"), Span(f" ({needs})\n{tool.description}\n\n")]
     scene.reply(Message(spans) if spans else _("I have no tools for you here."))
+
+
+def _needs(verdict: Verdict) -> str:
+    words = {
+        "none": _("runs at once"),
+        "requester": _("needs your yes"),
+        "admin": _("needs an admin's yes"),
+        "never": _("is not allowed"),
+    }[verdict.decide]
+    if verdict.approvals > 1:
+        return _("{needs}, {count} approvals in all", needs=words, count=verdict.approvals)
+    return words
 
 
 @command(N_("Your id and role"))
 def whoami(scene: Scene) -> None:
     words = _("{name}: your id is {id}, and your role is {role}.")
     scene.reply(
-        words.format(name=scene.person.label, id=scene.person.id, role=_(ROLES[scene.role]))
+        words.format(name=scene.person.label, id=scene.person.id, role=_(NAMES[scene.role]))
     )

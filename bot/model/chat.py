@@ -54,6 +54,9 @@ def _messages(prompt: Prompt, options: Options, api: str) -> list[Json]:
             messages.append({"role": "assistant", "content": message.text} | echo.get("fields", {}))
         else:
             messages += _functions(message) if api == "functions" else _tools(message, echo, ids)
+    for said in messages if Quirk.NEEDS_REASONING in quirks else ():
+        if said["role"] == "assistant":
+            said.setdefault("reasoning_content", "")
     return messages
 
 

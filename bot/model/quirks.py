@@ -9,6 +9,7 @@ class Quirk(Enum):
     NO_STREAM_OPTIONS = auto()
     NO_FORCED_CALL = auto()
     NO_ECHO = auto()  # Refuses the reasoning that it sent.
+    NEEDS_REASONING = auto()  # Wants `reasoning_content` with every answer, if only an empty one.
     NO_TEMPERATURE = auto()
     NO_EFFORT_WITH_TOOLS = auto()
     SHORT_IDS = auto()  # Nine letters or digits.
@@ -25,6 +26,7 @@ BY_NAME = {
 BY_REFUSAL = {
     r"max_completion_tokens": Quirk.COMPLETION_TOKENS,
     r"stream_options": Quirk.NO_STREAM_OPTIONS,
+    r"reasoning_content.*must be passed|missing\W+reasoning_content": Quirk.NEEDS_REASONING,
     r"tool_choice": Quirk.NO_FORCED_CALL,
     r"reasoning_(content|details)\W+(is )?(unsupported|not)|encrypted.content": Quirk.NO_ECHO,
     r"(unsupported|not support).*temperature|temperature.*not support": Quirk.NO_TEMPERATURE,

@@ -1,6 +1,7 @@
 """python-telegram-bot's `Bot`, on our aiohttp sessions and with plain dicts in and out."""
 
 import datetime
+import re
 import warnings
 from typing import Any
 
@@ -58,11 +59,25 @@ class _Request(BaseRequest):
         pool_timeout: Any = None,
     ) -> tuple[int, bytes]:
         timeout = aiohttp.ClientTimeout(total=300, connect=10, sock_read=read_timeout)
-        parameters = request_data.parameters if request_data else None
         try:
             async with self._session.request(
-                method, url, json=parameters, timeout=timeout
+                method, url, timeout=timeout, **_body(request_data)
             ) as reply:
                 return reply.status, await reply.read()
         except Exception as error:  # Its text may hold the URL, and the URL holds the token.
             raise NetworkError(type(error).__name__) from None
+
+
+def upload(name: str, content: bytes) -> object:
+    return telegram.InputFile(content, name)
+
+
+def _body(data: RequestData | None) -> Json:
+    if data is None or not data.contains_files:
+        return {"json": data and data.parameters}
+    form = aiohttp.FormData(data.json_parameters, quote_fields=False)
+    for field, (name, content, kind) in data.multipart_data.items():
+        form.add_field(
+            field, content, filename=re.sub(r'[\x00-\x1f"\\/]', "_", name), content_type=kind
+        )
+    return {"data": form}

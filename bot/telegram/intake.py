@@ -31,6 +31,7 @@ class Intake:
         except Exception:
             log.exception("Update %s cannot be handled, and is set aside.", update["update_id"])
             await self._store.write(_set_aside, update)
+            toast = _("Something went wrong with that message, so I have set it aside.")
         with contextlib.suppress(KeyError, TypeError):
             self._tasks.create_task(self._answer(update["callback_query"]["id"], toast))
 

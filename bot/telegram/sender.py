@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
+from bot.agent import cards
+from bot.commands import groups
 from bot.markup import Styled
-from bot.messages import Message
+from bot.messages import Message, tell
 from bot.telegram import parts
-from bot.telegram.api import Api, Json, seconds_to_wait
+from bot.telegram.api import Api, Json, seconds_to_wait, upload
 from bot.telegram.rates import Rates
-from storage import Db, Store, conversations, outbox, people
-from storage.conversations import TELEGRAM
+from bot.words import _, speaking
+from storage import Db, Store, outbox, people
+from storage.conversations import TELEGRAM, Address
 from storage.outbox import Letter
 
 log = logging.getLogger(__name__)
@@ -34,7 +37,7 @@ class Sender:
                 try:
                     await self._deliver(letter)
                 except ChatMigrated as error:
-                    await self.store.write(conversations.migrate, chat, error.new_chat_id)
+                    await self.store.write(groups.migrate, chat, error.new_chat_id)
                     return
                 except Exception as error:
                     log.warning("A message to chat %d is undeliverable: %r", chat, error)
@@ -47,18 +50,29 @@ class Sender:
 
     async def _deliver(self, letter: Letter) -> None:
         message = Message.from_json(letter.body)
-        pieces = parts.of(message)
         where: Json = {"chat_id": letter.chat, "message_thread_id": letter.topic or None}
         message_id = None
-        if not letter.is_edit:
-            for count, piece in enumerate(pieces[letter.parts_sent : -1], letter.parts_sent + 1):
-                await self._send(piece, where)
-                await self.store.write(outbox.advance, letter, count)
-            message_id = await self._send(pieces[-1], where | _keyboard(message))
-        elif letter.card_message_id is not None:
-            where["message_id"] = letter.card_message_id
-            message_id = await self._send(pieces[-1], where | _keyboard(message))
+        if letter.attachment is not None:
+            await self._call(
+                "sendDocument", where | {"document": upload(message.file_name, letter.attachment)}
+            )
+        elif not letter.is_edit:
+            message_id = await self._send_parts(letter, message, where)
+        elif letter.target is not None:
+            where["message_id"] = letter.target
+            message_id = await self._send(parts.of(message)[-1], where | _keyboard(message))
         await self.store.write(outbox.remove, letter, message_id)
+
+    async def _send_parts(self, letter: Letter, message: Message, where: Json) -> int:
+        *pieces, last = parts.of(message)
+        reply: Json = {}
+        if message.reply_to and not letter.parts_sent:
+            answered = {"message_id": message.reply_to, "allow_sending_without_reply": True}
+            reply = {"reply_parameters": answered}
+        for count, piece in enumerate(pieces[letter.parts_sent :], letter.parts_sent + 1):
+            message_id, reply = await self._send(piece, where | reply), {}
+            await self.store.write(outbox.advance, letter, message_id, count)
+        return await self._send(last, where | reply | _keyboard(message))
 
     async def _send(self, piece: Styled, parameters: Json) -> int:
         """Send or edit one part, mending whatever Telegram objects to."""
@@ -110,6 +124,8 @@ class Sender:
 
 
 def _keyboard(message: Message) -> Json:
+    if message.asks_reply:
+        return {"reply_markup": {"force_reply": True}}
     rows = [[{"text": b.label, "callback_data": b.data} for b in row] for row in message.buttons]
     return {"reply_markup": {"inline_keyboard": rows}} if rows else {}
 
@@ -122,3 +138,10 @@ def _give_up(db: Db, letter: Letter, chat_is_gone: bool) -> None:
     outbox.remove(db, letter)
     if chat_is_gone and people.get(db, letter.chat).reachable:
         people.change(db, letter.chat, reachable=False)
+    if letter.card_id is not None:
+        cards.undeliverable(db, letter.card_id)
+    if asked_in := letter.body.get("asked_in"):
+        person = people.get(db, letter.chat)
+        with speaking(person.language):
+            words = _("{name}, my answer is private. Open a chat with me, then ask again.")
+        tell(db, Address(TELEGRAM, *asked_in), words.format(name=person.label))

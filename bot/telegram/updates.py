@@ -5,16 +5,17 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
-from bot.events import Event, Pressed, Reachable, Said, Sender
+from bot.agent.prompt import quoted
+from bot.events import Event, Membership, Migrated, Pressed, Reachable, Said, Sender
 from bot.secrets import scrub
 from bot.telegram.api import Json
 from storage.conversations import TELEGRAM, Address
+from storage.people import PLACEHOLDERS
 
 KINDS = ["message", "callback_query", "my_chat_member"]
 COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+|$)")
 MEDIA = ["photo", "document", "voice", "audio", "video", "video_note", "animation", "story"]
 MEDIA += ["poll", "dice", "game", "paid_media", "checklist", "location", "contact"]
-LONGEST_QUOTE = 4096
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,18 @@ class Me:
 
 def parse(update: Json, me: Me) -> Event | None:
     if message := update.get("message"):
+        chat = message["chat"]["id"]
+        if "migrate_to_chat_id" in message or "migrate_from_chat_id" in message:
+            return Migrated(
+                message.get("migrate_from_chat_id", chat), message.get("migrate_to_chat_id", chat)
+            )
         return _said(message, me)
     if (press := update.get("callback_query")) and (card := press.get("message")):
         return Pressed(
             address(card), _sender(press["from"]), card["message_id"], press.get("data", "")
         )
-    if (change := update.get("my_chat_member")) and change["chat"]["type"] == "private":
-        return Reachable(_sender(change["from"]), change["new_chat_member"]["status"] == "member")
+    if change := update.get("my_chat_member"):
+        return _membership(change)
     return None
 
 
@@ -41,22 +47,74 @@ def address(message: Json) -> Address:
     return Address(TELEGRAM, int(message["chat"]["id"]), topic)
 
 
-def _said(message: Json, me: Me) -> Said | None:
-    if message["chat"]["type"] != "private" or message["from"].get("is_bot"):
+def _membership(change: Json) -> Event | None:
+    was, now = (
+        member["status"] not in ("left", "kicked") and member.get("is_member", True)
+        for member in (change["old_chat_member"], change["new_chat_member"])
+    )
+    if change["chat"]["type"] == "private":
+        return Reachable(_sender(change["from"]), now)
+    if change["chat"]["type"] == "channel" or was == now:
         return None
-    text, context, command = _text(message), _replied_to(message, me), ""
+    return Membership(address(change), _sender(change["from"]), _name(change["chat"]), now)
+
+
+def _said(message: Json, me: Me) -> Said | None:
+    if not (sender := _author(message)):
+        return None
+    earlier = message.get("reply_to_message") or {}
+    if "forum_topic_created" in earlier:  # Not a reply: every message in a topic has it.
+        earlier = {}
+    to_us = earlier.get("from", {}).get("id") == me.id
+    text, context, command = _text(message), _replied_to(message, earlier, to_us), ""
     forwarded = message.get("forward_origin")
+    mention = re.compile(rf"(?<![A-Za-z0-9_.])@{me.username}(?![A-Za-z0-9_])[,:]? ?", re.IGNORECASE)
+    mentioned = not forwarded and bool(mention.search(text))
+    if mentioned:
+        text = mention.sub("", text).strip() or text
     if found := COMMAND.match(text):
         if forwarded or (found[2] or me.username).lower() != me.username.lower():
             return None
         command, text = found[1].lower(), text[found.end() :].strip()
     elif forwarded and text:
-        text, context = "", _quoted(f"Forwarded from {_origin(forwarded)}", text)
+        text, context = "", quoted(f"Forwarded from {_origin(forwarded)}", text)
     unreadable = any(kind in message for kind in MEDIA)
     if not (text or command or unreadable or (forwarded and context)):
         return None  # A service message.
-    sender = _sender(message["from"])
-    return Said(address(message), sender, message["message_id"], text, command, context, unreadable)
+    here = address(message)
+    return Said(
+        here,
+        sender,
+        message["message_id"],
+        text,
+        command,
+        context,
+        unreadable,
+        addressed=not here.is_group or bool(command) or mentioned or to_us,
+        answers=earlier["message_id"] if to_us else None,
+        regarding=_regarding(earlier, here) if earlier else None,
+        chat_name=_name(message["chat"]),
+        at=message["date"],
+        bulk=bool(forwarded) or "media_group_id" in message,
+    )
+
+
+def _author(message: Json) -> Sender | None:
+    """None for a bot. With `sender_chat`, `from` is a placeholder that many people share."""
+    if chat := message.get("sender_chat"):
+        return _sender(chat)
+    user = message.get("from")
+    return (
+        _sender(user)
+        if user and not user.get("is_bot") and user["id"] not in PLACEHOLDERS
+        else None
+    )
+
+
+def _regarding(earlier: Json, here: Address) -> Sender | None:
+    if not here.is_group and (origin := earlier.get("forward_origin")):
+        return _author({"from": origin.get("sender_user")})
+    return _author(earlier)
 
 
 def _sender(user: Json) -> Sender:
@@ -111,20 +169,11 @@ def _flatten(node: Any, between: str = "") -> str:
     return " ".join(filter(None, pieces))
 
 
-def _replied_to(message: Json, me: Me) -> str:
-    earlier = message.get("reply_to_message") or {}
-    if "forum_topic_created" in earlier:
-        earlier = {}
+def _replied_to(message: Json, earlier: Json, to_us: bool) -> str:
     text = scrub(message.get("quote", {}).get("text", "")) or _text(earlier)
     if not text:
         return ""
     if elsewhere := message.get("external_reply"):
-        return _quoted(f"Quoting {_origin(elsewhere.get('origin', {}))}", text)
-    author = earlier.get("sender_chat") or earlier.get("from", {})
-    return _quoted(
-        f"In reply to {'you' if author.get('id') == me.id else _name(author)}", text[:LONGEST_QUOTE]
-    )
-
-
-def _quoted(source: str, text: str) -> str:
-    return "\n".join([f"({source}:)", *(f"> {line}" for line in text.splitlines())])
+        return quoted(f"Quoting {_origin(elsewhere.get('origin', {}))}", text)
+    author = "you" if to_us else _name(earlier.get("sender_chat") or earlier.get("from", {}))
+    return quoted(f"In reply to {author}", text)

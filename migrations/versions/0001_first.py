@@ -34,6 +34,7 @@ def upgrade() -> None:
         sa.Column("chat", sa.BigInteger(), nullable=False),
         sa.Column("topic", sa.BigInteger(), nullable=False),
         sa.Column("since", sa.BigInteger(), nullable=False),
+        sa.Column("listening", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_conversations"),
         sqlite_autoincrement=True,
     )
@@ -63,6 +64,8 @@ def upgrade() -> None:
         sa.Column("role", sa.Text(), nullable=True),
         sa.Column("listed", sa.Text(), nullable=True),
         sa.Column("reachable", sa.Boolean(), nullable=False),
+        sa.Column("knocked_at", sa.Double(), nullable=True),
+        sa.Column("moved_to", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_people"),
     )
     op.create_table(
@@ -76,6 +79,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("day", "person", "model", name="pk_usage"),
     )
     op.create_table(
+        "overheard",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("conversation_id", ID, nullable=False),
+        sa.Column("speaker", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"],
+            ["conversations.id"],
+            name="fk_overheard_conversation_id",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_overheard"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_overheard_conversation_id", "overheard", ["conversation_id"])
+    op.create_table(
         "turns",
         sa.Column("id", ID, nullable=False),
         sa.Column("conversation_id", ID, nullable=False),
@@ -83,11 +103,13 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("requester", sa.BigInteger(), nullable=False),
         sa.Column("speaker", sa.Text(), nullable=False),
+        sa.Column("trusted", sa.Boolean(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("context", sa.Text(), nullable=False),
         sa.Column("message_id", sa.BigInteger(), nullable=True),
         sa.Column("tool_choice", sa.Text(), nullable=True),
         sa.Column("about", sa.BigInteger(), nullable=True),
+        sa.Column("revises", sa.BigInteger(), nullable=True),
         sa.Column("rounds", sa.Integer(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -175,19 +197,27 @@ def upgrade() -> None:
     op.create_table(
         "cards",
         sa.Column("id", ID, nullable=False),
-        sa.Column("request_id", ID, nullable=False),
+        sa.Column("request_id", ID, nullable=True),
+        sa.Column("stranger", ID, nullable=True),
+        sa.Column("is_prompt", sa.Boolean(), nullable=False),
         sa.Column("platform", sa.Text(), nullable=False),
         sa.Column("chat", sa.BigInteger(), nullable=False),
         sa.Column("topic", sa.BigInteger(), nullable=False),
         sa.Column("language", sa.Text(), nullable=False),
         sa.Column("message_id", sa.BigInteger(), nullable=True),
+        sa.Column("first_message_id", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(
             ["request_id"], ["requests.id"], name="fk_cards_request_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["stranger"], ["people.id"], name="fk_cards_stranger", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("id", name="pk_cards"),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_cards_chat_message_id", "cards", ["chat", "message_id"])
     op.create_index("ix_cards_request_id", "cards", ["request_id"])
+    op.create_index("ix_cards_stranger", "cards", ["stranger"])
     op.create_table(
         "outbox",
         sa.Column("id", ID, nullable=False),
@@ -198,6 +228,7 @@ def upgrade() -> None:
         sa.Column("attachment", sa.LargeBinary(), nullable=True),
         sa.Column("card_id", ID, nullable=True),
         sa.Column("is_edit", sa.Boolean(), nullable=False),
+        sa.Column("message_id", sa.BigInteger(), nullable=True),
         sa.Column("parts_sent", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["card_id"], ["cards.id"], name="fk_outbox_card_id", ondelete="CASCADE"

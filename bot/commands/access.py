@@ -1,0 +1,118 @@
+"""Admins' commands for who may use the bot."""
+
+import re
+from collections.abc import Callable
+
+from bot.agent import cards as showing
+from bot.agent import outcomes
+from bot.agent.roles import NAMES
+from bot.commands import door, groups
+from bot.commands.scene import Press, Scene, command, stale
+from bot.messages import Span, tell
+from bot.words import N_, _, speaking
+from storage import Db, audit, cards, people, requests
+from storage.calls import State
+from storage.conversations import TELEGRAM, Address
+from storage.people import PLACEHOLDERS, Person, Role
+
+EVENTS = {Role.ADMIN: "promoted", Role.MEMBER: "admitted", Role.BLOCKED: "blocked"}
+
+
+@command(N_("Let a person or a group in"), Role.ADMIN)
+def allow(scene: Scene) -> None:
+    _change(scene, lambda role: Role.ADMIN if role == Role.ADMIN else Role.MEMBER)
+
+
+@command(N_("Shut a person or a group out"), Role.ADMIN)
+def block(scene: Scene) -> None:
+    _change(scene, lambda role: Role.BLOCKED)
+
+
+@command(N_("Make a person an admin"), Role.ADMIN)
+def promote(scene: Scene) -> None:
+    _change(scene, lambda role: Role.ADMIN)
+
+
+@command(N_("Take a person one role down"), Role.ADMIN)
+def demote(scene: Scene) -> None:
+    _change(
+        scene, lambda role: {Role.ADMIN: Role.MEMBER, Role.MEMBER: Role.STRANGER}.get(role, role)
+    )
+
+
+@command(N_("Who is in"), Role.ADMIN)
+def people_(scene: Scene) -> None:
+    sections: dict[str, list[str]] = {}
+    for person in sorted(people.with_roles(scene.db), key=lambda p: (p.id < 0, p.role)):
+        role = Role(person.role or "")
+        heading = _("group") if person.id < 0 and role == Role.MEMBER else _(NAMES[role])
+        sections.setdefault(heading, []).append(f"{person.id} {person.name}".strip())
+    spans = []
+    for heading, entries in sections.items():
+        spans += [Span(heading, "bold"), Span("\n" + "\n".join(entries) + "\n\n")]
+    scene.reply_privately(spans or _("Nobody is in yet."))
+
+
+def on_door_card(press: Press) -> str:
+    db, pressed = press.db, press.pressed
+    target = (
+        people.get(db, int(press.payload)) if re.fullmatch(r"\d{1,18}", press.payload) else None
+    )
+    if press.person.role != Role.ADMIN:
+        return _("An admin must decide.")
+    if not target or target.role or not cards.of_stranger(db, target.id):
+        return stale()
+    return _give(
+        db, target, Role.MEMBER if pressed.data.startswith("allow") else Role.BLOCKED, press.person
+    )
+
+
+BUTTONS = dict.fromkeys(("allow", "block"), on_door_card)
+
+
+def _change(scene: Scene, new_role: Callable[[Role], Role]) -> None:
+    target_id = _target(scene)
+    target = people.get(scene.db, target_id or 0)
+    role = new_role(Role(target.role or Role.STRANGER))
+    if not target_id or target_id in PLACEHOLDERS or (target_id < 0 and role == Role.ADMIN):
+        words = _("Give a person's numeric id, or reply to one of their messages: /{command} <id>")
+        scene.reply(words.format(command=scene.said.command))
+    elif role != Role.ADMIN and people.admins(scene.db) == [target]:
+        scene.reply(_("The last admin cannot be removed. Promote another first."))
+    else:
+        scene.reply(_give(scene.db, target, role, scene.person))
+
+
+def _target(scene: Scene) -> int | None:
+    db, said = scene.db, scene.said
+    if said.text:
+        typed = said.text.replace("−", "-").replace("–", "-")
+        return int(typed) if re.fullmatch(r"-?\d{1,18}", typed) else None
+    if said.answers and (card := cards.shown_as(db, said.address.chat, said.answers)):
+        return card.stranger
+    if other := said.regarding:
+        if other.id == said.address.chat < 0:
+            return None  # An anonymous admin, who speaks under the group's own id.
+        people.change(db, other.id, name=other.name)
+        return other.id
+    if said.address.is_group and not said.answers and said.command in ("allow", "block"):
+        people.change(db, said.address.chat, name=said.chat_name)
+        return said.address.chat
+    return None
+
+
+def _give(db: Db, target: Person, role: Role, by: Person) -> str:
+    people.change(db, target.id, role=None if role == Role.STRANGER else role)
+    demoted = target.role == Role.ADMIN and role == Role.MEMBER
+    event = "demoted" if demoted else EVENTS.get(role, "demoted")
+    audit.add(db, event, None, by, f"{target.id} {target.name}".strip())
+    door.close_cards(db, target.id, role, by)
+    for request in requests.pending(db) if role == Role.BLOCKED else ():
+        if target.id in (request.call.requester, showing.home_of(db, request).chat):
+            outcomes.close(db, request, State.WITHDRAWN, by, "The requester was blocked.")
+    if target.id < 0 and role == Role.MEMBER:
+        return groups.welcome(db)
+    if target.role is None and target.knocked_at and role in (Role.MEMBER, Role.ADMIN):
+        with speaking(target.language):
+            tell(db, Address(TELEGRAM, target.id), _("You have been let in. Ask me anything."))
+    return _("{name} is now: {role}.", name=target.label, role=_(NAMES[role]))

@@ -1,0 +1,50 @@
+"""Admins' commands for seeing what was done, and for stopping it."""
+
+import json
+
+from bot.agent.cards import moment
+from bot.agent.layout import literal
+from bot.commands.deciding import number_in
+from bot.commands.scene import Scene, command
+from bot.messages import Span
+from bot.words import N_, _
+from storage import audit, marks
+from storage.people import Role
+
+LATEST = 20
+LONGEST_ARGUMENTS = 400
+
+
+@command(N_("The latest requests and decisions"), Role.ADMIN)
+def audit_(scene: Scene) -> None:
+    number, _rest = number_in(scene.said.text)
+    spans, shown = [], set()
+    for entry in audit.latest(scene.db, 100 if number else LATEST, number):
+        what = [f"#{entry.request}" if entry.request else "", entry.tool, entry.event]
+        who = f"{entry.actor_name} ({entry.actor})" if entry.actor is not None else ""
+        facts = " · ".join(filter(None, [moment(entry.at), who, literal(entry.detail)]))
+        spans += [Span(" ".join(filter(None, what)), "bold"), Span(f"\n{facts}\n")]
+        arguments = json.dumps(entry.arguments, ensure_ascii=False)
+        if entry.tool and (entry.request, arguments) not in shown:
+            shown.add((entry.request, arguments))
+            if len(arguments) > LONGEST_ARGUMENTS and not number:
+                whole = f"/audit {entry.request}" if entry.request else "sayso audit"
+                arguments = f"{arguments[:LONGEST_ARGUMENTS]}… ({whole})"
+            asker = _("Asked by {name}:", name=f"{entry.requester_name} ({entry.requester})")
+            spans += [Span(f"{asker} "), Span(literal(arguments), "code"), Span("\n")]
+        spans.append(Span("\n"))
+    scene.reply_privately(spans or _("Nothing is on record."))
+
+
+@command(N_("Stop all side effects"), Role.ADMIN)
+def pause(scene: Scene) -> None:
+    marks.put(scene.db, marks.PAUSED, True)
+    audit.add(scene.db, "paused", None, scene.person)
+    scene.reply(_("Paused. Nothing will be sent or changed, in any chat, until /resume."))
+
+
+@command(N_("Allow side effects again"), Role.ADMIN)
+def resume(scene: Scene) -> None:
+    if marks.clear(scene.db, marks.PAUSED):
+        audit.add(scene.db, "resumed", None, scene.person)
+    scene.reply(_("Resumed. The requests that wait can be approved."))

@@ -1,0 +1,84 @@
+"""Taking a conversation away, and erasing it."""
+
+import json
+import secrets
+from collections.abc import Iterator
+
+from bot.agent import outcomes
+from bot.agent.cards import moment
+from bot.commands.scene import Press, Scene, command, stale
+from bot.messages import Button, Message, Span, tell
+from bot.words import N_, _
+from storage import audit, calls, conversations, marks, requests, turns
+from storage.calls import State
+from storage.people import Role
+from storage.turns import Kind
+from tools import File
+
+LARGEST_FILE = 45 << 20  # Telegram takes 50 MB.
+QUESTION_LASTS = 3600
+
+
+@command(N_("Get this conversation as a file"), in_group=Role.ADMIN, queued=True)
+def export(scene: Scene) -> None:
+    files = [bytearray()]
+    for passage in _passages(scene):
+        if len(files[-1]) > LARGEST_FILE:
+            files.append(bytearray())
+        files[-1] += f"{passage}\n\n".encode()
+    if not files[0]:
+        scene.reply_privately(_("There is nothing to export."))
+    for number, content in enumerate(filter(None, files), 1):
+        name = "conversation.txt" if len(files) == 1 else f"conversation-{number}.txt"
+        scene.reply_privately(File(name, bytes(content)))
+
+
+def _passages(scene: Scene) -> Iterator[str]:
+    for turn in turns.everything(scene.db, scene.conversation.id):
+        if turn.kind != Kind.REPORT:
+            heading = f"[{moment(turn.at)}] {turn.speaker.rstrip(',') or scene.person.label}:"
+            yield "\n".join(filter(None, [heading, turn.context, turn.text]))
+        for step in turn.steps:
+            if step.text:
+                yield f"Sayso:\n{step.text}"
+            for call in step.calls:
+                arguments = json.dumps(call.arguments, ensure_ascii=False)
+                yield f"{call.tool} {arguments}\n({call.state}) {call.result}"
+
+
+@command(N_("Erase this conversation"), in_group=Role.ADMIN, queued=True)
+def forget(scene: Scene) -> None:
+    token = secrets.token_urlsafe(16)
+    marks.put(scene.db, f"forget {scene.conversation.id}", [token, scene.db.now + QUESTION_LASTS])
+    words = _(
+        "Erase all that I keep of this conversation? It cannot be undone. The audit record of "
+        "requests stays."
+    )
+    buttons = [Button(_("✅ Approve"), f"forget:{token}"), Button(_("🚫 Deny"), f"keep:{token}")]
+    scene.reply(Message([Span(words)], buttons=[buttons]))
+
+
+def on_answer(press: Press) -> str:
+    db, pressed = press.db, press.pressed
+    conversation = conversations.find(db, pressed.address)
+    question = f"forget {conversation and conversation.id}"
+    token, expires_at = marks.get(db, question) or ("", 0)
+    if not conversation or press.payload != token or expires_at < db.now:
+        return stale()
+    if pressed.address.is_group and press.person.role != Role.ADMIN:
+        return _("An admin must decide.")
+    words = _("Nothing was erased.")
+    if pressed.data.startswith("forget"):
+        if calls.any_under_way(db, conversation.id):  # Its outcome must still reach the audit.
+            return _("A tool is still running here. Try again in a moment.")
+        for request in requests.pending(db, conversation.id):
+            outcomes.close(db, request, State.WITHDRAWN, press.person, "The chat was erased.")
+        conversations.erase(db, conversation)
+        audit.add(db, "erased", None, press.person, str(pressed.address.chat))
+        words = _("This conversation is erased.")
+    marks.clear(db, question)
+    tell(db, pressed.address, words, is_edit=True, message_id=pressed.message_id)
+    return words
+
+
+BUTTONS = dict.fromkeys(("forget", "keep"), on_answer)

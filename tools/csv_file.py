@@ -1,0 +1,25 @@
+"""CSV whose cells stay text when a spreadsheet opens it."""
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def write(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def to_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
+    write(text := io.StringIO(), rows)
+    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel takes it for Latin-1.
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str) and (
+        value.lstrip().startswith(FORMULA_STARTS) or value[:1] in ("\t", "\r")
+    ):
+        return f"'{value}"
+    return value
