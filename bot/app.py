@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bot import clock
 from bot.agent.approvals import Approvals
+from bot.agent.attachments import Attachments
 from bot.agent.loop import Agent
 from bot.agent.policy import Policy
 from bot.agent.presence import Presence
@@ -19,9 +20,16 @@ from bot.model.wire import Options
 from bot.settings import Settings, SettingsError
 from storage import Lane, Store
 from tools import Tool
+from tools.calculator import calculate
+from tools.chart import make_chart
+from tools.files.tools import query_files, read_file
 from tools.mail import mail_tool
 from tools.net import Http
+from tools.sql.tools import database_tools
+from tools.table import make_table
 from tools.weather import weather_tool
+from tools.web.page import page_tool
+from tools.web.search import search_tool
 
 PATIENCE = 5  # Seconds that running work gets to finish at a stop.
 
@@ -56,6 +64,7 @@ class App:
             self.policy,
             Proposals(self.policy, lifetime=settings.request_hours * 3600),
             presence,
+            Attachments(store, presence),
             self.reception.obey,
             settings.system_prompt,
             settings.history_tokens,
@@ -87,4 +96,10 @@ def built_in_tools(settings: Settings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url)]
     if settings.smtp_url and settings.mail_from:
         tools.append(mail_tool(settings.smtp_url, settings.mail_from))
-    return tools
+    tools += [
+        search_tool(http, settings.searxng_url, settings.brave_key),
+        page_tool(settings.fetch_allow),
+    ]
+    if settings.sql_url:
+        tools += database_tools(settings.sql_url, settings.sql_write)
+    return [*tools, calculate, make_table, make_chart, read_file, query_files]

@@ -1,6 +1,7 @@
 """What reaches Sayso, in a form that any platform can give."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from storage.conversations import Address
 
@@ -10,6 +11,14 @@ class Sender:
     id: int
     name: str
     language: str = ""
+
+
+class Attachment(NamedTuple):
+    kind: str  # "file".
+    handle: str  # What the platform downloads it by.
+    name: str
+    media_type: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Said:
     addressed: bool = True  # In a group: a mention, a reply to Sayso, or a command.
     answers: int | None = None  # The message of Sayso's that it replies to.
     regarding: Sender | None = None  # The person whose message it replies to.
+    attachments: tuple[Attachment, ...] = ()
     chat_name: str = ""
     at: float = 0  # When it was sent, which after an outage is long before it arrives.
     bulk: bool = False  # One of many that a single gesture sends: a forward, an album.

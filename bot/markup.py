@@ -6,12 +6,12 @@ clearly formatting stays in the text.
 
 import functools
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from bot.messages import Span
+from tools.text import aligned
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -175,21 +175,9 @@ def _table(table: "Node") -> Styled:
     rows = [
         [_cell(cell) for cell in row.children] for part in table.children for row in part.children
     ]
-    widths = [min(max(map(_width, column)), 40) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    lines = (
-        " | ".join(
-            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
-        )
-        for row in rows
-    )
-    return Styled("\n".join(line.rstrip() for line in lines)).marked("pre")
+    return Styled(aligned(rows)).marked("pre")
 
 
 def _cell(cell: "Node") -> str:
     styled = _inline(cell.children[0])
     return styled.text + "".join(f" ({m.detail})" for m in styled.marks if m.style == "link")
-
-
-def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

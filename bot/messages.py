@@ -13,7 +13,7 @@ class Span(NamedTuple):
     """Only `markdown` is interpreted. Every other style shows its text as it is."""
 
     text: str
-    style: Literal["", "bold", "italic", "code", "quote", "link", "markdown"] = ""
+    style: Literal["", "bold", "italic", "code", "pre", "quote", "link", "markdown"] = ""
     url: str = ""
 
 

@@ -22,6 +22,7 @@ from bot.agent.prompt import PERSONA
 from bot.agent.rules import Rule
 from storage.people import Role
 from tools.mail import bare_address
+from tools.sql.tools import dialect_of
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +77,16 @@ def _sender(value: str) -> str:
     return value
 
 
+def _host(value: str) -> str:
+    return re.sub(r"^\w+://|/.*", "", value).lower()
+
+
+def _database(value: str) -> str:
+    if "://" not in value or not dialect_of(value):
+        raise ValueError("must begin with sqlite:///, postgresql:// or mysql://")
+    return value
+
+
 def _named(name: str, default: Any) -> Any:
     """A setting that other programs know too, so it has no SAYSO_ in front."""
     return Field(default, validation_alias=name)
@@ -124,6 +135,15 @@ class Settings(BaseSettings):
     smtp_url: Annotated[str, _url("smtp", "smtps")] | None = None
     mail_from: Annotated[str, AfterValidator(_sender)] | None = None
     weather_url: WebUrl | None = None
+    searxng_url: (
+        Annotated[WebUrl, AfterValidator(lambda url: url.removesuffix("/search"))] | None
+    ) = None
+    brave_key: Annotated[str, AfterValidator(_key)] = ""
+    fetch_allow: Annotated[
+        list[Annotated[str, AfterValidator(_host)]], NoDecode, BeforeValidator(_items)
+    ] = []
+    sql_url: Annotated[str, AfterValidator(_database)] | None = None
+    sql_write: bool = False
 
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = "info"
 
@@ -169,7 +189,7 @@ class Settings(BaseSettings):
 
     def hide_secrets(self) -> None:
         token = self.telegram_bot_token
-        secrets.guard(token, token.partition(":")[2], self.openai_api_key)
+        secrets.guard(token, token.partition(":")[2], self.openai_api_key, self.brave_key)
         urls = [value for name, value in self if name.endswith("_url") and value]
         for url in [*urls, *urllib.request.getproxies().values()]:
             if found := re.match(r"(?:[\w+]+://)?[^:/]*:(.+)@", url):

@@ -20,6 +20,7 @@ from bot.secrets import scrub
 from storage import outbox, people
 from storage.conversations import TERMINAL, Address
 from storage.people import OPERATOR, Role
+from tools import ToolError
 from tools.declare import in_thread
 
 HERE = Address(TERMINAL, OPERATOR)
@@ -60,6 +61,9 @@ class Terminal:
     @contextlib.contextmanager
     def working(self, address: Address) -> Iterator[Progress]:
         yield lambda text: None
+
+    async def download(self, handle: str) -> bytes:
+        raise ToolError("The terminal takes no attachments.")
 
     async def _listen(self) -> Event | None:
         line = ""

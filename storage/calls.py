@@ -42,6 +42,7 @@ class Call:
     state: str
     result: str
     sources: list[list[str]] | None
+    links: list[str] | None
     runs: int
     request_id: int | None
 

@@ -33,6 +33,7 @@ class Conversation:
     topic: int
     since: int
     listening: bool
+    has_files: bool
 
     @property
     def address(self) -> Address:

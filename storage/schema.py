@@ -8,6 +8,7 @@ from storage import sqlite
 
 # The newest revision in `migrations/`. Knowing it spares a normal start the import of Alembic.
 HEAD = "0001"
+VERSION_TABLE = "sayso_version"  # It also tells Sayso's store from anybody else's database.
 
 
 class StoreError(Exception):
@@ -36,7 +37,7 @@ def upgrade(connection: Connection) -> None:
 
 def _revision(connection: Connection) -> str | None:
     revision: str | None = None
-    if inspect(connection).has_table("alembic_version"):
-        revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if inspect(connection).has_table(VERSION_TABLE):
+        revision = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
     connection.rollback()
     return revision

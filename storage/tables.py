@@ -76,6 +76,7 @@ conversations = _numbered(
     _need("topic", BigInteger),
     _need("since", BigInteger, 0),  # Turns up to this one came before the last /new.
     _need("listening", Boolean, False),
+    _need("has_files", Boolean, False),
     Index(None, "platform", "chat", "topic", unique=True),
 )
 
@@ -89,6 +90,8 @@ turns = _numbered(
     _need("trusted", Boolean, False),
     _need("text", Text),
     _need("context", Text, ""),
+    Column("attachments", Json),
+    _need("untrusted", Boolean, False),  # Words that may carry instructions came in with it.
     Column("message_id", BigInteger),
     Column("tool_choice", Text),
     Column("about", BigInteger),
@@ -105,6 +108,17 @@ overheard = _numbered(
     _need("speaker", Text),
     _need("text", Text),
     _need("at", Time),
+)
+
+files = _numbered(
+    "files",
+    _owner("conversation_id", "conversations"),
+    _need("name", Text),
+    _need("size", BigInteger),
+    Column("tables", Json),
+    Column("text", Text),
+    Column("content", LargeBinary),
+    Column("database", LargeBinary),  # A spreadsheet's tables, as a SQLite file.
 )
 
 steps = _numbered(
@@ -128,6 +142,7 @@ calls = _numbered(
     _need("state", Text, index=True),
     _need("result", Text, ""),
     Column("sources", Json),
+    Column("links", Json),
     _need("runs", Integer, 0),
     Column("request_id", Id, index=True),  # Its own request, or the identical one that it joined.
 )

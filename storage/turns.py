@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, exists, insert, select, update
 
 from storage import calls, conversations, tables
 from storage.calls import Call
@@ -41,6 +41,7 @@ class Turn:
     trusted: bool  # The speaker was a member or an admin.
     text: str  # What the speaker typed.
     context: str  # What came with it: a quotation, a forwarded message.
+    attachments: list[list[Any]] | None  # Those that are still to be taken in.
     message_id: int | None
     tool_choice: str | None  # A tool that must be called, or "" for no tools.
     about: int | None  # An earlier turn that the prompt must hold, however old it is.
@@ -154,3 +155,38 @@ def add_step(db: Db, turn: Turn, text: str, echo: Any, has_calls: bool) -> int |
 
 def end(db: Db, turn: Turn, state: str = "done") -> bool:
     return db.changed(_MOVE, turn=turn.id, seen=turn.rounds, state=state)
+
+
+def pop_attachment(db: Db, turn: Turn) -> bool:
+    """False if the turn has moved on."""
+    rest = (turn.attachments or [])[1:] or None
+    return db.changed(
+        _MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, attachments=rest
+    )
+
+
+def add_context(db: Db, turn: Turn, text: str) -> None:
+    context = "\n".join(filter(None, [turn.context, text]))
+    db.run(update(turns).where(turns.c.id == turn.id).values(context=context, untrusted=True))
+
+
+def mark_untrusted(db: Db, turn_id: int) -> None:
+    db.run(update(turns).where(turns.c.id == turn_id).values(untrusted=True))
+
+
+def any_untrusted(db: Db, conversation: Conversation, turn: Turn) -> bool:
+    """Since the last /new, and up to this turn."""
+    since = turns.c.id.between(conversation.since + 1, turn.id)
+    found = exists().where(turns.c.conversation_id == conversation.id, since, turns.c.untrusted)
+    return conversation.listening or bool(db.value(select(found)))
+
+
+def typed(db: Db, conversation_id: int, clue: str, only_trusted: bool) -> list[str]:
+    """What people typed that has `clue` in it, newest first."""
+    found = select(turns.c.text).where(
+        turns.c.conversation_id == conversation_id,
+        turns.c.kind == Kind.MESSAGE,
+        turns.c.text.icontains(clue, autoescape=True),
+        *([turns.c.trusted] if only_trusted else []),
+    )
+    return db.column(found.order_by(turns.c.id.desc()))

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bot.agent import loop
+from bot.agent import loop, reply
 from storage import tables
 from tests.doubles.model import Fail, Reply, call, never, say, together
 from tests.world import KEY, until
@@ -166,8 +166,10 @@ async def test_a_turn_that_makes_progress_goes_on_to_the_cap(bot, model, member)
 
 
 async def test_a_turn_that_keeps_failing_is_set_aside(bot, model, member, monkeypatch):
-    reply = loop._reply
-    monkeypatch.setattr(loop, "_reply", lambda t, *a: 1 / 0 if t.text == "poison" else reply(t, *a))
+    of = reply.of
+    monkeypatch.setattr(
+        reply, "of", lambda now, a: 1 / 0 if now.turn.text == "poison" else of(now, a)
+    )
     member.sends("poison")
     await member.says("fine")
     assert [m.text for m in member.sees] == [

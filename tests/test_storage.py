@@ -16,7 +16,9 @@ def url(tmp_path):
 
 async def test_the_migrations_build_the_tables(url):
     def differences(db):
-        context = MigrationContext.configure(db.connection)
+        context = MigrationContext.configure(
+            db.connection, opts={"version_table": schema.VERSION_TABLE}
+        )
         return context.get_current_revision(), compare_metadata(context, tables.metadata)
 
     async with Store.open(url) as store:
@@ -44,7 +46,7 @@ async def test_a_newer_database_is_refused_untouched(url, tmp_path):
     async with Store.open(url):
         pass
     with contextlib.closing(sqlite3.connect(tmp_path / "sayso.db")) as db, db:
-        db.execute("update alembic_version set version_num = '9999'")
+        db.execute("update sayso_version set version_num = '9999'")
     before = (tmp_path / "sayso.db").read_bytes()
     with pytest.raises(StoreError, match="newer Sayso"):
         async with Store.open(url):

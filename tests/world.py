@@ -58,6 +58,7 @@ class World:
             "SAYSO_SMTP_URL": f"smtp://127.0.0.1:{smtp}",
             "SAYSO_MAIL_FROM": "sayso@example.com",
             "SAYSO_WEATHER_URL": self.web_url,
+            "SAYSO_SEARXNG_URL": self.web_url,
             "SAYSO_SEND_LIMITS": "false",
         }
         return self
@@ -206,6 +207,22 @@ class Person:
 
     async def asks(self, text, **fields):
         return await self.says(f"@sayso_bot {text}", **fields)
+
+    async def uploads(self, name, content, **fields):
+        return await self.says(document=self.file(content, file_name=name), **fields)
+
+    def file(self, content, **fields):
+        files = self.world.telegram.files
+        files[handle := f"file{len(files)}"] = (
+            content.encode() if isinstance(content, str) else content
+        )
+        return {"file_id": handle, "file_size": len(files[handle])} | fields
+
+    async def gets(self, reply, saying="Go"):
+        """The result that the model is shown when it makes this call."""
+        self.world.model.script(reply)
+        await self.says(saying if self.chat > 0 else f"@sayso_bot {saying}")
+        return self.world.model.last.results[-1]
 
     async def replies(self, message, text):
         return await self.says(text, reply_to_message=message.as_json())

@@ -8,6 +8,10 @@ from typing import Any, TextIO
 FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
+class Numeral(str):
+    """A number that is already written out. Its minus sign is no formula."""
+
+
 def write(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
     csv.writer(file).writerows(map(_cell, row) for row in rows)
 
@@ -18,7 +22,7 @@ def to_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and (
+    if type(value) is str and (
         value.lstrip().startswith(FORMULA_STARTS) or value[:1] in ("\t", "\r")
     ):
         return f"'{value}"

@@ -20,12 +20,19 @@ from tools.interface import Arguments, Context, Field, File, InvalidArguments, R
 
 class Options(TypedDict, total=False):
     name: str  # By default the function's.
+    description: str  # By default from its docstring.
     read_only: bool  # It changes nothing, so it needs no yes.
     guests: bool  # Guests in a group may use it.
     destinations: Sequence[str]  # The arguments that say where something goes.
     title: str  # The card's heading.
     card: Callable[[Arguments], Sequence[Field]]  # Lays the arguments out on the card.
     timeout: float  # In seconds.
+    untrusted: bool  # Its result may hold other people's words. True by default.
+    needs_admin: bool  # No rule can let it run without an admin's yes.
+    fetches: bool  # It sends its destinations out, so a URL that the model made up needs a yes.
+    plants: bool  # It keeps words for later prompts, so after untrusted content it needs a yes.
+    attaches: str  # The argument that lists files of the conversation, by name.
+    with_files: bool  # It is offered only once the conversation has files.
 
 
 @overload
@@ -75,8 +82,8 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
             return _as_result(await function(**values))
         return _as_result(await in_thread(lambda: function(**values)))
 
-    schema = model.model_json_schema(schema_generator=_Terse)
-    description = " ".join((doc.description or "").split())
+    schema = model.model_json_schema(schema_generator=_Terse, union_format="primitive_type_array")
+    description = options.pop("description", " ".join((doc.description or "").split()))
     return Tool(name, description, schema, validate, run, **options)
 
 
@@ -103,7 +110,7 @@ def _model(
 
 
 class _Terse(GenerateJsonSchema):
-    """Leaves out titles, which repeat the names and cost tokens in every prompt."""
+    """Leaves out what costs tokens in every prompt and tells the model nothing."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -111,6 +118,7 @@ class _Terse(GenerateJsonSchema):
     def model_schema(self, schema: Any) -> dict[str, Any]:
         made = super().model_schema(schema)
         made.pop("title", None)
+        made.pop("additionalProperties", None)
         return made
 
 
@@ -119,7 +127,7 @@ def _as_result(value: Any) -> Result:
         case Result():
             return value
         case File():
-            return Result(f"The file {value.name} was sent to the chat.", files=[value])
+            return Result("", files=[value])
         case None:
             return Result("Done.")
         case str():

@@ -6,9 +6,11 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
-from storage import Store
+if TYPE_CHECKING:
+    from storage import Store
 
 Arguments = dict[str, Any]
 
@@ -39,6 +41,12 @@ class Source(NamedTuple):
     title: str
     url: str
 
+    @classmethod
+    def page(cls, title: str, url: str) -> "Source":
+        """A page chooses its own title, so its host is shown beside it."""
+        host = urlsplit(url).hostname
+        return cls(f"{title[:80]} ({host})" if title else str(host), url)
+
 
 @dataclass(frozen=True)
 class File:
@@ -56,6 +64,8 @@ class Result:
     files: Sequence[File] = ()
     sources: Sequence[Source] = ()
     receipt: str = ""  # Words for the person, shown as they are.
+    display: str = ""  # The same, in a fixed-width font.
+    links: Sequence[str] = ()  # URLs that it came across, which may then be fetched freely.
 
 
 @dataclass(frozen=True)
@@ -71,11 +81,13 @@ class Context:
 
     requester: Requester
     conversation: int
-    store: Store = field(repr=False)
+    store: "Store" = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Tool:
+    """`tools.declare.Options` explains the fields that have defaults."""
+
     name: str
     description: str
     parameters: dict[str, Any]  # A JSON Schema.
@@ -88,6 +100,12 @@ class Tool:
     title: str = ""
     card: Callable[[Arguments], Sequence[Field]] | None = None
     timeout: float = 60
+    untrusted: bool = True
+    needs_admin: bool = False
+    fetches: bool = False
+    plants: bool = False
+    attaches: str = ""
+    with_files: bool = False
 
     def destinations_of(self, arguments: Arguments) -> list[str]:
         """Each address or URL by itself, however the arguments list them."""

@@ -1,9 +1,11 @@
 """Mail over SMTP."""
 
+import asyncio
 import contextlib
 import email.policy
 import email.utils
 import ipaddress
+import mimetypes
 from collections.abc import AsyncIterator
 from email.message import EmailMessage
 from typing import Annotated, Any
@@ -12,7 +14,8 @@ import aiosmtplib
 import pydantic
 from yarl import URL
 
-from tools import Field, OutcomeUnknown, Result, Tool, ToolError, tool
+from storage import files
+from tools import Context, Field, OutcomeUnknown, Result, Tool, ToolError, tool
 
 MOST_RECIPIENTS = 50
 
@@ -53,6 +56,7 @@ def _card(mail: dict[str, Any]) -> list[Field]:
         Field("To", ", ".join(mail["to"])),
         *([Field("Cc", ", ".join(mail["cc"]))] if mail["cc"] else []),
         Field("Subject", mail["subject"]),
+        *([Field("Attachments", ", ".join(mail["attachments"]))] if mail["attachments"] else []),
         Field("", mail["body"], block=True),
     ]
 
@@ -62,19 +66,24 @@ def mail_tool(server: str, sender: str) -> Tool:
         title="Send this mail?",
         card=lambda mail: [Field("From", sender), *_card(mail)],
         destinations=["to", "cc"],
+        attaches="attachments",
         guests=True,
+        untrusted=False,
         timeout=120,
     )
     async def send_email(
+        context: Context,
         to: Annotated[Addresses, pydantic.Field(min_length=1), pydantic.BeforeValidator(_listed)],
         subject: Annotated[str, pydantic.AfterValidator(_one_line)],
         body: str,
         cc: Annotated[Addresses, pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
+        attachments: Annotated[list[str], pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
     ) -> Result:
         """Send a plain-text email.
 
         Args:
             to: Email addresses.
+            attachments: Names of files in this chat.
         """
         message = EmailMessage()
         message["From"], message["To"], message["Subject"] = sender, ", ".join(to), subject
@@ -83,6 +92,14 @@ def mail_tool(server: str, sender: str) -> Tool:
         message["Date"] = email.utils.formatdate(localtime=True)
         message["Message-ID"] = email.utils.make_msgid(domain=bare_address(sender).split("@")[-1])
         message.set_content(body, cte="quoted-printable")
+        contents = await context.store.read(files.contents, context.conversation, attachments)
+        if gone := set(attachments) - set(contents):
+            raise ToolError(f"Not sent: {', '.join(gone)} is no longer kept.")
+        for name, content in contents.items():
+            kind, encoding = mimetypes.guess_type(name)
+            opaque = encoding or not kind or kind.startswith(("message/", "multipart/"))
+            main, sub = ("application/octet-stream" if opaque else str(kind)).split("/")
+            message.add_attachment(content, main, sub, filename=name)
         return await _deliver(server, message, list(dict.fromkeys([*to, *cc])))
 
     return send_email
@@ -120,7 +137,8 @@ async def _deliver(server: str, message: EmailMessage, recipients: list[str]) ->
     sender = bare_address(message["From"])
     wide = not "".join([sender, *recipients]).isascii()
     encoding = "utf-8" if wide else "ascii"
-    content = message.as_bytes(policy=email.policy.SMTPUTF8 if wide else email.policy.SMTP)
+    policy = email.policy.SMTPUTF8 if wide else email.policy.SMTP
+    content = await asyncio.to_thread(message.as_bytes, policy=policy)
     refused: dict[str, str] = {}
     async with connected(server) as client:
         try:

@@ -1,6 +1,7 @@
 """HTTP sessions that follow the usual proxy variables, SOCKS included."""
 
 import urllib.request
+from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -16,9 +17,10 @@ def proxy_for(url: URL) -> URL | None:
     return URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
-def new_session(proxy: URL | None) -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(limit=0) if not proxy or "socks" not in proxy.scheme else None
-    if proxy and not connector:
+def new_session(proxy: URL | None, **connecting: Any) -> aiohttp.ClientSession:
+    if not proxy or "socks" not in proxy.scheme:
+        connector = aiohttp.TCPConnector(limit=0, **connecting)
+    else:
         from aiohttp_socks import ProxyConnector
 
         # The proxy resolves names either way, so socks5h is socks5 and socks4a is socks4.

@@ -68,7 +68,7 @@ Json = dict[str, Any]
 def weather_tool(http: Http, server: str | None) -> Tool:
     meteo = OpenMeteo(http, server)
 
-    @tool(read_only=True, guests=True, timeout=30)
+    @tool(read_only=True, guests=True, untrusted=False, timeout=30)
     async def get_current_weather(
         location: Annotated[str, pydantic.Field(min_length=1, max_length=200)],
         unit: Literal["celsius", "fahrenheit"] = "celsius",

@@ -117,6 +117,9 @@ def _message(db: Db, request: Request, card: Card) -> Message:
         if label:
             spans += [Span(literal(_(label)) + ":", "bold"), Span("\n" if block else " ")]
         spans.append(Span(literal(value, block), "quote" if block else ""))
+    if unfamiliar := layout["unfamiliar"]:
+        warning = _("⚠ No member or admin typed this in the conversation:")
+        spans += [Span(f"\n\n{warning}", "bold"), Span("\n" + literal(", ".join(unfamiliar)))]
 
     asker, home = people.get(db, request.call.requester), home_of(db, request)
     # Away from the conversation a name alone proves little: anybody can take any name.

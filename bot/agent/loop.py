@@ -7,15 +7,16 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.agent import prompt, situation, trouble
+from bot.agent import prompt, reply, situation, trouble
+from bot.agent.attachments import Attachments
 from bot.agent.policy import Policy
 from bot.agent.presence import Presence
 from bot.agent.proposals import Proposals
 from bot.agent.roles import ADMITTED
 from bot.agent.situation import Situation
-from bot.messages import Message, Span, tell
+from bot.messages import tell
 from bot.model import Answer, Model, ModelError, Trouble
-from bot.words import _, speaking
+from bot.words import speaking
 from storage import Db, Store, turns, usage
 from storage.calls import UNDER_WAY
 from storage.turns import Due, Kind, Turn
@@ -35,6 +36,7 @@ class Agent:
     policy: Policy
     proposals: Proposals
     presence: Presence
+    attachments: Attachments
     obey: Callable[[Db, Due], None]  # Carries out a command that waited its turn.
     persona: str
     history_tokens: int
@@ -61,6 +63,8 @@ class Agent:
             await write(turns.end, due.turn)
         elif due.turn.kind == Kind.COMMAND:
             await write(self.obey, due)
+        elif due.turn.attachments:
+            await self.attachments.take_next(due)
         elif any(call.state in UNDER_WAY and call.request_id is None for call in latest):
             return False
         elif any(call.request_id is not None for call in latest):  # A turn ends at its cards.
@@ -99,10 +103,9 @@ class Agent:
             return
         with speaking(due.requester.language):
             if answer.text or not answer.calls:
-                tell(db, due.conversation.address, _reply(now.turn, answer))
+                tell(db, due.conversation.address, reply.of(now, answer))
             if answer.calls:
-                offered = [] if due.turn.tool_choice == "" else tools
-                self.proposals.consider(db, due, step_id, offered, answer.calls)
+                self.proposals.consider(db, now, step_id, tools, answer.calls)
 
 
 def _repeats(turn: Turn) -> int:
@@ -113,19 +116,3 @@ def _repeats(turn: Turn) -> int:
             {json.dumps([c.tool, c.arguments, c.result], sort_keys=True) for c in step.calls}
         )
     return max(seen.values(), default=0)
-
-
-def _reply(turn: Turn, answer: Answer) -> Message:
-    spans = [Span(answer.text, "markdown")]
-    if answer.calls:
-        return Message(spans)
-    if answer.cut_short:
-        spans.append(Span("\n\n" + _("The model stopped before the end of its answer."), "italic"))
-    elif not answer.text:
-        spans.append(Span(_("The model gave no answer. Please try again."), "italic"))
-    sources = [
-        source for step in turn.steps for call in step.calls for source in call.sources or ()
-    ]
-    for place, (title, url) in enumerate(dict.fromkeys(map(tuple, sources))):
-        spans += [Span("\n" if place else "\n\n"), Span(title, "link", url)]
-    return Message(spans, reply_to=turn.message_id)

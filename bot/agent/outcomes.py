@@ -1,14 +1,14 @@
 """What follows when a call ends: the audit row, the receipt, and the model's report."""
 
 from bot.agent import cards
-from bot.messages import tell
+from bot.messages import Message, Span, send_file, tell
 from bot.words import _, speaking
-from storage import Db, Lane, audit, calls, conversations, people, requests, turns
+from storage import Db, Lane, audit, calls, conversations, files, people, requests, turns
 from storage.calls import UNDER_WAY, Call, State
 from storage.people import Person
 from storage.requests import Request
 from storage.turns import Kind
-from tools import Result
+from tools import File, Result, Tool
 
 
 def close(
@@ -28,12 +28,22 @@ def expire(db: Db) -> None:
         close(db, request, State.EXPIRED)
 
 
-def finish(db: Db, started: Call, state: State, result: Result, acts: bool) -> None:
-    """Record how a call ran. `acts` says whether its tool has an effect."""
-    call = calls.move(db, started, state, result=result.text, sources=result.sources or None)
-    if call is None:
-        return
-    address = conversations.get(db, call.conversation_id).address
+def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | None) -> None:
+    """Record how a call ran, together with all that comes of it."""
+    if calls.get(db, started.id) != started:
+        return  # Another process took it for interrupted, or the conversation was erased.
+    address = conversations.get(db, started.conversation_id).address
+    lines = [result.text]
+    for file in result.files:
+        name = files.add(db, started.conversation_id, file.name, file.content)
+        send_file(db, address, File(name, file.content))
+        lines.append(f"The file {name} was sent to the chat.")
+    found = {"sources": result.sources or None, "links": result.links or None}
+    call = calls.move(db, started, state, result="\n".join(filter(None, lines)), **found)
+    assert call
+    if tool and tool.untrusted:
+        turns.mark_untrusted(db, call.turn_id)
+    acts = tool is None or not tool.read_only
     if acts or call.request_id is not None:
         audit.add(db, state, call, detail=result.text[:500] if acts else "")
     if call.request_id is not None:
@@ -48,6 +58,8 @@ def finish(db: Db, started: Call, state: State, result: Result, acts: bool) -> N
             tell(db, address, words)
     if result.receipt:
         tell(db, address, result.receipt)
+    if result.display:
+        tell(db, address, Message([Span(result.display, "pre")]))
     if call.request_id is None:
         db.wake(Lane.TURNS, call.conversation_id)
     else:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from bot.agent.roles import ADMITTED
 from bot.agent.rules import Decide, Rule
@@ -11,9 +11,11 @@ from tools import Tool
 from tools.interface import Arguments
 
 
-class Verdict(NamedTuple):
+@dataclass(frozen=True)
+class Verdict:
     decide: Decide
     approvals: int = 1
+    by_rule: bool = field(default=False, compare=False)
 
 
 NEVER = Verdict("never")
@@ -65,6 +67,9 @@ def _verdict(tool: Tool, role: Role, matching: Sequence[Rule]) -> Verdict:
         if not tool.guests and not any(rule.guests for rule in matching):
             return NEVER
         matching = [rule for rule in matching if rule.guests or rule.decide in ("admin", "never")]
-    if matching:
-        return Verdict(matching[0].decide, matching[0].approvals)
+    rule = matching[0] if matching else None
+    if tool.needs_admin and not (rule and rule.decide == "never"):
+        return Verdict("admin", rule.approvals if rule else 1)
+    if rule:
+        return Verdict(rule.decide, rule.approvals, by_rule=True)
     return Verdict("none") if tool.read_only else asking(role)

@@ -1,4 +1,4 @@
-"""How a platform shows that Sayso is at work. Nothing here is stored, and all of it may be lost."""
+"""What the agent needs from a platform, beside the outbox."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -10,4 +10,8 @@ from storage.conversations import Address
 class Presence(Protocol):
     platform: str  # A process advances only this platform's conversations.
 
-    def working(self, address: Address) -> AbstractContextManager[Progress]: ...
+    def working(self, address: Address) -> AbstractContextManager[Progress]:
+        """Show that Sayso is at work. Nothing of it is stored, and all of it may be lost."""
+
+    async def download(self, handle: str) -> bytes:
+        """An attachment's content, or a `ToolError` that says why not."""

@@ -57,6 +57,7 @@ def build(persona: str, situation: Situation, tools: Sequence[Tool], budget: int
             room -= tokens(messages)
             if room >= 0 or past.id == turn.about:
                 kept.append(messages)
+    tools = [tool for tool in tools if situation.due.conversation.has_files or not tool.with_files]
     must_call = turn.tool_choice if not turn.steps else None
     if must_call or turn.tool_choice == "":  # Some servers ignore a forced choice, but not this.
         tools = [tool for tool in tools if tool.name == must_call]

@@ -1,7 +1,6 @@
 """Runs one call, at most once. This is the only place where a tool is started."""
 
 import asyncio
-import dataclasses
 import logging
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from tools import Context, OutcomeUnknown, Requester, Result, Tool, ToolError
 log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 20_000  # Characters.
+LARGEST_FILE = 50_000_000  # All that Telegram takes.
 MOST_RUNS = 5  # Of a read-only call, which may be what keeps killing the process.
 
 
@@ -33,7 +33,7 @@ class Runner:
         call, tool, context, address = started
         with self.presence.working(address):
             state, result = await _attempt(tool, context, call)
-        await self.store.write(outcomes.finish, call, state, _fit(result), acts=not tool.read_only)
+        await self.store.write(outcomes.finish, call, state, _fit(result), tool)
 
     def _start(self, db: Db, call_id: int) -> tuple[Call, Tool, Context, Address] | None:
         """`running` is on disk before the tool starts, so finding it here means an interruption."""
@@ -46,13 +46,13 @@ class Runner:
         tool = self.policy.tools.get(call.tool)
         acts = tool is None or not tool.read_only
         if call.state == State.RUNNING and acts:
-            outcomes.finish(db, call, State.UNKNOWN, Result("Sayso stopped while it ran."), acts)
+            outcomes.finish(db, call, State.UNKNOWN, Result("Sayso stopped while it ran."), tool)
         elif tool is None or tool.fingerprint != call.fingerprint:
-            outcomes.finish(db, call, State.WITHDRAWN, Result("The tool has changed."), acts)
+            outcomes.finish(db, call, State.WITHDRAWN, Result("The tool has changed."), tool)
         elif acts and marks.get(db, marks.PAUSED):
-            outcomes.finish(db, call, State.WITHDRAWN, Result("An admin has paused Sayso."), acts)
+            outcomes.finish(db, call, State.WITHDRAWN, Result("An admin has paused Sayso."), tool)
         elif call.runs >= MOST_RUNS:
-            outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), acts)
+            outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), tool)
         elif running := calls.move(db, call, State.RUNNING, runs=call.runs + 1):
             person = people.get(db, call.requester)
             requester = Requester(person.id, person.name, role_of(db, person, address))
@@ -82,4 +82,8 @@ def _fit(result: Result) -> Result:
     text = scrub(result.text)
     if len(text) > LONGEST_RESULT:
         text = f"{text[:LONGEST_RESULT]}\n(Cut: {len(text) - LONGEST_RESULT} more characters.)"
-    return dataclasses.replace(result, text=text, receipt=scrub(result.receipt))
+    files = [file for file in result.files if 0 < len(file.content) <= LARGEST_FILE]
+    if len(files) < len(result.files):
+        text += "\n(A file was empty or over 50 MB, and could not be sent.)"
+    shown = {"receipt": scrub(result.receipt), "display": scrub(result.display)}
+    return Result(text, files, result.sources, links=result.links, **shown)

@@ -92,6 +92,8 @@ def on_reply(scene: Scene) -> bool:
             said.text,
             speaker="" if own else speaker(scene.person, scene.role),
             trusted=scene.role in TRUSTED,
+            untrusted=scene.role not in TRUSTED,
+            attachments=said.attachments or None,
             context=f"(About request {request.id}. If this asks for a change, call "
             f"{request.call.tool} again with all its arguments, revised.)",
             about=request.call.turn_id,

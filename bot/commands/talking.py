@@ -25,6 +25,10 @@ def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
         speaker=speaker(scene.person, scene.role) if in_group else "",
         trusted=scene.role in TRUSTED,
         context=scene.said.context,
+        attachments=scene.said.attachments or None,
+        untrusted=scene.role not in TRUSTED
+        or scene.conversation.listening
+        or bool(scene.said.context and not scene.said.answers),
         message_id=scene.said.message_id if in_group else None,
         tool_choice=tool_choice,
     )
@@ -67,7 +71,7 @@ def new(scene: Scene) -> None:
 
 @command(N_("Get an answer without tools"))
 def ask(scene: Scene) -> None:
-    if scene.said.text or scene.said.context:
+    if scene.said.text or scene.said.context or scene.said.attachments:
         begin_turn(scene, scene.said.text, tool_choice="")
     else:
         scene.reply(_("Write it like this: /ask <question>"))

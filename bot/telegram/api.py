@@ -1,20 +1,28 @@
 """python-telegram-bot's `Bot`, on our aiohttp sessions and with plain dicts in and out."""
 
+import asyncio
 import datetime
+import logging
 import re
 import warnings
 from typing import Any
 
 import aiohttp
 import telegram
-from telegram.error import NetworkError, RetryAfter
+from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 from telegram.request import BaseRequest, RequestData
 from telegram.warnings import PTBUserWarning
 
+from bot.agent.attachments import TOO_LARGE
+from bot.words import N_
+from tools import ToolError
 from tools.net import Http
 
 Json = dict[str, Any]
 
+log = logging.getLogger(__name__)
+
+DOWNLOAD_PAUSES = (0, 1, 4)
 PATIENCE = 30.0  # Seconds of silence after which a request counts as hung.
 
 
@@ -28,6 +36,22 @@ class Api:
 
     async def call(self, method: str, *, patience: float = PATIENCE, **parameters: Any) -> Any:
         return await self._bot.do_api_request(method, parameters, read_timeout=patience)
+
+    async def download(self, file_id: str) -> bytes:
+        """The file's URL holds the token, so it never leaves this method."""
+        for pause in DOWNLOAD_PAUSES:
+            await asyncio.sleep(pause)
+            try:
+                path = (await self.call("getFile", file_id=file_id))["file_path"]
+                url = f"{self._bot.base_file_url}/{path}"
+                return await self._bot.request.retrieve(url, read_timeout=PATIENCE)
+            except BadRequest as error:
+                if "too big" in error.message.lower():
+                    raise ToolError(TOO_LARGE) from None
+                break
+            except TelegramError as error:
+                log.warning("A download failed: %s", error)
+        raise ToolError(N_("Telegram did not give it to me. Please send it again."))
 
 
 def seconds_to_wait(error: RetryAfter) -> float:

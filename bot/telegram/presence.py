@@ -35,6 +35,9 @@ class Typing:
         finally:
             self._workers[address] -= 1
 
+    async def download(self, handle: str) -> bytes:
+        return await self._api.download(handle)
+
     async def _show(self, address: Address) -> None:
         while self._workers[address]:
             if self._due[address] <= time.monotonic() and self._rates.of(address.chat).wait() <= 0:

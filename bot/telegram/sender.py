@@ -1,6 +1,7 @@
 """Empties a chat's outbox, in order. A reply is dropped only when the chat is gone for good."""
 
 import asyncio
+import contextlib
 import logging
 from dataclasses import dataclass
 
@@ -53,15 +54,20 @@ class Sender:
         where: Json = {"chat_id": letter.chat, "message_thread_id": letter.topic or None}
         message_id = None
         if letter.attachment is not None:
-            await self._call(
-                "sendDocument", where | {"document": upload(message.file_name, letter.attachment)}
-            )
+            await self._send_file(message.file_name, letter.attachment, where)
         elif not letter.is_edit:
             message_id = await self._send_parts(letter, message, where)
         elif letter.target is not None:
             where["message_id"] = letter.target
             message_id = await self._send(parts.of(message)[-1], where | _keyboard(message))
         await self.store.write(outbox.remove, letter, message_id)
+
+    async def _send_file(self, name: str, content: bytes, where: Json) -> None:
+        if name.endswith((".png", ".jpg")):
+            with contextlib.suppress(BadRequest):  # Too large for a photo, or not a picture.
+                await self._call("sendPhoto", where | {"photo": upload(name, content)})
+                return
+        await self._call("sendDocument", where | {"document": upload(name, content)})
 
     async def _send_parts(self, letter: Letter, message: Message, where: Json) -> int:
         *pieces, last = parts.of(message)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.agent.prompt import quoted
-from bot.events import Event, Membership, Migrated, Pressed, Reachable, Said, Sender
+from bot.events import Attachment, Event, Membership, Migrated, Pressed, Reachable, Said, Sender
 from bot.secrets import scrub
 from bot.telegram.api import Json
 from storage.conversations import TELEGRAM, Address
@@ -14,7 +14,7 @@ from storage.people import PLACEHOLDERS
 
 KINDS = ["message", "callback_query", "my_chat_member"]
 COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+|$)")
-MEDIA = ["photo", "document", "voice", "audio", "video", "video_note", "animation", "story"]
+MEDIA = ["photo", "voice", "audio", "video", "video_note", "animation", "story"]
 MEDIA += ["poll", "dice", "game", "paid_media", "checklist", "location", "contact"]
 
 
@@ -78,8 +78,8 @@ def _said(message: Json, me: Me) -> Said | None:
         command, text = found[1].lower(), text[found.end() :].strip()
     elif forwarded and text:
         text, context = "", quoted(f"Forwarded from {_origin(forwarded)}", text)
-    unreadable = any(kind in message for kind in MEDIA)
-    if not (text or command or unreadable or (forwarded and context)):
+    unreadable, attachments = any(kind in message for kind in MEDIA), _attachments(message)
+    if not (text or command or unreadable or attachments or (forwarded and context)):
         return None  # A service message.
     here = address(message)
     return Said(
@@ -93,10 +93,23 @@ def _said(message: Json, me: Me) -> Said | None:
         addressed=not here.is_group or bool(command) or mentioned or to_us,
         answers=earlier["message_id"] if to_us else None,
         regarding=_regarding(earlier, here) if earlier else None,
+        # A reply to somebody's file asks about it. Our own files are kept already.
+        attachments=attachments or (() if to_us else _attachments(earlier)),
         chat_name=_name(message["chat"]),
         at=message["date"],
         bulk=bool(forwarded) or "media_group_id" in message,
     )
+
+
+def _attachments(message: Json) -> tuple[Attachment, ...]:
+    if not (file := message.get("document")):
+        return ()
+    about = (
+        scrub(file.get("file_name", "file")),
+        file.get("mime_type", ""),
+        file.get("file_size", 0),
+    )
+    return (Attachment("file", file["file_id"], *about),)
 
 
 def _author(message: Json) -> Sender | None:

@@ -35,6 +35,7 @@ def upgrade() -> None:
         sa.Column("topic", sa.BigInteger(), nullable=False),
         sa.Column("since", sa.BigInteger(), nullable=False),
         sa.Column("listening", sa.Boolean(), nullable=False),
+        sa.Column("has_files", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_conversations"),
         sqlite_autoincrement=True,
     )
@@ -79,6 +80,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("day", "person", "model", name="pk_usage"),
     )
     op.create_table(
+        "files",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("conversation_id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("tables", sa.JSON(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=True),
+        sa.Column("content", sa.LargeBinary(), nullable=True),
+        sa.Column("database", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"],
+            ["conversations.id"],
+            name="fk_files_conversation_id",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_files"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_files_conversation_id", "files", ["conversation_id"])
+    op.create_table(
         "overheard",
         sa.Column("id", ID, nullable=False),
         sa.Column("conversation_id", ID, nullable=False),
@@ -106,6 +127,8 @@ def upgrade() -> None:
         sa.Column("trusted", sa.Boolean(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("context", sa.Text(), nullable=False),
+        sa.Column("attachments", sa.JSON(), nullable=True),
+        sa.Column("untrusted", sa.Boolean(), nullable=False),
         sa.Column("message_id", sa.BigInteger(), nullable=True),
         sa.Column("tool_choice", sa.Text(), nullable=True),
         sa.Column("about", sa.BigInteger(), nullable=True),
@@ -152,6 +175,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("result", sa.Text(), nullable=False),
         sa.Column("sources", sa.JSON(), nullable=True),
+        sa.Column("links", sa.JSON(), nullable=True),
         sa.Column("runs", sa.Integer(), nullable=False),
         sa.Column("request_id", ID, nullable=True),
         sa.ForeignKeyConstraint(

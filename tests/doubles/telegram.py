@@ -36,6 +36,7 @@ class Sent:
     parameters: dict
     method: str = "sendMessage"
     versions: list = field(default_factory=list)
+    at: float = field(default_factory=time.monotonic)
 
     chat = property(lambda self: int(self.parameters["chat_id"]))
     topic = property(lambda self: int(self.parameters.get("message_thread_id", 0)))

@@ -1,0 +1,32 @@
+"""Fresh databases on the real servers that `.ci/run` starts."""
+
+import contextlib
+import os
+import uuid
+
+import pytest
+import sqlalchemy
+
+SERVERS = {"postgresql": "TEST_POSTGRES_URL", "mysql": "TEST_MYSQL_URL"}
+
+
+def run(url, *statements):
+    """Returns the last statement's rows."""
+    url = url.replace("postgresql:", "postgresql+psycopg:").replace("mysql:", "mysql+pymysql:")
+    engine = sqlalchemy.create_engine(
+        url, isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool
+    )
+    with engine.connect() as connection:
+        for statement in statements:
+            result = connection.execute(sqlalchemy.text(statement))
+        return result.all() if result.returns_rows else None
+
+
+@contextlib.contextmanager
+def fresh(kind):
+    if not (server := os.environ.get(SERVERS[kind])):
+        pytest.skip(f"needs a real {kind} server in {SERVERS[kind]}, which .ci/run starts")
+    name = f"test_{uuid.uuid4().hex[:12]}"
+    run(server, f"create database {name}" + (" character set utf8mb4" if kind == "mysql" else ""))
+    yield f"{server}/{name}"
+    run(server, f"drop database {name}" + (" with (force)" if kind == "postgresql" else ""))

@@ -1,0 +1,133 @@
+"""`calculate`: exact arithmetic on fractions, over a parsed expression."""
+
+import ast
+import decimal
+import math
+import operator
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from tools import ToolError, tool
+
+LONGEST, MOST_DIGITS, PRECISION = 2000, 4000, 50
+SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "\n": " "})
+OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+}
+EXACT: dict[str, Callable[..., Any]] = {
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "floor": math.floor,
+    "ceil": math.ceil,
+}
+ROUNDED = {"sqrt": Decimal.sqrt, "ln": Decimal.ln, "log10": Decimal.log10, "exp": Decimal.exp}
+PI = "3.14159265358979323846264338327950288419716939937510"
+
+
+@tool(read_only=True, guests=True, untrusted=False)
+def calculate(expression: str) -> str:
+    """Do exact arithmetic: + - * / % ^ and round, abs, min, max, sqrt, ln, exp."""
+    source = expression.translate(SIGNS).strip()
+    if len(source) > LONGEST:
+        raise ToolError(f"The expression is longer than {LONGEST} characters.")
+    with decimal.localcontext(prec=PRECISION, Emax=MOST_DIGITS, Emin=-MOST_DIGITS):
+        calculation = _Calculation(source)
+        try:
+            return _written(
+                calculation.value(ast.parse(source, mode="eval").body), calculation.exact
+            )
+        except ZeroDivisionError:
+            raise ToolError("That divides by zero.") from None
+        except ArithmeticError:
+            raise ToolError(f"That is not a real number of up to {MOST_DIGITS} digits.") from None
+        except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+            raise ToolError(
+                "Write plain arithmetic: no units, no % for percent, no 1,000."
+            ) from None
+
+
+class _Calculation:
+    def __init__(self, source: str) -> None:
+        self.source, self.exact = source, True
+
+    def value(self, node: ast.expr) -> Fraction:
+        result = Fraction(self._value(node))
+        if _digits(result) > MOST_DIGITS:
+            raise OverflowError
+        return result
+
+    def _value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value=int() | float()):  # From its digits: 0.1 is no float.
+                literal = Decimal(ast.get_source_segment(self.source, node) or "")
+                if abs(literal.adjusted()) > MOST_DIGITS:
+                    raise OverflowError
+                return literal
+            case ast.Name(id="pi" | "e" as name):
+                self.exact = False
+                return Decimal(PI) if name == "pi" else Decimal(1).exp()
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
+                return self.value(node.operand) * (-1 if isinstance(sign, ast.USub) else 1)
+            case ast.BinOp(op=ast.Pow()):
+                return self._power(self.value(node.left), self.value(node.right))
+            case ast.BinOp(op=sign) if type(sign) in OPERATORS:
+                return OPERATORS[type(sign)](self.value(node.left), self.value(node.right))
+            case ast.Call(func=ast.Name(id=name), keywords=[]):
+                return self._call(name, [self.value(argument) for argument in node.args])
+        raise SyntaxError
+
+    def _call(self, name: str, values: list[Fraction]) -> Any:
+        if name == "round":  # Halves go away from zero, as on a bill.
+            number, places = values if len(values) > 1 else (*values, Fraction(0))
+            scale = Fraction(self._power(Fraction(10), places))
+            return (
+                (1 if number >= 0 else -1)
+                * math.floor(abs(number) * scale + Fraction(1, 2))
+                / scale
+            )
+        if name in EXACT:
+            return EXACT[name](*values)
+        if name not in ROUNDED:
+            raise ToolError(f"The functions are round, {', '.join([*EXACT, *ROUNDED])}.")
+        return self._rounded(ROUNDED[name], *values)
+
+    def _power(self, base: Fraction, exponent: Fraction) -> Any:
+        if exponent.denominator == 1 and _digits(base) * abs(exponent) <= MOST_DIGITS:
+            return base**exponent
+        return self._rounded(operator.pow, base, exponent)
+
+    def _rounded(self, function: Callable[..., Decimal], *values: Fraction) -> Decimal:
+        context = decimal.getcontext()
+        result = function(*map(_decimal, values))
+        self.exact = self.exact and not context.flags[decimal.Inexact]
+        return result
+
+
+def _digits(number: Fraction) -> float:
+    return math.log10(max(abs(number.numerator), number.denominator))
+
+
+def _decimal(number: Fraction) -> Decimal:
+    return Decimal(number.numerator) / number.denominator
+
+
+def _written(number: Fraction, exact: bool) -> str:
+    with decimal.localcontext(prec=MOST_DIGITS + 1) as context:
+        context.clear_flags()
+        full = _decimal(number)
+        if (
+            exact
+            and not context.flags[decimal.Inexact]
+            and (number.denominator == 1 or _digits(number) < 100)
+        ):
+            return f"{full:f}"
+    fraction = f" (exactly {number})" if exact and _digits(number) < 30 else ""
+    return f"about {full:.30g}{fraction}"

@@ -1,0 +1,51 @@
+"""Decides what a file is, and reads it as text or as tables."""
+
+import io
+import zipfile
+from pathlib import PurePath
+from typing import NamedTuple
+
+from tools import ToolError
+from tools.files import documents, grids, tables
+
+LARGEST_UNPACKED = 400 << 20
+LONGEST_TEXT = 20_000_000
+TABLES = {".csv": grids.from_csv, ".tsv": grids.from_csv}
+TABLES |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), grids.from_workbook)
+TEXTS = {".txt", ".md", ".markdown", ".rst", ".log", ".json", ".xml", ".yaml", ".yml", ".toml", ""}
+
+
+class Reading(NamedTuple):
+    text: str  # For tables, their description.
+    database: bytes | None = None
+    tables: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # What the sender should know was not understood.
+
+
+def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
+    """`taken` holds the names of the conversation's other tables."""
+    path = PurePath(name.lower())
+    suffix = ".csv" if kind == "text/csv" and path.suffix not in TABLES else path.suffix
+    if not content.strip():
+        raise ToolError("It is empty.")
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED:
+                raise ToolError(f"Unpacked, it is larger than {LARGEST_UNPACKED >> 20} MB.")
+    if content.startswith(b"\xd0\xcf\x11\xe0") and suffix in (".docx", ".xlsx"):
+        raise ToolError("It is encrypted. Send a copy without a password.")
+    if suffix in TABLES:
+        return Reading(*tables.build(path.stem, TABLES[suffix](content), taken))
+    if suffix == ".pdf" or content.startswith(b"%PDF"):
+        text = documents.pdf(content)
+    elif suffix == ".docx":
+        text = documents.word(content)
+    elif suffix in TEXTS or kind.startswith("text/"):
+        text = documents.decode(content)
+    else:
+        raise ToolError("I read PDF, Word (.docx), text, Markdown, CSV and Excel files.")
+    if not text.strip():
+        raise ToolError("It has no text.")
+    if len(text) > LONGEST_TEXT:
+        raise ToolError(f"It has more than {LONGEST_TEXT:,} characters.")
+    return Reading(text)

@@ -1,0 +1,1 @@
+"""The operator's business database. All but `tools` runs in an isolated process."""

@@ -1,0 +1,39 @@
+"""Laying text out: long text in parts, and rows in columns."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from tools.interface import ToolError
+
+PART = 12_000  # Characters.
+WIDEST_COLUMN = 40
+
+
+def part_of(text: str, number: int) -> str:
+    """One part, saying so if there are others. Parts end at a line's end where they can."""
+    cuts = [0]
+    while len(text) - cuts[-1] > PART:
+        start = cuts[-1]
+        gaps = (text.rfind(gap, start + PART // 2, start + PART) + 1 for gap in "\n ")
+        cuts.append(next(filter(None, gaps), start + PART))
+    count = len(cuts)
+    if not 1 <= number <= count:
+        raise ToolError(f"There are only parts 1 to {count}.")
+    piece = text[cuts[number - 1] : cuts[number] if number < count else None]
+    return piece if count == 1 else f"{piece}\n(Part {number} of {count}.)"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """For a fixed-width font. The first row is the header."""
+    widths = [min(max(map(_width, column)), WIDEST_COLUMN) for column in zip(*rows, strict=True)]
+    lines = (
+        " | ".join(
+            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+        )
+        for row in [rows[0], ["-" * width for width in widths], *rows[1:]]
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
