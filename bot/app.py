@@ -25,6 +25,7 @@ from tools.chart import make_chart
 from tools.files.tools import query_files, read_file
 from tools.mail import mail_tool
 from tools.net import Http
+from tools.plugins.toolbox import Toolbox, discover
 from tools.sql.tools import database_tools
 from tools.table import make_table
 from tools.weather import weather_tool
@@ -45,8 +46,12 @@ class App:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, settings: Settings) -> AsyncIterator["App"]:
-        async with contextlib.aclosing(Http()) as http, Store.open(settings.store_url) as store:
-            policy = Policy(built_in_tools(settings, http), settings.rules)
+        async with contextlib.AsyncExitStack() as stack:
+            http = await stack.enter_async_context(contextlib.aclosing(Http()))
+            store = await stack.enter_async_context(Store.open(settings.store_url))
+            toolbox = Toolbox(built_in_tools(settings, http), discover(settings.home))
+            await stack.enter_async_context(toolbox.running())
+            policy = Policy(toolbox, settings.rules)
             for name, meant in policy.misspelt():
                 raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
             reception = Reception(policy, Approvals(policy), settings.messages_per_minute)

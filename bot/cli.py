@@ -55,18 +55,30 @@ def audit(
     asyncio.run(export(load().store_url, format, sys.stdout))
 
 
+@cli.command(
+    context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
+    add_help_option=False,
+)
+def plugins() -> None:
+    """List, find, add, remove and test plugins."""
+    from bot import plugins_cli
+
+    plugins_cli.cli(sys.argv[sys.argv.index("plugins") + 1 :], prog_name="sayso plugins")
+
+
 def main() -> None:
     os.umask(0o077)
     try:
         cli()
     except Exception as error:
-        from bot.secrets import redact
         from bot.settings import SettingsError
         from storage import StoreError
+        from tools.plugins.plugin import Broken
+        from tools.secrets import redact
 
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, SettingsError | StoreError):
+        if isinstance(error, SettingsError | StoreError | Broken):
             sys.exit(redact(str(error)))
         import traceback
 

@@ -13,10 +13,10 @@ from rich.prompt import Prompt as Ask
 from bot import settings as configuration
 from bot.app import model_client
 from bot.model import ModelError, Prompt, User
-from bot.secrets import redact
 from bot.settings import OPENAI_MODEL, OPENAI_URL, Settings, SettingsError
 from bot.telegram.service import identify
 from tools.net import Http
+from tools.secrets import redact
 
 T = TypeVar("T")
 

@@ -2,11 +2,11 @@
 
 import logging
 
-from bot.secrets import redact
+from tools.secrets import redact
 
 # Below WARNING these log URLs with tokens in them, or what people wrote.
 TALKATIVE = ["telegram", "httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite"]
-TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock"]
+TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock", "mcp", "primp", "ddgs"]
 
 
 class _Readable(logging.Formatter):

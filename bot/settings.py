@@ -17,10 +17,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 from yarl import URL
 
-from bot import secrets
 from bot.agent.prompt import PERSONA
 from bot.agent.rules import Rule
 from storage.people import Role
+from tools import secrets
 from tools.mail import bare_address
 from tools.sql.tools import dialect_of
 
@@ -210,6 +210,7 @@ def load() -> Settings:
             file, interpolate=False, encoding="utf-8-sig"
         ).items():
             os.environ[name] = os.environ.get(name) or value or ""
+            secrets.guard_named(name, os.environ[name])
         file = home / "sayso.toml"
         written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
     except (OSError, ValueError) as error:

@@ -16,12 +16,12 @@ from bot.app import App
 from bot.events import Event, Pressed, Said, Sender
 from bot.messages import Button, Message, Span
 from bot.model import Progress
-from bot.secrets import scrub
 from storage import outbox, people
 from storage.conversations import TERMINAL, Address
 from storage.people import OPERATOR, Role
 from tools import ToolError
 from tools.declare import in_thread
+from tools.secrets import scrub
 
 HERE = Address(TERMINAL, OPERATOR)
 YOU = Sender(OPERATOR, "Operator")

@@ -37,6 +37,7 @@ class Call:
     requester: int
     wire_id: str
     tool: str
+    plugin: str
     arguments: dict[str, Any]
     fingerprint: str  # Of the tool's schema when the call was made.
     state: str

@@ -137,6 +137,7 @@ calls = _numbered(
     _need("requester", BigInteger),
     _need("wire_id", Text),
     _need("tool", Text),
+    _need("plugin", Text, ""),
     _need("arguments", Json),
     _need("fingerprint", Text, ""),
     _need("state", Text, index=True),

@@ -6,6 +6,7 @@ from bot.settings import SettingsError
 from storage.people import Role
 from tests.doubles.model import mail
 from tools import tool
+from tools.plugins.toolbox import Toolbox
 
 send = tool(name="send", guests=True, destinations=["to"])(lambda to: None)
 look = tool(name="look", read_only=True, guests=True)(lambda: None)
@@ -35,7 +36,7 @@ OURS = {"tool": "se*", "destinations": "*@example.com, example.com", "decide": "
     ],
 )
 def test_the_first_rule_that_matches_applies(rules, used, to, member, guest):
-    policy = Policy([used], [Rule(**rule) for rule in rules])
+    policy = Policy(Toolbox([used]), [Rule(**rule) for rule in rules])
     verdicts = [policy.judge(used, role, {"to": to}).decide for role in (Role.MEMBER, Role.GUEST)]
     assert verdicts == [member, guest]
     assert policy.judge(used, Role.STRANGER, {"to": to}).decide == "never"

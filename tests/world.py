@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import socket
 import sys
@@ -151,6 +152,11 @@ class World:
         text = "".join("[[rules]]\n" + rule.replace("; ", "\n") + "\n" for rule in rules)
         (self.home / "sayso.toml").write_text(text)
         await self.start(**env)
+
+    async def with_plugins(self, file="mcp.json", key="mcpServers", /, **entries):
+        (self.home / file).write_text(json.dumps({key: entries}))
+        await self.start()
+        await self.app.policy.toolbox.tried(self.app.policy.toolbox.plugins.values(), PATIENCE)
 
     async def audited(self):
         return await self.app.store.read(audit.after)

@@ -13,6 +13,7 @@ from tools.interface import (
     Tool,
     ToolError,
 )
+from tools.schema import from_schema
 
 __all__ = [
     "Context",
@@ -25,5 +26,6 @@ __all__ = [
     "Source",
     "Tool",
     "ToolError",
+    "from_schema",
     "tool",
 ]

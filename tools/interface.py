@@ -106,12 +106,14 @@ class Tool:
     plants: bool = False
     attaches: str = ""
     with_files: bool = False
+    plugin: str = ""  # Empty for a built-in tool.
+    origin: str = ""  # What the plugin itself calls it.
 
     def destinations_of(self, arguments: Arguments) -> list[str]:
         """Each address or URL by itself, however the arguments list them."""
         found: list[str] = []
         for value in (arguments.get(name) for name in self.destinations):
-            for item in value if isinstance(value, list) else [value]:
+            for item in _leaves(value):
                 if isinstance(item, str) and "@" in item and "://" not in item:
                     found += re.findall(r"[^\s,;<>]*@[^\s,;<>]*", item)
                 elif item not in (None, ""):
@@ -121,4 +123,15 @@ class Tool:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with the schema, so that a yes to the old tool is no yes to the new."""
-        return hashlib.sha256(json.dumps(self.parameters, sort_keys=True).encode()).hexdigest()[:16]
+        identity = json.dumps([self.plugin, self.origin, self.parameters], sort_keys=True)
+        return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, list | dict):
+        return [
+            leaf
+            for item in (value if isinstance(value, list) else value.values())
+            for leaf in _leaves(item)
+        ]
+    return [value]

@@ -6,6 +6,8 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from tools.interface import ToolError
+
 USER_AGENT = "Sayso/0.1"
 
 
@@ -33,6 +35,16 @@ def new_session(proxy: URL | None, **connecting: Any) -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": USER_AGENT},
     )
+
+
+async def read_at_most(response: aiohttp.ClientResponse, largest: int) -> bytes:
+    """The limit counts after decompression."""
+    content = bytearray()
+    async for chunk in response.content.iter_chunked(1 << 16):
+        content += chunk
+        if len(content) > largest:
+            raise ToolError(f"It is larger than {largest >> 20} MB.")
+    return bytes(content)
 
 
 class Http:

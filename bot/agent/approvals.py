@@ -39,6 +39,10 @@ class Approvals:
         if settled := _settled(db, request):
             return settled
         self._require(db, request, person)
+        if self.policy.toolbox.awaits(request.call.plugin):
+            return _(
+                "The plugin {name} is not reachable. The request waits.", name=request.call.plugin
+            )
         if not (present := self._under_present_rules(db, request)):
             return _("Request {number} can no longer run, so it is withdrawn.", number=request.id)
         if not self.may_decide(db, present, person):

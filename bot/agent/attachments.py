@@ -9,11 +9,11 @@ from bot.agent.presence import Presence
 from bot.agent.prompt import quoted
 from bot.events import Attachment
 from bot.messages import tell
-from bot.secrets import scrub
 from bot.words import N_, _, speaking
 from storage import Db, Store, files, turns
 from storage.turns import Due
 from tools import OutcomeUnknown, ToolError, isolated
+from tools.secrets import scrub
 from tools.text import part_of
 
 log = logging.getLogger(__name__)

@@ -1,14 +1,16 @@
 """Which tools a person gets, and whose yes a call needs."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from bot.agent.finder import MOST_LISTED, finder
 from bot.agent.roles import ADMITTED
 from bot.agent.rules import Decide, Rule
 from storage.people import Role
 from tools import Tool
 from tools.interface import Arguments
+from tools.plugins.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,27 @@ def asking(role: Role) -> Verdict:
 
 
 class Policy:
-    def __init__(self, tools: Iterable[Tool], rules: Sequence[Rule] = ()) -> None:
-        self.tools = {tool.name: tool for tool in tools}
-        self.rules = rules
+    def __init__(self, toolbox: Toolbox, rules: Sequence[Rule] = ()) -> None:
+        self.toolbox, self.rules = toolbox, rules
+        self._finder = finder(list(toolbox.plugins), self.offered)
+        self._source: object = None
+        self._tools: dict[str, Tool] = {}
+        self._offered: dict[Role, list[Tool]] = {}
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        if self._source is not self.toolbox.tools:
+            self._source, self._offered = self.toolbox.tools, {}
+            many = sum(bool(tool.plugin) for tool in self.toolbox.tools.values()) > MOST_LISTED
+            self._tools = self.toolbox.tools | ({self._finder.name: self._finder} if many else {})
+        return self._tools
 
     def offered(self, role: Role) -> list[Tool]:
-        return [
-            tool
-            for tool in self.tools.values()
-            if any(verdict != NEVER for _where, verdict in self.prospects(tool, role))
-        ]
+        tools = self.tools.values()
+        if role not in self._offered:
+            usable = (t for t in tools if any(v != NEVER for _where, v in self.prospects(t, role)))
+            self._offered[role] = list(usable)
+        return self._offered[role]
 
     def judge(self, tool: Tool, role: Role, arguments: Arguments) -> Verdict:
         return _verdict(tool, role, [rule for rule in self.rules if rule.matches(tool, arguments)])
@@ -52,6 +65,8 @@ class Policy:
 
     def misspelt(self) -> Iterator[tuple[str, str]]:
         """Each name in a rule that is nearly a tool's, and the tool. Such a rule guards nothing."""
+        if any(plugin.state != "ready" for plugin in self.toolbox.plugins.values()):
+            return  # The name may be that plugin's.
         names = [name.lower() for name in self.tools]
         for pattern in (pattern for rule in self.rules for pattern in rule.tool):
             if pattern not in names and not set("*?[") & set(pattern):

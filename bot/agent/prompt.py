@@ -4,6 +4,7 @@ import datetime
 import json
 from collections.abc import Container, Sequence
 
+from bot.agent import finder
 from bot.agent.situation import Situation
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call, State
@@ -58,6 +59,7 @@ def build(persona: str, situation: Situation, tools: Sequence[Tool], budget: int
             if room >= 0 or past.id == turn.about:
                 kept.append(messages)
     tools = [tool for tool in tools if situation.due.conversation.has_files or not tool.with_files]
+    tools = finder.listed(tools, situation.history)
     must_call = turn.tool_choice if not turn.steps else None
     if must_call or turn.tool_choice == "":  # Some servers ignore a forced choice, but not this.
         tools = [tool for tool in tools if tool.name == must_call]

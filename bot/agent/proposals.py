@@ -12,7 +12,6 @@ from bot.agent.roles import role_of
 from bot.agent.situation import Situation
 from bot.messages import tell
 from bot.model import NewCall
-from bot.secrets import redact
 from bot.words import _
 from storage import Db, audit, calls, files, people, requests
 from storage.calls import Call, State
@@ -21,6 +20,7 @@ from storage.people import Role
 from storage.requests import Request
 from tools import InvalidArguments, Tool
 from tools.interface import Arguments
+from tools.secrets import redact
 
 MOST_CALLS = 32  # In one answer.
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
@@ -156,6 +156,7 @@ class _Step:
             requester=due.turn.requester,
             wire_id=new.id,
             tool=new.name,
+            plugin=tool.plugin if tool else "",
             fingerprint=tool.fingerprint if tool else "",
             arguments=arguments,
             state=state,

@@ -8,11 +8,11 @@ from bot.agent import outcomes
 from bot.agent.policy import Policy
 from bot.agent.presence import Presence
 from bot.agent.roles import role_of
-from bot.secrets import redact, scrub
-from storage import Db, Store, calls, conversations, marks, people
+from storage import Db, Store, calls, conversations, marks, people, requests
 from storage.calls import UNDER_WAY, Call, State
 from storage.conversations import Address
 from tools import Context, OutcomeUnknown, Requester, Result, Tool, ToolError
+from tools.secrets import redact, scrub
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +45,13 @@ class Runner:
             return None
         tool = self.policy.tools.get(call.tool)
         acts = tool is None or not tool.read_only
+        absence = None if tool else self.policy.toolbox.awaits(call.plugin)
+        if absence and _can_wait(db, call, absence):
+            return None  # The clock brings it up again.
         if call.state == State.RUNNING and acts:
             outcomes.finish(db, call, State.UNKNOWN, Result("Sayso stopped while it ran."), tool)
+        elif absence:
+            outcomes.finish(db, call, State.FAILED, Result("Its plugin is not reachable."), tool)
         elif tool is None or tool.fingerprint != call.fingerprint:
             outcomes.finish(db, call, State.WITHDRAWN, Result("The tool has changed."), tool)
         elif acts and marks.get(db, marks.PAUSED):
@@ -60,6 +65,14 @@ class Runner:
         return None
 
 
+def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
+    """A yes lasts as long as its request would have. A turn waits only for a plugin's start."""
+    request = requests.get(db, call.request_id) if call.request_id else None
+    if request is None:
+        return plugin_state == "starting"
+    return call.state == State.APPROVED and db.now < request.expires_at
+
+
 async def _attempt(tool: Tool, context: Context, call: Call) -> tuple[State, Result]:
     in_doubt = State.FAILED if tool.read_only else State.UNKNOWN
     try:
@@ -71,7 +84,9 @@ async def _attempt(tool: Tool, context: Context, call: Call) -> tuple[State, Res
         return in_doubt, Result(redact(str(error)))
     except TimeoutError:
         return in_doubt, Result(f"{tool.name} did not finish in time.")
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise  # Sayso is stopping. Any other cancellation is the tool's own.
         log.exception("The tool %s failed.", tool.name)
         cut_off = isinstance(error, ConnectionResetError | BrokenPipeError)
         said = Result(redact(f"{tool.name} raised {type(error).__name__}: {error}"))

@@ -48,3 +48,26 @@ def resume(scene: Scene) -> None:
     if marks.clear(scene.db, marks.PAUSED):
         audit.add(scene.db, "resumed", None, scene.person)
     scene.reply(_("Resumed. The requests that wait can be approved."))
+
+
+@command(N_("How the plugins are"), Role.ADMIN)
+def plugins(scene: Scene) -> None:
+    toolbox, spans = scene.desk.policy.toolbox, []
+    states = {
+        "ready": _("ready"),
+        "starting": _("starting"),
+        "down": _("down"),
+        "broken": _("broken"),
+    }
+    for plugin in toolbox.plugins.values():
+        facts = _(
+            "{kind}, {state}, tools: {count}",
+            kind=plugin.kind,
+            state=states[plugin.state],
+            count=len(plugin.tools),
+        )
+        spans += [
+            Span(plugin.name, "bold"),
+            Span(f" ({facts})\n{toolbox.health(plugin)}".strip("\n") + "\n"),
+        ]
+    scene.reply_privately(spans or _("There are no plugins."))

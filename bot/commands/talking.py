@@ -3,7 +3,7 @@
 import json
 
 from bot.agent import outcomes
-from bot.agent.policy import Verdict
+from bot.agent.policy import Policy, Verdict
 from bot.agent.roles import NAMES, TRUSTED
 from bot.commands.scene import Scene, command
 from bot.messages import Message, Span
@@ -12,6 +12,9 @@ from storage import conversations, requests, turns
 from storage.calls import State
 from storage.people import Person, Role
 from storage.turns import Kind
+from tools import Tool
+
+MOST_DESCRIBED = 50
 
 
 def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
@@ -90,13 +93,22 @@ def use(scene: Scene) -> None:
 
 @command(N_("What I can do"))
 def tools(scene: Scene) -> None:
-    spans = []
-    for tool in scene.desk.policy.offered(scene.role):
-        *special, (_elsewhere, usual) = scene.desk.policy.prospects(tool, scene.role)
-        cases = [f"{', '.join(where)}: {_needs(v)}" for where, v in special if v != usual]
-        needs = "; ".join([_needs(usual), *cases])
-        spans += [Span(tool.name, "bold"), Span(f" ({needs})\n{tool.description}\n\n")]
+    spans, offered = [], scene.desk.policy.offered(scene.role)
+    for tool in offered:
+        needs = needs_of(scene.desk.policy, tool, scene.role)
+        about = (
+            "" if tool.plugin and len(offered) > MOST_DESCRIBED else f"{tool.description[:200]}\n\n"
+        )
+        spans += [Span(tool.name, "bold"), Span(f" ({needs})\n{about}")]
     scene.reply(Message(spans) if spans else _("I have no tools for you here."))
+
+
+def needs_of(policy: Policy, tool: Tool, role: Role) -> str:
+    *special, (_elsewhere, usual) = policy.prospects(tool, role)
+    cases = [
+        f"{', '.join(where)}: {_needs(verdict)}" for where, verdict in special if verdict != usual
+    ]
+    return "; ".join([_needs(usual), *cases])
 
 
 def _needs(verdict: Verdict) -> str:

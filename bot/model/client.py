@@ -13,8 +13,8 @@ import openai
 from bot.model import Answer, ModelError, Progress, Prompt, Trouble, chat, errors, quirks, responses
 from bot.model.transport import Transport
 from bot.model.wire import Draft, Json, Options
-from bot.secrets import redact
 from tools.net import Http
+from tools.secrets import redact
 
 log = logging.getLogger(__name__)
 

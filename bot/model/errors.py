@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from bot.model import ModelError, Trouble
-from bot.secrets import redact, scrub
+from tools.secrets import redact, scrub
 
 SIGNS = {
     Trouble.QUOTA: "insufficient_quota|credit_balance|spend_limit_exceeded|billing_not_active",

@@ -9,8 +9,8 @@ import pydantic_core
 
 from bot.model import Answer, Assistant, NewCall, Prompt, Usage, User
 from bot.model.quirks import Quirk
-from bot.secrets import scrub
 from tools import Tool
+from tools.secrets import scrub
 
 Json = dict[str, Any]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from bot.agent.prompt import quoted
 from bot.events import Attachment, Event, Membership, Migrated, Pressed, Reachable, Said, Sender
-from bot.secrets import scrub
 from bot.telegram.api import Json
 from storage.conversations import TELEGRAM, Address
 from storage.people import PLACEHOLDERS
+from tools.secrets import scrub
 
 KINDS = ["message", "callback_query", "my_chat_member"]
 COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+|$)")

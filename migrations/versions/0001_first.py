@@ -170,6 +170,7 @@ def upgrade() -> None:
         sa.Column("requester", sa.BigInteger(), nullable=False),
         sa.Column("wire_id", sa.Text(), nullable=False),
         sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("plugin", sa.Text(), nullable=False),
         sa.Column("arguments", sa.JSON(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),

@@ -11,7 +11,7 @@ import aiohttp
 from yarl import URL
 
 from tools import ToolError
-from tools.net import new_session, proxy_for
+from tools.net import new_session, proxy_for, read_at_most
 
 SECONDS = 20
 MOST_REDIRECTS = 5
@@ -88,9 +88,5 @@ async def _session(url: URL, allowed: bool) -> aiohttp.ClientSession:
 async def _read(url: URL, response: aiohttp.ClientResponse) -> Page:
     if not response.ok:
         raise ToolError(f"The server answered {response.status}.")
-    content = bytearray()
-    async for chunk in response.content.iter_chunked(1 << 16):
-        content += chunk
-        if len(content) > LARGEST:
-            raise ToolError(f"The page is larger than {LARGEST >> 20} MB.")
-    return Page(str(url), response.content_type, response.charset, bytes(content))
+    content = await read_at_most(response, LARGEST)
+    return Page(str(url), response.content_type, response.charset, content)

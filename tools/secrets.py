@@ -14,6 +14,15 @@ def guard(*secrets: str | None) -> None:
     _secrets[:] = sorted({*_secrets, *filter(None, secrets)}, key=len, reverse=True)
 
 
+def guard_named(name: str, value: str) -> None:
+    """For values that may or may not be secrets, such as a plugin's variables."""
+    if (
+        re.search(r"key|token|secret|passw|auth|credential", name, re.IGNORECASE)
+        and len(value) >= 8
+    ):
+        guard(value)
+
+
 def redact(text: str, shortest: int = 4) -> str:
     """For logs and error messages."""
     for secret in _secrets:

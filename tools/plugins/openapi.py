@@ -1,0 +1,251 @@
+"""An OpenAPI service's chosen operations, as tools."""
+
+import json
+import mimetypes
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urljoin
+
+import aiohttp
+from yarl import URL
+
+from tools import Context, File, InvalidArguments, OutcomeUnknown, Result, Tool, ToolError
+from tools.interface import Arguments
+from tools.net import new_session, proxy_for, read_at_most
+from tools.plugins import entries
+from tools.plugins.entries import ApiEntry
+from tools.plugins.openapi_document import Document, Json, Schemas
+from tools.plugins.plugin import Broken, Plugin
+from tools.schema import from_schema, safe_names
+
+METHODS = ("get", "post", "put", "patch", "delete")
+LARGEST_ANSWER = 20 << 20
+# These decide where a request goes and as whom, so no argument may set them.
+NOT_FOR_THE_MODEL = re.compile(
+    r"host|authorization|cookie|accept|content-.*|transfer-encoding|proxy-.*|(x-)?forwarded.*|"
+    r"x-(http-)?method.*|x-(original|rewrite)-url"
+)
+
+
+class OpenApiPlugin(Plugin):
+    kind = entries.OPENAPI
+
+    def __init__(self, name: str, written: Any, home: Path) -> None:
+        super().__init__(name)
+        self._written, self._home = written, home
+
+    async def connect(self) -> None:
+        entry = entries.parse(ApiEntry, self._written)
+        if "include_tools" not in entry.model_fields_set:
+            raise Broken('Choose its "operations": a list of their ids, or ["*"].')
+        local = (self._home / Path(entry.spec).expanduser()).as_uri()
+        document = await Document.load(entry.spec if "://" in entry.spec else local)
+        service = _Service(document, entry)
+        chosen = {
+            name: rest
+            for name, *rest in _operations(document)
+            if entry.wants(name, f"{rest[0].upper()} {rest[1]}")
+        }
+        tools, remarks = [], entry.remarks()
+        for safe, (name, (method, path, about)) in zip(
+            safe_names(f"{self.name}__", [*chosen]), chosen.items(), strict=True
+        ):
+            try:
+                tools.append(service.tool(safe, name, method, path, about))
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                remarks.append(f"{name} is left out: {error}.")
+        if not tools:
+            raise Broken(" ".join(remarks) or "None of its operations was chosen.")
+        self.offer(tools, " ".join(remarks))
+
+
+def _operations(document: Document) -> Iterator[tuple[str, Any, Any, Any]]:
+    for path, item in document.root.get("paths", {}).items():
+        item = document.resolve(item)
+        for method in (method for method in METHODS if method in item):
+            about = item[method] | {
+                "parameters": [*item.get("parameters", ()), *item[method].get("parameters", ())]
+            }
+            name = about.get("operationId") or "_".join([method, *re.findall(r"\w+", path)])
+            yield str(name), method, path, about
+
+
+class _Service:
+    def __init__(self, document: Document, entry: ApiEntry) -> None:
+        self._document, self._entry = document, entry
+        server = (document.root.get("servers") or [{"url": "/"}])[0]
+        defaults = {name: about["default"] for name, about in server.get("variables", {}).items()}
+        self.base = (
+            entry.base_url or urljoin(document.url, server["url"].format(**defaults))
+        ).rstrip("/")
+        if not re.match(r"https?://[^/?#]+[^?#]*$", self.base):
+            raise Broken('Its document names no server. Give the entry a "baseUrl".')
+
+    def tool(self, safe: str, name: str, method: str, path: str, about: Json) -> Tool:
+        if not path.startswith("/"):
+            raise ValueError("its path does not begin with /")
+        fixed, schemas = self._credentials(about), Schemas(self._document)
+        places: dict[str, Json] = {}
+        properties, required = {}, []
+        listed = map(self._document.resolve, about["parameters"])
+        for (where, theirs), parameter in {(p["in"], p["name"]): p for p in listed}.items():
+            taken = theirs.lower() in map(str.lower, fixed.get(where, ()))
+            if (
+                taken
+                or where == "cookie"
+                or (where == "header" and NOT_FOR_THE_MODEL.fullmatch(theirs.lower()))
+            ):
+                continue
+            ours = f"{where}_{theirs}" if theirs in places or theirs == "body" else theirs
+            places[ours] = parameter
+            note = {"description": parameter["description"]} if "description" in parameter else {}
+            properties[ours] = schemas.convert(parameter.get("schema", {})) | note
+            required += [ours] if parameter.get("required") or where == "path" else []
+        if set(re.findall(r"{(.*?)}", path)) - {
+            p["name"] for p in places.values() if p["in"] == "path"
+        }:
+            raise ValueError("its path has a parameter that it does not declare")
+        media_type, spread = "", False
+        if body := self._document.resolve(about.get("requestBody")):
+            if not (media_type := next((kind for kind in body["content"] if "json" in kind), "")):
+                raise ValueError("its body is not JSON")
+            shape = schemas.convert(body["content"][media_type].get("schema", {}))
+            # A plain object's fields become arguments, which makes for a card that reads well.
+            fields = shape.get("properties", {})
+            plain = not set(shape) - {
+                "type",
+                "properties",
+                "required",
+                "description",
+                "additionalProperties",
+            }
+            spread = bool(
+                plain
+                and fields
+                and not shape.get("additionalProperties")
+                and not set(fields) & set(places)
+            )
+            properties |= fields if spread else {"body": shape}
+            required += (
+                shape.get("required", []) if spread else ["body"] * bool(body.get("required"))
+            )
+        schema = {"properties": properties, "required": required, "additionalProperties": False}
+        operation = _Operation(method, self.base, path, places, fixed, media_type, spread)
+        return from_schema(
+            safe,
+            " ".join(filter(None, map(about.get, ("summary", "description")))),
+            schema | ({"$defs": schemas.definitions} if schemas.definitions else {}),
+            operation.run,
+            check=operation.request,
+            read_only=method == "get",
+            origin=f"{method} {self.base.rpartition('@')[2]}{path}",
+            **self._entry.options(name),
+        )
+
+    def _credentials(self, about: Json) -> dict[str, dict[str, str]]:
+        """The token goes where the document says; by default it is a bearer token."""
+        fixed: dict[str, dict[str, str]] = {"header": dict(self._entry.headers), "query": {}}
+        known = self._document.root.get("components", {}).get("securitySchemes", {})
+        asked = about.get("security") or self._document.root.get("security") or [known]
+        scheme = self._document.resolve(
+            next((known[n] for one in asked for n in one if n in known), {})
+        )
+        if token := self._entry.token:
+            if scheme.get("type") == "apiKey" and scheme["in"] in fixed:
+                fixed[scheme["in"]][scheme["name"]] = token
+            else:
+                fixed["header"]["Authorization"] = f"Bearer {token}"
+        return fixed
+
+
+@dataclass(frozen=True)
+class _Operation:
+    method: str
+    base: str
+    path: str
+    places: dict[str, Json]
+    fixed: dict[str, dict[str, str]]
+    media_type: str
+    spread: bool
+
+    def request(self, arguments: Arguments) -> tuple[URL, dict[str, str], bytes | None]:
+        segments, query, headers = {}, [], {}
+        for ours, parameter in self.places.items():
+            if (value := arguments.get(ours)) is None:
+                continue
+            if parameter["in"] == "query":
+                query += _query(parameter, value)
+            elif not (text := _text(value)).isprintable():
+                raise InvalidArguments(f"{ours} cannot hold control characters")
+            elif parameter["in"] == "header":
+                headers[parameter["name"]] = text
+            elif not text or re.search(r"[/\\]|^\.\.?(;|$)", unquote(unquote(text))):
+                raise InvalidArguments(f"{ours} must be one plain part of a path")
+            else:
+                segments[parameter["name"]] = quote(text, safe="")
+        path = re.sub(
+            r"{(.*?)}", lambda found: segments.get(found[1], ""), quote(self.path, safe="/{}:@%=,$")
+        )
+        url = URL(str(URL(self.base)).rstrip("/") + path, encoded=True)
+        url = url.with_query([*query, *self.fixed["query"].items()])
+        fields = {name: value for name, value in arguments.items() if name not in self.places}
+        if not self.spread and "body" not in fields:
+            return url, headers | self.fixed["header"], None
+        body = json.dumps(fields if self.spread else fields["body"]).encode()
+        return url, headers | self.fixed["header"] | {"Content-Type": self.media_type}, body
+
+    async def run(self, context: Context, arguments: Arguments) -> Result:
+        url, headers, body = self.request(arguments)
+        try:
+            # A session of its own: on a reused connection that drops, aiohttp repeats a PUT.
+            async with (
+                new_session(proxy_for(url)) as session,
+                session.request(
+                    self.method, url, headers=headers, data=body, allow_redirects=False
+                ) as response,
+            ):
+                content = await read_at_most(response, LARGEST_ANSWER)
+        except aiohttp.ClientConnectorError:
+            raise ToolError("The service cannot be reached, and nothing was done.") from None
+        except (aiohttp.ClientError, OSError, ToolError) as error:
+            raise OutcomeUnknown(
+                f"The service's answer did not arrive whole ({type(error).__name__})."
+            ) from None
+        status, kind = f"HTTP {response.status}", response.content_type
+        if response.status < 300 and content and not re.search("^text/|json|xml|yaml", kind):
+            return Result(
+                status, [File(f"answer{mimetypes.guess_extension(kind) or '.bin'}", content)]
+            )
+        said = f"{status}\n{content.decode(response.charset or 'utf-8', 'replace')}"
+        if response.status < 300 or (response.status == 303 and self.method != "get"):
+            return Result(said)
+        raise (ToolError if 400 <= response.status < 500 else OutcomeUnknown)(said[:2000])
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_text, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _query(parameter: Json, value: Any) -> list[tuple[str, str]]:
+    name, style = parameter["name"], parameter.get("style", "form")
+    if isinstance(value, dict) and "schema" in parameter:
+        return [
+            (f"{name}[{k}]" if style == "deepObject" else k, _text(v)) for k, v in value.items()
+        ]
+    if isinstance(value, list) and parameter.get("explode", style == "form"):
+        return [(name, _text(item)) for item in value]
+    if isinstance(value, list):
+        return [
+            (
+                name,
+                {"spaceDelimited": " ", "pipeDelimited": "|"}.get(style, ",").join(
+                    map(_text, value)
+                ),
+            )
+        ]
+    return [(name, _text(value))]

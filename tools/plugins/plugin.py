@@ -1,0 +1,87 @@
+"""What every kind of plugin has: a name, a state, and the tools that it offers just now."""
+
+import asyncio
+import dataclasses
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from tools import Tool
+from tools.secrets import redact
+
+log = logging.getLogger(__name__)
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
+
+
+class Broken(Exception):
+    """Trying again cannot help. The message says what is wrong."""
+
+
+class Plugin:
+    kind = ""
+    holds_up_start = False  # Whether the first turn waits, for a moment, until it has loaded.
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.state: Literal["starting", "ready", "down", "broken"] = "starting"
+        self.detail = ""
+        self.tools: Sequence[Tool] = ()
+        self.tried = asyncio.Event()
+        self.on_change: Callable[[], None] = lambda: None
+
+    async def connect(self) -> None:
+        """Call `offer`, and go on for as long as there is a connection to keep."""
+        raise NotImplementedError
+
+    async def serve(self) -> None:
+        """One task owns the plugin. Whatever goes wrong in it removes only its tools."""
+        pause = FIRST_PAUSE
+        while True:
+            began = time.monotonic()
+            try:
+                return await self.connect()
+            except Broken as error:
+                return self._report("broken", (), str(error))
+            except Exception as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    return None  # The error came of being stopped.
+                self._report("down", (), self.explain(error))
+            pause = FIRST_PAUSE if time.monotonic() > began + LONGEST_PAUSE else pause
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
+
+    def offer(self, tools: Sequence[Tool], detail: str = "") -> None:
+        self._report(
+            "ready", [dataclasses.replace(tool, plugin=self.name) for tool in tools], detail
+        )
+
+    def explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        return str(error) or type(error).__name__
+
+    def _report(
+        self, state: Literal["ready", "down", "broken"], tools: Sequence[Tool], detail: str
+    ) -> None:
+        detail = redact(detail)[:1000]
+        if (state, detail) != (self.state, self.detail):
+            level = logging.INFO if state == "ready" else logging.WARNING
+            log.log(level, "The plugin %s is %s. %s", self.name, state, detail)
+        self.state, self.tools, self.detail = state, tools, detail
+        self.tried.set()
+        self.on_change()
+
+
+class Unusable(Plugin):
+    """A file or an entry that could not even be read."""
+
+    holds_up_start = True
+
+    def __init__(self, name: str, kind: str, why: str) -> None:
+        super().__init__(name)
+        self.kind, self._why = kind, why
+
+    async def connect(self) -> None:
+        raise Broken(self._why)

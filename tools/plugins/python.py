@@ -1,0 +1,66 @@
+"""Plugins written in Python: files in `plugins/`, and packages with a `sayso.tools` entry point."""
+
+import importlib.metadata
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+
+from tools import Tool
+from tools.declare import in_thread
+from tools.plugins.plugin import Broken, Plugin
+
+ENTRY_POINTS = "sayso.tools"
+
+
+class PythonPlugin(Plugin):
+    kind = "Python"
+    holds_up_start = True
+
+    def __init__(self, name: str, load: Callable[[], object]) -> None:
+        super().__init__(name)
+        self._load = load
+
+    async def connect(self) -> None:
+        found = await in_thread(self._loaded)
+        values = vars(found).values() if isinstance(found, ModuleType) else found
+        values = [values] if isinstance(values, Tool) else values
+        tools = {id(value): value for value in values if isinstance(value, Tool)}
+        if not tools:
+            raise Broken("It has no function under @tool.")
+        self.offer(list(tools.values()))
+
+    def _loaded(self) -> object:
+        try:
+            found = self._load()
+            return found if isinstance(found, ModuleType | Tool) else list(found)  # type: ignore[call-overload]
+        except BaseException as error:  # Even sys.exit() disables only this plugin.
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
+            where = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
+            raise Broken(f"{type(error).__name__}: {error}{where}") from None
+
+
+def from_file(path: Path) -> PythonPlugin:
+    return PythonPlugin(path.stem, partial(_import, path))
+
+
+def discover(folder: Path) -> Iterator[Plugin]:
+    paths = [*folder.glob("*.py"), *(path.parent for path in folder.glob("*/__init__.py"))]
+    yield from (from_file(path) for path in sorted(paths) if not path.name.startswith(("_", ".")))
+    for entry in importlib.metadata.entry_points(group=ENTRY_POINTS):
+        yield PythonPlugin(entry.name, entry.load)
+
+
+def _import(path: Path) -> ModuleType:
+    # Under a name of its own, so that a plugin called email.py hides nothing.
+    name = f"sayso_plugin_{path.stem}"
+    spec = importlib.util.spec_from_file_location(
+        name, path / "__init__.py" if path.is_dir() else path
+    )
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,122 @@
+"""All the tools that there are just now: the built-in ones, and those of plugins that are up."""
+
+import asyncio
+import contextlib
+import importlib
+import itertools
+import logging
+import re
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tools import Tool
+from tools.plugins import entries, python
+from tools.plugins.openapi import OpenApiPlugin
+from tools.plugins.plugin import Broken, Plugin, Unusable
+
+log = logging.getLogger(__name__)
+
+LOADING_SECONDS = 5
+
+
+class McpPlugin(Plugin):
+    kind = entries.MCP
+
+    def __init__(self, name: str, written: Any) -> None:
+        super().__init__(name)
+        self._written = written
+        self._connection: Any = None
+
+    async def connect(self) -> None:
+        entry = entries.parse(entries.McpEntry, self._written)
+        # The SDK takes half a second to import, and the chats go on meanwhile.
+        module = await asyncio.to_thread(importlib.import_module, "tools.plugins.mcp_server")
+        self._connection = module.Connection(self, entry)
+        await self._connection.keep()
+
+    def explain(self, error: BaseException) -> str:
+        last_words = self._connection and self._connection.last_words
+        return super().explain(error) + (f" It last said: {last_words}" if last_words else "")
+
+
+class Toolbox:
+    def __init__(self, built_in: Iterable[Tool], plugins: Sequence[Plugin] = ()) -> None:
+        self._built_in, self.plugins = list(built_in), {plugin.name: plugin for plugin in plugins}
+        self.tools: dict[str, Tool] = {}  # Replaced, never changed, so that readers can cache.
+        self.clashes: dict[str, list[str]] = {}
+        for plugin in plugins:
+            plugin.on_change = self._gather
+        self._gather()
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(plugin.serve()) for plugin in self.plugins.values()]
+        try:
+            await self.tried(
+                [p for p in self.plugins.values() if p.holds_up_start], LOADING_SECONDS
+            )
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            if tasks:
+                await asyncio.wait(tasks, timeout=3)
+
+    async def tried(self, plugins: Iterable[Plugin], seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for plugin in plugins:
+                    await plugin.tried.wait()
+
+    def awaits(self, plugin_name: str) -> str | None:
+        """The state of a plugin that is set up but offers nothing now. Its requests wait."""
+        plugin = self.plugins.get(plugin_name)
+        if plugin_name and not plugin:  # Its entry may be in a file that cannot be read.
+            plugin = next((p for p in self.plugins.values() if isinstance(p, Unusable)), None)
+        return plugin.state if plugin and plugin.state != "ready" else None
+
+    def health(self, plugin: Plugin) -> str:
+        clashes = self.clashes.get(plugin.name)
+        taken = f" Left out, as the name is taken: {', '.join(clashes)}." if clashes else ""
+        return (plugin.detail + taken).strip()
+
+    def _gather(self) -> None:
+        tools, self.clashes = {tool.name: tool for tool in self._built_in}, {}
+        for plugin in self.plugins.values():
+            for tool in plugin.tools:
+                if tools.setdefault(tool.name, tool) is not tool:
+                    self.clashes.setdefault(plugin.name, []).append(tool.name)
+                    log.warning(
+                        "The plugin %s has a tool %s, but that name is taken.",
+                        plugin.name,
+                        tool.name,
+                    )
+        self.tools = tools
+
+
+def from_entry(kind: str, name: str, entry: Any, home: Path) -> Plugin:
+    return McpPlugin(name, entry) if kind == entries.MCP else OpenApiPlugin(name, entry, home)
+
+
+def prefix_for(name: str) -> str:
+    """No two underscores in a row, since two divide it from its tools' names."""
+    return re.sub(r"[^A-Za-z0-9-]+", "_", name)[:24].strip("_") or "plugin"
+
+
+def discover(home: Path) -> list[Plugin]:
+    plugins: dict[str, Plugin] = {}
+    for plugin in itertools.chain(python.discover(home / "plugins"), _listed(home)):
+        numbered = (f"{plugin.name}{number}" for number in itertools.count(2))
+        plugin.name = next(n for n in itertools.chain([plugin.name], numbered) if n not in plugins)
+        plugins[plugin.name] = plugin
+    return list(plugins.values())
+
+
+def _listed(home: Path) -> Iterator[Plugin]:
+    for kind, (file, _key) in entries.FILES.items():
+        try:
+            for name, entry in entries.enabled(home, kind):
+                yield from_entry(kind, prefix_for(name), entry, home)
+        except Broken as error:
+            yield Unusable(file, kind, str(error))
