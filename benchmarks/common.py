@@ -3,6 +3,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 from tests.world import World, until
 
 
@@ -25,3 +27,11 @@ async def seconds_to_reply(person, text=None, **fields):
     person.sends(text, **fields)
     await until(lambda: len(person.sees) > before, 300)
     return person.sees[before].at - began
+
+
+def cpu_seconds(process):
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
+
+
+def megabytes(process):
+    return psutil.Process(process.pid).memory_info().rss / 2**20

@@ -2,30 +2,37 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from bot import clock
 from bot.agent.approvals import Approvals
+from bot.agent.asker import Asker
 from bot.agent.attachments import Attachments
+from bot.agent.budgets import Budgets
 from bot.agent.loop import Agent
 from bot.agent.policy import Policy
 from bot.agent.presence import Presence
 from bot.agent.proposals import Proposals
 from bot.agent.runner import Runner
-from bot.commands.reception import Reception
-from bot.lanes import Lanes
+from bot.agent.summaries import Summaries
+from bot.commands.reception import COMMANDS, Reception
+from bot.commands.scene import Desk
+from bot.lanes import Jobs, Lanes
+from bot.model.choice import Models
 from bot.model.client import Client
 from bot.model.wire import Options
-from bot.settings import Settings, SettingsError
+from bot.settings import Settings, SettingsError, is_openai
 from storage import Lane, Store
 from tools import Tool
 from tools.calculator import calculate
 from tools.chart import make_chart
 from tools.files.tools import query_files, read_file
 from tools.mail import mail_tool
+from tools.memory import forget, remember, search_history
 from tools.net import Http
 from tools.plugins.toolbox import Toolbox, discover
+from tools.reminders import schedule_task, set_reminder, set_timezone
 from tools.sql.tools import database_tools
 from tools.table import make_table
 from tools.weather import weather_tool
@@ -54,46 +61,81 @@ class App:
             policy = Policy(toolbox, settings.rules)
             for name, meant in policy.misspelt():
                 raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
-            reception = Reception(policy, Approvals(policy), settings.messages_per_minute)
+            desk = Desk(
+                policy,
+                Approvals(policy),
+                COMMANDS,
+                settings.model_names,
+                settings.openai_base_url,
+                settings.daily_tokens,
+            )
+            reception = Reception(desk, settings.messages_per_minute)
             yield cls(settings, http, store, policy, reception)
 
     @contextlib.asynccontextmanager
-    async def working(
-        self, presence: Presence, deliver: Callable[[int], Awaitable[None]]
-    ) -> AsyncIterator[Lanes]:
+    async def working(self, presence: Presence, more: Jobs) -> AsyncIterator[Lanes]:
         """Advance one platform's conversations, for as long as the block lasts."""
-        settings, store = self.settings, self.store
-        agent = Agent(
-            store,
-            model_client(settings, self.http),
-            self.policy,
-            Proposals(self.policy, lifetime=settings.request_hours * 3600),
-            presence,
-            Attachments(store, presence),
-            self.reception.obey,
-            settings.system_prompt,
-            settings.history_tokens,
-        )
-        runner = Runner(store, self.policy, presence)
-        lanes = Lanes({Lane.TURNS: agent.advance, Lane.CALL: runner.run, Lane.OUTBOX: deliver})
-        store.on_wake = lanes.wake
-        ticking = asyncio.create_task(clock.run(store, lanes, presence.platform))
+        lanes = Lanes(self.jobs(presence) | more)
+        self.store.on_wake = lanes.wake
+        ticking = asyncio.create_task(clock.run(self.store, lanes, presence.platform))
         try:
             yield lanes
         finally:
             ticking.cancel()
             await lanes.close(PATIENCE)
 
+    def jobs(self, presence: Presence) -> Jobs:
+        settings, store, model = self.settings, self.store, models(self.settings, self.http)
+        asker = Asker(model, presence, settings.system_prompt, settings.history_tokens)
+        budgets = Budgets(settings.daily_tokens, settings.daily_total_tokens)
+        summaries = Summaries(store, model, asker, budgets)
+        agent = Agent(
+            presence.platform,
+            store,
+            self.policy,
+            budgets,
+            Attachments(store, presence, model),
+            asker,
+            Proposals(self.policy, lifetime=settings.request_hours * 3600),
+            summaries,
+            self.reception.obey,
+        )
+        return {
+            Lane.TURNS: agent.advance,
+            Lane.INTERRUPT: agent.interrupt,
+            Lane.CALL: Runner(store, self.policy, presence).run,
+            Lane.SUMMARY: summaries.make,
+        }
 
-def model_client(settings: Settings, http: Http) -> Client:
+
+def models(settings: Settings, http: Http) -> Models:
+    fallback = settings.fallback_model, settings.fallback_url, settings.fallback_key
+    return Models(
+        {name: model_client(settings, http, name) for name in settings.model_names},
+        model_client(settings, http, *fallback) if settings.fallback_model else None,
+        model_client(
+            settings,
+            http,
+            settings.transcribe_model,
+            settings.transcribe_url,
+            settings.transcribe_key,
+        ),
+    )
+
+
+def model_client(
+    settings: Settings, http: Http, name: str = "", url: str | None = None, key: str = ""
+) -> Client:
+    """A server other than the usual one never gets the usual one's key."""
+    api = ("responses" if is_openai(url) else "chat") if url else str(settings.model_api)
     options = Options(
-        settings.openai_base_url,
-        settings.openai_model,
+        url or settings.openai_base_url,
+        name or settings.openai_model,
         settings.temperature,
         settings.max_output_tokens,
         settings.reasoning_effort,
     )
-    return Client(http, settings.openai_api_key, str(settings.model_api), options)
+    return Client(http, key if url else key or settings.openai_api_key, api, options)
 
 
 def built_in_tools(settings: Settings, http: Http) -> list[Tool]:
@@ -107,4 +149,5 @@ def built_in_tools(settings: Settings, http: Http) -> list[Tool]:
     ]
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
-    return [*tools, calculate, make_table, make_chart, read_file, query_files]
+    tools += [calculate, make_table, make_chart, remember, forget, search_history]
+    return [*tools, set_reminder, schedule_task, set_timezone, read_file, query_files]

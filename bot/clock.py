@@ -4,9 +4,9 @@ import asyncio
 import itertools
 import logging
 
-from bot.agent import outcomes
+from bot.agent import outcomes, schedule
 from bot.lanes import Lanes
-from storage import Store, inbox, overheard, people, requests, work
+from storage import Store, inbox, overheard, people, reminders, requests, work
 
 log = logging.getLogger(__name__)
 
@@ -30,5 +30,7 @@ async def tick(store: Store, lanes: Lanes, platform: str) -> None:
     """Starting whatever the rows call for is also how a crash is recovered from."""
     for lane, key in await store.read(work.unfinished, platform):
         lanes.start(lane, key)
+    if await store.read(reminders.due, platform):
+        await store.write(schedule.fire, platform)
     if await store.read(requests.overdue):
         await store.write(outcomes.expire)

@@ -14,7 +14,7 @@ class Sender:
 
 
 class Attachment(NamedTuple):
-    kind: str  # "file".
+    kind: str  # "file", "photo", the sender's own "voice", or somebody else's "recording".
     handle: str  # What the platform downloads it by.
     name: str
     media_type: str

@@ -2,19 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 
 from storage import Lane
 
 log = logging.getLogger(__name__)
 
 Job = tuple[Lane, int]
+Jobs = dict[Lane, Callable[[int], Awaitable[None]]]
 
 
 class Lanes:
     """Holds no truth: every job reads its rows afresh, so waking one too often does no harm."""
 
-    def __init__(self, workers: Mapping[Lane, Callable[[int], Awaitable[None]]]) -> None:
+    def __init__(self, workers: Jobs) -> None:
         self._workers = workers
         self._tasks: dict[Job, asyncio.Task[None]] = {}
         self._again: set[Job] = set()

@@ -31,6 +31,7 @@ class Message:
     # Whether a /command in it may be sent with a tap. Only for words that are wholly our own.
     tappable: bool = False
     reply_to: int | None = None
+    is_answer: bool = False  # The model's words, which take the place of their preview.
     asks_reply: bool = False
     file_name: str = ""  # Its content is the outbox row's attachment.
     # For a private answer: the group (chat, topic) to tell if the person cannot be written to.

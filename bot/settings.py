@@ -96,6 +96,9 @@ Lower = BeforeValidator(_lower)
 WebUrl = Annotated[str, _url("https", "http")]
 People = Annotated[list[Annotated[int, Field(gt=0, lt=2**63)]], NoDecode, BeforeValidator(_items)]
 Number = Annotated[float, BeforeValidator(lambda v: re.sub(r",(?=\d\d?$)", ".", str(v)))]
+Count = Annotated[
+    int, Field(gt=0), BeforeValidator(lambda v: re.sub(r"[,. '](?=\d{3}\b)", "", str(v)))
+]
 
 
 class Settings(BaseSettings):
@@ -117,11 +120,23 @@ class Settings(BaseSettings):
     model_api: Annotated[Literal["responses", "chat", "functions"] | None, Lower] = None
     system_prompt: str = PERSONA
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
-    max_output_tokens: pydantic.PositiveInt | None = None
+    max_output_tokens: Count | None = None
     reasoning_effort: Annotated[
         Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None, Lower
     ] = None
-    history_tokens: pydantic.PositiveInt = 24_000
+    history_tokens: Count = 24_000
+    models: Annotated[list[str], NoDecode, BeforeValidator(_items)] = []
+    fallback_model: str = ""
+    fallback_url: WebUrl | None = None
+    fallback_key: Annotated[str, AfterValidator(_key)] = ""
+    transcribe_model: str = "whisper-1"
+    transcribe_url: (
+        Annotated[WebUrl, AfterValidator(lambda url: url.removesuffix("/audio/transcriptions"))]
+        | None
+    ) = None
+    transcribe_key: Annotated[str, AfterValidator(_key)] = ""
+    daily_tokens: Count = 3_000_000
+    daily_total_tokens: Count = 50_000_000
 
     admins: People = []
     members: People = []
@@ -129,7 +144,7 @@ class Settings(BaseSettings):
         list[Annotated[int, Field(lt=0, gt=-(2**63))]], NoDecode, BeforeValidator(_items)
     ] = []
     rules: list[Rule] = []
-    messages_per_minute: pydantic.PositiveInt = 60
+    messages_per_minute: Count = 60
     request_hours: Annotated[Number, Field(gt=0)] = 24
 
     smtp_url: Annotated[str, _url("smtp", "smtps")] | None = None
@@ -168,7 +183,11 @@ class Settings(BaseSettings):
 
     @property
     def is_openai(self) -> bool:
-        return str(URL(self.openai_base_url).host).endswith("api.openai.com")
+        return is_openai(self.openai_base_url)
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(dict.fromkeys([self.openai_model, *self.models]))
 
     @property
     def store_url(self) -> str:
@@ -189,11 +208,19 @@ class Settings(BaseSettings):
 
     def hide_secrets(self) -> None:
         token = self.telegram_bot_token
-        secrets.guard(token, token.partition(":")[2], self.openai_api_key, self.brave_key)
+        secrets.guard(
+            token,
+            token.partition(":")[2],
+            *(value for name, value in self if name.endswith("_key")),
+        )
         urls = [value for name, value in self if name.endswith("_url") and value]
         for url in [*urls, *urllib.request.getproxies().values()]:
             if found := re.match(r"(?:[\w+]+://)?[^:/]*:(.+)@", url):
                 secrets.guard(found[1], urllib.parse.unquote(found[1]))
+
+
+def is_openai(url: str) -> bool:
+    return str(URL(url).host).endswith("api.openai.com")
 
 
 def load() -> Settings:

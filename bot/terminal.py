@@ -16,7 +16,7 @@ from bot.app import App
 from bot.events import Event, Pressed, Said, Sender
 from bot.messages import Button, Message, Span
 from bot.model import Progress
-from storage import outbox, people
+from storage import Lane, outbox, people
 from storage.conversations import TERMINAL, Address
 from storage.people import OPERATOR, Role
 from tools import ToolError
@@ -49,7 +49,7 @@ class Terminal:
         store = self._app.store
         await store.write(people.change, OPERATOR, name=YOU.name, role=Role.ADMIN)
         self._console.print("Sayso. /help lists the commands; /quit or Ctrl-D leaves.", style="dim")
-        async with self._app.working(self, self._show) as lanes:
+        async with self._app.working(self, {Lane.OUTBOX: self._show}) as lanes:
             while True:
                 await clock.tick(store, lanes, TERMINAL)
                 await lanes.idle()
@@ -59,7 +59,9 @@ class Terminal:
                     self._console.print(Text(toast, "dim"))
 
     @contextlib.contextmanager
-    def working(self, address: Address) -> Iterator[Progress]:
+    def working(self, address: Address, status: str = "") -> Iterator[Progress]:
+        if status:
+            self._console.print(Text(status, "dim"))
         yield lambda text: None
 
     async def download(self, handle: str) -> bytes:
@@ -96,7 +98,7 @@ class Terminal:
                 _text([*(() if letter.is_edit else message.spans), *message.footer])
             )
             self._cards.pop(letter.card_id or 0, None)
-            if message.buttons:
+            if message.buttons and message.buttons[0][0].data.startswith(("approve", "forget")):
                 if letter.card_id:
                     self._console.print(
                         "/approve or /deny, with its number, decides it.", style="dim"

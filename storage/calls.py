@@ -67,6 +67,10 @@ def of_steps(db: Db, step_ids: Collection[int]) -> list[Call]:
     return db.all(Call, _ALL.where(calls.c.step_id.in_(step_ids)))
 
 
+def of_turn(db: Db, turn_id: int) -> list[Call]:
+    return db.all(Call, _ALL.where(calls.c.turn_id == turn_id))
+
+
 def twins(db: Db, conversation_id: int, requester: int, tool: str, arguments: Any) -> list[Call]:
     """One person's identical calls in a conversation that are unsettled, or ended `unknown`."""
     alike = _ALL.where(

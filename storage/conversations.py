@@ -34,6 +34,17 @@ class Conversation:
     since: int
     listening: bool
     has_files: bool
+    notes: list[str]
+    summary: str
+    summary_upto: int
+    persona: str
+    model: str
+    gathering: dict[str, Any] | None
+
+    @property
+    def floor(self) -> int:
+        """Prompts hold the turns after this one."""
+        return max(self.since, self.summary_upto)
 
     @property
     def address(self) -> Address:
@@ -44,11 +55,16 @@ COLUMNS = columns(conversations, Conversation)
 _AT = select(*COLUMNS).where(
     *(conversations.c[part] == bindparam(part) for part in ("platform", "chat", "topic"))
 )
+_BY_ID = select(*COLUMNS).where(conversations.c.id == bindparam("id"))
 _ADD = insert(conversations).returning(*COLUMNS)
 
 
+def if_any(db: Db, conversation_id: int) -> Conversation | None:
+    return db.first(Conversation, _BY_ID, id=conversation_id)
+
+
 def get(db: Db, conversation_id: int) -> Conversation:
-    return db.one(Conversation, select(*COLUMNS).where(conversations.c.id == conversation_id))
+    return db.one(Conversation, _BY_ID, id=conversation_id)
 
 
 def find(db: Db, address: Address) -> Conversation | None:
@@ -91,4 +107,5 @@ def erase(db: Db, conversation: Conversation) -> None:
     here = (outbox.c[name] == value for name, value in conversation.address.parts().items())
     db.run(delete(outbox).where(*here, ~outbox.c.is_edit, outbox.c.card_id.is_(None)))
     db.run(delete(conversations).where(conversations.c.id == conversation.id))
+    db.wake(Lane.INTERRUPT, conversation.id)
     db.erased = True

@@ -17,6 +17,10 @@ class Lane(StrEnum):
     TURNS = "turns"  # Key: a conversation.
     CALL = "call"  # Key: a call.
     OUTBOX = "outbox"  # Key: a chat.
+    # No row calls for these, so a crash may lose them.
+    INTERRUPT = "interrupt"  # Key: a conversation.
+    SUMMARY = "summary"  # Key: a conversation.
+    MENU = "menu"  # Key: a person.
 
 
 class Db:
@@ -36,6 +40,11 @@ class Db:
     def changed(self, statement: Executable, /, **values: Any) -> bool:
         """Whether the statement touched a row: the second half of a compare-and-set."""
         return self.run(statement, **values).rowcount > 0
+
+    def inserted(self, statement: Executable, /, **values: Any) -> int:
+        """The new row's id."""
+        key: Any = self.run(statement, **values).inserted_primary_key
+        return int(key[0])
 
     def value(self, statement: Executable, /, **values: Any) -> Any:
         return self.run(statement, **values).scalar()

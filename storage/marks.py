@@ -15,6 +15,10 @@ def get(db: Db, name: str) -> Any:
     return db.value(select(marks.c.value).where(marks.c.name == name))
 
 
+def beginning(db: Db, prefix: str) -> list[str]:
+    return db.column(select(marks.c.name).where(marks.c.name.startswith(prefix, autoescape=True)))
+
+
 def put(db: Db, name: str, value: Any) -> None:
     upsert(db, marks, name=name, value=value)
 

@@ -27,6 +27,8 @@ class Person:
     id: int
     name: str = ""
     language: str = ""
+    language_chosen: bool = False
+    zone: str = ""
     role: str | None = None
     listed: str | None = None
     reachable: bool = False

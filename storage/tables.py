@@ -62,6 +62,8 @@ people = Table(
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     _need("name", Text, ""),
     _need("language", Text, ""),
+    _need("language_chosen", Boolean, False),
+    _need("zone", Text, ""),
     Column("role", Text),
     Column("listed", Text),  # The role that the settings gave at the last start.
     _need("reachable", Boolean, False),  # Telegram lets no bot write to a person first.
@@ -77,6 +79,12 @@ conversations = _numbered(
     _need("since", BigInteger, 0),  # Turns up to this one came before the last /new.
     _need("listening", Boolean, False),
     _need("has_files", Boolean, False),
+    _need("notes", Json, []),
+    _need("summary", Text, ""),
+    _need("summary_upto", BigInteger, 0),
+    _need("persona", Text, ""),
+    _need("model", Text, ""),
+    Column("gathering", Json),  # The turn that waits for the rest of a long paste or an album.
     Index(None, "platform", "chat", "topic", unique=True),
 )
 
@@ -91,6 +99,9 @@ turns = _numbered(
     _need("text", Text),
     _need("context", Text, ""),
     Column("attachments", Json),
+    Column("pictures", Json),
+    _need("zone", Text, ""),
+    _need("unattended", Boolean, False),
     _need("untrusted", Boolean, False),  # Words that may carry instructions came in with it.
     Column("message_id", BigInteger),
     Column("tool_choice", Text),
@@ -119,6 +130,17 @@ files = _numbered(
     Column("text", Text),
     Column("content", LargeBinary),
     Column("database", LargeBinary),  # A spreadsheet's tables, as a SQLite file.
+)
+
+reminders = _numbered(
+    "reminders",
+    _owner("conversation_id", "conversations"),
+    _need("author", BigInteger),
+    _need("text", Text),
+    _need("is_task", Boolean),
+    _need("cron", Text),
+    _need("zone", Text),
+    _need("due_at", Time, index=True),
 )
 
 steps = _numbered(
@@ -195,6 +217,7 @@ usage = Table(
     Column("day", Integer, primary_key=True, autoincrement=False),
     Column("person", BigInteger, primary_key=True, autoincrement=False),
     Column("model", Text, primary_key=True),
+    _need("requests", BigInteger),
     _need("input", BigInteger),
     _need("cached", BigInteger),
     _need("output", BigInteger),

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import bindparam, exists, insert, select, update
+from sqlalchemy import bindparam, exists, insert, literal, or_, select, union_all, update
 
-from storage import calls, conversations, tables
+from storage import calls, conversations, tables, usage
 from storage.calls import Call
 from storage.conversations import Conversation
 from storage.db import Db, Lane, columns
@@ -20,6 +20,8 @@ WINDOW = 200  # The most turns that one prompt is chosen from.
 class Kind(StrEnum):
     MESSAGE = "message"  # A person's words.
     REPORT = "report"  # Our note that a request was settled.
+    RETRY = "retry"  # An earlier message, to be answered again.
+    TASK = "task"  # A scheduled task.
     COMMAND = "command"  # A command that waits for the turns before it. Never shown to the model.
 
 
@@ -36,12 +38,16 @@ class Step:
 class Turn:
     id: int
     kind: str
+    state: str
     requester: int
     speaker: str  # In a group, how the model is told who spoke.
     trusted: bool  # The speaker was a member or an admin.
     text: str  # What the speaker typed.
     context: str  # What came with it: a quotation, a forwarded message.
     attachments: list[list[Any]] | None  # Those that are still to be taken in.
+    pictures: list[str] | None  # Names among the conversation's files.
+    zone: str
+    unattended: bool  # It comes of a scheduled task, and so may schedule nothing.
     message_id: int | None
     tool_choice: str | None  # A tool that must be called, or "" for no tools.
     about: int | None  # An earlier turn that the prompt must hold, however old it is.
@@ -59,12 +65,19 @@ class Due:
     requester: Person
     turn: Turn
     is_last: bool
+    spent: int  # Tokens, today, by the requester.
+    spent_by_all: int
 
 
 _TURN, _STEP, _PERSON = columns(turns, Turn), columns(steps, Step), columns(people, Person)
 _IS_OPEN = turns.c.state == "open"
 _DUE = (
-    select(*conversations.COLUMNS, *_PERSON, *_TURN)
+    select(
+        *conversations.COLUMNS,
+        *_PERSON,
+        *_TURN,
+        *map(usage.spent_today, (people.c.id, usage.EVERYONE)),
+    )
     .select_from(turns.join(tables.conversations).join(people, people.c.id == turns.c.requester))
     .where(turns.c.conversation_id == bindparam("conversation"), _IS_OPEN)
     .order_by(turns.c.id)
@@ -93,28 +106,47 @@ _MOVE = update(turns).where(
 )
 
 
-def add(db: Db, conversation_id: int, kind: Kind, requester: int, text: str, **more: Any) -> None:
+def add(db: Db, conversation_id: int, kind: Kind, requester: int, text: str, **more: Any) -> int:
     values = {"kind": kind, "requester": requester, "text": text, "at": db.now} | more
-    db.run(_ADD, conversation_id=conversation_id, **values)
     db.wake(Lane.TURNS, conversation_id)
+    return db.inserted(_ADD, conversation_id=conversation_id, **values)
+
+
+def get(db: Db, turn_id: int) -> Turn:
+    return db.one(Turn, select(*_TURN).where(turns.c.id == turn_id))
 
 
 def due(db: Db, conversation_id: int) -> Due | None:
-    rows = db.run(_DUE, conversation=conversation_id).all()
+    rows = db.run(_DUE, conversation=conversation_id, today=usage.today(db)).all()
     if not rows:
         return None
     row, person = rows[0], len(conversations.COLUMNS)
     turn = person + len(_PERSON)
-    return Due(
-        Conversation(*row[:person]), Person(*row[person:turn]), Turn(*row[turn:]), len(rows) == 1
+    parts = Conversation(*row[:person]), Person(*row[person:turn]), Turn(*row[turn:-2])
+    return Due(*parts, len(rows) == 1, *row[-2:])
+
+
+def latest_due(db: Db, conversation: Conversation) -> Turn | None:
+    """The turn that is gathering, unless it has been dealt with after all."""
+    turn = get(db, conversation.gathering["turn"]) if conversation.gathering else None
+    return turn if turn and turn.state == "open" else None
+
+
+def last_message(db: Db, conversation: Conversation, requester: int, before: int) -> Turn | None:
+    theirs = turns.c.conversation_id == conversation.id, turns.c.requester == requester
+    recent = select(*_TURN).where(
+        *theirs, turns.c.id.between(conversation.since, before), turns.c.kind == Kind.MESSAGE
     )
+    return db.first(Turn, recent.order_by(turns.c.id.desc()).limit(1))
 
 
-def history(db: Db, conversation: Conversation, turn: Turn) -> list[Turn]:
-    """The turns that this one's prompt may hold, oldest first and ending with it."""
-    place = {"conversation": conversation.id, "after": conversation.since, "upto": turn.id}
-    rows = list(db.run(_RECENT, **place).all())
-    if turn.about is not None and rows and turn.about < rows[0][0]:
+def history(db: Db, conversation: Conversation, turn: Turn | None = None) -> list[Turn]:
+    """The turns that a prompt may hold, oldest first and ending with `turn`, or the latest."""
+    upto = turn.id if turn else 2**62
+    rows = list(
+        db.run(_RECENT, conversation=conversation.id, after=conversation.floor, upto=upto).all()
+    )
+    if turn and turn.about is not None and rows and conversation.since < turn.about < rows[0][0]:
         rows[:0] = db.run(_WITH_STEPS.where(turns.c.id == turn.about)).all()
     return _assembled(db, rows)
 
@@ -149,25 +181,23 @@ def add_step(db: Db, turn: Turn, text: str, echo: Any, has_calls: bool) -> int |
     state = "open" if has_calls else "done"
     if not db.changed(_MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, state=state):
         return None
-    added = db.run(_ADD_STEP, turn_id=turn.id, text=text, echo=echo, has_calls=has_calls)
-    return int(added.inserted_primary_key[0])  # type: ignore[index]
+    return db.inserted(_ADD_STEP, turn_id=turn.id, text=text, echo=echo, has_calls=has_calls)
 
 
 def end(db: Db, turn: Turn, state: str = "done") -> bool:
     return db.changed(_MOVE, turn=turn.id, seen=turn.rounds, state=state)
 
 
-def pop_attachment(db: Db, turn: Turn) -> bool:
-    """False if the turn has moved on."""
-    rest = (turn.attachments or [])[1:] or None
+def extend(db: Db, turn: Turn, text: str = "", context: str = "", **more: Any) -> bool:
+    """Add to an open turn, which voids any answer being written. False if it has moved on."""
+    more |= {"untrusted": True} if context else {}
+    joined = {
+        "text": "\n".join(filter(None, [turn.text, text])),
+        "context": "\n".join(filter(None, [turn.context, context])),
+    }
     return db.changed(
-        _MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, attachments=rest
+        _MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, **joined, **more
     )
-
-
-def add_context(db: Db, turn: Turn, text: str) -> None:
-    context = "\n".join(filter(None, [turn.context, text]))
-    db.run(update(turns).where(turns.c.id == turn.id).values(context=context, untrusted=True))
 
 
 def mark_untrusted(db: Db, turn_id: int) -> None:
@@ -190,3 +220,36 @@ def typed(db: Db, conversation_id: int, clue: str, only_trusted: bool) -> list[s
         *([turns.c.trusted] if only_trusted else []),
     )
     return db.column(found.order_by(turns.c.id.desc()))
+
+
+def drop_pictures(db: Db, turn_ids: Sequence[int]) -> None:
+    db.run(update(turns).where(turns.c.id.in_(turn_ids)).values(pictures=None))
+
+
+def search(
+    db: Db, conversation_id: int, words: Sequence[str], most: int
+) -> list[tuple[float, str, str]]:
+    """When, by whom and what, newest first. By substring, since Chinese has no spaces to go by.
+
+    Tool results are not searched, so nothing that is withheld from a guest can be found.
+    """
+
+    def holding(text: Any) -> list[Any]:
+        # SQLite ignores the case of ASCII letters only.
+        spellings = ({w} if w.isascii() else {w, w.lower(), w.title(), w.upper()} for w in words)
+        return [or_(*(text.icontains(one, autoescape=True) for one in each)) for each in spellings]
+
+    past = turns.c.conversation_id == conversation_id, ~_IS_OPEN
+    said = turns.c.context + " " + turns.c.text
+    found = union_all(
+        select(turns.c.at, turns.c.speaker, said).where(
+            *past, turns.c.kind == Kind.MESSAGE, *holding(said)
+        ),
+        select(turns.c.at, literal("assistant"), steps.c.text)
+        .join(steps)
+        .where(*past, *holding(steps.c.text)),
+    )
+    return [
+        (at, who, text)
+        for at, who, text in db.run(found.order_by(found.selected_columns[0].desc()).limit(most))
+    ]

@@ -1,19 +1,65 @@
 """Tokens spent, by UTC day, person and model."""
 
-from sqlalchemy import bindparam, insert, update
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, func, insert, select, update
 
 from storage.db import Db
 from storage.tables import usage
 
+DAY = 86400
+EVERYONE = -(2**62)  # Its rows hold the totals, so that a budget check need not add up people.
+COUNTS = ("requests", "input", "cached", "output")
+
+
+class Spent(NamedTuple):
+    day: int
+    person: int
+    model: str
+    requests: int
+    input: int
+    cached: int
+    output: int
+
+
+_TODAYS = (
+    usage.c.day == bindparam("today"),
+    usage.c.person.in_([bindparam("who"), EVERYONE]),
+    usage.c.model == bindparam("name"),
+)
 _MORE = (
-    update(usage)
-    .where(*(usage.c[key] == bindparam(f"the_{key}") for key in ("day", "person", "model")))
-    .values({n: usage.c[n] + bindparam(f"more_{n}") for n in ("input", "cached", "output")})
+    update(usage).where(*_TODAYS).values({n: usage.c[n] + bindparam(f"more_{n}") for n in COUNTS})
 )
 
 
+def today(db: Db) -> int:
+    return int(db.now // DAY)
+
+
 def add(db: Db, person: int, model: str, **tokens: int) -> None:
-    keys = {"day": int(db.now // 86400), "person": person, "model": model}
-    values = {f"the_{k}": v for k, v in keys.items()} | {f"more_{k}": v for k, v in tokens.items()}
-    if not db.changed(_MORE, **values):
-        db.run(insert(usage), **keys, **tokens)
+    keys, counts = {"today": today(db), "who": person, "name": model}, tokens | {"requests": 1}
+    if (
+        db.run(_MORE, **keys, **{f"more_{name}": count for name, count in counts.items()}).rowcount
+        < 2
+    ):
+        for missing in {person, EVERYONE} - set(
+            db.column(select(usage.c.person).where(*_TODAYS), **keys)
+        ):
+            db.run(insert(usage), day=today(db), person=missing, model=model, **counts)
+
+
+def spent_today(person: Any) -> Any:
+    """A column for another statement, which must bind `today`."""
+    theirs = usage.c.day == bindparam("today"), usage.c.person == person
+    return (
+        select(func.coalesce(func.sum(usage.c.input + usage.c.output), 0))
+        .where(*theirs)
+        .scalar_subquery()
+    )
+
+
+def since(db: Db, day: int, person: int | None = None) -> list[Spent]:
+    whose = usage.c.person != EVERYONE if person is None else usage.c.person == person
+    return db.all(
+        Spent, select(*(usage.c[name] for name in Spent._fields)).where(usage.c.day >= day, whose)
+    )

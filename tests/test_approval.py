@@ -71,9 +71,9 @@ async def test_an_old_request_is_in_the_prompt_that_reports_on_it(world, model, 
     card = await member.says("Mail Kim")
     for _ in range(3):
         await member.says("Filler " * 40)
-    assert not model.last.results
+    assert not [request for request in model.requests if request.tools][-1].results
     await member.taps(card, "Approve")
-    assert "was sent" in model.last.results[0]
+    assert "was sent" in [request for request in model.requests if request.tools][-1].results[0]
 
 
 async def test_a_request_expires_without_a_model_call(bot, model, member, mails):

@@ -88,7 +88,7 @@ async def test_tables_are_queried_in_their_own_conversation_only(bot, model, mem
 
 async def test_an_ambiguity_is_told_and_never_summed(bot, member):
     await member.uploads("a.csv", "item;price\ntea;1.234\n")
-    assert "“1.234” in row 2, which could be 1234 or 1.234" in member.sees[0].text
+    assert "“1.234” in row 2 could be 1234 or 1.234" in member.sees[0].text
     assert "is text" in await member.gets(call("query_files", sql="select sum(price) from a"))
 
 

@@ -5,7 +5,6 @@ import time
 import pytest
 
 from bot.agent import loop, reply
-from storage import tables
 from tests.doubles.model import Fail, Reply, call, never, say, together
 from tests.world import KEY, until
 from tools import tool
@@ -219,10 +218,3 @@ async def test_an_empty_or_unfinished_answer_says_so(bot, model, member, reply, 
 async def test_a_pasted_secret_reaches_no_prompt_and_no_row(bot, model, member):
     await member.says(f"Is {KEY} my key?")
     assert KEY not in json.dumps(model.last.body) and KEY.encode() not in bot.stored()
-
-
-async def test_usage_is_recorded(bot, member):
-    await member.says("One")
-    await member.says("Two")
-    (row,) = await bot.app.store.read(lambda db: db.run(tables.usage.select()).all())
-    assert (row.person, row.model, row.input, row.output) == (member.id, "scripted", 200, 40)

@@ -87,7 +87,7 @@ def test_awkward_files(content, rows):
         ('a,b\nx,"1,234"\n', "1.234 or 1234"),
         ("a,b\nx,01/02/2026\n", "day and month"),
         ("a,b\nx,5\ny,6\nz,tbd\n", "“tbd” in row 4"),
-        ("a,b\nx,$5\ny,€6\n", "mixes $ and €"),
+        ("a,b\nx,$5\ny,€6\n", "mixes $, €"),
         ("a;b\nx;1,5\ny;2.5\n", "mixes ways"),
     ],
 )

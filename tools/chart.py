@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from tools import File, ToolError, isolated, tool
+from tools.words import N_
 
 MOST_POINTS, MOST_SERIES, MOST_TICKS = 2000, 10, 30
 
@@ -17,7 +18,7 @@ class Series(BaseModel, extra="forbid", allow_inf_nan=False):
     values: list[float | None]
 
 
-@tool(read_only=True, guests=True, untrusted=False, timeout=90)
+@tool(read_only=True, guests=True, untrusted=False, timeout=90, status=N_("Drawing the chart…"))
 async def make_chart(
     kind: Literal["bar", "line", "pie"], title: str, labels: list[str], series: list[Series]
 ) -> File:

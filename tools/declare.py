@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextvars
 import inspect
 import json
 import re
@@ -33,6 +34,9 @@ class Options(TypedDict, total=False):
     plants: bool  # It keeps words for later prompts, so after untrusted content it needs a yes.
     attaches: str  # The argument that lists files of the conversation, by name.
     with_files: bool  # It is offered only once the conversation has files.
+    local: bool  # It changes only Sayso's rows, through `Result.commit`, so it needs no yes.
+    schedules: bool  # It sets up something for later, so a scheduled task may not use it.
+    status: str  # Shown in the chat while it runs.
 
 
 @overload
@@ -115,6 +119,14 @@ class _Terse(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        made = super().default_schema(schema)
+        return {
+            key: value
+            for key, value in made.items()
+            if key != "default" or value not in ("", [], None)
+        }
+
     def model_schema(self, schema: Any) -> dict[str, Any]:
         made = super().model_schema(schema)
         made.pop("title", None)
@@ -147,5 +159,5 @@ async def in_thread(work: Callable[[], Any]) -> Any:
             except BaseException as error:
                 outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
     return await asyncio.wrap_future(outcome)

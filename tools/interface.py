@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
-    from storage import Store
+    from storage import Db, Store
 
 Arguments = dict[str, Any]
 
@@ -60,12 +60,14 @@ class File:
 class Result:
     """What a tool returns when it has more than text or data for the model."""
 
-    text: str
+    text: str = ""
     files: Sequence[File] = ()
     sources: Sequence[Source] = ()
     receipt: str = ""  # Words for the person, shown as they are.
     display: str = ""  # The same, in a fixed-width font.
     links: Sequence[str] = ()  # URLs that it came across, which may then be fetched freely.
+    # A `local` tool's effect. It commits together with the outcome, and returns the real result.
+    commit: "Callable[[Db], Result] | None" = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Requester:
     id: int
     name: str
     role: str
+    language: str = ""
 
 
 @dataclass
@@ -106,8 +109,16 @@ class Tool:
     plants: bool = False
     attaches: str = ""
     with_files: bool = False
+    local: bool = False
+    schedules: bool = False
+    status: str = ""
     plugin: str = ""  # Empty for a built-in tool.
     origin: str = ""  # What the plugin itself calls it.
+
+    @property
+    def acts(self) -> bool:
+        """Whether it has an effect outside Sayso's own rows."""
+        return not (self.read_only or self.local)
 
     def destinations_of(self, arguments: Arguments) -> list[str]:
         """Each address or URL by itself, however the arguments list them."""

@@ -13,7 +13,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from tools import words
 from tools.interface import OutcomeUnknown, ToolError
+from tools.words import _
 
 AT_ONCE = 4
 MEMORY = 3 << 30
@@ -31,7 +33,15 @@ async def run(function: str, *arguments: Any, seconds: float) -> Any:
     environment = {name: value for name, value in os.environ.items() if name.startswith(INHERITED)}
     async with _turnstiles.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", __name__, function, str(int(seconds) + 5)),
+            *(
+                sys.executable,
+                "-P",
+                "-m",
+                __name__,
+                function,
+                str(int(seconds) + 5),
+                words.language.get(),
+            ),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
@@ -41,13 +51,15 @@ async def run(function: str, *arguments: Any, seconds: float) -> Any:
             async with asyncio.timeout(seconds):
                 output, _errors = await process.communicate(pickle.dumps(arguments))
         except TimeoutError:
-            raise OutcomeUnknown(f"It was stopped after {seconds:g} seconds.") from None
+            raise OutcomeUnknown(
+                _("It was stopped after {count} seconds.", count=seconds)
+            ) from None
         finally:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
     if not output:
-        raise OutcomeUnknown("It needed more memory than it may have.")
+        raise OutcomeUnknown(_("It needed more memory than it may have."))
     outcome = pickle.loads(output)
     if isinstance(outcome, Exception):
         raise outcome
@@ -77,4 +89,5 @@ def _serve(name: str, cpu_seconds: int) -> None:
 
 
 if __name__ == "__main__":
+    words.language.set(sys.argv[3])
     _serve(sys.argv[1], int(sys.argv[2]))

@@ -16,6 +16,7 @@ from yarl import URL
 
 from storage import files
 from tools import Context, Field, OutcomeUnknown, Result, Tool, ToolError, tool
+from tools.words import N_, _
 
 MOST_RECIPIENTS = 50
 
@@ -53,18 +54,23 @@ Addresses = Annotated[
 
 def _card(mail: dict[str, Any]) -> list[Field]:
     return [
-        Field("To", ", ".join(mail["to"])),
-        *([Field("Cc", ", ".join(mail["cc"]))] if mail["cc"] else []),
-        Field("Subject", mail["subject"]),
-        *([Field("Attachments", ", ".join(mail["attachments"]))] if mail["attachments"] else []),
+        Field(N_("To"), ", ".join(mail["to"])),
+        *([Field(N_("Cc"), ", ".join(mail["cc"]))] if mail["cc"] else []),
+        Field(N_("Subject"), mail["subject"]),
+        *(
+            [Field(N_("Attachments"), ", ".join(mail["attachments"]))]
+            if mail["attachments"]
+            else []
+        ),
         Field("", mail["body"], block=True),
     ]
 
 
 def mail_tool(server: str, sender: str) -> Tool:
     @tool(
-        title="Send this mail?",
-        card=lambda mail: [Field("From", sender), *_card(mail)],
+        title=N_("Send this mail?"),
+        status=N_("Sending the mail…"),
+        card=lambda mail: [Field(N_("From"), sender), *_card(mail)],
         destinations=["to", "cc"],
         attaches="attachments",
         guests=True,
@@ -165,7 +171,10 @@ async def _deliver(server: str, message: EmailMessage, recipients: list[str]) ->
     accepted = ", ".join(r for r in recipients if r not in refused)
     if refused:
         partly = f"Sent only to {accepted}. {refusals}"
-        return Result(partly, receipt=partly)
+        told = _("Sent only to {accepted}. The server refused {refused}.")
+        return Result(
+            partly, receipt=told.format(accepted=accepted, refused=", ".join(refused.values()))
+        )
     return Result(f"The mail was sent to {accepted}.")
 
 

@@ -11,6 +11,7 @@ import pydantic
 
 from tools import Result, Source, Tool, ToolError, tool
 from tools.net import Http
+from tools.words import N_
 
 HOSTS = {"search": "geocoding-api", "forecast": "api", "air-quality": "air-quality-api"}
 NOW = {
@@ -68,7 +69,9 @@ Json = dict[str, Any]
 def weather_tool(http: Http, server: str | None) -> Tool:
     meteo = OpenMeteo(http, server)
 
-    @tool(read_only=True, guests=True, untrusted=False, timeout=30)
+    @tool(
+        read_only=True, guests=True, untrusted=False, timeout=30, status=N_("Checking the weather…")
+    )
     async def get_current_weather(
         location: Annotated[str, pydantic.Field(min_length=1, max_length=200)],
         unit: Literal["celsius", "fahrenheit"] = "celsius",

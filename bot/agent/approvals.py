@@ -7,11 +7,11 @@ from bot.agent import cards, outcomes
 from bot.agent.policy import NEVER, Policy
 from bot.agent.roles import ADMITTED, role_of
 from bot.messages import tell
-from bot.words import _, speaking
 from storage import Db, audit, calls, marks, people, requests
 from storage.calls import State
 from storage.people import Person, Role
 from storage.requests import Request
+from tools.words import _, speaking
 
 
 class NotEntitled(Exception):

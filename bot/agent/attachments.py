@@ -1,20 +1,21 @@
 """Takes in what came with a message. Each attachment ends as content or as an explanation."""
 
-import dataclasses
 import logging
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from bot.agent.presence import Presence
 from bot.agent.prompt import quoted
 from bot.events import Attachment
 from bot.messages import tell
-from bot.words import N_, _, speaking
-from storage import Db, Store, files, turns
+from bot.model import Model, ModelError
+from storage import Db, Store, conversations, files, turns
 from storage.turns import Due
 from tools import OutcomeUnknown, ToolError, isolated
 from tools.secrets import scrub
 from tools.text import part_of
+from tools.words import N_, _, speaking
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ TOO_LARGE = N_("It is larger than 20 MB, which is all that Telegram lets me down
 @dataclass(frozen=True)
 class Taken:
     content: bytes | None = None
-    reading: Any = None
+    reading: Any = None  # A file's `Reading`, or a recording's transcript.
     fault: str = ""
 
 
@@ -34,48 +35,71 @@ class Taken:
 class Attachments:
     store: Store
     presence: Presence
+    model: Model
 
     async def take_next(self, due: Due) -> None:
         assert due.turn.attachments
         attachment = Attachment(*due.turn.attachments[0])
-        with self.presence.working(due.conversation.address):
-            taken = await self._read(due, attachment)
+        with speaking(due.requester.language):
+            status = _("Reading the file…") if attachment.kind == "file" else ""
+            with self.presence.working(due.conversation.address, status):
+                taken = await self._take(due, attachment)
         await self.store.write(_record, due, attachment, taken)
 
-    async def _read(self, due: Due, attachment: Attachment) -> Taken:
+    async def _take(self, due: Due, attachment: Attachment) -> Taken:
         if attachment.size > LARGEST:
-            return Taken(fault=TOO_LARGE)
+            return Taken(fault=_(TOO_LARGE))
         content = None
         try:
             content = await self.presence.download(attachment.handle)
-            kept = await self.store.read(files.listing, due.conversation.id)
-            tables = [table for names in kept.values() for table in names]
-            arguments = attachment.name, attachment.media_type, content, tables
-            return Taken(
-                content, await isolated.run("tools.files.reading:read", *arguments, seconds=SECONDS)
-            )
+            return Taken(content, await self._read(due, attachment, content))
         except (ToolError, OutcomeUnknown) as error:
-            return Taken(content, fault=str(error))
+            return Taken(content, fault=_(str(error)))
+        except ModelError as error:
+            log.warning("A transcription failed: %s", error)
+            return Taken(
+                fault=_("The transcription service did not take it. Please write instead.")
+            )
+
+    async def _read(self, due: Due, attachment: Attachment, content: bytes) -> Any:
+        if attachment.kind == "photo":
+            return None
+        if attachment.kind in ("voice", "recording"):
+            if transcript := scrub(await self.model.transcribe(attachment.name, content)).strip():
+                return transcript
+            raise ToolError(_("I heard no words in it."))
+        kept = await self.store.read(files.listing, due.conversation.id)
+        tables = [table for names in kept.values() for table in names]
+        arguments = attachment.name, attachment.media_type, content, tables
+        return await isolated.run("tools.files.reading:read", *arguments, seconds=SECONDS)
 
 
 def _record(db: Db, due: Due, attachment: Attachment, taken: Taken) -> None:
-    turn, reading, name = due.turn, taken.reading, attachment.name
-    if not turns.pop_attachment(db, turn):
+    turn, kind, reading = due.turn, attachment.kind, taken.reading
+    if not conversations.if_any(db, due.conversation.id) or turns.get(db, turn.id) != turn:
         return
-    if reading:
+    rest = (turn.attachments or [])[1:] or None
+    extend = partial(turns.extend, db, turn, attachments=rest)
+    keep = partial(files.add, db, due.conversation.id, attachment.name, taken.content or b"")
+    notice = ""
+    if taken.fault:
+        name = keep() if taken.content and kind == "file" else attachment.name  # For mailing.
+        extend(context=quoted("A file that cannot be read", f"{name}: {taken.fault}"))
+        if not (turn.text or turn.context or rest):
+            turns.end(db, turns.get(db, turn.id))
+        with speaking(due.requester.language):
+            notice = _("I cannot read {name}. {reason}", name=name, reason=taken.fault)
+    elif kind == "photo":
+        name = keep()
+        extend(context=f"(The picture {name})", pictures=[*(turn.pictures or ()), name])
+    elif kind == "file":
         text = scrub(reading.text)
-        parsed = {"text": text, "database": reading.database, "tables": reading.tables}
-        name = files.add(db, due.conversation.id, name, taken.content or b"", **parsed)
+        name = keep(text=text, database=reading.database, tables=reading.tables)
         how = "query_files runs SQL on it" if reading.tables else "read_file reads its parts"
-        turns.add_context(db, turn, quoted(f"The file {name}; {how}", part_of(text, 1)))
+        extend(context=quoted(f"The file {name}; {how}", part_of(text, 1)))
         notice = "\n".join(reading.doubts[:10])
     else:
-        if taken.content is not None:  # It can still be attached to a mail.
-            name = files.add(db, due.conversation.id, name, taken.content)
-        turns.add_context(db, turn, quoted("A file that cannot be read", f"{name}: {taken.fault}"))
-        with speaking(due.requester.language):
-            notice = _("I cannot read {name}. {reason}", name=name, reason=_(taken.fault))
-        if not (turn.text or turn.context or turn.attachments[1:]):  # type: ignore[index]
-            turns.end(db, dataclasses.replace(turn, rounds=turn.rounds + 1))
+        extend(text=reading) if kind == "voice" else extend(context=quoted("A recording", reading))
+        notice = f"🎤 {reading}"
     if notice:
         tell(db, due.conversation.address, scrub(notice))

@@ -1,17 +1,17 @@
 """Cards and receipts. We write them from the stored arguments; the model has no part in it."""
 
-import datetime
 from collections.abc import Iterable
 
 from bot.agent.layout import literal
 from bot.messages import Button, Message, Span, tell
-from bot.words import N_, _, speaking
 from storage import Db, cards, conversations, people, requests
 from storage.calls import State
 from storage.cards import Card
 from storage.conversations import TELEGRAM, Address
 from storage.people import Role
 from storage.requests import Request
+from tools.times import moment
+from tools.words import N_, _, speaking
 
 OUTCOMES = {
     State.APPROVED: N_("⏳ Running"),
@@ -81,10 +81,6 @@ def who_decides(db: Db, request: Request) -> str:
     return _("{count} of {name} and the admins must approve.", count=request.needed, name=asker)
 
 
-def moment(seconds: float) -> str:
-    return f"{datetime.datetime.fromtimestamp(seconds, datetime.UTC):%Y-%m-%d %H:%M} UTC"
-
-
 def _needs_admin(request: Request) -> bool:
     return request.decide == "admin" or request.needed > 1
 
@@ -110,12 +106,13 @@ def _warn_if_unseen(db: Db, request: Request, lost: Card | None = None) -> None:
 
 def _message(db: Db, request: Request, card: Card) -> Message:
     layout = request.layout
-    title = _(layout["title"]) if layout["title"] else _("Run {tool}?", tool=layout["tool"])
+    translated = str if request.call.plugin else _
+    title = translated(layout["title"]) or _("Run {tool}?", tool=request.call.tool)
     spans = [Span(title, "bold"), Span("\n")]
     for label, value, block in layout["fields"]:
         spans.append(Span("\n"))
         if label:
-            spans += [Span(literal(_(label)) + ":", "bold"), Span("\n" if block else " ")]
+            spans += [Span(literal(translated(label)) + ":", "bold"), Span("\n" if block else " ")]
         spans.append(Span(literal(value, block), "quote" if block else ""))
     if unfamiliar := layout["unfamiliar"]:
         warning = _("⚠ No member or admin typed this in the conversation:")
@@ -128,7 +125,14 @@ def _message(db: Db, request: Request, card: Card) -> Message:
     if home.is_group and card.chat != home.chat:
         lines.append(_("In the group {name}.", name=people.get(db, home.chat).label))
     if request.call.state != State.PENDING:
-        return Message(spans, [Span("\n\n" + "\n".join([*lines, *_receipt(request)]))])
+        return Message(
+            spans,
+            [
+                Span(
+                    "\n\n" + "\n".join([*lines, *_receipt(request, people.get(db, card.chat).zone)])
+                )
+            ],
+        )
     lines.append(who_decides(db, request))
     if request.approvers:
         words = _("Approved so far: {count} of {needed} ({names}).")
@@ -149,9 +153,9 @@ def _buttons(db: Db, request: Request, card: Card) -> list[list[Button]]:
     return rows
 
 
-def _receipt(request: Request) -> list[str]:
+def _receipt(request: Request, zone: str) -> list[str]:
     lines = [_(OUTCOMES[State(request.call.state)]) + "."]
-    when = moment(request.decided_at or 0)
+    when = moment(request.decided_at or 0, zone)
     if request.decided_by:
         return [*lines, _("Decided by {name}, {when}.", name=request.decided_by, when=when)]
     return [*lines, when]

@@ -31,7 +31,7 @@ def lay_out(tool: Tool, arguments: Arguments) -> dict[str, Any]:
         if not tool.card or not _take_from(shown, value):
             text = _written(value)
             fields.append(Field(name, text, block="\n" in text or len(text) > 200))
-    return {"title": tool.title, "tool": tool.name, "fields": fields}
+    return {"title": tool.title, "fields": fields}
 
 
 def _written(value: Any) -> str:

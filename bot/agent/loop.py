@@ -1,5 +1,6 @@
 """The loop. It advances a conversation from what its rows say; recovery is calling it again."""
 
+import asyncio
 import dataclasses
 import json
 import logging
@@ -7,20 +8,22 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.agent import prompt, reply, situation, trouble
+from bot.agent import reply, situation, trouble
+from bot.agent.asker import Asker
 from bot.agent.attachments import Attachments
+from bot.agent.budgets import Budgets
 from bot.agent.policy import Policy
-from bot.agent.presence import Presence
 from bot.agent.proposals import Proposals
 from bot.agent.roles import ADMITTED
 from bot.agent.situation import Situation
+from bot.agent.summaries import Summaries
 from bot.messages import tell
-from bot.model import Answer, Model, ModelError, Trouble
-from bot.words import speaking
-from storage import Db, Store, turns, usage
+from bot.model import Answer, ModelError
+from storage import Db, Lane, Store, turns, usage
 from storage.calls import UNDER_WAY
 from storage.turns import Due, Kind, Turn
 from tools import Tool
+from tools.words import speaking
 
 log = logging.getLogger(__name__)
 
@@ -31,29 +34,44 @@ MOST_FAILURES = 3
 
 @dataclass(frozen=True)
 class Agent:
+    platform: str  # A process advances only one platform's conversations.
     store: Store
-    model: Model
     policy: Policy
-    proposals: Proposals
-    presence: Presence
+    budgets: Budgets
     attachments: Attachments
+    asker: Asker
+    proposals: Proposals
+    summaries: Summaries
     obey: Callable[[Db, Due], None]  # Carries out a command that waited its turn.
-    persona: str
-    history_tokens: int
+    _moves: dict[int, asyncio.Timeout] = dataclasses.field(default_factory=dict)
 
     async def advance(self, conversation_id: int) -> None:
         failures: Counter[int] = Counter()
-        while now := await self.store.read(situation.load, conversation_id):
-            if now.due.conversation.platform != self.presence.platform:
-                return
+        more = True
+        while more:
+            now = None
             try:
-                if not await self._move(now):
-                    return
+                async with asyncio.timeout(None) as move:
+                    self._moves[conversation_id] = move
+                    now = await self.store.read(situation.load, conversation_id)
+                    ours = now is not None and now.due.conversation.platform == self.platform
+                    more = now is not None and ours and await self._move(now)
             except Exception:
+                if move.expired():
+                    continue
+                if now is None:
+                    raise
                 log.exception("Turn %d failed.", now.turn.id)
                 failures[now.turn.id] += 1
                 if failures[now.turn.id] >= MOST_FAILURES:
                     await self.store.write(trouble.set_aside, now.due)
+            finally:
+                self._moves.pop(conversation_id, None)
+
+    async def interrupt(self, conversation_id: int) -> None:
+        """Drop the move under way, so that the loop reads its rows again."""
+        if (move := self._moves.get(conversation_id)) and not move.expired():
+            move.reschedule(0)
 
     async def _move(self, now: Situation) -> bool:
         """Make the turn's next move. False when there is no more to do until the next wake."""
@@ -63,41 +81,35 @@ class Agent:
             await write(turns.end, due.turn)
         elif due.turn.kind == Kind.COMMAND:
             await write(self.obey, due)
-        elif due.turn.attachments:
-            await self.attachments.take_next(due)
+        elif (wait := now.gathering_until - self.store.clock()) > 0:  # More of it may come.
+            await asyncio.sleep(min(wait, 1))
         elif any(call.state in UNDER_WAY and call.request_id is None for call in latest):
             return False
         elif any(call.request_id is not None for call in latest):  # A turn ends at its cards.
             await write(turns.end, due.turn)
         elif len(now.turn.steps) >= MOST_ROUNDS or _repeats(now.turn) >= MOST_REPEATS:
             await write(trouble.give_up, due)
+        elif spent := self.budgets.spent(now):
+            await write(self.budgets.refuse, now, spent)
+        elif due.turn.attachments:
+            await self.attachments.take_next(due)
         else:
             tools = self.policy.offered(now.role)
             try:
-                answer = await self._ask(now, tools)
+                answer = await self.asker.ask(now, tools)
             except ModelError as error:
-                await write(trouble.explain, due, error)
+                await write(trouble.explain, now, error)
             else:
                 await write(self._record, now, tools, answer)
                 return bool(answer.calls) or not due.is_last
         return True
 
-    async def _ask(self, now: Situation, tools: list[Tool]) -> Answer:
-        asked = prompt.build(self.persona, now, tools, self.history_tokens)
-        with self.presence.working(now.due.conversation.address) as progress:
-            while True:
-                try:
-                    return await self.model.answer(asked, progress)
-                except ModelError as error:
-                    size = prompt.tokens(asked.messages)
-                    asked = prompt.build(self.persona, now, tools, size // 2)
-                    if error.trouble != Trouble.TOO_LONG or prompt.tokens(asked.messages) >= size:
-                        raise
-
     def _record(self, db: Db, now: Situation, tools: list[Tool], answer: Answer) -> None:
         """The answer, its calls and what the chat will see of them commit together."""
         due = now.due
         usage.add(db, due.requester.id, answer.model, **dataclasses.asdict(answer.usage))
+        if answer.in_place_of:
+            trouble.alert_if_lasting(db, answer.in_place_of)
         step_id = turns.add_step(db, due.turn, answer.text, answer.echo, bool(answer.calls))
         if step_id is None:
             return
@@ -106,6 +118,8 @@ class Agent:
                 tell(db, due.conversation.address, reply.of(now, answer))
             if answer.calls:
                 self.proposals.consider(db, now, step_id, tools, answer.calls)
+            elif self.summaries.is_due(now, answer):
+                db.wake(Lane.SUMMARY, due.conversation.id)
 
 
 def _repeats(turn: Turn) -> int:

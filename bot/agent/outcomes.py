@@ -2,13 +2,13 @@
 
 from bot.agent import cards
 from bot.messages import Message, Span, send_file, tell
-from bot.words import _, speaking
 from storage import Db, Lane, audit, calls, conversations, files, people, requests, turns
 from storage.calls import UNDER_WAY, Call, State
 from storage.people import Person
 from storage.requests import Request
 from storage.turns import Kind
-from tools import File, Result, Tool
+from tools import File, Result, Tool, ToolError
+from tools.words import _, speaking
 
 
 def close(
@@ -33,6 +33,13 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
     if calls.get(db, started.id) != started:
         return  # Another process took it for interrupted, or the conversation was erased.
     address = conversations.get(db, started.conversation_id).address
+    language = people.get(db, started.requester).language
+    if result.commit:
+        try:
+            with speaking(language):
+                result = result.commit(db)
+        except ToolError as error:  # Raised before it has written anything.
+            state, result = State.FAILED, Result(str(error))
     lines = [result.text]
     for file in result.files:
         name = files.add(db, started.conversation_id, file.name, file.content)
@@ -43,12 +50,12 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
     assert call
     if tool and tool.untrusted:
         turns.mark_untrusted(db, call.turn_id)
-    acts = tool is None or not tool.read_only
+    acts = tool is None or tool.acts
     if acts or call.request_id is not None:
         audit.add(db, state, call, detail=result.text[:500] if acts else "")
     if call.request_id is not None:
         cards.refresh(db, call.request_id)
-    with speaking(people.get(db, call.requester).language):
+    with speaking(language):
         if state == State.UNKNOWN:  # An edit makes no sound, and this must not be missed.
             words = _(
                 "The outcome of {tool} is unknown: it may or may not have happened. I will not "
@@ -56,6 +63,8 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
                 tool=call.tool,
             )
             tell(db, address, words)
+        elif acts and call.request_id is None and turns.get(db, call.turn_id).state == "stopped":
+            tell(db, address, f"{call.tool}: {_(cards.OUTCOMES[state])}")  # No answer will tell.
     if result.receipt:
         tell(db, address, result.receipt)
     if result.display:
@@ -73,6 +82,16 @@ def _report(db: Db, call: Call) -> None:
         return
     if call.turn_id < conversations.get(db, call.conversation_id).since:
         return
+    asked = turns.get(db, call.turn_id)
     states = ", ".join(f"request {s.id} ({s.call.tool}) is {s.call.state}" for s in siblings)
     note = f"(Note from Sayso: {states}. The result is above. Tell the user the outcome.)"
-    turns.add(db, call.conversation_id, Kind.REPORT, call.requester, note, about=call.turn_id)
+    turns.add(
+        db,
+        call.conversation_id,
+        Kind.REPORT,
+        call.requester,
+        note,
+        about=call.turn_id,
+        zone=asked.zone,
+        unattended=asked.unattended,
+    )

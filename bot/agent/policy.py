@@ -87,4 +87,4 @@ def _verdict(tool: Tool, role: Role, matching: Sequence[Rule]) -> Verdict:
         return Verdict("admin", rule.approvals if rule else 1)
     if rule:
         return Verdict(rule.decide, rule.approvals, by_rule=True)
-    return Verdict("none") if tool.read_only else asking(role)
+    return asking(role) if tool.acts else Verdict("none")

@@ -8,9 +8,9 @@ from storage.conversations import Address
 
 
 class Presence(Protocol):
-    platform: str  # A process advances only this platform's conversations.
+    platform: str
 
-    def working(self, address: Address) -> AbstractContextManager[Progress]:
+    def working(self, address: Address, status: str = "") -> AbstractContextManager[Progress]:
         """Show that Sayso is at work. Nothing of it is stored, and all of it may be lost."""
 
     async def download(self, handle: str) -> bytes:

@@ -1,17 +1,19 @@
 """The one place where rows become a prompt."""
 
+import dataclasses
 import datetime
-import json
+import functools
 from collections.abc import Container, Sequence
 
 from bot.agent import finder
 from bot.agent.situation import Situation
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call, State
+from storage.conversations import Conversation
 from storage.overheard import Remark
 from storage.people import Role
-from storage.turns import Turn
-from tools import Tool
+from storage.turns import Kind, Step, Turn
+from tools import Tool, times
 
 PERSONA = "You are Sayso, a helpful assistant in a chat. Be brief."
 GROUND_RULES = (
@@ -44,31 +46,33 @@ STATES = {
 Messages = list[User | Assistant]
 
 
-def build(persona: str, situation: Situation, tools: Sequence[Tool], budget: int) -> Prompt:
-    """Earlier turns are kept whole or left out."""
-    *earlier, turn = situation.history
+def build(
+    persona: str, now: Situation, tools: Sequence[Tool], budget: int, clip: bool = False
+) -> Prompt:
+    """Earlier turns are kept whole or left out. With `clip`, this turn's results are cut to fit."""
+    (*earlier, turn), conversation = now.history, now.due.conversation
     # A guest sees the results of only those tools that guests have.
-    visible = {tool.name for tool in tools} if situation.role == Role.GUEST else None
-    messages = [*_overheard(situation.overheard, budget // 3), *_messages(turn, None)]
-    room = budget - tokens(messages)
-    kept = [messages]
+    visible = {tool.name for tool in tools} if now.role == Role.GUEST else None
+    memory = _memory(conversation)
+    present = [*_overheard(now.overheard, budget // 3), *_messages(now, turn)]
+    if clip and tokens(present) > budget:
+        present = _clipped(present, budget)
+    room, kept = budget - tokens(memory) - tokens(present), [present]
+    retried = {later.about for later in now.history if later.kind == Kind.RETRY}
     for past in reversed(earlier):
-        if room > 0 or past.id == turn.about:
-            messages = _messages(past, visible)
-            room -= tokens(messages)
-            if room >= 0 or past.id == turn.about:
-                kept.append(messages)
-    tools = [tool for tool in tools if situation.due.conversation.has_files or not tool.with_files]
-    tools = finder.listed(tools, situation.history)
+        room -= weight(past)
+        if room >= 0 or past.id == turn.about:
+            again = past.id in retried or (past.kind == Kind.RETRY and past.about == turn.about)
+            kept.append(_messages(now, past, visible, without_answer=again))
+    own = f"This chat's instructions: {conversation.persona}" if conversation.persona else ""
+    system = [persona, GROUND_RULES, IN_GROUP if conversation.address.is_group else "", own]
     must_call = turn.tool_choice if not turn.steps else None
-    if must_call or turn.tool_choice == "":  # Some servers ignore a forced choice, but not this.
-        tools = [tool for tool in tools if tool.name == must_call]
-    in_group = situation.due.conversation.address.is_group
     return Prompt(
-        "\n\n".join([persona, GROUND_RULES, *([IN_GROUP] if in_group else [])]),
-        [message for messages in reversed(kept) for message in messages],
-        tools,
+        "\n\n".join(filter(None, system)),
+        [message for messages in [memory, *reversed(kept)] for message in messages],
+        _listed(now, tools, must_call),
         must_call,
+        conversation.model,
     )
 
 
@@ -79,29 +83,77 @@ def quoted(source: str, text: str) -> str:
 
 def tokens(messages: Sequence[User | Assistant]) -> int:
     """An estimate that errs on the high side in any script: three bytes to a token."""
-    size = 0
-    for message in messages:
-        size += 12 + len(message.text.encode())
-        for call in message.calls if isinstance(message, Assistant) else ():
-            size += 60 + len(call.result.encode()) + len(json.dumps(call.arguments))
-    return size // 3
+    return sum(map(_size, messages)) // 3
 
 
-def _messages(turn: Turn, visible: Container[str] | None) -> Messages:
+def weight(turn: Turn) -> int:
+    """The same estimate for a turn."""
+    return (
+        50 + len(f"{turn.speaker}{turn.context}{turn.text}".encode()) + sum(map(_size, turn.steps))
+    ) // 3
+
+
+def _size(said: User | Assistant | Step) -> int:
+    calls = () if isinstance(said, User) else said.calls
+    return (
+        12
+        + len(said.text.encode())
+        + sum(60 + len(f"{c.result}{c.arguments}".encode()) for c in calls)
+    )
+
+
+def _listed(now: Situation, tools: Sequence[Tool], must_call: str | None) -> list[Tool]:
+    if (
+        must_call or now.turn.tool_choice == ""
+    ):  # Some servers ignore a forced choice, but not this.
+        return [tool for tool in tools if tool.name == must_call]
+    has_files = now.due.conversation.has_files
+    return finder.listed([tool for tool in tools if has_files or not tool.with_files], now.history)
+
+
+def _memory(conversation: Conversation) -> Messages:
+    kept = {
+        "Your notes": "\n".join(conversation.notes),
+        "A summary of earlier talk": conversation.summary,
+    }
+    return [User(quoted(heading, text)) for heading, text in kept.items() if text]
+
+
+def _messages(
+    now: Situation, turn: Turn, visible: Container[str] | None = None, without_answer: bool = False
+) -> Messages:
     text = quoted(f"{turn.speaker} says", turn.text) if turn.speaker else turn.text
-    order = f"(Use the tool {turn.tool_choice}.)" if turn.tool_choice else ""
-    # Each turn carries its own time, so the clock comes last and earlier bytes never change.
-    lines = [turn.context, text, order, f"(Sent {_moment(turn.at)})"]
-    messages: Messages = [User("\n".join(filter(None, lines)))]
+    notes = [
+        f"(Use the tool {turn.tool_choice}.)" if turn.tool_choice else "",
+        "(Answer this again. Do not redo what was done.)" if turn.kind == Kind.RETRY else "",
+        # Each turn carries its own time, so the clock comes last and earlier bytes never change.
+        f"(Sent {_moment(turn.at, turn.zone)})",
+    ]
+    pictures = [now.pictures[name] for name in turn.pictures or () if name in now.pictures]
+    messages: Messages = [User("\n".join(filter(None, [turn.context, text, *notes])), pictures)]
     withholding = False
     for step in turn.steps:
         hidden = [call for call in step.calls if visible is not None and call.tool not in visible]
         withholding = withholding or bool(hidden)
-        if step.text or step.calls:
+        if step.calls or (step.text and not without_answer):
             calls = [_past(call, call in hidden) for call in step.calls]
             # The model's reasoning may repeat what is withheld.
             messages.append(Assistant(step.text, calls, None if withholding else step.echo))
-    return messages
+    return [*messages, Assistant("(Stopped by the user.)")] if turn.state == "stopped" else messages
+
+
+def _clipped(messages: Messages, budget: int) -> Messages:
+    count = sum(len(message.calls) for message in messages if isinstance(message, Assistant))
+    longest = max(200, 2 * budget // max(1, count))
+
+    def clipped(call: PastCall) -> PastCall:
+        cut = f"{call.result[:longest]}\n(Cut: the rest does not fit.)"
+        return dataclasses.replace(call, result=cut) if len(cut) < len(call.result) else call
+
+    return [
+        dataclasses.replace(m, calls=list(map(clipped, m.calls))) if isinstance(m, Assistant) else m
+        for m in messages
+    ]
 
 
 def _past(call: Call, withheld: bool) -> PastCall:
@@ -122,5 +174,7 @@ def _overheard(remarks: Sequence[Remark], budget: int) -> Messages:
     return [User(quoted(heading, "\n".join(reversed(lines))))] if lines else []
 
 
-def _moment(seconds: float) -> str:
-    return f"{datetime.datetime.fromtimestamp(seconds, datetime.UTC):%a %Y-%m-%d %H:%M} UTC"
+@functools.lru_cache(2000)
+def _moment(seconds: float, zone: str = "") -> str:
+    weekday = f"{datetime.datetime.fromtimestamp(seconds, times.zone(zone)):%a}"
+    return f"{weekday} {times.moment(seconds, zone)}"

@@ -12,15 +12,16 @@ from bot.agent.roles import role_of
 from bot.agent.situation import Situation
 from bot.messages import tell
 from bot.model import NewCall
-from bot.words import _
 from storage import Db, audit, calls, files, people, requests
-from storage.calls import Call, State
+from storage.calls import UNDER_WAY, Call, State
 from storage.conversations import Address
 from storage.people import Role
 from storage.requests import Request
+from storage.turns import Kind
 from tools import InvalidArguments, Tool
 from tools.interface import Arguments
 from tools.secrets import redact
+from tools.words import _
 
 MOST_CALLS = 32  # In one answer.
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
@@ -79,7 +80,7 @@ class _Step:
                 tell(db, due.conversation.address, words)
         elif verdict.decide == "none":
             allowed = self._add(new, arguments, State.APPROVED)
-            if not tool.read_only:
+            if tool.acts:
                 audit.add(db, "allowed", allowed, detail="by a rule")
         else:
             return self._request(new, tool, arguments, verdict)
@@ -93,6 +94,10 @@ class _Step:
             raise InvalidArguments(f"There is no tool named {new.name} here. {others[:1000]}")
         if new.fault:
             raise InvalidArguments(new.fault)
+        if tool.schedules and self.now.turn.unattended:
+            raise InvalidArguments("A scheduled task cannot schedule anything.")
+        if self.now.turn.kind == Kind.RETRY and not tool.read_only and self._used_before(tool):
+            raise InvalidArguments("This message has had that done already. It is not done twice.")
         try:
             arguments = tool.validate(new.arguments)
         except Exception as error:  # A plugin's validator may raise anything.
@@ -107,11 +112,24 @@ class _Step:
                 raise InvalidArguments(f"This chat's files are: {', '.join(kept) or 'none'}.")
         return tool, arguments
 
+    def _used_before(self, tool: Tool) -> bool:
+        *earlier, turn = self.now.history
+        made = (
+            c
+            for past in earlier
+            if past.id >= (turn.about or 0)
+            for step in past.steps
+            for c in step.calls
+        )
+        return any(
+            c.tool == tool.name and c.state in (*UNDER_WAY, State.DONE, State.UNKNOWN) for c in made
+        )
+
     def _verdict(self, tool: Tool, arguments: Arguments, twins: Sequence[Call]) -> Verdict:
         verdict = self.proposals.policy.judge(tool, self.role, arguments)
         if verdict.decide != "none":
             return verdict
-        revision = self.revised and (self.revised.call.tool == tool.name or not tool.read_only)
+        revision = self.revised and (self.revised.call.tool == tool.name or tool.acts)
         if revision or any(twin.state == State.UNKNOWN for twin in twins):
             return asking(self.role)
         if not verdict.by_rule and guard.needs_a_yes(

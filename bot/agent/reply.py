@@ -3,8 +3,8 @@
 from bot.agent.situation import Situation
 from bot.messages import Message, Span
 from bot.model import Answer
-from bot.words import _
 from storage.turns import Kind
+from tools.words import _
 
 MOST_SOURCES = 8
 
@@ -12,14 +12,14 @@ MOST_SOURCES = 8
 def of(now: Situation, answer: Answer) -> Message:
     spans = [Span(answer.text, "markdown")]
     if answer.calls:
-        return Message(spans)
+        return Message(spans, is_answer=True)
     if answer.cut_short:
         spans.append(Span("\n\n" + _("The model stopped before the end of its answer."), "italic"))
     elif not answer.text:
         spans.append(Span(_("The model gave no answer. Please try again."), "italic"))
     for place, (title, url) in enumerate(_sources(now)):
         spans += [Span("\n" if place else "\n\n"), Span(title, "link", url)]
-    return Message(spans, reply_to=now.turn.message_id)
+    return Message(spans, reply_to=now.turn.message_id, is_answer=True)
 
 
 def _sources(now: Situation) -> list[tuple[str, ...]]:

@@ -1,9 +1,11 @@
 """What a person is in a conversation."""
 
-from bot.words import N_
+import json
+
 from storage import Db, people
 from storage.conversations import Address
 from storage.people import Person, Role
+from tools.words import N_
 
 TRUSTED = (Role.ADMIN, Role.MEMBER)
 ADMITTED = (*TRUSTED, Role.GUEST)
@@ -26,3 +28,8 @@ def role_of(db: Db, person: Person, address: Address) -> Role:
         return Role.STRANGER
     # Behind a negative id, a channel's or an anonymous admin's, there could be anybody.
     return Role(person.role) if person.role and person.id >= 0 else Role.GUEST
+
+
+def speaker(person: Person, role: Role) -> str:
+    """How the model is told who spoke."""
+    return f"{json.dumps(person.name, ensure_ascii=False)}, id {person.id}, {role},"

@@ -13,6 +13,7 @@ from storage.calls import UNDER_WAY, Call, State
 from storage.conversations import Address
 from tools import Context, OutcomeUnknown, Requester, Result, Tool, ToolError
 from tools.secrets import redact, scrub
+from tools.words import _, speaking
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +32,10 @@ class Runner:
         if not (started := await self.store.write(self._start, call_id)):
             return
         call, tool, context, address = started
-        with self.presence.working(address):
-            state, result = await _attempt(tool, context, call)
+        with speaking(context.requester.language):
+            status = _(tool.status) or _("Running {tool}…", tool=tool.name)
+            with self.presence.working(address, status):
+                state, result = await _attempt(tool, context, call)
         await self.store.write(outcomes.finish, call, state, _fit(result), tool)
 
     def _start(self, db: Db, call_id: int) -> tuple[Call, Tool, Context, Address] | None:
@@ -44,7 +47,7 @@ class Runner:
         if address.platform != self.presence.platform:
             return None
         tool = self.policy.tools.get(call.tool)
-        acts = tool is None or not tool.read_only
+        acts = tool is None or tool.acts
         absence = None if tool else self.policy.toolbox.awaits(call.plugin)
         if absence and _can_wait(db, call, absence):
             return None  # The clock brings it up again.
@@ -60,7 +63,9 @@ class Runner:
             outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), tool)
         elif running := calls.move(db, call, State.RUNNING, runs=call.runs + 1):
             person = people.get(db, call.requester)
-            requester = Requester(person.id, person.name, role_of(db, person, address))
+            requester = Requester(
+                person.id, person.name, role_of(db, person, address), person.language
+            )
             return running, tool, Context(requester, call.conversation_id, self.store), address
         return None
 
@@ -74,7 +79,7 @@ def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
 
 
 async def _attempt(tool: Tool, context: Context, call: Call) -> tuple[State, Result]:
-    in_doubt = State.FAILED if tool.read_only else State.UNKNOWN
+    in_doubt = State.UNKNOWN if tool.acts else State.FAILED
     try:
         async with asyncio.timeout(tool.timeout):
             return State.DONE, await tool.run(context, call.arguments)
@@ -101,4 +106,4 @@ def _fit(result: Result) -> Result:
     if len(files) < len(result.files):
         text += "\n(A file was empty or over 50 MB, and could not be sent.)"
     shown = {"receipt": scrub(result.receipt), "display": scrub(result.display)}
-    return Result(text, files, result.sources, links=result.links, **shown)
+    return Result(text, files, result.sources, links=result.links, commit=result.commit, **shown)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from bot.agent.roles import role_of
-from storage import Db, overheard, turns
+from storage import Db, files, overheard, turns
 from storage.overheard import Remark
 from storage.people import Role
 from storage.turns import Due, Kind, Turn
+
+SEEN_FOR, MOST_PICTURES = 4, 10  # Turns in which a picture is still sent; pictures in a prompt.
 
 
 @dataclass(frozen=True)
@@ -15,19 +17,30 @@ class Situation:
     role: Role  # The requester's, now.
     history: list[Turn]  # Oldest first, and ending with the turn that is due.
     overheard: list[Remark]
+    pictures: dict[str, bytes]  # Those of the last few turns.
 
     @property
     def turn(self) -> Turn:
         return self.history[-1]
+
+    @property
+    def gathering_until(self) -> float:
+        gathering = self.due.conversation.gathering
+        return gathering["until"] if gathering and gathering["turn"] == self.turn.id else 0
 
 
 def load(db: Db, conversation_id: int) -> Situation | None:
     if not (due := turns.due(db, conversation_id)):
         return None
     conversation = due.conversation
+    history = (
+        [due.turn] if due.turn.kind == Kind.COMMAND else turns.history(db, conversation, due.turn)
+    )
+    pictures = [name for turn in history[-SEEN_FOR:] for name in turn.pictures or ()]
     return Situation(
         due,
         role_of(db, due.requester, conversation.address),
-        [due.turn] if due.turn.kind == Kind.COMMAND else turns.history(db, conversation, due.turn),
+        history or [due.turn],  # Empty if the conversation was erased just now.
         overheard.recent(db, conversation.id) if conversation.listening else [],
+        files.contents(db, conversation.id, pictures[-MOST_PICTURES:]) if pictures else {},
     )

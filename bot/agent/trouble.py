@@ -2,12 +2,13 @@
 
 import logging
 
+from bot.agent.situation import Situation
 from bot.messages import tell
 from bot.model import ModelError, Trouble
-from bot.words import N_, _, speaking
 from storage import Db, marks, people, turns
 from storage.conversations import TELEGRAM, Address
 from storage.turns import Due
+from tools.words import N_, _, speaking
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +26,28 @@ EXPLANATIONS = {
 FOR_ADMINS = (Trouble.KEY, Trouble.QUOTA, Trouble.NO_SUCH_MODEL)
 
 
-def explain(db: Db, due: Due, error: ModelError) -> None:
+def explain(db: Db, now: Situation, error: ModelError) -> None:
     log.warning("The model failed (%s): %s", error.trouble.name, error)
-    end(db, due, EXPLANATIONS[error.trouble])
-    address = due.conversation.address
-    if error.trouble in FOR_ADMINS and address.platform == TELEGRAM:
-        alert_admins(db, error.trouble.name, EXPLANATIONS[error.trouble], told=address.chat)
+    if error.trouble == Trouble.BLIND:
+        _go_on_without_pictures(db, now)
+    else:
+        end(db, now.due, EXPLANATIONS[error.trouble])
+        if now.due.conversation.platform == TELEGRAM:
+            alert_if_lasting(db, error.trouble, told=now.due.conversation.chat)
+
+
+def alert_if_lasting(db: Db, trouble: Trouble, told: int | None = None) -> None:
+    if trouble in FOR_ADMINS:
+        alert_admins(db, trouble.name, EXPLANATIONS[trouble], told)
+
+
+def _go_on_without_pictures(db: Db, now: Situation) -> None:
+    turns.drop_pictures(db, [turn.id for turn in now.history if turn.pictures])
+    if now.turn.pictures and turns.extend(db, now.turn, context="(You cannot see pictures.)"):
+        with speaking(now.due.requester.language):
+            tell(db, now.due.conversation.address, _("This model cannot see pictures."))
+        if not now.turn.text:
+            turns.end(db, turns.get(db, now.turn.id))
 
 
 def give_up(db: Db, due: Due) -> None:

@@ -9,11 +9,11 @@ from bot.agent.roles import NAMES
 from bot.commands import door, groups
 from bot.commands.scene import Press, Scene, command, stale
 from bot.messages import Span, tell
-from bot.words import N_, _, speaking
-from storage import Db, audit, cards, people, requests
+from storage import Db, Lane, audit, cards, people, requests
 from storage.calls import State
 from storage.conversations import TELEGRAM, Address
 from storage.people import PLACEHOLDERS, Person, Role
+from tools.words import N_, _, speaking
 
 EVENTS = {Role.ADMIN: "promoted", Role.MEMBER: "admitted", Role.BLOCKED: "blocked"}
 
@@ -106,6 +106,8 @@ def _give(db: Db, target: Person, role: Role, by: Person) -> str:
     demoted = target.role == Role.ADMIN and role == Role.MEMBER
     event = "demoted" if demoted else EVENTS.get(role, "demoted")
     audit.add(db, event, None, by, f"{target.id} {target.name}".strip())
+    if Role.ADMIN in (role, target.role):
+        db.wake(Lane.MENU, target.id)
     door.close_cards(db, target.id, role, by)
     for request in requests.pending(db) if role == Role.BLOCKED else ():
         if target.id in (request.call.requester, showing.home_of(db, request).chat):

@@ -5,15 +5,14 @@ import re
 
 from bot.agent import cards as showing
 from bot.agent.approvals import NotEntitled
-from bot.agent.roles import TRUSTED
+from bot.agent.roles import TRUSTED, speaker
 from bot.commands.scene import Press, Scene, command, stale
-from bot.commands.talking import speaker
 from bot.messages import Message, Span, tell
-from bot.words import N_, _
 from storage import Db, cards, requests, turns
 from storage.calls import State
 from storage.requests import Request
 from storage.turns import Kind
+from tools.words import N_, _
 
 MOST_SHOWN = 20
 

@@ -7,10 +7,10 @@ from bot.agent.roles import NAMES
 from bot.agent.trouble import alert_admins
 from bot.events import Said
 from bot.messages import Button, Message, Span, tell
-from bot.words import N_, _, speaking
 from storage import Db, audit, cards, marks, people
 from storage.conversations import TELEGRAM, Address
 from storage.people import Person, Role
+from tools.words import N_, _, speaking
 
 ADMIN_CODE = "admin code"
 HOUR = 3600

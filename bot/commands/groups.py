@@ -5,10 +5,10 @@ from bot.agent.trouble import alert_admins
 from bot.commands.scene import Scene, command
 from bot.events import Membership, Said
 from bot.messages import tell
-from bot.words import N_, _
 from storage import Db, audit, conversations, marks, overheard, people, requests
 from storage.conversations import TELEGRAM, Address, Conversation
 from storage.people import Person, Role
+from tools.words import N_, _
 
 PRIVACY = N_(
     "Telegram's privacy mode is on, so in groups I see commands such as /ask and replies to me, "

@@ -2,14 +2,14 @@
 
 import json
 
-from bot.agent.cards import moment
 from bot.agent.layout import literal
 from bot.commands.deciding import number_in
 from bot.commands.scene import Scene, command
 from bot.messages import Span
-from bot.words import N_, _
 from storage import audit, marks
 from storage.people import Role
+from tools.times import moment
+from tools.words import N_, _
 
 LATEST = 20
 LONGEST_ARGUMENTS = 400

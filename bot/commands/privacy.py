@@ -5,15 +5,16 @@ import secrets
 from collections.abc import Iterator
 
 from bot.agent import outcomes
-from bot.agent.cards import moment
 from bot.commands.scene import Press, Scene, command, stale
 from bot.messages import Button, Message, Span, tell
-from bot.words import N_, _
-from storage import audit, calls, conversations, marks, requests, turns
+from storage import audit, calls, conversations, marks, reminders, requests, turns
 from storage.calls import State
 from storage.people import Role
 from storage.turns import Kind
 from tools import File
+from tools.reminders import described
+from tools.times import moment
+from tools.words import N_, _
 
 LARGEST_FILE = 45 << 20  # Telegram takes 50 MB.
 QUESTION_LASTS = 3600
@@ -34,6 +35,8 @@ def export(scene: Scene) -> None:
 
 
 def _passages(scene: Scene) -> Iterator[str]:
+    yield from (f"📝 {note}" for note in scene.conversation.notes)
+    yield from map(described, reminders.of(scene.db, scene.conversation.id))
     for turn in turns.everything(scene.db, scene.conversation.id):
         if turn.kind != Kind.REPORT:
             heading = f"[{moment(turn.at)}] {turn.speaker.rstrip(',') or scene.person.label}:"

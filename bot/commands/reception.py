@@ -7,28 +7,39 @@ anything is written.
 from collections.abc import Callable
 from functools import partial
 
-from bot.agent.approvals import Approvals, NotEntitled
-from bot.agent.policy import Policy
+from bot.agent.approvals import NotEntitled
 from bot.agent.roles import ADMITTED, TRUSTED, role_of
-from bot.commands import access, deciding, door, groups, oversight, privacy, talking
+from bot.commands import (
+    access,
+    cost,
+    deciding,
+    door,
+    groups,
+    oversight,
+    preferences,
+    privacy,
+    talking,
+    turning,
+)
 from bot.commands.pace import MINUTE, Pace
 from bot.commands.scene import Desk, Press, Scene, collect, stale
 from bot.events import Event, Membership, Migrated, Pressed, Reachable, Said, Sender
 from bot.messages import tell
-from bot.words import _, speaking
-from storage import Db, conversations, inbox, marks, people, turns
+from storage import Db, Lane, conversations, inbox, marks, people, turns
 from storage.people import Person, Role
 from storage.turns import Due, Kind
+from tools.words import _, nearest, speaking
 
-COMMANDS = collect([talking, deciding, privacy, access, groups, oversight])
-BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS
+COMMANDS = collect(
+    [talking, turning, deciding, preferences, cost, privacy, access, groups, oversight]
+)
+BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | preferences.BUTTONS
 BRAKES = ("pause", "stop")  # These pass the limit on pace.
 
 
 class Reception:
-    def __init__(self, policy: Policy, approvals: Approvals, messages_per_minute: int) -> None:
-        self.desk = Desk(policy, approvals, COMMANDS)
-        self._pace = Pace(messages_per_minute)
+    def __init__(self, desk: Desk, messages_per_minute: int) -> None:
+        self.desk, self._pace = desk, Pace(messages_per_minute)
 
     def receive(self, db: Db, event: Event, update_id: int | None = None) -> str:
         """Returns, for a press, the words that only the presser sees."""
@@ -36,7 +47,7 @@ class Reception:
             groups.migrate(db, event.old_chat, event.new_chat)
             return ""
         person, is_new = people.get(db, event.sender.id), partial(_is_new, db, update_id)
-        with speaking(event.sender.language):
+        with speaking(person.language if person.language_chosen else event.sender.language):
             match event:
                 case Said():
                     self._admit(db, person, event, is_new)
@@ -76,7 +87,7 @@ class Reception:
                 tell(db, said.address, _("An admin of mine must say /allow here first."))
         elif role not in ADMITTED:
             return
-        elif not said.addressed:
+        elif not said.addressed and not _continues(db, said):
             conversation = conversations.find(db, said.address)
             if conversation and conversation.listening and is_new():
                 groups.overhear(db, conversation, said)
@@ -94,7 +105,7 @@ def _hear(scene: Scene) -> None:
         scene.reply(_("I cannot read that kind of message. Please write it as text."))
     elif not said.command:
         if not deciding.on_reply(scene):
-            talking.begin_turn(scene, said.text)
+            turning.begin_turn(scene, said.text)
     elif command is None:
         scene.reply(_("I do not know that command. /help lists those that I do."))
     elif not command.allows(scene.role, said.address.is_group):
@@ -109,6 +120,12 @@ def _hear(scene: Scene) -> None:
             scene.reply_privately(str(refusal))
 
 
+def _continues(db: Db, said: Said) -> bool:
+    """Only the first piece of a long paste or an album has the mention in it."""
+    conversation = conversations.find(db, said.address)
+    return conversation is not None and turning.continues(db, conversation, said)
+
+
 def _is_new(db: Db, update_id: int | None) -> bool:
     return update_id is None or inbox.add(db, update_id)
 
@@ -120,10 +137,14 @@ def _may_press(db: Db, person: Person, pressed: Pressed) -> bool:
 def _met(db: Db, person: Person, sender: Sender, in_private: bool) -> Person:
     now = {
         "name": sender.name,
-        "language": sender.language,
+        "language": person.language if person.language_chosen else sender.language,
         "reachable": person.reachable or in_private,
     }
     if person.name and all(getattr(person, name) == value for name, value in now.items()):
         return person
     people.change(db, person.id, **now)
+    if in_private and (
+        person.role == Role.ADMIN or "zh-Hant" in map(nearest, (person.language, sender.language))
+    ):
+        db.wake(Lane.MENU, person.id)
     return people.get(db, person.id)

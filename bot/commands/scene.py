@@ -8,11 +8,11 @@ from bot.agent.approvals import Approvals
 from bot.agent.policy import Policy
 from bot.events import Pressed, Said
 from bot.messages import Message, Span, send_file, tell
-from bot.words import _
 from storage import Db, conversations
 from storage.conversations import Address, Conversation
 from storage.people import Person, Role
 from tools import File
+from tools.words import _
 
 RANKS = [Role.GUEST, Role.MEMBER, Role.ADMIN]
 
@@ -24,6 +24,9 @@ class Desk:
     policy: Policy
     approvals: Approvals
     commands: "dict[str, Command]"
+    models: list[str]  # The first is the usual one.
+    model_url: str
+    daily_tokens: int
 
 
 @dataclass(frozen=True)

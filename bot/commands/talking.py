@@ -1,44 +1,18 @@
-"""Commands for the conversation itself, and plain messages."""
-
-import json
+"""Commands for the conversation itself."""
 
 from bot.agent import outcomes
 from bot.agent.policy import Policy, Verdict
-from bot.agent.roles import NAMES, TRUSTED
+from bot.agent.roles import NAMES
 from bot.commands.scene import Scene, command
+from bot.commands.turning import begin_turn
 from bot.messages import Message, Span
-from bot.words import N_, _
-from storage import conversations, requests, turns
+from storage import conversations, requests
 from storage.calls import State
-from storage.people import Person, Role
-from storage.turns import Kind
+from storage.people import Role
 from tools import Tool
+from tools.words import N_, _
 
 MOST_DESCRIBED = 50
-
-
-def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
-    in_group = scene.said.address.is_group
-    turns.add(
-        scene.db,
-        scene.conversation.id,
-        Kind.MESSAGE,
-        scene.person.id,
-        text,
-        speaker=speaker(scene.person, scene.role) if in_group else "",
-        trusted=scene.role in TRUSTED,
-        context=scene.said.context,
-        attachments=scene.said.attachments or None,
-        untrusted=scene.role not in TRUSTED
-        or scene.conversation.listening
-        or bool(scene.said.context and not scene.said.answers),
-        message_id=scene.said.message_id if in_group else None,
-        tool_choice=tool_choice,
-    )
-
-
-def speaker(person: Person, role: Role) -> str:
-    return f"{json.dumps(person.name, ensure_ascii=False)}, id {person.id}, {role},"
 
 
 @command(N_("What I am"))
@@ -68,7 +42,7 @@ def help_(scene: Scene) -> None:
 def new(scene: Scene) -> None:
     for request in requests.pending(scene.db, scene.conversation.id):
         outcomes.close(scene.db, request, State.WITHDRAWN, scene.person, "The chat began afresh.")
-    conversations.change(scene.db, scene.conversation.id, since=scene.turn_id)
+    conversations.change(scene.db, scene.conversation.id, since=scene.turn_id, summary="")
     scene.reply(_("This is a fresh conversation."))
 
 

@@ -22,6 +22,7 @@ class PastCall:
 @dataclass(frozen=True, slots=True)
 class User:
     text: str
+    pictures: Sequence[bytes] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,7 @@ class Prompt:
     messages: Sequence[User | Assistant]
     tools: Sequence[Tool] = ()
     must_call: str | None = None
+    model: str = ""  # Empty for the usual one.
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Answer:
     echo: Any  # What the server wants to be shown again with this answer.
     usage: Usage
     cut_short: bool
+    in_place_of: "Trouble | None" = None  # What the chosen model ran into, if a fallback answered.
 
 
 class Trouble(Enum):
@@ -69,6 +72,7 @@ class Trouble(Enum):
     QUOTA = auto()
     NO_SUCH_MODEL = auto()
     TOO_LONG = auto()
+    BLIND = auto()
     REFUSED = auto()
     UNAVAILABLE = auto()  # The only one that passes by itself.
 
@@ -85,3 +89,5 @@ Progress = Callable[[str], None]
 
 class Model(Protocol):
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer: ...
+
+    async def transcribe(self, name: str, audio: bytes) -> str: ...

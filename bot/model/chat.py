@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.model import Assistant, PastCall, Prompt, Usage, User
 from bot.model.quirks import Quirk
-from bot.model.wire import Draft, DraftCall, Json, Options, declared, replay
+from bot.model.wire import Draft, DraftCall, Json, Options, data_url, declared, replay
 
 PATH = "/chat/completions"
 
@@ -46,10 +46,7 @@ def _messages(prompt: Prompt, options: Options, api: str) -> list[Json]:
         if isinstance(message, User):
             if messages[-1]["role"] == "tool" and Quirk.NO_USER_AFTER_TOOL in quirks:
                 messages.append({"role": "assistant", "content": "…"})
-            if messages[-1]["role"] == "user":  # Many templates insist that the roles alternate.
-                messages[-1]["content"] += f"\n\n{message.text}"
-            else:
-                messages.append({"role": "user", "content": message.text})
+            _add_user(messages, message)
         elif not message.calls:
             messages.append({"role": "assistant", "content": message.text} | echo.get("fields", {}))
         else:
@@ -58,6 +55,25 @@ def _messages(prompt: Prompt, options: Options, api: str) -> list[Json]:
         if said["role"] == "assistant":
             said.setdefault("reasoning_content", "")
     return messages
+
+
+def _add_user(messages: list[Json], message: User) -> None:
+    """Into the message before, if that is the user's too: many templates insist on turns."""
+    earlier = messages.pop()["content"] if messages[-1]["role"] == "user" else ""
+    content: str | list[Json]
+    if isinstance(earlier, str) and not message.pictures:
+        content = f"{earlier}\n\n{message.text}" if earlier else message.text
+    else:
+        content = (
+            [{"type": "text", "text": earlier}]
+            if earlier and isinstance(earlier, str)
+            else [*earlier]
+        )
+        content += [
+            {"type": "image_url", "image_url": {"url": data_url(p)}} for p in message.pictures
+        ]
+        content.append({"type": "text", "text": message.text})
+    messages.append({"role": "user", "content": content})
 
 
 def _function(call: PastCall) -> Json:

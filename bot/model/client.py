@@ -5,12 +5,25 @@ import contextlib
 import json
 import logging
 import random
+import re
 from collections.abc import AsyncIterator, Iterator
 
 import httpx2
 import openai
 
-from bot.model import Answer, ModelError, Progress, Prompt, Trouble, chat, errors, quirks, responses
+from bot.model import (
+    Answer,
+    ModelError,
+    Progress,
+    Prompt,
+    Trouble,
+    Usage,
+    User,
+    chat,
+    errors,
+    quirks,
+    responses,
+)
 from bot.model.transport import Transport
 from bot.model.wire import Draft, Json, Options
 from tools.net import Http
@@ -51,11 +64,19 @@ class Client:
                     log.warning("Adapting to the model server: %s", [q.name for q in new])
                     self._options.quirks |= new
                     continue
+                if error.trouble in (Trouble.REFUSED, Trouble.BLIND):
+                    pictures = any(isinstance(m, User) and m.pictures for m in prompt.messages)
+                    error.trouble = Trouble.BLIND if pictures else Trouble.REFUSED
                 pause = next(pauses, None) if error.trouble is Trouble.UNAVAILABLE else None
                 if pause is None or error.retry_after > LONGEST_PAUSE:
                     raise
                 log.info("The model failed, trying again: %s", error)
                 await asyncio.sleep(max(error.retry_after, pause * random.uniform(0.75, 1)))
+
+    async def transcribe(self, name: str, audio: bytes) -> str:
+        with _translated():
+            listener = self._openai.with_options(max_retries=2).audio.transcriptions
+            return (await listener.create(model=self._options.model, file=(name, audio))).text
 
     async def models(self) -> list[str]:
         with _translated():
@@ -65,10 +86,11 @@ class Client:
     async def _ask(self, prompt: Prompt, progress: Progress) -> Answer:
         path, body, new_draft = FORMATS[self._api]
         draft: Draft = new_draft(self._options, self._options.origin(self._api))
+        request = body(prompt, self._options, self._api)
         with _translated():
             stream = await self._openai.post(
                 path,
-                body=body(prompt, self._options, self._api),
+                body=request,
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
@@ -82,6 +104,11 @@ class Client:
                     progress(draft.visible())
         if not draft.ended:
             raise ModelError(Trouble.UNAVAILABLE, "The answer stopped before its end.")
+        if not draft.usage.input:  # A server that reports nothing must not be free of the budgets.
+            written = len(draft.text) + sum(len(call.arguments) for call in draft.calls)
+            draft.usage = Usage(
+                len(re.sub(r";base64,[^']*", "", str(request))) // 4, 0, written // 4 + 1
+            )
         return draft.finish()
 
 

@@ -15,6 +15,7 @@ SIGNS = {
     ),
     Trouble.KEY: "invalid_api_key|api key not valid",
     Trouble.NO_SUCH_MODEL: "model_not_found",
+    Trouble.BLIND: "(image|vision|multimodal).{0,60}support|support.{0,60}(image|vision)",
     Trouble.UNAVAILABLE: "tool_use_failed",  # The model garbled a call; another try may not.
 }
 STATUSES = {

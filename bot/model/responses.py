@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.model import Assistant, Prompt, Usage, User, errors
 from bot.model.quirks import Quirk
-from bot.model.wire import Draft, DraftCall, Json, Options, declared, replay
+from bot.model.wire import Draft, DraftCall, Json, Options, data_url, declared, replay
 
 PATH = "/responses"
 
@@ -15,7 +15,9 @@ def body(prompt: Prompt, options: Options, api: str) -> Json:
     items: list[Json] = [{"role": "developer", "content": prompt.system}]
     for message, echo, ids in replay(prompt, options.origin(api), own_ids=False):
         if isinstance(message, User):
-            items.append({"role": "user", "content": message.text})
+            pictures = [{"type": "input_image", "image_url": data_url(p)} for p in message.pictures]
+            parts = [*pictures, {"type": "input_text", "text": message.text}]
+            items.append({"role": "user", "content": parts if pictures else message.text})
         else:
             items += _items(message, {} if Quirk.NO_ECHO in options.quirks else echo, ids)
     request: Json = {"model": options.model, "input": items, "stream": True, "store": False}

@@ -1,5 +1,6 @@
 """What the wire formats share: options, call ids, and turning a stream into an `Answer`."""
 
+import base64
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -33,6 +34,11 @@ class Options:
 
 def declared(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+
+
+def data_url(picture: bytes) -> str:
+    kind = {b"\x89PNG": "png", b"RIFF": "webp", b"GIF8": "gif"}.get(picture[:4], "jpeg")
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def replay(

@@ -14,9 +14,9 @@ from telegram.request import BaseRequest, RequestData
 from telegram.warnings import PTBUserWarning
 
 from bot.agent.attachments import TOO_LARGE
-from bot.words import N_
 from tools import ToolError
 from tools.net import Http
+from tools.words import N_
 
 Json = dict[str, Any]
 

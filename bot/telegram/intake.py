@@ -10,8 +10,8 @@ from bot.commands.reception import Reception
 from bot.messages import tell
 from bot.telegram import updates
 from bot.telegram.api import Api, Json
-from bot.words import _, speaking
 from storage import Db, Store, inbox, people
+from tools.words import _, speaking
 
 log = logging.getLogger(__name__)
 

@@ -82,6 +82,14 @@ def _break(text: str, start: int, end: int) -> int:
     return end - 1 if text[end] == "/" and end > start + 1 else end
 
 
+def parameters(styled: Styled) -> dict[str, Any]:
+    return {
+        "text": styled.text,
+        "entities": entities(styled) or None,
+        "link_preview_options": {"is_disabled": True},
+    }
+
+
 def entities(styled: Styled) -> list[dict[str, Any]]:
     return [
         {

@@ -11,8 +11,8 @@ from bot.settings import SettingsError
 from bot.telegram import updates
 from bot.telegram.api import Api, seconds_to_wait
 from bot.telegram.intake import Intake
-from bot.words import N_
 from storage import Store
+from tools.words import N_
 
 log = logging.getLogger(__name__)
 

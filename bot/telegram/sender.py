@@ -13,11 +13,12 @@ from bot.markup import Styled
 from bot.messages import Message, tell
 from bot.telegram import parts
 from bot.telegram.api import Api, Json, seconds_to_wait, upload
+from bot.telegram.presence import Previews
 from bot.telegram.rates import Rates
-from bot.words import _, speaking
 from storage import Db, Store, outbox, people
 from storage.conversations import TELEGRAM, Address
 from storage.outbox import Letter
+from tools.words import _, speaking
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Sender:
     api: Api
     store: Store
     rates: Rates
+    previews: Previews
 
     async def flush(self, chat: int) -> None:
         while letters := await self.store.read(outbox.waiting, TELEGRAM, chat):
@@ -52,11 +54,16 @@ class Sender:
     async def _deliver(self, letter: Letter) -> None:
         message = Message.from_json(letter.body)
         where: Json = {"chat_id": letter.chat, "message_thread_id": letter.topic or None}
-        message_id = None
+        message_id = preview = None
+        if not letter.is_edit:
+            address = Address(TELEGRAM, letter.chat, letter.topic)
+            preview = await self.previews.make_way(
+                address, message.is_answer and not letter.parts_sent
+            )
         if letter.attachment is not None:
             await self._send_file(message.file_name, letter.attachment, where)
         elif not letter.is_edit:
-            message_id = await self._send_parts(letter, message, where)
+            message_id = await self._send_parts(letter, message, where, preview)
         elif letter.target is not None:
             where["message_id"] = letter.target
             message_id = await self._send(parts.of(message)[-1], where | _keyboard(message))
@@ -69,25 +76,35 @@ class Sender:
                 return
         await self._call("sendDocument", where | {"document": upload(name, content)})
 
-    async def _send_parts(self, letter: Letter, message: Message, where: Json) -> int:
-        *pieces, last = parts.of(message)
-        reply: Json = {}
-        if message.reply_to and not letter.parts_sent:
-            answered = {"message_id": message.reply_to, "allow_sending_without_reply": True}
-            reply = {"reply_parameters": answered}
+    async def _send_parts(
+        self, letter: Letter, message: Message, where: Json, preview: int | None
+    ) -> int:
+        pieces = parts.of(message)
+        first: Json = {"message_id": preview} if preview else {}
+        if message.reply_to and not preview:
+            first["reply_parameters"] = {
+                "message_id": message.reply_to,
+                "allow_sending_without_reply": True,
+            }
         for count, piece in enumerate(pieces[letter.parts_sent :], letter.parts_sent + 1):
-            message_id, reply = await self._send(piece, where | reply), {}
-            await self.store.write(outbox.advance, letter, message_id, count)
-        return await self._send(last, where | reply | _keyboard(message))
+            is_last = count == len(pieces)
+            message_id = await self._send(
+                piece,
+                where | (first if count == 1 else {}) | (_keyboard(message) if is_last else {}),
+            )
+            if preview and count == 1:
+                await self.previews.forget(letter.chat, preview)
+            if not is_last:
+                await self.store.write(outbox.advance, letter, message_id, count)
+        return message_id
 
     async def _send(self, piece: Styled, parameters: Json) -> int:
         """Send or edit one part, mending whatever Telegram objects to."""
         editing = "message_id" in parameters
-        text = {"text": piece.text, "entities": parts.entities(piece) or None}
         try:
             sent = await self._call(
                 "editMessageText" if editing else "sendMessage",
-                parameters | text | {"link_preview_options": {"is_disabled": True}},
+                parameters | parts.parameters(piece),
             )
             return int(sent["message_id"])
         except BadRequest as error:

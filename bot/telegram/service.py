@@ -1,23 +1,22 @@
 """Puts the Telegram side together and runs it."""
 
 import asyncio
-import contextlib
 import logging
+from functools import partial
 
 from telegram.error import InvalidToken, TelegramError
 
 from bot.app import App
 from bot.commands import door, groups
+from bot.lanes import Jobs
 from bot.settings import Settings, SettingsError
-from bot.telegram import polling, updates
-from bot.telegram.api import Api, Json
+from bot.telegram import menus, polling, updates
+from bot.telegram.api import Api
 from bot.telegram.intake import Intake
-from bot.telegram.presence import Typing
+from bot.telegram.presence import Previews
 from bot.telegram.rates import Rates
 from bot.telegram.sender import Sender
-from bot.words import _
-from storage import people
-from storage.people import Role
+from storage import Lane, people
 from tools.net import Http
 
 log = logging.getLogger(__name__)
@@ -38,25 +37,15 @@ async def serve(app: App) -> None:
 
     rates = Rates(settings.send_limits)
     async with asyncio.TaskGroup() as tasks:
-        sender = Sender(api, store, rates)
-        async with app.working(Typing(api, rates, tasks), sender.flush):
-            tasks.create_task(_set_menus(api, app))
+        previews = Previews(api, rates, store, tasks)
+        await previews.tidy()
+        jobs: Jobs = {
+            Lane.OUTBOX: Sender(api, store, rates, previews).flush,
+            Lane.MENU: partial(menus.set_for, api, store),
+        }
+        async with app.working(previews, jobs):
+            tasks.create_task(menus.set_all(api, store))
             await polling.poll(api, Intake(api, me, store, app.reception, tasks), store)
-
-
-async def _set_menus(api: Api, app: App) -> None:
-    menus: list[tuple[Json, Role]] = [
-        ({"type": "default"}, Role.MEMBER),
-        ({"type": "all_group_chats"}, Role.MEMBER),
-    ]
-    admins = await app.store.read(people.admins)
-    menus += [({"type": "chat", "chat_id": admin.id}, Role.ADMIN) for admin in admins]
-    for scope, role in menus:
-        in_group = scope["type"] == "all_group_chats"
-        usable = (c for c in app.reception.desk.commands.values() if c.allows(role, in_group))
-        menu = [{"command": command.name, "description": _(command.summary)} for command in usable]
-        with contextlib.suppress(TelegramError):  # The commands work without it.
-            await api.call("setMyCommands", commands=menu, scope=scope)
 
 
 async def identify(settings: Settings, http: Http) -> str:

@@ -14,8 +14,8 @@ from tools.secrets import scrub
 
 KINDS = ["message", "callback_query", "my_chat_member"]
 COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+|$)")
-MEDIA = ["photo", "voice", "audio", "video", "video_note", "animation", "story"]
-MEDIA += ["poll", "dice", "game", "paid_media", "checklist", "location", "contact"]
+MEDIA = ["video", "animation", "story", "poll", "dice", "game", "paid_media", "checklist"]
+PICTURES = ("image/png", "image/jpeg", "image/webp")
 
 
 @dataclass(frozen=True)
@@ -94,22 +94,29 @@ def _said(message: Json, me: Me) -> Said | None:
         answers=earlier["message_id"] if to_us else None,
         regarding=_regarding(earlier, here) if earlier else None,
         # A reply to somebody's file asks about it. Our own files are kept already.
-        attachments=attachments or (() if to_us else _attachments(earlier)),
+        attachments=attachments or (() if to_us else _attachments(earlier, own=False)),
         chat_name=_name(message["chat"]),
         at=message["date"],
         bulk=bool(forwarded) or "media_group_id" in message,
     )
 
 
-def _attachments(message: Json) -> tuple[Attachment, ...]:
-    if not (file := message.get("document")):
-        return ()
-    about = (
-        scrub(file.get("file_name", "file")),
-        file.get("mime_type", ""),
-        file.get("file_size", 0),
-    )
-    return (Attachment("file", file["file_id"], *about),)
+def _attachments(message: Json, own: bool = True) -> tuple[Attachment, ...]:
+    voice = "voice" if own and "forward_origin" not in message else "recording"
+    kinds = {
+        "document": ("file", "file"),
+        "photo": ("photo", "photo.jpg"),
+        "voice": (voice, "voice.ogg"),
+        "video_note": (voice, "voice.mp4"),
+        "audio": ("recording", "audio.mp3"),
+    }
+    for key, (kind, name) in kinds.items():
+        if file := message.get(key):
+            file = file[-1] if key == "photo" else file  # Its sizes, smallest first.
+            media_type, name = file.get("mime_type", ""), scrub(file.get("file_name", name))
+            kind = "photo" if media_type in PICTURES else kind
+            return (Attachment(kind, file["file_id"], name, media_type, file.get("file_size", 0)),)
+    return ()
 
 
 def _author(message: Json) -> Sender | None:
@@ -149,6 +156,11 @@ def _origin(origin: Json) -> str:
 def _text(message: Json) -> str:
     if rich := message.get("rich_message"):
         return scrub(_flatten(rich.get("blocks", []), "\n")).strip()
+    if place := message.get("location"):
+        title = scrub(message.get("venue", {}).get("title", ""))
+        return f"(location: {place['latitude']},{place['longitude']}) {title}".strip()
+    if contact := message.get("contact"):
+        return f"(contact: {_name(contact)}, {scrub(contact['phone_number'])})"
     if sticker := message.get("sticker"):
         return f"(sticker {sticker.get('emoji', '')})"
     text = scrub(message.get("text") or message.get("caption") or "")

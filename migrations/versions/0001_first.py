@@ -36,6 +36,12 @@ def upgrade() -> None:
         sa.Column("since", sa.BigInteger(), nullable=False),
         sa.Column("listening", sa.Boolean(), nullable=False),
         sa.Column("has_files", sa.Boolean(), nullable=False),
+        sa.Column("notes", sa.JSON(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("summary_upto", sa.BigInteger(), nullable=False),
+        sa.Column("persona", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("gathering", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_conversations"),
         sqlite_autoincrement=True,
     )
@@ -62,6 +68,8 @@ def upgrade() -> None:
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("language", sa.Text(), nullable=False),
+        sa.Column("language_chosen", sa.Boolean(), nullable=False),
+        sa.Column("zone", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=True),
         sa.Column("listed", sa.Text(), nullable=True),
         sa.Column("reachable", sa.Boolean(), nullable=False),
@@ -74,6 +82,7 @@ def upgrade() -> None:
         sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("person", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("requests", sa.BigInteger(), nullable=False),
         sa.Column("input", sa.BigInteger(), nullable=False),
         sa.Column("cached", sa.BigInteger(), nullable=False),
         sa.Column("output", sa.BigInteger(), nullable=False),
@@ -117,6 +126,27 @@ def upgrade() -> None:
     )
     op.create_index("ix_overheard_conversation_id", "overheard", ["conversation_id"])
     op.create_table(
+        "reminders",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("conversation_id", ID, nullable=False),
+        sa.Column("author", sa.BigInteger(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("is_task", sa.Boolean(), nullable=False),
+        sa.Column("cron", sa.Text(), nullable=False),
+        sa.Column("zone", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"],
+            ["conversations.id"],
+            name="fk_reminders_conversation_id",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_reminders"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_reminders_conversation_id", "reminders", ["conversation_id"])
+    op.create_index("ix_reminders_due_at", "reminders", ["due_at"])
+    op.create_table(
         "turns",
         sa.Column("id", ID, nullable=False),
         sa.Column("conversation_id", ID, nullable=False),
@@ -128,6 +158,9 @@ def upgrade() -> None:
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("context", sa.Text(), nullable=False),
         sa.Column("attachments", sa.JSON(), nullable=True),
+        sa.Column("pictures", sa.JSON(), nullable=True),
+        sa.Column("zone", sa.Text(), nullable=False),
+        sa.Column("unattended", sa.Boolean(), nullable=False),
         sa.Column("untrusted", sa.Boolean(), nullable=False),
         sa.Column("message_id", sa.BigInteger(), nullable=True),
         sa.Column("tool_choice", sa.Text(), nullable=True),

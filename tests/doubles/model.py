@@ -97,6 +97,7 @@ class Model:
         return web.json_response({"data": [{"id": "scripted"}]})
 
     async def _transcribe(self, request):
+        self.authorization = request.headers["Authorization"]
         self.heard = (await request.post())["file"].file.read()
         if isinstance(self.transcript, Fail):
             return web.json_response({"error": {}}, status=self.transcript.status)

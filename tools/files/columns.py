@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from tools.files.grids import as_text
+from tools.words import _
 
 MISSING = {"", "-", "–", "—", "n/a", "na", "n.a.", "#n/a", "null", "none", "nan", "\\n"}
 UNIT = r"[$€£¥￥₽₹₩%元]|(?:US|R)\$|USD|EUR|GBP|CHF|RUB|CNY|JPY|руб\.?"
@@ -97,10 +98,14 @@ class Column:
             for mark in sorted(marks)
         ]
         if len(units) > 1:
-            self.doubt = f"mixes {' and '.join(sorted(units))}"
+            self.doubt = _("It mixes {units}.", units=", ".join(sorted(units)))
         elif odd := next((t for t in amounts if readings[0][t] != readings[-1][t]), None):
-            either = " or ".join(f"{reading[odd]}" for reading in readings)
-            self.doubt = f"has {self._cite(odd)}, which could be {either}"
+            self.doubt = _(
+                "{value} could be {one} or {other}.",
+                value=self._cite(odd),
+                one=readings[0][odd],
+                other=readings[-1][odd],
+            )
         else:
             self.meanings = readings[0] | {
                 t: _number(float(t)) for t in self._texts if t not in amounts
@@ -120,7 +125,7 @@ class Column:
         if odd := next(
             (text for other in others for text in first if first[text] != other[text]), None
         ):
-            self.doubt = f"has {self._cite(odd)}, whose day and month I cannot tell apart"
+            self.doubt = _("In {value} I cannot tell day and month apart.", value=self._cite(odd))
         else:
             self.kind, self.meanings = "DATE", first
 
@@ -128,14 +133,17 @@ class Column:
         strays = [text for text, found in self._unusual.items() if not found]
         figures = len(self._texts) - len(strays) + (float in self._typed) * len(strays)
         if strays and figures >= len(strays):
-            self.doubt = f"has numbers, but also {self._cite(strays[0])}"
+            self.doubt = _("{value} is not a number.", value=self._cite(strays[0]))
         elif not strays and self._unusual and any("," in text for text in self._unusual):
-            self.doubt = f"mixes ways to write numbers: {self._cite(next(iter(self._unusual)))}"
+            self.doubt = _(
+                "It mixes ways to write numbers, such as {value}.",
+                value=self._cite(next(iter(self._unusual))),
+            )
         elif any(re.fullmatch(r"\d\d?[./-]\d\d?[./-]\d{4}", text) for text in strays[:100]):
-            self.doubt = "has dates that are not all valid, or not all spelt the same way"
+            self.doubt = _("Its dates are not all valid, or not all spelt the same way.")
 
     def _cite(self, text: str) -> str:
-        return f"“{text[:40]}” in row {self.lines[self.cells.index(text)]}"
+        return _("“{text}” in row {row}", text=text[:40], row=self.lines[self.cells.index(text)])
 
 
 def day_first(shape: str) -> bool | None:

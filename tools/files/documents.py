@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tools import ToolError
+from tools.words import _
 
 # What spreadsheets and Notepad save. Fewer candidates make fewer wrong guesses.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "big5", "cp932"]
@@ -17,7 +18,7 @@ def decode(content: bytes) -> str:
     try:
         return content.decode(found["encoding"] or "utf-8")
     except UnicodeError:
-        raise ToolError("It is not text in an encoding that I know. Save it as UTF-8.") from None
+        raise ToolError(_("It is not text in an encoding that I know. Save it as UTF-8.")) from None
 
 
 def pdf(content: bytes) -> str:
@@ -25,10 +26,10 @@ def pdf(content: bytes) -> str:
 
     reader = pypdf.PdfReader(io.BytesIO(content))
     if reader.is_encrypted and not reader.decrypt(""):
-        raise ToolError("The PDF is encrypted. Send a copy without a password.")
+        raise ToolError(_("It is encrypted. Send a copy without a password."))
     pages = [page.extract_text().strip() for page in reader.pages]
     if not any(pages):
-        raise ToolError("The PDF has no text in it. It may be a scan, and I cannot read scans.")
+        raise ToolError(_("The PDF has no text in it. It may be a scan, and I cannot read scans."))
     blank = "(No text: this page may be a scan.)"
     return "\n\n".join(f"[Page {number}]\n{text or blank}" for number, text in enumerate(pages, 1))
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from tools import ToolError
 from tools.files import documents
+from tools.words import _
 
 SEPARATORS = "\t;|,"  # In a tie the earlier wins: a comma may be a decimal one.
 SAMPLE = 100
@@ -45,7 +46,7 @@ def from_csv(content: bytes) -> list[Grid]:
     reader = _reader(text, separator)
     rows = [[cell.strip() for cell in row] for row in reader]
     if rows and rows[-1] and text.count('"') % 2 and "\n" in rows[-1][-1]:
-        raise ToolError(f'A quote (") in row {len(rows)} is never closed.')
+        raise ToolError(_("A quotation mark in row {row} is never closed.", row=len(rows)))
     return [Grid("", rows, separator)]
 
 
@@ -58,7 +59,7 @@ def from_workbook(content: bytes) -> list[Grid]:
     for name in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=mergeable)
         if sheet.height * sheet.width > MOST_CELLS:
-            raise ToolError(f"The sheet {name} has more than {MOST_CELLS:,} cells.")
+            raise ToolError(_too_large())
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         rows: list[Row] = [list(map(_tidied, row)) for row in cells]
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or () if mergeable else ():
@@ -67,6 +68,14 @@ def from_workbook(content: bytes) -> list[Grid]:
                 row[left] = rows[top][left] if not isinstance(rows[top][left], int | float) else ""
         grids.append(Grid(name, rows))
     return grids
+
+
+def _too_large() -> str:
+    return _(
+        "It has more than {columns} columns or {cells} cells.",
+        columns=MOST_COLUMNS,
+        cells=f"{MOST_CELLS:,}",
+    )
 
 
 def _tidied(cell: Any) -> Any:
@@ -106,12 +115,17 @@ def lay_out(grid: Grid) -> Layout | None:
         header, body = [], numbered[start:end]
     width = max(len(header), max((len(row) for _line, row in body), default=0))
     if width > MOST_COLUMNS or width * len(body) > MOST_CELLS:
-        raise ToolError(f"It has more than {MOST_COLUMNS} columns or {MOST_CELLS:,} cells.")
+        raise ToolError(_too_large())
     for line, row in body:
         if header and any(row[len(header) :]):
+            words = _(
+                "Row {row} has {cells} cells under {headings} headings. "
+                "A value with “{separator}” in it needs quotes."
+            )
             raise ToolError(
-                f"Row {line} has {len(row)} cells under {len(header)} headings, so I cannot tell "
-                f"which is which. A value with {grid.separator!r} in it needs quotes."
+                words.format(
+                    row=line, cells=len(row), headings=len(header), separator=grid.separator
+                )
             )
         row.extend([""] * (width - len(row)))
     names = [as_text(cell) for cell in header] + [""] * (width - len(header))

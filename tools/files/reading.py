@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tools import ToolError
 from tools.files import documents, grids, tables
+from tools.words import _
 
 LARGEST_UNPACKED = 400 << 20
 LONGEST_TEXT = 20_000_000
@@ -27,13 +28,15 @@ def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
     path = PurePath(name.lower())
     suffix = ".csv" if kind == "text/csv" and path.suffix not in TABLES else path.suffix
     if not content.strip():
-        raise ToolError("It is empty.")
+        raise ToolError(_("It is empty."))
     if content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED:
-                raise ToolError(f"Unpacked, it is larger than {LARGEST_UNPACKED >> 20} MB.")
+                raise ToolError(
+                    _("Unpacked, it is larger than {count} MB.", count=LARGEST_UNPACKED >> 20)
+                )
     if content.startswith(b"\xd0\xcf\x11\xe0") and suffix in (".docx", ".xlsx"):
-        raise ToolError("It is encrypted. Send a copy without a password.")
+        raise ToolError(_("It is encrypted. Send a copy without a password."))
     if suffix in TABLES:
         return Reading(*tables.build(path.stem, TABLES[suffix](content), taken))
     if suffix == ".pdf" or content.startswith(b"%PDF"):
@@ -43,9 +46,9 @@ def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
     elif suffix in TEXTS or kind.startswith("text/"):
         text = documents.decode(content)
     else:
-        raise ToolError("I read PDF, Word (.docx), text, Markdown, CSV and Excel files.")
+        raise ToolError(_("I read PDF, Word (.docx), text, Markdown, CSV and Excel files."))
     if not text.strip():
-        raise ToolError("It has no text.")
+        raise ToolError(_("It has no text."))
     if len(text) > LONGEST_TEXT:
-        raise ToolError(f"It has more than {LONGEST_TEXT:,} characters.")
+        raise ToolError(_("It has more than {count} characters.", count=f"{LONGEST_TEXT:,}"))
     return Reading(text)

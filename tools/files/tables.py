@@ -11,6 +11,7 @@ from tools.files import grids
 from tools.files.columns import Column, day_first
 from tools.files.grids import Grid, Layout
 from tools.sql import rows, sqlite
+from tools.words import _
 
 SAMPLE = 3
 TOTAL = re.compile(
@@ -25,7 +26,7 @@ def build(
     """The description for the model, the database, its tables, and the doubts."""
     layouts = [(grid, layout) for grid in sheets if (layout := grids.lay_out(grid))]
     if not layouts:
-        raise ToolError("It has no rows.")
+        raise ToolError(_("It has no rows."))
     db = sqlite3.connect(":memory:")
     names: list[str] = []
     descriptions, doubts = [], []
@@ -40,7 +41,11 @@ def build(
             zip(*values, strict=True),
         )
         unsure = [
-            f"In {name}, the column {c.name} {c.doubt}, so it is kept as text."
+            _(
+                "The column {name} is kept as text. {reason}",
+                name=f"{name}.{c.name}",
+                reason=c.doubt,
+            )
             for c in columns
             if c.doubt
         ]

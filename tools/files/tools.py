@@ -3,6 +3,7 @@
 from storage import files
 from tools import Context, Result, ToolError, isolated, tool
 from tools.text import part_of
+from tools.words import N_
 
 SECONDS = 20
 
@@ -17,7 +18,7 @@ async def read_file(context: Context, name: str, part: int = 1) -> str:
     return part_of(text or "This file has no text to read.", part)
 
 
-@tool(read_only=True, guests=True, with_files=True, timeout=90)
+@tool(read_only=True, guests=True, with_files=True, timeout=90, status=N_("Reading the file…"))
 async def query_files(context: Context, sql: str, as_file: bool = False) -> Result:
     """Run one SQLite SELECT on the tables from this chat's spreadsheets. Never add up by hand.
 

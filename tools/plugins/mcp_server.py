@@ -6,6 +6,7 @@ import contextlib
 import json
 import mimetypes
 import os
+import re
 import threading
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
@@ -83,7 +84,7 @@ class Connection:
             if entry.command:
                 cwd = Path(entry.cwd).expanduser()
                 child = mcp.StdioServerParameters(
-                    command=entry.command, args=entry.args, env=entry.env, cwd=cwd
+                    command=entry.command, args=entry.args, env=_surroundings() | entry.env, cwd=cwd
                 )
                 transport = stdio_client(child, stack.enter_context(self._error_pipe()))
             elif entry.url and entry.type == "sse":
@@ -145,6 +146,18 @@ class Connection:
         options = self._entry.options(theirs.name)
         options |= {"read_only": read_only, "origin": theirs.name}
         return from_schema(name, theirs.description or "", theirs.input_schema, run, **options)
+
+
+def _surroundings() -> dict[str, str]:
+    """What a server needs to reach the network as we do, unless it holds a password."""
+    wanted = re.compile(
+        r"(?i)LANG|TZ|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|\w+_PROXY"
+    )
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if wanted.fullmatch(name) and "@" not in value
+    }
 
 
 async def _list(client: mcp.Client) -> list[types.Tool]:

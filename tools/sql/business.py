@@ -14,6 +14,7 @@ import sqlalchemy
 from storage.schema import VERSION_TABLE
 from tools import OutcomeUnknown, Result, ToolError
 from tools.sql.tools import dialect_of
+from tools.words import _
 
 DRIVERS = {
     "SQLite": ("sqlite", "sqlite"),
@@ -61,8 +62,8 @@ def change(url: str, seconds: float, sql: str) -> Result:
         if connection.dialect.is_disconnect(error, db, None):  # type: ignore[arg-type]
             raise OutcomeUnknown("The connection to the database was lost.") from None
         raise
-    words = f"Done. Rows changed: {count}." if 0 <= count < 2**63 else "Done."
-    return Result(words, receipt=words)
+    words = _("Rows changed: {count}.", count=count) if 0 <= count < 2**63 else ""
+    return Result(f"Done. {words}", receipt=words)
 
 
 def _open(address: str, writing: bool = False) -> tuple[sqlalchemy.Connection, ModuleType]:

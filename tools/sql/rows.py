@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tools import File, Result, csv_file
+from tools.words import _
 
 MOST_ROWS, MOST_CHARACTERS = 200, 15_000
 MOST_FILE_ROWS, MOST_FILE_CHARACTERS = 100_000, 12_000_000
@@ -40,7 +41,7 @@ def present(names: Sequence[str], rows: Rows, as_file: bool) -> Result:
         return Result("\n".join([literal(names), *lines, count]))
     file = File("result.csv", csv_file.to_bytes([names, *(map(_cell, row) for row in kept)]))
     sample = "\n".join([literal(names), *lines[:SAMPLE]])[:MOST_CHARACTERS]
-    warning = f"The file holds only the first {len(kept)} rows." if cut else ""
+    warning = _("The file holds only the first {count} rows.", count=len(kept)) if cut else ""
     return Result(f"{count} It begins:\n{sample}", files=[file], receipt=warning)
 
 

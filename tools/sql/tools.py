@@ -1,8 +1,10 @@
 """The tools for the business database."""
 
 from tools import Field, Result, Tool, isolated, tool
+from tools.words import N_
 
 SECONDS = 20  # For a statement. The process that runs it gets a little more.
+LOOKING = N_("Asking the database…")
 DIALECTS = {"sqlite": "SQLite", "postgres": "PostgreSQL", "postgresql": "PostgreSQL"}
 DIALECTS |= {"mysql": "MySQL", "mariadb": "MariaDB"}
 
@@ -17,12 +19,16 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
         result: Result = await isolated.run(name, url, SECONDS, *arguments, seconds=SECONDS + 15)
         return result
 
-    @tool(read_only=True)
+    @tool(read_only=True, status=LOOKING)
     async def describe_database(table: str = "") -> Result:
         """List the business database's tables, or show one table's columns. Do this before SQL."""
         return await run("describe", table)
 
-    @tool(read_only=True, description=f"Run one {dialect_of(url)} SELECT on the business database.")
+    @tool(
+        read_only=True,
+        status=LOOKING,
+        description=f"Run one {dialect_of(url)} SELECT on the business database.",
+    )
     async def query_database(sql: str, as_file: bool = False) -> Result:
         """
         Args:
@@ -32,7 +38,7 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
 
     @tool(
         needs_admin=True,
-        title="Change the database?",
+        title=N_("Change the database?"),
         card=lambda arguments: [Field("", arguments["sql"], block=True)],
     )
     async def change_database(sql: str) -> Result:

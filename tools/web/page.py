@@ -6,12 +6,20 @@ from collections.abc import Sequence
 from tools import Context, Result, Source, Tool, ToolError, isolated, tool
 from tools.text import part_of
 from tools.web.fetch import fetch
+from tools.words import N_
 
 LINK = re.compile(r"https?://(?:[^\s<>\"()\[\]]|\([^\s()]*\))+")
 
 
 def page_tool(allowed_hosts: Sequence[str]) -> Tool:
-    @tool(read_only=True, guests=True, destinations=["url"], fetches=True, title="Open this page?")
+    @tool(
+        read_only=True,
+        guests=True,
+        destinations=["url"],
+        fetches=True,
+        title=N_("Open this page?"),
+        status=N_("Reading the page…"),
+    )
     async def read_page(context: Context, url: str, part: int = 1) -> Result:
         """Read a web page or PDF. Give the URL exactly as you saw it."""
         # The operator's private hosts hold the operator's data.

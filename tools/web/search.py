@@ -12,6 +12,7 @@ from yarl import URL
 from tools import Result, Source, Tool, ToolError, tool
 from tools.declare import in_thread
 from tools.net import Http, proxy_for
+from tools.words import N_
 
 BRAVE_URL = "https://api.search.brave.com/res/v1"
 RESULTS, CITED = 8, 4
@@ -34,7 +35,7 @@ def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
 
     engine: Engine = searxng if searxng_url else brave if brave_key else _keyless
 
-    @tool(read_only=True, guests=True, timeout=40)
+    @tool(read_only=True, guests=True, timeout=40, status=N_("Searching the web…"))
     async def web_search(
         query: str,
         news: bool = False,

@@ -1,0 +1,31 @@
+"""Daily budgets, checked before each request to a model."""
+
+from dataclasses import dataclass
+
+from bot.agent import trouble
+from bot.agent.situation import Situation
+from storage import Db
+from storage.people import Role
+from tools.words import N_
+
+OWN_SPENT = N_("You have used up today's budget. It starts again at midnight UTC.")
+ALL_SPENT = N_(
+    "My budget for today (SAYSO_DAILY_TOTAL_TOKENS) is used up. It starts again at midnight UTC."
+)
+
+
+@dataclass(frozen=True)
+class Budgets:
+    each: int  # For a person who is not an admin.
+    total: int
+
+    def spent(self, now: Situation, more: int = 0) -> str | None:
+        """Words for the budget that is used up, if one is."""
+        if now.due.spent_by_all + more >= self.total:
+            return ALL_SPENT
+        return OWN_SPENT if now.role != Role.ADMIN and now.due.spent + more >= self.each else None
+
+    def refuse(self, db: Db, now: Situation, words: str) -> None:
+        trouble.end(db, now.due, words)
+        if words == ALL_SPENT:
+            trouble.alert_admins(db, "budget", words, told=now.due.conversation.chat)

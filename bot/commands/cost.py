@@ -1,0 +1,71 @@
+"""/usage: tokens and, where the price is known, money."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+
+from bot.commands.scene import Scene, command
+from storage import people, usage
+from storage.people import Role
+from storage.usage import Spent
+from tools.words import N_, _
+
+DAYS, MOST_PEOPLE = 30, 50
+
+
+@command(N_("Tokens and cost"))
+def usage_(scene: Scene) -> None:
+    db, url, today = scene.db, scene.desk.model_url, usage.today(scene.db)
+
+    def periods(rows: Sequence[Spent]) -> str:
+        words = _("Today: {today}\nLast 30 days: {month}")
+        return words.format(
+            today=_total([r for r in rows if r.day == today], url), month=_total(rows, url)
+        )
+
+    own = periods(usage.since(db, today - DAYS + 1, scene.person.id))
+    if scene.role != Role.ADMIN:
+        scene.reply(
+            f"{own}\n"
+            + _("Your daily budget: {count} tokens", count=f"{scene.desk.daily_tokens:,}")
+        )
+        return
+    by_person: dict[int, list[Spent]] = defaultdict(list)
+    for row in usage.since(db, today - DAYS + 1):
+        by_person[row.person].append(row)
+    lines = [own, "", _("Everyone"), periods(usage.since(db, today - DAYS + 1, usage.EVERYONE)), ""]
+    for person in sorted(by_person, key=lambda p: -_tokens(by_person[p]))[:MOST_PEOPLE]:
+        lines.append(f"{people.get(db, person).name} ({person}): {_total(by_person[person], url)}")
+    scene.reply_privately("\n".join(lines))
+
+
+def _tokens(rows: Sequence[Spent]) -> int:
+    return sum(row.input + row.output for row in rows)
+
+
+def _total(rows: Sequence[Spent], url: str) -> str:
+    tokens, prices = f"{_tokens(rows):,}", [_price(row, url) for row in rows]
+    if not (known := [price for price in prices if price is not None]):
+        return _("{count} tokens", count=tokens)
+    money = f"${sum(known):.{2 if sum(known) >= 1 else 4}f}" + "+" * (len(known) < len(prices))
+    return _("{count} tokens, about {money} at list prices", count=tokens, money=money)
+
+
+def _price(row: Spent, url: str) -> Decimal | None:
+    """Of the day's average request, times their number: a very long one costs more a token."""
+    import genai_prices
+
+    input, cached, output = (
+        round(count / row.requests) for count in (row.input, row.cached, row.output)
+    )
+    average = genai_prices.Usage(
+        input_tokens=input, cache_read_tokens=min(cached, input), output_tokens=output
+    )
+    for provider in (url, None):
+        with contextlib.suppress(LookupError):
+            return (
+                row.requests
+                * genai_prices.calc_price(average, row.model, provider_api_url=provider).total_price
+            )
+    return None

@@ -1,0 +1,97 @@
+"""Beginning a turn, stopping one, and taking one again."""
+
+from bot.agent.roles import TRUSTED, speaker
+from bot.commands.scene import Scene, command
+from bot.events import Said
+from storage import Db, Lane, calls, conversations, turns
+from storage.calls import State
+from storage.conversations import Conversation
+from storage.people import Role
+from storage.turns import Kind
+from tools.words import N_, _
+
+# Telegram cuts a long paste into messages, and sends an album or a forward one item at a time, with
+# nothing to mark the last. Only after such a message does a turn wait, and for this many seconds.
+GATHERING = 1.5
+LONG = 2500
+
+
+def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
+    db, said, conversation = scene.db, scene.said, scene.conversation
+    untrusted = scene.role not in TRUSTED or conversation.listening
+    untrusted = untrusted or bool(said.context and not said.answers)
+    due = turns.latest_due(db, conversation) if continues(db, conversation, said) else None
+    if due:
+        more = {"attachments": [*(due.attachments or ()), *said.attachments] or None}
+        turns.extend(db, due, text=text, context=said.context, **more)
+        turn_id = due.id
+    else:
+        turn_id = turns.add(
+            db,
+            conversation.id,
+            Kind.MESSAGE,
+            scene.person.id,
+            text,
+            speaker=speaker(scene.person, scene.role) if said.address.is_group else "",
+            trusted=scene.role in TRUSTED,
+            untrusted=untrusted,
+            zone=scene.person.zone,
+            context=said.context,
+            attachments=said.attachments or None,
+            message_id=said.message_id if said.address.is_group else None,
+            tool_choice=tool_choice,
+        )
+    if said.at and (said.bulk or len(text) >= LONG):
+        gathering = {
+            "turn": turn_id,
+            "until": db.now + GATHERING,
+            "sender": said.sender.id,
+            "at": said.at,
+        }
+        conversations.change(db, conversation.id, gathering=gathering)
+    elif conversation.gathering and (due or conversation.gathering["until"] < db.now):
+        conversations.change(db, conversation.id, gathering=None)
+
+
+def continues(db: Db, conversation: Conversation, said: Said) -> bool:
+    """Whether this is the next piece of the same person's last message."""
+    gathering = conversation.gathering
+    if not gathering or said.command or gathering["sender"] != said.sender.id:
+        return False
+    return bool(db.now < gathering["until"] and said.at <= gathering["at"] + 2 * GATHERING)
+
+
+@command(N_("Stop the answer under way"))
+def stop(scene: Scene) -> None:
+    db, due = scene.db, turns.due(scene.db, scene.conversation.id)
+    if not due or due.turn.kind == Kind.COMMAND:
+        scene.reply(_("There is nothing to stop."))
+    elif scene.role != Role.ADMIN and due.turn.requester != scene.person.id:
+        scene.reply(_("Only the person who asked, or an admin, can stop that."))
+    else:
+        turns.end(db, due.turn, "stopped")
+        for call in calls.of_turn(db, due.turn.id):
+            if call.state == State.APPROVED and call.request_id is None:
+                calls.move(db, call, State.WITHDRAWN, result="The user stopped the turn.")
+        db.wake(Lane.INTERRUPT, scene.conversation.id)
+        db.wake(Lane.TURNS, scene.conversation.id)
+        scene.reply(_("Stopped."))
+
+
+@command(N_("Answer the last message again"), queued=True)
+def retry(scene: Scene) -> None:
+    last = turns.last_message(scene.db, scene.conversation, scene.person.id, before=scene.turn_id)
+    if not last:
+        scene.reply(_("There is no message of yours to answer again."))
+        return
+    same = ("speaker", "message_id", "tool_choice", "zone", "revises", "attachments", "pictures")
+    more = {name: getattr(last, name) for name in same}
+    turns.add(
+        scene.db,
+        scene.conversation.id,
+        Kind.RETRY,
+        last.requester,
+        last.text,
+        about=last.id,
+        **more,
+    )

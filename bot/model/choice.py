@@ -1,0 +1,35 @@
+"""The operator's models behind one `Model`: the chosen one, and a fallback for a failed request."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+
+from bot.model import Answer, ModelError, Progress, Prompt, Trouble
+from bot.model.client import Client
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Models:
+    by_name: dict[str, Client]  # The first is the usual one.
+    fallback: Client | None
+    ears: Client
+
+    async def answer(self, prompt: Prompt, progress: Progress) -> Answer:
+        chosen = self.by_name.get(prompt.model) or next(iter(self.by_name.values()))
+        try:
+            return await chosen.answer(prompt, progress)
+        except ModelError as error:
+            if not self.fallback or error.trouble == Trouble.TOO_LONG:
+                raise
+            log.warning("The fallback model takes over from a failed request: %s", error)
+            try:
+                answer = await self.fallback.answer(prompt, progress)
+            except ModelError as second:
+                log.warning("The fallback model failed too: %s", second)
+                raise second if second.trouble == Trouble.TOO_LONG else error from None
+            return dataclasses.replace(answer, in_place_of=error.trouble)
+
+    async def transcribe(self, name: str, audio: bytes) -> str:
+        return await self.ears.transcribe(name, audio)
