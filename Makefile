@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run chat test test-live lint
+.PHONY: run chat test test-postgres test-live lint
 
 run: .venv/installed
 	$(BIN)/sayso
@@ -12,6 +12,9 @@ chat: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 4
+
+test-postgres: .venv/installed-dev
+	$(BIN)/pytest -n 4 --store postgresql
 
 test-live: .venv/installed-dev
 	$(BIN)/pytest -m live -s

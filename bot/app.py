@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
@@ -68,16 +69,19 @@ class App:
                 settings.model_names,
                 settings.openai_base_url,
                 settings.daily_tokens,
+                time.time(),
             )
             reception = Reception(desk, settings.messages_per_minute)
             yield cls(settings, http, store, policy, reception)
 
     @contextlib.asynccontextmanager
-    async def working(self, presence: Presence, more: Jobs) -> AsyncIterator[Lanes]:
-        """Advance one platform's conversations, for as long as the block lasts."""
-        lanes = Lanes(self.jobs(presence) | more)
+    async def working(self, platform: str, jobs: Jobs) -> AsyncIterator[Lanes]:
+        """Run these jobs, and keep one platform's clock, for as long as the block lasts."""
+        lanes = Lanes(jobs)
         self.store.on_wake = lanes.wake
-        ticking = asyncio.create_task(clock.run(self.store, lanes, presence.platform))
+        ticking = asyncio.create_task(
+            clock.run(self.store, lanes, platform, self.settings.retention_days)
+        )
         try:
             yield lanes
         finally:

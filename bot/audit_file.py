@@ -13,7 +13,7 @@ async def export(url: str, format: str, file: TextIO) -> None:
     if format == "csv":
         csv_file.write(file, [[field.name for field in dataclasses.fields(audit.Entry)]])
     last = 0
-    async with Store.open(url) as store:
+    async with Store.open(url, migrate=False) as store:
         while entries := await store.read(audit.after, last):
             for entry in entries:
                 at = datetime.datetime.fromtimestamp(entry.at, datetime.UTC)

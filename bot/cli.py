@@ -1,17 +1,16 @@
 """The command line. Heavy imports wait until a command needs them."""
 
 import asyncio
-import contextlib
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 if TYPE_CHECKING:
-    from bot.app import App
     from bot.settings import Settings
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -28,20 +27,39 @@ def sayso(context: typer.Context) -> None:
 def run() -> None:
     """Start the bot. This is what `sayso` alone does."""
     settings = _settings(telegram=True)
+    from bot import process
     from bot.telegram.service import serve
 
-    _serve(settings, "run", serve)
+    process.serve(settings, "run", serve)
+
+
+@cli.command()
+def worker(
+    listen: Annotated[str, typer.Option(help="host:port for /healthz and /metrics.")] = "",
+) -> None:
+    """Add capacity to a bot whose store is on PostgreSQL."""
+    settings = _settings(telegram=True)
+    from bot import process
+    from bot.settings import SettingsError, checked
+    from bot.telegram.service import serve
+    from storage.store import is_shared
+
+    if not is_shared(settings.store_url):
+        raise SettingsError("A worker needs SAYSO_DATABASE_URL to name a PostgreSQL database.")
+    os.environ["SAYSO_LISTEN"] = listen  # Not the bot's own, which is taken on its machine.
+    settings.listen = checked({}).listen if listen else None
+    process.serve(settings, "worker", lambda app: serve(app, only_work=True))
 
 
 @cli.command()
 def chat() -> None:
     """Talk to the assistant here, as an admin. It needs no Telegram token."""
     settings = _settings(telegram=False)
-    from bot import logs
+    from bot import logs, process
     from bot.terminal import Terminal
 
     logs.configure("warning" if settings.log_level == "info" else settings.log_level)
-    _serve(settings, "chat", lambda app: Terminal(app).serve())
+    process.serve(settings, "chat", lambda app: Terminal(app).serve())
 
 
 @cli.command()
@@ -66,6 +84,53 @@ def plugins() -> None:
     plugins_cli.cli(sys.argv[sys.argv.index("plugins") + 1 :], prog_name="sayso plugins")
 
 
+@cli.command()
+def doctor() -> None:
+    """Check the settings and every service. It disturbs no running bot."""
+    from bot import logs
+    from bot.doctor import examine
+
+    logs.configure("critical")
+    raise typer.Exit(not asyncio.run(examine()))
+
+
+@cli.command()
+def backup(
+    file: Annotated[
+        Path | None, typer.Argument(help="By default, a dated file in the home.")
+    ] = None,
+) -> None:
+    """Write one consistent moment of the store to a SQLite file. The bot may be running."""
+    from bot.settings import load
+    from storage import copying
+
+    settings, name = load(), time.strftime("sayso-%Y%m%d-%H%M%S.db")
+    target = file or settings.home
+    target = target / name if target.is_dir() else target
+    asyncio.run(copying.backup(settings.store_url, target))
+    print(target)
+
+
+@cli.command()
+def move(
+    url: Annotated[str, typer.Argument(help="By default, SAYSO_DATABASE_URL.")] = "",
+    source: Annotated[
+        Path | None, typer.Option("--from", help="By default, the home's sayso.db.")
+    ] = None,
+) -> None:
+    """Copy a SQLite store, or a backup, into an empty PostgreSQL database."""
+    from bot import process
+    from bot.settings import load
+    from storage import copying
+
+    settings = load()
+    source = source or settings.home / "sayso.db"
+    with process.alone(source, "run"), process.alone(source, "chat"):
+        counts = asyncio.run(copying.move(source, url or settings.store_url))
+    print("Copied:", ", ".join(f"{count} {table}" for table, count in counts.items() if count))
+    print(f"Start Sayso with SAYSO_DATABASE_URL set. Do not run it on {source} again.")
+
+
 def main() -> None:
     os.umask(0o077)
     try:
@@ -86,6 +151,7 @@ def main() -> None:
 
 
 def _settings(telegram: bool) -> "Settings":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is work to finish.
     from bot import logs
     from bot.settings import SettingsError, load
 
@@ -99,29 +165,5 @@ def _settings(telegram: bool) -> "Settings":
         from bot.first_run import interview
 
         settings = interview(settings, missing)
-    logs.configure(settings.log_level)
+    logs.configure(settings.log_level, settings.log_format == "json")
     return settings
-
-
-def _serve(settings: "Settings", name: str, serve: "Callable[[App], Awaitable[None]]") -> None:
-    import filelock
-
-    from bot.app import App
-    from storage import StoreError
-
-    async def until_stopped() -> None:
-        task, loop = asyncio.current_task(), asyncio.get_running_loop()
-        assert task
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            with contextlib.suppress(NotImplementedError):  # Windows has no such handlers.
-                loop.add_signal_handler(stop, task.cancel)
-        with contextlib.suppress(asyncio.CancelledError):
-            async with App.open(settings) as app:
-                await serve(app)
-
-    try:
-        # A second process would take this one's running calls for interrupted ones.
-        with filelock.FileLock(settings.home / f"{name}.lock", blocking=False):
-            asyncio.run(until_stopped())
-    except filelock.Timeout:
-        raise StoreError(f"Another `sayso {name}` is already using {settings.home}.") from None

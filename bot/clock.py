@@ -6,7 +6,7 @@ import logging
 
 from bot.agent import outcomes, schedule
 from bot.lanes import Lanes
-from storage import Store, inbox, overheard, people, reminders, requests, work
+from storage import Store, inbox, overheard, people, reminders, requests, retention, work
 
 log = logging.getLogger(__name__)
 
@@ -14,13 +14,15 @@ TICK = 1.0
 TICKS_BETWEEN_PRUNINGS = 3600
 
 
-async def run(store: Store, lanes: Lanes, platform: str) -> None:
+async def run(store: Store, lanes: Lanes, platform: str, retention_days: float | None) -> None:
     for count in itertools.count():
         try:
             await tick(store, lanes, platform)
             if count % TICKS_BETWEEN_PRUNINGS == 0:
                 for prune in (inbox.prune, overheard.prune, people.prune_strangers):
                     await store.write(prune)
+                while retention_days and await store.write(retention.prune, retention_days):
+                    await tick(store, lanes, platform)
         except Exception:
             log.exception("The clock's round failed.")
         await asyncio.sleep(TICK)

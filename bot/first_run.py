@@ -14,7 +14,7 @@ from bot import settings as configuration
 from bot.app import model_client
 from bot.model import ModelError, Prompt, User
 from bot.settings import OPENAI_MODEL, OPENAI_URL, Settings, SettingsError
-from bot.telegram.service import identify
+from bot.telegram import checks
 from tools.net import Http
 from tools.secrets import redact
 
@@ -50,7 +50,8 @@ def _ask_token() -> dict[str, str]:
         "\nOpen https://t.me/BotFather, send /newbot, and copy the token that it gives you."
     )
     answers = {"TELEGRAM_BOT_TOKEN": _ask("Bot token (hidden)", password=True)}
-    console.print(f"✓ The bot is @{_try(answers, identify)}.", style="green")
+    me = _try(answers, lambda settings, http: checks.ask(settings, http, "getMe"))
+    console.print(f"✓ The bot is @{me['username']}.", style="green")
     return answers
 
 

@@ -16,10 +16,9 @@ class Lanes:
     """Holds no truth: every job reads its rows afresh, so waking one too often does no harm."""
 
     def __init__(self, workers: Jobs) -> None:
-        self._workers = workers
+        self._workers = dict(workers)
         self._tasks: dict[Job, asyncio.Task[None]] = {}
         self._again: set[Job] = set()
-        self._closed = False
 
     def wake(self, lane: Lane, key: int) -> None:
         if (lane, key) in self._tasks:
@@ -29,8 +28,8 @@ class Lanes:
 
     def start(self, lane: Lane, key: int) -> None:
         """Unless it is running already."""
-        if (lane, key) not in self._tasks and lane in self._workers and not self._closed:
-            self._tasks[lane, key] = asyncio.create_task(self._work(lane, key))
+        if (lane, key) not in self._tasks and lane in self._workers:
+            self._tasks[lane, key] = asyncio.create_task(self._work(self._workers[lane], lane, key))
 
     async def idle(self) -> None:
         while self._tasks:
@@ -38,19 +37,21 @@ class Lanes:
 
     async def close(self, patience: float) -> None:
         """Let running jobs finish for a while. Whatever is left stays in the rows."""
+        self._workers.pop(Lane.CALL, None)  # A call begun now might be cut off in flight.
         try:
             await asyncio.wait_for(self.idle(), patience)
         except TimeoutError:
             log.info("Parking %d unfinished jobs until the next start.", len(self._tasks))
-        self._closed = True
-        for task in self._tasks.values():
-            task.cancel()
+        finally:
+            self._workers.clear()
+            for task in self._tasks.values():
+                task.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks.values(), timeout=1)
 
-    async def _work(self, lane: Lane, key: int) -> None:
+    async def _work(self, worker: Callable[[int], Awaitable[None]], lane: Lane, key: int) -> None:
         try:
-            await self._workers[lane](key)
+            await worker(key)
         except Exception:
             log.exception("The job %s %d failed, and will be tried again.", lane, key)
             await asyncio.sleep(3)

@@ -1,22 +1,44 @@
-"""Logging, with secrets taken out of every line and traceback."""
+"""Logging, readable or as JSON: never a secret, and what people wrote only at `debug`."""
 
+import json
 import logging
+import traceback
+from typing import Any
 
 from tools.secrets import redact
 
-# Below WARNING these log URLs with tokens in them, or what people wrote.
-TALKATIVE = ["telegram", "httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite"]
-TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock", "mcp", "primp", "ddgs"]
+# Below WARNING these log URLs with tokens in them, what people wrote, or every job.
+TALKATIVE = ["telegram", "httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite", "mcp"]
+TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock", "primp", "ddgs", "procrastinate"]
 
 
-class _Readable(logging.Formatter):
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
+        self._as_json = as_json
+
     def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
+        record.exc_text = None  # Another handler may have left its own version there.
+        if not self._as_json:
+            return redact(super().format(record))
+        line = {
+            "time": self.formatTime(record, "%Y-%m-%dT%H:%M:%S%z"),
+            "level": record.levelname.lower(),
+        }
+        line |= {"logger": record.name, "message": record.getMessage()}
+        line |= {"error": self.formatException(record.exc_info)} if record.exc_info else {}
+        return json.dumps({key: redact(value) for key, value in line.items()}, ensure_ascii=False)
+
+    def formatException(self, info: Any) -> str:
+        """An exception's words may quote a message, so only its kind and its place are shown."""
+        if logging.getLogger().isEnabledFor(logging.DEBUG) or not info[0]:
+            return super().formatException(info)
+        return "".join([*traceback.format_tb(info[2]), info[0].__name__])
 
 
-def configure(level: str) -> None:
+def configure(level: str, as_json: bool = False) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Readable("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(_Formatter(as_json))
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in TALKATIVE:

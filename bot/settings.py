@@ -44,7 +44,7 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _url(*schemes: str) -> AfterValidator:
+def _url(*schemes: str, keep_slash: bool = False) -> AfterValidator:
     def check(value: str) -> str:
         try:
             url = URL(value)
@@ -55,7 +55,7 @@ def _url(*schemes: str) -> AfterValidator:
             raise ValueError(
                 f"must look like {schemes[0]}://host; in a password, write # / ? as %23 %2F %3F"
             )
-        return value.rstrip("/")
+        return value if keep_slash else value.rstrip("/")
 
     return AfterValidator(check)
 
@@ -85,6 +85,19 @@ def _database(value: str) -> str:
     if "://" not in value or not dialect_of(value):
         raise ValueError("must begin with sqlite:///, postgresql:// or mysql://")
     return value
+
+
+def _store(value: str) -> str:
+    if not re.match(r"postgres(ql)?(\+\w+)?://.|sqlite(\+\w+)?:///[^:]", value):
+        raise ValueError("must begin with postgresql://, or with sqlite:/// and a file")
+    return value
+
+
+def host_and_port(value: str) -> str:
+    found = re.fullmatch(r"(?:(\[[\w:]+]|[\w.-]*):)?(\d{1,5})", value)
+    if not found or not 0 < int(found[2]) < 65536:
+        raise ValueError("must look like 127.0.0.1:8080")
+    return f"{found[1] or '127.0.0.1'}:{found[2]}"
 
 
 def _named(name: str, default: Any) -> Any:
@@ -160,6 +173,13 @@ class Settings(BaseSettings):
     sql_url: Annotated[str, AfterValidator(_database)] | None = None
     sql_write: bool = False
 
+    database_url: Annotated[str, AfterValidator(_store)] | None = None
+    worker_jobs: Count = 100
+    retention_days: Annotated[Number, Field(gt=0)] | None = None
+    webhook_url: Annotated[str, _url("https", "http", keep_slash=True)] | None = None
+    listen: Annotated[str, AfterValidator(host_and_port)] | None = None
+    metrics_token: Annotated[str, AfterValidator(_key)] = ""
+    log_format: Annotated[Literal["text", "json"], Lower] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = "info"
 
     @classmethod
@@ -177,6 +197,8 @@ class Settings(BaseSettings):
     def _complete(self) -> "Settings":
         if self.smtp_url and not self.mail_from:
             raise ValueError("SAYSO_MAIL_FROM must be set together with SAYSO_SMTP_URL")
+        if self.webhook_url or self.metrics_token:
+            self.listen = self.listen or "127.0.0.1:8080"
         self.model_api = self.model_api or ("responses" if self.is_openai else "chat")
         self.openai_model = self.openai_model or (OPENAI_MODEL if self.is_openai else "")
         return self
@@ -191,7 +213,7 @@ class Settings(BaseSettings):
 
     @property
     def store_url(self) -> str:
-        return f"sqlite:///{self.home / 'sayso.db'}"
+        return self.database_url or f"sqlite:///{self.home / 'sayso.db'}"
 
     def missing(self, telegram: bool) -> list[str]:
         absent = {
@@ -211,6 +233,7 @@ class Settings(BaseSettings):
         secrets.guard(
             token,
             token.partition(":")[2],
+            self.metrics_token,
             *(value for name, value in self if name.endswith("_key")),
         )
         urls = [value for name, value in self if name.endswith("_url") and value]

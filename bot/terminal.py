@@ -49,7 +49,9 @@ class Terminal:
         store = self._app.store
         await store.write(people.change, OPERATOR, name=YOU.name, role=Role.ADMIN)
         self._console.print("Sayso. /help lists the commands; /quit or Ctrl-D leaves.", style="dim")
-        async with self._app.working(self, {Lane.OUTBOX: self._show}) as lanes:
+        async with self._app.working(
+            TERMINAL, self._app.jobs(self) | {Lane.OUTBOX: self._show}
+        ) as lanes:
             while True:
                 await clock.tick(store, lanes, TERMINAL)
                 await lanes.idle()

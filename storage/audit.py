@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import func, insert, select
 
 from storage import conversations, people
 from storage.calls import Call
@@ -52,3 +52,9 @@ def latest(db: Db, count: int, request: int | None = None) -> list[Entry]:
     return db.all(Entry, chosen if request is None else chosen.where(audit.c.request == request))[
         ::-1
     ]
+
+
+def counts(db: Db) -> dict[str, int]:
+    return dict(
+        db.all(lambda *pair: pair, select(audit.c.event, func.count()).group_by(audit.c.event))
+    )

@@ -1,12 +1,12 @@
 """What an operation is given: a connection, the time, and a way to start work after the commit."""
 
 import dataclasses
+import importlib
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, TypeVar
 
 from sqlalchemy import Column, Connection, CursorResult, Executable, Table
-from sqlalchemy.dialects import sqlite
 
 T = TypeVar("T")
 
@@ -72,4 +72,9 @@ def upsert(db: Db, table: Table, **values: Any) -> None:
     """Insert a row, or change the given columns of the one that has its primary key."""
     keys = [column.name for column in table.primary_key]
     changes = {name: value for name, value in values.items() if name not in keys}
-    db.run(sqlite.insert(table).values(values).on_conflict_do_update(keys, set_=changes))
+    dialect = importlib.import_module(f"sqlalchemy.dialects.{db.connection.dialect.name}")
+    db.run(
+        dialect.insert(table)
+        .values(values)
+        .on_conflict_do_update(index_elements=keys, set_=changes)
+    )

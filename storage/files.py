@@ -29,6 +29,7 @@ def add(db: Db, conversation_id: int, name: str, content: bytes, **reading: Any)
         name=name,
         content=content,
         size=size,
+        at=db.now,
         **reading,
     )
     conversations.change(db, conversation_id, has_files=True)

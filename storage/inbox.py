@@ -9,9 +9,15 @@ from storage.tables import inbox
 KEPT = 3 * 86400
 
 _ID = bindparam("id", type_=inbox.c.id.type)
-_ADD = insert(inbox).from_select(
-    ["id", "at"],
-    select(_ID, bindparam("at", type_=inbox.c.at.type)).where(~exists().where(inbox.c.id == _ID)),
+_ADD = (
+    insert(inbox)
+    .from_select(
+        ["id", "at"],
+        select(_ID, bindparam("at", type_=inbox.c.at.type)).where(
+            ~exists().where(inbox.c.id == _ID)
+        ),
+    )
+    .execution_options(preserve_rowcount=True)
 )
 
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import importlib
 import logging
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage import schema, sqlite
+from storage import schema
 from storage.db import Db, Lane
 from storage.schema import StoreError
 
@@ -37,29 +39,50 @@ class Store:
     An operation may therefore run more than once before it commits, and must change only rows.
     """
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self.clock = clock
+    def __init__(self, url: str) -> None:
+        self.clock: Callable[[], float] = time.time
         self.on_wake: Callable[[Lane, int], None] = lambda lane, key: None
+        self.is_shared = is_shared(url)
+        try:
+            self._backend = importlib.import_module(
+                f"storage.{'postgres' if self.is_shared else 'sqlite'}"
+            )
+        except ImportError:
+            raise StoreError("SAYSO_DATABASE_URL needs Sayso's `postgres` extra.") from None
         self._reads: asyncio.Queue[_Job] = asyncio.Queue()
         self._writes: asyncio.Queue[_Job] = asyncio.Queue()
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, url: str, clock: Callable[[], float] = time.time) -> AsyncIterator["Store"]:
-        store = cls(clock)
+    async def open(cls, url: str, migrate: bool = True) -> AsyncIterator["Store"]:
+        store = cls(url)
         async with contextlib.AsyncExitStack() as stack:
             try:
-                engine = sqlite.engine(url)
+                engine = store._backend.engine(url)
                 stack.push_async_callback(engine.dispose)
                 writer = await stack.enter_async_context(engine.connect())
-                await writer.run_sync(schema.upgrade)
+                await writer.run_sync(schema.upgrade, store._backend, migrate)
                 reader = await stack.enter_async_context(engine.connect())
-            except (DBAPIError, OSError) as error:
-                cause = getattr(error, "orig", error)
+            except (DBAPIError, OSError, sqlite3.Error) as error:
+                cause = str(getattr(error, "orig", error)).partition("\n")[0]
                 raise StoreError(f"The database cannot be opened: {cause}") from error
             await stack.enter_async_context(store._serving(reader, store._reads))
             await stack.enter_async_context(store._serving(writer, store._writes))
             yield store
+
+    async def is_well(self, seconds: float) -> bool:
+        """Whether both a read and a write get their turn in time."""
+        try:
+            await asyncio.wait_for(asyncio.gather(self.read(bool), self.write(bool)), seconds)
+        except TimeoutError:
+            return False
+        return True
+
+    def post(
+        self, operation: Callable[Concatenate[Db, P], None], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        """A read that nobody waits for."""
+        _submit(self._reads, lambda db: operation(db, *args, **kwargs)).cancel()
 
     async def read(
         self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -103,9 +126,11 @@ class Store:
                 db, results = await connection.run_sync(self._attempt, group, writing)
                 break
             except Exception as error:
-                if isinstance(error, DBAPIError) and sqlite.is_passing(error):
-                    log.warning("The database is unavailable, trying again: %s", error.orig)
-                    await asyncio.sleep(pause := min(2 * pause, 3))
+                await connection.rollback()  # Which also lets a lost connection be made again.
+                if self._backend.is_passing(error):
+                    cause = str(getattr(error, "orig", error)).partition("\n")[0]
+                    log.warning("The database is unavailable, trying again: %s", cause)
+                    await asyncio.sleep(pause := min(2 * pause, 2))
                     continue
                 if len(group) > 1:  # One operation's error must not fail the others.
                     for job in group:
@@ -125,11 +150,13 @@ class Store:
         db = Db(connection, self.clock())
         if not writing:
             return db, [job.operation(db) for job in group]
-        with sqlite.transaction(connection):
-            results = [job.operation(db) for job in group]
-        if db.erased:
-            sqlite.wipe_log(connection)
-        return db, results
+        with self._backend.transaction(db):
+            return db, [job.operation(db) for job in group]
+
+
+def is_shared(url: str) -> bool:
+    """Whether many machines can use the store at once."""
+    return url.startswith("postgres")
 
 
 def _submit(queue: asyncio.Queue[_Job], operation: Callable[[Db], Any]) -> asyncio.Future[Any]:

@@ -126,6 +126,7 @@ files = _numbered(
     _owner("conversation_id", "conversations"),
     _need("name", Text),
     _need("size", BigInteger),
+    _need("at", Time),
     Column("tables", Json),
     Column("text", Text),
     Column("content", LargeBinary),

@@ -1,8 +1,8 @@
 """Finds the work that the rows call for."""
 
-from sqlalchemy import literal, select, union
+from sqlalchemy import func, literal, select, union
 
-from storage.calls import UNDER_WAY
+from storage.calls import UNDER_WAY, State
 from storage.db import Db, Lane
 from storage.tables import calls, conversations, outbox, turns
 
@@ -19,3 +19,17 @@ def unfinished(db: Db, platform: str) -> list[tuple[Lane, int]]:
         select(literal(Lane.OUTBOX.value), outbox.c.chat).where(outbox.c.platform == platform),
     )
     return [(Lane(lane), key) for lane, key in db.run(found)]
+
+
+def depths(db: Db) -> dict[str, int]:
+    waiting = {
+        "turns": select(func.count()).where(turns.c.state == "open"),
+        "calls": select(func.count()).where(calls.c.state.in_(UNDER_WAY)),
+        "requests": select(func.count()).where(calls.c.state == State.PENDING),
+        "messages": select(func.count()).select_from(outbox),
+    }
+    return {name: db.value(count) for name, count in waiting.items()}
+
+
+def turns_begun(db: Db) -> int:
+    return db.value(select(func.max(turns.c.id))) or 0

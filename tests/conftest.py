@@ -1,3 +1,4 @@
+import contextlib
 import os
 from unittest import mock
 
@@ -5,6 +6,7 @@ import hypothesis
 import pytest
 
 from bot.model import client
+from tests import databases
 from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, SECOND_ADMIN, SECOND_MEMBER, Person, World
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -22,12 +24,26 @@ def clean_environment(tmp_path):
         yield
 
 
+def pytest_addoption(parser):
+    parser.addoption("--store", choices=["sqlite", "postgresql"], default="sqlite")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--store") != "sqlite":
+        items[:] = [
+            i for i in items if "world" in i.fixturenames and not i.get_closest_marker("own_store")
+        ]
+
+
 @pytest.fixture
-async def world(tmp_path, monkeypatch):
+async def world(request, tmp_path, monkeypatch):
     """The servers, with no bot started."""
     monkeypatch.setattr(client, "PAUSES", (0.01,) * len(client.PAUSES))
-    async with World(tmp_path) as opened:
-        yield opened
+    kind = request.config.getoption("--store")
+    with contextlib.nullcontext("") if kind == "sqlite" else databases.fresh(kind) as url:
+        async with World(tmp_path) as opened:
+            opened.env["SAYSO_DATABASE_URL"] = url
+            yield opened
     assert not opened.model.refused
     assert set(opened.telegram.refused) <= {"Unauthorized"}
 

@@ -1,3 +1,5 @@
+import pytest
+
 from storage import people
 from tests.doubles.model import mail
 from tests.world import GROUP, Person
@@ -57,6 +59,7 @@ async def test_people_answers_privately(bot, admin, member):
     assert "11 Mia" in admin.reads and str(GROUP) in admin.reads
 
 
+@pytest.mark.own_store
 async def test_a_flood_of_strangers_floods_neither_admins_nor_disk(bot, admin, member):
     await member.says("Hello")
     for number in range(1000, 1500):

@@ -78,6 +78,7 @@ def test_a_bad_toml_file_is_explained(tmp_path, toml, said):
         settings.load()
 
 
+@pytest.mark.own_store
 async def test_the_first_run_asks_tries_and_saves(world, model):
     ours, theirs = pty.openpty()
     unset = dict.fromkeys(
@@ -125,6 +126,7 @@ async def test_the_terminal_runs_beside_the_bot_and_minds_its_own_chat(bot, mode
     assert "secret" not in model.last.text and len(member.sees) == 1
 
 
+@pytest.mark.own_store
 async def test_a_second_bot_is_refused_and_the_first_stops_cleanly(world, member):
     first = await world.spawn()
     member.sends("Hello")

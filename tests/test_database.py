@@ -125,6 +125,7 @@ async def test_a_change_needs_an_admin_whatever_the_rules(world, model, member, 
         assert outcome in card.text and len(databases.run(shop, "select * from orders")) == left
 
 
+@pytest.mark.own_store
 async def test_the_own_store_is_out_of_reach(world, member, guest, model):
     await world.start(SAYSO_SQL_URL=f"sqlite:///{world.home}/sayso.db")
     assert "own store" in await member.gets(query("select text from turns"))

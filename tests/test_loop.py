@@ -81,7 +81,8 @@ async def test_turns_keep_their_order_and_chats_do_not_wait(bot, model, member, 
     assert member.reads.split() == ["slow", "second", "third"]
 
 
-async def test_history_is_cut_only_between_turns(world, model, member):
+async def test_history_is_cut_only_between_turns(world, model, member, monkeypatch):
+    monkeypatch.setattr("bot.agent.summaries.Summaries.is_due", lambda *_: False)
     await world.start(SAYSO_HISTORY_TOKENS="700")
     for number in range(6):
         model.script(weather())

@@ -14,7 +14,8 @@ from aiosmtpd.smtp import SMTP
 
 from bot import app, settings
 from bot.telegram import service
-from storage import audit, work
+from storage import audit, tables, work
+from tests import databases
 from tests.doubles.model import Model
 from tests.doubles.services import Mailbox, Web
 from tests.doubles.telegram import TOKEN, Telegram, chat_json
@@ -162,6 +163,10 @@ class World:
         return await self.app.store.read(audit.after)
 
     def stored(self):
+        if url := self.env.get("SAYSO_DATABASE_URL"):
+            return str(
+                [databases.run(url, f'select * from "{table}"') for table in tables.metadata.tables]
+            ).encode()
         return b"".join(file.read_bytes() for file in self.home.glob("sayso.db*"))
 
 

@@ -1,5 +1,6 @@
 """Asks the model for a turn's next step, within a budget of history that it learns to keep."""
 
+from bot import metrics
 from bot.agent import prompt
 from bot.agent.presence import Presence
 from bot.agent.situation import Situation
@@ -21,7 +22,10 @@ class Asker:
 
     async def ask(self, now: Situation, tools: list[Tool]) -> Answer:
         asked = prompt.build(self._persona, now, tools, self.budget(now.due.conversation))
-        with self._presence.working(now.due.conversation.address) as progress:
+        with (
+            self._presence.working(now.due.conversation.address) as progress,
+            metrics.timed("model"),
+        ):
             while True:
                 try:
                     return await self._model.answer(asked, progress)

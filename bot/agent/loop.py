@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bot import metrics
 from bot.agent import reply, situation, trouble
 from bot.agent.asker import Asker
 from bot.agent.attachments import Attachments
@@ -101,6 +102,8 @@ class Agent:
                 await write(trouble.explain, now, error)
             else:
                 await write(self._record, now, tools, answer)
+                if not answer.calls:
+                    metrics.observe("turn", self.store.clock() - due.turn.at)
                 return bool(answer.calls) or not due.is_last
         return True
 

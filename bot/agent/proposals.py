@@ -20,7 +20,7 @@ from storage.requests import Request
 from storage.turns import Kind
 from tools import InvalidArguments, Tool
 from tools.interface import Arguments
-from tools.secrets import redact
+from tools.secrets import redact, scrub
 from tools.words import _
 
 MOST_CALLS = 32  # In one answer.
@@ -66,7 +66,7 @@ class _Step:
         try:
             tool, arguments = self._validated(new, place)
         except InvalidArguments as error:
-            self._add(new, new.arguments, State.INVALID, result=redact(str(error)))
+            self._add(new, new.arguments, State.INVALID, result=scrub(redact(str(error))))
             return None
         twins = calls.twins(db, due.conversation.id, due.turn.requester, tool.name, arguments)
         verdict = self._verdict(tool, arguments, twins)

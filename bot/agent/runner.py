@@ -4,6 +4,7 @@ import asyncio
 import logging
 from dataclasses import dataclass
 
+from bot import metrics
 from bot.agent import outcomes
 from bot.agent.policy import Policy
 from bot.agent.presence import Presence
@@ -34,7 +35,7 @@ class Runner:
         call, tool, context, address = started
         with speaking(context.requester.language):
             status = _(tool.status) or _("Running {tool}…", tool=tool.name)
-            with self.presence.working(address, status):
+            with self.presence.working(address, status), metrics.timed("tool"):
                 state, result = await _attempt(tool, context, call)
         await self.store.write(outcomes.finish, call, state, _fit(result), tool)
 

@@ -1,16 +1,18 @@
 """Admins' commands for seeing what was done, and for stopping it."""
 
 import json
+from importlib import metadata
 
 from bot.agent.layout import literal
 from bot.commands.deciding import number_in
 from bot.commands.scene import Scene, command
 from bot.messages import Span
-from storage import audit, marks
+from storage import audit, marks, usage, work
 from storage.people import Role
 from tools.times import moment
 from tools.words import N_, _
 
+PAUSED = N_("Paused. Nothing will be sent or changed, in any chat, until /resume.")
 LATEST = 20
 LONGEST_ARGUMENTS = 400
 
@@ -40,7 +42,7 @@ def audit_(scene: Scene) -> None:
 def pause(scene: Scene) -> None:
     marks.put(scene.db, marks.PAUSED, True)
     audit.add(scene.db, "paused", None, scene.person)
-    scene.reply(_("Paused. Nothing will be sent or changed, in any chat, until /resume."))
+    scene.reply(_(PAUSED))
 
 
 @command(N_("Allow side effects again"), Role.ADMIN)
@@ -71,3 +73,23 @@ def plugins(scene: Scene) -> None:
             Span(f" ({facts})\n{toolbox.health(plugin)}".strip("\n") + "\n"),
         ]
     scene.reply_privately(spans or _("There are no plugins."))
+
+
+@command(N_("How things stand"), Role.ADMIN)
+def status(scene: Scene) -> None:
+    db, desk = scene.db, scene.desk
+    tokens = sum(row.input + row.output for row in usage.since(db, usage.today(db), usage.EVERYONE))
+    failing = [p.name for p in desk.policy.toolbox.plugins.values() if p.state != "ready"]
+    waiting = _("Waiting: turns {turns}, calls {calls}, requests {requests}, messages {messages}.")
+    lines = [
+        _(
+            "Sayso {version}, running since {time}.",
+            version=metadata.version("sayso"),
+            time=moment(desk.started_at, scene.person.zone),
+        ),
+        _("Model: {model}. Tokens today: {count}.", model=desk.models[0], count=f"{tokens:,}"),
+        waiting.format(**work.depths(db)),
+        _("Plugins that are not ready: {names}.", names=", ".join(failing)) if failing else "",
+        _(PAUSED) if marks.get(db, marks.PAUSED) else "",
+    ]
+    scene.reply_privately("\n".join(filter(None, lines)))

@@ -27,6 +27,7 @@ class Desk:
     models: list[str]  # The first is the usual one.
     model_url: str
     daily_tokens: int
+    started_at: float
 
 
 @dataclass(frozen=True)

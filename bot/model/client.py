@@ -67,6 +67,7 @@ class Client:
                 if error.trouble in (Trouble.REFUSED, Trouble.BLIND):
                     pictures = any(isinstance(m, User) and m.pictures for m in prompt.messages)
                     error.trouble = Trouble.BLIND if pictures else Trouble.REFUSED
+                error.args = (errors.without_echoes(str(error), prompt),)
                 pause = next(pauses, None) if error.trouble is Trouble.UNAVAILABLE else None
                 if pause is None or error.retry_after > LONGEST_PAUSE:
                     raise

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Mapping
 
-from bot.model import ModelError, Trouble
+from bot.model import ModelError, Prompt, Trouble
 from tools.secrets import redact, scrub
 
 SIGNS = {
@@ -42,3 +42,9 @@ def _retry_after(headers: Mapping[str, str]) -> float:
         with contextlib.suppress(KeyError, ValueError):
             return float(headers[name]) * unit
     return 0
+
+
+def without_echoes(detail: str, prompt: Prompt) -> str:
+    """An error goes to the log, and a server may quote the conversation in it."""
+    said = " ".join(f"{m.text} {getattr(m, 'calls', '')}" for m in prompt.messages)
+    return re.sub(r"\w{4,}", lambda word: "…" if word[0] in said else word[0], detail)

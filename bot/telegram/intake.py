@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import logging
+import time
+from collections.abc import Iterator
 
 from telegram.error import TelegramError
 
@@ -15,6 +17,8 @@ from tools.words import _, speaking
 
 log = logging.getLogger(__name__)
 
+STUCK_AFTER = 90  # Seconds without a sign that updates can reach us.
+
 
 class Intake:
     def __init__(
@@ -22,6 +26,22 @@ class Intake:
     ) -> None:
         self._api, self._me, self._store = api, me, store
         self._reception, self._tasks = reception, tasks
+        self._pulsed: float | None = None
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """While this process is the one that takes updates in."""
+        self.pulse()
+        try:
+            yield
+        finally:
+            self._pulsed = None
+
+    def pulse(self) -> None:
+        self._pulsed = time.monotonic()
+
+    def is_stuck(self) -> bool:
+        return self._pulsed is not None and time.monotonic() > self._pulsed + STUCK_AFTER
 
     async def take(self, update: Json) -> None:
         toast = ""

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from typing import Any
 
-from telegram.error import Conflict, InvalidToken, RetryAfter, TelegramError
+from telegram.error import BadRequest, Conflict, InvalidToken, RetryAfter, TelegramError
 
 from bot.agent.trouble import alert_admins
 from bot.settings import SettingsError
@@ -26,14 +26,14 @@ RIVAL = N_(
 
 
 async def insist(api: Api, method: str, **parameters: Any) -> Any:
-    """Call until Telegram answers. Only a refused token and a rival end the attempt."""
+    """Call until Telegram answers. Only a refusal ends the attempt."""
     pause = 0.25
     while True:
         try:
             return await api.call(method, **parameters)
         except InvalidToken:
             raise SettingsError(WRONG_TOKEN) from None
-        except Conflict:
+        except (Conflict, BadRequest):
             raise
         except RetryAfter as error:
             await asyncio.sleep(seconds_to_wait(error))
@@ -61,5 +61,6 @@ async def poll(api: Api, intake: Intake, store: Store) -> None:
             await asyncio.sleep(3)
             continue
         await asyncio.gather(*map(intake.take, batch))
+        intake.pulse()
         # No high-water mark is kept: after a quiet week, ids may begin lower.
         offset = batch[-1]["update_id"] + 1 if batch else None

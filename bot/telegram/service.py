@@ -1,15 +1,16 @@
 """Puts the Telegram side together and runs it."""
 
 import asyncio
+import contextlib
 import logging
+from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
-from telegram.error import InvalidToken, TelegramError
-
+from bot.agent.presence import Presence
 from bot.app import App
 from bot.commands import door, groups
 from bot.lanes import Jobs
-from bot.settings import Settings, SettingsError
 from bot.telegram import menus, polling, updates
 from bot.telegram.api import Api
 from bot.telegram.intake import Intake
@@ -17,25 +18,69 @@ from bot.telegram.presence import Previews
 from bot.telegram.rates import Rates
 from bot.telegram.sender import Sender
 from storage import Lane, people
-from tools.net import Http
+from storage.conversations import TELEGRAM
+
+if TYPE_CHECKING:
+    from bot.telegram.webhook import Webhook
 
 log = logging.getLogger(__name__)
 
 
-async def serve(app: App) -> None:
-    """Runs until it is cancelled."""
+async def serve(app: App, only_work: bool = False) -> None:
+    """Runs until it is cancelled. With `only_work`, it never takes updates in or sends."""
     settings, store = app.settings, app.store
     api = Api(app.http, settings.telegram_api_url, settings.telegram_bot_token)
-    found = await polling.insist(api, "getMe")
-    me = updates.Me(found["id"], found["username"])
-    await store.write(people.apply_settings, settings.roles())
-    await store.write(groups.note_privacy_mode, not found.get("can_read_all_group_messages"))
-    if code := await store.write(door.new_admin_code):
+    async with asyncio.TaskGroup() as tasks, contextlib.AsyncExitStack() as stack:
+        found = await polling.insist(api, "getMe")
+        me = updates.Me(
+            found["id"], found["username"], not found.get("can_read_all_group_messages")
+        )
+        intake, webhook = Intake(api, me, store, app.reception, tasks), None
+        if settings.webhook_url and not only_work:
+            from bot.telegram.webhook import Webhook
+
+            webhook = Webhook(settings.webhook_url, settings.telegram_bot_token, intake)
+        if not only_work:
+            await _admit(app, me)  # Before the first update can arrive.
+        if settings.listen:
+            from bot import server
+
+            routes = [webhook.route] if webhook else []
+            await stack.enter_async_context(
+                server.listening(
+                    settings.listen, store, intake.is_stuck, settings.metrics_token, routes
+                )
+            )
+        log.info("@%s is running.", me.username)
+        lead = partial(_lead, app, api, intake, webhook)
+        if store.is_shared:
+            from bot import cluster
+
+            await cluster.serve(app, api.download, None if only_work else lead)
+        else:
+            await lead(None)
+
+
+async def _admit(app: App, me: updates.Me) -> None:
+    await app.store.write(people.apply_settings, app.settings.roles())
+    await app.store.write(groups.note_privacy_mode, me.privacy_mode)
+    if code := await app.store.write(door.new_admin_code):
         link = f"https://t.me/{me.username}?start={code}"
         print(f"Open this link to become the admin. It works once:\n\n  {link}\n", flush=True)
-    log.info("@%s is running.", me.username)
 
-    rates = Rates(settings.send_limits)
+
+async def _lead(
+    app: App,
+    api: Api,
+    intake: Intake,
+    webhook: "Webhook | None",
+    relay: Callable[[Presence], None] | None,
+) -> None:
+    """What only one process may do, since Telegram's limits are for the whole bot.
+
+    With a `relay` the turns run in workers, whose previews come through it.
+    """
+    store, rates = app.store, Rates(app.settings.send_limits)
     async with asyncio.TaskGroup() as tasks:
         previews = Previews(api, rates, store, tasks)
         await previews.tidy()
@@ -43,19 +88,11 @@ async def serve(app: App) -> None:
             Lane.OUTBOX: Sender(api, store, rates, previews).flush,
             Lane.MENU: partial(menus.set_for, api, store),
         }
-        async with app.working(previews, jobs):
+        if relay:
+            relay(previews)
+        else:
+            jobs |= app.jobs(previews)
+        async with app.working(TELEGRAM, jobs):
             tasks.create_task(menus.set_all(api, store))
-            await polling.poll(api, Intake(api, me, store, app.reception, tasks), store)
-
-
-async def identify(settings: Settings, http: Http) -> str:
-    """The bot's username, asked for once."""
-    try:
-        api = Api(http, settings.telegram_api_url, settings.telegram_bot_token)
-        return str((await api.call("getMe"))["username"])
-    except InvalidToken:
-        raise SettingsError(polling.WRONG_TOKEN) from None
-    except TelegramError as error:
-        raise SettingsError(
-            f"Telegram cannot be reached ({error}). Is HTTPS_PROXY needed?"
-        ) from None
+            with intake.watched():
+                await (webhook.keep(api) if webhook else polling.poll(api, intake, store))

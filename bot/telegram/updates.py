@@ -22,6 +22,7 @@ PICTURES = ("image/png", "image/jpeg", "image/webp")
 class Me:
     id: int
     username: str
+    privacy_mode: bool
 
 
 def parse(update: Json, me: Me) -> Event | None:

@@ -94,6 +94,7 @@ def upgrade() -> None:
         sa.Column("conversation_id", ID, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.Column("tables", sa.JSON(), nullable=True),
         sa.Column("text", sa.Text(), nullable=True),
         sa.Column("content", sa.LargeBinary(), nullable=True),

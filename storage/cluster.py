@@ -1,0 +1,131 @@
+"""Many machines: procrastinate carries the jobs, and an advisory lock chooses the active one."""
+
+import asyncio
+import contextlib
+import json
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+import procrastinate
+import psycopg
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job, Status
+from procrastinate.manager import JobManager
+from sqlalchemy import text
+
+from storage import postgres, work
+from storage.db import Db, Lane
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT, STALLED = 2, 10  # Seconds.
+
+
+class Lost(Exception):
+    """The connection is gone, and with it the lock if we held it."""
+
+
+class Line:
+    """A connection of its own, which hears notifications and may hold the active one's lock."""
+
+    def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
+        self._connection = connection
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, url: str) -> AsyncIterator["Line"]:
+        try:
+            connection = await psycopg.AsyncConnection.connect(
+                postgres.conninfo(url), autocommit=True, **postgres.CONNECTING
+            )
+            async with connection:
+                await connection.execute(
+                    f"SET idle_session_timeout = '{postgres.SILENCE}'; LISTEN {postgres.CHANNEL}"
+                )
+                yield cls(connection)
+        except psycopg.Error as error:
+            raise Lost(str(error).partition("\n")[0]) from None
+
+    async def check(self, wants_lock: bool) -> bool:
+        """Shows the server that we live. Returns whether we hold the lock."""
+        asking = (
+            f"SELECT pg_try_advisory_lock({postgres.LEADER_LOCK})" if wants_lock else "SELECT false"
+        )
+        return await (await self._connection.execute(asking)).fetchone() == (True,)
+
+    async def hear(self, seconds: float) -> AsyncIterator[dict[str, Any]]:
+        async for notification in self._connection.notifies(timeout=seconds):
+            yield json.loads(notification.payload)
+
+
+class _PatientManager(JobManager):
+    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
+        """A job that stayed `doing` under a living worker would hold its lock for ever."""
+        while True:
+            try:
+                return await super().finish_job(job, status, delete_job)
+            except ConnectorException as error:
+                if not postgres.is_passing(error):
+                    return None  # It was taken for stalled, and is gone already.
+                await asyncio.sleep(0.5)
+
+
+async def take_jobs(
+    url: str, run: Callable[[Lane, int], Awaitable[None]], at_once: int, patience: float
+) -> None:
+    """Until cancelled; then running jobs get `patience` seconds."""
+
+    async def job(lane: str, key: int) -> None:
+        await run(Lane(lane), key)
+
+    connector = procrastinate.PsycopgConnector(
+        conninfo=postgres.conninfo(url),
+        kwargs=postgres.CONNECTING,
+        min_size=1,
+        max_size=4,
+        timeout=3,
+    )
+    app = procrastinate.App(connector=connector)
+    app.job_manager = _PatientManager(connector)
+    app.task(name=postgres.TASK, queue=postgres.QUEUE)(job)
+    async with app.open_async(), asyncio.TaskGroup() as tasks:
+        tasks.create_task(_free_stalled(app.job_manager))
+        while True:
+            try:
+                await app.run_worker_async(
+                    queues=[postgres.QUEUE],
+                    concurrency=at_once,
+                    install_signal_handlers=False,
+                    delete_jobs="always",
+                    fetch_job_polling_interval=0.1,  # A finished job does not wake the fetcher.
+                    update_heartbeat_interval=HEARTBEAT,
+                    stalled_worker_timeout=3600,
+                    shutdown_graceful_timeout=patience,
+                )
+            except ConnectorException as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError from None
+                log.warning("The job queue is unavailable, trying again: %s", error.__cause__)
+            await asyncio.sleep(0.5)
+
+
+def requeue(db: Db, platform: str) -> None:
+    """Give a job to whatever the rows call for and has none."""
+    for job in missing_jobs(db, platform):
+        db.wake(*job)
+
+
+def missing_jobs(db: Db, platform: str) -> list[tuple[Lane, int]]:
+    wanted = [job for job in work.unfinished(db, platform) if job[0] in postgres.JOB_LANES]
+    queued = set(db.column(text("SELECT lock FROM procrastinate_jobs"))) if wanted else set()
+    return [job for job in wanted if postgres.lock_of(*job) not in queued]
+
+
+async def _free_stalled(jobs: JobManager) -> None:
+    """Dropped, not retried: a worker that was only paused would finish its replacement's job."""
+    while True:
+        await asyncio.sleep(HEARTBEAT)
+        with contextlib.suppress(ConnectorException):
+            for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED):
+                await jobs.finish_job(job, Status.FAILED, delete_job=True)

@@ -1,0 +1,32 @@
+"""Deletes history that is older than the operator wants to keep."""
+
+from sqlalchemy import delete, exists, select, update
+
+from storage.calls import UNDER_WAY, State
+from storage.db import Db
+from storage.tables import calls, conversations, files, turns
+
+BATCH = 1000
+
+
+def prune(db: Db, days: float) -> bool:
+    """One batch. Returns whether there may be more."""
+    cutoff = db.now - days * 86400
+    unsettled = exists().where(
+        calls.c.turn_id == turns.c.id, calls.c.state.in_([State.PENDING, *UNDER_WAY])
+    )
+    old = select(turns.c.id).where(turns.c.at < cutoff, turns.c.state != "open", ~unsettled)
+    ids = db.column(old.order_by(turns.c.id).limit(BATCH))
+    # A summary tells of the turns that it covers. The next one is made from those that are left.
+    covers = exists().where(
+        turns.c.id.in_(ids),
+        turns.c.conversation_id == conversations.c.id,
+        turns.c.id <= conversations.c.summary_upto,
+    )
+    db.run(update(conversations).where(covers).values(summary="", summary_upto=0))
+    db.run(delete(turns).where(turns.c.id.in_(ids)))
+    emptied = {"content": None, "text": None, "database": None, "tables": None, "size": 0}
+    db.erased = db.changed(
+        update(files).where(files.c.at < cutoff, files.c.size > 0).values(emptied)
+    ) or bool(ids)
+    return len(ids) == BATCH

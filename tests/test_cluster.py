@@ -1,0 +1,162 @@
+"""Two `sayso run` and three workers, on a PostgreSQL server of this test's own."""
+
+import asyncio
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from collections import Counter
+
+import pytest
+
+from tests.doubles.model import mail, say
+from tests.world import Person, until
+
+pytestmark = pytest.mark.own_store
+RESUMES = 30  # Seconds, as docs/operations.md promises.
+
+
+@pytest.fixture
+def postgres():
+    if not (programs := os.environ.get("TEST_POSTGRES_BIN")):
+        pytest.skip("needs PostgreSQL's programs in TEST_POSTGRES_BIN, which .ci/run sets")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        user = "postgres" if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            subprocess.run(
+                [f"{programs}/{program}", "-D", "data", *arguments],
+                user=user,
+                cwd=folder,
+                check=True,
+                capture_output=True,
+            )
+
+        def control(verb, *more):
+            run("pg_ctl", "-l", "log", "-w", "-o", f"-h 127.0.0.1 -p {port} -k ''", *more, verb)
+
+        run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+        control("start")
+        yield f"postgresql://postgres@127.0.0.1:{port}/postgres", control
+        control("stop", "-m", "immediate")
+
+
+class Cluster:
+    """Each process has its own API key and sender's address, which shows who has a job."""
+
+    def __init__(self, world):
+        self.world, self.processes = world, {}
+        self.people = [Person(world, 100 + n, f"P{n}") for n in range(5)]
+        self.said = 0
+        self.holding, self.release = None, asyncio.Event()
+        world.model.otherwise = self.answer
+
+    async def start(self, command):
+        name = f"{command}{len(self.processes)}"
+        process = await self.world.spawn(
+            command, OPENAI_API_KEY=name, SAYSO_MAIL_FROM=f"{name}@example.com"
+        )
+        self.processes[name] = process
+        await asyncio.wait_for(process.stdout.readuntil(b"is running"), 120)
+        return process
+
+    async def answer(self, request):
+        asked, process = request.asked, request.headers["Authorization"].split()[1]
+        if "hold" in asked and self.holding is None and process.startswith("worker"):
+            self.holding = self.processes[process]
+            await self.release.wait()
+        if found := re.search(r"mail (\w+)", asked):
+            return mail(subject=found[1])
+        return say(" ".join(re.findall(r"n\d+", asked)) or "Reported.")
+
+    def talk(self, word=""):
+        self.said += 1
+        for person in self.people:
+            person.sends(f"{word} n{self.said}")
+
+    async def answered(self):
+        await until(lambda: all(f"n{self.said}" in person.reads for person in self.people), RESUMES)
+
+    async def a_worker_in_mid_turn(self):
+        self.holding, self.release = None, asyncio.Event()
+        while not self.holding:
+            self.talk("hold")
+            await until(
+                lambda: self.holding or all(f"n{self.said}" in p.reads for p in self.people)
+            )
+        return self.holding
+
+
+async def test_work_goes_on_through_kills_a_pause_and_a_database_restart(world, postgres, mails):
+    url, control = postgres
+    world.env |= {
+        "SAYSO_DATABASE_URL": url,
+        "SAYSO_MEMBERS": "100,101,102,103,104",
+        "SAYSO_MESSAGES_PER_MINUTE": "999",
+    }
+    cluster = Cluster(world)
+    active = await cluster.start("run")
+    await until(lambda: world.telegram.polls)
+    for command in ("run", "worker", "worker", "worker"):
+        await cluster.start(command)
+    cluster.talk()
+    await cluster.answered()
+    assert world.telegram.polls == 1
+
+    cluster.talk()
+    active.kill()
+    cluster.talk()
+    await cluster.answered()
+
+    (await cluster.a_worker_in_mid_turn()).kill()
+    cluster.talk()
+    await cluster.answered()
+
+    paused = await cluster.a_worker_in_mid_turn()
+    paused.send_signal(signal.SIGSTOP)
+    cluster.release.set()
+    cluster.talk()
+    await cluster.answered()
+    paused.send_signal(signal.SIGCONT)
+
+    writer, killed = cluster.people[0], False
+    while not killed:
+        writer.sends(f"mail s{len(mails)}")
+        (card,), count = await until(lambda: writer.cards), len(mails)
+        world.mailbox.answering.clear()
+        writer.presses(card, "Approve")
+        await until(lambda count=count: len(mails) > count, RESUMES)
+        if killed := (sender := mails[-1]["From"].split("@")[0]).startswith("worker"):
+            cluster.processes[sender].kill()
+            await cluster.processes[sender].wait()
+        world.mailbox.answering.set()
+        await until(
+            lambda card=card, killed=killed: ("unknown" if killed else "Done") in card.text, RESUMES
+        )
+
+    writer.sends("mail last")
+    (card,) = await until(lambda: writer.cards)
+    cluster.talk()
+    await asyncio.to_thread(control, "restart", "-m", "immediate")
+    cluster.talk()
+    await cluster.answered()
+    writer.presses(card, "Approve")
+    await until(lambda: "Done" in card.text, RESUMES)
+
+    assert set(Counter(sent["Subject"] for sent in mails).values()) == {1}
+    for person in cluster.people:
+        numbers = [int(n) for n in re.findall(r"\bn(\d+)", person.reads)]
+        assert numbers == sorted(numbers) and set(numbers) == set(range(1, cluster.said + 1))
+        assert len(numbers) <= cluster.said + 2  # The kill and the restart may each repeat one.
+    living = [process for process in cluster.processes.values() if process.returncode is None]
+    assert len(living) == 2
+    for process in living:
+        process.terminate()
+    assert [await process.wait() for process in living] == [0, 0]
