@@ -1,6 +1,7 @@
 """The command line. Heavy imports wait until a command needs them."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -151,6 +152,7 @@ def main() -> None:
 
 
 def _settings(telegram: bool) -> "Settings":
+    gc.disable()  # Imports make no garbage, and collecting meanwhile costs a tenth of the start.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is work to finish.
     from bot import logs
     from bot.settings import SettingsError, load

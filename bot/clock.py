@@ -34,5 +34,5 @@ async def tick(store: Store, lanes: Lanes, platform: str) -> None:
         lanes.start(lane, key)
     if await store.read(reminders.due, platform):
         await store.write(schedule.fire, platform)
-    if await store.read(requests.overdue):
+    if await store.read(requests.any_overdue):
         await store.write(outcomes.expire)

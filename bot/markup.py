@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from bot.messages import Span
+from tools.secrets import scrub
 from tools.text import aligned
 
 if TYPE_CHECKING:
@@ -64,9 +65,10 @@ def render(spans: Iterable[Span]) -> Styled:
 
 
 def _span(span: Span) -> Styled:
+    text = scrub(span.text)
     if span.style == "markdown":
-        return from_markdown(span.text)
-    return Styled(span.text).marked(span.style, span.url) if span.style else Styled(span.text)
+        return from_markdown(text)
+    return Styled(text).marked(span.style, scrub(span.url)) if span.style else Styled(text)
 
 
 def from_markdown(source: str) -> Styled:

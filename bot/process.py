@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import threading
@@ -36,6 +37,8 @@ def serve(settings: Settings, name: str, service: Callable[[App], Awaitable[None
             async with App.open(settings) as app:
                 await service(app)
 
+    gc.freeze()  # What the imports made lives for ever, and need not be looked at again.
+    gc.enable()
     shared = is_shared(settings.store_url)
     place = settings.home / "sayso" if shared else sqlite.path(settings.store_url)
     with contextlib.nullcontext() if shared and name != "chat" else alone(place, name):

@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from storage import calls, tables
 from storage.calls import Call, State
@@ -29,6 +29,12 @@ class Request:
 
 _REQUEST = columns(requests, Request)
 _IS_PENDING = tables.calls.c.state == State.PENDING
+_ANY_OVERDUE = (
+    select(requests.c.id)
+    .join(tables.calls)
+    .where(_IS_PENDING, requests.c.expires_at <= bindparam("now"))
+    .limit(1)
+)
 
 
 def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Request]:
@@ -70,6 +76,10 @@ def pending_at(db: Db, address: Address) -> list[Request]:
 
 def overdue(db: Db) -> list[Request]:
     return _find(db, _IS_PENDING, requests.c.expires_at <= db.now)
+
+
+def any_overdue(db: Db) -> bool:
+    return db.value(_ANY_OVERDUE, now=db.now) is not None
 
 
 def change(db: Db, number: int, **changes: Any) -> None:

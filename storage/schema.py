@@ -2,10 +2,12 @@
 
 from importlib import resources
 from types import ModuleType
+from typing import Any
 
 from sqlalchemy import Connection, inspect, text
 
 from storage.db import Db
+from storage.tables import metadata
 
 # The newest revision in `migrations/`. Knowing it spares a normal start the import of Alembic.
 HEAD = "0001"
@@ -24,14 +26,7 @@ class Outdated(StoreError):
 def upgrade(connection: Connection, backend: ModuleType, migrate: bool) -> None:
     if (revision := _revision(connection)) == HEAD:
         return
-    from alembic import command
-    from alembic.config import Config
-    from alembic.script import ScriptDirectory
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if revision is not None and revision not in known:
+    if revision is not None and revision not in _known_revisions():
         raise StoreError(
             f"The database was written by a newer Sayso (format {revision}; this one knows up to "
             f"{HEAD}). It was left untouched: upgrade Sayso."
@@ -39,10 +34,39 @@ def upgrade(connection: Connection, backend: ModuleType, migrate: bool) -> None:
     if not migrate:
         raise Outdated("The database will be set up or upgraded when `sayso run` next starts.")
     with backend.transaction(Db(connection, 0)):
-        if (revision := _revision(connection)) not in (None, HEAD):  # Again, now under the lock.
-            backend.keep_copy(connection, revision)
         backend.prepare(connection)
-        command.upgrade(config, "head")
+        if (revision := _revision(connection)) is None:  # Asked again, now under the lock.
+            _create(connection)
+        elif revision != HEAD:
+            backend.keep_copy(connection, revision)
+            apply_revisions(connection)
+
+
+def apply_revisions(connection: Connection) -> None:
+    from alembic import command
+
+    command.upgrade(_config(connection), "head")
+
+
+def _create(connection: Connection) -> None:
+    """The same as applying every revision, which a test checks, but without importing Alembic."""
+    metadata.create_all(connection, checkfirst=False)
+    connection.execute(text(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) PRIMARY KEY)"))
+    connection.execute(text(f"INSERT INTO {VERSION_TABLE} VALUES (:head)"), {"head": HEAD})
+
+
+def _known_revisions() -> set[str]:
+    from alembic.script import ScriptDirectory
+
+    return {script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()}
+
+
+def _config(connection: Connection | None = None) -> Any:
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
+    return config
 
 
 def _revision(connection: Connection) -> str | None:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, event, make_url
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
+from storage import sqlite_driver
 from storage.db import Db
 
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
@@ -25,7 +26,7 @@ def engine(url: str) -> AsyncEngine:
         path(url).touch(mode=0o600)
     made = create_async_engine(
         make_url(url).set(drivername="sqlite+aiosqlite"),
-        connect_args={"isolation_level": None},  # We say BEGIN ourselves.
+        async_creator=lambda: sqlite_driver.connect(str(path(url))),
         hide_parameters=True,
     )
 

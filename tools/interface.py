@@ -123,12 +123,15 @@ class Tool:
     def destinations_of(self, arguments: Arguments) -> list[str]:
         """Each address or URL by itself, however the arguments list them."""
         found: list[str] = []
-        for value in (arguments.get(name) for name in self.destinations):
-            for item in _leaves(value):
-                if isinstance(item, str) and "@" in item and "://" not in item:
-                    found += re.findall(r"[^\s,;<>]*@[^\s,;<>]*", item)
-                elif item not in (None, ""):
-                    found.append(str(item))
+        for item in _leaves([arguments.get(name) for name in self.destinations]):
+            text = "" if item is None else str(item).strip()
+            if self.fetches and text:
+                found.append(text if "://" in text else f"https://{text}")
+            elif "@" in text and "://" not in text:
+                for piece in re.split(r"[,;]", text):
+                    found += re.sub(r"^[^<>@]*<(.*)>\s*$", r"\1", piece).split()
+            elif text:
+                found.append(text)
         return list(dict.fromkeys(found))
 
     @cached_property

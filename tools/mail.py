@@ -148,7 +148,8 @@ async def _deliver(server: str, message: EmailMessage, recipients: list[str]) ->
     refused: dict[str, str] = {}
     async with connected(server) as client:
         try:
-            await client.ehlo()
+            if client.is_ehlo_or_helo_needed:
+                await client.ehlo()
             if wide and not client.supports_extension("smtputf8"):
                 raise ToolError("Not sent: this mail server takes only ASCII addresses.")
             await client.mail(sender, options=["SMTPUTF8"] if wide else [], encoding=encoding)

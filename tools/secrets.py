@@ -16,10 +16,8 @@ def guard(*secrets: str | None) -> None:
 
 def guard_named(name: str, value: str) -> None:
     """For values that may or may not be secrets, such as a plugin's variables."""
-    if (
-        re.search(r"key|token|secret|passw|auth|credential", name, re.IGNORECASE)
-        and len(value) >= 8
-    ):
+    telling = re.search(r"key|token(?!s)|secret|passw|auth(?!or(?!iz))|credential", name.lower())
+    if telling and len(value) >= 8:
         guard(value)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator, Sequence
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import unquote_plus
 
 from storage import Db, turns
 from storage.calls import State
@@ -95,4 +95,4 @@ def _key(text: str) -> str | None:
         url = fetch.parse(text)
     except ToolError:
         return None
-    return unquote(str(url).partition("://")[2].removeprefix("www.").rstrip("/"))
+    return str(url).partition("://")[2].removeprefix("www.").removesuffix("/")

@@ -8,7 +8,7 @@ from bot import metrics
 from bot.agent import outcomes
 from bot.agent.policy import Policy
 from bot.agent.presence import Presence
-from bot.agent.roles import role_of
+from bot.agent.roles import ADMITTED, role_of
 from storage import Db, Store, calls, conversations, marks, people, requests
 from storage.calls import UNDER_WAY, Call, State
 from storage.conversations import Address
@@ -47,7 +47,8 @@ class Runner:
         address = conversations.get(db, call.conversation_id).address
         if address.platform != self.presence.platform:
             return None
-        tool = self.policy.tools.get(call.tool)
+        tool, person = self.policy.tools.get(call.tool), people.get(db, call.requester)
+        role = role_of(db, person, address)
         acts = tool is None or tool.acts
         absence = None if tool else self.policy.toolbox.awaits(call.plugin)
         if absence and _can_wait(db, call, absence):
@@ -60,13 +61,12 @@ class Runner:
             outcomes.finish(db, call, State.WITHDRAWN, Result("The tool has changed."), tool)
         elif acts and marks.get(db, marks.PAUSED):
             outcomes.finish(db, call, State.WITHDRAWN, Result("An admin has paused Sayso."), tool)
+        elif role not in ADMITTED:
+            outcomes.finish(db, call, State.WITHDRAWN, Result("The requester is shut out."), tool)
         elif call.runs >= MOST_RUNS:
             outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), tool)
         elif running := calls.move(db, call, State.RUNNING, runs=call.runs + 1):
-            person = people.get(db, call.requester)
-            requester = Requester(
-                person.id, person.name, role_of(db, person, address), person.language
-            )
+            requester = Requester(person.id, person.name, role, person.language)
             return running, tool, Context(requester, call.conversation_id, self.store), address
         return None
 

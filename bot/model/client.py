@@ -6,10 +6,12 @@ import json
 import logging
 import random
 import re
+import time
 from collections.abc import AsyncIterator, Iterator
 
 import httpx2
 import openai
+import pydantic_core
 
 from bot.model import (
     Answer,
@@ -32,7 +34,7 @@ from tools.secrets import redact
 log = logging.getLogger(__name__)
 
 PAUSES = (0.25, 1, 2, 4)  # Seconds before each retry.
-LONGEST_PAUSE = 60
+RETRY_WITHIN = 120  # After that, a person would rather be told.
 FORMATS = {
     "chat": (chat.PATH, chat.body, chat.ChatDraft),
     "functions": (chat.PATH, chat.body, chat.ChatDraft),
@@ -52,7 +54,7 @@ class Client:
         )
 
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer:
-        pauses = iter(PAUSES)
+        pauses, last_try = iter(PAUSES), time.monotonic() + RETRY_WITHIN
         while True:
             known = set(self._options.quirks)
             try:
@@ -69,7 +71,7 @@ class Client:
                     error.trouble = Trouble.BLIND if pictures else Trouble.REFUSED
                 error.args = (errors.without_echoes(str(error), prompt),)
                 pause = next(pauses, None) if error.trouble is Trouble.UNAVAILABLE else None
-                if pause is None or error.retry_after > LONGEST_PAUSE:
+                if pause is None or time.monotonic() + error.retry_after > last_try:
                     raise
                 log.info("The model failed, trying again: %s", error)
                 await asyncio.sleep(max(error.retry_after, pause * random.uniform(0.75, 1)))
@@ -87,11 +89,11 @@ class Client:
     async def _ask(self, prompt: Prompt, progress: Progress) -> Answer:
         path, body, new_draft = FORMATS[self._api]
         draft: Draft = new_draft(self._options, self._options.origin(self._api))
-        request = body(prompt, self._options, self._api)
+        content = pydantic_core.to_json(body(prompt, self._options, self._api))
         with _translated():
             stream = await self._openai.post(
                 path,
-                body=request,
+                content=content,
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
@@ -108,7 +110,7 @@ class Client:
         if not draft.usage.input:  # A server that reports nothing must not be free of the budgets.
             written = len(draft.text) + sum(len(call.arguments) for call in draft.calls)
             draft.usage = Usage(
-                len(re.sub(r";base64,[^']*", "", str(request))) // 4, 0, written // 4 + 1
+                len(re.sub(rb';base64,[^"]*', b"", content)) // 4, 0, written // 4 + 1
             )
         return draft.finish()
 
@@ -140,7 +142,7 @@ async def _events(response: httpx2.Response) -> AsyncIterator[list[Json | None]]
 
 def _parse(lines: list[bytes]) -> list[Json | None]:
     data = (line[5:].strip() for line in lines if line.startswith(b"data:"))
-    return [None if item == b"[DONE]" else json.loads(item) for item in data if item]
+    return [None if item == b"[DONE]" else json.loads(item.decode()) for item in data if item]
 
 
 @contextlib.contextmanager

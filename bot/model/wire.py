@@ -1,6 +1,7 @@
 """What the wire formats share: options, call ids, and turning a stream into an `Answer`."""
 
 import base64
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -120,6 +121,8 @@ class Draft:
 
     def finish(self) -> Answer:
         calls = [call.finish(self.cut_short and call is self.calls[-1]) for call in self.calls]
-        echo = self.echo if calls or len(self.echo) > 1 else None
+        echo = None
+        if calls or len(self.echo) > 1:  # One bad character in it would fail every later prompt.
+            echo = json.loads(scrub(json.dumps(self.echo, ensure_ascii=False)))
         text = scrub(self.visible()).rstrip()
         return Answer(self.options.model, text, calls, echo, self.usage, self.cut_short)

@@ -23,7 +23,6 @@ from bot.telegram.api import Api, Json, seconds_to_wait
 from bot.telegram.rates import Rates
 from storage import Store, marks
 from storage.conversations import TELEGRAM, Address
-from tools.secrets import scrub
 
 FIRST_WORDS = 0.35  # An answer that is whole before this is one plain message.
 TYPING_EVERY = 4.0  # Telegram shows it for five seconds,
@@ -142,7 +141,7 @@ class Previews:
         return max(0.1, min(due) - time.monotonic())
 
     async def _show(self, address: Address, stage: _Stage, span: Span) -> None:
-        pieces = parts.of(Message([span._replace(text=scrub(span.text))])) or [Styled("…")]
+        pieces = parts.of(Message([span])) or [Styled("…")]
         if not address.is_group:
             text = parts.plain(Styled(ADDRESS.sub("\u2060", pieces[-1].text))).text
             await self._call(
