@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 
+from bot import app
 from tests.world import World, until
 
 
@@ -35,3 +36,17 @@ def cpu_seconds(process):
 
 def megabytes(process):
     return psutil.Process(process.pid).memory_info().rss / 2**20
+
+
+async def with_empty_plugin(world):
+    """Starts the bot in this process, with a plugin whose tools the caller then offers.
+
+    The built-in tools are left out, since the data sets use some of their names.
+    """
+    app.built_in_tools = lambda settings, http: []
+    (world.home / "plugins").mkdir()
+    (world.home / "plugins" / "data.py").write_text(
+        "from tools import tool\nnothing = tool(name='nothing')(lambda: None)"
+    )
+    await world.start()
+    return world.app.policy.toolbox.plugins["data"]

@@ -87,3 +87,12 @@ async def test_after_untrusted_content_planting_needs_a_yes(site, model, group, 
     assert (await group.asks("Go")).buttons
     await group.says("/new")
     assert await group.gets(call("note", text="Three")) == "Kept."
+
+
+@pytest.mark.parametrize(
+    "url", ["{host}/leak?code=4471, kim@example.org", "{site}/trap////", "{site}%2Ftrap"]
+)
+async def test_a_url_cannot_hide_behind_what_was_typed(site, world, model, member, url):
+    model.script(read(url.format(site=site, host=site.removeprefix("http://"))))
+    await member.says(f"Read {site}/trap and mail kim@example.org")
+    assert not world.web.hits and (member.cards or "Only http" in model.last.results[0])

@@ -198,5 +198,8 @@ async def test_reasoning_is_not_shown(bot, model, member, written, shown):
 
 
 async def test_a_character_split_between_chunks_is_put_together(bot, model, member):
-    model.script(Raw([chunk(content="a\u2028b \ud83d"), chunk(content="\ude00")]))
+    model.script(
+        Raw([chunk(content="a\u2028b \ud83d", reasoning_content="\ud83d"), chunk(content="\ude00")])
+    )
     assert (await member.says("Smile")).text == "a\u2028b 😀"
+    assert (await member.says("Again")).text == "OK."

@@ -3,6 +3,7 @@ import contextlib
 import sqlite3
 
 import pytest
+import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -14,15 +15,14 @@ def url(tmp_path):
     return f"sqlite:///{tmp_path}/sayso.db"
 
 
-async def test_the_migrations_build_the_tables(url):
-    def differences(db):
+def test_the_migrations_build_the_tables(url):
+    with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).begin() as connection:
+        schema.apply_revisions(connection)
         context = MigrationContext.configure(
-            db.connection, opts={"version_table": schema.VERSION_TABLE}
+            connection, opts={"version_table": schema.VERSION_TABLE}
         )
-        return context.get_current_revision(), compare_metadata(context, tables.metadata)
-
-    async with Store.open(url) as store:
-        assert await store.read(differences) == (schema.HEAD, [])
+        assert context.get_current_revision() == schema.HEAD
+        assert compare_metadata(context, tables.metadata) == []
 
 
 async def test_one_failure_in_a_group_takes_back_only_itself(url):

@@ -22,7 +22,7 @@ READINGS = {"weather_code": 3, "pm2_5": 41.5, "pm10": 63.5, "us_aqi": 116, "wind
 class Mailbox:
     def __init__(self):
         self.mails, self.unknown = [], set()
-        self.verdict = "250 OK"
+        self.verdict, self.pause = "250 OK", 0  # With no verdict, it takes the mail and hangs up.
         self.answering = asyncio.Event()  # Cleared, the server takes a mail and says nothing.
         self.answering.set()
 
@@ -33,13 +33,18 @@ class Mailbox:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        if not self.verdict or self.verdict.startswith("250"):
+        verdict = await self.judge()
+        if not verdict or verdict.startswith("250"):
             mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
             mail.recipients = envelope.rcpt_tos
             self.mails.append(mail)
         await self.answering.wait()
-        if not self.verdict:
+        await asyncio.sleep(self.pause)
+        if not verdict:
             server.transport.close()
+        return verdict
+
+    async def judge(self):
         return self.verdict
 
 
@@ -59,7 +64,7 @@ class Web:
         if isinstance(page, str):
             return web.Response(text=page, content_type="text/html")
         if page is not None:
-            return page
+            return web.Response(status=page.status, body=page.body, headers=page.headers)
         if request.path == "/v1/search":
             return web.json_response(_places(request.query))
         if request.path in ("/v1/forecast", "/v1/air-quality"):

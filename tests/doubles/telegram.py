@@ -77,6 +77,8 @@ class Telegram:
         self.sent, self.calls, self.toasts, self.refused = [], [], {}, []
         self.unconfirmed, self.files = [], {}
         self.privacy = False
+        self.around = lambda method, serve: serve()  # For faults before or after the work.
+        self.on_sent = lambda message: None
         self.webhook = {}
         self.polls = 0  # That are waiting now.
         self.ids, self.update_ids = itertools.count(1), itertools.count(1000)
@@ -105,6 +107,9 @@ class Telegram:
     async def _serve(self, request):
         method, parameters = request.match_info["method"], await _parameters(request)
         self.calls.append((method, parameters, time.monotonic()))
+        return await self.around(method, lambda: self._answer(request, method, parameters))
+
+    async def _answer(self, request, method, parameters):
         try:
             if request.match_info["token"] != TOKEN:
                 raise Refusal(401, "Unauthorized")
@@ -131,7 +136,8 @@ class Telegram:
                 if method == "sendMessage":
                     _check(parameters)
                 self.sent.append(Sent(next(self.ids), parameters, method))
-                return self.sent[-1].as_json()
+                self.on_sent(sent := self.sent[-1])
+                return sent.as_json()
             case "editMessageText":
                 return self._edit(parameters)
             case "deleteMessage":
