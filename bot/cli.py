@@ -41,14 +41,17 @@ def worker(
     """Add capacity to a bot whose store is on PostgreSQL."""
     settings = _settings(telegram=True)
     from bot import process
-    from bot.settings import SettingsError, checked
+    from bot.setting_kinds import host_and_port
+    from bot.settings import SettingsError
     from bot.telegram.service import serve
     from storage.store import is_shared
 
     if not is_shared(settings.store_url):
         raise SettingsError("A worker needs SAYSO_DATABASE_URL to name a PostgreSQL database.")
-    os.environ["SAYSO_LISTEN"] = listen  # Not the bot's own, which is taken on its machine.
-    settings.listen = checked({}).listen if listen else None
+    try:  # Not SAYSO_LISTEN, which the bot has taken on its own machine.
+        settings.listen = host_and_port(listen) if listen else None
+    except ValueError as error:
+        raise SettingsError(f"--listen {error}.") from None
     process.serve(settings, "worker", lambda app: serve(app, only_work=True))
 
 

@@ -13,105 +13,33 @@ from typing import Annotated, Any, Literal
 import dotenv
 import platformdirs
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, Field
-from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import Field
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 from yarl import URL
 
+from bot import setting_kinds as kinds
 from bot.agent.prompt import PERSONA
 from bot.agent.rules import Rule
+from bot.setting_kinds import Count, Key, Lower, Number, WebUrl, without
 from storage.people import Role
 from tools import secrets
-from tools.mail import bare_address
-from tools.sql.tools import dialect_of
 
 log = logging.getLogger(__name__)
 
+TELEGRAM_URL = "https://api.telegram.org"
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_MODEL = "gpt-6-luna"
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class SettingsError(Exception):
     """The message names the setting, and is all that the operator is shown."""
 
 
-def _items(value: Any) -> Any:
-    if isinstance(value, str):
-        return [item for item in re.split(r"""[\s,;，；、\[\]"']+""", value) if item]
-    return value if isinstance(value, list) else [value]
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _url(*schemes: str, keep_slash: bool = False) -> AfterValidator:
-    def check(value: str) -> str:
-        try:
-            url = URL(value)
-            fits = url.scheme in schemes and url.host and not url.fragment and not url.query_string
-        except ValueError:
-            fits = False
-        if not fits:
-            raise ValueError(
-                f"must look like {schemes[0]}://host; in a password, write # / ? as %23 %2F %3F"
-            )
-        return value if keep_slash else value.rstrip("/")
-
-    return AfterValidator(check)
-
-
-def _token(value: str) -> str:
-    if value and not re.fullmatch(r"\d+:[\w-]+", value, re.ASCII):
-        raise ValueError("must look like 123456789:AAE…, as @BotFather gives it")
-    return value
-
-
-def _key(value: str) -> str:
-    if not re.fullmatch(r"[!-~]*", value):
-        raise ValueError("has a space or a character that no key has")
-    return value
-
-
-def _sender(value: str) -> str:
-    bare_address(value)
-    return value
-
-
-def _host(value: str) -> str:
-    return re.sub(r"^\w+://|/.*", "", value).lower()
-
-
-def _database(value: str) -> str:
-    if "://" not in value or not dialect_of(value):
-        raise ValueError("must begin with sqlite:///, postgresql:// or mysql://")
-    return value
-
-
-def _store(value: str) -> str:
-    if not re.match(r"postgres(ql)?(\+\w+)?://.|sqlite(\+\w+)?:///[^:]", value):
-        raise ValueError("must begin with postgresql://, or with sqlite:/// and a file")
-    return value
-
-
-def host_and_port(value: str) -> str:
-    found = re.fullmatch(r"(?:(\[[\w:]+]|[\w.-]*):)?(\d{1,5})", value)
-    if not found or not 0 < int(found[2]) < 65536:
-        raise ValueError("must look like 127.0.0.1:8080")
-    return f"{found[1] or '127.0.0.1'}:{found[2]}"
-
-
 def _named(name: str, default: Any) -> Any:
     """A setting that other programs know too, so it has no SAYSO_ in front."""
     return Field(default, validation_alias=name)
-
-
-Lower = BeforeValidator(_lower)
-WebUrl = Annotated[str, _url("https", "http")]
-People = Annotated[list[Annotated[int, Field(gt=0, lt=2**63)]], NoDecode, BeforeValidator(_items)]
-Number = Annotated[float, BeforeValidator(lambda v: re.sub(r",(?=\d\d?$)", ".", str(v)))]
-Count = Annotated[
-    int, Field(gt=0), BeforeValidator(lambda v: re.sub(r"[,. '](?=\d{3}\b)", "", str(v)))
-]
 
 
 class Settings(BaseSettings):
@@ -121,64 +49,51 @@ class Settings(BaseSettings):
 
     home: Path
 
-    telegram_bot_token: Annotated[str, AfterValidator(_token)] = _named("telegram_bot_token", "")
-    telegram_api_url: Annotated[WebUrl, AfterValidator(lambda url: url.removesuffix("/bot"))] = (
-        _named("telegram_api_url", "https://api.telegram.org")
-    )
+    telegram_bot_token: kinds.Token = _named("telegram_bot_token", "")
+    telegram_api_url: Annotated[WebUrl, without("/bot")] = _named("telegram_api_url", TELEGRAM_URL)
     send_limits: bool = True
 
-    openai_api_key: Annotated[str, AfterValidator(_key)] = _named("openai_api_key", "")
+    openai_api_key: Key = _named("openai_api_key", "")
     openai_base_url: WebUrl = _named("openai_base_url", OPENAI_URL)
     openai_model: str = _named("openai_model", "")
     model_api: Annotated[Literal["responses", "chat", "functions"] | None, Lower] = None
     system_prompt: str = PERSONA
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
     max_output_tokens: Count | None = None
-    reasoning_effort: Annotated[
-        Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None, Lower
-    ] = None
+    reasoning_effort: Annotated[Effort | None, Lower] = None
     history_tokens: Count = 24_000
-    models: Annotated[list[str], NoDecode, BeforeValidator(_items)] = []
+    models: kinds.Names = []
     fallback_model: str = ""
     fallback_url: WebUrl | None = None
-    fallback_key: Annotated[str, AfterValidator(_key)] = ""
+    fallback_key: Key = ""
     transcribe_model: str = "whisper-1"
-    transcribe_url: (
-        Annotated[WebUrl, AfterValidator(lambda url: url.removesuffix("/audio/transcriptions"))]
-        | None
-    ) = None
-    transcribe_key: Annotated[str, AfterValidator(_key)] = ""
+    transcribe_url: Annotated[WebUrl, without("/audio/transcriptions")] | None = None
+    transcribe_key: Key = ""
     daily_tokens: Count = 3_000_000
     daily_total_tokens: Count = 50_000_000
 
-    admins: People = []
-    members: People = []
-    groups: Annotated[
-        list[Annotated[int, Field(lt=0, gt=-(2**63))]], NoDecode, BeforeValidator(_items)
-    ] = []
+    admins: kinds.People = []
+    members: kinds.People = []
+    groups: kinds.Groups = []
     rules: list[Rule] = []
     messages_per_minute: Count = 60
     request_hours: Annotated[Number, Field(gt=0)] = 24
 
-    smtp_url: Annotated[str, _url("smtp", "smtps")] | None = None
-    mail_from: Annotated[str, AfterValidator(_sender)] | None = None
+    smtp_url: kinds.SmtpUrl | None = None
+    mail_from: kinds.Sender | None = None
     weather_url: WebUrl | None = None
-    searxng_url: (
-        Annotated[WebUrl, AfterValidator(lambda url: url.removesuffix("/search"))] | None
-    ) = None
-    brave_key: Annotated[str, AfterValidator(_key)] = ""
-    fetch_allow: Annotated[
-        list[Annotated[str, AfterValidator(_host)]], NoDecode, BeforeValidator(_items)
-    ] = []
-    sql_url: Annotated[str, AfterValidator(_database)] | None = None
+    searxng_url: Annotated[WebUrl, without("/search")] | None = None
+    brave_key: Key = ""
+    fetch_allow: kinds.Hosts = []
+    sql_url: kinds.DatabaseUrl | None = None
     sql_write: bool = False
 
-    database_url: Annotated[str, AfterValidator(_store)] | None = None
+    database_url: kinds.StoreUrl | None = None
     worker_jobs: Count = 100
     retention_days: Annotated[Number, Field(gt=0)] | None = None
-    webhook_url: Annotated[str, _url("https", "http", keep_slash=True)] | None = None
-    listen: Annotated[str, AfterValidator(host_and_port)] | None = None
-    metrics_token: Annotated[str, AfterValidator(_key)] = ""
+    webhook_url: kinds.ExactUrl | None = None
+    listen: kinds.HostAndPort | None = None
+    metrics_token: Key = ""
     log_format: Annotated[Literal["text", "json"], Lower] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = "info"
 
@@ -224,9 +139,8 @@ class Settings(BaseSettings):
         return [name for name, is_absent in absent.items() if is_absent]
 
     def roles(self) -> dict[int, Role]:
-        return dict.fromkeys([*self.members, *self.groups], Role.MEMBER) | dict.fromkeys(
-            self.admins, Role.ADMIN
-        )
+        members = dict.fromkeys([*self.members, *self.groups], Role.MEMBER)
+        return members | dict.fromkeys(self.admins, Role.ADMIN)
 
     def hide_secrets(self) -> None:
         token = self.telegram_bot_token
@@ -256,22 +170,21 @@ def load() -> Settings:
     file = home / ".env"
     try:
         # Into the environment, where proxy variables and plugins' own settings are looked for.
-        for name, value in dotenv.dotenv_values(
-            file, interpolate=False, encoding="utf-8-sig"
-        ).items():
+        values = dotenv.dotenv_values(file, interpolate=False, encoding="utf-8-sig")
+        for name, value in values.items():
             os.environ[name] = os.environ.get(name) or value or ""
             secrets.guard_named(name, os.environ[name])
         file = home / "sayso.toml"
         written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
     except (OSError, ValueError) as error:
         raise SettingsError(f"{file} cannot be read: {error}") from None
-    settings = checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
+    settings = _checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
     _check_environment()
     settings.hide_secrets()
     return settings
 
 
-def checked(values: dict[str, Any]) -> Settings:
+def _checked(values: dict[str, Any]) -> Settings:
     try:
         return Settings(**values)
     except pydantic.ValidationError as error:

@@ -101,3 +101,13 @@ async def test_the_search_sees_this_conversation_only(bot, member, member2, quer
     await member.says("/new")
     result = await member.gets(call("search_history", query=query), saying=query)
     assert ("8812" in result) == found and "xyzzy" not in result
+
+
+async def test_a_follow_up_sees_the_turn_before_however_large_its_results(world, model, member):
+    world.tools = [tool(name="dump", read_only=True)(lambda: "x" * 15000)]
+    await world.start(SAYSO_HISTORY_TOKENS="1000")
+    model.script(call("dump"), say("It is all x."))
+    await member.says("What is in it?")
+    await member.says("Tell me more")
+    follow_up = model.requests[2]
+    assert "It is all x." in follow_up.text and len(follow_up.results[0]) < 3000

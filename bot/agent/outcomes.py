@@ -71,7 +71,7 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
         tell(db, address, Message([Span(result.display, "pre")]))
     if call.request_id is None:
         db.wake(Lane.TURNS, call.conversation_id)
-    else:
+    elif state != State.WITHDRAWN:
         _report(db, call)
 
 

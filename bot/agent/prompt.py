@@ -60,10 +60,14 @@ def build(
     room, kept = budget - tokens(memory) - tokens(present), [present]
     retried = {later.about for later in now.history if later.kind == Kind.RETRY}
     for past in reversed(earlier):
-        room -= weight(past)
-        if room >= 0 or past.id == turn.about:
+        had, room = room, room - weight(past)
+        if room >= 0 or past.id == turn.about or past is earlier[-1]:
             again = past.id in retried or (past.kind == Kind.RETRY and past.about == turn.about)
-            kept.append(_messages(now, past, visible, without_answer=again))
+            messages = _messages(now, past, visible, without_answer=again)
+            # A follow-up needs the turn before it, even if not all of its results fit.
+            messages = messages if room >= 0 else _clipped(messages, had // 2)
+            if room >= 0 or past.id == turn.about or tokens(messages) <= had:
+                kept.append(messages)
     own = f"This chat's instructions: {conversation.persona}" if conversation.persona else ""
     system = [persona, GROUND_RULES, IN_GROUP if conversation.address.is_group else "", own]
     must_call = turn.tool_choice if not turn.steps else None
@@ -88,24 +92,19 @@ def tokens(messages: Sequence[User | Assistant]) -> int:
 
 def weight(turn: Turn) -> int:
     """The same estimate for a turn."""
-    return (
-        50 + len(f"{turn.speaker}{turn.context}{turn.text}".encode()) + sum(map(_size, turn.steps))
-    ) // 3
+    said = f"{turn.speaker}{turn.context}{turn.text}".encode()
+    return (50 + len(said) + sum(map(_size, turn.steps))) // 3
 
 
 def _size(said: User | Assistant | Step) -> int:
     calls = () if isinstance(said, User) else said.calls
-    return (
-        12
-        + len(said.text.encode())
-        + sum(60 + len(f"{c.result}{c.arguments}".encode()) for c in calls)
-    )
+    of_calls = sum(60 + len(f"{call.result}{call.arguments}".encode()) for call in calls)
+    return 12 + len(said.text.encode()) + of_calls
 
 
 def _listed(now: Situation, tools: Sequence[Tool], must_call: str | None) -> list[Tool]:
-    if (
-        must_call or now.turn.tool_choice == ""
-    ):  # Some servers ignore a forced choice, but not this.
+    # Some servers ignore a forced choice, but they cannot call a tool that is not listed.
+    if must_call or now.turn.tool_choice == "":
         return [tool for tool in tools if tool.name == must_call]
     has_files = now.due.conversation.has_files
     return finder.listed([tool for tool in tools if has_files or not tool.with_files], now.history)

@@ -79,7 +79,8 @@ def on_reply(scene: Scene) -> bool:
         return False
     at_home = showing.home_of(db, request) == said.address
     waiting = request.call.state == State.PENDING
-    if waiting and said.text and scene.desk.approvals.may_revise(db, request, scene.person):
+    asks = said.text or said.attachments
+    if waiting and asks and scene.desk.approvals.may_revise(db, request, scene.person):
         own = (
             scene.person.id == request.call.requester and not showing.home_of(db, request).is_group
         )

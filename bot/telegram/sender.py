@@ -1,4 +1,4 @@
-"""Empties a chat's outbox, in order. A reply is dropped only when the chat is gone for good."""
+"""Empties a chat's outbox, in order. A reply is dropped only if Telegram refuses it for good."""
 
 import asyncio
 import contextlib
