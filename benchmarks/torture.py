@@ -1,4 +1,5 @@
 """Kills the real process at random, under chats, approvals, mails and reminders, and under faults
+import tests.world
 from Telegram, the model and SMTP. Then holds what the chats and the mailbox saw against what was
 asked. The seed fixes the choices; the moments at which they land are the machine's.
 """
@@ -19,6 +20,7 @@ from tests.doubles.model import Fail, Raw, call, chunk, mail, say
 from tests.world import Person, until
 
 FAULTS = 0.04
+MOST_WAITING = 20  # Lives are short. Without a limit, the bot would only ever work off a backlog.
 
 
 class Torture:
@@ -27,7 +29,7 @@ class Torture:
         self.people = {id: Person(world, id, f"P{id}") for id in range(100, 112)}
         self.asked = defaultdict(list)  # By chat, in order: n1 is talk, s2 a mail, r3 a reminder.
         self.cards, self.undecided, self.decided = defaultdict(list), [], {}
-        self.count = 0
+        self.count, self.waiting = 0, set()
         world.env["SAYSO_MEMBERS"] = ",".join(map(str, self.people))
         world.model.otherwise, world.telegram.on_sent = self.model, self.notice
         world.telegram.around = self.telegram
@@ -76,6 +78,7 @@ class Torture:
         return self.random.choice(["451 Later", ""]) if self.unlucky(2) else "250 OK"
 
     def notice(self, message):
+        self.waiting -= set(re.findall(r"\b[nsr]\d+\b", message.text))
         if message.buttons and (found := re.search(r"Subject: (s\d+)", message.text)):
             self.cards[found[1]].append(message)
             if len(self.cards[found[1]]) == 1:
@@ -91,10 +94,13 @@ class Torture:
             for _ in range(self.random.choice([1, 1, 2]) if word else 0):
                 self.people[card.chat].presses(card, word)
             return
+        if len(self.waiting) >= MOST_WAITING:
+            return
         self.count += 1
         person = self.random.choice(list(self.people.values()))
         order = self.random.choices("nsr", [5, 3, 1])[0] + str(self.count)
         self.asked[person.id].append(order)
+        self.waiting.add(order)
         person.sends(f"do {order}")
 
     async def live_and_die(self):
@@ -188,6 +194,7 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    tests.world.PATIENCE = 600  # For the last work to be finished.
     figures, broken = asyncio.run(torture(options.kills, options.seed))
     print(
         f"{options.kills} kills:", ", ".join(f"{count} {name}" for name, count in figures.items())
