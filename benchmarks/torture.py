@@ -1,5 +1,4 @@
 """Kills the real process at random, under chats, approvals, mails and reminders, and under faults
-import tests.world
 from Telegram, the model and SMTP. Then holds what the chats and the mailbox saw against what was
 asked. The seed fixes the choices; the moments at which they land are the machine's.
 """
@@ -7,6 +6,8 @@ asked. The seed fixes the choices; the moments at which they land are the machin
 import argparse
 import asyncio
 import datetime
+import multiprocessing
+import os
 import random
 import re
 import sys
@@ -15,12 +16,26 @@ from collections import Counter, defaultdict
 
 from aiohttp import web
 
+import tests.world
 from benchmarks import common
+from bot import cli
 from tests.doubles.model import Fail, Raw, call, chunk, mail, say
 from tests.world import Person, until
 
 FAULTS = 0.04
 MOST_WAITING = 20  # Lives are short. Without a limit, the bot would only ever work off a backlog.
+
+# Each life is forked from an interpreter that has done the imports, which are most of a start.
+forks = multiprocessing.get_context("forkserver")
+forks.set_forkserver_preload(
+    ["benchmarks.common", "bot.cli", "bot.process", "bot.telegram.service"]
+)
+
+
+def sayso_run(env):
+    os.environ.update(env)
+    sys.argv = ["sayso", "run"]
+    cli.main()
 
 
 class Torture:
@@ -104,20 +119,20 @@ class Torture:
         person.sends(f"do {order}")
 
     async def live_and_die(self):
-        process = await self.world.spawn()
+        process = forks.Process(target=sayso_run, args=[self.world.env], daemon=True)
+        process.start()
         if self.random.random() < 0.05:
-            await asyncio.sleep(self.random.uniform(0, 2))  # Perhaps while it starts.
+            await asyncio.sleep(self.random.uniform(0, 0.2))  # Perhaps while it starts.
         else:
-            await until(
-                lambda: self.world.telegram.called("getMe") or process.returncode is not None, 120
-            )
+            await until(lambda: self.world.telegram.called("getMe") or not process.is_alive(), 120)
             deadline = time.monotonic() + self.random.uniform(0, 0.6)
             while (left := deadline - time.monotonic()) > 0:
                 self.act()
                 await asyncio.sleep(min(left, self.random.expovariate(1 / 0.04)))
-        assert process.returncode is None, (await process.stdout.read()).decode()
-        await self.world.kill()
-        self.world.processes.clear()
+        assert process.is_alive(), "it ended by itself"
+        process.kill()
+        await until(lambda: not process.is_alive() and not self.world.telegram.polls)
+        process.close()
         self.world.telegram.calls.clear()
         self.act()
 
