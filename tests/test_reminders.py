@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.agent import schedule
-from tests.doubles.model import call, mail, say
+from tests.doubles.model import call, mail, never, say
 from tests.world import GROUP, until
 from tools import times
 
@@ -140,3 +140,20 @@ async def test_a_task_runs_with_its_author_s_present_rights_and_schedules_nothin
     requests = len(model.requests)
     await travel(bot, "2030-01-02T08:00:01")
     assert len(model.requests) == requests
+
+
+async def test_a_reminder_is_not_lost_to_crashes_while_it_is_being_set(
+    bot, model, member, monkeypatch
+):
+    await travel(bot, "2030-01-01T00:00")
+    attempts = []
+    with monkeypatch.context() as patch:
+        patch.setattr("bot.agent.runner._attempt", lambda *call: never(attempts.append(call)))
+        model.script(remind(at="2030-01-01T00:05Z"))
+        member.sends("In five minutes")
+        for count in range(1, 8):
+            await until(lambda count=count: len(attempts) >= count)
+            await (bot.start() if count < 7 else bot.kill())
+    bot.later += 3600
+    await bot.start()
+    await until(lambda: "⏰ Water the ficus\n(Late" in member.reads)

@@ -85,6 +85,7 @@ class Context:
     requester: Requester
     conversation: int
     store: "Store" = field(repr=False)
+    asked_at: float = 0  # After an outage or a late yes, that is long before now.
 
 
 @dataclass(frozen=True)

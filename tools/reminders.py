@@ -68,7 +68,7 @@ def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db
         raise ToolError(f"The user has {MOST} already. /reminders cancels some.")
     zone = author.zone
     if at:
-        due_at, zone = _once(at, zone, db.now)
+        due_at, zone = _once(at, zone, context.asked_at, db.now)
     else:
         due_at = _first(cron, zone, db.now, is_task)
     values = {"text": text, "cron": cron, "zone": zone, "due_at": due_at, "is_task": is_task}
@@ -80,7 +80,8 @@ def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db
     )
 
 
-def _once(at: str, zone: str, now: float) -> tuple[float, str]:
+def _once(at: str, zone: str, asked_at: float, now: float) -> tuple[float, str]:
+    """A time that has passed only since it was asked for is kept, and comes late."""
     try:
         time = datetime.datetime.fromisoformat(at.strip().upper())
     except ValueError:
@@ -90,7 +91,7 @@ def _once(at: str, zone: str, now: float) -> tuple[float, str]:
     if not time.tzinfo and not zone:
         raise ToolError(NO_ZONE)
     due_at = time.replace(tzinfo=time.tzinfo or times.zone(zone)).timestamp()
-    if not now - 60 < due_at < now + 100 * 365 * 86400:
+    if not asked_at - 60 < due_at < now + 100 * 365 * 86400:
         raise ToolError(f"That is past, or too far off. It is now {times.moment(now, zone)}.")
     return due_at, zone or (time.tzname() or "").removesuffix("UTC")
 

@@ -9,7 +9,7 @@ from bot.agent import outcomes
 from bot.agent.policy import Policy
 from bot.agent.presence import Presence
 from bot.agent.roles import ADMITTED, role_of
-from storage import Db, Store, calls, conversations, marks, people, requests
+from storage import Db, Store, calls, conversations, marks, people, requests, turns
 from storage.calls import UNDER_WAY, Call, State
 from storage.conversations import Address
 from tools import Context, OutcomeUnknown, Requester, Result, Tool, ToolError
@@ -63,11 +63,13 @@ class Runner:
             outcomes.finish(db, call, State.WITHDRAWN, Result("An admin has paused Sayso."), tool)
         elif role not in ADMITTED:
             outcomes.finish(db, call, State.WITHDRAWN, Result("The requester is shut out."), tool)
-        elif call.runs >= MOST_RUNS:
+        elif tool.read_only and call.runs >= MOST_RUNS:
             outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), tool)
         elif running := calls.move(db, call, State.RUNNING, runs=call.runs + 1):
             requester = Requester(person.id, person.name, role, person.language)
-            return running, tool, Context(requester, call.conversation_id, self.store), address
+            asked_at = turns.get(db, call.turn_id).at
+            context = Context(requester, call.conversation_id, self.store, asked_at)
+            return running, tool, context, address
         return None
 
 
