@@ -20,6 +20,17 @@ from storage.db import Db, Lane
 log = logging.getLogger(__name__)
 
 HEARTBEAT, STALLED = 2, 10  # Seconds.
+# The server's own timeouts do not run while it waits for the rest of a statement, or to send.
+# A living process is never silent on all of its connections, however slow one of them is.
+_CUT_OFF_THE_SILENT = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity AS holder JOIN pg_locks USING (pid)
+    WHERE datname = current_database() AND wait_event_type = 'Client' AND locktype = 'advisory'
+    AND (classid::int8 << 32 | objid::int8) IN ({postgres.WRITER_LOCK}, {postgres.LEADER_LOCK})
+    AND NOT EXISTS (
+        SELECT FROM pg_stat_activity WHERE application_name = holder.application_name
+        AND state_change > now() - interval '{postgres.SILENCE}'
+    )
+"""
 
 
 class Lost(Exception):
@@ -82,6 +93,8 @@ async def take_jobs(
     connector = procrastinate.PsycopgConnector(
         conninfo=postgres.conninfo(url),
         kwargs=postgres.CONNECTING,
+        # Paused before a COMMIT, a process would keep its job's row locked, and the chat waiting.
+        configure=lambda connection: connection.set_autocommit(True),
         min_size=1,
         max_size=4,
         timeout=3,
@@ -127,5 +140,6 @@ async def _free_stalled(jobs: JobManager) -> None:
     while True:
         await asyncio.sleep(HEARTBEAT)
         with contextlib.suppress(ConnectorException):
+            await jobs.connector.execute_query_async(_CUT_OFF_THE_SILENT)
             for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED):
                 await jobs.finish_job(job, Status.FAILED, delete_job=True)

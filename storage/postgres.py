@@ -24,6 +24,7 @@ PROCESS = uuid.uuid4().hex
 # A process that hangs, or a machine that vanishes, must not keep a lock for long.
 SILENCE = "10s"
 CONNECTING: dict[str, Any] = {
+    "application_name": f"sayso {PROCESS}",
     "connect_timeout": 5,
     "tcp_user_timeout": 10_000,
     "keepalives_idle": 5,

@@ -44,6 +44,7 @@ async def world(request, tmp_path, monkeypatch):
         async with World(tmp_path) as opened:
             opened.env["SAYSO_DATABASE_URL"] = url
             yield opened
+    print(*opened.logs, sep="\n")
     assert not opened.model.refused
     assert set(opened.telegram.refused) <= {"Unauthorized"}
 

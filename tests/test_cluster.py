@@ -1,6 +1,7 @@
-"""Two `sayso run` and three workers, on a PostgreSQL server of this test's own."""
+"""Many processes, some of which die or hang, on a PostgreSQL server of each test's own."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
@@ -10,8 +11,10 @@ import subprocess
 import tempfile
 from collections import Counter
 
+import psycopg
 import pytest
 
+from storage.postgres import WRITER_LOCK
 from tests.doubles.model import mail, say
 from tests.world import Person, until
 
@@ -160,3 +163,39 @@ async def test_work_goes_on_through_kills_a_pause_and_a_database_restart(world, 
     for process in living:
         process.terminate()
     assert [await process.wait() for process in living] == [0, 0]
+
+
+async def test_a_process_paused_just_as_it_takes_a_job_holds_up_nobody(world, postgres, member):
+    url, _ = postgres
+    world.env["SAYSO_DATABASE_URL"] = url
+    cluster = Cluster(world)
+    first = await cluster.start("run")
+    with psycopg.connect(url, autocommit=True) as gate:
+        gate.execute(
+            "CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS "
+            "'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN NEW; END';"
+            "CREATE TRIGGER wait BEFORE UPDATE ON procrastinate_jobs "
+            "FOR EACH ROW EXECUTE FUNCTION wait();"
+            "SELECT pg_advisory_lock(7)"
+        )
+        member.sends("n1")
+        waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = 7 AND NOT granted"
+        await until(lambda: gate.execute(waiting).fetchone())
+        first.send_signal(signal.SIGSTOP)
+    await cluster.start("run")
+    await until(lambda: "n1" in member.reads, RESUMES)
+
+
+async def test_a_writer_that_hangs_in_mid_statement_holds_up_nobody(world, postgres, member):
+    url, _ = postgres
+    world.env["SAYSO_DATABASE_URL"] = url
+    await Cluster(world).start("run")
+    with contextlib.closing(psycopg.connect(url, application_name="hung")) as hung:
+        hung.execute("SET LOCAL idle_in_transaction_session_timeout = '1s'")
+        hung.execute(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
+        # A statement with no end: the server waits for the rest, and none of its timeouts runs.
+        hung.pgconn.enter_pipeline_mode()
+        hung.pgconn.send_query_params(b"SELECT 1", [])
+        hung.pgconn.flush()
+        member.sends("n1")
+        await until(lambda: "n1" in member.reads, RESUMES)

@@ -42,6 +42,7 @@ class World:
         self.later = 0  # Seconds by which the bot's clock is ahead.
         self.app = self.task = None
         self.processes = []
+        self.logs = []  # What the ended processes printed and nobody read.
         self._stack = contextlib.AsyncExitStack()
 
     async def __aenter__(self):
@@ -127,6 +128,10 @@ class World:
         for process in self.processes:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
+            if unread := await process.stdout.read():
+                self.logs.append(
+                    f"Process {process.pid}:\n{unread[-4000:].decode(errors='replace')}"
+                )
             await process.wait()
         task, self.task, self.app = self.task, None, None
         if task:
