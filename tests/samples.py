@@ -5,6 +5,8 @@ import io
 import docx
 import openpyxl
 import pypdf
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from matplotlib.figure import Figure
 
 
@@ -36,4 +38,15 @@ def workbook(**sheets):
         for row in rows:
             sheet.append(row)
     book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def word_xml(*blocks):
+    document = docx.Document()
+    for place, block in enumerate(blocks):
+        document.element.body.insert(
+            place, parse_xml(f"<w:body {nsdecls('w')}>{block}</w:body>")[0]
+        )
+    document.sections[0].footer.paragraphs[0].text = "Draft 2"
+    document.save(file := io.BytesIO())
     return file.getvalue()

@@ -38,6 +38,16 @@ async def test_a_document_is_read(bot, model, member, name, content):
     assert TOKEN.encode() not in bot.stored()
 
 
+async def test_a_word_file_is_read_with_its_tracked_changes_and_fields(bot, model, member):
+    content = samples.word_xml(
+        "<w:p><w:r><w:t>Rent:</w:t></w:r><w:del><w:r><w:delText>800</w:delText></w:r></w:del>"
+        "<w:moveFrom><w:r><w:t>700</w:t></w:r></w:moveFrom><w:ins><w:r><w:t>900</w:t></w:r></w:ins></w:p>",
+        "<w:sdt><w:sdtContent><w:p><w:r><w:t>Tenant: Kim</w:t></w:r></w:p></w:sdtContent></w:sdt>",
+    )
+    await member.uploads("lease.docx", content)
+    assert "> Rent:900\n> Tenant: Kim\n> \n> Draft 2\n" in model.last.asked
+
+
 async def test_a_long_document_is_read_in_parts(bot, model, member):
     lines = [f"Clause {number}." for number in range(2000)]
     await member.uploads("terms.txt", "\n".join(lines))

@@ -1,7 +1,6 @@
 """The text of PDF, Word and plain files."""
 
 import io
-from collections.abc import Iterator
 from typing import Any
 
 from tools import ToolError
@@ -9,6 +8,9 @@ from tools.words import _
 
 # What spreadsheets and Notepad save. Fewer candidates make fewer wrong guesses.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "big5", "cp932"]
+# In Word's XML: what was deleted or moved away, a second copy for older programs, and settings.
+UNSEEN = {"del", "moveFrom", "Fallback", "pPr"}
+ENDINGS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 
 
 def decode(content: bytes) -> str:
@@ -35,15 +37,27 @@ def pdf(content: bytes) -> str:
 
 
 def word(content: bytes) -> str:
+    """From the XML: python-docx's own text leaves out tracked insertions and filled-in fields."""
     import docx
+    from docx.oxml import parse_xml
 
-    return "\n".join(_blocks(docx.Document(io.BytesIO(content))))
+    document = docx.Document(io.BytesIO(content))
+    beside = [
+        parse_xml(link.target_part.blob)
+        for link in document.part.rels.values()
+        if link.reltype.endswith(("/header", "/footer", "/footnotes", "/endnotes"))
+    ]
+    texts = (_text(part).strip() for part in [document.element.body, *beside])
+    return "\n\n".join(filter(None, dict.fromkeys(texts)))
 
 
-def _blocks(container: Any) -> Iterator[str]:
-    for block in container.iter_inner_content():
-        if hasattr(block, "rows"):
-            for row in block.rows:
-                yield " | ".join(" ".join(_blocks(cell)) for cell in row.cells)
-        else:
-            yield block.text
+def _text(element: Any) -> str:
+    name = str(element.tag).rpartition("}")[2]
+    if name in UNSEEN:
+        return ""
+    if name == "t":
+        return element.text or ""
+    inner = "".join(map(_text, element))
+    if name == "tc":
+        return " ".join(inner.split()) + " | "
+    return inner.removesuffix(" | ") + "\n" if name == "tr" else inner + ENDINGS.get(name, "")
