@@ -1,6 +1,5 @@
 """A conversation's files: those that people sent, and those that tools made."""
 
-import itertools
 import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
@@ -10,6 +9,7 @@ from sqlalchemy import func, insert, select, update
 
 from storage import conversations
 from storage.db import Db
+from storage.names import first_free
 from storage.tables import files
 
 ROOM = 500 << 20  # For each conversation. Past it, the oldest files are emptied.
@@ -20,8 +20,7 @@ def add(db: Db, conversation_id: int, name: str, content: bytes, **reading: Any)
     here = files.c.conversation_id == conversation_id
     taken = set(db.column(select(files.c.name).where(here)))
     path = PurePosixPath(re.sub(r"[^\w .()+-]", "_", name)[-100:].strip(" .") or "file")
-    numbered = (f"{path.stem}-{number}{path.suffix}" for number in itertools.count(2))
-    name = next(n for n in itertools.chain([path.name], numbered) if n not in taken)
+    name = first_free(path.stem, taken, "-", path.suffix)
     size = len(content) + len(reading.get("text") or "") + len(reading.get("database") or b"")
     db.run(
         insert(files),

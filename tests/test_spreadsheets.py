@@ -72,6 +72,24 @@ def test_a_real_workbook_gives_the_clean_rows():
         ("a,b\nx,1.234\ny,n/a\n", [("x", 1.234), ("y", None)]),
         ("a;b\n1,5;1.234\n", [(1.5, 1234)]),
         ("name,n\nShell,5\nTotal,7\n", [("Shell", 5), ("Total", 7)]),
+        ("name,n\nBP,5\nTotal,5\nEni,2\n", [("BP", 5), ("Total", 5), ("Eni", 2)]),
+        ("name,n\na,5\nb,7\n,12\n", [("a", 5), ("b", 7)]),
+        ("name,n\na,5\nb,7\n,13\n", [("a", 5), ("b", 7), (None, 13)]),
+        ("name,n\nTotal (EUR),12\na,5\nb,7\n", [("a", 5), ("b", 7)]),
+        (
+            "team,n\nx,5\nx,7\nx Total,12\ny,1\ny,2\ny Total,3\nGrand Total,15\n",
+            [("x", 5), ("x", 7), ("y", 1), ("y", 2)],
+        ),
+        ("name,n,\na,5,\n,,\nb,7,\nc,1,paid\n", [("a", 5, None), ("b", 7, None), ("c", 1, "paid")]),
+        (
+            "name,town,\na,Rome,\nb,Oslo,moved\nc,Bern,\n",
+            [("a", "Rome", None), ("b", "Oslo", "moved"), ("c", "Bern", None)],
+        ),
+        ("Firm,Acme,\nYear,2026,\nitem,2025,2026\ntea,1,2\n", [("tea", 1, 2)]),
+        (
+            "a,day\nx,2026-01-02\ny,03.02.2026\nz,Sept. 4th 2026\n",
+            [("x", "2026-01-02"), ("y", "2026-02-03"), ("z", "2026-09-04")],
+        ),
         ("id,phone\n9007199254740993,+4930123456\n", [(9007199254740993, "+4930123456")]),
         ("a,b\n01/02/2026,25/02/2026\n", [("2026-02-01", "2026-02-25")]),
         ('a,a\n"one\ntwo",1\n', [("one\ntwo", 1)]),
@@ -87,6 +105,8 @@ def test_awkward_files(content, rows):
         ('a,b\nx,"1,234"\n', "1.234 or 1234"),
         ("a,b\nx,01/02/2026\n", "day and month"),
         ("a,b\nx,5\ny,6\nz,tbd\n", "“tbd” in row 4"),
+        ("a,b\nx,01.02.2026\ny,31.02.2026\n", "“31.02.2026” in row 3 is not a date"),
+        ("a,b\nx,25/02/2026\ny,02/25/2026\n", "others with the month first"),
         ("a,b\nx,$5\ny,€6\n", "mixes $, €"),
         ("a;b\nx;1,5\ny;2.5\n", "mixes ways"),
     ],
@@ -128,3 +148,39 @@ def test_a_label_merged_over_rows_belongs_to_each():
     book.active.merge_cells("A2:A3")
     book.save(file := io.BytesIO())
     assert table(file.getvalue(), "a.xlsx")[1] == [("Red", 1), ("Red", 2)]
+
+
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [
+        ("name,area,n\na,x,5\nb,y,7\nTotal,,13\n", "Row 4 looks like a total"),
+        ("name,n\na,5\nb,7\n\nitem,area,n\nx,y,3\n", "above row 5 look like another table"),
+    ],
+)
+def test_a_doubt_about_rows_is_told(content, doubt):
+    assert doubt in table(content)[2]
+
+
+def test_an_unquoted_separator_is_named_and_makes_no_header():
+    with pytest.raises(ToolError, match="Row 4 has 3 cells under 2 headings"):
+        table("name,n\na,5\nb,7\nSmith, J,3\nc,1\n")
+
+
+def test_tab_delimited_text_is_a_table_and_indented_text_is_not():
+    assert table(CLEAN.replace(",", "\t").encode("utf-16"), "a.txt")[1] == ROWS
+    assert not read("a.txt", "", b"\tDear Kim,\n\tthank you.\n\tMia", []).tables
+
+
+@given(
+    st.lists(st.lists(st.integers(1, 10**6), min_size=2, max_size=5), min_size=1, max_size=4),
+    st.integers(0, 20),
+)
+def test_subtotals_and_a_remark_change_no_figure(sections, remarked):
+    lines, amounts = ["Sales,,", "team,amount,"], []
+    for section in sections:
+        for amount in section:
+            lines.append(f"red,{amount},{'late' if len(amounts) == remarked else ''}")
+            amounts.append(amount)
+        lines.append(f"red Total,{sum(section)},")
+    rows = table("\n".join([*lines, f"Grand Total,{sum(amounts)},"]))[1]
+    assert [row[1] for row in rows] == amounts

@@ -1,6 +1,5 @@
 """Works out a column's type. One whose spelling could mean two things stays text, and says so."""
 
-import contextlib
 import datetime
 import itertools
 import re
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from tools.files import dates
 from tools.files.grids import as_text
 from tools.words import _
 
@@ -28,17 +28,8 @@ SPELLINGS = {
 }
 PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.(?:\d{1,2}|\d{4,}))?")
 CODE = re.compile(r"0\d+|\+\d[\d\s]{7,}|\d{19,}")  # A postcode, a phone number, a long id.
+DATE_SHAPE = re.compile(r"\d\d?([./-])\d\d?\1\d{4}\b")
 DATE_NAME = re.compile(r"date|day|datum|fecha|дата|日期")
-TIME = re.compile(r"[ T,]+(\d{1,2}):(\d\d)(?::(\d\d))? ?([AP]M)?$", re.IGNORECASE)
-DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%d.%m.%Y", "%d.%m.%y"]
-DATES += [
-    f"{a}{s}{b}{s}{y}" for s in "/-" for a, b in (("%d", "%m"), ("%m", "%d")) for y in ("%Y", "%y")
-]
-DATES += [
-    shape.replace("%b", month)
-    for shape in ("%d %b %Y", "%d. %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y")
-    for month in ("%b", "%B")
-]
 
 
 @dataclass
@@ -71,9 +62,9 @@ class Column:
             and all(self._unusual.values())
             and not any(map(CODE.fullmatch, self._unusual))
         )
-        self.dates = {} if self.is_numeric else _dates(self._texts)
+        self.dates = {} if self.is_numeric else dates.readings(self._texts)
 
-    def settle(self, marks: set[str], orders: set[bool]) -> None:
+    def settle(self, marks: set[str], orders: set[str]) -> None:
         """`marks` and `orders` are what the rest of the file shows of its decimals and dates."""
         if self.is_numeric and (self._texts or self._typed):
             self._settle_numbers(self.marks & marks or self.marks)
@@ -119,8 +110,8 @@ class Column:
             ):
                 self.unit = "days since 1899-12-30, it seems, which is how Excel counts dates"
 
-    def _settle_dates(self, orders: set[bool]) -> None:
-        readings = [r for shape, r in self.dates.items() if day_first(shape) in orders]
+    def _settle_dates(self, orders: set[str]) -> None:
+        readings = [reading for order, reading in self.dates.items() if order in orders]
         first, *others = readings or list(self.dates.values()) or [{}]
         if odd := next(
             (text for other in others for text in first if first[text] != other[text]), None
@@ -132,22 +123,23 @@ class Column:
     def _note_strays(self) -> None:
         strays = [text for text, found in self._unusual.items() if not found]
         figures = len(self._texts) - len(strays) + (float in self._typed) * len(strays)
-        if strays and figures >= len(strays):
+        if 2 * sum(bool(DATE_SHAPE.match(text)) for text in self._texts) >= len(self._texts):
+            odd = next((text for text in self._texts if not dates.readings([text])), None)
+            self.doubt = (
+                _("{value} is not a date.", value=self._cite(odd))
+                if odd
+                else _("It has dates with the day first, and others with the month first.")
+            )
+        elif strays and figures >= len(strays):
             self.doubt = _("{value} is not a number.", value=self._cite(strays[0]))
         elif not strays and self._unusual and any("," in text for text in self._unusual):
             self.doubt = _(
                 "It mixes ways to write numbers, such as {value}.",
                 value=self._cite(next(iter(self._unusual))),
             )
-        elif any(re.fullmatch(r"\d\d?[./-]\d\d?[./-]\d{4}", text) for text in strays[:100]):
-            self.doubt = _("Its dates are not all valid, or not all spelt the same way.")
 
     def _cite(self, text: str) -> str:
         return _("“{text}” in row {row}", text=text[:40], row=self.lines[self.cells.index(text)])
-
-
-def day_first(shape: str) -> bool | None:
-    return {"%d": True, "%m": False}.get(shape[:2]) if "%m" in shape else None
 
 
 def _number(value: float) -> float:
@@ -162,25 +154,3 @@ def _amount(found: re.Match[str], mark: str) -> float:
     if found["open"] or found["inner"] or found["trailing"] or found["sign"] in ("-", "−"):
         number = -number
     return int(number) if number == int(number) and abs(number) < 2**63 else float(number)
-
-
-def _dates(texts: list[str]) -> dict[str, dict[str, str]]:
-    """For each shape that fits all of the texts, their ISO spelling."""
-    readings = {}
-    for shape in DATES if texts else ():
-        with contextlib.suppress(ValueError):
-            days: dict[str, str] = {}
-            readings[shape] = {text: _iso(text, shape, days) for text in texts}
-    return readings
-
-
-def _iso(text: str, shape: str, days: dict[str, str]) -> str:
-    clock = TIME.search(text)
-    day = text[: clock.start()] if clock else text
-    if day not in days:
-        days[day] = datetime.datetime.strptime(day, shape).date().isoformat()  # noqa: DTZ007
-    if not clock:
-        return days[day]
-    hour = int(clock[1]) % 12 + 12 * (clock[4].upper() == "PM") if clock[4] else int(clock[1])
-    time = datetime.time(hour, int(clock[2]), int(clock[3] or 0))
-    return f"{days[day]} {time}".removesuffix(" 00:00:00")

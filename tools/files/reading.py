@@ -45,6 +45,8 @@ def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
         text = documents.word(content)
     elif suffix in TEXTS or kind.startswith("text/"):
         text = documents.decode(content)
+        if suffix == ".txt" and grids.is_tabbed(text):
+            return Reading(*tables.build(path.stem, grids.from_csv(content), taken))
     else:
         raise ToolError(_("I read PDF, Word (.docx), text, Markdown, CSV and Excel files."))
     if not text.strip():

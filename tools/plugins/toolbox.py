@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from storage.names import first_free
 from tools import Tool
 from tools.plugins import entries, python
 from tools.plugins.openapi import OpenApiPlugin
@@ -107,8 +108,7 @@ def prefix_for(name: str) -> str:
 def discover(home: Path) -> list[Plugin]:
     plugins: dict[str, Plugin] = {}
     for plugin in itertools.chain(python.discover(home / "plugins"), _listed(home)):
-        numbered = (f"{plugin.name}{number}" for number in itertools.count(2))
-        plugin.name = next(n for n in itertools.chain([plugin.name], numbered) if n not in plugins)
+        plugin.name = first_free(plugin.name, plugins)
         plugins[plugin.name] = plugin
     return list(plugins.values())
 
