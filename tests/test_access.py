@@ -88,3 +88,13 @@ async def test_writing_too_fast_gets_one_notice(world, model, member, member2):
         member2.sends("Sent during an outage", date=1000 + 20 * number)
     await world.settled()
     assert "too many" not in member2.reads
+
+
+async def test_stop_has_a_limit_of_its_own(world, member):
+    await world.start(SAYSO_MESSAGES_PER_MINUTE="5")
+    for _ in range(6):
+        await member.says("Hello", date=1000)
+    for _ in range(20):
+        member.sends("/stop", date=1000)
+    await world.settled()
+    assert member.reads.count("nothing to stop") == 5

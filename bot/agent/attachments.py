@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from bot.agent.presence import Presence
+from bot.agent.presence import LARGEST, TOO_LARGE, Presence
 from bot.agent.prompt import quoted
 from bot.events import Attachment
 from bot.messages import tell
@@ -15,13 +15,11 @@ from storage.turns import Due
 from tools import OutcomeUnknown, ToolError, isolated
 from tools.secrets import scrub
 from tools.text import part_of
-from tools.words import N_, _, speaking
+from tools.words import _, speaking
 
 log = logging.getLogger(__name__)
 
-LARGEST = 20 << 20  # Telegram gives a bot no more.
 SECONDS = 120
-TOO_LARGE = N_("It is larger than 20 MB, which is all that Telegram lets me download.")
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from bot.events import Said
 
 MINUTE = 60
 BULK_WEIGHT = 0.25  # Telegram forwards a hundred messages at one tap.
+BRAKES = ("pause", "stop")  # Counted apart, so that they work for somebody who is over the limit.
 
 
 class Pace:
     def __init__(self, per_minute: int) -> None:
         self._most = per_minute
-        self._recent: dict[int, deque[tuple[float, float]]] = {}
+        self._recent: dict[tuple[int, bool], deque[tuple[float, float]]] = {}
         self._tidied = 0.0
 
     def allows(self, said: Said) -> bool:
@@ -21,7 +22,7 @@ class Pace:
         if said.at > self._tidied + MINUTE:
             self._recent = {p: r for p, r in self._recent.items() if r and r[-1][0] > self._tidied}
             self._tidied = said.at
-        recent = self._recent.setdefault(said.sender.id, deque())
+        recent = self._recent.setdefault((said.sender.id, said.command in BRAKES), deque())
         while recent and recent[0][0] <= said.at - MINUTE:
             recent.popleft()
         if sum(weight for _at, weight in recent) >= self._most:

@@ -26,6 +26,7 @@ from bot.commands.scene import Desk, Press, Scene, collect, stale
 from bot.events import Event, Membership, Migrated, Pressed, Reachable, Said, Sender
 from bot.messages import tell
 from storage import Db, Lane, conversations, inbox, marks, people, turns
+from storage.conversations import Conversation
 from storage.people import Person, Role
 from storage.turns import Due, Kind
 from tools.words import _, nearest, speaking
@@ -34,7 +35,6 @@ COMMANDS = collect(
     [talking, turning, deciding, preferences, cost, privacy, access, groups, oversight]
 )
 BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | preferences.BUTTONS
-BRAKES = ("pause", "stop")  # These pass the limit on pace.
 
 
 class Reception:
@@ -78,6 +78,7 @@ class Reception:
             role = Role.ADMIN  # Even in a group that is not yet allowed.
         if in_group and said.command and said.command not in COMMANDS:
             return  # It may be another bot's.
+        heard_in = None if said.addressed else conversations.find(db, said.address)
         if door.claim_admin(db, said):
             is_new()
         elif role == Role.STRANGER and not in_group:
@@ -87,11 +88,10 @@ class Reception:
                 tell(db, said.address, _("An admin of mine must say /allow here first."))
         elif role not in ADMITTED:
             return
-        elif not said.addressed and not _continues(db, said):
-            conversation = conversations.find(db, said.address)
-            if conversation and conversation.listening and is_new():
-                groups.overhear(db, conversation, said)
-        elif said.command not in BRAKES and not self._pace.allows(said):
+        elif not said.addressed and not _continues(db, heard_in, said):
+            if heard_in and heard_in.listening and is_new():
+                groups.overhear(db, heard_in, said)
+        elif not self._pace.allows(said):
             if marks.once(db, f"pace {person.id}", within=MINUTE):
                 words = _("That is too many messages at once, so I skip them. Wait a minute.")
                 tell(db, said.address, words)
@@ -120,9 +120,8 @@ def _hear(scene: Scene) -> None:
             scene.reply_privately(str(refusal))
 
 
-def _continues(db: Db, said: Said) -> bool:
+def _continues(db: Db, conversation: Conversation | None, said: Said) -> bool:
     """Only the first piece of a long paste or an album has the mention in it."""
-    conversation = conversations.find(db, said.address)
     return conversation is not None and turning.continues(db, conversation, said)
 
 

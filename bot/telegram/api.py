@@ -13,7 +13,7 @@ from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 from telegram.request import BaseRequest, RequestData
 from telegram.warnings import PTBUserWarning
 
-from bot.agent.attachments import TOO_LARGE
+from bot.agent.presence import TOO_LARGE
 from tools import ToolError
 from tools.net import Http
 from tools.words import N_
