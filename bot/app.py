@@ -147,11 +147,10 @@ def built_in_tools(settings: Settings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url)]
     if settings.smtp_url and settings.mail_from:
         tools.append(mail_tool(settings.smtp_url, settings.mail_from))
-    tools += [
-        search_tool(http, settings.searxng_url, settings.brave_key),
-        page_tool(settings.fetch_allow),
-    ]
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]
-    return [*tools, set_reminder, schedule_task, set_timezone, read_file, query_files]
+    tools += [set_reminder, schedule_task, set_timezone, read_file, query_files]
+    # Last, and described as the fallback: otherwise a small model searches for everything.
+    search = search_tool(http, settings.searxng_url, settings.brave_key)
+    return [*tools, page_tool(settings.fetch_allow), search]
