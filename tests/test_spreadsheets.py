@@ -72,6 +72,7 @@ def test_a_real_workbook_gives_the_clean_rows():
         ("a,b\nx,1.234\ny,n/a\n", [("x", 1.234), ("y", None)]),
         ("a;b\n1,5;1.234\n", [(1.5, 1234)]),
         ("name,n\nShell,5\nTotal,7\n", [("Shell", 5), ("Total", 7)]),
+        ("name,n,mass\n,$,(kg)\na,5,2\n", [("a", 5, 2)]),
         ("name,n\nBP,5\nTotal,5\nEni,2\n", [("BP", 5), ("Total", 5), ("Eni", 2)]),
         ("name,n\na,5\nb,7\n,12\n", [("a", 5), ("b", 7)]),
         ("name,n\na,5\nb,7\n,13\n", [("a", 5), ("b", 7), (None, 13)]),

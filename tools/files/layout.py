@@ -1,5 +1,6 @@
 """Where among a grid's cells the table is: its header, and what stands above and below it."""
 
+import itertools
 import re
 from typing import Any, NamedTuple
 
@@ -32,6 +33,9 @@ def lay_out(grid: Grid) -> Layout | None:
     body = [(line, row) for line, row in numbered[start + 1 : end] if row != header]
     if _is_data(header, body[0][1] if body else []):
         header, body = [], numbered[start:end]
+    elif len(body) > 1 and _is_units(body[0][1], body[1][1]):
+        units = zip(header, body.pop(0)[1], strict=False)
+        aside += [f"{name} is in {unit}" for name, unit in units if unit]
     width = max(len(header), max((len(row) for _line, row in body), default=0))
     if width > MOST_COLUMNS or width * len(body) > MOST_CELLS:
         raise ToolError(too_large())
@@ -123,6 +127,16 @@ def _is_footnote(numbered: Numbered, place: int, start: int) -> bool:
         if numbered[earlier - 1][0] < line - 1 or len(row) == 1:
             return True
     return False
+
+
+def _is_units(row: Row, below: Row) -> bool:
+    """A few short words under the header, each over a figure, in a row with no label."""
+    pairs = itertools.zip_longest(row, below, fillvalue="")
+    return row[0] == "" and all(
+        not _is_figure(cell) and len(cell) <= 8 and _is_figure(under)
+        for cell, under in pairs
+        if cell != ""
+    )
 
 
 def _is_data(first: Row, second: Row) -> bool:
