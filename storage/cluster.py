@@ -70,7 +70,18 @@ class Line:
             yield json.loads(notification.payload)
 
 
+def _heed_stop() -> None:
+    """On Python 3.11 the pool loses a cancellation that comes just as it hands out a connection."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+
+
 class _PatientManager(JobManager):
+    async def register_worker(self) -> int:
+        worker = await super().register_worker()
+        _heed_stop()
+        return worker
+
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
         """A job that stayed `doing` under a living worker would hold its lock for ever."""
         while True:
@@ -117,8 +128,7 @@ async def take_jobs(
                     shutdown_graceful_timeout=patience,
                 )
             except ConnectorException as error:
-                if (task := asyncio.current_task()) and task.cancelling():
-                    raise asyncio.CancelledError from None
+                _heed_stop()
                 log.warning("The job queue is unavailable, trying again: %s", error.__cause__)
             await asyncio.sleep(0.5)
 
@@ -143,3 +153,4 @@ async def _free_stalled(jobs: JobManager) -> None:
             await jobs.connector.execute_query_async(_CUT_OFF_THE_SILENT)
             for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED):
                 await jobs.finish_job(job, Status.FAILED, delete_job=True)
+        _heed_stop()

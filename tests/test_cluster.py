@@ -13,6 +13,7 @@ from collections import Counter
 
 import psycopg
 import pytest
+from procrastinate.manager import JobManager
 
 from storage.postgres import WRITER_LOCK
 from tests.doubles.model import mail, say
@@ -199,3 +200,22 @@ async def test_a_writer_that_hangs_in_mid_statement_holds_up_nobody(world, postg
         hung.pgconn.flush()
         member.sends("n1")
         await until(lambda: "n1" in member.reads, RESUMES)
+
+
+@pytest.mark.parametrize("step", ["register_worker", "get_stalled_jobs"])
+async def test_a_stop_that_the_pool_swallows_is_still_heeded(world, postgres, monkeypatch, step):
+    real, inside = getattr(JobManager, step), []
+
+    async def swallowing(*arguments, **options):
+        if not inside:
+            inside.append(step)
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+        return await real(*arguments, **options)
+
+    monkeypatch.setattr(JobManager, step, swallowing)
+    await world.start(SAYSO_DATABASE_URL=postgres[0])
+    await until(lambda: inside)
+    world.task.cancel()
+    await until(world.task.done)
+    assert world.task.cancelled()

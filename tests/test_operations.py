@@ -70,8 +70,10 @@ async def test_a_stuck_store_confirms_nothing_and_fails_the_health_check(
     assert await fetch(listen, "/healthz") == (200, "ok")
     monkeypatch.setattr(server, "PATIENCE", 0.2)
     update = member.sends("Hello")
-    with contextlib.closing(sqlite3.connect(world.home / "sayso.db")) as other:
-        other.execute("begin immediate")
+    other = sqlite3.connect(world.home / "sayso.db", timeout=30, check_same_thread=False)
+    with contextlib.closing(other):
+        # In a thread, since the bot needs the event loop to end a transaction of its own.
+        await asyncio.to_thread(other.execute, "begin immediate")
         assert await post(world, listen, update) == 503
         assert await fetch(listen, "/healthz") == (503, "The store is stuck.")
     await until(lambda: member.sees)

@@ -136,6 +136,7 @@ class World:
         task, self.task, self.app = self.task, None, None
         if task:
             task.cancel()
+            await until(task.done, PATIENCE)
             with contextlib.suppress(asyncio.CancelledError):
                 await task
         await until(lambda: not self.telegram.polls)
