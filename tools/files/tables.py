@@ -5,7 +5,6 @@ import re
 import sqlite3
 from collections.abc import Collection
 
-from storage.names import first_free
 from tools import Result, ToolError
 from tools.files import totals
 from tools.files.columns import Column
@@ -106,4 +105,5 @@ def _typed(grid: Grid, layout: Layout, places: Collection[int]) -> list[Column]:
 def _identifier(text: str, otherwise: str, taken: Collection[str]) -> str:
     name = re.sub(r"\W+", "_", text.lower()).strip("_")[:60] or otherwise
     name = f"_{name}" if name[0].isdigit() or name.startswith("sqlite_") else name
-    return first_free(name, taken, "_")
+    numbered = (f"{name}_{number}" for number in itertools.count(2))
+    return next(free for free in itertools.chain([name], numbered) if free not in taken)
