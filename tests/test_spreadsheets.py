@@ -155,6 +155,7 @@ def test_a_label_merged_over_rows_belongs_to_each():
     ("content", "doubt"),
     [
         ("name,area,n\na,x,5\nb,y,7\nTotal,,13\n", "Row 4 looks like a total"),
+        ("name,area,n\na,x,5\nb,y,7\nGrand Total,,13\n", "Row 4 looks like a total"),
         ("name,n\na,5\nb,7\n\nitem,area,n\nx,y,3\n", "above row 5 look like another table"),
     ],
 )

@@ -8,8 +8,8 @@ from tools.files.columns import Column
 from tools.files.grids import Row
 
 LABEL = re.compile(
-    r"\b((sub)?totals?|sum|(gesamt|zwischen)?(summe|ergebnis)|gesamt|suma|итого?|всего)\b"
-    r"|[合总總小][计計]|汇总",
+    r"\b(((grand|sub)[ -]?)?totals?|sum|(gesamt|zwischen)?(summe|ergebnis)|gesamt|suma"
+    r"|итого?|всего)\b|[合总總小][计計]|汇总",
     re.IGNORECASE,
 )
 
