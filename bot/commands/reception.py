@@ -78,7 +78,6 @@ class Reception:
             role = Role.ADMIN  # Even in a group that is not yet allowed.
         if in_group and said.command and said.command not in COMMANDS:
             return  # It may be another bot's.
-        heard_in = None if said.addressed else conversations.find(db, said.address)
         if door.claim_admin(db, said):
             is_new()
         elif role == Role.STRANGER and not in_group:
@@ -88,7 +87,9 @@ class Reception:
                 tell(db, said.address, _("An admin of mine must say /allow here first."))
         elif role not in ADMITTED:
             return
-        elif not said.addressed and not _continues(db, heard_in, said):
+        elif not said.addressed and not _continues(
+            db, heard_in := conversations.find(db, said.address), said
+        ):
             if heard_in and heard_in.listening and is_new():
                 groups.overhear(db, heard_in, said)
         elif not self._pace.allows(said):

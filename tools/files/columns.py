@@ -124,7 +124,7 @@ class Column:
         strays = [text for text, found in self._unusual.items() if not found]
         figures = len(self._texts) - len(strays) + (float in self._typed) * len(strays)
         if 2 * sum(bool(DATE_SHAPE.match(text)) for text in self._texts) >= len(self._texts):
-            odd = next((text for text in self._texts if not dates.readings([text])), None)
+            odd = dates.first_stray(self._texts)
             self.doubt = (
                 _("{value} is not a date.", value=self._cite(odd))
                 if odd

@@ -28,10 +28,22 @@ def readings(texts: Sequence[str]) -> dict[str, dict[str, str]]:
     return found
 
 
+def first_stray(texts: Sequence[str]) -> str | None:
+    """The first text that is a date in neither order."""
+    readers = [_Reader(shapes) for shapes in SHAPES.values()]
+    return next((text for text in texts if not any(r.fits(text) for r in readers)), None)
+
+
 class _Reader:
     def __init__(self, shapes: list[str]) -> None:
         self._shapes, self._latest = shapes, shapes[0]
-        self._days: dict[str, str] = {}
+        self._days: dict[str, str | None] = {}
+
+    def fits(self, text: str) -> bool:
+        try:
+            return bool(self.iso(text))
+        except ValueError:
+            return False
 
     def iso(self, text: str) -> str:
         if not (clock := TIME.search(text)):
@@ -41,11 +53,16 @@ class _Reader:
         return f"{self._day(text[: clock.start()])} {time}".removesuffix(" 00:00:00")
 
     def _day(self, text: str) -> str:
-        if text in self._days:
-            return self._days[text]
+        if text not in self._days:
+            self._days[text] = self._parsed(NOISE.sub("", text))
+        if not (day := self._days[text]):
+            raise ValueError(text)
+        return day
+
+    def _parsed(self, text: str) -> str | None:
         for shape in (self._latest, *self._shapes):
             with contextlib.suppress(ValueError):
-                day = datetime.datetime.strptime(NOISE.sub("", text), shape)  # noqa: DTZ007
+                day = datetime.datetime.strptime(text, shape)  # noqa: DTZ007
                 self._latest = shape
-                return self._days.setdefault(text, day.date().isoformat())
-        raise ValueError(text)
+                return day.date().isoformat()
+        return None

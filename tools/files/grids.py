@@ -27,7 +27,11 @@ class Grid(NamedTuple):
 
 
 def from_csv(content: bytes) -> list[Grid]:
-    text = documents.decode(content).translate(LOOKALIKES)
+    return from_text(documents.decode(content))
+
+
+def from_text(text: str) -> list[Grid]:
+    text = text.translate(LOOKALIKES)
     csv.field_size_limit(len(text) + 1)
     if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
         separator, text = declared[1], "\n" + text[declared.end() :]

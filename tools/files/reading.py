@@ -46,7 +46,7 @@ def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
     elif suffix in TEXTS or kind.startswith("text/"):
         text = documents.decode(content)
         if suffix == ".txt" and grids.is_tabbed(text):
-            return Reading(*tables.build(path.stem, grids.from_csv(content), taken))
+            return Reading(*tables.build(path.stem, grids.from_text(text), taken))
     else:
         raise ToolError(_("I read PDF, Word (.docx), text, Markdown, CSV and Excel files."))
     if not text.strip():
