@@ -8,7 +8,7 @@ import json
 import re
 import threading
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict, Unpack, overload
 
 import docstring_parser
@@ -37,6 +37,8 @@ class Options(TypedDict, total=False):
     local: bool  # It changes only Sayso's rows, through `Result.commit`, so it needs no yes.
     schedules: bool  # It sets up something for later, so a scheduled task may not use it.
     status: str  # Shown in the chat while it runs.
+    marks_point_of_no_return: bool  # It awaits `Context.point_of_no_return` before its effect.
+    depends_on: Mapping[str, str]  # Settings that a yes is given for, such as a server's address.
 
 
 @overload

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -86,6 +86,16 @@ class Context:
     conversation: int
     store: "Store" = field(repr=False)
     asked_at: float = 0  # After an outage or a late yes, that is long before now.
+    on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
+
+    async def point_of_no_return(self) -> None:
+        """Await this just before the effect, in a tool with `marks_point_of_no_return`.
+
+        Until then, a call that is cut off simply runs again. This raises `ToolError` if the call
+        may no longer act, and it starts the tool's `timeout` afresh.
+        """
+        if self.on_point_of_no_return:
+            await self.on_point_of_no_return()
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,8 @@ class Tool:
     local: bool = False
     schedules: bool = False
     status: str = ""
+    marks_point_of_no_return: bool = False
+    depends_on: Mapping[str, str] = field(default_factory=dict, repr=False)
     plugin: str = ""  # Empty for a built-in tool.
     origin: str = ""  # What the plugin itself calls it.
 
