@@ -1,93 +1,139 @@
 """Runs a function in a process of its own, under limits of time and memory.
 
 Parsers of strangers' files, and the model's SQL, go through here: whatever they do, the event loop
-goes on, and the memory that they took is given back.
+goes on, and the memory that they took is given back. The process is not trusted. It inherits no
+secret, and what it answers must be plain data that fits the function's return annotation.
 """
 
 import asyncio
 import contextlib
 import os
-import pickle
+import pkgutil
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from tools import words
+from tools import messages, words
 from tools.interface import OutcomeUnknown, ToolError
 from tools.words import _
 
 AT_ONCE = 4
 MEMORY = 3 << 30
-INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "SYSTEMROOT", "PYTHON", "PG", "XDG_", "MPL")
+INHERITED = {
+    *("PATH", "HOME", "LANG", "TZ", "TMPDIR", "SYSTEMROOT", "MPLCONFIGDIR"),
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_DATA_DIRS"),
+    *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "PYTHONUTF8"),
+    *("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "PYTHONTZPATH"),
+}
 
 _turnstiles: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore]
 _turnstiles = weakref.WeakKeyDictionary()
 
 
-async def run(function: str, *arguments: Any, seconds: float) -> Any:
-    """`function` is "module:name", so that its heavy imports stay out of this process.
+async def run(
+    function: str,
+    *arguments: Any,
+    seconds: float,
+    point_of_no_return: Callable[[], Awaitable[None]] | None = None,
+) -> Any:
+    """`function` is "module:name". The module is imported here too, so its heavy imports wait.
 
-    Raises what it raises as `ToolError`, and `OutcomeUnknown` if it had to be stopped.
+    A module that needs variables of the environment gives their prefixes in `ENVIRONMENT`.
+    Raises what the function raises as `ToolError`, and `OutcomeUnknown` if it had to be stopped.
+
+    With `point_of_no_return`, the function gets a keyword of that name to call before its effect.
+    Until then every failure is a `ToolError`; afterwards only one that it raises itself.
     """
-    environment = {name: value for name, value in os.environ.items() if name.startswith(INHERITED)}
+    target = await asyncio.to_thread(pkgutil.resolve_name, function)
+    prefixes = getattr(sys.modules[target.__module__], "ENVIRONMENT", ())
+    variables = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+    request = [function, arguments, variables, point_of_no_return is not None]
+    cut_off: type[Exception] = ToolError if point_of_no_return else OutcomeUnknown
+    crashed: type[Exception] = ToolError
+    async with _process(seconds) as (sending, receiving):
+        try:
+            sending.write(messages.pack(request))
+            kind, value = await _receive(receiving, seconds)
+            if kind == "ready" and point_of_no_return:
+                await point_of_no_return()
+                cut_off = crashed = OutcomeUnknown
+                sending.write(b"!")
+                kind, value = await _receive(receiving, seconds)
+            if kind == "returned":
+                return messages.typed(value, target.__annotations__["return"])
+            errors = {"failed": ToolError, "unknown": cut_off, "crashed": crashed}
+            raise errors[messages.typed(kind, str)](messages.typed(value, str))
+        except TimeoutError:
+            raise cut_off(_("It was stopped after {count} seconds.", count=seconds)) from None
+        except asyncio.IncompleteReadError:
+            raise cut_off(_("It needed more memory than it may have.")) from None
+        except (ValueError, TypeError, KeyError):
+            raise crashed(_("Its result could not be read.")) from None
+
+
+@contextlib.asynccontextmanager
+async def _process(
+    seconds: float,
+) -> AsyncIterator[tuple[asyncio.StreamWriter, asyncio.StreamReader]]:
+    environment = {name: value for name, value in os.environ.items() if name in INHERITED}
     async with _turnstiles.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
         process = await asyncio.create_subprocess_exec(
-            *(
-                sys.executable,
-                "-P",
-                "-m",
-                __name__,
-                function,
-                str(int(seconds) + 5),
-                words.language.get(),
-            ),
+            *(sys.executable, "-P", "-m", __name__, str(int(seconds) + 5), words.language.get()),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
             env=environment | {"OPENBLAS_NUM_THREADS": "1"},
         )
+        assert process.stdin and process.stdout
         try:
-            async with asyncio.timeout(seconds):
-                output, _errors = await process.communicate(pickle.dumps(arguments))
-        except TimeoutError:
-            raise OutcomeUnknown(
-                _("It was stopped after {count} seconds.", count=seconds)
-            ) from None
+            yield process.stdin, process.stdout
         finally:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
-            await process.wait()
-    if not output:
-        raise OutcomeUnknown(_("It needed more memory than it may have."))
-    outcome = pickle.loads(output)
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+            process.stdin.close()
+            await process.communicate()  # Unread output would keep `wait` from returning.
 
 
-def _serve(name: str, cpu_seconds: int) -> None:
-    import pkgutil
+async def _receive(stream: asyncio.StreamReader, seconds: float) -> Any:
+    async with asyncio.timeout(seconds):
+        size = messages.length(await stream.readexactly(messages.HEADER))
+        return messages.unpack(await stream.readexactly(size))
 
+
+def _serve(cpu_seconds: int) -> None:
     with contextlib.suppress(ImportError, ValueError):  # Not every system has these limits.
         import resource
 
         resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))  # Should Sayso die.
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
-    channel, sys.stdout = sys.stdout.buffer, sys.stderr
+    receiving, sending, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+
+    def send(kind: str, value: Any = None) -> None:
+        sending.write(messages.pack([kind, value]))
+        sending.flush()
+
+    def point_of_no_return() -> None:
+        send("ready")
+        if not receiving.read(1):
+            sys.exit()  # Sayso ended without recording the point, so the effect must not follow.
+
+    size = messages.length(receiving.read(messages.HEADER))
+    name, arguments, variables, marks = messages.unpack(receiving.read(size))
+    os.environ.update(variables)
+    keywords = {"point_of_no_return": point_of_no_return} if marks else {}
     try:
-        function: Callable[..., Any] = pkgutil.resolve_name(name)
-        outcome = function(*pickle.load(sys.stdin.buffer))
-    except (ToolError, OutcomeUnknown) as error:
-        outcome = error
+        send("returned", pkgutil.resolve_name(name)(*arguments, **keywords))
+    except ToolError as error:
+        send("failed", str(error))
+    except OutcomeUnknown as error:
+        send("unknown", str(error))
     except MemoryError:
         return
     except Exception as error:
-        outcome = ToolError(f"{type(error).__name__}: {error}"[:1000])
-    pickle.dump(outcome, channel)
-    channel.flush()
+        send("crashed", f"{type(error).__name__}: {error}"[:1000])
 
 
 if __name__ == "__main__":
-    words.language.set(sys.argv[3])
-    _serve(sys.argv[1], int(sys.argv[2]))
+    words.language.set(sys.argv[2])
+    _serve(int(sys.argv[1]))

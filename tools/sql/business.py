@@ -5,14 +5,14 @@ Each function has a process to itself, whose end closes the connection and rolls
 
 import importlib
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import sqlalchemy
 
 from storage.schema import VERSION_TABLE
-from tools import OutcomeUnknown, Result, ToolError
+from tools import Result, ToolError
 from tools.sql.tools import dialect_of
 from tools.words import _
 
@@ -22,6 +22,7 @@ DRIVERS = {
     "MySQL": ("mysql", "mysql+pymysql"),
     "MariaDB": ("mysql", "mysql+pymysql"),
 }
+ENVIRONMENT = ("PG",)  # libpq's variables, which `isolated` hands to this module alone.
 FEW_TABLES = 12  # Up to this many are listed with their columns.
 
 
@@ -52,16 +53,10 @@ def query(url: str, seconds: float, sql: str, as_file: bool) -> Result:
     return result
 
 
-def change(url: str, seconds: float, sql: str) -> Result:
+def change(url: str, seconds: float, sql: str, point_of_no_return: Callable[[], None]) -> Result:
     connection, dialect = _open(url, writing=True)
-    db: Any = connection.connection.driver_connection
-    try:
-        count = dialect.change(db, sql, seconds)
-        db.commit()
-    except Exception as error:
-        if connection.dialect.is_disconnect(error, db, None):  # type: ignore[arg-type]
-            raise OutcomeUnknown("The connection to the database was lost.") from None
-        raise
+    db = connection.connection.driver_connection
+    count = dialect.change(db, sql, seconds, point_of_no_return)
     words = _("Rows changed: {count}.", count=count) if 0 <= count < 2**63 else ""
     return Result(f"Done. {words}", receipt=words)
 

@@ -1,6 +1,8 @@
 """The model's SQL on PostgreSQL: a cursor, which takes one query, in a read-only transaction."""
 
 import json
+import re
+from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -9,9 +11,8 @@ import psycopg
 from psycopg.types.json import set_json_loads
 
 from tools import Result, ToolError
-from tools.sql import rows
-
-Connection = psycopg.Connection[Any]
+from tools.sql import postgres_guard, rows
+from tools.sql.postgres_guard import Connection
 
 POWERS = """
     SELECT current_setting('is_superuser') = 'on', EXISTS (
@@ -20,6 +21,13 @@ POWERS = """
             OR has_function_privilege(oid, 'pg_read_file(text)', 'execute')
             OR has_function_privilege(oid, 'pg_read_binary_file(text)', 'execute')))
 """
+# Names must mean under another role what they meant when the query was checked.
+SAME_SCHEMAS = """
+    SELECT set_config('search_path', coalesce(string_agg(quote_ident(name), ','), ''), true)
+    FROM unnest(current_schemas(false)) name
+"""
+# The server's tree does not show what these statements run.
+OPAQUE = re.compile(r"(?is)(\s|--[^\n]*|/\*.*?\*/)*+(do|call|copy)\b")
 # A superuser can read the server's files, and undo SET ROLE from within a query. Inside a
 # security-definer function it can do neither. The function goes with the rollback.
 CONFINEMENT = """
@@ -45,7 +53,9 @@ class _Pairs(list[tuple[str, Any]]):
 def query(db: Connection, sql: str, seconds: float, as_file: bool) -> Result:
     _limit(db, seconds)
     is_superuser, reads_files = db.execute(POWERS).fetchone() or (True, True)
+    postgres_guard.check_query(db, sql)
     if is_superuser:
+        db.execute(SAME_SCHEMAS)
         db.execute(CONFINEMENT)
     elif reads_files:
         raise ToolError(
@@ -63,9 +73,23 @@ def query(db: Connection, sql: str, seconds: float, as_file: bool) -> Result:
     return rows.present(names, cursor.fetchmany(rows.most(as_file)), as_file)
 
 
-def change(db: Connection, sql: str, seconds: float) -> int:
+def change(db: Connection, sql: str, seconds: float, point_of_no_return: Callable[[], None]) -> int:
     _limit(db, seconds)
-    return db.execute(sql, prepare=True).rowcount  # Only one statement can be prepared.
+    tree = postgres_guard.parse(db, sql)
+    # No rollback undoes what a function such as dblink_exec did.
+    can_roll_back = not (OPAQUE.match(sql) or any(postgres_guard.objections(db, tree)))
+    if not can_roll_back:
+        point_of_no_return()
+    count = db.execute(sql, prepare=True).rowcount  # Only one statement can be prepared.
+    if can_roll_back:
+        point_of_no_return()
+    try:
+        db.commit()
+    except (psycopg.IntegrityError, psycopg.errors.SerializationFailure) as error:
+        if can_roll_back:
+            raise ToolError(str(error)) from None
+        raise
+    return count
 
 
 def _limit(db: Connection, seconds: float) -> None:

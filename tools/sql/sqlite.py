@@ -3,6 +3,7 @@
 import decimal
 import sqlite3
 import time
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, ClassVar
 
@@ -50,7 +51,9 @@ def query(
         raise _explained(error, seconds) from None
 
 
-def change(db: sqlite3.Connection, sql: str, seconds: float) -> int:
+def change(
+    db: sqlite3.Connection, sql: str, seconds: float, point_of_no_return: Callable[[], None]
+) -> int:
     def authorize(action: int, *_rest: str | None) -> int:
         return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
 
@@ -58,10 +61,18 @@ def change(db: sqlite3.Connection, sql: str, seconds: float) -> int:
     db.set_authorizer(authorize)
     _limit(db, seconds)
     try:
-        with db:
-            db.execute(sql).fetchall()
+        db.execute("BEGIN IMMEDIATE")
+        db.execute(sql).fetchall()
     except sqlite3.Error as error:
         raise _explained(error, seconds) from None
+    db.set_progress_handler(None, 0)
+    point_of_no_return()
+    try:
+        db.commit()
+    except sqlite3.Error as error:
+        if db.in_transaction:  # The commit was refused, by a deferred constraint or a lock.
+            raise _explained(error, seconds) from None
+        raise
     return db.total_changes
 
 

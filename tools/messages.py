@@ -1,0 +1,51 @@
+"""What passes between Sayso and an isolated process: data, never objects that could run code."""
+
+import dataclasses
+from collections.abc import Sequence
+from types import UnionType
+from typing import Any, get_args, get_origin
+
+import msgpack
+
+HEADER = 8  # Bytes that give the length of the message after them.
+LARGEST = 1 << 30
+
+
+def pack(value: Any) -> bytes:
+    body: bytes = msgpack.packb(value, default=_fields, unicode_errors="surrogatepass")
+    return len(body).to_bytes(HEADER) + body
+
+
+def length(header: bytes) -> int:
+    if (size := int.from_bytes(header)) > LARGEST:
+        raise ValueError("The message is too large.")
+    return size
+
+
+def unpack(body: bytes) -> Any:
+    return msgpack.unpackb(body, unicode_errors="surrogatepass")
+
+
+def typed(value: Any, kind: Any) -> Any:
+    """Builds the annotated type `kind` from plain data. Raises `ValueError` if it does not fit."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if isinstance(kind, str) and kind.endswith("| None") and value is None:
+        return None  # A quoted annotation, such as a callback's, can only be left empty.
+    if origin is UnionType and parts[1:] == (type(None),):
+        return None if value is None else typed(value, parts[0])
+    if kind in (str, bytes, int, float, bool) and type(value) is kind:
+        return value
+    if isinstance(value, list):
+        if origin in (list, Sequence) or parts[1:] == (...,):
+            items = [typed(item, parts[0]) for item in value]
+            return tuple(items) if origin is tuple else items
+        if origin is tuple:
+            return tuple(typed(*pair) for pair in zip(value, parts, strict=True))
+        if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
+            pairs = zip(value, kind.__annotations__.values(), strict=True)
+            return kind(*(typed(*pair) for pair in pairs))  # type: ignore[operator]
+    raise ValueError(f"Expected {kind}, not {type(value).__name__}.")
+
+
+def _fields(value: Any) -> list[Any]:
+    return [getattr(value, field.name) for field in dataclasses.fields(value)]

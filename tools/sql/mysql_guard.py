@@ -1,0 +1,125 @@
+"""Refuses a MySQL query that would do more than read business data."""
+
+import re
+import unicodedata
+from typing import Any, ClassVar
+
+from sqlglot.dialects.mysql import MySQL
+from sqlglot.errors import TokenError
+from sqlglot.tokens import Token, TokenType
+
+from tools import ToolError
+
+# The server does not say which of its own functions have effects.
+EFFECTS = re.compile(
+    r"load_file|sleep|benchmark|get_lock|release_(all_)?locks?|nextval|setval|des_(en|de)crypt"
+    r"|(master|source)_(pos|gtid)_wait|wait_(for|until)_\w+|wsrep_\w+"
+)
+CLAUSES = {"into", "update", "lock", "procedure"}
+SERVER_SCHEMAS = {"mysql", "sys", "performance_schema"}
+# The rest of information_schema includes other sessions' queries and the server's settings.
+STRUCTURE = {
+    *("schemata", "tables", "columns", "statistics", "partitions", "views", "key_column_usage"),
+    *("table_constraints", "referential_constraints", "check_constraints"),
+}
+ROUTINES = """
+    SELECT routine_name, routine_schema, routine_definition,
+        sql_data_access IN ('NO SQL', 'READS SQL DATA')
+        OR (is_deterministic = 'YES' AND sql_data_access = 'CONTAINS SQL')
+    FROM information_schema.routines WHERE routine_type = 'FUNCTION'
+"""
+VIEWS = """
+    SELECT table_name, table_schema, view_definition FROM information_schema.views
+    WHERE table_schema NOT IN ('mysql', 'sys')
+"""
+LOADABLE = "SELECT 1 FROM information_schema.tables WHERE (table_schema, table_name) = (%s, %s)"
+
+
+class _Tokenizer(MySQL.Tokenizer):
+    COMMANDS: ClassVar[set[TokenType]] = set()  # Or what follows such a word is one string.
+
+
+def words(sql: str) -> list[str]:
+    """Keywords, names and signs, without case, accents or quotes. Any string is `'`."""
+    return [
+        "'" if sql[token.end] == "'" else _plain(token.text)
+        for token in _tokens(sql)
+        if token.token_type != TokenType.HINT
+    ]
+
+
+def checked(cursor: Any, sql: str) -> str:
+    """The query without its comments, which the server might read as code."""
+    cursor.execute("SELECT @@sql_mode, DATABASE()")
+    [(mode, database)] = cursor.fetchall()
+    if "\\" in sql and re.search("ANSI_QUOTES|NO_BACKSLASH_ESCAPES", mode):
+        raise ToolError("Write the query without backslashes.")
+    if database in (*SERVER_SCHEMAS, "information_schema"):
+        raise ToolError("SAYSO_SQL_URL names the server's own database, which holds credentials.")
+    bare, end = "", 0
+    for token in _tokens(sql):
+        if token.token_type == TokenType.HINT or re.search(r"/\*M?!", sql[end : token.start]):
+            raise ToolError("A query may not have hints or executable comments.")
+        # The server drops `1.e`, and so joins what stands on either side of it.
+        if token.token_type == TokenType.NUMBER and not re.search(r"[\d.]$", token.text):
+            raise ToolError(f"{token.text} is not a number.")
+        bare += " " * (token.start > end) + sql[max(token.start, end) : token.end + 1]
+        end = token.end + 1
+    if found := CLAUSES.intersection(
+        _plain(sql[token.start : token.end + 1])
+        for token in _tokens(sql)
+        if sql[token.start - 1 : token.start] != "."
+    ):
+        raise ToolError(f"A query may not write or lock, so it may not use {min(found).upper()}.")
+    _check_names(cursor, bare)
+    return bare
+
+
+def _check_names(cursor: Any, sql: str) -> None:
+    """Follows views and stored functions, as far as the account may see their text."""
+    routines, views = _rows(cursor, ROUTINES), _rows(cursor, VIEWS)
+    refused = {_plain(name) for name, _schema, _body, harmless in routines if not harmless}
+    if _rows(cursor, LOADABLE, "mysql", "func"):
+        refused |= {_plain(name) for (name,) in _rows(cursor, "SELECT name FROM mysql.func")}
+    bodies: dict[str, list[str]] = {}
+    for name, schema, body, *_rest in [*routines, *views]:
+        if body and schema not in SERVER_SCHEMAS:
+            bodies.setdefault(_plain(name), []).append(body)
+    texts = [sql]
+    while texts:
+        found = words(texts.pop())
+        for word, then, third in zip(found, [*found[1:], ""], [*found[2:], "", ""], strict=False):
+            if then == "(" and EFFECTS.fullmatch(word):
+                raise ToolError(f"A query may not use {word}(), which has effects or reads files.")
+            if then == "(" and word in refused:
+                raise ToolError(
+                    f"A query may not use {word}(), which is not declared DETERMINISTIC, NO SQL "
+                    "or READS SQL DATA and may have effects."
+                )
+            if then == "." and (
+                word in SERVER_SCHEMAS or (word == "information_schema" and third not in STRUCTURE)
+            ):
+                raise ToolError(f"A query may not use {word}.{third}, which can hold credentials.")
+            if word == "@@":
+                raise ToolError("A query may not read settings, which can hold credentials.")
+            if (word, then) == ("for", "share"):
+                raise ToolError("A query may not lock rows.")
+            texts += bodies.pop(word, [])
+
+
+def _rows(cursor: Any, sql: str, *values: str) -> list[Any]:
+    cursor.execute(sql, values or None)
+    return list(cursor.fetchall())
+
+
+def _tokens(sql: str) -> list[Token]:
+    try:
+        return _Tokenizer(dialect="mysql").tokenize(sql)
+    except TokenError:
+        raise ToolError("A quote or a comment in the SQL is not closed.") from None
+
+
+def _plain(name: str) -> str:
+    """The server finds a function whatever the case and the accents in its name."""
+    letters = unicodedata.normalize("NFKD", name.upper())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter)).lower()
