@@ -13,6 +13,7 @@ SETUP = {
         "create function twice(n int) returns int stable language sql as 'select 2 * n'",
         "create function acts(n int) returns int language sql as 'select n'",
         "create function hides() returns int stable language sql as 'select acts(1)'",
+        "create domain odd as int check (acts(value) > 0)",
         "create operator ### (function = acts, rightarg = int)",
         "create view logins as select * from pg_user_mappings",
         "create view names as select name from customers",
@@ -38,6 +39,7 @@ REFUSED = {
     "postgresql": {
         'select pg_catalog.U&"pg_\\0061dvisory_lock"(1)': "pg_advisory_lock",
         "select n.acts from unnest(array[1]) n": "acts",
+        "select cast(1 as odd)": "acts",
         "select ### 1": "acts",
         "select hides()": "acts",
         "select 1 limit acts(1)": "acts",
@@ -63,6 +65,7 @@ REFUSED = {
         "select acts 1.e(1)": "not a number",
         "select * from `mysql` . user": "credentials",
         "select * from information_schema.processlist": "credentials",
+        "select * from mysql 1.e.user": "not a number",
         "select @@report_password": "credentials",
         "select * from orders lock in share mode": "lock",
     },

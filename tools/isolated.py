@@ -62,6 +62,7 @@ async def run(
                 kind, value = await _receive(receiving, seconds)
             if kind == "returned":
                 return messages.typed(value, target.__annotations__["return"])
+            errors: dict[str, type[Exception]]
             errors = {"failed": ToolError, "unknown": cut_off, "crashed": crashed}
             raise errors[messages.typed(kind, str)](messages.typed(value, str))
         except TimeoutError:

@@ -43,7 +43,7 @@ def typed(value: Any, kind: Any) -> Any:
             return tuple(typed(*pair) for pair in zip(value, parts, strict=True))
         if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
             pairs = zip(value, kind.__annotations__.values(), strict=True)
-            return kind(*(typed(*pair) for pair in pairs))  # type: ignore[operator]
+            return kind(*(typed(*pair) for pair in pairs))
     raise ValueError(f"Expected {kind}, not {type(value).__name__}.")
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from tools import ToolError
 
@@ -61,7 +61,7 @@ def checked(cursor: Any, sql: str) -> str:
         if token.token_type == TokenType.HINT or re.search(r"/\*M?!", sql[end : token.start]):
             raise ToolError("A query may not have hints or executable comments.")
         # The server drops `1.e`, and so joins what stands on either side of it.
-        if token.token_type == TokenType.NUMBER and not re.search(r"[\d.]$", token.text):
+        if re.match(r"(?i)[\d.]+e(?![+-]?\d)", sql[token.start : token.end + 1]):
             raise ToolError(f"{token.text} is not a number.")
         bare += " " * (token.start > end) + sql[max(token.start, end) : token.end + 1]
         end = token.end + 1

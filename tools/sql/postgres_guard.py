@@ -35,6 +35,12 @@ WITH_OPTIONS = {
 # The server's public views, such as pg_roles, show these without the passwords.
 ROLES = {"pg_authid", "pg_shadow", "pg_db_role_setting"}
 
+# The server also logs the tree that it reports, which only a superuser can prevent.
+OUT_OF_THE_LOG = """
+    SELECT set_config('log_min_messages', 'fatal', true)
+    WHERE current_setting('is_superuser') = 'on'
+"""
+DOMAIN_CHECKS = "SELECT oid, conbin::text FROM pg_constraint WHERE contypid = ANY(%s::oid[])"
 FUNCTIONS = """
     WITH used AS (SELECT unnest(%(functions)s::oid[]) AS id
         UNION SELECT oprcode FROM pg_operator WHERE oid = ANY(%(operators)s::oid[])
@@ -62,6 +68,7 @@ def parse(db: Connection, sql: str) -> str:
         trees.append(notice.message_detail or "")
 
     with db.transaction(force_rollback=True):
+        db.execute(OUT_OF_THE_LOG)
         db.execute(
             "SET LOCAL client_min_messages = log; SET LOCAL debug_pretty_print = off;"
             "SET LOCAL debug_print_parse = on"
@@ -98,6 +105,9 @@ class _Search:
         yield from self._relations(tree, source)
 
     def _functions(self, tree: str, source: str, direct: bool) -> Iterator[str]:
+        for oid, check in self.db.execute(DOMAIN_CHECKS, [_ids("resulttype", tree)]).fetchall():
+            if check and self._is_new("check", oid):
+                yield from self.through(check)
         used = {
             "functions": _ids("funcid|aggfnoid|winfnoid", tree),
             "operators": _ids("opnos?", tree),

@@ -23,7 +23,10 @@ def dialect_of(url: str) -> str | None:
 
 def server_of(url: str) -> str:
     """Which database the URL leads to, and as whom, without any password."""
-    parts = sqlalchemy.make_url(url)
+    try:
+        parts = sqlalchemy.make_url(url)
+    except (ValueError, sqlalchemy.exc.ArgumentError):
+        return ""  # It leads nowhere, as `sayso doctor` and each call will say.
     query = {name: value for name, value in parts.query.items() if "passw" not in name.lower()}
     if dialect_of(url) == "PostgreSQL":
         query |= {name: os.environ[name] for name in PG_ADDRESS if name in os.environ}
