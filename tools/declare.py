@@ -17,6 +17,7 @@ import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
 from tools.interface import Arguments, Context, Field, File, InvalidArguments, Result, Tool
+from tools.stored_arguments import StoredArguments
 
 
 class Options(TypedDict, total=False):
@@ -68,20 +69,20 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
     if strays := set(options.get("destinations", ())) - set(aliases.values()):
         raise ValueError(f"{name} has no parameter {strays.pop()!r} to be a destination.")
 
-    def parse(arguments: Arguments) -> pydantic.BaseModel:
+    stored = StoredArguments(model)
+
+    def validate(arguments: Arguments) -> Arguments:
         # Models write null for an argument that they mean to leave out.
         given = {k: v for k, v in arguments.items() if v is not None or k not in never_null}
         try:
-            return model.model_validate(given)
+            validated = model.model_validate(given)
         except pydantic.ValidationError as error:
             faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])
             raise InvalidArguments("; ".join(faults)) from None
-
-    def validate(arguments: Arguments) -> Arguments:
-        return parse(arguments).model_dump(mode="json", by_alias=True)
+        return stored.dump(validated)
 
     async def run(context: Context, arguments: Arguments) -> Result:
-        parsed = parse(arguments)
+        parsed = stored.load(arguments)
         values = {alias: getattr(parsed, key) for key, alias in aliases.items()}
         values |= {key: context for key, hint in hints.items() if hint is Context}
         if inspect.iscoroutinefunction(function):

@@ -1,33 +1,37 @@
-"""Mail over SMTP."""
+"""The tool that sends mail."""
 
 import asyncio
-import contextlib
 import email.policy
-import email.utils
-import ipaddress
-import mimetypes
-from collections.abc import AsyncIterator
-from email.message import EmailMessage
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import aiosmtplib
 import pydantic
 from yarl import URL
 
 from storage import files
-from tools import Context, Field, OutcomeUnknown, Result, Tool, ToolError, tool
+from tools import Context, Field, Result, Tool, ToolError, tool
+from tools.mail_message import compose
+from tools.smtp import FINAL_REPLY_SECONDS, MailServer, connected
 from tools.words import N_, _
+
+if TYPE_CHECKING:
+    from email_validator import ValidatedEmail
+
+__all__ = ["bare_address", "connected", "mail_tool"]
 
 MOST_RECIPIENTS = 50
 
 
-def bare_address(text: str) -> str:
-    """The address alone: a name before it would be one more thing to mistake for the recipient."""
+def _parsed(address: str) -> "ValidatedEmail":
     import email_validator
 
-    checked = email_validator.validate_email(
-        text.strip(), check_deliverability=False, test_environment=True, allow_display_name=True
+    return email_validator.validate_email(
+        address.strip(), check_deliverability=False, test_environment=True, allow_display_name=True
     )
+
+
+def bare_address(text: str) -> str:
+    """The address alone: a name before it would be one more thing to mistake for the recipient."""
+    checked = _parsed(text)
     if "=?" in checked.local_part:  # A header would decode it into something else.
         raise ValueError("An address cannot contain =?")
     # The ASCII form gives a look-alike domain away, and every server takes it.
@@ -67,6 +71,8 @@ def _card(mail: dict[str, Any]) -> list[Field]:
 
 
 def mail_tool(server: str, sender: str) -> Tool:
+    mail_server = MailServer(server)
+
     @tool(
         title=N_("Send this mail?"),
         status=N_("Sending the mail…"),
@@ -75,7 +81,9 @@ def mail_tool(server: str, sender: str) -> Tool:
         attaches="attachments",
         guests=True,
         untrusted=False,
-        timeout=120,
+        timeout=FINAL_REPLY_SECONDS + 60,
+        marks_point_of_no_return=True,
+        depends_on={"sender": sender, "server": str(URL(server).with_password(None))},
     )
     async def send_email(
         context: Context,
@@ -91,96 +99,31 @@ def mail_tool(server: str, sender: str) -> Tool:
             to: Email addresses.
             attachments: Names of files in this chat.
         """
-        message = EmailMessage()
-        message["From"], message["To"], message["Subject"] = sender, ", ".join(to), subject
-        if cc:
-            message["Cc"] = ", ".join(cc)
-        message["Date"] = email.utils.formatdate(localtime=True)
-        message["Message-ID"] = email.utils.make_msgid(domain=bare_address(sender).split("@")[-1])
-        message.set_content(body, cte="quoted-printable")
         contents = await context.store.read(files.contents, context.conversation, attachments)
         if gone := set(attachments) - set(contents):
             raise ToolError(f"Not sent: {', '.join(gone)} is no longer kept.")
-        for name, content in contents.items():
-            kind, encoding = mimetypes.guess_type(name)
-            opaque = encoding or not kind or kind.startswith(("message/", "multipart/"))
-            main, sub = ("application/octet-stream" if opaque else str(kind)).split("/")
-            message.add_attachment(content, main, sub, filename=name)
-        return await _deliver(server, message, list(dict.fromkeys([*to, *cc])))
+        address = bare_address(sender)
+        content = await asyncio.to_thread(
+            compose,
+            sender_name=_parsed(sender).display_name or "",
+            sender=address,
+            to=to,
+            cc=cc,
+            subject=subject,
+            body=body,
+            attachments=contents,
+        )
+        recipients = list(dict.fromkeys([*to, *cc]))
+        refused = await mail_server.send(address, recipients, content, context.point_of_no_return)
+        return _outcome(recipients, refused)
 
     return send_email
 
 
-@contextlib.asynccontextmanager
-async def connected(server: str) -> AsyncIterator[aiosmtplib.SMTP]:
-    """A logged-in connection. Nothing has been sent when this fails, so it raises `ToolError`."""
-    url = URL(server)
-    implicit_tls = url.scheme == "smtps"
-    client = aiosmtplib.SMTP(
-        hostname=url.host,
-        port=url.explicit_port or (465 if implicit_tls else 587),
-        username=url.user,
-        password=url.password,
-        use_tls=implicit_tls,
-        start_tls=not implicit_tls and not _is_loopback(url.host or ""),
-        timeout=30,
-    )
-    try:
-        try:
-            await client.connect()
-        except aiosmtplib.SMTPAuthenticationError as error:
-            raise ToolError("The mail server refused the login in SAYSO_SMTP_URL.") from error
-        except (aiosmtplib.SMTPException, OSError) as error:
-            raise ToolError(f"The mail server cannot be used: {error}") from error
-        yield client
-        with contextlib.suppress(aiosmtplib.SMTPException, OSError):
-            await client.quit(timeout=2)
-    finally:
-        client.close()
-
-
-async def _deliver(server: str, message: EmailMessage, recipients: list[str]) -> Result:
-    sender = bare_address(message["From"])
-    wide = not "".join([sender, *recipients]).isascii()
-    encoding = "utf-8" if wide else "ascii"
-    policy = email.policy.SMTPUTF8 if wide else email.policy.SMTP
-    content = await asyncio.to_thread(message.as_bytes, policy=policy)
-    refused: dict[str, str] = {}
-    async with connected(server) as client:
-        try:
-            if client.is_ehlo_or_helo_needed:
-                await client.ehlo()
-            if wide and not client.supports_extension("smtputf8"):
-                raise ToolError("Not sent: this mail server takes only ASCII addresses.")
-            await client.mail(sender, options=["SMTPUTF8"] if wide else [], encoding=encoding)
-            for recipient in recipients:
-                try:
-                    await client.rcpt(recipient, encoding=encoding)
-                except aiosmtplib.SMTPRecipientRefused as refusal:
-                    refused[recipient] = f"{recipient} ({refusal.code} {refusal.message})"
-        except (aiosmtplib.SMTPException, OSError) as error:
-            raise ToolError(f"Not sent: the mail server said {error}") from error
-        refusals = f"The server refused {', '.join(refused.values())}."
-        if len(refused) == len(recipients):
-            raise ToolError(f"Not sent. {refusals}")
-        try:
-            await client.data(content)
-        except (aiosmtplib.SMTPException, OSError) as error:
-            if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
-                raise ToolError(f"Not sent: the mail server said {error}") from error
-            raise OutcomeUnknown("The mail server did not say whether it took the mail.") from error
+def _outcome(recipients: list[str], refused: dict[str, str]) -> Result:
     accepted = ", ".join(r for r in recipients if r not in refused)
-    if refused:
-        partly = f"Sent only to {accepted}. {refusals}"
-        told = _("Sent only to {accepted}. The server refused {refused}.")
-        return Result(
-            partly, receipt=told.format(accepted=accepted, refused=", ".join(refused.values()))
-        )
-    return Result(f"The mail was sent to {accepted}.")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    if not refused:
+        return Result(f"The mail was sent to {accepted}.")
+    words = {"accepted": accepted, "refused": ", ".join(refused.values())}
+    partly = N_("Sent only to {accepted}. The server refused {refused}.")
+    return Result(partly.format(**words), receipt=_(partly).format(**words))

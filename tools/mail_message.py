@@ -1,0 +1,94 @@
+"""A mail's bytes, made so that each text in it is read exactly as it was given.
+
+The `email` package drops and adds spaces when it folds a long header. So the headers that hold
+people's words are encoded here, and the package is told to leave them as they are.
+"""
+
+import email.charset
+import email.policy
+import email.utils
+import itertools
+import mimetypes
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from email.message import EmailMessage, MIMEPart
+from urllib.parse import quote
+
+_POLICY = email.policy.SMTPUTF8.clone(refold_source="none")  # Only an address goes out as UTF-8.
+_UTF8 = email.charset.Charset("utf-8")
+_WIDTH = 66  # What "Subject: " leaves of the 76 characters that an encoded line may have.
+_FOLD = "\n "
+
+
+def compose(
+    *,
+    sender_name: str,
+    sender: str,
+    to: Sequence[str],
+    cc: Sequence[str],
+    subject: str,
+    body: str,
+    attachments: Mapping[str, bytes],
+) -> bytes:
+    """A plain-text mail. The addresses must be bare and valid."""
+    message = EmailMessage(_POLICY)
+    message.set_raw("From", f"{_phrase(sender_name)} <{sender}>" if sender_name else sender)
+    for header, addresses in (("To", to), ("Cc", cc)):
+        if addresses:
+            message.set_raw(header, f",{_FOLD}".join(addresses))
+    message.set_raw("Subject", _folded(subject))
+    message.set_raw("Date", email.utils.formatdate(localtime=True))
+    message.set_raw("Message-ID", email.utils.make_msgid(domain=sender.split("@")[-1]))
+    message.set_content(body, cte="quoted-printable")
+    if attachments:
+        message.make_mixed()
+    for name, content in attachments.items():
+        message.attach(_attachment(name, content))
+    return message.as_bytes()
+
+
+def _is_plain(text: str) -> bool:
+    """Whether it is ASCII words between single spaces, which no reader would take for a code."""
+    return "=?" not in text and all(
+        re.fullmatch(r"[!-~]+", word) and len(word) <= _WIDTH for word in text.split(" ")
+    )
+
+
+def _folded(text: str) -> str:
+    if not text or _is_plain(text):
+        return _FOLD.join(textwrap.wrap(text, _WIDTH, break_on_hyphens=False))
+    # Every space goes inside an encoded word, since readers drop those between two of them.
+    return _FOLD.join(filter(None, _UTF8.header_encode_lines(text, itertools.repeat(_WIDTH))))
+
+
+def _phrase(name: str) -> str:
+    if name.isascii() and name.isprintable() and "=?" not in name:
+        return f'"{email.utils.quote(name)}"'
+    # One encoded word, however long: in a name, readers disagree on the space between two.
+    return _UTF8.header_encode(name)
+
+
+def _attachment(name: str, content: bytes) -> MIMEPart:
+    kind, encoding = mimetypes.guess_type(name)
+    opaque = encoding or not kind or kind.startswith(("message/", "multipart/"))
+    main, sub = ("application/octet-stream" if opaque else str(kind)).split("/")
+    part = MIMEPart(_POLICY)
+    part.set_content(content, main, sub)
+    part.set_raw("Content-Disposition", f";{_FOLD}".join(["attachment", *_filename(name)]))
+    return part
+
+
+def _filename(name: str) -> list[str]:
+    """The parameters that give a file's name: in numbered pieces (RFC 2231) unless it is plain."""
+    if _is_plain(name) and len(name) <= _WIDTH and not {'"', "\\"} & set(name):
+        return [f'filename="{name}"']
+    pieces = ["utf-8''"]
+    for character in name:
+        escaped = quote(character, safe="")
+        if len(pieces[-1] + escaped) > 60:
+            pieces.append("")
+        pieces[-1] += escaped
+    if len(pieces) == 1:
+        return [f"filename*={pieces[0]}"]
+    return [f"filename*{number}*={piece}" for number, piece in enumerate(pieces)]
