@@ -19,7 +19,7 @@ class Server(Mailbox):
     def __init__(self):
         super().__init__()
         self.faults, self.steps, self.open = [], [], set()
-        self.limit, self.peak, self.marks = 100, 0, 0
+        self.limit, self.peak = 100, 0
         self.stuck, self.released, self.crowded = asyncio.Event(), asyncio.Event(), asyncio.Queue()
 
     def fault(self, step, session):
@@ -89,10 +89,10 @@ class Session(SMTP):
 async def server(monkeypatch):
     monkeypatch.setattr(smtp, "RETRY_PAUSES", (0, 0))
     monkeypatch.setattr(smtp, "CROWDED_PAUSE", 0)
-    monkeypatch.setattr(smtp, "TURN_SECONDS", 1000)
+    monkeypatch.setattr(smtp, "TURN_SECONDS", 300)
     server = Server()
     listener = await asyncio.get_running_loop().create_server(
-        lambda: Session(server, hostname="test", enable_SMTPUTF8=True), "127.0.0.1", 0
+        lambda: Session(server, hostname="test", enable_SMTPUTF8=True, timeout=3600), "127.0.0.1", 0
     )
     server.url = f"smtp://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
     server.tool = mail_tool(server.url, "bot@example.com")
@@ -177,6 +177,18 @@ async def test_a_refused_mark_sends_nothing(server):
     with pytest.raises(ToolError, match="Paused"):
         await server.send()
     assert server.steps == ["greeting", "MAIL", "RCPT"]
+
+
+async def test_the_final_reply_may_take_ten_minutes(server, monkeypatch):
+    loop = asyncio.get_running_loop()
+    slow = asyncio.create_task(server.send("slow@example.org"))
+    await server.stuck.wait()
+    clock = loop.time
+    monkeypatch.setattr(loop, "time", lambda: clock() + 540)
+    await server.send()  # By its end, every timer that the leap made due has fired.
+    server.released.set()
+    assert "was sent" in (await slow).text
+    assert server.tool.timeout > 600
 
 
 async def test_many_mails_go_in_turn(server):

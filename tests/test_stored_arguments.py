@@ -14,6 +14,7 @@ from typing import Annotated, Literal, NamedTuple
 import pydantic
 import pytest
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WrapValidator
+from pydantic_core import SchemaValidator
 
 from tools import InvalidArguments, ToolError, tool
 
@@ -116,8 +117,10 @@ def taking(kind, default=...):
     ],
 )
 async def test_the_function_gets_what_one_validation_made(kind, given):
+    schema = pydantic.TypeAdapter(kind).core_schema
     ran.clear()
-    expected, once = pydantic.TypeAdapter(kind).validate_python(given), list(ran)
+    expected = SchemaValidator(schema, _use_prebuilt=False).validate_python(given)
+    once = list(ran)
     ran.clear()
     stored = json.dumps(taking(kind)[0].validate({"value": given}), sort_keys=True)
     restarted, got = taking(kind)
@@ -137,8 +140,9 @@ async def test_a_default_needs_no_validation(kind, default, expected):
     assert got == [expected]
 
 
-async def test_an_argument_gained_since_takes_its_default():
-    act, got = taking(int, 7)
+@pytest.mark.parametrize("default", [7, Field(default_factory=lambda: 7)])
+async def test_an_argument_gained_since_takes_its_default(default):
+    act, got = taking(int, default)
     await act.run(None, {})
     assert got == [7]
 

@@ -69,13 +69,15 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
     if strays := set(options.get("destinations", ())) - set(aliases.values()):
         raise ValueError(f"{name} has no parameter {strays.pop()!r} to be a destination.")
 
+    # With prebuilt validators, pydantic runs a recursive model's own validator twice.
+    validator = pydantic_core.SchemaValidator(model.__pydantic_core_schema__, _use_prebuilt=False)
     stored = StoredArguments(model)
 
     def validate(arguments: Arguments) -> Arguments:
         # Models write null for an argument that they mean to leave out.
         given = {k: v for k, v in arguments.items() if v is not None or k not in never_null}
         try:
-            validated = model.model_validate(given)
+            validated = validator.validate_python(given)
         except pydantic.ValidationError as error:
             faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])
             raise InvalidArguments("; ".join(faults)) from None

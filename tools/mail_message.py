@@ -12,7 +12,7 @@ import mimetypes
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
-from email.message import EmailMessage, MIMEPart
+from email.message import MIMEPart
 from urllib.parse import quote
 
 _POLICY = email.policy.SMTPUTF8.clone(refold_source="none")  # Only an address goes out as UTF-8.
@@ -32,7 +32,8 @@ def compose(
     attachments: Mapping[str, bytes],
 ) -> bytes:
     """A plain-text mail. The addresses must be bare and valid."""
-    message = EmailMessage(_POLICY)
+    message = MIMEPart(_POLICY)
+    message.set_raw("MIME-Version", "1.0")
     message.set_raw("From", f"{_phrase(sender_name)} <{sender}>" if sender_name else sender)
     for header, addresses in (("To", to), ("Cc", cc)):
         if addresses:

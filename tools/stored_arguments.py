@@ -37,15 +37,19 @@ class StoredArguments:
 
     def __init__(self, model: type[pydantic.BaseModel]) -> None:
         self._has_sets = False
-        schema = self._types_only(model.__pydantic_core_schema__)
         # A nested model's prebuilt validator would bring the author's functions back.
-        self._builder = SchemaValidator(schema, _use_prebuilt=False)
+        self._complete, self._with_factories = (
+            SchemaValidator(
+                self._types_only(model.__pydantic_core_schema__, factories), _use_prebuilt=False
+            )
+            for factories in (False, True)
+        )
 
     def dump(self, validated: pydantic.BaseModel) -> Arguments:
         """The stored form. Values that `load` could not give back are refused."""
         try:
             # Rebuilding first gives a default such as `price: Decimal = 0` its declared type.
-            rebuilt = self._builder.validate_python(_as_json(validated))
+            rebuilt = self._build(_as_json(validated))
             stored = _as_json(rebuilt)
             if _same(validated, self.load(stored)):
                 return stored
@@ -60,12 +64,20 @@ class StoredArguments:
     def load(self, stored: Arguments) -> pydantic.BaseModel:
         """The typed values. An optional argument that is not stored takes its default."""
         try:
-            rebuilt: pydantic.BaseModel = self._builder.validate_python(stored)
+            rebuilt = self._build(stored)
             if self._comparable(_as_json(rebuilt, exclude_unset=True)) == self._comparable(stored):
                 return rebuilt
         except (ValueError, PydanticSerializationError):
             pass
         raise ToolError("Nothing was run: the stored arguments no longer fit the tool. Call again.")
+
+    def _build(self, stored: Arguments) -> pydantic.BaseModel:
+        """Default factories come last, or they would run for each choice that a union tries."""
+        try:
+            built: pydantic.BaseModel = self._complete.validate_python(stored)
+        except pydantic.ValidationError:
+            built = self._with_factories.validate_python(stored)
+        return built
 
     def _comparable(self, value: Any) -> Any:
         """JSON in a form for `==`, given that each process lists a set in an order of its own."""
@@ -78,29 +90,31 @@ class StoredArguments:
             return items
         return (value,) if isinstance(value, bool) else value  # To Python, True equals 1.
 
-    def _types_only(self, schema: Any) -> Any:
+    def _types_only(self, schema: Any, factories: bool) -> Any:
         """A copy of a core schema, or of a collection of them, without validators and limits."""
         if isinstance(schema, list | tuple):
-            return type(schema)(self._types_only(item) for item in schema)
+            return type(schema)(self._types_only(item, factories) for item in schema)
         if not isinstance(schema, dict):
             return schema
         kind = schema.get("type")
         if not isinstance(kind, str):
             if isinstance(schema.get("name"), str):  # A parameter of a named tuple.
-                return schema | {"schema": self._types_only(schema["schema"])}
-            return {name: self._types_only(item) for name, item in schema.items()}
+                return schema | {"schema": self._types_only(schema["schema"], factories)}
+            return {name: self._types_only(item, factories) for name, item in schema.items()}
         if kind.startswith("function-") and not _builds_a_type(schema["function"]["function"]):
             # A plain validator replaces its type's schema, which then only its serialiser has.
             inner = schema.get("schema") or schema.get("serialization", {}).get("schema")
-            inner = self._types_only(inner or core_schema.any_schema())
+            inner = self._types_only(inner or core_schema.any_schema(), factories)
             return (
                 core_schema.chain_schema([inner], ref=schema["ref"]) if "ref" in schema else inner
             )
 
         copy = {
-            key: self._types_only(value) if key in _CHILDREN else value
+            key: self._types_only(value, factories) if key in _CHILDREN else value
             for key, value in _lenient(schema).items()
         }
+        if "default_factory" in copy and not factories:
+            return copy["schema"]
         if "config" in copy:
             copy["config"] = _lenient(copy["config"])
         if "serialization_alias" in copy:
@@ -162,7 +176,7 @@ def _same(validated: Any, rebuilt: Any) -> bool:
             return len(validated) == len(rebuilt) and all(map(_same, validated, rebuilt))
         case Iterator():  # Serialising has used it up.
             return True
-        case _ if type(validated).__eq__ is object.__eq__ and validated is not rebuilt:
+        case _ if not _defines_equality(validated) and validated is not rebuilt:
             names = list(getattr(validated, "__dict__", ()))
         case _:
             return bool(validated == rebuilt)
@@ -170,3 +184,7 @@ def _same(validated: Any, rebuilt: Any) -> bool:
         hasattr(rebuilt, name) and _same(getattr(validated, name), getattr(rebuilt, name))
         for name in names
     )
+
+
+def _defines_equality(value: Any) -> bool:
+    return any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
