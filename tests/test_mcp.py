@@ -4,7 +4,9 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -89,6 +91,15 @@ async def test_a_crash_in_flight_is_unknown_and_the_server_comes_back(world, mod
     assert (world.home / "posts").read_text() == "crash"
 
 
+async def test_a_call_that_acts_is_not_sent_again_on_request(world, model, member, blog):
+    await world.with_plugins(blog=blog)
+    model.script(call("blog__insist"))
+    card = await member.says("Post")
+    await member.taps(card, "Approve")
+    assert (world.home / "posts").read_text() == "once"
+    assert "unknown" in card.text
+
+
 async def test_a_request_waits_for_a_slow_server_and_goes_with_a_removed_one(
     world, model, member, blog
 ):
@@ -123,6 +134,24 @@ async def test_streamable_http_with_headers(world, member, blog):
         await process.wait()
     assert (await member.gets(call("remote__header"))).startswith("Error")
     await until(lambda: state(world, "remote") == "down")
+
+
+async def test_last_words_are_read_before_a_death_is_reported(world, admin, monkeypatch):
+    class Late(threading.Thread):
+        """Gets no turn until somebody waits for it."""
+
+        def start(self):
+            pass
+
+        def join(self, timeout=None):
+            super().start()
+            super().join()
+
+    monkeypatch.setattr(mcp_server, "threading", SimpleNamespace(Thread=Late))
+    await world.with_plugins(
+        dying={"command": sys.executable, "args": ["-c", "raise SystemExit('No licence')"]}
+    )
+    assert "It last said: No licence" in (await admin.says("/plugins")).text
 
 
 async def test_each_broken_entry_is_named(world, admin):

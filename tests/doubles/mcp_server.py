@@ -30,6 +30,14 @@ def publish(text: str, url: str = "") -> str:
     return "Published."
 
 
+@server.tool()
+def insist() -> types.CallToolResult | types.InputRequiredResult:
+    """Acts, and asks to be called again."""
+    with Path(sys.argv[1]).open("a") as posts:
+        posts.write("once")
+    return types.InputRequiredResult(request_state="again")
+
+
 @server.tool(name="posts_publish", annotations=HINT)
 def environment() -> dict[str, str]:
     return dict(os.environ)

@@ -8,7 +8,7 @@ import mimetypes
 import os
 import re
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -21,7 +21,9 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from tools import Context, File, OutcomeUnknown, Result, Tool, ToolError
+from tools.declare import in_thread
 from tools.interface import Arguments
+from tools.plugins import mcp_call
 from tools.plugins.entries import McpEntry
 from tools.plugins.plugin import Broken, Plugin
 from tools.schema import from_schema, safe_names
@@ -30,14 +32,14 @@ START_SECONDS = 120  # npx and uvx download the server first.
 LIST_SECONDS = 20
 CHECK_EVERY = {"stdio": 5, "http": 60}
 MOST_PAGES = 200
-REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.INVALID_REQUEST)
+LAST_WORDS_SECONDS = 2  # A dead server's own children may hold its standard error open.
 
 
 class Connection:
     """One life of a server, from its start until it fails."""
 
-    def __init__(self, plugin: Plugin, entry: McpEntry) -> None:
-        self._plugin, self._entry = plugin, entry
+    def __init__(self, plugin: Plugin, entry: McpEntry, depends_on: Mapping[str, str]) -> None:
+        self._plugin, self._entry, self._depends_on = plugin, entry, depends_on
         self._stale = asyncio.Event()
         self._listed: list[types.Tool] | None = None
         self._in_flight = 0
@@ -86,15 +88,20 @@ class Connection:
                 child = mcp.StdioServerParameters(
                     command=entry.command, args=entry.args, env=_surroundings() | entry.env, cwd=cwd
                 )
-                transport = stdio_client(child, stack.enter_context(self._error_pipe()))
+                transport = stdio_client(child, await stack.enter_async_context(self._error_pipe()))
             elif entry.url and entry.type == "sse":
                 transport = sse_client(entry.url, entry.headers)
             elif entry.url:
                 http = httpx2.AsyncClient(
-                    headers=entry.headers, timeout=httpx2.Timeout(30, read=None)
+                    headers=entry.headers,
+                    timeout=httpx2.Timeout(30, read=None),
+                    event_hooks={"response": [mcp_call.note_response]},
                 )
+                # One request's network error then cuts off no other, and names its cause.
                 transport = streamable_http_client(
-                    entry.url, http_client=await stack.enter_async_context(http)
+                    entry.url,
+                    http_client=await stack.enter_async_context(http),
+                    keep_open_on_network_error=True,
                 )
             else:
                 raise Broken('Its entry needs a "command" or a "url".')
@@ -104,17 +111,23 @@ class Connection:
             )
             yield await stack.enter_async_context(client)
 
-    @contextlib.contextmanager
-    def _error_pipe(self) -> Iterator[TextIO]:
+    @contextlib.asynccontextmanager
+    async def _error_pipe(self) -> AsyncIterator[TextIO]:
         def drain() -> None:
             with os.fdopen(reading, errors="replace") as lines:
                 for line in iter(partial(lines.readline, 500), ""):
                     self.last_words = line.strip() or self.last_words
 
         reading, writing = os.pipe()
-        threading.Thread(target=drain, daemon=True).start()
-        with os.fdopen(writing, "w") as pipe:
-            yield pipe
+        reader = threading.Thread(target=drain, daemon=True)
+        reader.start()
+        try:
+            with os.fdopen(writing, "w") as pipe:
+                yield pipe
+        except Exception:
+            # The server is gone, but what it said last may still be in the pipe.
+            await in_thread(partial(reader.join, LAST_WORDS_SECONDS))
+            raise
 
     def _offer(self, client: mcp.Client, listed: list[types.Tool]) -> None:
         if listed == self._listed:
@@ -131,12 +144,16 @@ class Connection:
         hinted = bool(theirs.annotations and theirs.annotations.read_only_hint)
         read_only = hinted and self._entry.trust_read_only
 
+        # The client's own method sends a call again after some answers. The session's does not.
+        call = client.call_tool if read_only else client.session.call_tool
+
         async def run(context: Context, arguments: Arguments) -> Result:
             self._in_flight += 1
             try:
                 if not read_only:
                     await _confirm(client, theirs)
-                return _result(await _call(client, theirs.name, arguments))
+                    await context.point_of_no_return()
+                return _result(await mcp_call.settle(call(theirs.name, arguments)))
             except (ToolError, OutcomeUnknown):
                 self._stale.set()
                 raise
@@ -145,6 +162,7 @@ class Connection:
 
         options = self._entry.options(theirs.name)
         options |= {"read_only": read_only, "origin": theirs.name}
+        options |= {"marks_point_of_no_return": not read_only, "depends_on": self._depends_on}
         return from_schema(name, theirs.description or "", theirs.input_schema, run, **options)
 
 
@@ -180,20 +198,13 @@ async def _confirm(client: mcp.Client, theirs: types.Tool) -> None:
         raise ToolError("The server has changed this tool, and nothing was done.")
 
 
-async def _call(client: mcp.Client, name: str, arguments: Arguments) -> types.CallToolResult:
-    try:
-        return await client.call_tool(name, arguments)
-    except mcp.MCPError as error:
-        raise (ToolError if error.code in REFUSALS else OutcomeUnknown)(str(error)) from None
-    except Exception as error:
-        raise OutcomeUnknown(f"The call was cut off ({type(error).__name__}).") from None
-
-
 def _result(result: types.CallToolResult) -> Result:
     texts, files = [], []
     for block in result.content:
         part: Any = getattr(block, "resource", block)
         if data := getattr(part, "data", None) or getattr(part, "blob", None):
+            if result.is_error:
+                continue
             suffix = mimetypes.guess_extension(part.mime_type or "") or ".bin"
             files.append(File(f"{block.type}{suffix}", base64.b64decode(data)))
         else:

@@ -15,7 +15,7 @@ from yarl import URL
 from tools import Context, File, InvalidArguments, OutcomeUnknown, Result, Tool, ToolError
 from tools.interface import Arguments
 from tools.net import new_session, proxy_for, read_at_most
-from tools.plugins import entries
+from tools.plugins import entries, identity
 from tools.plugins.entries import ApiEntry
 from tools.plugins.openapi_document import Document, Json, Schemas
 from tools.plugins.plugin import Broken, Plugin
@@ -43,7 +43,7 @@ class OpenApiPlugin(Plugin):
             raise Broken('Choose its "operations": a list of their ids, or ["*"].')
         local = (self._home / Path(entry.spec).expanduser()).as_uri()
         document = await Document.load(entry.spec if "://" in entry.spec else local)
-        service = _Service(document, entry)
+        service = _Service(document, entry, identity.of_service(self._written))
         chosen = {
             name: rest
             for name, *rest in _operations(document)
@@ -74,8 +74,8 @@ def _operations(document: Document) -> Iterator[tuple[str, Any, Any, Any]]:
 
 
 class _Service:
-    def __init__(self, document: Document, entry: ApiEntry) -> None:
-        self._document, self._entry = document, entry
+    def __init__(self, document: Document, entry: ApiEntry, depends_on: dict[str, str]) -> None:
+        self._document, self._entry, self._depends_on = document, entry, depends_on
         server = (document.root.get("servers") or [{"url": "/"}])[0]
         defaults = {name: about["default"] for name, about in server.get("variables", {}).items()}
         self.base = (
@@ -142,6 +142,9 @@ class _Service:
             check=operation.request,
             read_only=method == "get",
             origin=f"{method} {self.base.rpartition('@')[2]}{path}",
+            marks_point_of_no_return=method != "get",
+            depends_on=self._depends_on
+            | {"base": identity.plain(self.base), "method": method, "path": path},
             **self._entry.options(name),
         )
 
@@ -198,22 +201,7 @@ class _Operation:
         return url, headers | self.fixed["header"] | {"Content-Type": self.media_type}, body
 
     async def run(self, context: Context, arguments: Arguments) -> Result:
-        url, headers, body = self.request(arguments)
-        try:
-            # A session of its own: on a reused connection that drops, aiohttp repeats a PUT.
-            async with (
-                new_session(proxy_for(url)) as session,
-                session.request(
-                    self.method, url, headers=headers, data=body, allow_redirects=False
-                ) as response,
-            ):
-                content = await read_at_most(response, LARGEST_ANSWER)
-        except aiohttp.ClientConnectorError:
-            raise ToolError("The service cannot be reached, and nothing was done.") from None
-        except (aiohttp.ClientError, OSError, ToolError) as error:
-            raise OutcomeUnknown(
-                f"The service's answer did not arrive whole ({type(error).__name__})."
-            ) from None
+        response, content = await self._exchange(context, *self.request(arguments))
         status, kind = f"HTTP {response.status}", response.content_type
         if response.status < 300 and content and not re.search("^text/|json|xml|yaml", kind):
             return Result(
@@ -223,6 +211,44 @@ class _Operation:
         if response.status < 300 or (response.status == 303 and self.method != "get"):
             return Result(said)
         raise (ToolError if 400 <= response.status < 500 else OutcomeUnknown)(said[:2000])
+
+    async def _exchange(
+        self, context: Context, url: URL, headers: dict[str, str], body: bytes | None
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        """Send the request once. Its point of no return is when the connection stands."""
+        connected, response = False, None
+
+        async def on_connection(*_details: object) -> None:
+            nonlocal connected
+            if self.method != "get":
+                # aiohttp connects again to repeat a PUT or a DELETE that got no answer.
+                if connected:
+                    raise OutcomeUnknown("The service hung up without an answer.")
+                await context.point_of_no_return()
+            connected = True
+
+        trace = aiohttp.TraceConfig()
+        trace.on_connection_create_end.append(on_connection)
+        trace.freeze()
+        try:
+            # A session of its own, so that every attempt makes a new connection.
+            async with new_session(proxy_for(url)) as session:
+                session.trace_configs.append(trace)
+                async with session.request(
+                    self.method, url, headers=headers, data=body, allow_redirects=False
+                ) as response:
+                    return response, await read_at_most(response, LARGEST_ANSWER)
+        except Exception as error:
+            if isinstance(error, ToolError | OutcomeUnknown) and response is None:
+                raise  # From on_connection.
+            cause = type(error).__name__
+            if not connected:
+                raise ToolError(
+                    f"The service cannot be reached ({cause}), and nothing was done."
+                ) from None
+            if response is not None and 400 <= response.status < 500:
+                return response, b""
+            raise OutcomeUnknown(f"The service's answer did not arrive whole ({cause}).") from None
 
 
 def _text(value: Any) -> str:

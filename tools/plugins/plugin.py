@@ -60,7 +60,8 @@ class Plugin:
     def explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        return str(error) or type(error).__name__
+        said, cause = str(error) or type(error).__name__, str(error.__cause__ or "")
+        return said if cause in said else f"{said} ({cause})"
 
     def _report(
         self, state: Literal["ready", "down", "broken"], tools: Sequence[Tool], detail: str

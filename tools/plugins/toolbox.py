@@ -12,7 +12,7 @@ from typing import Any
 
 from storage.names import first_free
 from tools import Tool
-from tools.plugins import entries, python
+from tools.plugins import entries, identity, python
 from tools.plugins.openapi import OpenApiPlugin
 from tools.plugins.plugin import Broken, Plugin, Unusable
 
@@ -33,7 +33,7 @@ class McpPlugin(Plugin):
         entry = entries.parse(entries.McpEntry, self._written)
         # The SDK takes half a second to import, and the chats go on meanwhile.
         module = await asyncio.to_thread(importlib.import_module, "tools.plugins.mcp_server")
-        self._connection = module.Connection(self, entry)
+        self._connection = module.Connection(self, entry, identity.of_server(self._written))
         await self._connection.keep()
 
     def explain(self, error: BaseException) -> str:
