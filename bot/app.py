@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot import clock
+from bot.agent import restoring
 from bot.agent.approvals import Approvals
 from bot.agent.asker import Asker
 from bot.agent.attachments import Attachments
@@ -19,12 +20,13 @@ from bot.agent.runner import Runner
 from bot.agent.summaries import Summaries
 from bot.commands.reception import COMMANDS, Reception
 from bot.commands.scene import Desk
+from bot.in_flight import InFlight
 from bot.lanes import Jobs, Lanes
 from bot.model.choice import Models
 from bot.model.client import Client
 from bot.model.wire import Options
 from bot.settings import Settings, SettingsError, is_openai
-from storage import Lane, Store
+from storage import Lane, Store, marks
 from tools import Tool
 from tools.calculator import calculate
 from tools.chart import make_chart
@@ -40,7 +42,8 @@ from tools.weather import weather_tool
 from tools.web.page import page_tool
 from tools.web.search import search_tool
 
-PATIENCE = 5  # Seconds that running work gets to finish at a stop.
+PATIENCE = 5  # Seconds that running work gets to finish at a stop,
+IN_FLIGHT_PATIENCE = 3.5  # and on top of that, an effect or a message that is on its way.
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class App:
     store: Store
     policy: Policy
     reception: Reception
+    calls: InFlight = field(default_factory=InFlight)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -62,6 +66,8 @@ class App:
             policy = Policy(toolbox, settings.rules)
             for name, meant in policy.misspelt():
                 raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
+            if await store.read(marks.get, marks.BACKUP) is not None:
+                await store.write(restoring.take_up, policy)
             desk = Desk(
                 policy,
                 Approvals(policy),
@@ -75,18 +81,21 @@ class App:
             yield cls(settings, http, store, policy, reception)
 
     @contextlib.asynccontextmanager
-    async def working(self, platform: str, jobs: Jobs) -> AsyncIterator[Lanes]:
+    async def working(
+        self, platform: str, jobs: Jobs, sends: InFlight | None = None
+    ) -> AsyncIterator[Lanes]:
         """Run these jobs, and keep one platform's clock, for as long as the block lasts."""
         lanes = Lanes(jobs)
         self.store.on_wake = lanes.wake
         ticking = asyncio.create_task(
-            clock.run(self.store, lanes, platform, self.settings.retention_days)
+            clock.run(self.store, lanes, platform, self.policy, self.settings.retention_days)
         )
         try:
             yield lanes
         finally:
             ticking.cancel()
-            await lanes.close(PATIENCE)
+            runs_calls = [self.calls] if Lane.CALL in jobs else []
+            await lanes.close(PATIENCE, [*runs_calls, sends or InFlight()], IN_FLIGHT_PATIENCE)
 
     def jobs(self, presence: Presence) -> Jobs:
         settings, store, model = self.settings, self.store, models(self.settings, self.http)
@@ -107,7 +116,7 @@ class App:
         return {
             Lane.TURNS: agent.advance,
             Lane.INTERRUPT: agent.interrupt,
-            Lane.CALL: Runner(store, self.policy, presence).run,
+            Lane.CALL: Runner(store, self.policy, presence, self.calls).run,
             Lane.SUMMARY: summaries.make,
         }
 

@@ -40,11 +40,18 @@ class Said:
 
 
 @dataclass(frozen=True)
+class Edited:
+    said: Said  # As it now stands.
+
+
+@dataclass(frozen=True)
 class Pressed:
     address: Address
     sender: Sender
     message_id: int
-    data: str
+    data: str  # The presser's app sends it, so it can be forged.
+    # Whether the platform vouches that the message has such a button. None if it does not say.
+    is_genuine: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -71,4 +78,4 @@ class Migrated:
     new_chat: int
 
 
-Event = Said | Pressed | Reachable | Membership | Migrated
+Event = Said | Edited | Pressed | Reachable | Membership | Migrated

@@ -1,9 +1,11 @@
 """Runs the work that commits ask for: side by side, but one job at a time for each lane and key."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
+from bot.in_flight import InFlight
 from storage import Lane
 
 log = logging.getLogger(__name__)
@@ -35,13 +37,20 @@ class Lanes:
         while self._tasks:
             await asyncio.wait(self._tasks.values())
 
-    async def close(self, patience: float) -> None:
-        """Let running jobs finish for a while. Whatever is left stays in the rows."""
+    async def close(self, patience: float, in_flight: Sequence[InFlight], longer: float) -> None:
+        """Let running jobs finish for a while, and what is in flight for `longer` after that.
+
+        Whatever is left stays in the rows.
+        """
         self._workers.pop(Lane.CALL, None)  # A call begun now might be cut off in flight.
         try:
             await asyncio.wait_for(self.idle(), patience)
         except TimeoutError:
             log.info("Parking %d unfinished jobs until the next start.", len(self._tasks))
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(
+                    asyncio.gather(*(each.drain() for each in in_flight)), longer
+                )
         finally:
             self._workers.clear()
             for task in self._tasks.values():

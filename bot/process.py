@@ -22,10 +22,13 @@ LAST_MOMENT = 9  # Seconds after the signal. The rows make even this exit a safe
 def serve(settings: Settings, name: str, service: Callable[[App], Awaitable[None]]) -> None:
     async def until_stopped() -> None:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        app: App | None = None
 
         def stop() -> None:
             assert task
             task.cancel()
+            if app:
+                app.calls.close()  # An effect begun now might be cut off in flight.
             deadline = threading.Timer(LAST_MOMENT, os._exit, [0])
             deadline.daemon = True
             deadline.start()

@@ -53,7 +53,7 @@ class Terminal:
             TERMINAL, self._app.jobs(self) | {Lane.OUTBOX: self._show}
         ) as lanes:
             while True:
-                await clock.tick(store, lanes, TERMINAL)
+                await clock.tick(store, lanes, TERMINAL, self._app.policy)
                 await lanes.idle()
                 if not (event := await self._listen()):
                     return
@@ -101,7 +101,7 @@ class Terminal:
             )
             self._cards.pop(letter.card_id or 0, None)
             if message.buttons and message.buttons[0][0].data.startswith(("approve", "forget")):
-                if letter.card_id:
+                if message.buttons[0][0].data.startswith("approve"):
                     self._console.print(
                         "/approve or /deny, with its number, decides it.", style="dim"
                     )

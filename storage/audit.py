@@ -1,15 +1,21 @@
-"""The record of every request, decision and outcome. Nothing changes or deletes its rows."""
+"""The record of every request, decision and outcome. Nothing deletes its rows.
+
+A call's words stay in it only if the call acted outside, or may have. Otherwise its arguments go
+when it is settled, and the rest (a reason, an error) goes with its conversation.
+"""
 
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import func, insert, select, update
 
 from storage import conversations, people
-from storage.calls import Call
+from storage.calls import UNDER_WAY, Call, State
 from storage.db import Db, columns
 from storage.people import Person
-from storage.tables import audit
+from storage.tables import audit, calls
+
+_WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +35,40 @@ class Entry:
 
 
 def add(db: Db, event: str, call: Call | None, by: Person | None = None, detail: str = "") -> None:
+    """A row without the call's arguments, unless an earlier row of that call holds them."""
+    holding = select(audit.c.id).where(audit.c.arguments.is_not(None))
+    shown = call is not None and db.value(holding.where(audit.c.call_id == call.id)) is not None
+    _add(db, event, call, by, detail, shown)
+
+
+def begin(db: Db, event: str, call: Call, acts: bool, detail: str = "") -> None:
+    """A call's first row."""
+    _add(db, event, call, None, detail, acts)
+
+
+def settle(db: Db, call: Call, by: Person | None = None, detail: str = "") -> None:
+    """A call's last row, named after its state."""
+    add(db, call.state, call, by, detail)
+    rows = update(audit).where(audit.c.call_id == call.id)
+    if call.state in (State.DONE, State.UNKNOWN):
+        db.run(rows.where(audit.c.arguments.is_not(None)).values(conversation_id=None))
+    else:
+        db.run(rows.values(arguments=None))
+
+
+def drop_words_of(db: Db, conversation_id: int) -> None:
+    db.run(_WORDLESS.where(audit.c.conversation_id == conversation_id))
+
+
+def drop_words_before(db: Db, moment: float) -> None:
+    waiting = select(calls.c.id).where(calls.c.state.in_([State.PENDING, *UNDER_WAY]))
+    settled = func.coalesce(audit.c.call_id, 0).not_in(waiting)
+    db.run(_WORDLESS.where(audit.c.conversation_id.is_not(None), audit.c.at < moment, settled))
+
+
+def _add(
+    db: Db, event: str, call: Call | None, by: Person | None, detail: str, with_arguments: bool
+) -> None:
     values: dict[str, Any] = {"actor": by.id, "actor_name": by.name} if by else {}
     if call:
         values |= {
@@ -37,7 +77,9 @@ def add(db: Db, event: str, call: Call | None, by: Person | None = None, detail:
             "requester": call.requester,
             "requester_name": people.get(db, call.requester).name,
             "tool": call.tool,
-            "arguments": call.arguments,
+            "arguments": call.arguments if with_arguments else None,
+            "call_id": call.id,
+            "conversation_id": call.conversation_id,
         }
     db.run(insert(audit), at=db.now, event=event, detail=detail, **values)
 

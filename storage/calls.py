@@ -16,7 +16,8 @@ class State(StrEnum):
     PENDING = "pending"
     JOINED = "joined"  # Identical to a pending call, whose state it shares from then on.
     APPROVED = "approved"  # By a person or by a rule, and not yet started.
-    RUNNING = "running"
+    STARTED = "started"  # It has had no effect yet, so it can be started again.
+    RUNNING = "running"  # Past its point of no return.
     DONE = "done"
     FAILED = "failed"
     UNKNOWN = "unknown"
@@ -25,7 +26,7 @@ class State(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
-UNDER_WAY = (State.APPROVED, State.RUNNING)
+UNDER_WAY = (State.APPROVED, State.STARTED, State.RUNNING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,7 @@ class Call:
     tool: str
     plugin: str
     arguments: dict[str, Any]
-    fingerprint: str  # Of the tool's schema when the call was made.
+    fingerprint: str  # Of what a yes to it depends on, when the call was made.
     state: str
     result: str
     sources: list[list[str]] | None
@@ -80,6 +81,10 @@ def twins(db: Db, conversation_id: int, requester: int, tool: str, arguments: An
         calls.c.state.in_([State.PENDING, State.UNKNOWN, *UNDER_WAY]),
     )
     return [call for call in db.all(Call, alike) if call.arguments == arguments]
+
+
+def under_way(db: Db) -> list[Call]:
+    return db.all(Call, _ALL.where(calls.c.state.in_(UNDER_WAY)))
 
 
 def any_under_way(db: Db, conversation_id: int) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, insert, select
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 
 from storage.conversations import Address
 from storage.db import Db, columns
@@ -21,6 +21,8 @@ class Card:
     topic: int
     language: str
     message_id: int | None
+    question_id: int | None
+    is_latest: bool
 
     @property
     def address(self) -> Address:
@@ -28,6 +30,12 @@ class Card:
 
 
 _COLUMNS = columns(cards, Card)
+_BURY = (
+    update(cards)
+    .where(cards.c.chat == bindparam("in_chat"), cards.c.topic == bindparam("in_topic"))
+    .where(cards.c.is_latest == True)  # noqa: E712 (SQLite uses the index only for a comparison.)
+    .values(is_latest=False)
+)
 
 
 def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Card]:
@@ -35,9 +43,25 @@ def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Card]:
 
 
 def add(db: Db, address: Address, language: str, **more: Any) -> Card:
-    return db.one(
-        Card, insert(cards).returning(*_COLUMNS), language=language, **address.parts(), **more
-    )
+    bury(db, address)
+    adding = insert(cards).values(language=language, is_latest=True).returning(*_COLUMNS)
+    return db.one(Card, adding, **address.parts(), **more)
+
+
+def add_copy(db: Db, card: Card, message_id: int) -> None:
+    """Another message turns out to show the same request."""
+    copy = {"request_id": card.request_id, "language": card.language, "message_id": message_id}
+    db.run(insert(cards), **card.address.parts(), **copy)
+
+
+def bury(db: Db, address: Address) -> None:
+    """Words follow the cards here that a bare /approve might be an answer to."""
+    db.run(_BURY, in_chat=address.chat, in_topic=address.topic)
+
+
+def disown(db: Db, number: int) -> None:
+    """Leave a request's cards as they stand in the chats, and send nothing more for them."""
+    db.run(delete(cards).where(cards.c.request_id == number))
 
 
 def of_request(db: Db, number: int) -> list[Card]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,8 +29,11 @@ async def backup(url: str, target: Path) -> None:
         draft.unlink(missing_ok=True)
         async with Store.open(url, migrate=False), Store.open(f"sqlite:///{draft}"):
             pass
+        began = time.time()
         with _connected(url) as source, _connected(f"sqlite:///{draft}") as copy:
             _copy(source, copy)
+        with contextlib.closing(sqlite3.connect(draft)) as copied:
+            sqlite.stamp(copied, began)
         draft.replace(target)
     except (OSError, sqlite3.Error, DBAPIError) as error:
         raise StoreError(f"The backup failed: {getattr(error, 'orig', error)}") from error

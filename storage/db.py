@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import math
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -23,10 +24,17 @@ class Lane(StrEnum):
     MENU = "menu"  # Key: a person.
 
 
+class NoRoom(Exception):
+    """This write is too large for the disk, which still takes smaller ones."""
+
+
 class Db:
-    def __init__(self, connection: Connection, now: float) -> None:
+    def __init__(
+        self, connection: Connection, now: float, free_bytes: Callable[[], float] = lambda: math.inf
+    ) -> None:
         self.connection = connection
         self.now = now
+        self.free_bytes = free_bytes
         self.erased = False  # Set it to have deleted content wiped from the log as well.
         self.wakes: dict[tuple[Lane, int], None] = {}
 

@@ -8,6 +8,7 @@ from storage.db import Db, upsert
 from storage.tables import marks
 
 PAUSED = "paused"
+BACKUP = "backup"  # Only a backup has it: when it was made.
 PRIVACY_MODE = "privacy mode"
 
 
@@ -30,7 +31,7 @@ def clear(db: Db, name: str) -> bool:
 def within_quota(db: Db, name: str, most: int, within: float) -> bool:
     """True `most` times in a period of `within` seconds. Being refused writes nothing."""
     began, used = get(db, name) or (db.now, 0)
-    if db.now >= began + within:
+    if not began <= db.now < began + within:  # A clock that was set back begins a period too.
         began, used = db.now, 0
     if used < most:
         put(db, name, [began, used + 1])

@@ -22,6 +22,7 @@ class Letter:
     card_id: int | None
     is_edit: bool
     parts_sent: int
+    in_doubt: bool  # The next part may have arrived already.
     target: int | None  # The message that an edit changes.
 
 
@@ -48,11 +49,19 @@ def waiting(db: Db, platform: str, chat: int) -> list[Letter]:
 
 
 def advance(db: Db, letter: Letter, message_id: int, parts_sent: int) -> None:
-    db.run(update(outbox).where(outbox.c.id == letter.id).values(parts_sent=parts_sent))
+    db.run(
+        update(outbox).where(outbox.c.id == letter.id).values(parts_sent=parts_sent, in_doubt=False)
+    )
     if letter.card_id is not None and parts_sent == 1:
         db.run(
             update(cards).where(cards.c.id == letter.card_id).values(first_message_id=message_id)
         )
+
+
+def doubt(db: Db, letter: Letter | None = None) -> None:
+    """This letter's next part may have arrived; with none named, every letter's."""
+    chosen = [outbox.c.id == letter.id] if letter else []
+    db.run(update(outbox).where(*chosen).values(in_doubt=True))
 
 
 def remove(db: Db, letter: Letter, message_id: int | None = None) -> None:

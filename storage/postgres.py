@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import uuid
 from collections.abc import Iterator
 from typing import Any
@@ -60,6 +61,17 @@ def transaction(db: Db) -> Iterator[None]:
     except BaseException:
         db.connection.rollback()
         raise
+
+
+reshaping = transaction
+
+
+def is_full(error: Exception) -> bool:
+    return isinstance(getattr(error, "orig", None), psycopg.errors.DiskFull)
+
+
+def free_bytes(url: str) -> float:
+    return math.inf  # The server does not say.
 
 
 def is_passing(error: Exception) -> bool:

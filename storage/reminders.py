@@ -30,10 +30,21 @@ _DUE = (
     )
     .limit(200)
 )
+_PLANNED_AFTER = select(*_COLUMNS).where(reminders.c.planned_at > bindparam("moment")).limit(200)
 
 
 def add(db: Db, **values: Any) -> Reminder:
-    return db.one(Reminder, insert(reminders).returning(*_COLUMNS), **values)
+    planned_at = db.now if values["cron"] else None
+    return db.one(Reminder, insert(reminders).returning(*_COLUMNS), planned_at=planned_at, **values)
+
+
+def planned_after(db: Db, moment: float) -> list[Reminder]:
+    """The repeating ones whose next time was worked out when the clock showed later than this."""
+    return db.all(Reminder, _PLANNED_AFTER, moment=moment)
+
+
+def overdue_tasks(db: Db) -> list[Reminder]:
+    return db.all(Reminder, _ALL.where(reminders.c.is_task, reminders.c.due_at <= db.now))
 
 
 def of(db: Db, conversation_id: int) -> list[Reminder]:
@@ -46,7 +57,8 @@ def due(db: Db, platform: str) -> list[Reminder]:
 
 def move(db: Db, reminder: Reminder, due_at: float | None) -> bool:
     """To its next time, or with None away. False if it is no longer as it was read."""
-    change = delete(reminders) if due_at is None else update(reminders).values(due_at=due_at)
+    moving = update(reminders).values(due_at=due_at, planned_at=db.now)
+    change = delete(reminders) if due_at is None else moving
     return db.changed(
         change.where(reminders.c.id == reminder.id, reminders.c.due_at == reminder.due_at)
     )

@@ -82,5 +82,10 @@ def any_overdue(db: Db) -> bool:
     return db.value(_ANY_OVERDUE, now=db.now) is not None
 
 
+def renew_token(db: Db, number: int) -> None:
+    """The buttons that were sent so far stop working."""
+    change(db, number, token=secrets.token_urlsafe(16))
+
+
 def change(db: Db, number: int, **changes: Any) -> None:
     db.run(update(requests).where(requests.c.id == number).values(changes))

@@ -2,8 +2,10 @@
 
 from sqlalchemy import delete, exists, select, update
 
+from storage import audit
 from storage.calls import UNDER_WAY, State
 from storage.db import Db
+from storage.files import EMPTIED
 from storage.tables import calls, conversations, files, turns
 
 BATCH = 1000
@@ -25,8 +27,8 @@ def prune(db: Db, days: float) -> bool:
     )
     db.run(update(conversations).where(covers).values(summary="", summary_upto=0))
     db.run(delete(turns).where(turns.c.id.in_(ids)))
-    emptied = {"content": None, "text": None, "database": None, "tables": None, "size": 0}
+    audit.drop_words_before(db, cutoff)
     db.erased = db.changed(
-        update(files).where(files.c.at < cutoff, files.c.size > 0).values(emptied)
+        update(files).where(files.c.at < cutoff, files.c.size > 0).values(EMPTIED)
     ) or bool(ids)
     return len(ids) == BATCH

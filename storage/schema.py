@@ -10,7 +10,7 @@ from storage.db import Db
 from storage.tables import metadata
 
 # The newest revision in `migrations/`. Knowing it spares a normal start the import of Alembic.
-HEAD = "0001"
+HEAD = "0002"
 SCRIPTS = resources.files("migrations")
 VERSION_TABLE = "sayso_version"  # It also tells Sayso's store from anybody else's database.
 
@@ -33,7 +33,7 @@ def upgrade(connection: Connection, backend: ModuleType, migrate: bool) -> None:
         )
     if not migrate:
         raise Outdated("The database will be set up or upgraded when `sayso run` next starts.")
-    with backend.transaction(Db(connection, 0)):
+    with backend.reshaping(Db(connection, 0)):
         backend.prepare(connection)
         if (revision := _revision(connection)) is None:  # Asked again, now under the lock.
             _create(connection)

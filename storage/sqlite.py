@@ -1,7 +1,10 @@
 """The store on SQLite: how it is made durable, and which of its errors pass."""
 
 import contextlib
+import json
+import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,7 @@ from sqlalchemy import Connection, event, make_url
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from storage import sqlite_driver
+from storage import marks, sqlite_driver
 from storage.db import Db
 
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
@@ -54,8 +57,41 @@ def transaction(db: Db) -> Iterator[None]:
             db.connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
+@contextlib.contextmanager
+def reshaping(db: Db) -> Iterator[None]:
+    """A migration's transaction. SQLite alters a table by making a new one and dropping the old,
+    and with foreign keys on, the drop would delete every row that refers to it."""
+    db.connection.exec_driver_sql("PRAGMA foreign_keys=OFF")  # It does nothing after BEGIN.
+    try:
+        with transaction(db):
+            yield
+            if orphan := db.connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise sqlite3.IntegrityError(f"a row of {orphan[0]} has lost its {orphan[2]} row")
+    finally:
+        db.connection.exec_driver_sql("PRAGMA foreign_keys=ON")
+
+
 def is_passing(error: Exception) -> bool:
-    return str(getattr(getattr(error, "orig", None), "sqlite_errorname", "")).startswith(PASSING)
+    return _name_of(error).startswith(PASSING)
+
+
+def is_full(error: Exception) -> bool:
+    return _name_of(error).startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+
+
+def _name_of(error: Exception) -> str:
+    return str(getattr(getattr(error, "orig", None), "sqlite_errorname", ""))
+
+
+def free_bytes(url: str) -> float:
+    """By how much the database can grow."""
+    free: float = shutil.disk_usage(path(url).absolute().parent).free
+    with contextlib.suppress(ImportError):  # Windows has no limit on a process's files.
+        import resource
+
+        if (largest := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
+            free = min(free, largest - path(url).stat().st_size)
+    return free
 
 
 def prepare(connection: Connection) -> None:
@@ -68,7 +104,7 @@ def keep_copy(connection: Connection, revision: str) -> None:
 
 
 def snapshot(source: Path, target: Path) -> None:
-    """One consistent moment of a database that may be in use, whole or not at all."""
+    """One consistent moment of a database that may be in use, stamped as a backup."""
     draft = target.with_name(f"{target.name}.part")
     draft.unlink(missing_ok=True)
     draft.touch(mode=0o600)
@@ -77,7 +113,15 @@ def snapshot(source: Path, target: Path) -> None:
             contextlib.closing(sqlite3.connect(source)) as old,
             contextlib.closing(sqlite3.connect(draft)) as new,
         ):
+            began = time.time()
             old.backup(new)
+            stamp(new, began)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def stamp(backup: sqlite3.Connection, at: float) -> None:
+    """Lets the Sayso that opens this copy know that things may have happened since."""
+    with backup:
+        backup.execute("INSERT OR IGNORE INTO marks VALUES (?, ?)", (marks.BACKUP, json.dumps(at)))

@@ -4,18 +4,20 @@ import asyncio
 import contextlib
 import importlib
 import logging
+import secrets
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage import schema
-from storage.db import Db, Lane
+from storage import marks, schema
+from storage.db import Db, Lane, NoRoom
 from storage.schema import StoreError
 
 __all__ = ["Store", "StoreError"]
@@ -25,6 +27,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LARGEST_GROUP = 100
+SMALL_WRITE = 128 << 10  # Bytes: more than any message takes.
 
 
 @dataclass(slots=True)
@@ -37,6 +40,7 @@ class Store:
     """While the database is unavailable (a full disk, say), operations wait and are tried again.
 
     An operation may therefore run more than once before it commits, and must change only rows.
+    One that alone is too large for the disk raises `NoRoom`.
     """
 
     def __init__(self, url: str) -> None:
@@ -49,6 +53,7 @@ class Store:
             )
         except ImportError:
             raise StoreError("SAYSO_DATABASE_URL needs Sayso's `postgres` extra.") from None
+        self._free_bytes = partial(self._backend.free_bytes, url)
         self._reads: asyncio.Queue[_Job] = asyncio.Queue()
         self._writes: asyncio.Queue[_Job] = asyncio.Queue()
 
@@ -120,14 +125,21 @@ class Store:
             await asyncio.wait([task])
 
     async def _settle(self, connection: AsyncConnection, group: list[_Job], writing: bool) -> None:
-        pause = 0.05
+        pause, had_room = 0.05, False
         while True:
             try:
                 db, results = await connection.run_sync(self._attempt, group, writing)
                 break
             except Exception as error:
                 await connection.rollback()  # Which also lets a lost connection be made again.
-                if self._backend.is_passing(error):
+                failure = error
+                if writing and self._backend.is_full(error) and await self._has_room(connection):
+                    if not had_room:  # The room may have been made only just now.
+                        had_room = True
+                        continue
+                    failure = NoRoom()
+                elif self._backend.is_passing(error):
+                    had_room = False
                     cause = str(getattr(error, "orig", error)).partition("\n")[0]
                     log.warning("The database is unavailable, trying again: %s", cause)
                     await asyncio.sleep(pause := min(2 * pause, 2))
@@ -136,7 +148,7 @@ class Store:
                     for job in group:
                         await self._settle(connection, [job], writing)
                 elif not group[0].outcome.done():
-                    group[0].outcome.set_exception(error)
+                    group[0].outcome.set_exception(failure)
                 return
         for job, result in zip(group, results, strict=True):
             if not job.outcome.done():
@@ -144,10 +156,24 @@ class Store:
         for lane, key in db.wakes:
             self.on_wake(lane, key)
 
+    async def _has_room(self, connection: AsyncConnection) -> bool:
+        """Whether a write of an everyday size succeeds."""
+
+        def probe(db: Db) -> None:
+            marks.put(db, "probe", secrets.token_hex(SMALL_WRITE // 2))
+            marks.clear(db, "probe")
+
+        try:
+            await connection.run_sync(self._attempt, [_Job(probe, asyncio.Future())], True)
+        except DBAPIError:
+            await connection.rollback()
+            return False
+        return True
+
     def _attempt(
         self, connection: Connection, group: list[_Job], writing: bool
     ) -> tuple[Db, list[Any]]:
-        db = Db(connection, self.clock())
+        db = Db(connection, self.clock(), self._free_bytes)
         if not writing:
             return db, [job.operation(db) for job in group]
         with self._backend.transaction(db):

@@ -109,6 +109,8 @@ turns = _numbered(
     Column("revises", BigInteger),
     _need("rounds", Integer, 0),
     _need("at", Time),
+    Column("author", BigInteger),  # Who wrote `text`, if that was not the requester.
+    Column("pieces", Json),  # Where in `text` each of the person's messages stands.
     Index(None, "conversation_id", "id"),
     Index(None, "conversation_id", "state"),
 )
@@ -131,6 +133,8 @@ files = _numbered(
     Column("text", Text),
     Column("content", LargeBinary),
     Column("database", LargeBinary),  # A spreadsheet's tables, as a SQLite file.
+    Column("owner", BigInteger),  # Whose quota it counts against.
+    Index(None, "owner", "size"),
 )
 
 reminders = _numbered(
@@ -142,6 +146,7 @@ reminders = _numbered(
     _need("cron", Text),
     _need("zone", Text),
     _need("due_at", Time, index=True),
+    Column("planned_at", Time, index=True),  # When a repeating one's `due_at` was worked out.
 )
 
 steps = _numbered(
@@ -184,6 +189,14 @@ requests = _numbered(
     Column("decided_at", Time),
 )
 
+# /forget's "Erase this conversation?", while it waits for an answer.
+questions = _numbered(
+    "questions",
+    _owner("conversation_id", "conversations"),
+    _need("token", Text),
+    _need("expires_at", Time),
+)
+
 cards = _numbered(
     "cards",
     _owner("request_id", "requests", nullable=True),
@@ -195,7 +208,10 @@ cards = _numbered(
     _need("language", Text),
     Column("message_id", BigInteger),  # The part with the buttons; empty until it is delivered.
     Column("first_message_id", BigInteger),  # Of a card in several parts.
+    _owner("question_id", "questions", nullable=True),
+    _need("is_latest", Boolean, False),  # Nothing that a yes could be meant for has come since.
     Index(None, "chat", "message_id"),
+    Index(None, "chat", "is_latest"),
 )
 
 outbox = _numbered(
@@ -209,6 +225,7 @@ outbox = _numbered(
     _need("is_edit", Boolean, False),
     Column("message_id", BigInteger),  # What an edit changes, if that is not its card.
     _need("parts_sent", Integer, 0),
+    _need("in_doubt", Boolean, False),  # The next part may have arrived already.
     Index(None, "platform", "chat", "id"),
 )
 
@@ -237,4 +254,6 @@ audit = _numbered(
     Column("actor", BigInteger),
     Column("actor_name", Text),
     _need("detail", Text, ""),
+    Column("call_id", BigInteger, index=True),
+    Column("conversation_id", BigInteger, index=True),  # While its words are that conversation's.
 )

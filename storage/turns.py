@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import bindparam, exists, insert, literal, or_, select, union_all, update
+from sqlalchemy import bindparam, exists, func, insert, literal, or_, select, union_all, update
 
 from storage import calls, conversations, tables, usage
 from storage.calls import Call
 from storage.conversations import Conversation
 from storage.db import Db, Lane, columns
-from storage.people import Person
+from storage.people import Person, Role
 from storage.tables import people, steps, turns
 
 WINDOW = 200  # The most turns that one prompt is chosen from.
+EDITABLE = 1000  # How many turns back an edited message is looked for.
 
 
 class Kind(StrEnum):
@@ -54,6 +55,8 @@ class Turn:
     revises: int | None  # The request that this turn is to change.
     rounds: int
     at: float
+    author: int | None  # Who wrote `text`, if that was not the requester.
+    pieces: list[list[int]] | None  # Each of the person's messages: its id, its start and its end.
     steps: list[Step] = field(default_factory=list)
 
 
@@ -188,8 +191,16 @@ def end(db: Db, turn: Turn, state: str = "done") -> bool:
     return db.changed(_MOVE, turn=turn.id, seen=turn.rounds, state=state)
 
 
-def extend(db: Db, turn: Turn, text: str = "", context: str = "", **more: Any) -> bool:
-    """Add to an open turn, which voids any answer being written. False if it has moved on."""
+def extend(
+    db: Db, turn: Turn, text: str = "", context: str = "", piece: int | None = None, **more: Any
+) -> bool:
+    """Add to an open turn, which voids any answer being written. False if it has moved on.
+
+    `piece` is the message that `text` came in.
+    """
+    if piece is not None and text:
+        start = len(turn.text) + bool(turn.text)
+        more["pieces"] = [*(turn.pieces or ()), [piece, start, start + len(text)]]
     more |= {"untrusted": True} if context else {}
     joined = {
         "text": "\n".join(filter(None, [turn.text, text])),
@@ -198,6 +209,43 @@ def extend(db: Db, turn: Turn, text: str = "", context: str = "", **more: Any) -
     return db.changed(
         _MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, **joined, **more
     )
+
+
+def holding_message(db: Db, conversation_id: int, message_id: int) -> Turn | None:
+    """The recent turn that one of a person's messages went into."""
+    recent = select(turns.c.id, turns.c.pieces).where(turns.c.conversation_id == conversation_id)
+    for turn_id, pieces in db.run(recent.order_by(turns.c.id.desc()).limit(EDITABLE)):
+        if any(piece[0] == message_id for piece in pieces or ()):
+            return get(db, turn_id)
+    return None
+
+
+def rewrite(db: Db, turn: Turn, message_id: int, text: str, trusted: bool) -> None:
+    """Put a message's new words in the place of its old ones. An answer being written is void."""
+    pieces = turn.pieces or []
+    place = [piece[0] for piece in pieces].index(message_id)
+    _id, start, end = pieces[place]
+    if text == turn.text[start:end]:
+        return
+    text += "\n" * (start == end < len(turn.text))  # It had no words, and others follow.
+    shift = len(text) - (end - start)
+    later = [[message, first + shift, last + shift] for message, first, last in pieces[place + 1 :]]
+    db.run(
+        update(turns).where(turns.c.id == turn.id),
+        text=turn.text[:start] + text + turn.text[end:],
+        pieces=[*pieces[:place], [message_id, start, start + len(text.rstrip("\n"))], *later],
+        trusted=turn.trusted and trusted,
+        rounds=turn.rounds + 1,
+    )
+    if not trusted:
+        mark_untrusted(db, turn.id)
+
+
+def open_in(db: Db, conversation_id: int | None = None) -> list[tuple[int, Turn]]:
+    """The open turns of one conversation, or of all, each with its conversation."""
+    here = [] if conversation_id is None else [turns.c.conversation_id == conversation_id]
+    rows = db.run(select(turns.c.conversation_id, *_TURN).where(_IS_OPEN, *here))
+    return [(row[0], Turn(*row[1:])) for row in rows]
 
 
 def mark_untrusted(db: Db, turn_id: int) -> None:
@@ -212,12 +260,15 @@ def any_untrusted(db: Db, conversation: Conversation, turn: Turn) -> bool:
 
 
 def typed(db: Db, conversation_id: int, clue: str, only_trusted: bool) -> list[str]:
-    """What people typed that has `clue` in it, newest first."""
+    """What people typed that has `clue` in it, newest first. Roles count as they are now."""
+    author = people.c.id == func.coalesce(turns.c.author, turns.c.requester)
+    role = func.coalesce(select(people.c.role).where(author).scalar_subquery(), "")
+    trusted = turns.c.trusted, role.in_([Role.ADMIN, Role.MEMBER])
     found = select(turns.c.text).where(
         turns.c.conversation_id == conversation_id,
         turns.c.kind == Kind.MESSAGE,
         turns.c.text.icontains(clue, autoescape=True),
-        *([turns.c.trusted] if only_trusted else []),
+        *(trusted if only_trusted else [role != Role.BLOCKED]),
     )
     return db.column(found.order_by(turns.c.id.desc()))
 

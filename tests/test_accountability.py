@@ -66,7 +66,7 @@ async def test_export_sends_a_person_their_own_conversation(
 
 async def test_forget_erases_everything_but_the_audit(bot, model, member, member2):
     await member2.says("Somebody else")
-    model.script(mail(subject="On record"))
+    model.script(mail(subject="A draft"))
     card = await member.says("My secret is xyzzy")
     await member.taps(await member.says("/forget"), "Deny")
     assert b"xyzzy" in bot.stored()
@@ -78,7 +78,8 @@ async def test_forget_erases_everything_but_the_audit(bot, model, member, member
     assert "erased" in question.text and "Withdrawn" in card.text and not member.cards
     for table in tables.metadata.sorted_tables:
         rows = await bot.app.store.read(lambda db, t=table: db.run(t.select()).all())
-        assert ("On record" in str(rows)) == (table.name == "audit")
+        assert "A draft" not in str(rows)
+        assert ("send_email" in str(rows)) == (table.name == "audit")
     await member.says("Hello")
     assert len(model.last.messages) == 2
 

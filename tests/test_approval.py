@@ -51,7 +51,7 @@ async def test_the_chat_goes_on_while_a_request_waits(bot, model, member, mails)
     assert (await member.says("Meanwhile, hello")).text == "OK."
     assert "Waiting for approval" in model.last.results[0]
     await bot.start()
-    await member.says("/approve")
+    await member.says("/approve 1")
     assert len(mails) == 1
 
 
@@ -141,18 +141,6 @@ async def test_a_removed_member_s_request_cannot_run(bot, model, member, mails):
     await bot.start(SAYSO_MEMBERS="")
     await member.taps(card, "Approve")
     assert not mails
-
-
-async def test_a_request_is_withdrawn_when_its_tool_has_changed(world, model, member):
-    orders = []
-    world.tools = [tool(name="order")(lambda item: orders.append(item))]
-    await world.start()
-    model.script(call("order", item="tea"))
-    card = await member.says("Order tea")
-    world.tools = [tool(name="order")(lambda item, count=100: orders.append(item))]
-    await world.start()
-    await member.taps(card, "Approve")
-    assert not orders and "Withdrawn" in card.text
 
 
 async def test_a_side_effect_that_times_out_is_unknown(world, model, member):

@@ -153,6 +153,9 @@ async def test_one_press_approves_all_that_were_shown(bot, model, member, mails)
     earlier, a, _b, c, d = member.cards
     assert "✅ Approve all 4" in d.buttons and len(c.buttons) == 3
     await member.taps(d, "Deny")
+    a.parameters["reply_markup"]["inline_keyboard"].append(
+        [{"text": "Old", "callback_data": "all" + a.button("Deny")[4:]}]
+    )
     await member.taps(a, data=c.button("all 3").split(":")[0] + a.button("Deny")[4:])
     assert [sent["Subject"] for sent in mails] == ["A"]
     asked = len(model.requests)

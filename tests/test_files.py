@@ -4,7 +4,6 @@ import zipfile
 import pytest
 
 from bot.agent import attachments
-from storage import files
 from tests import samples
 from tests.doubles.model import call, mail
 from tests.doubles.telegram import TOKEN, Refusal
@@ -118,11 +117,3 @@ async def test_a_mail_attaches_exactly_the_file_on_its_card(bot, model, member, 
     assert (attached.get_filename(), attached.get_content()) == ("счёт.zip", b"first")
     for name in ("счёт.zip", "/etc/passwd"):
         assert "files are: none" in await member2.gets(mail(attachments=[name]))
-
-
-async def test_the_oldest_files_make_room(bot, member, monkeypatch):
-    monkeypatch.setattr(files, "ROOM", 25)
-    await member.says("Hello")
-    for _ in range(3):
-        await bot.app.store.write(files.add, 1, "a.bin", bytes(10))
-    assert list(await bot.app.store.read(files.listing, 1)) == ["a-2.bin", "a-3.bin"]

@@ -192,14 +192,15 @@ async def goes_on(bot, model, member, card, mails):
 
 
 async def test_a_backup_of_a_running_bot_is_restored(bot, model, member, mails, tmp_path):
-    card = await live_a_little(bot, model, member)
+    await live_a_little(bot, model, member)
     code, output = await bot.command("backup", str(tmp_path / "copy.db"))
     assert code == 0, output
     assert "exists already" in (await bot.command("backup", str(tmp_path / "copy.db")))[1]
     (home := tmp_path / "new home").mkdir()
     shutil.copy(tmp_path / "copy.db", home / "sayso.db")
     await bot.start(SAYSO_HOME=str(home), SAYSO_DATABASE_URL="")
-    await goes_on(bot, model, member, card, mails)
+    await bot.settled()
+    await goes_on(bot, model, member, member.cards[-1], mails)
 
 
 @own_store
@@ -238,7 +239,9 @@ async def test_a_copy_is_made_before_a_migration(tmp_path, monkeypatch, kind):
         async with Store.open(url) as store:
             assert await store.read(marks.get, "kept") is None
         where, table = (copy[0], "marks") if kind == "sqlite" else (url, copy[1])
-        assert databases.run(where, f"select name from {table}") == [("kept",)]
+        assert databases.run(where, f"select name from {table} where name != 'backup'") == [
+            ("kept",)
+        ]
 
 
 async def test_the_doctor_finds_all_well_and_disturbs_nothing(bot, model, member, mails):

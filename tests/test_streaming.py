@@ -105,6 +105,7 @@ async def test_retry_answers_again_and_repeats_no_side_effect(world, model, memb
 @pytest.fixture
 def patient(monkeypatch):
     monkeypatch.setattr("bot.commands.turning.GATHERING", 3)
+    monkeypatch.setattr("bot.agent.loop.GATHERING", 3)
 
 
 async def test_a_split_paste_is_one_turn_even_in_a_group(bot, model, group, guest, patient):

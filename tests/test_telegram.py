@@ -63,7 +63,7 @@ async def test_a_reply_outlasts_an_outage_and_keeps_its_place(bot, model, member
     model.script(say("One"), say("Two"))
     member.sends("1")
     await member.says("2")
-    assert member.reads == "One\nTwo" and TOKEN not in caplog.text
+    assert member.reads == "(This may be a repeat.)\nOne\nTwo" and TOKEN not in caplog.text
 
 
 async def test_a_long_reply_resumes_where_a_kill_left_it(bot, model, member, telegram):

@@ -7,6 +7,7 @@ import os
 import socket
 import sys
 import time
+from types import SimpleNamespace
 from unittest import mock
 
 from aiohttp import web
@@ -14,7 +15,7 @@ from aiosmtpd.smtp import SMTP
 
 from bot import app, settings
 from bot.telegram import service
-from storage import audit, tables, work
+from storage import audit, store, tables, work
 from tests import databases
 from tests.doubles.model import Model
 from tests.doubles.services import Mailbox, Web
@@ -100,10 +101,13 @@ class World:
         built_in = app.built_in_tools
         with (
             mock.patch.object(app, "built_in_tools", lambda *a: [*built_in(*a), *self.tools]),
+            mock.patch.object(
+                store, "time", SimpleNamespace(time=lambda: time.time() + self.later)
+            ),
             mock.patch.object(app, "PATIENCE", 0),
+            mock.patch.object(app, "IN_FLIGHT_PATIENCE", 0),
         ):
             async with app.App.open(configured) as opened:
-                opened.store.clock = lambda: time.time() + self.later
                 self.app = opened
                 await service.serve(opened)
 

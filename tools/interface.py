@@ -1,11 +1,8 @@
 """The one shape that every tool has, wherever it came from."""
 
-import hashlib
-import json
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -146,12 +143,6 @@ class Tool:
             elif text:
                 found.append(text)
         return list(dict.fromkeys(found))
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Changes with the schema, so that a yes to the old tool is no yes to the new."""
-        identity = json.dumps([self.plugin, self.origin, self.parameters], sort_keys=True)
-        return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
 def _leaves(value: Any) -> list[Any]:

@@ -93,7 +93,7 @@ def _once(at: str, zone: str, asked_at: float, now: float) -> tuple[float, str]:
     due_at = time.replace(tzinfo=time.tzinfo or times.zone(zone)).timestamp()
     if not asked_at - 60 < due_at < now + 100 * 365 * 86400:
         raise ToolError(f"That is past, or too far off. It is now {times.moment(now, zone)}.")
-    return due_at, zone or (time.tzname() or "").removesuffix("UTC")
+    return due_at, zone or times.find_zone(time.tzname() or "") or ""
 
 
 def _first(cron: str, zone: str, now: float, is_task: bool) -> float:

@@ -1,6 +1,7 @@
 """Keeps the operator's secrets out of prompts, chats, logs and rows."""
 
 import re
+from typing import Any
 
 HIDDEN = "[hidden]"
 # A shorter secret may be an ordinary word, and hiding that would garble what people wrote.
@@ -34,3 +35,12 @@ def scrub(text: str) -> str:
     if _SURROGATE.search(text):
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return redact(text, UNMISTAKABLE).replace("\0", "")
+
+
+def scrub_all(value: Any) -> Any:
+    """`scrub`, for every text in a JSON value."""
+    if isinstance(value, dict):
+        return {scrub_all(key): scrub_all(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [scrub_all(inner) for inner in value]
+    return scrub(value) if isinstance(value, str) else value

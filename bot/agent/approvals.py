@@ -3,8 +3,8 @@
 import dataclasses
 from dataclasses import dataclass
 
-from bot.agent import cards, outcomes
-from bot.agent.policy import NEVER, Policy
+from bot.agent import cards, fingerprints, outcomes
+from bot.agent.policy import NEVER, Policy, Verdict
 from bot.agent.roles import ADMITTED, role_of
 from bot.messages import tell
 from storage import Db, audit, calls, marks, people, requests
@@ -50,8 +50,7 @@ class Approvals:
         if marks.get(db, marks.PAUSED):
             return _("Sayso is paused, so nothing can be approved until an admin says /resume.")
 
-        earlier = [people.get(db, approver) for approver in request.approvers]
-        approvers = {p.id: p.label for p in [*earlier, person] if self.may_decide(db, present, p)}
+        approvers = self._approvers(db, present) | {person.id: person.label}
         names = ", ".join(approvers.values())
         requests.change(db, request.id, approvers=[*approvers], decided_by=names, decided_at=db.now)
         if person.id not in request.approvers:
@@ -79,6 +78,34 @@ class Approvals:
             tell(db, cards.home_of(db, request), words)
         return _("Request {number} is denied.", number=request.id)
 
+    def reopen_if_short(self, db: Db, request: Request, verdict: Verdict) -> bool:
+        """An approved request waits again if, by its start, its yeses are no longer enough."""
+        present = _tightened(request, verdict)
+        approvers = self._approvers(db, present)
+        if len(approvers) >= present.needed:
+            return False
+        requests.change(
+            db,
+            request.id,
+            decide=present.decide,
+            needed=present.needed,
+            approvers=[*approvers],
+            decided_by=", ".join(approvers.values()),
+        )
+        calls.move(db, request.call, State.PENDING)
+        audit.add(db, "reopened", request.call, detail=f"{len(approvers)} of {present.needed}")
+        cards.refresh(db, request.id)
+        with speaking(people.get(db, request.call.requester).language):
+            words = _("Rights or rules have changed, so request {number} needs another yes.")
+        tell(db, cards.home_of(db, request), words.format(number=request.id))
+        cards.call_admins(db, requests.get(db, request.id) or present)
+        return True
+
+    def _approvers(self, db: Db, request: Request) -> dict[int, str]:
+        """Those who said yes, and still may."""
+        earlier = (people.get(db, approver) for approver in request.approvers)
+        return {p.id: p.label for p in earlier if self.may_decide(db, request, p)}
+
     def may_revise(self, db: Db, request: Request, person: Person) -> bool:
         return self.is_requester(db, request, person) or self.may_decide(db, request, person)
 
@@ -87,10 +114,9 @@ class Approvals:
             raise NotEntitled(cards.who_decides(db, request))
 
     def _under_present_rules(self, db: Db, request: Request) -> Request | None:
-        """What a request needs can grow while it waits, but never shrink."""
         call = request.call
         tool = self.policy.tools.get(call.tool)
-        if tool is None or tool.fingerprint != call.fingerprint:
+        if tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
             outcomes.close(db, request, State.WITHDRAWN, detail="The tool was changed or removed.")
             return None
         role = role_of(db, people.get(db, call.requester), cards.home_of(db, request))
@@ -98,15 +124,20 @@ class Approvals:
         if verdict == NEVER:
             outcomes.close(db, request, State.WITHDRAWN, detail="The requester lost the right.")
             return None
-        decide = "admin" if verdict.decide == "admin" else request.decide
-        present = dataclasses.replace(
-            request, decide=decide, needed=max(request.needed, verdict.approvals)
-        )
+        present = _tightened(request, verdict)
         if present != request:
             requests.change(db, request.id, decide=present.decide, needed=present.needed)
             cards.refresh(db, request.id)
             cards.call_admins(db, present)
         return present
+
+
+def _tightened(request: Request, verdict: Verdict) -> Request:
+    """What a request needs can grow while it waits, but never shrink."""
+    decide = "admin" if verdict.decide == "admin" else request.decide
+    return dataclasses.replace(
+        request, decide=decide, needed=max(request.needed, verdict.approvals)
+    )
 
 
 def _settled(db: Db, request: Request) -> str | None:

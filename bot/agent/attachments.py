@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from bot.agent import keeping
 from bot.agent.presence import LARGEST, TOO_LARGE, Presence
 from bot.agent.prompt import quoted
 from bot.events import Attachment
 from bot.messages import tell
 from bot.model import Model, ModelError
-from storage import Db, Store, conversations, files, turns
+from storage import Db, NoRoom, Store, conversations, files, turns
 from storage.turns import Due
-from tools import OutcomeUnknown, ToolError, isolated
+from tools import File, OutcomeUnknown, ToolError, isolated
 from tools.secrets import scrub
 from tools.text import part_of
 from tools.words import _, speaking
@@ -42,7 +43,10 @@ class Attachments:
             status = _("Reading the file…") if attachment.kind == "file" else ""
             with self.presence.working(due.conversation.address, status):
                 taken = await self._take(due, attachment)
-        await self.store.write(_record, due, attachment, taken)
+        try:
+            await self.store.write(_record, due, attachment, taken)
+        except NoRoom:
+            await self.store.write(_record, due, attachment, Taken(fault=keeping.NO_ROOM))
 
     async def _take(self, due: Due, attachment: Attachment) -> Taken:
         if attachment.size > LARGEST:
@@ -73,31 +77,39 @@ class Attachments:
 
 
 def _record(db: Db, due: Due, attachment: Attachment, taken: Taken) -> None:
-    turn, kind, reading = due.turn, attachment.kind, taken.reading
-    if not conversations.if_any(db, due.conversation.id) or turns.get(db, turn.id) != turn:
+    if not conversations.if_any(db, due.conversation.id) or turns.get(db, due.turn.id) != due.turn:
         return
+    with speaking(due.requester.language):
+        try:
+            notice = _add_to_turn(db, due, attachment, taken)
+        except ToolError as error:
+            notice = _add_to_turn(db, due, attachment, Taken(fault=str(error)))
+    if notice:
+        tell(db, due.conversation.address, scrub(notice))
+
+
+def _add_to_turn(db: Db, due: Due, attachment: Attachment, taken: Taken) -> str:
+    """Returns what the sender is to be told."""
+    turn, kind, reading = due.turn, attachment.kind, taken.reading
     rest = (turn.attachments or [])[1:] or None
     extend = partial(turns.extend, db, turn, attachments=rest)
-    keep = partial(files.add, db, due.conversation.id, attachment.name, taken.content or b"")
-    notice = ""
+    file = File(attachment.name, taken.content or b"")
+    keep = partial(keeping.keep, db, due.conversation.id, due.requester, file)
     if taken.fault:
         name = keep() if taken.content and kind == "file" else attachment.name  # For mailing.
         extend(context=quoted("A file that cannot be read", f"{name}: {taken.fault}"))
         if not (turn.text or turn.context or rest):
             turns.end(db, turns.get(db, turn.id))
-        with speaking(due.requester.language):
-            notice = _("I cannot read {name}. {reason}", name=name, reason=taken.fault)
-    elif kind == "photo":
+        return _("I cannot read {name}. {reason}", name=name, reason=_(taken.fault))
+    if kind == "photo":
         name = keep()
         extend(context=f"(The picture {name})", pictures=[*(turn.pictures or ()), name])
-    elif kind == "file":
+        return ""
+    if kind == "file":
         text = scrub(reading.text)
         name = keep(text=text, database=reading.database, tables=reading.tables)
         how = "query_files runs SQL on it" if reading.tables else "read_file reads its parts"
         extend(context=quoted(f"The file {name}; {how}", part_of(text, 1)))
-        notice = "\n".join(reading.doubts[:10])
-    else:
-        extend(text=reading) if kind == "voice" else extend(context=quoted("A recording", reading))
-        notice = f"🎤 {reading}"
-    if notice:
-        tell(db, due.conversation.address, scrub(notice))
+        return "\n".join(reading.doubts[:10])
+    extend(text=reading) if kind == "voice" else extend(context=quoted("A recording", reading))
+    return f"🎤 {reading}"

@@ -15,6 +15,7 @@ from tools.words import N_, _, speaking
 
 OUTCOMES = {
     State.APPROVED: N_("⏳ Running"),
+    State.STARTED: N_("⏳ Running"),
     State.RUNNING: N_("⏳ Running"),
     State.DONE: N_("✅ Done"),
     State.FAILED: N_("❌ Failed"),
@@ -117,6 +118,12 @@ def _message(db: Db, request: Request, card: Card) -> Message:
     if unfamiliar := layout["unfamiliar"]:
         warning = _("⚠ No member or admin typed this in the conversation:")
         spans += [Span(f"\n\n{warning}", "bold"), Span("\n" + literal(", ".join(unfamiliar)))]
+    if "restored" in layout:
+        warning = _(
+            "⚠ This comes from a backup of {time}. It may have been decided and run since then.",
+            time=moment(layout["restored"], people.get(db, card.chat).zone),
+        )
+        spans.append(Span(f"\n\n{warning}", "bold"))
 
     asker, home = people.get(db, request.call.requester), home_of(db, request)
     # Away from the conversation a name alone proves little: anybody can take any name.

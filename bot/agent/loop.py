@@ -14,16 +14,16 @@ from bot.agent.asker import Asker
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
 from bot.agent.policy import Policy
+from bot.agent.preparing import Prepared, prepare
 from bot.agent.proposals import Proposals
 from bot.agent.roles import ADMITTED
-from bot.agent.situation import Situation
+from bot.agent.situation import GATHERING, Situation
 from bot.agent.summaries import Summaries
 from bot.messages import tell
 from bot.model import Answer, ModelError
-from storage import Db, Lane, Store, turns, usage
+from storage import Db, Lane, Store, cards, turns, usage
 from storage.calls import UNDER_WAY
 from storage.turns import Due, Kind, Turn
-from tools import Tool
 from tools.words import speaking
 
 log = logging.getLogger(__name__)
@@ -78,11 +78,12 @@ class Agent:
         """Make the turn's next move. False when there is no more to do until the next wake."""
         due, write = now.due, self.store.write
         latest = now.turn.steps[-1].calls if now.turn.steps else []
-        if now.role not in ADMITTED:  # They were shut out while the turn waited.
+        forfeit = due.turn.kind == Kind.TASK and not self.policy.allows_tasks(now.role)
+        if now.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
             await write(turns.end, due.turn)
         elif due.turn.kind == Kind.COMMAND:
             await write(self.obey, due)
-        elif (wait := now.gathering_until - self.store.clock()) > 0:  # More of it may come.
+        elif 0 < (wait := now.gathering_until - self.store.clock()) <= GATHERING:
             await asyncio.sleep(min(wait, 1))
         elif any(call.state in UNDER_WAY and call.request_id is None for call in latest):
             return False
@@ -101,13 +102,13 @@ class Agent:
             except ModelError as error:
                 await write(trouble.explain, now, error)
             else:
-                await write(self._record, now, tools, answer)
+                await write(self._record, now, answer, await prepare(now, tools, answer.calls))
                 if not answer.calls:
                     metrics.observe("turn", self.store.clock() - due.turn.at)
                 return bool(answer.calls) or not due.is_last
         return True
 
-    def _record(self, db: Db, now: Situation, tools: list[Tool], answer: Answer) -> None:
+    def _record(self, db: Db, now: Situation, answer: Answer, made: list[Prepared]) -> None:
         """The answer, its calls and what the chat will see of them commit together."""
         due = now.due
         usage.add(db, due.requester.id, answer.model, **dataclasses.asdict(answer.usage))
@@ -118,9 +119,10 @@ class Agent:
             return
         with speaking(due.requester.language):
             if answer.text or not answer.calls:
+                cards.bury(db, due.conversation.address)
                 tell(db, due.conversation.address, reply.of(now, answer))
             if answer.calls:
-                self.proposals.consider(db, now, step_id, tools, answer.calls)
+                self.proposals.consider(db, now, step_id, made)
             elif self.summaries.is_due(now, answer):
                 db.wake(Lane.SUMMARY, due.conversation.id)
 

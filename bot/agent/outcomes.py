@@ -1,8 +1,9 @@
 """What follows when a call ends: the audit row, the receipt, and the model's report."""
 
-from bot.agent import cards
+import storage.cards
+from bot.agent import cards, keeping
 from bot.messages import Message, Span, send_file, tell
-from storage import Db, Lane, audit, calls, conversations, files, people, requests, turns
+from storage import Db, Lane, audit, calls, conversations, people, requests, turns
 from storage.calls import UNDER_WAY, Call, State
 from storage.people import Person
 from storage.requests import Request
@@ -17,7 +18,7 @@ def close(
     """Settle a pending request without running it."""
     if call := calls.move(db, request.call, state, result=detail):
         requests.change(db, request.id, decided_by=by and by.label, decided_at=db.now)
-        audit.add(db, state, call, by, detail)
+        audit.settle(db, call, by, detail)
         cards.refresh(db, request.id)
         if state == State.DENIED:
             _report(db, call)
@@ -33,18 +34,16 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
     if calls.get(db, started.id) != started:
         return  # Another process took it for interrupted, or the conversation was erased.
     address = conversations.get(db, started.conversation_id).address
-    language = people.get(db, started.requester).language
+    requester = people.get(db, started.requester)
+    language = requester.language
     if result.commit:
         try:
             with speaking(language):
                 result = result.commit(db)
         except ToolError as error:  # Raised before it has written anything.
             state, result = State.FAILED, Result(str(error))
-    lines = [result.text]
-    for file in result.files:
-        name = files.add(db, started.conversation_id, file.name, file.content)
-        send_file(db, address, File(name, file.content))
-        lines.append(f"The file {name} was sent to the chat.")
+    with speaking(language):
+        lines = [result.text, *(_hand_over(db, started, requester, file) for file in result.files)]
     found = {"sources": result.sources or None, "links": result.links or None}
     call = calls.move(db, started, state, result="\n".join(filter(None, lines)), **found)
     assert call
@@ -52,7 +51,9 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
         turns.mark_untrusted(db, call.turn_id)
     acts = tool is None or tool.acts
     if acts or call.request_id is not None:
-        audit.add(db, state, call, detail=result.text[:500] if acts else "")
+        audit.settle(db, call, detail=result.text[:500] if acts else "")
+    if acts:
+        _start_next(db, call)
     if call.request_id is not None:
         cards.refresh(db, call.request_id)
     with speaking(language):
@@ -65,6 +66,8 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
             tell(db, address, words)
         elif acts and call.request_id is None and turns.get(db, call.turn_id).state == "stopped":
             tell(db, address, f"{call.tool}: {_(cards.OUTCOMES[state])}")  # No answer will tell.
+    if result.receipt or result.display:
+        storage.cards.bury(db, address)
     if result.receipt:
         tell(db, address, result.receipt)
     if result.display:
@@ -73,6 +76,26 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
         db.wake(Lane.TURNS, call.conversation_id)
     elif state != State.WITHDRAWN:
         _report(db, call)
+
+
+def _hand_over(db: Db, call: Call, requester: Person, file: File) -> str:
+    """Send a tool's file to the chat, and keep it if there is room. Returns words for the model."""
+    address = conversations.get(db, call.conversation_id).address
+    try:
+        file = File(keeping.keep(db, call.conversation_id, requester, file), file.content)
+    except ToolError as error:
+        send_file(db, address, file)
+        tell(db, address, _("I have not kept {name}. {reason}", name=file.name, reason=error))
+        return f"The file {file.name} was sent to the chat, but is not kept for later use."
+    send_file(db, address, file)
+    return f"The file {file.name} was sent to the chat."
+
+
+def _start_next(db: Db, call: Call) -> None:
+    """The calls of one answer act in turn."""
+    waiting = (c for c in calls.of_steps(db, [call.step_id]) if c.state == State.APPROVED)
+    if following := next(waiting, None):
+        db.wake(Lane.CALL, following.id)
 
 
 def _report(db: Db, call: Call) -> None:

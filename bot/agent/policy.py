@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bot.agent.finder import MOST_LISTED, finder
 from bot.agent.roles import ADMITTED
-from bot.agent.rules import Decide, Rule
+from bot.agent.rules import Decide, Rule, places
 from storage.people import Role
 from tools import Tool
 from tools.interface import Arguments
@@ -21,6 +21,7 @@ class Verdict:
 
 
 NEVER = Verdict("never")
+BY_STRICTNESS = ("none", "requester", "admin", "never")
 
 
 def asking(role: Role) -> Verdict:
@@ -52,7 +53,20 @@ class Policy:
         return self._offered[role]
 
     def judge(self, tool: Tool, role: Role, arguments: Arguments) -> Verdict:
-        return _verdict(tool, role, [rule for rule in self.rules if rule.matches(tool, arguments)])
+        """Each destination is judged alone, and the strictest verdict holds for the call."""
+        named = [rule for rule in self.rules if rule.names(tool)]
+        each: Sequence[str | None] = places(tool, arguments) if named else []
+        verdicts = [
+            _verdict(tool, role, [rule for rule in named if rule.covers(place)])
+            for place in each or [None]
+        ]
+        decide = max((verdict.decide for verdict in verdicts), key=BY_STRICTNESS.index)
+        if decide == "never":
+            return NEVER
+        return Verdict(decide, max(v.approvals for v in verdicts), all(v.by_rule for v in verdicts))
+
+    def allows_tasks(self, role: Role) -> bool:
+        return any(tool.name == "schedule_task" for tool in self.offered(role))
 
     def prospects(self, tool: Tool, role: Role) -> Iterator[tuple[Sequence[str], Verdict]]:
         """The verdict for each set of destinations that a rule names, and last for all others."""

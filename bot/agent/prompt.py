@@ -32,6 +32,7 @@ STATES = {
     State.PENDING: "Waiting for approval as request {number}. It has not happened.",
     State.JOINED: "Waiting for approval as request {number}. It has not happened.",
     State.APPROVED: "Approved, and about to run.",
+    State.STARTED: "Running now.",
     State.RUNNING: "Running now.",
     State.DONE: "{result}",
     State.INVALID: "Error, nothing was run. {result}",

@@ -5,25 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import storage.cards
-from bot.agent import cards, guard, outcomes
-from bot.agent.layout import lay_out
+from bot.agent import cards, fingerprints, guard, outcomes
 from bot.agent.policy import NEVER, Policy, Verdict, asking
+from bot.agent.preparing import Prepared
 from bot.agent.roles import role_of
 from bot.agent.situation import Situation
 from bot.messages import tell
-from bot.model import NewCall
 from storage import Db, audit, calls, files, people, requests
-from storage.calls import UNDER_WAY, Call, State
+from storage.calls import Call, State
 from storage.conversations import Address
 from storage.people import Role
 from storage.requests import Request
-from storage.turns import Kind
-from tools import InvalidArguments, Tool
+from tools import Tool
 from tools.interface import Arguments
-from tools.secrets import redact, scrub
 from tools.words import _
 
-MOST_CALLS = 32  # In one answer.
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
 
 
@@ -32,15 +28,11 @@ class Proposals:
     policy: Policy
     lifetime: float  # Of a request, in seconds.
 
-    def consider(
-        self, db: Db, now: Situation, step_id: int, offered: Sequence[Tool], made: Sequence[NewCall]
-    ) -> None:
+    def consider(self, db: Db, now: Situation, step_id: int, made: Sequence[Prepared]) -> None:
         turn, address = now.due.turn, now.due.conversation.address
-        tools = {} if turn.tool_choice == "" else {tool.name: tool for tool in offered}
         revised = requests.get(db, turn.revises) if turn.revises else None
         role = role_of(db, people.get(db, turn.requester), address)
-        step = _Step(self, db, now, step_id, tools, role, revised)
-        asked = list(filter(None, (step.sort(new, place) for place, new in enumerate(made))))
+        asked = list(filter(None, map(_Step(self, db, now, step_id, role, revised).sort, made)))
         also: list[Address] = []
         if asked and revised and revised.call.state == State.PENDING:
             # An admin who asked for the change from elsewhere sees what came of it.
@@ -57,80 +49,46 @@ class _Step:
     db: Db
     now: Situation
     id: int
-    tools: dict[str, Tool]
     role: Role
     revised: Request | None
 
-    def sort(self, new: NewCall, place: int) -> Request | None:
-        db, due = self.db, self.now.due
-        try:
-            tool, arguments = self._validated(new, place)
-        except InvalidArguments as error:
-            self._add(new, new.arguments, State.INVALID, result=scrub(redact(str(error))))
+    def sort(self, new: Prepared) -> Request | None:
+        db, due, tool = self.db, self.now.due, new.tool
+        if fault := new.fault or self._missing_files(new):
+            self._add(new, State.INVALID, result=fault)
             return None
-        twins = calls.twins(db, due.conversation.id, due.turn.requester, tool.name, arguments)
-        verdict = self._verdict(tool, arguments, twins)
+        assert tool
+        twins = calls.twins(db, due.conversation.id, due.turn.requester, tool.name, new.arguments)
+        verdict = self._verdict(tool, new.arguments, twins)
         if verdict == NEVER:
-            refused = self._add(new, arguments, State.DENIED, result="A rule forbids this call.")
+            refused = self._add(new, State.DENIED, result="A rule forbids this call.")
             audit.add(db, "refused", refused)
-        elif twin := next(filter(self._can_join, twins), None):
-            self._add(new, arguments, State.JOINED, request_id=twin.request_id)
+        elif twin := next((twin for twin in twins if self._can_join(twin, tool)), None):
+            self._add(new, State.JOINED, request_id=twin.request_id)
             if twin.step_id != self.id:
                 words = _("That is already request {number}.", number=twin.request_id)
                 tell(db, due.conversation.address, words)
         elif verdict.decide == "none":
-            allowed = self._add(new, arguments, State.APPROVED)
+            allowed = self._add(new, State.APPROVED)
             if tool.acts:
-                audit.add(db, "allowed", allowed, detail="by a rule")
+                audit.begin(db, "allowed", allowed, acts=True, detail="by a rule")
         else:
-            return self._request(new, tool, arguments, verdict)
+            return self._request(new, tool, verdict)
         return None
 
-    def _validated(self, new: NewCall, place: int) -> tuple[Tool, Arguments]:
-        if place >= MOST_CALLS:
-            raise InvalidArguments(f"Make at most {MOST_CALLS} calls at once.")
-        if not (tool := self.tools.get(new.name)):
-            others = f"The tools are: {', '.join(self.tools)}." if self.tools else "Use no tools."
-            raise InvalidArguments(f"There is no tool named {new.name} here. {others[:1000]}")
-        if new.fault:
-            raise InvalidArguments(new.fault)
-        if tool.schedules and self.now.turn.unattended:
-            raise InvalidArguments("A scheduled task cannot schedule anything.")
-        if self.now.turn.kind == Kind.RETRY and not tool.read_only and self._used_before(tool):
-            raise InvalidArguments("This message has had that done already. It is not done twice.")
-        try:
-            arguments = tool.validate(new.arguments)
-        except Exception as error:  # A plugin's validator may raise anything.
-            names = ", ".join(tool.parameters.get("properties", ()))
-            raise InvalidArguments(
-                f"Wrong arguments ({error}). Give values, not a schema, for these keys: {names}. "
-                "If the user has not given a value that is required, ask for it."
-            ) from error
-        if attached := arguments.get(tool.attaches):
+    def _missing_files(self, new: Prepared) -> str:
+        if new.tool and (attached := new.arguments.get(new.tool.attaches)):
             kept = files.listing(self.db, self.now.due.conversation.id)
             if not set(attached) <= set(kept):
-                raise InvalidArguments(f"This chat's files are: {', '.join(kept) or 'none'}.")
-        return tool, arguments
-
-    def _used_before(self, tool: Tool) -> bool:
-        *earlier, turn = self.now.history
-        made = (
-            c
-            for past in earlier
-            if past.id >= (turn.about or 0)
-            for step in past.steps
-            for c in step.calls
-        )
-        return any(
-            c.tool == tool.name and c.state in (*UNDER_WAY, State.DONE, State.UNKNOWN) for c in made
-        )
+                return f"This chat's files are: {', '.join(kept) or 'none'}."
+        return ""
 
     def _verdict(self, tool: Tool, arguments: Arguments, twins: Sequence[Call]) -> Verdict:
         verdict = self.proposals.policy.judge(tool, self.role, arguments)
         if verdict.decide != "none":
             return verdict
         revision = self.revised and (self.revised.call.tool == tool.name or tool.acts)
-        if revision or any(twin.state == State.UNKNOWN for twin in twins):
+        if revision or self._may_be_a_repeat(tool, twins):
             return asking(self.role)
         if not verdict.by_rule and guard.needs_a_yes(
             self.db, self.now.due, self.now.history, tool, arguments
@@ -138,45 +96,50 @@ class _Step:
             return asking(self.role)
         return verdict
 
-    def _can_join(self, twin: Call) -> bool:
-        replaced = (
-            self.revised and self.revised.id == twin.request_id and twin.state == State.PENDING
-        )
-        return twin.request_id is not None and twin.state != State.UNKNOWN and not replaced
+    def _may_be_a_repeat(self, tool: Tool, twins: Sequence[Call]) -> bool:
+        """After an `unknown`, the model may try again in the same words or in others."""
+        turn = self.now.turn
+        recent = (past for past in self.now.history if past.id in (turn.id, turn.about))
+        made = (c for past in recent for step in past.steps for c in step.calls)
+        return any(c.tool == tool.name and c.state == State.UNKNOWN for c in (*twins, *made))
 
-    def _request(
-        self, new: NewCall, tool: Tool, arguments: Arguments, verdict: Verdict
-    ) -> Request | None:
-        layout = lay_out(tool, arguments)
-        if sum(len(field.value) for field in layout["fields"]) > LONGEST_CARD:
+    def _can_join(self, twin: Call, tool: Tool) -> bool:
+        if twin.request_id is None or twin.state == State.UNKNOWN:
+            return False
+        replaced = self.revised and self.revised.id == twin.request_id
+        lapsed = not fingerprints.holds(twin.fingerprint, tool, twin.arguments)
+        return twin.state != State.PENDING or not (replaced or lapsed)
+
+    def _request(self, new: Prepared, tool: Tool, verdict: Verdict) -> Request | None:
+        if sum(len(field.value) for field in new.layout["fields"]) > LONGEST_CARD:
             result = f"It is too long to be approved: the limit is {LONGEST_CARD} characters."
-            self._add(new, arguments, State.INVALID, result=result)
+            self._add(new, State.INVALID, result=result)
             return None
+        unfamiliar = guard.unfamiliar(self.db, self.now.due, tool, new.arguments)
         request = requests.add(
             self.db,
-            self._add(new, arguments, State.PENDING),
+            self._add(new, State.PENDING),
             decide=verdict.decide,
             needed=verdict.approvals,
-            layout=layout
-            | {"unfamiliar": guard.unfamiliar(self.db, self.now.due, tool, arguments)},
+            layout=new.layout | {"unfamiliar": unfamiliar},
             expires_at=self.db.now + self.proposals.lifetime,
         )
-        audit.add(self.db, "requested", request.call)
+        audit.begin(self.db, "requested", request.call, tool.acts)
         return request
 
-    def _add(self, new: NewCall, arguments: Arguments, state: State, **more: Any) -> Call:
-        due, tool = self.now.due, self.tools.get(new.name)
+    def _add(self, new: Prepared, state: State, **more: Any) -> Call:
+        due = self.now.due
         return calls.add(
             self.db,
             conversation_id=due.conversation.id,
             turn_id=due.turn.id,
             step_id=self.id,
             requester=due.turn.requester,
-            wire_id=new.id,
+            wire_id=new.wire_id,
             tool=new.name,
-            plugin=tool.plugin if tool else "",
-            fingerprint=tool.fingerprint if tool else "",
-            arguments=arguments,
+            plugin=new.tool.plugin if new.tool else "",
+            fingerprint=new.fingerprint,
+            arguments=new.arguments,
             state=state,
             **more,
         )

@@ -1,6 +1,6 @@
 """One `[[rules]]` entry of sayso.toml."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
@@ -45,13 +45,16 @@ class Rule(pydantic.BaseModel, extra="forbid", str_strip_whitespace=True, str_to
     def names(self, tool: Tool) -> bool:
         return _fits(tool.name, self.tool)
 
-    def matches(self, tool: Tool, arguments: Arguments) -> bool:
-        if not self.names(tool):
-            return False
+    def covers(self, place: str | None) -> bool:
+        """Whether it holds for one of `places`. None stands for a call with no destination."""
         if self.destinations is None:
             return True
-        places = [_host(place) for place in tool.destinations_of(arguments)]
-        return bool(places) and all(_fits(place, self.destinations) for place in places)
+        return place is not None and any(_fits(s, self.destinations) for s in _spellings(place))
+
+
+def places(tool: Tool, arguments: Arguments) -> list[str]:
+    """Each address and host that a call can reach."""
+    return [hop for place in tool.destinations_of(arguments) for hop in _route(_host(place))]
 
 
 def _fits(text: str, patterns: Sequence[str]) -> bool:
@@ -61,8 +64,33 @@ def _fits(text: str, patterns: Sequence[str]) -> bool:
 def _host(destination: str) -> str:
     """A URL counts by its host. One that cannot be parsed fits no pattern but `*`."""
     if "://" not in destination:
-        return "" if "/" in destination else destination
+        return "" if "/" in destination else destination.rstrip(".")
     try:
         return (URL(destination).host or "").rstrip(".")
     except ValueError:
         return ""
+
+
+def _route(place: str) -> Iterator[str]:
+    """The address, and each one inside it. Mail servers pass a%b@c, b!a@c and "a@b"@c on to a@b."""
+    while True:
+        yield place
+        local = place.rpartition("@")[0].replace('"', "").replace("\\", "")
+        if "@" in local:
+            place = local
+        elif "%" in local:
+            place = "@".join(local.rsplit("%", 1))
+        elif "!" in local:
+            place = "@".join(reversed(local.split("!", 1)))
+        else:
+            return
+
+
+def _spellings(place: str) -> set[str]:
+    """A domain may be written in its own script, or in ASCII."""
+    local, at, domain = place.lower().rpartition("@")
+    try:
+        url = URL.build(host=domain)
+        return {place, f"{local}{at}{url.host}", f"{local}{at}{url.raw_host}"}
+    except ValueError:
+        return {place}

@@ -1,18 +1,21 @@
-"""Runs one call, at most once. This is the only place where a tool is started."""
+"""Runs one call, whose effect happens at most once. This is the only place that starts a tool."""
 
 import asyncio
+import contextlib
 import logging
 from dataclasses import dataclass
 
 from bot import metrics
-from bot.agent import outcomes
-from bot.agent.policy import Policy
+from bot.agent import fingerprints, outcomes
+from bot.agent.approvals import Approvals
+from bot.agent.policy import NEVER, Policy
 from bot.agent.presence import Presence
-from bot.agent.roles import ADMITTED, role_of
-from storage import Db, Store, calls, conversations, marks, people, requests, turns
+from bot.agent.roles import role_of
+from bot.in_flight import InFlight
+from storage import Db, NoRoom, Store, calls, conversations, marks, people, requests, turns
 from storage.calls import UNDER_WAY, Call, State
 from storage.conversations import Address
-from tools import Context, OutcomeUnknown, Requester, Result, Tool, ToolError
+from tools import Context, File, OutcomeUnknown, Requester, Result, Source, Tool, ToolError
 from tools.secrets import redact, scrub
 from tools.words import _, speaking
 
@@ -20,7 +23,16 @@ log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 20_000  # Characters.
 LARGEST_FILE = 50_000_000  # All that Telegram takes.
-MOST_RUNS = 5  # Of a read-only call, which may be what keeps killing the process.
+# A call that keeps being cut off may be what kills the process. A lookup is given up on sooner.
+MOST_RUNS, MOST_READS = 50, 5
+
+
+@dataclass
+class _Attempt:
+    call: Call  # As its row now stands.
+    tool: Tool
+    context: Context
+    address: Address
 
 
 @dataclass(frozen=True)
@@ -28,49 +40,134 @@ class Runner:
     store: Store
     policy: Policy
     presence: Presence
+    in_flight: InFlight
 
     async def run(self, call_id: int) -> None:
-        if not (started := await self.store.write(self._start, call_id)):
-            return
-        call, tool, context, address = started
-        with speaking(context.requester.language):
-            status = _(tool.status) or _("Running {tool}…", tool=tool.name)
-            with self.presence.working(address, status), metrics.timed("tool"):
-                state, result = await _attempt(tool, context, call)
-        await self.store.write(outcomes.finish, call, state, _fit(result), tool)
+        async with contextlib.AsyncExitStack() as held:
+            await held.enter_async_context(self.in_flight.hold())
+            if not (attempt := await self.store.write(self._start, call_id)):
+                return
+            if attempt.call.state == State.STARTED:
+                await held.aclose()  # A stop need not wait for what can run again.
+            tool = attempt.tool
+            with speaking(attempt.context.requester.language):
+                status = _(tool.status) or _("Running {tool}…", tool=tool.name)
+                with self.presence.working(attempt.address, status), metrics.timed("tool"):
+                    state, result = await self._attempt(attempt, held)
+            await self._record(attempt, state, result)
 
-    def _start(self, db: Db, call_id: int) -> tuple[Call, Tool, Context, Address] | None:
-        """`running` is on disk before the tool starts, so finding it here means an interruption."""
+    def _start(self, db: Db, call_id: int) -> _Attempt | None:
+        """The state is on disk before the tool starts, so finding it here means an interruption."""
         call = calls.get(db, call_id)
         if call is None or call.state not in UNDER_WAY:
             return None
         address = conversations.get(db, call.conversation_id).address
         if address.platform != self.presence.platform:
             return None
-        tool, person = self.policy.tools.get(call.tool), people.get(db, call.requester)
-        role = role_of(db, person, address)
-        acts = tool is None or tool.acts
+        tool = self.policy.tools.get(call.tool)
         absence = None if tool else self.policy.toolbox.awaits(call.plugin)
         if absence and _can_wait(db, call, absence):
             return None  # The clock brings it up again.
-        if call.state == State.RUNNING and acts:
+        if call.state == State.RUNNING and (tool is None or tool.acts):
             outcomes.finish(db, call, State.UNKNOWN, Result("Sayso stopped while it ran."), tool)
         elif absence:
             outcomes.finish(db, call, State.FAILED, Result("Its plugin is not reachable."), tool)
-        elif tool is None or tool.fingerprint != call.fingerprint:
+        elif tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
             outcomes.finish(db, call, State.WITHDRAWN, Result("The tool has changed."), tool)
-        elif acts and marks.get(db, marks.PAUSED):
-            outcomes.finish(db, call, State.WITHDRAWN, Result("An admin has paused Sayso."), tool)
-        elif role not in ADMITTED:
-            outcomes.finish(db, call, State.WITHDRAWN, Result("The requester is shut out."), tool)
-        elif tool.read_only and call.runs >= MOST_RUNS:
+        elif call.runs >= (MOST_READS if tool.read_only else MOST_RUNS):
             outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), tool)
-        elif running := calls.move(db, call, State.RUNNING, runs=call.runs + 1):
-            requester = Requester(person.id, person.name, role, person.language)
+        elif not (tool.acts and self._follows_another(db, call)) and self._may_run(db, call, tool):
+            at_once = tool.acts and not tool.marks_point_of_no_return
+            state = State.RUNNING if at_once else State.STARTED
+            started, person = (
+                calls.move(db, call, state, runs=call.runs + 1),
+                people.get(db, call.requester),
+            )
+            requester = Requester(
+                person.id, person.name, role_of(db, person, address), person.language
+            )
             asked_at = turns.get(db, call.turn_id).at
             context = Context(requester, call.conversation_id, self.store, asked_at)
-            return running, tool, context, address
+            return _Attempt(started, tool, context, address) if started else None
         return None
+
+    def _follows_another(self, db: Db, call: Call) -> bool:
+        """The calls of one answer act in turn, in the order of their cards."""
+        earlier = (c for c in calls.of_steps(db, [call.step_id]) if c.id < call.id)
+        tools = (self.policy.tools.get(c.tool) for c in earlier if c.state in UNDER_WAY)
+        return any(tool and tool.acts for tool in tools)
+
+    def _may_run(self, db: Db, call: Call, tool: Tool) -> bool:
+        """Judges a call by the present rights and rules. If they stop it, records that."""
+        address = conversations.get(db, call.conversation_id).address
+        role = role_of(db, people.get(db, call.requester), address)
+        verdict = self.policy.judge(tool, role, call.arguments)
+        if tool.acts and marks.get(db, marks.PAUSED):
+            objection = "An admin has paused Sayso."
+        elif verdict == NEVER:
+            objection = "The requester may no longer do this."
+        elif request := call.request_id and requests.get(db, call.request_id):
+            return not Approvals(self.policy).reopen_if_short(db, request, verdict)
+        elif verdict.decide != "none":
+            objection = "It needs a yes now. Call it again if it is still wanted."
+        elif tool.acts and turns.get(db, call.turn_id).state == "stopped":
+            objection = "The user stopped the turn."
+        else:
+            return True
+        outcomes.finish(db, call, State.WITHDRAWN, Result(objection), tool)
+        return False
+
+    def _pass_point_of_no_return(self, db: Db, call: Call, tool: Tool) -> Call | None:
+        ours = calls.get(db, call.id) == call  # Another process may have taken it over.
+        return (
+            calls.move(db, call, State.RUNNING) if ours and self._may_run(db, call, tool) else None
+        )
+
+    async def _attempt(
+        self, attempt: _Attempt, held: contextlib.AsyncExitStack
+    ) -> tuple[State, Result]:
+        tool, limit = attempt.tool, asyncio.timeout(attempt.tool.timeout)
+
+        async def point_of_no_return() -> None:
+            if not tool.acts or attempt.call.state == State.RUNNING:
+                return
+            await held.enter_async_context(self.in_flight.hold())
+            limit.reschedule(None)  # The tool must hear of the commit, however long it takes.
+            passed = await self.store.write(self._pass_point_of_no_return, attempt.call, tool)
+            limit.reschedule(asyncio.get_running_loop().time() + tool.timeout)
+            if not passed:
+                raise ToolError("The call was called off before it acted.")
+            attempt.call = passed
+
+        attempt.context.on_point_of_no_return = point_of_no_return
+        try:
+            async with limit:
+                return State.DONE, _fit(await tool.run(attempt.context, attempt.call.arguments))
+        except ToolError as error:
+            return State.FAILED, _fit(Result(redact(str(error))))
+        except OutcomeUnknown as error:
+            said = str(error)
+        except TimeoutError:
+            said = f"{tool.name} did not finish in time."
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # Sayso is stopping. Any other cancellation is the tool's own.
+            log.exception("The tool %s failed.", tool.name)
+            said = f"{tool.name} raised {type(error).__name__}: {error}"
+        in_doubt = attempt.call.state == State.RUNNING
+        return State.UNKNOWN if in_doubt else State.FAILED, _fit(Result(redact(said)))
+
+    async def _record(self, attempt: _Attempt, state: State, result: Result) -> None:
+        """A result that cannot be stored is left out, so that the call still ends."""
+        call, tool = attempt.call, attempt.tool
+        try:
+            await self.store.write(outcomes.finish, call, state, result, tool)
+        except Exception as error:
+            log.exception("The result of %s cannot be stored.", tool.name)
+            why = "the disk is full" if isinstance(error, NoRoom) else type(error).__name__
+            state = state if tool.acts and not result.commit else State.FAILED
+            bare = Result(f"Its result could not be stored ({why}).")
+            await self.store.write(outcomes.finish, call, state, bare, tool)
 
 
 def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
@@ -78,35 +175,19 @@ def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
     request = requests.get(db, call.request_id) if call.request_id else None
     if request is None:
         return plugin_state == "starting"
-    return call.state == State.APPROVED and db.now < request.expires_at
-
-
-async def _attempt(tool: Tool, context: Context, call: Call) -> tuple[State, Result]:
-    in_doubt = State.UNKNOWN if tool.acts else State.FAILED
-    try:
-        async with asyncio.timeout(tool.timeout):
-            return State.DONE, await tool.run(context, call.arguments)
-    except ToolError as error:
-        return State.FAILED, Result(redact(str(error)))
-    except OutcomeUnknown as error:
-        return in_doubt, Result(redact(str(error)))
-    except TimeoutError:
-        return in_doubt, Result(f"{tool.name} did not finish in time.")
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise  # Sayso is stopping. Any other cancellation is the tool's own.
-        log.exception("The tool %s failed.", tool.name)
-        cut_off = isinstance(error, ConnectionResetError | BrokenPipeError)
-        said = Result(redact(f"{tool.name} raised {type(error).__name__}: {error}"))
-        return in_doubt if cut_off else State.FAILED, said
+    return call.state != State.RUNNING and db.now < request.expires_at
 
 
 def _fit(result: Result) -> Result:
     text = scrub(result.text)
     if len(text) > LONGEST_RESULT:
         text = f"{text[:LONGEST_RESULT]}\n(Cut: {len(text) - LONGEST_RESULT} more characters.)"
-    files = [file for file in result.files if 0 < len(file.content) <= LARGEST_FILE]
+    files = [
+        File(scrub(f.name), f.content) for f in result.files if 0 < len(f.content) <= LARGEST_FILE
+    ]
     if len(files) < len(result.files):
         text += "\n(A file was empty or over 50 MB, and could not be sent.)"
     shown = {"receipt": scrub(result.receipt), "display": scrub(result.display)}
-    return Result(text, files, result.sources, links=result.links, commit=result.commit, **shown)
+    sources = [Source(scrub(title), scrub(url)) for title, url in result.sources]
+    links = [scrub(link) for link in result.links]
+    return Result(text, files, sources, links=links, commit=result.commit, **shown)

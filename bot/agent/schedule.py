@@ -1,39 +1,57 @@
 """Delivers the reminders that are due, and starts the tasks. One that was missed comes once."""
 
+from bot.agent.policy import Policy
 from bot.agent.roles import ADMITTED, role_of, speaker
 from bot.messages import tell
-from storage import Db, conversations, people, reminders, turns
+from storage import Db, cards, conversations, people, reminders, turns
+from storage.reminders import Reminder
 from storage.turns import Kind
 from tools import times
 from tools.words import _, speaking
 
 LATE = 60  # Seconds.
+# A clock set back by less delays a repeating reminder by as much, rather than have it come twice.
+SET_BACK = 3600
 NOTE = "(This is a task that the user scheduled earlier. Its time has come: carry it out now.)"
 
 
-def fire(db: Db, platform: str) -> None:
+def fire(db: Db, platform: str, policy: Policy) -> None:
     for reminder in reminders.due(db, platform):
         author = people.get(db, reminder.author)
         address = conversations.get(db, reminder.conversation_id).address
         role = role_of(db, author, address)
-        following = (
-            times.next_after(reminder.cron, reminder.zone, db.now) if reminder.cron else None
-        )
+        forfeit = reminder.is_task and role in ADMITTED and not policy.allows_tasks(role)
+        following = None if forfeit else next_time(db, reminder)
         if not reminders.move(db, reminder, following) or role not in ADMITTED:
             continue
-        sign, whose = "🤖" if reminder.is_task else "⏰", f"{author.label}: " * address.is_group
-        lines = [f"{sign} {whose}{reminder.text}"]
-        if db.now > reminder.due_at + LATE:
-            with speaking(author.language):
-                lines.append(
-                    _(
-                        "(Late: it was due at {time}.)",
-                        time=times.moment(reminder.due_at, reminder.zone),
-                    )
-                )
+        with speaking(author.language):
+            if forfeit:
+                words = _("Task {number} is cancelled, since {name} may no longer have tasks.")
+                tell(db, address, words.format(number=reminder.id, name=author.label))
+                continue
+            sign, whose = "🤖" if reminder.is_task else "⏰", f"{author.label}: " * address.is_group
+            lines = [f"{sign} {whose}{reminder.text}"]
+            if db.now > reminder.due_at + LATE:
+                due = times.moment(reminder.due_at, reminder.zone)
+                lines.append(_("(Late: it was due at {time}.)", time=due))
         if not reminder.is_task or lines[1:]:
+            cards.bury(db, address)
             tell(db, address, "\n".join(lines))
         if reminder.is_task:
             who = speaker(author, role) if address.is_group else ""
             more = {"context": NOTE, "speaker": who, "zone": reminder.zone, "unattended": True}
             turns.add(db, reminder.conversation_id, Kind.TASK, author.id, reminder.text, **more)
+
+
+def next_time(db: Db, reminder: Reminder) -> float | None:
+    return times.next_after(reminder.cron, reminder.zone, db.now) if reminder.cron else None
+
+
+def misplanned(db: Db) -> list[Reminder]:
+    """The repeating ones whose next time was worked out by a clock that was ahead."""
+    return reminders.planned_after(db, db.now + SET_BACK)
+
+
+def replan(db: Db) -> None:
+    for reminder in misplanned(db):
+        reminders.move(db, reminder, next_time(db, reminder))

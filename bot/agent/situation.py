@@ -9,6 +9,10 @@ from storage.people import Role
 from storage.turns import Due, Kind, Turn
 
 SEEN_FOR, MOST_PICTURES = 4, 10  # Turns in which a picture is still sent; pictures in a prompt.
+# Telegram cuts a long paste into messages, and sends an album or a forward one item at a time, with
+# nothing to mark the last. Only after such a message does a turn wait, and for this many seconds.
+# A wait that seems longer comes of a clock that was set back.
+GATHERING = 1.5
 
 
 @dataclass(frozen=True)

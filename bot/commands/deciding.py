@@ -1,15 +1,18 @@
 """Deciding and revising requests, by button and by command."""
 
 import contextlib
+import math
 import re
 
 from bot.agent import cards as showing
 from bot.agent.approvals import NotEntitled
 from bot.agent.roles import TRUSTED, speaker
+from bot.commands import privacy
 from bot.commands.scene import Press, Scene, command, stale
 from bot.messages import Message, Span, tell
 from storage import Db, cards, requests, turns
 from storage.calls import State
+from storage.cards import Card
 from storage.requests import Request
 from storage.turns import Kind
 from tools.words import N_, _
@@ -25,10 +28,12 @@ def on_card(press: Press) -> str:
     here = [card for card in copies if card.chat == pressed.address.chat]
     if not request or not here:
         return stale()
-    if all(card.message_id != pressed.message_id for card in here):
+    if shown := cards.shown_as(db, pressed.address.chat, pressed.message_id):
+        if shown.request_id != request.id:
+            return stale()
+    elif pressed.is_genuine:
         # A kill came between sending this copy and recording it. It must become a receipt too.
-        copy = {"request_id": request.id, "message_id": pressed.message_id}
-        cards.add(db, here[0].address, here[0].language, **copy)
+        cards.add_copy(db, here[0], pressed.message_id)
         showing.refresh(db, request.id)
     try:
         match pressed.data.partition(":")[0]:
@@ -73,7 +78,7 @@ def _ask_for_changes(press: Press, request: Request) -> str:
 def on_reply(scene: Scene) -> bool:
     """Whether the message replied to a card and was dealt with as that."""
     db, said = scene.db, scene.said
-    card = cards.shown_as(db, said.address.chat, said.answers) if said.answers else None
+    card = _answered_card(scene)
     request = requests.get(db, card.request_id) if card and card.request_id else None
     if not request:
         return False
@@ -94,6 +99,8 @@ def on_reply(scene: Scene) -> bool:
             trusted=scene.role in TRUSTED,
             untrusted=scene.role not in TRUSTED,
             attachments=said.attachments or None,
+            author=scene.person.id,
+            pieces=[[said.message_id, 0, len(said.text)]] if at_home else None,
             context=f"(About request {request.id}. If this asks for a change, call "
             f"{request.call.tool} again with all its arguments, revised.)",
             about=request.call.turn_id,
@@ -126,17 +133,56 @@ def approve(scene: Scene) -> None:
     number, rest = number_in(said.text)
     if rest:  # "/approve but not to Kim" is no yes to what the card shows.
         scene.reply(_("Write it like this: /approve <number>"))
-    elif request := _named(scene, number):
-        if _shown_before(db, request, said.address.chat, said.message_id):
-            scene.reply(scene.desk.approvals.approve(db, request, scene.person))
-        else:
+    elif not _answers_question(scene, number, yes=True) and (request := _named(scene, number)):
+        approvals = scene.desk.approvals
+        if not _shown_before(db, request, said.address.chat, said.message_id):
             scene.reply(_("Read the card of request {number} first.", number=request.id))
+        elif _is_meant(scene, request, number) or not approvals.may_decide(
+            db, request, scene.person
+        ):
+            scene.reply(approvals.approve(db, request, scene.person))
+        else:
+            words = _("Nothing is approved yet. If you mean request {number}, here it is again.")
+            scene.reply(words.format(number=request.id))
+            showing.show(db, request, said.address, scene.person.language)
+
+
+def _is_meant(scene: Scene, request: Request, number: int | None) -> bool:
+    """Whether a typed yes can only be to this request, and not to words that look like a card."""
+    db, said = scene.db, scene.said
+    if said.answers or said.regarding or said.context:
+        answered = _answered_card(scene)
+        return answered is not None and answered.request_id == request.id and not answered.is_prompt
+    if number is not None:
+        return True
+    # An answer that is still being written shows in the chat too.
+    writing = (turn for _here, turn in turns.open_in(db, scene.conversation.id))
+    if any(turn.kind != Kind.COMMAND and turn.id != request.call.turn_id for turn in writing):
+        return False
+    copies = (card for card in cards.of_request(db, request.id) if card.address == said.address)
+    return any(
+        card.is_latest and (card.message_id or math.inf) < said.message_id for card in copies
+    )
+
+
+def _answered_card(scene: Scene) -> Card | None:
+    said = scene.said
+    return cards.shown_as(scene.db, said.address.chat, said.answers) if said.answers else None
+
+
+def _answers_question(scene: Scene, number: int | None, yes: bool) -> bool:
+    """Whether the command replied to /forget's question, and was dealt with as that."""
+    card, said = _answered_card(scene), scene.said
+    if number is not None or not (card and card.question_id and card.message_id):
+        return False
+    scene.reply(privacy.answer(scene.db, scene.person, said.address, card.message_id, yes))
+    return True
 
 
 @command(N_("Say no to a request, with a reason if you like"))
 def deny(scene: Scene) -> None:
     number, reason = number_in(scene.said.text)
-    if request := _named(scene, number):
+    if not _answers_question(scene, number, yes=False) and (request := _named(scene, number)):
         scene.reply(scene.desk.approvals.deny(scene.db, request, scene.person, reason))
 
 
@@ -153,11 +199,7 @@ def _shown_before(db: Db, request: Request, chat: int, message_id: int) -> bool:
 def _named(scene: Scene, number: int | None) -> Request | None:
     """The pending request that a command means. If there is no such one, says so."""
     db, said = scene.db, scene.said
-    if (
-        number is None
-        and said.answers
-        and (card := cards.shown_as(db, said.address.chat, said.answers))
-    ):
+    if number is None and (card := _answered_card(scene)):
         number = card.request_id
     meant = [r for r in requests.pending_at(db, said.address) if number in (None, r.id)]
     if len(meant) == 1:

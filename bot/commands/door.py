@@ -45,7 +45,7 @@ def claim_admin(db: Db, said: Said) -> bool:
 
 
 def knock(db: Db, person: Person, said: Said) -> None:
-    if person.knocked_at and db.now < person.knocked_at + HOUR:
+    if person.knocked_at and 0 <= db.now - person.knocked_at < HOUR:
         return
     if not marks.within_quota(db, "replies to strangers", MOST_REPLIES, HOUR):
         return

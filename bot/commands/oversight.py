@@ -27,7 +27,7 @@ def audit_(scene: Scene) -> None:
         facts = " · ".join(filter(None, [moment(entry.at), who, literal(entry.detail)]))
         spans += [Span(" ".join(filter(None, what)), "bold"), Span(f"\n{facts}\n")]
         arguments = json.dumps(entry.arguments, ensure_ascii=False)
-        if entry.tool and (entry.request, arguments) not in shown:
+        if entry.tool and entry.arguments is not None and (entry.request, arguments) not in shown:
             shown.add((entry.request, arguments))
             if len(arguments) > LONGEST_ARGUMENTS and not number:
                 whole = f"/audit {entry.request}" if entry.request else "sayso audit"

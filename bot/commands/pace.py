@@ -23,7 +23,7 @@ class Pace:
             self._recent = {p: r for p, r in self._recent.items() if r and r[-1][0] > self._tidied}
             self._tidied = said.at
         recent = self._recent.setdefault((said.sender.id, said.command in BRAKES), deque())
-        while recent and recent[0][0] <= said.at - MINUTE:
+        while recent and abs(said.at - recent[0][0]) >= MINUTE:  # A clock may be set back.
             recent.popleft()
         if sum(weight for _at, weight in recent) >= self._most:
             return False

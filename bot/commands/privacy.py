@@ -1,15 +1,15 @@
 """Taking a conversation away, and erasing it."""
 
 import json
-import secrets
 from collections.abc import Iterator
 
 from bot.agent import outcomes
 from bot.commands.scene import Press, Scene, command, stale
 from bot.messages import Button, Message, Span, tell
-from storage import audit, calls, conversations, marks, reminders, requests, turns
+from storage import Db, audit, calls, cards, conversations, questions, reminders, requests, turns
 from storage.calls import State
-from storage.people import Role
+from storage.conversations import Address
+from storage.people import Person, Role
 from storage.turns import Kind
 from tools import File
 from tools.reminders import described
@@ -51,36 +51,48 @@ def _passages(scene: Scene) -> Iterator[str]:
 
 @command(N_("Erase this conversation"), in_group=Role.ADMIN, queued=True)
 def forget(scene: Scene) -> None:
-    token = secrets.token_urlsafe(16)
-    marks.put(scene.db, f"forget {scene.conversation.id}", [token, scene.db.now + QUESTION_LASTS])
+    db, address = scene.db, scene.said.address
+    question = questions.ask(db, scene.conversation.id, db.now + QUESTION_LASTS)
+    card = cards.add(db, address, scene.person.language, question_id=question.id)
     words = _(
         "Erase all that I keep of this conversation? It cannot be undone. The audit record of "
         "requests stays."
     )
-    buttons = [Button(_("✅ Approve"), f"forget:{token}"), Button(_("🚫 Deny"), f"keep:{token}")]
-    scene.reply(Message([Span(words)], buttons=[buttons]))
+    labels = {"forget": _("✅ Approve"), "keep": _("🚫 Deny")}
+    buttons = [Button(label, f"{verb}:{question.token}") for verb, label in labels.items()]
+    tell(db, address, Message([Span(words)], buttons=[buttons]), card_id=card.id)
 
 
 def on_answer(press: Press) -> str:
     db, pressed = press.db, press.pressed
     conversation = conversations.find(db, pressed.address)
-    question = f"forget {conversation and conversation.id}"
-    token, expires_at = marks.get(db, question) or ("", 0)
-    if not conversation or press.payload != token or expires_at < db.now:
+    question = conversation and questions.waiting(db, conversation.id)
+    if not question or press.payload != question.token:
         return stale()
-    if pressed.address.is_group and press.person.role != Role.ADMIN:
+    return answer(
+        db, press.person, pressed.address, pressed.message_id, pressed.data.startswith("forget")
+    )
+
+
+def answer(db: Db, person: Person, address: Address, message_id: int, erase: bool) -> str:
+    """Settle the question that this message asks."""
+    conversation = conversations.find(db, address)
+    if not conversation or not questions.waiting(db, conversation.id):
+        return stale()
+    if address.is_group and person.role != Role.ADMIN:
         return _("An admin must decide.")
     words = _("Nothing was erased.")
-    if pressed.data.startswith("forget"):
+    if erase:
         if calls.any_under_way(db, conversation.id):  # Its outcome must still reach the audit.
             return _("A tool is still running here. Try again in a moment.")
         for request in requests.pending(db, conversation.id):
-            outcomes.close(db, request, State.WITHDRAWN, press.person, "The chat was erased.")
+            outcomes.close(db, request, State.WITHDRAWN, person, "The chat was erased.")
+        audit.drop_words_of(db, conversation.id)
         conversations.erase(db, conversation)
-        audit.add(db, "erased", None, press.person, str(pressed.address.chat))
+        audit.add(db, "erased", None, person, str(address.chat))
         words = _("This conversation is erased.")
-    marks.clear(db, question)
-    tell(db, pressed.address, words, is_edit=True, message_id=pressed.message_id)
+    questions.close(db, conversation.id)
+    tell(db, address, words, is_edit=True, message_id=message_id)
     return words
 
 

@@ -14,6 +14,7 @@ from bot.commands import (
     cost,
     deciding,
     door,
+    filing,
     groups,
     oversight,
     preferences,
@@ -23,7 +24,7 @@ from bot.commands import (
 )
 from bot.commands.pace import MINUTE, Pace
 from bot.commands.scene import Desk, Press, Scene, collect, stale
-from bot.events import Event, Membership, Migrated, Pressed, Reachable, Said, Sender
+from bot.events import Edited, Event, Membership, Migrated, Pressed, Reachable, Said, Sender
 from bot.messages import tell
 from storage import Db, Lane, conversations, inbox, marks, people, turns
 from storage.conversations import Conversation
@@ -32,7 +33,7 @@ from storage.turns import Due, Kind
 from tools.words import _, nearest, speaking
 
 COMMANDS = collect(
-    [talking, turning, deciding, preferences, cost, privacy, access, groups, oversight]
+    [talking, turning, deciding, preferences, filing, cost, privacy, access, groups, oversight]
 )
 BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | preferences.BUTTONS
 
@@ -46,6 +47,12 @@ class Reception:
         if isinstance(event, Migrated):
             groups.migrate(db, event.old_chat, event.new_chat)
             return ""
+        if isinstance(event, Edited):
+            said = event.said
+            role = role_of(db, people.get(db, said.sender.id), said.address)
+            if role in ADMITTED and _is_new(db, update_id):
+                turning.correct(db, said, role)
+            return ""
         person, is_new = people.get(db, event.sender.id), partial(_is_new, db, update_id)
         with speaking(person.language if person.language_chosen else event.sender.language):
             match event:
@@ -53,7 +60,8 @@ class Reception:
                     self._admit(db, person, event, is_new)
                 case Pressed():
                     verb, _colon, payload = event.data.partition(":")
-                    if verb not in BUTTONS or not _may_press(db, person, event) or not is_new():
+                    known = verb in BUTTONS and event.is_genuine is not False
+                    if not known or not _may_press(db, person, event) or not is_new():
                         return stale()
                     person = _met(db, person, event.sender, not event.address.is_group)
                     return BUTTONS[verb](Press(db, self.desk, person, event, payload))

@@ -1,6 +1,7 @@
 """Beginning a turn, stopping one, and taking one again."""
 
 from bot.agent.roles import TRUSTED, speaker
+from bot.agent.situation import GATHERING
 from bot.commands.scene import Scene, command
 from bot.events import Said
 from storage import Db, Lane, calls, conversations, turns
@@ -10,9 +11,6 @@ from storage.people import Role
 from storage.turns import Kind
 from tools.words import N_, _
 
-# Telegram cuts a long paste into messages, and sends an album or a forward one item at a time, with
-# nothing to mark the last. Only after such a message does a turn wait, and for this many seconds.
-GATHERING = 1.5
 LONG = 2500
 
 
@@ -23,7 +21,7 @@ def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
     due = turns.latest_due(db, conversation) if continues(db, conversation, said) else None
     if due:
         more = {"attachments": [*(due.attachments or ()), *said.attachments] or None}
-        turns.extend(db, due, text=text, context=said.context, **more)
+        turns.extend(db, due, text=text, context=said.context, piece=said.message_id, **more)
         turn_id = due.id
     else:
         turn_id = turns.add(
@@ -40,6 +38,7 @@ def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
             attachments=said.attachments or None,
             message_id=said.message_id if said.address.is_group else None,
             tool_choice=tool_choice,
+            pieces=[[said.message_id, 0, len(text)]],
         )
     if said.at and (said.bulk or len(text) >= LONG):
         gathering = {
@@ -58,7 +57,22 @@ def continues(db: Db, conversation: Conversation, said: Said) -> bool:
     gathering = conversation.gathering
     if not gathering or said.command or gathering["sender"] != said.sender.id:
         return False
-    return bool(db.now < gathering["until"] and said.at <= gathering["at"] + 2 * GATHERING)
+    waits = 0 < gathering["until"] - db.now <= GATHERING + 0.001
+    return bool(waits and said.at <= gathering["at"] + 2 * GATHERING)
+
+
+def correct(db: Db, said: Said, role: Role) -> None:
+    """An edited message changes its stored turn. It is not answered again unless it still waits."""
+    conversation = conversations.find(db, said.address)
+    turn = conversation and turns.holding_message(db, conversation.id, said.message_id)
+    if not conversation or not turn or said.sender.id != (turn.author or turn.requester):
+        return
+    if said.command and (said.command not in ("ask", "use") or turn.tool_choice is None):
+        return
+    text = "".join(said.text.split(maxsplit=1)[1:]) if said.command == "use" else said.text
+    turns.rewrite(db, turn, said.message_id, text, trusted=role in TRUSTED)
+    if turn.state == "open":
+        db.wake(Lane.TURNS, conversation.id)
 
 
 @command(N_("Stop the answer under way"))

@@ -12,7 +12,7 @@ import pydantic_core
 from bot.model import Answer, Assistant, NewCall, Prompt, Usage, User
 from bot.model.quirks import Quirk
 from tools import Tool
-from tools.secrets import scrub
+from tools.secrets import scrub, scrub_all
 
 Json = dict[str, Any]
 
@@ -80,7 +80,7 @@ class DraftCall:
                 scrub(self.arguments).strip() or "{}", allow_inf_nan=False
             )
             if isinstance(parsed, dict):
-                arguments = parsed
+                arguments = scrub_all(parsed)  # An escape such as \u0000 shows only now.
             elif parsed is not None:
                 fault = "The arguments must be one JSON object."
         except ValueError as error:

@@ -26,6 +26,13 @@ DOWNLOAD_PAUSES = (0, 1, 4)
 PATIENCE = 30.0  # Seconds of silence after which a request counts as hung.
 
 
+NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+
+
+class NotSent(NetworkError):
+    """No connection was made, so the request certainly had no effect."""
+
+
 class Api:
     def __init__(self, http: Http, url: str, token: str) -> None:
         # Raw calls are deliberate: the typed ones fail a whole batch for one unknown update.
@@ -88,6 +95,8 @@ class _Request(BaseRequest):
                 method, url, timeout=timeout, **_body(request_data)
             ) as reply:
                 return reply.status, await reply.read()
+        except NEVER_LEFT as error:
+            raise NotSent(type(error).__name__) from None
         except Exception as error:  # Its text may hold the URL, and the URL holds the token.
             raise NetworkError(type(error).__name__) from None
 

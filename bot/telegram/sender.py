@@ -3,16 +3,25 @@
 import asyncio
 import contextlib
 import logging
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
+from telegram.error import (
+    BadRequest,
+    ChatMigrated,
+    Forbidden,
+    NetworkError,
+    RetryAfter,
+    TelegramError,
+)
 
 from bot.agent import cards
 from bot.commands import groups
-from bot.markup import Styled
+from bot.in_flight import InFlight
+from bot.markup import Styled, join
 from bot.messages import Message, tell
 from bot.telegram import parts
-from bot.telegram.api import Api, Json, seconds_to_wait, upload
+from bot.telegram.api import Api, Json, NotSent, seconds_to_wait, upload
 from bot.telegram.presence import Previews
 from bot.telegram.rates import Rates
 from storage import Db, Store, outbox, people
@@ -27,18 +36,27 @@ NO_TOPIC = ("thread not found", "topic_closed", "topic_deleted")
 NO_MESSAGE = ("message to edit not found", "message can't be edited")
 
 
+class InDoubt(Exception):
+    """Telegram may or may not have taken a message."""
+
+
 @dataclass(frozen=True)
 class Sender:
     api: Api
     store: Store
     rates: Rates
     previews: Previews
+    in_flight: InFlight
 
     async def flush(self, chat: int) -> None:
+        pause = 0.25
         while letters := await self.store.read(outbox.waiting, TELEGRAM, chat):
             for letter in letters:
                 try:
                     await self._deliver(letter)
+                except InDoubt:
+                    await asyncio.sleep(pause := min(2 * pause, 15))
+                    break
                 except ChatMigrated as error:
                     await self.store.write(groups.migrate, chat, error.new_chat_id)
                     return
@@ -54,20 +72,38 @@ class Sender:
     async def _deliver(self, letter: Letter) -> None:
         message = Message.from_json(letter.body)
         where: Json = {"chat_id": letter.chat, "message_thread_id": letter.topic or None}
-        message_id = preview = None
+        preview = None
         if not letter.is_edit:
             address = Address(TELEGRAM, letter.chat, letter.topic)
             preview = await self.previews.make_way(
                 address, message.is_answer and not letter.parts_sent
             )
+        warning = await self.store.read(_repeat_warning, letter) if letter.in_doubt else ""
         if letter.attachment is not None:
-            await self._send_file(message.file_name, letter.attachment, where)
+            async with self._sending(letter):
+                caption = {"caption": warning or None}
+                await self._send_file(message.file_name, letter.attachment, where | caption)
+                await self.store.write(outbox.remove, letter)
         elif not letter.is_edit:
-            message_id = await self._send_parts(letter, message, where, preview)
+            await self._send_parts(letter, message, where, preview, warning)
         elif letter.target is not None:
-            where["message_id"] = letter.target
-            message_id = await self._send(parts.of(message)[-1], where | _keyboard(message))
-        await self.store.write(outbox.remove, letter, message_id)
+            where |= {"message_id": letter.target} | _keyboard(message)
+            async with self._sending(letter):
+                message_id = await self._send(parts.of(message)[-1], where)
+                await self.store.write(outbox.remove, letter, message_id)
+        else:
+            await self.store.write(outbox.remove, letter)
+
+    @contextlib.asynccontextmanager
+    async def _sending(self, letter: Letter) -> AsyncIterator[None]:
+        """Wraps one part and its commit, which a planned stop lets finish."""
+        await self.rates.take(letter.chat)
+        async with self.in_flight.hold():
+            try:
+                yield
+            except InDoubt:
+                await self.store.write(outbox.doubt, letter)
+                raise
 
     async def _send_file(self, name: str, content: bytes, where: Json) -> None:
         if name.endswith((".png", ".jpg")):
@@ -77,8 +113,8 @@ class Sender:
         await self._call("sendDocument", where | {"document": upload(name, content)})
 
     async def _send_parts(
-        self, letter: Letter, message: Message, where: Json, preview: int | None
-    ) -> int:
+        self, letter: Letter, message: Message, where: Json, preview: int | None, warning: str
+    ) -> None:
         pieces = parts.of(message)
         first: Json = {"message_id": preview} if preview else {}
         if message.reply_to and not preview:
@@ -86,17 +122,21 @@ class Sender:
                 "message_id": message.reply_to,
                 "allow_sending_without_reply": True,
             }
+        if warning:
+            pieces[letter.parts_sent] = join([Styled(f"{warning}\n"), pieces[letter.parts_sent]])
         for count, piece in enumerate(pieces[letter.parts_sent :], letter.parts_sent + 1):
             is_last = count == len(pieces)
-            message_id = await self._send(
-                piece,
-                where | (first if count == 1 else {}) | (_keyboard(message) if is_last else {}),
-            )
-            if preview and count == 1:
-                await self.previews.forget(letter.chat, preview)
-            if not is_last:
-                await self.store.write(outbox.advance, letter, message_id, count)
-        return message_id
+            more = (first if count == 1 else {}) | (_keyboard(message) if is_last else {})
+            async with self._sending(letter):
+                message_id = await self._send(piece, where | more)
+                if preview and count == 1:
+                    await self.previews.forget(letter.chat, preview)
+                if is_last:
+                    await self.store.write(outbox.remove, letter, message_id)
+                else:
+                    await self.store.write(outbox.advance, letter, message_id, count)
+        if not pieces:
+            await self.store.write(outbox.remove, letter)
 
     async def _send(self, piece: Styled, parameters: Json) -> int:
         """Send or edit one part, mending whatever Telegram objects to."""
@@ -127,7 +167,6 @@ class Sender:
     async def _call(self, method: str, parameters: Json) -> Json:
         chat, pause = parameters["chat_id"], 0.25
         while True:
-            await self.rates.take(chat)
             try:
                 return dict(await self.api.call(method, **parameters))
             except RetryAfter as error:
@@ -143,7 +182,16 @@ class Sender:
                 raise
             except TelegramError as error:
                 log.warning("Sending to chat %d failed, trying again: %s", chat, error)
+                unanswered = isinstance(error, NetworkError) and not isinstance(error, NotSent)
+                if unanswered and method != "editMessageText":  # An edit can be made twice.
+                    raise InDoubt from None
                 await asyncio.sleep(pause := min(2 * pause, 15))
+            await self.rates.take(chat)
+
+
+def _repeat_warning(db: Db, letter: Letter) -> str:
+    with speaking(people.get(db, letter.chat).language):
+        return _("(This may be a repeat.)")
 
 
 def _keyboard(message: Message) -> Json:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from bot.agent.presence import Presence
 from bot.app import App
 from bot.commands import door, groups
+from bot.in_flight import InFlight
 from bot.lanes import Jobs
 from bot.telegram import menus, polling, updates
 from bot.telegram.api import Api
@@ -80,19 +81,19 @@ async def _lead(
 
     With a `relay` the turns run in workers, whose previews come through it.
     """
-    store, rates = app.store, Rates(app.settings.send_limits)
+    store, rates, sends = app.store, Rates(app.settings.send_limits), InFlight()
     async with asyncio.TaskGroup() as tasks:
         previews = Previews(api, rates, store, tasks)
         await previews.tidy()
         jobs: Jobs = {
-            Lane.OUTBOX: Sender(api, store, rates, previews).flush,
+            Lane.OUTBOX: Sender(api, store, rates, previews, sends).flush,
             Lane.MENU: partial(menus.set_for, api, store),
         }
         if relay:
             relay(previews)
         else:
             jobs |= app.jobs(previews)
-        async with app.working(TELEGRAM, jobs):
+        async with app.working(TELEGRAM, jobs, sends):
             tasks.create_task(menus.set_all(api, store))
             with intake.watched():
                 await (webhook.keep(api) if webhook else polling.poll(api, intake, store))

@@ -6,13 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.agent.prompt import quoted
-from bot.events import Attachment, Event, Membership, Migrated, Pressed, Reachable, Said, Sender
+from bot.events import (
+    Attachment,
+    Edited,
+    Event,
+    Membership,
+    Migrated,
+    Pressed,
+    Reachable,
+    Said,
+    Sender,
+)
 from bot.telegram.api import Json
 from storage.conversations import TELEGRAM, Address
 from storage.people import PLACEHOLDERS
 from tools.secrets import scrub
 
-KINDS = ["message", "callback_query", "my_chat_member"]
+KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
 COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+|$)")
 MEDIA = ["video", "animation", "story", "poll", "dice", "game", "paid_media", "checklist"]
 PICTURES = ("image/png", "image/jpeg", "image/webp")
@@ -33,10 +43,13 @@ def parse(update: Json, me: Me) -> Event | None:
                 message.get("migrate_from_chat_id", chat), message.get("migrate_to_chat_id", chat)
             )
         return _said(message, me)
+    if message := update.get("edited_message"):
+        return Edited(said) if (said := _said(message, me)) else None
     if (press := update.get("callback_query")) and (card := press.get("message")):
-        return Pressed(
-            address(card), _sender(press["from"]), card["message_id"], press.get("data", "")
-        )
+        data, rows = press.get("data", ""), card.get("reply_markup", {}).get("inline_keyboard")
+        real = any(button.get("callback_data") == data for row in rows or () for button in row)
+        is_genuine = real if rows else None
+        return Pressed(address(card), _sender(press["from"]), card["message_id"], data, is_genuine)
     if change := update.get("my_chat_member"):
         return _membership(change)
     return None

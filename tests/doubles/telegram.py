@@ -69,6 +69,8 @@ class Sent:
         message = {"message_id": self.id, "date": 1, "chat": chat_json(self.chat), "from": BOT}
         if self.topic:
             message |= {"message_thread_id": self.topic, "is_topic_message": True}
+        if self.buttons:
+            message |= {"reply_markup": self.parameters["reply_markup"]}
         return message | {"text": self.text}
 
 

@@ -1,0 +1,47 @@
+"""What a yes depends on beside a call's arguments, so that it lapses if any of that changes."""
+
+import hashlib
+import json
+from typing import Any
+from urllib.parse import quote
+
+from tools import Tool
+from tools.interface import Arguments
+
+
+def of(tool: Tool, arguments: Arguments) -> str:
+    """Named hashes, which give no secret away. A tool may gain an optional argument meanwhile."""
+    return " ".join(_terms(tool, arguments))
+
+
+def holds(fingerprint: str, tool: Tool, arguments: Arguments) -> bool:
+    stored, present = set(fingerprint.split()), set(_terms(tool, arguments))
+    if any(term.startswith("tool=") for term in stored):
+        return stored == present
+    # A call from storage format 1 knows only a mail's sender, or a plugin's whole schema.
+    return stored <= {*present, _term("schema", [tool.plugin, tool.origin, tool.parameters])}
+
+
+def _terms(tool: Tool, arguments: Arguments) -> list[str]:
+    terms: dict[str, Any] = {**tool.depends_on, "tool": [tool.plugin, tool.origin]}
+    if tool.plugin:  # A built-in tool's arguments keep their meaning, however they are described.
+        schema = tool.parameters
+        given = {name: schema.get("properties", {}).get(name) for name in arguments}
+        missing = sorted(set(schema.get("required", ())) - set(arguments))
+        terms["arguments"] = [given, missing, _definitions(schema, given)]
+    return [_term(name, value) for name, value in terms.items()]
+
+
+def _definitions(schema: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Those of the schema's definitions that the given arguments refer to."""
+    known = {**schema.get("definitions", {}), **schema.get("$defs", {})}
+    used: dict[str, Any] = {}
+    text = json.dumps(given, ensure_ascii=False)
+    while found := {name: known.pop(name) for name in list(known) if f'/{name}"' in text}:
+        used, text = used | found, json.dumps(found, ensure_ascii=False)
+    return used
+
+
+def _term(name: str, value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+    return f"{quote(name)}={hashlib.sha256(text.encode()).hexdigest()[:16]}"

@@ -1,0 +1,75 @@
+"""Takes up a restored backup. Whatever waited in it may have happened since it was made."""
+
+import storage.cards
+from bot.agent import cards, outcomes, schedule
+from bot.agent.policy import Policy
+from bot.messages import tell
+from storage import (
+    Db,
+    audit,
+    calls,
+    conversations,
+    marks,
+    outbox,
+    people,
+    reminders,
+    requests,
+    turns,
+)
+from storage.calls import State
+from storage.requests import Request
+from tools import Result, times
+from tools.words import _, speaking
+
+
+def take_up(db: Db, policy: Policy) -> None:
+    if (made_at := marks.get(db, marks.BACKUP)) is None:
+        return
+    marks.clear(db, marks.BACKUP)
+    audit.add(db, "restored", None, detail=f"from a backup of {times.moment(made_at)}")
+    outbox.doubt(db)
+    _end_turns(db)
+    _skip_tasks(db)
+    for request in requests.pending(db):
+        _ask_afresh(db, request, made_at)
+    for call in calls.under_way(db):
+        if call.request_id is not None:
+            storage.cards.disown(db, call.request_id)
+        tool = policy.tools.get(call.tool)
+        state = State.UNKNOWN if tool is None or tool.acts else State.WITHDRAWN
+        outcomes.finish(db, call, state, Result("Sayso was restored from a backup."), tool)
+
+
+def _end_turns(db: Db) -> None:
+    """Answered again, a message could repeat what a rule lets run unasked."""
+    ended = {(place, turn.requester) for place, turn in turns.open_in(db) if turns.end(db, turn)}
+    for conversation_id, person_id in ended:
+        with speaking(people.get(db, person_id).language):
+            words = _(
+                "I was restored from a backup, made while I was at work here. If something is "
+                "still to be done, please ask again."
+            )
+        tell(db, conversations.get(db, conversation_id).address, words)
+
+
+def _skip_tasks(db: Db) -> None:
+    for task in reminders.overdue_tasks(db):
+        reminders.move(db, task, schedule.next_time(db, task))
+        with speaking(people.get(db, task.author).language):
+            words = _(
+                "I was restored from a backup. This task may have run at {time}, so I have not "
+                "run it now: {text}",
+                time=times.moment(task.due_at, task.zone),
+                text=task.text,
+            )
+        tell(db, conversations.get(db, task.conversation_id).address, words)
+
+
+def _ask_afresh(db: Db, request: Request, made_at: float) -> None:
+    """Its old cards may be receipts by now, and must stay so."""
+    storage.cards.disown(db, request.id)
+    requests.renew_token(db, request.id)
+    layout = request.layout | {"restored": made_at}
+    requests.change(db, request.id, layout=layout, approvers=[], decided_by=None)
+    if request.expires_at > db.now and (renewed := requests.get(db, request.id)):
+        cards.post(db, renewed)
