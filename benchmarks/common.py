@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from bot import app
+from bot.runtime import app
 from tests.world import World, until
 
 

@@ -18,7 +18,7 @@ from aiohttp import web
 
 import tests.world
 from benchmarks import common
-from bot import cli
+from bot.cli.main import main
 from tests.doubles.model import Fail, Raw, call, chunk, mail, say
 from tests.world import Person, until
 
@@ -28,14 +28,14 @@ MOST_WAITING = 20  # Lives are short. Without a limit, the bot would only ever w
 # Each life is forked from an interpreter that has done the imports, which are most of a start.
 forks = multiprocessing.get_context("forkserver")
 forks.set_forkserver_preload(
-    ["benchmarks.common", "bot.cli", "bot.process", "bot.telegram.service"]
+    ["benchmarks.common", "bot.cli.main", "bot.runtime.process", "bot.runtime.service"]
 )
 
 
 def sayso_run(env):
     os.environ.update(env)
     sys.argv = ["sayso", "run"]
-    cli.main()
+    main()
 
 
 class Torture:

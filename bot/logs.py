@@ -5,7 +5,7 @@ import logging
 import traceback
 from typing import Any
 
-from tools.secrets import redact
+from tools.support.redaction import redact
 
 # Below WARNING these log URLs with tokens in them, what people wrote, or every job.
 TALKATIVE = ["telegram", "httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite", "mcp"]

@@ -13,8 +13,8 @@ from unittest import mock
 from aiohttp import web
 from aiosmtpd.smtp import SMTP
 
-from bot import app, settings
-from bot.telegram import service
+from bot import settings
+from bot.runtime import app, service
 from storage import audit, store, tables, work
 from tests import databases
 from tests.doubles.model import Model

@@ -3,7 +3,7 @@
 from bot import metrics
 from bot.agent import prompt
 from bot.agent.presence import Presence
-from bot.agent.situation import Situation
+from bot.agent.turn_view import Situation
 from bot.model import Answer, Model, ModelError, Trouble
 from storage.conversations import Conversation
 from tools import Tool

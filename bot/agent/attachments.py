@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from bot.agent import keeping
 from bot.agent.presence import LARGEST, TOO_LARGE, Presence
 from bot.agent.prompt import quoted
-from bot.events import Attachment
-from bot.messages import tell
+from bot.chat import keeping
+from bot.chat.events import Attachment
+from bot.chat.messages import tell
 from bot.model import Model, ModelError
 from storage import Db, NoRoom, Store, conversations, files, turns
 from storage.turns import Due
-from tools import File, OutcomeUnknown, ToolError, isolated
-from tools.secrets import scrub
-from tools.text import part_of
-from tools.words import _, speaking
+from tools import File, OutcomeUnknown, ToolError
+from tools.support import worker
+from tools.support.i18n import _, speaking
+from tools.support.redaction import scrub
+from tools.support.text import part_of
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ class Attachments:
         kept = await self.store.read(files.listing, due.conversation.id)
         tables = [table for names in kept.values() for table in names]
         arguments = attachment.name, attachment.media_type, content, tables
-        return await isolated.run("tools.files.reading:read", *arguments, seconds=SECONDS)
+        return await worker.run("tools.builtin.files.reading:read", *arguments, seconds=SECONDS)
 
 
 def _record(db: Db, due: Due, attachment: Attachment, taken: Taken) -> None:

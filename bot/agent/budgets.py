@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from bot.agent import trouble
-from bot.agent.situation import Situation
+from bot.agent import failures
+from bot.agent.turn_view import Situation
 from storage import Db
 from storage.people import Role
-from tools.words import N_
+from tools.support.i18n import N_
 
 OWN_SPENT = N_("You have used up today's budget. It starts again at midnight UTC.")
 ALL_SPENT = N_(
@@ -26,6 +26,6 @@ class Budgets:
         return OWN_SPENT if now.role != Role.ADMIN and now.due.spent + more >= self.each else None
 
     def refuse(self, db: Db, now: Situation, words: str) -> None:
-        trouble.end(db, now.due, words)
+        failures.end(db, now.due, words)
         if words == ALL_SPENT:
-            trouble.alert_admins(db, "budget", words, told=now.due.conversation.chat)
+            failures.alert_admins(db, "budget", words, told=now.due.conversation.chat)

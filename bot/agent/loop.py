@@ -9,22 +9,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot import metrics
-from bot.agent import reply, situation, trouble
+from bot.agent import failures, reply, turn_view
 from bot.agent.asker import Asker
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
-from bot.agent.policy import Policy
 from bot.agent.preparing import Prepared, prepare
 from bot.agent.proposals import Proposals
-from bot.agent.roles import ADMITTED
-from bot.agent.situation import GATHERING, Situation
 from bot.agent.summaries import Summaries
-from bot.messages import tell
+from bot.agent.turn_view import GATHERING, Situation
+from bot.approval.policy import Policy
+from bot.approval.roles import ADMITTED
+from bot.chat.messages import tell
 from bot.model import Answer, ModelError
 from storage import Db, Lane, Store, cards, turns, usage
 from storage.calls import UNDER_WAY
 from storage.turns import Due, Kind, Turn
-from tools.words import speaking
+from tools.support.i18n import speaking
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +47,14 @@ class Agent:
     _moves: dict[int, asyncio.Timeout] = dataclasses.field(default_factory=dict)
 
     async def advance(self, conversation_id: int) -> None:
-        failures: Counter[int] = Counter()
+        attempts: Counter[int] = Counter()
         more = True
         while more:
             now = None
             try:
                 async with asyncio.timeout(None) as move:
                     self._moves[conversation_id] = move
-                    now = await self.store.read(situation.load, conversation_id)
+                    now = await self.store.read(turn_view.load, conversation_id)
                     ours = now is not None and now.due.conversation.platform == self.platform
                     more = now is not None and ours and await self._move(now)
             except Exception:
@@ -63,9 +63,9 @@ class Agent:
                 if now is None:
                     raise
                 log.exception("Turn %d failed.", now.turn.id)
-                failures[now.turn.id] += 1
-                if failures[now.turn.id] >= MOST_FAILURES:
-                    await self.store.write(trouble.set_aside, now.due)
+                attempts[now.turn.id] += 1
+                if attempts[now.turn.id] >= MOST_FAILURES:
+                    await self.store.write(failures.set_aside, now.due)
             finally:
                 self._moves.pop(conversation_id, None)
 
@@ -90,7 +90,7 @@ class Agent:
         elif any(call.request_id is not None for call in latest):  # A turn ends at its cards.
             await write(turns.end, due.turn)
         elif len(now.turn.steps) >= MOST_ROUNDS or _repeats(now.turn) >= MOST_REPEATS:
-            await write(trouble.give_up, due)
+            await write(failures.give_up, due)
         elif spent := self.budgets.spent(now):
             await write(self.budgets.refuse, now, spent)
         elif due.turn.attachments:
@@ -100,7 +100,7 @@ class Agent:
             try:
                 answer = await self.asker.ask(now, tools)
             except ModelError as error:
-                await write(trouble.explain, now, error)
+                await write(failures.explain, now, error)
             else:
                 await write(self._record, now, answer, await prepare(now, tools, answer.calls))
                 if not answer.calls:
@@ -113,7 +113,7 @@ class Agent:
         due = now.due
         usage.add(db, due.requester.id, answer.model, **dataclasses.asdict(answer.usage))
         if answer.in_place_of:
-            trouble.alert_if_lasting(db, answer.in_place_of)
+            failures.alert_if_lasting(db, answer.in_place_of)
         step_id = turns.add_step(db, due.turn, answer.text, answer.echo, bool(answer.calls))
         if step_id is None:
             return

@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from bot.agent import fingerprints
-from bot.agent.layout import lay_out
-from bot.agent.situation import Situation
+from bot.agent.turn_view import Situation
+from bot.approval import fingerprints
+from bot.approval.card_content import lay_out
 from bot.model import NewCall
 from storage.calls import UNDER_WAY, State
 from storage.turns import Kind
 from tools import InvalidArguments, Tool
 from tools.declare import in_thread
 from tools.interface import Arguments
-from tools.secrets import redact, scrub
+from tools.support.redaction import redact, scrub
 
 MOST_CALLS = 32  # In one answer.
 PLUGIN_SECONDS = 10  # For a plugin's validators and its card.

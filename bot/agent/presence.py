@@ -5,7 +5,7 @@ from typing import Protocol
 
 from bot.model import Progress
 from storage.conversations import Address
-from tools.words import N_
+from tools.support.i18n import N_
 
 LARGEST = 20 << 20  # Of a download.
 TOO_LARGE = N_("It is larger than 20 MB, which is all that Telegram lets me download.")

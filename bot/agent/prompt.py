@@ -5,15 +5,16 @@ import datetime
 import functools
 from collections.abc import Container, Sequence
 
-from bot.agent import finder
-from bot.agent.situation import Situation
+from bot.agent.turn_view import Situation
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call, State
 from storage.conversations import Conversation
 from storage.overheard import Remark
 from storage.people import Role
 from storage.turns import Kind, Step, Turn
-from tools import Tool, times
+from tools import Tool
+from tools.plugins import finder
+from tools.support import times
 
 PERSONA = "You are Sayso, a helpful assistant in a chat. Be brief."
 GROUND_RULES = (

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import storage.cards
-from bot.agent import cards, fingerprints, guard, outcomes
-from bot.agent.policy import NEVER, Policy, Verdict, asking
 from bot.agent.preparing import Prepared
-from bot.agent.roles import role_of
-from bot.agent.situation import Situation
-from bot.messages import tell
+from bot.agent.turn_view import Situation
+from bot.approval import fingerprints, guard, outcomes, showing
+from bot.approval.policy import NEVER, Policy, Verdict, asking
+from bot.approval.roles import role_of
+from bot.chat.messages import tell
 from storage import Db, audit, calls, files, people, requests
 from storage.calls import Call, State
 from storage.conversations import Address
@@ -18,7 +18,7 @@ from storage.people import Role
 from storage.requests import Request
 from tools import Tool
 from tools.interface import Arguments
-from tools.words import _
+from tools.support.i18n import _
 
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
 
@@ -40,7 +40,7 @@ class Proposals:
             also = [copy for copy in copies if people.get(db, copy.chat).role == Role.ADMIN]
             outcomes.close(db, revised, State.WITHDRAWN, detail="A revised request replaces it.")
         for request in asked:
-            cards.post(db, request, also)
+            showing.post(db, request, also)
 
 
 @dataclass(frozen=True)

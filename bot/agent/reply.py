@@ -1,10 +1,10 @@
 """The model's answer as the chat sees it, with the sources that it drew on."""
 
-from bot.agent.situation import Situation
-from bot.messages import Message, Span
+from bot.agent.turn_view import Situation
+from bot.chat.messages import Message, Span
 from bot.model import Answer
 from storage.turns import Kind
-from tools.words import _
+from tools.support.i18n import _
 
 MOST_SOURCES = 8
 

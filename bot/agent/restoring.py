@@ -1,9 +1,10 @@
 """Takes up a restored backup. Whatever waited in it may have happened since it was made."""
 
 import storage.cards
-from bot.agent import cards, outcomes, schedule
-from bot.agent.policy import Policy
-from bot.messages import tell
+from bot.agent import schedule
+from bot.approval import outcomes, showing
+from bot.approval.policy import Policy
+from bot.chat.messages import tell
 from storage import (
     Db,
     audit,
@@ -18,8 +19,9 @@ from storage import (
 )
 from storage.calls import State
 from storage.requests import Request
-from tools import Result, times
-from tools.words import _, speaking
+from tools import Result
+from tools.support import times
+from tools.support.i18n import _, speaking
 
 
 def take_up(db: Db, policy: Policy) -> None:
@@ -72,4 +74,4 @@ def _ask_afresh(db: Db, request: Request, made_at: float) -> None:
     layout = request.layout | {"restored": made_at}
     requests.change(db, request.id, layout=layout, approvers=[], decided_by=None)
     if request.expires_at > db.now and (renewed := requests.get(db, request.id)):
-        cards.post(db, renewed)
+        showing.post(db, renewed)

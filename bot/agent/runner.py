@@ -6,18 +6,18 @@ import logging
 from dataclasses import dataclass
 
 from bot import metrics
-from bot.agent import fingerprints, outcomes
-from bot.agent.approvals import Approvals
-from bot.agent.policy import NEVER, Policy
+from bot.agent.in_flight import InFlight
 from bot.agent.presence import Presence
-from bot.agent.roles import role_of
-from bot.in_flight import InFlight
+from bot.approval import fingerprints, outcomes
+from bot.approval.decisions import Approvals
+from bot.approval.policy import NEVER, Policy
+from bot.approval.roles import role_of
 from storage import Db, NoRoom, Store, calls, conversations, marks, people, requests, turns
 from storage.calls import UNDER_WAY, Call, State
 from storage.conversations import Address
 from tools import Context, File, OutcomeUnknown, Requester, Result, Source, Tool, ToolError
-from tools.secrets import redact, scrub
-from tools.words import _, speaking
+from tools.support.i18n import _, speaking
+from tools.support.redaction import redact, scrub
 
 log = logging.getLogger(__name__)
 

@@ -1,13 +1,13 @@
 """Delivers the reminders that are due, and starts the tasks. One that was missed comes once."""
 
-from bot.agent.policy import Policy
-from bot.agent.roles import ADMITTED, role_of, speaker
-from bot.messages import tell
+from bot.approval.policy import Policy
+from bot.approval.roles import ADMITTED, role_of, speaker
+from bot.chat.messages import tell
 from storage import Db, cards, conversations, people, reminders, turns
 from storage.reminders import Reminder
 from storage.turns import Kind
-from tools import times
-from tools.words import _, speaking
+from tools.support import times
+from tools.support.i18n import _, speaking
 
 LATE = 60  # Seconds.
 # A clock set back by less delays a repeating reminder by as much, rather than have it come twice.

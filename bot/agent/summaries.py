@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from bot.agent import prompt
 from bot.agent.asker import Asker
 from bot.agent.budgets import Budgets
-from bot.agent.situation import Situation
+from bot.agent.turn_view import Situation
 from bot.model import Answer, Model, ModelError, Prompt, User
 from storage import Db, Store, conversations, outbox, turns, usage
 from storage.conversations import Conversation
 from storage.turns import Turn
-from tools import times
+from tools.support import times
 
 log = logging.getLogger(__name__)
 

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Callable
 
-from bot.agent import cards as showing
-from bot.agent import outcomes
-from bot.agent.roles import NAMES
-from bot.commands import door, groups
-from bot.commands.scene import Press, Scene, command, stale
-from bot.messages import Span, tell
+from bot.approval import outcomes
+from bot.approval import showing as showing
+from bot.approval.roles import NAMES
+from bot.chat.messages import Span, tell
+from bot.commands import groups, strangers
+from bot.commands.context import Press, Scene, command, stale
 from storage import Db, Lane, audit, cards, people, requests
 from storage.calls import State
 from storage.conversations import TELEGRAM, Address
 from storage.people import PLACEHOLDERS, Person, Role
-from tools.words import N_, _, speaking
+from tools.support.i18n import N_, _, speaking
 
 EVENTS = {Role.ADMIN: "promoted", Role.MEMBER: "admitted", Role.BLOCKED: "blocked"}
 
@@ -108,7 +108,7 @@ def _give(db: Db, target: Person, role: Role, by: Person) -> str:
     audit.add(db, event, None, by, f"{target.id} {target.name}".strip())
     if Role.ADMIN in (role, target.role):
         db.wake(Lane.MENU, target.id)
-    door.close_cards(db, target.id, role, by)
+    strangers.close_cards(db, target.id, role, by)
     for request in requests.pending(db) if role == Role.BLOCKED else ():
         if target.id in (request.call.requester, showing.home_of(db, request).chat):
             outcomes.close(db, request, State.WITHDRAWN, by, "The requester was blocked.")

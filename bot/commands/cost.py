@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
-from bot.commands.scene import Scene, command
+from bot.commands.context import Scene, command
 from storage import people, usage
 from storage.people import Role
 from storage.usage import Spent
-from tools.words import N_, _
+from tools.support.i18n import N_, _
 
 DAYS, MOST_PEOPLE = 30, 50
 

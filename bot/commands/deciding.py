@@ -4,18 +4,18 @@ import contextlib
 import math
 import re
 
-from bot.agent import cards as showing
-from bot.agent.approvals import NotEntitled
-from bot.agent.roles import TRUSTED, speaker
+from bot.approval import showing as showing
+from bot.approval.decisions import NotEntitled
+from bot.approval.roles import TRUSTED, speaker
+from bot.chat.messages import Message, Span, tell
 from bot.commands import privacy
-from bot.commands.scene import Press, Scene, command, stale
-from bot.messages import Message, Span, tell
+from bot.commands.context import Press, Scene, command, stale
 from storage import Db, cards, requests, turns
 from storage.calls import State
 from storage.cards import Card
 from storage.requests import Request
 from storage.turns import Kind
-from tools.words import N_, _
+from tools.support.i18n import N_, _
 
 MOST_SHOWN = 20
 

@@ -1,10 +1,10 @@
 """/files: what a person keeps here, and making room."""
 
-from bot.agent.keeping import quota_of
-from bot.commands.scene import Scene, command
+from bot.chat.keeping import quota_of
+from bot.commands.context import Scene, command
 from storage import files
 from storage.people import Role
-from tools.words import N_, _
+from tools.support.i18n import N_, _
 
 MOST_LISTED = 50
 

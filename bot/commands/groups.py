@@ -1,14 +1,14 @@
 """Joining a group, leaving it, following it to a new id, and listening in it."""
 
-from bot.agent import cards
-from bot.agent.trouble import alert_admins
-from bot.commands.scene import Scene, command
-from bot.events import Membership, Said
-from bot.messages import tell
+from bot.agent.failures import alert_admins
+from bot.approval import showing
+from bot.chat.events import Membership, Said
+from bot.chat.messages import tell
+from bot.commands.context import Scene, command
 from storage import Db, audit, conversations, marks, overheard, people, requests
 from storage.conversations import TELEGRAM, Address, Conversation
 from storage.people import Person, Role
-from tools.words import N_, _
+from tools.support.i18n import N_, _
 
 PRIVACY = N_(
     "Telegram's privacy mode is on, so in groups I see commands such as /ask and replies to me, "
@@ -50,7 +50,7 @@ def migrate(db: Db, old_chat: int, new_chat: int) -> None:
     conversations.migrate(db, old_chat, new_chat)
     for request in requests.pending(db, conversation.id) if conversation else ():
         language = people.get(db, request.call.requester).language
-        cards.show(db, request, Address(TELEGRAM, new_chat), language)
+        showing.show(db, request, Address(TELEGRAM, new_chat), language)
 
 
 def overhear(db: Db, conversation: Conversation, said: Said) -> None:

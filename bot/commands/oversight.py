@@ -3,14 +3,14 @@
 import json
 from importlib import metadata
 
-from bot.agent.layout import literal
+from bot.approval.card_content import literal
+from bot.chat.messages import Span
+from bot.commands.context import Scene, command
 from bot.commands.deciding import number_in
-from bot.commands.scene import Scene, command
-from bot.messages import Span
 from storage import audit, marks, usage, work
 from storage.people import Role
-from tools.times import moment
-from tools.words import N_, _
+from tools.support.i18n import N_, _
+from tools.support.times import moment
 
 PAUSED = N_("Paused. Nothing will be sent or changed, in any chat, until /resume.")
 LATEST = 20

@@ -1,15 +1,15 @@
 """What a person or a chat can set: zone, language, model, persona; and notes and reminders."""
 
+from bot.chat.messages import Button, Message, Span
+from bot.commands.context import Press, Scene, command, stale
 from bot.commands.deciding import number_in
-from bot.commands.scene import Press, Scene, command, stale
-from bot.messages import Button, Message, Span
 from storage import Db, Lane, conversations, people, reminders
 from storage.conversations import Conversation
 from storage.people import Person, Role
 from storage.reminders import Reminder
-from tools import times
-from tools.reminders import described
-from tools.words import LANGUAGES, N_, _, nearest, speaking
+from tools.builtin.reminders import described
+from tools.support import times
+from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
 

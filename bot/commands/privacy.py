@@ -3,18 +3,18 @@
 import json
 from collections.abc import Iterator
 
-from bot.agent import outcomes
-from bot.commands.scene import Press, Scene, command, stale
-from bot.messages import Button, Message, Span, tell
+from bot.approval import outcomes
+from bot.chat.messages import Button, Message, Span, tell
+from bot.commands.context import Press, Scene, command, stale
 from storage import Db, audit, calls, cards, conversations, questions, reminders, requests, turns
 from storage.calls import State
 from storage.conversations import Address
 from storage.people import Person, Role
 from storage.turns import Kind
 from tools import File
-from tools.reminders import described
-from tools.times import moment
-from tools.words import N_, _
+from tools.builtin.reminders import described
+from tools.support.i18n import N_, _
+from tools.support.times import moment
 
 LARGEST_FILE = 45 << 20  # Telegram takes 50 MB.
 QUESTION_LASTS = 3600

@@ -1,16 +1,16 @@
 """Commands for the conversation itself."""
 
-from bot.agent import outcomes
-from bot.agent.policy import Policy, Verdict
-from bot.agent.roles import NAMES
-from bot.commands.scene import Scene, command
+from bot.approval import outcomes
+from bot.approval.policy import Policy, Verdict
+from bot.approval.roles import NAMES
+from bot.chat.messages import Message, Span
+from bot.commands.context import Scene, command
 from bot.commands.turning import begin_turn
-from bot.messages import Message, Span
 from storage import conversations, requests
 from storage.calls import State
 from storage.people import Role
 from tools import Tool
-from tools.words import N_, _
+from tools.support.i18n import N_, _
 
 MOST_DESCRIBED = 50
 

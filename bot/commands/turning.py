@@ -1,15 +1,15 @@
 """Beginning a turn, stopping one, and taking one again."""
 
-from bot.agent.roles import TRUSTED, speaker
-from bot.agent.situation import GATHERING
-from bot.commands.scene import Scene, command
-from bot.events import Said
+from bot.agent.turn_view import GATHERING
+from bot.approval.roles import TRUSTED, speaker
+from bot.chat.events import Said
+from bot.commands.context import Scene, command
 from storage import Db, Lane, calls, conversations, turns
 from storage.calls import State
 from storage.conversations import Conversation
 from storage.people import Role
 from storage.turns import Kind
-from tools.words import N_, _
+from tools.support.i18n import N_, _
 
 LONG = 2500
 

@@ -28,8 +28,8 @@ from bot.model import (
 )
 from bot.model.transport import Transport
 from bot.model.wire import Draft, Json, Options
-from tools.net import Http
-from tools.secrets import redact
+from tools.support.http import Http
+from tools.support.redaction import redact
 
 log = logging.getLogger(__name__)
 

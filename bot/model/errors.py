@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from bot.model import ModelError, Prompt, Trouble
-from tools.secrets import redact, scrub
+from tools.support.redaction import redact, scrub
 
 SIGNS = {
     Trouble.QUOTA: "insufficient_quota|credit_balance|spend_limit_exceeded|billing_not_active",

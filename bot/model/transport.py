@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 import aiohttp
 import httpx2
 
-from tools.net import Http
+from tools.support.http import Http
 
 # A local model may work on a long prompt for minutes before its first word.
 TIMEOUT = aiohttp.ClientTimeout(connect=15, sock_read=300)

@@ -12,7 +12,7 @@ import pydantic_core
 from bot.model import Answer, Assistant, NewCall, Prompt, Usage, User
 from bot.model.quirks import Quirk
 from tools import Tool
-from tools.secrets import scrub, scrub_all
+from tools.support.redaction import scrub, scrub_all
 
 Json = dict[str, Any]
 

@@ -12,8 +12,8 @@ import pydantic
 from pydantic import AliasChoices, Field
 from pydantic.alias_generators import to_camel
 
-from tools import secrets
 from tools.plugins.plugin import Broken
+from tools.support import redaction
 
 E = TypeVar("E", bound="Entry")
 Json = dict[str, Any]
@@ -121,7 +121,7 @@ def _expanded(value: Any, key: str = "") -> Any:
         return [_expanded(inner) for inner in value]
     if isinstance(value, str):
         value = VARIABLE.sub(_variable, value)
-        secrets.guard_named(key, value.rpartition(" ")[2])  # After "Bearer".
+        redaction.guard_named(key, value.rpartition(" ")[2])  # After "Bearer".
     return value
 
 
@@ -131,5 +131,5 @@ def _variable(found: re.Match[str]) -> str:
         raise Broken(f"{name} is Sayso's own secret. Give the plugin a variable of its own.")
     if (value := os.environ.get(name) or default) is None:
         raise Broken(f"The variable {name} is not set. Put it in .env.")
-    secrets.guard_named(name, value)
+    redaction.guard_named(name, value)
     return value

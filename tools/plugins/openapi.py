@@ -14,12 +14,12 @@ from yarl import URL
 
 from tools import Context, File, InvalidArguments, OutcomeUnknown, Result, Tool, ToolError
 from tools.interface import Arguments
-from tools.net import new_session, proxy_for, read_at_most
 from tools.plugins import entries, identity
 from tools.plugins.entries import ApiEntry
 from tools.plugins.openapi_document import Document, Json, Schemas
 from tools.plugins.plugin import Broken, Plugin
 from tools.schema import from_schema, safe_names
+from tools.support.http import new_session, proxy_for, read_at_most
 
 METHODS = ("get", "post", "put", "patch", "delete")
 LARGEST_ANSWER = 20 << 20

@@ -11,8 +11,8 @@ from urllib.request import url2pathname
 import aiohttp
 from yarl import URL
 
-from tools.net import new_session, proxy_for, read_at_most
 from tools.plugins.plugin import Broken
+from tools.support.http import new_session, proxy_for, read_at_most
 
 Json = dict[str, Any]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from tools import Tool
-from tools.secrets import redact
+from tools.support.redaction import redact
 
 log = logging.getLogger(__name__)
 

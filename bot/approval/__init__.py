@@ -1,0 +1,1 @@
+"""Deciding a call: policy, rules, roles, cards, decisions and outcomes."""

@@ -1,0 +1,1 @@
+"""What the platforms and the core share: `Platform`, events, messages, markup and rates."""

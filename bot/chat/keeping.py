@@ -1,0 +1,28 @@
+"""Keeps a file for a person, within their quota. No file is ever dropped to make room."""
+
+from typing import Any
+
+from bot.approval.roles import TRUSTED
+from storage import Db, NoRoom, files
+from storage.people import Person
+from tools import File, ToolError
+from tools.support.i18n import N_, _
+
+QUOTA, GUEST_QUOTA = 500 << 20, 100 << 20  # Bytes, in all of a person's conversations together.
+NO_ROOM = N_("My disk has no room for it. An admin must make some.")
+
+
+def quota_of(person: Person) -> int:
+    return QUOTA if person.role in TRUSTED and person.id >= 0 else GUEST_QUOTA
+
+
+def keep(db: Db, conversation_id: int, owner: Person, file: File, **reading: Any) -> str:
+    """Returns the name that it got, or raises a `ToolError` that says why it is not kept."""
+    quota = quota_of(owner)
+    try:
+        return files.add(db, conversation_id, file.name, file.content, owner.id, quota, **reading)
+    except NoRoom:
+        raise ToolError(_(NO_ROOM)) from None
+    except files.OverQuota:
+        words = _("Your files would take more than your {count} MB. /files lets you delete some.")
+        raise ToolError(words.format(count=quota >> 20)) from None

@@ -1,0 +1,185 @@
+"""Turns spans, and the model's Markdown, into plain text with marked ranges.
+
+Models write `List<String>`, `2*3*4` and `C:\\temp` without escaping them, so whatever is not
+clearly formatting stays in the text.
+"""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from bot.chat.messages import Span
+from tools.support.redaction import scrub
+from tools.support.text import aligned
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
+    from markdown_it.tree import SyntaxTreeNode as Node
+
+EMPHASES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
+MAY_BE_MARKDOWN = re.compile(r"[*_`~\[|\\]|^\s*[-#>]|^ {4}", re.MULTILINE)
+GLUED = re.compile(r"""[^\s(\[{"'*_~:\x80-\U0010ffff]""")
+WINDOWS_PATH = re.compile(r":\\|\\[A-Za-z]")
+LINK = re.compile(r"https?://[^\s/]+\.[^\s/]", re.IGNORECASE)
+LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
+
+
+class Mark(NamedTuple):
+    """Offsets count code points. `detail` is a link's URL or a code block's language."""
+
+    start: int
+    end: int
+    style: str
+    detail: str = ""
+
+
+class Styled(NamedTuple):
+    text: str = ""
+    marks: Sequence[Mark] = ()
+
+    def marked(self, style: str, detail: str = "") -> "Styled":
+        # Telegram nests nothing in a link but emphasis, and no style in itself.
+        banned = {style, "code"} if style == "link" else {style}
+        inner = [mark for mark in self.marks if mark.style not in banned]
+        return Styled(
+            self.text, [Mark(0, len(self.text), style, detail), *inner] if self.text else ()
+        )
+
+
+def join(parts: Iterable[Styled], between: str = "") -> Styled:
+    texts: list[str] = []
+    marks: list[Mark] = []
+    at = 0
+    for part in parts:
+        texts.append(part.text)
+        marks += [Mark(m.start + at, m.end + at, m.style, m.detail) for m in part.marks]
+        at += len(part.text) + len(between)
+    return Styled(between.join(texts), marks)
+
+
+def render(spans: Iterable[Span]) -> Styled:
+    return join(map(_span, spans))
+
+
+def _span(span: Span) -> Styled:
+    text = scrub(span.text)
+    if span.style == "markdown":
+        return from_markdown(text)
+    return Styled(text).marked(span.style, scrub(span.url)) if span.style else Styled(text)
+
+
+def from_markdown(source: str) -> Styled:
+    if not MAY_BE_MARKDOWN.search(source):
+        return Styled(source)
+    from markdown_it.tree import SyntaxTreeNode
+
+    source = source.replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        styled = _blocks(SyntaxTreeNode(_parser().parse(source)), source.split("\n"))
+    except RecursionError:
+        return Styled(source)
+    # The parser drops what is nested too deeply, and a table's surplus cells.
+    kept = Counter(styled.text + "".join(mark.detail for mark in styled.marks))
+    lost = any(character.isalnum() for character in Counter(source) - kept)
+    return Styled(source) if lost or not styled.text.strip() else styled
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import escape
+
+    def careful_escape(state: "StateInline", silent: bool) -> bool:
+        if state.src[state.pos] != "\\" or state.src[state.pos + 1 : state.pos + 2] not in "*_`|#~":
+            return False
+        nearby = state.src[max(0, state.pos - 100) : state.pos + 100]
+        return not WINDOWS_PATH.search(nearby) and escape(state, silent)
+
+    class Parser(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            return bool(LINK.match(url))
+
+        def normalizeLink(self, url: str) -> str:
+            return url
+
+    parser = Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.inline.ruler.at("escape", careful_escape)
+    return parser.disable(["entity", "reference", "lheading", "autolink", "image"])
+
+
+def _blocks(parent: "Node", lines: list[str], depth: int = 0) -> Styled:
+    """Blocks stand as far apart as they were written: on the next line, or after an empty one."""
+    parts: list[Styled] = []
+    for node in parent.children:
+        if parts:
+            above = lines[node.map[0] - 1] if node.map else ""
+            parts.append(Styled("\n" if above.strip(" >") else "\n\n"))
+        parts.append(_block(node, lines, depth))
+    return join(parts)
+
+
+def _block(node: "Node", lines: list[str], depth: int) -> Styled:
+    match node.type:
+        case "paragraph":
+            return _inline(node.children[0])
+        case "heading":
+            return _inline(node.children[0]).marked("bold")
+        case "fence" | "code_block":
+            info, code = node.info.strip(), Styled(node.content.removesuffix("\n"))
+            if not info or (LANGUAGE.fullmatch(info) and code.text):
+                return code.marked("pre", info)
+            return join([Styled(info), code.marked("pre")], "\n")
+        case "blockquote":
+            return _blocks(node, lines, depth).marked("quote")
+        case "list_item":
+            bullet = "•" if node.markup in "-*" else node.info + node.markup
+            return join([Styled(f"{'   ' * depth}{bullet} "), _blocks(node, lines, depth + 1)])
+        case "table":
+            return _table(node)
+        case "hr":
+            return Styled("———")
+    return _blocks(node, lines, depth)
+
+
+def _inline(parent: "Node") -> Styled:
+    parts: list[Styled] = []
+    nodes = parent.children
+    for place, node in enumerate(nodes):
+        if node.type in EMPHASES:
+            before = parts[-1].text[-1:] if parts else ""
+            after = nodes[place + 1] if place + 1 < len(nodes) else None
+            parts.append(_emphasis(node, before, after.content if after and after.token else ""))
+        elif node.type == "link":
+            url, label = str(node.attrs["href"]), _inline(node)
+            parts.append((label if label.text.strip() else Styled(url)).marked("link", url))
+            parts.append(Styled(f" ({node.attrs['title']})" if "title" in node.attrs else ""))
+        elif node.type == "code_inline":
+            parts.append(Styled(node.content).marked("code"))
+        else:
+            parts.append(Styled("\n" if node.type.endswith("break") else node.content))
+    return join(parts)
+
+
+def _emphasis(node: "Node", before: str, after: str) -> Styled:
+    inner = _inline(node)
+    glued = GLUED.match(before) or (node.markup == "*" and re.match("[A-Za-z0-9]", after))
+    if (
+        glued or inner.text.endswith("/") or node.markup == "__"
+    ):  # Arithmetic, a glob, or Python's __init__.
+        return join([Styled(node.markup), inner, Styled(node.markup)])
+    return inner.marked(EMPHASES[node.type])
+
+
+def _table(table: "Node") -> Styled:
+    rows = [
+        [_cell(cell) for cell in row.children] for part in table.children for row in part.children
+    ]
+    return Styled(aligned(rows)).marked("pre")
+
+
+def _cell(cell: "Node") -> str:
+    styled = _inline(cell.children[0])
+    return styled.text + "".join(f" ({m.detail})" for m in styled.marks if m.style == "link")

@@ -1,0 +1,109 @@
+"""Asks for the settings that are missing, tries each, and writes them to a private `.env`."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TypeVar
+
+import dotenv
+from rich.console import Console
+from rich.prompt import Prompt as Ask
+
+from bot import settings as configuration
+from bot.model import ModelError, Prompt, User
+from bot.platforms.telegram import checks
+from bot.runtime.app import model_client
+from bot.settings import OPENAI_MODEL, OPENAI_URL, Settings, SettingsError
+from tools.support.http import Http
+from tools.support.redaction import redact
+
+T = TypeVar("T")
+
+OLLAMA_URL = "http://localhost:11434/v1"
+console = Console(markup=False, highlight=False, soft_wrap=True)
+
+
+def interview(settings: Settings, missing: list[str]) -> Settings:
+    file = settings.home / ".env"
+    console.print("Welcome to Sayso.", style="bold")
+    questions = [_ask_token] if "TELEGRAM_BOT_TOKEN" in missing else []
+    questions += [_ask_model] if missing != ["TELEGRAM_BOT_TOKEN"] else []
+    for question in questions:
+        answers = None
+        while answers is None:
+            try:
+                answers = question()
+            except (SettingsError, ModelError) as error:
+                console.print(f"That did not work. {redact(str(error))}", style="red")
+        file.touch()
+        file.chmod(0o600)
+        for name, value in answers.items():
+            dotenv.set_key(file, name, value)
+        os.environ.update(answers)
+    console.print(f"Saved in {file}\n")
+    return configuration.load()
+
+
+def _ask_token() -> dict[str, str]:
+    console.print(
+        "\nOpen https://t.me/BotFather, send /newbot, and copy the token that it gives you."
+    )
+    answers = {"TELEGRAM_BOT_TOKEN": _ask("Bot token (hidden)", password=True)}
+    me = _try(answers, lambda settings, http: checks.ask(settings, http, "getMe"))
+    console.print(f"✓ The bot is @{me['username']}.", style="green")
+    return answers
+
+
+def _ask_model() -> dict[str, str]:
+    console.print(
+        "\nWhere is the model?\n  1  OpenAI\n  2  Ollama on this machine\n  3  Another URL"
+    )
+    choice = Ask.ask("Choose", choices=["1", "2", "3"], default="1")
+    url = {"1": OPENAI_URL, "2": OLLAMA_URL}.get(choice) or _ask("URL, usually ending in /v1")
+    answers = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": ""}
+    if choice == "1":
+        console.print("Make a key at https://platform.openai.com/api-keys")
+        answers["OPENAI_API_KEY"] = _ask("API key (hidden)", password=True)
+    elif choice == "3":
+        answers["OPENAI_API_KEY"] = Ask.ask("API key (hidden; Enter for none)", password=True)
+    names = [OPENAI_MODEL]
+    if choice != "1":
+        names = []
+        with contextlib.suppress(ModelError):  # Not every server lists its models.
+            names = _try(answers, lambda settings, http: model_client(settings, http).models())
+            console.print(f"It has: {', '.join(names[:20])}")
+    answers["OPENAI_MODEL"] = Ask.ask("Model", default=names[0]) if names else _ask("Model")
+    hello = Prompt("Answer in one word.", [User("Hello")])
+    _try(answers, lambda settings, http: model_client(settings, http).answer(hello, lambda _: None))
+    console.print("✓ The model answers.", style="green")
+    return answers
+
+
+def _ask(question: str, password: bool = False) -> str:
+    while not (answer := Ask.ask(question, password=password).strip()):
+        pass
+    return answer
+
+
+def _try(answers: dict[str, str], attempt: Callable[[Settings, Http], Awaitable[T]]) -> T:
+    async def run(settings: Settings) -> T:
+        async with contextlib.aclosing(Http()) as http:
+            return await attempt(settings, http)
+
+    with _environment(answers), console.status("Trying it"):
+        settings = configuration.load()
+        if answers.get("OPENAI_API_KEY") == "":  # A key for one server must not go to another.
+            settings.openai_api_key = ""
+        return asyncio.run(run(settings))
+
+
+@contextlib.contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

@@ -1,0 +1,175 @@
+"""The command line. Heavy imports wait until a command needs them."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from bot.settings import Settings
+
+cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@cli.callback(invoke_without_command=True)
+def sayso(context: typer.Context) -> None:
+    """A Telegram assistant that can act, and acts only on somebody's say-so."""
+    if context.invoked_subcommand is None:
+        run()
+
+
+@cli.command()
+def run() -> None:
+    """Start the bot. This is what `sayso` alone does."""
+    settings = _settings(telegram=True)
+    from bot.runtime import process
+    from bot.runtime.service import serve
+
+    process.serve(settings, "run", serve)
+
+
+@cli.command()
+def worker(
+    listen: Annotated[str, typer.Option(help="host:port for /healthz and /metrics.")] = "",
+) -> None:
+    """Add capacity to a bot whose store is on PostgreSQL."""
+    settings = _settings(telegram=True)
+    from bot.runtime import process
+    from bot.runtime.service import serve
+    from bot.settings import SettingsError
+    from bot.settings.kinds import host_and_port
+    from storage.store import is_shared
+
+    if not is_shared(settings.store_url):
+        raise SettingsError("A worker needs SAYSO_DATABASE_URL to name a PostgreSQL database.")
+    try:  # Not SAYSO_LISTEN, which the bot has taken on its own machine.
+        settings.listen = host_and_port(listen) if listen else None
+    except ValueError as error:
+        raise SettingsError(f"--listen {error}.") from None
+    process.serve(settings, "worker", lambda app: serve(app, only_work=True))
+
+
+@cli.command()
+def chat() -> None:
+    """Talk to the assistant here, as an admin. It needs no Telegram token."""
+    settings = _settings(telegram=False)
+    from bot import logs
+    from bot.platforms.terminal import Terminal
+    from bot.runtime import process
+
+    logs.configure("warning" if settings.log_level == "info" else settings.log_level)
+    process.serve(settings, "chat", lambda app: Terminal(app).serve())
+
+
+@cli.command()
+def audit(
+    format: Annotated[Literal["csv", "json"], typer.Option(case_sensitive=False)] = "csv",
+) -> None:
+    """Print every request, decision and outcome."""
+    from bot.cli.audit import export
+    from bot.settings import load
+
+    asyncio.run(export(load().store_url, format, sys.stdout))
+
+
+@cli.command(
+    context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
+    add_help_option=False,
+)
+def plugins() -> None:
+    """List, find, add, remove and test plugins."""
+    from bot.cli import plugins
+
+    plugins.cli(sys.argv[sys.argv.index("plugins") + 1 :], prog_name="sayso plugins")
+
+
+@cli.command()
+def doctor() -> None:
+    """Check the settings and every service. It disturbs no running bot."""
+    from bot import logs
+    from bot.cli.doctor import examine
+
+    logs.configure("critical")
+    raise typer.Exit(not asyncio.run(examine()))
+
+
+@cli.command()
+def backup(
+    file: Annotated[
+        Path | None, typer.Argument(help="By default, a dated file in the home.")
+    ] = None,
+) -> None:
+    """Write one consistent moment of the store to a SQLite file. The bot may be running."""
+    from bot.settings import load
+    from storage import copying
+
+    settings, name = load(), time.strftime("sayso-%Y%m%d-%H%M%S.db")
+    target = file or settings.home
+    target = target / name if target.is_dir() else target
+    asyncio.run(copying.backup(settings.store_url, target))
+    print(target)
+
+
+@cli.command()
+def move(
+    url: Annotated[str, typer.Argument(help="By default, SAYSO_DATABASE_URL.")] = "",
+    source: Annotated[
+        Path | None, typer.Option("--from", help="By default, the home's sayso.db.")
+    ] = None,
+) -> None:
+    """Copy a SQLite store, or a backup, into an empty PostgreSQL database."""
+    from bot.runtime import process
+    from bot.settings import load
+    from storage import copying
+
+    settings = load()
+    source = source or settings.home / "sayso.db"
+    with process.alone(source, "run"), process.alone(source, "chat"):
+        counts = asyncio.run(copying.move(source, url or settings.store_url))
+    print("Copied:", ", ".join(f"{count} {table}" for table, count in counts.items() if count))
+    print(f"Start Sayso with SAYSO_DATABASE_URL set. Do not run it on {source} again.")
+
+
+def main() -> None:
+    os.umask(0o077)
+    try:
+        cli()
+    except Exception as error:
+        from bot.settings import SettingsError
+        from storage import StoreError
+        from tools.plugins.plugin import Broken
+        from tools.support.redaction import redact
+
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, SettingsError | StoreError | Broken):
+            sys.exit(redact(str(error)))
+        import traceback
+
+        sys.exit(redact("".join(traceback.format_exception(error))))
+
+
+def _settings(telegram: bool) -> "Settings":
+    gc.disable()  # Imports make no garbage, and collecting meanwhile costs a tenth of the start.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is work to finish.
+    from bot import logs
+    from bot.settings import SettingsError, load
+
+    settings = load()
+    if missing := settings.missing(telegram):
+        if not sys.stdin.isatty():
+            raise SettingsError(
+                f"Not set: {', '.join(missing)}. Run sayso in a terminal to be asked, or put "
+                f"them in the environment or in {settings.home / '.env'}"
+            )
+        from bot.cli.first_run import interview
+
+        settings = interview(settings, missing)
+    logs.configure(settings.log_level, settings.log_format == "json")
+    return settings

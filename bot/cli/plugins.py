@@ -1,0 +1,231 @@
+"""`sayso plugins`."""
+
+import asyncio
+import re
+import shlex
+import shutil
+import tomllib
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from bot import logs
+from bot.approval.policy import Policy
+from bot.commands.talking import needs_of
+from bot.settings import Settings, SettingsError, load
+from storage.people import Role
+from tools.plugins import entries, python, toolbox
+from tools.plugins.openapi_document import Document
+from tools.plugins.plugin import Plugin
+
+PATIENCE = 130  # Seconds. A first start may download the server.
+
+cli = typer.Typer(
+    help="List, find, add, remove and test plugins.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+console = Console(markup=False, highlight=False)
+
+
+@cli.command("list")
+def list_() -> None:
+    """Start each plugin, and show how it is."""
+    box = _started(toolbox.discover(_settings().home))
+    table = Table("Plugin", "Kind", "State", "Tools", "Detail", box=None)
+    for plugin in box.plugins.values():
+        table.add_row(
+            plugin.name, plugin.kind, plugin.state, str(len(plugin.tools)), box.health(plugin)
+        )
+    console.print(table if box.plugins else "There are no plugins. Try: sayso plugins search")
+
+
+@cli.command()
+def search(words: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Look through the catalogue."""
+    table = Table("Name", "What it does", "Runs with", box=None)
+    for name, item in _catalogue().items():
+        if all(word.lower() in f"{name} {item['about']}".lower() for word in words or ()):
+            table.add_row(name, item["about"], item["entry"]["command"])
+    console.print(table if table.rows else "Nothing matches. `add` takes any MCP server, too.")
+
+
+@cli.command()
+def test(name: Annotated[str | None, typer.Argument()] = None) -> None:
+    """Start one plugin, or all, and show the tools and what each will need. No tool is run."""
+    settings = _settings()
+    plugins = [
+        p
+        for p in toolbox.discover(settings.home)
+        if not name or p.name in (name, toolbox.prefix_for(name))
+    ]
+    if name and not plugins:
+        raise SettingsError(f"There is no plugin named {name}.")
+    _show(settings, plugins)
+
+
+@cli.command(context_settings={"ignore_unknown_options": True})
+def add(
+    source: Annotated[
+        list[str],
+        typer.Argument(
+            help="A catalogue name, an MCP command or URL, an OpenAPI address, or a .py file."
+        ),
+    ],
+    name: Annotated[str, typer.Option(help="What to call it.")] = "",
+    env: Annotated[list[str] | None, typer.Option(help="NAME=value, for an MCP command.")] = None,
+    header: Annotated[
+        list[str] | None, typer.Option(help="'Name: value'; ${VAR} is filled in.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="A tool or operation to take; a glob.")
+    ] = None,
+    token_env: Annotated[
+        str, typer.Option(help="The variable with an OpenAPI service's key.")
+    ] = "",
+    base_url: Annotated[str, typer.Option(help="Where an OpenAPI service is.")] = "",
+    trust_read_only: Annotated[bool, typer.Option(help="Believe an MCP server's hints.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Start a plugin, show its tools, and save it. Put -- before a command that has options."""
+    settings, path = _settings(), Path(source[0]).expanduser()
+    if len(source) == 1 and path.suffix == ".py" and path.is_file():
+        name, plugin = toolbox.prefix_for(name or path.stem), python.from_file(path)
+        _agree(settings, name, plugin, yes)
+        (settings.home / "plugins").mkdir(exist_ok=True)
+        shutil.copyfile(path, settings.home / "plugins" / f"{name}.py")
+    else:
+        kind, usual_name, entry = _entry(
+            shlex.split(source[0]) if len(source) == 1 and not path.exists() else source
+        )
+        given = {
+            "env": _pairs(env, "="),
+            "headers": _pairs(header, ":"),
+            "operations" if kind == entries.OPENAPI else "includeTools": only,
+            "token": token_env and f"${{{token_env}}}",
+            "baseUrl": base_url,
+            "trustReadOnly": trust_read_only,
+        }
+        entry |= {key: value for key, value in given.items() if value}
+        name = toolbox.prefix_for(name or usual_name)
+        _agree(settings, name, toolbox.from_entry(kind, name, entry, settings.home), yes)
+        entries.save(settings.home, kind, name, entry)
+    console.print(f"Added {name}. It takes effect when Sayso next starts.")
+
+
+@cli.command()
+def remove(
+    name: str, yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False
+) -> None:
+    """Remove a plugin's entry, or its file in plugins/."""
+    home = _settings().home
+    file = home / "plugins" / f"{Path(name).name}.py"
+    listed = [
+        (kind, written)
+        for kind, (_file, key) in entries.FILES.items()
+        for written in entries.read(home, kind)[key]
+        if name in (written, toolbox.prefix_for(written))
+    ]
+    if listed:
+        entries.save(home, *listed[0], None)
+    elif not file.exists():
+        raise SettingsError(
+            f"{name} is no entry and no file in plugins/. A package goes with pip uninstall."
+        )
+    elif yes or typer.confirm(f"Delete {file}?", abort=True):
+        file.unlink()
+    console.print(f"Removed {name}. It takes effect when Sayso next starts.")
+
+
+def _settings() -> Settings:
+    logs.configure("error")
+    return load()
+
+
+def _catalogue() -> dict[str, Any]:
+    return tomllib.loads((resources.files("tools.plugins") / "catalogue.toml").read_text("utf-8"))
+
+
+def _pairs(texts: list[str] | None, between: str) -> dict[str, str]:
+    if not all(between in text for text in texts or ()):
+        raise SettingsError(f"Write it as NAME{between}value.")
+    return {
+        name.strip(): value.strip()
+        for name, _, value in (t.partition(between) for t in texts or ())
+    }
+
+
+def _entry(words: list[str]) -> tuple[str, str, dict[str, Any]]:
+    """The kind, the usual name and the entry. A server starts elsewhere, so paths are absolute."""
+    first, *rest = (
+        str(Path(w).absolute())
+        if re.search("[./]", w) and "://" not in w and Path(w).exists()
+        else w
+        for w in words
+    )
+    if (item := _catalogue().get(first)) is not None:
+        if "needs" in item and not rest:
+            raise SettingsError(f"After {first}, give {item['needs']}.")
+        rest = [str(Path(folder).expanduser().absolute()) for folder in rest]
+        return entries.MCP, first, item["entry"] | {"args": [*item["entry"]["args"], *rest]}
+    is_url, is_document = "://" in first, first.lower().endswith((".json", ".yaml", ".yml"))
+    if not is_url and not is_document:
+        named = [word for word in [first, *rest] if re.search(r"mcp|server|\.(py|js)$", word)] or [
+            first
+        ]
+        name = re.sub(r"^(mcp[-_])?(server[-_])?|@.*", "", Path(named[0]).stem)
+        return entries.MCP, name, {"command": first, "args": rest}
+    try:
+        document = asyncio.run(Document.load(first if is_url else Path(first).absolute().as_uri()))
+    except Exception as error:
+        if is_document:
+            raise SettingsError(f"{words[0]}: {error}") from None
+        return entries.MCP, str(urlsplit(first).hostname), {"url": first}
+    title = str(document.root.get("info", {}).get("title", "api")).lower()
+    return entries.OPENAPI, title, {"spec": first, "operations": ["*"]}
+
+
+def _agree(settings: Settings, name: str, plugin: Plugin, yes: bool) -> None:
+    if any(other.name == name for other in toolbox.discover(settings.home)):
+        raise SettingsError(f"There is already a plugin named {name}. Choose another with --name.")
+    plugin.name = name
+    _show(settings, [plugin])
+    if not yes:
+        typer.confirm(f"Add {name}?", abort=True)
+
+
+def _show(settings: Settings, plugins: list[Plugin]) -> None:
+    box = _started(plugins)
+    policy, failed = Policy(box, settings.rules), []
+    for plugin in plugins:
+        console.print(
+            f"\n{plugin.name} ({plugin.kind}) is {plugin.state}. {box.health(plugin)}",
+            style="bold",
+            soft_wrap=True,
+        )
+        table = Table("Tool", "For a member", "What it does", box=None)
+        table.columns[0].no_wrap = table.columns[1].no_wrap = True
+        for tool in plugin.tools:
+            about = "".join(filter(str.isprintable, tool.description[:100]))
+            table.add_row(tool.name, needs_of(policy, tool, Role.MEMBER), about)
+        console.print(table if plugin.tools else "")
+        failed += [plugin.name] * (plugin.state != "ready")
+    if failed:
+        raise SettingsError(f"Not working: {', '.join(failed)}.")
+
+
+def _started(plugins: list[Plugin]) -> toolbox.Toolbox:
+    box = toolbox.Toolbox([], plugins)
+
+    async def start() -> None:
+        async with box.running():
+            await box.tried(plugins, PATIENCE)
+
+    asyncio.run(start())
+    return box

@@ -1,0 +1,31 @@
+"""The limit on how fast one person may write. Counting is kept in memory: a restart forgives."""
+
+from collections import deque
+
+from bot.chat.events import Said
+
+MINUTE = 60
+BULK_WEIGHT = 0.25  # Telegram forwards a hundred messages at one tap.
+BRAKES = ("pause", "stop")  # Counted apart, so that they work for somebody who is over the limit.
+
+
+class Pace:
+    def __init__(self, per_minute: int) -> None:
+        self._most = per_minute
+        self._recent: dict[tuple[int, bool], deque[tuple[float, float]]] = {}
+        self._tidied = 0.0
+
+    def allows(self, said: Said) -> bool:
+        """Goes by when a message was sent, so a backlog after an outage is not a flood."""
+        if not said.at:
+            return True
+        if said.at > self._tidied + MINUTE:
+            self._recent = {p: r for p, r in self._recent.items() if r and r[-1][0] > self._tidied}
+            self._tidied = said.at
+        recent = self._recent.setdefault((said.sender.id, said.command in BRAKES), deque())
+        while recent and abs(said.at - recent[0][0]) >= MINUTE:  # A clock may be set back.
+            recent.popleft()
+        if sum(weight for _at, weight in recent) >= self._most:
+            return False
+        recent.append((said.at, BULK_WEIGHT if said.bulk else 1))
+        return True

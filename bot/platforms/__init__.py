@@ -1,0 +1,1 @@
+"""The chat services. Each only translates, behind `bot.chat.platform.Platform`."""

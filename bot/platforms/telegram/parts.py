@@ -1,0 +1,106 @@
+"""Cuts a message into parts that Telegram accepts, and keeps commands in them from being tapped."""
+
+import bisect
+import re
+from typing import Any
+
+from bot.chat import markup
+from bot.chat.markup import Mark, Styled
+from bot.chat.messages import Message
+
+LONGEST = 4096  # UTF-16 units.
+MOST_ENTITIES = 100
+# A card's last part leaves this much room, so that any later footer fits the same message.
+FOOTER_ROOM, FOOTER_ENTITIES = 900, 20
+
+COMMAND = re.compile(r"(?<![\w/])/[A-Za-z0-9_]+(?:@\w+)?(?![\w/])")
+ENTITY_TYPES = {"link": "text_link", "quote": "blockquote"}
+DETAILS = {"link": "url", "pre": "language"}
+
+
+def of(message: Message) -> list[Styled]:
+    body = markup.render(message.spans)
+    body = body if message.tappable else defused(body)
+    if not message.footer:
+        return split(body)
+    *parts, last = split(body, LONGEST - FOOTER_ROOM, MOST_ENTITIES - FOOTER_ENTITIES)
+    footer = split(defused(markup.render(message.footer)), FOOTER_ROOM, FOOTER_ENTITIES)[0]
+    return [*parts, markup.join([last, footer])]
+
+
+def defused(styled: Styled) -> Styled:
+    """Telegram makes a button of any /word that is not inside code or a link."""
+    if "/" not in styled.text:
+        return styled
+    covered = bytearray(len(styled.text))
+    for mark in styled.marks:
+        if mark.style in ("code", "pre", "link"):
+            covered[mark.start : mark.end] = b"\1" * (mark.end - mark.start)
+    commands = (found.span() for found in COMMAND.finditer(styled.text))
+    marks = [Mark(start, end, "code") for start, end in commands if not any(covered[start:end])]
+    return Styled(styled.text, [*styled.marks, *marks])
+
+
+def plain(styled: Styled) -> Styled:
+    """For when Telegram refuses the entities. A word joiner does the work of `defused`."""
+    links = "".join(f"\n{mark.detail}" for mark in styled.marks if mark.style == "link")
+    return Styled(COMMAND.sub(lambda found: "/\u2060" + found[0][1:], styled.text + links))
+
+
+def split(styled: Styled, longest: int = LONGEST, most: int = MOST_ENTITIES) -> list[Styled]:
+    text, marks = styled.text, sorted(styled.marks, key=lambda mark: (mark.start, -mark.end))
+    starts = [mark.start for mark in marks]
+    parts: list[Styled] = []
+    carried: list[Mark] = []
+    start = taken = 0
+    while start < len(text):
+        end = min(len(text), start + longest)
+        while (excess := _units(text[start:end]) - longest) > 0:
+            end -= (excess + 1) // 2
+        if (surplus := taken + most - len(carried)) < len(marks):
+            end = max(start + 1, min(end, starts[surplus]))
+        if end < len(text):
+            end = _break(text, start, end)
+        reached = bisect.bisect_left(starts, end)
+        inside, taken = [*carried, *marks[taken:reached]], reached
+        carried = [mark for mark in inside if mark.end > end]
+        if text[start:end].strip():
+            moved = [
+                mark._replace(start=max(mark.start, start) - start, end=min(mark.end, end) - start)
+                for mark in inside
+            ]
+            parts.append(Styled(text[start:end], moved))
+        start = end
+    return parts
+
+
+def _break(text: str, start: int, end: int) -> int:
+    for gap in ("\n\n", "\n", " "):
+        if (found := text.rfind(gap, (start + end) // 2, end)) > start:
+            return found + len(gap)
+    # A cut before a slash could leave a command standing free.
+    return end - 1 if text[end] == "/" and end > start + 1 else end
+
+
+def parameters(styled: Styled) -> dict[str, Any]:
+    return {
+        "text": styled.text,
+        "entities": entities(styled) or None,
+        "link_preview_options": {"is_disabled": True},
+    }
+
+
+def entities(styled: Styled) -> list[dict[str, Any]]:
+    return [
+        {
+            "type": ENTITY_TYPES.get(mark.style, mark.style),
+            "offset": _units(styled.text[: mark.start]),
+            "length": _units(styled.text[mark.start : mark.end]),
+        }
+        | ({DETAILS[mark.style]: mark.detail} if mark.detail else {})
+        for mark in styled.marks
+    ]
+
+
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2

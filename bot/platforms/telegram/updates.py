@@ -1,0 +1,218 @@
+"""Reads Telegram's updates. The address and the actor are worked out here, once."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+from bot.agent.prompt import quoted
+from bot.chat.events import (
+    Attachment,
+    Edited,
+    Event,
+    Membership,
+    Migrated,
+    Pressed,
+    Reachable,
+    Said,
+    Sender,
+)
+from bot.platforms.telegram.api import Json
+from storage.conversations import TELEGRAM, Address
+from storage.people import PLACEHOLDERS
+from tools.support.redaction import scrub
+
+KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
+COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+|$)")
+MEDIA = ["video", "animation", "story", "poll", "dice", "game", "paid_media", "checklist"]
+PICTURES = ("image/png", "image/jpeg", "image/webp")
+
+
+@dataclass(frozen=True)
+class Me:
+    id: int
+    username: str
+    privacy_mode: bool
+
+
+def parse(update: Json, me: Me) -> Event | None:
+    if message := update.get("message"):
+        chat = message["chat"]["id"]
+        if "migrate_to_chat_id" in message or "migrate_from_chat_id" in message:
+            return Migrated(
+                message.get("migrate_from_chat_id", chat), message.get("migrate_to_chat_id", chat)
+            )
+        return _said(message, me)
+    if message := update.get("edited_message"):
+        return Edited(said) if (said := _said(message, me)) else None
+    if (press := update.get("callback_query")) and (card := press.get("message")):
+        data, rows = press.get("data", ""), card.get("reply_markup", {}).get("inline_keyboard")
+        real = any(button.get("callback_data") == data for row in rows or () for button in row)
+        is_genuine = real if rows else None
+        return Pressed(address(card), _sender(press["from"]), card["message_id"], data, is_genuine)
+    if change := update.get("my_chat_member"):
+        return _membership(change)
+    return None
+
+
+def address(message: Json) -> Address:
+    # A thread id also marks plain reply chains, which are not topics.
+    topic = message["message_thread_id"] if message.get("is_topic_message") else 0
+    return Address(TELEGRAM, int(message["chat"]["id"]), topic)
+
+
+def _membership(change: Json) -> Event | None:
+    was, now = (
+        member["status"] not in ("left", "kicked") and member.get("is_member", True)
+        for member in (change["old_chat_member"], change["new_chat_member"])
+    )
+    if change["chat"]["type"] == "private":
+        return Reachable(_sender(change["from"]), now)
+    if change["chat"]["type"] == "channel" or was == now:
+        return None
+    return Membership(address(change), _sender(change["from"]), _name(change["chat"]), now)
+
+
+def _said(message: Json, me: Me) -> Said | None:
+    if not (sender := _author(message)):
+        return None
+    earlier = message.get("reply_to_message") or {}
+    if "forum_topic_created" in earlier:  # Not a reply: every message in a topic has it.
+        earlier = {}
+    to_us = earlier.get("from", {}).get("id") == me.id
+    text, context, command = _text(message), _replied_to(message, earlier, to_us), ""
+    forwarded = message.get("forward_origin")
+    mention = re.compile(rf"(?<![A-Za-z0-9_.])@{me.username}(?![A-Za-z0-9_])[,:]? ?", re.IGNORECASE)
+    mentioned = not forwarded and bool(mention.search(text))
+    if mentioned:
+        text = mention.sub("", text).strip() or text
+    if found := COMMAND.match(text):
+        if forwarded or (found[2] or me.username).lower() != me.username.lower():
+            return None
+        command, text = found[1].lower(), text[found.end() :].strip()
+    elif forwarded and text:
+        text, context = "", quoted(f"Forwarded from {_origin(forwarded)}", text)
+    unreadable, attachments = any(kind in message for kind in MEDIA), _attachments(message)
+    if not (text or command or unreadable or attachments or (forwarded and context)):
+        return None  # A service message.
+    here = address(message)
+    return Said(
+        here,
+        sender,
+        message["message_id"],
+        text,
+        command,
+        context,
+        unreadable,
+        addressed=not here.is_group or bool(command) or mentioned or to_us,
+        answers=earlier["message_id"] if to_us else None,
+        regarding=_regarding(earlier, here) if earlier else None,
+        # A reply to somebody's file asks about it. Our own files are kept already.
+        attachments=attachments or (() if to_us else _attachments(earlier, own=False)),
+        chat_name=_name(message["chat"]),
+        at=message["date"],
+        bulk=bool(forwarded) or "media_group_id" in message,
+    )
+
+
+def _attachments(message: Json, own: bool = True) -> tuple[Attachment, ...]:
+    voice = "voice" if own and "forward_origin" not in message else "recording"
+    kinds = {
+        "document": ("file", "file"),
+        "photo": ("photo", "photo.jpg"),
+        "voice": (voice, "voice.ogg"),
+        "video_note": (voice, "voice.mp4"),
+        "audio": ("recording", "audio.mp3"),
+    }
+    for key, (kind, name) in kinds.items():
+        if file := message.get(key):
+            file = file[-1] if key == "photo" else file  # Its sizes, smallest first.
+            media_type, name = file.get("mime_type", ""), scrub(file.get("file_name", name))
+            kind = "photo" if media_type in PICTURES else kind
+            return (Attachment(kind, file["file_id"], name, media_type, file.get("file_size", 0)),)
+    return ()
+
+
+def _author(message: Json) -> Sender | None:
+    """None for a bot. With `sender_chat`, `from` is a placeholder that many people share."""
+    if chat := message.get("sender_chat"):
+        return _sender(chat)
+    user = message.get("from")
+    return (
+        _sender(user)
+        if user and not user.get("is_bot") and user["id"] not in PLACEHOLDERS
+        else None
+    )
+
+
+def _regarding(earlier: Json, here: Address) -> Sender | None:
+    if not here.is_group and (origin := earlier.get("forward_origin")):
+        return _author({"from": origin.get("sender_user")})
+    return _author(earlier)
+
+
+def _sender(user: Json) -> Sender:
+    return Sender(int(user["id"]), _name(user), str(user.get("language_code", ""))[:16])
+
+
+def _name(party: Json) -> str:
+    """One short visible line, since it goes onto cards and into prompts."""
+    name = party.get("title") or f"{party.get('first_name', '')} {party.get('last_name', '')}"
+    visible = (c if unicodedata.category(c)[0] != "C" else " " for c in scrub(name))
+    return " ".join("".join(visible).split())[:64]
+
+
+def _origin(origin: Json) -> str:
+    party = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
+    return _name(party or {"title": origin.get("sender_user_name", "someone")})
+
+
+def _text(message: Json) -> str:
+    if rich := message.get("rich_message"):
+        return scrub(_flatten(rich.get("blocks", []), "\n")).strip()
+    if place := message.get("location"):
+        title = scrub(message.get("venue", {}).get("title", ""))
+        return f"(location: {place['latitude']},{place['longitude']}) {title}".strip()
+    if contact := message.get("contact"):
+        return f"(contact: {_name(contact)}, {scrub(contact['phone_number'])})"
+    if sticker := message.get("sticker"):
+        return f"(sticker {sticker.get('emoji', '')})"
+    text = scrub(message.get("text") or message.get("caption") or "")
+    entities = message.get("entities") or message.get("caption_entities") or ()
+    return text + "".join(f"\n(link: {scrub(e['url'])})" for e in entities if "url" in e)
+
+
+def _flatten(node: Any, between: str = "") -> str:
+    """A rich message's text, wherever its blocks keep it."""
+    if isinstance(node, list):
+        return between.join(_flatten(item) for item in node)
+    if not isinstance(node, dict):
+        return node if isinstance(node, str) else ""
+    pieces = [
+        _flatten(node.get(key))
+        for key in (
+            "label",
+            "summary",
+            "text",
+            "expression",
+            "alternative_text",
+            "caption",
+            "credit",
+        )
+    ]
+    pieces += [_flatten(node.get(key), "\n") for key in ("blocks", "items")]
+    rows = (row if isinstance(row, list) else [row] for row in node.get("cells", ()))
+    pieces.append("\n".join(_flatten(row, " | ") for row in rows))
+    if "url" in node and node["url"] not in pieces:
+        pieces.append(f"({node['url']})")
+    return " ".join(filter(None, pieces))
+
+
+def _replied_to(message: Json, earlier: Json, to_us: bool) -> str:
+    text = scrub(message.get("quote", {}).get("text", "")) or _text(earlier)
+    if not text:
+        return ""
+    if elsewhere := message.get("external_reply"):
+        return quoted(f"Quoting {_origin(elsewhere.get('origin', {}))}", text)
+    author = "you" if to_us else _name(earlier.get("sender_chat") or earlier.get("from", {}))
+    return quoted(f"In reply to {author}", text)

@@ -1,0 +1,1 @@
+"""The wiring and the process: lanes, clock, cluster, HTTP; intake, delivery and previews."""

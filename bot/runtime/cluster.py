@@ -1,0 +1,164 @@
+"""One process among many: it takes jobs, and if it may, stands by to be the active one."""
+
+import asyncio
+import contextlib
+import logging
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from typing import Any
+
+from bot.agent.presence import Presence
+from bot.model import Progress
+from bot.runtime import app as wiring
+from storage import Lane, Store, cluster, postgres
+from storage.conversations import TELEGRAM, Address
+from tools.support.redaction import scrub
+
+log = logging.getLogger(__name__)
+
+Lead = Callable[[Callable[[Presence], None]], Coroutine[Any, Any, None]]
+
+EVERY, AT_LEAST_EVERY, FORGOTTEN_AFTER = 0.1, 3.0, 10.0  # Seconds, for word of work under way.
+STOP_SECONDS = wiring.PATIENCE + wiring.IN_FLIGHT_PATIENCE
+LONGEST = 1200  # Characters of a preview. A notification holds 8,000 bytes.
+
+
+async def serve(
+    app: wiring.App, download: Callable[[str], Awaitable[bytes]], lead: Lead | None
+) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        jobs = app.jobs(Announcer(app.store, download))
+
+        async def run(lane: Lane, key: int) -> None:
+            try:
+                await jobs[lane](key)
+            except Exception:
+                log.exception("The job %s %d failed, and will be tried again.", lane, key)
+
+        url, at_once = app.settings.store_url, app.settings.worker_jobs
+        tasks.create_task(cluster.take_jobs(url, run, at_once, STOP_SECONDS))
+        while True:
+            try:
+                async with cluster.Line.open(url) as line:
+                    await _attend(app.store, line, jobs[Lane.INTERRUPT], lead)
+            except cluster.Lost as error:
+                log.warning("PostgreSQL is unavailable, trying again: %s", error)
+                await asyncio.sleep(1)
+
+
+async def _attend(
+    store: Store, line: cluster.Line, interrupt: Callable[[int], Awaitable[None]], lead: Lead | None
+) -> None:
+    relay, leading = Relay(), None
+    try:
+        while not (leading and leading.done()):
+            if await line.check(wants_lock=lead is not None and not leading) and lead:
+                log.info("This process is now the active one.")
+                leading = asyncio.create_task(_lead(store, lead, relay))
+            async for message in line.hear(1):
+                if "work" in message:
+                    relay.take(message)
+                for lane, key in message.get("wakes", ()):
+                    if lane == Lane.INTERRUPT:
+                        await interrupt(key)
+                    elif message["origin"] != postgres.PROCESS:
+                        store.on_wake(Lane(lane), key)
+            relay.forget_before(time.monotonic() - FORGOTTEN_AFTER)
+        leading.result()
+    finally:
+        stopping = (task := asyncio.current_task()) and task.cancelling()
+        while leading and not leading.done():  # With the lock gone, nothing more may be sent.
+            leading.cancel()
+            await asyncio.wait([leading], timeout=STOP_SECONDS + 0.2 if stopping else 0.01)
+
+
+async def _lead(store: Store, lead: Lead, relay: "Relay") -> None:
+    async def requeue() -> None:
+        while True:
+            if await store.read(cluster.missing_jobs, TELEGRAM):
+                await store.write(cluster.requeue, TELEGRAM)
+            await asyncio.sleep(1)
+
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(requeue())
+        await lead(relay.show_on)
+
+
+class Announcer:
+    """A worker's `Presence`: it tells the active process, which alone talks to the chats."""
+
+    platform = TELEGRAM
+
+    def __init__(self, store: Store, download: Callable[[str], Awaitable[bytes]]) -> None:
+        self._store, self._download = store, download
+
+    async def download(self, handle: str) -> bytes:
+        return await self._download(handle)
+
+    @contextlib.contextmanager
+    def working(self, address: Address, status: str = "") -> Iterator[Progress]:
+        news = {
+            "work": uuid.uuid4().hex,
+            "chat": address.chat,
+            "topic": address.topic,
+            "status": status,
+        }
+        latest = ""
+
+        def progress(text: str) -> None:
+            nonlocal latest
+            latest = text
+
+        async def announce() -> None:
+            sent, sent_at = None, 0.0
+            while True:
+                if latest != sent or time.monotonic() > sent_at + AT_LEAST_EVERY:
+                    sent, sent_at = latest, time.monotonic()
+                    await self._store.read(postgres.notify, text=scrub(sent)[-LONGEST:], **news)
+                await asyncio.sleep(EVERY)
+
+        task = asyncio.create_task(announce())
+        try:
+            yield progress
+        finally:
+            task.cancel()
+            self._store.post(postgres.notify, ended=True, **news)
+
+
+class Relay:
+    """Acts out, on the active process's `Presence`, what the workers announce."""
+
+    def __init__(self) -> None:
+        self._presence: Presence | None = None
+        self._works: dict[str, tuple[contextlib.ExitStack, Progress]] = {}
+        self._heard: dict[str, float] = {}
+
+    def show_on(self, presence: Presence) -> None:
+        self._presence = presence
+
+    def take(self, news: dict[str, Any]) -> None:
+        work = news["work"]
+        if news.get("ended"):
+            self._end(work)
+        elif self._presence:
+            if work not in self._works:
+                stack, address = (
+                    contextlib.ExitStack(),
+                    Address(TELEGRAM, news["chat"], news["topic"]),
+                )
+                self._works[work] = (
+                    stack,
+                    stack.enter_context(self._presence.working(address, news["status"])),
+                )
+            self._heard[work] = time.monotonic()
+            if news["text"]:
+                self._works[work][1](news["text"])
+
+    def forget_before(self, moment: float) -> None:
+        for work in [work for work, at in self._heard.items() if at < moment]:
+            self._end(work)
+
+    def _end(self, work: str) -> None:
+        if self._heard.pop(work, None) is not None:
+            self._works.pop(work)[0].close()

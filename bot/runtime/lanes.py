@@ -1,0 +1,71 @@
+"""Runs the work that commits ask for: side by side, but one job at a time for each lane and key."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+
+from bot.agent.in_flight import InFlight
+from storage import Lane
+
+log = logging.getLogger(__name__)
+
+Job = tuple[Lane, int]
+Jobs = dict[Lane, Callable[[int], Awaitable[None]]]
+
+
+class Lanes:
+    """Holds no truth: every job reads its rows afresh, so waking one too often does no harm."""
+
+    def __init__(self, workers: Jobs) -> None:
+        self._workers = dict(workers)
+        self._tasks: dict[Job, asyncio.Task[None]] = {}
+        self._again: set[Job] = set()
+
+    def wake(self, lane: Lane, key: int) -> None:
+        if (lane, key) in self._tasks:
+            self._again.add((lane, key))
+        else:
+            self.start(lane, key)
+
+    def start(self, lane: Lane, key: int) -> None:
+        """Unless it is running already."""
+        if (lane, key) not in self._tasks and lane in self._workers:
+            self._tasks[lane, key] = asyncio.create_task(self._work(self._workers[lane], lane, key))
+
+    async def idle(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks.values())
+
+    async def close(self, patience: float, in_flight: Sequence[InFlight], longer: float) -> None:
+        """Let running jobs finish for a while, and what is in flight for `longer` after that.
+
+        Whatever is left stays in the rows.
+        """
+        self._workers.pop(Lane.CALL, None)  # A call begun now might be cut off in flight.
+        try:
+            await asyncio.wait_for(self.idle(), patience)
+        except TimeoutError:
+            log.info("Parking %d unfinished jobs until the next start.", len(self._tasks))
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(
+                    asyncio.gather(*(each.drain() for each in in_flight)), longer
+                )
+        finally:
+            self._workers.clear()
+            for task in self._tasks.values():
+                task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=1)
+
+    async def _work(self, worker: Callable[[int], Awaitable[None]], lane: Lane, key: int) -> None:
+        try:
+            await worker(key)
+        except Exception:
+            log.exception("The job %s %d failed, and will be tried again.", lane, key)
+            await asyncio.sleep(3)
+        finally:
+            del self._tasks[lane, key]
+            if (lane, key) in self._again:
+                self._again.remove((lane, key))
+                self.start(lane, key)

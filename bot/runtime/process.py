@@ -1,0 +1,63 @@
+"""A long-running command's life: one at a time, and a clean stop within ten seconds."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+
+import filelock
+
+from bot.runtime.app import App
+from bot.settings import Settings
+from storage import StoreError, sqlite
+from storage.store import is_shared
+
+LAST_MOMENT = 9  # Seconds after the signal. The rows make even this exit a safe one.
+
+
+def serve(settings: Settings, name: str, service: Callable[[App], Awaitable[None]]) -> None:
+    async def until_stopped() -> None:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        app: App | None = None
+
+        def stop() -> None:
+            assert task
+            task.cancel()
+            if app:
+                app.calls.close()  # An effect begun now might be cut off in flight.
+            deadline = threading.Timer(LAST_MOMENT, os._exit, [0])
+            deadline.daemon = True
+            deadline.start()
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with contextlib.suppress(NotImplementedError):  # Windows has no such handlers.
+                loop.add_signal_handler(number, stop)
+        with contextlib.suppress(asyncio.CancelledError):
+            async with App.open(settings) as app:
+                await service(app)
+
+    gc.freeze()  # What the imports made lives for ever, and need not be looked at again.
+    gc.enable()
+    shared = is_shared(settings.store_url)
+    place = settings.home / "sayso" if shared else sqlite.path(settings.store_url)
+    with contextlib.nullcontext() if shared and name != "chat" else alone(place, name):
+        asyncio.run(until_stopped())
+
+
+@contextlib.contextmanager
+def alone(store: Path, name: str) -> Iterator[None]:
+    """A second process would take the first one's running calls for interrupted ones."""
+    lock = filelock.FileLock(f"{store.resolve()}.{name}.lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise StoreError(f"Another `sayso {name}` is already using {store}.") from None
+    except OSError as error:
+        raise StoreError(f"The database's folder cannot be used: {error}") from None
+    with contextlib.ExitStack() as stack:
+        stack.callback(lock.release)
+        yield

@@ -1,0 +1,238 @@
+"""Settings: from the environment, then `.env`, then `sayso.toml`."""
+
+import difflib
+import logging
+import os
+import re
+import tomllib
+import urllib.parse
+import urllib.request
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import dotenv
+import platformdirs
+import pydantic
+from pydantic import Field
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from yarl import URL
+
+from bot.agent.prompt import PERSONA
+from bot.approval.rules import Rule
+from bot.settings import kinds as kinds
+from bot.settings.kinds import Count, Key, Lower, Number, WebUrl, without
+from storage.people import Role
+from tools.support import redaction
+
+log = logging.getLogger(__name__)
+
+TELEGRAM_URL = "https://api.telegram.org"
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_MODEL = "gpt-6-luna"
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class SettingsError(Exception):
+    """The message names the setting, and is all that the operator is shown."""
+
+
+def _named(name: str, default: Any) -> Any:
+    """A setting that other programs know too, so it has no SAYSO_ in front."""
+    return Field(default, validation_alias=name)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SAYSO_", env_ignore_empty=True, str_strip_whitespace=True, extra="forbid"
+    )
+
+    home: Path
+
+    telegram_bot_token: kinds.Token = _named("telegram_bot_token", "")
+    telegram_api_url: Annotated[WebUrl, without("/bot")] = _named("telegram_api_url", TELEGRAM_URL)
+    send_limits: bool = True
+
+    openai_api_key: Key = _named("openai_api_key", "")
+    openai_base_url: WebUrl = _named("openai_base_url", OPENAI_URL)
+    openai_model: str = _named("openai_model", "")
+    model_api: Annotated[Literal["responses", "chat", "functions"] | None, Lower] = None
+    system_prompt: str = PERSONA
+    temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
+    max_output_tokens: Count | None = None
+    reasoning_effort: Annotated[Effort | None, Lower] = None
+    history_tokens: Count = 24_000
+    models: kinds.Names = []
+    fallback_model: str = ""
+    fallback_url: WebUrl | None = None
+    fallback_key: Key = ""
+    transcribe_model: str = "whisper-1"
+    transcribe_url: Annotated[WebUrl, without("/audio/transcriptions")] | None = None
+    transcribe_key: Key = ""
+    daily_tokens: Count = 3_000_000
+    daily_total_tokens: Count = 50_000_000
+
+    admins: kinds.People = []
+    members: kinds.People = []
+    groups: kinds.Groups = []
+    rules: list[Rule] = []
+    messages_per_minute: Count = 60
+    request_hours: Annotated[Number, Field(gt=0)] = 24
+
+    smtp_url: kinds.SmtpUrl | None = None
+    mail_from: kinds.Sender | None = None
+    weather_url: WebUrl | None = None
+    searxng_url: Annotated[WebUrl, without("/search")] | None = None
+    brave_key: Key = ""
+    fetch_allow: kinds.Hosts = []
+    sql_url: kinds.DatabaseUrl | None = None
+    sql_write: bool = False
+
+    database_url: kinds.StoreUrl | None = None
+    worker_jobs: Count = 100
+    retention_days: Annotated[Number, Field(gt=0)] | None = None
+    webhook_url: kinds.ExactUrl | None = None
+    listen: kinds.HostAndPort | None = None
+    metrics_token: Key = ""
+    log_format: Annotated[Literal["text", "json"], Lower] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = "info"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings  # The second is what `load` read from sayso.toml.
+
+    @pydantic.model_validator(mode="after")
+    def _complete(self) -> "Settings":
+        if self.smtp_url and not self.mail_from:
+            raise ValueError("SAYSO_MAIL_FROM must be set together with SAYSO_SMTP_URL")
+        if self.webhook_url or self.metrics_token:
+            self.listen = self.listen or "127.0.0.1:8080"
+        self.model_api = self.model_api or ("responses" if self.is_openai else "chat")
+        self.openai_model = self.openai_model or (OPENAI_MODEL if self.is_openai else "")
+        return self
+
+    @property
+    def is_openai(self) -> bool:
+        return is_openai(self.openai_base_url)
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(dict.fromkeys([self.openai_model, *self.models]))
+
+    @property
+    def store_url(self) -> str:
+        return self.database_url or f"sqlite:///{self.home / 'sayso.db'}"
+
+    def missing(self, telegram: bool) -> list[str]:
+        absent = {
+            "TELEGRAM_BOT_TOKEN": telegram and not self.telegram_bot_token,
+            "OPENAI_API_KEY": self.is_openai and not self.openai_api_key,
+            "OPENAI_MODEL": not self.openai_model,
+        }
+        return [name for name, is_absent in absent.items() if is_absent]
+
+    def roles(self) -> dict[int, Role]:
+        members = dict.fromkeys([*self.members, *self.groups], Role.MEMBER)
+        return members | dict.fromkeys(self.admins, Role.ADMIN)
+
+    def hide_secrets(self) -> None:
+        token = self.telegram_bot_token
+        redaction.guard(
+            token,
+            token.partition(":")[2],
+            self.metrics_token,
+            *(value for name, value in self if name.endswith("_key")),
+        )
+        urls = [value for name, value in self if name.endswith("_url") and value]
+        for url in [*urls, *urllib.request.getproxies().values()]:
+            if found := re.match(r"(?:[\w+]+://)?[^:/]*:(.+)@", url):
+                redaction.guard(found[1], urllib.parse.unquote(found[1]))
+
+
+def is_openai(url: str) -> bool:
+    return str(URL(url).host).endswith("api.openai.com")
+
+
+def load() -> Settings:
+    home = Path(os.environ.get("SAYSO_HOME") or platformdirs.user_data_dir("sayso", False))
+    os.environ["SAYSO_HOME"] = str(home := home.expanduser().absolute())
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SettingsError(f"SAYSO_HOME cannot be used: {error}") from None
+    file = home / ".env"
+    try:
+        # Into the environment, where proxy variables and plugins' own settings are looked for.
+        values = dotenv.dotenv_values(file, interpolate=False, encoding="utf-8-sig")
+        for name, value in values.items():
+            os.environ[name] = os.environ.get(name) or value or ""
+            redaction.guard_named(name, os.environ[name])
+        file = home / "sayso.toml"
+        written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{file} cannot be read: {error}") from None
+    settings = _checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
+    _check_environment()
+    settings.hide_secrets()
+    return settings
+
+
+def _checked(values: dict[str, Any]) -> Settings:
+    try:
+        return Settings(**values)
+    except pydantic.ValidationError as error:
+        raise SettingsError("\n".join(map(_explained, error.errors()))) from None
+
+
+def variable(field: str) -> str:
+    return str(Settings.model_fields[field].validation_alias or f"SAYSO_{field}").upper()
+
+
+def _explained(fault: Any) -> str:
+    """It never repeats the value, which may be a secret."""
+    message = str(fault["msg"]).removeprefix("Value error, ")
+    if not fault["loc"]:
+        return f"{message}."
+    name = str(fault["loc"][0])
+    if name not in Settings.model_fields:
+        return (
+            f"sayso.toml has an unknown key, {name}.{_suggestion(name, [*Settings.model_fields])}"
+        )
+    if name == "rules" and len(fault["loc"]) > 1:
+        place, key = fault["loc"][1] + 1, "".join(map(str, fault["loc"][2:3]))
+        if fault["type"] == "extra_forbidden":
+            message = f"unknown key {key}.{_suggestion(key, [*Rule.model_fields])}"
+        elif key:
+            given = "" if fault["type"] == "missing" else f" = {fault['input']!r}"
+            message = f"{key}{given}: {message}."
+        return f"sayso.toml, rule {place}: {message}"
+    if name == "groups":
+        message = "takes groups' ids, which begin with a minus sign, separated by commas"
+    if name in ("admins", "members"):
+        message = "takes people's numeric Telegram ids, separated by commas. /whoami shows yours"
+    return f"{variable(name)}: {message.rstrip('.')}."
+
+
+def _check_environment() -> None:
+    for scheme, proxy in urllib.request.getproxies().items():
+        if scheme in ("http", "https", "all") and not re.fullmatch(
+            r"((https?|socks|socks4a?|socks5h?)://)?(.+@)?[^\s/:]*(\[.+])?(:\d{1,5})?/?", proxy
+        ):
+            raise SettingsError(
+                f"{scheme.upper()}_PROXY must look like http://host:port or socks5://host:port."
+            )
+    known = list(map(variable, Settings.model_fields))
+    for name in map(str.upper, os.environ):
+        if name.startswith("SAYSO_") and name not in known:
+            log.warning("%s is not a setting, and is ignored.%s", name, _suggestion(name, known))
+
+
+def _suggestion(name: str, known: list[str]) -> str:
+    return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, known, 1))

@@ -1,0 +1,103 @@
+"""The kinds of value that settings take, read as people really type them."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_settings import NoDecode
+from yarl import URL
+
+from tools.builtin.mail.send import bare_address
+from tools.builtin.sql.tools import dialect_of
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item for item in re.split(r"""[\s,;，；、\[\]"']+""", value) if item]
+    return value if isinstance(value, list) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _url(*schemes: str, keep_slash: bool = False) -> AfterValidator:
+    def check(value: str) -> str:
+        try:
+            url = URL(value)
+            fits = url.scheme in schemes and url.host and not url.fragment and not url.query_string
+        except ValueError:
+            fits = False
+        if not fits:
+            raise ValueError(
+                f"must look like {schemes[0]}://host; in a password, write # / ? as %23 %2F %3F"
+            )
+        return value if keep_slash else value.rstrip("/")
+
+    return AfterValidator(check)
+
+
+def _token(value: str) -> str:
+    if value and not re.fullmatch(r"\d+:[\w-]+", value, re.ASCII):
+        raise ValueError("must look like 123456789:AAE…, as @BotFather gives it")
+    return value
+
+
+def _key(value: str) -> str:
+    if not re.fullmatch(r"[!-~]*", value):
+        raise ValueError("has a space or a character that no key has")
+    return value
+
+
+def _sender(value: str) -> str:
+    bare_address(value)
+    return value
+
+
+def _host(value: str) -> str:
+    return re.sub(r"^\w+://|/.*", "", value).lower()
+
+
+def _database(value: str) -> str:
+    if "://" not in value or not dialect_of(value):
+        raise ValueError("must begin with sqlite:///, postgresql:// or mysql://")
+    return value
+
+
+def _store(value: str) -> str:
+    if not re.match(r"postgres(ql)?(\+\w+)?://.|sqlite(\+\w+)?:///[^:]", value):
+        raise ValueError("must begin with postgresql://, or with sqlite:/// and a file")
+    return value
+
+
+def host_and_port(value: str) -> str:
+    found = re.fullmatch(r"(?:(\[[\w:]+]|[\w.-]*):)?(\d{1,5})", value)
+    if not found or not 0 < int(found[2]) < 65536:
+        raise ValueError("must look like 127.0.0.1:8080")
+    return f"{found[1] or '127.0.0.1'}:{found[2]}"
+
+
+def without(suffix: str) -> AfterValidator:
+    """For a URL that people paste with the endpoint's own path still on it."""
+    return AfterValidator(lambda url: url.removesuffix(suffix))
+
+
+Lower, Items = BeforeValidator(_lower), BeforeValidator(_items)
+
+Token = Annotated[str, AfterValidator(_token)]
+Key = Annotated[str, AfterValidator(_key)]
+Sender = Annotated[str, AfterValidator(_sender)]
+HostAndPort = Annotated[str, AfterValidator(host_and_port)]
+WebUrl = Annotated[str, _url("https", "http")]
+ExactUrl = Annotated[str, _url("https", "http", keep_slash=True)]
+SmtpUrl = Annotated[str, _url("smtp", "smtps")]
+DatabaseUrl = Annotated[str, AfterValidator(_database)]
+StoreUrl = Annotated[str, AfterValidator(_store)]
+Number = Annotated[float, BeforeValidator(lambda v: re.sub(r",(?=\d\d?$)", ".", str(v)))]
+Count = Annotated[
+    int, Field(gt=0), BeforeValidator(lambda v: re.sub(r"[,. '](?=\d{3}\b)", "", str(v)))
+]
+Names = Annotated[list[str], NoDecode, Items]
+Hosts = Annotated[list[Annotated[str, AfterValidator(_host)]], NoDecode, Items]
+People = Annotated[list[Annotated[int, Field(gt=0, lt=2**63)]], NoDecode, Items]
+Groups = Annotated[list[Annotated[int, Field(lt=0, gt=-(2**63))]], NoDecode, Items]

@@ -1,0 +1,110 @@
+"""Cells from CSV and workbooks."""
+
+import csv
+import datetime
+import io
+import itertools
+import re
+from collections import Counter
+from typing import Any, NamedTuple
+
+from tools import ToolError
+from tools.builtin.files import documents
+from tools.support.i18n import _
+
+SEPARATORS = "\t;|,"  # In a tie the earlier wins: a comma may be a decimal one.
+SAMPLE = 100
+MOST_CELLS, MOST_COLUMNS = 20_000_000, 1000
+LOOKALIKES = str.maketrans("０１２３４５６７８９．\u00a0\u202f", "0123456789.  ", "\0")
+
+Row = list[Any]  # Strings, stripped; from a workbook also numbers, dates and booleans.
+
+
+class Grid(NamedTuple):
+    sheet: str
+    rows: list[Row]
+    separator: str = ""
+
+
+def from_csv(content: bytes) -> list[Grid]:
+    return from_text(documents.decode(content))
+
+
+def from_text(text: str) -> list[Grid]:
+    text = text.translate(LOOKALIKES)
+    csv.field_size_limit(len(text) + 1)
+    if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
+        separator, text = declared[1], "\n" + text[declared.end() :]
+    else:
+        separator = max(SEPARATORS, key=lambda candidate: _regularity(text[:200_000], candidate))
+        if separator == "," and _is_one_column(text[:200_000]):
+            separator = ";"
+    reader = _reader(text, separator)
+    rows = [[cell.strip() for cell in row] for row in reader]
+    if rows and rows[-1] and text.count('"') % 2 and "\n" in rows[-1][-1]:
+        raise ToolError(_("A quotation mark in row {row} is never closed.", row=len(rows)))
+    return [Grid("", rows, separator)]
+
+
+def is_tabbed(text: str) -> bool:
+    """Whether a text file is what a spreadsheet saves as "tab delimited"."""
+    lines = [line for line in text[:200_000].splitlines()[:SAMPLE] if line.strip()]
+    beside = sum("\t" in line.strip() for line in lines)
+    return beside > max(1, len(lines) / 2) and len({line.count("\t") for line in lines}) == 1
+
+
+def from_workbook(content: bytes) -> list[Grid]:
+    import python_calamine
+
+    workbook = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+    mergeable = not content.startswith(b"mimetype", 30)  # Not in OpenDocument files.
+    grids = []
+    for name in workbook.sheet_names:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=mergeable)
+        if sheet.height * sheet.width > MOST_CELLS:
+            raise ToolError(too_large())
+        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        rows: list[Row] = [list(map(_tidied, row)) for row in cells]
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges or () if mergeable else ():
+            # A label merged down over several rows belongs to each. A figure counts once.
+            for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
+                row[left] = rows[top][left] if not isinstance(rows[top][left], int | float) else ""
+        grids.append(Grid(name, rows))
+    return grids
+
+
+def too_large() -> str:
+    return _(
+        "It has more than {columns} columns or {cells} cells.",
+        columns=MOST_COLUMNS,
+        cells=f"{MOST_CELLS:,}",
+    )
+
+
+def _tidied(cell: Any) -> Any:
+    cell = getattr(cell, "value", cell)  # An error such as #DIV/0! is text, not an empty cell.
+    return cell.translate(LOOKALIKES).strip() if isinstance(cell, str) else cell
+
+
+def _reader(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _regularity(text: str, separator: str) -> int:
+    """How many rows it splits into the same number of cells."""
+    rows = itertools.islice(filter(any, _reader(text, separator)), SAMPLE)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths.values(), default=0)
+
+
+def _is_one_column(text: str) -> bool:
+    """A heading, and under it numbers with decimal commas."""
+    heading, *lines = text.strip().splitlines()[:SAMPLE]
+    numbers = (re.fullmatch(r"-?[\d.]+(,\d+)?|", line.strip()) for line in lines)
+    return "," not in heading and all(numbers)
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)

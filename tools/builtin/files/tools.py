@@ -1,0 +1,41 @@
+"""The tools for this conversation's files."""
+
+from storage import files
+from tools import Context, Result, ToolError, tool
+from tools.support import worker
+from tools.support.i18n import N_
+from tools.support.text import part_of
+
+SECONDS = 20
+
+
+@tool(read_only=True, guests=True, with_files=True)
+async def read_file(context: Context, name: str, part: int = 1) -> str:
+    """Read a document that was sent to this chat."""
+    kept = await context.store.read(files.listing, context.conversation)
+    if name not in kept:
+        raise ToolError(f"There is no such file. The files are: {', '.join(kept) or 'none'}.")
+    text = await context.store.read(files.text, context.conversation, name)
+    return part_of(text or "This file has no text to read.", part)
+
+
+@tool(read_only=True, guests=True, with_files=True, timeout=90, status=N_("Reading the file…"))
+async def query_files(context: Context, sql: str, as_file: bool = False) -> Result:
+    """Run one SQLite SELECT on the tables from this chat's spreadsheets. Never add up by hand.
+
+    Args:
+        as_file: Send the rows to the chat as CSV.
+    """
+    kept = await context.store.read(files.listing, context.conversation)
+    named = [name for name, tables in kept.items() if any(t in sql.lower() for t in tables)]
+    if not named:
+        tables = ", ".join(table for tables in kept.values() for table in tables)
+        raise ToolError(
+            f"The query names none of this chat's tables: {tables or 'there are none'}."
+        )
+    databases = await context.store.read(files.databases, context.conversation, named)
+    function = "tools.builtin.files.tables:query"
+    result: Result = await worker.run(
+        function, databases, sql, SECONDS, as_file, seconds=SECONDS + 15
+    )
+    return result

@@ -1,0 +1,129 @@
+"""The tool that sends mail."""
+
+import asyncio
+import email.policy
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pydantic
+from yarl import URL
+
+from storage import files
+from tools import Context, Field, Result, Tool, ToolError, tool
+from tools.builtin.mail.message import compose
+from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer, connected
+from tools.support.i18n import N_, _
+
+if TYPE_CHECKING:
+    from email_validator import ValidatedEmail
+
+__all__ = ["bare_address", "connected", "mail_tool"]
+
+MOST_RECIPIENTS = 50
+
+
+def _parsed(address: str) -> "ValidatedEmail":
+    import email_validator
+
+    return email_validator.validate_email(
+        address.strip(), check_deliverability=False, test_environment=True, allow_display_name=True
+    )
+
+
+def bare_address(text: str) -> str:
+    """The address alone: a name before it would be one more thing to mistake for the recipient."""
+    checked = _parsed(text)
+    if "=?" in checked.local_part:  # A header would decode it into something else.
+        raise ValueError("An address cannot contain =?")
+    # The ASCII form gives a look-alike domain away, and every server takes it.
+    return checked.ascii_email or f"{checked.local_part}@{checked.ascii_domain}"
+
+
+def _one_line(text: str) -> str:
+    if text.splitlines() not in ([], [text]):
+        raise ValueError("must be a single line")
+    if "=?" in text and str(email.policy.default.header_factory("subject", text)) != text:
+        raise ValueError("must be plain text, not an encoded word such as =?utf-8?...?=")
+    return text
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) and value else value or []
+
+
+Addresses = Annotated[
+    list[Annotated[str, pydantic.AfterValidator(bare_address)]],
+    pydantic.Field(max_length=MOST_RECIPIENTS),
+]
+
+
+def _card(mail: dict[str, Any]) -> list[Field]:
+    return [
+        Field(N_("To"), ", ".join(mail["to"])),
+        *([Field(N_("Cc"), ", ".join(mail["cc"]))] if mail["cc"] else []),
+        Field(N_("Subject"), mail["subject"]),
+        *(
+            [Field(N_("Attachments"), ", ".join(mail["attachments"]))]
+            if mail["attachments"]
+            else []
+        ),
+        Field("", mail["body"], block=True),
+    ]
+
+
+def mail_tool(server: str, sender: str) -> Tool:
+    mail_server = MailServer(server)
+
+    @tool(
+        title=N_("Send this mail?"),
+        status=N_("Sending the mail…"),
+        card=lambda mail: [Field(N_("From"), sender), *_card(mail)],
+        destinations=["to", "cc"],
+        attaches="attachments",
+        guests=True,
+        untrusted=False,
+        timeout=FINAL_REPLY_SECONDS + 60,
+        marks_point_of_no_return=True,
+        depends_on={"sender": sender, "server": str(URL(server).with_password(None))},
+    )
+    async def send_email(
+        context: Context,
+        to: Annotated[Addresses, pydantic.Field(min_length=1), pydantic.BeforeValidator(_listed)],
+        subject: Annotated[str, pydantic.AfterValidator(_one_line)],
+        body: str,
+        cc: Annotated[Addresses, pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
+        attachments: Annotated[list[str], pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
+    ) -> Result:
+        """Send a plain-text email.
+
+        Args:
+            to: Email addresses.
+            attachments: Names of files in this chat.
+        """
+        contents = await context.store.read(files.contents, context.conversation, attachments)
+        if gone := set(attachments) - set(contents):
+            raise ToolError(f"Not sent: {', '.join(gone)} is no longer kept.")
+        address = bare_address(sender)
+        content = await asyncio.to_thread(
+            compose,
+            sender_name=_parsed(sender).display_name or "",
+            sender=address,
+            to=to,
+            cc=cc,
+            subject=subject,
+            body=body,
+            attachments=contents,
+        )
+        recipients = list(dict.fromkeys([*to, *cc]))
+        refused = await mail_server.send(address, recipients, content, context.point_of_no_return)
+        return _outcome(recipients, refused)
+
+    return send_email
+
+
+def _outcome(recipients: list[str], refused: dict[str, str]) -> Result:
+    accepted = ", ".join(r for r in recipients if r not in refused)
+    if not refused:
+        return Result(f"The mail was sent to {accepted}.")
+    words = {"accepted": accepted, "refused": ", ".join(refused.values())}
+    partly = N_("Sent only to {accepted}. The server refused {refused}.")
+    return Result(partly.format(**words), receipt=_(partly).format(**words))

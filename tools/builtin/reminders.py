@@ -1,0 +1,117 @@
+"""Reminders, scheduled tasks, and the time zone that they go by."""
+
+import datetime
+import itertools
+from functools import partial
+
+from cronsim import CronSimError
+
+from storage import Db, people, reminders
+from storage.reminders import Reminder
+from tools import Context, Result, ToolError, tool
+from tools.support import times
+from tools.support.i18n import N_, _
+
+MOST = 50  # For a person in a conversation.
+LONGEST = 2000
+TASKS_APART = 15 * 60  # Each run of a task costs a turn.
+NO_ZONE = "The user's time zone is unknown. Ask for it, never guess, and call set_timezone."
+
+
+@tool(local=True, guests=True, untrusted=False, schedules=True)
+def set_reminder(context: Context, text: str, at: str = "", cron: str = "") -> Result:
+    """Send the user a text later.
+
+    Args:
+        at: Once: ISO 8601 in the user's time, with no offset. Use Z only for "in 5 minutes".
+        cron: Repeating: five fields.
+    """
+    return Result(commit=partial(_schedule, context, text, at, cron, False))
+
+
+@tool(local=True, untrusted=False, schedules=True, plants=True, title=N_("Schedule this task?"))
+def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
+    """Like set_reminder, but you will carry out the text then."""
+    return Result(commit=partial(_schedule, context, text, at, cron, True))
+
+
+@tool(local=True, guests=True, untrusted=False)
+def set_timezone(context: Context, zone: str) -> Result:
+    """Save the IANA time zone that the user gave."""
+    if not (name := times.find_zone(zone)):
+        raise ToolError("Give a name such as Europe/Berlin.")
+
+    def save(db: Db) -> Result:
+        people.change(db, context.requester.id, zone=name)
+        words = _(
+            "Your time zone is {zone}. It is {time} there.",
+            zone=name,
+            time=times.moment(db.now, name)[:16],
+        )
+        return Result(words, receipt=words)
+
+    return Result(commit=save)
+
+
+def described(reminder: Reminder) -> str:
+    when = times.moment(reminder.due_at, reminder.zone)
+    if reminder.cron:
+        when = _("{time}, repeating ({cron})", time=when, cron=reminder.cron)
+    words = _("🤖 Task {number}: {when}") if reminder.is_task else _("⏰ Reminder {number}: {when}")
+    return f"{words.format(number=reminder.id, when=when)}\n{reminder.text}"
+
+
+def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db: Db) -> Result:
+    author = people.get(db, context.requester.id)
+    if bool(at) == bool(cron) or not 0 < len(text.strip()) <= LONGEST:
+        raise ToolError(f"Give a text of up to {LONGEST} characters, and either at or cron.")
+    if sum(r.author == author.id for r in reminders.of(db, context.conversation)) >= MOST:
+        raise ToolError(f"The user has {MOST} already. /reminders cancels some.")
+    zone = author.zone
+    if at:
+        due_at, zone = _once(at, zone, context.asked_at, db.now)
+    else:
+        due_at = _first(cron, zone, db.now, is_task)
+    values = {"text": text, "cron": cron, "zone": zone, "due_at": due_at, "is_task": is_task}
+    words = described(
+        reminders.add(db, conversation_id=context.conversation, author=author.id, **values)
+    )
+    return Result(
+        f"Set, and shown to the user, who can cancel it with /reminders.\n{words}", receipt=words
+    )
+
+
+def _once(at: str, zone: str, asked_at: float, now: float) -> tuple[float, str]:
+    """A time that has passed only since it was asked for is kept, and comes late."""
+    try:
+        time = datetime.datetime.fromisoformat(at.strip().upper())
+    except ValueError:
+        raise ToolError("Write at like 2027-01-31T08:00.") from None
+    if ":" not in at:
+        raise ToolError("Give a time of day too. Ask the user for it.")
+    if not time.tzinfo and not zone:
+        raise ToolError(NO_ZONE)
+    due_at = time.replace(tzinfo=time.tzinfo or times.zone(zone)).timestamp()
+    if not asked_at - 60 < due_at < now + 100 * 365 * 86400:
+        raise ToolError(f"That is past, or too far off. It is now {times.moment(now, zone)}.")
+    return due_at, zone or times.find_zone(time.tzname() or "") or ""
+
+
+def _first(cron: str, zone: str, now: float, is_task: bool) -> float:
+    if not zone:
+        raise ToolError(NO_ZONE)
+    coming = [now]
+    try:
+        while (
+            len(coming) < 30
+            and len(cron.split()) == 5
+            and (due := times.next_after(cron, zone, coming[-1]))
+        ):
+            coming.append(due)
+    except CronSimError as error:
+        raise ToolError(f"cron is wrong: {error}.") from None
+    if len(coming) < 2:
+        raise ToolError("cron needs five fields, such as 0 8 * * 1-5, and a time that will come.")
+    if is_task and any(b - a < TASKS_APART for a, b in itertools.pairwise(coming[1:])):
+        raise ToolError(f"A task's runs must be {TASKS_APART // 60} minutes apart.")
+    return coming[1]

@@ -1,0 +1,101 @@
+"""Opens the business database, and describes, queries or changes it.
+
+Each function has a process to itself, whose end closes the connection and rolls back.
+"""
+
+import importlib
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+
+import sqlalchemy
+
+from storage.schema import VERSION_TABLE
+from tools import Result, ToolError
+from tools.builtin.sql.tools import dialect_of
+from tools.support.i18n import _
+
+DRIVERS = {
+    "SQLite": ("sqlite", "sqlite"),
+    "PostgreSQL": ("postgres", "postgresql+psycopg"),
+    "MySQL": ("mysql", "mysql+pymysql"),
+    "MariaDB": ("mysql", "mysql+pymysql"),
+}
+ENVIRONMENT = ("PG",)  # libpq's variables, which `isolated` hands to this module alone.
+FEW_TABLES = 12  # Up to this many are listed with their columns.
+
+
+def describe(url: str, seconds: float, table: str) -> Result:
+    inspector = sqlalchemy.inspect(_open(url)[0])
+    schemas: list[str | None] = [None]
+    if inspector.dialect.name == "postgresql":
+        usual = ("information_schema", inspector.default_schema_name)
+        schemas += [schema for schema in inspector.get_schema_names() if schema not in usual]
+    tables = {
+        f"{schema}.{name}" if schema else name: (name, schema)
+        for schema in schemas
+        for name in [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+    }
+    chosen = [name for name in tables if name.lower() == table.lower()]
+    chosen = chosen or [name for name in tables if table.lower() in name.lower()]
+    if not chosen or len(chosen) > FEW_TABLES:
+        names = ", ".join(chosen or tables)
+        return Result(
+            f"Name one of these {len(chosen or tables)} tables to see its columns: {names}"
+        )
+    return Result("\n".join(f"{name}({_columns(inspector, *tables[name])})" for name in chosen))
+
+
+def query(url: str, seconds: float, sql: str, as_file: bool) -> Result:
+    connection, dialect = _open(url)
+    result: Result = dialect.query(connection.connection.driver_connection, sql, seconds, as_file)
+    return result
+
+
+def change(url: str, seconds: float, sql: str, point_of_no_return: Callable[[], None]) -> Result:
+    connection, dialect = _open(url, writing=True)
+    db = connection.connection.driver_connection
+    count = dialect.change(db, sql, seconds, point_of_no_return)
+    words = _("Rows changed: {count}.", count=count) if 0 <= count < 2**63 else ""
+    return Result(f"Done. {words}", receipt=words)
+
+
+def _open(address: str, writing: bool = False) -> tuple[sqlalchemy.Connection, ModuleType]:
+    module, driver = DRIVERS[dialect_of(address) or ""]
+    url = sqlalchemy.make_url(address).set(drivername=driver)
+    try:
+        dialect = importlib.import_module(f"tools.builtin.sql.{module}")
+    except ImportError:
+        raise ToolError("MySQL needs Sayso's `mysql` extra to be installed.") from None
+    if module == "sqlite":
+        path = Path(url.database or "").expanduser().absolute()
+        if not path.is_file():
+            raise ToolError(f"SAYSO_SQL_URL names {path}, which does not exist.")
+        uri = f"{path.as_uri()}?mode={'rw' if writing else 'ro'}"
+        engine = sqlalchemy.create_engine(
+            "sqlite://", creator=lambda: sqlite3.connect(uri, uri=True)
+        )
+    else:
+        engine = sqlalchemy.create_engine(url, connect_args={"connect_timeout": 10})
+    connection = engine.connect()
+    inspector = sqlalchemy.inspect(connection)
+    schemas = inspector.get_schema_names() if module == "postgres" else [None]
+    if any(inspector.has_table(VERSION_TABLE, schema) for schema in schemas):
+        raise ToolError("SAYSO_SQL_URL names a database that holds Sayso's own store.")
+    connection.rollback()
+    return connection, dialect
+
+
+def _columns(inspector: sqlalchemy.Inspector, table: str, schema: str | None) -> str:
+    references = {
+        ours: f" -> {key['referred_table']}.{theirs}"
+        for key in inspector.get_foreign_keys(table, schema)
+        for ours, theirs in zip(key["constrained_columns"], key["referred_columns"], strict=False)
+    }
+    described = []
+    for column in inspector.get_columns(table, schema):
+        kind = "" if isinstance(column["type"], sqlalchemy.types.NullType) else f" {column['type']}"
+        comment = f" /* {column['comment']} */" if column.get("comment") else ""
+        described.append(f"{column['name']}{kind}{references.get(column['name'], '')}{comment}")
+    return ", ".join(described)

@@ -1,0 +1,66 @@
+"""The model's SQL on MySQL and MariaDB, whose driver sends one statement at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pymysql
+from pymysql.constants import ER
+from pymysql.cursors import SSCursor
+
+from tools import Result, ToolError
+from tools.builtin.sql import mysql_guard, rows
+
+ROW_CHANGES = {"insert", "update", "delete", "replace"}
+# Errors that the server finds before it starts on a statement.
+NOT_STARTED = {
+    *(ER.PARSE_ERROR, ER.NO_SUCH_TABLE, ER.BAD_FIELD_ERROR, ER.TABLE_EXISTS_ERROR),
+    *(ER.DUP_FIELDNAME, ER.TABLEACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR),
+}
+# Any table counts, since a trigger or a view can reach one that the statement does not name.
+WITHOUT_ROLLBACK = """
+    SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine)
+    WHERE transactions <> 'YES' AND (table_schema = DATABASE() OR LOWER(table_schema) IN %s)
+"""
+
+
+def query(db: Any, sql: str, seconds: float, as_file: bool) -> Result:
+    cursor = _limited(db, seconds)
+    sql = mysql_guard.checked(cursor, sql)
+    db.rollback()
+    cursor.execute("SET SESSION TRANSACTION READ ONLY")
+    # What is not a query (SET GLOBAL, SHUTDOWN, a compound statement) cannot be explained.
+    cursor.execute(f"EXPLAIN FORMAT=JSON {sql}")
+    cursor.fetchall()
+    cursor.execute(sql)
+    return rows.present([column[0] for column in cursor.description or ()], cursor, as_file)
+
+
+def change(db: Any, sql: str, seconds: float, point_of_no_return: Callable[[], None]) -> int:
+    cursor = _limited(db, seconds)
+    words = mysql_guard.words(sql) or [""]
+    cursor.execute(WITHOUT_ROLLBACK, (words,))
+    can_roll_back = not cursor.fetchall() and words[0] in ROW_CHANGES
+    db.begin()
+    if not can_roll_back:
+        point_of_no_return()
+    try:
+        count = int(cursor.execute(sql))
+    except pymysql.Error as error:
+        # A procedure, a block or a trigger can meet the same errors halfway.
+        if words[0] in ("create", "alter", "truncate") and error.args[0] in NOT_STARTED:
+            raise ToolError(str(error)) from None
+        raise
+    if can_roll_back:
+        point_of_no_return()
+    db.commit()
+    return count
+
+
+def _limited(db: Any, seconds: float) -> Any:
+    cursor = db.cursor(SSCursor)
+    if "MariaDB" in db.get_server_info():
+        cursor.execute(f"SET SESSION max_statement_time = {seconds}")
+    else:
+        cursor.execute(f"SET SESSION max_execution_time = {seconds * 1000:.0f}")
+    db.rollback()
+    return cursor

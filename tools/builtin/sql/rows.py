@@ -1,0 +1,74 @@
+"""A query's rows, for the model or as a file: exact, and honest about being cut."""
+
+import datetime
+import decimal
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tools import File, Result
+from tools.support import csv_file
+from tools.support.i18n import _
+
+MOST_ROWS, MOST_CHARACTERS = 200, 15_000
+MOST_FILE_ROWS, MOST_FILE_CHARACTERS = 100_000, 12_000_000
+SAMPLE = 5
+
+Rows = Iterable[Sequence[Any]]
+
+
+def most(as_file: bool) -> int:
+    """How many rows to fetch: one more than is shown, to learn whether there are more."""
+    return 1 + (MOST_FILE_ROWS if as_file else MOST_ROWS)
+
+
+def present(names: Sequence[str], rows: Rows, as_file: bool) -> Result:
+    room, cut = MOST_FILE_CHARACTERS if as_file else MOST_CHARACTERS, False
+    kept: list[Sequence[Any]] = []
+    lines = []
+    for row in itertools.islice(rows, most(as_file)):
+        line = literal(row)
+        room -= len(line)
+        if cut := room < 0 or len(kept) == most(as_file) - 1:
+            break
+        kept.append(row)
+        lines.append(line)
+    count = f"{len(kept)} row{'s' * (len(kept) != 1)}."
+    if cut:
+        count = f"CUT after {count} There is more: aggregate or narrow the query"
+        count += "." if as_file else ", or use as_file."
+    if not as_file:
+        return Result("\n".join([literal(names), *lines, count]))
+    file = File("result.csv", csv_file.to_bytes([names, *(map(_cell, row) for row in kept)]))
+    sample = "\n".join([literal(names), *lines[:SAMPLE]])[:MOST_CHARACTERS]
+    warning = _("The file holds only the first {count} rows.", count=len(kept)) if cut else ""
+    return Result(f"{count} It begins:\n{sample}", files=[file], receipt=warning)
+
+
+def literal(value: Any) -> str:
+    """JSON, with decimals to their last digit."""
+    match value:
+        case list() | tuple():
+            return f"[{', '.join(map(literal, value))}]"
+        case dict():
+            return f"{{{', '.join(f'{literal(k)}: {literal(v)}' for k, v in value.items())}}}"
+        case decimal.Decimal():
+            return f"{value:f}"
+        case None | bool() | int() | float():
+            return json.dumps(value)
+    return json.dumps(_text(value), ensure_ascii=False)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes | memoryview):
+        return f"0x{value.hex()}"
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+
+
+def _cell(value: Any) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, decimal.Decimal):
+        return csv_file.Numeral(f"{value:f}")
+    return literal(value) if isinstance(value, list | dict) else _text(value)

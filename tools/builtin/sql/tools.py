@@ -1,0 +1,82 @@
+"""The tools for the business database."""
+
+import os
+from collections.abc import Awaitable, Callable
+
+import sqlalchemy
+
+from tools import Context, Field, Result, Tool, tool
+from tools.support import worker
+from tools.support.i18n import N_
+
+SECONDS = 20  # For a statement. The process that runs it gets a little more.
+LOOKING = N_("Asking the database…")
+DIALECTS = {"sqlite": "SQLite", "postgres": "PostgreSQL", "postgresql": "PostgreSQL"}
+DIALECTS |= {"mysql": "MySQL", "mariadb": "MariaDB"}
+
+# Where libpq looks for what the URL leaves out.
+PG_ADDRESS = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE")
+
+
+def dialect_of(url: str) -> str | None:
+    return DIALECTS.get(url.partition("://")[0].partition("+")[0].lower())
+
+
+def server_of(url: str) -> str:
+    """Which database the URL leads to, and as whom, without any password."""
+    try:
+        parts = sqlalchemy.make_url(url)
+    except (ValueError, sqlalchemy.exc.ArgumentError):
+        return ""  # It leads nowhere, as `sayso doctor` and each call will say.
+    query = {name: value for name, value in parts.query.items() if "passw" not in name.lower()}
+    if dialect_of(url) == "PostgreSQL":
+        query |= {name: os.environ[name] for name in PG_ADDRESS if name in os.environ}
+    return str(
+        sqlalchemy.URL.create(
+            parts.drivername, parts.username, None, parts.host, parts.port, parts.database, query
+        )
+    )
+
+
+def database_tools(url: str, writable: bool) -> list[Tool]:
+    depends_on = {"server": server_of(url)}
+
+    async def run(
+        function: str, *arguments: object, mark: Callable[[], Awaitable[None]] | None = None
+    ) -> Result:
+        name = f"tools.builtin.sql.business:{function}"
+        result: Result = await worker.run(
+            name, url, SECONDS, *arguments, seconds=SECONDS + 15, point_of_no_return=mark
+        )
+        return result
+
+    @tool(read_only=True, status=LOOKING, depends_on=depends_on)
+    async def describe_database(table: str = "") -> Result:
+        """List the business database's tables, or show one table's columns. Do this before SQL."""
+        return await run("describe", table)
+
+    @tool(
+        read_only=True,
+        status=LOOKING,
+        depends_on=depends_on,
+        description=f"Run one {dialect_of(url)} SELECT on the business database.",
+    )
+    async def query_database(sql: str, as_file: bool = False) -> Result:
+        """
+        Args:
+            as_file: Send the rows to the chat as CSV.
+        """
+        return await run("query", sql, as_file)
+
+    @tool(
+        needs_admin=True,
+        marks_point_of_no_return=True,
+        depends_on=depends_on,
+        title=N_("Change the database?"),
+        card=lambda arguments: [Field("", arguments["sql"], block=True)],
+    )
+    async def change_database(context: Context, sql: str) -> Result:
+        """Run one SQL statement that changes the business database."""
+        return await run("change", sql, mark=context.point_of_no_return)
+
+    return [describe_database, query_database, *([change_database] if writable else [])]

@@ -1,0 +1,92 @@
+"""Fetches a URL that a stranger may have chosen: public addresses only, and within limits."""
+
+import asyncio
+import ipaddress
+import socket
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+import aiohttp
+from yarl import URL
+
+from tools import ToolError
+from tools.support.http import new_session, proxy_for, read_at_most
+
+SECONDS = 20
+MOST_REDIRECTS = 5
+LARGEST = 20 << 20  # After decompression.
+# These carry an IPv4 address in their last 32 bits, and may be routed to it.
+CARRIERS = [ipaddress.ip_network(net) for net in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
+
+
+class Page(NamedTuple):
+    url: str
+    kind: str
+    charset: str | None
+    content: bytes
+
+
+def is_public(text: str) -> bool:
+    address = ipaddress.ip_address(text)
+    if isinstance(address, ipaddress.IPv6Address):
+        if any(address in carrier for carrier in CARRIERS):
+            address = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
+        elif address.sixtofour or address.teredo or address.is_site_local:
+            return False
+    return address.is_global and not address.is_multicast and not address.is_reserved
+
+
+def parse(text: str) -> URL:
+    try:
+        url = URL(text.strip() if "://" in text else f"https://{text.strip()}")
+        if url.scheme in ("http", "https") and url.host:
+            return url.with_fragment(None)
+    except ValueError:
+        pass
+    raise ToolError("Only http:// and https:// addresses can be read.")
+
+
+async def fetch(address: str, allowed_hosts: Sequence[str]) -> Page:
+    url = parse(address)
+    try:
+        async with asyncio.timeout(SECONDS):
+            for _hop in range(MOST_REDIRECTS + 1):
+                names = (url.host or "", f"{url.host}:{url.port}")
+                allowed = any(fnmatchcase(name, host) for name in names for host in allowed_hosts)
+                async with (
+                    await _session(url, allowed) as session,
+                    session.get(url, allow_redirects=False) as response,
+                ):
+                    if response.status // 100 != 3 or "Location" not in response.headers:
+                        return await _read(url, response)
+                    url = parse(str(url.join(URL(response.headers["Location"]))))
+    except TimeoutError:
+        raise ToolError(f"The page did not arrive within {SECONDS} seconds.") from None
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        raise ToolError(f"The page cannot be fetched: {error}") from error
+    raise ToolError(f"The page redirects more than {MOST_REDIRECTS} times.")
+
+
+async def _session(url: URL, allowed: bool) -> aiohttp.ClientSession:
+    def check(address: Any) -> None:
+        if not allowed and not is_public(address[0]):
+            raise ToolError(f"{url.host} is a private address, which may not be read.")
+
+    def checked_socket(info: Any) -> socket.socket:
+        check(info[4])  # The very address that is connected to, so DNS cannot change its mind.
+        return socket.socket(*info[:3])
+
+    if not (proxy := proxy_for(url)):
+        return new_session(None, socket_factory=checked_socket)
+    if not allowed:
+        for info in await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port):
+            check(info[4])
+    return new_session(proxy)
+
+
+async def _read(url: URL, response: aiohttp.ClientResponse) -> Page:
+    if not response.ok:
+        raise ToolError(f"The server answered {response.status}.")
+    content = await read_at_most(response, LARGEST)
+    return Page(str(url), response.content_type, response.charset, content)
