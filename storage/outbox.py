@@ -13,7 +13,7 @@ BATCH = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Letter:
+class Outgoing:
     id: int
     chat: int
     topic: int
@@ -28,7 +28,7 @@ class Letter:
 
 _ADD = insert(outbox)
 _WAITING = (
-    select(*columns(outbox, Letter), func.coalesce(outbox.c.message_id, cards.c.message_id))
+    select(*columns(outbox, Outgoing), func.coalesce(outbox.c.message_id, cards.c.message_id))
     .select_from(outbox.outerjoin(cards))
     .where(outbox.c.platform == bindparam("platform"), outbox.c.chat == bindparam("chat"))
     .order_by(outbox.c.id)
@@ -44,11 +44,11 @@ def add(db: Db, address: Address, body: dict[str, Any], **more: Any) -> None:
     db.wake(Lane.OUTBOX, address.chat)
 
 
-def waiting(db: Db, platform: str, chat: int) -> list[Letter]:
-    return db.all(Letter, _WAITING, platform=platform, chat=chat)
+def waiting(db: Db, platform: str, chat: int) -> list[Outgoing]:
+    return db.all(Outgoing, _WAITING, platform=platform, chat=chat)
 
 
-def advance(db: Db, letter: Letter, message_id: int, parts_sent: int) -> None:
+def advance(db: Db, letter: Outgoing, message_id: int, parts_sent: int) -> None:
     db.run(
         update(outbox).where(outbox.c.id == letter.id).values(parts_sent=parts_sent, in_doubt=False)
     )
@@ -58,13 +58,13 @@ def advance(db: Db, letter: Letter, message_id: int, parts_sent: int) -> None:
         )
 
 
-def doubt(db: Db, letter: Letter | None = None) -> None:
+def doubt(db: Db, letter: Outgoing | None = None) -> None:
     """This letter's next part may have arrived; with none named, every letter's."""
     chosen = [outbox.c.id == letter.id] if letter else []
     db.run(update(outbox).where(*chosen).values(in_doubt=True))
 
 
-def remove(db: Db, letter: Letter, message_id: int | None = None) -> None:
+def remove(db: Db, letter: Outgoing, message_id: int | None = None) -> None:
     """`message_id` is the last part's, if the letter was delivered."""
     db.run(_REMOVE, letter=letter.id)
     if letter.card_id is not None and message_id is not None:

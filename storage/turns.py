@@ -61,7 +61,7 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
-class Due:
+class NextTurn:
     """The turn that a conversation must deal with next."""
 
     conversation: Conversation
@@ -119,14 +119,14 @@ def get(db: Db, turn_id: int) -> Turn:
     return db.one(Turn, select(*_TURN).where(turns.c.id == turn_id))
 
 
-def due(db: Db, conversation_id: int) -> Due | None:
+def due(db: Db, conversation_id: int) -> NextTurn | None:
     rows = db.run(_DUE, conversation=conversation_id, today=usage.today(db)).all()
     if not rows:
         return None
     row, person = rows[0], len(conversations.COLUMNS)
     turn = person + len(_PERSON)
     parts = Conversation(*row[:person]), Person(*row[person:turn]), Turn(*row[turn:-2])
-    return Due(*parts, len(rows) == 1, *row[-2:])
+    return NextTurn(*parts, len(rows) == 1, *row[-2:])
 
 
 def latest_due(db: Db, conversation: Conversation) -> Turn | None:

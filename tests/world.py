@@ -104,8 +104,8 @@ class World:
             mock.patch.object(
                 store, "time", SimpleNamespace(time=lambda: time.time() + self.later)
             ),
-            mock.patch.object(app, "PATIENCE", 0),
-            mock.patch.object(app, "IN_FLIGHT_PATIENCE", 0),
+            mock.patch.object(app, "STOP_SECONDS", 0),
+            mock.patch.object(app, "IN_FLIGHT_SECONDS", 0),
         ):
             async with app.App.open(configured) as opened:
                 self.app = opened

@@ -3,8 +3,8 @@
 from bot import metrics
 from bot.agent import prompt
 from bot.agent.presence import Presence
-from bot.agent.turn_view import Situation
-from bot.model import Answer, Model, ModelError, Trouble
+from bot.agent.turn_view import TurnView
+from bot.model import Answer, Failure, Model, ModelError
 from storage.conversations import Conversation
 from tools import Tool
 
@@ -20,23 +20,23 @@ class Asker:
     def budget(self, conversation: Conversation) -> int:
         return self._learnt.get(conversation.model, self._most)
 
-    async def ask(self, now: Situation, tools: list[Tool]) -> Answer:
-        asked = prompt.build(self._persona, now, tools, self.budget(now.due.conversation))
+    async def ask(self, view: TurnView, tools: list[Tool]) -> Answer:
+        asked = prompt.build(self._persona, view, tools, self.budget(view.due.conversation))
         with (
-            self._presence.working(now.due.conversation.address) as progress,
+            self._presence.working(view.due.conversation.address) as progress,
             metrics.timed("model"),
         ):
             while True:
                 try:
                     return await self._model.answer(asked, progress)
                 except ModelError as error:
-                    if error.trouble != Trouble.TOO_LONG:
+                    if error.failure != Failure.TOO_LONG:
                         raise
                     size = prompt.tokens(asked.messages)
                     fitting = min(
-                        self.budget(now.due.conversation), max(SMALLEST_BUDGET, size * 3 // 4)
+                        self.budget(view.due.conversation), max(SMALLEST_BUDGET, size * 3 // 4)
                     )
-                    self._learnt[now.due.conversation.model] = fitting
-                    asked = prompt.build(self._persona, now, tools, size // 2, clip=True)
+                    self._learnt[view.due.conversation.model] = fitting
+                    asked = prompt.build(self._persona, view, tools, size // 2, clip=True)
                     if prompt.tokens(asked.messages) > 0.9 * size:
                         raise

@@ -12,7 +12,7 @@ from bot.chat.events import Attachment
 from bot.chat.messages import tell
 from bot.model import Model, ModelError
 from storage import Db, NoRoom, Store, conversations, files, turns
-from storage.turns import Due
+from storage.turns import NextTurn
 from tools import File, OutcomeUnknown, ToolError
 from tools.support import worker
 from tools.support.i18n import _, speaking
@@ -37,7 +37,7 @@ class Attachments:
     presence: Presence
     model: Model
 
-    async def take_next(self, due: Due) -> None:
+    async def take_next(self, due: NextTurn) -> None:
         assert due.turn.attachments
         attachment = Attachment(*due.turn.attachments[0])
         with speaking(due.requester.language):
@@ -49,7 +49,7 @@ class Attachments:
         except NoRoom:
             await self.store.write(_record, due, attachment, Taken(fault=keeping.NO_ROOM))
 
-    async def _take(self, due: Due, attachment: Attachment) -> Taken:
+    async def _take(self, due: NextTurn, attachment: Attachment) -> Taken:
         if attachment.size > LARGEST:
             return Taken(fault=_(TOO_LARGE))
         content = None
@@ -64,7 +64,7 @@ class Attachments:
                 fault=_("The transcription service did not take it. Please write instead.")
             )
 
-    async def _read(self, due: Due, attachment: Attachment, content: bytes) -> Any:
+    async def _read(self, due: NextTurn, attachment: Attachment, content: bytes) -> Any:
         if attachment.kind == "photo":
             return None
         if attachment.kind in ("voice", "recording"):
@@ -77,7 +77,7 @@ class Attachments:
         return await worker.run("tools.builtin.files.reading:read", *arguments, seconds=SECONDS)
 
 
-def _record(db: Db, due: Due, attachment: Attachment, taken: Taken) -> None:
+def _record(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> None:
     if not conversations.if_any(db, due.conversation.id) or turns.get(db, due.turn.id) != due.turn:
         return
     with speaking(due.requester.language):
@@ -89,7 +89,7 @@ def _record(db: Db, due: Due, attachment: Attachment, taken: Taken) -> None:
         tell(db, due.conversation.address, scrub(notice))
 
 
-def _add_to_turn(db: Db, due: Due, attachment: Attachment, taken: Taken) -> str:
+def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> str:
     """Returns what the sender is to be told."""
     turn, kind, reading = due.turn, attachment.kind, taken.reading
     rest = (turn.attachments or [])[1:] or None

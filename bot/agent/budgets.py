@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bot.agent import failures
-from bot.agent.turn_view import Situation
+from bot.agent.turn_view import TurnView
 from storage import Db
 from storage.people import Role
 from tools.support.i18n import N_
@@ -19,13 +19,13 @@ class Budgets:
     each: int  # For a person who is not an admin.
     total: int
 
-    def spent(self, now: Situation, more: int = 0) -> str | None:
+    def spent(self, view: TurnView, more: int = 0) -> str | None:
         """Words for the budget that is used up, if one is."""
-        if now.due.spent_by_all + more >= self.total:
+        if view.due.spent_by_all + more >= self.total:
             return ALL_SPENT
-        return OWN_SPENT if now.role != Role.ADMIN and now.due.spent + more >= self.each else None
+        return OWN_SPENT if view.role != Role.ADMIN and view.due.spent + more >= self.each else None
 
-    def refuse(self, db: Db, now: Situation, words: str) -> None:
-        failures.end(db, now.due, words)
+    def refuse(self, db: Db, view: TurnView, words: str) -> None:
+        failures.end(db, view.due, words)
         if words == ALL_SPENT:
-            failures.alert_admins(db, "budget", words, told=now.due.conversation.chat)
+            failures.alert_admins(db, "budget", words, told=view.due.conversation.chat)

@@ -2,63 +2,63 @@
 
 import logging
 
-from bot.agent.turn_view import Situation
+from bot.agent.turn_view import TurnView
 from bot.chat.messages import tell
-from bot.model import ModelError, Trouble
+from bot.model import Failure, ModelError
 from storage import Db, marks, people, turns
 from storage.conversations import TELEGRAM, Address
-from storage.turns import Due
+from storage.turns import NextTurn
 from tools.support.i18n import N_, _, speaking
 
 log = logging.getLogger(__name__)
 
 EXPLANATIONS = {
-    Trouble.KEY: N_("The model server refused my API key. An admin must correct OPENAI_API_KEY."),
-    Trouble.QUOTA: N_("The model account's quota is spent. An admin must add credit."),
-    Trouble.NO_SUCH_MODEL: N_(
+    Failure.KEY: N_("The model server refused my API key. An admin must correct OPENAI_API_KEY."),
+    Failure.QUOTA: N_("The model account's quota is spent. An admin must add credit."),
+    Failure.NO_SUCH_MODEL: N_(
         "The model server does not have my model. An admin must check OPENAI_MODEL and "
         "OPENAI_BASE_URL."
     ),
-    Trouble.TOO_LONG: N_("That is too long for the model. Please send less at once."),
-    Trouble.REFUSED: N_("The model server refused that request. The reason is in my log."),
-    Trouble.UNAVAILABLE: N_("The model is not answering just now. Please try again in a while."),
+    Failure.TOO_LONG: N_("That is too long for the model. Please send less at once."),
+    Failure.REFUSED: N_("The model server refused that request. The reason is in my log."),
+    Failure.UNAVAILABLE: N_("The model is not answering just now. Please try again in a while."),
 }
-FOR_ADMINS = (Trouble.KEY, Trouble.QUOTA, Trouble.NO_SUCH_MODEL)
+FOR_ADMINS = (Failure.KEY, Failure.QUOTA, Failure.NO_SUCH_MODEL)
 
 
-def explain(db: Db, now: Situation, error: ModelError) -> None:
-    log.warning("The model failed (%s): %s", error.trouble.name, error)
-    if error.trouble == Trouble.BLIND:
-        _go_on_without_pictures(db, now)
+def explain(db: Db, view: TurnView, error: ModelError) -> None:
+    log.warning("The model failed (%s): %s", error.failure.name, error)
+    if error.failure == Failure.BLIND:
+        _go_on_without_pictures(db, view)
     else:
-        end(db, now.due, EXPLANATIONS[error.trouble])
-        if now.due.conversation.platform == TELEGRAM:
-            alert_if_lasting(db, error.trouble, told=now.due.conversation.chat)
+        end(db, view.due, EXPLANATIONS[error.failure])
+        if view.due.conversation.platform == TELEGRAM:
+            alert_if_lasting(db, error.failure, told=view.due.conversation.chat)
 
 
-def alert_if_lasting(db: Db, trouble: Trouble, told: int | None = None) -> None:
-    if trouble in FOR_ADMINS:
-        alert_admins(db, trouble.name, EXPLANATIONS[trouble], told)
+def alert_if_lasting(db: Db, failure: Failure, told: int | None = None) -> None:
+    if failure in FOR_ADMINS:
+        alert_admins(db, failure.name, EXPLANATIONS[failure], told)
 
 
-def _go_on_without_pictures(db: Db, now: Situation) -> None:
-    turns.drop_pictures(db, [turn.id for turn in now.history if turn.pictures])
-    if now.turn.pictures and turns.extend(db, now.turn, context="(You cannot see pictures.)"):
-        with speaking(now.due.requester.language):
-            tell(db, now.due.conversation.address, _("This model cannot see pictures."))
-        if not now.turn.text:
-            turns.end(db, turns.get(db, now.turn.id))
+def _go_on_without_pictures(db: Db, view: TurnView) -> None:
+    turns.drop_pictures(db, [turn.id for turn in view.history if turn.pictures])
+    if view.turn.pictures and turns.extend(db, view.turn, context="(You cannot see pictures.)"):
+        with speaking(view.due.requester.language):
+            tell(db, view.due.conversation.address, _("This model cannot see pictures."))
+        if not view.turn.text:
+            turns.end(db, turns.get(db, view.turn.id))
 
 
-def give_up(db: Db, due: Due) -> None:
+def give_up(db: Db, due: NextTurn) -> None:
     end(db, due, N_("I stopped, because I was getting nowhere. Please put it another way."))
 
 
-def set_aside(db: Db, due: Due) -> None:
+def set_aside(db: Db, due: NextTurn) -> None:
     end(db, due, N_("Something went wrong with that message, so I have set it aside."))
 
 
-def end(db: Db, due: Due, words: str) -> None:
+def end(db: Db, due: NextTurn, words: str) -> None:
     if turns.end(db, due.turn, "failed"):
         with speaking(due.requester.language):
             tell(db, due.conversation.address, _(words))

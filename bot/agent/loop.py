@@ -16,14 +16,14 @@ from bot.agent.budgets import Budgets
 from bot.agent.preparing import Prepared, prepare
 from bot.agent.proposals import Proposals
 from bot.agent.summaries import Summaries
-from bot.agent.turn_view import GATHERING, Situation
+from bot.agent.turn_view import GATHERING, TurnView
 from bot.approval.policy import Policy
 from bot.approval.roles import ADMITTED
 from bot.chat.messages import tell
 from bot.model import Answer, ModelError
 from storage import Db, Lane, Store, cards, turns, usage
 from storage.calls import UNDER_WAY
-from storage.turns import Due, Kind, Turn
+from storage.turns import Kind, NextTurn, Turn
 from tools.support.i18n import speaking
 
 log = logging.getLogger(__name__)
@@ -43,29 +43,29 @@ class Agent:
     asker: Asker
     proposals: Proposals
     summaries: Summaries
-    obey: Callable[[Db, Due], None]  # Carries out a command that waited its turn.
+    obey: Callable[[Db, NextTurn], None]  # Carries out a command that waited its turn.
     _moves: dict[int, asyncio.Timeout] = dataclasses.field(default_factory=dict)
 
     async def advance(self, conversation_id: int) -> None:
         attempts: Counter[int] = Counter()
         more = True
         while more:
-            now = None
+            view = None
             try:
                 async with asyncio.timeout(None) as move:
                     self._moves[conversation_id] = move
-                    now = await self.store.read(turn_view.load, conversation_id)
-                    ours = now is not None and now.due.conversation.platform == self.platform
-                    more = now is not None and ours and await self._move(now)
+                    view = await self.store.read(turn_view.load, conversation_id)
+                    ours = view is not None and view.due.conversation.platform == self.platform
+                    more = view is not None and ours and await self._move(view)
             except Exception:
                 if move.expired():
                     continue
-                if now is None:
+                if view is None:
                     raise
-                log.exception("Turn %d failed.", now.turn.id)
-                attempts[now.turn.id] += 1
-                if attempts[now.turn.id] >= MOST_FAILURES:
-                    await self.store.write(failures.set_aside, now.due)
+                log.exception("Turn %d failed.", view.turn.id)
+                attempts[view.turn.id] += 1
+                if attempts[view.turn.id] >= MOST_FAILURES:
+                    await self.store.write(failures.set_aside, view.due)
             finally:
                 self._moves.pop(conversation_id, None)
 
@@ -74,43 +74,43 @@ class Agent:
         if (move := self._moves.get(conversation_id)) and not move.expired():
             move.reschedule(0)
 
-    async def _move(self, now: Situation) -> bool:
+    async def _move(self, view: TurnView) -> bool:
         """Make the turn's next move. False when there is no more to do until the next wake."""
-        due, write = now.due, self.store.write
-        latest = now.turn.steps[-1].calls if now.turn.steps else []
-        forfeit = due.turn.kind == Kind.TASK and not self.policy.allows_tasks(now.role)
-        if now.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
+        due, write = view.due, self.store.write
+        latest = view.turn.steps[-1].calls if view.turn.steps else []
+        forfeit = due.turn.kind == Kind.TASK and not self.policy.allows_tasks(view.role)
+        if view.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
             await write(turns.end, due.turn)
         elif due.turn.kind == Kind.COMMAND:
             await write(self.obey, due)
-        elif 0 < (wait := now.gathering_until - self.store.clock()) <= GATHERING:
+        elif 0 < (wait := view.gathering_until - self.store.clock()) <= GATHERING:
             await asyncio.sleep(min(wait, 1))
         elif any(call.state in UNDER_WAY and call.request_id is None for call in latest):
             return False
         elif any(call.request_id is not None for call in latest):  # A turn ends at its cards.
             await write(turns.end, due.turn)
-        elif len(now.turn.steps) >= MOST_ROUNDS or _repeats(now.turn) >= MOST_REPEATS:
+        elif len(view.turn.steps) >= MOST_ROUNDS or _repeats(view.turn) >= MOST_REPEATS:
             await write(failures.give_up, due)
-        elif spent := self.budgets.spent(now):
-            await write(self.budgets.refuse, now, spent)
+        elif spent := self.budgets.spent(view):
+            await write(self.budgets.refuse, view, spent)
         elif due.turn.attachments:
             await self.attachments.take_next(due)
         else:
-            tools = self.policy.offered(now.role)
+            tools = self.policy.offered(view.role)
             try:
-                answer = await self.asker.ask(now, tools)
+                answer = await self.asker.ask(view, tools)
             except ModelError as error:
-                await write(failures.explain, now, error)
+                await write(failures.explain, view, error)
             else:
-                await write(self._record, now, answer, await prepare(now, tools, answer.calls))
+                await write(self._record, view, answer, await prepare(view, tools, answer.calls))
                 if not answer.calls:
                     metrics.observe("turn", self.store.clock() - due.turn.at)
                 return bool(answer.calls) or not due.is_last
         return True
 
-    def _record(self, db: Db, now: Situation, answer: Answer, made: list[Prepared]) -> None:
+    def _record(self, db: Db, view: TurnView, answer: Answer, made: list[Prepared]) -> None:
         """The answer, its calls and what the chat will see of them commit together."""
-        due = now.due
+        due = view.due
         usage.add(db, due.requester.id, answer.model, **dataclasses.asdict(answer.usage))
         if answer.in_place_of:
             failures.alert_if_lasting(db, answer.in_place_of)
@@ -120,10 +120,10 @@ class Agent:
         with speaking(due.requester.language):
             if answer.text or not answer.calls:
                 cards.bury(db, due.conversation.address)
-                tell(db, due.conversation.address, reply.of(now, answer))
+                tell(db, due.conversation.address, reply.of(view, answer))
             if answer.calls:
-                self.proposals.consider(db, now, step_id, made)
-            elif self.summaries.is_due(now, answer):
+                self.proposals.consider(db, view, step_id, made)
+            elif self.summaries.is_due(view, answer):
                 db.wake(Lane.SUMMARY, due.conversation.id)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from bot.agent.turn_view import Situation
+from bot.agent.turn_view import TurnView
 from bot.approval import fingerprints
 from bot.approval.card_content import lay_out
 from bot.model import NewCall
@@ -37,13 +37,13 @@ class Prepared:
 
 
 async def prepare(
-    now: Situation, offered: Sequence[Tool], made: Sequence[NewCall]
+    view: TurnView, offered: Sequence[Tool], made: Sequence[NewCall]
 ) -> list[Prepared]:
-    tools = {} if now.turn.tool_choice == "" else {tool.name: tool for tool in offered}
+    tools = {} if view.turn.tool_choice == "" else {tool.name: tool for tool in offered}
     prepared = []
     for place, new in enumerate(made):
         try:
-            tool = _usable_tool(now, tools, new, place)
+            tool = _usable_tool(view, tools, new, place)
             check = partial(_checked, tool, new)
             prepared.append(await _apart(check) if tool.plugin else check())
         except InvalidArguments as error:
@@ -61,7 +61,7 @@ async def _apart(check: partial[Prepared]) -> Prepared:
     return prepared
 
 
-def _usable_tool(now: Situation, tools: dict[str, Tool], new: NewCall, place: int) -> Tool:
+def _usable_tool(view: TurnView, tools: dict[str, Tool], new: NewCall, place: int) -> Tool:
     if place >= MOST_CALLS:
         raise InvalidArguments(f"Make at most {MOST_CALLS} calls at once.")
     if not (tool := tools.get(new.name)):
@@ -69,15 +69,15 @@ def _usable_tool(now: Situation, tools: dict[str, Tool], new: NewCall, place: in
         raise InvalidArguments(f"There is no tool named {new.name} here. {others[:1000]}")
     if new.fault:
         raise InvalidArguments(new.fault)
-    if tool.schedules and now.turn.unattended:
+    if tool.schedules and view.turn.unattended:
         raise InvalidArguments("A scheduled task cannot schedule anything.")
-    if now.turn.kind == Kind.RETRY and not tool.read_only and _used_before(now, tool):
+    if view.turn.kind == Kind.RETRY and not tool.read_only and _used_before(view, tool):
         raise InvalidArguments("This message has had that done already. It is not done twice.")
     return tool
 
 
-def _used_before(now: Situation, tool: Tool) -> bool:
-    *earlier, turn = now.history
+def _used_before(view: TurnView, tool: Tool) -> bool:
+    *earlier, turn = view.history
     since = (past for past in earlier if past.id >= (turn.about or 0))
     made = (call for past in since for step in past.steps for call in step.calls)
     return any(

@@ -5,7 +5,7 @@ import datetime
 import functools
 from collections.abc import Container, Sequence
 
-from bot.agent.turn_view import Situation
+from bot.agent.turn_view import TurnView
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call, State
 from storage.conversations import Conversation
@@ -49,23 +49,23 @@ Messages = list[User | Assistant]
 
 
 def build(
-    persona: str, now: Situation, tools: Sequence[Tool], budget: int, clip: bool = False
+    persona: str, view: TurnView, tools: Sequence[Tool], budget: int, clip: bool = False
 ) -> Prompt:
     """Earlier turns are kept whole or left out. With `clip`, this turn's results are cut to fit."""
-    (*earlier, turn), conversation = now.history, now.due.conversation
+    (*earlier, turn), conversation = view.history, view.due.conversation
     # A guest sees the results of only those tools that guests have.
-    visible = {tool.name for tool in tools} if now.role == Role.GUEST else None
+    visible = {tool.name for tool in tools} if view.role == Role.GUEST else None
     memory = _memory(conversation)
-    present = [*_overheard(now.overheard, budget // 3), *_messages(now, turn)]
+    present = [*_overheard(view.overheard, budget // 3), *_messages(view, turn)]
     if clip and tokens(present) > budget:
         present = _clipped(present, budget)
     room, kept = budget - tokens(memory) - tokens(present), [present]
-    retried = {later.about for later in now.history if later.kind == Kind.RETRY}
+    retried = {later.about for later in view.history if later.kind == Kind.RETRY}
     for past in reversed(earlier):
         had, room = room, room - weight(past)
         if room >= 0 or past.id == turn.about or past is earlier[-1]:
             again = past.id in retried or (past.kind == Kind.RETRY and past.about == turn.about)
-            messages = _messages(now, past, visible, without_answer=again)
+            messages = _messages(view, past, visible, without_answer=again)
             # A follow-up needs the turn before it, even if not all of its results fit.
             messages = messages if room >= 0 else _clipped(messages, had // 2)
             if room >= 0 or past.id == turn.about or tokens(messages) <= had:
@@ -76,7 +76,7 @@ def build(
     return Prompt(
         "\n\n".join(filter(None, system)),
         [message for messages in [memory, *reversed(kept)] for message in messages],
-        _listed(now, tools, must_call),
+        _listed(view, tools, must_call),
         must_call,
         conversation.model,
     )
@@ -104,12 +104,12 @@ def _size(said: User | Assistant | Step) -> int:
     return 12 + len(said.text.encode()) + of_calls
 
 
-def _listed(now: Situation, tools: Sequence[Tool], must_call: str | None) -> list[Tool]:
+def _listed(view: TurnView, tools: Sequence[Tool], must_call: str | None) -> list[Tool]:
     # Some servers ignore a forced choice, but they cannot call a tool that is not listed.
-    if must_call or now.turn.tool_choice == "":
+    if must_call or view.turn.tool_choice == "":
         return [tool for tool in tools if tool.name == must_call]
-    has_files = now.due.conversation.has_files
-    return finder.listed([tool for tool in tools if has_files or not tool.with_files], now.history)
+    has_files = view.due.conversation.has_files
+    return finder.listed([tool for tool in tools if has_files or not tool.with_files], view.history)
 
 
 def _memory(conversation: Conversation) -> Messages:
@@ -121,7 +121,7 @@ def _memory(conversation: Conversation) -> Messages:
 
 
 def _messages(
-    now: Situation, turn: Turn, visible: Container[str] | None = None, without_answer: bool = False
+    view: TurnView, turn: Turn, visible: Container[str] | None = None, without_answer: bool = False
 ) -> Messages:
     text = quoted(f"{turn.speaker} says", turn.text) if turn.speaker else turn.text
     notes = [
@@ -130,7 +130,7 @@ def _messages(
         # Each turn carries its own time, so the clock comes last and earlier bytes never change.
         f"(Sent {_moment(turn.at, turn.zone)})",
     ]
-    pictures = [now.pictures[name] for name in turn.pictures or () if name in now.pictures]
+    pictures = [view.pictures[name] for name in turn.pictures or () if name in view.pictures]
     messages: Messages = [User("\n".join(filter(None, [turn.context, text, *notes])), pictures)]
     withholding = False
     for step in turn.steps:

@@ -6,7 +6,7 @@ from typing import Any
 
 import storage.cards
 from bot.agent.preparing import Prepared
-from bot.agent.turn_view import Situation
+from bot.agent.turn_view import TurnView
 from bot.approval import fingerprints, guard, outcomes, showing
 from bot.approval.policy import NEVER, Policy, Verdict, asking
 from bot.approval.roles import role_of
@@ -28,11 +28,11 @@ class Proposals:
     policy: Policy
     lifetime: float  # Of a request, in seconds.
 
-    def consider(self, db: Db, now: Situation, step_id: int, made: Sequence[Prepared]) -> None:
-        turn, address = now.due.turn, now.due.conversation.address
+    def consider(self, db: Db, view: TurnView, step_id: int, made: Sequence[Prepared]) -> None:
+        turn, address = view.due.turn, view.due.conversation.address
         revised = requests.get(db, turn.revises) if turn.revises else None
         role = role_of(db, people.get(db, turn.requester), address)
-        asked = list(filter(None, map(_Step(self, db, now, step_id, role, revised).sort, made)))
+        asked = list(filter(None, map(_Step(self, db, view, step_id, role, revised).sort, made)))
         also: list[Address] = []
         if asked and revised and revised.call.state == State.PENDING:
             # An admin who asked for the change from elsewhere sees what came of it.
@@ -47,13 +47,13 @@ class Proposals:
 class _Step:
     proposals: Proposals
     db: Db
-    now: Situation
+    view: TurnView
     id: int
     role: Role
     revised: Request | None
 
     def sort(self, new: Prepared) -> Request | None:
-        db, due, tool = self.db, self.now.due, new.tool
+        db, due, tool = self.db, self.view.due, new.tool
         if fault := new.fault or self._missing_files(new):
             self._add(new, State.INVALID, result=fault)
             return None
@@ -78,7 +78,7 @@ class _Step:
 
     def _missing_files(self, new: Prepared) -> str:
         if new.tool and (attached := new.arguments.get(new.tool.attaches)):
-            kept = files.listing(self.db, self.now.due.conversation.id)
+            kept = files.listing(self.db, self.view.due.conversation.id)
             if not set(attached) <= set(kept):
                 return f"This chat's files are: {', '.join(kept) or 'none'}."
         return ""
@@ -91,15 +91,15 @@ class _Step:
         if revision or self._may_be_a_repeat(tool, twins):
             return asking(self.role)
         if not verdict.by_rule and guard.needs_a_yes(
-            self.db, self.now.due, self.now.history, tool, arguments
+            self.db, self.view.due, self.view.history, tool, arguments
         ):
             return asking(self.role)
         return verdict
 
     def _may_be_a_repeat(self, tool: Tool, twins: Sequence[Call]) -> bool:
         """After an `unknown`, the model may try again in the same words or in others."""
-        turn = self.now.turn
-        recent = (past for past in self.now.history if past.id in (turn.id, turn.about))
+        turn = self.view.turn
+        recent = (past for past in self.view.history if past.id in (turn.id, turn.about))
         made = (c for past in recent for step in past.steps for c in step.calls)
         return any(c.tool == tool.name and c.state == State.UNKNOWN for c in (*twins, *made))
 
@@ -115,7 +115,7 @@ class _Step:
             result = f"It is too long to be approved: the limit is {LONGEST_CARD} characters."
             self._add(new, State.INVALID, result=result)
             return None
-        unfamiliar = guard.unfamiliar(self.db, self.now.due, tool, new.arguments)
+        unfamiliar = guard.unfamiliar(self.db, self.view.due, tool, new.arguments)
         request = requests.add(
             self.db,
             self._add(new, State.PENDING),
@@ -128,7 +128,7 @@ class _Step:
         return request
 
     def _add(self, new: Prepared, state: State, **more: Any) -> Call:
-        due = self.now.due
+        due = self.view.due
         return calls.add(
             self.db,
             conversation_id=due.conversation.id,

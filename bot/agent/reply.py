@@ -1,6 +1,6 @@
 """The model's answer as the chat sees it, with the sources that it drew on."""
 
-from bot.agent.turn_view import Situation
+from bot.agent.turn_view import TurnView
 from bot.chat.messages import Message, Span
 from bot.model import Answer
 from storage.turns import Kind
@@ -9,7 +9,7 @@ from tools.support.i18n import _
 MOST_SOURCES = 8
 
 
-def of(now: Situation, answer: Answer) -> Message:
+def of(view: TurnView, answer: Answer) -> Message:
     spans = [Span(answer.text, "markdown")]
     if answer.calls:
         return Message(spans, is_answer=True)
@@ -17,15 +17,17 @@ def of(now: Situation, answer: Answer) -> Message:
         spans.append(Span("\n\n" + _("The model stopped before the end of its answer."), "italic"))
     elif not answer.text:
         spans.append(Span(_("The model gave no answer. Please try again."), "italic"))
-    for place, (title, url) in enumerate(_sources(now)):
+    for place, (title, url) in enumerate(_sources(view)):
         spans += [Span("\n" if place else "\n\n"), Span(title, "link", url)]
-    return Message(spans, reply_to=now.turn.message_id, is_answer=True)
+    return Message(spans, reply_to=view.turn.message_id, is_answer=True)
 
 
-def _sources(now: Situation) -> list[tuple[str, ...]]:
+def _sources(view: TurnView) -> list[tuple[str, ...]]:
     """The latest, since a page that was read says more than the search that found it."""
-    ids = (now.turn.id, now.turn.about if now.turn.kind == Kind.REPORT else None)
-    calls = (c for turn in now.history if turn.id in ids for step in turn.steps for c in step.calls)
+    ids = (view.turn.id, view.turn.about if view.turn.kind == Kind.REPORT else None)
+    calls = (
+        c for turn in view.history if turn.id in ids for step in turn.steps for c in step.calls
+    )
     sources: dict[str, tuple[str, ...]] = {}
     for call in calls:
         for title, url in call.sources or ():

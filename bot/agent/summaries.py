@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from bot.agent import prompt
 from bot.agent.asker import Asker
 from bot.agent.budgets import Budgets
-from bot.agent.turn_view import Situation
+from bot.agent.turn_view import TurnView
 from bot.model import Answer, Model, ModelError, Prompt, User
 from storage import Db, Store, conversations, outbox, turns, usage
 from storage.conversations import Conversation
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 MOST_TURNS, KEPT_TURNS = turns.WINDOW * 3 // 5, turns.WINDOW // 5
 LONGEST = 4000  # Characters.
-PATIENCE = 300  # Looks at the outbox, a tenth of a second apart.
+MOST_LOOKS = 300  # Looks at the outbox, a tenth of a second apart.
 INSTRUCTIONS = (
     "Write a summary of this conversation for an assistant who will go on with it: facts, names, "
     "numbers, decisions and open questions, in under 300 words and in its own language. Carry over "
@@ -38,15 +38,15 @@ class Summaries:
     asker: Asker
     budgets: Budgets
 
-    def is_due(self, now: Situation, answer: Answer) -> bool:
-        if self.budgets.spent(now, more=answer.usage.input + answer.usage.output):
+    def is_due(self, view: TurnView, answer: Answer) -> bool:
+        if self.budgets.spent(view, more=answer.usage.input + answer.usage.output):
             return False
-        return len(now.history) > 1 and _is_long(
-            now.history, self.asker.budget(now.due.conversation)
+        return len(view.history) > 1 and _is_long(
+            view.history, self.asker.budget(view.due.conversation)
         )
 
     async def make(self, conversation_id: int) -> None:
-        for _look in range(PATIENCE):
+        for _look in range(MOST_LOOKS):
             if (found := await self.store.read(_once_delivered, conversation_id)) is not None:
                 break
             await asyncio.sleep(0.1)
@@ -108,6 +108,6 @@ def _told(turn: Turn) -> str:
 
 def _record(db: Db, before: Conversation, last: Turn, payer: int, answer: Answer) -> None:
     usage.add(db, payer, answer.model, **dataclasses.asdict(answer.usage))
-    now = conversations.if_any(db, before.id)
-    if answer.text and not answer.cut_short and now and now.floor == before.floor:
-        conversations.change(db, now.id, summary=answer.text[:LONGEST], summary_upto=last.id)
+    view = conversations.if_any(db, before.id)
+    if answer.text and not answer.cut_short and view and view.floor == before.floor:
+        conversations.change(db, view.id, summary=answer.text[:LONGEST], summary_upto=last.id)

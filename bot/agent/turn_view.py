@@ -6,7 +6,7 @@ from bot.approval.roles import role_of
 from storage import Db, files, overheard, turns
 from storage.overheard import Remark
 from storage.people import Role
-from storage.turns import Due, Kind, Turn
+from storage.turns import Kind, NextTurn, Turn
 
 SEEN_FOR, MOST_PICTURES = 4, 10  # Turns in which a picture is still sent; pictures in a prompt.
 # Telegram cuts a long paste into messages, and sends an album or a forward one item at a time, with
@@ -16,8 +16,8 @@ GATHERING = 1.5
 
 
 @dataclass(frozen=True)
-class Situation:
-    due: Due
+class TurnView:
+    due: NextTurn
     role: Role  # The requester's, now.
     history: list[Turn]  # Oldest first, and ending with the turn that is due.
     overheard: list[Remark]
@@ -33,7 +33,7 @@ class Situation:
         return gathering["until"] if gathering and gathering["turn"] == self.turn.id else 0
 
 
-def load(db: Db, conversation_id: int) -> Situation | None:
+def load(db: Db, conversation_id: int) -> TurnView | None:
     if not (due := turns.due(db, conversation_id)):
         return None
     conversation = due.conversation
@@ -41,7 +41,7 @@ def load(db: Db, conversation_id: int) -> Situation | None:
         [due.turn] if due.turn.kind == Kind.COMMAND else turns.history(db, conversation, due.turn)
     )
     pictures = [name for turn in history[-SEEN_FOR:] for name in turn.pictures or ()]
-    return Situation(
+    return TurnView(
         due,
         role_of(db, due.requester, conversation.address),
         history or [due.turn],  # Empty if the conversation was erased just now.

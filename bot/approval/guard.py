@@ -8,7 +8,7 @@ from urllib.parse import unquote_plus
 
 from storage import Db, turns
 from storage.calls import State
-from storage.turns import Due, Turn
+from storage.turns import NextTurn, Turn
 from tools import Tool, ToolError
 from tools.builtin.web import fetch
 from tools.interface import Arguments
@@ -18,7 +18,7 @@ WORDS = re.compile(r"[^\s<>\"“”«»，。]+"), re.compile(r"[!#-;=?-~]+")
 
 
 def needs_a_yes(
-    db: Db, due: Due, history: Sequence[Turn], tool: Tool, arguments: Arguments
+    db: Db, due: NextTurn, history: Sequence[Turn], tool: Tool, arguments: Arguments
 ) -> bool:
     """For a call that would otherwise run at once."""
     if tool.plants:
@@ -27,14 +27,14 @@ def needs_a_yes(
     return not all(_was_found(url, history) or _was_typed(db, due, url, False) for url in urls)
 
 
-def unfamiliar(db: Db, due: Due, tool: Tool, arguments: Arguments) -> list[str]:
+def unfamiliar(db: Db, due: NextTurn, tool: Tool, arguments: Arguments) -> list[str]:
     """The destinations that no member or admin typed in this conversation."""
     return [
         place for place in tool.destinations_of(arguments) if not _was_typed(db, due, place, True)
     ]
 
 
-def _was_typed(db: Db, due: Due, place: str, only_trusted: bool) -> bool:
+def _was_typed(db: Db, due: NextTurn, place: str, only_trusted: bool) -> bool:
     clue = max(
         re.findall(r"[A-Za-z0-9]+", re.sub(r"^https?://(www\.)?|xn--.*|%.*", "", place)),
         key=len,

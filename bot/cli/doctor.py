@@ -28,7 +28,7 @@ from tools.support.http import Http
 from tools.support.redaction import redact
 
 OK, WARNING, FAILED = "ok", "warning", "FAILED"
-PATIENCE = 130
+PROBE_SECONDS = 130
 
 
 class Finding(NamedTuple):
@@ -74,7 +74,7 @@ async def _findings(settings: Settings) -> dict[str, Finding]:
             probes["Business database"] = _business(settings.sql_url), "Check SAYSO_SQL_URL."
         async with toolbox.running():
             results = await asyncio.gather(*(_tried(*probe) for probe in probes.values()))
-            await toolbox.tried(toolbox.plugins.values(), PATIENCE)
+            await toolbox.tried(toolbox.plugins.values(), PROBE_SECONDS)
     faults = [f"{name} is not set." for name in missing]
     faults += [
         f"A rule names {name}. Did you mean {meant}?"
@@ -101,12 +101,12 @@ async def _findings(settings: Settings) -> dict[str, Finding]:
 
 async def _tried(probe: Awaitable[Finding], remedy: str) -> Finding:
     try:
-        return await asyncio.wait_for(probe, PATIENCE)
+        return await asyncio.wait_for(probe, PROBE_SECONDS)
     except ModelError as error:
         return Finding(
             FAILED,
             str(error)[:400],
-            EXPLANATIONS[error.trouble] if error.trouble in FOR_ADMINS else remedy,
+            EXPLANATIONS[error.failure] if error.failure in FOR_ADMINS else remedy,
         )
     except (SettingsError, StoreError, ToolError, OutcomeUnknown, TimeoutError) as error:
         return Finding(FAILED, str(error)[:400] or "It did not answer in time.", remedy)

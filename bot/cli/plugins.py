@@ -23,7 +23,7 @@ from tools.plugins import entries, python, toolbox
 from tools.plugins.openapi_document import Document
 from tools.plugins.plugin import Plugin
 
-PATIENCE = 130  # Seconds. A first start may download the server.
+START_SECONDS = 130  # Seconds. A first start may download the server.
 
 cli = typer.Typer(
     help="List, find, add, remove and test plugins.",
@@ -225,7 +225,7 @@ def _started(plugins: list[Plugin]) -> toolbox.Toolbox:
 
     async def start() -> None:
         async with box.running():
-            await box.tried(plugins, PATIENCE)
+            await box.tried(plugins, START_SECONDS)
 
     asyncio.run(start())
     return box

@@ -1,1 +1,1 @@
-"""What people say and press, whatever the platform. `reception` is the way in."""
+"""What people say and press, whatever the platform. `router` is the way in."""

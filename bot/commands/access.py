@@ -8,7 +8,7 @@ from bot.approval import showing as showing
 from bot.approval.roles import NAMES
 from bot.chat.messages import Span, tell
 from bot.commands import groups, strangers
-from bot.commands.context import Press, Scene, command, stale
+from bot.commands.context import CommandContext, Press, command, stale
 from storage import Db, Lane, audit, cards, people, requests
 from storage.calls import State
 from storage.conversations import TELEGRAM, Address
@@ -19,38 +19,38 @@ EVENTS = {Role.ADMIN: "promoted", Role.MEMBER: "admitted", Role.BLOCKED: "blocke
 
 
 @command(N_("Let a person or a group in"), Role.ADMIN)
-def allow(scene: Scene) -> None:
-    _change(scene, lambda role: Role.ADMIN if role == Role.ADMIN else Role.MEMBER)
+def allow(context: CommandContext) -> None:
+    _change(context, lambda role: Role.ADMIN if role == Role.ADMIN else Role.MEMBER)
 
 
 @command(N_("Shut a person or a group out"), Role.ADMIN)
-def block(scene: Scene) -> None:
-    _change(scene, lambda role: Role.BLOCKED)
+def block(context: CommandContext) -> None:
+    _change(context, lambda role: Role.BLOCKED)
 
 
 @command(N_("Make a person an admin"), Role.ADMIN)
-def promote(scene: Scene) -> None:
-    _change(scene, lambda role: Role.ADMIN)
+def promote(context: CommandContext) -> None:
+    _change(context, lambda role: Role.ADMIN)
 
 
 @command(N_("Take a person one role down"), Role.ADMIN)
-def demote(scene: Scene) -> None:
+def demote(context: CommandContext) -> None:
     _change(
-        scene, lambda role: {Role.ADMIN: Role.MEMBER, Role.MEMBER: Role.STRANGER}.get(role, role)
+        context, lambda role: {Role.ADMIN: Role.MEMBER, Role.MEMBER: Role.STRANGER}.get(role, role)
     )
 
 
 @command(N_("Who is in"), Role.ADMIN)
-def people_(scene: Scene) -> None:
+def people_(context: CommandContext) -> None:
     sections: dict[str, list[str]] = {}
-    for person in sorted(people.with_roles(scene.db), key=lambda p: (p.id < 0, p.role)):
+    for person in sorted(people.with_roles(context.db), key=lambda p: (p.id < 0, p.role)):
         role = Role(person.role or "")
         heading = _("group") if person.id < 0 and role == Role.MEMBER else _(NAMES[role])
         sections.setdefault(heading, []).append(f"{person.id} {person.name}".strip())
     spans = []
     for heading, entries in sections.items():
         spans += [Span(heading, "bold"), Span("\n" + "\n".join(entries) + "\n\n")]
-    scene.reply_privately(spans or _("Nobody is in yet."))
+    context.reply_privately(spans or _("Nobody is in yet."))
 
 
 def on_door_card(press: Press) -> str:
@@ -70,21 +70,21 @@ def on_door_card(press: Press) -> str:
 BUTTONS = dict.fromkeys(("allow", "block"), on_door_card)
 
 
-def _change(scene: Scene, new_role: Callable[[Role], Role]) -> None:
-    target_id = _target(scene)
-    target = people.get(scene.db, target_id or 0)
+def _change(context: CommandContext, new_role: Callable[[Role], Role]) -> None:
+    target_id = _target(context)
+    target = people.get(context.db, target_id or 0)
     role = new_role(Role(target.role or Role.STRANGER))
     if not target_id or target_id in PLACEHOLDERS or (target_id < 0 and role == Role.ADMIN):
         words = _("Give a person's numeric id, or reply to one of their messages: /{command} <id>")
-        scene.reply(words.format(command=scene.said.command))
-    elif role != Role.ADMIN and people.admins(scene.db) == [target]:
-        scene.reply(_("The last admin cannot be removed. Promote another first."))
+        context.reply(words.format(command=context.said.command))
+    elif role != Role.ADMIN and people.admins(context.db) == [target]:
+        context.reply(_("The last admin cannot be removed. Promote another first."))
     else:
-        scene.reply(_give(scene.db, target, role, scene.person))
+        context.reply(_give(context.db, target, role, context.person))
 
 
-def _target(scene: Scene) -> int | None:
-    db, said = scene.db, scene.said
+def _target(context: CommandContext) -> int | None:
+    db, said = context.db, context.said
     if said.text:
         typed = said.text.replace("−", "-").replace("–", "-")
         return int(typed) if re.fullmatch(r"-?\d{1,18}", typed) else None

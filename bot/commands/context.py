@@ -18,7 +18,7 @@ RANKS = [Role.GUEST, Role.MEMBER, Role.ADMIN]
 
 
 @dataclass(frozen=True)
-class Desk:
+class Services:
     """The parts of the bot that commands work with."""
 
     policy: Policy
@@ -31,9 +31,9 @@ class Desk:
 
 
 @dataclass(frozen=True)
-class Scene:
+class CommandContext:
     db: Db
-    desk: Desk
+    services: Services
     person: Person
     role: Role
     said: Said
@@ -62,7 +62,7 @@ class Scene:
 @dataclass(frozen=True)
 class Press:
     db: Db
-    desk: Desk
+    services: Services
     person: Person
     pressed: Pressed
     payload: str  # What follows the verb in the button's data. Anybody can forge it.
@@ -72,7 +72,7 @@ class Press:
 class Command:
     name: str
     summary: str
-    run: Callable[[Scene], None]
+    run: Callable[[CommandContext], None]
     needs: Role | None  # In a private chat; None if it is for groups only.
     in_group: Role
     queued: bool  # It waits for the turns before it.
@@ -87,7 +87,7 @@ def command(
     needs: Role | None = Role.GUEST,
     in_group: Role | None = None,
     queued: bool = False,
-) -> Callable[[Callable[[Scene], None]], Command]:
+) -> Callable[[Callable[[CommandContext], None]], Command]:
     """The function's name is the command's. It runs in the transaction that takes the update in."""
     in_group = in_group or needs or Role.ADMIN
     return lambda run: Command(run.__name__.rstrip("_"), summary, run, needs, in_group, queued)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
-from bot.commands.context import Scene, command
+from bot.commands.context import CommandContext, command
 from storage import people, usage
 from storage.people import Role
 from storage.usage import Spent
@@ -15,8 +15,8 @@ DAYS, MOST_PEOPLE = 30, 50
 
 
 @command(N_("Tokens and cost"))
-def usage_(scene: Scene) -> None:
-    db, url, today = scene.db, scene.desk.model_url, usage.today(scene.db)
+def usage_(context: CommandContext) -> None:
+    db, url, today = context.db, context.services.model_url, usage.today(context.db)
 
     def periods(rows: Sequence[Spent]) -> str:
         words = _("Today: {today}\nLast 30 days: {month}")
@@ -24,11 +24,11 @@ def usage_(scene: Scene) -> None:
             today=_total([r for r in rows if r.day == today], url), month=_total(rows, url)
         )
 
-    own = periods(usage.since(db, today - DAYS + 1, scene.person.id))
-    if scene.role != Role.ADMIN:
-        scene.reply(
+    own = periods(usage.since(db, today - DAYS + 1, context.person.id))
+    if context.role != Role.ADMIN:
+        context.reply(
             f"{own}\n"
-            + _("Your daily budget: {count} tokens", count=f"{scene.desk.daily_tokens:,}")
+            + _("Your daily budget: {count} tokens", count=f"{context.services.daily_tokens:,}")
         )
         return
     by_person: dict[int, list[Spent]] = defaultdict(list)
@@ -37,7 +37,7 @@ def usage_(scene: Scene) -> None:
     lines = [own, "", _("Everyone"), periods(usage.since(db, today - DAYS + 1, usage.EVERYONE)), ""]
     for person in sorted(by_person, key=lambda p: -_tokens(by_person[p]))[:MOST_PEOPLE]:
         lines.append(f"{people.get(db, person).name} ({person}): {_total(by_person[person], url)}")
-    scene.reply_privately("\n".join(lines))
+    context.reply_privately("\n".join(lines))
 
 
 def _tokens(rows: Sequence[Spent]) -> int:

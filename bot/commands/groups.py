@@ -4,7 +4,7 @@ from bot.agent.failures import alert_admins
 from bot.approval import showing
 from bot.chat.events import Membership, Said
 from bot.chat.messages import tell
-from bot.commands.context import Scene, command
+from bot.commands.context import CommandContext, command
 from storage import Db, audit, conversations, marks, overheard, people, requests
 from storage.conversations import TELEGRAM, Address, Conversation
 from storage.people import Person, Role
@@ -59,24 +59,24 @@ def overhear(db: Db, conversation: Conversation, said: Said) -> None:
 
 
 @command(N_("Keep recent talk, or stop keeping it"), needs=None, in_group=Role.ADMIN)
-def listen(scene: Scene) -> None:
-    db, choice = scene.db, scene.said.text.lower()
+def listen(context: CommandContext) -> None:
+    db, choice = context.db, context.said.text.lower()
     if choice not in ("on", "off"):
-        scene.reply(_("Write /listen on or /listen off."))
+        context.reply(_("Write /listen on or /listen off."))
         return
-    conversations.change(db, scene.conversation.id, listening=choice == "on")
-    audit.add(db, f"listen {choice}", None, scene.person, str(scene.said.address.chat))
+    conversations.change(db, context.conversation.id, listening=choice == "on")
+    audit.add(db, f"listen {choice}", None, context.person, str(context.said.address.chat))
     if choice == "on":
         words = _(
             "I am listening now: I keep the last {count} messages here for {hours} hours, and the "
             "model sees them whenever someone asks me something. /listen off deletes them."
         )
-        scene.reply(
+        context.reply(
             _with_privacy(db, words.format(count=overheard.MOST, hours=overheard.KEPT // 3600))
         )
     else:
-        overheard.erase(db, scene.conversation.id)
-        scene.reply(_("I have stopped listening, and deleted what I heard."))
+        overheard.erase(db, context.conversation.id)
+        context.reply(_("I have stopped listening, and deleted what I heard."))
 
 
 def _with_privacy(db: Db, words: str) -> str:

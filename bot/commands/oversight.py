@@ -5,7 +5,7 @@ from importlib import metadata
 
 from bot.approval.card_content import literal
 from bot.chat.messages import Span
-from bot.commands.context import Scene, command
+from bot.commands.context import CommandContext, command
 from bot.commands.deciding import number_in
 from storage import audit, marks, usage, work
 from storage.people import Role
@@ -18,10 +18,10 @@ LONGEST_ARGUMENTS = 400
 
 
 @command(N_("The latest requests and decisions"), Role.ADMIN)
-def audit_(scene: Scene) -> None:
-    number, _rest = number_in(scene.said.text)
+def audit_(context: CommandContext) -> None:
+    number, _rest = number_in(context.said.text)
     spans, shown = [], set()
-    for entry in audit.latest(scene.db, 100 if number else LATEST, number):
+    for entry in audit.latest(context.db, 100 if number else LATEST, number):
         what = [f"#{entry.request}" if entry.request else "", entry.tool, entry.event]
         who = f"{entry.actor_name} ({entry.actor})" if entry.actor is not None else ""
         facts = " · ".join(filter(None, [moment(entry.at), who, literal(entry.detail)]))
@@ -35,26 +35,26 @@ def audit_(scene: Scene) -> None:
             asker = _("Asked by {name}:", name=f"{entry.requester_name} ({entry.requester})")
             spans += [Span(f"{asker} "), Span(literal(arguments), "code"), Span("\n")]
         spans.append(Span("\n"))
-    scene.reply_privately(spans or _("Nothing is on record."))
+    context.reply_privately(spans or _("Nothing is on record."))
 
 
 @command(N_("Stop all side effects"), Role.ADMIN)
-def pause(scene: Scene) -> None:
-    marks.put(scene.db, marks.PAUSED, True)
-    audit.add(scene.db, "paused", None, scene.person)
-    scene.reply(_(PAUSED))
+def pause(context: CommandContext) -> None:
+    marks.put(context.db, marks.PAUSED, True)
+    audit.add(context.db, "paused", None, context.person)
+    context.reply(_(PAUSED))
 
 
 @command(N_("Allow side effects again"), Role.ADMIN)
-def resume(scene: Scene) -> None:
-    if marks.clear(scene.db, marks.PAUSED):
-        audit.add(scene.db, "resumed", None, scene.person)
-    scene.reply(_("Resumed. The requests that wait can be approved."))
+def resume(context: CommandContext) -> None:
+    if marks.clear(context.db, marks.PAUSED):
+        audit.add(context.db, "resumed", None, context.person)
+    context.reply(_("Resumed. The requests that wait can be approved."))
 
 
 @command(N_("How the plugins are"), Role.ADMIN)
-def plugins(scene: Scene) -> None:
-    toolbox, spans = scene.desk.policy.toolbox, []
+def plugins(context: CommandContext) -> None:
+    toolbox, spans = context.services.policy.toolbox, []
     states = {
         "ready": _("ready"),
         "starting": _("starting"),
@@ -72,24 +72,24 @@ def plugins(scene: Scene) -> None:
             Span(plugin.name, "bold"),
             Span(f" ({facts})\n{toolbox.health(plugin)}".strip("\n") + "\n"),
         ]
-    scene.reply_privately(spans or _("There are no plugins."))
+    context.reply_privately(spans or _("There are no plugins."))
 
 
 @command(N_("How things stand"), Role.ADMIN)
-def status(scene: Scene) -> None:
-    db, desk = scene.db, scene.desk
+def status(context: CommandContext) -> None:
+    db, services = context.db, context.services
     tokens = sum(row.input + row.output for row in usage.since(db, usage.today(db), usage.EVERYONE))
-    failing = [p.name for p in desk.policy.toolbox.plugins.values() if p.state != "ready"]
+    failing = [p.name for p in services.policy.toolbox.plugins.values() if p.state != "ready"]
     waiting = _("Waiting: turns {turns}, calls {calls}, requests {requests}, messages {messages}.")
     lines = [
         _(
             "Sayso {version}, running since {time}.",
             version=metadata.version("sayso"),
-            time=moment(desk.started_at, scene.person.zone),
+            time=moment(services.started_at, context.person.zone),
         ),
-        _("Model: {model}. Tokens today: {count}.", model=desk.models[0], count=f"{tokens:,}"),
+        _("Model: {model}. Tokens today: {count}.", model=services.models[0], count=f"{tokens:,}"),
         waiting.format(**work.depths(db)),
         _("Plugins that are not ready: {names}.", names=", ".join(failing)) if failing else "",
         _(PAUSED) if marks.get(db, marks.PAUSED) else "",
     ]
-    scene.reply_privately("\n".join(filter(None, lines)))
+    context.reply_privately("\n".join(filter(None, lines)))

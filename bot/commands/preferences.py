@@ -1,7 +1,7 @@
 """What a person or a chat can set: zone, language, model, persona; and notes and reminders."""
 
 from bot.chat.messages import Button, Message, Span
-from bot.commands.context import Press, Scene, command, stale
+from bot.commands.context import CommandContext, Press, command, stale
 from bot.commands.deciding import number_in
 from storage import Db, Lane, conversations, people, reminders
 from storage.conversations import Conversation
@@ -15,16 +15,18 @@ OFF = ("off", "reset", "default", "none", "auto", "clear")
 
 
 @command(N_("Your reminders"))
-def reminders_(scene: Scene) -> None:
-    verb, _space, rest = scene.said.text.partition(" ")
+def reminders_(context: CommandContext) -> None:
+    verb, _space, rest = context.said.text.partition(" ")
     if verb.lower() in ("cancel", "delete"):
-        scene.reply(_cancel(scene.db, scene.conversation, scene.person, number_in(rest.strip())[0]))
-    elif mine := _cancellable(scene.db, scene.conversation, scene.person)[:90]:
+        context.reply(
+            _cancel(context.db, context.conversation, context.person, number_in(rest.strip())[0])
+        )
+    elif mine := _cancellable(context.db, context.conversation, context.person)[:90]:
         buttons = [Button(_("Cancel {number}", number=r.id), f"cancel:{r.id}") for r in mine]
         rows = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
-        scene.reply(Message([Span("\n\n".join(described(r)[:400] for r in mine))], buttons=rows))
+        context.reply(Message([Span("\n\n".join(described(r)[:400] for r in mine))], buttons=rows))
     else:
-        scene.reply(_("You have no reminders here. Ask me to set one."))
+        context.reply(_("You have no reminders here. Ask me to set one."))
 
 
 def on_cancel(press: Press) -> str:
@@ -55,87 +57,87 @@ def _cancel(db: Db, conversation: Conversation, person: Person, number: int | No
 
 
 @command(N_("What I remember here"))
-def memory(scene: Scene) -> None:
-    notes = scene.conversation.notes
-    verb, _space, rest = scene.said.text.partition(" ")
+def memory(context: CommandContext) -> None:
+    notes = context.conversation.notes
+    verb, _space, rest = context.said.text.partition(" ")
     number = number_in(rest.strip())[0] or 0
     if (
         verb.lower() in ("forget", "delete")
         and 0 < number <= len(notes)
-        and scene.role != Role.GUEST
+        and context.role != Role.GUEST
     ):
         conversations.change(
-            scene.db, scene.conversation.id, notes=notes[: number - 1] + notes[number:]
+            context.db, context.conversation.id, notes=notes[: number - 1] + notes[number:]
         )
-        scene.reply(_("Forgotten: {note}", note=notes[number - 1]))
+        context.reply(_("Forgotten: {note}", note=notes[number - 1]))
     elif notes:
         lines = [f"{place}. {note}" for place, note in enumerate(notes, 1)]
-        scene.reply("\n".join([*lines, "", _("To delete one: /memory forget <number>")]))
+        context.reply("\n".join([*lines, "", _("To delete one: /memory forget <number>")]))
     else:
-        scene.reply(_("I have no notes here. Ask me to remember something."))
+        context.reply(_("I have no notes here. Ask me to remember something."))
 
 
 @command(N_("Your time zone"))
-def timezone(scene: Scene) -> None:
-    zone = times.find_zone(scene.said.text) if scene.said.text else scene.person.zone
+def timezone(context: CommandContext) -> None:
+    zone = times.find_zone(context.said.text) if context.said.text else context.person.zone
     if zone:
-        people.change(scene.db, scene.person.id, zone=zone)
+        people.change(context.db, context.person.id, zone=zone)
         words = _("Your time zone is {zone}. It is {time} there.")
-        scene.reply(words.format(zone=zone, time=times.moment(scene.db.now, zone)[:16]))
+        context.reply(words.format(zone=zone, time=times.moment(context.db.now, zone)[:16]))
     else:
-        scene.reply(
+        context.reply(
             _("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
         )
 
 
 @command(N_("The language of my own words"))
-def language(scene: Scene) -> None:
-    typed = scene.said.text.casefold()
+def language(context: CommandContext) -> None:
+    typed = context.said.text.casefold()
     english = {"spanish": "es", "russian": "ru", "chinese": "zh-Hans", "中文": "zh-Hans"}
     code = nearest(typed) or ({name.casefold(): c for c, name in LANGUAGES.items()} | english).get(
         typed
     )
     if not code and typed not in OFF:
-        scene.reply(
+        context.reply(
             "\n".join(
                 [*(f"/language {c} · {name}" for c, name in LANGUAGES.items()), "/language auto"]
             )
         )
         return
-    spoken = code or scene.said.sender.language
-    people.change(scene.db, scene.person.id, language=spoken, language_chosen=bool(code))
-    scene.db.wake(Lane.MENU, scene.person.id)
+    spoken = code or context.said.sender.language
+    people.change(context.db, context.person.id, language=spoken, language_chosen=bool(code))
+    context.db.wake(Lane.MENU, context.person.id)
     with speaking(spoken):
-        scene.reply(_("I will write to you in English."))
+        context.reply(_("I will write to you in English."))
 
 
 @command(N_("Choose the model"), Role.MEMBER, in_group=Role.ADMIN, queued=True)
-def model(scene: Scene) -> None:
-    names, typed = scene.desk.models, scene.said.text.lower()
+def model(context: CommandContext) -> None:
+    names, typed = context.services.models, context.said.text.lower()
     chosen = next((n for place, n in enumerate(names, 1) if typed in (n.lower(), str(place))), None)
     if chosen:
         conversations.change(
-            scene.db, scene.conversation.id, model="" if chosen == names[0] else chosen
+            context.db, context.conversation.id, model="" if chosen == names[0] else chosen
         )
-        scene.reply(_("This chat now uses {model}.", model=chosen))
+        context.reply(_("This chat now uses {model}.", model=chosen))
     else:
-        present = scene.conversation.model if scene.conversation.model in names else names[0]
+        present = context.conversation.model if context.conversation.model in names else names[0]
         lines = [
             f"{place}. {name}{' ✓' * (name == present)}" for place, name in enumerate(names, 1)
         ]
-        scene.reply("\n".join([*lines, "", _("To choose one: /model <name or number>")]))
+        context.reply("\n".join([*lines, "", _("To choose one: /model <name or number>")]))
 
 
 @command(N_("Give me instructions for this chat"), Role.MEMBER, in_group=Role.ADMIN, queued=True)
-def persona(scene: Scene) -> None:
-    if text := scene.said.text:
+def persona(context: CommandContext) -> None:
+    if text := context.said.text:
         off = text.lower() in OFF
-        conversations.change(scene.db, scene.conversation.id, persona="" if off else text)
-        scene.reply(
+        conversations.change(context.db, context.conversation.id, persona="" if off else text)
+        context.reply(
             _("This chat has no instructions now.")
             if off
             else _("I will follow that in this chat.")
         )
     else:
         how = _("Write /persona <instructions>, or /persona off.")
-        scene.reply(f"{scene.conversation.persona}\n\n{how}".strip())
+        context.reply(f"{context.conversation.persona}\n\n{how}".strip())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bot.approval import outcomes
 from bot.chat.messages import Button, Message, Span, tell
-from bot.commands.context import Press, Scene, command, stale
+from bot.commands.context import CommandContext, Press, command, stale
 from storage import Db, audit, calls, cards, conversations, questions, reminders, requests, turns
 from storage.calls import State
 from storage.conversations import Address
@@ -21,25 +21,25 @@ QUESTION_LASTS = 3600
 
 
 @command(N_("Get this conversation as a file"), in_group=Role.ADMIN, queued=True)
-def export(scene: Scene) -> None:
+def export(context: CommandContext) -> None:
     files = [bytearray()]
-    for passage in _passages(scene):
+    for passage in _passages(context):
         if len(files[-1]) > LARGEST_FILE:
             files.append(bytearray())
         files[-1] += f"{passage}\n\n".encode()
     if not files[0]:
-        scene.reply_privately(_("There is nothing to export."))
+        context.reply_privately(_("There is nothing to export."))
     for number, content in enumerate(filter(None, files), 1):
         name = "conversation.txt" if len(files) == 1 else f"conversation-{number}.txt"
-        scene.reply_privately(File(name, bytes(content)))
+        context.reply_privately(File(name, bytes(content)))
 
 
-def _passages(scene: Scene) -> Iterator[str]:
-    yield from (f"📝 {note}" for note in scene.conversation.notes)
-    yield from map(described, reminders.of(scene.db, scene.conversation.id))
-    for turn in turns.everything(scene.db, scene.conversation.id):
+def _passages(context: CommandContext) -> Iterator[str]:
+    yield from (f"📝 {note}" for note in context.conversation.notes)
+    yield from map(described, reminders.of(context.db, context.conversation.id))
+    for turn in turns.everything(context.db, context.conversation.id):
         if turn.kind != Kind.REPORT:
-            heading = f"[{moment(turn.at)}] {turn.speaker.rstrip(',') or scene.person.label}:"
+            heading = f"[{moment(turn.at)}] {turn.speaker.rstrip(',') or context.person.label}:"
             yield "\n".join(filter(None, [heading, turn.context, turn.text]))
         for step in turn.steps:
             if step.text:
@@ -50,10 +50,10 @@ def _passages(scene: Scene) -> Iterator[str]:
 
 
 @command(N_("Erase this conversation"), in_group=Role.ADMIN, queued=True)
-def forget(scene: Scene) -> None:
-    db, address = scene.db, scene.said.address
-    question = questions.ask(db, scene.conversation.id, db.now + QUESTION_LASTS)
-    card = cards.add(db, address, scene.person.language, question_id=question.id)
+def forget(context: CommandContext) -> None:
+    db, address = context.db, context.said.address
+    question = questions.ask(db, context.conversation.id, db.now + QUESTION_LASTS)
+    card = cards.add(db, address, context.person.language, question_id=question.id)
     words = _(
         "Erase all that I keep of this conversation? It cannot be undone. The audit record of "
         "requests stays."

@@ -9,7 +9,7 @@ BULK_WEIGHT = 0.25  # Telegram forwards a hundred messages at one tap.
 BRAKES = ("pause", "stop")  # Counted apart, so that they work for somebody who is over the limit.
 
 
-class Pace:
+class RateLimit:
     def __init__(self, per_minute: int) -> None:
         self._most = per_minute
         self._recent: dict[tuple[int, bool], deque[tuple[float, float]]] = {}

@@ -24,12 +24,12 @@ from bot.commands import (
     talking,
     turning,
 )
-from bot.commands.context import Desk, Press, Scene, collect, stale
-from bot.commands.rate_limit import MINUTE, Pace
+from bot.commands.context import CommandContext, Press, Services, collect, stale
+from bot.commands.rate_limit import MINUTE, RateLimit
 from storage import Db, Lane, conversations, inbox, marks, people, turns
 from storage.conversations import Conversation
 from storage.people import Person, Role
-from storage.turns import Due, Kind
+from storage.turns import Kind, NextTurn
 from tools.support.i18n import _, nearest, speaking
 
 COMMANDS = collect(
@@ -38,9 +38,9 @@ COMMANDS = collect(
 BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | preferences.BUTTONS
 
 
-class Reception:
-    def __init__(self, desk: Desk, messages_per_minute: int) -> None:
-        self.desk, self._pace = desk, Pace(messages_per_minute)
+class Router:
+    def __init__(self, services: Services, messages_per_minute: int) -> None:
+        self.services, self._rate_limit = services, RateLimit(messages_per_minute)
 
     def receive(self, db: Db, event: Event, update_id: int | None = None) -> str:
         """Returns, for a press, the words that only the presser sees."""
@@ -64,21 +64,25 @@ class Reception:
                     if not known or not _may_press(db, person, event) or not is_new():
                         return stale()
                     person = _met(db, person, event.sender, not event.address.is_group)
-                    return BUTTONS[verb](Press(db, self.desk, person, event, payload))
+                    return BUTTONS[verb](Press(db, self.services, person, event, payload))
                 case Reachable() if person.role:
                     people.change(db, person.id, reachable=event.reachable)
                 case Membership() if (person.role == Role.ADMIN or not event.inside) and is_new():
                     groups.on_membership(db, person, event)
         return ""
 
-    def obey(self, db: Db, due: Due) -> None:
+    def obey(self, db: Db, due: NextTurn) -> None:
         """Carry out a command whose turn has come."""
         if turns.end(db, due.turn):
             name, _space, text = due.turn.text.partition(" ")
             person, address = people.get(db, due.requester.id), due.conversation.address
             said = Said(address, Sender(person.id, person.name), 0, text, name)
             with speaking(person.language):
-                _hear(Scene(db, self.desk, person, role_of(db, person, address), said, due.turn.id))
+                _hear(
+                    CommandContext(
+                        db, self.services, person, role_of(db, person, address), said, due.turn.id
+                    )
+                )
 
     def _admit(self, db: Db, person: Person, said: Said, is_new: Callable[[], bool]) -> None:
         in_group, role = said.address.is_group, role_of(db, person, said.address)
@@ -100,33 +104,37 @@ class Reception:
         ):
             if heard_in and heard_in.listening and is_new():
                 groups.overhear(db, heard_in, said)
-        elif not self._pace.allows(said):
+        elif not self._rate_limit.allows(said):
             if marks.once(db, f"pace {person.id}", within=MINUTE):
                 words = _("That is too many messages at once, so I skip them. Wait a minute.")
                 tell(db, said.address, words)
         elif is_new():
-            _hear(Scene(db, self.desk, _met(db, person, said.sender, not in_group), role, said))
+            _hear(
+                CommandContext(
+                    db, self.services, _met(db, person, said.sender, not in_group), role, said
+                )
+            )
 
 
-def _hear(scene: Scene) -> None:
-    said, command = scene.said, COMMANDS.get(scene.said.command)
+def _hear(context: CommandContext) -> None:
+    said, command = context.said, COMMANDS.get(context.said.command)
     if said.unreadable:
-        scene.reply(_("I cannot read that kind of message. Please write it as text."))
+        context.reply(_("I cannot read that kind of message. Please write it as text."))
     elif not said.command:
-        if not deciding.on_reply(scene):
-            turning.begin_turn(scene, said.text)
+        if not deciding.on_reply(context):
+            turning.begin_turn(context, said.text)
     elif command is None:
-        scene.reply(_("I do not know that command. /help lists those that I do."))
-    elif not command.allows(scene.role, said.address.is_group):
-        scene.reply(_("You may not use that command here."))
-    elif command.queued and not scene.turn_id:
+        context.reply(_("I do not know that command. /help lists those that I do."))
+    elif not command.allows(context.role, said.address.is_group):
+        context.reply(_("You may not use that command here."))
+    elif command.queued and not context.turn_id:
         text = f"{said.command} {said.text}"
-        turns.add(scene.db, scene.conversation.id, Kind.COMMAND, scene.person.id, text)
+        turns.add(context.db, context.conversation.id, Kind.COMMAND, context.person.id, text)
     else:
         try:
-            command.run(scene)
+            command.run(context)
         except NotEntitled as refusal:
-            scene.reply_privately(str(refusal))
+            context.reply_privately(str(refusal))
 
 
 def _continues(db: Db, conversation: Conversation | None, said: Said) -> bool:

@@ -4,7 +4,7 @@ from bot.approval import outcomes
 from bot.approval.policy import Policy, Verdict
 from bot.approval.roles import NAMES
 from bot.chat.messages import Message, Span
-from bot.commands.context import Scene, command
+from bot.commands.context import CommandContext, command
 from bot.commands.turning import begin_turn
 from storage import conversations, requests
 from storage.calls import State
@@ -16,65 +16,69 @@ MOST_DESCRIBED = 50
 
 
 @command(N_("What I am"))
-def start(scene: Scene) -> None:
+def start(context: CommandContext) -> None:
     words = _(
         "Hello, I am Sayso. Ask me anything. Before I do something for you, such as sending a "
         "mail, I show you exactly what and wait for a yes. /help lists the commands."
     )
-    scene.reply(Message([Span(words)], tappable=True))
+    context.reply(Message([Span(words)], tappable=True))
 
 
 @command(N_("The commands"))
-def help_(scene: Scene) -> None:
-    in_group = scene.said.address.is_group
+def help_(context: CommandContext) -> None:
+    in_group = context.said.address.is_group
     usable = (
-        c for c in scene.desk.commands.values() if c.allows(scene.role, in_group) and c is not start
+        c
+        for c in context.services.commands.values()
+        if c.allows(context.role, in_group) and c is not start
     )
     lines = [
         _("Just write to me, or use a command."),
         "",
         *(f"/{c.name} {_(c.summary)}" for c in usable),
     ]
-    scene.reply(Message([Span("\n".join(lines))], tappable=True))
+    context.reply(Message([Span("\n".join(lines))], tappable=True))
 
 
 @command(N_("Start a fresh conversation"), in_group=Role.MEMBER, queued=True)
-def new(scene: Scene) -> None:
-    for request in requests.pending(scene.db, scene.conversation.id):
-        outcomes.close(scene.db, request, State.WITHDRAWN, scene.person, "The chat began afresh.")
-    conversations.change(scene.db, scene.conversation.id, since=scene.turn_id, summary="")
-    scene.reply(_("This is a fresh conversation."))
+def new(context: CommandContext) -> None:
+    for request in requests.pending(context.db, context.conversation.id):
+        outcomes.close(
+            context.db, request, State.WITHDRAWN, context.person, "The chat began afresh."
+        )
+    conversations.change(context.db, context.conversation.id, since=context.turn_id, summary="")
+    context.reply(_("This is a fresh conversation."))
 
 
 @command(N_("Get an answer without tools"))
-def ask(scene: Scene) -> None:
-    if scene.said.text or scene.said.context or scene.said.attachments:
-        begin_turn(scene, scene.said.text, tool_choice="")
+def ask(context: CommandContext) -> None:
+    if context.said.text or context.said.context or context.said.attachments:
+        begin_turn(context, context.said.text, tool_choice="")
     else:
-        scene.reply(_("Write it like this: /ask <question>"))
+        context.reply(_("Write it like this: /ask <question>"))
 
 
 @command(N_("Make me use one tool"))
-def use(scene: Scene) -> None:
-    names = {tool.name.lower(): tool.name for tool in scene.desk.policy.offered(scene.role)}
-    name, request = [*scene.said.text.split(maxsplit=1), "", ""][:2]
-    if name.lower() in names and (request or scene.said.context):
-        begin_turn(scene, request, tool_choice=names[name.lower()])
+def use(context: CommandContext) -> None:
+    names = {tool.name.lower(): tool.name for tool in context.services.policy.offered(context.role)}
+    name, request = [*context.said.text.split(maxsplit=1), "", ""][:2]
+    if name.lower() in names and (request or context.said.context):
+        begin_turn(context, request, tool_choice=names[name.lower()])
     else:
         words = _("Write it like this: /use <tool> <request>\nThe tools are: {tools}")
-        scene.reply(words.format(tools=", ".join(names.values())))
+        context.reply(words.format(tools=", ".join(names.values())))
 
 
 @command(N_("What I can do"))
-def tools(scene: Scene) -> None:
-    spans, offered = [], scene.desk.policy.offered(scene.role)
+def tools(context: CommandContext) -> None:
+    spans, offered = [], context.services.policy.offered(context.role)
     for tool in offered:
-        needs = needs_of(scene.desk.policy, tool, scene.role)
+        needs = needs_of(context.services.policy, tool, context.role)
         about = (
             "" if tool.plugin and len(offered) > MOST_DESCRIBED else f"{tool.description[:200]}\n\n"
         )
         spans += [Span(tool.name, "bold"), Span(f" ({needs})\n{about}")]
-    scene.reply(Message(spans) if spans else _("I have no tools for you here."))
+    context.reply(Message(spans) if spans else _("I have no tools for you here."))
 
 
 def needs_of(policy: Policy, tool: Tool, role: Role) -> str:
@@ -98,8 +102,8 @@ def _needs(verdict: Verdict) -> str:
 
 
 @command(N_("Your id and role"))
-def whoami(scene: Scene) -> None:
+def whoami(context: CommandContext) -> None:
     words = _("{name}: your id is {id}, and your role is {role}.")
-    scene.reply(
-        words.format(name=scene.person.label, id=scene.person.id, role=_(NAMES[scene.role]))
+    context.reply(
+        words.format(name=context.person.label, id=context.person.id, role=_(NAMES[context.role]))
     )

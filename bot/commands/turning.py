@@ -3,7 +3,7 @@
 from bot.agent.turn_view import GATHERING
 from bot.approval.roles import TRUSTED, speaker
 from bot.chat.events import Said
-from bot.commands.context import Scene, command
+from bot.commands.context import CommandContext, command
 from storage import Db, Lane, calls, conversations, turns
 from storage.calls import State
 from storage.conversations import Conversation
@@ -14,9 +14,9 @@ from tools.support.i18n import N_, _
 LONG = 2500
 
 
-def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
-    db, said, conversation = scene.db, scene.said, scene.conversation
-    untrusted = scene.role not in TRUSTED or conversation.listening
+def begin_turn(context: CommandContext, text: str, tool_choice: str | None = None) -> None:
+    db, said, conversation = context.db, context.said, context.conversation
+    untrusted = context.role not in TRUSTED or conversation.listening
     untrusted = untrusted or bool(said.context and not said.answers)
     due = turns.latest_due(db, conversation) if continues(db, conversation, said) else None
     if due:
@@ -28,12 +28,12 @@ def begin_turn(scene: Scene, text: str, tool_choice: str | None = None) -> None:
             db,
             conversation.id,
             Kind.MESSAGE,
-            scene.person.id,
+            context.person.id,
             text,
-            speaker=speaker(scene.person, scene.role) if said.address.is_group else "",
-            trusted=scene.role in TRUSTED,
+            speaker=speaker(context.person, context.role) if said.address.is_group else "",
+            trusted=context.role in TRUSTED,
             untrusted=untrusted,
-            zone=scene.person.zone,
+            zone=context.person.zone,
             context=said.context,
             attachments=said.attachments or None,
             message_id=said.message_id if said.address.is_group else None,
@@ -76,33 +76,35 @@ def correct(db: Db, said: Said, role: Role) -> None:
 
 
 @command(N_("Stop the answer under way"))
-def stop(scene: Scene) -> None:
-    db, due = scene.db, turns.due(scene.db, scene.conversation.id)
+def stop(context: CommandContext) -> None:
+    db, due = context.db, turns.due(context.db, context.conversation.id)
     if not due or due.turn.kind == Kind.COMMAND:
-        scene.reply(_("There is nothing to stop."))
-    elif scene.role != Role.ADMIN and due.turn.requester != scene.person.id:
-        scene.reply(_("Only the person who asked, or an admin, can stop that."))
+        context.reply(_("There is nothing to stop."))
+    elif context.role != Role.ADMIN and due.turn.requester != context.person.id:
+        context.reply(_("Only the person who asked, or an admin, can stop that."))
     else:
         turns.end(db, due.turn, "stopped")
         for call in calls.of_turn(db, due.turn.id):
             if call.state == State.APPROVED and call.request_id is None:
                 calls.move(db, call, State.WITHDRAWN, result="The user stopped the turn.")
-        db.wake(Lane.INTERRUPT, scene.conversation.id)
-        db.wake(Lane.TURNS, scene.conversation.id)
-        scene.reply(_("Stopped."))
+        db.wake(Lane.INTERRUPT, context.conversation.id)
+        db.wake(Lane.TURNS, context.conversation.id)
+        context.reply(_("Stopped."))
 
 
 @command(N_("Answer the last message again"), queued=True)
-def retry(scene: Scene) -> None:
-    last = turns.last_message(scene.db, scene.conversation, scene.person.id, before=scene.turn_id)
+def retry(context: CommandContext) -> None:
+    last = turns.last_message(
+        context.db, context.conversation, context.person.id, before=context.turn_id
+    )
     if not last:
-        scene.reply(_("There is no message of yours to answer again."))
+        context.reply(_("There is no message of yours to answer again."))
         return
     same = ("speaker", "message_id", "tool_choice", "zone", "revises", "attachments", "pictures")
     more = {name: getattr(last, name) for name in same}
     turns.add(
-        scene.db,
-        scene.conversation.id,
+        context.db,
+        context.conversation.id,
         Kind.RETRY,
         last.requester,
         last.text,

@@ -64,10 +64,10 @@ class Answer:
     echo: Any  # What the server wants to be shown again with this answer.
     usage: Usage
     cut_short: bool
-    in_place_of: "Trouble | None" = None  # What the chosen model ran into, if a fallback answered.
+    in_place_of: "Failure | None" = None  # What the chosen model ran into, if a fallback answered.
 
 
-class Trouble(Enum):
+class Failure(Enum):
     KEY = auto()
     QUOTA = auto()
     NO_SUCH_MODEL = auto()
@@ -78,9 +78,9 @@ class Trouble(Enum):
 
 
 class ModelError(Exception):
-    def __init__(self, trouble: Trouble, detail: str, retry_after: float = 0) -> None:
+    def __init__(self, failure: Failure, detail: str, retry_after: float = 0) -> None:
         super().__init__(detail)
-        self.trouble, self.retry_after = trouble, retry_after
+        self.failure, self.retry_after = failure, retry_after
 
 
 # Takes all the text so far. After a retry it begins again.

@@ -4,7 +4,7 @@ import dataclasses
 import logging
 from dataclasses import dataclass
 
-from bot.model import Answer, ModelError, Progress, Prompt, Trouble
+from bot.model import Answer, Failure, ModelError, Progress, Prompt
 from bot.model.client import Client
 
 log = logging.getLogger(__name__)
@@ -21,15 +21,15 @@ class Models:
         try:
             return await chosen.answer(prompt, progress)
         except ModelError as error:
-            if not self.fallback or error.trouble == Trouble.TOO_LONG:
+            if not self.fallback or error.failure == Failure.TOO_LONG:
                 raise
             log.warning("The fallback model takes over from a failed request: %s", error)
             try:
                 answer = await self.fallback.answer(prompt, progress)
             except ModelError as second:
                 log.warning("The fallback model failed too: %s", second)
-                raise second if second.trouble == Trouble.TOO_LONG else error from None
-            return dataclasses.replace(answer, in_place_of=error.trouble)
+                raise second if second.failure == Failure.TOO_LONG else error from None
+            return dataclasses.replace(answer, in_place_of=error.failure)
 
     async def transcribe(self, name: str, audio: bytes) -> str:
         return await self.ears.transcribe(name, audio)

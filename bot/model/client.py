@@ -15,10 +15,10 @@ import pydantic_core
 
 from bot.model import (
     Answer,
+    Failure,
     ModelError,
     Progress,
     Prompt,
-    Trouble,
     Usage,
     User,
     chat,
@@ -60,17 +60,17 @@ class Client:
             try:
                 return await self._ask(prompt, progress)
             except ModelError as error:
-                if error.trouble is Trouble.REFUSED and (
+                if error.failure is Failure.REFUSED and (
                     new := quirks.shown_by(str(error)) - known
                 ):
                     log.warning("Adapting to the model server: %s", [q.name for q in new])
                     self._options.quirks |= new
                     continue
-                if error.trouble in (Trouble.REFUSED, Trouble.BLIND):
+                if error.failure in (Failure.REFUSED, Failure.BLIND):
                     pictures = any(isinstance(m, User) and m.pictures for m in prompt.messages)
-                    error.trouble = Trouble.BLIND if pictures else Trouble.REFUSED
+                    error.failure = Failure.BLIND if pictures else Failure.REFUSED
                 error.args = (errors.without_echoes(str(error), prompt),)
-                pause = next(pauses, None) if error.trouble is Trouble.UNAVAILABLE else None
+                pause = next(pauses, None) if error.failure is Failure.UNAVAILABLE else None
                 if pause is None or time.monotonic() + error.retry_after > last_try:
                     raise
                 log.info("The model failed, trying again: %s", error)
@@ -106,7 +106,7 @@ class Client:
                         break
                     progress(draft.visible())
         if not draft.ended:
-            raise ModelError(Trouble.UNAVAILABLE, "The answer stopped before its end.")
+            raise ModelError(Failure.UNAVAILABLE, "The answer stopped before its end.")
         if not draft.usage.input:  # A server that reports nothing must not be free of the budgets.
             written = len(draft.text) + sum(len(call.arguments) for call in draft.calls)
             draft.usage = Usage(
@@ -152,7 +152,7 @@ def _translated() -> Iterator[None]:
     except openai.APIStatusError as error:
         raise errors.from_body(error.status_code, error.body, error.response.headers) from None
     except (openai.APIConnectionError, httpx2.HTTPError) as error:
-        raise ModelError(Trouble.UNAVAILABLE, redact(str(error.__cause__ or error))) from None
+        raise ModelError(Failure.UNAVAILABLE, redact(str(error.__cause__ or error))) from None
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         detail = f"The server's answer is not in OpenAI's format ({type(error).__name__})."
-        raise ModelError(Trouble.UNAVAILABLE, detail) from error
+        raise ModelError(Failure.UNAVAILABLE, detail) from error

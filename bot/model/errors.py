@@ -4,37 +4,37 @@ import contextlib
 import re
 from collections.abc import Mapping
 
-from bot.model import ModelError, Prompt, Trouble
+from bot.model import Failure, ModelError, Prompt
 from tools.support.redaction import redact, scrub
 
 SIGNS = {
-    Trouble.QUOTA: "insufficient_quota|credit_balance|spend_limit_exceeded|billing_not_active",
-    Trouble.TOO_LONG: (
+    Failure.QUOTA: "insufficient_quota|credit_balance|spend_limit_exceeded|billing_not_active",
+    Failure.TOO_LONG: (
         "context_length_exceeded|maximum context length|exceed_context_size|prompt is too long|"
         "exceeds the (available context size|maximum number of tokens allowed|context window)"
     ),
-    Trouble.KEY: "invalid_api_key|api key not valid",
-    Trouble.NO_SUCH_MODEL: "model_not_found",
-    Trouble.BLIND: "(image|vision|multimodal).{0,60}support|support.{0,60}(image|vision)",
-    Trouble.UNAVAILABLE: "tool_use_failed",  # The model garbled a call; another try may not.
+    Failure.KEY: "invalid_api_key|api key not valid",
+    Failure.NO_SUCH_MODEL: "model_not_found",
+    Failure.BLIND: "(image|vision|multimodal).{0,60}support|support.{0,60}(image|vision)",
+    Failure.UNAVAILABLE: "tool_use_failed",  # The model garbled a call; another try may not.
 }
 STATUSES = {
-    401: Trouble.KEY,
-    402: Trouble.QUOTA,
-    404: Trouble.NO_SUCH_MODEL,
-    413: Trouble.TOO_LONG,
-    **dict.fromkeys((408, 409, 429), Trouble.UNAVAILABLE),
+    401: Failure.KEY,
+    402: Failure.QUOTA,
+    404: Failure.NO_SUCH_MODEL,
+    413: Failure.TOO_LONG,
+    **dict.fromkeys((408, 409, 429), Failure.UNAVAILABLE),
 }
 
 
 def from_body(status: int | None, body: object, headers: Mapping[str, str] = {}) -> ModelError:
     """`status` is None for an error inside a stream."""
     said = redact(scrub(str(body)))[:2000]
-    trouble = next((t for t, signs in SIGNS.items() if re.search(signs, said.lower())), None)
-    if trouble is None and (status is None or status >= 500):
-        trouble = Trouble.REFUSED if "invalid_" in said and not status else Trouble.UNAVAILABLE
-    trouble = trouble or STATUSES.get(status or 0, Trouble.REFUSED)
-    return ModelError(trouble, f"{status or 'In the stream'}: {said}", _retry_after(headers))
+    failure = next((t for t, signs in SIGNS.items() if re.search(signs, said.lower())), None)
+    if failure is None and (status is None or status >= 500):
+        failure = Failure.REFUSED if "invalid_" in said and not status else Failure.UNAVAILABLE
+    failure = failure or STATUSES.get(status or 0, Failure.REFUSED)
+    return ModelError(failure, f"{status or 'In the stream'}: {said}", _retry_after(headers))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

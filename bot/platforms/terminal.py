@@ -58,7 +58,7 @@ class Terminal:
                 await lanes.idle()
                 if not (event := await self._listen()):
                     return
-                if toast := await store.write(self._app.reception.receive, event):
+                if toast := await store.write(self._app.router.receive, event):
                     self._console.print(Text(toast, "dim"))
 
     @contextlib.contextmanager

@@ -18,8 +18,8 @@ from bot.agent.runner import Runner
 from bot.agent.summaries import Summaries
 from bot.approval.decisions import Approvals
 from bot.approval.policy import Policy
-from bot.commands.context import Desk
-from bot.commands.router import COMMANDS, Reception
+from bot.commands.context import Services
+from bot.commands.router import COMMANDS, Router
 from bot.model.choice import Models
 from bot.model.client import Client
 from bot.model.wire import Options
@@ -42,8 +42,8 @@ from tools.builtin.web.search import search_tool
 from tools.plugins.toolbox import Toolbox, discover
 from tools.support.http import Http
 
-PATIENCE = 5  # Seconds that running work gets to finish at a stop,
-IN_FLIGHT_PATIENCE = 3.5  # and on top of that, an effect or a message that is on its way.
+STOP_SECONDS = 5  # Seconds that running work gets to finish at a stop,
+IN_FLIGHT_SECONDS = 3.5  # and on top of that, an effect or a message that is on its way.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class App:
     http: Http
     store: Store
     policy: Policy
-    reception: Reception
+    router: Router
     calls: InFlight = field(default_factory=InFlight)
 
     @classmethod
@@ -68,7 +68,7 @@ class App:
                 raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
             if await store.read(marks.get, marks.BACKUP) is not None:
                 await store.write(restoring.take_up, policy)
-            desk = Desk(
+            services = Services(
                 policy,
                 Approvals(policy),
                 COMMANDS,
@@ -77,8 +77,8 @@ class App:
                 settings.daily_tokens,
                 time.time(),
             )
-            reception = Reception(desk, settings.messages_per_minute)
-            yield cls(settings, http, store, policy, reception)
+            router = Router(services, settings.messages_per_minute)
+            yield cls(settings, http, store, policy, router)
 
     @contextlib.asynccontextmanager
     async def working(
@@ -95,7 +95,7 @@ class App:
         finally:
             ticking.cancel()
             runs_calls = [self.calls] if Lane.CALL in jobs else []
-            await lanes.close(PATIENCE, [*runs_calls, sends or InFlight()], IN_FLIGHT_PATIENCE)
+            await lanes.close(STOP_SECONDS, [*runs_calls, sends or InFlight()], IN_FLIGHT_SECONDS)
 
     def jobs(self, presence: Presence) -> Jobs:
         settings, store, model = self.settings, self.store, models(self.settings, self.http)
@@ -111,7 +111,7 @@ class App:
             asker,
             Proposals(self.policy, lifetime=settings.request_hours * 3600),
             summaries,
-            self.reception.obey,
+            self.router.obey,
         )
         return {
             Lane.TURNS: agent.advance,

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 Lead = Callable[[Callable[[Presence], None]], Coroutine[Any, Any, None]]
 
 EVERY, AT_LEAST_EVERY, FORGOTTEN_AFTER = 0.1, 3.0, 10.0  # Seconds, for word of work under way.
-STOP_SECONDS = wiring.PATIENCE + wiring.IN_FLIGHT_PATIENCE
+WHOLE_STOP_SECONDS = wiring.STOP_SECONDS + wiring.IN_FLIGHT_SECONDS
 LONGEST = 1200  # Characters of a preview. A notification holds 8,000 bytes.
 
 
@@ -37,7 +37,7 @@ async def serve(
                 log.exception("The job %s %d failed, and will be tried again.", lane, key)
 
         url, at_once = app.settings.store_url, app.settings.worker_jobs
-        tasks.create_task(cluster.take_jobs(url, run, at_once, STOP_SECONDS))
+        tasks.create_task(cluster.take_jobs(url, run, at_once, WHOLE_STOP_SECONDS))
         while True:
             try:
                 async with cluster.Line.open(url) as line:
@@ -70,7 +70,7 @@ async def _attend(
         stopping = (task := asyncio.current_task()) and task.cancelling()
         while leading and not leading.done():  # With the lock gone, nothing more may be sent.
             leading.cancel()
-            await asyncio.wait([leading], timeout=STOP_SECONDS + 0.2 if stopping else 0.01)
+            await asyncio.wait([leading], timeout=WHOLE_STOP_SECONDS + 0.2 if stopping else 0.01)
 
 
 async def _lead(store: Store, lead: Lead, relay: "Relay") -> None:

@@ -26,7 +26,7 @@ from bot.platforms.telegram.api import Api, Json, NotSent, seconds_to_wait, uplo
 from bot.runtime.previews import Previews
 from storage import Db, Store, outbox, people
 from storage.conversations import TELEGRAM, Address
-from storage.outbox import Letter
+from storage.outbox import Outgoing
 from tools.support.i18n import _, speaking
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class Sender:
                 if len(letters) < outbox.BATCH:
                     return
 
-    async def _deliver(self, letter: Letter) -> None:
+    async def _deliver(self, letter: Outgoing) -> None:
         message = Message.from_json(letter.body)
         where: Json = {"chat_id": letter.chat, "message_thread_id": letter.topic or None}
         preview = None
@@ -95,7 +95,7 @@ class Sender:
             await self.store.write(outbox.remove, letter)
 
     @contextlib.asynccontextmanager
-    async def _sending(self, letter: Letter) -> AsyncIterator[None]:
+    async def _sending(self, letter: Outgoing) -> AsyncIterator[None]:
         """Wraps one part and its commit, which a planned stop lets finish."""
         await self.rates.take(letter.chat)
         async with self.in_flight.hold():
@@ -113,7 +113,7 @@ class Sender:
         await self._call("sendDocument", where | {"document": upload(name, content)})
 
     async def _send_parts(
-        self, letter: Letter, message: Message, where: Json, preview: int | None, warning: str
+        self, letter: Outgoing, message: Message, where: Json, preview: int | None, warning: str
     ) -> None:
         pieces = parts.of(message)
         first: Json = {"message_id": preview} if preview else {}
@@ -189,7 +189,7 @@ class Sender:
             await self.rates.take(chat)
 
 
-def _repeat_warning(db: Db, letter: Letter) -> str:
+def _repeat_warning(db: Db, letter: Outgoing) -> str:
     with speaking(people.get(db, letter.chat).language):
         return _("(This may be a repeat.)")
 
@@ -205,7 +205,7 @@ def _without(parameters: Json, name: str) -> Json:
     return {key: value for key, value in parameters.items() if key != name}
 
 
-def _give_up(db: Db, letter: Letter, chat_is_gone: bool) -> None:
+def _give_up(db: Db, letter: Outgoing, chat_is_gone: bool) -> None:
     outbox.remove(db, letter)
     if chat_is_gone and people.get(db, letter.chat).reachable:
         people.change(db, letter.chat, reachable=False)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from telegram.error import TelegramError
 
 from bot.chat.messages import tell
-from bot.commands.router import Reception
+from bot.commands.router import Router
 from bot.platforms.telegram import updates
 from bot.platforms.telegram.api import Api, Json
 from storage import Db, Store, inbox, people
@@ -22,10 +22,10 @@ STUCK_AFTER = 90  # Seconds without a sign that updates can reach us.
 
 class Intake:
     def __init__(
-        self, api: Api, me: updates.Me, store: Store, reception: Reception, tasks: asyncio.TaskGroup
+        self, api: Api, me: updates.Me, store: Store, router: Router, tasks: asyncio.TaskGroup
     ) -> None:
         self._api, self._me, self._store = api, me, store
-        self._reception, self._tasks = reception, tasks
+        self._reception, self._tasks = router, tasks
         self._pulsed: float | None = None
 
     @contextlib.contextmanager

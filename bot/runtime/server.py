@@ -13,7 +13,7 @@ from bot.settings import SettingsError
 from storage import Store
 
 LARGEST_BODY = 1 << 20
-PATIENCE = 3  # Seconds for the store to answer.
+STORE_SECONDS = 3  # Seconds for the store to answer.
 
 
 def matches(given: str, secret: str) -> bool:
@@ -30,7 +30,7 @@ async def listening(
 ) -> AsyncIterator[None]:
     async def health(request: web.Request) -> web.Response:
         faults = {
-            "The store is stuck.": not await store.is_well(PATIENCE),
+            "The store is stuck.": not await store.is_well(STORE_SECONDS),
             "Intake is stuck.": is_stuck(),
         }
         found = " ".join(fault for fault, is_there in faults.items() if is_there)

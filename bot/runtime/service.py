@@ -36,7 +36,7 @@ async def serve(app: App, only_work: bool = False) -> None:
         me = updates.Me(
             found["id"], found["username"], not found.get("can_read_all_group_messages")
         )
-        intake, webhook = Intake(api, me, store, app.reception, tasks), None
+        intake, webhook = Intake(api, me, store, app.router, tasks), None
         if settings.webhook_url and not only_work:
             from bot.platforms.telegram.webhook import Webhook
 

@@ -68,7 +68,7 @@ async def test_a_stuck_store_confirms_nothing_and_fails_the_health_check(
     await world.start(SAYSO_WEBHOOK_URL="https://bot.example.com/hook/", SAYSO_LISTEN=listen)
     await until(lambda: world.telegram.webhook)
     assert await fetch(listen, "/healthz") == (200, "ok")
-    monkeypatch.setattr(server, "PATIENCE", 0.2)
+    monkeypatch.setattr(server, "STORE_SECONDS", 0.2)
     update = member.sends("Hello")
     other = sqlite3.connect(world.home / "sayso.db", timeout=30, check_same_thread=False)
     with contextlib.closing(other):
