@@ -50,7 +50,7 @@ async def test_the_last_admin_stays(bot, admin, admin2):
 async def test_only_a_person_can_be_an_admin(bot, admin):
     for target in ("", "@oz", "-1001", "1087968824", "0", "9" * 30):
         assert "numeric id" in (await admin.says(f"/promote {target}")).text
-    assert len(await bot.runtime.app.store.read(people.admins)) == 2
+    assert len(await bot.app.store.read(people.admins)) == 2
 
 
 async def test_people_answers_privately(bot, admin, member):
@@ -73,8 +73,8 @@ async def test_a_flood_of_strangers_floods_neither_admins_nor_disk(bot, admin, m
     assert (bot.home / "sayso.db-wal").read_bytes() == before
 
     bot.later = 40 * 86400
-    await bot.runtime.app.store.write(people.prune_strangers)
-    assert (await bot.runtime.app.store.read(people.get, 1000)).name == ""
+    await bot.app.store.write(people.prune_strangers)
+    assert (await bot.app.store.read(people.get, 1000)).name == ""
 
 
 async def test_writing_too_fast_gets_one_notice(world, model, member, member2):

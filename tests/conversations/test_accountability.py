@@ -28,9 +28,7 @@ async def test_the_audit_says_who_asked_what_and_who_decided(bot, model, member,
 
 
 async def test_an_admin_who_cannot_be_written_to_is_told_so(bot, admin):
-    bot.platforms.telegram.fail(
-        "sendMessage", Refusal(403, "Forbidden: bot can't initiate conversation")
-    )
+    bot.telegram.fail("sendMessage", Refusal(403, "Forbidden: bot can't initiate conversation"))
     assert "Open a chat with me" in (await admin.at(GROUP).says("/people")).text
 
 
@@ -79,7 +77,7 @@ async def test_forget_erases_everything_but_the_audit(bot, model, member, member
     assert b"xyzzy" not in bot.stored() and b"Somebody else" in bot.stored()
     assert "erased" in question.text and "Withdrawn" in card.text and not member.cards
     for table in tables.metadata.sorted_tables:
-        rows = await bot.runtime.app.store.read(lambda db, t=table: db.run(t.select()).all())
+        rows = await bot.app.store.read(lambda db, t=table: db.run(t.select()).all())
         assert "A draft" not in str(rows)
         assert ("send_email" in str(rows)) == (table.name == "audit")
     await member.says("Hello")
@@ -92,7 +90,7 @@ async def test_forget_waits_for_a_running_side_effect(bot, model, member, mails)
     bot.mailbox.answering.clear()
     member.presses(card, "Approve")
     press = member.presses(question, "Approve")
-    assert "still running" in await until(lambda: bot.platforms.telegram.toasts.get(press))
+    assert "still running" in await until(lambda: bot.telegram.toasts.get(press))
     bot.mailbox.answering.set()
     await bot.settled()
     assert (await bot.audited())[-1].event == "done"

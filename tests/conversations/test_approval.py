@@ -117,10 +117,10 @@ async def test_approve_counts_only_for_a_card_that_was_seen(bot, model, member, 
     early = member.message("/approve 1")
     model.script(mail())
     await member.says("Mail Kim")
-    bot.platforms.telegram.push(message=early)
+    bot.telegram.push(message=early)
     await member.says("/approve but to Lee instead")
     await member.says("/approve", forward_origin={"type": "hidden_user"})
-    bot.platforms.telegram.push(edited_message=member.message("/approve"))
+    bot.telegram.push(edited_message=member.message("/approve"))
     await bot.settled()
     assert not mails and "Read the card" in member.reads
 

@@ -67,9 +67,7 @@ async def test_a_supergroup_keeps_history_access_and_requests(bot, model, group,
     if told_by == "old chat":
         await group.says(migrate_to_chat_id=moved.chat)
     elif told_by == "a refused send":
-        bot.platforms.telegram.fail(
-            "sendMessage", Refusal(400, "upgraded", migrate_to_chat_id=moved.chat)
-        )
+        bot.telegram.fail("sendMessage", Refusal(400, "upgraded", migrate_to_chat_id=moved.chat))
         await group.asks("Hello")
         assert "OK." in moved.reads
     await moved.says(migrate_from_chat_id=GROUP)

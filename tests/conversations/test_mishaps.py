@@ -124,7 +124,7 @@ async def test_the_audit_keeps_words_only_of_calls_that_acted(bot, model, member
 async def test_a_clock_set_back_silences_no_chat(bot, model, member):
     bot.later = YEAR
     member.sends("x" * 3000)
-    await until(lambda: not bot.platforms.telegram.unconfirmed)
+    await until(lambda: not bot.telegram.unconfirmed)
     bot.later = 0
     await until(lambda: member.sees)
     assert (await member.says("Hello")).text == "OK."
@@ -136,7 +136,7 @@ async def test_a_daily_reminder_recovers_from_a_clock_that_was_ahead(bot, member
     bot.later = YEAR
     await until(lambda: "Late" in member.reads)
     bot.later, deadline = 0, time.monotonic() + 30
-    while (await bot.runtime.app.store.read(reminders.of, 1))[0].due_at > time.time() + 86400:
+    while (await bot.app.store.read(reminders.of, 1))[0].due_at > time.time() + 86400:
         assert time.monotonic() < deadline
         await asyncio.sleep(0.05)
 

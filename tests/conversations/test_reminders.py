@@ -69,7 +69,7 @@ async def test_a_reminder_keeps_its_local_time_across_a_clock_change(bot, model,
     bot.later += 10 * 86400 + 3600
     await bot.start()
     await until(lambda: member.sees[before + 2 :])
-    await bot.runtime.app.store.write(schedule.fire, "telegram", bot.runtime.app.policy)
+    await bot.app.store.write(schedule.fire, "telegram", bot.app.policy)
     await bot.settled()
     (missed,) = member.sees[before + 2 :]
     assert "Late: it was due at 2030-04-01 08:00" in missed.text and len(model.requests) == requests

@@ -279,7 +279,7 @@ async def test_an_edit_voids_the_answer_that_is_being_written(bot, model, member
     sent = member.sends("One")
     await until(lambda: model.requests)
     edit(member, sent, "Two")
-    await until(lambda: not bot.platforms.telegram.unconfirmed)
+    await until(lambda: not bot.telegram.unconfirmed)
     may_answer.set()
     await bot.settled()
     assert member.reads == "New."

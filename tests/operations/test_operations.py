@@ -57,7 +57,7 @@ async def test_a_webhook_checks_its_caller_and_changing_over_loses_nothing(
     await bot.start(SAYSO_WEBHOOK_URL="")
     await bot.settled()
     assert [text.split()[0] for text in model.last.said_by("user")] == ["One", "Two", "Three"]
-    assert not bot.platforms.telegram.webhook
+    assert not bot.telegram.webhook
 
 
 @own_store
@@ -164,7 +164,7 @@ async def test_old_rows_are_pruned(bot, model, member):
     await bot.start(SAYSO_REQUEST_HOURS="9999")
     model.script(mail(subject="Two"))
     await member.says("Pending for long")
-    bot.later, store = 31 * 86400, bot.runtime.app.store
+    bot.later, store = 31 * 86400, bot.app.store
     await member.says("New words")
     await store.write(inbox.prune)
     await store.write(retention.prune, 30)
@@ -249,11 +249,9 @@ async def test_the_doctor_finds_all_well_and_disturbs_nothing(bot, model, member
     model.script(call("get_current_weather", location="Boston"))
     code, output = await bot.command("doctor")
     assert code == 0 and "called a tool" in output and "Nothing was sent" in output, output
-    assert (
-        len(bot.platforms.telegram.called("deleteWebhook")) == 1
-        and bot.platforms.telegram.polls == 1
-        and not mails
-    )
+    assert len(bot.telegram.called("deleteWebhook")) == 1
+    assert bot.telegram.polls == 1
+    assert not mails
 
 
 async def test_the_doctor_has_a_remedy_for_each_failure(world):

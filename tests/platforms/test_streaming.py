@@ -111,7 +111,7 @@ def patient(monkeypatch):
 
 async def test_a_split_paste_is_one_turn_even_in_a_group(bot, model, group, guest, patient):
     group.sends("@sayso_bot " + "a" * 4000)
-    await until(lambda: not bot.platforms.telegram.unconfirmed)
+    await until(lambda: not bot.telegram.unconfirmed)
     guest.sends("Gossip")
     group.sends("b" * 3000)
     await group.says("The end")

@@ -18,7 +18,7 @@ def bad(description, **parameters):
 async def test_a_kill_in_mid_turn_loses_nothing(bot, model, member, member2):
     model.script(never)
     member.sends("During")
-    await until(lambda: model.requests and not bot.platforms.telegram.unconfirmed)
+    await until(lambda: model.requests and not bot.telegram.unconfirmed)
     await bot.kill()
     member2.sends("While down")
     await bot.start()
