@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run chat test test-postgres test-live lint
+.PHONY: run chat test test-postgres test-live lint catalogues
 
 run: .venv/installed
 	$(BIN)/sayso
@@ -24,6 +24,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Sorted, and without line numbers or a new date, so that two people's changes rarely clash.
+catalogues: .venv/installed
+	$(BIN)/pybabel -q extract --no-location --sort-output -o .venv/messages.pot bot tools
+	for file in tools/support/locales/*.po; do \
+		$(BIN)/pybabel -q update -i .venv/messages.pot -o $$file -l $$(basename $$file .po | tr - _) \
+			--no-wrap --no-fuzzy-matching --ignore-obsolete --ignore-pot-creation-date || exit; \
+	done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Sayso needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'

@@ -1,6 +1,7 @@
 """What a tool is written with. Built-in tools and plugins use the same interface."""
 
 from tools.declare import tool
+from tools.declare_json import from_schema
 from tools.interface import (
     Context,
     Field,
@@ -13,7 +14,6 @@ from tools.interface import (
     Tool,
     ToolError,
 )
-from tools.schema import from_schema
 
 __all__ = [
     "Context",

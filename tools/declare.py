@@ -8,46 +8,48 @@ import json
 import re
 import threading
 import typing
-from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, TypedDict, Unpack, overload
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, ParamSpec, Protocol, overload
 
 import docstring_parser
 import pydantic
 import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
-from tools.interface import Arguments, Context, Field, File, InvalidArguments, Result, Tool
+from tools.interface import Arguments, Context, File, InvalidArguments, Options, Result, Tool
 from tools.stored_arguments import StoredArguments
 
-
-class Options(TypedDict, total=False):
-    name: str  # By default the function's.
-    description: str  # By default from its docstring.
-    read_only: bool  # It changes nothing, so it needs no yes.
-    guests: bool  # Guests in a group may use it.
-    destinations: Sequence[str]  # The arguments that say where something goes.
-    title: str  # The card's heading.
-    card: Callable[[Arguments], Sequence[Field]]  # Lays the arguments out on the card.
-    timeout: float  # In seconds.
-    untrusted: bool  # Its result may hold other people's words. True by default.
-    needs_admin: bool  # No rule can let it run without an admin's yes.
-    fetches: bool  # It sends its destinations out, so a URL that the model made up needs a yes.
-    plants: bool  # It keeps words for later prompts, so after untrusted content it needs a yes.
-    attaches: str  # The argument that lists files of the conversation, by name.
-    with_files: bool  # It is offered only once the conversation has files.
-    local: bool  # It changes only Sayso's rows, through `Result.commit`, so it needs no yes.
-    schedules: bool  # It sets up something for later, so a scheduled task may not use it.
-    status: str  # Shown in the chat while it runs.
-    marks_point_of_no_return: bool  # It awaits `Context.point_of_no_return` before its effect.
-    depends_on: Mapping[str, str]  # Settings that a yes is given for, such as a server's address.
+_Keywords = ParamSpec("_Keywords")
 
 
-@overload
-def tool(function: Callable[..., Any], /) -> Tool: ...
-@overload
-def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ...
+@dataclass(frozen=True, kw_only=True)
+class _ToolKeywords(Options):
+    """The keywords that `@tool(...)` takes."""
+
+    name: str = ""  # By default the function's.
+    description: str = ""  # By default from its docstring.
+
+
+class _Decorator(Protocol[_Keywords]):
+    """The type of `tool`, which is written either as `@tool` or as `@tool(...)`."""
+
+    @overload
+    def __call__(self, function: Callable[..., Any], /) -> Tool: ...
+    @overload
+    def __call__(
+        self, *args: _Keywords.args, **options: _Keywords.kwargs
+    ) -> Callable[[Callable[..., Any]], Tool]: ...
+
+
+def _keywords_of(_kind: Callable[_Keywords, Options]) -> Callable[[Any], _Decorator[_Keywords]]:
+    """Tells type checkers that the decorated function takes a dataclass's fields as keywords."""
+    return lambda function: function
+
+
+@_keywords_of(_ToolKeywords)
 def tool(function: Any = None, /, **options: Any) -> Any:
-    """Declare a tool. It needs a yes unless it is `read_only`."""
+    """Declare a tool. It needs a yes unless it is `read_only`. `Options` explains the keywords."""
     if function is None:
         return lambda function: _declare(function, **options)
     return _declare(function, **options)
@@ -91,9 +93,11 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
             return _as_result(await function(**values))
         return _as_result(await in_thread(lambda: function(**values)))
 
-    schema = model.model_json_schema(schema_generator=_Terse, union_format="primitive_type_array")
+    parameters = model.model_json_schema(
+        schema_generator=_Terse, union_format="primitive_type_array"
+    )
     description = options.pop("description", " ".join((doc.description or "").split()))
-    return Tool(name, description, schema, validate, run, **options)
+    return Tool(name, description, parameters, validate, run, **options)
 
 
 def _model(
@@ -121,19 +125,19 @@ def _model(
 class _Terse(GenerateJsonSchema):
     """Leaves out what costs tokens in every prompt and tells the model nothing."""
 
-    def field_title_should_be_set(self, schema: Any) -> bool:
+    def field_title_should_be_set(self, node: Any) -> bool:
         return False
 
-    def default_schema(self, schema: Any) -> dict[str, Any]:
-        made = super().default_schema(schema)
+    def default_schema(self, node: Any) -> dict[str, Any]:
+        made = super().default_schema(node)
         return {
             key: value
             for key, value in made.items()
             if key != "default" or value not in ("", [], None)
         }
 
-    def model_schema(self, schema: Any) -> dict[str, Any]:
-        made = super().model_schema(schema)
+    def model_schema(self, node: Any) -> dict[str, Any]:
+        made = super().model_schema(node)
         made.pop("title", None)
         made.pop("additionalProperties", None)
         return made

@@ -40,7 +40,7 @@ class Source(NamedTuple):
 
     @classmethod
     def page(cls, title: str, url: str) -> "Source":
-        """A page chooses its own title, so its host is shown beside it."""
+        """A link to a web page. The page chooses its own title, so its host is shown too."""
         host = urlsplit(url).hostname
         return cls(f"{title[:80]} ({host})" if title else str(host), url)
 
@@ -69,6 +69,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Requester:
+    """The person on whose behalf a tool is called."""
+
     id: int
     name: str
     role: str
@@ -82,7 +84,7 @@ class Context:
     requester: Requester
     conversation: int
     store: "Store" = field(repr=False)
-    asked_at: float = 0  # After an outage or a late yes, that is long before now.
+    asked_at: float = 0  # When the person asked. After an outage or a late yes, long ago.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
 
     async def point_of_no_return(self) -> None:
@@ -95,9 +97,35 @@ class Context:
             await self.on_point_of_no_return()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What an author may say about a tool: the keywords of `@tool` and `from_schema`."""
+
+    read_only: bool = False  # It changes nothing, so it needs no yes.
+    guests: bool = False  # Guests in a group may use it.
+    destinations: Sequence[str] = ()  # The arguments that say where something goes.
+    title: str = ""  # The card's heading.
+    card: Callable[[Arguments], Sequence[Field]] | None = None  # Lays out the card's lines.
+    timeout: float = 60  # In seconds.
+    untrusted: bool = True  # Its result may hold other people's words.
+    needs_admin: bool = False  # No rule can let it run without an admin's yes.
+    fetches: bool = False  # It requests its destinations, so a URL the model made up needs a yes.
+    plants: bool = False  # It keeps words for later prompts, so untrusted content makes it ask.
+    attaches: str = ""  # The argument that lists files of the conversation, by name.
+    with_files: bool = False  # It is offered only once the conversation has files.
+    local: bool = False  # It changes only Sayso's rows, by `Result.commit`, so it needs no yes.
+    schedules: bool = False  # It sets up something for later, so a scheduled task may not use it.
+    status: str = ""  # Shown in the chat while it runs.
+    # It awaits `Context.point_of_no_return` just before its effect.
+    marks_point_of_no_return: bool = False
+    # Settings that a yes is given for, such as a server's address.
+    depends_on: Mapping[str, str] = field(default_factory=dict, repr=False)
+    origin: str = ""  # What the plugin's own server calls it.
+
+
 @dataclass(frozen=True)
-class Tool:
-    """`tools.declare.Options` explains the fields that have defaults."""
+class Tool(Options):
+    """Something that the model can call. Make one with `@tool` or `from_schema`."""
 
     name: str
     description: str
@@ -105,25 +133,7 @@ class Tool:
     # Returns the arguments exactly as they will be shown, stored and run.
     validate: Callable[[Arguments], Arguments]
     run: Callable[[Context, Arguments], Awaitable[Result]]
-    read_only: bool = False
-    guests: bool = False
-    destinations: Sequence[str] = ()
-    title: str = ""
-    card: Callable[[Arguments], Sequence[Field]] | None = None
-    timeout: float = 60
-    untrusted: bool = True
-    needs_admin: bool = False
-    fetches: bool = False
-    plants: bool = False
-    attaches: str = ""
-    with_files: bool = False
-    local: bool = False
-    schedules: bool = False
-    status: str = ""
-    marks_point_of_no_return: bool = False
-    depends_on: Mapping[str, str] = field(default_factory=dict, repr=False)
-    plugin: str = ""  # Empty for a built-in tool.
-    origin: str = ""  # What the plugin itself calls it.
+    plugin: str = field(default="", kw_only=True)  # Empty for a built-in tool.
 
     @property
     def acts(self) -> bool:

@@ -90,28 +90,26 @@ class StoredArguments:
             return items
         return (value,) if isinstance(value, bool) else value  # To Python, True equals 1.
 
-    def _types_only(self, schema: Any, factories: bool) -> Any:
+    def _types_only(self, node: Any, factories: bool) -> Any:
         """A copy of a core schema, or of a collection of them, without validators and limits."""
-        if isinstance(schema, list | tuple):
-            return type(schema)(self._types_only(item, factories) for item in schema)
-        if not isinstance(schema, dict):
-            return schema
-        kind = schema.get("type")
+        if isinstance(node, list | tuple):
+            return type(node)(self._types_only(item, factories) for item in node)
+        if not isinstance(node, dict):
+            return node
+        kind = node.get("type")
         if not isinstance(kind, str):
-            if isinstance(schema.get("name"), str):  # A parameter of a named tuple.
-                return schema | {"schema": self._types_only(schema["schema"], factories)}
-            return {name: self._types_only(item, factories) for name, item in schema.items()}
-        if kind.startswith("function-") and not _builds_a_type(schema["function"]["function"]):
+            if isinstance(node.get("name"), str):  # A parameter of a named tuple.
+                return node | {"schema": self._types_only(node["schema"], factories)}
+            return {name: self._types_only(item, factories) for name, item in node.items()}
+        if kind.startswith("function-") and not _builds_a_type(node["function"]["function"]):
             # A plain validator replaces its type's schema, which then only its serialiser has.
-            inner = schema.get("schema") or schema.get("serialization", {}).get("schema")
+            inner = node.get("schema") or node.get("serialization", {}).get("schema")
             inner = self._types_only(inner or core_schema.any_schema(), factories)
-            return (
-                core_schema.chain_schema([inner], ref=schema["ref"]) if "ref" in schema else inner
-            )
+            return core_schema.chain_schema([inner], ref=node["ref"]) if "ref" in node else inner
 
         copy = {
             key: self._types_only(value, factories) if key in _CHILDREN else value
-            for key, value in _lenient(schema).items()
+            for key, value in _lenient(node).items()
         }
         if "default_factory" in copy and not factories:
             return copy["schema"]

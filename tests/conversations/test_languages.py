@@ -1,39 +1,30 @@
 import ast
+import functools
 import re
 import string
+import subprocess
+import sys
 from pathlib import Path
 
-import polib
 import pytest
+from babel.messages.extract import extract_from_dir
+from babel.messages.pofile import read_po
 
 from tests.doubles.model import mail
 from tests.world import until
-from tools.support.i18n import LANGUAGES
+from tools.support.i18n import LANGUAGES, ngettext, speaking
 
 ROOT = Path(__file__).parents[2]
 
 
+@functools.cache
 def messages():
-    """The first argument of each `_()` and `N_()` in the source."""
-    trees = (
-        ast.parse(file.read_text())
-        for folder in ("bot", "tools")
-        for file in sorted((ROOT / folder).rglob("*.py"))
-    )
-    calls = [
-        n
-        for tree in trees
-        for n in ast.walk(tree)
-        if isinstance(n, ast.Call) and getattr(n.func, "id", "") in ("_", "N_")
-    ]
-    assert not any(isinstance(call.args[0], ast.JoinedStr) for call in calls), (
-        "an f-string cannot be translated"
-    )
-    return list(
-        dict.fromkeys(
-            call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)
-        )
-    )
+    """Each message in the source: a text, or a singular and a plural."""
+    return {found[2] for folder in ("bot", "tools") for found in extract_from_dir(ROOT / folder)}
+
+
+def forms(message):
+    return [message] if isinstance(message, str) else message
 
 
 def fixed_parts(text):
@@ -43,16 +34,57 @@ def fixed_parts(text):
 
 @pytest.mark.parametrize("code", [code for code in LANGUAGES if code != "en"])
 def test_a_catalogue_has_every_message_with_its_placeholders(code):
-    catalogue = {
-        e.msgid: e.msgstr
-        for e in polib.pofile(
-            str(ROOT / "tools/support/locales" / f"{code}.po")
-        ).translated_entries()
-    }
-    assert set(catalogue) == set(messages())
+    with (ROOT / "tools/support/locales" / f"{code}.po").open("rb") as file:
+        catalogue = read_po(file)
+    entries = [entry for entry in catalogue if entry.id]
+    assert {entry.id for entry in entries} == messages()
+    for entry in entries:
+        assert not entry.fuzzy, entry.id
+        assert len(forms(entry.string)) == (catalogue.num_plurals if entry.pluralizable else 1)
+        for words in forms(entry.string):
+            assert words, entry.id
+            assert fixed_parts(words) == fixed_parts(forms(entry.id)[-1]), entry.id
+
+
+def test_no_message_is_an_f_string_which_could_not_be_translated():
     assert [
-        source for source, words in catalogue.items() if fixed_parts(source) != fixed_parts(words)
+        f"{file}:{node.lineno}"
+        for folder in ("bot", "tools")
+        for file in (ROOT / folder).rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.Call)
+        and getattr(node.func, "id", "") in ("_", "N_", "ngettext")
+        and any(isinstance(argument, ast.JoinedStr) for argument in node.args)
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("code", "count", "ending"),
+    [
+        ("en", 1, "after 1 second."),
+        ("en", 0, "after 0 seconds."),
+        ("es", 1, "1 segundo."),
+        ("es", 2, "2 segundos."),
+        ("ru", 21, "21 секунду."),
+        ("ru", 3, "3 секунды."),
+        ("ru", 11, "11 секунд."),
+        ("zh-Hans", 2, "2 秒后被中止。"),
+        ("zh-Hant", 2, "2 秒後被中止。"),
+    ],
+)
+def test_a_count_takes_its_language_s_form(code, count, ending):
+    with speaking(code):
+        words = ngettext(
+            "It was stopped after {count} second.", "It was stopped after {count} seconds.", count
+        )
+    assert words.endswith(ending)
+
+
+def test_english_does_not_import_babel():
+    program = (
+        "import sys; from tools.support.i18n import _; _('Yes'); print('babel' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).strip() == b"False"
 
 
 async def test_each_copy_of_a_card_is_in_its_reader_s_language(world, model, member, admin):

@@ -9,7 +9,11 @@ from hypothesis import strategies as st
 from examples.shop.server import make_app
 from tests.doubles.model import call
 from tools import InvalidArguments
+from tools.plugins.entries import ApiEntry, parse
 from tools.plugins.openapi import _Operation
+from tools.plugins.openapi_document import Document, SchemaConverter
+from tools.plugins.plugin import Broken
+from tools.support import redaction
 
 DOCUMENT = """
 openapi: 3.0.3
@@ -125,3 +129,46 @@ def test_no_argument_changes_the_host_or_climbs_the_path(value):
         return
     assert (url.host, url.parts, url.query_string) == ("api.test", ("/", "v2", "a", value, "b"), "")
     assert value not in ("", ".", "..") and "/" not in value
+
+
+async def load(folder, text):
+    (folder / "api.yaml").write_text(f"openapi: 3.1.0\n{text}")
+    return await Document.load((folder / "api.yaml").as_uri())
+
+
+async def test_yaml_is_read_as_version_1_2(tmp_path):
+    document = await load(tmp_path, "a: [NO, on, 12:30, 010, 1e3, 1_000, =, 2026-01-01, true, ~]")
+    assert document.root["a"] == ["NO", "on", "12:30", 10, 1000, "1_000", "=", "2026-01-01", True, None]  # fmt: skip
+
+
+async def test_yaml_may_merge_and_repeat_keys(tmp_path):
+    document = await load(tmp_path, "a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3, z: 4, z: 5}")
+    assert document.root["b"] == {"x": 1, "y": 3, "z": 5}
+
+
+async def test_a_reference_may_be_escaped_and_may_recur(tmp_path):
+    document = await load(
+        tmp_path, "a: {$ref: '#/b~1%7Bc%7D/0'}\nb/{c}: [{items: {$ref: '#/b~1%7Bc%7D/0'}}]"
+    )
+    converter = SchemaConverter(document)
+    assert converter.convert(document.root["a"]) == {"items": {"$ref": "#/$defs/d0"}}
+    assert converter.definitions == {"d0": {"items": {"$ref": "#/$defs/d0"}}}
+
+
+@pytest.mark.parametrize("reference", ["#/missing", "#/a", "#/openapi/x", "#name", "{web}/b.json"])
+async def test_a_reference_that_leads_nowhere_fetches_nothing(world, tmp_path, reference):
+    document = await load(tmp_path, f"a: {{$ref: '{reference.format(web=world.web_url)}'}}")
+    with pytest.raises(ValueError, match="leads nowhere"):
+        document.resolve(document.root["a"])
+    assert not world.web.hits
+
+
+def test_an_entry_cannot_use_a_platform_s_token_that_sayso_uses(monkeypatch):
+    monkeypatch.setenv("USED_BOT_TOKEN", "used-by-sayso-0123")
+    monkeypatch.setenv("SPARE_BOT_TOKEN", "left-to-plugins-0123")
+    redaction.guard("used-by-sayso-0123")
+    with pytest.raises(Broken, match="USED_BOT_TOKEN is Sayso's own secret"):
+        parse(ApiEntry, {"spec": "a", "token": "${USED_BOT_TOKEN}"})
+    for _reload in range(2):
+        entry = parse(ApiEntry, {"spec": "a", "token": "${SPARE_BOT_TOKEN}"})
+        assert entry.token == "left-to-plugins-0123"

@@ -66,7 +66,9 @@ class _Calculation:
 
     def _value(self, node: ast.expr) -> Any:
         match node:
-            case ast.Constant(value=int() | float()):  # From its digits: 0.1 is no float.
+            case ast.Constant(
+                value=int() | float()
+            ):  # Read from its digits: a float cannot hold 0.1 exactly.
                 literal = Decimal(ast.get_source_segment(self.source, node) or "")
                 if abs(literal.adjusted()) > MOST_DIGITS:
                     raise OverflowError

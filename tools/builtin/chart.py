@@ -37,6 +37,7 @@ async def make_chart(
 
 
 def draw(kind: str, title: str, labels: list[str], series: list[tuple[str, list[float]]]) -> bytes:
+    """Render the chart as a picture. Runs in a worker process."""
     import matplotlib
     from matplotlib.figure import Figure
 

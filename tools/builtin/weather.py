@@ -67,6 +67,7 @@ Json = dict[str, Any]
 
 
 def weather_tool(http: Http, server: str | None) -> Tool:
+    """Make `get_current_weather`."""
     meteo = OpenMeteo(http, server)
 
     @tool(

@@ -21,7 +21,7 @@ Json = dict[str, Any]
 MCP, OPENAPI = "MCP", "OpenAPI"
 FILES = {MCP: ("mcp.json", "mcpServers"), OPENAPI: ("apis.json", "apis")}
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?}")
-OURS = re.compile(r"TELEGRAM_BOT_TOKEN|OPENAI_API_KEY|SAYSO_\w+_(URL|KEY|TOKEN)")
+OWN_VARIABLES = re.compile(r"OPENAI_API_KEY|SAYSO_\w+_(URL|KEY|TOKEN)")
 
 
 def _either(*names: str, default: Any) -> Any:
@@ -31,7 +31,7 @@ def _either(*names: str, default: Any) -> Any:
 class Entry(
     pydantic.BaseModel, alias_generator=to_camel, extra="allow", coerce_numbers_to_str=True
 ):
-    """Keys that other programs put in such files are let be, and reported."""
+    """What every entry may say. Keys meant for other programs are ignored, and reported."""
 
     headers: dict[str, str] = {}
     include_tools: list[str] = _either("includeTools", "allowedTools", "operations", default=["*"])
@@ -40,21 +40,27 @@ class Entry(
     timeout_seconds: pydantic.PositiveFloat = 60
 
     def wants(self, *names: str) -> bool:
+        """Whether the entry includes a tool that goes by any of these names."""
+
         def listed(patterns: Sequence[str]) -> bool:
             return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
         return listed(self.include_tools) and not listed(self.exclude_tools)
 
     def options(self, name: str) -> Json:
+        """The `Options` that the entry sets for one tool."""
         named = {"destinations": self.destinations[name]} if name in self.destinations else {}
         return named | {"timeout": self.timeout_seconds}
 
     def remarks(self) -> list[str]:
+        """What the operator should be told about the entry."""
         ignored = set(self.model_extra or ()) - {"disabled", "enabled", "description"}
         return [f"Ignored keys: {', '.join(sorted(ignored))}."] if ignored else []
 
 
 class McpEntry(Entry):
+    """One server in `mcp.json`."""
+
     command: str = ""
     args: list[str] = []
     env: dict[str, str] = {}
@@ -65,6 +71,8 @@ class McpEntry(Entry):
 
 
 class ApiEntry(Entry):
+    """One service in `apis.json`."""
+
     spec: str
     base_url: str = ""
     token: str = ""
@@ -87,6 +95,7 @@ def read(home: Path, kind: str) -> Json:
 
 
 def enabled(home: Path, kind: str) -> Iterator[tuple[str, Any]]:
+    """The name and content of each entry that is not switched off."""
     for name, entry in read(home, kind)[FILES[kind][1]].items():
         if not isinstance(entry, dict) or (
             entry.get("enabled", True) and not entry.get("disabled")
@@ -105,6 +114,7 @@ def save(home: Path, kind: str, name: str, entry: Json | None) -> None:
 
 
 def parse(kind: type[E], written: Any) -> E:
+    """Fill in an entry's variables and validate it. Raises `Broken`."""
     try:
         return kind.model_validate(_expanded(written))
     except pydantic.ValidationError as error:
@@ -127,7 +137,11 @@ def _expanded(value: Any, key: str = "") -> Any:
 
 def _variable(found: re.Match[str]) -> str:
     name, default = found.groups()
-    if OURS.fullmatch(name):
+    # A platform's token is Sayso's own only if Sayso uses it. Otherwise a plugin may need it.
+    is_own_token = name.endswith("_TOKEN") and redaction.is_own_secret(
+        os.environ.get(name, "").strip()
+    )
+    if is_own_token or OWN_VARIABLES.fullmatch(name):
         raise Broken(f"{name} is Sayso's own secret. Give the plugin a variable of its own.")
     if (value := os.environ.get(name) or default) is None:
         raise Broken(f"The variable {name} is not set. Put it in .env.")

@@ -1,4 +1,7 @@
-"""What says where a plugin's calls go, less its credentials: a new token keeps a request valid."""
+"""The settings that decide where a plugin's calls go. A yes is given for these.
+
+Credentials are left out, so that a waiting request stays valid when a token is replaced.
+"""
 
 import json
 import re
@@ -15,6 +18,7 @@ ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)=[^&;#\s]*")
 
 
 def of_server(written: Any) -> dict[str, str]:
+    """The settings that identify an MCP server."""
     entry = entries.parse(entries.McpEntry, _unexpanded(written))
     if not entry.command:
         return {"url": plain(entry.url), "headers": _named(entry.headers)}
@@ -27,6 +31,7 @@ def of_server(written: Any) -> dict[str, str]:
 
 
 def of_service(written: Any) -> dict[str, str]:
+    """The settings of an OpenAPI entry that identify its service."""
     return {"headers": _named(entries.parse(entries.ApiEntry, _unexpanded(written)).headers)}
 
 

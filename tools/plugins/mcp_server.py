@@ -22,11 +22,12 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tools import Context, File, OutcomeUnknown, Result, Tool, ToolError
 from tools.declare import in_thread
+from tools.declare_json import from_schema
 from tools.interface import Arguments
 from tools.plugins import mcp_call
 from tools.plugins.entries import McpEntry
+from tools.plugins.names import safe_names
 from tools.plugins.plugin import Broken, Plugin
-from tools.schema import from_schema, safe_names
 
 START_SECONDS = 120  # npx and uvx download the server first.
 LIST_SECONDS = 20
@@ -36,7 +37,7 @@ LAST_WORDS_SECONDS = 2  # A dead server's own children may hold its standard err
 
 
 class Connection:
-    """One life of a server, from its start until it fails."""
+    """One connection to a server, from its start until it fails."""
 
     def __init__(self, plugin: Plugin, entry: McpEntry, depends_on: Mapping[str, str]) -> None:
         self._plugin, self._entry, self._depends_on = plugin, entry, depends_on

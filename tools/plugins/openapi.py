@@ -13,12 +13,13 @@ import aiohttp
 from yarl import URL
 
 from tools import Context, File, InvalidArguments, OutcomeUnknown, Result, Tool, ToolError
+from tools.declare_json import from_schema
 from tools.interface import Arguments
 from tools.plugins import entries, identity
 from tools.plugins.entries import ApiEntry
-from tools.plugins.openapi_document import Document, Json, Schemas
+from tools.plugins.names import safe_names
+from tools.plugins.openapi_document import Document, Json, SchemaConverter
 from tools.plugins.plugin import Broken, Plugin
-from tools.schema import from_schema, safe_names
 from tools.support.http import new_session, proxy_for, read_at_most
 
 METHODS = ("get", "post", "put", "patch", "delete")
@@ -87,7 +88,7 @@ class _Service:
     def tool(self, safe: str, name: str, method: str, path: str, about: Json) -> Tool:
         if not path.startswith("/"):
             raise ValueError("its path does not begin with /")
-        fixed, schemas = self._credentials(about), Schemas(self._document)
+        fixed, converter = self._credentials(about), SchemaConverter(self._document)
         places: dict[str, Json] = {}
         properties, required = {}, []
         listed = map(self._document.resolve, about["parameters"])
@@ -102,7 +103,7 @@ class _Service:
             ours = f"{where}_{theirs}" if theirs in places or theirs == "body" else theirs
             places[ours] = parameter
             note = {"description": parameter["description"]} if "description" in parameter else {}
-            properties[ours] = schemas.convert(parameter.get("schema", {})) | note
+            properties[ours] = converter.convert(parameter.get("schema", {})) | note
             required += [ours] if parameter.get("required") or where == "path" else []
         if set(re.findall(r"{(.*?)}", path)) - {
             p["name"] for p in places.values() if p["in"] == "path"
@@ -112,7 +113,7 @@ class _Service:
         if body := self._document.resolve(about.get("requestBody")):
             if not (media_type := next((kind for kind in body["content"] if "json" in kind), "")):
                 raise ValueError("its body is not JSON")
-            shape = schemas.convert(body["content"][media_type].get("schema", {}))
+            shape = converter.convert(body["content"][media_type].get("schema", {}))
             # A plain object's fields become arguments, which makes for a card that reads well.
             fields = shape.get("properties", {})
             plain = not set(shape) - {
@@ -137,7 +138,7 @@ class _Service:
         return from_schema(
             safe,
             " ".join(filter(None, map(about.get, ("summary", "description")))),
-            schema | ({"$defs": schemas.definitions} if schemas.definitions else {}),
+            schema | ({"$defs": converter.definitions} if converter.definitions else {}),
             operation.run,
             check=operation.request,
             read_only=method == "get",

@@ -1,11 +1,12 @@
 """Reads an OpenAPI document and those that it refers to, and turns its schemas into JSON Schema."""
 
 import asyncio
+import functools
 import json
 import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import urldefrag, urljoin, urlsplit
 from urllib.request import url2pathname
 
 import aiohttp
@@ -23,12 +24,22 @@ DATA = {"enum", "const", "default", "required"}
 
 
 class Document:
+    """An OpenAPI document, with the files beside it that it is split into."""
+
     def __init__(self, url: str, parts: dict[str, Any]) -> None:
-        self.url, self._parts = url, parts
+        import referencing
+
+        self.url = url
         self.root: Json = parts[url]
+        # The registry has no way to retrieve anything, so following a reference never fetches.
+        registry: referencing.Registry[Any] = referencing.Registry().with_resources(
+            (address, referencing.Resource.opaque(part)) for address, part in parts.items()
+        )
+        self._look_up = functools.cache(registry.resolver().lookup)
 
     @classmethod
     async def load(cls, url: str) -> "Document":
+        """Read the document, and the parts of it that are on the same host or the same disk."""
         parts: dict[str, Any] = {}
         wanted = {url}
         while wanted and len(parts) < MOST_DOCUMENTS:
@@ -41,26 +52,25 @@ class Document:
         version = parts[url].get("openapi", "") if isinstance(parts[url], dict) else ""
         if not str(version).startswith("3."):
             raise Broken("It is not an OpenAPI 3 document.")
-        return cls(url, parts)
+        return await asyncio.to_thread(cls, url, parts)
 
     def resolve(self, node: Any) -> Any:
+        """What a `$ref` leads to, with the keys beside it. Any other node is returned as it is."""
+        from referencing.exceptions import Unresolvable
+
         for _hop in range(20):
             if not isinstance(node, dict) or "$ref" not in node:
                 return node
-            address, pointer = urldefrag(node["$ref"])
             try:
-                target = self._parts[address]
-                for step in pointer.split("/")[1:]:
-                    step = unquote(step).replace("~1", "/").replace("~0", "~")
-                    target = target[int(step) if isinstance(target, list) else step]
-            except (LookupError, ValueError, TypeError):
+                target = self._look_up(node["$ref"]).contents
+            except (Unresolvable, ValueError, TypeError):
                 break
             siblings = {key: value for key, value in node.items() if key != "$ref"}
             node = target | siblings if isinstance(target, dict) else target
         raise ValueError(f"its reference to #{urldefrag(node['$ref']).fragment} leads nowhere")
 
 
-class Schemas:
+class SchemaConverter:
     """Converts one operation's schemas. References are written out, except those that recur."""
 
     def __init__(self, document: Document) -> None:
@@ -69,6 +79,7 @@ class Schemas:
         self.definitions: Json = {}
 
     def convert(self, node: Any, within: tuple[str, ...] = ()) -> Any:
+        """The JSON Schema for `node`. `within` holds the references that led to it."""
         self._nodes += 1
         if self._nodes > MOST_NODES:
             raise ValueError("its schema is too large")
@@ -93,7 +104,7 @@ class Schemas:
 
 
 def _modern(schema: Json, nullable: bool) -> Json:
-    """OpenAPI 3.0 spells some things its own way."""
+    """Rewrite OpenAPI 3.0's own keywords as standard JSON Schema."""
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
             schema[exclusive] = schema.pop(bound)
@@ -145,13 +156,17 @@ def _parsed(url: str, content: bytes) -> tuple[Any, set[str]]:
 
 def _yaml(content: bytes) -> Any:
     import yaml
+    import yamlcore
 
-    class Loader(yaml.SafeLoader):
-        """As in YAML 1.2, which OpenAPI asks for: NO and 2026-01-01 are strings."""
+    # Not the loader written in C, which crashes the process on a deeply nested document.
+    class Loader(yamlcore.CoreLoader):  # type: ignore[misc]
+        """YAML 1.2, as OpenAPI asks. Published documents also use `<<` and repeat keys."""
 
-    Loader.yaml_implicit_resolvers = {
-        first: [(tag, shape) for tag, shape in shapes if not tag.endswith((":bool", ":timestamp"))]
-        for first, shapes in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-    Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i)(true|false)$"), "tTfF")
+        flatten_mapping = yaml.SafeLoader.flatten_mapping
+
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            self.flatten_mapping(node)
+            return yaml.BaseLoader.construct_mapping(self, node, deep)
+
+    Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("<<$"), "<")
     return yaml.load(content, Loader)

@@ -20,6 +20,8 @@ class Broken(Exception):
 
 
 class Plugin:
+    """A source of tools that may come and go."""
+
     kind = ""
     holds_up_start = False  # Whether the first turn waits, for a moment, until it has loaded.
 
@@ -53,11 +55,13 @@ class Plugin:
             pause = min(2 * pause, LONGEST_PAUSE)
 
     def offer(self, tools: Sequence[Tool], detail: str = "") -> None:
+        """Mark the plugin as ready, with these tools."""
         self._report(
             "ready", [dataclasses.replace(tool, plugin=self.name) for tool in tools], detail
         )
 
     def explain(self, error: BaseException) -> str:
+        """Word an error for the operator."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         said, cause = str(error) or type(error).__name__, str(error.__cause__ or "")

@@ -48,6 +48,7 @@ def from_file(path: Path) -> PythonPlugin:
 
 
 def discover(folder: Path) -> Iterator[Plugin]:
+    """Find the plugin files in a folder, and the installed plugin packages."""
     paths = [*folder.glob("*.py"), *(path.parent for path in folder.glob("*/__init__.py"))]
     yield from (from_file(path) for path in sorted(paths) if not path.name.startswith(("_", ".")))
     for entry in importlib.metadata.entry_points(group=ENTRY_POINTS):

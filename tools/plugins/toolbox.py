@@ -42,6 +42,8 @@ class McpPlugin(Plugin):
 
 
 class Toolbox:
+    """Runs the plugins, and gathers their tools and the built-in ones by name."""
+
     def __init__(self, built_in: Iterable[Tool], plugins: Sequence[Plugin] = ()) -> None:
         self._built_in, self.plugins = list(built_in), {plugin.name: plugin for plugin in plugins}
         self.tools: dict[str, Tool] = {}  # Replaced, never changed, so that readers can cache.
@@ -52,6 +54,7 @@ class Toolbox:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Keep the plugins connected inside the `with` block."""
         tasks = [asyncio.create_task(plugin.serve()) for plugin in self.plugins.values()]
         try:
             await self.tried(
@@ -65,6 +68,7 @@ class Toolbox:
                 await asyncio.wait(tasks, timeout=3)
 
     async def tried(self, plugins: Iterable[Plugin], seconds: float) -> None:
+        """Wait until each plugin has tried to connect, or until the time is up."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 for plugin in plugins:
@@ -78,6 +82,7 @@ class Toolbox:
         return plugin.state if plugin and plugin.state != "ready" else None
 
     def health(self, plugin: Plugin) -> str:
+        """What the operator should know about a plugin, in words."""
         clashes = self.clashes.get(plugin.name)
         taken = f" Left out, as the name is taken: {', '.join(clashes)}." if clashes else ""
         return (plugin.detail + taken).strip()
@@ -97,6 +102,7 @@ class Toolbox:
 
 
 def from_entry(kind: str, name: str, entry: Any, home: Path) -> Plugin:
+    """Make the plugin that an entry of `mcp.json` or `apis.json` describes."""
     return McpPlugin(name, entry) if kind == entries.MCP else OpenApiPlugin(name, entry, home)
 
 
@@ -106,6 +112,7 @@ def prefix_for(name: str) -> str:
 
 
 def discover(home: Path) -> list[Plugin]:
+    """Find every plugin that is set up, and give each a name of its own."""
     plugins: dict[str, Plugin] = {}
     for plugin in itertools.chain(python.discover(home / "plugins"), _listed(home)):
         plugin.name = first_free(plugin.name, plugins)

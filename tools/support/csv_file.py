@@ -13,10 +13,12 @@ class Numeral(str):
 
 
 def write(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+    """Write rows as CSV, with a quote before any text that looks like a formula."""
     csv.writer(file).writerows(map(_cell, row) for row in rows)
 
 
 def to_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
+    """Rows as a CSV file that Excel opens correctly."""
     write(text := io.StringIO(), rows)
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel takes it for Latin-1.
 

@@ -12,6 +12,7 @@ USER_AGENT = "Sayso/0.1"
 
 
 def proxy_for(url: URL) -> URL | None:
+    """The proxy that the environment names for a URL, if any."""
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
@@ -20,6 +21,7 @@ def proxy_for(url: URL) -> URL | None:
 
 
 def new_session(proxy: URL | None, **connecting: Any) -> aiohttp.ClientSession:
+    """A session that keeps no cookies and goes through the given proxy."""
     if not proxy or "socks" not in proxy.scheme:
         connector = aiohttp.TCPConnector(limit=0, **connecting)
     else:

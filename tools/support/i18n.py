@@ -31,6 +31,7 @@ def nearest(code: str) -> str | None:
 
 @contextlib.contextmanager
 def speaking(code: str) -> Iterator[None]:
+    """Translate into this language inside the `with` block, or into English if we lack it."""
     token = language.set(nearest(code) or "en")
     try:
         yield
@@ -39,8 +40,15 @@ def speaking(code: str) -> Iterator[None]:
 
 
 def _(message: str, /, **values: object) -> str:
+    """Translate a message into the current language, and fill in its placeholders."""
     message = message and _catalogue(language.get()).gettext(message)
     return message.format(**values) if values else message
+
+
+def ngettext(singular: str, plural: str, count: int, /, **values: object) -> str:
+    """Like `_`, in the form that the language uses for `count`. It also fills in `{count}`."""
+    message = _catalogue(language.get()).ngettext(singular, plural, count)
+    return message.format(count=count, **values)
 
 
 def N_(message: str) -> str:
@@ -52,7 +60,9 @@ def N_(message: str) -> str:
 def _catalogue(code: str) -> gettext.NullTranslations:
     if code == "en":
         return gettext.NullTranslations()
-    import polib
+    from babel.messages import mofile, pofile
 
-    source = (resources.files("tools.support") / "locales" / f"{code}.po").read_text("utf-8")
-    return gettext.GNUTranslations(io.BytesIO(polib.pofile(source).to_binary()))
+    with (resources.files("tools.support") / "locales" / f"{code}.po").open("rb") as source:
+        mofile.write_mo(compiled := io.BytesIO(), pofile.read_po(source))
+    compiled.seek(0)
+    return gettext.GNUTranslations(compiled)

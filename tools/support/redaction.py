@@ -8,22 +8,34 @@ HIDDEN = "[hidden]"
 UNMISTAKABLE = 12
 
 _secrets: list[str] = []
+_own: set[str] = set()  # Those that are Sayso's and no plugin's.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def guard(*secrets: str | None) -> None:
+    """Hide these secrets of Sayso's own from now on."""
+    _own.update(filter(None, secrets))
+    _hide(*secrets)
+
+
+def is_own_secret(value: str) -> bool:
+    """Whether `guard` was given this value."""
+    return value in _own
+
+
+def _hide(*secrets: str | None) -> None:
     _secrets[:] = sorted({*_secrets, *filter(None, secrets)}, key=len, reverse=True)
 
 
 def guard_named(name: str, value: str) -> None:
-    """For values that may or may not be secrets, such as a plugin's variables."""
+    """Hide a value from now on if its name suggests a secret, as a plugin's variable's may."""
     telling = re.search(r"key|token(?!s)|secret|passw|auth(?!or(?!iz))|credential", name.lower())
     if telling and len(value) >= 8:
-        guard(value)
+        _hide(value)
 
 
 def redact(text: str, shortest: int = 4) -> str:
-    """For logs and error messages."""
+    """Hide every known secret in a log line or an error message."""
     for secret in _secrets:
         if len(secret) >= shortest:
             text = text.replace(secret, HIDDEN)
@@ -31,7 +43,7 @@ def redact(text: str, shortest: int = 4) -> str:
 
 
 def scrub(text: str) -> str:
-    """For content: no secrets, and none of the characters that a database or Telegram refuses."""
+    """Remove secrets from content, and the characters that databases and platforms refuse."""
     if _SURROGATE.search(text):
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return redact(text, UNMISTAKABLE).replace("\0", "")

@@ -1,7 +1,8 @@
 """Laying text out: long text in parts, and rows in columns."""
 
-import unicodedata
 from collections.abc import Sequence
+
+from rich.cells import cell_len
 
 from tools.interface import ToolError
 
@@ -10,7 +11,7 @@ WIDEST_COLUMN = 40
 
 
 def part_of(text: str, number: int) -> str:
-    """One part, saying so if there are others. Parts end at a line's end where they can."""
+    """One numbered part of a long text. Parts end at a line's end where they can."""
     cuts = [0]
     while len(text) - cuts[-1] > PART:
         start = cuts[-1]
@@ -24,16 +25,12 @@ def part_of(text: str, number: int) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """For a fixed-width font. The first row is the header."""
-    widths = [min(max(map(_width, column)), WIDEST_COLUMN) for column in zip(*rows, strict=True)]
+    """Rows as a table for a fixed-width font. The first row is the header."""
+    widths = [min(max(map(cell_len, column)), WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     lines = (
         " | ".join(
-            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
         )
         for row in [rows[0], ["-" * width for width in widths], *rows[1:]]
     )
     return "\n".join(line.rstrip() for line in lines)
-
-
-def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

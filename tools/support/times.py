@@ -19,6 +19,7 @@ def find_zone(text: str) -> str | None:
 
 
 def zone(name: str) -> datetime.tzinfo:
+    """The time zone for a name that `find_zone` gave. An empty name means UTC."""
     if found := OFFSET.fullmatch(name):
         offset = datetime.timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
         return datetime.timezone(-offset if found[1] == "-" else offset)
@@ -26,6 +27,7 @@ def zone(name: str) -> datetime.tzinfo:
 
 
 def moment(seconds: float, zone_name: str = "") -> str:
+    """A Unix time as a date and time of day, with the zone's name."""
     time = datetime.datetime.fromtimestamp(seconds, zone(zone_name))
     return f"{time:%Y-%m-%d %H:%M} {zone_name or 'UTC'}"
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from tools.interface import OutcomeUnknown, ToolError
 from tools.support import i18n, worker_messages
-from tools.support.i18n import _
+from tools.support.i18n import _, ngettext
 
 AT_ONCE = 4
 MEMORY = 3 << 30
@@ -27,8 +27,8 @@ INHERITED = {
     *("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "PYTHONTZPATH"),
 }
 
-_turnstiles: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore]
-_turnstiles = weakref.WeakKeyDictionary()
+_free_slots: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore]
+_free_slots = weakref.WeakKeyDictionary()
 
 
 async def run(
@@ -37,7 +37,9 @@ async def run(
     seconds: float,
     point_of_no_return: Callable[[], Awaitable[None]] | None = None,
 ) -> Any:
-    """`function` is "module:name". The module is imported here too, so its heavy imports wait.
+    """Call `function`, given as "module:name", in a new process and return its result.
+
+    The module is imported in this process too, so it should import heavy libraries lazily.
 
     A module that needs variables of the environment gives their prefixes in `ENVIRONMENT`.
     Raises what the function raises as `ToolError`, and `OutcomeUnknown` if it had to be stopped.
@@ -66,7 +68,12 @@ async def run(
             errors = {"failed": ToolError, "unknown": cut_off, "crashed": crashed}
             raise errors[worker_messages.typed(kind, str)](worker_messages.typed(value, str))
         except TimeoutError:
-            raise cut_off(_("It was stopped after {count} seconds.", count=seconds)) from None
+            words = ngettext(
+                "It was stopped after {count} second.",
+                "It was stopped after {count} seconds.",
+                round(seconds),
+            )
+            raise cut_off(words) from None
         except asyncio.IncompleteReadError:
             raise cut_off(_("It needed more memory than it may have.")) from None
         except (ValueError, TypeError, KeyError):
@@ -78,7 +85,7 @@ async def _process(
     seconds: float,
 ) -> AsyncIterator[tuple[asyncio.StreamWriter, asyncio.StreamReader]]:
     environment = {name: value for name, value in os.environ.items() if name in INHERITED}
-    async with _turnstiles.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
+    async with _free_slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", __name__, str(int(seconds) + 5), i18n.language.get()),
             stdin=asyncio.subprocess.PIPE,

@@ -12,17 +12,20 @@ LARGEST = 1 << 30
 
 
 def pack(value: Any) -> bytes:
+    """Encode a value, with its length before it."""
     body: bytes = msgpack.packb(value, default=_fields, unicode_errors="surrogatepass")
     return len(body).to_bytes(HEADER) + body
 
 
 def length(header: bytes) -> int:
+    """The length that a header gives. Raises `ValueError` if it is too large."""
     if (size := int.from_bytes(header)) > LARGEST:
         raise ValueError("The message is too large.")
     return size
 
 
 def unpack(body: bytes) -> Any:
+    """Decode a message's body into plain data."""
     return msgpack.unpackb(body, unicode_errors="surrogatepass")
 
 

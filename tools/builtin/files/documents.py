@@ -14,6 +14,7 @@ ENDINGS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 
 
 def decode(content: bytes) -> str:
+    """The text of a plain file, in whichever encoding it has."""
     import chardet
 
     found = chardet.detect(content, max_bytes=len(content), include_encodings=ENCODINGS)
@@ -24,6 +25,7 @@ def decode(content: bytes) -> str:
 
 
 def pdf(content: bytes) -> str:
+    """The text of a PDF."""
     import pypdf
 
     reader = pypdf.PdfReader(io.BytesIO(content))

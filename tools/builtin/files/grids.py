@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tools import ToolError
 from tools.builtin.files import documents
-from tools.support.i18n import _
+from tools.support.i18n import _, ngettext
 
 SEPARATORS = "\t;|,"  # In a tie the earlier wins: a comma may be a decimal one.
 SAMPLE = 100
@@ -21,16 +21,20 @@ Row = list[Any]  # Strings, stripped; from a workbook also numbers, dates and bo
 
 
 class Grid(NamedTuple):
+    """The cells of one sheet or CSV file, before a table is found among them."""
+
     sheet: str
     rows: list[Row]
     separator: str = ""
 
 
 def from_csv(content: bytes) -> list[Grid]:
+    """The cells of a CSV file."""
     return from_text(documents.decode(content))
 
 
 def from_text(text: str) -> list[Grid]:
+    """Split delimited text into cells."""
     text = text.translate(LOOKALIKES)
     csv.field_size_limit(len(text) + 1)
     if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
@@ -54,6 +58,7 @@ def is_tabbed(text: str) -> bool:
 
 
 def from_workbook(content: bytes) -> list[Grid]:
+    """The cells of a workbook's sheets."""
     import python_calamine
 
     workbook = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -74,10 +79,12 @@ def from_workbook(content: bytes) -> list[Grid]:
 
 
 def too_large() -> str:
-    return _(
-        "It has more than {columns} columns or {cells} cells.",
+    """The message that refuses a table for its size."""
+    return ngettext(
+        "It has more than {columns} columns or {count:,} cell.",
+        "It has more than {columns} columns or {count:,} cells.",
+        MOST_CELLS,
         columns=MOST_COLUMNS,
-        cells=f"{MOST_CELLS:,}",
     )
 
 
@@ -105,6 +112,7 @@ def _is_one_column(text: str) -> bool:
 
 
 def as_text(cell: Any) -> str:
+    """A cell's value, written as text."""
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(" ").removesuffix(" 00:00:00")
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)

@@ -14,7 +14,7 @@ from tools.builtin.files.grids import (
     as_text,
     too_large,
 )
-from tools.support.i18n import _
+from tools.support.i18n import _, ngettext
 
 FIGURE = re.compile(r"[-+(]?\W{0,2}\d[\d.,'/: -]*\W{0,2}")
 
@@ -22,6 +22,8 @@ Numbered = list[tuple[int, Row]]  # The rows that are not empty, with their numb
 
 
 class Layout(NamedTuple):
+    """A grid's table: its column names, its rows, and what stood around them."""
+
     names: list[str]
     rows: list[Row]
     lines: list[int]  # Each row's number in the file.
@@ -30,6 +32,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(grid: Grid) -> Layout | None:
+    """Find the header and the rows of the table in a grid."""
     numbered = [(line, row) for line, row in enumerate(grid.rows, 1) if row.count("") < len(row)]
     if not numbered:
         return None
@@ -49,13 +52,16 @@ def lay_out(grid: Grid) -> Layout | None:
         raise ToolError(too_large())
     for line, row in body:
         if header and any(row[len(header) :]):
-            words = _(
-                "Row {row} has {cells} cells under {headings} headings. "
-                "A value with “{separator}” in it needs quotes."
-            )
             raise ToolError(
-                words.format(
-                    row=line, cells=len(row), headings=len(header), separator=grid.separator
+                ngettext(
+                    "Row {row} has {cells} cells under {count} heading. "
+                    "A value with “{separator}” in it needs quotes.",
+                    "Row {row} has {cells} cells under {count} headings. "
+                    "A value with “{separator}” in it needs quotes.",
+                    len(header),
+                    row=line,
+                    cells=len(row),
+                    separator=grid.separator,
                 )
             )
         row.extend([""] * (width - len(row)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tools import ToolError
 from tools.builtin.files import documents, grids, tables
-from tools.support.i18n import _
+from tools.support.i18n import _, ngettext
 
 LARGEST_UNPACKED = 400 << 20
 LONGEST_TEXT = 20_000_000
@@ -17,6 +17,8 @@ TEXTS = {".txt", ".md", ".markdown", ".rst", ".log", ".json", ".xml", ".yaml", "
 
 
 class Reading(NamedTuple):
+    """What was read from a file: its text, or its tables."""
+
     text: str  # For tables, their description.
     database: bytes | None = None
     tables: tuple[str, ...] = ()
@@ -52,5 +54,11 @@ def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
     if not text.strip():
         raise ToolError(_("It has no text."))
     if len(text) > LONGEST_TEXT:
-        raise ToolError(_("It has more than {count} characters.", count=f"{LONGEST_TEXT:,}"))
+        raise ToolError(
+            ngettext(
+                "It has more than {count:,} character.",
+                "It has more than {count:,} characters.",
+                LONGEST_TEXT,
+            )
+        )
     return Reading(text)

@@ -57,6 +57,7 @@ def build(
 
 
 def query(databases: list[bytes], sql: str, seconds: float, as_file: bool) -> Result:
+    """Run a SELECT on the tables that were built from files."""
     db = sqlite3.connect(":memory:")
     for number, database in enumerate(databases):
         db.execute(f"ATTACH ':memory:' AS file{number}")

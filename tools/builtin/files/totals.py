@@ -36,7 +36,7 @@ def _adding_up(
 ) -> Iterator[int]:
     """A total is the sum of all above it, or of its section; in the first row, of all below."""
     overall = section = 0.0
-    start = count = 0  # One row equals another too easily, so it takes a second sign.
+    start = count = 0  # A row may equal one other row by chance, so more evidence is needed.
     if 0 in candidates and len(values) > 2 and _equal(values[0], sum(filter(None, values[1:]))):
         start = 1
         yield 0

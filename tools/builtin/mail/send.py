@@ -71,6 +71,7 @@ def _card(mail: dict[str, Any]) -> list[Field]:
 
 
 def mail_tool(server: str, sender: str) -> Tool:
+    """Make `send_email` for the operator's mail server."""
     mail_server = MailServer(server)
 
     @tool(

@@ -1,4 +1,4 @@
-"""Hands mail to an SMTP server: in turn, patiently, and never twice."""
+"""Sends mail by SMTP. It queues mails, retries temporary refusals, and never sends one twice."""
 
 import asyncio
 import contextlib

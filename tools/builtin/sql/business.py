@@ -22,20 +22,23 @@ DRIVERS = {
     "MySQL": ("mysql", "mysql+pymysql"),
     "MariaDB": ("mysql", "mysql+pymysql"),
 }
-ENVIRONMENT = ("PG",)  # libpq's variables, which `isolated` hands to this module alone.
+ENVIRONMENT = ("PG",)  # libpq's variables, which the worker hands to this module alone.
 FEW_TABLES = 12  # Up to this many are listed with their columns.
 
 
 def describe(url: str, seconds: float, table: str) -> Result:
+    """List the tables, or one table's columns."""
     inspector = sqlalchemy.inspect(_open(url)[0])
-    schemas: list[str | None] = [None]
+    namespaces: list[str | None] = [None]
     if inspector.dialect.name == "postgresql":
         usual = ("information_schema", inspector.default_schema_name)
-        schemas += [schema for schema in inspector.get_schema_names() if schema not in usual]
+        namespaces += [
+            namespace for namespace in inspector.get_schema_names() if namespace not in usual
+        ]
     tables = {
-        f"{schema}.{name}" if schema else name: (name, schema)
-        for schema in schemas
-        for name in [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+        f"{namespace}.{name}" if namespace else name: (name, namespace)
+        for namespace in namespaces
+        for name in [*inspector.get_table_names(namespace), *inspector.get_view_names(namespace)]
     }
     chosen = [name for name in tables if name.lower() == table.lower()]
     chosen = chosen or [name for name in tables if table.lower() in name.lower()]
@@ -48,12 +51,14 @@ def describe(url: str, seconds: float, table: str) -> Result:
 
 
 def query(url: str, seconds: float, sql: str, as_file: bool) -> Result:
+    """Run a statement that only reads, and present its rows."""
     connection, dialect = _open(url)
     result: Result = dialect.query(connection.connection.driver_connection, sql, seconds, as_file)
     return result
 
 
 def change(url: str, seconds: float, sql: str, point_of_no_return: Callable[[], None]) -> Result:
+    """Run a statement that changes data, and say how many rows it changed."""
     connection, dialect = _open(url, writing=True)
     db = connection.connection.driver_connection
     count = dialect.change(db, sql, seconds, point_of_no_return)
@@ -80,21 +85,21 @@ def _open(address: str, writing: bool = False) -> tuple[sqlalchemy.Connection, M
         engine = sqlalchemy.create_engine(url, connect_args={"connect_timeout": 10})
     connection = engine.connect()
     inspector = sqlalchemy.inspect(connection)
-    schemas = inspector.get_schema_names() if module == "postgres" else [None]
-    if any(inspector.has_table(VERSION_TABLE, schema) for schema in schemas):
+    namespaces = inspector.get_schema_names() if module == "postgres" else [None]
+    if any(inspector.has_table(VERSION_TABLE, namespace) for namespace in namespaces):
         raise ToolError("SAYSO_SQL_URL names a database that holds Sayso's own store.")
     connection.rollback()
     return connection, dialect
 
 
-def _columns(inspector: sqlalchemy.Inspector, table: str, schema: str | None) -> str:
+def _columns(inspector: sqlalchemy.Inspector, table: str, namespace: str | None) -> str:
     references = {
         ours: f" -> {key['referred_table']}.{theirs}"
-        for key in inspector.get_foreign_keys(table, schema)
+        for key in inspector.get_foreign_keys(table, namespace)
         for ours, theirs in zip(key["constrained_columns"], key["referred_columns"], strict=False)
     }
     described = []
-    for column in inspector.get_columns(table, schema):
+    for column in inspector.get_columns(table, namespace):
         kind = "" if isinstance(column["type"], sqlalchemy.types.NullType) else f" {column['type']}"
         comment = f" /* {column['comment']} */" if column.get("comment") else ""
         described.append(f"{column['name']}{kind}{references.get(column['name'], '')}{comment}")

@@ -24,6 +24,7 @@ WITHOUT_ROLLBACK = """
 
 
 def query(db: Any, sql: str, seconds: float, as_file: bool) -> Result:
+    """Run a query that may only read."""
     cursor = _limited(db, seconds)
     sql = mysql_guard.checked(cursor, sql)
     db.rollback()
@@ -36,6 +37,7 @@ def query(db: Any, sql: str, seconds: float, as_file: bool) -> Result:
 
 
 def change(db: Any, sql: str, seconds: float, point_of_no_return: Callable[[], None]) -> int:
+    """Run a statement that changes data, and count the rows that it changed."""
     cursor = _limited(db, seconds)
     words = mysql_guard.words(sql) or [""]
     cursor.execute(WITHOUT_ROLLBACK, (words,))

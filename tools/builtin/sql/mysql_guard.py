@@ -16,7 +16,7 @@ EFFECTS = re.compile(
     r"|(master|source)_(pos|gtid)_wait|wait_(for|until)_\w+|wsrep_\w+"
 )
 CLAUSES = {"into", "update", "lock", "procedure"}
-SERVER_SCHEMAS = {"mysql", "sys", "performance_schema"}
+SERVER_DATABASES = {"mysql", "sys", "performance_schema"}
 # The rest of information_schema includes other sessions' queries and the server's settings.
 STRUCTURE = {
     *("schemata", "tables", "columns", "statistics", "partitions", "views", "key_column_usage"),
@@ -54,7 +54,7 @@ def checked(cursor: Any, sql: str) -> str:
     [(mode, database)] = cursor.fetchall()
     if "\\" in sql and re.search("ANSI_QUOTES|NO_BACKSLASH_ESCAPES", mode):
         raise ToolError("Write the query without backslashes.")
-    if database in (*SERVER_SCHEMAS, "information_schema"):
+    if database in (*SERVER_DATABASES, "information_schema"):
         raise ToolError("SAYSO_SQL_URL names the server's own database, which holds credentials.")
     bare, end = "", 0
     for token in _tokens(sql):
@@ -78,12 +78,12 @@ def checked(cursor: Any, sql: str) -> str:
 def _check_names(cursor: Any, sql: str) -> None:
     """Follows views and stored functions, as far as the account may see their text."""
     routines, views = _rows(cursor, ROUTINES), _rows(cursor, VIEWS)
-    refused = {_plain(name) for name, _schema, _body, harmless in routines if not harmless}
+    refused = {_plain(name) for name, _database, _body, harmless in routines if not harmless}
     if _rows(cursor, LOADABLE, "mysql", "func"):
         refused |= {_plain(name) for (name,) in _rows(cursor, "SELECT name FROM mysql.func")}
     bodies: dict[str, list[str]] = {}
-    for name, schema, body, *_rest in [*routines, *views]:
-        if body and schema not in SERVER_SCHEMAS:
+    for name, database, body, *_rest in [*routines, *views]:
+        if body and database not in SERVER_DATABASES:
             bodies.setdefault(_plain(name), []).append(body)
     texts = [sql]
     while texts:
@@ -97,7 +97,8 @@ def _check_names(cursor: Any, sql: str) -> None:
                     "or READS SQL DATA and may have effects."
                 )
             if then == "." and (
-                word in SERVER_SCHEMAS or (word == "information_schema" and third not in STRUCTURE)
+                word in SERVER_DATABASES
+                or (word == "information_schema" and third not in STRUCTURE)
             ):
                 raise ToolError(f"A query may not use {word}.{third}, which can hold credentials.")
             if word == "@@":

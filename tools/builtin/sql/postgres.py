@@ -22,7 +22,7 @@ POWERS = """
             OR has_function_privilege(oid, 'pg_read_binary_file(text)', 'execute')))
 """
 # Names must mean under another role what they meant when the query was checked.
-SAME_SCHEMAS = """
+SAME_SEARCH_PATH = """
     SELECT set_config('search_path', coalesce(string_agg(quote_ident(name), ','), ''), true)
     FROM unnest(current_schemas(false)) name
 """
@@ -51,11 +51,12 @@ class _Pairs(list[tuple[str, Any]]):
 
 
 def query(db: Connection, sql: str, seconds: float, as_file: bool) -> Result:
+    """Run a query that may only read."""
     _limit(db, seconds)
     is_superuser, reads_files = db.execute(POWERS).fetchone() or (True, True)
     postgres_guard.check_query(db, sql)
     if is_superuser:
-        db.execute(SAME_SCHEMAS)
+        db.execute(SAME_SEARCH_PATH)
         db.execute(CONFINEMENT)
     elif reads_files:
         raise ToolError(
@@ -74,6 +75,7 @@ def query(db: Connection, sql: str, seconds: float, as_file: bool) -> Result:
 
 
 def change(db: Connection, sql: str, seconds: float, point_of_no_return: Callable[[], None]) -> int:
+    """Run a statement that changes data, and count the rows that it changed."""
     _limit(db, seconds)
     tree = postgres_guard.parse(db, sql)
     # No rollback undoes what a function such as dblink_exec did.

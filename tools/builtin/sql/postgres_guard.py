@@ -82,6 +82,7 @@ def parse(db: Connection, sql: str) -> str:
 
 
 def check_query(db: Connection, sql: str) -> None:
+    """Refuse a query that would do more than read business data."""
     tree = parse(db, sql)
     if set(re.findall(r":commandType\s+(\d+)", tree)) != {SELECT}:
         raise ToolError("Only a SELECT that changes nothing may run here.")

@@ -1,4 +1,4 @@
-"""A query's rows, for the model or as a file: exact, and honest about being cut."""
+"""A query's rows, for the model or as a file: values are exact, and a cut is stated."""
 
 import datetime
 import decimal
@@ -9,7 +9,7 @@ from typing import Any
 
 from tools import File, Result
 from tools.support import csv_file
-from tools.support.i18n import _
+from tools.support.i18n import ngettext
 
 MOST_ROWS, MOST_CHARACTERS = 200, 15_000
 MOST_FILE_ROWS, MOST_FILE_CHARACTERS = 100_000, 12_000_000
@@ -24,6 +24,7 @@ def most(as_file: bool) -> int:
 
 
 def present(names: Sequence[str], rows: Rows, as_file: bool) -> Result:
+    """Turn rows into the tool's result: text for the model, or a CSV file."""
     room, cut = MOST_FILE_CHARACTERS if as_file else MOST_CHARACTERS, False
     kept: list[Sequence[Any]] = []
     lines = []
@@ -42,7 +43,15 @@ def present(names: Sequence[str], rows: Rows, as_file: bool) -> Result:
         return Result("\n".join([literal(names), *lines, count]))
     file = File("result.csv", csv_file.to_bytes([names, *(map(_cell, row) for row in kept)]))
     sample = "\n".join([literal(names), *lines[:SAMPLE]])[:MOST_CHARACTERS]
-    warning = _("The file holds only the first {count} rows.", count=len(kept)) if cut else ""
+    warning = (
+        ngettext(
+            "The file holds only the first {count} row.",
+            "The file holds only the first {count} rows.",
+            len(kept),
+        )
+        if cut
+        else ""
+    )
     return Result(f"{count} It begins:\n{sample}", files=[file], receipt=warning)
 
 

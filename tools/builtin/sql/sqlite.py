@@ -54,6 +54,8 @@ def query(
 def change(
     db: sqlite3.Connection, sql: str, seconds: float, point_of_no_return: Callable[[], None]
 ) -> int:
+    """Run a statement that changes data, and count the rows that it changed."""
+
     def authorize(action: int, *_rest: str | None) -> int:
         return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
 

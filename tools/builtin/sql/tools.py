@@ -19,6 +19,7 @@ PG_ADDRESS = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVI
 
 
 def dialect_of(url: str) -> str | None:
+    """Which kind of database the URL names."""
     return DIALECTS.get(url.partition("://")[0].partition("+")[0].lower())
 
 
@@ -39,6 +40,7 @@ def server_of(url: str) -> str:
 
 
 def database_tools(url: str, writable: bool) -> list[Tool]:
+    """Make the tools for the operator's database."""
     depends_on = {"server": server_of(url)}
 
     async def run(

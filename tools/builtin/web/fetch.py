@@ -28,6 +28,7 @@ class Page(NamedTuple):
 
 
 def is_public(text: str) -> bool:
+    """Whether an address is on the public internet."""
     address = ipaddress.ip_address(text)
     if isinstance(address, ipaddress.IPv6Address):
         if any(address in carrier for carrier in CARRIERS):
@@ -38,6 +39,7 @@ def is_public(text: str) -> bool:
 
 
 def parse(text: str) -> URL:
+    """Read a URL, refusing one that may not be fetched."""
     try:
         url = URL(text.strip() if "://" in text else f"https://{text.strip()}")
         if url.scheme in ("http", "https") and url.host:
@@ -48,6 +50,7 @@ def parse(text: str) -> URL:
 
 
 async def fetch(address: str, allowed_hosts: Sequence[str]) -> Page:
+    """Download a page, checking each address that it leads to."""
     url = parse(address)
     try:
         async with asyncio.timeout(SECONDS):
@@ -74,7 +77,9 @@ async def _session(url: URL, allowed: bool) -> aiohttp.ClientSession:
             raise ToolError(f"{url.host} is a private address, which may not be read.")
 
     def checked_socket(info: Any) -> socket.socket:
-        check(info[4])  # The very address that is connected to, so DNS cannot change its mind.
+        check(
+            info[4]
+        )  # Check the address being connected to, since a second DNS lookup could give another.
         return socket.socket(*info[:3])
 
     if not (proxy := proxy_for(url)):

@@ -13,6 +13,8 @@ LINK = re.compile(r"https?://(?:[^\s<>\"()\[\]]|\([^\s()]*\))+")
 
 
 def page_tool(allowed_hosts: Sequence[str]) -> Tool:
+    """Make `read_page`."""
+
     @tool(
         read_only=True,
         guests=True,
@@ -36,6 +38,7 @@ def page_tool(allowed_hosts: Sequence[str]) -> Tool:
 
 
 def extract(url: str, kind: str, charset: str | None, content: bytes) -> tuple[str, str]:
+    """Take the main text out of a downloaded page."""
     from tools.builtin.files import documents
 
     if content.startswith(b"%PDF"):

@@ -22,6 +22,8 @@ Engine = Callable[[str, bool, str], Awaitable[list[Hit]]]  # The query, for news
 
 
 def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
+    """Make `web_search`."""
+
     async def searxng(query: str, news: bool, recency: str) -> list[Hit]:
         asking = {"q": query, "format": "json", "categories": "news" if news else "general"}
         asking |= {"time_range": recency} if recency else {}

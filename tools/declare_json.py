@@ -1,18 +1,39 @@
-"""A `Tool` from a JSON Schema, for tools that were not written as Python functions."""
+"""`from_schema`: a `Tool` from a JSON Schema, for tools that are not Python functions."""
 
 import functools
-import hashlib
 import itertools
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, ParamSpec
 
-from tools.interface import Arguments, Context, InvalidArguments, Result, Tool
+from tools.interface import Arguments, Context, InvalidArguments, Options, Result, Tool
 
 DESTINATIONS = re.compile(r"to|b?cc|recipients?|(\w+_)?(e_?mails?|urls?|uri)", re.IGNORECASE)
 LONGEST_DESCRIPTION = 1024
 
+_Parameters = ParamSpec("_Parameters")
 
+
+@dataclass(frozen=True)
+class _Signature(Options):
+    """What `from_schema` takes: these, and then each of the `Options` as a keyword."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    run: Callable[[Context, Arguments], Awaitable[Result]]
+    check: Callable[[Arguments], object] = bool
+
+
+def _parameters_of(
+    _kind: Callable[_Parameters, Options],
+) -> Callable[[Callable[..., Tool]], Callable[_Parameters, Tool]]:
+    """Tells type checkers that the decorated function takes a dataclass's fields."""
+    return lambda function: function
+
+
+@_parameters_of(_Signature)
 def from_schema(
     name: str,
     description: str,
@@ -21,8 +42,9 @@ def from_schema(
     check: Callable[[Arguments], object] = bool,
     **options: Any,
 ) -> Tool:
-    """Arguments reach `run` as the model wrote them, less the nulls that stand for nothing.
+    """Declare a tool whose arguments are described by a JSON Schema.
 
+    Arguments reach `run` as the model wrote them, except for nulls that the schema refuses.
     `check` may raise `InvalidArguments` for what the schema cannot say.
     """
     dialect = {key: value for key, value in schema.items() if key == "$schema"}
@@ -58,14 +80,3 @@ def from_schema(
     return Tool(
         name, " ".join(description.split())[:LONGEST_DESCRIPTION], schema, validate, run, **options
     )
-
-
-def safe_names(prefix: str, names: Sequence[str]) -> list[str]:
-    """Names that every model server takes. One that had to change keeps clear of the others."""
-    plain = [f"{prefix}{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name in names]
-    return [
-        safe
-        if len(safe) <= 64 and (safe == prefix + name or plain.count(safe) == 1)
-        else f"{safe[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-        for name, safe in zip(names, plain, strict=True)
-    ]
