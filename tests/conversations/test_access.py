@@ -12,12 +12,13 @@ async def test_a_stranger_s_first_message_brings_one_card(bot, admin, admin2, me
     (card,), (copy,) = admin.sees, admin2.sees
     assert "Oz (id 99)" in card.text
     allow, block = card.button("Allow"), copy.button("Block")
-    assert "admin must" in await member.taps(card, data=allow)
+    assert await member.taps(card, data=allow) == "An admin must decide."
 
     await admin.taps(card, data=allow)
     await admin2.taps(copy, data=block)
     assert not card.buttons and not copy.buttons and "member, decided by Ada" in copy.text
-    assert "let in" in outsider.sees[-1].text and (await outsider.says("Hi")).text == "OK."
+    assert outsider.sees[-1].text == "You have been let in. Ask me anything."
+    assert (await outsider.says("Hi")).text == "OK."
 
 
 async def test_a_blocked_person_gets_nothing_anywhere(bot, model, admin, member, group, mails):
@@ -33,18 +34,19 @@ async def test_the_later_word_holds_between_settings_and_commands(bot, admin, me
     await admin.says("/promote 11")
     await admin.says("/block 12")
     await bot.start()
-    assert "admin" in (await member.says("/whoami")).text and await member2.says("Hi") is None
+    assert (await member.says("/whoami")).text == "Mia: your id is 11, and your role is admin."
+    assert await member2.says("Hi") is None
     await bot.start(SAYSO_MEMBERS="", SAYSO_ADMINS="1,12")
-    assert "private" in (await member.says("/whoami")).text
-    assert "admin" in (await member2.says("/whoami")).text
+    assert (await member.says("/whoami")).text.startswith("This assistant is private")
+    assert (await member2.says("/whoami")).text == "Max: your id is 12, and your role is admin."
 
 
 async def test_the_last_admin_stays(bot, admin, admin2):
     await admin.says("/demote 2")
-    assert "may not" in (await admin2.says("/promote 2")).text
+    assert (await admin2.says("/promote 2")).text == "You may not use that command here."
     for command in ("/demote 1", "/block 1"):
         assert "last admin" in (await admin.says(command)).text
-    assert "admin" in (await admin.says("/allow 1")).text
+    assert (await admin.says("/allow 1")).text == "Ada is now: admin."
 
 
 async def test_only_a_person_can_be_an_admin(bot, admin):

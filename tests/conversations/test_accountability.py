@@ -13,7 +13,7 @@ async def test_the_audit_says_who_asked_what_and_who_decided(bot, model, member,
     model.script(mail(body="Grüße,\n" + "x" * 500))
     await member.taps(await member.says("Mail Kim"), "Approve")
 
-    assert "may not" in (await member.says("/audit")).text
+    assert (await member.says("/audit")).text == "You may not use that command here."
     assert await admin.at(GROUP).says("/audit") is None
     for part in ("#1 send_email requested", "approved", "done", "kim@example.org", "(11)"):
         assert part in admin.reads
@@ -38,7 +38,7 @@ async def test_pause_stops_approvals_and_rules_alike(world, model, member, admin
     card = await member.says("Mail Kim")
     await admin.says("/pause")
     await world.start()
-    assert "paused" in await member.taps(card, "Approve")
+    assert (await member.taps(card, "Approve")).startswith("Sayso is paused, so nothing can be")
     await member.says("Mail a colleague")
     assert "paused" in model.last.results[-1]
     await admin.says("/resume")
@@ -75,7 +75,9 @@ async def test_forget_erases_everything_but_the_audit(bot, model, member, member
     await member2.taps(member2.sees[0], data=question.button("Approve"))
     await member.taps(question, "Approve")
     assert b"xyzzy" not in bot.stored() and b"Somebody else" in bot.stored()
-    assert "erased" in question.text and "Withdrawn" in card.text and not member.cards
+    assert question.text == "This conversation is erased."
+    assert "Withdrawn" in card.text
+    assert not member.cards
     for table in tables.metadata.sorted_tables:
         rows = await bot.app.store.read(lambda db, t=table: db.run(t.select()).all())
         assert "A draft" not in str(rows)

@@ -26,7 +26,8 @@ async def test_a_mail_waits_for_a_yes_and_goes_once(bot, model, member, mails):
 
     assert len(mails) == 1 and not card.buttons
     assert "Done" in card.text and "Decided by Mia" in card.text
-    assert member.sees[-1].text == "It went." and "was sent" in model.last.results[0]
+    assert member.sees[-1].text == "It went."
+    assert model.last.results == ["The mail was sent to kim@example.org, lee@example.org."]
     trail = await bot.audited()
     assert [(e.event, e.actor) for e in trail] == [
         ("requested", None),
@@ -73,7 +74,8 @@ async def test_an_old_request_is_in_the_prompt_that_reports_on_it(world, model, 
         await member.says("Filler " * 40)
     assert not [request for request in model.requests if request.tools][-1].results
     await member.taps(card, "Approve")
-    assert "was sent" in [request for request in model.requests if request.tools][-1].results[0]
+    report = [request for request in model.requests if request.tools][-1]
+    assert report.results == ["The mail was sent to kim@example.org."]
 
 
 async def test_a_request_expires_without_a_model_call(bot, model, member, mails):
@@ -198,7 +200,7 @@ async def test_a_long_card_is_shown_whole_before_its_buttons(bot, model, member)
 
 
 async def test_pending_shows_the_card_again(bot, model, member, mails):
-    assert "Nothing" in (await member.says("/pending")).text
+    assert (await member.says("/pending")).text == "Nothing is waiting for your decision."
     model.script(mail())
     first = await member.says("Mail Kim")
     again = await member.says("/pending")

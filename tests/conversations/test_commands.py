@@ -15,9 +15,11 @@ async def test_help_lists_the_menu(bot, member, telegram, model):
 
 
 async def test_commands_as_people_type_them(bot, member):
-    assert "your id is 11" in (await member.says("/WhoAmI@Sayso_Bot")).text
-    assert "/help" in (await member.says("/nonsense")).text
-    assert "Sayso" in (await member.says("/start")).text
+    assert (
+        await member.says("/WhoAmI@Sayso_Bot")
+    ).text == "Mia: your id is 11, and your role is member."
+    assert (await member.says("/nonsense")).text.startswith("I do not know that command. /help")
+    assert (await member.says("/start")).text.startswith("Hello, I am Sayso.")
     assert (await member.says("/etc/hosts is what?")).text == "OK."
 
 
@@ -40,7 +42,9 @@ async def test_use_forces_the_first_call_only(bot, model, member):
     first, second = model.requests
     assert first.body["tool_choice"]["function"]["name"] == "get_current_weather"
     assert "tool_choice" not in second.body
-    assert "send_email" in (await member.says("/use nothing at all")).text
+    usage, names = (await member.says("/use nothing at all")).text.split("\nThe tools are: ")
+    assert usage == "Write it like this: /use <tool> <request>"
+    assert "send_email" in names
 
 
 async def test_ask_offers_no_tools_and_runs_none(bot, model, member):
@@ -52,9 +56,10 @@ async def test_ask_offers_no_tools_and_runs_none(bot, model, member):
 async def test_a_stranger_is_told_their_id_once_in_a_while(bot, model, outsider):
     for _ in range(5):
         await outsider.says("Let me in, xyzzy")
-    assert len(outsider.sees) == 1 and "99" in outsider.reads
+    told = "This assistant is private, and an admin must let you in. Your id is 99."
+    assert outsider.reads == told
     bot.later = 86400
-    assert await outsider.says("/help")
+    assert (await outsider.says("/help")).text == told
     assert not model.requests and b"xyzzy" not in bot.stored()
 
 
@@ -66,6 +71,6 @@ async def test_the_admin_link_works_once(world, member, outsider, capsys):
     await member.says(f"/start {code}")
     await outsider.says(f"/start {code}")
     await world.start()
-    assert "admin" in (await member.says("/whoami")).text
+    assert (await member.says("/whoami")).text == "Mia: your id is 11, and your role is admin."
     assert await outsider.says("/whoami") is None
     assert "t.me" not in capsys.readouterr().out and code.encode() not in world.stored()

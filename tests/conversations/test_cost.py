@@ -18,7 +18,7 @@ async def test_a_server_that_reports_no_usage_is_not_free(world, model, member):
     await world.start(SAYSO_DAILY_TOKENS="200")
     model.otherwise = Raw([chunk(content="OK.")])
     await member.says("Hello")
-    assert "budget" in (await member.says("Hello")).text
+    assert (await member.says("Hello")).text.startswith("You have used up today's budget.")
 
 
 async def test_usage_shows_one_s_own_and_to_admins_everyone_s(world, member, member2, admin):
@@ -43,7 +43,7 @@ async def test_model_and_persona_belong_to_one_chat(world, model, member, member
         await person.says("Hello")
         assert model.last.body["model"] == name and ("pirate" in model.last.system) == pirate
     for command in ("/model large", "/persona Be rude"):
-        assert "may not" in (await group.says(command)).text
+        assert (await group.says(command)).text == "You may not use that command here."
     await member.says("/persona off")
     await world.start(SAYSO_MODELS="")
     await member.says("Hello")

@@ -171,7 +171,9 @@ async def test_pending_lists_what_the_asker_may_decide(team, model, member, memb
     model.script(mail(subject="Private"), mail(subject="Public"))
     await member.says("Mail Kim")
     await group.asks("Mail Kim")
-    assert "Nothing" in (await member2.at(GROUP).says("/pending")).text
+    assert (
+        await member2.at(GROUP).says("/pending")
+    ).text == "Nothing is waiting for your decision."
     await admin.at(GROUP).says("/pending")
     assert len(group.cards) == 2 and "Private" not in group.reads
     await admin.says("/pending")

@@ -32,7 +32,8 @@ async def test_it_speaks_only_when_addressed(bot, model, group, guest):
 
     answer = await group.says("你好@Sayso_Bot")
     assert answer.parameters["reply_parameters"]["message_id"] == answer.id - 1
-    assert await guest.replies(answer, "And me?") and await guest.says("/ask Why?")
+    assert (await guest.replies(answer, "And me?")).text == "OK."
+    assert (await guest.says("/ask Why?")).text == "OK."
     assert len(model.requests) == 3
 
 
@@ -76,13 +77,13 @@ async def test_a_supergroup_keeps_history_access_and_requests(bot, model, group,
     await moved.says("/approve")
     assert len(mails) == 1 and "8812" in model.last.text and moved.sees[-1].text == "OK."
     await bot.start(SAYSO_GROUPS="")
-    assert await moved.asks("Still there?") is not None and "/allow" in moved.sees[-1].text
+    assert (await moved.asks("Still there?")).text == "An admin of mine must say /allow here first."
 
 
 @pytest.mark.parametrize("sender", [ANONYMOUS, CHANNEL])
 async def test_anonymous_admins_and_channels_are_guests(world, model, group, mails, sender):
     await world.with_rules('tool = "send_email"; decide = "requester"; guests = true')
-    assert "guest" in (await group.says("/whoami", **sender)).text
+    assert (await group.says("/whoami", **sender)).text.endswith("your role is guest.")
     model.script(mail())
     await group.asks("Mail Kim", **sender)
     await group.says("/approve", **sender)
@@ -94,7 +95,10 @@ async def test_a_group_works_once_an_admin_lets_it(bot, model, admin, member, ou
     await outsider.at(-5).says("/allow")
     await outsider.at(-5).asks("Hello")
     assert not outsider.at(-5).sees
-    assert "/allow" in (await member.at(-5).asks("Hello")).text and not model.requests
+    assert (
+        await member.at(-5).asks("Hello")
+    ).text == "An admin of mine must say /allow here first."
+    assert not model.requests
     await admin.at(-5).says("/allow@sayso_bot")
     await changes_membership(admin, -6, "left", "member")
     await bot.start()
@@ -118,7 +122,7 @@ async def test_admins_are_told_of_privacy_mode(world, admin):
 
 
 async def test_listening_keeps_talk_until_it_is_turned_off(bot, model, admin, group, guest):
-    assert "may not" in (await group.says("/listen on")).text
+    assert (await group.says("/listen on")).text == "You may not use that command here."
     assert "listening now" in (await admin.at(GROUP).says("/listen ON")).text
     assert await guest.says("The party moved to Friday") is None
     await group.at(GROUP, 7).asks("What did I miss?")
@@ -141,7 +145,9 @@ async def test_guests_get_neither_the_operator_s_tools_nor_their_results(
     await guest.asks("Me too")
     assert "payroll" not in model.last.tools and "4471" not in model.last.text
     assert "withheld" in model.last.results[0] and "no tool named" in model.last.results[1]
-    assert "payroll" not in (await guest.says("/tools")).text
+    offered = (await guest.says("/tools")).text
+    assert "get_current_weather (runs at once)" in offered
+    assert "payroll" not in offered
     await group.asks("Again")
     assert "4471" in model.last.text
 
@@ -153,5 +159,7 @@ async def test_commands_need_more_in_a_group(bot, group, guest):
         (group, "/export"),
         (group, "/pause"),
     ):
-        assert "may not" in (await person.says(command)).text
-    assert "/new" not in (await guest.says("/help")).text
+        assert (await person.says(command)).text == "You may not use that command here."
+    listed = (await guest.says("/help")).tappable
+    assert "/ask" in listed
+    assert "/new" not in listed

@@ -1,6 +1,6 @@
 import asyncio
 import json
-import time
+import threading
 
 import pytest
 
@@ -114,7 +114,10 @@ async def test_a_bad_call_becomes_a_result_and_never_runs(world, model, member, 
     assert hint in model.last.results[0] and not world.web.hits
 
 
-async def test_a_tool_that_raises_or_hangs_becomes_a_result(world, model, member):
+async def test_a_tool_that_raises_or_hangs_becomes_a_result(world, model, member, request):
+    test_over = threading.Event()
+    request.addfinalizer(test_over.set)
+
     @tool(read_only=True)
     def broken() -> str:
         raise RuntimeError(f"no luck with {KEY}")
@@ -125,7 +128,7 @@ async def test_a_tool_that_raises_or_hangs_becomes_a_result(world, model, member
 
     @tool(read_only=True, timeout=0.05)
     def stuck() -> None:
-        time.sleep(30)
+        test_over.wait()
 
     world.tools = [broken, quits, stuck]
     await world.start()

@@ -10,6 +10,7 @@ import pytest
 
 from bot.chat import keeping
 from storage import NoRoom, Store, marks, reminders
+from tests.clock import hold_clock
 from tests.doubles.model import call, mail, say
 from tests.doubles.telegram import Refusal
 from tests.world import until
@@ -121,7 +122,8 @@ async def test_the_audit_keeps_words_only_of_calls_that_acted(bot, model, member
     ]
 
 
-async def test_a_clock_set_back_silences_no_chat(bot, model, member):
+async def test_a_clock_set_back_silences_no_chat(bot, model, member, monkeypatch):
+    hold_clock(monkeypatch)
     bot.later = YEAR
     member.sends("x" * 3000)
     await until(lambda: not bot.telegram.unconfirmed)
@@ -149,22 +151,27 @@ async def test_a_message_sent_again_says_that_it_may_be_a_repeat(bot, telegram, 
 
 
 async def test_a_planned_stop_repeats_no_part(world, model, telegram, member):
-    async def slowly(method, serve):
+    may_answer = asyncio.Event()
+
+    async def hold_the_answer(method, serve):
         answer = await serve()
-        await asyncio.sleep(0.4 * (method == "sendMessage"))
+        if method == "sendMessage":
+            await may_answer.wait()
         return answer
 
-    telegram.around = slowly
-    model.script(say("\n\n".join(f"Part {n:02} {'word ' * 700}" for n in range(25))))
+    telegram.around = hold_the_answer
+    model.script(say("\n\n".join(f"Part {n:02} {'word ' * 700}" for n in range(3))))
     process = await world.spawn()
     member.sends("Go on")
     await until(lambda: member.sees)
     process.send_signal(signal.SIGTERM)
+    await asyncio.wait_for(process.stdout.readuntil(b"Parking"), 60)
+    may_answer.set()
     assert await process.wait() == 0
-    telegram.around = lambda method, serve: serve()
+    assert len(member.sees) == 1
     await world.start()
     await world.settled()
-    assert [message.text[:7] for message in member.sees] == [f"Part {n:02}" for n in range(25)]
+    assert [message.text[:7] for message in member.sees] == [f"Part {n:02}" for n in range(3)]
 
 
 async def test_a_restored_request_says_that_it_may_have_run(bot, model, member, mails, tmp_path):

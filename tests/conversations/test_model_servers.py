@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -167,15 +168,11 @@ async def test_a_passing_failure_is_retried(bot, model, member, failure):
 
 
 async def test_retry_after_is_obeyed(bot, model, member):
-    times = []
-
-    def limited(request):
-        times.append(asyncio.get_running_loop().time())
-        return say("OK.") if len(times) > 1 else Fail(429, headers={"Retry-After": "0.3"})
-
-    model.otherwise = limited
-    await member.says("Hello")
-    assert times[1] - times[0] >= 0.29
+    model.script(Fail(429, headers={"Retry-After": "7"}))
+    with mock.patch("bot.model.client.asyncio", wraps=asyncio) as waiting:
+        waiting.sleep = mock.AsyncMock()
+        assert (await member.says("Hello")).text == "OK."
+    waiting.sleep.assert_awaited_once_with(7)
 
 
 async def test_a_server_that_stays_down_is_said_to_be(bot, model, member):

@@ -35,19 +35,19 @@ async def test_the_zone_is_asked_for_only_when_it_matters(bot, model, member):
 
 
 @pytest.mark.parametrize(
-    "when",
+    ("when", "fault"),
     [
-        {},
-        {"at": "tomorrow"},
-        {"at": "2020-01-01T08:00"},
-        {"at": "2099-01-01"},
-        {"cron": "* * * * * *"},
-        {"cron": "0 8 30 2 *"},
+        ({}, "either at or cron"),
+        ({"at": "tomorrow"}, "Write at like"),
+        ({"at": "2020-01-01T08:00"}, "That is past"),
+        ({"at": "2099-01-01"}, "Give a time of day"),
+        ({"cron": "* * * * * *"}, "cron needs five fields"),
+        ({"cron": "0 8 30 2 *"}, "cron is wrong"),
     ],
 )
-async def test_a_bad_time_sets_nothing(bot, member, when):
+async def test_a_bad_time_sets_nothing(bot, member, when, fault):
     await member.says("/timezone utc")
-    assert (await member.gets(remind(**when))).startswith("Error")
+    assert fault in await member.gets(remind(**when))
     assert "no reminders" in (await member.says("/reminders")).text
 
 
@@ -110,8 +110,8 @@ async def test_a_guest_can_set_one_and_only_they_or_an_admin_can_cancel_it(
     for day in (2, 3):
         await guest.gets(remind(at=f"2030-01-0{day}T08:00Z"))
     listing = await guest.says("/reminders")
-    assert "no reminder" in await group.taps(listing, "Cancel 1")
-    assert "cancelled" in await guest.taps(listing, "Cancel 1")
+    assert await group.taps(listing, "Cancel 1") == "You have no reminder with that number here."
+    assert await guest.taps(listing, "Cancel 1") == "Number 1 is cancelled."
     await travel(bot, "2030-01-03T08:00:01")
     assert guest.reads.count("⏰ Oz: Water the ficus") == 1
     assert "no reminders" in (await admin.at(GROUP).says("/reminders")).text

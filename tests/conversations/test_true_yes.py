@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.clock import hold_clock
 from tests.doubles.model import call, mail, say, together
 from tests.world import GROUP, until
 from tools import Context, ToolError, tool
@@ -255,7 +256,8 @@ async def test_a_demoted_member_s_task_is_cancelled(bot, model, group, admin):
     assert len(model.requests) == asked
 
 
-async def test_retry_answers_a_corrected_message(bot, model, member):
+async def test_retry_answers_a_corrected_message(bot, model, member, monkeypatch):
+    hold_clock(monkeypatch)
     first = member.sends("Add 19% to 1200. " + "x" * 3000)
     second = member.sends("In euros.")
     await bot.settled()

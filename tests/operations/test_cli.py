@@ -2,6 +2,7 @@ import asyncio
 import os
 import pty
 import stat
+import termios
 
 import dotenv
 import pytest
@@ -90,7 +91,9 @@ async def test_the_first_run_asks_tries_and_saves(world, model):
     server = [("Choose", "3"), ("URL, usually", url), ("API key", KEY), ("Model (scripted)", "")]
     for question, answer in [("Bot token", "1:wrong"), ("Bot token", TOKEN), *server, *server]:
         await asyncio.wait_for(process.stdout.readuntil(question.encode()), 60)
-        await asyncio.sleep(0.3)  # A hidden prompt throws away what was typed before it began.
+        if question in ("Bot token", "API key"):
+            # A hidden prompt throws away what was typed before it turned the echo off.
+            await until(lambda: not termios.tcgetattr(theirs)[3] & termios.ECHO)
         os.write(ours, f"{answer}\n".encode())
     await asyncio.wait_for(process.stdout.readuntil(b"t.me/sayso_bot?start="), 60)
 

@@ -106,7 +106,8 @@ async def test_metrics_need_their_token_and_hold_no_content(world, model, member
         assert line in text
     assert "Kim" not in text and "Mia" not in text
     status = (await admin.says("/status")).text
-    assert "requests 1" in status and "Tokens today: 360" in status
+    assert "requests 1," in status
+    assert "Tokens today: 360." in status
 
 
 @own_store
@@ -117,8 +118,9 @@ async def test_a_full_disk_confirms_nothing_and_is_recovered_from(world, member)
     await until(lambda: member.sees)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, -1))
     update = member.sends("Two")
-    await asyncio.wait_for(process.stdout.readuntil(b"database is unavailable"), 60)
-    await asyncio.sleep(0.5)
+    await until(lambda: not world.telegram.polls)
+    for _attempt in range(3):
+        await asyncio.wait_for(process.stdout.readuntil(b"database is unavailable"), 60)
     assert update in world.telegram.unconfirmed and len(member.sees) == 1
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (-1, -1))
     await until(lambda: len(member.sees) == 2 and not world.telegram.unconfirmed)
@@ -188,7 +190,7 @@ async def goes_on(bot, model, member, card, mails):
     assert "Ficus" in (await member.says("/reminders")).text
     assert "[3]" in await member.gets(call("query_files", sql="select sum(n) from a"))
     model.script(mail(subject="Two"))
-    assert "Request 2" in (await member.says("Another")).text
+    assert "Request 2, asked by Mia." in (await member.says("Another")).text
 
 
 async def test_a_backup_of_a_running_bot_is_restored(bot, model, member, mails, tmp_path):
@@ -210,7 +212,10 @@ async def test_a_store_moves_to_postgresql(bot, model, member, mails):
         await bot.kill()
         code, output = await bot.command("move", url)
         assert code == 0 and "1 reminders" in output, output
-        assert "already" in (await bot.command("move", url))[1]
+        code, output = await bot.command("move", url)
+        assert code != 0
+        assert "already" in output
+        assert "Traceback" not in output
         await bot.start(SAYSO_DATABASE_URL=url)
         await goes_on(bot, model, member, card, mails)
         await bot.kill()
@@ -272,7 +277,10 @@ async def test_the_doctor_has_a_remedy_for_each_failure(world):
         "remove gone",
     ):
         assert said in output
-    assert "SAYSO_ADMINS" in (await world.command("doctor", SAYSO_ADMINS="me"))[1]
+    code, output = await world.command("doctor", SAYSO_ADMINS="me")
+    assert code != 0
+    assert "SAYSO_ADMINS" in output
+    assert "Traceback" not in output
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="it needs systemd-analyze")

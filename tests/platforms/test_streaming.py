@@ -4,6 +4,7 @@ import pytest
 
 from bot.chat import rates
 from bot.runtime import previews
+from tests.clock import hold_clock
 from tests.doubles.model import Raw, call, chunk, mail, never, say
 from tests.world import GROUP, until
 from tools import tool
@@ -103,13 +104,8 @@ async def test_retry_answers_again_and_repeats_no_side_effect(world, model, memb
     assert len(mails) == 1 and "First try" not in model.last.text and "Mail Kim" in model.last.asked
 
 
-@pytest.fixture
-def patient(monkeypatch):
-    monkeypatch.setattr("bot.commands.turning.GATHERING", 3)
-    monkeypatch.setattr("bot.agent.loop.GATHERING", 3)
-
-
-async def test_a_split_paste_is_one_turn_even_in_a_group(bot, model, group, guest, patient):
+async def test_a_split_paste_is_one_turn_even_in_a_group(bot, model, group, guest, monkeypatch):
+    hold_clock(monkeypatch)
     group.sends("@sayso_bot " + "a" * 4000)
     await until(lambda: not bot.telegram.unconfirmed)
     guest.sends("Gossip")
@@ -120,11 +116,14 @@ async def test_a_split_paste_is_one_turn_even_in_a_group(bot, model, group, gues
     assert f"{'a' * 4000}\n> {'b' * 3000}\n> The end" in model.last.asked
 
 
-async def test_an_album_is_one_turn_and_plain_messages_are_not(bot, model, member):
+async def test_an_album_is_one_turn_and_plain_messages_are_not(bot, model, member, monkeypatch):
+    hold_clock(monkeypatch)
     for number in range(3):
         member.sends(
             photo=[member.file(b"small"), member.file(b"large%d" % number)], media_group_id="g"
         )
+        await until(lambda: not bot.telegram.unconfirmed)
+    bot.later = 2
     await bot.settled()
     assert len(model.requests) == 1 and str(model.last.body).count("data:image/jpeg") == 3
     member.sends("One")

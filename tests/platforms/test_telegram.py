@@ -35,7 +35,7 @@ async def test_an_update_counts_once_whatever_its_id(bot, member, telegram):
     assert len(member.sees) == 1
     await bot.start()
     telegram.update_ids = itertools.count(5)
-    assert await member.says("After a quiet week")
+    assert (await member.says("After a quiet week")).text == "OK."
 
 
 async def test_an_unreadable_update_blocks_nothing(bot, member, telegram):
@@ -118,7 +118,7 @@ async def test_a_closed_topic_s_reply_goes_to_the_chat(bot, member, telegram):
 async def test_an_undeliverable_message_is_not_tried_for_ever(bot, member, telegram, refusal):
     telegram.fail("sendMessage", refusal)
     assert await member.says("Hello") is None
-    assert await member.says("Hello again")
+    assert (await member.says("Hello again")).text == "OK."
 
 
 async def test_a_deleted_card_s_receipt_is_sent_anew(bot, model, member, telegram, mails):
@@ -187,7 +187,7 @@ async def test_rich_messages_replies_quotes_and_forwards_are_read(bot, model, me
 
 
 async def test_what_cannot_be_read_gets_an_explanation(bot, model, member):
-    assert "cannot read" in (await member.says(video={"file_id": "x"})).text
+    assert (await member.says(video={"file_id": "x"})).text.startswith("I cannot read that kind of")
     assert await member.says(pinned_message={}) is None and not model.requests
 
 

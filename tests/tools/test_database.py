@@ -56,7 +56,8 @@ async def test_tables_are_discovered_and_values_arrive_exact(world, model, membe
     )
     if "sqlite" not in shop:
         long = "123456789012345678.91"
-        assert long in await member.gets(query(f"select cast({long} as decimal(20, 2))"))
+        result = await member.gets(query(f"select cast({long} as decimal(20, 2))"))
+        assert result.splitlines()[1] == f"[{long}]"
 
 
 async def test_the_database_refuses_every_write(world, model, member, shop, tmp_path):
@@ -87,22 +88,25 @@ async def test_the_database_refuses_every_write(world, model, member, shop, tmp_
     model.script(together(*map(query, attempts)))
     await member.says("Go")
     assert [result[:6] for result in model.last.results] == ["Error:"] * len(attempts)
+    # Each would also fail if the database could not be reached at all.
+    assert (await member.gets(query("select count(*) from orders"))).splitlines()[1] == "[3]"
     assert (
         len(databases.run(shop, "select * from orders")) == 3 and not (tmp_path / "copy").exists()
     )
 
 
 async def test_a_query_is_cut_off_by_rows_and_by_time(world, member, shop, monkeypatch):
-    monkeypatch.setattr(sql_tools, "SECONDS", 1)
     await world.start(SAYSO_SQL_URL=shop)
     result = await member.gets(query(f"{COUNTING} select i from n"))
     assert "[200]" in result and "[201]" not in result and "CUT after 200 rows" in result
+    monkeypatch.setattr(sql_tools, "SECONDS", 1)
     endless = await member.gets(
         query(f"{COUNTING} select max(a.i + b.i + c.i + d.i + e.i) from n a, n b, n c, n d, n e")
     )
     assert any(words in endless for words in ("cut off", "statement timeout", "max_statement_time"))
 
 
+@pytest.mark.parametrize("shop", ["sqlite", "postgresql", "mysql"], indirect=True)
 async def test_a_large_result_goes_to_the_chat_as_safe_csv(world, member, shop):
     await world.start(SAYSO_SQL_URL=shop)
     sql = f"{COUNTING} select i, name, total from n, customers join orders on id = customer where id = 2"
@@ -120,7 +124,8 @@ async def test_a_change_needs_an_admin_whatever_the_rules(world, model, member, 
     ]:
         model.script(call("change_database", sql=sql))
         card = await member.says("Tidy up")
-        assert sql in card.text and "admin must" in await member.taps(card, "Approve")
+        assert sql in card.text
+        assert await member.taps(card, "Approve") == "An admin must decide."
         await admin.taps(admin.cards[0], "Approve")
         assert outcome in card.text and len(databases.run(shop, "select * from orders")) == left
 

@@ -48,9 +48,11 @@ async def test_a_mail_in_any_script_reaches_everyone(bot, model, member, mails):
     ],
 )
 async def test_a_bad_mail_never_becomes_a_card(bot, model, member, changes):
+    (field,) = changes
     model.script(mail(**changes))
     await member.says("Mail it")
-    assert not member.cards and next(iter(changes)) in model.last.results[0]
+    assert not member.cards
+    assert model.last.results[0].startswith(f"Error, nothing was run. Wrong arguments ({field}")
 
 
 async def test_a_partly_refused_list_is_reported_as_such(bot, model, member, mails):

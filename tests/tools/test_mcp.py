@@ -75,7 +75,7 @@ async def test_pages_changes_errors_pictures_and_secrets(world, model, member, b
     assert not any(word in seen for word in ("OPENAI", "TELEGRAM", "SAYSO", KEY, TOKEN))
     assert await member.gets(call("blog__fail")) == "Error: Out of ink"
     assert "image.png" in await member.gets(call("blog__picture"))
-    assert member.sees[-2].file[1] == b"\x89PNG picture"
+    assert member.sees[-2].file == ("image.png", b"\x89PNG picture")
     await member.gets(call("blog__grow"))
     await until(lambda: "blog__grown" in world.app.policy.tools)
 
@@ -109,7 +109,10 @@ async def test_a_request_waits_for_a_slow_server_and_goes_with_a_removed_one(
     (world.home / "asleep").touch()
     await world.start()
     assert (await member.says("Hello")).text == "OK." and state(world, "blog") == "starting"
-    assert "waits" in await member.taps(card, "Approve") and card.buttons
+    assert (
+        await member.taps(card, "Approve") == "The plugin blog is not reachable. The request waits."
+    )
+    assert card.buttons
     await world.with_plugins()
     await member.taps(card, "Approve")
     assert "Withdrawn" in card.text

@@ -1,3 +1,4 @@
+import datetime
 import json
 import os
 import shutil
@@ -5,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from bot.cli import plugins
 from examples.shop.server import make_app
 from tests.doubles.model import call, say
 from tests.operations.test_docs import examples
@@ -47,7 +50,9 @@ async def test_the_tutorial(world, folder, member):
     assert len(code.splitlines()) <= 10
     (folder / "first.py").write_text(code)
     await world.start()
-    assert await member.gets(call("days_until", day="9999-01-01")) > "2"
+    day = datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=100)
+    left = await member.gets(call("days_until", day=str(day)))
+    assert left in ("100", "99")  # Midnight may pass meanwhile.
 
 
 async def test_a_package_with_an_entry_point(world, tmp_path, monkeypatch, member):
@@ -125,8 +130,16 @@ async def test_managing_plugins(world):
         code, shown = await world.command("plugins", "add", *source, typed="y\n")
         assert code == 0, shown
     assert "${SHOP_TOKEN}" in (world.home / "apis.json").read_text()
-    assert (await world.command("plugins", "add", "--yes", "no-such-program"))[0] != 0
+    code, shown = await world.command("plugins", "add", "--yes", "no-such-program")
+    assert code != 0
+    assert "no-such-program" in shown
+    assert "Traceback" not in shown
     assert (await world.command("plugins", "list"))[1].count("ready") == 3
     assert (await world.command("plugins", "remove", "time"))[0] == 0
     assert "no plugin named time" in (await world.command("plugins", "test", "time"))[1]
-    assert "repository" in (await world.command("plugins", "search", "GIT"))[1]
+
+
+def test_the_catalogue_is_searched_in_any_case():
+    result = CliRunner().invoke(plugins.cli, ["search", "GIT"])
+    assert result.exit_code == 0
+    assert "repository" in result.output

@@ -39,12 +39,20 @@ async def test_the_answer_shows_the_place_and_the_credit(bot, model, member):
         ("北京，中国", "北京市, 中国"),
         ("Москва", "Москва, Россия"),
         ("42.4, -71.1", "42.4, -71.1"),
-        ("Boston, France", "no Boston was found in France"),
-        ("Xyzzy", "No place called 'Xyzzy'"),
     ],
 )
 async def test_places_as_people_write_them(bot, model, member, location, found):
-    assert found in await look(model, member, location=location)
+    await look(model, member, location=location)
+    (credit,) = member.sees[-1].styled("text_link")
+    assert credit.startswith(found)
+
+
+@pytest.mark.parametrize(
+    ("location", "said"),
+    [("Boston, France", "no Boston was found in France"), ("Xyzzy", "No place called 'Xyzzy'")],
+)
+async def test_a_place_that_is_not_found_is_named(bot, model, member, location, said):
+    assert said in await look(model, member, location=location)
 
 
 async def test_the_weather_comes_without_the_air(bot, model, member):

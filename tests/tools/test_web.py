@@ -83,7 +83,7 @@ async def test_limits_on_time_redirects_and_size(site, member, monkeypatch):
     site.pages |= {"/slow": never, "/circle": circle}
     assert "larger than 20 MB" in await read(member, "/bomb")
     assert "redirects more" in await read(member, "/circle")
-    assert "404" in await read(member, "/nowhere")
+    assert await read(member, "/nowhere") == "Error: The server answered 404."
     assert "Only http" in await read(member, "file:///etc/hostname")
     monkeypatch.setattr(fetch, "SECONDS", 0.1)
     assert "did not arrive" in await read(member, "/slow")
