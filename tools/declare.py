@@ -35,7 +35,7 @@ class _Decorator(Protocol[_Keywords]):
     """The type of `tool`, which is written either as `@tool` or as `@tool(...)`."""
 
     @overload
-    def __call__(self, function: Callable[..., Any], /) -> Tool: ...
+    def __call__(self, function: Callable[..., Any], /) -> Tool: ...  # type: ignore[overload-overlap]
     @overload
     def __call__(
         self, *args: _Keywords.args, **options: _Keywords.kwargs

@@ -39,7 +39,7 @@ def build(
         unsure += [
             _(
                 "The column {name} is kept as text. {reason}",
-                name=f"{name}.{c.name}",
+                name=name + "." + c.name,
                 reason=c.doubt,
             )
             for c in columns
