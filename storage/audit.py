@@ -5,17 +5,26 @@ when it is settled, and the rest (a reason, an error) goes with its conversation
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import func, insert, select, update
 
 from storage import conversations, people
-from storage.calls import UNDER_WAY, Call, State
+from storage.calls import UNDER_WAY, Call
 from storage.db import Db, columns
+from storage.ids import ConversationId
 from storage.people import Person
 from storage.tables import audit, calls
+from storage.values import CallState
 
 _WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None)
+
+# A call's last row is named after its state.
+Event = CallState | Literal[
+    "requested", "allowed", "refused", "approved", "reopened",
+    "admitted", "promoted", "demoted", "blocked",
+    "paused", "resumed", "listen on", "listen off", "erased", "restored",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +43,16 @@ class Entry:
     detail: str
 
 
-def add(db: Db, event: str, call: Call | None, by: Person | None = None, detail: str = "") -> None:
+def add(
+    db: Db, event: Event, call: Call | None, by: Person | None = None, detail: str = ""
+) -> None:
     """A row without the call's arguments, unless an earlier row of that call holds them."""
     holding = select(audit.c.id).where(audit.c.arguments.is_not(None))
     shown = call is not None and db.value(holding.where(audit.c.call_id == call.id)) is not None
     _add(db, event, call, by, detail, shown)
 
 
-def begin(db: Db, event: str, call: Call, acts: bool, detail: str = "") -> None:
+def begin(db: Db, event: Event, call: Call, acts: bool, detail: str = "") -> None:
     """A call's first row."""
     _add(db, event, call, None, detail, acts)
 
@@ -50,30 +61,30 @@ def settle(db: Db, call: Call, by: Person | None = None, detail: str = "") -> No
     """A call's last row, named after its state."""
     add(db, call.state, call, by, detail)
     rows = update(audit).where(audit.c.call_id == call.id)
-    if call.state in (State.DONE, State.UNKNOWN):
+    if call.state in (CallState.DONE, CallState.UNKNOWN):
         db.run(rows.where(audit.c.arguments.is_not(None)).values(conversation_id=None))
     else:
         db.run(rows.values(arguments=None))
 
 
-def drop_words_of(db: Db, conversation_id: int) -> None:
+def drop_words_of(db: Db, conversation_id: ConversationId) -> None:
     db.run(_WORDLESS.where(audit.c.conversation_id == conversation_id))
 
 
 def drop_words_before(db: Db, moment: float) -> None:
-    waiting = select(calls.c.id).where(calls.c.state.in_([State.PENDING, *UNDER_WAY]))
+    waiting = select(calls.c.id).where(calls.c.state.in_([CallState.PENDING, *UNDER_WAY]))
     settled = func.coalesce(audit.c.call_id, 0).not_in(waiting)
     db.run(_WORDLESS.where(audit.c.conversation_id.is_not(None), audit.c.at < moment, settled))
 
 
 def _add(
-    db: Db, event: str, call: Call | None, by: Person | None, detail: str, with_arguments: bool
+    db: Db, event: Event, call: Call | None, by: Person | None, detail: str, with_arguments: bool
 ) -> None:
     values: dict[str, Any] = {"actor": by.id, "actor_name": by.name} if by else {}
     if call:
         values |= {
             "request": call.request_id,
-            "chat": conversations.get(db, call.conversation_id).chat,
+            "chat": conversations.get(db, call.conversation_id).chat.id,
             "requester": call.requester,
             "requester_name": people.get(db, call.requester).name,
             "tool": call.tool,
@@ -91,12 +102,9 @@ def after(db: Db, entry_id: int = 0, limit: int = 1000) -> list[Entry]:
 
 def latest(db: Db, count: int, request: int | None = None) -> list[Entry]:
     chosen = select(*columns(audit, Entry)).order_by(audit.c.id.desc()).limit(count)
-    return db.all(Entry, chosen if request is None else chosen.where(audit.c.request == request))[
-        ::-1
-    ]
+    chosen = chosen if request is None else chosen.where(audit.c.request == request)
+    return db.all(Entry, chosen)[::-1]
 
 
 def counts(db: Db) -> dict[str, int]:
-    return dict(
-        db.all(lambda *pair: pair, select(audit.c.event, func.count()).group_by(audit.c.event))
-    )
+    return db.mapping(select(audit.c.event, func.count()).group_by(audit.c.event))

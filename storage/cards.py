@@ -1,39 +1,51 @@
 """Where each copy of a card stands, so that all of them can change together."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, true, update
 
-from storage.conversations import Address
-from storage.db import Db, columns
-from storage.tables import cards
+from storage.db import Db, columns, upsert
+from storage.ids import (
+    CardId,
+    ChatId,
+    MessageId,
+    MessageRef,
+    PersonId,
+    Place,
+    QuestionId,
+    RequestId,
+)
+from storage.tables import card_parts, cards
 
 
 @dataclass(frozen=True, slots=True)
 class Card:
-    id: int
-    request_id: int | None
-    stranger: int | None
-    is_prompt: bool
-    platform: str
-    chat: int
-    topic: int
+    id: CardId
+    request_id: RequestId | None
+    stranger: PersonId | None
+    question_id: QuestionId | None
+    is_prompt: bool  # Edit's question: a reply to it asks for a change.
+    chat: ChatId
+    topic: str
     language: str
-    message_id: int | None
-    question_id: int | None
-    is_latest: bool
+    message_id: MessageId | None  # The part with the buttons, once it is delivered.
+    position: int | None
+    is_latest: bool  # Nothing that a yes could be meant for has come since.
 
     @property
-    def address(self) -> Address:
-        return Address(self.platform, self.chat, self.topic)
+    def place(self) -> Place:
+        return Place(self.chat, self.topic)
+
+    def is_above(self, message: MessageRef) -> bool:
+        """Whether all of it stood in the chat when that message was sent."""
+        return self.position is not None and self.position < message.position
 
 
 _COLUMNS = columns(cards, Card)
 _BURY = (
     update(cards)
     .where(cards.c.chat == bindparam("in_chat"), cards.c.topic == bindparam("in_topic"))
-    .where(cards.c.is_latest == True)  # noqa: E712 (SQLite uses the index only for a comparison.)
+    .where(cards.c.is_latest == true())
     .values(is_latest=False)
 )
 
@@ -42,43 +54,69 @@ def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Card]:
     return db.all(Card, select(*_COLUMNS).where(*conditions).order_by(cards.c.id))
 
 
-def add(db: Db, address: Address, language: str, **more: Any) -> Card:
-    bury(db, address)
-    adding = insert(cards).values(language=language, is_latest=True).returning(*_COLUMNS)
-    return db.one(Card, adding, **address.parts(), **more)
+def add(
+    db: Db,
+    place: Place,
+    language: str,
+    *,
+    request_id: RequestId | None = None,
+    stranger: PersonId | None = None,
+    question_id: QuestionId | None = None,
+    is_prompt: bool = False,
+) -> Card:
+    bury(db, place)
+    return db.one(
+        Card,
+        insert(cards).returning(*_COLUMNS),
+        **place._asdict(),
+        language=language,
+        request_id=request_id,
+        stranger=stranger,
+        question_id=question_id,
+        is_prompt=is_prompt,
+        is_latest=True,
+    )
 
 
-def add_copy(db: Db, card: Card, message_id: int) -> None:
+def add_copy(db: Db, card: Card, message: MessageRef) -> None:
     """Another message turns out to show the same request."""
-    copy = {"request_id": card.request_id, "language": card.language, "message_id": message_id}
-    db.run(insert(cards), **card.address.parts(), **copy)
+    same = {"request_id": card.request_id, "language": card.language, **card.place._asdict()}
+    add_part(db, CardId(db.inserted(insert(cards), **same)), card.chat, message, is_last=True)
 
 
-def bury(db: Db, address: Address) -> None:
+def add_part(db: Db, card_id: CardId, chat: ChatId, message: MessageRef, is_last: bool) -> None:
+    """Record a message that was delivered for a card."""
+    upsert(db, card_parts, {"chat": chat, "message_id": message.id, "card_id": card_id})
+    if is_last:
+        this = update(cards).where(cards.c.id == card_id)
+        db.run(this, message_id=message.id, position=message.position)
+
+
+def bury(db: Db, place: Place) -> None:
     """Words follow the cards here that a bare /approve might be an answer to."""
-    db.run(_BURY, in_chat=address.chat, in_topic=address.topic)
+    db.run(_BURY, in_chat=place.chat, in_topic=place.topic)
 
 
-def disown(db: Db, number: int) -> None:
+def disown(db: Db, number: RequestId) -> None:
     """Leave a request's cards as they stand in the chats, and send nothing more for them."""
     db.run(delete(cards).where(cards.c.request_id == number))
 
 
-def of_request(db: Db, number: int) -> list[Card]:
+def of_request(db: Db, number: RequestId) -> list[Card]:
     return _find(db, cards.c.request_id == number, ~cards.c.is_prompt)
 
 
-def of_stranger(db: Db, person_id: int) -> list[Card]:
+def of_stranger(db: Db, person_id: PersonId) -> list[Card]:
     return _find(db, cards.c.stranger == person_id)
 
 
-def shown_as(db: Db, chat: int, message_id: int) -> Card | None:
+def shown_as(db: Db, chat: ChatId, message_id: MessageId) -> Card | None:
     """The card that one of our messages is, or is a part of."""
-    first = func.coalesce(cards.c.first_message_id, cards.c.message_id)
-    found = _find(db, cards.c.chat == chat, cards.c.message_id >= message_id, first <= message_id)
+    part = card_parts.c.chat == chat, card_parts.c.message_id == message_id
+    found = _find(db, cards.c.id.in_(select(card_parts.c.card_id).where(*part)))
     return found[0] if found else None
 
 
-def drop_undelivered(db: Db, card_id: int) -> Card | None:
+def drop_undelivered(db: Db, card_id: CardId) -> Card | None:
     undelivered = delete(cards).where(cards.c.id == card_id, cards.c.message_id.is_(None))
     return db.first(Card, undelivered.returning(*_COLUMNS))

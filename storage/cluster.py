@@ -133,14 +133,14 @@ async def take_jobs(
             await asyncio.sleep(0.5)
 
 
-def requeue(db: Db, platform: str) -> None:
+def requeue(db: Db) -> None:
     """Give a job to whatever the rows call for and has none."""
-    for job in missing_jobs(db, platform):
+    for job in missing_jobs(db):
         db.wake(*job)
 
 
-def missing_jobs(db: Db, platform: str) -> list[tuple[Lane, int]]:
-    wanted = [job for job in work.unfinished(db, platform) if job[0] in postgres.JOB_LANES]
+def missing_jobs(db: Db) -> list[tuple[Lane, int]]:
+    wanted = [job for job in work.unfinished(db) if job[0] in postgres.JOB_LANES]
     queued = set(db.column(text("SELECT lock FROM procrastinate_jobs"))) if wanted else set()
     return [job for job in wanted if postgres.lock_of(*job) not in queued]
 

@@ -1,96 +1,115 @@
-"""A conversation is one chat, or one topic of it, on one platform."""
+"""A conversation is the history of one chat, or of one topic in it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import and_, bindparam, delete, insert, select, update
 
-from storage.db import Db, Lane, columns
+from storage import chats, tables
+from storage.chats import Chat
+from storage.db import Db, Lane
+from storage.ids import ChatId, ConversationId, External, Place, TurnId
 from storage.tables import calls, cards, conversations, metadata, outbox, requests
-
-TELEGRAM, TERMINAL = "telegram", "terminal"
-
-
-@dataclass(frozen=True, slots=True)
-class Address:
-    platform: str
-    chat: int
-    topic: int = 0
-
-    @property
-    def is_group(self) -> bool:
-        return self.chat < 0
-
-    def parts(self) -> dict[str, Any]:
-        return {"platform": self.platform, "chat": self.chat, "topic": self.topic}
+from storage.values import Gathering
 
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    id: int
-    platform: str
-    chat: int
-    topic: int
-    since: int
+    chat: Chat
+    id: ConversationId
+    topic: str
+    since: TurnId  # Turns up to this one came before the last /new.
     listening: bool
     has_files: bool
     notes: list[str]
     summary: str
-    summary_upto: int
+    summary_upto: TurnId
     persona: str
     model: str
-    gathering: dict[str, Any] | None
+    gathering: Gathering | None
 
     @property
-    def floor(self) -> int:
+    def floor(self) -> TurnId:
         """Prompts hold the turns after this one."""
         return max(self.since, self.summary_upto)
 
     @property
-    def address(self) -> Address:
-        return Address(self.platform, self.chat, self.topic)
+    def place(self) -> Place:
+        return Place(self.chat.id, self.topic)
 
 
-COLUMNS = columns(conversations, Conversation)
-_AT = select(*COLUMNS).where(
-    *(conversations.c[part] == bindparam(part) for part in ("platform", "chat", "topic"))
+class Changes(TypedDict, total=False):
+    since: TurnId
+    listening: bool
+    has_files: bool
+    notes: list[str]
+    summary: str
+    summary_upto: TurnId
+    persona: str
+    model: str
+    gathering: Gathering | None
+
+
+COLUMNS = [*chats.COLUMNS, *(conversations.c[name] for name in Conversation.__slots__[1:])]
+IN_ITS_CHAT = conversations.c.chat == tables.chats.c.id
+_ALL = select(*COLUMNS).select_from(conversations.join(tables.chats, IN_ITS_CHAT))
+_BY_ID = _ALL.where(conversations.c.id == bindparam("id"))
+_AT = _ALL.where(
+    conversations.c.chat == bindparam("chat"), conversations.c.topic == bindparam("topic")
 )
-_BY_ID = select(*COLUMNS).where(conversations.c.id == bindparam("id"))
-_ADD = insert(conversations).returning(*COLUMNS)
+_LOCATE = (
+    select(*COLUMNS)
+    .select_from(tables.chats)
+    .outerjoin(conversations, and_(IN_ITS_CHAT, conversations.c.topic == bindparam("topic")))
+    .where(tables.chats.c.platform == bindparam("platform"))
+    .where(tables.chats.c.external_id == bindparam("id"))
+)
 
 
-def if_any(db: Db, conversation_id: int) -> Conversation | None:
-    return db.first(Conversation, _BY_ID, id=conversation_id)
+def from_row(*row: Any) -> Conversation:
+    return Conversation(Chat(*row[: len(chats.COLUMNS)]), *row[len(chats.COLUMNS) :])
 
 
-def get(db: Db, conversation_id: int) -> Conversation:
-    return db.one(Conversation, _BY_ID, id=conversation_id)
+def if_any(db: Db, conversation_id: ConversationId) -> Conversation | None:
+    return db.first(from_row, _BY_ID, id=conversation_id)
 
 
-def find(db: Db, address: Address) -> Conversation | None:
-    return db.first(Conversation, _AT, **address.parts())
+def get(db: Db, conversation_id: ConversationId) -> Conversation:
+    return db.one(from_row, _BY_ID, id=conversation_id)
 
 
-def at(db: Db, address: Address) -> Conversation:
-    """The conversation at this address, begun if there is none."""
-    return find(db, address) or db.one(Conversation, _ADD, **address.parts())
+def find(db: Db, place: Place) -> Conversation | None:
+    return db.first(from_row, _AT, chat=place.chat, topic=place.topic)
 
 
-def change(db: Db, conversation_id: int, **changes: Any) -> None:
-    db.run(update(conversations).where(conversations.c.id == conversation_id).values(changes))
+def locate(db: Db, chat: External, topic: str) -> tuple[Chat | None, Conversation | None]:
+    """What is known of a platform's chat, and of a topic in it."""
+    found = db.first(from_row, _LOCATE, platform=chat.platform, id=chat.id, topic=topic)
+    return (found.chat, found if found.id else None) if found else (None, None)
 
 
-def migrate(db: Db, old_chat: int, new_chat: int) -> None:
-    """A Telegram group became a supergroup, with a new id."""
-    if old := find(db, Address(TELEGRAM, old_chat)):
-        if early := find(db, Address(TELEGRAM, new_chat)):  # Talk came before the news did.
+def at(db: Db, place: Place) -> Conversation:
+    """The conversation in this place, begun if there is none."""
+    return find(db, place) or get(
+        db, ConversationId(db.inserted(insert(conversations), chat=place.chat, topic=place.topic))
+    )
+
+
+def change(db: Db, conversation_id: ConversationId, /, **changes: Unpack[Changes]) -> None:
+    db.run(update(conversations).where(conversations.c.id == conversation_id), **changes)
+
+
+def move(db: Db, old_chat: ChatId, new_chat: ChatId) -> None:
+    """A group goes on in another chat, where its old messages cannot be edited."""
+    if old := find(db, Place(old_chat)):
+        if early := find(db, Place(new_chat)):  # Talk came before the news did.
             for table in metadata.sorted_tables:
                 if "conversation_id" in table.c:
                     owned = update(table).where(table.c.conversation_id == early.id)
                     db.run(owned.values(conversation_id=old.id))
             db.run(delete(conversations).where(conversations.c.id == early.id))
             db.wake(Lane.TURNS, old.id)
-        change(db, old.id, chat=new_chat)
+        db.run(update(conversations).where(conversations.c.id == old.id).values(chat=new_chat))
     db.run(delete(cards).where(cards.c.chat == old_chat, cards.c.message_id.is_(None)))
     db.run(delete(outbox).where(outbox.c.chat == old_chat, outbox.c.is_edit))
     db.run(update(outbox).where(outbox.c.chat == old_chat).values(chat=new_chat))
@@ -104,7 +123,7 @@ def erase(db: Db, conversation: Conversation) -> None:
     shown_as = select(cards.c.message_id).where(cards.c.id == outbox.c.card_id).scalar_subquery()
     edits = update(outbox).where(outbox.c.is_edit, outbox.c.card_id.in_(theirs))
     db.run(edits.values(message_id=shown_as, card_id=None))
-    here = (outbox.c[name] == value for name, value in conversation.address.parts().items())
+    here = outbox.c.chat == conversation.chat.id, outbox.c.topic == conversation.topic
     db.run(delete(outbox).where(*here, ~outbox.c.is_edit, outbox.c.card_id.is_(None)))
     db.run(delete(conversations).where(conversations.c.id == conversation.id))
     db.wake(Lane.INTERRUPT, conversation.id)

@@ -3,7 +3,7 @@
 import dataclasses
 import importlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -30,10 +30,15 @@ class NoRoom(Exception):
 
 class Db:
     def __init__(
-        self, connection: Connection, now: float, free_bytes: Callable[[], float] = lambda: math.inf
+        self,
+        connection: Connection,
+        now: float,
+        platforms: Sequence[str] = (),
+        free_bytes: Callable[[], float] = lambda: math.inf,
     ) -> None:
         self.connection = connection
         self.now = now
+        self.platforms = platforms  # Those whose work is this process's. Another does the rest.
         self.free_bytes = free_bytes
         self.erased = False  # Set it to have deleted content wiped from the log as well.
         self.wakes: dict[tuple[Lane, int], None] = {}
@@ -53,6 +58,14 @@ class Db:
         """The new row's id."""
         key: Any = self.run(statement, **values).inserted_primary_key
         return int(key[0])
+
+    def insert_all(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(statement, rows)
+
+    def mapping(self, statement: Executable, /, **values: Any) -> dict[Any, Any]:
+        """From each row's first column to its second."""
+        return {row[0]: row[1] for row in self.run(statement, **values)}
 
     def value(self, statement: Executable, /, **values: Any) -> Any:
         return self.run(statement, **values).scalar()
@@ -76,13 +89,8 @@ def columns(table: Table, record: Any) -> list[Column[Any]]:
     return [table.c[field.name] for field in dataclasses.fields(record) if field.name in table.c]
 
 
-def upsert(db: Db, table: Table, **values: Any) -> None:
+def upsert(db: Db, table: Table, row: dict[str, Any]) -> None:
     """Insert a row, or change the given columns of the one that has its primary key."""
     keys = [column.name for column in table.primary_key]
-    changes = {name: value for name, value in values.items() if name not in keys}
     dialect = importlib.import_module(f"sqlalchemy.dialects.{db.connection.dialect.name}")
-    db.run(
-        dialect.insert(table)
-        .values(values)
-        .on_conflict_do_update(index_elements=keys, set_=changes)
-    )
+    db.run(dialect.insert(table).values(row).on_conflict_do_update(index_elements=keys, set_=row))

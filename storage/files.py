@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import func, insert, select, update
 
 from storage import conversations
 from storage.db import Db, NoRoom
+from storage.ids import ConversationId, PersonId
 from storage.names import first_free
 from storage.tables import files
 
@@ -16,18 +17,32 @@ SPARE = 1 << 20  # Bytes of the disk that are left for messages, whatever the fi
 EMPTIED = {"content": None, "text": None, "database": None, "tables": None, "size": 0}
 
 
+class Reading(NamedTuple):
+    """What was made of a file's content."""
+
+    text: str | None = None
+    database: bytes | None = None  # A spreadsheet's tables, as a SQLite file.
+    tables: list[str] | None = None
+
+
 class OverQuota(Exception):
     """The file's owner keeps too much already."""
 
 
 def add(
-    db: Db, conversation_id: int, name: str, content: bytes, owner: int, quota: int, **reading: Any
+    db: Db,
+    conversation_id: ConversationId,
+    name: str,
+    content: bytes,
+    owner: PersonId,
+    quota: int,
+    reading: Reading,
 ) -> str:
     """Returns the name that it got. A name is never used again, so a card's file cannot change.
 
     Raises `OverQuota` or `NoRoom`, before anything is written.
     """
-    size = len(content) + len(reading.get("text") or "") + len(reading.get("database") or b"")
+    size = len(content) + len(reading.text or "") + len(reading.database or b"")
     if kept_by(db, owner) + size > quota:
         raise OverQuota
     if 3 * size + SPARE > db.free_bytes():  # It is written to the log, the table and the outbox.
@@ -43,52 +58,54 @@ def add(
         size=size,
         at=db.now,
         owner=owner,
-        **reading,
+        **reading._asdict(),
     )
     conversations.change(db, conversation_id, has_files=True)
     return name
 
 
-def kept_by(db: Db, owner: int) -> int:
+def kept_by(db: Db, owner: PersonId) -> int:
     """Bytes, in all conversations."""
     return int(db.value(select(func.sum(files.c.size)).where(files.c.owner == owner)) or 0)
 
 
-def sizes(db: Db, conversation_id: int, owner: int | None) -> dict[str, int]:
+def sizes(db: Db, conversation_id: ConversationId, owner: PersonId | None) -> dict[str, int]:
     """One person's files in a conversation, or with None everybody's; the largest first."""
     chosen = [files.c.conversation_id == conversation_id, files.c.size > 0]
     chosen += [] if owner is None else [files.c.owner == owner]
     found = select(files.c.name, files.c.size).where(*chosen).order_by(files.c.size.desc())
-    return dict(db.all(lambda *pair: pair, found))
+    return db.mapping(found)
 
 
-def empty(db: Db, conversation_id: int, names: Collection[str]) -> None:
+def empty(db: Db, conversation_id: ConversationId, names: Collection[str]) -> None:
     """Their names stay taken."""
     chosen = files.c.conversation_id == conversation_id, files.c.name.in_(names)
     db.run(update(files).where(*chosen).values(EMPTIED))
     db.erased = True
 
 
-def listing(db: Db, conversation_id: int) -> dict[str, list[str]]:
+def listing(db: Db, conversation_id: ConversationId) -> dict[str, list[str]]:
     """Each file's name, and the names of its tables."""
     kept = files.c.conversation_id == conversation_id, files.c.content.is_not(None)
     found = db.run(select(files.c.name, files.c.tables).where(*kept).order_by(files.c.id))
     return {name: tables or [] for name, tables in found}
 
 
-def contents(db: Db, conversation_id: int, names: Collection[str]) -> dict[str, bytes]:
+def contents(db: Db, conversation_id: ConversationId, names: Collection[str]) -> dict[str, bytes]:
     return dict(_of(db, conversation_id, names, files.c.content))
 
 
-def databases(db: Db, conversation_id: int, names: Collection[str]) -> list[bytes]:
+def databases(db: Db, conversation_id: ConversationId, names: Collection[str]) -> list[bytes]:
     return [database for _name, database in _of(db, conversation_id, names, files.c.database)]
 
 
-def text(db: Db, conversation_id: int, name: str) -> str:
+def text(db: Db, conversation_id: ConversationId, name: str) -> str:
     return "".join(text for _name, text in _of(db, conversation_id, [name], files.c.text))
 
 
-def _of(db: Db, conversation_id: int, names: Collection[str], column: Any) -> list[tuple[str, Any]]:
+def _of(
+    db: Db, conversation_id: ConversationId, names: Collection[str], column: Any
+) -> list[tuple[str, Any]]:
     chosen = (
         files.c.conversation_id == conversation_id,
         files.c.name.in_(names),

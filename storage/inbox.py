@@ -1,30 +1,36 @@
-"""The ids of the updates that were taken in, so that none counts twice."""
+"""The ids of the events that were taken in, so that none counts twice, and each source's cursor."""
 
 from sqlalchemy import bindparam, delete, exists, insert, select
 
-from storage.db import Db
-from storage.tables import inbox
+from storage.db import Db, upsert
+from storage.tables import cursors, inbox
 
-# Telegram repeats an update for a day at most, and may use its id again after a week.
+# Longer than any platform repeats an event for, and shorter than any takes to use an id again.
 KEPT = 3 * 86400
 
-_ID = bindparam("id", type_=inbox.c.id.type)
+_PLATFORM, _EVENT, _AT = (bindparam(column.name, type_=column.type) for column in inbox.c)
+_IS_KNOWN = exists().where(inbox.c.platform == _PLATFORM, inbox.c.event_id == _EVENT)
 _ADD = (
     insert(inbox)
-    .from_select(
-        ["id", "at"],
-        select(_ID, bindparam("at", type_=inbox.c.at.type)).where(
-            ~exists().where(inbox.c.id == _ID)
-        ),
-    )
+    .from_select(list(inbox.c), select(_PLATFORM, _EVENT, _AT).where(~_IS_KNOWN))
     .execution_options(preserve_rowcount=True)
 )
 
 
-def add(db: Db, update_id: int) -> bool:
-    """False if this update was taken in before."""
-    return db.changed(_ADD, id=update_id, at=db.now)
+def add(db: Db, platform: str, event_id: str) -> bool:
+    """False if this event was taken in before."""
+    return db.changed(_ADD, platform=platform, event_id=event_id, at=db.now)
 
 
 def prune(db: Db) -> None:
     db.run(delete(inbox).where(inbox.c.at < db.now - KEPT))
+
+
+def cursor(db: Db, source: str) -> str | None:
+    """Where a source has got to."""
+    position: str | None = db.value(select(cursors.c.position).where(cursors.c.source == source))
+    return position
+
+
+def set_cursor(db: Db, source: str, position: str) -> None:
+    upsert(db, cursors, {"source": source, "position": position})

@@ -1,5 +1,6 @@
-"""Small named facts about the whole bot."""
+"""The few facts that hold for the whole bot."""
 
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import delete, select
@@ -7,36 +8,21 @@ from sqlalchemy import delete, select
 from storage.db import Db, upsert
 from storage.tables import marks
 
-PAUSED = "paused"
-BACKUP = "backup"  # Only a backup has it: when it was made.
-PRIVACY_MODE = "privacy mode"
+
+class Mark(StrEnum):
+    PAUSED = "paused"
+    ADMIN_CODE = "admin code"  # The hash of the code that makes the first admin.
+    BACKUP = "backup"  # Only a backup has it: when it was made.
+    PROBE = "probe"  # Written and deleted at once, to learn whether the disk has room.
 
 
-def get(db: Db, name: str) -> Any:
-    return db.value(select(marks.c.value).where(marks.c.name == name))
+def get(db: Db, mark: Mark) -> Any:
+    return db.value(select(marks.c.value).where(marks.c.name == mark))
 
 
-def beginning(db: Db, prefix: str) -> list[str]:
-    return db.column(select(marks.c.name).where(marks.c.name.startswith(prefix, autoescape=True)))
+def put(db: Db, mark: Mark, value: str | float) -> None:
+    upsert(db, marks, {"name": mark, "value": value})
 
 
-def put(db: Db, name: str, value: Any) -> None:
-    upsert(db, marks, name=name, value=value)
-
-
-def clear(db: Db, name: str) -> bool:
-    return db.changed(delete(marks).where(marks.c.name == name))
-
-
-def within_quota(db: Db, name: str, most: int, within: float) -> bool:
-    """True `most` times in a period of `within` seconds. Being refused writes nothing."""
-    began, used = get(db, name) or (db.now, 0)
-    if not began <= db.now < began + within:  # A clock that was set back begins a period too.
-        began, used = db.now, 0
-    if used < most:
-        put(db, name, [began, used + 1])
-    return bool(used < most)
-
-
-def once(db: Db, name: str, within: float) -> bool:
-    return within_quota(db, name, 1, within)
+def clear(db: Db, mark: Mark) -> bool:
+    return db.changed(delete(marks).where(marks.c.name == mark))

@@ -5,67 +5,94 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
-from storage.conversations import Address
-from storage.db import Db, Lane, columns
-from storage.tables import cards, outbox
+from storage import cards, chats, tables
+from storage.chats import Chat
+from storage.db import Db, Lane
+from storage.ids import CardId, ChatId, MessageId, MessageRef, Place
+from storage.tables import outbox
 
 BATCH = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:
+    chat: Chat
+    target: MessageId | None  # The message that an edit changes.
     id: int
-    chat: int
-    topic: int
-    body: dict[str, Any]
+    topic: str
+    body: dict[str, Any]  # A `bot.chat.messages.Message`.
     attachment: bytes | None
-    card_id: int | None
+    card_id: CardId | None
     is_edit: bool
     parts_sent: int
     in_doubt: bool  # The next part may have arrived already.
-    target: int | None  # The message that an edit changes.
+    at: float
 
 
 _ADD = insert(outbox)
 _WAITING = (
-    select(*columns(outbox, Outgoing), func.coalesce(outbox.c.message_id, cards.c.message_id))
-    .select_from(outbox.outerjoin(cards))
-    .where(outbox.c.platform == bindparam("platform"), outbox.c.chat == bindparam("chat"))
+    select(
+        *chats.COLUMNS,
+        func.coalesce(outbox.c.message_id, tables.cards.c.message_id),
+        *(outbox.c[name] for name in Outgoing.__slots__[2:]),
+    )
+    .select_from(
+        outbox.outerjoin(tables.cards).join(tables.chats, tables.chats.c.id == outbox.c.chat)
+    )
+    .where(outbox.c.chat == bindparam("chat"))
     .order_by(outbox.c.id)
     .limit(BATCH)
 )
-_REMOVE = delete(outbox).where(outbox.c.id == bindparam("letter"))
+_REMOVE = delete(outbox).where(outbox.c.id == bindparam("id"))
 
 
-def add(db: Db, address: Address, body: dict[str, Any], **more: Any) -> None:
-    if more.get("is_edit") and "card_id" in more:  # Only a card's newest state is worth sending.
-        db.run(delete(outbox).where(outbox.c.card_id == more["card_id"], outbox.c.is_edit))
-    db.run(_ADD, body=body, **address.parts(), **more)
-    db.wake(Lane.OUTBOX, address.chat)
+def add(
+    db: Db,
+    place: Place,
+    body: dict[str, Any],
+    *,
+    card_id: CardId | None = None,
+    attachment: bytes | None = None,
+) -> None:
+    db.run(_ADD, **place._asdict(), body=body, card_id=card_id, attachment=attachment, at=db.now)
+    db.wake(Lane.OUTBOX, place.chat)
 
 
-def waiting(db: Db, platform: str, chat: int) -> list[Outgoing]:
-    return db.all(Outgoing, _WAITING, platform=platform, chat=chat)
+def add_edit(
+    db: Db,
+    place: Place,
+    body: dict[str, Any],
+    *,
+    card_id: CardId | None = None,
+    message_id: MessageId | None = None,
+) -> None:
+    """Of a card, or else of a message."""
+    if card_id is not None:  # Only a card's newest state is worth sending.
+        db.run(delete(outbox).where(outbox.c.card_id == card_id, outbox.c.is_edit))
+    target = {"card_id": card_id, "message_id": message_id}
+    db.run(_ADD, **place._asdict(), **target, body=body, is_edit=True, at=db.now)
+    db.wake(Lane.OUTBOX, place.chat)
 
 
-def advance(db: Db, letter: Outgoing, message_id: int, parts_sent: int) -> None:
-    db.run(
-        update(outbox).where(outbox.c.id == letter.id).values(parts_sent=parts_sent, in_doubt=False)
-    )
-    if letter.card_id is not None and parts_sent == 1:
-        db.run(
-            update(cards).where(cards.c.id == letter.card_id).values(first_message_id=message_id)
-        )
+def waiting(db: Db, chat: ChatId) -> list[Outgoing]:
+    cut = len(chats.COLUMNS)
+    return db.all(lambda *row: Outgoing(Chat(*row[:cut]), *row[cut:]), _WAITING, chat=chat)
 
 
-def doubt(db: Db, letter: Outgoing | None = None) -> None:
-    """This letter's next part may have arrived; with none named, every letter's."""
-    chosen = [outbox.c.id == letter.id] if letter else []
+def advance(db: Db, outgoing: Outgoing, parts_sent: int, message: MessageRef | None) -> None:
+    """A part was delivered, and more follow."""
+    this = update(outbox).where(outbox.c.id == outgoing.id)
+    if db.changed(this, parts_sent=parts_sent, in_doubt=False) and outgoing.card_id and message:
+        cards.add_part(db, outgoing.card_id, outgoing.chat.id, message, is_last=False)
+
+
+def remove(db: Db, outgoing: Outgoing, message: MessageRef | None = None) -> None:
+    """`message` is the last part, if one was sent."""
+    if db.changed(_REMOVE, id=outgoing.id) and outgoing.card_id and message:
+        cards.add_part(db, outgoing.card_id, outgoing.chat.id, message, is_last=True)
+
+
+def doubt(db: Db, outgoing: Outgoing | None = None) -> None:
+    """This one's next part may have arrived; with none named, every one's."""
+    chosen = [outbox.c.id == outgoing.id] if outgoing else []
     db.run(update(outbox).where(*chosen).values(in_doubt=True))
-
-
-def remove(db: Db, letter: Outgoing, message_id: int | None = None) -> None:
-    """`message_id` is the last part's, if the letter was delivered."""
-    db.run(_REMOVE, letter=letter.id)
-    if letter.card_id is not None and message_id is not None:
-        db.run(update(cards).where(cards.c.id == letter.card_id).values(message_id=message_id))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, insert, select
 
 from storage.db import Db
+from storage.ids import ConversationId
 from storage.tables import overheard
 
 MOST = 200
@@ -17,7 +18,7 @@ class Remark(NamedTuple):
     text: str
 
 
-def add(db: Db, conversation_id: int, speaker: str, text: str) -> None:
+def add(db: Db, conversation_id: ConversationId, speaker: str, text: str) -> None:
     db.run(
         insert(overheard), conversation_id=conversation_id, speaker=speaker, text=text, at=db.now
     )
@@ -27,13 +28,13 @@ def add(db: Db, conversation_id: int, speaker: str, text: str) -> None:
         db.run(delete(overheard).where(here, overheard.c.id <= surplus))
 
 
-def recent(db: Db, conversation_id: int) -> list[Remark]:
+def recent(db: Db, conversation_id: ConversationId) -> list[Remark]:
     kept = overheard.c.conversation_id == conversation_id, overheard.c.at > db.now - KEPT
     remarks = select(overheard.c.at, overheard.c.speaker, overheard.c.text).where(*kept)
     return db.all(Remark, remarks.order_by(overheard.c.id))
 
 
-def erase(db: Db, conversation_id: int) -> None:
+def erase(db: Db, conversation_id: ConversationId) -> None:
     db.run(delete(overheard).where(overheard.c.conversation_id == conversation_id))
     db.erased = True
 

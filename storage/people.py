@@ -1,59 +1,99 @@
-"""Who is who."""
+"""People, and the accounts that they have on the platforms."""
 
-from collections.abc import Mapping
+import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any
+from typing import TypedDict, Unpack
 
-from sqlalchemy import bindparam, case, delete, exists, insert, select
+from sqlalchemy import bindparam, case, delete, exists, insert, select, update
 
-from storage.db import Db, columns, upsert
-from storage.tables import cards, people, turns
+from storage import tables
+from storage.db import Db, columns
+from storage.ids import ChatId, External, PersonId
+from storage.tables import cards, chats, conversations, outbox, people, turns
+from storage.values import Role
 
-OPERATOR = 0  # Whoever sits at the terminal.
-PLACEHOLDERS = (1087968824, 136817688, 777000)  # Telegram's stand-ins for senders that are chats.
-
-
-class Role(StrEnum):
-    ADMIN = "admin"
-    MEMBER = "member"
-    GUEST = "guest"
-    STRANGER = "stranger"
-    BLOCKED = "blocked"
+OPERATOR = PersonId(0)  # Whoever sits at the terminal.
+BARE_BITS = 52  # No id that is written as a bare number has more.
 
 
 @dataclass(frozen=True, slots=True)
 class Person:
-    id: int
+    id: PersonId
+    handle: str  # Their id, as people write it.
     name: str = ""
     language: str = ""
     language_chosen: bool = False
     zone: str = ""
-    role: str | None = None
-    listed: str | None = None
-    reachable: bool = False
+    role: Role | None = None
+    listed: Role | None = None
     knocked_at: float | None = None
-    moved_to: int | None = None
+    speaks_for: ChatId | None = None  # A channel, or a group's anonymous admins: no one person.
 
     @property
     def label(self) -> str:
-        return self.name or str(self.id)
+        return self.name or self.handle
 
 
-_ALL = select(*columns(people, Person))
-_ONE = _ALL.where(people.c.id == bindparam("id"))
+class Changes(TypedDict, total=False):
+    name: str
+    language: str
+    language_chosen: bool
+    zone: str
+    role: Role | None
+    listed: Role | None
+    knocked_at: float
 
 
-def get(db: Db, person_id: int) -> Person:
-    return db.first(Person, _ONE, id=person_id) or Person(person_id)
+COLUMNS = columns(people, Person)
+_ALL = select(*COLUMNS)
+_BY_ID = _ALL.where(people.c.id == bindparam("id"))
+_BY_ACCOUNT = _ALL.join(tables.accounts).where(
+    tables.accounts.c.platform == bindparam("platform"),
+    tables.accounts.c.external_id == bindparam("id"),
+)
 
 
-def change(db: Db, person_id: int, /, **changes: Any) -> None:
-    upsert(db, people, id=person_id, **changes)
+def number_for(external: External) -> int:
+    """Our number for a new person or chat. A random one is never taken for one that is gone."""
+    return int(external.id) if external.is_bare else 1 << BARE_BITS | secrets.randbits(BARE_BITS)
+
+
+def get(db: Db, person_id: PersonId) -> Person:
+    return db.first(Person, _BY_ID, id=person_id) or Person(person_id, str(person_id))
+
+
+def find(db: Db, account: External) -> Person | None:
+    return db.first(Person, _BY_ACCOUNT, platform=account.platform, id=account.id)
+
+
+def meet(db: Db, account: External, speaks_for: ChatId | None = None) -> Person:
+    """The person with this account, who is added if they are new."""
+    return find(db, account) or get(db, add(db, [account], speaks_for)[0])
+
+
+def add(db: Db, new: Collection[External], speaks_for: ChatId | None = None) -> list[PersonId]:
+    """A person for each of these accounts."""
+    ids = {account: PersonId(number_for(account)) for account in new}
+    rows = [{"id": i, "handle": a.handle, "speaks_for": speaks_for} for a, i in ids.items()]
+    db.insert_all(insert(people), rows)
+    rows = [{"platform": a.platform, "external_id": a.id, "person_id": i} for a, i in ids.items()]
+    db.insert_all(insert(tables.accounts), rows)
+    return list(ids.values())
+
+
+def accounts(db: Db, person_id: PersonId) -> dict[str, str]:
+    """A person's id on each platform."""
+    theirs = select(tables.accounts.c.platform, tables.accounts.c.external_id)
+    return db.mapping(theirs.where(tables.accounts.c.person_id == person_id))
+
+
+def change(db: Db, person_id: PersonId, /, **changes: Unpack[Changes]) -> None:
+    db.run(update(people).where(people.c.id == person_id), **changes)
 
 
 def admins(db: Db) -> list[Person]:
-    """The admins on Telegram."""
+    """Without the terminal's operator, to whom nothing can be sent."""
     are = people.c.role == Role.ADMIN, people.c.id != OPERATOR
     return db.all(Person, _ALL.where(*are).order_by(people.c.id))
 
@@ -67,18 +107,10 @@ def prune_strangers(db: Db) -> None:
     """A stranger who never got in is forgotten after a day, or with a card after a month."""
     carded = exists().where(cards.c.stranger == people.c.id)
     spoke = exists().where(turns.c.requester == people.c.id)
+    in_use = (
+        exists().where(chats.c.person_id == people.c.id, table.c.chat == chats.c.id)
+        for table in (conversations, outbox, cards)
+    )
     old = people.c.knocked_at < db.now - 86400 * case((carded, 30), else_=1)
-    db.run(delete(people).where(people.c.role.is_(None), people.c.listed.is_(None), old, ~spoke))
-
-
-def apply_settings(db: Db, listed: Mapping[int, Role]) -> None:
-    """The later word holds: a role given in the chat stays until that id's setting changes."""
-    known = {person.id: person for person in db.all(Person, _ALL)}
-    listed = {(known[i].moved_to if i in known else None) or i: r for i, r in listed.items()}
-    if new := [{"id": i, "role": r, "listed": r} for i, r in listed.items() if i not in known]:
-        db.connection.execute(insert(people), new)
-    for person in known.values():
-        role = listed.get(person.id)
-        if role != person.listed:
-            stays_blocked = role is None and person.role == Role.BLOCKED
-            change(db, person.id, listed=role, role=person.role if stays_blocked else role)
+    outside = people.c.role.is_(None), people.c.listed.is_(None)
+    db.run(delete(people).where(*outside, old, ~spoke, *(~used for used in in_use)))

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from sqlalchemy import delete, insert, select
 
 from storage.db import Db, columns
+from storage.ids import ConversationId, QuestionId
 from storage.tables import questions
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    id: int
+    id: QuestionId
     token: str  # What its buttons carry.
     expires_at: float
 
@@ -19,7 +20,7 @@ class Question:
 _COLUMNS = columns(questions, Question)
 
 
-def ask(db: Db, conversation_id: int, expires_at: float) -> Question:
+def ask(db: Db, conversation_id: ConversationId, expires_at: float) -> Question:
     close(db, conversation_id)
     return db.one(
         Question,
@@ -30,10 +31,10 @@ def ask(db: Db, conversation_id: int, expires_at: float) -> Question:
     )
 
 
-def waiting(db: Db, conversation_id: int) -> Question | None:
+def waiting(db: Db, conversation_id: ConversationId) -> Question | None:
     here = questions.c.conversation_id == conversation_id
     return db.first(Question, select(*_COLUMNS).where(here, questions.c.expires_at >= db.now))
 
 
-def close(db: Db, conversation_id: int) -> None:
+def close(db: Db, conversation_id: ConversationId) -> None:
     db.run(delete(questions).where(questions.c.conversation_id == conversation_id))

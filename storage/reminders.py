@@ -1,19 +1,20 @@
 """Reminders and scheduled tasks: the local schedule, its zone, and the next instant."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
+from storage.conversations import IN_ITS_CHAT
 from storage.db import Db, columns
-from storage.tables import conversations, reminders
+from storage.ids import ConversationId, PersonId
+from storage.tables import chats, conversations, reminders
 
 
 @dataclass(frozen=True, slots=True)
 class Reminder:
     id: int
-    conversation_id: int
-    author: int
+    conversation_id: ConversationId
+    author: PersonId
     text: str
     is_task: bool
     cron: str
@@ -25,17 +26,37 @@ _COLUMNS = columns(reminders, Reminder)
 _ALL = select(*_COLUMNS).order_by(reminders.c.due_at)
 _DUE = (
     _ALL.join(conversations)
-    .where(
-        reminders.c.due_at <= bindparam("now"), conversations.c.platform == bindparam("platform")
-    )
+    .join(chats, IN_ITS_CHAT)
+    .where(reminders.c.due_at <= bindparam("now"))
+    .where(chats.c.platform.in_(bindparam("platforms", expanding=True)))
     .limit(200)
 )
 _PLANNED_AFTER = select(*_COLUMNS).where(reminders.c.planned_at > bindparam("moment")).limit(200)
 
 
-def add(db: Db, **values: Any) -> Reminder:
-    planned_at = db.now if values["cron"] else None
-    return db.one(Reminder, insert(reminders).returning(*_COLUMNS), planned_at=planned_at, **values)
+def add(
+    db: Db,
+    conversation_id: ConversationId,
+    author: PersonId,
+    *,
+    text: str,
+    is_task: bool,
+    cron: str,
+    zone: str,
+    due_at: float,
+) -> Reminder:
+    return db.one(
+        Reminder,
+        insert(reminders).returning(*_COLUMNS),
+        conversation_id=conversation_id,
+        author=author,
+        text=text,
+        is_task=is_task,
+        cron=cron,
+        zone=zone,
+        due_at=due_at,
+        planned_at=db.now if cron else None,
+    )
 
 
 def planned_after(db: Db, moment: float) -> list[Reminder]:
@@ -47,12 +68,12 @@ def overdue_tasks(db: Db) -> list[Reminder]:
     return db.all(Reminder, _ALL.where(reminders.c.is_task, reminders.c.due_at <= db.now))
 
 
-def of(db: Db, conversation_id: int) -> list[Reminder]:
+def of(db: Db, conversation_id: ConversationId) -> list[Reminder]:
     return db.all(Reminder, _ALL.where(reminders.c.conversation_id == conversation_id))
 
 
-def due(db: Db, platform: str) -> list[Reminder]:
-    return db.all(Reminder, _DUE, now=db.now, platform=platform)
+def due(db: Db) -> list[Reminder]:
+    return db.all(Reminder, _DUE, now=db.now, platforms=db.platforms)
 
 
 def move(db: Db, reminder: Reminder, due_at: float | None) -> bool:

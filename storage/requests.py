@@ -1,34 +1,44 @@
 """A request is a call that needs a yes."""
 
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict, Unpack
 
-from sqlalchemy import ColumnElement, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from storage import calls, tables
-from storage.calls import Call, State
-from storage.conversations import Address
+from storage.calls import Call
 from storage.db import Db, columns
-from storage.tables import cards, requests
+from storage.ids import ConversationId, PersonId, Place, RequestId, StepId
+from storage.tables import approvals, cards, requests
+from storage.values import CallState, CardContent, Decide
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    id: int  # The short number that people see.
-    token: str  # What its buttons carry.
-    decide: str
-    needed: int
-    layout: dict[str, Any]  # The arguments as the card shows them.
-    approvers: list[int]
-    expires_at: float
-    decided_by: str | None
-    decided_at: float | None
     call: Call
+    id: RequestId
+    token: str  # What its buttons carry.
+    decide: Decide
+    needed: int  # How many people must say yes.
+    content: CardContent
+    expires_at: float
+    decided_by: str | None  # Names, for the card.
+    decided_at: float | None
 
 
-_REQUEST = columns(requests, Request)
-_IS_PENDING = tables.calls.c.state == State.PENDING
+class Changes(TypedDict, total=False):
+    token: str
+    decide: Decide
+    needed: int
+    content: CardContent
+    decided_by: str | None
+    decided_at: float
+
+
+_ALL = select(*calls.COLUMNS, *columns(requests, Request)).select_from(requests.join(tables.calls))
+_IS_PENDING = tables.calls.c.state == CallState.PENDING
 _ANY_OVERDUE = (
     select(requests.c.id)
     .join(tables.calls)
@@ -38,19 +48,27 @@ _ANY_OVERDUE = (
 
 
 def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Request]:
-    found = select(*_REQUEST, *calls.COLUMNS).select_from(requests.join(tables.calls))
-    rows = db.run(found.where(*conditions).order_by(requests.c.id)).all()
-    return [Request(*row[: len(_REQUEST)], Call(*row[len(_REQUEST) :])) for row in rows]  # type: ignore[call-arg]
+    found, cut = _ALL.where(*conditions).order_by(requests.c.id), len(calls.COLUMNS)
+    return db.all(lambda *row: Request(Call(*row[:cut]), *row[cut:]), found)
 
 
-def add(db: Db, call: Call, **values: Any) -> Request:
-    values |= {"call_id": call.id, "token": secrets.token_urlsafe(16), "approvers": []}
-    number = db.value(insert(requests).returning(requests.c.id), **values)
+def add(
+    db: Db, call: Call, decide: Decide, needed: int, content: CardContent, expires_at: float
+) -> Request:
+    number = db.inserted(
+        insert(requests),
+        call_id=call.id,
+        token=secrets.token_urlsafe(16),
+        decide=decide,
+        needed=needed,
+        content=content,
+        expires_at=expires_at,
+    )
     db.run(update(tables.calls).where(tables.calls.c.id == call.id).values(request_id=number))
     return _find(db, requests.c.id == number)[0]
 
 
-def get(db: Db, number: int) -> Request | None:
+def get(db: Db, number: RequestId) -> Request | None:
     return next(iter(_find(db, requests.c.id == number)), None)
 
 
@@ -58,20 +76,22 @@ def by_token(db: Db, token: str) -> Request | None:
     return next(iter(_find(db, requests.c.token == token)), None)
 
 
-def of_step(db: Db, step_id: int) -> list[Request]:
+def of_step(db: Db, step_id: StepId) -> list[Request]:
     return _find(db, tables.calls.c.step_id == step_id)
 
 
-def pending(db: Db, conversation_id: int | None = None) -> list[Request]:
+def pending(db: Db, conversation_id: ConversationId | None = None) -> list[Request]:
     if conversation_id is None:
         return _find(db, _IS_PENDING)
     return _find(db, _IS_PENDING, tables.calls.c.conversation_id == conversation_id)
 
 
-def pending_at(db: Db, address: Address) -> list[Request]:
-    """The pending requests that have a card at this address."""
-    place = (cards.c[name] == value for name, value in address.parts().items())
-    return _find(db, _IS_PENDING, requests.c.id.in_(select(cards.c.request_id).where(*place)))
+def pending_at(db: Db, place: Place) -> list[Request]:
+    """The pending requests that have a card in this place."""
+    here = select(cards.c.request_id).where(
+        cards.c.chat == place.chat, cards.c.topic == place.topic
+    )
+    return _find(db, _IS_PENDING, requests.c.id.in_(here))
 
 
 def overdue(db: Db) -> list[Request]:
@@ -82,10 +102,26 @@ def any_overdue(db: Db) -> bool:
     return db.value(_ANY_OVERDUE, now=db.now) is not None
 
 
-def renew_token(db: Db, number: int) -> None:
+def approvers(db: Db, number: RequestId) -> list[PersonId]:
+    """Who has said yes, in that order."""
+    theirs = select(approvals.c.person_id).where(approvals.c.request_id == number)
+    return db.column(theirs.order_by(approvals.c.id))
+
+
+def add_approver(db: Db, number: RequestId, person_id: PersonId) -> None:
+    db.run(insert(approvals), request_id=number, person_id=person_id, at=db.now)
+
+
+def keep_approvers(db: Db, number: RequestId, kept: Collection[PersonId]) -> None:
+    """Everybody else's yes no longer counts."""
+    others = approvals.c.request_id == number, approvals.c.person_id.not_in(kept)
+    db.run(delete(approvals).where(*others))
+
+
+def renew_token(db: Db, number: RequestId) -> None:
     """The buttons that were sent so far stop working."""
     change(db, number, token=secrets.token_urlsafe(16))
 
 
-def change(db: Db, number: int, **changes: Any) -> None:
-    db.run(update(requests).where(requests.c.id == number).values(changes))
+def change(db: Db, number: RequestId, /, **changes: Unpack[Changes]) -> None:
+    db.run(update(requests).where(requests.c.id == number), **changes)

@@ -13,8 +13,9 @@ from sqlalchemy import Connection, event, make_url
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from storage import marks, sqlite_driver
+from storage import sqlite_driver
 from storage.db import Db
+from storage.marks import Mark
 
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 PASSING = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
@@ -124,4 +125,4 @@ def snapshot(source: Path, target: Path) -> None:
 def stamp(backup: sqlite3.Connection, at: float) -> None:
     """Lets the Sayso that opens this copy know that things may have happened since."""
     with backup:
-        backup.execute("INSERT OR IGNORE INTO marks VALUES (?, ?)", (marks.BACKUP, json.dumps(at)))
+        backup.execute("INSERT OR IGNORE INTO marks VALUES (?, ?)", (Mark.BACKUP, json.dumps(at)))

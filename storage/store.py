@@ -7,7 +7,7 @@ import logging
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -18,6 +18,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage import marks, schema
 from storage.db import Db, Lane, NoRoom
+from storage.marks import Mark
 from storage.schema import StoreError
 
 __all__ = ["Store", "StoreError"]
@@ -46,6 +47,7 @@ class Store:
     def __init__(self, url: str) -> None:
         self.clock: Callable[[], float] = time.time
         self.on_wake: Callable[[Lane, int], None] = lambda lane, key: None
+        self.platforms: Sequence[str] = ()  # Those whose work is this process's.
         self.is_shared = is_shared(url)
         try:
             self._backend = importlib.import_module(
@@ -160,8 +162,8 @@ class Store:
         """Whether a write of an everyday size succeeds."""
 
         def probe(db: Db) -> None:
-            marks.put(db, "probe", secrets.token_hex(SMALL_WRITE // 2))
-            marks.clear(db, "probe")
+            marks.put(db, Mark.PROBE, secrets.token_hex(SMALL_WRITE // 2))
+            marks.clear(db, Mark.PROBE)
 
         try:
             await connection.run_sync(self._attempt, [_Job(probe, asyncio.Future())], True)
@@ -173,7 +175,7 @@ class Store:
     def _attempt(
         self, connection: Connection, group: list[_Job], writing: bool
     ) -> tuple[Db, list[Any]]:
-        db = Db(connection, self.clock(), self._free_bytes)
+        db = Db(connection, self.clock(), self.platforms, self._free_bytes)
         if not writing:
             return db, [job.operation(db) for job in group]
         with self._backend.transaction(db):

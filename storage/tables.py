@@ -1,5 +1,8 @@
 """The schema. `migrations/` builds it, and a test holds the two together."""
 
+import dataclasses
+from collections.abc import Callable
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import (
@@ -15,6 +18,21 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    TypeDecorator,
+)
+
+from storage.values import (
+    Attachment,
+    AttachmentKind,
+    CallState,
+    CardContent,
+    Decide,
+    Gathering,
+    PassageKind,
+    Piece,
+    Role,
+    TurnKind,
+    TurnState,
 )
 
 metadata = MetaData(
@@ -28,6 +46,35 @@ metadata = MetaData(
 Id = BigInteger().with_variant(Integer, "sqlite")
 Time = Double  # Seconds since 1970.
 Json = JSON(none_as_null=True)
+
+
+class _OneOf(TypeDecorator[Any]):
+    """Text that is read as a member of an enum."""
+
+    impl, cache_ok = Text, True
+
+    def __init__(self, kind: type[StrEnum]) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def result_processor(self, dialect: Any, coltype: Any) -> Callable[[Any], Any]:
+        return {member.value: member for member in self.kind}.get
+
+
+class _Holding(TypeDecorator[Any]):
+    """JSON that is read as a class of ours. Named tuples are stored as lists."""
+
+    impl, cache_ok = JSON, True
+
+    def __init__(self, load: Callable[[Any], Any]) -> None:
+        super().__init__(none_as_null=True)
+        self.load = load
+
+    def process_bind_param(self, value: Any, dialect: Any) -> Any:
+        return vars(value) if dataclasses.is_dataclass(value) else value
+
+    def process_result_value(self, value: Any, dialect: Any) -> Any:
+        return None if value is None else self.load(value)
 
 
 def _numbered(name: str, *parts: Any) -> Table:
@@ -46,36 +93,69 @@ def _owner(name: str, table: str, *, nullable: bool = False, index: bool = True)
     return Column(name, Id, owner, nullable=nullable, index=index)
 
 
-marks = Table("marks", metadata, Column("name", Text, primary_key=True), _need("value", Json))
+def _given_id() -> Column[Any]:
+    return Column("id", BigInteger, primary_key=True, autoincrement=False)
 
-inbox = Table(
-    "inbox",
+
+def _key(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+marks = Table("marks", metadata, _key("name"), _need("value", Json))
+
+quotas = Table(
+    "quotas",
     metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
-    _need("at", Time),
+    _key("name"),
+    _need("began", Time),
+    _need("ends", Time),
+    _need("used", Integer),
 )
 
-# Groups and channels are here too, under their negative ids. An allowed group is a member.
+inbox = Table("inbox", metadata, _key("platform"), _key("event_id"), _need("at", Time))
+
+cursors = Table("cursors", metadata, _key("source"), _need("position", Text))
+
 people = Table(
     "people",
     metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    _given_id(),
+    _need("handle", Text),  # Their first account's id, as people write it.
     _need("name", Text, ""),
     _need("language", Text, ""),
     _need("language_chosen", Boolean, False),
     _need("zone", Text, ""),
-    Column("role", Text),
-    Column("listed", Text),  # The role that the settings gave at the last start.
-    _need("reachable", Boolean, False),  # Telegram lets no bot write to a person first.
+    Column("role", _OneOf(Role)),
+    Column("listed", _OneOf(Role)),  # The role that the settings gave at the last start.
     Column("knocked_at", Time),  # When a stranger was last told their id.
-    Column("moved_to", BigInteger),  # The supergroup that a group became.
+    Column("speaks_for", BigInteger),  # The chat whose voice this is, if it is no one person.
+)
+
+accounts = Table(
+    "accounts", metadata, _key("platform"), _key("external_id"), _owner("person_id", "people")
+)
+
+chats = Table(
+    "chats",
+    metadata,
+    _given_id(),
+    _need("platform", Text),
+    Column("external_id", Text),  # Empty for a private chat that is still to be opened.
+    _need("handle", Text),
+    _need("is_group", Boolean),
+    _need("name", Text, ""),
+    Column("role", _OneOf(Role)),  # An allowed group is a member.
+    Column("listed", _OneOf(Role)),
+    Column("moved_to", BigInteger),  # The chat that a group became.
+    _owner("person_id", "people", nullable=True),  # Whose private chat it is.
+    _need("reachable", Boolean, False),  # They have written here, and have not blocked Sayso.
+    Index(None, "platform", "external_id", unique=True),
 )
 
 conversations = _numbered(
     "conversations",
-    _need("platform", Text),
     _need("chat", BigInteger),
-    _need("topic", BigInteger),
+    _need("topic", Text),
     _need("since", BigInteger, 0),  # Turns up to this one came before the last /new.
     _need("listening", Boolean, False),
     _need("has_files", Boolean, False),
@@ -84,35 +164,48 @@ conversations = _numbered(
     _need("summary_upto", BigInteger, 0),
     _need("persona", Text, ""),
     _need("model", Text, ""),
-    Column("gathering", Json),  # The turn that waits for the rest of a long paste or an album.
-    Index(None, "platform", "chat", "topic", unique=True),
+    Column("gathering", _Holding(lambda stored: Gathering(*stored))),
+    Index(None, "chat", "topic", unique=True),
 )
 
 turns = _numbered(
     "turns",
     _owner("conversation_id", "conversations", index=False),
-    _need("kind", Text),
-    _need("state", Text, "open", index=True),
+    _need("kind", _OneOf(TurnKind)),
+    _need("state", _OneOf(TurnState), TurnState.OPEN, index=True),
     _need("requester", BigInteger),
-    _need("speaker", Text, ""),
+    _need("author", BigInteger),  # Who wrote `text`: the requester, or whoever asks for a revision.
+    _need("speaker", Text, ""),  # The author's name at the time,
+    Column("speaker_role", _OneOf(Role)),  # and their role. Empty if the model need not be told.
     _need("trusted", Boolean, False),
     _need("text", Text),
-    _need("context", Text, ""),
-    Column("attachments", Json),
+    Column("pieces", _Holding(lambda stored: [Piece(*piece) for piece in stored])),
+    _need("has_passages", Boolean, False),
+    Column(
+        "attachments",
+        _Holding(lambda stored: [Attachment(AttachmentKind(k), *rest) for k, *rest in stored]),
+    ),
     Column("pictures", Json),
     _need("zone", Text, ""),
     _need("unattended", Boolean, False),
     _need("untrusted", Boolean, False),  # Words that may carry instructions came in with it.
-    Column("message_id", BigInteger),
-    Column("tool_choice", Text),
+    Column("message_id", Text),
+    _need("no_tools", Boolean, False),
+    Column("must_call", Text),
     Column("about", BigInteger),
     Column("revises", BigInteger),
     _need("rounds", Integer, 0),
     _need("at", Time),
-    Column("author", BigInteger),  # Who wrote `text`, if that was not the requester.
-    Column("pieces", Json),  # Where in `text` each of the person's messages stands.
     Index(None, "conversation_id", "id"),
     Index(None, "conversation_id", "state"),
+)
+
+passages = _numbered(
+    "passages",
+    _owner("turn_id", "turns"),
+    _need("kind", _OneOf(PassageKind)),
+    _need("text", Text),
+    _need("source", Text),
 )
 
 overheard = _numbered(
@@ -168,7 +261,7 @@ calls = _numbered(
     _need("plugin", Text, ""),
     _need("arguments", Json),
     _need("fingerprint", Text, ""),
-    _need("state", Text, index=True),
+    _need("state", _OneOf(CallState), index=True),
     _need("result", Text, ""),
     Column("sources", Json),
     Column("links", Json),
@@ -180,13 +273,16 @@ requests = _numbered(
     "requests",
     _owner("call_id", "calls"),
     _need("token", Text, unique=True, index=True),
-    _need("decide", Text),
+    _need("decide", _OneOf(Decide)),
     _need("needed", Integer),
-    _need("layout", Json),
-    _need("approvers", Json),
+    _need("content", _Holding(CardContent.load)),
     _need("expires_at", Time),
     Column("decided_by", Text),
     Column("decided_at", Time),
+)
+
+approvals = _numbered(
+    "approvals", _owner("request_id", "requests"), _need("person_id", BigInteger), _need("at", Time)
 )
 
 # /forget's "Erase this conversation?", while it waits for an answer.
@@ -199,34 +295,40 @@ questions = _numbered(
 
 cards = _numbered(
     "cards",
+    # A card belongs to one of these three.
     _owner("request_id", "requests", nullable=True),
-    _owner("stranger", "people", nullable=True),  # On an Allow / Block card, instead of a request.
-    _need("is_prompt", Boolean, False),  # Edit's question: a reply to it counts as one to the card.
-    _need("platform", Text),
-    _need("chat", BigInteger),
-    _need("topic", BigInteger),
-    _need("language", Text),
-    Column("message_id", BigInteger),  # The part with the buttons; empty until it is delivered.
-    Column("first_message_id", BigInteger),  # Of a card in several parts.
+    _owner("stranger", "people", nullable=True),
     _owner("question_id", "questions", nullable=True),
+    _need("is_prompt", Boolean, False),  # Edit's question: a reply to it counts as one to the card.
+    _need("chat", BigInteger),
+    _need("topic", Text),
+    _need("language", Text),
+    Column("message_id", Text),  # The part with the buttons; empty until it is delivered.
+    Column("position", BigInteger),  # That message's place in its chat.
     _need("is_latest", Boolean, False),  # Nothing that a yes could be meant for has come since.
-    Index(None, "chat", "message_id"),
     Index(None, "chat", "is_latest"),
 )
 
+card_parts = Table(
+    "card_parts", metadata, _key("chat", BigInteger), _key("message_id"), _owner("card_id", "cards")
+)
+
+# Half-written answers that stand in a chat as real messages, and must go after a crash.
+previews = Table("previews", metadata, _key("chat", BigInteger), _key("message_id"))
+
 outbox = _numbered(
     "outbox",
-    _need("platform", Text),
     _need("chat", BigInteger),
-    _need("topic", BigInteger),
+    _need("topic", Text),
     _need("body", Json),
     Column("attachment", LargeBinary),
     _owner("card_id", "cards", nullable=True),
     _need("is_edit", Boolean, False),
-    Column("message_id", BigInteger),  # What an edit changes, if that is not its card.
+    Column("message_id", Text),  # What an edit changes, if that is not its card.
     _need("parts_sent", Integer, 0),
     _need("in_doubt", Boolean, False),  # The next part may have arrived already.
-    Index(None, "platform", "chat", "id"),
+    _need("at", Time),
+    Index(None, "chat", "id"),
 )
 
 usage = Table(

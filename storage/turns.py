@@ -2,62 +2,78 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from sqlalchemy import bindparam, exists, func, insert, literal, or_, select, union_all, update
+from sqlalchemy import bindparam, insert, select, update
 
-from storage import calls, conversations, tables, usage
+from storage import calls, conversations, people, tables, usage
 from storage.calls import Call
 from storage.conversations import Conversation
 from storage.db import Db, Lane, columns
-from storage.people import Person, Role
-from storage.tables import people, steps, turns
+from storage.ids import ConversationId, MessageId, PersonId, RequestId, StepId, TurnId
+from storage.people import Person
+from storage.tables import steps, turns
+from storage.values import Attachment, Passage, Piece, Role, TurnKind, TurnState
 
 WINDOW = 200  # The most turns that one prompt is chosen from.
 EDITABLE = 1000  # How many turns back an edited message is looked for.
 
 
-class Kind(StrEnum):
-    MESSAGE = "message"  # A person's words.
-    REPORT = "report"  # Our note that a request was settled.
-    RETRY = "retry"  # An earlier message, to be answered again.
-    TASK = "task"  # A scheduled task.
-    COMMAND = "command"  # A command that waits for the turns before it. Never shown to the model.
-
-
 @dataclass(frozen=True, slots=True)
 class Step:
-    id: int
+    id: StepId
     text: str
-    echo: Any
+    echo: Any  # What the model's server wants to be shown again with this answer.
     has_calls: bool
     calls: list[Call] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    id: int
-    kind: str
-    state: str
-    requester: int
-    speaker: str  # In a group, how the model is told who spoke.
-    trusted: bool  # The speaker was a member or an admin.
-    text: str  # What the speaker typed.
-    context: str  # What came with it: a quotation, a forwarded message.
-    attachments: list[list[Any]] | None  # Those that are still to be taken in.
+    id: TurnId
+    kind: TurnKind
+    state: TurnState
+    requester: PersonId
+    author: PersonId  # Who wrote `text`: the requester, or whoever asks for a revision.
+    speaker: str  # The author's name at the time,
+    speaker_role: Role | None  # and their role. None if the model need not be told who spoke.
+    trusted: bool  # The author was a member or an admin.
+    text: str  # What the author typed or said.
+    has_passages: bool
+    attachments: list[Attachment] | None  # Those that are still to be taken in.
     pictures: list[str] | None  # Names among the conversation's files.
     zone: str
     unattended: bool  # It comes of a scheduled task, and so may schedule nothing.
-    message_id: int | None
-    tool_choice: str | None  # A tool that must be called, or "" for no tools.
-    about: int | None  # An earlier turn that the prompt must hold, however old it is.
-    revises: int | None  # The request that this turn is to change.
-    rounds: int
+    message_id: MessageId | None  # What the answer is to reply to.
+    no_tools: bool
+    must_call: str | None  # The tool that the model's first answer must call.
+    about: TurnId | None  # An earlier turn that the prompt must hold, however old it is.
+    revises: RequestId | None  # The request that this turn is to change.
+    rounds: int  # Grows with each change, so that an answer to the turn as it was is dropped.
     at: float
-    author: int | None  # Who wrote `text`, if that was not the requester.
-    pieces: list[list[int]] | None  # Each of the person's messages: its id, its start and its end.
+    # Only `history` and `everything` fill these in.
+    passages: list[Passage] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+
+
+class Details(TypedDict, total=False):
+    """What a new turn may have. `Turn` explains them."""
+
+    author: PersonId
+    speaker: str
+    speaker_role: Role | None
+    trusted: bool
+    untrusted: bool  # Words that may carry instructions came in with it.
+    pieces: list[Piece] | None
+    attachments: Sequence[Attachment] | None
+    pictures: list[str] | None
+    zone: str
+    unattended: bool
+    message_id: MessageId | None
+    no_tools: bool
+    must_call: str | None
+    about: TurnId | None
+    revises: RequestId | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,17 +88,19 @@ class NextTurn:
     spent_by_all: int
 
 
-_TURN, _STEP, _PERSON = columns(turns, Turn), columns(steps, Step), columns(people, Person)
-_IS_OPEN = turns.c.state == "open"
-_DUE = (
+_TURN, _STEP = columns(turns, Turn), columns(steps, Step)
+IS_OPEN = turns.c.state == TurnState.OPEN
+_NEXT = (
     select(
         *conversations.COLUMNS,
-        *_PERSON,
+        *people.COLUMNS,
         *_TURN,
-        *map(usage.spent_today, (people.c.id, usage.EVERYONE)),
+        *map(usage.spent_today, (tables.people.c.id, usage.EVERYONE)),
     )
-    .select_from(turns.join(tables.conversations).join(people, people.c.id == turns.c.requester))
-    .where(turns.c.conversation_id == bindparam("conversation"), _IS_OPEN)
+    .select_from(turns.join(tables.conversations))
+    .join(tables.chats, conversations.IN_ITS_CHAT)
+    .join(tables.people, tables.people.c.id == turns.c.requester)
+    .where(turns.c.conversation_id == bindparam("conversation"), IS_OPEN)
     .order_by(turns.c.id)
     .limit(2)
 )
@@ -96,49 +114,81 @@ _RECENT = _WITH_STEPS.where(
             turns.c.conversation_id == bindparam("conversation"),
             turns.c.id > bindparam("after"),
             turns.c.id <= bindparam("upto"),
-            turns.c.kind != Kind.COMMAND,
+            turns.c.kind != TurnKind.COMMAND,
         )
         .order_by(turns.c.id.desc())
         .limit(WINDOW)
         .correlate(None)
     )
 )
+_PASSAGES = (
+    select(tables.passages.c.turn_id, *(tables.passages.c[name] for name in Passage._fields))
+    .where(tables.passages.c.turn_id.in_(bindparam("turns", expanding=True)))
+    .order_by(tables.passages.c.id)
+)
 _ADD, _ADD_STEP = insert(turns), insert(steps)
 _MOVE = update(turns).where(
-    turns.c.id == bindparam("turn"), turns.c.rounds == bindparam("seen"), _IS_OPEN
+    turns.c.id == bindparam("turn"), turns.c.rounds == bindparam("seen"), IS_OPEN
 )
 
 
-def add(db: Db, conversation_id: int, kind: Kind, requester: int, text: str, **more: Any) -> int:
-    values = {"kind": kind, "requester": requester, "text": text, "at": db.now} | more
+def add(
+    db: Db,
+    conversation_id: ConversationId,
+    kind: TurnKind,
+    requester: PersonId,
+    text: str,
+    passages: Sequence[Passage] = (),
+    **details: Unpack[Details],
+) -> TurnId:
+    turn_id = db.inserted(
+        _ADD,
+        conversation_id=conversation_id,
+        kind=kind,
+        requester=requester,
+        text=text,
+        has_passages=bool(passages),
+        at=db.now,
+        **{"author": requester, **details},
+    )
+    _add_passages(db, TurnId(turn_id), passages)
     db.wake(Lane.TURNS, conversation_id)
-    return db.inserted(_ADD, conversation_id=conversation_id, **values)
+    return TurnId(turn_id)
 
 
-def get(db: Db, turn_id: int) -> Turn:
+def _add_passages(db: Db, turn_id: TurnId, passages: Sequence[Passage]) -> None:
+    db.insert_all(insert(tables.passages), [{"turn_id": turn_id, **p._asdict()} for p in passages])
+
+
+def get(db: Db, turn_id: TurnId) -> Turn:
     return db.one(Turn, select(*_TURN).where(turns.c.id == turn_id))
 
 
-def due(db: Db, conversation_id: int) -> NextTurn | None:
-    rows = db.run(_DUE, conversation=conversation_id, today=usage.today(db)).all()
+def next_in(db: Db, conversation_id: ConversationId) -> NextTurn | None:
+    rows = db.run(_NEXT, conversation=conversation_id, today=usage.today(db)).all()
     if not rows:
         return None
     row, person = rows[0], len(conversations.COLUMNS)
-    turn = person + len(_PERSON)
-    parts = Conversation(*row[:person]), Person(*row[person:turn]), Turn(*row[turn:-2])
+    turn = person + len(people.COLUMNS)
+    parts = conversations.from_row(*row[:person]), Person(*row[person:turn]), Turn(*row[turn:-2])
     return NextTurn(*parts, len(rows) == 1, *row[-2:])
 
 
-def latest_due(db: Db, conversation: Conversation) -> Turn | None:
-    """The turn that is gathering, unless it has been dealt with after all."""
-    turn = get(db, conversation.gathering["turn"]) if conversation.gathering else None
-    return turn if turn and turn.state == "open" else None
+def open_in(
+    db: Db, conversation_id: ConversationId | None = None
+) -> list[tuple[ConversationId, Turn]]:
+    """The open turns of one conversation, or of all, each with its conversation."""
+    here = [] if conversation_id is None else [turns.c.conversation_id == conversation_id]
+    rows = db.run(select(turns.c.conversation_id, *_TURN).where(IS_OPEN, *here))
+    return [(row[0], Turn(*row[1:])) for row in rows]
 
 
-def last_message(db: Db, conversation: Conversation, requester: int, before: int) -> Turn | None:
+def last_message(
+    db: Db, conversation: Conversation, requester: PersonId, before: TurnId
+) -> Turn | None:
     theirs = turns.c.conversation_id == conversation.id, turns.c.requester == requester
     recent = select(*_TURN).where(
-        *theirs, turns.c.id.between(conversation.since, before), turns.c.kind == Kind.MESSAGE
+        *theirs, turns.c.id.between(conversation.since, before), turns.c.kind == TurnKind.MESSAGE
     )
     return db.first(Turn, recent.order_by(turns.c.id.desc()).limit(1))
 
@@ -154,9 +204,9 @@ def history(db: Db, conversation: Conversation, turn: Turn | None = None) -> lis
     return _assembled(db, rows)
 
 
-def everything(db: Db, conversation_id: int) -> Iterator[Turn]:
+def everything(db: Db, conversation_id: ConversationId) -> Iterator[Turn]:
     """All that was ever said in a conversation, whatever /new did."""
-    ours = turns.c.conversation_id == conversation_id, turns.c.kind != Kind.COMMAND
+    ours = turns.c.conversation_id == conversation_id, turns.c.kind != TurnKind.COMMAND
     ids = db.column(select(turns.c.id).where(*ours).order_by(turns.c.id))
     for start in range(0, len(ids), WINDOW):
         some = _WITH_STEPS.where(turns.c.id.in_(ids[start : start + WINDOW]))
@@ -164,8 +214,8 @@ def everything(db: Db, conversation_id: int) -> Iterator[Turn]:
 
 
 def _assembled(db: Db, rows: Sequence[Any]) -> list[Turn]:
-    found: dict[int, Turn] = {}
-    calling: dict[int, Step] = {}
+    found: dict[TurnId, Turn] = {}
+    calling: dict[StepId, Step] = {}
     for row in rows:
         if row[0] not in found:
             found[row[0]] = Turn(*row[: len(_TURN)])
@@ -176,64 +226,78 @@ def _assembled(db: Db, rows: Sequence[Any]) -> list[Turn]:
                 calling[step.id] = step
     for call in calls.of_steps(db, list(calling)) if calling else ():
         calling[call.step_id].calls.append(call)
+    if having := [turn.id for turn in found.values() if turn.has_passages]:
+        for turn_id, *passage in db.run(_PASSAGES, turns=having):
+            found[turn_id].passages.append(Passage(*passage))
     return list(found.values())
 
 
-def add_step(db: Db, turn: Turn, text: str, echo: Any, has_calls: bool) -> int | None:
+def add_step(db: Db, turn: Turn, text: str, echo: Any, has_calls: bool) -> StepId | None:
     """Record an answer, which ends the turn unless it has calls. None if the turn has moved on."""
-    state = "open" if has_calls else "done"
+    state = TurnState.OPEN if has_calls else TurnState.DONE
     if not db.changed(_MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, state=state):
         return None
-    return db.inserted(_ADD_STEP, turn_id=turn.id, text=text, echo=echo, has_calls=has_calls)
+    step = db.inserted(_ADD_STEP, turn_id=turn.id, text=text, echo=echo, has_calls=has_calls)
+    return StepId(step)
 
 
-def end(db: Db, turn: Turn, state: str = "done") -> bool:
+def end(db: Db, turn: Turn, state: TurnState = TurnState.DONE) -> bool:
+    """False if the turn has moved on."""
     return db.changed(_MOVE, turn=turn.id, seen=turn.rounds, state=state)
 
 
 def extend(
-    db: Db, turn: Turn, text: str = "", context: str = "", piece: int | None = None, **more: Any
+    db: Db,
+    turn: Turn,
+    text: str = "",
+    passages: Sequence[Passage] = (),
+    message: MessageId | None = None,
+    **details: Unpack[Details],
 ) -> bool:
     """Add to an open turn, which voids any answer being written. False if it has moved on.
 
-    `piece` is the message that `text` came in.
+    `message` is the one that `text` came in.
     """
-    if piece is not None and text:
+    if message is not None and text:
         start = len(turn.text) + bool(turn.text)
-        more["pieces"] = [*(turn.pieces or ()), [piece, start, start + len(text)]]
-    more |= {"untrusted": True} if context else {}
-    joined = {
-        "text": "\n".join(filter(None, [turn.text, text])),
-        "context": "\n".join(filter(None, [turn.context, context])),
-    }
-    return db.changed(
-        _MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, **joined, **more
+        pieces = db.value(select(turns.c.pieces).where(turns.c.id == turn.id)) or []
+        details["pieces"] = [*pieces, Piece(message, start, start + len(text))]
+    moved = db.changed(
+        _MOVE,
+        turn=turn.id,
+        seen=turn.rounds,
+        rounds=turn.rounds + 1,
+        text="\n".join(filter(None, [turn.text, text])),
+        **({"has_passages": True, "untrusted": True} if passages else {}) | dict(details),
     )
+    if moved:
+        _add_passages(db, turn.id, passages)
+    return moved
 
 
-def holding_message(db: Db, conversation_id: int, message_id: int) -> Turn | None:
+def holding_message(db: Db, conversation_id: ConversationId, message: MessageId) -> Turn | None:
     """The recent turn that one of a person's messages went into."""
     recent = select(turns.c.id, turns.c.pieces).where(turns.c.conversation_id == conversation_id)
     for turn_id, pieces in db.run(recent.order_by(turns.c.id.desc()).limit(EDITABLE)):
-        if any(piece[0] == message_id for piece in pieces or ()):
+        if any(piece.message == message for piece in pieces or ()):
             return get(db, turn_id)
     return None
 
 
-def rewrite(db: Db, turn: Turn, message_id: int, text: str, trusted: bool) -> None:
+def rewrite(db: Db, turn: Turn, message: MessageId, text: str, trusted: bool) -> None:
     """Put a message's new words in the place of its old ones. An answer being written is void."""
-    pieces = turn.pieces or []
-    place = [piece[0] for piece in pieces].index(message_id)
-    _id, start, end = pieces[place]
+    pieces: list[Piece] = db.value(select(turns.c.pieces).where(turns.c.id == turn.id))
+    place = [piece.message for piece in pieces].index(message)
+    _message, start, end = pieces[place]
     if text == turn.text[start:end]:
         return
-    text += "\n" * (start == end < len(turn.text))  # It had no words, and others follow.
-    shift = len(text) - (end - start)
-    later = [[message, first + shift, last + shift] for message, first, last in pieces[place + 1 :]]
+    gap = "\n" * (start == end < len(turn.text))  # It had no words, and others follow.
+    shift = len(text + gap) - (end - start)
+    later = [Piece(p.message, p.start + shift, p.end + shift) for p in pieces[place + 1 :]]
     db.run(
         update(turns).where(turns.c.id == turn.id),
-        text=turn.text[:start] + text + turn.text[end:],
-        pieces=[*pieces[:place], [message_id, start, start + len(text.rstrip("\n"))], *later],
+        text=turn.text[:start] + text + gap + turn.text[end:],
+        pieces=[*pieces[:place], Piece(message, start, start + len(text)), *later],
         trusted=turn.trusted and trusted,
         rounds=turn.rounds + 1,
     )
@@ -241,66 +305,9 @@ def rewrite(db: Db, turn: Turn, message_id: int, text: str, trusted: bool) -> No
         mark_untrusted(db, turn.id)
 
 
-def open_in(db: Db, conversation_id: int | None = None) -> list[tuple[int, Turn]]:
-    """The open turns of one conversation, or of all, each with its conversation."""
-    here = [] if conversation_id is None else [turns.c.conversation_id == conversation_id]
-    rows = db.run(select(turns.c.conversation_id, *_TURN).where(_IS_OPEN, *here))
-    return [(row[0], Turn(*row[1:])) for row in rows]
-
-
-def mark_untrusted(db: Db, turn_id: int) -> None:
+def mark_untrusted(db: Db, turn_id: TurnId) -> None:
     db.run(update(turns).where(turns.c.id == turn_id).values(untrusted=True))
 
 
-def any_untrusted(db: Db, conversation: Conversation, turn: Turn) -> bool:
-    """Since the last /new, and up to this turn."""
-    since = turns.c.id.between(conversation.since + 1, turn.id)
-    found = exists().where(turns.c.conversation_id == conversation.id, since, turns.c.untrusted)
-    return conversation.listening or bool(db.value(select(found)))
-
-
-def typed(db: Db, conversation_id: int, clue: str, only_trusted: bool) -> list[str]:
-    """What people typed that has `clue` in it, newest first. Roles count as they are now."""
-    author = people.c.id == func.coalesce(turns.c.author, turns.c.requester)
-    role = func.coalesce(select(people.c.role).where(author).scalar_subquery(), "")
-    trusted = turns.c.trusted, role.in_([Role.ADMIN, Role.MEMBER])
-    found = select(turns.c.text).where(
-        turns.c.conversation_id == conversation_id,
-        turns.c.kind == Kind.MESSAGE,
-        turns.c.text.icontains(clue, autoescape=True),
-        *(trusted if only_trusted else [role != Role.BLOCKED]),
-    )
-    return db.column(found.order_by(turns.c.id.desc()))
-
-
-def drop_pictures(db: Db, turn_ids: Sequence[int]) -> None:
+def drop_pictures(db: Db, turn_ids: Sequence[TurnId]) -> None:
     db.run(update(turns).where(turns.c.id.in_(turn_ids)).values(pictures=None))
-
-
-def search(
-    db: Db, conversation_id: int, words: Sequence[str], most: int
-) -> list[tuple[float, str, str]]:
-    """When, by whom and what, newest first. By substring, since Chinese has no spaces to go by.
-
-    Tool results are not searched, so nothing that is withheld from a guest can be found.
-    """
-
-    def holding(text: Any) -> list[Any]:
-        # SQLite ignores the case of ASCII letters only.
-        spellings = ({w} if w.isascii() else {w, w.lower(), w.title(), w.upper()} for w in words)
-        return [or_(*(text.icontains(one, autoescape=True) for one in each)) for each in spellings]
-
-    past = turns.c.conversation_id == conversation_id, ~_IS_OPEN
-    said = turns.c.context + " " + turns.c.text
-    found = union_all(
-        select(turns.c.at, turns.c.speaker, said).where(
-            *past, turns.c.kind == Kind.MESSAGE, *holding(said)
-        ),
-        select(turns.c.at, literal("assistant"), steps.c.text)
-        .join(steps)
-        .where(*past, *holding(steps.c.text)),
-    )
-    return [
-        (at, who, text)
-        for at, who, text in db.run(found.order_by(found.selected_columns[0].desc()).limit(most))
-    ]

@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, func, insert, select, update
 
 from storage.db import Db
+from storage.ids import PersonId
 from storage.tables import usage
 
 DAY = 86400
-EVERYONE = -(2**62)  # Its rows hold the totals, so that a budget check need not add up people.
+# Its rows hold the totals, so that a budget check need not add up people.
+EVERYONE = PersonId(-(2**62))
 COUNTS = ("requests", "input", "cached", "output")
 
 
 class Spent(NamedTuple):
     day: int
-    person: int
+    person: PersonId
     model: str
     requests: int
     input: int
@@ -36,15 +38,13 @@ def today(db: Db) -> int:
     return int(db.now // DAY)
 
 
-def add(db: Db, person: int, model: str, **tokens: int) -> None:
-    keys, counts = {"today": today(db), "who": person, "name": model}, tokens | {"requests": 1}
-    if (
-        db.run(_MORE, **keys, **{f"more_{name}": count for name, count in counts.items()}).rowcount
-        < 2
-    ):
-        for missing in {person, EVERYONE} - set(
-            db.column(select(usage.c.person).where(*_TODAYS), **keys)
-        ):
+def add(db: Db, person: PersonId, model: str, *, input: int, cached: int, output: int) -> None:
+    keys = {"today": today(db), "who": person, "name": model}
+    counts = {"requests": 1, "input": input, "cached": cached, "output": output}
+    more = {f"more_{name}": count for name, count in counts.items()}
+    if db.run(_MORE, **keys, **more).rowcount < 2:
+        present = db.column(select(usage.c.person).where(*_TODAYS), **keys)
+        for missing in {person, EVERYONE} - set(present):
             db.run(insert(usage), day=today(db), person=missing, model=model, **counts)
 
 
@@ -58,7 +58,7 @@ def spent_today(person: Any) -> Any:
     )
 
 
-def since(db: Db, day: int, person: int | None = None) -> list[Spent]:
+def since(db: Db, day: int, person: PersonId | None = None) -> list[Spent]:
     whose = usage.c.person != EVERYONE if person is None else usage.c.person == person
     return db.all(
         Spent, select(*(usage.c[name] for name in Spent._fields)).where(usage.c.day >= day, whose)

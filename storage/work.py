@@ -2,33 +2,38 @@
 
 from sqlalchemy import bindparam, func, literal, select, union
 
-from storage.calls import UNDER_WAY, State
+from storage.calls import UNDER_WAY
+from storage.conversations import IN_ITS_CHAT
 from storage.db import Db, Lane
-from storage.tables import calls, conversations, outbox, turns
+from storage.tables import calls, chats, conversations, outbox, turns
+from storage.values import CallState, TurnState
 
-_OURS = conversations.c.platform == bindparam("platform")
+_OURS = chats.c.platform.in_(bindparam("platforms", expanding=True))
 _UNFINISHED = union(
     select(literal(Lane.TURNS.value), turns.c.conversation_id)
     .join(conversations)
-    .where(_OURS, turns.c.state == "open"),
+    .join(chats, IN_ITS_CHAT)
+    .where(_OURS, turns.c.state == TurnState.OPEN),
     select(literal(Lane.CALL.value), calls.c.id)
     .join(conversations)
+    .join(chats, IN_ITS_CHAT)
     .where(_OURS, calls.c.state.in_(UNDER_WAY)),
-    select(literal(Lane.OUTBOX.value), outbox.c.chat).where(
-        outbox.c.platform == bindparam("platform")
-    ),
+    select(literal(Lane.OUTBOX.value), outbox.c.chat)
+    .join(chats, chats.c.id == outbox.c.chat)
+    .where(_OURS),
 )
 
 
-def unfinished(db: Db, platform: str) -> list[tuple[Lane, int]]:
-    return [(Lane(lane), key) for lane, key in db.run(_UNFINISHED, platform=platform)]
+def unfinished(db: Db) -> list[tuple[Lane, int]]:
+    """The jobs for this process's platforms."""
+    return [(Lane(lane), key) for lane, key in db.run(_UNFINISHED, platforms=db.platforms)]
 
 
 def depths(db: Db) -> dict[str, int]:
     waiting = {
-        "turns": select(func.count()).where(turns.c.state == "open"),
+        "turns": select(func.count()).where(turns.c.state == TurnState.OPEN),
         "calls": select(func.count()).where(calls.c.state.in_(UNDER_WAY)),
-        "requests": select(func.count()).where(calls.c.state == State.PENDING),
+        "requests": select(func.count()).where(calls.c.state == CallState.PENDING),
         "messages": select(func.count()).select_from(outbox),
     }
     return {name: db.value(count) for name, count in waiting.items()}

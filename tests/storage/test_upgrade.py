@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from alembic import command
 
 from storage import Store, postgres, schema
+from storage.tables import metadata
 from tests import databases
 from tests.doubles.telegram import Sent
 from tests.world import GROUP, Person
@@ -108,12 +109,14 @@ def sequences_in(url):
 
 
 def shape_of(url):
-    """Without defaults, which a column needs in order to be added to a filled table."""
     with connect(url) as db:
         look = sa.inspect(db)
         shape = {
             table.name: {
-                "columns": {c.name: (str(c.type), c.nullable) for c in table.columns},
+                "columns": {
+                    c["name"]: (str(c["type"]), c["nullable"], c["default"])
+                    for c in look.get_columns(table.name)
+                },
                 "key": look.get_pk_constraint(table.name),
                 "indexes": sorted(
                     (i.name, i.columns.keys(), bool(i.unique)) for i in table.indexes
@@ -135,27 +138,107 @@ async def open_once(url):
 # What the upgrade means to change. Each function edits format 1's rows into what is expected.
 
 
+def text_of(number):
+    return None if number is None else str(number)
+
+
 def with_new_columns(rows):
-    added = {
-        "turns": {"author": None, "pieces": None},
-        "outbox": {"in_doubt": False},
-        "cards": {"question_id": None, "is_latest": False},
-    }
-    for table, values in added.items():
-        for row in rows[table]:
-            row |= values
+    rows["cursors"] = []
     for reminder in rows["reminders"]:
         reminder["planned_at"] = reminder["due_at"] if reminder["cron"] else None
     for file in rows["files"]:
         file["owner"] = None if file["name"] == "plan.txt" else 12  # That one is a group's.
+    rows["conversations"][-1]["gathering"] = [
+        58,
+        2,
+        1798779195,
+        1798779195.118352,
+        1798779196.618352,
+    ]
 
 
-def with_questions(rows):
-    (mark,) = (mark for mark in rows["marks"] if mark["name"].startswith("forget "))
-    rows["marks"].remove(mark)
-    (token, expires_at), conversation = mark["value"], int(mark["name"].split()[1])
-    rows["questions"] = [
-        {"id": 1, "conversation_id": conversation, "token": token, "expires_at": expires_at}
+def with_chats(rows):
+    """In the dump everybody has a private chat, and two chats spoke."""
+    old, rows["people"], rows["accounts"], rows["chats"] = rows["people"], [], [], []
+    for row in old:
+        number, handle = row["id"], str(row["id"])
+        known_as = {"platform": "telegram" if number else "terminal", "external_id": handle}
+        chat = known_as | {"id": number, "handle": handle, "is_group": number < 0}
+        chat |= {"reachable": row.pop("reachable"), "moved_to": row.pop("moved_to")}
+        if number < 0:
+            chat |= {"person_id": None} | {c: row[c] for c in ("name", "role", "listed")}
+            row |= {"role": None, "listed": None, "speaks_for": number}
+        else:
+            chat |= {"person_id": number, "name": "", "role": None, "listed": None}
+            row["speaks_for"] = None
+        rows["chats"].append(chat)
+        if number not in (-5, MOVED_GROUP):
+            rows["people"].append(row | {"handle": handle})
+            rows["accounts"].append(known_as | {"person_id": number})
+
+
+def with_text_ids(rows):
+    rows["card_parts"] = [{"chat": 14, "message_id": "132", "card_id": 19}] + [
+        {"chat": card["chat"], "message_id": str(card["message_id"]), "card_id": card["id"]}
+        for card in rows["cards"]
+    ]
+    for card in rows["cards"]:
+        del card["first_message_id"]
+        card |= {"position": card["message_id"], "question_id": None, "is_latest": False}
+    for row in rows["conversations"] + rows["cards"] + rows["outbox"]:
+        del row["platform"]
+        row["topic"] = {0: "", 7: "7", 8: "8"}[row["topic"]]
+    for row in rows["turns"] + rows["cards"] + rows["outbox"]:
+        row["message_id"] = text_of(row["message_id"])
+    for row in rows["outbox"]:
+        row |= {"in_doubt": False, "at": 0}
+    rows["outbox"][-1]["body"]["asked_in"] = [GROUP, ""]
+    for event in rows["inbox"]:
+        event |= {"platform": "telegram", "event_id": str(event.pop("id"))}
+
+
+def with_turns_in_parts(rows):
+    speakers = {
+        '"Mia", id 11, member,': ("Mia", "member"),
+        '"Team", id -1001, guest,': ("Team", "guest"),
+        '"News", id -77, guest,': ("News", "guest"),
+        "": ("", None),
+    }
+    passages = rows["passages"] = []
+    for turn in rows["turns"]:
+        turn["speaker"], turn["speaker_role"] = speakers[turn["speaker"]]
+        turn |= {"author": turn["requester"], "pieces": None, "no_tools": False}
+        turn |= {"must_call": turn.pop("tool_choice"), "has_passages": bool(turn["context"])}
+        if context := turn.pop("context"):
+            passage = {"turn_id": turn["id"], "kind": "worded", "text": context, "source": ""}
+            passages.append(passage | {"id": len(passages) + 1})
+
+
+def with_approvals(rows):
+    approvals = rows["approvals"] = []
+    for request in rows["requests"]:
+        request["content"] = request.pop("layout")
+        for person in request.pop("approvers"):
+            yes = {"request_id": request["id"], "person_id": person, "at": request["decided_at"]}
+            approvals.append(yes | {"id": len(approvals) + 1})
+
+
+def with_marks_sorted_out(rows):
+    old = {mark["name"]: mark["value"] for mark in rows["marks"]}
+    rows["marks"] = [{"name": name, "value": old[name]} for name in ("paused", "admin code")]
+    token, expires_at = old["forget 6"]
+    rows["questions"] = [{"id": 1, "conversation_id": 6, "token": token, "expires_at": expires_at}]
+    rows["previews"] = [{"chat": GROUP, "message_id": "282"}]
+    rows["quotas"] = [
+        {"name": name, "began": old[mark][0], "ends": old[mark][0] + period, "used": old[mark][1]}
+        for mark, name, period in (
+            ("alert privacy mode", "alert group notice telegram", 365 * 86400),
+            ("alert KEY", "alert KEY", 86400),
+            ("replies to strangers", "replies to strangers", 3600),
+            ("cards for strangers", "cards for strangers", 3600),
+            ("closed groups", "closed groups", 3600),
+            ("pace 20", "rate limit 20", 60),
+        )
     ]
 
 
@@ -176,12 +259,21 @@ def with_audit_links(rows):
             entry["arguments"] = None
 
 
-CHANGES = (with_new_columns, with_questions, with_fingerprints, with_audit_links)
-NEW_SEQUENCES = {"questions": 1}
+CHANGES = (
+    with_new_columns,
+    with_chats,
+    with_text_ids,
+    with_turns_in_parts,
+    with_approvals,
+    with_marks_sorted_out,
+    with_fingerprints,
+    with_audit_links,
+)
 
 
 def in_order(rows):
-    return sorted(rows, key=lambda row: [row.get(c) for c in ("id", "name", "day", "person")])
+    keys = ("id", "name", "day", "person", "event_id", "external_id", "chat", "message_id")
+    return sorted(rows, key=lambda row: [row.get(key) for key in keys])
 
 
 async def test_only_what_is_meant_to_change_changes(url):
@@ -195,7 +287,112 @@ async def test_only_what_is_meant_to_change_changes(url):
     assert found.keys() == expected.keys()
     for table, rows in expected.items():
         assert in_order(found[table]) == in_order(rows), table
-    assert sequences_in(url) == old["sequences"] | NEW_SEQUENCES
+    new = {table: len(expected[table]) for table in ("questions", "passages", "approvals")}
+    assert sequences_in(url) == old["sequences"] | new
+
+
+# What format 1 could hold, though the dump does not.
+
+
+def add(old, table, **values):
+    """Adds a copy of the table's last row, with these values. Returns its id."""
+    rows = old["tables"][table]
+    if table in old["sequences"]:
+        old["sequences"][table] += 1
+        values["id"] = old["sequences"][table]
+    rows.append(rows[-1] | values)
+    return values.get("id")
+
+
+async def after_upgrade(url, old):
+    fill(url, old)
+    await open_once(url)
+    return rows_in(url)
+
+
+def by_id(rows, *columns):
+    return {row["id"]: tuple(row[column] for column in columns) for row in rows}
+
+
+async def test_a_turn_is_taken_apart(url):
+    old, name = dump(), 'Zoë "Z", id 1, admin, \\'
+    note = "(This is a task that the user scheduled earlier. Its time has come: carry it out now.)"
+    speaker = f"{json.dumps(name, ensure_ascii=False)}, id 501, guest,"
+    revision = add(old, "turns", requester=11, speaker=speaker, context="", tool_choice="")
+    forced = add(old, "turns", speaker="", context=note, tool_choice="calculate")
+    task = add(old, "turns", kind="task", tool_choice=None)
+    rows = await after_upgrade(url, old)
+    speakers = by_id(rows["turns"], "speaker", "author", "speaker_role")
+    assert speakers[revision] == (name, 501, "guest")
+    assert speakers[forced] == ("", 11, None)
+    turns = by_id(rows["turns"], "no_tools", "must_call", "has_passages")
+    assert turns[revision] == (True, None, False)
+    assert turns[forced] == (False, "calculate", True)
+    assert turns[task] == (False, None, False)
+    assert [p["turn_id"] for p in rows["passages"] if p["text"] == note] == [forced]
+
+
+async def test_every_id_that_is_mentioned_gets_its_row(url):
+    old, far = dump(), -1009876543210
+    add(old, "turns", requester=501, speaker='"A channel", id -502, guest,')
+    add(old, "calls", requester=503)
+    add(old, "usage", person=504)
+    add(old, "requests", token="another", approvers=[506, 505])
+    add(old, "reminders", author=507)
+    add(old, "conversations", chat=8_000_000_000)
+    add(old, "cards", chat=509)
+    add(old, "outbox", chat=510, body={"asked_in": [-511, 4], "reply_to": 9})
+    add(old, "marks", name="preview -512 3", value=True)
+    add(old, "people", id=-513, moved_to=far)
+    add(old, "people", id=514, moved_to=None)
+    rows, known = await after_upgrade(url, old), {p["id"] for p in dump()["tables"]["people"]}
+
+    private, groups = {8_000_000_000, 509, 510}, {-502, -511, -512, -513, far}
+    people = by_id(rows["people"], "handle", "speaks_for")
+    assert {i: people[i] for i in people.keys() - known} == {-502: ("-502", -502)} | {
+        i: (str(i), None) for i in {501, 503, 504, 505, 506, 507, 514} | private
+    }
+    accounts = {account["person_id"]: account["external_id"] for account in rows["accounts"]}
+    assert accounts == {i: str(i) for i in people}
+    chats = by_id(rows["chats"], "external_id", "is_group", "person_id", "reachable")
+    assert {i: chats[i] for i in chats.keys() - known} == {
+        i: (str(i), i in groups, i if i in private else None, False) for i in private | groups
+    }
+    assert [yes["person_id"] for yes in in_order(rows["approvals"])[-2:]] == [506, 505]
+    assert in_order(rows["outbox"])[-1]["body"] == {"asked_in": [-511, "4"], "reply_to": "9"}
+
+
+async def test_a_card_keeps_each_of_its_parts(url):
+    old = dump()
+    long = add(old, "cards", chat=20, first_message_id=900, message_id=903)
+    between = add(old, "cards", first_message_id=None, message_id=902)
+    half_sent = add(old, "cards", first_message_id=910, message_id=None)
+    add(old, "outbox", chat=20, card_id=half_sent, parts_sent=2)
+    add(old, "cards", first_message_id=None)
+    rows = await after_upgrade(url, old)
+    parts = {p["message_id"]: p["card_id"] for p in rows["card_parts"] if p["chat"] == 20}
+    assert parts == {
+        **dict.fromkeys(("900", "901", "903"), long),
+        **dict.fromkeys(("910", "911"), half_sent),
+        "902": between,
+    }
+    assert by_id(rows["cards"], "message_id", "position")[half_sent] == (None, None)
+
+
+async def test_a_backup_stays_one_and_a_question_goes_with_its_conversation(url):
+    old = dump()
+    add(old, "marks", name="backup", value=1798779000.5)
+    add(old, "marks", name="forget 15", value=["token", 1798779000.5])
+    rows = await after_upgrade(url, old)
+    assert rows["marks"] == [{"name": "backup", "value": 1798779000.5}]
+    assert [question["conversation_id"] for question in rows["questions"]] == [6]
+
+
+async def test_a_store_that_was_never_used_upgrades(url):
+    with connect(url) as db:
+        command.upgrade(schema._config(db), "0001")
+    await open_once(url)
+    assert rows_in(url) == {table: [] for table in metadata.tables}
 
 
 async def test_the_schema_is_that_of_a_new_store(url, kind, tmp_path):
@@ -224,7 +421,7 @@ async def upgraded(url, world):
     telegram.ids = itertools.count(old["next_message"])
     telegram.update_ids = itertools.count(old["next_update"])
     (world.home / "plugins").mkdir()
-    shutil.copy(HERE.parent / "examples" / "dice.py", world.home / "plugins")
+    shutil.copy(HERE.parents[1] / "examples" / "dice.py", world.home / "plugins")
     world.env["SAYSO_DATABASE_URL"] = url if url.startswith("postgresql") else ""
     world.env["SAYSO_MEMBERS"] = ",".join(map(str, range(11, 21)))
 

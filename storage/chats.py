@@ -1,0 +1,108 @@
+"""Private chats and groups, on any platform."""
+
+from dataclasses import dataclass
+from typing import TypedDict, Unpack
+
+from sqlalchemy import ColumnElement, delete, insert, select, update
+
+from storage import people
+from storage.db import Db, Lane, columns
+from storage.ids import ChatId, External, PersonId
+from storage.tables import cards, chats, outbox
+from storage.values import Role
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    id: ChatId
+    platform: str
+    external_id: str | None  # None for a private chat that the platform is still to open.
+    handle: str  # Its id, as people write it.
+    is_group: bool
+    name: str
+    role: Role | None  # An allowed group is a member.
+    listed: Role | None
+    moved_to: ChatId | None
+    person_id: PersonId | None  # Whose private chat it is.
+    reachable: bool  # They have written here, and have not blocked Sayso.
+
+    @property
+    def label(self) -> str:
+        return self.name or self.handle
+
+    @property
+    def external(self) -> External:
+        return External(self.platform, self.external_id or "", self.handle == self.external_id)
+
+
+class Changes(TypedDict, total=False):
+    name: str
+    role: Role | None
+    listed: Role | None
+    moved_to: ChatId
+    reachable: bool
+
+
+COLUMNS = columns(chats, Chat)
+
+
+def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Chat]:
+    return db.all(Chat, select(*COLUMNS).where(*conditions).order_by(chats.c.id))
+
+
+def get(db: Db, chat_id: ChatId) -> Chat:
+    return _find(db, chats.c.id == chat_id)[0]
+
+
+def find(db: Db, external: External) -> Chat | None:
+    found = _find(db, chats.c.platform == external.platform, chats.c.external_id == external.id)
+    return found[0] if found else None
+
+
+def meet(db: Db, external: External, private_to: PersonId | None = None) -> Chat:
+    """The chat with this id, added if it is new: a group, or else one person's private chat."""
+    return find(db, external) or _add(db, external, external.id, private_to)
+
+
+def _add(db: Db, external: External, external_id: str | None, person_id: PersonId | None) -> Chat:
+    return db.one(
+        Chat,
+        insert(chats).returning(*COLUMNS),
+        id=people.number_for(external),
+        platform=external.platform,
+        external_id=external_id,
+        handle=external.handle,
+        is_group=person_id is None,
+        person_id=person_id,
+    )
+
+
+def change(db: Db, chat_id: ChatId, /, **changes: Unpack[Changes]) -> None:
+    db.run(update(chats).where(chats.c.id == chat_id), **changes)
+
+
+def groups(db: Db) -> list[Chat]:
+    return _find(db, chats.c.is_group.is_(True))
+
+
+def reachable(db: Db, person_id: PersonId) -> list[Chat]:
+    """The private chats in which a person is known to read what Sayso writes."""
+    return _find(db, chats.c.person_id == person_id, chats.c.reachable.is_(True))
+
+
+def private(db: Db, person_id: PersonId, platform: str = "") -> Chat:
+    """Where to write to a person. If no such chat is known, delivery will have it opened."""
+    theirs = [c for c in _find(db, chats.c.person_id == person_id) if platform in ("", c.platform)]
+    if theirs:
+        return max(theirs, key=lambda chat: (chat.reachable, chat.external_id is not None))
+    platform = platform or next(iter(people.accounts(db, person_id)))
+    return _add(db, External(platform, ""), None, person_id)
+
+
+def opened(db: Db, unopened: Chat, external: External) -> None:
+    """Pass what waits for a private chat on to the one that the platform has opened."""
+    chat = meet(db, external, unopened.person_id)
+    for table in (cards, outbox):
+        db.run(update(table).where(table.c.chat == unopened.id).values(chat=chat.id))
+    db.run(delete(chats).where(chats.c.id == unopened.id))
+    db.wake(Lane.OUTBOX, chat.id)

@@ -1,0 +1,65 @@
+"""Looks through what was said in a conversation."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import exists, func, literal, or_, select, union_all
+
+from storage.conversations import Conversation
+from storage.db import Db
+from storage.ids import ConversationId
+from storage.tables import passages, people, steps, turns
+from storage.turns import IS_OPEN, Turn
+from storage.values import Role, TurnKind
+
+
+class Hit(NamedTuple):
+    at: float
+    speaker: str
+    text: str
+
+
+def any_untrusted(db: Db, conversation: Conversation, turn: Turn) -> bool:
+    """Since the last /new, and up to this turn."""
+    since = turns.c.id.between(conversation.since + 1, turn.id)
+    found = exists().where(turns.c.conversation_id == conversation.id, since, turns.c.untrusted)
+    return conversation.listening or bool(db.value(select(found)))
+
+
+def typed(db: Db, conversation_id: ConversationId, clue: str, only_trusted: bool) -> list[str]:
+    """What people typed that has `clue` in it, newest first. Roles count as they are now."""
+    role = func.coalesce(
+        select(people.c.role).where(people.c.id == turns.c.author).scalar_subquery(), ""
+    )
+    trusted = turns.c.trusted, role.in_([Role.ADMIN, Role.MEMBER])
+    found = select(turns.c.text).where(
+        turns.c.conversation_id == conversation_id,
+        turns.c.kind == TurnKind.MESSAGE,
+        turns.c.text.icontains(clue, autoescape=True),
+        *(trusted if only_trusted else [role != Role.BLOCKED]),
+    )
+    return db.column(found.order_by(turns.c.id.desc()))
+
+
+def search(db: Db, conversation_id: ConversationId, words: Sequence[str], most: int) -> list[Hit]:
+    """Newest first. By substring, since Chinese has no spaces to go by.
+
+    Tool results are not searched, so nothing that is withheld from a guest can be found.
+    """
+
+    def holding(text: Any) -> list[Any]:
+        # SQLite ignores the case of ASCII letters only.
+        spellings = ({w} if w.isascii() else {w, w.lower(), w.title(), w.upper()} for w in words)
+        return [or_(*(text.icontains(one, autoescape=True) for one in each)) for each in spellings]
+
+    past = turns.c.conversation_id == conversation_id, ~IS_OPEN
+    said = select(turns.c.at, turns.c.speaker).where(*past, turns.c.kind == TurnKind.MESSAGE)
+    brought = passages.c.source + " " + passages.c.text
+    found = union_all(
+        said.add_columns(turns.c.text).where(*holding(turns.c.text)),
+        said.add_columns(brought).join(passages).where(*holding(brought)),
+        select(turns.c.at, literal("assistant"), steps.c.text)
+        .join(steps)
+        .where(*past, *holding(steps.c.text)),
+    )
+    return db.all(Hit, found.order_by(found.selected_columns[0].desc()).limit(most))

@@ -1,0 +1,145 @@
+"""What the columns hold that are more than text or numbers. Stored values never change meaning."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from storage.ids import MessageId, PersonId, TurnId
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    MEMBER = "member"  # Of a group: it is allowed.
+    GUEST = "guest"
+    STRANGER = "stranger"
+    BLOCKED = "blocked"
+
+
+class Decide(StrEnum):
+    """Whose yes a call needs, from the laxest to the strictest."""
+
+    NONE = "none"
+    REQUESTER = "requester"
+    ADMIN = "admin"
+    NEVER = "never"
+
+
+class CallState(StrEnum):
+    INVALID = "invalid"
+    PENDING = "pending"
+    JOINED = "joined"  # Identical to a pending call, whose state it shares from then on.
+    APPROVED = "approved"  # By a person or by a rule, and not yet started.
+    STARTED = "started"  # It has had no effect yet, so it can be started again.
+    RUNNING = "running"  # Past its point of no return.
+    DONE = "done"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"
+
+
+class TurnKind(StrEnum):
+    MESSAGE = "message"  # A person's words.
+    REPORT = "report"  # Our note that a request was settled.
+    RETRY = "retry"  # An earlier message, to be answered again.
+    TASK = "task"  # A scheduled task.
+    COMMAND = "command"  # A command that waits for the turns before it. Never shown to the model.
+
+
+class TurnState(StrEnum):
+    OPEN = "open"
+    DONE = "done"
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+
+class PassageKind(StrEnum):
+    """With what its `text` and its `source` hold."""
+
+    REPLY = "reply"  # The message that is replied to; its author.
+    REPLY_TO_SAYSO = "reply to sayso"  # The message.
+    QUOTE = "quote"  # Words from another chat; their author.
+    FORWARD = "forward"  # The message; its author.
+    LOCATION = "location"  # "latitude,longitude"; the venue.
+    CONTACT = "contact"  # The phone number; the name.
+    STICKER = "sticker"  # Its emoji.
+    LINK = "link"  # The URL behind some of the message's words.
+    DOCUMENT = "document"  # Its first part; the file's name.
+    SPREADSHEET = "spreadsheet"  # A description of its tables; the file's name.
+    PICTURE = "picture"  # Nothing; the file's name.
+    UNSEEN_PICTURE = "unseen picture"  # Nothing: the model turned out not to see pictures.
+    RECORDING = "recording"  # The transcript of somebody else's voice.
+    UNREADABLE = "unreadable"  # Why; the file's name.
+    REVISION = "revision"  # The request's number; its tool.
+    OUTCOME = "outcome"  # A request's number and state; its tool.
+    WORDED = "worded"  # From storage format 1: several of the above, as a prompt had them.
+
+
+class Passage(NamedTuple):
+    """Something that came with a turn, beside its speaker's words."""
+
+    kind: PassageKind
+    text: str = ""
+    source: str = ""
+
+
+class AttachmentKind(StrEnum):
+    FILE = "file"
+    PHOTO = "photo"
+    VOICE = "voice"  # The sender's own.
+    RECORDING = "recording"  # Somebody else's voice.
+
+
+class Attachment(NamedTuple):
+    kind: AttachmentKind
+    handle: str  # What the platform downloads it by.
+    name: str
+    media_type: str
+    size: int
+    platform: str = ""  # If it is not the conversation's: a revision can come from another.
+
+
+class Piece(NamedTuple):
+    """Where one of a person's messages stands in a turn's text."""
+
+    message: MessageId
+    start: int
+    end: int
+
+
+class Gathering(NamedTuple):
+    """The turn that waits for the rest of a long paste or an album."""
+
+    turn: TurnId
+    sender: PersonId
+    sent_at: float  # Of the latest piece, by the platform's clock.
+    began: float  # The wait, by ours.
+    until: float
+
+    def seconds_left(self, now: float) -> float:
+        """None are left if the clock was set back meanwhile."""
+        return self.until - now if self.began <= now < self.until else 0
+
+
+class Field(NamedTuple):
+    """One line of a card, or with `block` a quoted passage."""
+
+    label: str
+    value: str
+    block: bool = False
+
+
+@dataclass(frozen=True)
+class CardContent:
+    """A call's arguments as its card shows them."""
+
+    title: str
+    fields: list[Field]
+    unfamiliar: list[str]  # The destinations that nobody trusted has typed.
+    restored: float | None = None  # When the backup was made that it comes from.
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> "CardContent":
+        typed: dict[str, Any] = {"fields": [Field(*field) for field in stored["fields"]]}
+        return cls(**stored | typed)
