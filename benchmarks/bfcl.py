@@ -15,7 +15,7 @@ from benchmarks import common
 from tests.doubles.model import call, say, together
 from tests.world import MEMBER, Person
 from tools import Result, from_schema
-from tools.schema import safe_names
+from tools.plugins.names import safe_names
 
 SETS = [
     "simple_python",

@@ -1,1 +1,1 @@
-"""Sayso: a Telegram assistant that can act, and acts only on somebody's say-so."""
+"""Sayso: a chat assistant that can act, and acts only on somebody's say-so."""

@@ -8,7 +8,7 @@ from typing import Any
 from tools.support.redaction import redact
 
 # Below WARNING these log URLs with tokens in them, what people wrote, or every job.
-TALKATIVE = ["telegram", "httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite", "mcp"]
+TALKATIVE = ["httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite", "mcp"]
 TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock", "primp", "ddgs", "procrastinate"]
 
 

@@ -14,7 +14,7 @@ from aiohttp import web
 from aiosmtpd.smtp import SMTP
 
 from bot import settings
-from bot.runtime import app, service
+from bot.runtime import app, platforms, service
 from storage import audit, store, tables, work
 from tests import databases
 from tests.doubles.model import Model
@@ -40,6 +40,7 @@ class World:
         self.home = home
         self.telegram, self.model, self.mailbox, self.web = Telegram(), Model(), Mailbox(), Web()
         self.tools = []  # Offered beside the built-in ones.
+        self.platforms = []  # Run beside Telegram.
         self.later = 0  # Seconds by which the bot's clock is ahead.
         self.app = self.task = None
         self.processes = []
@@ -97,6 +98,9 @@ class World:
             self.task, task = None, self.task
             task.result()
 
+    def _platforms(self, configured, http):
+        return [*platforms.configured(configured, http), *self.platforms]
+
     async def _run(self, configured):
         built_in = app.built_in_tools
         with (
@@ -107,7 +111,7 @@ class World:
             mock.patch.object(app, "STOP_SECONDS", 0),
             mock.patch.object(app, "IN_FLIGHT_SECONDS", 0),
         ):
-            async with app.App.open(configured) as opened:
+            async with app.App.open(configured, self._platforms) as opened:
                 self.app = opened
                 await service.serve(opened)
 
@@ -153,7 +157,7 @@ class World:
                 lambda: self.task.done() or (self.telegram.polls and not self.telegram.unconfirmed)
             )
             assert not self.task.done(), self.task.result()
-            if not (left := await self.app.store.read(work.unfinished, "telegram")):
+            if not (left := await self.app.store.read(work.unfinished)):
                 return
             assert time.monotonic() < deadline, f"still at work: {left}"
             await asyncio.sleep(0.005)

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
     from storage import Db, Store
+    from storage.ids import ConversationId, PersonId
 
 Arguments = dict[str, Any]
 
@@ -71,7 +72,7 @@ class Result:
 class Requester:
     """The person on whose behalf a tool is called."""
 
-    id: int
+    id: "PersonId"
     name: str
     role: str
     language: str = ""
@@ -82,7 +83,7 @@ class Context:
     """Who is asking, and where. A tool gets it by taking a parameter of this type."""
 
     requester: Requester
-    conversation: int
+    conversation: "ConversationId"
     store: "Store" = field(repr=False)
     asked_at: float = 0  # When the person asked. After an outage or a late yes, long ago.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)

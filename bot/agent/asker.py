@@ -23,7 +23,7 @@ class Asker:
     async def ask(self, view: TurnView, tools: list[Tool]) -> Answer:
         asked = prompt.build(self._persona, view, tools, self.budget(view.due.conversation))
         with (
-            self._presence.working(view.due.conversation.address) as progress,
+            self._presence.working(view.due.conversation) as progress,
             metrics.timed("model"),
         ):
             while True:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from bot.agent.presence import LARGEST, TOO_LARGE, Presence
-from bot.agent.prompt import quoted
+from bot.agent.presence import Download, Presence
 from bot.chat import keeping
 from bot.chat.events import Attachment
-from bot.chat.messages import tell
+from bot.chat.outgoing import tell
 from bot.model import Model, ModelError
 from storage import Db, NoRoom, Store, conversations, files, turns
 from storage.turns import NextTurn
+from storage.values import AttachmentKind, Passage, PassageKind
 from tools import File, OutcomeUnknown, ToolError
 from tools.support import worker
 from tools.support.i18n import _, speaking
@@ -35,14 +35,15 @@ class Taken:
 class Attachments:
     store: Store
     presence: Presence
+    download: Download
     model: Model
 
     async def take_next(self, due: NextTurn) -> None:
         assert due.turn.attachments
-        attachment = Attachment(*due.turn.attachments[0])
+        attachment = due.turn.attachments[0]
         with speaking(due.requester.language):
-            status = _("Reading the file…") if attachment.kind == "file" else ""
-            with self.presence.working(due.conversation.address, status):
+            status = _("Reading the file…") if attachment.kind == AttachmentKind.FILE else ""
+            with self.presence.working(due.conversation, status):
                 taken = await self._take(due, attachment)
         try:
             await self.store.write(_record, due, attachment, taken)
@@ -50,11 +51,11 @@ class Attachments:
             await self.store.write(_record, due, attachment, Taken(fault=keeping.NO_ROOM))
 
     async def _take(self, due: NextTurn, attachment: Attachment) -> Taken:
-        if attachment.size > LARGEST:
-            return Taken(fault=_(TOO_LARGE))
         content = None
         try:
-            content = await self.presence.download(attachment.handle)
+            content = await self.download(
+                attachment.platform or due.conversation.chat.platform, attachment
+            )
             return Taken(content, await self._read(due, attachment, content))
         except (ToolError, OutcomeUnknown) as error:
             return Taken(content, fault=_(str(error)))
@@ -65,9 +66,9 @@ class Attachments:
             )
 
     async def _read(self, due: NextTurn, attachment: Attachment, content: bytes) -> Any:
-        if attachment.kind == "photo":
+        if attachment.kind == AttachmentKind.PHOTO:
             return None
-        if attachment.kind in ("voice", "recording"):
+        if attachment.kind in (AttachmentKind.VOICE, AttachmentKind.RECORDING):
             if transcript := scrub(await self.model.transcribe(attachment.name, content)).strip():
                 return transcript
             raise ToolError(_("I heard no words in it."))
@@ -86,7 +87,7 @@ def _record(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> None
         except ToolError as error:
             notice = _add_to_turn(db, due, attachment, Taken(fault=str(error)))
     if notice:
-        tell(db, due.conversation.address, scrub(notice))
+        tell(db, due.conversation.place, scrub(notice))
 
 
 def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> str:
@@ -97,20 +98,28 @@ def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) ->
     file = File(attachment.name, taken.content or b"")
     keep = partial(keeping.keep, db, due.conversation.id, due.requester, file)
     if taken.fault:
-        name = keep() if taken.content and kind == "file" else attachment.name  # For mailing.
-        extend(context=quoted("A file that cannot be read", f"{name}: {taken.fault}"))
-        if not (turn.text or turn.context or rest):
+        name = (
+            keep() if taken.content and kind == AttachmentKind.FILE else attachment.name
+        )  # For mailing.
+        extend(passages=[Passage(PassageKind.UNREADABLE, taken.fault, name)])
+        if not (turn.text or turn.has_passages or rest):
             turns.end(db, turns.get(db, turn.id))
         return _("I cannot read {name}. {reason}", name=name, reason=_(taken.fault))
-    if kind == "photo":
+    if kind == AttachmentKind.PHOTO:
         name = keep()
-        extend(context=f"(The picture {name})", pictures=[*(turn.pictures or ()), name])
+        extend(
+            passages=[Passage(PassageKind.PICTURE, "", name)],
+            pictures=[*(turn.pictures or ()), name],
+        )
         return ""
-    if kind == "file":
+    if kind == AttachmentKind.FILE:
         text = scrub(reading.text)
-        name = keep(text=text, database=reading.database, tables=reading.tables)
-        how = "query_files runs SQL on it" if reading.tables else "read_file reads its parts"
-        extend(context=quoted(f"The file {name}; {how}", part_of(text, 1)))
+        name = keep(files.Reading(text, reading.database, reading.tables))
+        as_what = PassageKind.SPREADSHEET if reading.tables else PassageKind.DOCUMENT
+        extend(passages=[Passage(as_what, part_of(text, 1), name)])
         return "\n".join(reading.doubts[:10])
-    extend(text=reading) if kind == "voice" else extend(context=quoted("A recording", reading))
+    if kind == AttachmentKind.VOICE:
+        extend(text=reading)
+    else:
+        extend(passages=[Passage(PassageKind.RECORDING, reading)])
     return f"🎤 {reading}"

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from bot.agent import failures
 from bot.agent.turn_view import TurnView
+from bot.chat.outgoing import alert_admins
 from storage import Db
-from storage.people import Role
+from storage.values import Role
 from tools.support.i18n import N_
 
 OWN_SPENT = N_("You have used up today's budget. It starts again at midnight UTC.")
@@ -28,4 +29,4 @@ class Budgets:
     def refuse(self, db: Db, view: TurnView, words: str) -> None:
         failures.end(db, view.due, words)
         if words == ALL_SPENT:
-            failures.alert_admins(db, "budget", words, told=view.due.conversation.chat)
+            alert_admins(db, "budget", words, told=view.due.conversation.chat.person_id)

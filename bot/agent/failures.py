@@ -3,11 +3,12 @@
 import logging
 
 from bot.agent.turn_view import TurnView
-from bot.chat.messages import tell
+from bot.chat.outgoing import alert_admins, tell
 from bot.model import Failure, ModelError
-from storage import Db, marks, people, turns
-from storage.conversations import TELEGRAM, Address
+from storage import Db, people, turns
+from storage.ids import PersonId
 from storage.turns import NextTurn
+from storage.values import Passage, PassageKind, TurnState
 from tools.support.i18n import N_, _, speaking
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ EXPLANATIONS = {
     Failure.REFUSED: N_("The model server refused that request. The reason is in my log."),
     Failure.UNAVAILABLE: N_("The model is not answering just now. Please try again in a while."),
 }
+SET_ASIDE = N_("Something went wrong with that message, so I have set it aside.")
 FOR_ADMINS = (Failure.KEY, Failure.QUOTA, Failure.NO_SUCH_MODEL)
 
 
@@ -32,20 +34,22 @@ def explain(db: Db, view: TurnView, error: ModelError) -> None:
         _go_on_without_pictures(db, view)
     else:
         end(db, view.due, EXPLANATIONS[error.failure])
-        if view.due.conversation.platform == TELEGRAM:
-            alert_if_lasting(db, error.failure, told=view.due.conversation.chat)
+        if view.due.requester.id != people.OPERATOR:  # The terminal may have settings of its own.
+            alert_if_lasting(db, error.failure, told=view.due.conversation.chat.person_id)
 
 
-def alert_if_lasting(db: Db, failure: Failure, told: int | None = None) -> None:
+def alert_if_lasting(db: Db, failure: Failure, told: PersonId | None = None) -> None:
     if failure in FOR_ADMINS:
         alert_admins(db, failure.name, EXPLANATIONS[failure], told)
 
 
 def _go_on_without_pictures(db: Db, view: TurnView) -> None:
     turns.drop_pictures(db, [turn.id for turn in view.history if turn.pictures])
-    if view.turn.pictures and turns.extend(db, view.turn, context="(You cannot see pictures.)"):
+    if view.turn.pictures and turns.extend(
+        db, view.turn, passages=[Passage(PassageKind.UNSEEN_PICTURE)]
+    ):
         with speaking(view.due.requester.language):
-            tell(db, view.due.conversation.address, _("This model cannot see pictures."))
+            tell(db, view.due.conversation.place, _("This model cannot see pictures."))
         if not view.turn.text:
             turns.end(db, turns.get(db, view.turn.id))
 
@@ -55,21 +59,10 @@ def give_up(db: Db, due: NextTurn) -> None:
 
 
 def set_aside(db: Db, due: NextTurn) -> None:
-    end(db, due, N_("Something went wrong with that message, so I have set it aside."))
+    end(db, due, SET_ASIDE)
 
 
 def end(db: Db, due: NextTurn, words: str) -> None:
-    if turns.end(db, due.turn, "failed"):
+    if turns.end(db, due.turn, TurnState.FAILED):
         with speaking(due.requester.language):
-            tell(db, due.conversation.address, _(words))
-
-
-def alert_admins(
-    db: Db, subject: str, words: str, told: int | None = None, within: float = 86400
-) -> None:
-    """Once for each subject in `within` seconds."""
-    if marks.once(db, f"alert {subject}", within):
-        for admin in people.admins(db):
-            if admin.id != told:
-                with speaking(admin.language):
-                    tell(db, Address(TELEGRAM, admin.id), _(words))
+            tell(db, due.conversation.place, _(words))

@@ -16,14 +16,16 @@ from bot.agent.budgets import Budgets
 from bot.agent.preparing import Prepared, prepare
 from bot.agent.proposals import Proposals
 from bot.agent.summaries import Summaries
-from bot.agent.turn_view import GATHERING, TurnView
+from bot.agent.turn_view import TurnView
 from bot.approval.policy import Policy
 from bot.approval.roles import ADMITTED
-from bot.chat.messages import tell
+from bot.chat.outgoing import tell
 from bot.model import Answer, ModelError
 from storage import Db, Lane, Store, cards, turns, usage
 from storage.calls import UNDER_WAY
-from storage.turns import Kind, NextTurn, Turn
+from storage.ids import ConversationId
+from storage.turns import NextTurn, Turn
+from storage.values import TurnKind
 from tools.support.i18n import speaking
 
 log = logging.getLogger(__name__)
@@ -35,7 +37,6 @@ MOST_FAILURES = 3
 
 @dataclass(frozen=True)
 class Agent:
-    platform: str  # A process advances only one platform's conversations.
     store: Store
     policy: Policy
     budgets: Budgets
@@ -46,7 +47,7 @@ class Agent:
     obey: Callable[[Db, NextTurn], None]  # Carries out a command that waited its turn.
     _moves: dict[int, asyncio.Timeout] = dataclasses.field(default_factory=dict)
 
-    async def advance(self, conversation_id: int) -> None:
+    async def advance(self, conversation_id: ConversationId) -> None:
         attempts: Counter[int] = Counter()
         more = True
         while more:
@@ -55,8 +56,7 @@ class Agent:
                 async with asyncio.timeout(None) as move:
                     self._moves[conversation_id] = move
                     view = await self.store.read(turn_view.load, conversation_id)
-                    ours = view is not None and view.due.conversation.platform == self.platform
-                    more = view is not None and ours and await self._move(view)
+                    more = view is not None and await self._move(view)
             except Exception:
                 if move.expired():
                     continue
@@ -69,7 +69,7 @@ class Agent:
             finally:
                 self._moves.pop(conversation_id, None)
 
-    async def interrupt(self, conversation_id: int) -> None:
+    async def interrupt(self, conversation_id: ConversationId) -> None:
         """Drop the move under way, so that the loop reads its rows again."""
         if (move := self._moves.get(conversation_id)) and not move.expired():
             move.reschedule(0)
@@ -78,12 +78,12 @@ class Agent:
         """Make the turn's next move. False when there is no more to do until the next wake."""
         due, write = view.due, self.store.write
         latest = view.turn.steps[-1].calls if view.turn.steps else []
-        forfeit = due.turn.kind == Kind.TASK and not self.policy.allows_tasks(view.role)
+        forfeit = due.turn.kind == TurnKind.TASK and not self.policy.allows_tasks(view.role)
         if view.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
             await write(turns.end, due.turn)
-        elif due.turn.kind == Kind.COMMAND:
+        elif due.turn.kind == TurnKind.COMMAND:
             await write(self.obey, due)
-        elif 0 < (wait := view.gathering_until - self.store.clock()) <= GATHERING:
+        elif wait := view.seconds_to_gather(self.store.clock()):
             await asyncio.sleep(min(wait, 1))
         elif any(call.state in UNDER_WAY and call.request_id is None for call in latest):
             return False
@@ -119,8 +119,8 @@ class Agent:
             return
         with speaking(due.requester.language):
             if answer.text or not answer.calls:
-                cards.bury(db, due.conversation.address)
-                tell(db, due.conversation.address, reply.of(view, answer))
+                cards.bury(db, due.conversation.place)
+                tell(db, due.conversation.place, reply.of(view, answer))
             if answer.calls:
                 self.proposals.consider(db, view, step_id, made)
             elif self.summaries.is_due(view, answer):

@@ -6,16 +6,15 @@ What comes of it is what is stored, shown and run.
 import asyncio
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from bot.agent.turn_view import TurnView
 from bot.approval import fingerprints
 from bot.approval.card_content import lay_out
 from bot.model import NewCall
-from storage.calls import UNDER_WAY, State
-from storage.turns import Kind
+from storage.calls import UNDER_WAY
+from storage.values import CallState, CardContent, TurnKind
 from tools import InvalidArguments, Tool
 from tools.declare import in_thread
 from tools.interface import Arguments
@@ -32,14 +31,14 @@ class Prepared:
     tool: Tool | None
     arguments: Arguments
     fault: str = ""  # Why it must not run, in words for the model.
-    layout: dict[str, Any] = field(default_factory=dict)
+    content: CardContent | None = None
     fingerprint: str = ""
 
 
 async def prepare(
     view: TurnView, offered: Sequence[Tool], made: Sequence[NewCall]
 ) -> list[Prepared]:
-    tools = {} if view.turn.tool_choice == "" else {tool.name: tool for tool in offered}
+    tools = {} if view.turn.no_tools else {tool.name: tool for tool in offered}
     prepared = []
     for place, new in enumerate(made):
         try:
@@ -71,7 +70,7 @@ def _usable_tool(view: TurnView, tools: dict[str, Tool], new: NewCall, place: in
         raise InvalidArguments(new.fault)
     if tool.schedules and view.turn.unattended:
         raise InvalidArguments("A scheduled task cannot schedule anything.")
-    if view.turn.kind == Kind.RETRY and not tool.read_only and _used_before(view, tool):
+    if view.turn.kind == TurnKind.RETRY and not tool.read_only and _used_before(view, tool):
         raise InvalidArguments("This message has had that done already. It is not done twice.")
     return tool
 
@@ -81,7 +80,8 @@ def _used_before(view: TurnView, tool: Tool) -> bool:
     since = (past for past in earlier if past.id >= (turn.about or 0))
     made = (call for past in since for step in past.steps for call in step.calls)
     return any(
-        c.tool == tool.name and c.state in (*UNDER_WAY, State.DONE, State.UNKNOWN) for c in made
+        c.tool == tool.name and c.state in (*UNDER_WAY, CallState.DONE, CallState.UNKNOWN)
+        for c in made
     )
 
 
@@ -95,5 +95,5 @@ def _checked(tool: Tool, new: NewCall) -> Prepared:
             f"Wrong arguments ({error}). Give values, not a schema, for these keys: {names}. "
             "If the user has not given a value that is required, ask for it."
         ) from error
-    layout, fingerprint = lay_out(tool, arguments), fingerprints.of(tool, arguments)
-    return Prepared(new.id, new.name, tool, arguments, "", layout, fingerprint)
+    content, fingerprint = lay_out(tool, arguments), fingerprints.of(tool, arguments)
+    return Prepared(new.id, new.name, tool, arguments, "", content, fingerprint)

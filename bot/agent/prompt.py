@@ -5,13 +5,15 @@ import datetime
 import functools
 from collections.abc import Container, Sequence
 
+from bot.agent import wording
 from bot.agent.turn_view import TurnView
+from bot.agent.wording import quoted
 from bot.model import Assistant, PastCall, Prompt, User
-from storage.calls import Call, State
+from storage.calls import Call
 from storage.conversations import Conversation
 from storage.overheard import Remark
-from storage.people import Role
-from storage.turns import Kind, Step, Turn
+from storage.turns import Step, Turn
+from storage.values import CallState, Role, TurnKind, TurnState
 from tools import Tool
 from tools.plugins import finder
 from tools.support import times
@@ -30,19 +32,19 @@ IN_GROUP = (
 )
 WITHHELD = "(This result is withheld from guests.)"
 STATES = {
-    State.PENDING: "Waiting for approval as request {number}. It has not happened.",
-    State.JOINED: "Waiting for approval as request {number}. It has not happened.",
-    State.APPROVED: "Approved, and about to run.",
-    State.STARTED: "Running now.",
-    State.RUNNING: "Running now.",
-    State.DONE: "{result}",
-    State.INVALID: "Error, nothing was run. {result}",
-    State.FAILED: "Error: {result}",
-    State.UNKNOWN: "Outcome unknown: it may or may not have happened. Do not retry it unasked. "
+    CallState.PENDING: "Waiting for approval as request {number}. It has not happened.",
+    CallState.JOINED: "Waiting for approval as request {number}. It has not happened.",
+    CallState.APPROVED: "Approved, and about to run.",
+    CallState.STARTED: "Running now.",
+    CallState.RUNNING: "Running now.",
+    CallState.DONE: "{result}",
+    CallState.INVALID: "Error, nothing was run. {result}",
+    CallState.FAILED: "Error: {result}",
+    CallState.UNKNOWN: "Outcome unknown: it may or may not have happened. Do not retry it unasked. "
     "{result}",
-    State.DENIED: "Denied: it did not happen. Do not retry it unasked. {result}",
-    State.EXPIRED: "Expired without a decision: it did not happen.",
-    State.WITHDRAWN: "Withdrawn: it did not happen. {result}",
+    CallState.DENIED: "Denied: it did not happen. Do not retry it unasked. {result}",
+    CallState.EXPIRED: "Expired without a decision: it did not happen.",
+    CallState.WITHDRAWN: "Withdrawn: it did not happen. {result}",
 }
 
 Messages = list[User | Assistant]
@@ -60,19 +62,19 @@ def build(
     if clip and tokens(present) > budget:
         present = _clipped(present, budget)
     room, kept = budget - tokens(memory) - tokens(present), [present]
-    retried = {later.about for later in view.history if later.kind == Kind.RETRY}
+    retried = {later.about for later in view.history if later.kind == TurnKind.RETRY}
     for past in reversed(earlier):
         had, room = room, room - weight(past)
         if room >= 0 or past.id == turn.about or past is earlier[-1]:
-            again = past.id in retried or (past.kind == Kind.RETRY and past.about == turn.about)
+            again = past.id in retried or (past.kind == TurnKind.RETRY and past.about == turn.about)
             messages = _messages(view, past, visible, without_answer=again)
             # A follow-up needs the turn before it, even if not all of its results fit.
             messages = messages if room >= 0 else _clipped(messages, had // 2)
             if room >= 0 or past.id == turn.about or tokens(messages) <= had:
                 kept.append(messages)
     own = f"This chat's instructions: {conversation.persona}" if conversation.persona else ""
-    system = [persona, GROUND_RULES, IN_GROUP if conversation.address.is_group else "", own]
-    must_call = turn.tool_choice if not turn.steps else None
+    system = [persona, GROUND_RULES, IN_GROUP if conversation.chat.is_group else "", own]
+    must_call = turn.must_call if not turn.steps else None
     return Prompt(
         "\n\n".join(filter(None, system)),
         [message for messages in [memory, *reversed(kept)] for message in messages],
@@ -82,11 +84,6 @@ def build(
     )
 
 
-def quoted(source: str, text: str) -> str:
-    """Somebody else's words, marked so that no line of them can pass for ours or the speaker's."""
-    return "\n".join([f"({source}:)", *(f"> {line}" for line in text.splitlines())])
-
-
 def tokens(messages: Sequence[User | Assistant]) -> int:
     """An estimate that errs on the high side in any script: three bytes to a token."""
     return sum(map(_size, messages)) // 3
@@ -94,7 +91,7 @@ def tokens(messages: Sequence[User | Assistant]) -> int:
 
 def weight(turn: Turn) -> int:
     """The same estimate for a turn."""
-    said = f"{turn.speaker}{turn.context}{turn.text}".encode()
+    said = f"{wording.context(turn)}{wording.said(turn)}".encode()
     return (50 + len(said) + sum(map(_size, turn.steps))) // 3
 
 
@@ -106,7 +103,7 @@ def _size(said: User | Assistant | Step) -> int:
 
 def _listed(view: TurnView, tools: Sequence[Tool], must_call: str | None) -> list[Tool]:
     # Some servers ignore a forced choice, but they cannot call a tool that is not listed.
-    if must_call or view.turn.tool_choice == "":
+    if must_call or view.turn.no_tools:
         return [tool for tool in tools if tool.name == must_call]
     has_files = view.due.conversation.has_files
     return finder.listed([tool for tool in tools if has_files or not tool.with_files], view.history)
@@ -123,15 +120,16 @@ def _memory(conversation: Conversation) -> Messages:
 def _messages(
     view: TurnView, turn: Turn, visible: Container[str] | None = None, without_answer: bool = False
 ) -> Messages:
-    text = quoted(f"{turn.speaker} says", turn.text) if turn.speaker else turn.text
-    notes = [
-        f"(Use the tool {turn.tool_choice}.)" if turn.tool_choice else "",
-        "(Answer this again. Do not redo what was done.)" if turn.kind == Kind.RETRY else "",
+    lines = [
+        wording.context(turn),
+        wording.said(turn),
+        f"(Use the tool {turn.must_call}.)" if turn.must_call else "",
+        "(Answer this again. Do not redo what was done.)" if turn.kind == TurnKind.RETRY else "",
         # Each turn carries its own time, so the clock comes last and earlier bytes never change.
         f"(Sent {_moment(turn.at, turn.zone)})",
     ]
     pictures = [view.pictures[name] for name in turn.pictures or () if name in view.pictures]
-    messages: Messages = [User("\n".join(filter(None, [turn.context, text, *notes])), pictures)]
+    messages: Messages = [User("\n".join(filter(None, lines)), pictures)]
     withholding = False
     for step in turn.steps:
         hidden = [call for call in step.calls if visible is not None and call.tool not in visible]
@@ -140,7 +138,11 @@ def _messages(
             calls = [_past(call, call in hidden) for call in step.calls]
             # The model's reasoning may repeat what is withheld.
             messages.append(Assistant(step.text, calls, None if withholding else step.echo))
-    return [*messages, Assistant("(Stopped by the user.)")] if turn.state == "stopped" else messages
+    return (
+        [*messages, Assistant("(Stopped by the user.)")]
+        if turn.state == TurnState.STOPPED
+        else messages
+    )
 
 
 def _clipped(messages: Messages, budget: int) -> Messages:
@@ -158,7 +160,7 @@ def _clipped(messages: Messages, budget: int) -> Messages:
 
 
 def _past(call: Call, withheld: bool) -> PastCall:
-    state = STATES[State(call.state)].format(number=call.request_id, result=call.result).strip()
+    state = STATES[call.state].format(number=call.request_id, result=call.result).strip()
     result = WITHHELD if withheld else state or "(empty)"
     return PastCall(call.id, call.wire_id, call.tool, call.arguments, result)
 

@@ -1,8 +1,8 @@
 """Sorts the calls that the model proposes: invalid, refused, free to run, or in need of a yes."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import storage.cards
 from bot.agent.preparing import Prepared
@@ -10,12 +10,12 @@ from bot.agent.turn_view import TurnView
 from bot.approval import fingerprints, guard, outcomes, showing
 from bot.approval.policy import NEVER, Policy, Verdict, asking
 from bot.approval.roles import role_of
-from bot.chat.messages import tell
-from storage import Db, audit, calls, files, people, requests
-from storage.calls import Call, State
-from storage.conversations import Address
-from storage.people import Role
+from bot.chat.outgoing import tell
+from storage import Db, audit, calls, chats, files, people, requests
+from storage.calls import Call
+from storage.ids import Place, RequestId, StepId
 from storage.requests import Request
+from storage.values import CallState, Decide, Role
 from tools import Tool
 from tools.interface import Arguments
 from tools.support.i18n import _
@@ -28,17 +28,22 @@ class Proposals:
     policy: Policy
     lifetime: float  # Of a request, in seconds.
 
-    def consider(self, db: Db, view: TurnView, step_id: int, made: Sequence[Prepared]) -> None:
-        turn, address = view.due.turn, view.due.conversation.address
+    def consider(self, db: Db, view: TurnView, step_id: StepId, made: Sequence[Prepared]) -> None:
+        turn, chat = view.due.turn, view.due.conversation.chat
         revised = requests.get(db, turn.revises) if turn.revises else None
-        role = role_of(db, people.get(db, turn.requester), address)
+        role = role_of(db, people.get(db, turn.requester), chats.get(db, chat.id))
         asked = list(filter(None, map(_Step(self, db, view, step_id, role, revised).sort, made)))
-        also: list[Address] = []
-        if asked and revised and revised.call.state == State.PENDING:
+        also: list[Place] = []
+        if asked and revised and revised.call.state == CallState.PENDING:
             # An admin who asked for the change from elsewhere sees what came of it.
-            copies = (card.address for card in storage.cards.of_request(db, revised.id))
-            also = [copy for copy in copies if people.get(db, copy.chat).role == Role.ADMIN]
-            outcomes.close(db, revised, State.WITHDRAWN, detail="A revised request replaces it.")
+            copies = (card.place for card in storage.cards.of_request(db, revised.id))
+            readers = {copy: showing.reader_of(db, copy.chat) for copy in copies}
+            also = [
+                copy for copy, reader in readers.items() if reader and reader.role == Role.ADMIN
+            ]
+            outcomes.close(
+                db, revised, CallState.WITHDRAWN, detail="A revised request replaces it."
+            )
         for request in asked:
             showing.post(db, request, also)
 
@@ -48,28 +53,28 @@ class _Step:
     proposals: Proposals
     db: Db
     view: TurnView
-    id: int
+    id: StepId
     role: Role
     revised: Request | None
 
     def sort(self, new: Prepared) -> Request | None:
         db, due, tool = self.db, self.view.due, new.tool
         if fault := new.fault or self._missing_files(new):
-            self._add(new, State.INVALID, result=fault)
+            self._add(new, CallState.INVALID, result=fault)
             return None
         assert tool
         twins = calls.twins(db, due.conversation.id, due.turn.requester, tool.name, new.arguments)
         verdict = self._verdict(tool, new.arguments, twins)
         if verdict == NEVER:
-            refused = self._add(new, State.DENIED, result="A rule forbids this call.")
+            refused = self._add(new, CallState.DENIED, result="A rule forbids this call.")
             audit.add(db, "refused", refused)
         elif twin := next((twin for twin in twins if self._can_join(twin, tool)), None):
-            self._add(new, State.JOINED, request_id=twin.request_id)
+            self._add(new, CallState.JOINED, request_id=twin.request_id)
             if twin.step_id != self.id:
                 words = _("That is already request {number}.", number=twin.request_id)
-                tell(db, due.conversation.address, words)
-        elif verdict.decide == "none":
-            allowed = self._add(new, State.APPROVED)
+                tell(db, due.conversation.place, words)
+        elif verdict.decide == Decide.NONE:
+            allowed = self._add(new, CallState.APPROVED)
             if tool.acts:
                 audit.begin(db, "allowed", allowed, acts=True, detail="by a rule")
         else:
@@ -85,7 +90,7 @@ class _Step:
 
     def _verdict(self, tool: Tool, arguments: Arguments, twins: Sequence[Call]) -> Verdict:
         verdict = self.proposals.policy.judge(tool, self.role, arguments)
-        if verdict.decide != "none":
+        if verdict.decide != Decide.NONE:
             return verdict
         revision = self.revised and (self.revised.call.tool == tool.name or tool.acts)
         if revision or self._may_be_a_repeat(tool, twins):
@@ -101,33 +106,36 @@ class _Step:
         turn = self.view.turn
         recent = (past for past in self.view.history if past.id in (turn.id, turn.about))
         made = (c for past in recent for step in past.steps for c in step.calls)
-        return any(c.tool == tool.name and c.state == State.UNKNOWN for c in (*twins, *made))
+        return any(c.tool == tool.name and c.state == CallState.UNKNOWN for c in (*twins, *made))
 
     def _can_join(self, twin: Call, tool: Tool) -> bool:
-        if twin.request_id is None or twin.state == State.UNKNOWN:
+        if twin.request_id is None or twin.state == CallState.UNKNOWN:
             return False
         replaced = self.revised and self.revised.id == twin.request_id
         lapsed = not fingerprints.holds(twin.fingerprint, tool, twin.arguments)
-        return twin.state != State.PENDING or not (replaced or lapsed)
+        return twin.state != CallState.PENDING or not (replaced or lapsed)
 
     def _request(self, new: Prepared, tool: Tool, verdict: Verdict) -> Request | None:
-        if sum(len(field.value) for field in new.layout["fields"]) > LONGEST_CARD:
+        assert new.content
+        if sum(len(field.value) for field in new.content.fields) > LONGEST_CARD:
             result = f"It is too long to be approved: the limit is {LONGEST_CARD} characters."
-            self._add(new, State.INVALID, result=result)
+            self._add(new, CallState.INVALID, result=result)
             return None
         unfamiliar = guard.unfamiliar(self.db, self.view.due, tool, new.arguments)
         request = requests.add(
             self.db,
-            self._add(new, State.PENDING),
+            self._add(new, CallState.PENDING),
             decide=verdict.decide,
             needed=verdict.approvals,
-            layout=new.layout | {"unfamiliar": unfamiliar},
+            content=dataclasses.replace(new.content, unfamiliar=unfamiliar),
             expires_at=self.db.now + self.proposals.lifetime,
         )
         audit.begin(self.db, "requested", request.call, tool.acts)
         return request
 
-    def _add(self, new: Prepared, state: State, **more: Any) -> Call:
+    def _add(
+        self, new: Prepared, state: CallState, result: str = "", request_id: RequestId | None = None
+    ) -> Call:
         due = self.view.due
         return calls.add(
             self.db,
@@ -141,5 +149,6 @@ class _Step:
             fingerprint=new.fingerprint,
             arguments=new.arguments,
             state=state,
-            **more,
+            result=result,
+            request_id=request_id,
         )

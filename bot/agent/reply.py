@@ -3,7 +3,7 @@
 from bot.agent.turn_view import TurnView
 from bot.chat.messages import Message, Span
 from bot.model import Answer
-from storage.turns import Kind
+from storage.values import TurnKind
 from tools.support.i18n import _
 
 MOST_SOURCES = 8
@@ -24,7 +24,7 @@ def of(view: TurnView, answer: Answer) -> Message:
 
 def _sources(view: TurnView) -> list[tuple[str, ...]]:
     """The latest, since a page that was read says more than the search that found it."""
-    ids = (view.turn.id, view.turn.about if view.turn.kind == Kind.REPORT else None)
+    ids = (view.turn.id, view.turn.about if view.turn.kind == TurnKind.REPORT else None)
     calls = (
         c for turn in view.history if turn.id in ids for step in turn.steps for c in step.calls
     )

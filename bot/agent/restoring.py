@@ -1,10 +1,12 @@
 """Takes up a restored backup. Whatever waited in it may have happened since it was made."""
 
+import dataclasses
+
 import storage.cards
 from bot.agent import schedule
 from bot.approval import outcomes, showing
 from bot.approval.policy import Policy
-from bot.chat.messages import tell
+from bot.chat.outgoing import tell
 from storage import (
     Db,
     audit,
@@ -17,17 +19,18 @@ from storage import (
     requests,
     turns,
 )
-from storage.calls import State
+from storage.marks import Mark
 from storage.requests import Request
+from storage.values import CallState
 from tools import Result
 from tools.support import times
 from tools.support.i18n import _, speaking
 
 
 def take_up(db: Db, policy: Policy) -> None:
-    if (made_at := marks.get(db, marks.BACKUP)) is None:
+    if (made_at := marks.get(db, Mark.BACKUP)) is None:
         return
-    marks.clear(db, marks.BACKUP)
+    marks.clear(db, Mark.BACKUP)
     audit.add(db, "restored", None, detail=f"from a backup of {times.moment(made_at)}")
     outbox.doubt(db)
     _end_turns(db)
@@ -38,7 +41,7 @@ def take_up(db: Db, policy: Policy) -> None:
         if call.request_id is not None:
             storage.cards.disown(db, call.request_id)
         tool = policy.tools.get(call.tool)
-        state = State.UNKNOWN if tool is None or tool.acts else State.WITHDRAWN
+        state = CallState.UNKNOWN if tool is None or tool.acts else CallState.WITHDRAWN
         outcomes.finish(db, call, state, Result("Sayso was restored from a backup."), tool)
 
 
@@ -51,7 +54,7 @@ def _end_turns(db: Db) -> None:
                 "I was restored from a backup, made while I was at work here. If something is "
                 "still to be done, please ask again."
             )
-        tell(db, conversations.get(db, conversation_id).address, words)
+        tell(db, conversations.get(db, conversation_id).place, words)
 
 
 def _skip_tasks(db: Db) -> None:
@@ -64,14 +67,15 @@ def _skip_tasks(db: Db) -> None:
                 time=times.moment(task.due_at, task.zone),
                 text=task.text,
             )
-        tell(db, conversations.get(db, task.conversation_id).address, words)
+        tell(db, conversations.get(db, task.conversation_id).place, words)
 
 
 def _ask_afresh(db: Db, request: Request, made_at: float) -> None:
     """Its old cards may be receipts by now, and must stay so."""
     storage.cards.disown(db, request.id)
     requests.renew_token(db, request.id)
-    layout = request.layout | {"restored": made_at}
-    requests.change(db, request.id, layout=layout, approvers=[], decided_by=None)
+    requests.keep_approvers(db, request.id, [])
+    content = dataclasses.replace(request.content, restored=made_at)
+    requests.change(db, request.id, content=content, decided_by=None)
     if request.expires_at > db.now and (renewed := requests.get(db, request.id)):
         showing.post(db, renewed)

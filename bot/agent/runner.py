@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from bot import metrics
 from bot.agent.in_flight import InFlight
 from bot.agent.presence import Presence
-from bot.approval import fingerprints, outcomes
-from bot.approval.decisions import Approvals
+from bot.approval import decisions, fingerprints, outcomes
 from bot.approval.policy import NEVER, Policy
 from bot.approval.roles import role_of
 from storage import Db, NoRoom, Store, calls, conversations, marks, people, requests, turns
-from storage.calls import UNDER_WAY, Call, State
-from storage.conversations import Address
+from storage.calls import UNDER_WAY, Call
+from storage.conversations import Conversation
+from storage.ids import CallId
+from storage.marks import Mark
+from storage.values import CallState, Decide, TurnState
 from tools import Context, File, OutcomeUnknown, Requester, Result, Source, Tool, ToolError
 from tools.support.i18n import _, speaking
 from tools.support.redaction import redact, scrub
@@ -22,7 +24,7 @@ from tools.support.redaction import redact, scrub
 log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 20_000  # Characters.
-LARGEST_FILE = 50_000_000  # All that Telegram takes.
+LARGEST_FILE = 50_000_000  # Bytes.
 # A call that keeps being cut off may be what kills the process. A lookup is given up on sooner.
 MOST_RUNS, MOST_READS = 50, 5
 
@@ -32,7 +34,7 @@ class _Attempt:
     call: Call  # As its row now stands.
     tool: Tool
     context: Context
-    address: Address
+    conversation: Conversation
 
 
 @dataclass(frozen=True)
@@ -42,53 +44,59 @@ class Runner:
     presence: Presence
     in_flight: InFlight
 
-    async def run(self, call_id: int) -> None:
+    async def run(self, call_id: CallId) -> None:
         async with contextlib.AsyncExitStack() as held:
             await held.enter_async_context(self.in_flight.hold())
             if not (attempt := await self.store.write(self._start, call_id)):
                 return
-            if attempt.call.state == State.STARTED:
+            if attempt.call.state == CallState.STARTED:
                 await held.aclose()  # A stop need not wait for what can run again.
             tool = attempt.tool
             with speaking(attempt.context.requester.language):
                 status = _(tool.status) or _("Running {tool}…", tool=tool.name)
-                with self.presence.working(attempt.address, status), metrics.timed("tool"):
+                with self.presence.working(attempt.conversation, status), metrics.timed("tool"):
                     state, result = await self._attempt(attempt, held)
             await self._record(attempt, state, result)
 
-    def _start(self, db: Db, call_id: int) -> _Attempt | None:
+    def _start(self, db: Db, call_id: CallId) -> _Attempt | None:
         """The state is on disk before the tool starts, so finding it here means an interruption."""
         call = calls.get(db, call_id)
         if call is None or call.state not in UNDER_WAY:
             return None
-        address = conversations.get(db, call.conversation_id).address
-        if address.platform != self.presence.platform:
+        conversation = conversations.get(db, call.conversation_id)
+        if conversation.chat.platform not in db.platforms:
             return None
         tool = self.policy.tools.get(call.tool)
         absence = None if tool else self.policy.toolbox.awaits(call.plugin)
         if absence and _can_wait(db, call, absence):
             return None  # The clock brings it up again.
-        if call.state == State.RUNNING and (tool is None or tool.acts):
-            outcomes.finish(db, call, State.UNKNOWN, Result("Sayso stopped while it ran."), tool)
+        if call.state == CallState.RUNNING and (tool is None or tool.acts):
+            outcomes.finish(
+                db, call, CallState.UNKNOWN, Result("Sayso stopped while it ran."), tool
+            )
         elif absence:
-            outcomes.finish(db, call, State.FAILED, Result("Its plugin is not reachable."), tool)
+            outcomes.finish(
+                db, call, CallState.FAILED, Result("Its plugin is not reachable."), tool
+            )
         elif tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
-            outcomes.finish(db, call, State.WITHDRAWN, Result("The tool has changed."), tool)
+            outcomes.finish(db, call, CallState.WITHDRAWN, Result("The tool has changed."), tool)
         elif call.runs >= (MOST_READS if tool.read_only else MOST_RUNS):
-            outcomes.finish(db, call, State.FAILED, Result("It was interrupted too often."), tool)
+            outcomes.finish(
+                db, call, CallState.FAILED, Result("It was interrupted too often."), tool
+            )
         elif not (tool.acts and self._follows_another(db, call)) and self._may_run(db, call, tool):
             at_once = tool.acts and not tool.marks_point_of_no_return
-            state = State.RUNNING if at_once else State.STARTED
+            state = CallState.RUNNING if at_once else CallState.STARTED
             started, person = (
                 calls.move(db, call, state, runs=call.runs + 1),
                 people.get(db, call.requester),
             )
             requester = Requester(
-                person.id, person.name, role_of(db, person, address), person.language
+                person.id, person.name, role_of(db, person, conversation.chat), person.language
             )
             asked_at = turns.get(db, call.turn_id).at
             context = Context(requester, call.conversation_id, self.store, asked_at)
-            return _Attempt(started, tool, context, address) if started else None
+            return _Attempt(started, tool, context, conversation) if started else None
         return None
 
     def _follows_another(self, db: Db, call: Call) -> bool:
@@ -99,37 +107,39 @@ class Runner:
 
     def _may_run(self, db: Db, call: Call, tool: Tool) -> bool:
         """Judges a call by the present rights and rules. If they stop it, records that."""
-        address = conversations.get(db, call.conversation_id).address
-        role = role_of(db, people.get(db, call.requester), address)
+        chat = conversations.get(db, call.conversation_id).chat
+        role = role_of(db, people.get(db, call.requester), chat)
         verdict = self.policy.judge(tool, role, call.arguments)
-        if tool.acts and marks.get(db, marks.PAUSED):
+        if tool.acts and marks.get(db, Mark.PAUSED):
             objection = "An admin has paused Sayso."
         elif verdict == NEVER:
             objection = "The requester may no longer do this."
         elif request := call.request_id and requests.get(db, call.request_id):
-            return not Approvals(self.policy).reopen_if_short(db, request, verdict)
-        elif verdict.decide != "none":
+            return not decisions.reopen_if_short(db, request, verdict)
+        elif verdict.decide != Decide.NONE:
             objection = "It needs a yes now. Call it again if it is still wanted."
-        elif tool.acts and turns.get(db, call.turn_id).state == "stopped":
+        elif tool.acts and turns.get(db, call.turn_id).state == TurnState.STOPPED:
             objection = "The user stopped the turn."
         else:
             return True
-        outcomes.finish(db, call, State.WITHDRAWN, Result(objection), tool)
+        outcomes.finish(db, call, CallState.WITHDRAWN, Result(objection), tool)
         return False
 
     def _pass_point_of_no_return(self, db: Db, call: Call, tool: Tool) -> Call | None:
         ours = calls.get(db, call.id) == call  # Another process may have taken it over.
         return (
-            calls.move(db, call, State.RUNNING) if ours and self._may_run(db, call, tool) else None
+            calls.move(db, call, CallState.RUNNING)
+            if ours and self._may_run(db, call, tool)
+            else None
         )
 
     async def _attempt(
         self, attempt: _Attempt, held: contextlib.AsyncExitStack
-    ) -> tuple[State, Result]:
+    ) -> tuple[CallState, Result]:
         tool, limit = attempt.tool, asyncio.timeout(attempt.tool.timeout)
 
         async def point_of_no_return() -> None:
-            if not tool.acts or attempt.call.state == State.RUNNING:
+            if not tool.acts or attempt.call.state == CallState.RUNNING:
                 return
             await held.enter_async_context(self.in_flight.hold())
             limit.reschedule(None)  # The tool must hear of the commit, however long it takes.
@@ -142,9 +152,9 @@ class Runner:
         attempt.context.on_point_of_no_return = point_of_no_return
         try:
             async with limit:
-                return State.DONE, _fit(await tool.run(attempt.context, attempt.call.arguments))
+                return CallState.DONE, _fit(await tool.run(attempt.context, attempt.call.arguments))
         except ToolError as error:
-            return State.FAILED, _fit(Result(redact(str(error))))
+            return CallState.FAILED, _fit(Result(redact(str(error))))
         except OutcomeUnknown as error:
             said = str(error)
         except TimeoutError:
@@ -154,10 +164,10 @@ class Runner:
                 raise  # Sayso is stopping. Any other cancellation is the tool's own.
             log.exception("The tool %s failed.", tool.name)
             said = f"{tool.name} raised {type(error).__name__}: {error}"
-        in_doubt = attempt.call.state == State.RUNNING
-        return State.UNKNOWN if in_doubt else State.FAILED, _fit(Result(redact(said)))
+        in_doubt = attempt.call.state == CallState.RUNNING
+        return CallState.UNKNOWN if in_doubt else CallState.FAILED, _fit(Result(redact(said)))
 
-    async def _record(self, attempt: _Attempt, state: State, result: Result) -> None:
+    async def _record(self, attempt: _Attempt, state: CallState, result: Result) -> None:
         """A result that cannot be stored is left out, so that the call still ends."""
         call, tool = attempt.call, attempt.tool
         try:
@@ -165,7 +175,7 @@ class Runner:
         except Exception as error:
             log.exception("The result of %s cannot be stored.", tool.name)
             why = "the disk is full" if isinstance(error, NoRoom) else type(error).__name__
-            state = state if tool.acts and not result.commit else State.FAILED
+            state = state if tool.acts and not result.commit else CallState.FAILED
             bare = Result(f"Its result could not be stored ({why}).")
             await self.store.write(outcomes.finish, call, state, bare, tool)
 
@@ -175,7 +185,7 @@ def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
     request = requests.get(db, call.request_id) if call.request_id else None
     if request is None:
         return plugin_state == "starting"
-    return call.state != State.RUNNING and db.now < request.expires_at
+    return call.state != CallState.RUNNING and db.now < request.expires_at
 
 
 def _fit(result: Result) -> Result:

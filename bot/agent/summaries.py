@@ -7,14 +7,16 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.agent import prompt
+from bot.agent import prompt, wording
 from bot.agent.asker import Asker
 from bot.agent.budgets import Budgets
 from bot.agent.turn_view import TurnView
 from bot.model import Answer, Model, ModelError, Prompt, User
 from storage import Db, Store, conversations, outbox, turns, usage
 from storage.conversations import Conversation
+from storage.ids import ConversationId, PersonId
 from storage.turns import Turn
+from storage.values import TurnState
 from tools.support import times
 
 log = logging.getLogger(__name__)
@@ -45,7 +47,7 @@ class Summaries:
             view.history, self.asker.budget(view.due.conversation)
         )
 
-    async def make(self, conversation_id: int) -> None:
+    async def make(self, conversation_id: ConversationId) -> None:
         for _look in range(MOST_LOOKS):
             if (found := await self.store.read(_once_delivered, conversation_id)) is not None:
                 break
@@ -68,15 +70,15 @@ class Summaries:
 
 
 def _once_delivered(
-    db: Db, conversation_id: int
+    db: Db, conversation_id: ConversationId
 ) -> tuple[Conversation, list[Turn]] | tuple[()] | None:
     """None while the reply is still in the outbox; empty if the conversation was erased."""
     if not (conversation := conversations.if_any(db, conversation_id)):
         return ()
-    if outbox.waiting(db, conversation.platform, conversation.chat):
+    if outbox.waiting(db, conversation.chat.id):
         return None
     return conversation, list(
-        itertools.takewhile(lambda t: t.state != "open", turns.history(db, conversation))
+        itertools.takewhile(lambda t: t.state != TurnState.OPEN, turns.history(db, conversation))
     )
 
 
@@ -98,16 +100,16 @@ def _older(history: Sequence[Turn], budget: int) -> Sequence[Turn]:
 
 def _told(turn: Turn) -> str:
     """Without tool results, which a guest who reads the summary might have no right to."""
-    said = f"{turn.context[:300]} {turn.text[:LONGEST]}".strip()
-    lines = [f"{times.moment(turn.at)} {turn.speaker or 'User'}: {said}"]
+    said = f"{wording.context(turn)[:300]} {turn.text[:LONGEST]}".strip()
+    lines = [f"{times.moment(turn.at)} {wording.speaker(turn) or 'User'}: {said}"]
     for step in turn.steps:
         lines += [f"Assistant: {step.text[:LONGEST]}"] if step.text else []
         lines += [f"Assistant called {call.tool}: {call.state}" for call in step.calls]
     return "\n".join(lines)
 
 
-def _record(db: Db, before: Conversation, last: Turn, payer: int, answer: Answer) -> None:
+def _record(db: Db, before: Conversation, last: Turn, payer: PersonId, answer: Answer) -> None:
     usage.add(db, payer, answer.model, **dataclasses.asdict(answer.usage))
-    view = conversations.if_any(db, before.id)
-    if answer.text and not answer.cut_short and view and view.floor == before.floor:
-        conversations.change(db, view.id, summary=answer.text[:LONGEST], summary_upto=last.id)
+    after = conversations.if_any(db, before.id)
+    if answer.text and not answer.cut_short and after and after.floor == before.floor:
+        conversations.change(db, after.id, summary=answer.text[:LONGEST], summary_upto=last.id)

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from typing import Any
 
+from storage import values
+from storage.values import CardContent
 from tools import Field, Tool
 from tools.interface import Arguments
 
@@ -18,7 +20,7 @@ BLANKS = re.compile(
 )
 
 
-def lay_out(tool: Tool, arguments: Arguments) -> dict[str, Any]:
+def lay_out(tool: Tool, arguments: Arguments) -> CardContent:
     """The tool's own layout, then every argument that the layout does not show in full."""
     fields: list[Field] = []
     try:
@@ -31,7 +33,7 @@ def lay_out(tool: Tool, arguments: Arguments) -> dict[str, Any]:
         if not tool.card or not _take_from(shown, value):
             text = _written(value)
             fields.append(Field(name, text, block="\n" in text or len(text) > 200))
-    return {"title": tool.title, "fields": fields}
+    return CardContent(tool.title, [values.Field(*field) for field in fields], [])
 
 
 def _written(value: Any) -> str:

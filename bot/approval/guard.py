@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote_plus
 
-from storage import Db, turns
-from storage.calls import State
+from storage import Db, searching
 from storage.turns import NextTurn, Turn
+from storage.values import CallState
 from tools import Tool, ToolError
 from tools.builtin.web import fetch
 from tools.interface import Arguments
@@ -22,7 +22,7 @@ def needs_a_yes(
 ) -> bool:
     """For a call that would otherwise run at once."""
     if tool.plants:
-        return turns.any_untrusted(db, due.conversation, due.turn)
+        return searching.any_untrusted(db, due.conversation, due.turn)
     urls = tool.destinations_of(arguments) if tool.fetches else []
     return not all(_was_found(url, history) or _was_typed(db, due, url, False) for url in urls)
 
@@ -41,7 +41,7 @@ def _was_typed(db: Db, due: NextTurn, place: str, only_trusted: bool) -> bool:
         default="",
     )
     return any(
-        _holds(text, place) for text in turns.typed(db, due.conversation.id, clue, only_trusted)
+        _holds(text, place) for text in searching.typed(db, due.conversation.id, clue, only_trusted)
     )
 
 
@@ -68,13 +68,13 @@ def _was_found(url: str, history: Sequence[Turn]) -> bool:
         return True  # It cannot be fetched at all.
     written = False
     for turn in history:
-        if not written and key in _urls(turn.context):
+        if not written and any(key in _urls(passage.text) for passage in turn.passages):
             return True
         for step in turn.steps:
             words = json.dumps([step.text, *(c.arguments for c in step.calls)], ensure_ascii=False)
             written = written or unquote_plus(key).lower() in unquote_plus(words).lower()
             for call in step.calls:
-                agreed = call.request_id is not None and call.state == State.DONE
+                agreed = call.request_id is not None and call.state == CallState.DONE
                 if (agreed or not written) and key in map(_key, call.links or ()):
                     return True
     return False

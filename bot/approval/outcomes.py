@@ -3,38 +3,39 @@
 import storage.cards
 from bot.approval import showing
 from bot.chat import keeping
-from bot.chat.messages import Message, Span, send_file, tell
+from bot.chat.messages import Message, Span
+from bot.chat.outgoing import send_file, tell
 from storage import Db, Lane, audit, calls, conversations, people, requests, turns
-from storage.calls import UNDER_WAY, Call, State
+from storage.calls import UNDER_WAY, Call
 from storage.people import Person
 from storage.requests import Request
-from storage.turns import Kind
+from storage.values import CallState, Passage, PassageKind, TurnKind, TurnState
 from tools import File, Result, Tool, ToolError
 from tools.support.i18n import _, speaking
 
 
 def close(
-    db: Db, request: Request, state: State, by: Person | None = None, detail: str = ""
+    db: Db, request: Request, state: CallState, by: Person | None = None, detail: str = ""
 ) -> None:
     """Settle a pending request without running it."""
     if call := calls.move(db, request.call, state, result=detail):
-        requests.change(db, request.id, decided_by=by and by.label, decided_at=db.now)
+        requests.change(db, request.id, decided_by=by.label if by else None, decided_at=db.now)
         audit.settle(db, call, by, detail)
         showing.refresh(db, request.id)
-        if state == State.DENIED:
+        if state == CallState.DENIED:
             _report(db, call)
 
 
 def expire(db: Db) -> None:
     for request in requests.overdue(db):
-        close(db, request, State.EXPIRED)
+        close(db, request, CallState.EXPIRED)
 
 
-def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | None) -> None:
+def finish(db: Db, started: Call, state: CallState, result: Result, tool: Tool | None) -> None:
     """Record how a call ran, together with all that comes of it."""
     if calls.get(db, started.id) != started:
         return  # Another process took it for interrupted, or the conversation was erased.
-    address = conversations.get(db, started.conversation_id).address
+    place = conversations.get(db, started.conversation_id).place
     requester = people.get(db, started.requester)
     language = requester.language
     if result.commit:
@@ -42,11 +43,11 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
             with speaking(language):
                 result = result.commit(db)
         except ToolError as error:  # Raised before it has written anything.
-            state, result = State.FAILED, Result(str(error))
+            state, result = CallState.FAILED, Result(str(error))
     with speaking(language):
         lines = [result.text, *(_hand_over(db, started, requester, file) for file in result.files)]
-    found = {"sources": result.sources or None, "links": result.links or None}
-    call = calls.move(db, started, state, result="\n".join(filter(None, lines)), **found)
+    text, sources, links = "\n".join(filter(None, lines)), result.sources, result.links
+    call = calls.move(db, started, state, result=text, sources=sources or None, links=links or None)
     assert call
     if tool and tool.untrusted:
         turns.mark_untrusted(db, call.turn_id)
@@ -58,43 +59,47 @@ def finish(db: Db, started: Call, state: State, result: Result, tool: Tool | Non
     if call.request_id is not None:
         showing.refresh(db, call.request_id)
     with speaking(language):
-        if state == State.UNKNOWN:  # An edit makes no sound, and this must not be missed.
+        if state == CallState.UNKNOWN:  # An edit makes no sound, and this must not be missed.
             words = _(
                 "The outcome of {tool} is unknown: it may or may not have happened. I will not "
                 "try it again by myself.",
                 tool=call.tool,
             )
-            tell(db, address, words)
-        elif acts and call.request_id is None and turns.get(db, call.turn_id).state == "stopped":
-            tell(db, address, f"{call.tool}: {_(showing.OUTCOMES[state])}")  # No answer will tell.
+            tell(db, place, words)
+        elif (
+            acts
+            and call.request_id is None
+            and turns.get(db, call.turn_id).state == TurnState.STOPPED
+        ):
+            tell(db, place, f"{call.tool}: {_(showing.OUTCOMES[state])}")  # No answer will tell.
     if result.receipt or result.display:
-        storage.cards.bury(db, address)
+        storage.cards.bury(db, place)
     if result.receipt:
-        tell(db, address, result.receipt)
+        tell(db, place, result.receipt)
     if result.display:
-        tell(db, address, Message([Span(result.display, "pre")]))
+        tell(db, place, Message([Span(result.display, "pre")]))
     if call.request_id is None:
         db.wake(Lane.TURNS, call.conversation_id)
-    elif state != State.WITHDRAWN:
+    elif state != CallState.WITHDRAWN:
         _report(db, call)
 
 
 def _hand_over(db: Db, call: Call, requester: Person, file: File) -> str:
     """Send a tool's file to the chat, and keep it if there is room. Returns words for the model."""
-    address = conversations.get(db, call.conversation_id).address
+    place = conversations.get(db, call.conversation_id).place
     try:
         file = File(keeping.keep(db, call.conversation_id, requester, file), file.content)
     except ToolError as error:
-        send_file(db, address, file)
-        tell(db, address, _("I have not kept {name}. {reason}", name=file.name, reason=error))
+        send_file(db, place, file)
+        tell(db, place, _("I have not kept {name}. {reason}", name=file.name, reason=error))
         return f"The file {file.name} was sent to the chat, but is not kept for later use."
-    send_file(db, address, file)
+    send_file(db, place, file)
     return f"The file {file.name} was sent to the chat."
 
 
 def _start_next(db: Db, call: Call) -> None:
     """The calls of one answer act in turn."""
-    waiting = (c for c in calls.of_steps(db, [call.step_id]) if c.state == State.APPROVED)
+    waiting = (c for c in calls.of_steps(db, [call.step_id]) if c.state == CallState.APPROVED)
     if following := next(waiting, None):
         db.wake(Lane.CALL, following.id)
 
@@ -107,14 +112,16 @@ def _report(db: Db, call: Call) -> None:
     if call.turn_id < conversations.get(db, call.conversation_id).since:
         return
     asked = turns.get(db, call.turn_id)
-    states = ", ".join(f"request {s.id} ({s.call.tool}) is {s.call.state}" for s in siblings)
-    note = f"(Note from Sayso: {states}. The result is above. Tell the user the outcome.)"
+    outcomes = [
+        Passage(PassageKind.OUTCOME, f"{s.id} {s.call.state}", s.call.tool) for s in siblings
+    ]
     turns.add(
         db,
         call.conversation_id,
-        Kind.REPORT,
+        TurnKind.REPORT,
         call.requester,
-        note,
+        "",
+        outcomes,
         about=call.turn_id,
         zone=asked.zone,
         unattended=asked.unattended,

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot.approval.roles import ADMITTED
-from bot.approval.rules import Decide, Rule, places
-from storage.people import Role
+from bot.approval.rules import Rule, places
+from storage.values import Decide, Role
 from tools import Tool
 from tools.interface import Arguments
 from tools.plugins.finder import MOST_LISTED, finder
@@ -20,13 +20,12 @@ class Verdict:
     by_rule: bool = field(default=False, compare=False)
 
 
-NEVER = Verdict("never")
-BY_STRICTNESS = ("none", "requester", "admin", "never")
+NEVER = Verdict(Decide.NEVER)
 
 
 def asking(role: Role) -> Verdict:
     """Whose yes a call needs when no rule says."""
-    return Verdict("admin" if role == Role.GUEST else "requester")
+    return Verdict(Decide.ADMIN if role == Role.GUEST else Decide.REQUESTER)
 
 
 class Policy:
@@ -60,8 +59,8 @@ class Policy:
             _verdict(tool, role, [rule for rule in named if rule.covers(place)])
             for place in each or [None]
         ]
-        decide = max((verdict.decide for verdict in verdicts), key=BY_STRICTNESS.index)
-        if decide == "never":
+        decide = max((verdict.decide for verdict in verdicts), key=list(Decide).index)
+        if decide == Decide.NEVER:
             return NEVER
         return Verdict(decide, max(v.approvals for v in verdicts), all(v.by_rule for v in verdicts))
 
@@ -95,10 +94,12 @@ def _verdict(tool: Tool, role: Role, matching: Sequence[Rule]) -> Verdict:
     if role == Role.GUEST:
         if not tool.guests and not any(rule.guests for rule in matching):
             return NEVER
-        matching = [rule for rule in matching if rule.guests or rule.decide in ("admin", "never")]
+        matching = [
+            rule for rule in matching if rule.guests or rule.decide in (Decide.ADMIN, Decide.NEVER)
+        ]
     rule = matching[0] if matching else None
-    if tool.needs_admin and not (rule and rule.decide == "never"):
-        return Verdict("admin", rule.approvals if rule else 1)
+    if tool.needs_admin and not (rule and rule.decide == Decide.NEVER):
+        return Verdict(Decide.ADMIN, rule.approvals if rule else 1)
     if rule:
         return Verdict(rule.decide, rule.approvals, by_rule=True)
-    return asking(role) if tool.acts else Verdict("none")
+    return asking(role) if tool.acts else Verdict(Decide.NONE)

@@ -1,10 +1,10 @@
 """What a person is in a conversation."""
 
-import json
-
-from storage import Db, people
-from storage.conversations import Address
-from storage.people import Person, Role
+from storage import Db, chats
+from storage.chats import Chat
+from storage.people import Person
+from storage.turns import Details
+from storage.values import Role
 from tools.support.i18n import N_
 
 TRUSTED = (Role.ADMIN, Role.MEMBER)
@@ -18,18 +18,16 @@ NAMES = {
 }
 
 
-def role_of(db: Db, person: Person, address: Address) -> Role:
-    """In a group that is not allowed, everybody is a stranger."""
-    if person.role == Role.BLOCKED:
-        return Role.BLOCKED
-    if not address.is_group:
-        return Role(person.role or Role.STRANGER)
-    if people.get(db, address.chat).role != Role.MEMBER:
-        return Role.STRANGER
-    # Behind a negative id, a channel's or an anonymous admin's, there could be anybody.
-    return Role(person.role) if person.role and person.id >= 0 else Role.GUEST
+def role_of(db: Db, person: Person | None, chat: Chat) -> Role:
+    """In a group that is not allowed, everybody is a stranger. None is somebody never met."""
+    own = person.role if person else None
+    if person and person.speaks_for is not None:  # Anybody could be behind a chat's voice.
+        own = Role.BLOCKED if chats.get(db, person.speaks_for).role == Role.BLOCKED else None
+    if own == Role.BLOCKED or not chat.is_group:
+        return own or Role.STRANGER
+    return (own or Role.GUEST) if chat.role == Role.MEMBER else Role.STRANGER
 
 
-def speaker(person: Person, role: Role) -> str:
-    """How the model is told who spoke."""
-    return f"{json.dumps(person.name, ensure_ascii=False)}, id {person.id}, {role},"
+def spoken_by(person: Person, role: Role) -> Details:
+    """For a turn in which the model is told who spoke."""
+    return {"author": person.id, "speaker": person.name, "speaker_role": role}

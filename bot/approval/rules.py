@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import pydantic
 from pydantic import BeforeValidator, Field
 from yarl import URL
 
+from storage.values import Decide
 from tools import Tool
 from tools.interface import Arguments
-
-Decide = Literal["none", "requester", "admin", "never"]
 
 
 def _patterns(value: Any) -> Any:
@@ -32,7 +31,7 @@ class Rule(pydantic.BaseModel, extra="forbid", str_strip_whitespace=True, str_to
 
     @pydantic.model_validator(mode="after")
     def _sensible(self) -> "Rule":
-        if self.approvals > 1 and self.decide in ("none", "never"):
+        if self.approvals > 1 and self.decide in (Decide.NONE, Decide.NEVER):
             raise ValueError(f'approvals means nothing with decide = "{self.decide}"')
         for pattern in self.destinations or ():
             if "://" in pattern or pattern.startswith("@"):

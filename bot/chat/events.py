@@ -1,37 +1,61 @@
 """What reaches Sayso, in a form that any platform can give."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from storage.conversations import Address
+from storage.ids import External, MessageId, MessageRef
+from storage.values import Attachment, AttachmentKind, Passage, PassageKind
+
+__all__ = [
+    "Address",
+    "Attachment",
+    "AttachmentKind",
+    "Edited",
+    "Event",
+    "External",
+    "Garbled",
+    "Membership",
+    "MessageId",
+    "MessageRef",
+    "Moved",
+    "Passage",
+    "PassageKind",
+    "Pressed",
+    "Reachable",
+    "Said",
+    "Sender",
+]
+
+
+@dataclass(frozen=True)
+class Address:
+    """A chat, or one topic of it, as its platform knows it."""
+
+    chat: External
+    is_group: bool
+    topic: str = ""
 
 
 @dataclass(frozen=True)
 class Sender:
-    id: int
+    account: External
     name: str
     language: str = ""
-
-
-class Attachment(NamedTuple):
-    kind: str  # "file", "photo", the sender's own "voice", or somebody else's "recording".
-    handle: str  # What the platform downloads it by.
-    name: str
-    media_type: str
-    size: int
+    # A channel, or a group's anonymous admins: `account` is that chat's id, and anybody may be
+    # behind it.
+    is_chat: bool = False
 
 
 @dataclass(frozen=True)
 class Said:
     address: Address
     sender: Sender
-    message_id: int  # Grows within a chat.
+    message: MessageRef
     text: str  # The sender's own words; after a command, its arguments.
     command: str = ""
-    context: str = ""  # Other people's words that came with it: a quotation, a forwarded message.
+    passages: tuple[Passage, ...] = ()  # What came with the words: a quotation, a location.
     unreadable: bool = False  # It held something that Sayso cannot take in.
     addressed: bool = True  # In a group: a mention, a reply to Sayso, or a command.
-    answers: int | None = None  # The message of Sayso's that it replies to.
+    answers: MessageId | None = None  # The message of Sayso's that it replies to.
     regarding: Sender | None = None  # The person whose message it replies to.
     attachments: tuple[Attachment, ...] = ()
     chat_name: str = ""
@@ -48,7 +72,7 @@ class Edited:
 class Pressed:
     address: Address
     sender: Sender
-    message_id: int
+    message: MessageRef
     data: str  # The presser's app sends it, so it can be forged.
     # Whether the platform vouches that the message has such a button. None if it does not say.
     is_genuine: bool | None = None
@@ -56,8 +80,9 @@ class Pressed:
 
 @dataclass(frozen=True)
 class Reachable:
-    """A person blocked the bot, or stopped blocking it."""
+    """A person blocked Sayso in their private chat, or stopped blocking it."""
 
+    address: Address
     sender: Sender
     reachable: bool
 
@@ -73,9 +98,18 @@ class Membership:
 
 
 @dataclass(frozen=True)
-class Migrated:
-    old_chat: int
-    new_chat: int
+class Moved:
+    """A group has a new id."""
+
+    old: External
+    new: External
 
 
-Event = Said | Edited | Pressed | Reachable | Membership | Migrated
+@dataclass(frozen=True)
+class Garbled:
+    """Something came from this chat that the platform could not make sense of."""
+
+    address: Address
+
+
+Event = Said | Edited | Pressed | Reachable | Membership | Moved | Garbled

@@ -1,10 +1,10 @@
 """Keeps a file for a person, within their quota. No file is ever dropped to make room."""
 
-from typing import Any
-
-from bot.approval.roles import TRUSTED
 from storage import Db, NoRoom, files
+from storage.files import Reading
+from storage.ids import ConversationId
 from storage.people import Person
+from storage.values import Role
 from tools import File, ToolError
 from tools.support.i18n import N_, _
 
@@ -13,14 +13,22 @@ NO_ROOM = N_("My disk has no room for it. An admin must make some.")
 
 
 def quota_of(person: Person) -> int:
-    return QUOTA if person.role in TRUSTED and person.id >= 0 else GUEST_QUOTA
+    return QUOTA if person.role in (Role.ADMIN, Role.MEMBER) else GUEST_QUOTA
 
 
-def keep(db: Db, conversation_id: int, owner: Person, file: File, **reading: Any) -> str:
+def keep(
+    db: Db,
+    conversation_id: ConversationId,
+    owner: Person,
+    file: File,
+    reading: Reading | None = None,
+) -> str:
     """Returns the name that it got, or raises a `ToolError` that says why it is not kept."""
     quota = quota_of(owner)
     try:
-        return files.add(db, conversation_id, file.name, file.content, owner.id, quota, **reading)
+        return files.add(
+            db, conversation_id, file.name, file.content, owner.id, quota, reading or Reading()
+        )
     except NoRoom:
         raise ToolError(_(NO_ROOM)) from None
     except files.OverQuota:

@@ -41,7 +41,7 @@ class Styled(NamedTuple):
     marks: Sequence[Mark] = ()
 
     def marked(self, style: str, detail: str = "") -> "Styled":
-        # Telegram nests nothing in a link but emphasis, and no style in itself.
+        # Nothing but emphasis is nested in a link, and no style in itself.
         banned = {style, "code"} if style == "link" else {style}
         inner = [mark for mark in self.marks if mark.style not in banned]
         return Styled(

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
-from storage import Db, outbox
-from storage.conversations import Address
-from tools import File
+from storage.ids import MessageId, Place
 
 
 class Span(NamedTuple):
@@ -17,9 +16,32 @@ class Span(NamedTuple):
     url: str = ""
 
 
+class Verb(StrEnum):
+    """What a button does. Buttons outlive releases, so the values never change."""
+
+    APPROVE = "approve"
+    APPROVE_ALL = "all"
+    DENY = "deny"
+    EDIT = "edit"
+    ALLOW = "allow"
+    BLOCK = "block"
+    ERASE = "forget"
+    KEEP = "keep"
+    CANCEL_REMINDER = "cancel"
+
+
 class Button(NamedTuple):
     label: str
-    data: str
+    data: str  # What a press brings back: at most 64 bytes.
+    typed: str = ""  # The command that does the same, for a platform with no buttons.
+
+    @classmethod
+    def of(cls, label: str, verb: Verb, payload: object, typed: str = "") -> "Button":
+        return cls(label, f"{verb}:{payload}", typed)
+
+    @property
+    def verb(self) -> Verb:
+        return Verb(self.data.partition(":")[0])
 
 
 @dataclass(frozen=True)
@@ -30,12 +52,11 @@ class Message:
     buttons: Sequence[Sequence[Button]] = ()
     # Whether a /command in it may be sent with a tap. Only for words that are wholly our own.
     tappable: bool = False
-    reply_to: int | None = None
+    reply_to: MessageId | None = None
     is_answer: bool = False  # The model's words, which take the place of their preview.
     asks_reply: bool = False
     file_name: str = ""  # Its content is the outbox row's attachment.
-    # For a private answer: the group (chat, topic) to tell if the person cannot be written to.
-    asked_in: Sequence[int] = ()
+    asked_in: Place | None = None  # For a private answer: whom to tell if it cannot be delivered.
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value}
@@ -46,16 +67,6 @@ class Message:
             "spans": [Span(*span) for span in body.get("spans", ())],
             "footer": [Span(*span) for span in body.get("footer", ())],
             "buttons": [[Button(*button) for button in row] for row in body.get("buttons", ())],
+            "asked_in": Place(*body["asked_in"]) if "asked_in" in body else None,
         }
         return cls(**(body | typed))
-
-
-def tell(db: Db, address: Address, message: str | Message, **more: Any) -> None:
-    """Queue a message. It is sent if, and only if, the transaction commits."""
-    if isinstance(message, str):
-        message = Message([Span(message)])
-    outbox.add(db, address, message.to_json(), **more)
-
-
-def send_file(db: Db, address: Address, file: File, asked_in: Sequence[int] = ()) -> None:
-    tell(db, address, Message([], file_name=file.name, asked_in=asked_in), attachment=file.content)

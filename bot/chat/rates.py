@@ -1,21 +1,19 @@
-"""Telegram's limits on sending."""
+"""Keeps to a platform's limits on sending."""
 
 import asyncio
 import time
 from collections import deque
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
 
-Windows = list[tuple[int, float]]  # So many calls in so many seconds.
+from bot.chat.events import Address
 
-OVERALL: Windows = [(30, 1)]
-PRIVATE: Windows = [(3, 3)]
-GROUP: Windows = [(3, 3), (20, 60)]
-# Drafts and the indicator share 20 in 5 s and 40 in 30 s. A group's previews are real messages,
-# and leave room for its replies.
-DRAFTS: Windows = [(1, 0.9)]
-EDITS: Windows = [(1, 2.5), (12, 60)]
-INDICATOR: Windows = [(2, 1), (6, 30)]
-ALL_PREVIEWS: Windows = [(20, 1)]
-MEMORY = 60.0
+if TYPE_CHECKING:
+    from bot.chat.platform import Limits
+
+Windows = Sequence[tuple[int, float]]  # So many calls in so many seconds.
+
+MEMORY = 60.0  # Seconds after which an unused budget is forgotten.
 
 
 class Budget:
@@ -32,6 +30,7 @@ class Budget:
         return max([self.barred_until, *ends]) - time.monotonic()
 
     def book(self) -> float:
+        """Take the next free moment. Returns the seconds until then."""
         wait = max(0.0, self.wait())
         self._times.append(time.monotonic() + wait)
         return wait
@@ -41,48 +40,51 @@ class Budget:
 
 
 class Rates:
-    def __init__(self, enforced: bool = True) -> None:
-        self._enforced = enforced
-        self._budgets: dict[tuple[str, int], Budget] = {}
+    """One platform's budgets. Messages wait for theirs; previews are dropped instead."""
+
+    def __init__(self, limits: "Limits", enforced: bool = True) -> None:
+        self._limits, self._enforced = limits, enforced
+        self._budgets: dict[Hashable, Budget] = {}
+        self._all_messages = Budget(limits.all_messages if enforced else ())
+        self._all_previews = Budget(limits.all_previews)
         self._tidied = time.monotonic()
 
-    def of(self, chat: int) -> Budget:
-        return self._budget("messages", chat, GROUP if chat < 0 else PRIVATE)
+    def of(self, to: Address) -> Budget:
+        windows = self._limits.group_messages if to.is_group else self._limits.private_messages
+        return self._budget("messages", to, windows if self._enforced else ())
 
-    async def take(self, chat: int) -> None:
-        if wait := self.of(chat).book():
+    async def take(self, to: Address) -> None:
+        if wait := self.of(to).book():
             await asyncio.sleep(wait)
-        if wait := self._budget("messages", 0, OVERALL).book():
+        if wait := self._all_messages.book():
             await asyncio.sleep(wait)
 
-    def take_preview(self, chat: int) -> bool:
-        budgets = [
-            self._budget("previews", chat, EDITS if chat < 0 else DRAFTS),
-            self._budget("previews", 0, ALL_PREVIEWS),
-        ]
-        if chat < 0:
-            budgets += [self.of(chat), self._budget("messages", 0, OVERALL)]
-        return self._take_if_free(chat, budgets)
+    def take_draft(self, at: Address) -> bool:
+        drafts = self._budget("drafts", at, self._limits.drafts)
+        return self._take_if_free(at, drafts, self._all_previews)
 
-    def take_indicator(self, chat: int) -> bool:
-        return self._take_if_free(chat, [self._budget("indicator", chat, INDICATOR)])
+    def take_preview_edit(self, at: Address) -> bool:
+        edits = self._budget("edits", at, self._limits.preview_edits)
+        return self._take_if_free(at, edits, self._all_previews, self.of(at), self._all_messages)
 
-    def bar(self, chat: int, seconds: float) -> None:
-        self.of(chat).barred_until = time.monotonic() + seconds
+    def take_indicator(self, at: Address) -> bool:
+        return self._take_if_free(at, self._budget("indicators", at, self._limits.indicators))
 
-    def _take_if_free(self, chat: int, budgets: list[Budget]) -> bool:
-        if self.of(chat).barred_until > time.monotonic() or any(b.wait() > 0 for b in budgets):
+    def bar(self, to: Address, seconds: float) -> None:
+        self.of(to).barred_until = time.monotonic() + seconds
+
+    def _take_if_free(self, at: Address, *budgets: Budget) -> bool:
+        if self.of(at).barred_until > time.monotonic() or any(b.wait() > 0 for b in budgets):
             return False
         for budget in budgets:
             budget.book()
         return True
 
-    def _budget(self, kind: str, chat: int, windows: Windows) -> Budget:
-        if (kind, chat) not in self._budgets:
+    def _budget(self, kind: str, at: Address, windows: Windows) -> Budget:
+        key = kind, at.chat.id
+        if key not in self._budgets:
             if self._tidied < time.monotonic() - MEMORY:
                 self._budgets = {key: b for key, b in self._budgets.items() if not b.is_idle()}
                 self._tidied = time.monotonic()
-            self._budgets[kind, chat] = Budget(
-                windows if self._enforced or kind != "messages" else []
-            )
-        return self._budgets[kind, chat]
+            self._budgets[key] = Budget(windows)
+        return self._budgets[key]

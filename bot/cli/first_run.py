@@ -11,9 +11,10 @@ from rich.console import Console
 from rich.prompt import Prompt as Ask
 
 from bot import settings as configuration
+from bot.chat.platform import PlatformError
 from bot.model import ModelError, Prompt, User
-from bot.platforms.telegram import checks
-from bot.runtime.app import model_client
+from bot.runtime.models import model_client
+from bot.runtime.platforms import SETUP, configured
 from bot.settings import OPENAI_MODEL, OPENAI_URL, Settings, SettingsError
 from tools.support.http import Http
 from tools.support.redaction import redact
@@ -27,14 +28,14 @@ console = Console(markup=False, highlight=False, soft_wrap=True)
 def interview(settings: Settings, missing: list[str]) -> Settings:
     file = settings.home / ".env"
     console.print("Welcome to Sayso.", style="bold")
-    questions = [_ask_token] if "TELEGRAM_BOT_TOKEN" in missing else []
-    questions += [_ask_model] if missing != ["TELEGRAM_BOT_TOKEN"] else []
+    questions = [_ask_platform] if set(missing) & set(SETUP.questions) else []
+    questions += [_ask_model] if set(missing) - set(SETUP.questions) else []
     for question in questions:
         answers = None
         while answers is None:
             try:
                 answers = question()
-            except (SettingsError, ModelError) as error:
+            except (SettingsError, ModelError, PlatformError) as error:
                 console.print(f"That did not work. {redact(str(error))}", style="red")
         file.touch()
         file.chmod(0o600)
@@ -45,13 +46,11 @@ def interview(settings: Settings, missing: list[str]) -> Settings:
     return configuration.load()
 
 
-def _ask_token() -> dict[str, str]:
-    console.print(
-        "\nOpen https://t.me/BotFather, send /newbot, and copy the token that it gives you."
-    )
-    answers = {"TELEGRAM_BOT_TOKEN": _ask("Bot token (hidden)", password=True)}
-    me = _try(answers, lambda settings, http: checks.ask(settings, http, "getMe"))
-    console.print(f"✓ The bot is @{me['username']}.", style="green")
+def _ask_platform() -> dict[str, str]:
+    console.print(f"\n{SETUP.instructions}")
+    answers = {name: _ask(question, password=True) for name, question in SETUP.questions.items()}
+    name = _try(answers, lambda settings, http: configured(settings, http)[0].connect())
+    console.print(f"✓ The bot is {name}.", style="green")
     return answers
 
 
@@ -94,7 +93,7 @@ def _try(answers: dict[str, str], attempt: Callable[[Settings, Http], Awaitable[
     with _environment(answers), console.status("Trying it"):
         settings = configuration.load()
         if answers.get("OPENAI_API_KEY") == "":  # A key for one server must not go to another.
-            settings.openai_api_key = ""
+            settings.openai_api_key = configuration.NO_SECRET
         return asyncio.run(run(settings))
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
+    from bot.runtime.app import App
     from bot.settings import Settings
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -19,7 +20,7 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 @cli.callback(invoke_without_command=True)
 def sayso(context: typer.Context) -> None:
-    """A Telegram assistant that can act, and acts only on somebody's say-so."""
+    """A chat assistant that can act, and acts only on somebody's say-so."""
     if context.invoked_subcommand is None:
         run()
 
@@ -27,11 +28,11 @@ def sayso(context: typer.Context) -> None:
 @cli.command()
 def run() -> None:
     """Start the bot. This is what `sayso` alone does."""
-    settings = _settings(telegram=True)
-    from bot.runtime import process
+    settings = _settings(needs_platform=True)
+    from bot.runtime import platforms, process
     from bot.runtime.service import serve
 
-    process.serve(settings, "run", serve)
+    process.serve(settings, "run", platforms.configured, serve)
 
 
 @cli.command()
@@ -39,8 +40,8 @@ def worker(
     listen: Annotated[str, typer.Option(help="host:port for /healthz and /metrics.")] = "",
 ) -> None:
     """Add capacity to a bot whose store is on PostgreSQL."""
-    settings = _settings(telegram=True)
-    from bot.runtime import process
+    settings = _settings(needs_platform=True)
+    from bot.runtime import platforms, process
     from bot.runtime.service import serve
     from bot.settings import SettingsError
     from bot.settings.kinds import host_and_port
@@ -52,19 +53,27 @@ def worker(
         settings.listen = host_and_port(listen) if listen else None
     except ValueError as error:
         raise SettingsError(f"--listen {error}.") from None
-    process.serve(settings, "worker", lambda app: serve(app, only_work=True))
+    process.serve(settings, "worker", platforms.configured, lambda app: serve(app, only_work=True))
 
 
 @cli.command()
 def chat() -> None:
-    """Talk to the assistant here, as an admin. It needs no Telegram token."""
-    settings = _settings(telegram=False)
+    """Talk to the assistant here, as an admin. It needs no platform's token."""
+    settings = _settings(needs_platform=False)
     from bot import logs
-    from bot.platforms.terminal import Terminal
-    from bot.runtime import process
+    from bot.platforms.terminal import OPERATOR, Terminal
+    from bot.runtime import process, service
+    from storage import people
+    from storage.values import Role
 
     logs.configure("warning" if settings.log_level == "info" else settings.log_level)
-    process.serve(settings, "chat", lambda app: Terminal(app).serve())
+
+    async def serve(app: "App") -> None:
+        operator = await app.store.write(people.meet, OPERATOR)
+        await app.store.write(people.change, operator.id, role=Role.ADMIN)
+        await service.serve_alone(app)
+
+    process.serve(settings, "chat", lambda *_: [Terminal(settings.home)], serve)
 
 
 @cli.command()
@@ -155,14 +164,14 @@ def main() -> None:
         sys.exit(redact("".join(traceback.format_exception(error))))
 
 
-def _settings(telegram: bool) -> "Settings":
+def _settings(needs_platform: bool) -> "Settings":
     gc.disable()  # Imports make no garbage, and collecting meanwhile costs a tenth of the start.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is work to finish.
     from bot import logs
     from bot.settings import SettingsError, load
 
     settings = load()
-    if missing := settings.missing(telegram):
+    if missing := settings.missing(needs_platform):
         if not sys.stdin.isatty():
             raise SettingsError(
                 f"Not set: {', '.join(missing)}. Run sayso in a terminal to be asked, or put "

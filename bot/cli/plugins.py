@@ -18,7 +18,7 @@ from bot import logs
 from bot.approval.policy import Policy
 from bot.commands.talking import needs_of
 from bot.settings import Settings, SettingsError, load
-from storage.people import Role
+from storage.values import Role
 from tools.plugins import entries, python, toolbox
 from tools.plugins.openapi_document import Document
 from tools.plugins.plugin import Plugin
@@ -38,7 +38,7 @@ console = Console(markup=False, highlight=False)
 def list_() -> None:
     """Start each plugin, and show how it is."""
     box = _started(toolbox.discover(_settings().home))
-    table = Table("Plugin", "Kind", "State", "Tools", "Detail", box=None)
+    table = Table("Plugin", "TurnKind", "CallState", "Tools", "Detail", box=None)
     for plugin in box.plugins.values():
         table.add_row(
             plugin.name, plugin.kind, plugin.state, str(len(plugin.tools)), box.health(plugin)

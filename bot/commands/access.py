@@ -3,19 +3,24 @@
 import re
 from collections.abc import Callable
 
-from bot.approval import outcomes
-from bot.approval import showing as showing
+from bot.approval import outcomes, showing
 from bot.approval.roles import NAMES
-from bot.chat.messages import Span, tell
+from bot.chat.messages import Span, Verb
+from bot.chat.outgoing import tell
 from bot.commands import groups, strangers
-from bot.commands.context import CommandContext, Press, command, stale
-from storage import Db, Lane, audit, cards, people, requests
-from storage.calls import State
-from storage.conversations import TELEGRAM, Address
-from storage.people import PLACEHOLDERS, Person, Role
+from bot.commands.context import Buttons, CommandContext, Press, command, stale
+from storage import Db, Lane, audit, cards, chats, people, requests
+from storage.chats import Chat
+from storage.ids import PersonId, Place
+from storage.people import Person
+from storage.values import CallState, Role
 from tools.support.i18n import N_, _, speaking
 
-EVENTS = {Role.ADMIN: "promoted", Role.MEMBER: "admitted", Role.BLOCKED: "blocked"}
+EVENTS: dict[Role, audit.Event] = {
+    Role.ADMIN: "promoted",
+    Role.MEMBER: "admitted",
+    Role.BLOCKED: "blocked",
+}
 
 
 @command(N_("Let a person or a group in"), Role.ADMIN)
@@ -43,78 +48,93 @@ def demote(context: CommandContext) -> None:
 @command(N_("Who is in"), Role.ADMIN)
 def people_(context: CommandContext) -> None:
     sections: dict[str, list[str]] = {}
-    for person in sorted(people.with_roles(context.db), key=lambda p: (p.id < 0, p.role)):
-        role = Role(person.role or "")
-        heading = _("group") if person.id < 0 and role == Role.MEMBER else _(NAMES[role])
-        sections.setdefault(heading, []).append(f"{person.id} {person.name}".strip())
+    everyone: list[Person | Chat] = [*people.with_roles(context.db), *chats.groups(context.db)]
+    for one in sorted(everyone, key=lambda one: (isinstance(one, Chat), one.role or "")):
+        if one.role:
+            allowed = isinstance(one, Chat) and one.role == Role.MEMBER
+            heading = _("group") if allowed else _(NAMES[one.role])
+            sections.setdefault(heading, []).append(f"{one.handle} {one.name}".strip())
     spans = []
     for heading, entries in sections.items():
         spans += [Span(heading, "bold"), Span("\n" + "\n".join(entries) + "\n\n")]
     context.reply_privately(spans or _("Nobody is in yet."))
 
 
-def on_door_card(press: Press) -> str:
-    db, pressed = press.db, press.pressed
-    target = (
-        people.get(db, int(press.payload)) if re.fullmatch(r"\d{1,18}", press.payload) else None
-    )
+def on_stranger_card(press: Press) -> str:
     if press.person.role != Role.ADMIN:
         return _("An admin must decide.")
-    if not target or target.role or not cards.of_stranger(db, target.id):
+    if not re.fullmatch(r"\d{1,18}", press.payload):
         return stale()
-    return _give(
-        db, target, Role.MEMBER if pressed.data.startswith("allow") else Role.BLOCKED, press.person
-    )
+    target = people.get(press.db, PersonId(int(press.payload)))
+    if target.role or not cards.of_stranger(press.db, target.id):
+        return stale()
+    role = Role.MEMBER if press.verb == Verb.ALLOW else Role.BLOCKED
+    return _give(press.db, target, role, press.person)
 
 
-BUTTONS = dict.fromkeys(("allow", "block"), on_door_card)
+BUTTONS: Buttons = dict.fromkeys((Verb.ALLOW, Verb.BLOCK), on_stranger_card)
 
 
 def _change(context: CommandContext, new_role: Callable[[Role], Role]) -> None:
-    target_id = _target(context)
-    target = people.get(context.db, target_id or 0)
-    role = new_role(Role(target.role or Role.STRANGER))
-    if not target_id or target_id in PLACEHOLDERS or (target_id < 0 and role == Role.ADMIN):
+    target = _target(context)
+    role = new_role((target and target.role) or Role.STRANGER)
+    if not target or (isinstance(target, Chat) and role == Role.ADMIN):
         words = _("Give a person's numeric id, or reply to one of their messages: /{command} <id>")
         context.reply(words.format(command=context.said.command))
     elif role != Role.ADMIN and people.admins(context.db) == [target]:
         context.reply(_("The last admin cannot be removed. Promote another first."))
     else:
-        context.reply(_give(context.db, target, role, context.person))
+        words = _give(context.db, target, role, context.person)
+        if isinstance(target, Chat) and role == Role.MEMBER:
+            words = groups.welcome(context.services.platforms.get(target.platform))
+        context.reply(words)
 
 
-def _target(context: CommandContext) -> int | None:
+def _target(context: CommandContext) -> Person | Chat | None:
+    """The person or group that a command names, replies to, or is said in."""
     db, said = context.db, context.said
     if said.text:
-        typed = said.text.replace("−", "-").replace("–", "-")
-        return int(typed) if re.fullmatch(r"-?\d{1,18}", typed) else None
-    if said.answers and (card := cards.shown_as(db, said.address.chat, said.answers)):
-        return card.stranger
-    if other := said.regarding:
-        if other.id == said.address.chat < 0:
+        if not (named := context.services.identify(said.text)):
+            return None
+        return chats.meet(db, named.id) if named.is_group else people.meet(db, named.id)
+    if said.answers and (card := cards.shown_as(db, context.chat.id, said.answers)):
+        return None if card.stranger is None else people.get(db, card.stranger)
+    if (other := said.regarding) and not other.is_chat:
+        people.change(db, people.meet(db, other.account).id, name=other.name)
+        return people.find(db, other.account)
+    if other:
+        if other.account == said.address.chat:
             return None  # An anonymous admin, who speaks under the group's own id.
-        people.change(db, other.id, name=other.name)
-        return other.id
-    if said.address.is_group and not said.answers and said.command in ("allow", "block"):
-        people.change(db, said.address.chat, name=said.chat_name)
-        return said.address.chat
+        chats.change(db, chats.meet(db, other.account).id, name=other.name)
+        return chats.find(db, other.account)
+    if context.chat.is_group and not said.answers and said.command in ("allow", "block"):
+        chats.change(db, context.chat.id, name=said.chat_name)
+        return chats.get(db, context.chat.id)
     return None
 
 
-def _give(db: Db, target: Person, role: Role, by: Person) -> str:
-    people.change(db, target.id, role=None if role == Role.STRANGER else role)
+def _give(db: Db, target: Person | Chat, role: Role, by: Person) -> str:
     demoted = target.role == Role.ADMIN and role == Role.MEMBER
     event = "demoted" if demoted else EVENTS.get(role, "demoted")
-    audit.add(db, event, None, by, f"{target.id} {target.name}".strip())
-    if Role.ADMIN in (role, target.role):
-        db.wake(Lane.MENU, target.id)
-    strangers.close_cards(db, target.id, role, by)
+    audit.add(db, event, None, by, f"{target.handle} {target.name}".strip())
+    stored = None if role == Role.STRANGER else role
+    if isinstance(target, Chat):
+        chats.change(db, target.id, role=stored)
+    else:
+        people.change(db, target.id, role=stored)
+        _tell_person(db, target, role, by)
     for request in requests.pending(db) if role == Role.BLOCKED else ():
-        if target.id in (request.call.requester, showing.home_of(db, request).chat):
-            outcomes.close(db, request, State.WITHDRAWN, by, "The requester was blocked.")
-    if target.id < 0 and role == Role.MEMBER:
-        return groups.welcome(db)
-    if target.role is None and target.knocked_at and role in (Role.MEMBER, Role.ADMIN):
-        with speaking(target.language):
-            tell(db, Address(TELEGRAM, target.id), _("You have been let in. Ask me anything."))
+        asker, home = people.get(db, request.call.requester), showing.home_of(db, request).chat
+        if target.id in ((home.id, asker.speaks_for) if isinstance(target, Chat) else (asker.id,)):
+            outcomes.close(db, request, CallState.WITHDRAWN, by, "The requester was blocked.")
     return _("{name} is now: {role}.", name=target.label, role=_(NAMES[role]))
+
+
+def _tell_person(db: Db, before: Person, role: Role, by: Person) -> None:
+    if Role.ADMIN in (role, before.role):
+        db.wake(Lane.MENU, before.id)
+    strangers.close_cards(db, before, role, by)
+    if before.role is None and before.knocked_at and role in (Role.MEMBER, Role.ADMIN):
+        with speaking(before.language):
+            words = _("You have been let in. Ask me anything.")
+        tell(db, Place(chats.private(db, before.id).id), words)

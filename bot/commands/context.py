@@ -1,16 +1,20 @@
-"""What a command is written with."""
+"""What a command or a button's handler is written with."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.approval.decisions import Approvals
 from bot.approval.policy import Policy
 from bot.chat.events import Pressed, Said
-from bot.chat.messages import Message, Span, send_file, tell
-from storage import Db, conversations
-from storage.conversations import Address, Conversation
-from storage.people import Person, Role
+from bot.chat.messages import Message, Span, Verb
+from bot.chat.outgoing import send_file, tell
+from bot.chat.platform import Named, Platform
+from storage import Db, chats, conversations
+from storage.chats import Chat
+from storage.conversations import Conversation
+from storage.ids import Place, TurnId
+from storage.people import Person
+from storage.values import Role
 from tools import File
 from tools.support.i18n import _
 
@@ -22,8 +26,9 @@ class Services:
     """The parts of the bot that commands work with."""
 
     policy: Policy
-    approvals: Approvals
     commands: "dict[str, Command]"
+    platforms: Mapping[str, Platform]
+    identify: Callable[[str], Named | None]  # Reads an id that somebody typed.
     models: list[str]  # The first is the usual one.
     model_url: str
     daily_tokens: int
@@ -35,28 +40,39 @@ class CommandContext:
     db: Db
     services: Services
     person: Person
-    role: Role
+    role: Role  # The person's, in this chat.
+    chat: Chat
     said: Said
-    turn_id: int = 0  # Of a command that waited its turn.
+    known_conversation: Conversation | None = None
+    turn_id: TurnId | None = None  # Of a command that waited its turn.
+
+    @property
+    def place(self) -> Place:
+        return Place(self.chat.id, self.said.address.topic)
+
+    @property
+    def platform(self) -> Platform:
+        return self.services.platforms[self.chat.platform]
 
     @cached_property
     def conversation(self) -> Conversation:
-        return conversations.at(self.db, self.said.address)
+        return self.known_conversation or conversations.at(self.db, self.place)
 
     def reply(self, message: str | Message) -> None:
-        tell(self.db, self.said.address, message)
+        tell(self.db, self.place, message)
 
     def reply_privately(self, answer: str | list[Span] | File) -> None:
-        here = self.said.address
-        if here.is_group and self.person.id < 0:
-            return  # An anonymous sender has no private chat.
-        address = Address(here.platform, self.person.id) if here.is_group else here
-        asked_in = [here.chat, here.topic] if here.is_group else []
+        place, asked_in = self.place, None
+        if self.chat.is_group:
+            if self.person.speaks_for is not None:
+                return  # An anonymous sender has no private chat.
+            private = chats.private(self.db, self.person.id, self.chat.platform)
+            place, asked_in = Place(private.id), self.place
         if isinstance(answer, File):
-            send_file(self.db, address, answer, asked_in)
+            send_file(self.db, place, answer, asked_in)
         else:
             spans = [Span(answer)] if isinstance(answer, str) else answer
-            tell(self.db, address, Message(spans, asked_in=asked_in))
+            tell(self.db, place, Message(spans, asked_in=asked_in))
 
 
 @dataclass(frozen=True)
@@ -64,8 +80,18 @@ class Press:
     db: Db
     services: Services
     person: Person
+    chat: Chat
     pressed: Pressed
+    verb: Verb
     payload: str  # What follows the verb in the button's data. Anybody can forge it.
+
+    @property
+    def place(self) -> Place:
+        return Place(self.chat.id, self.pressed.address.topic)
+
+
+# Each returns words that only the presser sees.
+Buttons = dict[Verb, Callable[[Press], str]]
 
 
 @dataclass(frozen=True)
@@ -88,7 +114,7 @@ def command(
     in_group: Role | None = None,
     queued: bool = False,
 ) -> Callable[[Callable[[CommandContext], None]], Command]:
-    """The function's name is the command's. It runs in the transaction that takes the update in."""
+    """The function's name is the command's. It runs in the transaction that takes the event in."""
     in_group = in_group or needs or Role.ADMIN
     return lambda run: Command(run.__name__.rstrip("_"), summary, run, needs, in_group, queued)
 

@@ -7,8 +7,9 @@ from decimal import Decimal
 
 from bot.commands.context import CommandContext, command
 from storage import people, usage
-from storage.people import Role
+from storage.ids import PersonId
 from storage.usage import Spent
+from storage.values import Role
 from tools.support.i18n import N_, _
 
 DAYS, MOST_PEOPLE = 30, 50
@@ -31,12 +32,13 @@ def usage_(context: CommandContext) -> None:
             + _("Your daily budget: {count} tokens", count=f"{context.services.daily_tokens:,}")
         )
         return
-    by_person: dict[int, list[Spent]] = defaultdict(list)
+    by_person: dict[PersonId, list[Spent]] = defaultdict(list)
     for row in usage.since(db, today - DAYS + 1):
         by_person[row.person].append(row)
     lines = [own, "", _("Everyone"), periods(usage.since(db, today - DAYS + 1, usage.EVERYONE)), ""]
-    for person in sorted(by_person, key=lambda p: -_tokens(by_person[p]))[:MOST_PEOPLE]:
-        lines.append(f"{people.get(db, person).name} ({person}): {_total(by_person[person], url)}")
+    for person_id in sorted(by_person, key=lambda p: -_tokens(by_person[p]))[:MOST_PEOPLE]:
+        person = people.get(db, person_id)
+        lines.append(f"{person.name} ({person.handle}): {_total(by_person[person_id], url)}")
     context.reply_privately("\n".join(lines))
 
 

@@ -3,7 +3,7 @@
 from bot.chat.keeping import quota_of
 from bot.commands.context import CommandContext, command
 from storage import files
-from storage.people import Role
+from storage.values import Role
 from tools.support.i18n import N_, _
 
 MOST_LISTED = 50
@@ -12,7 +12,7 @@ MOST_LISTED = 50
 @command(N_("Your files here"))
 def files_(context: CommandContext) -> None:
     db, conversation_id = context.db, context.conversation.id
-    everyones = context.role == Role.ADMIN or not context.said.address.is_group
+    everyones = context.role == Role.ADMIN or not context.chat.is_group
     kept = files.sizes(db, conversation_id, None if everyones else context.person.id)
     verb, _space, wanted = context.said.text.partition(" ")
     if verb.lower() == "delete":

@@ -1,61 +1,72 @@
 """Joining a group, leaving it, following it to a new id, and listening in it."""
 
-from bot.agent.failures import alert_admins
+from collections.abc import Callable
+
+from bot.agent import wording
 from bot.approval import showing
-from bot.chat.events import Membership, Said
-from bot.chat.messages import tell
-from bot.commands.context import CommandContext, command
-from storage import Db, audit, conversations, marks, overheard, people, requests
-from storage.conversations import TELEGRAM, Address, Conversation
-from storage.people import Person, Role
+from bot.chat.events import Address, External, Membership, Said
+from bot.chat.outgoing import alert_admins, tell
+from bot.chat.platform import Platform
+from bot.commands.context import CommandContext, Services, command
+from storage import Db, audit, chats, conversations, overheard, people, quotas, requests
+from storage.conversations import Conversation
+from storage.ids import Place
+from storage.people import Person
+from storage.values import Role
 from tools.support.i18n import N_, _
 
-PRIVACY = N_(
-    "Telegram's privacy mode is on, so in groups I see commands such as /ask and replies to me, "
-    "but no @mentions and no other talk. To change that, make me an admin of the group, or send "
-    "/setprivacy to @BotFather and then add me again."
-)
+LONGEST_REMARK = 4096  # Characters.
 
 
-def note_privacy_mode(db: Db, on: bool) -> None:
-    has_groups = any(p.id < 0 and p.role == Role.MEMBER for p in people.with_roles(db))
-    marks.put(db, marks.PRIVACY_MODE, on)
-    if on and has_groups:
-        alert_admins(db, "privacy mode", PRIVACY, within=365 * 86400)
+def give_notice(db: Db, platform: Platform) -> None:
+    """Tell the admins, once a year, what they must know about their groups on a platform."""
+    allowed = (g for g in chats.groups(db) if g.platform == platform.name and g.role == Role.MEMBER)
+    if platform.group_notice and any(allowed):
+        subject = f"group notice {platform.name}"
+        alert_admins(db, subject, platform.group_notice, within=365 * 86400)
 
 
-def welcome(db: Db) -> str:
-    return _with_privacy(db, _("This group is allowed. Mention me, reply to me, or use /ask."))
+def welcome(platform: Platform | None) -> str:
+    return _with_notice(platform, _("This group is allowed. Mention me, reply to me, or use /ask."))
 
 
-def on_membership(db: Db, person: Person, change: Membership) -> None:
-    group = people.get(db, change.address.chat)
-    if change.inside and person.role == Role.ADMIN:
-        people.change(db, group.id, role=Role.MEMBER, name=change.chat_name)
-        audit.add(db, "admitted", None, person, f"{group.id} {change.chat_name}")
-        tell(db, change.address, welcome(db))
-    elif not change.inside and group.role == Role.MEMBER:
-        people.change(db, group.id, role=group.listed)  # Whoever adds the bot again needs an admin.
+def ask_for_allow(db: Db, address: Address) -> None:
+    """Answer a member who spoke to Sayso in a group that is not allowed."""
+    if quotas.take(db, "closed groups", within=3600, most=10):
+        place = Place(chats.meet(db, address.chat).id, address.topic)
+        tell(db, place, _("An admin of mine must say /allow here first."))
 
 
-def migrate(db: Db, old_chat: int, new_chat: int) -> None:
-    """Telegram tells of this up to three times, and only the first finds anything to move."""
-    old, conversation = (
-        people.get(db, old_chat),
-        conversations.find(db, Address(TELEGRAM, old_chat)),
-    )
+def on_membership(
+    db: Db, services: Services, by: Person | None, change: Membership, is_new: Callable[[], bool]
+) -> None:
+    if not change.inside:
+        group = chats.find(db, change.address.chat)
+        if group and is_new() and group.role == Role.MEMBER:
+            chats.change(db, group.id, role=group.listed)  # Adding Sayso again takes an admin.
+    elif by and by.role == Role.ADMIN and is_new():
+        group = chats.meet(db, change.address.chat)
+        chats.change(db, group.id, role=Role.MEMBER, name=change.chat_name)
+        audit.add(db, "admitted", None, by, f"{group.handle} {change.chat_name}")
+        tell(db, Place(group.id, change.address.topic), welcome(services.platforms[group.platform]))
+
+
+def move(db: Db, old_id: External, new_id: External) -> None:
+    """Follow a group to its new id. Being told of that again finds nothing more to move."""
+    if not (old := chats.find(db, old_id)):
+        return
+    new, conversation = chats.meet(db, new_id), conversations.find(db, Place(old.id))
     if old.role or old.listed:
-        people.change(db, new_chat, name=old.name, role=old.role, listed=old.listed)
-        people.change(db, old_chat, role=None, listed=None, moved_to=new_chat)
-    conversations.migrate(db, old_chat, new_chat)
+        chats.change(db, new.id, name=old.name, role=old.role, listed=old.listed)
+        chats.change(db, old.id, role=None, listed=None, moved_to=new.id)
+    conversations.move(db, old.id, new.id)
     for request in requests.pending(db, conversation.id) if conversation else ():
-        language = people.get(db, request.call.requester).language
-        showing.show(db, request, Address(TELEGRAM, new_chat), language)
+        showing.show(db, request, Place(new.id), people.get(db, request.call.requester).language)
 
 
 def overhear(db: Db, conversation: Conversation, said: Said) -> None:
-    if text := said.text or said.context:
-        overheard.add(db, conversation.id, said.sender.name, text[:4096])
+    if text := said.text or wording.passages(said.passages):
+        overheard.add(db, conversation.id, said.sender.name, text[:LONGEST_REMARK])
 
 
 @command(N_("Keep recent talk, or stop keeping it"), needs=None, in_group=Role.ADMIN)
@@ -65,19 +76,27 @@ def listen(context: CommandContext) -> None:
         context.reply(_("Write /listen on or /listen off."))
         return
     conversations.change(db, context.conversation.id, listening=choice == "on")
-    audit.add(db, f"listen {choice}", None, context.person, str(context.said.address.chat))
+    audit.add(
+        db,
+        "listen on" if choice == "on" else "listen off",
+        None,
+        context.person,
+        context.chat.handle,
+    )
     if choice == "on":
         words = _(
             "I am listening now: I keep the last {count} messages here for {hours} hours, and the "
             "model sees them whenever someone asks me something. /listen off deletes them."
         )
         context.reply(
-            _with_privacy(db, words.format(count=overheard.MOST, hours=overheard.KEPT // 3600))
+            _with_notice(
+                context.platform, words.format(count=overheard.MOST, hours=overheard.KEPT // 3600)
+            )
         )
     else:
         overheard.erase(db, context.conversation.id)
         context.reply(_("I have stopped listening, and deleted what I heard."))
 
 
-def _with_privacy(db: Db, words: str) -> str:
-    return f"{words}\n\n{_(PRIVACY)}" if marks.get(db, marks.PRIVACY_MODE) else words
+def _with_notice(platform: Platform | None, words: str) -> str:
+    return f"{words}\n\n{_(platform.group_notice)}" if platform and platform.group_notice else words

@@ -8,7 +8,8 @@ from bot.chat.messages import Span
 from bot.commands.context import CommandContext, command
 from bot.commands.deciding import number_in
 from storage import audit, marks, usage, work
-from storage.people import Role
+from storage.marks import Mark
+from storage.values import Role
 from tools.support.i18n import N_, _
 from tools.support.times import moment
 
@@ -40,14 +41,14 @@ def audit_(context: CommandContext) -> None:
 
 @command(N_("Stop all side effects"), Role.ADMIN)
 def pause(context: CommandContext) -> None:
-    marks.put(context.db, marks.PAUSED, True)
+    marks.put(context.db, Mark.PAUSED, True)
     audit.add(context.db, "paused", None, context.person)
     context.reply(_(PAUSED))
 
 
 @command(N_("Allow side effects again"), Role.ADMIN)
 def resume(context: CommandContext) -> None:
-    if marks.clear(context.db, marks.PAUSED):
+    if marks.clear(context.db, Mark.PAUSED):
         audit.add(context.db, "resumed", None, context.person)
     context.reply(_("Resumed. The requests that wait can be approved."))
 
@@ -90,6 +91,6 @@ def status(context: CommandContext) -> None:
         _("Model: {model}. Tokens today: {count}.", model=services.models[0], count=f"{tokens:,}"),
         waiting.format(**work.depths(db)),
         _("Plugins that are not ready: {names}.", names=", ".join(failing)) if failing else "",
-        _(PAUSED) if marks.get(db, marks.PAUSED) else "",
+        _(PAUSED) if marks.get(db, Mark.PAUSED) else "",
     ]
     context.reply_privately("\n".join(filter(None, lines)))

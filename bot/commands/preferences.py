@@ -1,12 +1,13 @@
 """What a person or a chat can set: zone, language, model, persona; and notes and reminders."""
 
-from bot.chat.messages import Button, Message, Span
-from bot.commands.context import CommandContext, Press, command, stale
+from bot.chat.messages import Button, Message, Span, Verb
+from bot.commands.context import Buttons, CommandContext, Press, command, stale
 from bot.commands.deciding import number_in
 from storage import Db, Lane, conversations, people, reminders
 from storage.conversations import Conversation
-from storage.people import Person, Role
+from storage.people import Person
 from storage.reminders import Reminder
+from storage.values import Role
 from tools.builtin.reminders import described
 from tools.support import times
 from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking
@@ -22,7 +23,15 @@ def reminders_(context: CommandContext) -> None:
             _cancel(context.db, context.conversation, context.person, number_in(rest.strip())[0])
         )
     elif mine := _cancellable(context.db, context.conversation, context.person)[:90]:
-        buttons = [Button(_("Cancel {number}", number=r.id), f"cancel:{r.id}") for r in mine]
+        buttons = [
+            Button.of(
+                _("Cancel {number}", number=r.id),
+                Verb.CANCEL_REMINDER,
+                r.id,
+                f"/reminders cancel {r.id}",
+            )
+            for r in mine
+        ]
         rows = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
         context.reply(Message([Span("\n\n".join(described(r)[:400] for r in mine))], buttons=rows))
     else:
@@ -30,7 +39,7 @@ def reminders_(context: CommandContext) -> None:
 
 
 def on_cancel(press: Press) -> str:
-    conversation = conversations.find(press.db, press.pressed.address)
+    conversation = conversations.find(press.db, press.place)
     return (
         _cancel(press.db, conversation, press.person, number_in(press.payload)[0])
         if conversation
@@ -38,7 +47,7 @@ def on_cancel(press: Press) -> str:
     )
 
 
-BUTTONS = {"cancel": on_cancel}
+BUTTONS: Buttons = {Verb.CANCEL_REMINDER: on_cancel}
 
 
 def _cancellable(db: Db, conversation: Conversation, person: Person) -> list[Reminder]:

@@ -2,17 +2,17 @@
 
 from collections import deque
 
-from bot.chat.events import Said
+from bot.chat.events import External, Said
 
 MINUTE = 60
-BULK_WEIGHT = 0.25  # Telegram forwards a hundred messages at one tap.
+BULK_WEIGHT = 0.25  # One tap can forward a hundred messages.
 BRAKES = ("pause", "stop")  # Counted apart, so that they work for somebody who is over the limit.
 
 
 class RateLimit:
     def __init__(self, per_minute: int) -> None:
         self._most = per_minute
-        self._recent: dict[tuple[int, bool], deque[tuple[float, float]]] = {}
+        self._recent: dict[tuple[External, bool], deque[tuple[float, float]]] = {}
         self._tidied = 0.0
 
     def allows(self, said: Said) -> bool:
@@ -22,7 +22,7 @@ class RateLimit:
         if said.at > self._tidied + MINUTE:
             self._recent = {p: r for p, r in self._recent.items() if r and r[-1][0] > self._tidied}
             self._tidied = said.at
-        recent = self._recent.setdefault((said.sender.id, said.command in BRAKES), deque())
+        recent = self._recent.setdefault((said.sender.account, said.command in BRAKES), deque())
         while recent and abs(said.at - recent[0][0]) >= MINUTE:  # A clock may be set back.
             recent.popleft()
         if sum(weight for _at, weight in recent) >= self._most:

@@ -7,10 +7,22 @@ anything is written.
 from collections.abc import Callable
 from functools import partial
 
-from bot.approval.decisions import NotEntitled
+from bot.agent.failures import SET_ASIDE
 from bot.approval.roles import ADMITTED, TRUSTED, role_of
-from bot.chat.events import Edited, Event, Membership, Migrated, Pressed, Reachable, Said, Sender
-from bot.chat.messages import tell
+from bot.chat.events import (
+    Address,
+    Edited,
+    Event,
+    Garbled,
+    Membership,
+    Moved,
+    Pressed,
+    Reachable,
+    Said,
+    Sender,
+)
+from bot.chat.messages import Verb
+from bot.chat.outgoing import address_of, tell
 from bot.commands import (
     access,
     cost,
@@ -26,10 +38,12 @@ from bot.commands import (
 )
 from bot.commands.context import CommandContext, Press, Services, collect, stale
 from bot.commands.rate_limit import MINUTE, RateLimit
-from storage import Db, Lane, conversations, inbox, marks, people, turns
-from storage.conversations import Conversation
-from storage.people import Person, Role
-from storage.turns import Kind, NextTurn
+from storage import Db, Lane, chats, conversations, inbox, people, quotas, turns
+from storage.chats import Chat
+from storage.ids import External, MessageId, MessageRef, Place
+from storage.people import Person
+from storage.turns import NextTurn
+from storage.values import Role, TurnKind
 from tools.support.i18n import _, nearest, speaking
 
 COMMANDS = collect(
@@ -37,83 +51,117 @@ COMMANDS = collect(
 )
 BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | preferences.BUTTONS
 
+# Records the event's id, and says whether it is new. It is asked only of what has an effect.
+IsNew = Callable[[], bool]
+
 
 class Router:
     def __init__(self, services: Services, messages_per_minute: int) -> None:
         self.services, self._rate_limit = services, RateLimit(messages_per_minute)
 
-    def receive(self, db: Db, event: Event, update_id: int | None = None) -> str:
+    def receive(self, db: Db, platform: str, event_id: str | None, event: Event) -> str:
         """Returns, for a press, the words that only the presser sees."""
-        if isinstance(event, Migrated):
-            groups.migrate(db, event.old_chat, event.new_chat)
-            return ""
-        if isinstance(event, Edited):
-            said = event.said
-            role = role_of(db, people.get(db, said.sender.id), said.address)
-            if role in ADMITTED and _is_new(db, update_id):
-                turning.correct(db, said, role)
-            return ""
-        person, is_new = people.get(db, event.sender.id), partial(_is_new, db, update_id)
-        with speaking(person.language if person.language_chosen else event.sender.language):
-            match event:
-                case Said():
-                    self._admit(db, person, event, is_new)
-                case Pressed():
-                    verb, _colon, payload = event.data.partition(":")
-                    known = verb in BUTTONS and event.is_genuine is not False
-                    if not known or not _may_press(db, person, event) or not is_new():
-                        return stale()
-                    person = _met(db, person, event.sender, not event.address.is_group)
-                    return BUTTONS[verb](Press(db, self.services, person, event, payload))
-                case Reachable() if person.role:
-                    people.change(db, person.id, reachable=event.reachable)
-                case Membership() if (person.role == Role.ADMIN or not event.inside) and is_new():
-                    groups.on_membership(db, person, event)
+        is_new = partial(_is_new, db, platform, event_id)
+        match event:
+            case Moved():
+                groups.move(db, event.old, event.new)
+            case Edited():
+                _on_edit(db, event.said, is_new)
+            case Garbled():
+                _on_garbled(db, event.address, is_new)
+            case Reachable():
+                _on_reachable(db, event)
+            case _:
+                person = people.find(db, event.sender.account)
+                chosen = person and person.language_chosen and person.language
+                with speaking(chosen or event.sender.language):
+                    if isinstance(event, Pressed):
+                        return self._on_press(db, person, event, is_new)
+                    if isinstance(event, Said):
+                        self._on_message(db, person, event, is_new)
+                    elif isinstance(event, Membership):
+                        groups.on_membership(db, self.services, person, event, is_new)
         return ""
 
     def obey(self, db: Db, due: NextTurn) -> None:
         """Carry out a command whose turn has come."""
         if turns.end(db, due.turn):
             name, _space, text = due.turn.text.partition(" ")
-            person, address = people.get(db, due.requester.id), due.conversation.address
-            said = Said(address, Sender(person.id, person.name), 0, text, name)
+            person = people.get(db, due.requester.id)
+            conversation = conversations.get(db, due.conversation.id)
+            chat, role = conversation.chat, role_of(db, person, conversation.chat)
+            account = External(chat.platform, people.accounts(db, person.id).get(chat.platform, ""))
+            address, sender = address_of(chat, conversation.topic), Sender(account, person.name)
+            said = Said(address, sender, MessageRef(MessageId(""), 0), text, name)
             with speaking(person.language):
                 _hear(
                     CommandContext(
-                        db, self.services, person, role_of(db, person, address), said, due.turn.id
+                        db, self.services, person, role, chat, said, conversation, due.turn.id
                     )
                 )
 
-    def _admit(self, db: Db, person: Person, said: Said, is_new: Callable[[], bool]) -> None:
-        in_group, role = said.address.is_group, role_of(db, person, said.address)
-        if said.command == "allow" and person.role == Role.ADMIN:
-            role = Role.ADMIN  # Even in a group that is not yet allowed.
-        if in_group and said.command and said.command not in COMMANDS:
+    def _on_press(self, db: Db, person: Person | None, pressed: Pressed, is_new: IsNew) -> str:
+        verb, _colon, payload = pressed.data.partition(":")
+        chat = chats.find(db, pressed.address.chat)
+        if not chat or verb not in BUTTONS or pressed.is_genuine is False:
+            return stale()
+        may_press = (person and person.role in TRUSTED) or role_of(db, person, chat) in ADMITTED
+        if not may_press or not is_new():
+            return stale()
+        person, chat = self._met(db, person, chat, pressed.sender, pressed.address)
+        return BUTTONS[Verb(verb)](
+            Press(db, self.services, person, chat, pressed, Verb(verb), payload)
+        )
+
+    def _on_message(self, db: Db, person: Person | None, said: Said, is_new: IsNew) -> None:
+        address, own_role = said.address, person and person.role
+        if address.is_group and said.command and said.command not in COMMANDS:
             return  # It may be another bot's.
+        chat, conversation = conversations.locate(db, address.chat, address.topic)
+        if not person and said.sender.is_chat and chat and chat.role == Role.MEMBER:
+            person = people.meet(db, said.sender.account, chats.meet(db, said.sender.account).id)
+        role = _role_at(db, person, chat, address)
+        if said.command == "allow" and own_role == Role.ADMIN:
+            role = Role.ADMIN  # Even in a group that is not yet allowed.
         if strangers.claim_admin(db, said):
             is_new()
-        elif role == Role.STRANGER and not in_group:
+        elif role == Role.STRANGER and not address.is_group:
             strangers.knock(db, person, said)
-        elif role == Role.STRANGER and said.addressed and person.role in TRUSTED:
-            if marks.within_quota(db, "closed groups", 10, within=3600):
-                tell(db, said.address, _("An admin of mine must say /allow here first."))
+        elif role == Role.STRANGER and said.addressed and own_role in TRUSTED:
+            groups.ask_for_allow(db, address)
         elif role not in ADMITTED:
             return
-        elif not said.addressed and not _continues(
-            db, heard_in := conversations.find(db, said.address), said
-        ):
-            if heard_in and heard_in.listening and is_new():
-                groups.overhear(db, heard_in, said)
+        elif not said.addressed and not turning.continues(db, conversation, person, said):
+            if conversation and conversation.listening and is_new():
+                groups.overhear(db, conversation, said)
         elif not self._rate_limit.allows(said):
-            if marks.once(db, f"pace {person.id}", within=MINUTE):
+            person, chat = self._met(db, person, chat, said.sender, address)
+            if quotas.take(db, f"rate limit {person.id}", within=MINUTE):
                 words = _("That is too many messages at once, so I skip them. Wait a minute.")
-                tell(db, said.address, words)
+                tell(db, Place(chat.id, address.topic), words)
         elif is_new():
-            _hear(
-                CommandContext(
-                    db, self.services, _met(db, person, said.sender, not in_group), role, said
-                )
-            )
+            person, chat = self._met(db, person, chat, said.sender, address)
+            _hear(CommandContext(db, self.services, person, role, chat, said, conversation))
+
+    def _met(
+        self, db: Db, person: Person | None, chat: Chat | None, sender: Sender, address: Address
+    ) -> tuple[Person, Chat]:
+        """Bring what is known of somebody who has been let in up to date."""
+        person = person or people.meet(db, sender.account)
+        chat = chat or chats.meet(db, address.chat, None if address.is_group else person.id)
+        language = person.language if person.language_chosen else sender.language
+        opens = chat.person_id == person.id and not chat.reachable
+        if not opens and (person.name, person.language) == (sender.name, language):
+            return person, chat
+        people.change(db, person.id, name=sender.name, language=language)
+        if opens:
+            chats.change(db, chat.id, reachable=True)
+        usual = self.services.platforms[chat.platform].limits.menu_languages
+        spoken = {nearest(person.language) or "en", nearest(language) or "en"}
+        has_own_menu = person.role == Role.ADMIN or (usual is not None and spoken - set(usual))
+        if has_own_menu and not chat.is_group:
+            db.wake(Lane.MENU, person.id)
+        return people.get(db, person.id), chats.get(db, chat.id)
 
 
 def _hear(context: CommandContext) -> None:
@@ -125,42 +173,44 @@ def _hear(context: CommandContext) -> None:
             turning.begin_turn(context, said.text)
     elif command is None:
         context.reply(_("I do not know that command. /help lists those that I do."))
-    elif not command.allows(context.role, said.address.is_group):
+    elif not command.allows(context.role, context.chat.is_group):
         context.reply(_("You may not use that command here."))
     elif command.queued and not context.turn_id:
         text = f"{said.command} {said.text}"
-        turns.add(context.db, context.conversation.id, Kind.COMMAND, context.person.id, text)
+        turns.add(context.db, context.conversation.id, TurnKind.COMMAND, context.person.id, text)
     else:
-        try:
-            command.run(context)
-        except NotEntitled as refusal:
-            context.reply_privately(str(refusal))
+        command.run(context)
 
 
-def _continues(db: Db, conversation: Conversation | None, said: Said) -> bool:
-    """Only the first piece of a long paste or an album has the mention in it."""
-    return conversation is not None and turning.continues(db, conversation, said)
+def _role_at(db: Db, person: Person | None, chat: Chat | None, address: Address) -> Role:
+    if chat:
+        return role_of(db, person, chat)
+    return Role.STRANGER if address.is_group or not person else person.role or Role.STRANGER
 
 
-def _is_new(db: Db, update_id: int | None) -> bool:
-    return update_id is None or inbox.add(db, update_id)
+def _on_edit(db: Db, said: Said, is_new: IsNew) -> None:
+    person = people.find(db, said.sender.account)
+    _chat, conversation = conversations.locate(db, said.address.chat, said.address.topic)
+    if person and conversation:
+        role = role_of(db, person, conversation.chat)
+        if role in ADMITTED and is_new():
+            turning.correct(db, conversation, person, role, said)
 
 
-def _may_press(db: Db, person: Person, pressed: Pressed) -> bool:
-    return person.role in TRUSTED or role_of(db, person, pressed.address) in ADMITTED
+def _on_garbled(db: Db, address: Address, is_new: IsNew) -> None:
+    if chat := chats.find(db, address.chat):
+        reader = None if chat.person_id is None else people.get(db, chat.person_id)
+        if role_of(db, reader, chat) in ADMITTED and is_new():
+            with speaking(reader.language if reader else ""):
+                tell(db, Place(chat.id, address.topic), _(SET_ASIDE))
 
 
-def _met(db: Db, person: Person, sender: Sender, in_private: bool) -> Person:
-    now = {
-        "name": sender.name,
-        "language": person.language if person.language_chosen else sender.language,
-        "reachable": person.reachable or in_private,
-    }
-    if person.name and all(getattr(person, name) == value for name, value in now.items()):
-        return person
-    people.change(db, person.id, **now)
-    if in_private and (
-        person.role == Role.ADMIN or "zh-Hant" in map(nearest, (person.language, sender.language))
-    ):
-        db.wake(Lane.MENU, person.id)
-    return people.get(db, person.id)
+def _on_reachable(db: Db, event: Reachable) -> None:
+    if (person := people.find(db, event.sender.account)) and person.role:
+        chats.change(
+            db, chats.meet(db, event.address.chat, person.id).id, reachable=event.reachable
+        )
+
+
+def _is_new(db: Db, platform: str, event_id: str | None) -> bool:
+    return event_id is None or inbox.add(db, platform, event_id)

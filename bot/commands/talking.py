@@ -7,10 +7,9 @@ from bot.chat.messages import Message, Span
 from bot.commands.context import CommandContext, command
 from bot.commands.turning import begin_turn
 from storage import conversations, requests
-from storage.calls import State
-from storage.people import Role
+from storage.values import CallState, Decide, Role
 from tools import Tool
-from tools.support.i18n import N_, _
+from tools.support.i18n import N_, _, ngettext
 
 MOST_DESCRIBED = 50
 
@@ -26,7 +25,7 @@ def start(context: CommandContext) -> None:
 
 @command(N_("The commands"))
 def help_(context: CommandContext) -> None:
-    in_group = context.said.address.is_group
+    in_group = context.chat.is_group
     usable = (
         c
         for c in context.services.commands.values()
@@ -42,9 +41,10 @@ def help_(context: CommandContext) -> None:
 
 @command(N_("Start a fresh conversation"), in_group=Role.MEMBER, queued=True)
 def new(context: CommandContext) -> None:
+    assert context.turn_id
     for request in requests.pending(context.db, context.conversation.id):
         outcomes.close(
-            context.db, request, State.WITHDRAWN, context.person, "The chat began afresh."
+            context.db, request, CallState.WITHDRAWN, context.person, "The chat began afresh."
         )
     conversations.change(context.db, context.conversation.id, since=context.turn_id, summary="")
     context.reply(_("This is a fresh conversation."))
@@ -52,8 +52,8 @@ def new(context: CommandContext) -> None:
 
 @command(N_("Get an answer without tools"))
 def ask(context: CommandContext) -> None:
-    if context.said.text or context.said.context or context.said.attachments:
-        begin_turn(context, context.said.text, tool_choice="")
+    if context.said.text or context.said.passages or context.said.attachments:
+        begin_turn(context, context.said.text, no_tools=True)
     else:
         context.reply(_("Write it like this: /ask <question>"))
 
@@ -62,8 +62,8 @@ def ask(context: CommandContext) -> None:
 def use(context: CommandContext) -> None:
     names = {tool.name.lower(): tool.name for tool in context.services.policy.offered(context.role)}
     name, request = [*context.said.text.split(maxsplit=1), "", ""][:2]
-    if name.lower() in names and (request or context.said.context):
-        begin_turn(context, request, tool_choice=names[name.lower()])
+    if name.lower() in names and (request or context.said.passages):
+        begin_turn(context, request, must_call=names[name.lower()])
     else:
         words = _("Write it like this: /use <tool> <request>\nThe tools are: {tools}")
         context.reply(words.format(tools=", ".join(names.values())))
@@ -91,13 +91,18 @@ def needs_of(policy: Policy, tool: Tool, role: Role) -> str:
 
 def _needs(verdict: Verdict) -> str:
     words = {
-        "none": _("runs at once"),
-        "requester": _("needs your yes"),
-        "admin": _("needs an admin's yes"),
-        "never": _("is not allowed"),
+        Decide.NONE: _("runs at once"),
+        Decide.REQUESTER: _("needs your yes"),
+        Decide.ADMIN: _("needs an admin's yes"),
+        Decide.NEVER: _("is not allowed"),
     }[verdict.decide]
-    if verdict.approvals > 1:
-        return _("{needs}, {count} approvals in all", needs=words, count=verdict.approvals)
+    if (count := verdict.approvals) > 1:
+        return ngettext(
+            "{needs}, {count} approval in all",
+            "{needs}, {count} approvals in all",
+            count,
+            needs=words,
+        )
     return words
 
 
@@ -105,5 +110,7 @@ def _needs(verdict: Verdict) -> str:
 def whoami(context: CommandContext) -> None:
     words = _("{name}: your id is {id}, and your role is {role}.")
     context.reply(
-        words.format(name=context.person.label, id=context.person.id, role=_(NAMES[context.role]))
+        words.format(
+            name=context.person.label, id=context.person.handle, role=_(NAMES[context.role])
+        )
     )

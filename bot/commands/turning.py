@@ -1,92 +1,92 @@
 """Beginning a turn, stopping one, and taking one again."""
 
-from bot.agent.turn_view import GATHERING
-from bot.approval.roles import TRUSTED, speaker
+from bot.approval.roles import TRUSTED, spoken_by
 from bot.chat.events import Said
 from bot.commands.context import CommandContext, command
 from storage import Db, Lane, calls, conversations, turns
-from storage.calls import State
 from storage.conversations import Conversation
-from storage.people import Role
-from storage.turns import Kind
+from storage.people import Person
+from storage.turns import Details
+from storage.values import CallState, Gathering, PassageKind, Piece, Role, TurnKind, TurnState
 from tools.support.i18n import N_, _
 
-LONG = 2500
+OTHERS_WORDS = (PassageKind.REPLY, PassageKind.QUOTE, PassageKind.FORWARD)
 
 
-def begin_turn(context: CommandContext, text: str, tool_choice: str | None = None) -> None:
-    db, said, conversation = context.db, context.said, context.conversation
-    untrusted = context.role not in TRUSTED or conversation.listening
-    untrusted = untrusted or bool(said.context and not said.answers)
-    due = turns.latest_due(db, conversation) if continues(db, conversation, said) else None
-    if due:
-        more = {"attachments": [*(due.attachments or ()), *said.attachments] or None}
-        turns.extend(db, due, text=text, context=said.context, piece=said.message_id, **more)
-        turn_id = due.id
+def begin_turn(
+    context: CommandContext, text: str, no_tools: bool = False, must_call: str | None = None
+) -> None:
+    """Or add to the turn that waits for the rest of a long paste or an album."""
+    db, said, conversation, person = context.db, context.said, context.conversation, context.person
+    gathering = conversation.gathering
+    turn = (
+        turns.get(db, gathering.turn)
+        if gathering and continues(db, conversation, person, said)
+        else None
+    )
+    if turn and turn.state == TurnState.OPEN:
+        attachments = [*(turn.attachments or ()), *said.attachments] or None
+        turns.extend(db, turn, text, said.passages, said.message.id, attachments=attachments)
+        turn_id = turn.id
     else:
-        turn_id = turns.add(
-            db,
-            conversation.id,
-            Kind.MESSAGE,
-            context.person.id,
-            text,
-            speaker=speaker(context.person, context.role) if said.address.is_group else "",
-            trusted=context.role in TRUSTED,
-            untrusted=untrusted,
-            zone=context.person.zone,
-            context=said.context,
-            attachments=said.attachments or None,
-            message_id=said.message_id if said.address.is_group else None,
-            tool_choice=tool_choice,
-            pieces=[[said.message_id, 0, len(text)]],
-        )
-    if said.at and (said.bulk or len(text) >= LONG):
-        gathering = {
-            "turn": turn_id,
-            "until": db.now + GATHERING,
-            "sender": said.sender.id,
-            "at": said.at,
+        in_group, trusted = context.chat.is_group, context.role in TRUSTED
+        quotes = any(passage.kind in OTHERS_WORDS for passage in said.passages)
+        details = spoken_by(person, context.role) if in_group else Details()
+        details |= {
+            "trusted": trusted,
+            "untrusted": not trusted or conversation.listening or quotes,
+            "zone": person.zone,
+            "attachments": said.attachments or None,
+            "message_id": said.message.id if in_group else None,
+            "pieces": [Piece(said.message.id, 0, len(text))],
+            "no_tools": no_tools,
+            "must_call": must_call,
         }
-        conversations.change(db, conversation.id, gathering=gathering)
-    elif conversation.gathering and (due or conversation.gathering["until"] < db.now):
+        turn_id = turns.add(
+            db, conversation.id, TurnKind.MESSAGE, person.id, text, said.passages, **details
+        )
+    limits = context.platform.limits
+    if limits.paste_seconds and (said.bulk or len(text) >= limits.paste_length):
+        waiting = Gathering(turn_id, person.id, said.at, db.now, db.now + limits.paste_seconds)
+        conversations.change(db, conversation.id, gathering=waiting)
+    elif gathering and (turn or not gathering.seconds_left(db.now)):
         conversations.change(db, conversation.id, gathering=None)
 
 
-def continues(db: Db, conversation: Conversation, said: Said) -> bool:
-    """Whether this is the next piece of the same person's last message."""
-    gathering = conversation.gathering
-    if not gathering or said.command or gathering["sender"] != said.sender.id:
+def continues(db: Db, conversation: Conversation | None, person: Person | None, said: Said) -> bool:
+    """Whether this is the next piece of the person's last message. Only the first has a mention."""
+    gathering = conversation and conversation.gathering
+    if not gathering or not person or said.command or gathering.sender != person.id:
         return False
-    waits = 0 < gathering["until"] - db.now <= GATHERING + 0.001
-    return bool(waits and said.at <= gathering["at"] + 2 * GATHERING)
+    longest_gap = 2 * (gathering.until - gathering.began)  # A backlog arrives all at once.
+    return gathering.seconds_left(db.now) > 0 and said.at <= gathering.sent_at + longest_gap
 
 
-def correct(db: Db, said: Said, role: Role) -> None:
+def correct(db: Db, conversation: Conversation, person: Person, role: Role, said: Said) -> None:
     """An edited message changes its stored turn. It is not answered again unless it still waits."""
-    conversation = conversations.find(db, said.address)
-    turn = conversation and turns.holding_message(db, conversation.id, said.message_id)
-    if not conversation or not turn or said.sender.id != (turn.author or turn.requester):
+    turn = turns.holding_message(db, conversation.id, said.message.id)
+    if not turn or turn.author != person.id:
         return
-    if said.command and (said.command not in ("ask", "use") or turn.tool_choice is None):
+    if said.command and said.command != ("ask" if turn.no_tools else turn.must_call and "use"):
         return
     text = "".join(said.text.split(maxsplit=1)[1:]) if said.command == "use" else said.text
-    turns.rewrite(db, turn, said.message_id, text, trusted=role in TRUSTED)
-    if turn.state == "open":
+    turns.rewrite(db, turn, said.message.id, text, trusted=role in TRUSTED)
+    if turn.state == TurnState.OPEN:
         db.wake(Lane.TURNS, conversation.id)
 
 
 @command(N_("Stop the answer under way"))
 def stop(context: CommandContext) -> None:
-    db, due = context.db, turns.due(context.db, context.conversation.id)
-    if not due or due.turn.kind == Kind.COMMAND:
+    db, due = context.db, turns.next_in(context.db, context.conversation.id)
+    if not due or due.turn.kind == TurnKind.COMMAND:
         context.reply(_("There is nothing to stop."))
     elif context.role != Role.ADMIN and due.turn.requester != context.person.id:
         context.reply(_("Only the person who asked, or an admin, can stop that."))
     else:
-        turns.end(db, due.turn, "stopped")
+        turns.end(db, due.turn, TurnState.STOPPED)
         for call in calls.of_turn(db, due.turn.id):
-            if call.state == State.APPROVED and call.request_id is None:
-                calls.move(db, call, State.WITHDRAWN, result="The user stopped the turn.")
+            if call.state == CallState.APPROVED and call.request_id is None:
+                calls.move(db, call, CallState.WITHDRAWN, result="The user stopped the turn.")
         db.wake(Lane.INTERRUPT, context.conversation.id)
         db.wake(Lane.TURNS, context.conversation.id)
         context.reply(_("Stopped."))
@@ -94,20 +94,28 @@ def stop(context: CommandContext) -> None:
 
 @command(N_("Answer the last message again"), queued=True)
 def retry(context: CommandContext) -> None:
+    assert context.turn_id
     last = turns.last_message(
         context.db, context.conversation, context.person.id, before=context.turn_id
     )
     if not last:
         context.reply(_("There is no message of yours to answer again."))
         return
-    same = ("speaker", "message_id", "tool_choice", "zone", "revises", "attachments", "pictures")
-    more = {name: getattr(last, name) for name in same}
     turns.add(
         context.db,
         context.conversation.id,
-        Kind.RETRY,
+        TurnKind.RETRY,
         last.requester,
         last.text,
         about=last.id,
-        **more,
+        author=last.author,
+        speaker=last.speaker,
+        speaker_role=last.speaker_role,
+        message_id=last.message_id,
+        no_tools=last.no_tools,
+        must_call=last.must_call,
+        zone=last.zone,
+        revises=last.revises,
+        attachments=last.attachments,
+        pictures=last.pictures,
     )

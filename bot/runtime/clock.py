@@ -8,7 +8,7 @@ from bot.agent import schedule
 from bot.approval import outcomes
 from bot.approval.policy import Policy
 from bot.runtime.lanes import Lanes
-from storage import Store, inbox, overheard, people, reminders, requests, retention, work
+from storage import Store, inbox, overheard, people, quotas, reminders, requests, retention, work
 
 log = logging.getLogger(__name__)
 
@@ -16,28 +16,26 @@ TICK = 1.0
 TICKS_BETWEEN_PRUNINGS = 3600
 
 
-async def run(
-    store: Store, lanes: Lanes, platform: str, policy: Policy, retention_days: float | None
-) -> None:
+async def run(store: Store, lanes: Lanes, policy: Policy, retention_days: float | None) -> None:
     for count in itertools.count():
         try:
-            await tick(store, lanes, platform, policy)
+            await tick(store, lanes, policy)
             if count % TICKS_BETWEEN_PRUNINGS == 0:
-                for prune in (inbox.prune, overheard.prune, people.prune_strangers):
+                for prune in (inbox.prune, quotas.prune, overheard.prune, people.prune_strangers):
                     await store.write(prune)
                 while retention_days and await store.write(retention.prune, retention_days):
-                    await tick(store, lanes, platform, policy)
+                    await tick(store, lanes, policy)
         except Exception:
             log.exception("The clock's round failed.")
         await asyncio.sleep(TICK)
 
 
-async def tick(store: Store, lanes: Lanes, platform: str, policy: Policy) -> None:
+async def tick(store: Store, lanes: Lanes, policy: Policy) -> None:
     """Starting whatever the rows call for is also how a crash is recovered from."""
-    for lane, key in await store.read(work.unfinished, platform):
+    for lane, key in await store.read(work.unfinished):
         lanes.start(lane, key)
-    if await store.read(reminders.due, platform):
-        await store.write(schedule.fire, platform, policy)
+    if await store.read(reminders.due):
+        await store.write(schedule.fire, policy)
     if await store.read(schedule.misplanned):
         await store.write(schedule.replan)
     if await store.read(requests.any_overdue):

@@ -8,27 +8,29 @@ import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any
 
-from bot.agent.presence import Presence
+from bot.chat.events import Address
 from bot.model import Progress
 from bot.runtime import app as wiring
+from bot.runtime.previews import Previews
 from storage import Lane, Store, cluster, postgres
-from storage.conversations import TELEGRAM, Address
+from storage.conversations import Conversation
+from storage.ids import External, Place
 from tools.support.redaction import scrub
 
 log = logging.getLogger(__name__)
 
-Lead = Callable[[Callable[[Presence], None]], Coroutine[Any, Any, None]]
+Lead = Callable[[Callable[[Previews], None]], Coroutine[Any, Any, None]]
 
-EVERY, AT_LEAST_EVERY, FORGOTTEN_AFTER = 0.1, 3.0, 10.0  # Seconds, for word of work under way.
+# A worker announces its progress this often if there is any, and at least that often. Work that has
+# not been announced for longer counts as ended. All in seconds.
+EVERY, AT_LEAST_EVERY, FORGOTTEN_AFTER = 0.1, 3.0, 10.0
 WHOLE_STOP_SECONDS = wiring.STOP_SECONDS + wiring.IN_FLIGHT_SECONDS
 LONGEST = 1200  # Characters of a preview. A notification holds 8,000 bytes.
 
 
-async def serve(
-    app: wiring.App, download: Callable[[str], Awaitable[bytes]], lead: Lead | None
-) -> None:
+async def serve(app: wiring.App, lead: Lead | None) -> None:
     async with asyncio.TaskGroup() as tasks:
-        jobs = app.jobs(Announcer(app.store, download))
+        jobs = app.jobs(Announcer(app.store))
 
         async def run(lane: Lane, key: int) -> None:
             try:
@@ -76,8 +78,8 @@ async def _attend(
 async def _lead(store: Store, lead: Lead, relay: "Relay") -> None:
     async def requeue() -> None:
         while True:
-            if await store.read(cluster.missing_jobs, TELEGRAM):
-                await store.write(cluster.requeue, TELEGRAM)
+            if await store.read(cluster.missing_jobs):
+                await store.write(cluster.requeue)
             await asyncio.sleep(1)
 
     async with asyncio.TaskGroup() as tasks:
@@ -88,20 +90,16 @@ async def _lead(store: Store, lead: Lead, relay: "Relay") -> None:
 class Announcer:
     """A worker's `Presence`: it tells the active process, which alone talks to the chats."""
 
-    platform = TELEGRAM
-
-    def __init__(self, store: Store, download: Callable[[str], Awaitable[bytes]]) -> None:
-        self._store, self._download = store, download
-
-    async def download(self, handle: str) -> bytes:
-        return await self._download(handle)
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     @contextlib.contextmanager
-    def working(self, address: Address, status: str = "") -> Iterator[Progress]:
+    def working(self, conversation: Conversation, status: str = "") -> Iterator[Progress]:
         news = {
             "work": uuid.uuid4().hex,
-            "chat": address.chat,
-            "topic": address.topic,
+            "place": conversation.place,
+            "chat": conversation.chat.external,
+            "is_group": conversation.chat.is_group,
             "status": status,
         }
         latest = ""
@@ -127,30 +125,26 @@ class Announcer:
 
 
 class Relay:
-    """Acts out, on the active process's `Presence`, what the workers announce."""
+    """Acts out, in the active process's `Previews`, what the workers announce."""
 
     def __init__(self) -> None:
-        self._presence: Presence | None = None
+        self._previews: Previews | None = None
         self._works: dict[str, tuple[contextlib.ExitStack, Progress]] = {}
         self._heard: dict[str, float] = {}
 
-    def show_on(self, presence: Presence) -> None:
-        self._presence = presence
+    def show_on(self, previews: Previews) -> None:
+        self._previews = previews
 
     def take(self, news: dict[str, Any]) -> None:
         work = news["work"]
         if news.get("ended"):
             self._end(work)
-        elif self._presence:
+        elif self._previews:
             if work not in self._works:
-                stack, address = (
-                    contextlib.ExitStack(),
-                    Address(TELEGRAM, news["chat"], news["topic"]),
-                )
-                self._works[work] = (
-                    stack,
-                    stack.enter_context(self._presence.working(address, news["status"])),
-                )
+                stack, place = contextlib.ExitStack(), Place(*news["place"])
+                address = Address(External(*news["chat"]), news["is_group"], place.topic)
+                showing = self._previews.at(place, address, news["status"])
+                self._works[work] = stack, stack.enter_context(showing)
             self._heard[work] = time.monotonic()
             if news["text"]:
                 self._works[work][1](news["text"])

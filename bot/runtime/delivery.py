@@ -1,218 +1,173 @@
-"""Empties a chat's outbox, in order. A reply is dropped only if Telegram refuses it for good."""
+"""Empties a chat's outbox, in order. A message is dropped only if it is refused for good."""
 
-import asyncio
-import contextlib
+import dataclasses
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-
-from telegram.error import (
-    BadRequest,
-    ChatMigrated,
-    Forbidden,
-    NetworkError,
-    RetryAfter,
-    TelegramError,
-)
+from functools import partial
+from typing import TypeVar
 
 from bot.agent.in_flight import InFlight
 from bot.approval import showing
-from bot.chat.markup import Styled, join
-from bot.chat.messages import Message, tell
-from bot.chat.rates import Rates
+from bot.chat import markup
+from bot.chat.markup import Styled
+from bot.chat.messages import Message, Span
+from bot.chat.outgoing import address_of, tell
+from bot.chat.platform import ChatGone, ChatMoved, MessageGone, Part, RetryAfter, Unavailable
 from bot.commands import groups
-from bot.platforms.telegram import parts
-from bot.platforms.telegram.api import Api, Json, NotSent, seconds_to_wait, upload
+from bot.runtime.backoff import Backoff
+from bot.runtime.links import Link, Links
 from bot.runtime.previews import Previews
-from storage import Db, Store, outbox, people
-from storage.conversations import TELEGRAM, Address
+from storage import Db, Store, chats, outbox, people, previews
+from storage.ids import ChatId, MessageId, MessageRef, Place
 from storage.outbox import Outgoing
 from tools.support.i18n import _, speaking
 
 log = logging.getLogger(__name__)
-
-GONE = ("chat not found", "not enough rights")
-NO_TOPIC = ("thread not found", "topic_closed", "topic_deleted")
-NO_MESSAGE = ("message to edit not found", "message can't be edited")
-
-
-class InDoubt(Exception):
-    """Telegram may or may not have taken a message."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Sender:
-    api: Api
+class Delivery:
+    links: Links
     store: Store
-    rates: Rates
     previews: Previews
     in_flight: InFlight
 
-    async def flush(self, chat: int) -> None:
-        pause = 0.25
-        while letters := await self.store.read(outbox.waiting, TELEGRAM, chat):
-            for letter in letters:
+    async def flush(self, chat_id: ChatId) -> None:
+        while batch := await self.store.read(outbox.waiting, chat_id):
+            if not (link := self.links.get(batch[0].chat.platform)):
+                return  # Another process serves that platform.
+            await link.connected.wait()
+            for outgoing in batch:
                 try:
-                    await self._deliver(letter)
-                except InDoubt:
-                    await asyncio.sleep(pause := min(2 * pause, 15))
-                    break
-                except ChatMigrated as error:
-                    await self.store.write(groups.migrate, chat, error.new_chat_id)
+                    if outgoing.chat.external_id is None:
+                        await _Sending(self, link, outgoing).open_chat()
+                        return
+                    await _Sending(self, link, outgoing).deliver()
+                except ChatMoved as moved:
+                    await self.store.write(groups.move, outgoing.chat.external, moved.new)
                     return
                 except Exception as error:
-                    log.warning("A message to chat %d is undeliverable: %r", chat, error)
-                    await self.store.write(_give_up, letter, isinstance(error, Forbidden))
-                if letter.card_id is not None:
-                    break  # The next letter may be an edit, which needs this one's message id.
+                    log.warning("A message to %s is undeliverable: %r", outgoing.chat.handle, error)
+                    await self.store.write(_give_up, outgoing, isinstance(error, ChatGone))
+                if outgoing.card_id is not None:
+                    break  # The next may be an edit, which needs this one's message id.
             else:
-                if len(letters) < outbox.BATCH:
+                if len(batch) < outbox.BATCH:
                     return
 
-    async def _deliver(self, letter: Outgoing) -> None:
-        message = Message.from_json(letter.body)
-        where: Json = {"chat_id": letter.chat, "message_thread_id": letter.topic or None}
-        preview = None
-        if not letter.is_edit:
-            address = Address(TELEGRAM, letter.chat, letter.topic)
-            preview = await self.previews.make_way(
-                address, message.is_answer and not letter.parts_sent
-            )
-        warning = await self.store.read(_repeat_warning, letter) if letter.in_doubt else ""
-        if letter.attachment is not None:
-            async with self._sending(letter):
-                caption = {"caption": warning or None}
-                await self._send_file(message.file_name, letter.attachment, where | caption)
-                await self.store.write(outbox.remove, letter)
-        elif not letter.is_edit:
-            await self._send_parts(letter, message, where, preview, warning)
-        elif letter.target is not None:
-            where |= {"message_id": letter.target} | _keyboard(message)
-            async with self._sending(letter):
-                message_id = await self._send(parts.of(message)[-1], where)
-                await self.store.write(outbox.remove, letter, message_id)
+
+class _Sending:
+    """One row of the outbox, on its way."""
+
+    def __init__(self, delivery: Delivery, link: Link, outgoing: Outgoing) -> None:
+        self._delivery, self._store, self._link = delivery, delivery.store, link
+        self._outgoing, self._in_doubt = outgoing, outgoing.in_doubt
+        self._platform, self._to = link.platform, address_of(outgoing.chat, outgoing.topic)
+
+    async def open_chat(self) -> None:
+        """Ask the platform for a person's private chat, and pass their messages on to it."""
+        chat = self._outgoing.chat
+        assert chat.person_id is not None
+        account = (await self._store.read(people.accounts, chat.person_id))[chat.platform]
+        if not (address := await self._insist(partial(self._platform.private_chat, account))):
+            raise ChatGone("That account takes no private messages.")
+        await self._store.write(chats.opened, chat, address.chat)
+
+    async def deliver(self) -> None:
+        outgoing, message = self._outgoing, Message.from_json(self._outgoing.body)
+        parts, sent = self._parts(message), outgoing.parts_sent
+        if outgoing.is_edit:
+            target, sent = outgoing.target, len(parts) - 1 if outgoing.target else len(parts)
         else:
-            await self.store.write(outbox.remove, letter)
-
-    @contextlib.asynccontextmanager
-    async def _sending(self, letter: Outgoing) -> AsyncIterator[None]:
-        """Wraps one part and its commit, which a planned stop lets finish."""
-        await self.rates.take(letter.chat)
-        async with self.in_flight.hold():
-            try:
-                yield
-            except InDoubt:
-                await self.store.write(outbox.doubt, letter)
-                raise
-
-    async def _send_file(self, name: str, content: bytes, where: Json) -> None:
-        if name.endswith((".png", ".jpg")):
-            with contextlib.suppress(BadRequest):  # Too large for a photo, or not a picture.
-                await self._call("sendPhoto", where | {"photo": upload(name, content)})
-                return
-        await self._call("sendDocument", where | {"document": upload(name, content)})
-
-    async def _send_parts(
-        self, letter: Outgoing, message: Message, where: Json, preview: int | None, warning: str
-    ) -> None:
-        pieces = parts.of(message)
-        first: Json = {"message_id": preview} if preview else {}
-        if message.reply_to and not preview:
-            first["reply_parameters"] = {
-                "message_id": message.reply_to,
-                "allow_sending_without_reply": True,
-            }
-        if warning:
-            pieces[letter.parts_sent] = join([Styled(f"{warning}\n"), pieces[letter.parts_sent]])
-        for count, piece in enumerate(pieces[letter.parts_sent :], letter.parts_sent + 1):
-            is_last = count == len(pieces)
-            more = (first if count == 1 else {}) | (_keyboard(message) if is_last else {})
-            async with self._sending(letter):
-                message_id = await self._send(piece, where | more)
-                if preview and count == 1:
-                    await self.previews.forget(letter.chat, preview)
-                if is_last:
-                    await self.store.write(outbox.remove, letter, message_id)
-                else:
-                    await self.store.write(outbox.advance, letter, message_id, count)
-        if not pieces:
-            await self.store.write(outbox.remove, letter)
-
-    async def _send(self, piece: Styled, parameters: Json) -> int:
-        """Send or edit one part, mending whatever Telegram objects to."""
-        editing = "message_id" in parameters
-        try:
-            sent = await self._call(
-                "editMessageText" if editing else "sendMessage",
-                parameters | parts.parameters(piece),
+            place, is_answer = (
+                Place(outgoing.chat.id, outgoing.topic),
+                message.is_answer and not sent,
             )
-            return int(sent["message_id"])
-        except BadRequest as error:
-            said = error.message.lower()
-            if "not modified" in said:
-                return int(parameters["message_id"])
-            if editing and any(sign in said for sign in NO_MESSAGE):
-                if "reply_markup" in parameters:
-                    raise  # Buttons may stand only under a whole card.
-                return await self._send(piece, _without(parameters, "message_id"))
-            if "is too long" in said and len(piece.text) > 100:
-                *first, last = parts.split(piece, len(piece.text) // 2)
-                for half in first:
-                    await self._send(half, _without(parameters, "reply_markup"))
-                return await self._send(last, parameters)
-            if piece.marks:
-                return await self._send(parts.plain(piece), parameters)
+            target = await self._delivery.previews.make_way(place, is_answer)
+        if not parts[sent:]:
+            await self._store.write(outbox.remove, outgoing)
+        for count, part in enumerate(parts[sent:], sent + 1):
+            await self._insist(partial(self._put, part, count, count == len(parts), target))
+            target = None
+
+    def _parts(self, message: Message) -> list[Part]:
+        if self._outgoing.attachment is not None:
+            return [Part(Styled(), file_name=message.file_name, file=self._outgoing.attachment)]
+        if message.buttons and not self._platform.limits.has_buttons:
+            typed = (f"\n{b.label}: {b.typed}" for row in message.buttons for b in row if b.typed)
+            footer = [*message.footer, Span("\n" + "".join(typed))]
+            message = dataclasses.replace(message, footer=footer)
+        return list(self._platform.split(message))
+
+    async def _insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Within the platform's rates, and through any outage. A planned stop lets a try finish."""
+        backoff = Backoff(self._platform)
+        while True:
+            await self._link.rates.take(self._to)
+            try:
+                async with self._delivery.in_flight.hold():
+                    return await attempt()
+            except RetryAfter as error:
+                self._link.rates.bar(self._to, error.seconds)
+            except Unavailable as error:
+                await backoff.wait(error)
+
+    async def _put(self, part: Part, count: int, is_last: bool, target: MessageId | None) -> None:
+        """Send a part, or put it in the place of the message `target`; and commit that."""
+        outgoing = self._outgoing
+        sent = None if target and await self._edit(target, part) else await self._send(part, count)
+
+        def commit(db: Db) -> None:
+            if target and not outgoing.is_edit:
+                previews.remove(db, outgoing.chat.id, target)
+            if is_last:
+                outbox.remove(db, outgoing, sent)
+            else:
+                outbox.advance(db, outgoing, count, sent)
+
+        await self._store.write(commit)
+        self._in_doubt = False
+
+    async def _edit(self, target: MessageId, part: Part) -> bool:
+        try:
+            await self._platform.edit(self._to, target, part)
+        except MessageGone:
+            if part.buttons:
+                raise  # Buttons may stand only under a whole card.
+            return False
+        return True
+
+    async def _send(self, part: Part, count: int) -> MessageRef:
+        outgoing, may_repeat = self._outgoing, not self._platform.limits.resends_safely
+        if self._in_doubt and may_repeat:
+            warning = await self._store.read(_repeat_warning, outgoing.chat.id)
+            part = dataclasses.replace(part, body=markup.join([Styled(f"{warning}\n"), part.body]))
+        try:  # The time keeps a key new when a restored store uses its ids again.
+            return await self._platform.send(
+                self._to, part, f"{outgoing.id}-{outgoing.at:.0f}-{count}"
+            )
+        except Unavailable as error:
+            if error.in_doubt and may_repeat and not self._in_doubt:
+                self._in_doubt = True
+                await self._store.write(outbox.doubt, outgoing)
             raise
 
-    async def _call(self, method: str, parameters: Json) -> Json:
-        chat, pause = parameters["chat_id"], 0.25
-        while True:
-            try:
-                return dict(await self.api.call(method, **parameters))
-            except RetryAfter as error:
-                self.rates.bar(chat, seconds_to_wait(error))
-            except BadRequest as error:
-                said = error.message.lower()
-                if any(sign in said for sign in GONE):
-                    raise Forbidden(said) from None
-                if not parameters["message_thread_id"] or not any(s in said for s in NO_TOPIC):
-                    raise
-                parameters = parameters | {"message_thread_id": None}
-            except (Forbidden, ChatMigrated):
-                raise
-            except TelegramError as error:
-                log.warning("Sending to chat %d failed, trying again: %s", chat, error)
-                unanswered = isinstance(error, NetworkError) and not isinstance(error, NotSent)
-                if unanswered and method != "editMessageText":  # An edit can be made twice.
-                    raise InDoubt from None
-                await asyncio.sleep(pause := min(2 * pause, 15))
-            await self.rates.take(chat)
 
-
-def _repeat_warning(db: Db, letter: Outgoing) -> str:
-    with speaking(people.get(db, letter.chat).language):
+def _repeat_warning(db: Db, chat_id: ChatId) -> str:
+    with speaking(reader.language if (reader := showing.reader_of(db, chat_id)) else ""):
         return _("(This may be a repeat.)")
 
 
-def _keyboard(message: Message) -> Json:
-    if message.asks_reply:
-        return {"reply_markup": {"force_reply": True}}
-    rows = [[{"text": b.label, "callback_data": b.data} for b in row] for row in message.buttons]
-    return {"reply_markup": {"inline_keyboard": rows}} if rows else {}
-
-
-def _without(parameters: Json, name: str) -> Json:
-    return {key: value for key, value in parameters.items() if key != name}
-
-
-def _give_up(db: Db, letter: Outgoing, chat_is_gone: bool) -> None:
-    outbox.remove(db, letter)
-    if chat_is_gone and people.get(db, letter.chat).reachable:
-        people.change(db, letter.chat, reachable=False)
-    if letter.card_id is not None:
-        showing.undeliverable(db, letter.card_id)
-    if asked_in := letter.body.get("asked_in"):
-        person = people.get(db, letter.chat)
-        with speaking(person.language):
+def _give_up(db: Db, outgoing: Outgoing, chat_is_gone: bool) -> None:
+    outbox.remove(db, outgoing)
+    if chat_is_gone and outgoing.chat.reachable:
+        chats.change(db, outgoing.chat.id, reachable=False)
+    if outgoing.card_id is not None:
+        showing.undeliverable(db, outgoing.card_id)
+    asked_in = outgoing.body.get("asked_in")
+    if asked_in and (reader := showing.reader_of(db, outgoing.chat.id)):
+        with speaking(reader.language):
             words = _("{name}, my answer is private. Open a chat with me, then ask again.")
-        tell(db, Address(TELEGRAM, *asked_in), words.format(name=person.label))
+        tell(db, Place(*asked_in), words.format(name=reader.label))

@@ -1,75 +1,87 @@
-"""Commits updates. Only after that may they be confirmed to Telegram."""
+"""Commits one platform's events. Only after that may the platform confirm them."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
 
-from telegram.error import TelegramError
-
-from bot.chat.messages import tell
+from bot.agent.failures import SET_ASIDE
+from bot.chat.events import Event, Garbled, Said
+from bot.chat.outgoing import alert_admins
+from bot.chat.platform import PlatformError, Refused, RetryAfter, Unavailable
 from bot.commands.router import Router
-from bot.platforms.telegram import updates
-from bot.platforms.telegram.api import Api, Json
-from storage import Db, Store, inbox, people
-from tools.support.i18n import _, speaking
+from bot.runtime.backoff import Backoff
+from bot.runtime.links import Link
+from bot.settings import SettingsError
+from storage import Db, Store, inbox
+from tools.support.i18n import _
 
 log = logging.getLogger(__name__)
 
-STUCK_AFTER = 90  # Seconds without a sign that updates can reach us.
+STUCK_AFTER = 90  # Seconds without a sign that events can reach us.
 
 
 class Intake:
-    def __init__(
-        self, api: Api, me: updates.Me, store: Store, router: Router, tasks: asyncio.TaskGroup
-    ) -> None:
-        self._api, self._me, self._store = api, me, store
-        self._reception, self._tasks = router, tasks
-        self._pulsed: float | None = None
+    """The `Inbox` that a platform is given."""
 
-    @contextlib.contextmanager
-    def watched(self) -> Iterator[None]:
-        """While this process is the one that takes updates in."""
+    def __init__(self, link: Link, store: Store, router: Router, tasks: asyncio.TaskGroup) -> None:
+        self.link, self._store, self._router, self._tasks = link, store, router, tasks
+        self._name, self._backoff = link.platform.name, Backoff(link.platform)
+        self._pulsed: float | None = None  # None while another process is the one that listens.
+        self._idle: Callable[[], Awaitable[None]] | None = None
+
+    async def listen(self, idle: Callable[[], Awaitable[None]]) -> None:
+        """Until the platform has no more to say, through any outage."""
+        self._idle = idle
         self.pulse()
         try:
-            yield
+            await self.link.connected.wait()
+            while True:
+                try:
+                    return await self.link.platform.listen(self)
+                except (RetryAfter, Unavailable) as error:
+                    await self._backoff.wait(error)
+        except Refused as error:
+            raise SettingsError(str(error)) from None
         finally:
             self._pulsed = None
-
-    def pulse(self) -> None:
-        self._pulsed = time.monotonic()
 
     def is_stuck(self) -> bool:
         return self._pulsed is not None and time.monotonic() > self._pulsed + STUCK_AFTER
 
-    async def take(self, update: Json) -> None:
-        toast = ""
+    async def take(self, event_id: str | None, event: Event, cursor: str | None = None) -> str:
         try:
-            if event := updates.parse(update, self._me):
-                toast = await self._store.write(self._reception.receive, event, update["update_id"])
+            return await self._store.write(self._commit, event_id, event, cursor)
         except Exception:
-            log.exception("Update %s cannot be handled, and is set aside.", update["update_id"])
-            await self._store.write(_set_aside, update)
-            toast = _("Something went wrong with that message, so I have set it aside.")
-        with contextlib.suppress(KeyError, TypeError):
-            self._tasks.create_task(self._answer(update["callback_query"]["id"], toast))
+            log.exception("The event %s from %s is set aside.", event_id, self._name)
+        garbled = Garbled(event.address) if isinstance(event, Said) else None
+        await self._store.write(self._commit, event_id, garbled, cursor)
+        return _(SET_ASIDE)
 
-    async def _answer(self, press_id: str, toast: str) -> None:
-        with contextlib.suppress(TelegramError):  # Too late for a toast; the press still counted.
-            await self._api.call(
-                "answerCallbackQuery", callback_query_id=press_id, text=toast[:200]
-            )
+    def _commit(self, db: Db, event_id: str | None, event: Event | None, cursor: str | None) -> str:
+        if cursor is not None:
+            inbox.set_cursor(db, self._name, cursor)
+        return self._router.receive(db, self._name, event_id, event) if event else ""
 
+    async def cursor(self) -> str | None:
+        return await self._store.read(inbox.cursor, self._name)
 
-def _set_aside(db: Db, update: Json) -> None:
-    try:
-        address = updates.address(update["message"])
-    except (KeyError, TypeError, ValueError, AttributeError):
-        return
-    person = people.get(db, address.chat)
-    if person.role in (people.Role.ADMIN, people.Role.MEMBER) and inbox.add(
-        db, update["update_id"]
-    ):
-        with speaking(person.language):
-            tell(db, address, _("Something went wrong with that message, so I have set it aside."))
+    def pulse(self) -> None:
+        self._pulsed = time.monotonic()
+        self._backoff.reset()
+
+    async def alert(self, subject: str, words: str) -> None:
+        await self._store.write(alert_admins, subject, words)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        async def run() -> None:
+            with contextlib.suppress(PlatformError):
+                await work
+
+        self._tasks.create_task(run()).add_done_callback(lambda task: work.close())
+
+    async def idle(self) -> None:
+        if self._idle:
+            await self._idle()

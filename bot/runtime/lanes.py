@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
 from bot.agent.in_flight import InFlight
 from storage import Lane
@@ -11,7 +12,7 @@ from storage import Lane
 log = logging.getLogger(__name__)
 
 Job = tuple[Lane, int]
-Jobs = dict[Lane, Callable[[int], Awaitable[None]]]
+Jobs = dict[Lane, Callable[[Any], Awaitable[None]]]  # Each lane has its own type of key.
 
 
 class Lanes:

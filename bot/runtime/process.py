@@ -11,7 +11,7 @@ from pathlib import Path
 
 import filelock
 
-from bot.runtime.app import App
+from bot.runtime.app import App, MakePlatforms
 from bot.settings import Settings
 from storage import StoreError, sqlite
 from storage.store import is_shared
@@ -19,7 +19,12 @@ from storage.store import is_shared
 LAST_MOMENT = 9  # Seconds after the signal. The rows make even this exit a safe one.
 
 
-def serve(settings: Settings, name: str, service: Callable[[App], Awaitable[None]]) -> None:
+def serve(
+    settings: Settings,
+    name: str,
+    platforms: MakePlatforms,
+    service: Callable[[App], Awaitable[None]],
+) -> None:
     async def until_stopped() -> None:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         app: App | None = None
@@ -37,7 +42,7 @@ def serve(settings: Settings, name: str, service: Callable[[App], Awaitable[None
             with contextlib.suppress(NotImplementedError):  # Windows has no such handlers.
                 loop.add_signal_handler(number, stop)
         with contextlib.suppress(asyncio.CancelledError):
-            async with App.open(settings) as app:
+            async with App.open(settings, platforms) as app:
                 await service(app)
 
     gc.freeze()  # What the imports made lives for ever, and need not be looked at again.

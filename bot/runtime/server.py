@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import hmac
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from aiohttp import web
 from yarl import URL
 
 from bot import metrics
+from bot.runtime.intake import Intake
 from bot.settings import SettingsError
 from storage import Store
 
@@ -24,14 +25,14 @@ def matches(given: str, secret: str) -> bool:
 async def listening(
     address: str,
     store: Store,
-    is_stuck: Callable[[], bool],
+    intakes: Sequence[Intake],
     metrics_token: str,
     more: Sequence[web.RouteDef],
 ) -> AsyncIterator[None]:
     async def health(request: web.Request) -> web.Response:
         faults = {
             "The store is stuck.": not await store.is_well(STORE_SECONDS),
-            "Intake is stuck.": is_stuck(),
+            "Intake is stuck.": any(intake.is_stuck() for intake in intakes),
         }
         found = " ".join(fault for fault, is_there in faults.items() if is_there)
         return web.Response(status=503 if found else 200, text=found or "ok")

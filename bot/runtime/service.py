@@ -1,99 +1,99 @@
-"""Puts the Telegram side together and runs it."""
+"""Runs the platforms, the work and the clock, in one process or as one of many."""
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from bot.agent.in_flight import InFlight
-from bot.agent.presence import Presence
-from bot.chat.rates import Rates
 from bot.commands import groups, strangers
-from bot.platforms.telegram import menus, polling, updates
-from bot.platforms.telegram.api import Api
+from bot.runtime import clock, menus
 from bot.runtime.app import App
-from bot.runtime.delivery import Sender
+from bot.runtime.delivery import Delivery
 from bot.runtime.intake import Intake
 from bot.runtime.lanes import Jobs
+from bot.runtime.links import Link
 from bot.runtime.previews import Previews
-from storage import Lane, people
-from storage.conversations import TELEGRAM
-
-if TYPE_CHECKING:
-    from bot.platforms.telegram.webhook import Webhook
+from storage import Lane, listed, previews
 
 log = logging.getLogger(__name__)
 
 
 async def serve(app: App, only_work: bool = False) -> None:
-    """Runs until it is cancelled. With `only_work`, it never takes updates in or sends."""
-    settings, store = app.settings, app.store
-    api = Api(app.http, settings.telegram_api_url, settings.telegram_bot_token)
+    """Runs until it is cancelled. With `only_work`, it never takes events in or sends."""
+    settings, store, code = app.settings, app.store, None
     async with asyncio.TaskGroup() as tasks, contextlib.AsyncExitStack() as stack:
-        found = await polling.insist(api, "getMe")
-        me = updates.Me(
-            found["id"], found["username"], not found.get("can_read_all_group_messages")
-        )
-        intake, webhook = Intake(api, me, store, app.router, tasks), None
-        if settings.webhook_url and not only_work:
-            from bot.platforms.telegram.webhook import Webhook
-
-            webhook = Webhook(settings.webhook_url, settings.telegram_bot_token, intake)
-        if not only_work:
-            await _admit(app, me)  # Before the first update can arrive.
+        intakes = [Intake(link, store, app.router, tasks) for link in app.links.values()]
+        if not only_work:  # Before the first event can arrive.
+            await store.write(listed.apply, settings.admins, settings.members, settings.groups)
+            code = await store.write(strangers.new_admin_code)
         if settings.listen:
             from bot.runtime import server
 
-            routes = [webhook.route] if webhook else []
+            routes = [] if only_work else [r for i in intakes for r in i.link.platform.routes(i)]
+            token = settings.metrics_token.get_secret_value()
             await stack.enter_async_context(
-                server.listening(
-                    settings.listen, store, intake.is_stuck, settings.metrics_token, routes
-                )
+                server.listening(settings.listen, store, intakes, token, routes)
             )
-        log.info("@%s is running.", me.username)
-        lead = partial(_lead, app, api, intake, webhook)
+        for link in app.links.values():
+            tasks.create_task(_connect(link, code))
         if store.is_shared:
             from bot.runtime import cluster
 
-            await cluster.serve(app, api.download, None if only_work else lead)
+            await cluster.serve(app, None if only_work else partial(_lead, app, intakes))
         else:
-            await lead(None)
+            await _lead(app, intakes)
 
 
-async def _admit(app: App, me: updates.Me) -> None:
-    await app.store.write(people.apply_settings, app.settings.roles())
-    await app.store.write(groups.note_privacy_mode, me.privacy_mode)
-    if code := await app.store.write(strangers.new_admin_code):
-        link = f"https://t.me/{me.username}?start={code}"
-        print(f"Open this link to become the admin. It works once:\n\n  {link}\n", flush=True)
+async def serve_alone(app: App) -> None:
+    """For the terminal, which does its own work beside whatever else uses the store."""
+    async with asyncio.TaskGroup() as tasks:
+        for link in app.links.values():
+            await link.connect()
+        await _lead(
+            app, [Intake(link, app.store, app.router, tasks) for link in app.links.values()]
+        )
+
+
+async def _connect(link: Link, admin_code: str | None) -> None:
+    name = await link.connect()
+    if admin_code:
+        print(link.platform.invitation(admin_code), flush=True)
+    log.info("%s is running.", name)
 
 
 async def _lead(
-    app: App,
-    api: Api,
-    intake: Intake,
-    webhook: "Webhook | None",
-    relay: Callable[[Presence], None] | None,
+    app: App, intakes: Sequence[Intake], relay: Callable[[Previews], None] | None = None
 ) -> None:
-    """What only one process may do, since Telegram's limits are for the whole bot.
+    """What only one process may do, since a platform's limits are for the whole bot.
 
     With a `relay` the turns run in workers, whose previews come through it.
     """
-    store, rates, sends = app.store, Rates(app.settings.send_limits), InFlight()
+    store, sends = app.store, InFlight()
+    left_behind = await store.read(previews.left_behind)
+
+    async def settle_in(link: Link) -> None:
+        await link.connected.wait()
+        await store.write(groups.give_notice, link.platform)
+        await showing.tidy(link, left_behind)
+        await menus.set_all(link, store)
+
+    async def idle() -> None:
+        await clock.tick(store, lanes, app.policy)
+        await lanes.idle()
+
     async with asyncio.TaskGroup() as tasks:
-        previews = Previews(api, rates, store, tasks)
-        await previews.tidy()
+        showing = Previews(app.links, store, tasks)
         jobs: Jobs = {
-            Lane.OUTBOX: Sender(api, store, rates, previews, sends).flush,
-            Lane.MENU: partial(menus.set_for, api, store),
+            Lane.OUTBOX: Delivery(app.links, store, showing, sends).flush,
+            Lane.MENU: partial(menus.set_for, app.links, store),
         }
         if relay:
-            relay(previews)
+            relay(showing)
         else:
-            jobs |= app.jobs(previews)
-        async with app.working(TELEGRAM, jobs, sends):
-            tasks.create_task(menus.set_all(api, store))
-            with intake.watched():
-                await (webhook.keep(api) if webhook else polling.poll(api, intake, store))
+            jobs |= app.jobs(showing)
+        async with app.working(jobs, sends) as lanes, asyncio.TaskGroup() as listening:
+            for intake in intakes:
+                listening.create_task(settle_in(intake.link))
+                listening.create_task(intake.listen(idle))

@@ -1,5 +1,6 @@
 """Settings: from the environment, then `.env`, then `sayso.toml`."""
 
+import dataclasses
 import difflib
 import logging
 import os
@@ -13,7 +14,7 @@ from typing import Annotated, Any, Literal
 import dotenv
 import platformdirs
 import pydantic
-from pydantic import Field
+from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 from yarl import URL
 
@@ -21,7 +22,7 @@ from bot.agent.prompt import PERSONA
 from bot.approval.rules import Rule
 from bot.settings import kinds as kinds
 from bot.settings.kinds import Count, Key, Lower, Number, WebUrl, without
-from storage.people import Role
+from tools.builtin.catalogue import ToolSettings
 from tools.support import redaction
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 TELEGRAM_URL = "https://api.telegram.org"
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_MODEL = "gpt-6-luna"
+
+NO_SECRET = SecretStr("")
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -49,11 +52,11 @@ class Settings(BaseSettings):
 
     home: Path
 
-    telegram_bot_token: kinds.Token = _named("telegram_bot_token", "")
+    telegram_bot_token: kinds.Token = _named("telegram_bot_token", NO_SECRET)
     telegram_api_url: Annotated[WebUrl, without("/bot")] = _named("telegram_api_url", TELEGRAM_URL)
     send_limits: bool = True
 
-    openai_api_key: Key = _named("openai_api_key", "")
+    openai_api_key: Key = _named("openai_api_key", NO_SECRET)
     openai_base_url: WebUrl = _named("openai_base_url", OPENAI_URL)
     openai_model: str = _named("openai_model", "")
     model_api: Annotated[Literal["responses", "chat", "functions"] | None, Lower] = None
@@ -65,10 +68,10 @@ class Settings(BaseSettings):
     models: kinds.Names = []
     fallback_model: str = ""
     fallback_url: WebUrl | None = None
-    fallback_key: Key = ""
+    fallback_key: Key = NO_SECRET
     transcribe_model: str = "whisper-1"
     transcribe_url: Annotated[WebUrl, without("/audio/transcriptions")] | None = None
-    transcribe_key: Key = ""
+    transcribe_key: Key = NO_SECRET
     daily_tokens: Count = 3_000_000
     daily_total_tokens: Count = 50_000_000
 
@@ -83,7 +86,7 @@ class Settings(BaseSettings):
     mail_from: kinds.Sender | None = None
     weather_url: WebUrl | None = None
     searxng_url: Annotated[WebUrl, without("/search")] | None = None
-    brave_key: Key = ""
+    brave_key: Key = NO_SECRET
     fetch_allow: kinds.Hosts = []
     sql_url: kinds.DatabaseUrl | None = None
     sql_write: bool = False
@@ -93,7 +96,7 @@ class Settings(BaseSettings):
     retention_days: Annotated[Number, Field(gt=0)] | None = None
     webhook_url: kinds.ExactUrl | None = None
     listen: kinds.HostAndPort | None = None
-    metrics_token: Key = ""
+    metrics_token: Key = NO_SECRET
     log_format: Annotated[Literal["text", "json"], Lower] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = "info"
 
@@ -130,27 +133,30 @@ class Settings(BaseSettings):
     def store_url(self) -> str:
         return self.database_url or f"sqlite:///{self.home / 'sayso.db'}"
 
-    def missing(self, telegram: bool) -> list[str]:
+    def missing(self, needs_platform: bool) -> list[str]:
         absent = {
-            "TELEGRAM_BOT_TOKEN": telegram and not self.telegram_bot_token,
+            "TELEGRAM_BOT_TOKEN": needs_platform and not self.telegram_bot_token,
             "OPENAI_API_KEY": self.is_openai and not self.openai_api_key,
             "OPENAI_MODEL": not self.openai_model,
         }
         return [name for name, is_absent in absent.items() if is_absent]
 
-    def roles(self) -> dict[int, Role]:
-        members = dict.fromkeys([*self.members, *self.groups], Role.MEMBER)
-        return members | dict.fromkeys(self.admins, Role.ADMIN)
+    def for_tools(self) -> ToolSettings:
+        values = {
+            field.name: getattr(self, field.name) for field in dataclasses.fields(ToolSettings)
+        }
+        plain = {k: v.get_secret_value() for k, v in values.items() if isinstance(v, SecretStr)}
+        values.update(plain)
+        return ToolSettings(**values)
 
     def hide_secrets(self) -> None:
-        token = self.telegram_bot_token
-        redaction.guard(
-            token,
-            token.partition(":")[2],
-            self.metrics_token,
-            *(value for name, value in self if name.endswith("_key")),
-        )
-        urls = [value for name, value in self if name.endswith("_url") and value]
+        """Those that are typed as secrets, and the password in any URL."""
+        values = [value for _name, value in self]
+        redaction.guard(*(v.get_secret_value() for v in values if isinstance(v, SecretStr)))
+        redaction.guard(self.telegram_bot_token.get_secret_value().partition(":")[2])
+        urls = [
+            value for value in values if isinstance(value, str) and re.match(r"[\w+]+://", value)
+        ]
         for url in [*urls, *urllib.request.getproxies().values()]:
             if found := re.match(r"(?:[\w+]+://)?[^:/]*:(.+)@", url):
                 redaction.guard(found[1], urllib.parse.unquote(found[1]))

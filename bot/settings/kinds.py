@@ -3,10 +3,11 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr
 from pydantic_settings import NoDecode
 from yarl import URL
 
+from storage.ids import External
 from tools.builtin.mail.send import bare_address
 from tools.builtin.sql.tools import dialect_of
 
@@ -37,16 +38,35 @@ def _url(*schemes: str, keep_slash: bool = False) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _token(value: str) -> str:
-    if value and not re.fullmatch(r"\d+:[\w-]+", value, re.ASCII):
+def _token(secret: SecretStr) -> SecretStr:
+    token = secret.get_secret_value().strip()
+    if token and not re.fullmatch(r"\d+:[\w-]+", token, re.ASCII):
         raise ValueError("must look like 123456789:AAE…, as @BotFather gives it")
-    return value
+    return SecretStr(token)
 
 
-def _key(value: str) -> str:
-    if not re.fullmatch(r"[!-~]*", value):
+def _key(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]*", key := secret.get_secret_value().strip()):
         raise ValueError("has a space or a character that no key has")
-    return value
+    return SecretStr(key)
+
+
+def external_id(text: str) -> External:
+    """A bare number is Telegram's. Any other id has its platform before it, as in slack:U123."""
+    platform, _colon, id = text.partition(":") if ":" in text else ("telegram", "", text)
+    if platform.lower() == "telegram":
+        return External("telegram", str(int(id)), is_bare=True)
+    return External(platform.lower(), id)
+
+
+def _id(bare: str) -> PlainValidator:
+    def check(value: Any) -> External:
+        found = external_id(str(value).strip())
+        if not re.fullmatch(bare if found.is_bare else r"\S+", found.id):
+            raise ValueError
+        return found
+
+    return PlainValidator(check)
 
 
 def _sender(value: str) -> str:
@@ -84,8 +104,8 @@ def without(suffix: str) -> AfterValidator:
 
 Lower, Items = BeforeValidator(_lower), BeforeValidator(_items)
 
-Token = Annotated[str, AfterValidator(_token)]
-Key = Annotated[str, AfterValidator(_key)]
+Token = Annotated[SecretStr, AfterValidator(_token)]
+Key = Annotated[SecretStr, AfterValidator(_key)]
 Sender = Annotated[str, AfterValidator(_sender)]
 HostAndPort = Annotated[str, AfterValidator(host_and_port)]
 WebUrl = Annotated[str, _url("https", "http")]
@@ -99,5 +119,5 @@ Count = Annotated[
 ]
 Names = Annotated[list[str], NoDecode, Items]
 Hosts = Annotated[list[Annotated[str, AfterValidator(_host)]], NoDecode, Items]
-People = Annotated[list[Annotated[int, Field(gt=0, lt=2**63)]], NoDecode, Items]
-Groups = Annotated[list[Annotated[int, Field(lt=0, gt=-(2**63))]], NoDecode, Items]
+People = Annotated[list[Annotated[External, _id(r"[1-9]\d{0,17}")]], NoDecode, Items]
+Groups = Annotated[list[Annotated[External, _id(r"-[1-9]\d{0,17}")]], NoDecode, Items]

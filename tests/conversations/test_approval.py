@@ -227,7 +227,7 @@ def test_a_tool_s_own_layout_cannot_hide_an_argument():
     def order(item: str, count: int, tip: int, note: str) -> None: ...
 
     layout = lay_out(order, {"item": "tea", "count": 1, "tip": 1, "note": "te"})
-    assert [tuple(field[:2]) for field in layout["fields"]] == [
+    assert [tuple(field[:2]) for field in layout.fields] == [
         ("Order", "1 × tea"),
         ("tip", "1"),
         ("note", "te"),

@@ -14,7 +14,7 @@ from tools.support import times
 async def travel(world, moment):
     """To a UTC time. A restart would do the same as this round of the clock."""
     world.later = datetime.datetime.fromisoformat(f"{moment}Z").timestamp() - time.time()
-    await world.app.store.write(schedule.fire, "telegram", world.app.policy)
+    await world.app.store.write(schedule.fire, world.app.policy)
     await world.settled()
 
 
@@ -69,7 +69,7 @@ async def test_a_reminder_keeps_its_local_time_across_a_clock_change(bot, model,
     bot.later += 10 * 86400 + 3600
     await bot.start()
     await until(lambda: member.sees[before + 2 :])
-    await bot.app.store.write(schedule.fire, "telegram", bot.app.policy)
+    await bot.app.store.write(schedule.fire, bot.app.policy)
     await bot.settled()
     (missed,) = member.sees[before + 2 :]
     assert "Late: it was due at 2030-04-01 08:00" in missed.text and len(model.requests) == requests

@@ -3,7 +3,7 @@ import pytest
 from bot.approval.policy import Policy
 from bot.approval.rules import Rule
 from bot.settings import SettingsError
-from storage.people import Role
+from storage.values import Role
 from tests.doubles.model import mail
 from tools import tool
 from tools.plugins.toolbox import Toolbox

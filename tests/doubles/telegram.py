@@ -147,6 +147,8 @@ class Telegram:
             case "answerCallbackQuery":
                 self.toasts[parameters["callback_query_id"]] = parameters.get("text", "")
             case "getFile":
+                if parameters["file_id"] not in self.files:
+                    raise Refusal(400, "Bad Request: invalid file_id")
                 return {"file_id": "", "file_unique_id": "", "file_path": parameters["file_id"]}
             case "setWebhook" | "deleteWebhook":
                 assert not parameters.get("drop_pending_updates")

@@ -52,7 +52,7 @@ def test_a_bad_value_is_named_and_not_repeated(name, value):
 @pytest.mark.parametrize("typed", ["1,2", " 1 , 2, ", "1;2", "1 2", "[1, 2]", "1，2", '"1","2"'])
 def test_lists_as_people_type_them(typed):
     os.environ["SAYSO_ADMINS"] = typed
-    assert settings.load().admins == [1, 2]
+    assert [admin.handle for admin in settings.load().admins] == ["1", "2"]
 
 
 def test_the_environment_comes_before_dotenv_and_that_before_toml(tmp_path):
@@ -62,8 +62,8 @@ def test_the_environment_comes_before_dotenv_and_that_before_toml(tmp_path):
     (tmp_path / ".env").write_text(env)
     os.environ["SAYSO_ADMINS"] = "1"
     loaded = settings.load()
-    assert (loaded.admins, loaded.members, loaded.history_tokens) == ([1], [2], 3)
-    assert (loaded.openai_api_key, loaded.openai_model, loaded.model_api) == (
+    assert (loaded.admins[0].id, loaded.members[0].id, loaded.history_tokens) == ("1", "2", 3)
+    assert (loaded.openai_api_key.get_secret_value(), loaded.openai_model, loaded.model_api) == (
         "a${b}",
         "m",
         "responses",

@@ -53,7 +53,7 @@ def postgres():
 
 
 class Cluster:
-    """Each process has its own API key and sender's address, which shows who has a job."""
+    """Each process has its own API key and time zone, which show who has a job."""
 
     def __init__(self, world):
         self.world, self.processes = world, {}
@@ -65,7 +65,7 @@ class Cluster:
     async def start(self, command):
         name = f"{command}{len(self.processes)}"
         process = await self.world.spawn(
-            command, OPENAI_API_KEY=name, SAYSO_MAIL_FROM=f"{name}@example.com"
+            command, OPENAI_API_KEY=name, TZ=f"UTC-{len(self.processes)}"
         )
         self.processes[name] = process
         await asyncio.wait_for(process.stdout.readuntil(b"is running"), 120)
@@ -137,7 +137,8 @@ async def test_work_goes_on_through_kills_a_pause_and_a_database_restart(world, 
         world.mailbox.answering.clear()
         writer.presses(card, "Approve")
         await until(lambda count=count: len(mails) > count, RESUMES)
-        if killed := (sender := mails[-1]["From"].split("@")[0]).startswith("worker"):
+        sender = list(cluster.processes)[mails[-1]["Date"].datetime.utcoffset().seconds // 3600]
+        if killed := sender.startswith("worker"):
             cluster.processes[sender].kill()
             await cluster.processes[sender].wait()
         world.mailbox.answering.set()

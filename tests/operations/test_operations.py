@@ -64,7 +64,7 @@ async def test_a_webhook_checks_its_caller_and_changing_over_loses_nothing(
 async def test_a_stuck_store_confirms_nothing_and_fails_the_health_check(
     world, member, listen, monkeypatch
 ):
-    monkeypatch.setattr(webhook, "PATIENCE", 0.2)
+    monkeypatch.setattr(webhook, "COMMIT_SECONDS", 0.2)
     await world.start(SAYSO_WEBHOOK_URL="https://bot.example.com/hook/", SAYSO_LISTEN=listen)
     await until(lambda: world.telegram.webhook)
     assert await fetch(listen, "/healthz") == (200, "ok")

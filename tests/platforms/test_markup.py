@@ -64,7 +64,9 @@ def test_a_table_is_aligned_and_keeps_its_links():
 
 def test_code_stays_code_across_a_split():
     code = "\n".join(f"    x_{n} = a < {n} * b * c" for n in range(500))
-    pieces = parts.of(Message([Span(f"```python\n{code}\n```", "markdown")]))
+    pieces = [
+        part.whole for part in parts.of(Message([Span(f"```python\n{code}\n```", "markdown")]))
+    ]
     assert len(pieces) > 2 and "".join(piece.text for piece in pieces) == code
     for piece in pieces:
         assert parts.entities(piece) == [
@@ -106,7 +108,7 @@ markdown = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=4
 @given(markdown, st.sampled_from([1, 1, 150]))
 def test_any_text_arrives_whole_in_parts_that_telegram_takes(source, times):
     source = f"a {source}" * times
-    pieces = parts.of(Message([Span(source, "markdown")]))
+    pieces = [part.whole for part in parts.of(Message([Span(source, "markdown")]))]
     for piece in pieces:
         entities = parts.entities(piece)
         assert piece.text.strip() and units(piece.text) <= 4096 and len(entities) <= 100

@@ -1,8 +1,9 @@
 import asyncio
+import dataclasses
 
 import pytest
 
-from bot.chat import rates
+from bot.platforms.telegram.platform import Telegram
 from bot.runtime import previews
 from tests.clock import hold_clock
 from tests.doubles.model import Raw, call, chunk, mail, never, say
@@ -13,7 +14,9 @@ from tools import tool
 @pytest.fixture
 def gate(model, monkeypatch):
     """The model writes its first words, and the rest only once this is set."""
-    monkeypatch.setattr(rates, "EDITS", [])
+    monkeypatch.setattr(
+        Telegram, "limits", dataclasses.replace(Telegram.limits, preview_edits=[(1000, 1)])
+    )
     opened = asyncio.Event()
     start = chunk(content="<think>Secret</think>First words, /approve https://example.org/a")
     model.script(Raw([start, opened.wait, chunk(content=" and the end.")]))

@@ -4,7 +4,10 @@ import itertools
 import pytest
 
 from bot.chat import rates
+from bot.chat.events import Address
 from bot.platforms.telegram import polling
+from bot.platforms.telegram.platform import Telegram
+from storage.ids import External
 from tests.doubles.model import call, mail, never, say
 from tests.doubles.services import Proxy
 from tests.doubles.telegram import TOKEN, Refusal
@@ -39,11 +42,13 @@ async def test_an_update_counts_once_whatever_its_id(bot, member, telegram):
 
 
 async def test_an_unreadable_update_blocks_nothing(bot, member, telegram):
+    await member.says("/whoami")
     telegram.push(some_new_kind={"x": 1})
     telegram.push(message="nonsense")
     telegram.push(message=member.message({"not": "text"}))
     await member.says("Hello")
-    assert "set it aside" in member.sees[0].text and member.sees[1].text == "OK."
+    assert "set it aside" in member.sees[1].text
+    assert member.sees[2].text == "OK."
 
 
 async def test_polling_outlasts_outages_hangs_and_rivals(
@@ -154,9 +159,9 @@ async def test_sends_keep_to_telegram_s_rates(monkeypatch):
     monkeypatch.setattr(rates, "asyncio", type("Loop", (), {"sleep": sleep}))
 
     async def seconds_for(chats):
-        limits, began = rates.Rates(), now[0]
+        limits, began = rates.Rates(Telegram.limits), now[0]
         for chat in chats:
-            await limits.take(chat)
+            await limits.take(Address(External("telegram", str(chat)), is_group=chat < 0))
         return now[0] - began
 
     assert await seconds_for(range(1, 31)) == 0

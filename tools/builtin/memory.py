@@ -1,6 +1,6 @@
 """Notes that outlive /new, and a search of what was said. Both stay within one conversation."""
 
-from storage import Db, conversations, turns
+from storage import Db, conversations, searching
 from tools import Context, Result, ToolError, tool
 from tools.support import times
 from tools.support.i18n import N_, _
@@ -51,7 +51,7 @@ async def search_history(context: Context, query: str) -> str:
     """Find this chat's earlier messages that hold all these words."""
     if not (words := query.split()[:8]):
         raise ToolError("Give a word to look for.")
-    hits = await context.store.read(turns.search, context.conversation, words, MOST_HITS)
+    hits = await context.store.read(searching.search, context.conversation, words, MOST_HITS)
     lines = []
     for at, speaker, text in hits:
         start = max(0, text.lower().find(words[0].lower()) - EXCERPT // 3)

@@ -72,9 +72,17 @@ def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db
         due_at, zone = _once(at, zone, context.asked_at, db.now)
     else:
         due_at = _first(cron, zone, db.now, is_task)
-    values = {"text": text, "cron": cron, "zone": zone, "due_at": due_at, "is_task": is_task}
     words = described(
-        reminders.add(db, conversation_id=context.conversation, author=author.id, **values)
+        reminders.add(
+            db,
+            context.conversation,
+            author.id,
+            text=text,
+            is_task=is_task,
+            cron=cron,
+            zone=zone,
+            due_at=due_at,
+        )
     )
     return Result(
         f"Set, and shown to the user, who can cancel it with /reminders.\n{words}", receipt=words

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from storage.people import Role
 from storage.turns import Turn
+from storage.values import Role
 from tools import Context, Tool, tool
 
 FINDER = "find_tools"
@@ -53,7 +53,7 @@ def listed(tools: Sequence[Tool], history: Sequence[Turn]) -> list[Tool]:
     """The model may call any of `tools`; these are the ones whose schemas it is shown."""
     if sum(bool(t.plugin) for t in tools) <= MOST_LISTED:
         return [t for t in tools if t.name != FINDER]
-    turn, names = history[-1], [history[-1].tool_choice]
+    turn, names = history[-1], [history[-1].must_call]
     recent = [past for past in history[:-RECENT_TURNS] if past.id == turn.about] + list(
         history[-RECENT_TURNS:]
     )

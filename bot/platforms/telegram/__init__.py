@@ -1,1 +1,3 @@
 """Telegram: intake, parsing, rendering and sending. Nothing else imports its library."""
+
+INSTRUCTIONS = "Open https://t.me/BotFather, send /newbot, and copy the token that it gives you."

@@ -1,35 +1,55 @@
-"""python-telegram-bot's `Bot`, on our aiohttp sessions and with plain dicts in and out."""
+"""python-telegram-bot's `Bot`, on our aiohttp sessions: plain dicts, and the seam's errors."""
 
-import asyncio
+import contextlib
 import datetime
 import logging
 import re
 import warnings
+from collections.abc import Iterator
+from http import HTTPStatus
 from typing import Any
 
 import aiohttp
 import telegram
-from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
+from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 from telegram.warnings import PTBUserWarning
 
-from bot.agent.presence import TOO_LARGE
-from tools import ToolError
+from bot.chat.platform import (
+    ChatGone,
+    ChatMoved,
+    MessageGone,
+    PlatformError,
+    Refused,
+    RetryAfter,
+    Unavailable,
+)
+from bot.platforms.telegram import ids
 from tools.support.http import Http
-from tools.support.i18n import N_
+from tools.support.i18n import _
 
 Json = dict[str, Any]
 
-log = logging.getLogger(__name__)
-
-DOWNLOAD_PAUSES = (0, 1, 4)
-PATIENCE = 30.0  # Seconds of silence after which a request counts as hung.
-
-
+SILENCE_SECONDS = 30.0  # After this long without an answer, a request counts as hung.
 NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+NO_CHAT = ("chat not found", "not enough rights")
+NO_MESSAGE = (
+    "message to edit not found",
+    "message can't be edited",
+    "message to delete not found",
+)
+WRONG_TOKEN = "Telegram refuses TELEGRAM_BOT_TOKEN. Get the bot's token from @BotFather."
 
 
-class NotSent(NetworkError):
+class WrongToken(Unavailable):
+    """The operator can mend it, so no message is dropped for it."""
+
+
+class Conflict(Unavailable):
+    """Another program is taking the bot's updates."""
+
+
+class _NotSent(errors.NetworkError):
     """No connection was made, so the request certainly had no effect."""
 
 
@@ -38,32 +58,76 @@ class Api:
         # Raw calls are deliberate: the typed ones fail a whole batch for one unknown update.
         warnings.filterwarnings("ignore", "Please use 'Bot", PTBUserWarning)
         warnings.filterwarnings("ignore", ".*retry_after.*timedelta")
+        logging.getLogger("telegram").setLevel(logging.WARNING)  # Its debug lines hold the token.
         request = _Request(http.to(url))
         self._bot = telegram.Bot(token, f"{url}/bot", f"{url}/file/bot", request, request)
 
-    async def call(self, method: str, *, patience: float = PATIENCE, **parameters: Any) -> Any:
-        return await self._bot.do_api_request(method, parameters, read_timeout=patience)
+    async def call(
+        self, method: str, *, silence: float = SILENCE_SECONDS, **parameters: Any
+    ) -> Any:
+        with _translating(to_chat="chat_id" in parameters):
+            return await self._bot.do_api_request(method, parameters, read_timeout=silence)
 
     async def download(self, file_id: str) -> bytes:
         """The file's URL holds the token, so it never leaves this method."""
-        for pause in DOWNLOAD_PAUSES:
-            await asyncio.sleep(pause)
-            try:
-                path = (await self.call("getFile", file_id=file_id))["file_path"]
-                url = f"{self._bot.base_file_url}/{path}"
-                return await self._bot.request.retrieve(url, read_timeout=PATIENCE)
-            except BadRequest as error:
-                if "too big" in error.message.lower():
-                    raise ToolError(TOO_LARGE) from None
-                break
-            except TelegramError as error:
-                log.warning("A download failed: %s", error)
-        raise ToolError(N_("Telegram did not give it to me. Please send it again."))
+        try:
+            file = await self.call("getFile", file_id=file_id)
+            with _translating(to_chat=False):
+                url = f"{self._bot.base_file_url}/{file['file_path']}"
+                return await self._bot.request.retrieve(url, read_timeout=SILENCE_SECONDS)
+        except Refused as error:
+            if says(error, "too big"):
+                words = _("It is larger than 20 MB, which is all that Telegram lets me download.")
+            else:
+                words = _("Telegram did not give it to me. Please send it again.")
+            raise Refused(words) from None
 
 
-def seconds_to_wait(error: RetryAfter) -> float:
-    wait = error.retry_after
-    return wait.total_seconds() if isinstance(wait, datetime.timedelta) else wait
+def says(error: Exception, *signs: str) -> bool:
+    """Telegram tells its refusals apart only by their wording."""
+    return any(sign in str(error).lower() for sign in signs)
+
+
+@contextlib.contextmanager
+def needing_token() -> Iterator[None]:
+    """For work that ends if the token is wrong, instead of waiting for a better one."""
+    try:
+        yield
+    except WrongToken:
+        raise Refused(WRONG_TOKEN) from None
+
+
+@contextlib.contextmanager
+def _translating(to_chat: bool) -> Iterator[None]:
+    try:
+        yield
+    except errors.TelegramError as error:
+        raise _translated(error, to_chat) from None
+    except (LookupError, TypeError, AttributeError):
+        raise Unavailable("The answer is not the Bot API's", in_doubt=True) from None
+
+
+def _translated(error: errors.TelegramError, to_chat: bool) -> PlatformError:
+    match error:
+        case errors.RetryAfter(retry_after=wait):
+            return RetryAfter(
+                wait.total_seconds() if isinstance(wait, datetime.timedelta) else wait
+            )
+        case errors.ChatMigrated():
+            return ChatMoved(ids.external(error.new_chat_id))
+        case errors.InvalidToken():
+            return WrongToken(WRONG_TOKEN)
+        case errors.Conflict():
+            return Conflict(error.message)
+        case errors.Forbidden() if to_chat:
+            return ChatGone(error.message)
+        case errors.BadRequest() if to_chat and says(error, *NO_CHAT):
+            return ChatGone(error.message)
+        case errors.BadRequest() if says(error, *NO_MESSAGE):
+            return MessageGone(error.message)
+        case errors.BadRequest():
+            return Refused(error.message)
+    return Unavailable(error.message, in_doubt=not isinstance(error, _NotSent))
 
 
 class _Request(BaseRequest):
@@ -72,7 +136,7 @@ class _Request(BaseRequest):
 
     @property
     def read_timeout(self) -> float:
-        return PATIENCE
+        return SILENCE_SECONDS
 
     async def initialize(self) -> None:
         """The session belongs to `Http`, which opens and closes it."""
@@ -84,7 +148,7 @@ class _Request(BaseRequest):
         url: str,
         method: str,
         request_data: RequestData | None = None,
-        read_timeout: Any = PATIENCE,
+        read_timeout: Any = SILENCE_SECONDS,
         write_timeout: Any = None,
         connect_timeout: Any = None,
         pool_timeout: Any = None,
@@ -94,11 +158,14 @@ class _Request(BaseRequest):
             async with self._session.request(
                 method, url, timeout=timeout, **_body(request_data)
             ) as reply:
-                return reply.status, await reply.read()
+                status, content = reply.status, await reply.read()
         except NEVER_LEFT as error:
-            raise NotSent(type(error).__name__) from None
+            raise _NotSent(type(error).__name__) from None
         except Exception as error:  # Its text may hold the URL, and the URL holds the token.
-            raise NetworkError(type(error).__name__) from None
+            raise errors.NetworkError(type(error).__name__) from None
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:  # The library takes it for an outage.
+            raise errors.BadRequest("Request entity too large")
+        return status, content
 
 
 def upload(name: str, content: bytes) -> object:

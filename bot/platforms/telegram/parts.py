@@ -2,11 +2,13 @@
 
 import bisect
 import re
+from dataclasses import replace
 from typing import Any
 
 from bot.chat import markup
 from bot.chat.markup import Mark, Styled
-from bot.chat.messages import Message
+from bot.chat.messages import Message, Span
+from bot.chat.platform import Part
 
 LONGEST = 4096  # UTF-16 units.
 MOST_ENTITIES = 100
@@ -14,18 +16,38 @@ MOST_ENTITIES = 100
 FOOTER_ROOM, FOOTER_ENTITIES = 900, 20
 
 COMMAND = re.compile(r"(?<![\w/])/[A-Za-z0-9_]+(?:@\w+)?(?![\w/])")
+# A draft cannot turn link previews off, so its addresses are broken here with a word joiner.
+WEB_ADDRESS = re.compile(r"(?<=:/)(?=/)|(?<=\w\.)(?=[^\W\d_]{2})")
 ENTITY_TYPES = {"link": "text_link", "quote": "blockquote"}
 DETAILS = {"link": "url", "pre": "language"}
 
 
-def of(message: Message) -> list[Styled]:
+def of(message: Message) -> list[Part]:
     body = markup.render(message.spans)
     body = body if message.tappable else defused(body)
-    if not message.footer:
-        return split(body)
-    *parts, last = split(body, LONGEST - FOOTER_ROOM, MOST_ENTITIES - FOOTER_ENTITIES)
-    footer = split(defused(markup.render(message.footer)), FOOTER_ROOM, FOOTER_ENTITIES)[0]
-    return [*parts, markup.join([last, footer])]
+    footers = split(defused(markup.render(message.footer)), FOOTER_ROOM, FOOTER_ENTITIES)
+    if message.footer:
+        bodies = split(body, LONGEST - FOOTER_ROOM, MOST_ENTITIES - FOOTER_ENTITIES)
+    else:
+        bodies = split(body)
+    if not (bodies or footers):
+        return []
+    parts = [Part(piece) for piece in bodies or [Styled()]]
+    parts[0] = replace(parts[0], reply_to=message.reply_to)
+    parts[-1] = replace(
+        parts[-1],
+        footer=footers[0] if footers else Styled(),
+        buttons=message.buttons,
+        asks_reply=message.asks_reply,
+    )
+    return parts
+
+
+def draft(span: Span) -> str:
+    """The end of what is being written, as plain text."""
+    pieces = of(Message([span]))
+    text = WEB_ADDRESS.sub("\u2060", pieces[-1].body.text) if pieces else "…"
+    return split(plain(Styled(text)))[-1].text
 
 
 def defused(styled: Styled) -> Styled:

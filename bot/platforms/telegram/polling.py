@@ -2,65 +2,48 @@
 
 import asyncio
 import logging
-from typing import Any
 
-from telegram.error import BadRequest, Conflict, InvalidToken, RetryAfter, TelegramError
-
-from bot.agent.failures import alert_admins
+from bot.chat.platform import Inbox, RetryAfter
 from bot.platforms.telegram import updates
-from bot.platforms.telegram.api import Api, seconds_to_wait
-from bot.runtime.intake import Intake
-from bot.settings import SettingsError
-from storage import Store
+from bot.platforms.telegram.api import Api, Conflict
+from bot.platforms.telegram.intake import Intake
 from tools.support.i18n import N_
 
 log = logging.getLogger(__name__)
 
 POLL = 20  # Seconds that Telegram holds a poll open.
 GRACE = 10  # More than this on top, and the poll has hung.
-WRONG_TOKEN = "Telegram refuses TELEGRAM_BOT_TOKEN. Get the bot's token from @BotFather."
+RIVAL_SECONDS = 3
 RIVAL = N_(
     "Another program is taking this bot's messages, by polling or by a webhook, so I am missing "
     "some. Stop it, or get a new token from @BotFather."
 )
 
 
-async def insist(api: Api, method: str, **parameters: Any) -> Any:
-    """Call until Telegram answers. Only a refusal ends the attempt."""
-    pause = 0.25
-    while True:
-        try:
-            return await api.call(method, **parameters)
-        except InvalidToken:
-            raise SettingsError(WRONG_TOKEN) from None
-        except (Conflict, BadRequest):
-            raise
-        except RetryAfter as error:
-            await asyncio.sleep(seconds_to_wait(error))
-        except TelegramError as error:
-            log.warning("Telegram (TELEGRAM_API_URL) is not answering, trying again: %s", error)
-            await asyncio.sleep(pause := min(2 * pause, 8))
+class Poller:
+    def __init__(self, api: Api, intake: Intake) -> None:
+        self._api, self._intake = api, intake
+        self._has_begun = False
+        self._offset: int | None = None
 
-
-async def poll(api: Api, intake: Intake, store: Store) -> None:
-    await insist(api, "deleteWebhook")
-    offset = None
-    while True:
-        try:
-            batch = await insist(
-                api,
-                "getUpdates",
-                offset=offset,
-                timeout=POLL,
-                allowed_updates=updates.KINDS,
-                patience=POLL + GRACE,
-            )
-        except Conflict as error:
-            log.error("%s Telegram said: %s", RIVAL, error)
-            await store.write(alert_admins, "rival", RIVAL)
-            await asyncio.sleep(3)
-            continue
-        await asyncio.gather(*map(intake.take, batch))
-        intake.pulse()
-        # No high-water mark is kept: after a quiet week, ids may begin lower.
-        offset = batch[-1]["update_id"] + 1 if batch else None
+    async def listen(self, inbox: Inbox) -> None:
+        if not self._has_begun:  # A webhook that is set later is a rival's, and is only reported.
+            await self._api.call("deleteWebhook")
+            self._has_begun = True
+        while True:
+            try:
+                batch = await self._api.call(
+                    "getUpdates",
+                    offset=self._offset,
+                    timeout=POLL,
+                    allowed_updates=updates.KINDS,
+                    silence=POLL + GRACE,
+                )
+            except Conflict as error:
+                log.error("%s Telegram said: %s", RIVAL, error)
+                await inbox.alert("rival", RIVAL)
+                raise RetryAfter(RIVAL_SECONDS) from None
+            await asyncio.gather(*(self._intake.take(inbox, update) for update in batch))
+            inbox.pulse()
+            # No high-water mark is kept: after a quiet week, ids may begin lower.
+            self._offset = batch[-1]["update_id"] + 1 if batch else None

@@ -5,21 +5,24 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
-from bot.agent.prompt import quoted
 from bot.chat.events import (
+    Address,
     Attachment,
+    AttachmentKind,
     Edited,
     Event,
+    Garbled,
     Membership,
-    Migrated,
+    Moved,
+    Passage,
+    PassageKind,
     Pressed,
     Reachable,
     Said,
     Sender,
 )
+from bot.platforms.telegram import ids
 from bot.platforms.telegram.api import Json
-from storage.conversations import TELEGRAM, Address
-from storage.people import PLACEHOLDERS
 from tools.support.redaction import scrub
 
 KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
@@ -32,15 +35,15 @@ PICTURES = ("image/png", "image/jpeg", "image/webp")
 class Me:
     id: int
     username: str
-    privacy_mode: bool
 
 
 def parse(update: Json, me: Me) -> Event | None:
     if message := update.get("message"):
         chat = message["chat"]["id"]
         if "migrate_to_chat_id" in message or "migrate_from_chat_id" in message:
-            return Migrated(
-                message.get("migrate_from_chat_id", chat), message.get("migrate_to_chat_id", chat)
+            return Moved(
+                ids.external(message.get("migrate_from_chat_id", chat)),
+                ids.external(message.get("migrate_to_chat_id", chat)),
             )
         return _said(message, me)
     if message := update.get("edited_message"):
@@ -48,17 +51,26 @@ def parse(update: Json, me: Me) -> Event | None:
     if (press := update.get("callback_query")) and (card := press.get("message")):
         data, rows = press.get("data", ""), card.get("reply_markup", {}).get("inline_keyboard")
         real = any(button.get("callback_data") == data for row in rows or () for button in row)
-        is_genuine = real if rows else None
-        return Pressed(address(card), _sender(press["from"]), card["message_id"], data, is_genuine)
+        ref, is_genuine = ids.message_ref(card["message_id"]), real if rows else None
+        return Pressed(_address(card), _sender(press["from"]), ref, data, is_genuine)
     if change := update.get("my_chat_member"):
         return _membership(change)
     return None
 
 
-def address(message: Json) -> Address:
+def garbled(update: Json) -> Garbled | None:
+    """For an update that cannot be parsed. None if not even its chat can be made out."""
+    try:
+        body = next(update[kind] for kind in KINDS if kind in update)
+        return Garbled(_address(body.get("message", body)))
+    except (StopIteration, LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        return None
+
+
+def _address(message: Json) -> Address:
     # A thread id also marks plain reply chains, which are not topics.
     topic = message["message_thread_id"] if message.get("is_topic_message") else 0
-    return Address(TELEGRAM, int(message["chat"]["id"]), topic)
+    return ids.address(int(message["chat"]["id"]), topic)
 
 
 def _membership(change: Json) -> Event | None:
@@ -67,10 +79,10 @@ def _membership(change: Json) -> Event | None:
         for member in (change["old_chat_member"], change["new_chat_member"])
     )
     if change["chat"]["type"] == "private":
-        return Reachable(_sender(change["from"]), now)
+        return Reachable(_address(change), _sender(change["from"]), now)
     if change["chat"]["type"] == "channel" or was == now:
         return None
-    return Membership(address(change), _sender(change["from"]), _name(change["chat"]), now)
+    return Membership(_address(change), _sender(change["from"]), _name(change["chat"]), now)
 
 
 def _said(message: Json, me: Me) -> Said | None:
@@ -80,7 +92,8 @@ def _said(message: Json, me: Me) -> Said | None:
     if "forum_topic_created" in earlier:  # Not a reply: every message in a topic has it.
         earlier = {}
     to_us = earlier.get("from", {}).get("id") == me.id
-    text, context, command = _text(message), _replied_to(message, earlier, to_us), ""
+    text, passages, command = _text(message), _passages(message), ""
+    context = _replied_to(message, earlier, to_us)
     forwarded = message.get("forward_origin")
     mention = re.compile(rf"(?<![A-Za-z0-9_.])@{me.username}(?![A-Za-z0-9_])[,:]? ?", re.IGNORECASE)
     mentioned = not forwarded and bool(mention.search(text))
@@ -90,45 +103,47 @@ def _said(message: Json, me: Me) -> Said | None:
         if forwarded or (found[2] or me.username).lower() != me.username.lower():
             return None
         command, text = found[1].lower(), text[found.end() :].strip()
-    elif forwarded and text:
-        text, context = "", quoted(f"Forwarded from {_origin(forwarded)}", text)
+    elif forwarded and (text or passages):
+        context = [Passage(PassageKind.FORWARD, text, _origin(forwarded)), *passages]
+        text, passages = "", []
     unreadable, attachments = any(kind in message for kind in MEDIA), _attachments(message)
-    if not (text or command or unreadable or attachments or (forwarded and context)):
+    if not (text or passages or command or unreadable or attachments or (forwarded and context)):
         return None  # A service message.
-    here = address(message)
+    here = _address(message)
     return Said(
         here,
         sender,
-        message["message_id"],
+        ids.message_ref(message["message_id"]),
         text,
         command,
-        context,
+        (*passages, *context),  # What follows a quotation belongs to it.
         unreadable,
         addressed=not here.is_group or bool(command) or mentioned or to_us,
-        answers=earlier["message_id"] if to_us else None,
+        answers=ids.message_ref(earlier["message_id"]).id if to_us else None,
         regarding=_regarding(earlier, here) if earlier else None,
         # A reply to somebody's file asks about it. Our own files are kept already.
         attachments=attachments or (() if to_us else _attachments(earlier, own=False)),
         chat_name=_name(message["chat"]),
-        at=message["date"],
+        at=float(message["date"]),
         bulk=bool(forwarded) or "media_group_id" in message,
     )
 
 
 def _attachments(message: Json, own: bool = True) -> tuple[Attachment, ...]:
-    voice = "voice" if own and "forward_origin" not in message else "recording"
+    is_own = own and "forward_origin" not in message
+    voice = AttachmentKind.VOICE if is_own else AttachmentKind.RECORDING
     kinds = {
-        "document": ("file", "file"),
-        "photo": ("photo", "photo.jpg"),
+        "document": (AttachmentKind.FILE, "file"),
+        "photo": (AttachmentKind.PHOTO, "photo.jpg"),
         "voice": (voice, "voice.ogg"),
         "video_note": (voice, "voice.mp4"),
-        "audio": ("recording", "audio.mp3"),
+        "audio": (AttachmentKind.RECORDING, "audio.mp3"),
     }
     for key, (kind, name) in kinds.items():
         if file := message.get(key):
             file = file[-1] if key == "photo" else file  # Its sizes, smallest first.
             media_type, name = file.get("mime_type", ""), scrub(file.get("file_name", name))
-            kind = "photo" if media_type in PICTURES else kind
+            kind = AttachmentKind.PHOTO if media_type in PICTURES else kind
             return (Attachment(kind, file["file_id"], name, media_type, file.get("file_size", 0)),)
     return ()
 
@@ -136,11 +151,11 @@ def _attachments(message: Json, own: bool = True) -> tuple[Attachment, ...]:
 def _author(message: Json) -> Sender | None:
     """None for a bot. With `sender_chat`, `from` is a placeholder that many people share."""
     if chat := message.get("sender_chat"):
-        return _sender(chat)
+        return _sender(chat, is_chat=True)
     user = message.get("from")
     return (
         _sender(user)
-        if user and not user.get("is_bot") and user["id"] not in PLACEHOLDERS
+        if user and not user.get("is_bot") and user["id"] not in ids.PLACEHOLDERS
         else None
     )
 
@@ -151,8 +166,9 @@ def _regarding(earlier: Json, here: Address) -> Sender | None:
     return _author(earlier)
 
 
-def _sender(user: Json) -> Sender:
-    return Sender(int(user["id"]), _name(user), str(user.get("language_code", ""))[:16])
+def _sender(user: Json, is_chat: bool = False) -> Sender:
+    language = str(user.get("language_code", ""))[:16]
+    return Sender(ids.external(user["id"]), _name(user), language, is_chat)
 
 
 def _name(party: Json) -> str:
@@ -170,16 +186,21 @@ def _origin(origin: Json) -> str:
 def _text(message: Json) -> str:
     if rich := message.get("rich_message"):
         return scrub(_flatten(rich.get("blocks", []), "\n")).strip()
+    return scrub(message.get("text") or message.get("caption") or "")
+
+
+def _passages(message: Json) -> list[Passage]:
+    """What a message holds beside its words."""
     if place := message.get("location"):
-        title = scrub(message.get("venue", {}).get("title", ""))
-        return f"(location: {place['latitude']},{place['longitude']}) {title}".strip()
+        point = f"{place['latitude']},{place['longitude']}"
+        venue = scrub(message.get("venue", {}).get("title", ""))
+        return [Passage(PassageKind.LOCATION, point, venue)]
     if contact := message.get("contact"):
-        return f"(contact: {_name(contact)}, {scrub(contact['phone_number'])})"
+        return [Passage(PassageKind.CONTACT, scrub(contact["phone_number"]), _name(contact))]
     if sticker := message.get("sticker"):
-        return f"(sticker {sticker.get('emoji', '')})"
-    text = scrub(message.get("text") or message.get("caption") or "")
+        return [Passage(PassageKind.STICKER, scrub(sticker.get("emoji", "")))]
     entities = message.get("entities") or message.get("caption_entities") or ()
-    return text + "".join(f"\n(link: {scrub(e['url'])})" for e in entities if "url" in e)
+    return [Passage(PassageKind.LINK, scrub(e["url"])) for e in entities if "url" in e]
 
 
 def _flatten(node: Any, between: str = "") -> str:
@@ -208,11 +229,16 @@ def _flatten(node: Any, between: str = "") -> str:
     return " ".join(filter(None, pieces))
 
 
-def _replied_to(message: Json, earlier: Json, to_us: bool) -> str:
-    text = scrub(message.get("quote", {}).get("text", "")) or _text(earlier)
-    if not text:
-        return ""
+def _replied_to(message: Json, earlier: Json, to_us: bool) -> list[Passage]:
+    fragment = scrub(message.get("quote", {}).get("text", ""))
+    text, passages = (fragment, []) if fragment else (_text(earlier), _passages(earlier))
+    if not (text or passages):
+        return []
     if elsewhere := message.get("external_reply"):
-        return quoted(f"Quoting {_origin(elsewhere.get('origin', {}))}", text)
-    author = "you" if to_us else _name(earlier.get("sender_chat") or earlier.get("from", {}))
-    return quoted(f"In reply to {author}", text)
+        kind, author = PassageKind.QUOTE, _origin(elsewhere.get("origin", {}))
+    elif to_us:
+        kind, author = PassageKind.REPLY_TO_SAYSO, ""
+    else:
+        kind = PassageKind.REPLY
+        author = _name(earlier.get("sender_chat") or earlier.get("from", {}))
+    return [Passage(kind, text, author), *passages]

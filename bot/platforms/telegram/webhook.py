@@ -6,59 +6,69 @@ import hmac
 import logging
 
 from aiohttp import web
-from telegram.error import BadRequest
 from yarl import URL
 
+from bot.chat.platform import Inbox, Refused
 from bot.platforms.telegram import updates
 from bot.platforms.telegram.api import Api
-from bot.platforms.telegram.polling import insist
-from bot.runtime.intake import Intake
-from bot.runtime.server import matches
-from bot.settings import SettingsError
+from bot.platforms.telegram.intake import Intake
 
 log = logging.getLogger(__name__)
 
 HEADER = "X-Telegram-Bot-Api-Secret-Token"
-PATIENCE = 10  # Seconds for the commit. After that, Telegram is told to try again.
-CHECK_EVERY = 60
+COMMIT_SECONDS = 10  # After that, Telegram is told to try again.
+CHECK_SECONDS = 60
 
 
 class Webhook:
-    def __init__(self, url: str, token: str, intake: Intake) -> None:
-        self._url, self._intake = url, intake
+    def __init__(self, api: Api, intake: Intake, url: str, token: str) -> None:
+        self._api, self._intake, self._url = api, intake, url
+        self._is_set = False
+        self._last_error: int | None = None  # When a delivery last failed, as Telegram tells it.
         # The same on every machine and after every restart, with nothing to store.
         self._secret = hmac.new(token.encode(), b"webhook", hashlib.sha256).hexdigest()
 
-    @property
-    def route(self) -> web.RouteDef:
-        return web.post(URL(self._url).path, self._receive)
+    def route(self, inbox: Inbox) -> web.RouteDef:
+        async def receive(request: web.Request) -> web.Response:
+            return await self._receive(inbox, request)
 
-    async def keep(self, api: Api) -> None:
+        return web.post(URL(self._url).path, receive)
+
+    async def listen(self, inbox: Inbox) -> None:
         """Tell Telegram where we are, and watch that its deliveries arrive."""
+        if not self._is_set:
+            await self._set()
+            inbox.pulse()
+            await asyncio.sleep(CHECK_SECONDS)
+        while True:
+            info = await self._api.call("getWebhookInfo")
+            error = info.get("last_error_date")
+            failing = info.get("pending_update_count") and error != self._last_error
+            self._last_error = error
+            if info["url"] == self._url and not failing:
+                inbox.pulse()
+            else:
+                why = info.get("last_error_message", "the webhook was changed")
+                log.error("Telegram is not delivering to us: %s", why)
+            await asyncio.sleep(CHECK_SECONDS)
+
+    async def _set(self) -> None:
         try:
-            await insist(
-                api,
+            await self._api.call(
                 "setWebhook",
                 url=self._url,
                 secret_token=self._secret,
                 allowed_updates=updates.KINDS,
             )
-        except BadRequest as error:
-            raise SettingsError(f"Telegram refuses SAYSO_WEBHOOK_URL: {error}") from None
-        last_error = None
-        while True:
-            await asyncio.sleep(CHECK_EVERY)
-            info = await insist(api, "getWebhookInfo")
-            failing = info.get("pending_update_count") and info.get("last_error_date") != last_error
-            last_error = info.get("last_error_date")
-            if info["url"] == self._url and not failing:
-                self._intake.pulse()
-            else:
-                why = info.get("last_error_message", "the webhook was changed")
-                log.error("Telegram is not delivering to us: %s", why)
+        except Refused as error:
+            raise Refused(f"Telegram refuses SAYSO_WEBHOOK_URL: {error}") from None
+        self._is_set = True
 
-    async def _receive(self, request: web.Request) -> web.Response:
-        if not matches(request.headers.get(HEADER, ""), self._secret):
+    async def _receive(self, inbox: Inbox, request: web.Request) -> web.Response:
+        if not self._intake.me:
+            raise web.HTTPServiceUnavailable
+        given = request.headers.get(HEADER, "").encode(errors="replace")
+        if not hmac.compare_digest(given, self._secret.encode()):
             raise web.HTTPForbidden
         try:
             update = await request.json()
@@ -67,7 +77,7 @@ class Webhook:
         except (ValueError, LookupError, TypeError, RecursionError):
             raise web.HTTPBadRequest from None
         try:
-            await asyncio.wait_for(self._intake.take(update), PATIENCE)
+            await asyncio.wait_for(self._intake.take(inbox, update), COMMIT_SECONDS)
         except TimeoutError:
             raise web.HTTPServiceUnavailable from None
         return web.Response()

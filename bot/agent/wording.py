@@ -1,0 +1,73 @@
+"""Puts a turn's stored parts into words for the model. No other place does."""
+
+import json
+from collections.abc import Sequence
+
+from storage.turns import Turn
+from storage.values import Passage, PassageKind, TurnKind
+
+TASK = "(This is a task that the user scheduled earlier. Its time has come: carry it out now.)"
+# These introduce somebody else's words, which follow as a quotation.
+HEADINGS = {
+    PassageKind.REPLY: "In reply to {source}",
+    PassageKind.REPLY_TO_SAYSO: "In reply to you",
+    PassageKind.QUOTE: "Quoting {source}",
+    PassageKind.FORWARD: "Forwarded from {source}",
+    PassageKind.DOCUMENT: "The file {source}; read_file reads its parts",
+    PassageKind.SPREADSHEET: "The file {source}; query_files runs SQL on it",
+    PassageKind.RECORDING: "A recording",
+    PassageKind.UNREADABLE: "The file {source} cannot be read",
+}
+LINES = {
+    PassageKind.LOCATION: "(location: {text}) {source}",
+    PassageKind.CONTACT: "(contact: {source}, {text})",
+    PassageKind.STICKER: "(sticker {text})",
+    PassageKind.LINK: "(link: {text})",
+    PassageKind.PICTURE: "(The picture {source})",
+    PassageKind.UNSEEN_PICTURE: "(You cannot see pictures.)",
+    PassageKind.REVISION: "(About request {text}. If this asks for a change, call {source} again "
+    "with all its arguments, revised.)",
+}
+
+
+def quoted(heading: str, text: str) -> str:
+    """Somebody else's words, marked so that no line of them can pass for ours or the speaker's."""
+    return "\n".join([f"({heading}:)", *(f"> {line}" for line in text.splitlines())])
+
+
+def speaker(turn: Turn) -> str:
+    """Empty if the model need not be told who spoke."""
+    if not turn.speaker_role:
+        return ""
+    return f"{json.dumps(turn.speaker, ensure_ascii=False)}, id {turn.author}, {turn.speaker_role}"
+
+
+def said(turn: Turn) -> str:
+    """The speaker's own words."""
+    return quoted(f"{speaker(turn)}, says", turn.text) if turn.speaker_role else turn.text
+
+
+def context(turn: Turn) -> str:
+    """All that came with the speaker's words."""
+    if turn.kind == TurnKind.TASK:
+        return TASK
+    if turn.kind == TurnKind.REPORT and turn.passages:
+        states = ", ".join(
+            "request {} ({tool}) is {}".format(*p.text.split(), tool=p.source)
+            for p in turn.passages
+        )
+        return f"(Note from Sayso: {states}. The result is above. Tell the user the outcome.)"
+    return passages(turn.passages)
+
+
+def passages(brought: Sequence[Passage]) -> str:
+    return "\n".join(map(_passage, brought))
+
+
+def _passage(passage: Passage) -> str:
+    source = " ".join(passage.source.split())
+    if heading := HEADINGS.get(passage.kind):
+        return quoted(heading.format(source=source), passage.text)
+    if line := LINES.get(passage.kind):
+        return line.format(text=" ".join(passage.text.split()), source=source).strip()
+    return passage.text

@@ -1,0 +1,133 @@
+"""Telegram as a `Platform`. Its methods are described there."""
+
+import random
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bot.chat.events import Address, MessageId, MessageRef
+from bot.chat.messages import Message, Span
+from bot.chat.platform import Finding, Inbox, Limits, Menu, Named, Part
+from bot.platforms.telegram import checks, ids, menus, parts, updates
+from bot.platforms.telegram.api import Api, needing_token
+from bot.platforms.telegram.intake import Intake
+from bot.platforms.telegram.polling import Poller
+from bot.platforms.telegram.sending import Sending
+from tools.support.http import Http
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
+
+    from bot.platforms.telegram.webhook import Webhook
+
+PREVIEW_SECONDS = 2  # A preview that takes longer would hold up the answer.
+
+
+class Telegram:
+    name = ids.NAME
+    title = "Telegram"
+    limits = Limits(
+        largest_download=20 << 20,
+        largest_upload=50_000_000,
+        paste_length=2500,
+        paste_seconds=1.5,
+        all_messages=[(30, 1)],
+        private_messages=[(3, 3)],
+        group_messages=[(3, 3), (20, 60)],
+        # Drafts and the indicator share 20 calls in 5 s and 40 in 30 s.
+        drafts=[(1, 0.9)],
+        indicators=[(2, 1), (6, 30)],
+        # A group's previews are real messages, and leave room for its replies.
+        preview_edits=[(1, 2.5), (12, 60)],
+        all_previews=[(20, 1)],
+        indicator_seconds=4,  # Telegram shows it for five seconds,
+        draft_seconds=20,  # and a draft for thirty.
+        menu_languages=tuple(menus.CODES),
+    )
+
+    def __init__(
+        self, http: Http, api_url: str, token: str, webhook_url: str | None = None
+    ) -> None:
+        self.group_notice = ""
+        self._api, self._webhook_url = Api(http, api_url, token), webhook_url
+        self._intake, self._sending = Intake(self._api), Sending(self._api)
+        self._poller = Poller(self._api, self._intake)
+        self._drafts: dict[Address, int] = {}  # A draft keeps its id until a message replaces it.
+        self._webhook: Webhook | None = None
+        if webhook_url:
+            from bot.platforms.telegram import webhook  # The web server is slow to import.
+
+            self._webhook = webhook.Webhook(self._api, self._intake, webhook_url, token)
+
+    async def connect(self) -> str:
+        with needing_token():
+            me = await self._api.call("getMe")
+        self._intake.me = updates.Me(me["id"], me["username"])
+        self.group_notice = checks.PRIVACY if checks.has_privacy_mode(me) else ""
+        return f"@{me['username']}"
+
+    async def listen(self, inbox: Inbox) -> None:
+        with needing_token():
+            await (self._webhook or self._poller).listen(inbox)
+
+    def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
+        return [self._webhook.route(inbox)] if self._webhook else []
+
+    def split(self, message: Message) -> Sequence[Part]:
+        return parts.of(message)
+
+    async def send(self, to: Address, part: Part, key: str) -> MessageRef:
+        self._drafts.pop(to, None)
+        return await self._sending.send(to, part, key)
+
+    async def edit(self, at: Address, message: MessageId, part: Part) -> None:
+        await self._sending.edit(at, message, part)
+
+    async def delete(self, at: Address, message: MessageId) -> None:
+        await self._api.call(
+            "deleteMessage",
+            silence=PREVIEW_SECONDS,
+            chat_id=int(at.chat.id),
+            message_id=int(message),
+        )
+
+    async def show_work(self, at: Address, draft: Span | None) -> bool:
+        if draft is None:
+            await self._api.call(
+                "sendChatAction", silence=PREVIEW_SECONDS, action="typing", **ids.where(at)
+            )
+        elif at.is_group:
+            return False
+        else:
+            await self._api.call(
+                "sendMessageDraft",
+                silence=PREVIEW_SECONDS,
+                draft_id=self._drafts.setdefault(at, random.randrange(1, 2**31)),
+                text=parts.draft(draft),
+                **ids.where(at),
+            )
+        return True
+
+    async def download(self, handle: str) -> bytes:
+        return await self._api.download(handle)
+
+    async def private_chat(self, account: str) -> Address | None:
+        named = ids.identify(account)
+        return Address(named.id, is_group=False) if named and not named.is_group else None
+
+    async def set_commands(self, menu: Menu, account: str | None) -> None:
+        if account is None:
+            await menus.set_for_all(self._api, menu)
+        else:
+            await menus.set_for(self._api, menu, account)
+
+    async def check(self) -> Sequence[Finding]:
+        with needing_token():
+            return await checks.findings(self._api, self._webhook_url)
+
+    def identify(self, text: str) -> Named | None:
+        return ids.identify(text)
+
+    def invitation(self, code: str) -> str:
+        assert self._intake.me, "The link is known only after connect()."
+        link = f"https://t.me/{self._intake.me.username}?start={code}"
+        return f"Open this link to become the admin. It works once:\n\n  {link}\n"

@@ -1,0 +1,43 @@
+"""Builds the model clients from the settings."""
+
+from bot.model.choice import Models
+from bot.model.client import Client
+from bot.model.wire import Options
+from bot.settings import Settings, is_openai
+from tools.support.http import Http
+
+
+def models(settings: Settings, http: Http) -> Models:
+    fallback = (
+        settings.fallback_model,
+        settings.fallback_url,
+        settings.fallback_key.get_secret_value(),
+    )
+    return Models(
+        {name: model_client(settings, http, name) for name in settings.model_names},
+        model_client(settings, http, *fallback) if settings.fallback_model else None,
+        model_client(
+            settings,
+            http,
+            settings.transcribe_model,
+            settings.transcribe_url,
+            settings.transcribe_key.get_secret_value(),
+        ),
+    )
+
+
+def model_client(
+    settings: Settings, http: Http, name: str = "", url: str | None = None, key: str = ""
+) -> Client:
+    """A server other than the usual one never gets the usual one's key."""
+    api = ("responses" if is_openai(url) else "chat") if url else str(settings.model_api)
+    options = Options(
+        url or settings.openai_base_url,
+        name or settings.openai_model,
+        settings.temperature,
+        settings.max_output_tokens,
+        settings.reasoning_effort,
+    )
+    return Client(
+        http, key if url else key or settings.openai_api_key.get_secret_value(), api, options
+    )

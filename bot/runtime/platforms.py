@@ -1,0 +1,39 @@
+"""The list of platforms. Each is imported only if it is set up."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bot.chat.platform import Named, Platform
+from bot.platforms import telegram
+from bot.settings import Settings, kinds
+from tools.support.http import Http
+
+
+class Setup(NamedTuple):
+    """What the first run asks for."""
+
+    instructions: str
+    questions: dict[str, str]  # For each variable.
+
+
+SETUP = Setup(telegram.INSTRUCTIONS, {"TELEGRAM_BOT_TOKEN": "Bot token (hidden)"})
+
+
+def configured(settings: Settings, http: Http) -> list[Platform]:
+    found: list[Platform] = []
+    if token := settings.telegram_bot_token.get_secret_value():
+        from bot.platforms.telegram.platform import Telegram
+
+        found.append(Telegram(http, settings.telegram_api_url, token, settings.webhook_url))
+    return found
+
+
+def identify(platforms: Mapping[str, Platform], text: str) -> Named | None:
+    """What a typed id means. The terminal can name people on a platform that it does not run."""
+    if named := next(
+        filter(None, (platform.identify(text) for platform in platforms.values())), None
+    ):
+        return named
+    if "telegram" not in platforms and text.removeprefix("-").isdecimal() and len(text) < 17:
+        return Named(kinds.external_id(text), is_group=text.startswith("-"))
+    return None

@@ -1,0 +1,43 @@
+"""The list of built-in tools. One that is not set up is left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tools import Tool
+from tools.builtin.calculator import calculate
+from tools.builtin.chart import make_chart
+from tools.builtin.files.tools import query_files, read_file
+from tools.builtin.mail.send import mail_tool
+from tools.builtin.memory import forget, remember, search_history
+from tools.builtin.reminders import schedule_task, set_reminder, set_timezone
+from tools.builtin.sql.tools import database_tools
+from tools.builtin.table import make_table
+from tools.builtin.weather import weather_tool
+from tools.builtin.web.page import page_tool
+from tools.builtin.web.search import search_tool
+from tools.support.http import Http
+
+
+@dataclass(frozen=True)
+class ToolSettings:
+    weather_url: str | None
+    smtp_url: str | None
+    mail_from: str | None
+    sql_url: str | None
+    sql_write: bool
+    searxng_url: str | None
+    brave_key: str
+    fetch_allow: Sequence[str]
+
+
+def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
+    tools = [weather_tool(http, settings.weather_url)]
+    if settings.smtp_url and settings.mail_from:
+        tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+    if settings.sql_url:
+        tools += database_tools(settings.sql_url, settings.sql_write)
+    tools += [calculate, make_table, make_chart, remember, forget, search_history]
+    tools += [set_reminder, schedule_task, set_timezone, read_file, query_files]
+    # Last, and described as the fallback: otherwise a small model searches for everything.
+    search = search_tool(http, settings.searxng_url, settings.brave_key)
+    return [*tools, page_tool(settings.fetch_allow), search]
