@@ -14,7 +14,7 @@ from storage.values import CallState
 UNDER_WAY = (CallState.APPROVED, CallState.STARTED, CallState.RUNNING)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # A frozen one takes several times as long to make.
 class Call:
     id: CallId
     conversation_id: ConversationId

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypedDict, Unpack
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from storage import people
 from storage.db import Db, Lane, columns
@@ -44,6 +44,12 @@ class Changes(TypedDict, total=False):
 
 
 COLUMNS = columns(chats, Chat)
+_BY_ID = select(*COLUMNS).where(chats.c.id == bindparam("id"))
+_BY_EXTERNAL = select(*COLUMNS).where(
+    chats.c.platform == bindparam("platform"), chats.c.external_id == bindparam("id")
+)
+_ADD = insert(chats).returning(*COLUMNS)
+_CHANGE = update(chats).where(chats.c.id == bindparam("chat"))
 
 
 def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Chat]:
@@ -51,12 +57,11 @@ def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Chat]:
 
 
 def get(db: Db, chat_id: ChatId) -> Chat:
-    return _find(db, chats.c.id == chat_id)[0]
+    return db.one(Chat, _BY_ID, id=chat_id)
 
 
 def find(db: Db, external: External) -> Chat | None:
-    found = _find(db, chats.c.platform == external.platform, chats.c.external_id == external.id)
-    return found[0] if found else None
+    return db.first(Chat, _BY_EXTERNAL, platform=external.platform, id=external.id)
 
 
 def meet(db: Db, external: External, private_to: PersonId | None = None) -> Chat:
@@ -67,7 +72,7 @@ def meet(db: Db, external: External, private_to: PersonId | None = None) -> Chat
 def _add(db: Db, external: External, external_id: str | None, person_id: PersonId | None) -> Chat:
     return db.one(
         Chat,
-        insert(chats).returning(*COLUMNS),
+        _ADD,
         id=people.number_for(external),
         platform=external.platform,
         external_id=external_id,
@@ -78,7 +83,7 @@ def _add(db: Db, external: External, external_id: str | None, person_id: PersonI
 
 
 def change(db: Db, chat_id: ChatId, /, **changes: Unpack[Changes]) -> None:
-    db.run(update(chats).where(chats.c.id == chat_id), **changes)
+    db.run(_CHANGE, chat=chat_id, **changes)
 
 
 def groups(db: Db) -> list[Chat]:

@@ -57,6 +57,7 @@ _BY_ID = _ALL.where(conversations.c.id == bindparam("id"))
 _AT = _ALL.where(
     conversations.c.chat == bindparam("chat"), conversations.c.topic == bindparam("topic")
 )
+_ADD = insert(conversations).returning(*COLUMNS[len(chats.COLUMNS) :])
 _LOCATE = (
     select(*COLUMNS)
     .select_from(tables.chats)
@@ -88,11 +89,9 @@ def locate(db: Db, chat: External, topic: str) -> tuple[Chat | None, Conversatio
     return (found.chat, found if found.id else None) if found else (None, None)
 
 
-def at(db: Db, place: Place) -> Conversation:
-    """The conversation in this place, begun if there is none."""
-    return find(db, place) or get(
-        db, ConversationId(db.inserted(insert(conversations), chat=place.chat, topic=place.topic))
-    )
+def begin(db: Db, chat: Chat, topic: str) -> Conversation:
+    """For a place that has none."""
+    return Conversation(chat, *db.run(_ADD, chat=chat.id, topic=topic).one())
 
 
 def change(db: Db, conversation_id: ConversationId, /, **changes: Unpack[Changes]) -> None:

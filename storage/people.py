@@ -48,6 +48,7 @@ class Changes(TypedDict, total=False):
 COLUMNS = columns(people, Person)
 _ALL = select(*COLUMNS)
 _BY_ID = _ALL.where(people.c.id == bindparam("id"))
+_CHANGE = update(people).where(people.c.id == bindparam("person"))
 _BY_ACCOUNT = _ALL.join(tables.accounts).where(
     tables.accounts.c.platform == bindparam("platform"),
     tables.accounts.c.external_id == bindparam("id"),
@@ -89,7 +90,7 @@ def accounts(db: Db, person_id: PersonId) -> dict[str, str]:
 
 
 def change(db: Db, person_id: PersonId, /, **changes: Unpack[Changes]) -> None:
-    db.run(update(people).where(people.c.id == person_id), **changes)
+    db.run(_CHANGE, person=person_id, **changes)
 
 
 def admins(db: Db) -> list[Person]:

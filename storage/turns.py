@@ -19,7 +19,7 @@ WINDOW = 200  # The most turns that one prompt is chosen from.
 EDITABLE = 1000  # How many turns back an edited message is looked for.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Step:
     id: StepId
     text: str
@@ -28,7 +28,7 @@ class Step:
     calls: list[Call] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # A frozen one takes several times as long to make.
 class Turn:
     id: TurnId
     kind: TurnKind

@@ -43,7 +43,7 @@ class CommandContext:
     role: Role  # The person's, in this chat.
     chat: Chat
     said: Said
-    known_conversation: Conversation | None = None
+    known_conversation: Conversation | None  # None if there is none here yet.
     turn_id: TurnId | None = None  # Of a command that waited its turn.
 
     @property
@@ -56,7 +56,7 @@ class CommandContext:
 
     @cached_property
     def conversation(self) -> Conversation:
-        return self.known_conversation or conversations.at(self.db, self.place)
+        return self.known_conversation or conversations.begin(self.db, self.chat, self.place.topic)
 
     def reply(self, message: str | Message) -> None:
         tell(self.db, self.place, message)

@@ -4,6 +4,7 @@ What must not be kept (a stranger's words, group talk that is not for us) is dro
 anything is written.
 """
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 
@@ -161,7 +162,8 @@ class Router:
         has_own_menu = person.role == Role.ADMIN or (usual is not None and spoken - set(usual))
         if has_own_menu and not chat.is_group:
             db.wake(Lane.MENU, person.id)
-        return people.get(db, person.id), chats.get(db, chat.id)
+        person = dataclasses.replace(person, name=sender.name, language=language)
+        return person, dataclasses.replace(chat, reachable=chat.reachable or opens)
 
 
 def _hear(context: CommandContext) -> None:
