@@ -64,6 +64,7 @@ class Result:
     receipt: str = ""  # Words for the person, shown as they are.
     display: str = ""  # The same, in a fixed-width font.
     links: Sequence[str] = ()  # URLs that it came across, which may then be fetched freely.
+    pictures: Sequence[bytes] = ()  # PNG, JPEG, WebP or GIF, for the model to look at.
     # A `local` tool's effect. It commits together with the outcome, and returns the real result.
     commit: "Callable[[Db], Result] | None" = None
 
@@ -121,6 +122,7 @@ class Options:
     marks_point_of_no_return: bool = False
     # Settings that a yes is given for, such as a server's address.
     depends_on: Mapping[str, str] = field(default_factory=dict, repr=False)
+    instructions: str = ""  # For the model, given once however many of its tools share them.
     origin: str = ""  # What the plugin's own server calls it.
 
 

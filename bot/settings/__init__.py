@@ -18,7 +18,7 @@ from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 from yarl import URL
 
-from bot.agent.prompt import PERSONA
+from bot.agent.instructions import PERSONA
 from bot.approval.rules import Rule
 from bot.settings import kinds as kinds
 from bot.settings.kinds import Count, Key, Lower, Number, WebUrl, without
