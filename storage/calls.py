@@ -32,6 +32,8 @@ class Call:
     links: list[str] | None
     runs: int
     request_id: RequestId | None
+    shown_length: int | None  # How much of the result the model's server takes, if not all.
+    has_pictures: bool
 
 
 class NewCall(TypedDict):
@@ -54,6 +56,7 @@ class Changes(TypedDict, total=False):
     sources: Collection[tuple[str, str]] | None
     links: Collection[str] | None
     runs: int
+    has_pictures: bool
 
 
 COLUMNS = columns(calls, Call)
@@ -99,6 +102,11 @@ def under_way(db: Db) -> list[Call]:
 def any_under_way(db: Db, conversation_id: ConversationId) -> bool:
     theirs = calls.c.conversation_id == conversation_id, calls.c.state.in_(UNDER_WAY)
     return db.first(Call, _ALL.where(*theirs)) is not None
+
+
+def shorten(db: Db, call_ids: Collection[CallId], length: int) -> None:
+    """Prompts hold no more than this of their results from now on."""
+    db.run(update(calls).where(calls.c.id.in_(call_ids)).values(shown_length=length))
 
 
 def move(db: Db, call: Call, state: CallState, **changes: Unpack[Changes]) -> Call | None:

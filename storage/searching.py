@@ -9,8 +9,8 @@ from storage.conversations import Conversation
 from storage.db import Db
 from storage.ids import ConversationId
 from storage.tables import passages, people, steps, turns
-from storage.turns import IS_OPEN, Turn
-from storage.values import Role, TurnKind
+from storage.turns import Turn
+from storage.values import Role, TurnKind, TurnState
 
 
 class Hit(NamedTuple):
@@ -52,7 +52,10 @@ def search(db: Db, conversation_id: ConversationId, words: Sequence[str], most: 
         spellings = ({w} if w.isascii() else {w, w.lower(), w.title(), w.upper()} for w in words)
         return [or_(*(text.icontains(one, autoescape=True) for one in each)) for each in spellings]
 
-    past = turns.c.conversation_id == conversation_id, ~IS_OPEN
+    past = (
+        turns.c.conversation_id == conversation_id,
+        turns.c.state.not_in([TurnState.OPEN, TurnState.REFUSED]),
+    )
     said = select(turns.c.at, turns.c.speaker).where(*past, turns.c.kind == TurnKind.MESSAGE)
     brought = passages.c.source + " " + passages.c.text
     found = union_all(

@@ -267,7 +267,12 @@ calls = _numbered(
     Column("links", Json),
     _need("runs", Integer, 0),
     Column("request_id", Id, index=True),  # Its own request, or the identical one that it joined.
+    Column("shown_length", Integer),  # How much of the result the model's server takes, if not all.
+    _need("has_pictures", Boolean, False),
 )
+
+# What a tool gave the model to look at. Only a conversation's latest are kept.
+pictures = _numbered("pictures", _owner("call_id", "calls"), _need("content", LargeBinary))
 
 requests = _numbered(
     "requests",

@@ -55,6 +55,10 @@ class Turn:
     passages: list[Passage] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
 
+    @property
+    def calls(self) -> list[Call]:
+        return [call for step in self.steps for call in step.calls]
+
 
 class Details(TypedDict, total=False):
     """What a new turn may have. `Turn` explains them."""
@@ -115,6 +119,7 @@ _RECENT = _WITH_STEPS.where(
             turns.c.id > bindparam("after"),
             turns.c.id <= bindparam("upto"),
             turns.c.kind != TurnKind.COMMAND,
+            turns.c.state != TurnState.REFUSED,
         )
         .order_by(turns.c.id.desc())
         .limit(WINDOW)

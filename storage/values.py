@@ -52,6 +52,7 @@ class TurnState(StrEnum):
     DONE = "done"
     FAILED = "failed"
     STOPPED = "stopped"
+    REFUSED = "refused"  # By the model's server, so it stays out of later prompts.
 
 
 class PassageKind(StrEnum):

@@ -1,14 +1,18 @@
 """Ends a turn that cannot be answered, and says why to whoever can do something about it."""
 
+import dataclasses
 import logging
+from collections.abc import Sequence
 
+from bot.agent.prompt import Fit
 from bot.agent.turn_view import TurnView
 from bot.chat.outgoing import alert_admins, tell
-from bot.model import Failure, ModelError
-from storage import Db, people, turns
+from bot.model import Answer, Failure, ModelError
+from storage import Db, calls, people, pictures, turns, usage
 from storage.ids import PersonId
-from storage.turns import NextTurn
+from storage.turns import NextTurn, Turn
 from storage.values import Passage, PassageKind, TurnState
+from tools import Tool
 from tools.support.i18n import N_, _, speaking
 
 log = logging.getLogger(__name__)
@@ -24,16 +28,28 @@ EXPLANATIONS = {
     Failure.REFUSED: N_("The model server refused that request. The reason is in my log."),
     Failure.UNAVAILABLE: N_("The model is not answering just now. Please try again in a while."),
 }
+BLIND = N_("This model cannot see pictures.")
 SET_ASIDE = N_("Something went wrong with that message, so I have set it aside.")
+TOOLS_ASIDE = N_(
+    "The model server refuses these tools, so I have set them aside until they change or I am "
+    "started again: {names}"
+)
+NOTHING_FITS = N_(
+    "The model cannot take even a greeting together with my tools. An admin must give it a larger "
+    "context, or remove plugins."
+)
+ALL_REFUSED = N_("The model server refuses even a greeting. The reason is in my log.")
 FOR_ADMINS = (Failure.KEY, Failure.QUOTA, Failure.NO_SUCH_MODEL)
 
 
-def explain(db: Db, view: TurnView, error: ModelError) -> None:
+def explain(db: Db, view: TurnView, error: ModelError, is_the_cause: bool) -> None:
+    """A turn that is itself the cause stays out of later prompts."""
     log.warning("The model failed (%s): %s", error.failure.name, error)
     if error.failure == Failure.BLIND:
         _go_on_without_pictures(db, view)
     else:
-        end(db, view.due, EXPLANATIONS[error.failure])
+        state = TurnState.REFUSED if is_the_cause else TurnState.FAILED
+        end(db, view.due, EXPLANATIONS[error.failure], state)
         if view.due.requester.id != people.OPERATOR:  # The terminal may have settings of its own.
             alert_if_lasting(db, error.failure, told=view.due.conversation.chat.person_id)
 
@@ -43,13 +59,52 @@ def alert_if_lasting(db: Db, failure: Failure, told: PersonId | None = None) -> 
         alert_admins(db, failure.name, EXPLANATIONS[failure], told)
 
 
+def keep_out(db: Db, view: TurnView, fit: Fit, refusal: ModelError, unused: Answer | None) -> None:
+    """The server took a prompt of this fit. Later prompts go without what it left out."""
+    if unused:
+        usage.add(db, view.due.requester.id, unused.model, **dataclasses.asdict(unused.usage))
+    present = view.present if fit.pictures else []
+    _drop_pictures(db, [turn for turn in view.history if turn not in present])
+    if fit.longest_result is not None:
+        # What the server took in an earlier round is not the cause.
+        steps = [step for turn in view.present for step in turn.steps if step.calls]
+        chosen = (
+            steps
+            if fit.longest_result or any(c.shown_length == 0 for c in steps[-1].calls)
+            else steps[-1:]
+        )
+        calls.shorten(db, [call.id for step in chosen for call in step.calls], fit.longest_result)
+    with speaking(view.due.requester.language):
+        if view.turn.pictures and not fit.pictures:
+            too_large = refusal.failure == Failure.TOO_LONG
+            words = _("That picture is too large for the model.") if too_large else _(BLIND)
+            tell(db, view.due.conversation.place, words)
+
+
+def tell_of_tools(db: Db, refused: Sequence[Tool]) -> None:
+    names = ", ".join(tool.name for tool in refused)
+    log.warning("The model server refuses these tools, which are set aside: %s", names)
+    alert_admins(db, f"tools {names[:200]}", TOOLS_ASIDE, names=names)
+
+
+def tell_of_server(db: Db, view: TurnView, refusal: ModelError) -> None:
+    if view.due.requester.id != people.OPERATOR:
+        words = NOTHING_FITS if refusal.failure == Failure.TOO_LONG else ALL_REFUSED
+        alert_admins(db, refusal.failure.name, words)
+
+
+def _drop_pictures(db: Db, past: Sequence[Turn]) -> None:
+    turns.drop_pictures(db, [turn.id for turn in past if turn.pictures])
+    pictures.drop(db, [call.id for turn in past for call in turn.calls if call.has_pictures])
+
+
 def _go_on_without_pictures(db: Db, view: TurnView) -> None:
-    turns.drop_pictures(db, [turn.id for turn in view.history if turn.pictures])
+    _drop_pictures(db, view.history)
     if view.turn.pictures and turns.extend(
         db, view.turn, passages=[Passage(PassageKind.UNSEEN_PICTURE)]
     ):
         with speaking(view.due.requester.language):
-            tell(db, view.due.conversation.place, _("This model cannot see pictures."))
+            tell(db, view.due.conversation.place, _(BLIND))
         if not view.turn.text:
             turns.end(db, turns.get(db, view.turn.id))
 
@@ -62,7 +117,7 @@ def set_aside(db: Db, due: NextTurn) -> None:
     end(db, due, SET_ASIDE)
 
 
-def end(db: Db, due: NextTurn, words: str) -> None:
-    if turns.end(db, due.turn, TurnState.FAILED):
+def end(db: Db, due: NextTurn, words: str, state: TurnState = TurnState.FAILED) -> None:
+    if turns.end(db, due.turn, state):
         with speaking(due.requester.language):
             tell(db, due.conversation.place, _(words))

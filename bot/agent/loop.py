@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from bot import metrics
 from bot.agent import failures, reply, turn_view
-from bot.agent.asker import Asker
+from bot.agent.asker import Asker, TurnRefused
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
 from bot.agent.preparing import Prepared, prepare
@@ -100,8 +100,9 @@ class Agent:
             try:
                 answer = await self.asker.ask(view, tools)
             except ModelError as error:
-                await write(failures.explain, view, error)
-            else:
+                await write(failures.explain, view, error, isinstance(error, TurnRefused))
+                return True
+            if answer:
                 await write(self._record, view, answer, await prepare(view, tools, answer.calls))
                 if not answer.calls:
                     metrics.observe("turn", self.store.clock() - due.turn.at)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
 from dataclasses import dataclass
 
@@ -11,7 +12,18 @@ from bot.agent.presence import Presence
 from bot.approval import decisions, fingerprints, outcomes
 from bot.approval.policy import NEVER, Policy
 from bot.approval.roles import role_of
-from storage import Db, NoRoom, Store, calls, conversations, marks, people, requests, turns
+from storage import (
+    Db,
+    NoRoom,
+    Store,
+    calls,
+    conversations,
+    marks,
+    people,
+    pictures,
+    requests,
+    turns,
+)
 from storage.calls import UNDER_WAY, Call
 from storage.conversations import Conversation
 from storage.ids import CallId
@@ -24,7 +36,7 @@ from tools.support.redaction import redact, scrub
 log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 20_000  # Characters.
-LARGEST_FILE = 50_000_000  # Bytes.
+LARGEST_FILE, LARGEST_PICTURE = 50_000_000, 5_000_000  # Bytes.
 # A call that keeps being cut off may be what kills the process. A lookup is given up on sooner.
 MOST_RUNS, MOST_READS = 50, 5
 
@@ -197,7 +209,13 @@ def _fit(result: Result) -> Result:
     ]
     if len(files) < len(result.files):
         text += "\n(A file was empty or over 50 MB, and could not be sent.)"
-    shown = {"receipt": scrub(result.receipt), "display": scrub(result.display)}
-    sources = [Source(scrub(title), scrub(url)) for title, url in result.sources]
-    links = [scrub(link) for link in result.links]
-    return Result(text, files, sources, links=links, commit=result.commit, **shown)
+    return dataclasses.replace(
+        result,
+        text=text,
+        files=files,
+        sources=[Source(scrub(title), scrub(url)) for title, url in result.sources],
+        links=[scrub(link) for link in result.links],
+        receipt=scrub(result.receipt),
+        display=scrub(result.display),
+        pictures=[one for one in result.pictures if len(one) <= LARGEST_PICTURE][: pictures.KEPT],
+    )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.agent import prompt, wording
-from bot.agent.asker import Asker
+from bot.agent.asker import OF_THE_PROMPT, Asker
 from bot.agent.budgets import Budgets
 from bot.agent.turn_view import TurnView
 from bot.model import Answer, Model, ModelError, Prompt, User
@@ -47,7 +47,8 @@ class Summaries:
             view.history, self.asker.budget(view.due.conversation)
         )
 
-    async def make(self, conversation_id: ConversationId) -> None:
+    async def make(self, conversation_id: ConversationId, most: int = turns.WINDOW) -> None:
+        """Of at most so many turns. If the server refuses them, of half as many."""
         for _look in range(MOST_LOOKS):
             if (found := await self.store.read(_once_delivered, conversation_id)) is not None:
                 break
@@ -55,7 +56,7 @@ class Summaries:
         if not found:
             return
         conversation, history = found
-        if not (older := _older(history, self.asker.budget(conversation))):
+        if not (older := _older(history, self.asker.budget(conversation))[:most]):
             return
         text = "\n".join(
             [f"The earlier summary: {conversation.summary or 'none'}", *map(_told, older)]
@@ -65,6 +66,8 @@ class Summaries:
             answer = await self.model.answer(asked, lambda text: None)
         except ModelError as error:
             log.warning("A summary failed: %s", error)
+            if error.failure in OF_THE_PROMPT and len(older) > 1:
+                await self.make(conversation_id, len(older) // 2)
         else:
             await self.store.write(_record, conversation, older[-1], history[-1].requester, answer)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from bot.approval.roles import role_of
-from storage import Db, files, overheard, turns
-from storage.ids import ConversationId
+from storage import Db, files, overheard, pictures, turns
+from storage.ids import CallId, ConversationId
 from storage.overheard import Remark
 from storage.turns import NextTurn, Turn
 from storage.values import Role, TurnKind
@@ -18,11 +18,17 @@ class TurnView:
     role: Role  # The requester's, now.
     history: list[Turn]  # Oldest first, and ending with the turn that is due.
     overheard: list[Remark]
-    pictures: dict[str, bytes]  # Those of the last few turns.
+    pictures: dict[str, bytes]  # Those of the last few turns,
+    tools_pictures: dict[CallId, list[bytes]]  # and those of their calls.
 
     @property
     def turn(self) -> Turn:
         return self.history[-1]
+
+    @property
+    def present(self) -> list[Turn]:
+        """The turn that is due, after the one that it reports on, revises or answers again."""
+        return [turn for turn in self.history if turn.id in (self.turn.about, self.turn.id)]
 
     def seconds_to_gather(self, now: float) -> float:
         """How much longer the turn waits for the rest of a long paste or an album."""
@@ -40,11 +46,13 @@ def load(db: Db, conversation_id: ConversationId) -> TurnView | None:
         if due.turn.kind == TurnKind.COMMAND
         else turns.history(db, conversation, due.turn)
     )
-    pictures = [name for turn in history[-SEEN_FOR:] for name in turn.pictures or ()]
+    names = [name for turn in history[-SEEN_FOR:] for name in turn.pictures or ()]
+    showing = [call.id for turn in history[-SEEN_FOR:] for call in turn.calls if call.has_pictures]
     return TurnView(
         due,
         role_of(db, due.requester, conversation.chat),
         history or [due.turn],  # Empty if the conversation was erased just now.
         overheard.recent(db, conversation.id) if conversation.listening else [],
-        files.contents(db, conversation.id, pictures[-MOST_PICTURES:]) if pictures else {},
+        files.contents(db, conversation.id, names[-MOST_PICTURES:]) if names else {},
+        pictures.of(db, showing) if showing else {},
     )

@@ -5,7 +5,7 @@ from bot.approval import showing
 from bot.chat import keeping
 from bot.chat.messages import Message, Span
 from bot.chat.outgoing import send_file, tell
-from storage import Db, Lane, audit, calls, conversations, people, requests, turns
+from storage import Db, Lane, audit, calls, conversations, people, pictures, requests, turns
 from storage.calls import UNDER_WAY, Call
 from storage.people import Person
 from storage.requests import Request
@@ -47,8 +47,18 @@ def finish(db: Db, started: Call, state: CallState, result: Result, tool: Tool |
     with speaking(language):
         lines = [result.text, *(_hand_over(db, started, requester, file) for file in result.files)]
     text, sources, links = "\n".join(filter(None, lines)), result.sources, result.links
-    call = calls.move(db, started, state, result=text, sources=sources or None, links=links or None)
+    call = calls.move(
+        db,
+        started,
+        state,
+        result=text,
+        sources=sources or None,
+        links=links or None,
+        has_pictures=bool(result.pictures),
+    )
     assert call
+    if result.pictures:
+        pictures.add(db, call, result.pictures)
     if tool and tool.untrusted:
         turns.mark_untrusted(db, call.turn_id)
     acts = tool is None or tool.acts

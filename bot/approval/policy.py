@@ -35,6 +35,7 @@ class Policy:
         self._source: object = None
         self._tools: dict[str, Tool] = {}
         self._offered: dict[Role, list[Tool]] = {}
+        self.aside: dict[str, Tool] = {}  # Refused by the model's server, so offered to nobody.
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -48,8 +49,16 @@ class Policy:
         tools = self.tools.values()
         if role not in self._offered:
             usable = (t for t in tools if any(v != NEVER for _where, v in self.prospects(t, role)))
-            self._offered[role] = list(usable)
+            self._offered[role] = [tool for tool in usable if not self.is_aside(tool)]
         return self._offered[role]
+
+    def set_aside(self, tools: Sequence[Tool]) -> None:
+        """Until their schemas change, or Sayso starts again."""
+        self.aside |= {tool.name: tool for tool in tools}
+        self._offered = {}
+
+    def is_aside(self, tool: Tool) -> bool:
+        return tool.name in self.aside and self.aside[tool.name].parameters == tool.parameters
 
     def judge(self, tool: Tool, role: Role, arguments: Arguments) -> Verdict:
         """Each destination is judged alone, and the strictest verdict holds for the call."""

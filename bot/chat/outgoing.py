@@ -36,14 +36,20 @@ def edit(db: Db, place: Place, message_id: MessageId, message: str | Message) ->
 
 
 def alert_admins(
-    db: Db, subject: str, words: str, told: PersonId | None = None, within: float = 86400
+    db: Db,
+    /,
+    subject: str,
+    words: str,
+    told: PersonId | None = None,
+    within: float = 86400,
+    **values: object,
 ) -> None:
     """Once for each subject in `within` seconds. `words` are translated for each admin."""
     if quotas.take(db, f"alert {subject}", within):
         for admin in people.admins(db):
             if admin.id != told:
                 with speaking(admin.language):
-                    tell(db, Place(chats.private(db, admin.id).id), _(words))
+                    tell(db, Place(chats.private(db, admin.id).id), _(words, **values))
 
 
 def _as_message(message: str | Message) -> Message:

@@ -3,6 +3,7 @@
 import json
 from importlib import metadata
 
+from bot.agent import failures
 from bot.approval.card_content import literal
 from bot.chat.messages import Span
 from bot.commands.context import CommandContext, command
@@ -73,6 +74,9 @@ def plugins(context: CommandContext) -> None:
             Span(plugin.name, "bold"),
             Span(f" ({facts})\n{toolbox.health(plugin)}".strip("\n") + "\n"),
         ]
+    policy = context.services.policy
+    if aside := [name for name, tool in policy.tools.items() if policy.is_aside(tool)]:
+        spans.append(Span(_(failures.TOOLS_ASIDE, names=", ".join(aside))))
     context.reply_privately(spans or _("There are no plugins."))
 
 

@@ -95,7 +95,9 @@ class App:
     def jobs(self, presence: Presence) -> Jobs:
         """The work that any process may do."""
         settings, store, model = self.settings, self.store, models(self.settings, self.http)
-        asker = Asker(model, presence, settings.system_prompt, settings.history_tokens)
+        asker = Asker(
+            store, self.policy, model, presence, settings.system_prompt, settings.history_tokens
+        )
         budgets = Budgets(settings.daily_tokens, settings.daily_total_tokens)
         summaries = Summaries(store, model, asker, budgets)
         agent = Agent(

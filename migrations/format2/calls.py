@@ -5,12 +5,24 @@ import hashlib
 import sqlalchemy as sa
 from alembic import op
 
-from migrations.format2.ddl import Json, altering, create_numbered, insert, need, owner, rows
+from migrations.format2.ddl import (
+    Json,
+    add_filled,
+    altering,
+    create_numbered,
+    insert,
+    need,
+    owner,
+    rows,
+)
 
 UNSETTLED = "('pending', 'joined', 'approved', 'running')"
 
 
 def upgrade() -> None:
+    op.add_column("calls", sa.Column("shown_length", sa.Integer))
+    add_filled("calls", has_pictures=(sa.Boolean, "FALSE"))
+    create_numbered("pictures", owner("call_id", "calls"), need("content", sa.LargeBinary))
     _fingerprints()
     _approvals()
     with altering("requests") as requests:

@@ -50,6 +50,16 @@ def altering(table: str) -> Iterator[BatchOperations]:
         op.execute(f"INSERT INTO sqlite_sequence VALUES ('{table}', {last})")
 
 
+def add_filled(table: str, **columns: tuple[Any, str]) -> None:
+    """Adds columns that may not be null, each with its type and the SQL that fills it."""
+    for name, (kind, _value) in columns.items():
+        op.add_column(table, sa.Column(name, kind))
+    op.execute(f"UPDATE {table} SET " + ", ".join(f"{n} = ({v})" for n, (_, v) in columns.items()))
+    with altering(table) as batch:
+        for name in columns:
+            batch.alter_column(name, nullable=False)
+
+
 def rows(query: str, *json_columns: str) -> list[Any]:
     typed = sa.text(query).columns(**dict.fromkeys(json_columns, Json))
     return list(op.get_bind().execute(typed))

@@ -143,7 +143,9 @@ def text_of(number):
 
 
 def with_new_columns(rows):
-    rows["cursors"] = []
+    rows["cursors"], rows["pictures"] = [], []
+    for call in rows["calls"]:
+        call |= {"shown_length": None, "has_pictures": False}
     for reminder in rows["reminders"]:
         reminder["planned_at"] = reminder["due_at"] if reminder["cron"] else None
     for file in rows["files"]:
