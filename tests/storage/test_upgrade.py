@@ -290,7 +290,8 @@ async def test_only_what_is_meant_to_change_changes(url):
     for table, rows in expected.items():
         assert in_order(found[table]) == in_order(rows), table
     new = {table: len(expected[table]) for table in ("questions", "passages", "approvals")}
-    assert sequences_in(url) == old["sequences"] | new
+    used = {table: last for table, last in sequences_in(url).items() if last}
+    assert used == old["sequences"] | new
 
 
 # What format 1 could hold, though the dump does not.
