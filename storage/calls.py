@@ -9,7 +9,7 @@ from sqlalchemy import insert, select, update
 from storage.db import Db, Lane, columns
 from storage.ids import CallId, ConversationId, PersonId, RequestId, StepId, TurnId
 from storage.tables import calls
-from storage.values import CallState
+from storage.values import Audience, CallState
 
 UNDER_WAY = (CallState.APPROVED, CallState.STARTED, CallState.RUNNING)
 
@@ -34,6 +34,10 @@ class Call:
     request_id: RequestId | None
     shown_length: int | None  # How much of the result the model's server takes, if not all.
     has_pictures: bool
+    untrusted: bool  # Its arguments were made of untrusted words.
+    brings_untrusted: bool  # Its result holds other people's words.
+    audience: Audience  # Of its result.
+    undo: Any  # What its tool needs to take it back, until that is done.
 
 
 class NewCall(TypedDict):
@@ -47,6 +51,7 @@ class NewCall(TypedDict):
     arguments: dict[str, Any]
     fingerprint: str
     state: CallState
+    untrusted: bool
     result: NotRequired[str]
     request_id: NotRequired[RequestId | None]
 
@@ -57,6 +62,9 @@ class Changes(TypedDict, total=False):
     links: Collection[str] | None
     runs: int
     has_pictures: bool
+    brings_untrusted: bool
+    audience: Audience
+    undo: Any
 
 
 COLUMNS = columns(calls, Call)
@@ -93,6 +101,13 @@ def twins(
         calls.c.state.in_([CallState.PENDING, CallState.UNKNOWN, *UNDER_WAY]),
     )
     return [call for call in db.all(Call, alike) if call.arguments == arguments]
+
+
+def latest_undoable(db: Db, conversation_id: ConversationId, requester: PersonId) -> CallId | None:
+    theirs = calls.c.conversation_id == conversation_id, calls.c.requester == requester
+    found = select(calls.c.id).where(*theirs, calls.c.undo.is_not(None))
+    latest: CallId | None = db.value(found.order_by(calls.c.id.desc()).limit(1))
+    return latest
 
 
 def under_way(db: Db) -> list[Call]:

@@ -10,7 +10,7 @@ from storage.chats import Chat
 from storage.db import Db, Lane
 from storage.ids import ChatId, ConversationId, External, Place, TurnId
 from storage.tables import calls, cards, conversations, metadata, outbox, requests
-from storage.values import Gathering
+from storage.values import Gathering, TurnState
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,10 @@ class Conversation:
     listening: bool
     has_files: bool
     notes: list[str]
+    untrusted_notes: list[str]
+    has_untrusted: bool
     summary: str
+    summary_untrusted: bool
     summary_upto: TurnId
     persona: str
     model: str
@@ -43,7 +46,10 @@ class Changes(TypedDict, total=False):
     listening: bool
     has_files: bool
     notes: list[str]
+    untrusted_notes: list[str]
+    has_untrusted: bool
     summary: str
+    summary_untrusted: bool
     summary_upto: TurnId
     persona: str
     model: str
@@ -124,6 +130,8 @@ def erase(db: Db, conversation: Conversation) -> None:
     db.run(edits.values(message_id=shown_as, card_id=None))
     here = outbox.c.chat == conversation.chat.id, outbox.c.topic == conversation.topic
     db.run(delete(outbox).where(*here, ~outbox.c.is_edit, outbox.c.card_id.is_(None)))
+    asides = tables.turns.c.aside == conversation.id, tables.turns.c.state == TurnState.OPEN
+    db.run(delete(tables.turns).where(*asides))
     db.run(delete(conversations).where(conversations.c.id == conversation.id))
     db.wake(Lane.INTERRUPT, conversation.id)
     db.erased = True

@@ -17,6 +17,7 @@ class Reminder:
     author: PersonId
     text: str
     is_task: bool
+    trusted: bool  # Its text was not made of untrusted words.
     cron: str
     zone: str
     due_at: float
@@ -41,6 +42,7 @@ def add(
     *,
     text: str,
     is_task: bool,
+    trusted: bool,
     cron: str,
     zone: str,
     due_at: float,
@@ -52,6 +54,7 @@ def add(
         author=author,
         text=text,
         is_task=is_task,
+        trusted=trusted,
         cron=cron,
         zone=zone,
         due_at=due_at,

@@ -3,42 +3,18 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import exists, func, literal, or_, select, union_all
+from sqlalchemy import literal, or_, select, union_all
 
-from storage.conversations import Conversation
 from storage.db import Db
 from storage.ids import ConversationId
-from storage.tables import passages, people, steps, turns
-from storage.turns import Turn
-from storage.values import Role, TurnKind, TurnState
+from storage.tables import passages, steps, turns
+from storage.values import TurnKind, TurnState
 
 
 class Hit(NamedTuple):
     at: float
     speaker: str
     text: str
-
-
-def any_untrusted(db: Db, conversation: Conversation, turn: Turn) -> bool:
-    """Since the last /new, and up to this turn."""
-    since = turns.c.id.between(conversation.since + 1, turn.id)
-    found = exists().where(turns.c.conversation_id == conversation.id, since, turns.c.untrusted)
-    return conversation.listening or bool(db.value(select(found)))
-
-
-def typed(db: Db, conversation_id: ConversationId, clue: str, only_trusted: bool) -> list[str]:
-    """What people typed that has `clue` in it, newest first. Roles count as they are now."""
-    role = func.coalesce(
-        select(people.c.role).where(people.c.id == turns.c.author).scalar_subquery(), ""
-    )
-    trusted = turns.c.trusted, role.in_([Role.ADMIN, Role.MEMBER])
-    found = select(turns.c.text).where(
-        turns.c.conversation_id == conversation_id,
-        turns.c.kind == TurnKind.MESSAGE,
-        turns.c.text.icontains(clue, autoescape=True),
-        *(trusted if only_trusted else [role != Role.BLOCKED]),
-    )
-    return db.column(found.order_by(turns.c.id.desc()))
 
 
 def search(db: Db, conversation_id: ConversationId, words: Sequence[str], most: int) -> list[Hit]:

@@ -24,10 +24,12 @@ from sqlalchemy import (
 from storage.values import (
     Attachment,
     AttachmentKind,
+    Audience,
     CallState,
     CardContent,
     Decide,
     Gathering,
+    OriginKind,
     PassageKind,
     Piece,
     Role,
@@ -160,7 +162,10 @@ conversations = _numbered(
     _need("listening", Boolean, False),
     _need("has_files", Boolean, False),
     _need("notes", Json, []),
+    _need("untrusted_notes", Json, []),  # Those of the notes that were made of untrusted words.
+    _need("has_untrusted", Boolean, False),  # Sayso has said things here that were made of such.
     _need("summary", Text, ""),
+    _need("summary_untrusted", Boolean, False),
     _need("summary_upto", BigInteger, 0),
     _need("persona", Text, ""),
     _need("model", Text, ""),
@@ -188,7 +193,7 @@ turns = _numbered(
     Column("pictures", Json),
     _need("zone", Text, ""),
     _need("unattended", Boolean, False),
-    _need("untrusted", Boolean, False),  # Words that may carry instructions came in with it.
+    Column("aside", BigInteger),  # The other conversation in which a revision was asked for.
     Column("message_id", Text),
     _need("no_tools", Boolean, False),
     Column("must_call", Text),
@@ -206,6 +211,7 @@ passages = _numbered(
     _need("kind", _OneOf(PassageKind)),
     _need("text", Text),
     _need("source", Text),
+    _need("trusted", Boolean),
 )
 
 overheard = _numbered(
@@ -236,6 +242,7 @@ reminders = _numbered(
     _need("author", BigInteger),
     _need("text", Text),
     _need("is_task", Boolean),
+    _need("trusted", Boolean),  # Its text was not made of untrusted words.
     _need("cron", Text),
     _need("zone", Text),
     _need("due_at", Time, index=True),
@@ -248,6 +255,8 @@ steps = _numbered(
     _need("text", Text),
     Column("echo", Json),
     _need("has_calls", Boolean),
+    _need("untrusted", Boolean),  # This and the next are the strictest labels of its prompt.
+    Column("holders", Json),
 )
 
 calls = _numbered(
@@ -269,6 +278,22 @@ calls = _numbered(
     Column("request_id", Id, index=True),  # Its own request, or the identical one that it joined.
     Column("shown_length", Integer),  # How much of the result the model's server takes, if not all.
     _need("has_pictures", Boolean, False),
+    _need("untrusted", Boolean),  # Its arguments were made of untrusted words.
+    _need("brings_untrusted", Boolean, False),  # Its result holds other people's words.
+    _need("audience", _OneOf(Audience), Audience.CONVERSATION),
+    Column("undo", Json),  # What its tool needs to take it back, until that is done.
+)
+
+# The destinations that a card need not warn of, indexed as they arrive.
+vouches = _numbered(
+    "vouches",
+    _owner("conversation_id", "conversations", index=False),
+    _owner("turn_id", "turns"),
+    _need("key", Text),
+    _need("kind", _OneOf(OriginKind)),
+    Column("person_id", BigInteger),  # Who typed or approved it.
+    _need("source", Text, ""),
+    Index(None, "conversation_id", "key"),
 )
 
 # What a tool gave the model to look at. Only a conversation's latest are kept.

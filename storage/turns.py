@@ -1,10 +1,10 @@
 """Turns are both a conversation's queue and its history. A step is one answer of the model's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from storage import calls, conversations, people, tables, usage
 from storage.calls import Call
@@ -13,7 +13,7 @@ from storage.db import Db, Lane, columns
 from storage.ids import ConversationId, MessageId, PersonId, RequestId, StepId, TurnId
 from storage.people import Person
 from storage.tables import steps, turns
-from storage.values import Attachment, Passage, Piece, Role, TurnKind, TurnState
+from storage.values import Attachment, Passage, PassageKind, Piece, Role, TurnKind, TurnState
 
 WINDOW = 200  # The most turns that one prompt is chosen from.
 EDITABLE = 1000  # How many turns back an edited message is looked for.
@@ -25,6 +25,8 @@ class Step:
     text: str
     echo: Any  # What the model's server wants to be shown again with this answer.
     has_calls: bool
+    untrusted: bool  # Its prompt held untrusted content,
+    holders: list[str] | None  # or the results of these tools, which not everybody has.
     calls: list[Call] = field(default_factory=list)
 
 
@@ -49,6 +51,7 @@ class Turn:
     must_call: str | None  # The tool that the model's first answer must call.
     about: TurnId | None  # An earlier turn that the prompt must hold, however old it is.
     revises: RequestId | None  # The request that this turn is to change.
+    aside: ConversationId | None  # Where that was asked for, if not in this conversation.
     rounds: int  # Grows with each change, so that an answer to the turn as it was is dropped.
     at: float
     # Only `history` and `everything` fill these in.
@@ -67,7 +70,6 @@ class Details(TypedDict, total=False):
     speaker: str
     speaker_role: Role | None
     trusted: bool
-    untrusted: bool  # Words that may carry instructions came in with it.
     pieces: list[Piece] | None
     attachments: Sequence[Attachment] | None
     pictures: list[str] | None
@@ -78,6 +80,7 @@ class Details(TypedDict, total=False):
     must_call: str | None
     about: TurnId | None
     revises: RequestId | None
+    aside: ConversationId | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +93,7 @@ class NextTurn:
     is_last: bool
     spent: int  # Tokens, today, by the requester.
     spent_by_all: int
+    here: Conversation  # Where the turn was said, and is answered. It differs only for an aside.
 
 
 _TURN, _STEP = columns(turns, Turn), columns(steps, Step)
@@ -175,8 +179,11 @@ def next_in(db: Db, conversation_id: ConversationId) -> NextTurn | None:
         return None
     row, person = rows[0], len(conversations.COLUMNS)
     turn = person + len(people.COLUMNS)
-    parts = conversations.from_row(*row[:person]), Person(*row[person:turn]), Turn(*row[turn:-2])
-    return NextTurn(*parts, len(rows) == 1, *row[-2:])
+    conversation, due = conversations.from_row(*row[:person]), Turn(*row[turn:-2])
+    here = conversations.get(db, due.aside) if due.aside else conversation
+    return NextTurn(
+        conversation, Person(*row[person:turn]), due, len(rows) == 1, row[-2], row[-1], here
+    )
 
 
 def open_in(
@@ -191,7 +198,11 @@ def open_in(
 def last_message(
     db: Db, conversation: Conversation, requester: PersonId, before: TurnId
 ) -> Turn | None:
-    theirs = turns.c.conversation_id == conversation.id, turns.c.requester == requester
+    theirs = (
+        turns.c.conversation_id == conversation.id,
+        turns.c.requester == requester,
+        turns.c.aside.is_(None),
+    )
     recent = select(*_TURN).where(
         *theirs, turns.c.id.between(conversation.since, before), turns.c.kind == TurnKind.MESSAGE
     )
@@ -200,6 +211,8 @@ def last_message(
 
 def history(db: Db, conversation: Conversation, turn: Turn | None = None) -> list[Turn]:
     """The turns that a prompt may hold, oldest first and ending with `turn`, or the latest."""
+    if turn and turn.aside:  # Its answer goes to another chat, so it may draw on nothing here.
+        return _assembled(db, db.run(_WITH_STEPS.where(turns.c.id == turn.id)).all())
     upto = turn.id if turn else 2**62
     rows = list(
         db.run(_RECENT, conversation=conversation.id, after=conversation.floor, upto=upto).all()
@@ -237,18 +250,39 @@ def _assembled(db: Db, rows: Sequence[Any]) -> list[Turn]:
     return list(found.values())
 
 
-def add_step(db: Db, turn: Turn, text: str, echo: Any, has_calls: bool) -> StepId | None:
+def add_step(
+    db: Db,
+    turn: Turn,
+    text: str,
+    echo: Any,
+    has_calls: bool,
+    untrusted: bool,
+    holders: Collection[str],
+) -> StepId | None:
     """Record an answer, which ends the turn unless it has calls. None if the turn has moved on."""
     state = TurnState.OPEN if has_calls else TurnState.DONE
     if not db.changed(_MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, state=state):
         return None
-    step = db.inserted(_ADD_STEP, turn_id=turn.id, text=text, echo=echo, has_calls=has_calls)
+    step = db.inserted(
+        _ADD_STEP,
+        turn_id=turn.id,
+        text=text,
+        echo=echo,
+        has_calls=has_calls,
+        untrusted=untrusted,
+        holders=sorted(holders) or None,
+    )
+    if turn.aside and not has_calls:
+        _wipe_aside(db, turn)
     return StepId(step)
 
 
 def end(db: Db, turn: Turn, state: TurnState = TurnState.DONE) -> bool:
     """False if the turn has moved on."""
-    return db.changed(_MOVE, turn=turn.id, seen=turn.rounds, state=state)
+    ended = db.changed(_MOVE, turn=turn.id, seen=turn.rounds, state=state)
+    if ended and turn.aside:
+        _wipe_aside(db, turn)
+    return ended
 
 
 def extend(
@@ -273,7 +307,7 @@ def extend(
         seen=turn.rounds,
         rounds=turn.rounds + 1,
         text="\n".join(filter(None, [turn.text, text])),
-        **({"has_passages": True, "untrusted": True} if passages else {}) | dict(details),
+        **({"has_passages": True} if passages else {}) | dict(details),
     )
     if moved:
         _add_passages(db, turn.id, passages)
@@ -306,12 +340,17 @@ def rewrite(db: Db, turn: Turn, message: MessageId, text: str, trusted: bool) ->
         trusted=turn.trusted and trusted,
         rounds=turn.rounds + 1,
     )
-    if not trusted:
-        mark_untrusted(db, turn.id)
 
 
-def mark_untrusted(db: Db, turn_id: TurnId) -> None:
-    db.run(update(turns).where(turns.c.id == turn_id).values(untrusted=True))
+def _wipe_aside(db: Db, turn: Turn) -> None:
+    """Words from another chat serve their revision alone. Only the new request stays."""
+    db.run(update(turns).where(turns.c.id == turn.id), text="", pictures=None, attachments=None)
+    brought = tables.passages.c.turn_id == turn.id, tables.passages.c.kind != PassageKind.REVISION
+    db.run(delete(tables.passages).where(*brought))
+    db.run(update(steps).where(steps.c.turn_id == turn.id), text="", echo=None)
+    unshown = tables.calls.c.turn_id == turn.id, tables.calls.c.request_id.is_(None)
+    db.run(delete(tables.calls).where(*unshown))
+    db.erased = True
 
 
 def drop_pictures(db: Db, turn_ids: Sequence[TurnId]) -> None:

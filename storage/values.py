@@ -1,5 +1,6 @@
 """What the columns hold that are more than text or numbers. Stored values never change meaning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -73,6 +74,7 @@ class PassageKind(StrEnum):
     RECORDING = "recording"  # The transcript of somebody else's voice.
     UNREADABLE = "unreadable"  # Why; the file's name.
     REVISION = "revision"  # The request's number; its tool.
+    DRAFT = "draft"  # The arguments of the request that is to be revised.
     OUTCOME = "outcome"  # A request's number and state; its tool.
     WORDED = "worded"  # From storage format 1: several of the above, as a prompt had them.
 
@@ -83,6 +85,47 @@ class Passage(NamedTuple):
     kind: PassageKind
     text: str = ""
     source: str = ""
+    trusted: bool = False  # It holds only a member's or an admin's own words, or Sayso's.
+
+
+class Audience(StrEnum):
+    """Who may see a call's result."""
+
+    PUBLIC = "public"  # It came from the web or the like.
+    CONVERSATION = "conversation"
+    HOLDERS = "holders"  # Those in the conversation who have the tool.
+    MEMBERS = "members"  # The members and admins in the conversation.
+
+
+class OriginKind(StrEnum):
+    """Where a destination came from."""
+
+    TYPED = "typed"  # By a member or an admin.
+    APPROVED = "approved"  # In this conversation, before.
+    DIRECTORY = "directory"
+    NOTE = "note"
+    SENDER = "sender"  # Of the mail that is answered.
+    # A card warns of those from here on.
+    GUEST = "guest"
+    PASTE = "paste"
+    QUOTATION = "quotation"
+    FILE = "file"
+    RESULT = "result"
+    NOWHERE = "nowhere"
+    PRIVATE_NUMBER = "private number"  # No destination, but a long number from a private record.
+
+
+class Origin(NamedTuple):
+    value: str
+    kind: OriginKind
+    source: str = ""  # A person's, a file's or a tool's name.
+    quote: str = ""  # The words around it.
+    is_target: bool = True  # The call goes there. Otherwise its text only mentions it.
+
+    @property
+    def warns(self) -> bool:
+        kinds = list(OriginKind)
+        return kinds.index(self.kind) >= kinds.index(OriginKind.GUEST)
 
 
 class AttachmentKind(StrEnum):
@@ -137,10 +180,15 @@ class CardContent:
 
     title: str
     fields: list[Field]
-    unfamiliar: list[str]  # The destinations that nobody trusted has typed.
+    origins: Sequence[Origin] = ()
+    files: Sequence[str] = ()  # The conversation's files that go with the call.
+    leaks: bool = False  # It only reads, but could carry private words out.
     restored: float | None = None  # When the backup was made that it comes from.
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "CardContent":
-        typed: dict[str, Any] = {"fields": [Field(*field) for field in stored["fields"]]}
+        typed: dict[str, Any] = {
+            "fields": [Field(*field) for field in stored["fields"]],
+            "origins": [Origin(v, OriginKind(kind), *rest) for v, kind, *rest in stored["origins"]],
+        }
         return cls(**stored | typed)

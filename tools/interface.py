@@ -65,6 +65,8 @@ class Result:
     display: str = ""  # The same, in a fixed-width font.
     links: Sequence[str] = ()  # URLs that it came across, which may then be fetched freely.
     pictures: Sequence[bytes] = ()  # PNG, JPEG, WebP or GIF, for the model to look at.
+    members_only: bool = False  # Though its tool is `public`, this came from a private source.
+    undo: Any = None  # JSON for the tool's `undo`. The receipt then has an Undo button.
     # A `local` tool's effect. It commits together with the outcome, and returns the real result.
     commit: "Callable[[Db], Result] | None" = None
 
@@ -87,6 +89,7 @@ class Context:
     conversation: "ConversationId"
     store: "Store" = field(repr=False)
     asked_at: float = 0  # When the person asked. After an outage or a late yes, long ago.
+    trusted: bool = False  # The arguments are the person's own words, or were made of trusted ones.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
 
     async def point_of_no_return(self) -> None:
@@ -113,6 +116,15 @@ class Options:
     needs_admin: bool = False  # No rule can let it run without an admin's yes.
     fetches: bool = False  # It requests its destinations, so a URL the model made up needs a yes.
     plants: bool = False  # It keeps words for later prompts, so untrusted content makes it ask.
+    inside: bool = False  # Its arguments stay in the house, so private words may go into them.
+    public: bool = False  # Anybody could learn its result, as with the weather.
+    directory: bool = False  # The addresses and names that it lists need no ⚠ on a card.
+    destructive: bool = False  # It deletes or overwrites, so a card says where its target is from.
+    # Which of these e-mail addresses are in its directory, and what that is called.
+    lookup: Callable[[Sequence[str]], Awaitable[Mapping[str, str]]] | None = None
+    # For a `local` tool: the part of its arguments that needs no yes if the person said it.
+    words: Callable[[Arguments], str] | None = None
+    undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None  # Takes a call back.
     attaches: str = ""  # The argument that lists files of the conversation, by name.
     with_files: bool = False  # It is offered only once the conversation has files.
     local: bool = False  # It changes only Sayso's rows, by `Result.commit`, so it needs no yes.
@@ -143,10 +155,15 @@ class Tool(Options):
         """Whether it has an effect outside Sayso's own rows."""
         return not (self.read_only or self.local)
 
+    @property
+    def reads_outside(self) -> bool:
+        """Whether it only reads, but sends its arguments out of the house to do so."""
+        return self.read_only and not self.inside
+
     def destinations_of(self, arguments: Arguments) -> list[str]:
         """Each address or URL by itself, however the arguments list them."""
         found: list[str] = []
-        for item in _leaves([arguments.get(name) for name in self.destinations]):
+        for item in leaves([arguments.get(name) for name in self.destinations]):
             text = "" if item is None else str(item).strip()
             if self.fetches and text:
                 found.append(text if "://" in text else f"https://{text}")
@@ -158,11 +175,12 @@ class Tool(Options):
         return list(dict.fromkeys(found))
 
 
-def _leaves(value: Any) -> list[Any]:
+def leaves(value: Any) -> list[Any]:
+    """Every text, number and other single value in a JSON value."""
     if isinstance(value, list | dict):
         return [
             leaf
             for item in (value if isinstance(value, list) else value.values())
-            for leaf in _leaves(item)
+            for leaf in leaves(item)
         ]
     return [value]

@@ -13,6 +13,7 @@ from bot.agent import failures, prompt, tool_probe
 from bot.agent.presence import Presence
 from bot.agent.prompt import Fit
 from bot.agent.turn_view import TurnView
+from bot.approval.labels import Label
 from bot.approval.policy import Policy
 from bot.model import Answer, Failure, Model, ModelError, Progress, Prompt, User
 from storage import Store
@@ -44,17 +45,25 @@ class Asker:
         holds = budget and model == conversation.model and time.monotonic() < until
         return budget if holds else self.history_tokens
 
-    async def ask(self, view: TurnView, tools: Sequence[Tool]) -> Answer | None:
-        """None if the cause of a refusal was removed, and the turn is to be asked again."""
+    async def ask(self, view: TurnView, tools: Sequence[Tool]) -> tuple[Answer | None, Label]:
+        """The answer and its labels. None if a refusal's cause was removed: then ask again."""
         fit = Fit(self.budget(view.due.conversation))
-        asked = prompt.build(self.persona, view, tools, fit)
-        with self.presence.working(view.due.conversation) as progress, metrics.timed("model"):
+        asked, label = prompt.build(self.persona, view, tools, fit)
+        with self.presence.working(view.due.here) as progress, metrics.timed("model"):
             try:
-                return await self.model.answer(asked, progress)
+                return await self.model.answer(asked, progress), label
             except ModelError as error:
                 if error.failure not in OF_THE_PROMPT:
                     raise
-                return await self._recover(view, tools, fit, asked, error, progress)
+                return await self._recover(view, tools, fit, asked, error, progress), label
+
+    async def ask_without(
+        self, view: TurnView, tools: Sequence[Tool], *, private: bool, untrusted: bool
+    ) -> Answer | None:
+        """Ask with the private or the untrusted content left out. None if that is refused."""
+        fit = Fit(self.budget(view.due.conversation), private=not private, untrusted=not untrusted)
+        with self.presence.working(view.due.here), metrics.timed("model"):
+            return await self._try(prompt.build(self.persona, view, tools, fit)[0])
 
     async def _recover(
         self,
@@ -67,14 +76,18 @@ class Asker:
     ) -> Answer | None:
         tried = [asked.messages]
         for smaller in _smaller_fits(view, fit, prompt.tokens(asked.messages)):
-            less = prompt.build(self.persona, view, tools, smaller)
+            less = prompt.build(self.persona, view, tools, smaller)[0]
             if less.messages in tried:
                 continue
             tried.append(less.messages)
             of_this_turn = not smaller.pictures or smaller.longest_result is not None
             # With the cause in this turn, the history was left out for nothing. Ask again with it.
-            in_vain = of_this_turn and less != prompt.build(
-                self.persona, view, tools, dataclasses.replace(smaller, budget=fit.budget)
+            in_vain = (
+                of_this_turn
+                and less
+                != prompt.build(
+                    self.persona, view, tools, dataclasses.replace(smaller, budget=fit.budget)
+                )[0]
             )
             if answer := await self._try(less, (lambda text: None) if in_vain else progress):
                 if smaller.budget < fit.budget and not of_this_turn:

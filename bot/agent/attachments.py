@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from bot.agent.presence import Download, Presence
+from bot.approval import origins
 from bot.chat import keeping
 from bot.chat.events import Attachment
 from bot.chat.outgoing import tell
 from bot.model import Model, ModelError
-from storage import Db, NoRoom, Store, conversations, files, turns
+from storage import Db, NoRoom, Store, conversations, files, people, turns
 from storage.turns import NextTurn
 from storage.values import AttachmentKind, Passage, PassageKind
 from tools import File, OutcomeUnknown, ToolError
@@ -43,7 +44,7 @@ class Attachments:
         attachment = due.turn.attachments[0]
         with speaking(due.requester.language):
             status = _("Reading the file…") if attachment.kind == AttachmentKind.FILE else ""
-            with self.presence.working(due.conversation, status):
+            with self.presence.working(due.here, status):
                 taken = await self._take(due, attachment)
         try:
             await self.store.write(_record, due, attachment, taken)
@@ -72,7 +73,7 @@ class Attachments:
             if transcript := scrub(await self.model.transcribe(attachment.name, content)).strip():
                 return transcript
             raise ToolError(_("I heard no words in it."))
-        kept = await self.store.read(files.listing, due.conversation.id)
+        kept = await self.store.read(files.listing, due.here.id)
         tables = [table for names in kept.values() for table in names]
         arguments = attachment.name, attachment.media_type, content, tables
         return await worker.run("tools.builtin.files.reading:read", *arguments, seconds=SECONDS)
@@ -87,7 +88,7 @@ def _record(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> None
         except ToolError as error:
             notice = _add_to_turn(db, due, attachment, Taken(fault=str(error)))
     if notice:
-        tell(db, due.conversation.place, scrub(notice))
+        tell(db, due.here.place, scrub(notice))
 
 
 def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> str:
@@ -96,7 +97,7 @@ def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) ->
     rest = (turn.attachments or [])[1:] or None
     extend = partial(turns.extend, db, turn, attachments=rest)
     file = File(attachment.name, taken.content or b"")
-    keep = partial(keeping.keep, db, due.conversation.id, due.requester, file)
+    keep = partial(keeping.keep, db, due.here.id, people.get(db, turn.author), file)
     if taken.fault:
         name = (
             keep() if taken.content and kind == AttachmentKind.FILE else attachment.name
@@ -120,6 +121,7 @@ def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) ->
         return "\n".join(reading.doubts[:10])
     if kind == AttachmentKind.VOICE:
         extend(text=reading)
+        origins.index_typed(db, due.conversation.id, turns.get(db, turn.id))
     else:
         extend(passages=[Passage(PassageKind.RECORDING, reading)])
     return f"🎤 {reading}"

@@ -78,7 +78,7 @@ def keep_out(db: Db, view: TurnView, fit: Fit, refusal: ModelError, unused: Answ
         if view.turn.pictures and not fit.pictures:
             too_large = refusal.failure == Failure.TOO_LONG
             words = _("That picture is too large for the model.") if too_large else _(BLIND)
-            tell(db, view.due.conversation.place, words)
+            tell(db, view.due.here.place, words)
 
 
 def tell_of_tools(db: Db, refused: Sequence[Tool]) -> None:
@@ -104,7 +104,7 @@ def _go_on_without_pictures(db: Db, view: TurnView) -> None:
         db, view.turn, passages=[Passage(PassageKind.UNSEEN_PICTURE)]
     ):
         with speaking(view.due.requester.language):
-            tell(db, view.due.conversation.place, _(BLIND))
+            tell(db, view.due.here.place, _(BLIND))
         if not view.turn.text:
             turns.end(db, turns.get(db, view.turn.id))
 
@@ -120,4 +120,4 @@ def set_aside(db: Db, due: NextTurn) -> None:
 def end(db: Db, due: NextTurn, words: str, state: TurnState = TurnState.FAILED) -> None:
     if turns.end(db, due.turn, state):
         with speaking(due.requester.language):
-            tell(db, due.conversation.place, _(words))
+            tell(db, due.here.place, _(words))

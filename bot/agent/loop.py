@@ -13,15 +13,17 @@ from bot.agent import failures, reply, turn_view
 from bot.agent.asker import Asker, TurnRefused
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
-from bot.agent.preparing import Prepared, prepare
+from bot.agent.preparing import Prepared
 from bot.agent.proposals import Proposals
 from bot.agent.summaries import Summaries
 from bot.agent.turn_view import TurnView
+from bot.agent.vetting import Vetting
+from bot.approval.labels import Label
 from bot.approval.policy import Policy
 from bot.approval.roles import ADMITTED
 from bot.chat.outgoing import tell
 from bot.model import Answer, ModelError
-from storage import Db, Lane, Store, cards, turns, usage
+from storage import Db, Lane, Store, cards, conversations, turns, usage
 from storage.calls import UNDER_WAY
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
@@ -42,6 +44,7 @@ class Agent:
     budgets: Budgets
     attachments: Attachments
     asker: Asker
+    vetting: Vetting
     proposals: Proposals
     summaries: Summaries
     obey: Callable[[Db, NextTurn], None]  # Carries out a command that waited its turn.
@@ -96,32 +99,41 @@ class Agent:
         elif due.turn.attachments:
             await self.attachments.take_next(due)
         else:
-            tools = self.policy.offered(view.role)
+            tools = view.usable(self.policy.offered(view.role))
             try:
-                answer = await self.asker.ask(view, tools)
+                answer, label = await self.asker.ask(view, tools)
+                answer, made = (
+                    await self.vetting.vet(view, tools, answer, label) if answer else (None, [])
+                )
             except ModelError as error:
                 await write(failures.explain, view, error, isinstance(error, TurnRefused))
                 return True
             if answer:
-                await write(self._record, view, answer, await prepare(view, tools, answer.calls))
+                await write(self._record, view, answer, label, made)
                 if not answer.calls:
                     metrics.observe("turn", self.store.clock() - due.turn.at)
                 return bool(answer.calls) or not due.is_last
         return True
 
-    def _record(self, db: Db, view: TurnView, answer: Answer, made: list[Prepared]) -> None:
+    def _record(
+        self, db: Db, view: TurnView, answer: Answer, label: Label, made: list[Prepared]
+    ) -> None:
         """The answer, its calls and what the chat will see of them commit together."""
         due = view.due
         usage.add(db, due.requester.id, answer.model, **dataclasses.asdict(answer.usage))
         if answer.in_place_of:
             failures.alert_if_lasting(db, answer.in_place_of)
-        step_id = turns.add_step(db, due.turn, answer.text, answer.echo, bool(answer.calls))
+        step_id = turns.add_step(
+            db, due.turn, answer.text, answer.echo, bool(made), label.untrusted, label.holders
+        )
         if step_id is None:
             return
+        if label.untrusted and not due.here.has_untrusted:
+            conversations.change(db, due.here.id, has_untrusted=True)
         with speaking(due.requester.language):
             if answer.text or not answer.calls:
-                cards.bury(db, due.conversation.place)
-                tell(db, due.conversation.place, reply.of(view, answer))
+                cards.bury(db, due.here.place)
+                tell(db, due.here.place, reply.of(view, self.policy.tools, answer))
             if answer.calls:
                 self.proposals.consider(db, view, step_id, made)
             elif self.summaries.is_due(view, answer):

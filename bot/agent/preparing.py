@@ -33,6 +33,8 @@ class Prepared:
     fault: str = ""  # Why it must not run, in words for the model.
     content: CardContent | None = None
     fingerprint: str = ""
+    untrusted: bool = True  # The arguments were made of untrusted words.
+    needs_a_yes: bool = False  # Though its tool would otherwise run at once.
 
 
 async def prepare(

@@ -3,19 +3,20 @@
 import dataclasses
 import datetime
 import functools
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.agent import wording
 from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, WITHHELD
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
+from bot.approval.labels import MEMBERS, Label, holders_of, is_paste
+from bot.approval.roles import TRUSTED
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call
-from storage.conversations import Conversation
 from storage.overheard import Remark
 from storage.turns import Step, Turn
-from storage.values import Role, TurnKind, TurnState
+from storage.values import Audience, Passage, PassageKind, TurnKind, TurnState
 from tools import Tool
 from tools.plugins import finder
 from tools.support import times
@@ -27,46 +28,50 @@ PICTURE_BYTES = 3000  # What a picture counts for: about a thousand tokens.
 
 @dataclass(frozen=True)
 class Fit:
-    """How much a prompt may hold."""
+    """What a prompt may hold."""
 
     budget: int  # Tokens. With 0, only the present turn: no history, notes or summary.
     earlier_pictures: bool = True
     pictures: bool = True  # Any at all.
     longest_result: int | None = None  # Of the present turn's calls, in characters.
+    private: bool = True
+    untrusted: bool = True
 
 
-def build(persona: str, view: TurnView, tools: Sequence[Tool], fit: Fit) -> Prompt:
-    """Earlier turns are kept whole or left out."""
+def build(persona: str, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tuple[Prompt, Label]:
+    """The prompt, and its strictest labels. Earlier turns are kept whole or left out."""
     (*earlier, turn), conversation = view.history, view.due.conversation
-    # A guest sees the results of only those tools that guests have.
-    writer = _Writer(view, fit, {tool.name for tool in tools} if view.role == Role.GUEST else None)
-    memory = _memory(conversation) if fit.budget else []
-    present = [*_overheard(view.overheard, fit.budget // 3), *writer.messages(turn)]
-    room, kept = fit.budget - tokens(memory) - tokens(present), [present]
+    writer, remembers = _Writer(view, tools, fit), fit.private and not turn.aside
+    memory, label = writer.memory() if fit.budget and remembers else ([], Label())
+    overheard = _overheard(view.overheard, fit.budget // 3) if fit.private and fit.untrusted else []
+    present, of_present = writer.turn(turn)
+    label |= of_present | Label(bool(overheard), bool(overheard))
+    kept = [[*overheard, *present]]
+    room = fit.budget - tokens(memory) - tokens(kept[0])
     retried = {later.about for later in view.history if later.kind == TurnKind.RETRY}
-    for past in reversed(earlier):
-        had, room = room, room - weight(past)
-        if room >= 0 or past.id == turn.about or past is earlier[-1]:
+    for past in reversed(earlier if fit.private else view.present[:-1]):
+        had, room, needed = room, room - weight(past), past.id in writer.present
+        if room >= 0 or needed or past is earlier[-1]:
             again = past.id in retried or (past.kind == TurnKind.RETRY and past.about == turn.about)
-            messages = writer.messages(past, without_answer=again)
+            messages, of_past = writer.turn(past, without_answer=again)
             # A follow-up needs the turn before it, even if not all of its results fit.
             messages = messages if room >= 0 else _clipped(messages, had // 2)
-            if room >= 0 or past.id == turn.about or tokens(messages) <= had:
+            if room >= 0 or needed or tokens(messages) <= had:
                 kept.append(messages)
+                label |= of_past
     must_call = turn.must_call if not turn.steps else None
     listed = _listed(view, tools, must_call)
     system = [persona, GROUND_RULES, IN_GROUP if conversation.chat.is_group else ""]
     system += dict.fromkeys(
         f"About {t.plugin}'s tools: {t.instructions}" for t in listed if t.instructions
     )
-    system += [f"This chat's instructions: {conversation.persona}"] * bool(conversation.persona)
+    if conversation.persona and remembers:
+        system.append(f"This chat's instructions: {conversation.persona}")
+        label |= Label(private=True)
+    messages = [message for messages in [memory, *reversed(kept)] for message in messages]
     return Prompt(
-        "\n\n".join(filter(None, system)),
-        [message for messages in [memory, *reversed(kept)] for message in messages],
-        listed,
-        must_call,
-        conversation.model,
-    )
+        "\n\n".join(filter(None, system)), messages, listed, must_call, conversation.model
+    ), label
 
 
 def tokens(messages: Sequence[User | Assistant]) -> int:
@@ -76,7 +81,7 @@ def tokens(messages: Sequence[User | Assistant]) -> int:
 
 def weight(turn: Turn) -> int:
     """The same estimate for a turn."""
-    said = f"{wording.context(turn)}{wording.said(turn)}".encode()
+    said = f"{wording.context(turn, turn.passages)}{wording.said(turn)}".encode()
     return (
         50 + len(said) + PICTURE_BYTES * len(turn.pictures or ()) + sum(map(_size, turn.steps))
     ) // 3
@@ -97,27 +102,61 @@ def _listed(view: TurnView, tools: Sequence[Tool], must_call: str | None) -> lis
     return finder.listed([tool for tool in tools if has_files or not tool.with_files], view.history)
 
 
-def _memory(conversation: Conversation) -> Messages:
-    kept = {
-        "Your notes": "\n".join(conversation.notes),
-        "A summary of earlier talk": conversation.summary,
-    }
-    return [User(quoted(heading, text)) for heading, text in kept.items() if text]
-
-
-@dataclass(frozen=True)
 class _Writer:
-    view: TurnView
-    fit: Fit
-    visible: Container[str] | None  # The tools whose results the reader may see, if not all.
+    """Writes what the reader may see and the fit allows, each piece with its labels."""
 
-    def messages(self, turn: Turn, without_answer: bool = False) -> Messages:
-        view, is_present = self.view, turn.id in (self.view.turn.id, self.view.turn.about)
-        shows = self.fit.pictures and (is_present or self.fit.earlier_pictures)
-        pictures = [view.pictures[name] for name in turn.pictures or () if name in view.pictures]
+    def __init__(self, view: TurnView, tools: Sequence[Tool], fit: Fit) -> None:
+        self._view, self._fit = view, fit
+        self.present = {turn.id for turn in view.present}
+        self._has = {tool.name for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
+
+    def memory(self) -> tuple[Messages, Label]:
+        chat, anything = self._view.due.conversation, self._fit.untrusted
+        notes = [note for note in chat.notes if anything or note not in chat.untrusted_notes]
+        summary = chat.summary if anything or not chat.summary_untrusted else ""
+        kept = {"Your notes": "\n".join(notes), "A summary of earlier talk": summary}
+        untrusted = any(note in chat.untrusted_notes for note in notes)
+        label = Label(untrusted or bool(summary and chat.summary_untrusted), bool(notes or summary))
+        return [User(quoted(heading, text)) for heading, text in kept.items() if text], label
+
+    def turn(self, turn: Turn, without_answer: bool = False) -> tuple[Messages, Label]:
+        is_present = turn.id in self.present
+        untrusted = not turn.trusted or is_paste(turn.text)
+        if untrusted and not self._fit.untrusted:
+            return [], Label()
+        passages = [p for p in turn.passages if self._fits(_label_of(p))]
+        label = Label(untrusted, not is_present)
+        for passage in passages:
+            label |= _label_of(passage)
+        fit = self._fit
+        shows = (
+            fit.pictures and (is_present or fit.earlier_pictures) and fit.private and fit.untrusted
+        )
+        messages: Messages = [self._said(turn, passages, shows)]
+        for step in turn.steps:
+            if step.calls:
+                label |= self._add_calls(messages, step, is_present, shows)
+            elif step.text and not without_answer and self._fits(Label(step.untrusted, True)):
+                # It was said aloud, but the reasoning behind it was not.
+                echo = step.echo if not step.holders or self._has.issuperset(step.holders) else None
+                messages.append(Assistant(step.text, (), echo))
+                label |= Label(
+                    step.untrusted, True, frozenset(step.holders if echo and step.holders else ())
+                )
+        if turn.state == TurnState.STOPPED:
+            messages.append(Assistant("(Stopped by the user.)"))
+        return messages, label
+
+    def _fits(self, label: Label) -> bool:
+        fit = self._fit
+        return (fit.untrusted or not label.untrusted) and (fit.private or not label.private)
+
+    def _said(self, turn: Turn, passages: Sequence[Passage], with_pictures: bool) -> User:
+        kept = self._view.pictures
+        pictures = [kept[name] for name in turn.pictures or () if name in kept]
         lines = [
-            wording.context(turn),
-            "(The picture cannot be shown to you.)" if pictures and not shows else "",
+            wording.context(turn, passages),
+            "(The picture cannot be shown to you.)" if pictures and not with_pictures else "",
             wording.said(turn),
             f"(Use the tool {turn.must_call}.)" if turn.must_call else "",
             "(Answer this again. Do not redo what was done.)"
@@ -126,25 +165,45 @@ class _Writer:
             # Each turn carries its own time, so that earlier bytes never change.
             f"(Sent {_moment(turn.at, turn.zone)})",
         ]
-        messages: Messages = [User("\n".join(filter(None, lines)), pictures if shows else [])]
-        longest, withholding = self.fit.longest_result if is_present else None, False
-        for step in turn.steps:
-            hidden = [
-                c for c in step.calls if self.visible is not None and c.tool not in self.visible
+        return User("\n".join(filter(None, lines)), pictures if with_pictures else [])
+
+    def _add_calls(self, messages: Messages, step: Step, is_present: bool, shows: bool) -> Label:
+        fit, pictures = self._fit, self._view.tools_pictures
+        if step.untrusted and not fit.untrusted:
+            return Label()
+        # The arguments of a public call that needed no yes have gone out already.
+        calls = [
+            c
+            for c in step.calls
+            if fit.private or (c.audience == Audience.PUBLIC and not c.request_id)
+        ]
+        label, past, seen = Label(step.untrusted), [], []
+        for call in calls:
+            holders = frozenset([*(step.holders or ()), *holders_of(call)])
+            if not holders <= self._has:
+                past.append(PastCall(call.id, call.wire_id, call.tool, {}, WITHHELD))
+            elif call.brings_untrusted and not fit.untrusted:
+                past.append(
+                    PastCall(call.id, call.wire_id, call.tool, call.arguments, "(Left out.)")
+                )
+            else:
+                past.append(_past(call, fit.longest_result if is_present else None))
+                label |= Label(call.brings_untrusted, call.audience != Audience.PUBLIC, holders)
+                seen.append(call)
+        whole = fit.private and len(seen) == len(step.calls)  # Reasoning may repeat the rest.
+        if past:
+            messages.append(Assistant(step.text * fit.private, past, step.echo if whole else None))
+        if shows:  # A result can hold only text.
+            messages += [
+                User(f"(From {c.tool}:)", pictures[c.id]) for c in seen if c.id in pictures
             ]
-            withholding = withholding or bool(hidden)
-            if step.calls or (step.text and not without_answer):
-                calls = [_past(call, call in hidden, longest) for call in step.calls]
-                # The model's reasoning may repeat what is withheld.
-                messages.append(Assistant(step.text, calls, None if withholding else step.echo))
-            for call in step.calls if shows and view.tools_pictures else ():
-                if (
-                    call.id in view.tools_pictures and call not in hidden
-                ):  # A result holds only text.
-                    messages.append(User(f"(From {call.tool}:)", view.tools_pictures[call.id]))
-        if turn.state == TurnState.STOPPED:
-            messages.append(Assistant("(Stopped by the user.)"))
-        return messages
+        return label
+
+
+def _label_of(passage: Passage) -> Label:
+    """A person's own location or link is a part of their message. All else is private."""
+    own = passage.trusted and passage.kind != PassageKind.REPLY_TO_SAYSO
+    return Label(not passage.trusted, not own)
 
 
 def _cut(result: str, longest: int) -> str:
@@ -166,11 +225,11 @@ def _clipped(messages: Messages, budget: int) -> Messages:
     ]
 
 
-def _past(call: Call, withheld: bool, longest: int | None) -> PastCall:
+def _past(call: Call, longest: int | None) -> PastCall:
     longest = call.shown_length if longest is None else longest
     said = call.result if longest is None or not call.result else _cut(call.result, longest)
     state = STATES[call.state].format(number=call.request_id, result=said).strip()
-    result = WITHHELD if withheld else state or "(empty)"
+    result = state or "(empty)"
     return PastCall(call.id, call.wire_id, call.tool, call.arguments, result)
 
 

@@ -1,13 +1,12 @@
 """Sorts the calls that the model proposes: invalid, refused, free to run, or in need of a yes."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import storage.cards
 from bot.agent.preparing import Prepared
 from bot.agent.turn_view import TurnView
-from bot.approval import fingerprints, guard, outcomes, showing
+from bot.approval import fingerprints, outcomes, showing
 from bot.approval.policy import NEVER, Policy, Verdict, asking
 from bot.approval.roles import role_of
 from bot.chat.outgoing import tell
@@ -17,7 +16,6 @@ from storage.ids import Place, RequestId, StepId
 from storage.requests import Request
 from storage.values import CallState, Decide, Role
 from tools import Tool
-from tools.interface import Arguments
 from tools.support.i18n import _
 
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
@@ -38,9 +36,8 @@ class Proposals:
             # An admin who asked for the change from elsewhere sees what came of it.
             copies = (card.place for card in storage.cards.of_request(db, revised.id))
             readers = {copy: showing.reader_of(db, copy.chat) for copy in copies}
-            also = [
-                copy for copy, reader in readers.items() if reader and reader.role == Role.ADMIN
-            ]
+            also = [c for c, reader in readers.items() if reader and reader.role == Role.ADMIN]
+            also += [view.due.here.place] if turn.aside else []
             outcomes.close(
                 db, revised, CallState.WITHDRAWN, detail="A revised request replaces it."
             )
@@ -64,7 +61,7 @@ class _Step:
             return None
         assert tool
         twins = calls.twins(db, due.conversation.id, due.turn.requester, tool.name, new.arguments)
-        verdict = self._verdict(tool, new.arguments, twins)
+        verdict = self._verdict(tool, new, twins)
         if verdict == NEVER:
             refused = self._add(new, CallState.DENIED, result="A rule forbids this call.")
             audit.add(db, "refused", refused)
@@ -72,7 +69,7 @@ class _Step:
             self._add(new, CallState.JOINED, request_id=twin.request_id)
             if twin.step_id != self.id:
                 words = _("That is already request {number}.", number=twin.request_id)
-                tell(db, due.conversation.place, words)
+                tell(db, due.here.place, words)
         elif verdict.decide == Decide.NONE:
             allowed = self._add(new, CallState.APPROVED)
             if tool.acts:
@@ -88,16 +85,14 @@ class _Step:
                 return f"This chat's files are: {', '.join(kept) or 'none'}."
         return ""
 
-    def _verdict(self, tool: Tool, arguments: Arguments, twins: Sequence[Call]) -> Verdict:
-        verdict = self.proposals.policy.judge(tool, self.role, arguments)
+    def _verdict(self, tool: Tool, new: Prepared, twins: Sequence[Call]) -> Verdict:
+        verdict = self.proposals.policy.judge(tool, self.role, new.arguments)
         if verdict.decide != Decide.NONE:
             return verdict
         revision = self.revised and (self.revised.call.tool == tool.name or tool.acts)
         if revision or self._may_be_a_repeat(tool, twins):
             return asking(self.role)
-        if not verdict.by_rule and guard.needs_a_yes(
-            self.db, self.view.due, self.view.history, tool, arguments
-        ):
+        if not verdict.by_rule and new.needs_a_yes:
             return asking(self.role)
         return verdict
 
@@ -121,13 +116,12 @@ class _Step:
             result = f"It is too long to be approved: the limit is {LONGEST_CARD} characters."
             self._add(new, CallState.INVALID, result=result)
             return None
-        unfamiliar = guard.unfamiliar(self.db, self.view.due, tool, new.arguments)
         request = requests.add(
             self.db,
             self._add(new, CallState.PENDING),
             decide=verdict.decide,
             needed=verdict.approvals,
-            content=dataclasses.replace(new.content, unfamiliar=unfamiliar),
+            content=new.content,
             expires_at=self.db.now + self.proposals.lifetime,
         )
         audit.begin(self.db, "requested", request.call, tool.acts)
@@ -149,6 +143,7 @@ class _Step:
             fingerprint=new.fingerprint,
             arguments=new.arguments,
             state=state,
+            untrusted=new.untrusted,
             result=result,
             request_id=request_id,
         )

@@ -1,16 +1,27 @@
-"""The model's answer as the chat sees it, with the sources that it drew on."""
+"""The model's answer as the chat sees it, with its sources and a word on what was not done."""
+
+import re
+from collections.abc import Iterator, Mapping
 
 from bot.agent.turn_view import TurnView
-from bot.chat.messages import Message, Span
+from bot.approval import showing, urls
+from bot.chat import links
+from bot.chat.messages import SEAL, Message, Span
 from bot.model import Answer
-from storage.values import TurnKind
+from storage.turns import Turn
+from storage.values import CallState, TurnKind
+from tools import Tool
 from tools.support.i18n import _
 
 MOST_SOURCES = 8
+NOT_DONE = (CallState.INVALID, CallState.FAILED, CallState.DENIED, CallState.WITHDRAWN)
 
 
-def of(view: TurnView, answer: Answer) -> Message:
-    spans = [Span(answer.text, "markdown")]
+def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
+    spans = [Span(answer.text, "markdown", known_links=_known_links(view, answer.text))]
+    if _looks_like_a_card(answer.text):
+        warning = _("The model wrote what follows. It is no card or receipt of mine.")
+        spans = [SEAL, Span(f"{warning}\n\n", "italic"), *spans]
     if answer.calls:
         return Message(spans, is_answer=True)
     if answer.cut_short:
@@ -19,17 +30,42 @@ def of(view: TurnView, answer: Answer) -> Message:
         spans.append(Span(_("The model gave no answer. Please try again."), "italic"))
     for place, (title, url) in enumerate(_sources(view)):
         spans += [Span("\n" if place else "\n\n"), Span(title, "link", url)]
+    if undone := ", ".join(_not_done(view, tools)):
+        spans += [Span("\n\n"), SEAL, Span(_("Not done: {tools}.", tools=undone), "italic")]
     return Message(spans, reply_to=view.turn.message_id, is_answer=True)
+
+
+def _known_links(view: TurnView, text: str) -> list[str]:
+    if not (keys := set(links.keys_in(text)) if links.TAPPABLE.search(text) else set()):
+        return []
+    return sorted(urls.typed(view.history, keys) | urls.found(view.history, keys))
+
+
+def _looks_like_a_card(text: str) -> bool:
+    ours = (showing.REQUEST_LINE, showing.DECIDED_LINE)
+    shapes = {re.sub(r"\\{\w+\\}", ".{1,80}", re.escape(line)) for w in ours for line in (w, _(w))}
+    return bool(re.search("|".join(shapes), text.replace("*", "").replace("_", "")))
+
+
+def _reported(view: TurnView) -> list[Turn]:
+    """The turns whose calls this answer tells of."""
+    return view.present[-2:] if view.turn.kind == TurnKind.REPORT else [view.turn]
+
+
+def _not_done(view: TurnView, tools: Mapping[str, Tool]) -> Iterator[str]:
+    """The tools that were to change something and did not, unless a later round made up for it."""
+    missed: dict[str, bool] = {}
+    for step in (step for turn in _reported(view) for step in turn.steps):
+        changing = [c for c in step.calls if c.tool not in tools or not tools[c.tool].read_only]
+        for name in {call.tool for call in changing}:
+            missed[name] = any(c.tool == name and c.state in NOT_DONE for c in changing)
+    return (name for name in sorted(missed) if missed[name])
 
 
 def _sources(view: TurnView) -> list[tuple[str, ...]]:
     """The latest, since a page that was read says more than the search that found it."""
-    ids = (view.turn.id, view.turn.about if view.turn.kind == TurnKind.REPORT else None)
-    calls = (
-        c for turn in view.history if turn.id in ids for step in turn.steps for c in step.calls
-    )
     sources: dict[str, tuple[str, ...]] = {}
-    for call in calls:
+    for call in (call for turn in _reported(view) for call in turn.calls):
         for title, url in call.sources or ():
             # Each place that the weather was looked up for has the same link, and is named.
             key = url if call.links else title

@@ -107,7 +107,9 @@ class Runner:
                 person.id, person.name, role_of(db, person, conversation.chat), person.language
             )
             asked_at = turns.get(db, call.turn_id).at
-            context = Context(requester, call.conversation_id, self.store, asked_at)
+            context = Context(
+                requester, call.conversation_id, self.store, asked_at, not call.untrusted
+            )
             return _Attempt(started, tool, context, conversation) if started else None
         return None
 

@@ -103,7 +103,7 @@ def _older(history: Sequence[Turn], budget: int) -> Sequence[Turn]:
 
 def _told(turn: Turn) -> str:
     """Without tool results, which a guest who reads the summary might have no right to."""
-    said = f"{wording.context(turn)[:300]} {turn.text[:LONGEST]}".strip()
+    said = f"{wording.context(turn, turn.passages)[:300]} {turn.text[:LONGEST]}".strip()
     lines = [f"{times.moment(turn.at)} {wording.speaker(turn) or 'User'}: {said}"]
     for step in turn.steps:
         lines += [f"Assistant: {step.text[:LONGEST]}"] if step.text else []
@@ -115,4 +115,10 @@ def _record(db: Db, before: Conversation, last: Turn, payer: PersonId, answer: A
     usage.add(db, payer, answer.model, **dataclasses.asdict(answer.usage))
     after = conversations.if_any(db, before.id)
     if answer.text and not answer.cut_short and after and after.floor == before.floor:
-        conversations.change(db, after.id, summary=answer.text[:LONGEST], summary_upto=last.id)
+        conversations.change(
+            db,
+            after.id,
+            summary=answer.text[:LONGEST],
+            summary_upto=last.id,
+            summary_untrusted=after.has_untrusted,
+        )

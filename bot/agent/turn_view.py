@@ -1,5 +1,6 @@
 """All that the rows say about the turn that is due, read in one go."""
 
+import functools
 from dataclasses import dataclass
 
 from bot.approval.roles import role_of
@@ -7,7 +8,8 @@ from storage import Db, files, overheard, pictures, turns
 from storage.ids import CallId, ConversationId
 from storage.overheard import Remark
 from storage.turns import NextTurn, Turn
-from storage.values import Role, TurnKind
+from storage.values import PassageKind, Role, TurnKind
+from tools import Tool
 
 SEEN_FOR, MOST_PICTURES = 4, 10  # Turns in which a picture is still sent; pictures in a prompt.
 
@@ -25,10 +27,21 @@ class TurnView:
     def turn(self) -> Turn:
         return self.history[-1]
 
-    @property
+    @functools.cached_property
     def present(self) -> list[Turn]:
-        """The turn that is due, after the one that it reports on, revises or answers again."""
-        return [turn for turn in self.history if turn.id in (self.turn.about, self.turn.id)]
+        """The turn that is due, after those that it reports on, revises or answers again."""
+        chain = [self.turn]
+        for turn in reversed(self.history):
+            if turn.id == chain[0].about:
+                chain.insert(0, turn)
+        return chain
+
+    def usable(self, offered: list[Tool]) -> list[Tool]:
+        """An aside can only revise its request."""
+        if not self.turn.aside:
+            return offered
+        revised = [p.source for p in self.turn.passages if p.kind == PassageKind.REVISION]
+        return [tool for tool in offered if tool.name in revised]
 
     def seconds_to_gather(self, now: float) -> float:
         """How much longer the turn waits for the rest of a long paste or an album."""
@@ -52,7 +65,9 @@ def load(db: Db, conversation_id: ConversationId) -> TurnView | None:
         due,
         role_of(db, due.requester, conversation.chat),
         history or [due.turn],  # Empty if the conversation was erased just now.
-        overheard.recent(db, conversation.id) if conversation.listening else [],
-        files.contents(db, conversation.id, names[-MOST_PICTURES:]) if names else {},
+        overheard.recent(db, conversation.id)
+        if conversation.listening and not due.turn.aside
+        else [],
+        files.contents(db, due.here.id, names[-MOST_PICTURES:]) if names else {},
         pictures.of(db, showing) if showing else {},
     )

@@ -15,6 +15,7 @@ HEADINGS = {
     PassageKind.FORWARD: "Forwarded from {source}",
     PassageKind.DOCUMENT: "The file {source}; read_file reads its parts",
     PassageKind.SPREADSHEET: "The file {source}; query_files runs SQL on it",
+    PassageKind.DRAFT: "The arguments as they stand",
     PassageKind.RECORDING: "A recording",
     PassageKind.UNREADABLE: "The file {source} cannot be read",
 }
@@ -47,8 +48,8 @@ def said(turn: Turn) -> str:
     return quoted(f"{speaker(turn)}, says", turn.text) if turn.speaker_role else turn.text
 
 
-def context(turn: Turn) -> str:
-    """All that came with the speaker's words."""
+def context(turn: Turn, brought: Sequence[Passage]) -> str:
+    """What came with the speaker's words."""
     if turn.kind == TurnKind.TASK:
         return TASK
     if turn.kind == TurnKind.REPORT and turn.passages:
@@ -57,7 +58,7 @@ def context(turn: Turn) -> str:
             for p in turn.passages
         )
         return f"(Note from Sayso: {states}. The result is above. Tell the user the outcome.)"
-    return passages(turn.passages)
+    return passages(brought)
 
 
 def passages(brought: Sequence[Passage]) -> str:

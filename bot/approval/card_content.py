@@ -33,7 +33,11 @@ def lay_out(tool: Tool, arguments: Arguments) -> CardContent:
         if not tool.card or not _take_from(shown, value):
             text = _written(value)
             fields.append(Field(name, text, block="\n" in text or len(text) > 200))
-    return CardContent(tool.title, [values.Field(*field) for field in fields], [])
+    return CardContent(
+        tool.title,
+        [values.Field(*field) for field in fields],
+        files=arguments.get(tool.attaches) or (),
+    )
 
 
 def _written(value: Any) -> str:

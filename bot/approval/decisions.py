@@ -4,15 +4,15 @@ import dataclasses
 from enum import Enum, auto
 from typing import NamedTuple
 
-from bot.approval import fingerprints, outcomes, showing
+from bot.approval import destinations, fingerprints, outcomes, showing
 from bot.approval.policy import NEVER, Policy, Verdict
 from bot.approval.roles import ADMITTED, role_of
 from bot.chat.outgoing import tell
-from storage import Db, audit, calls, marks, people, requests
+from storage import Db, audit, calls, marks, people, requests, vouches
 from storage.marks import Mark
 from storage.people import Person
 from storage.requests import Request
-from storage.values import CallState, Decide, Role
+from storage.values import CallState, Decide, OriginKind, Role
 from tools.support.i18n import _, speaking
 
 
@@ -70,6 +70,9 @@ def approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisio
     _record_approvers(db, request, approvers)
     if enough := len(approvers) >= present.needed:
         calls.move(db, request.call, CallState.APPROVED)
+        call, origins = request.call, request.content.origins
+        keys = {destinations.key(origin.value) for origin in origins if origin.is_target}
+        vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
     showing.refresh(db, request.id)
     return Decision(Effect.APPROVED if enough else Effect.COUNTED, present, len(approvers))
 

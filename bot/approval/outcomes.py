@@ -1,15 +1,34 @@
 """What follows when a call ends: the audit row, the receipt, and the model's report."""
 
 import storage.cards
-from bot.approval import showing
+from bot.approval import destinations, showing
 from bot.chat import keeping
-from bot.chat.messages import Message, Span
+from bot.chat.messages import SEAL, Button, Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
-from storage import Db, Lane, audit, calls, conversations, people, pictures, requests, turns
+from storage import (
+    Db,
+    Lane,
+    audit,
+    calls,
+    conversations,
+    people,
+    pictures,
+    requests,
+    turns,
+    vouches,
+)
 from storage.calls import UNDER_WAY, Call
 from storage.people import Person
 from storage.requests import Request
-from storage.values import CallState, Passage, PassageKind, TurnKind, TurnState
+from storage.values import (
+    Audience,
+    CallState,
+    OriginKind,
+    Passage,
+    PassageKind,
+    TurnKind,
+    TurnState,
+)
 from tools import File, Result, Tool, ToolError
 from tools.support.i18n import _, speaking
 
@@ -55,12 +74,16 @@ def finish(db: Db, started: Call, state: CallState, result: Result, tool: Tool |
         sources=sources or None,
         links=links or None,
         has_pictures=bool(result.pictures),
+        brings_untrusted=tool is None or tool.untrusted,
+        audience=_audience(tool, result),
+        undo=result.undo,
     )
     assert call
     if result.pictures:
         pictures.add(db, call, result.pictures)
-    if tool and tool.untrusted:
-        turns.mark_untrusted(db, call.turn_id)
+    if tool and tool.directory and state == CallState.DONE:
+        listed = destinations.entries_of(result.text, call.arguments)
+        vouches.add(db, call.conversation_id, call.turn_id, listed, OriginKind.DIRECTORY, tool.name)
     acts = tool is None or tool.acts
     if acts or call.request_id is not None:
         audit.settle(db, call, detail=result.text[:500] if acts else "")
@@ -85,13 +108,28 @@ def finish(db: Db, started: Call, state: CallState, result: Result, tool: Tool |
     if result.receipt or result.display:
         storage.cards.bury(db, place)
     if result.receipt:
-        tell(db, place, result.receipt)
+        with speaking(language):
+            undo = Button.of(_("↩️ Undo"), Verb.UNDO, call.id, f"/undo {call.id}")
+        buttons = [] if result.undo is None else [[undo]]
+        tell(
+            db,
+            place,
+            Message([*([] if buttons else [SEAL]), Span(result.receipt)], buttons=buttons),
+        )
     if result.display:
         tell(db, place, Message([Span(result.display, "pre")]))
     if call.request_id is None:
         db.wake(Lane.TURNS, call.conversation_id)
     elif state != CallState.WITHDRAWN:
         _report(db, call)
+
+
+def _audience(tool: Tool | None, result: Result) -> Audience:
+    if result.members_only:
+        return Audience.MEMBERS
+    if tool and tool.public:
+        return Audience.PUBLIC
+    return Audience.CONVERSATION if tool and (tool.guests or tool.local) else Audience.HOLDERS
 
 
 def _hand_over(db: Db, call: Call, requester: Person, file: File) -> str:
@@ -123,7 +161,8 @@ def _report(db: Db, call: Call) -> None:
         return
     asked = turns.get(db, call.turn_id)
     outcomes = [
-        Passage(PassageKind.OUTCOME, f"{s.id} {s.call.state}", s.call.tool) for s in siblings
+        Passage(PassageKind.OUTCOME, f"{s.id} {s.call.state}", s.call.tool, trusted=True)
+        for s in siblings
     ]
     turns.add(
         db,
@@ -133,6 +172,7 @@ def _report(db: Db, call: Call) -> None:
         "",
         outcomes,
         about=call.turn_id,
+        trusted=True,
         zone=asked.zone,
         unattended=asked.unattended,
     )

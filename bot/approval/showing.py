@@ -1,9 +1,9 @@
 """Shows requests as cards, which end as receipts. They are written from the stored arguments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from bot.approval.card_content import literal
-from bot.chat.messages import Button, Message, Span, Verb
+from bot.chat.messages import SEAL, Button, Message, Span, Verb
 from bot.chat.outgoing import edit_card, send_card, tell
 from storage import Db, cards, chats, conversations, people, requests
 from storage.cards import Card
@@ -11,7 +11,7 @@ from storage.conversations import Conversation
 from storage.ids import CardId, ChatId, Place, RequestId
 from storage.people import Person
 from storage.requests import Request
-from storage.values import CallState, Decide, Role
+from storage.values import CallState, Decide, Origin, OriginKind, Role
 from tools.support.i18n import N_, _, ngettext, speaking
 from tools.support.times import moment
 
@@ -28,6 +28,22 @@ OUTCOMES = {
     CallState.EXPIRED: N_("⌛ Expired, and nothing was done"),
     CallState.WITHDRAWN: N_("↩️ Withdrawn, and nothing was done"),
 }
+ORIGINS = {
+    OriginKind.TYPED: N_("typed by {source}"),
+    OriginKind.APPROVED: N_("approved here before by {source}"),
+    OriginKind.DIRECTORY: N_("listed in {source}"),
+    OriginKind.NOTE: N_("from a note"),
+    OriginKind.SENDER: N_("the sender of the mail that this answers"),
+    OriginKind.GUEST: N_("from {source}, who is no member or admin"),
+    OriginKind.PASTE: N_("from a long message, perhaps pasted"),
+    OriginKind.QUOTATION: N_("from a quoted or forwarded message"),
+    OriginKind.FILE: N_("from the file {source}"),
+    OriginKind.RESULT: N_("from a result of {source}"),
+    OriginKind.NOWHERE: N_("no member or admin typed this here"),
+    OriginKind.PRIVATE_NUMBER: N_("a number from private data ({source})"),
+}
+DECIDED_LINE = N_("Decided by {name}, {when}.")
+REQUEST_LINE = N_("Request {number}, asked by {name}.")
 
 
 def post(db: Db, request: Request, also: Iterable[Place] = ()) -> None:
@@ -124,13 +140,13 @@ def _message(db: Db, request: Request, card: Card) -> Message:
     zone = reader.zone if (reader := reader_of(db, card.chat)) else ""
     # Away from the conversation a name alone proves little: anybody can take any name.
     name = asker.label if card.chat == home.id else f"{asker.label} ({asker.handle})"
-    lines = [_("Request {number}, asked by {name}.", number=request.id, name=name)]
+    lines = [_(REQUEST_LINE, number=request.id, name=name)]
     if home.is_group and card.chat != home.id:
         lines.append(_("In the group {name}.", name=home.label))
     waits = request.call.state == CallState.PENDING
     lines += _standing(db, request) if waits else _receipt(request, zone)
     buttons = _buttons(db, request, card) if waits else []
-    return Message(_body(request, zone), [Span("\n\n" + "\n".join(lines))], buttons)
+    return Message(_body(request, zone), [Span("\n\n"), SEAL, Span("\n".join(lines))], buttons)
 
 
 def _body(request: Request, zone: str) -> list[Span]:
@@ -143,12 +159,10 @@ def _body(request: Request, zone: str) -> list[Span]:
         if label:
             spans += [Span(literal(translated(label)) + ":", "bold"), Span("\n" if block else " ")]
         spans.append(Span(literal(value, block), "quote" if block else ""))
-    if content.unfamiliar:
-        warning = _("⚠ No member or admin typed this in the conversation:")
-        spans += [
-            Span(f"\n\n{warning}", "bold"),
-            Span("\n" + literal(", ".join(content.unfamiliar))),
-        ]
+    spans += _origins(content.origins)
+    if content.leaks:
+        warning = _("⚠ This goes outside, and I have read both private and untrusted content.")
+        spans.append(Span(f"\n\n{warning}", "bold"))
     if content.restored is not None:
         warning = _(
             "⚠ This comes from a backup of {time}. It may have been decided and run since then.",
@@ -156,6 +170,23 @@ def _body(request: Request, zone: str) -> list[Span]:
         )
         spans.append(Span(f"\n\n{warning}", "bold"))
     return spans
+
+
+def _origins(origins: Sequence[Origin]) -> Iterator[Span]:
+    """A line for each origin, the warnings last."""
+    alike: dict[Origin, list[str]] = {}
+    for origin in sorted(origins, key=lambda origin: origin.warns):
+        alike.setdefault(origin._replace(value="", is_target=True), []).append(origin.value)
+    for place, (origin, values) in enumerate(alike.items()):
+        words = _(
+            ORIGINS[origin.kind],
+            source=_(origin.source) if origin.kind == OriginKind.DIRECTORY else origin.source,
+        )
+        line = literal(f"{'⚠ ' * origin.warns}{', '.join(values)}: {words}")
+        yield Span("\n" if place else "\n\n")
+        yield Span(line, "bold" if origin.warns else "")
+        if origin.quote:
+            yield from (Span(" "), Span(literal(origin.quote), "code"))
 
 
 def _standing(db: Db, request: Request) -> list[str]:
@@ -176,6 +207,9 @@ def _buttons(db: Db, request: Request, card: Card) -> list[list[Button]]:
             Button.of(_("✏️ Edit"), Verb.EDIT, request.token),
         ]
     ]
+    if request.content.files:
+        label = _("📎 Open the attachments")
+        rows.append([Button.of(label, Verb.OPEN, request.token, f"/open {request.id}")])
     waiting = _waiting_with(db, request)
     if len(waiting) > 1 and waiting[-1].id == request.id:
         here = [r for r in waiting if any(c.chat == card.chat for c in cards.of_request(db, r.id))]
@@ -189,5 +223,5 @@ def _receipt(request: Request, zone: str) -> list[str]:
     lines = [_(OUTCOMES[request.call.state]) + "."]
     when = moment(request.decided_at or 0, zone)
     if request.decided_by:
-        return [*lines, _("Decided by {name}, {when}.", name=request.decided_by, when=when)]
+        return [*lines, _(DECIDED_LINE, name=request.decided_by, when=when)]
     return [*lines, when]

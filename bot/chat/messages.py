@@ -12,8 +12,13 @@ class Span(NamedTuple):
     """Only `markdown` is interpreted. Every other style shows its text as it is."""
 
     text: str
-    style: Literal["", "bold", "italic", "code", "pre", "quote", "link", "markdown"] = ""
+    style: Literal["", "bold", "italic", "code", "pre", "quote", "link", "markdown", "seal"] = ""
     url: str = ""
+    known_links: Sequence[str] = ()  # The keys of the only URLs that may be links in `markdown`.
+
+
+# It stands before Sayso's own word on what was asked and done. No other span can show it.
+SEAL = Span("🔏 ", "seal")
 
 
 class Verb(StrEnum):
@@ -23,6 +28,8 @@ class Verb(StrEnum):
     APPROVE_ALL = "all"
     DENY = "deny"
     EDIT = "edit"
+    OPEN = "open"
+    UNDO = "undo"
     ALLOW = "allow"
     BLOCK = "block"
     ERASE = "forget"

@@ -1,20 +1,23 @@
 """Deciding and revising requests, by button and by command."""
 
+import json
 import re
 
-from bot.approval import decisions, showing
+from bot.approval import decisions, origins, showing
 from bot.approval.decisions import Decision, Effect
 from bot.approval.roles import TRUSTED, spoken_by
 from bot.chat.messages import Message, Span, Verb
-from bot.chat.outgoing import send_card
+from bot.chat.outgoing import send_card, send_file
 from bot.commands import privacy
 from bot.commands.context import Buttons, CommandContext, Press, command, stale
-from storage import Db, cards, requests, turns
+from storage import Db, cards, files, requests, turns
 from storage.cards import Card
-from storage.ids import ChatId, MessageRef
+from storage.ids import ChatId, MessageRef, Place
+from storage.people import Person
 from storage.requests import Request
 from storage.turns import Details
 from storage.values import CallState, Passage, PassageKind, Piece, TurnKind
+from tools import File
 from tools.support.i18n import N_, _, ngettext
 
 MOST_SHOWN = 20
@@ -58,12 +61,16 @@ def on_card(press: Press) -> str:
             return worded(db, decisions.approve(db, press.services.policy, request, press.person))
         case Verb.DENY:
             return worded(db, decisions.deny(db, request, press.person))
+        case Verb.OPEN:
+            return _send_attachments(db, request, press.person, press.place)
         case Verb.APPROVE_ALL:
             return _approve_all(press, request)
     return _ask_for_changes(press, request)
 
 
-BUTTONS: Buttons = dict.fromkeys((Verb.APPROVE, Verb.DENY, Verb.APPROVE_ALL, Verb.EDIT), on_card)
+BUTTONS: Buttons = dict.fromkeys(
+    (Verb.APPROVE, Verb.DENY, Verb.APPROVE_ALL, Verb.EDIT, Verb.OPEN), on_card
+)
 
 
 def _approve_all(press: Press, last: Request) -> str:
@@ -92,6 +99,18 @@ def _ask_for_changes(press: Press, request: Request) -> str:
     return ""
 
 
+def _send_attachments(db: Db, request: Request, person: Person, place: Place) -> str:
+    if request.call.state != CallState.PENDING:
+        return worded(db, Decision(Effect.ALREADY_SETTLED, request))
+    if not decisions.may_revise(db, request, person):
+        return showing.who_decides(db, request)
+    contents = files.contents(db, request.call.conversation_id, request.content.files)
+    for name, content in contents.items():
+        send_file(db, place, File(name, content))
+    gone = ", ".join(name for name in request.content.files if name not in contents)
+    return gone and _("No longer kept: {names}", names=gone)
+
+
 def on_reply(context: CommandContext) -> bool:
     """Whether the message replied to a card and was dealt with as that."""
     db, said, card = context.db, context.said, _answered_card(context)
@@ -116,17 +135,21 @@ def _revise(context: CommandContext, request: Request, at_home: bool) -> None:
     details = Details() if alone else spoken_by(context.person, context.role)
     details |= {
         "trusted": context.role in TRUSTED,
-        "untrusted": context.role not in TRUSTED,
+        "aside": None if at_home else context.conversation.id,
+        "zone": context.person.zone,
         "attachments": [a._replace(platform=context.chat.platform) for a in said.attachments]
         or None,
         "pieces": [Piece(said.message.id, 0, len(said.text))] if at_home else None,
-        "about": call.turn_id,
+        "about": call.turn_id if at_home else None,
         "revises": request.id,
     }
-    revision = [Passage(PassageKind.REVISION, str(request.id), call.tool)]
-    turns.add(
+    revision = [Passage(PassageKind.REVISION, str(request.id), call.tool, trusted=True)]
+    if not at_home:
+        revision.append(Passage(PassageKind.DRAFT, json.dumps(call.arguments, ensure_ascii=False)))
+    turn_id = turns.add(
         db, call.conversation_id, TurnKind.MESSAGE, call.requester, said.text, revision, **details
     )
+    origins.index_typed(db, call.conversation_id, turns.get(db, turn_id))
 
 
 @command(N_("Requests that wait for a decision"))
@@ -166,6 +189,14 @@ def deny(context: CommandContext) -> None:
     number, reason = number_in(context.said.text)
     if not _answers_question(context, number, yes=False) and (request := _named(context, number)):
         _report(context, decisions.deny(context.db, request, context.person, reason))
+
+
+@command(N_("Get a request's attachments"))
+def open_(context: CommandContext) -> None:
+    if request := _named(context, number_in(context.said.text)[0]):
+        words = _send_attachments(context.db, request, context.person, context.place)
+        if words or not request.content.files:
+            context.reply(words or _("Request {number} has no attachments.", number=request.id))
 
 
 def number_in(text: str) -> tuple[int | None, str]:

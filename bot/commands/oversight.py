@@ -8,7 +8,7 @@ from bot.approval.card_content import literal
 from bot.chat.messages import Span
 from bot.commands.context import CommandContext, command
 from bot.commands.deciding import number_in
-from storage import audit, marks, usage, work
+from storage import audit, conversations, marks, usage, work
 from storage.marks import Mark
 from storage.values import Role
 from tools.support.i18n import N_, _
@@ -37,6 +37,8 @@ def audit_(context: CommandContext) -> None:
             asker = _("Asked by {name}:", name=f"{entry.requester_name} ({entry.requester})")
             spans += [Span(f"{asker} "), Span(literal(arguments), "code"), Span("\n")]
         spans.append(Span("\n"))
+    # It quotes other people, and a reply can bring that into a prompt.
+    conversations.change(context.db, context.conversation.id, has_untrusted=True)
     context.reply_privately(spans or _("Nothing is on record."))
 
 

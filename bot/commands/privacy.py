@@ -40,7 +40,9 @@ def _entries(context: CommandContext) -> Iterator[str]:
     for turn in turns.everything(context.db, context.conversation.id):
         if turn.kind != TurnKind.REPORT:
             heading = f"[{moment(turn.at)}] {wording.speaker(turn) or context.person.label}:"
-            yield "\n".join(filter(None, [heading, wording.context(turn), turn.text]))
+            yield "\n".join(
+                filter(None, [heading, wording.context(turn, turn.passages), turn.text])
+            )
         for step in turn.steps:
             if step.text:
                 yield f"Sayso:\n{step.text}"

@@ -36,6 +36,7 @@ from bot.commands import (
     strangers,
     talking,
     turning,
+    undoing,
 )
 from bot.commands.context import CommandContext, Press, Services, collect, stale
 from bot.commands.rate_limit import MINUTE, RateLimit
@@ -48,9 +49,23 @@ from storage.values import Role, TurnKind
 from tools.support.i18n import _, nearest, speaking
 
 COMMANDS = collect(
-    [talking, turning, deciding, preferences, filing, cost, privacy, access, groups, oversight]
+    [
+        talking,
+        turning,
+        deciding,
+        undoing,
+        preferences,
+        filing,
+        cost,
+        privacy,
+        access,
+        groups,
+        oversight,
+    ]
 )
-BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | preferences.BUTTONS
+BUTTONS = (
+    deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | preferences.BUTTONS | undoing.BUTTONS
+)
 
 # Records the event's id, and says whether it is new. It is asked only of what has an effect.
 IsNew = Callable[[], bool]

@@ -1,16 +1,26 @@
 """Beginning a turn, stopping one, and taking one again."""
 
+from bot.approval import origins
 from bot.approval.roles import TRUSTED, spoken_by
 from bot.chat.events import Said
 from bot.commands.context import CommandContext, command
-from storage import Db, Lane, calls, conversations, turns
+from storage import Db, Lane, calls, cards, conversations, requests, turns
 from storage.conversations import Conversation
 from storage.people import Person
 from storage.turns import Details
-from storage.values import CallState, Gathering, PassageKind, Piece, Role, TurnKind, TurnState
+from storage.values import (
+    CallState,
+    Gathering,
+    Passage,
+    PassageKind,
+    Piece,
+    Role,
+    TurnKind,
+    TurnState,
+)
 from tools.support.i18n import N_, _
 
-OTHERS_WORDS = (PassageKind.REPLY, PassageKind.QUOTE, PassageKind.FORWARD)
+OWN = (PassageKind.LOCATION, PassageKind.CONTACT, PassageKind.STICKER, PassageKind.LINK)
 
 
 def begin_turn(
@@ -18,7 +28,7 @@ def begin_turn(
 ) -> None:
     """Or add to the turn that waits for the rest of a long paste or an album."""
     db, said, conversation, person = context.db, context.said, context.conversation, context.person
-    gathering = conversation.gathering
+    gathering, passages = conversation.gathering, _labelled(context)
     turn = (
         turns.get(db, gathering.turn)
         if gathering and continues(db, conversation, person, said)
@@ -26,15 +36,13 @@ def begin_turn(
     )
     if turn and turn.state == TurnState.OPEN:
         attachments = [*(turn.attachments or ()), *said.attachments] or None
-        turns.extend(db, turn, text, said.passages, said.message.id, attachments=attachments)
+        turns.extend(db, turn, text, passages, said.message.id, attachments=attachments)
         turn_id = turn.id
     else:
         in_group, trusted = context.chat.is_group, context.role in TRUSTED
-        quotes = any(passage.kind in OTHERS_WORDS for passage in said.passages)
         details = spoken_by(person, context.role) if in_group else Details()
         details |= {
             "trusted": trusted,
-            "untrusted": not trusted or conversation.listening or quotes,
             "zone": person.zone,
             "attachments": said.attachments or None,
             "message_id": said.message.id if in_group else None,
@@ -43,14 +51,34 @@ def begin_turn(
             "must_call": must_call,
         }
         turn_id = turns.add(
-            db, conversation.id, TurnKind.MESSAGE, person.id, text, said.passages, **details
+            db, conversation.id, TurnKind.MESSAGE, person.id, text, passages, **details
         )
+    if origins.may_name_a_destination(text):
+        origins.index_typed(db, conversation.id, turns.get(db, turn_id))
     limits = context.platform.limits
     if limits.paste_seconds and (said.bulk or len(text) >= limits.paste_length):
         waiting = Gathering(turn_id, person.id, said.at, db.now, db.now + limits.paste_seconds)
         conversations.change(db, conversation.id, gathering=waiting)
     elif gathering and (turn or not gathering.seconds_left(db.now)):
         conversations.change(db, conversation.id, gathering=None)
+
+
+def _labelled(context: CommandContext) -> list[Passage]:
+    """What came with a message. The sender's own passages stand before any quotation."""
+    db, said, labelled = context.db, context.said, []
+    card = cards.shown_as(db, context.chat.id, said.answers) if said.answers else None
+    request = requests.get(db, card.request_id) if card and card.request_id else None
+    is_foreign = request and request.call.conversation_id != context.conversation.id
+    trusted = context.role in TRUSTED
+    for passage in said.passages:
+        if passage.kind == PassageKind.REPLY_TO_SAYSO and is_foreign:
+            break  # The card tells of another conversation, and must not enter this one.
+        if passage.kind == PassageKind.REPLY_TO_SAYSO:
+            labelled.append(passage._replace(trusted=not context.conversation.has_untrusted))
+        else:
+            labelled.append(passage._replace(trusted=trusted and passage.kind in OWN))
+        trusted = trusted and passage.kind in OWN
+    return labelled
 
 
 def continues(db: Db, conversation: Conversation | None, person: Person | None, said: Said) -> bool:
@@ -71,6 +99,7 @@ def correct(db: Db, conversation: Conversation, person: Person, role: Role, said
         return
     text = "".join(said.text.split(maxsplit=1)[1:]) if said.command == "use" else said.text
     turns.rewrite(db, turn, said.message.id, text, trusted=role in TRUSTED)
+    origins.index_typed(db, conversation.id, turns.get(db, turn.id))
     if turn.state == TurnState.OPEN:
         db.wake(Lane.TURNS, conversation.id)
 
@@ -109,6 +138,7 @@ def retry(context: CommandContext) -> None:
         last.text,
         about=last.id,
         author=last.author,
+        trusted=last.trusted,
         speaker=last.speaker,
         speaker_role=last.speaker_role,
         message_id=last.message_id,

@@ -17,6 +17,7 @@ from bot.agent.presence import Presence
 from bot.agent.proposals import Proposals
 from bot.agent.runner import Runner
 from bot.agent.summaries import Summaries
+from bot.agent.vetting import Vetting
 from bot.approval.policy import Policy
 from bot.chat.platform import Platform
 from bot.commands.context import Services
@@ -106,6 +107,7 @@ class App:
             budgets,
             Attachments(store, presence, partial(download, self.links), model),
             asker,
+            Vetting(store, self.policy, asker),
             Proposals(self.policy, lifetime=settings.request_hours * 3600),
             summaries,
             self.router.obey,

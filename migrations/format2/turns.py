@@ -23,6 +23,8 @@ def upgrade() -> None:
     ):
         op.add_column("turns", column)
     _passages()
+    # A report is Sayso's own words.
+    op.execute("UPDATE turns SET trusted = TRUE WHERE kind = 'report'")
     _list_speakers()
     op.execute(
         "UPDATE turns SET speaker = old_speakers.name, speaker_role = old_speakers.role, "
@@ -33,6 +35,7 @@ def upgrade() -> None:
     op.drop_table("old_speakers")
     with altering("turns") as turns:
         turns.drop_column("context")
+        turns.drop_column("untrusted")
         turns.drop_column("tool_choice")
         turns.alter_column("message_id", type_=sa.Text)
         for name in ("author", "has_passages", "no_tools"):
@@ -46,10 +49,11 @@ def _passages() -> None:
         need("kind", sa.Text),
         need("text", sa.Text),
         need("source", sa.Text),
+        need("trusted", sa.Boolean),
     )
     op.execute(
-        "INSERT INTO passages (turn_id, kind, text, source) "
-        f"SELECT id, 'worded', context, '' FROM turns WHERE {HAS_PASSAGE} ORDER BY id"
+        "INSERT INTO passages (turn_id, kind, text, source, trusted) "
+        f"SELECT id, 'worded', context, '', FALSE FROM turns WHERE {HAS_PASSAGE} ORDER BY id"
     )
 
 

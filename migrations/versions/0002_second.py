@@ -1,6 +1,6 @@
 """Storage format 2. Its steps are in `migrations/format2/`."""
 
-from migrations.format2 import audit, calls, conversations, delivery, marks, people, turns
+from migrations.format2 import audit, calls, conversations, delivery, labels, marks, people, turns
 
 revision = "0002"
 down_revision = "0001"
@@ -10,6 +10,7 @@ def upgrade() -> None:
     audit.upgrade()  # First, because it reads format 1's people.
     calls.upgrade()
     conversations.upgrade()
+    labels.upgrade()  # Before `turns`, which drops what it reads.
     turns.upgrade()
     marks.upgrade()
     delivery.upgrade()  # After `marks`, which makes the questions that cards refer to.

@@ -18,7 +18,7 @@ RECENT_TURNS = 3
 def finder(plugins: Sequence[str], offered: Callable[[Role], Sequence[Tool]]) -> Tool:
     about = f"Find more tools, from these plugins: {', '.join(plugins)[:400]}."
 
-    @tool(name=FINDER, description=about, read_only=True, guests=True, untrusted=False)
+    @tool(name=FINDER, description=about, read_only=True, guests=True, untrusted=False, inside=True)
     async def find_tools(context: Context, query: str) -> str:
         """
         Args:

@@ -1,0 +1,94 @@
+"""All that is worked out about the model's calls before the transaction that stores them."""
+
+import asyncio
+import dataclasses
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.agent import outward
+from bot.agent.asker import Asker
+from bot.agent.preparing import Prepared, prepare
+from bot.agent.turn_view import TurnView
+from bot.approval import origins, own_rows
+from bot.approval.labels import Label
+from bot.approval.policy import Policy
+from bot.model import Answer
+from storage import Store
+from storage.values import Decide, Origin, OriginKind
+from tools import Tool
+
+log = logging.getLogger(__name__)
+
+LOOKUP_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Vetting:
+    store: Store
+    policy: Policy
+    asker: Asker
+
+    async def vet(
+        self, view: TurnView, tools: Sequence[Tool], answer: Answer, label: Label
+    ) -> tuple[Answer, list[Prepared]]:
+        if not answer.calls:
+            return answer, []
+        made = await prepare(view, tools, answer.calls)
+        answer, made = await outward.vet(self.asker, self.policy, view, answer, label, made)
+        made = [await self._traced(view, _labelled(view, new, label)) for new in made]
+        doubted = {o.value for new in made for o in _origins(new) if o.warns and "@" in o.value}
+        listed = await _look_up(tools, sorted(doubted)) if doubted else {}
+        return answer, [_with_directory(new, listed) for new in made] if listed else made
+
+    async def _traced(self, view: TurnView, new: Prepared) -> Prepared:
+        """With the origins of its destinations, if it may come to a card."""
+        if not new.tool or not new.content:
+            return new
+        is_free = self.policy.judge(new.tool, view.role, new.arguments).decide == Decide.NONE
+        if is_free and not (new.tool.acts or new.needs_a_yes or view.turn.revises):
+            return new
+        call = view.due.conversation, view.history, new.tool, new.arguments
+        return _with_origins(new, await self.store.read(origins.trace, *call))
+
+
+def _labelled(view: TurnView, new: Prepared, label: Label) -> Prepared:
+    if not new.tool or new.fault:
+        return dataclasses.replace(new, untrusted=label.untrusted)
+    if not label.untrusted or own_rows.is_own(new.tool, new.arguments, view.present):
+        return dataclasses.replace(new, untrusted=False)
+    needs = new.needs_a_yes or own_rows.needs_a_yes(new.tool, label, view.history, view.present)
+    return dataclasses.replace(new, needs_a_yes=needs)
+
+
+async def _look_up(tools: Sequence[Tool], addresses: Sequence[str]) -> dict[str, str]:
+    """In the directories of the requester's own tools. One that fails vouches for nothing."""
+    lookups = (asyncio.wait_for(t.lookup(addresses), LOOKUP_SECONDS) for t in tools if t.lookup)
+    listed: dict[str, str] = {}
+    for found in await asyncio.gather(*lookups, return_exceptions=True):
+        if isinstance(found, BaseException):
+            log.warning("A directory could not be searched: %s", type(found).__name__)
+        else:
+            listed |= found
+    return listed
+
+
+def _origins(new: Prepared) -> Sequence[Origin]:
+    return new.content.origins if new.content else ()
+
+
+def _with_origins(new: Prepared, found: Sequence[Origin]) -> Prepared:
+    content = new.content and dataclasses.replace(new.content, origins=found)
+    return dataclasses.replace(new, content=content)
+
+
+def _with_directory(new: Prepared, listed: dict[str, str]) -> Prepared:
+    return _with_origins(
+        new,
+        [
+            Origin(o.value, OriginKind.DIRECTORY, listed[o.value], is_target=o.is_target)
+            if o.value in listed
+            else o
+            for o in _origins(new)
+        ],
+    )

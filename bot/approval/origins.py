@@ -1,0 +1,129 @@
+"""Works out where each of a call's destinations came from, for its card.
+
+It reads the index of vouches and the turns that a prompt is chosen from, so its cost does not grow
+with the conversation.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bot.approval import destinations
+from bot.approval.labels import holders_of, typed_part
+from bot.approval.roles import TRUSTED
+from storage import Db, people, vouches
+from storage.conversations import Conversation
+from storage.ids import ConversationId
+from storage.turns import Turn
+from storage.values import Audience, Origin, OriginKind, PassageKind, TurnKind
+from tools import Tool
+from tools.interface import Arguments, leaves
+
+AROUND = 50  # Characters on each side, in a quotation.
+SHORT = 200  # A typed message up to this long, on one line, is not quoted.
+FILES = (PassageKind.DOCUMENT, PassageKind.SPREADSHEET)
+DATE = re.compile(r"\b(?:\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4})(?:[T ]\d\d:[\d:.]+)?")
+LONG_NUMBER = re.compile(r"(?<![\d.])\d(?:[ -]?\d){7,}")
+
+
+class _Source(NamedTuple):
+    """A text that the model may have read."""
+
+    kind: OriginKind
+    name: str
+    text: str
+    is_record: bool = False  # Private data, and not talk.
+    may_quote: bool = True
+
+
+def index_typed(db: Db, conversation_id: ConversationId, turn: Turn) -> None:
+    """Call it when a member's or an admin's words have arrived or changed."""
+    vouches.forget_typed(db, turn.id)
+    if turn.trusted:
+        keys = destinations.keys_in(typed_part(turn.text))
+        vouches.add(db, conversation_id, turn.id, keys, OriginKind.TYPED, turn.author)
+
+
+def may_name_a_destination(text: str) -> bool:
+    return bool(re.search(r"@|\w\.\w|://|\d{4}", text))
+
+
+def trace(
+    db: Db, conversation: Conversation, history: Sequence[Turn], tool: Tool, arguments: Arguments
+) -> list[Origin]:
+    found = destinations.of_call(tool, arguments)
+    numbers = {n for value in leaves(arguments) for n in _long_numbers(str(value))}
+    if not found and not numbers:
+        return []
+    vouched = vouches.find(db, conversation.id, [destinations.key(value) for value in found])
+    sources = list(_sources(db, conversation, history))
+    typed = [source for source in sources if source.kind == OriginKind.TYPED]
+    origins = []
+    for value, is_target in found.items():
+        origin = _first(value, typed)
+        if not origin and (vouch := vouched.get(destinations.key(value))):
+            origin = Origin(value, *vouch)
+        origin = origin or _first(value, sources) or Origin(value, OriginKind.NOWHERE)
+        origins.append(origin._replace(is_target=is_target))
+    shown = "".join(re.sub(r"\D", "", value) + " " for value in found)
+    own = (
+        {number for source in typed for number in _long_numbers(source.text)} if numbers else set()
+    )
+    return [*origins, *_private_numbers({n for n in numbers - own if n not in shown}, sources)]
+
+
+def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Iterator[_Source]:
+    """The notes, and then the turns from the latest back."""
+    trusted = "\n".join(n for n in conversation.notes if n not in conversation.untrusted_notes)
+    yield _Source(OriginKind.NOTE, "", trusted, may_quote=False)
+    authors = {id: people.get(db, id) for id in {turn.author for turn in history}}
+    for turn in reversed(history):
+        author, here = authors[turn.author], not turn.aside
+        for call in reversed(turn.calls):
+            # A group's card has guests among its readers.
+            may_quote = not (conversation.chat.is_group and holders_of(call))
+            if call.brings_untrusted or call.audience == Audience.HOLDERS:
+                is_record = call.audience != Audience.PUBLIC
+                yield _Source(OriginKind.RESULT, call.tool, call.result, is_record, may_quote)
+        if turn.trusted and author.role in TRUSTED and turn.kind != TurnKind.TASK:
+            yield _Source(
+                OriginKind.TYPED,
+                author.label,
+                typed_part(turn.text),
+                may_quote=here and (len(turn.text) > SHORT or "\n" in turn.text),
+            )
+            yield _Source(OriginKind.PASTE, author.label, turn.text, may_quote=here)
+        elif turn.kind != TurnKind.TASK:
+            yield _Source(OriginKind.GUEST, author.label, turn.text, may_quote=here)
+        for passage in turn.passages:
+            if passage.kind in FILES:
+                yield _Source(
+                    OriginKind.FILE, passage.source if here else "", passage.text, True, here
+                )
+            elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
+                yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
+            elif passage.kind != PassageKind.DRAFT:
+                yield _Source(OriginKind.QUOTATION, "", passage.text, may_quote=here)
+
+
+def _first(value: str, sources: Sequence[_Source]) -> Origin | None:
+    for source in sources:
+        if place := destinations.place_in(source.text, value):
+            start, end = max(0, place[0] - AROUND), place[1] + AROUND
+            quote = "…" * (start > 0) + source.text[start:end] + "…" * (end < len(source.text))
+            return Origin(
+                value, source.kind, source.name, " ".join(quote.split()) * source.may_quote
+            )
+    return None
+
+
+def _long_numbers(text: str) -> set[str]:
+    return {re.sub(r"\D", "", number) for number in LONG_NUMBER.findall(DATE.sub(" ", text))}
+
+
+def _private_numbers(numbers: set[str], sources: Sequence[_Source]) -> Iterator[Origin]:
+    for source in (source for source in sources if source.is_record):
+        recorded = _long_numbers(source.text) if numbers else set()
+        for number in sorted(n for n in numbers if any(r in n or n in r for r in recorded)):
+            numbers.remove(number)
+            yield Origin(number, OriginKind.PRIVATE_NUMBER, source.name, is_target=False)

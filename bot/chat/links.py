@@ -1,0 +1,51 @@
+"""URLs in text. In the model's words, only one that was typed or found may be a link."""
+
+import re
+from collections.abc import Iterator
+
+from yarl import URL
+
+# Chinese puts no space after a URL, while a URL may itself hold Chinese: both readings count.
+_WORDS = re.compile(r"[^\s<>\"“”«»，。]+"), re.compile(r"[!#-;=?-~]+")
+_TRAILING = ".,;:!?)]*'`？！"
+# What an app makes a link of: anything with a scheme, or a name with a dot that is no mail address.
+TAPPABLE = re.compile(
+    r"(?<![\w+.-])[A-Za-z][\w+.-]{0,20}://[^\s<>\"，。]+"
+    r"|(?<![\w@.%+-])(?:(?:[\w-]{1,63}\.){1,20}[^\W\d_]{2,24}|\d{1,3}(?:\.\d{1,3}){3})(?![\w@.-]*@)"
+    r"(?:[:/?#][^\s<>\"，。]*)?"
+)
+
+
+def key(text: str) -> str | None:
+    """The same for spellings of a URL that differ in nothing that could carry data."""
+    try:
+        url = URL(text if "://" in text else f"https://{text}")
+        if url.scheme not in ("http", "https") or not url.host or len(text) > 2000:
+            return None
+    except ValueError:
+        return None
+    return str(url).partition("://")[2].removeprefix("www.").removesuffix("/")
+
+
+def host(url: str) -> str:
+    """In ASCII, which gives a look-alike away."""
+    return (key(url) or "").partition("/")[0].partition("?")[0].rpartition("@")[2]
+
+
+def trimmed(url: str) -> str:
+    """Without the punctuation of the sentence around it."""
+    bare = url.rstrip(_TRAILING)
+    return bare + ")" if url[len(bare) :].startswith(")") and "(" in bare else bare
+
+
+def keys_in(text: str) -> Iterator[str]:
+    """Of every reading of each URL in a text."""
+    words = {w for pattern in _WORDS for w in pattern.findall(text) if "." in w or "://" in w}
+    for word in words:
+        if "](" in word:  # Markdown's [label](target).
+            yield from keys_in(word.replace("](", " "))
+        word = word[max(0, word.find("http")) :] if "://" in word else word.lstrip("([*'`")
+        readings = [word[:end] for end in range(len(word.rstrip(_TRAILING)), len(word) + 1)[:5]]
+        for reading in {*readings, readings[0].partition("#")[0]}:
+            if "://" in reading or "." in reading.partition("/")[0].rstrip("."):
+                yield from filter(None, [key(reading)])

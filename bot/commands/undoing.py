@@ -1,0 +1,52 @@
+"""Taking back a change to Sayso's own rows: a note, a reminder, a task or a time zone."""
+
+from bot.chat.messages import Verb
+from bot.chat.outgoing import edit
+from bot.commands.context import Buttons, CommandContext, Press, Services, command
+from bot.commands.deciding import number_in
+from storage import Db, calls, conversations
+from storage.ids import CallId, Place
+from storage.people import Person
+from storage.values import Role
+from tools.support.i18n import N_, _
+
+UNDONE = N_("↩️ Undone.")
+
+
+def on_undo(press: Press) -> str:
+    if objection := _undo(press.db, press.services, press.person, press.place, press.payload):
+        return objection
+    if press.pressed.is_genuine:
+        edit(press.db, press.place, press.pressed.message.id, _(UNDONE))
+    return _(UNDONE)
+
+
+BUTTONS: Buttons = {Verb.UNDO: on_undo}
+
+
+@command(N_("Take back a note or a reminder"))
+def undo(context: CommandContext) -> None:
+    objection = _undo(
+        context.db, context.services, context.person, context.place, context.said.text
+    )
+    context.reply(objection or _(UNDONE))
+
+
+def _undo(db: Db, services: Services, person: Person, place: Place, number: str) -> str:
+    """Returns why not, if it cannot be done. With no number, it is the person's latest change."""
+    conversation, call_id = conversations.find(db, place), number_in(number)[0]
+    if conversation and call_id is None:
+        call_id = calls.latest_undoable(db, conversation.id, person.id)
+    call = calls.get(db, CallId(call_id or 0))
+    tool = call and services.policy.tools.get(call.tool)
+    if (
+        not (conversation and call and tool and tool.undo)
+        or call.undo is None
+        or call.conversation_id != conversation.id
+    ):
+        return _("There is nothing to undo.")
+    if call.requester != person.id and person.role != Role.ADMIN:
+        return _("Only the person who asked, or an admin, can undo that.")
+    tool.undo(db, conversation.id, call.requester, call.undo)
+    calls.move(db, call, call.state, undo=None, result=f"{call.result}\n(The user has undone it.)")
+    return ""

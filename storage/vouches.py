@@ -1,0 +1,48 @@
+"""The destinations that a conversation's cards need not warn of, so that a lookup is quick."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import delete, func, insert, or_, select
+
+from storage.db import Db
+from storage.ids import ConversationId, PersonId, TurnId
+from storage.tables import people, vouches
+from storage.values import OriginKind, Role
+
+
+class Vouch(NamedTuple):
+    kind: OriginKind
+    source: str  # A person's name, or a directory's.
+
+
+def add(
+    db: Db,
+    conversation_id: ConversationId,
+    turn_id: TurnId,
+    keys: Collection[str],
+    kind: OriginKind,
+    by: PersonId | str,
+) -> None:
+    """`by` is the person who typed or approved them, or the directory that lists them."""
+    who = {"person_id": None, "source": by} if isinstance(by, str) else {"person_id": by}
+    same = {"conversation_id": conversation_id, "turn_id": turn_id, "kind": kind} | who
+    db.insert_all(insert(vouches), [same | {"key": key} for key in keys])
+
+
+def forget_typed(db: Db, turn_id: TurnId) -> None:
+    db.run(delete(vouches).where(vouches.c.turn_id == turn_id, vouches.c.kind == OriginKind.TYPED))
+
+
+def find(db: Db, conversation_id: ConversationId, keys: Collection[str]) -> dict[str, Vouch]:
+    """The best for each key. A person's word counts only while they are a member or an admin."""
+    name = func.coalesce(func.nullif(people.c.name, ""), people.c.handle, vouches.c.source)
+    found = (
+        select(vouches.c.key, vouches.c.kind, func.max(name))
+        .outerjoin(people, people.c.id == vouches.c.person_id)
+        .where(vouches.c.conversation_id == conversation_id, vouches.c.key.in_(keys))
+        .where(or_(vouches.c.person_id.is_(None), people.c.role.in_([Role.ADMIN, Role.MEMBER])))
+        .group_by(vouches.c.key, vouches.c.kind)
+    )
+    rows = sorted(db.run(found), key=lambda row: -list(OriginKind).index(row[1]))
+    return {key: Vouch(kind, source) for key, kind, source in rows}
