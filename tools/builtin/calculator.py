@@ -11,8 +11,8 @@ from typing import Any
 
 from tools import ToolError, tool
 
-LONGEST, MOST_DIGITS, PRECISION = 2000, 4000, 50
-SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "\n": " "})
+LONGEST, MOST_DIGITS, PRECISION = 10_000, 4000, 50
+SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-"})
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -35,7 +35,7 @@ PI = "3.14159265358979323846264338327950288419716939937510"
 @tool(read_only=True, guests=True, untrusted=False)
 def calculate(expression: str) -> str:
     """Do exact arithmetic: + - * / % ^ and round, abs, min, max, sqrt, ln, exp."""
-    source = expression.translate(SIGNS).strip()
+    source = " ".join(expression.translate(SIGNS).split())
     if len(source) > LONGEST:
         raise ToolError(f"The expression is longer than {LONGEST} characters.")
     with decimal.localcontext(prec=PRECISION, Emax=MOST_DIGITS, Emin=-MOST_DIGITS):
@@ -48,7 +48,9 @@ def calculate(expression: str) -> str:
             raise ToolError("That divides by zero.") from None
         except ArithmeticError:
             raise ToolError(f"That is not a real number of up to {MOST_DIGITS} digits.") from None
-        except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+        except (RecursionError, MemoryError):  # Python's parser takes some 2,500 in a row.
+            raise ToolError("That is too many operations in a row. Work it out in parts.") from None
+        except (SyntaxError, TypeError, ValueError):
             raise ToolError(
                 "Write plain arithmetic: no units, no % for percent, no 1,000."
             ) from None
@@ -56,20 +58,27 @@ def calculate(expression: str) -> str:
 
 class _Calculation:
     def __init__(self, source: str) -> None:
-        self.source, self.exact = source, True
+        self.source, self.exact = source.encode(), True  # A node's offsets count bytes.
 
-    def value(self, node: ast.expr) -> Fraction:
-        result = Fraction(self._value(node))
-        if _digits(result) > MOST_DIGITS:
-            raise OverflowError
-        return result
+    def value(self, root: ast.expr) -> Fraction:
+        """Work from the leaves up, without recursion: a sum is as deep as it has terms."""
+        nodes = [root]
+        for node in nodes:
+            nodes += _operands(node)
+        values: dict[ast.expr, Fraction] = {}
+        for node in reversed(nodes):
+            operands = [values.pop(operand) for operand in _operands(node)]
+            values[node] = Fraction(self._apply(node, operands))
+            if _digits(values[node]) > MOST_DIGITS:
+                raise OverflowError
+        return values[root]
 
-    def _value(self, node: ast.expr) -> Any:
+    def _apply(self, node: ast.expr, operands: list[Fraction]) -> Any:
         match node:
             case ast.Constant(
                 value=int() | float()
             ):  # Read from its digits: a float cannot hold 0.1 exactly.
-                literal = Decimal(ast.get_source_segment(self.source, node) or "")
+                literal = Decimal(self.source[node.col_offset : node.end_col_offset].decode())
                 if abs(literal.adjusted()) > MOST_DIGITS:
                     raise OverflowError
                 return literal
@@ -77,13 +86,13 @@ class _Calculation:
                 self.exact = False
                 return Decimal(PI) if name == "pi" else Decimal(1).exp()
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
-                return self.value(node.operand) * (-1 if isinstance(sign, ast.USub) else 1)
+                return operands[0] * (-1 if isinstance(sign, ast.USub) else 1)
             case ast.BinOp(op=ast.Pow()):
-                return self._power(self.value(node.left), self.value(node.right))
+                return self._power(*operands)
             case ast.BinOp(op=sign) if type(sign) in OPERATORS:
-                return OPERATORS[type(sign)](self.value(node.left), self.value(node.right))
+                return OPERATORS[type(sign)](*operands)
             case ast.Call(func=ast.Name(id=name), keywords=[]):
-                return self._call(name, [self.value(argument) for argument in node.args])
+                return self._call(name, operands)
         raise SyntaxError
 
     def _call(self, name: str, values: list[Fraction]) -> Any:
@@ -111,6 +120,17 @@ class _Calculation:
         result = function(*map(_decimal, values))
         self.exact = self.exact and not context.flags[decimal.Inexact]
         return result
+
+
+def _operands(node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.UnaryOp():
+            return [node.operand]
+        case ast.BinOp():
+            return [node.left, node.right]
+        case ast.Call():
+            return node.args
+    return []
 
 
 def _digits(number: Fraction) -> float:

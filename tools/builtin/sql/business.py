@@ -10,9 +10,11 @@ from pathlib import Path
 from types import ModuleType
 
 import sqlalchemy
+from sqlalchemy.dialects.postgresql.base import PGInspector
 
 from storage.schema import VERSION_TABLE
 from tools import Result, ToolError
+from tools.builtin.sql import url_options
 from tools.builtin.sql.tools import dialect_of
 from tools.support.i18n import _
 
@@ -22,13 +24,15 @@ DRIVERS = {
     "MySQL": ("mysql", "mysql+pymysql"),
     "MariaDB": ("mysql", "mysql+pymysql"),
 }
-ENVIRONMENT = ("PG",)  # libpq's variables, which the worker hands to this module alone.
+# libpq's variables and OpenSSL's authorities, which the worker hands to this module.
+ENVIRONMENT = ("PG", "SSL_CERT_")
 FEW_TABLES = 12  # Up to this many are listed with their columns.
 
 
 def describe(url: str, seconds: float, table: str) -> Result:
     """List the tables, or one table's columns."""
-    inspector = sqlalchemy.inspect(_open(url)[0])
+    connection, dialect = _open(url)
+    inspector = sqlalchemy.inspect(connection)
     namespaces: list[str | None] = [None]
     if inspector.dialect.name == "postgresql":
         usual = ("information_schema", inspector.default_schema_name)
@@ -38,7 +42,7 @@ def describe(url: str, seconds: float, table: str) -> Result:
     tables = {
         f"{namespace}.{name}" if namespace else name: (name, namespace)
         for namespace in namespaces
-        for name in [*inspector.get_table_names(namespace), *inspector.get_view_names(namespace)]
+        for name in _table_names(inspector, namespace)
     }
     chosen = [name for name in tables if name.lower() == table.lower()]
     chosen = chosen or [name for name in tables if table.lower() in name.lower()]
@@ -47,7 +51,14 @@ def describe(url: str, seconds: float, table: str) -> Result:
         return Result(
             f"Name one of these {len(chosen or tables)} tables to see its columns: {names}"
         )
-    return Result("\n".join(f"{name}({_columns(inspector, *tables[name])})" for name in chosen))
+    db = connection.connection.driver_connection
+    lines = []
+    for name in chosen:
+        types = (
+            {} if inspector.dialect.name == "sqlite" else dialect.column_types(db, *tables[name])
+        )
+        lines.append(f"{name}({_columns(inspector, *tables[name], types)})")
+    return Result("\n".join(lines))
 
 
 def query(url: str, seconds: float, sql: str, as_file: bool) -> Result:
@@ -82,7 +93,9 @@ def _open(address: str, writing: bool = False) -> tuple[sqlalchemy.Connection, M
             "sqlite://", creator=lambda: sqlite3.connect(uri, uri=True)
         )
     else:
-        engine = sqlalchemy.create_engine(url, connect_args={"connect_timeout": 10})
+        translate = url_options.for_postgres if module == "postgres" else url_options.for_mysql
+        url, arguments = translate(url)
+        engine = sqlalchemy.create_engine(url, connect_args={"connect_timeout": 10, **arguments})
     connection = engine.connect()
     inspector = sqlalchemy.inspect(connection)
     namespaces = inspector.get_schema_names() if module == "postgres" else [None]
@@ -92,7 +105,19 @@ def _open(address: str, writing: bool = False) -> tuple[sqlalchemy.Connection, M
     return connection, dialect
 
 
-def _columns(inspector: sqlalchemy.Inspector, table: str, namespace: str | None) -> str:
+def _table_names(inspector: sqlalchemy.Inspector, namespace: str | None) -> list[str]:
+    """Everything that a query can read from."""
+    names = [*inspector.get_table_names(namespace), *inspector.get_view_names(namespace)]
+    if isinstance(inspector, PGInspector):
+        names += inspector.get_materialized_view_names(namespace)
+        names += inspector.get_foreign_table_names(namespace)
+    return names
+
+
+def _columns(
+    inspector: sqlalchemy.Inspector, table: str, namespace: str | None, types: dict[str, str]
+) -> str:
+    """`types` has the server's own words for types, which say more than SQLAlchemy's."""
     references = {
         ours: f" -> {key['referred_table']}.{theirs}"
         for key in inspector.get_foreign_keys(table, namespace)
@@ -101,6 +126,8 @@ def _columns(inspector: sqlalchemy.Inspector, table: str, namespace: str | None)
     described = []
     for column in inspector.get_columns(table, namespace):
         kind = "" if isinstance(column["type"], sqlalchemy.types.NullType) else f" {column['type']}"
+        if column["name"] in types:
+            kind = f" {types[column['name']]}"
         comment = f" /* {column['comment']} */" if column.get("comment") else ""
         described.append(f"{column['name']}{kind}{references.get(column['name'], '')}{comment}")
     return ", ".join(described)

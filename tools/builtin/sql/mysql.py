@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pymysql
-from pymysql.constants import ER
+from pymysql.constants import ER, FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
 
 from tools import Result, ToolError
@@ -21,6 +21,18 @@ WITHOUT_ROLLBACK = """
     SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine)
     WHERE transactions <> 'YES' AND (table_schema = DATABASE() OR LOWER(table_schema) IN %s)
 """
+LABELLED_COLUMNS = """
+    SELECT column_name, CONCAT(UPPER(data_type), SUBSTRING(column_type, LENGTH(data_type) + 1))
+    FROM information_schema.columns
+    WHERE table_schema = DATABASE() AND table_name = %s AND data_type IN ('enum', 'set')
+"""
+
+
+def column_types(db: Any, table: str, _namespace: None) -> dict[str, str]:
+    """The types of a table's ENUM and SET columns, with their labels."""
+    cursor = db.cursor()
+    cursor.execute(LABELLED_COLUMNS, (table,))
+    return dict(cursor.fetchall())
 
 
 def query(db: Any, sql: str, seconds: float, as_file: bool) -> Result:
@@ -32,8 +44,11 @@ def query(db: Any, sql: str, seconds: float, as_file: bool) -> Result:
     # What is not a query (SET GLOBAL, SHUTDOWN, a compound statement) cannot be explained.
     cursor.execute(f"EXPLAIN FORMAT=JSON {sql}")
     cursor.fetchall()
+    db.decoders[FIELD_TYPE.TIME] = str  # As a timedelta, -01:00:00 reads "-1 day, 23:00:00".
     cursor.execute(sql)
-    return rows.present([column[0] for column in cursor.description or ()], cursor, as_file)
+    fields = cursor._result.fields if cursor.description else []  # Only these have the flags.
+    found = (list(map(_value, fields, row)) for row in cursor)
+    return rows.present([field.name for field in fields], found, as_file)
 
 
 def change(db: Any, sql: str, seconds: float, point_of_no_return: Callable[[], None]) -> int:
@@ -56,6 +71,13 @@ def change(db: Any, sql: str, seconds: float, point_of_no_return: Callable[[], N
         point_of_no_return()
     db.commit()
     return count
+
+
+def _value(field: Any, value: Any) -> Any:
+    """A BIT as a number. The server sends a stored one as bytes, and a computed one as digits."""
+    if field.type_code != FIELD_TYPE.BIT or value is None:
+        return value
+    return int(value) if field.flags & FLAG.BINARY and value.isdigit() else int.from_bytes(value)
 
 
 def _limited(db: Any, seconds: float) -> Any:

@@ -1,17 +1,12 @@
 """The model's SQL on PostgreSQL: a cursor, which takes one query, in a read-only transaction."""
 
-import json
 import re
 from collections.abc import Callable
-from decimal import Decimal
-from functools import partial
-from typing import Any
 
 import psycopg
-from psycopg.types.json import set_json_loads
 
 from tools import Result, ToolError
-from tools.builtin.sql import postgres_guard, rows
+from tools.builtin.sql import postgres_guard, postgres_types, rows
 from tools.builtin.sql.postgres_guard import Connection
 
 POWERS = """
@@ -39,15 +34,15 @@ CONFINEMENT = """
         FOR n IN 1..most LOOP
             FETCH found_rows INTO one;
             EXIT WHEN NOT FOUND;
-            RETURN NEXT to_json(one);
+            RETURN NEXT one::text;
         END LOOP;
     END $$;
     ALTER FUNCTION pg_temp.confined OWNER TO pg_read_all_data
 """
+# Where nothing can be created, as on a replica. The guard refuses the functions that undo this.
+READING_ROLE = "SET LOCAL ROLE pg_read_all_data; SET LOCAL row_security = off"
 
-
-class _Pairs(list[tuple[str, Any]]):
-    """A JSON object as it was written, since two columns may share a name."""
+column_types = postgres_types.of_columns
 
 
 def query(db: Connection, sql: str, seconds: float, as_file: bool) -> Result:
@@ -55,22 +50,22 @@ def query(db: Connection, sql: str, seconds: float, as_file: bool) -> Result:
     _limit(db, seconds)
     is_superuser, reads_files = db.execute(POWERS).fetchone() or (True, True)
     postgres_guard.check_query(db, sql)
-    if is_superuser:
-        db.execute(SAME_SEARCH_PATH)
-        db.execute(CONFINEMENT)
-    elif reads_files:
+    if reads_files and not is_superuser:
         raise ToolError(
             "The account in SAYSO_SQL_URL can read the server's files. Use one that cannot."
         )
-    db.execute("SET TRANSACTION READ ONLY")
+    confined = is_superuser and db.execute("SHOW transaction_read_only").fetchone() == ("off",)
+    names, type_ids = _result_columns(db, sql)
+    postgres_types.read_exactly(db, type_ids)
     if is_superuser:
+        db.execute(SAME_SEARCH_PATH)
+        db.execute(CONFINEMENT if confined else READING_ROLE)
+    db.execute("SET TRANSACTION READ ONLY")
+    if confined:
+        read = postgres_types.row_reader(db, type_ids)
         texts = db.execute("SELECT pg_temp.confined(%s, %s)", (sql, rows.most(as_file)))
-        found = [json.loads(t, parse_float=Decimal, object_pairs_hook=_Pairs) for (t,) in texts]
-        names = [name for name, _value in found[0]] if found else []
-        return rows.present(names, ([_plain(v) for _name, v in row] for row in found), as_file)
-    set_json_loads(partial(json.loads, parse_float=Decimal), db)
+        return rows.present(names, (read(text) for (text,) in texts), as_file)
     cursor = db.cursor("found_rows").execute(sql)
-    names = [column.name for column in cursor.description or ()]
     return rows.present(names, cursor.fetchmany(rows.most(as_file)), as_file)
 
 
@@ -98,7 +93,10 @@ def _limit(db: Connection, seconds: float) -> None:
     db.execute("SELECT set_config('statement_timeout', %s, true)", (f"{seconds * 1000:.0f}",))
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, _Pairs):
-        return {name: _plain(inner) for name, inner in value}
-    return list(map(_plain, value)) if isinstance(value, list) else value
+def _result_columns(db: Connection, sql: str) -> tuple[list[str], list[int]]:
+    """The names and type ids of a query's columns, found without planning or running it."""
+    postgres_guard.prepare(db, sql)
+    result = db.pgconn.describe_prepared(b"")
+    columns = range(result.nfields)
+    names = [(result.fname(column) or b"").decode(db.info.encoding) for column in columns]
+    return names, [result.ftype(column) for column in columns]

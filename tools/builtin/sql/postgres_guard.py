@@ -60,6 +60,13 @@ RELATIONS = """
 """
 
 
+def prepare(db: Connection, sql: str) -> None:
+    """Have the server parse the SQL as the connection's unnamed statement."""
+    result = db.pgconn.prepare(b"", sql.encode(db.info.encoding))
+    if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+        raise ToolError(result.get_error_message(db.info.encoding)[:1000])
+
+
 def parse(db: Connection, sql: str) -> str:
     """The statement's tree, as text."""
     trees: list[str] = []
@@ -74,10 +81,10 @@ def parse(db: Connection, sql: str) -> str:
             "SET LOCAL debug_print_parse = on"
         )
         db.add_notice_handler(collect)
-        result = db.pgconn.prepare(b"", sql.encode(db.info.encoding))
-        db.remove_notice_handler(collect)
-        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
-            raise ToolError(result.get_error_message(db.info.encoding)[:1000])
+        try:
+            prepare(db, sql)
+        finally:
+            db.remove_notice_handler(collect)
     return " ".join(trees)
 
 

@@ -76,6 +76,8 @@ def _text(value: Any) -> str:
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, float | decimal.Decimal) and not decimal.Decimal(value).is_finite():
+        return literal(value)  # As text, since a spreadsheet takes -Infinity for a formula.
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, decimal.Decimal):
