@@ -6,8 +6,9 @@ clearly formatting stays in the text.
 
 import functools
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from bot.chat.messages import Span
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_inline import StateInline
     from markdown_it.tree import SyntaxTreeNode as Node
+
+    InlineRule = Callable[[StateInline, bool], bool]
 
 EMPHASES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 MAY_BE_MARKDOWN = re.compile(r"[*_`~\[|\\]|^\s*[-#>]|^ {4}", re.MULTILINE)
@@ -90,7 +93,7 @@ def from_markdown(source: str) -> Styled:
 @functools.cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
-    from markdown_it.rules_inline import escape
+    from markdown_it.rules_inline import emphasis, escape, strikethrough
 
     def careful_escape(state: "StateInline", silent: bool) -> bool:
         if state.src[state.pos] != "\\" or state.src[state.pos + 1 : state.pos + 2] not in "*_`|#~":
@@ -107,7 +110,34 @@ def _parser() -> "MarkdownIt":
 
     parser = Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
     parser.inline.ruler.at("escape", careful_escape)
+    parser.inline.ruler.at("emphasis", _allowing_cjk(emphasis.tokenize))
+    parser.inline.ruler.at("strikethrough", _allowing_cjk(strikethrough.tokenize))
     return parser.disable(["entity", "reference", "lheading", "autolink", "image"])
+
+
+def _allowing_cjk(rule: "InlineRule") -> "InlineRule":
+    """CommonMark wants a space outside a marker that has punctuation inside it, as in `**a:** b`.
+
+    Chinese, Japanese and Korean put no space there, so beside their characters none is needed.
+    """
+
+    def tokenize(state: "StateInline", silent: bool) -> bool:
+        start, known = state.pos, len(state.delimiters)
+        if not rule(state, silent):
+            return False
+        marker = state.src[start : state.pos]
+        beside = (state.src[start - 1 : start] + state.src[state.pos : state.pos + 1]).strip()
+        may_multiply = marker == "*" and set(beside) & set("()（）")
+        if len(beside) == 2 and _has_cjk(beside) and "_" not in marker and not may_multiply:
+            for delimiter in state.delimiters[known:]:
+                delimiter.open = delimiter.close = True
+        return True
+
+    return tokenize
+
+
+def _has_cjk(text: str) -> bool:
+    return any(unicodedata.east_asian_width(character) in ("W", "F", "H") for character in text)
 
 
 def _blocks(parent: "Node", lines: list[str], depth: int = 0) -> Styled:
@@ -165,10 +195,12 @@ def _inline(parent: "Node") -> Styled:
 
 def _emphasis(node: "Node", before: str, after: str) -> Styled:
     inner = _inline(node)
-    glued = GLUED.match(before) or (node.markup == "*" and re.match("[A-Za-z0-9]", after))
-    if (
-        glued or inner.text.endswith("/") or node.markup == "__"
-    ):  # Arithmetic, a glob, or Python's __init__.
+    if node.markup == "*":
+        glued = GLUED.match(before) or before == "）" or re.match("[A-Za-z0-9]", after)
+    else:  # CJK follows a Latin word with no space.
+        glued = not _has_cjk(inner.text[:1]) and GLUED.match(before)
+    # Arithmetic, a glob, or Python's __init__.
+    if glued or inner.text.endswith("/") or node.markup == "__":
         return join([Styled(node.markup), inner, Styled(node.markup)])
     return inner.marked(EMPHASES[node.type])
 

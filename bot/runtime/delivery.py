@@ -1,4 +1,4 @@
-"""Empties a chat's outbox, in order. A message is dropped only if it is refused for good."""
+"""Empties a chat's outbox, in order. A message that is refused for good is dropped, with a word."""
 
 import dataclasses
 import logging
@@ -166,8 +166,19 @@ def _give_up(db: Db, outgoing: Outgoing, chat_is_gone: bool) -> None:
         chats.change(db, outgoing.chat.id, reachable=False)
     if outgoing.card_id is not None:
         showing.undeliverable(db, outgoing.card_id)
-    asked_in = outgoing.body.get("asked_in")
-    if asked_in and (reader := showing.reader_of(db, outgoing.chat.id)):
-        with speaking(reader.language):
+    lost, reader = Message.from_json(outgoing.body), showing.reader_of(db, outgoing.chat.id)
+    with speaking(reader.language if reader else ""):
+        if not chat_is_gone and (notice := _notice_of_loss(lost)):
+            tell(db, Place(outgoing.chat.id, outgoing.topic), notice)
+        elif lost.asked_in and reader:
             words = _("{name}, my answer is private. Open a chat with me, then ask again.")
-        tell(db, Place(*asked_in), words.format(name=reader.label))
+            tell(db, lost.asked_in, words.format(name=reader.label))
+
+
+def _notice_of_loss(lost: Message) -> Message | None:
+    """None if what was lost is itself the notice, so that refusals come to an end."""
+    if lost.file_name:
+        words = _("I could not send the file {name} here.", name=lost.file_name)
+    else:
+        words = _("I could not deliver one of my messages here.")
+    return None if lost.spans == [Span(words)] else Message([Span(words)], asked_in=lost.asked_in)

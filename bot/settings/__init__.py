@@ -85,6 +85,7 @@ class Settings(BaseSettings):
     smtp_url: kinds.SmtpUrl | None = None
     mail_from: kinds.Sender | None = None
     weather_url: WebUrl | None = None
+    weather_key: Key = NO_SECRET
     searxng_url: Annotated[WebUrl, without("/search")] | None = None
     brave_key: Key = NO_SECRET
     fetch_allow: kinds.Hosts = []

@@ -15,6 +15,12 @@ PLACES = [
     ("zh", "北京", "重庆市", "中国", "CN", 29.5, 0, 14.0),
     ("zh", "北京市", "北京市", "中国", "CN", 39.9, 18_960_000, -3.4),
     ("ru", "Москва", "Москва", "Россия", "RU", 55.8, 10_380_000, -9.0),
+    ("es", "Londres", "Inglaterra", "Reino Unido", "GB", 51.5, 8_900_000, 6.0),
+    ("en", "Londres", "Catamarca", "Argentina", "AR", -27.7, 2_600, 30.0),
+    ("en", "Dominica", "", "Dominica", "DM", 15.5, 72_000, 27.0),
+    ("en", "Dominican Republic", "", "Dominican Republic", "DO", 19.0, 10_600_000, 28.0),
+    ("en", "Frankfurt", "Bavaria", "Germany", "DE", 49.7, 150, 1.0),
+    ("en", "Frankfurt am Main", "Hesse", "Germany", "DE", 50.1, 650_000, 3.0),
 ]
 READINGS = {"weather_code": 3, "pm2_5": 41.5, "pm10": 63.5, "us_aqi": 116, "wind_speed_10m": None}
 

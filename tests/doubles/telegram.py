@@ -88,7 +88,7 @@ class Telegram:
         self._arrived = asyncio.Event()
         self.app = web.Application(client_max_size=60 << 20)
         self.app.router.add_post("/bot{token}/{method}", self._serve)
-        self.app.router.add_get("/file/bot{token}/{id}", self._download)
+        self.app.router.add_get("/file/bot{token}/{id:.*}", self._download)
 
     def push(self, **update):
         update = {"update_id": next(self.update_ids)} | update
@@ -192,7 +192,8 @@ class Telegram:
         raise Refusal(400, "Bad Request: message to edit not found")
 
     async def _download(self, request):
-        return web.Response(body=self.files[request.match_info["id"]])
+        content = self.files.get(request.match_info["id"])
+        return web.Response(body=content, status=404 if content is None else 200)
 
 
 async def _parameters(request):

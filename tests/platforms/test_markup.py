@@ -23,6 +23,7 @@ def marked(source):
         "*args and **kwargs, src/*/test/*.py",
         "user_name_here, __init__.py",
         "a || b || c",
+        "（长+宽）*高*（1+税率）",
         '<div class="x">\n<b>Hi</b> &amp; &lt;\n</div>\n<!-- note -->',
         r"C:\Users\_me\*.txt and \\server\share",
         r"\(x\) and \d+\.\d",
@@ -124,3 +125,20 @@ def test_splitting_loses_only_blank_parts(text, longest):
     pieces = parts.split(from_markdown("x")._replace(text=text), longest)
     assert all(units(piece.text) <= longest for piece in pieces)
     assert re.sub(r"\s", "", "".join(piece.text for piece in pieces)) == re.sub(r"\s", "", text)
+
+
+@pytest.mark.parametrize(
+    ("source", "marks"),
+    [
+        ("**注意：**周五", [("bold", "注意：")]),
+        ("**注意:**周五", [("bold", "注意:")]),
+        ("他说**“好”**了，**a**、**b。**c", [("bold", "“好”"), ("bold", "a"), ("bold", "b。")]),
+        ("これは**「重要」**です", [("bold", "「重要」")]),
+        ("**50%**입니다", [("bold", "50%")]),
+        ("用Python**（推荐）**写", [("bold", "（推荐）")]),
+        ("*注：*见~~旧的。~~表", [("italic", "注："), ("strikethrough", "旧的。")]),
+        ("**外，*内*。**字", [("bold", "外，内。"), ("italic", "内")]),
+    ],
+)
+def test_emphasis_beside_cjk_needs_no_space(source, marks):
+    assert marked(source) == marks

@@ -118,7 +118,7 @@ async def test_a_closed_topic_s_reply_goes_to_the_chat(bot, member, telegram):
 
 @pytest.mark.parametrize(
     "refusal",
-    [Refusal(403, "Forbidden: bot was blocked by the user"), bad("chat not found"), bad("?")],
+    [Refusal(403, "Forbidden: bot was blocked by the user"), bad("chat not found")],
 )
 async def test_an_undeliverable_message_is_not_tried_for_ever(bot, member, telegram, refusal):
     telegram.fail("sendMessage", refusal)
@@ -212,3 +212,60 @@ async def test_every_client_uses_the_proxy(world, model, member, variable, schem
     model.script(call("get_current_weather", location="Boston"))
     await member.says("Weather?")
     assert "21.7" in model.last.results[0] and proxy.hosts == set(hosts.values())
+
+
+CHART = {"kind": "bar", "title": "T", "labels": ["a"], "series": [{"name": "s", "values": [1]}]}
+
+
+async def test_a_refused_message_is_owned_up_to(bot, member, telegram):
+    telegram.fail("sendMessage", bad("?"))
+    assert (await member.says("Hello")).text == "I could not deliver one of my messages here."
+
+
+async def test_a_refused_notice_gets_no_notice(bot, member, telegram):
+    telegram.fail("sendMessage", bad("?"), times=9)
+    await member.says("Hello")
+    assert len(telegram.called("sendMessage")) == 2
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [Refusal(413, "Too large"), Refusal(415, "No"), bad("not enough rights to send documents")],
+)
+async def test_a_refused_file_is_named_and_the_rest_arrives(bot, model, member, telegram, refusal):
+    telegram.fail("sendPhoto", refusal)
+    telegram.fail("sendDocument", refusal)
+    model.script(call("make_chart", **CHART), say("There."))
+    await member.says("Chart it")
+    assert "I could not send the file" in member.reads
+    assert "There." in member.reads
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        bad("not enough rights to send photos to the chat"),
+        Refusal(403, "CHAT_SEND_PHOTOS_FORBIDDEN"),
+    ],
+)
+async def test_where_photos_are_forbidden_a_chart_is_a_file(bot, model, group, telegram, refusal):
+    telegram.fail("sendPhoto", refusal)
+    model.script(call("make_chart", **CHART), say("There."))
+    await group.says("@sayso_bot Chart it")
+    assert [message.method for message in group.sees if message.file] == ["sendDocument"]
+
+
+@pytest.mark.parametrize("kinds", [["video"], ["animation", "document"]])
+async def test_a_videos_caption_is_answered(bot, model, member, kinds):
+    media = {kind: {"file_id": "x"} for kind in kinds}
+    await member.says(caption="What is Ruhetag?", **media)
+    assert member.reads == "OK."
+    assert "What is Ruhetag?" in str(model.last.body)
+    assert "You cannot see it" in str(model.last.body)
+
+
+@pytest.mark.parametrize(("user", "answer"), [(4242, "OK."), (77, "")])
+async def test_a_mention_by_display_name(bot, group, user, answer):
+    entity = {"type": "text_mention", "offset": 0, "length": 5, "user": {"id": user}}
+    await group.says("Sayso hello", entities=[entity])
+    assert group.reads == answer

@@ -8,6 +8,7 @@ from bot.chat.events import Address, Garbled, Passage, PassageKind
 from bot.chat.markup import Styled
 from bot.chat.messages import Message, Span
 from bot.chat.platform import ChatMoved, MessageGone, Part, Refused, RetryAfter, Unavailable
+from bot.platforms.telegram import api, local_files
 from bot.platforms.telegram.platform import Telegram
 from bot.platforms.telegram.webhook import HEADER
 from tests.doubles.telegram import TOKEN, Refusal
@@ -122,3 +123,38 @@ async def test_the_webhook_takes_updates_only_after_logging_in_and_with_the_secr
         secret = {HEADER: driver.server.webhook["secret_token"]}
         assert (await client.post("/hook", json=update, headers=secret)).status == 200
     assert [(event_id, said.text) for event_id, said in inbox.taken] == [("1000", "hello")]
+
+
+def on_disk(driver, path):
+    """A file as a server with --local has it: named by its path, and not served."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"content")
+    driver.server.files[str(path)] = None
+    return str(path)
+
+
+@pytest.mark.parametrize("folder", [TOKEN, TOKEN.replace(":", "~")])
+async def test_a_local_servers_file_is_read_from_the_disk(driver, tmp_path, monkeypatch, folder):
+    handle = on_disk(driver, tmp_path / folder / "documents" / "a.txt")
+    assert await driver.platform.download(handle) == b"content"
+    monkeypatch.setattr(local_files, "LARGEST", 3)
+    with pytest.raises(Refused, match="larger than"):
+        await driver.platform.download(handle)
+
+
+@pytest.mark.parametrize(
+    "path", ["1:other/documents/a", f"{TOKEN}/td.binlog", f"{TOKEN}/../a", f"{TOKEN}/photos/link"]
+)
+async def test_only_this_bots_files_are_read_from_the_disk(driver, tmp_path, caplog, path):
+    (tmp_path / TOKEN / "photos").mkdir(parents=True)
+    (tmp_path / TOKEN / "photos" / "link").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(Refused, match="did not give it"):
+        await driver.platform.download(on_disk(driver, tmp_path / path))
+    assert api.UNSHARED in caplog.messages
+
+
+async def test_telegrams_own_server_cannot_name_a_file_on_the_disk(driver, tmp_path, monkeypatch):
+    monkeypatch.setattr(api, "TELEGRAMS_HOST", "127.0.0.1")
+    handle = on_disk(driver, tmp_path / TOKEN / "documents" / "a.txt")
+    driver.server.files[handle] = b"served"
+    assert await Telegram(driver.http, driver.url, TOKEN).download(handle) == b"served"

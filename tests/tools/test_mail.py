@@ -99,6 +99,7 @@ async def test_a_login_goes_over_tls(world, model, member, mails, monkeypatch, s
     assert "Done" in (await send(model, member)).text and len(mails) == 1
     await world.start(SAYSO_SMTP_URL=url.replace("word", "wrong"))
     assert "Failed" in (await send(model, member)).text and "login" in model.last.results[-1]
+    assert "535 5.7.8" in model.last.results[-1]
 
 
 async def test_a_remote_server_without_starttls_gets_nothing(
@@ -113,3 +114,20 @@ async def test_mail_is_not_offered_until_it_is_set_up(world, model, member):
     await world.start(SAYSO_SMTP_URL="")
     await member.says("Hello")
     assert "send_email" not in model.last.tools
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("Büro", "Büro"),
+        ("Acme, Inc.", "Acme, Inc."),
+        ('"Müller, J."', "Müller, J."),
+        ("助手 (бот)", "助手 (бот)"),
+    ],
+)
+async def test_a_name_may_be_written_as_people_write_it(world, model, member, mails, typed, name):
+    await world.start(SAYSO_MAIL_FROM=f"{typed} <bot@bücher.example.com>")
+    await send(model, member, to=[f"{typed} <kim@example.org>"])
+    (sender,) = mails[0]["From"].addresses
+    assert (sender.display_name, sender.addr_spec) == (name, "bot@xn--bcher-kva.example.com")
+    assert mails[0].recipients == ["kim@example.org"]

@@ -2,6 +2,8 @@ import pytest
 from aiohttp import web
 
 from tests.doubles.model import call, say
+from tests.world import MEMBER, Person
+from tools.builtin.weather import HOSTS, OpenMeteo
 
 
 async def look(model, member, **arguments):
@@ -64,3 +66,33 @@ async def test_the_weather_comes_without_the_air(bot, model, member):
 async def test_an_outage_is_a_result(bot, model, member):
     bot.web.pages["/v1/forecast"] = web.json_response({"reason": "Limit exceeded"}, status=429)
     assert "Limit exceeded" in await look(model, member, location="Boston")
+
+
+@pytest.mark.parametrize(
+    ("language", "location", "found"),
+    [
+        ("es-MX", "Londres", "Londres, Inglaterra"),
+        ("es", "Londres, Argentina", "Londres, Catamarca"),
+        ("es", "Boston", "Boston, Massachusetts"),
+        ("en", "Dominica", "Dominica\n"),
+        ("en", "Dominic", "Dominican Republic"),
+        ("en", "Frankfurt", "Frankfurt am Main"),
+    ],
+)
+async def test_a_name_means_what_its_speaker_means(bot, model, language, location, found):
+    speaker = Person(bot, MEMBER, "Mia", language=language)
+    assert f"Weather in {found}" in await look(model, speaker, location=location)
+
+
+async def test_a_paid_key_goes_with_every_request(world, model, member):
+    await world.start(SAYSO_WEATHER_KEY="k3y-of-ours")
+    await look(model, member, location="Boston")
+    assert ["apikey=k3y-of-ours" in hit for hit in world.web.hits] == [True] * 3
+
+
+def test_a_paid_key_selects_the_customers_hosts():
+    assert [OpenMeteo(None, None, "key").url(endpoint) for endpoint in HOSTS] == [
+        "https://customer-geocoding-api.open-meteo.com/v1/search",
+        "https://customer-api.open-meteo.com/v1/forecast",
+        "https://customer-air-quality-api.open-meteo.com/v1/air-quality",
+    ]

@@ -1,13 +1,18 @@
 import asyncio
 import gzip
+import socket
 
+import aiohttp
 import pytest
 from aiohttp import web
 from ddgs.ddgs import DDGS
+from ddgs.exceptions import DDGSException
+from yarl import URL
 
 from tests import samples
 from tests.doubles.model import call, never, say
 from tests.doubles.services import Proxy
+from tools import ToolError
 from tools.builtin.web import fetch, search
 
 ARTICLE = "<html><title>Bridge</title><nav>Menu</nav><article><p>{}</p></article></html>"
@@ -114,3 +119,64 @@ def test_which_addresses_are_public():
     )
     assert not any(map(fetch.is_public, [*private.split(), "64:ff9b::a00:1", "2002:a00:1::"]))
     assert all(map(fetch.is_public, ["1.2.3.4", "2a00::1", "64:ff9b::102:304"]))
+
+
+@pytest.mark.parametrize(
+    ("down", "said"), [([["brave", "CAPTCHA"]], "CAPTCHA"), ([], "Nothing was found")]
+)
+async def test_blocked_engines_are_not_an_empty_web(site, member, down, said):
+    site.pages["/search"] = web.json_response({"results": [], "unresponsive_engines": down})
+    assert said in await member.gets(call("web_search", query="tea"))
+
+
+async def test_keyless_search_does_not_vouch_for_an_empty_web(world, member, monkeypatch):
+    def text(*arguments, **options):
+        raise DDGSException("No results found.")
+
+    monkeypatch.setattr(DDGS, "text", text)
+    await world.start(SAYSO_SEARXNG_URL="")
+    assert "may be blocking" in await member.gets(call("web_search", query="tea"))
+
+
+@pytest.fixture(params=["tunnel", "proxy"])
+async def names(request, world, monkeypatch):
+    """A resolver that gives any other name a stand-in. Every connection ends on this machine."""
+    known, loop = {}, asyncio.get_running_loop()
+    look_up, connect = socket.getaddrinfo, loop.sock_connect
+
+    def resolve(host, port, family=0, type=0, proto=0, flags=0):
+        address = host if host[0].isdigit() else known.get(host, "198.19.0.7")
+        return look_up(address, port, family, type, proto, socket.AI_NUMERICHOST)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    monkeypatch.setattr(aiohttp.connector, "DefaultResolver", aiohttp.ThreadedResolver)
+    monkeypatch.setattr(loop, "sock_connect", lambda sock, to: connect(sock, ("127.0.0.1", to[1])))
+    if request.param == "proxy":
+        port = await world.listen(
+            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), Proxy().serve)
+        )
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{port}")
+    world.web.pages["/a"] = "News"
+    return known
+
+
+async def fetch_from(world, host):
+    return await fetch.fetch(f"http://{host}:{URL(world.web_url).port}/a", ())
+
+
+async def test_pages_are_read_behind_a_fake_ip_proxy(world, names):
+    assert (await fetch_from(world, "news.example.org")).content == b"News"
+
+
+async def test_private_hosts_stay_refused_behind_a_fake_ip_proxy(world, names):
+    names["inside.example.org"] = "127.0.0.1"
+    for host in ("198.19.0.7", "0xc6.0x13.0.0x7", "inside.example.org", "nas", "router.lan."):
+        with pytest.raises(ToolError, match="private address"):
+            await fetch_from(world, host)
+    assert not world.web.hits
+
+
+async def test_a_real_network_in_the_proxies_range_is_private(world, names):
+    names[fetch.PUBLIC_NAME] = "192.0.2.1"
+    with pytest.raises(ToolError, match="private address"):
+        await fetch_from(world, "news.example.org")

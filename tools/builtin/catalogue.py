@@ -21,6 +21,7 @@ from tools.support.http import Http
 @dataclass(frozen=True)
 class ToolSettings:
     weather_url: str | None
+    weather_key: str
     smtp_url: str | None
     mail_from: str | None
     sql_url: str | None
@@ -31,7 +32,7 @@ class ToolSettings:
 
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
-    tools = [weather_tool(http, settings.weather_url)]
+    tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
     if settings.smtp_url and settings.mail_from:
         tools.append(mail_tool(settings.smtp_url, settings.mail_from))
     if settings.sql_url:

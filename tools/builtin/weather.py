@@ -1,6 +1,7 @@
 """Weather and air quality from Open-Meteo."""
 
 import asyncio
+import itertools
 import json
 import re
 import unicodedata
@@ -9,9 +10,10 @@ from typing import Annotated, Any, Literal
 import aiohttp
 import pydantic
 
-from tools import Result, Source, Tool, ToolError, tool
+from tools import Context, Result, Source, Tool, ToolError, tool
 from tools.support.http import Http
 from tools.support.i18n import N_
+from tools.support.redaction import redact
 
 HOSTS = {"search": "geocoding-api", "forecast": "api", "air-quality": "air-quality-api"}
 NOW = {
@@ -66,14 +68,15 @@ COUNTRY_CODES = {"usa": "us", "uk": "gb", "england": "gb", "uae": "ae"}
 Json = dict[str, Any]
 
 
-def weather_tool(http: Http, server: str | None) -> Tool:
+def weather_tool(http: Http, server: str | None, key: str) -> Tool:
     """Make `get_current_weather`."""
-    meteo = OpenMeteo(http, server)
+    meteo = OpenMeteo(http, server, key)
 
     @tool(
         read_only=True, guests=True, untrusted=False, timeout=30, status=N_("Checking the weather…")
     )
     async def get_current_weather(
+        context: Context,
         location: Annotated[str, pydantic.Field(min_length=1, max_length=200)],
         unit: Literal["celsius", "fahrenheit"] = "celsius",
         days: Annotated[int, pydantic.Field(ge=1, le=16)] = 3,
@@ -84,7 +87,7 @@ def weather_tool(http: Http, server: str | None) -> Tool:
             location: A city, with its region or country if known ("Boston, MA"), or "lat,lon".
             days: Days of forecast, counting today.
         """
-        place, caveat = await meteo.locate(location)
+        place, caveat = await meteo.locate(location, context.requester.language)
         spot = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
         forecast, air = await asyncio.gather(meteo.forecast(spot, unit, days), meteo.air(spot))
         name = _full_name(place)
@@ -96,23 +99,22 @@ def weather_tool(http: Http, server: str | None) -> Tool:
 
 
 class OpenMeteo:
-    def __init__(self, http: Http, server: str | None) -> None:
-        self._http, self._server = http, server
+    def __init__(self, http: Http, server: str | None, key: str) -> None:
+        self._http, self._server, self._key = http, server, key
 
-    async def locate(self, location: str) -> tuple[Json, str]:
+    async def locate(self, location: str, spoken: str) -> tuple[Json, str]:
         """The most populous place that fits, and a caveat if its region could not be confirmed."""
         name, *regions = map(str.strip, unicodedata.normalize("NFKC", location).split(","))
         if point := _coordinates(name, regions):
             return point, ""
         regions = list(filter(None, regions))
-        scripts = {unicodedata.name(letter, "?").split()[0] for letter in name}
-        for language in next((LANGUAGES[s] for s in LANGUAGES if s in scripts), ["en"]):
-            if regions and (found := await self._search(f"{name}, {regions[0]}", language)):
+        for languages in _languages(name, spoken):
+            if regions and (found := await self._search(f"{name}, {regions[0]}", languages)):
                 return _best(found, name), ""
-            found = await self._search(name, language)
-            if language == "zh":  # A city may be listed with or without 市.
+            found = await self._search(name, languages)
+            if "zh" in languages:  # A city may be listed with or without 市.
                 other = name.removesuffix("市") if name.endswith("市") else f"{name}市"
-                found += await self._search(other, language)
+                found += await self._search(other, languages)
             if fitting := [place for place in found if all(_lies_in(place, r) for r in regions)]:
                 return _best(fitting, name), ""
             if found:
@@ -139,21 +141,37 @@ class OpenMeteo:
         except ToolError:
             return {}  # The weather is still worth having.
 
-    async def _search(self, name: str, language: str) -> list[Json]:
-        found = await self._get("search", name=name, language=language, count=30)
-        return list(found.get("results", []))
+    async def _search(self, name: str, languages: list[str]) -> list[Json]:
+        found = [await self._get("search", name=name, language=one, count=30) for one in languages]
+        return [place for answer in found for place in answer.get("results", [])]
+
+    def url(self, endpoint: str) -> str:
+        host = f"{'customer-' if self._key else ''}{HOSTS[endpoint]}.open-meteo.com"
+        return f"{self._server or f'https://{host}'}/v1/{endpoint}"
 
     async def _get(self, endpoint: str, **query: Any) -> Json:
-        url = f"{self._server or f'https://{HOSTS[endpoint]}.open-meteo.com'}/v1/{endpoint}"
+        url = self.url(endpoint)
+        query |= {"apikey": self._key} if self._key else {}
         try:
             timeout = aiohttp.ClientTimeout(total=10)
             async with self._http.to(url).get(url, params=query, timeout=timeout) as response:
                 if not response.ok:
-                    said = (await response.text())[:200]
+                    said = redact(await response.text())[:200]
                     raise ToolError(f"The weather service answered {response.status}: {said}")
                 return dict(await response.json(content_type=None))
         except (aiohttp.ClientError, OSError, json.JSONDecodeError) as error:
             raise ToolError("The weather service cannot be reached just now.") from error
+
+
+def _languages(name: str, spoken: str) -> list[list[str]]:
+    """The languages to search in, by turns. Those of one turn are searched together."""
+    own = re.split("[-_]", spoken.lower())[0]
+    scripts = {unicodedata.name(letter, "?").split()[0] for letter in name}
+    if written := next((LANGUAGES[script] for script in LANGUAGES if script in scripts), None):
+        return [[code] for code in sorted(written, key=lambda code: code != own)]
+    # A name in Latin letters may be the person's own word, or the model's English for it.
+    is_latin = not any(own in codes for codes in LANGUAGES.values())
+    return [[own, "en"] if is_latin and own != "en" and re.fullmatch("[a-z]{2}", own) else ["en"]]
 
 
 def _coordinates(first: str, rest: list[str]) -> Json | None:
@@ -182,13 +200,28 @@ def _lies_in(place: Json, region: str) -> bool:
 
 
 def _best(places: list[Json], name: str) -> Json:
-    """The search goes by prefix, so a whole name weighs as much as ten times the people."""
+    """The search goes by prefix, so a whole name weighs as much as ten times the people.
 
-    def weight(place: Json) -> int:
-        whole = _fold(place["name"]).removesuffix("市") == _fold(name).removesuffix("市")
-        return int(place.get("population") or 1) * (10 if whole else 1)
+    It always beats the mere start of a word: Dominica is not the Dominican Republic.
+    """
+    typed = _fold(name).removesuffix("市")
 
-    return max(places, key=weight)
+    def spot(place: Json) -> tuple[float, float]:  # The same in each language's results.
+        return place["latitude"], place["longitude"]
+
+    whole = {spot(p) for p in places if _fold(p["name"]).removesuffix("市") == typed}
+    longer = {spot(p) for p in places if _ends_in_a_word(typed, p["name"])} - whole
+    return max(
+        (place for place in places if not (whole and spot(place) in longer)),
+        key=lambda place: int(place.get("population") or 1) * (10 if spot(place) in whole else 1),
+    )
+
+
+def _ends_in_a_word(typed: str, name: str) -> bool:
+    """Whether the typed letters begin the name but stop within a word, in a script with cases."""
+    words = [_fold(word) for word in re.split(r"[\s/-]+", name)]
+    rest = "".join(words).removeprefix(typed) if _fold(name).startswith(typed) else ""
+    return rest[:1].islower() and typed not in itertools.accumulate(words)
 
 
 def _full_name(place: Json) -> str:

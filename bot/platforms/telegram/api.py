@@ -1,5 +1,6 @@
 """python-telegram-bot's `Bot`, on our aiohttp sessions: plain dicts, and the seam's errors."""
 
+import asyncio
 import contextlib
 import datetime
 import logging
@@ -7,6 +8,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -14,6 +16,7 @@ import telegram
 from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 from telegram.warnings import PTBUserWarning
+from yarl import URL
 
 from bot.chat.platform import (
     ChatGone,
@@ -24,21 +27,36 @@ from bot.chat.platform import (
     RetryAfter,
     Unavailable,
 )
-from bot.platforms.telegram import ids
+from bot.platforms.telegram import ids, local_files
 from tools.support.http import Http
 from tools.support.i18n import _
 
+log = logging.getLogger(__name__)
+
 Json = dict[str, Any]
 
+TELEGRAMS_HOST = "api.telegram.org"
 SILENCE_SECONDS = 30.0  # After this long without an answer, a request counts as hung.
 NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 NO_CHAT = ("chat not found", "not enough rights")
+# A group may forbid one kind of message, such as photos, and still take text.
+KIND_FORBIDDEN = re.compile(r"(?i)not enough rights to send (?!text)|chat_send_(?!plain)\w+_forb")
+# These find fault with the request itself, but the library takes them for an outage.
+UNFIT = (
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+    HTTPStatus.UNPROCESSABLE_ENTITY,
+)
 NO_MESSAGE = (
     "message to edit not found",
     "message can't be edited",
     "message to delete not found",
 )
 WRONG_TOKEN = "Telegram refuses TELEGRAM_BOT_TOKEN. Get the bot's token from @BotFather."
+UNSHARED = (
+    "The server at TELEGRAM_API_URL named a file on its disk that Sayso cannot read as this bot's. "
+    "Let Sayso read that server's folder at the same path, or run the server without --local."
+)
 
 
 class WrongToken(Unavailable):
@@ -61,6 +79,7 @@ class Api:
         logging.getLogger("telegram").setLevel(logging.WARNING)  # Its debug lines hold the token.
         request = _Request(http.to(url))
         self._bot = telegram.Bot(token, f"{url}/bot", f"{url}/file/bot", request, request)
+        self._is_self_hosted = (URL(url).host or "").rstrip(".") != TELEGRAMS_HOST
 
     async def call(
         self, method: str, *, silence: float = SILENCE_SECONDS, **parameters: Any
@@ -69,18 +88,34 @@ class Api:
             return await self._bot.do_api_request(method, parameters, read_timeout=silence)
 
     async def download(self, file_id: str) -> bytes:
-        """The file's URL holds the token, so it never leaves this method."""
+        """The file's URL or path holds the token, so it never leaves this class."""
         try:
             file = await self.call("getFile", file_id=file_id)
             with _translating(to_chat=False):
-                url = f"{self._bot.base_file_url}/{file['file_path']}"
-                return await self._bot.request.retrieve(url, read_timeout=SILENCE_SECONDS)
+                path = file["file_path"]
+                if self._is_self_hosted and Path(path).is_absolute():
+                    return await self._read_local(path)
+                return await self._retrieve(path)
         except Refused as error:
             if says(error, "too big"):
                 words = _("It is larger than 20 MB, which is all that Telegram lets me download.")
             else:
                 words = _("Telegram did not give it to me. Please send it again.")
             raise Refused(words) from None
+
+    async def _read_local(self, path: str) -> bytes:
+        content = await asyncio.to_thread(local_files.read, path, self._bot.token)
+        if content is not None:
+            return content
+        try:
+            return await self._retrieve(path)  # A web server in front of it may serve the folder.
+        except (errors.InvalidToken, errors.Forbidden, errors.BadRequest):  # A 404 is the first.
+            log.warning(UNSHARED)
+            raise Refused(UNSHARED) from None
+
+    async def _retrieve(self, path: str) -> bytes:
+        url = f"{self._bot.base_file_url}/{path}"
+        return await self._bot.request.retrieve(url, read_timeout=SILENCE_SECONDS)
 
 
 def says(error: Exception, *signs: str) -> bool:
@@ -119,6 +154,8 @@ def _translated(error: errors.TelegramError, to_chat: bool) -> PlatformError:
             return WrongToken(WRONG_TOKEN)
         case errors.Conflict():
             return Conflict(error.message)
+        case errors.Forbidden() | errors.BadRequest() if KIND_FORBIDDEN.search(error.message):
+            return Refused(error.message)
         case errors.Forbidden() if to_chat:
             return ChatGone(error.message)
         case errors.BadRequest() if to_chat and says(error, *NO_CHAT):
@@ -163,8 +200,8 @@ class _Request(BaseRequest):
             raise _NotSent(type(error).__name__) from None
         except Exception as error:  # Its text may hold the URL, and the URL holds the token.
             raise errors.NetworkError(type(error).__name__) from None
-        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:  # The library takes it for an outage.
-            raise errors.BadRequest("Request entity too large")
+        if status in UNFIT:
+            raise errors.BadRequest(f"{status} {HTTPStatus(status).phrase}")
         return status, content
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bot.chat.events import Address, MessageId, MessageRef
 from bot.chat.messages import Message, Span
 from bot.chat.platform import Finding, Inbox, Limits, Menu, Named, Part
-from bot.platforms.telegram import checks, ids, menus, parts, updates
+from bot.platforms.telegram import checks, ids, local_files, menus, parts, updates
 from bot.platforms.telegram.api import Api, needing_token
 from bot.platforms.telegram.intake import Intake
 from bot.platforms.telegram.polling import Poller
@@ -26,7 +26,7 @@ class Telegram:
     name = ids.NAME
     title = "Telegram"
     limits = Limits(
-        largest_download=20 << 20,
+        largest_download=local_files.LARGEST,
         largest_upload=50_000_000,
         paste_length=2500,
         paste_seconds=1.5,

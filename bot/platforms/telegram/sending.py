@@ -59,7 +59,7 @@ class Sending:
         name = part.file_name
         more = {"caption": parts.plain(part.whole).text or None} | _reply(part) | _keyboard(part)
         if name.endswith((".png", ".jpg")):
-            with contextlib.suppress(Refused):  # Too large for a photo, or not a picture.
+            with contextlib.suppress(Refused):  # Too large, not a picture, or photos are off.
                 return await self._post("sendPhoto", to, more | {"photo": upload(name, content)})
         return await self._post("sendDocument", to, more | {"document": upload(name, content)})
 

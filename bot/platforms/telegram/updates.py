@@ -29,6 +29,7 @@ KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
 COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+|$)")
 MEDIA = ["video", "animation", "story", "poll", "dice", "game", "paid_media", "checklist"]
 PICTURES = ("image/png", "image/jpeg", "image/webp")
+CAPTION_ONLY = "You cannot see it, and have only the words that came with it."  # For the model.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,11 @@ def _said(message: Json, me: Me) -> Said | None:
     context = _replied_to(message, earlier, to_us)
     forwarded = message.get("forward_origin")
     mention = re.compile(rf"(?<![A-Za-z0-9_.])@{me.username}(?![A-Za-z0-9_])[,:]? ?", re.IGNORECASE)
-    mentioned = not forwarded and bool(mention.search(text))
+    mentioned = not forwarded and bool(mention.search(text) or _links_to(message, me))
+    media = next((kind for kind in MEDIA if kind in message), "")
+    unreadable = bool(media) and not text
+    if media and text:
+        passages.append(Passage(PassageKind.UNREADABLE, CAPTION_ONLY, f"({media})"))
     if mentioned:
         text = mention.sub("", text).strip() or text
     if found := COMMAND.match(text):
@@ -106,7 +111,7 @@ def _said(message: Json, me: Me) -> Said | None:
     elif forwarded and (text or passages):
         context = [Passage(PassageKind.FORWARD, text, _origin(forwarded)), *passages]
         text, passages = "", []
-    unreadable, attachments = any(kind in message for kind in MEDIA), _attachments(message)
+    attachments = () if media else _attachments(message)  # An animation is also a `document`.
     if not (text or passages or command or unreadable or attachments or (forwarded and context)):
         return None  # A service message.
     here = _address(message)
@@ -127,6 +132,15 @@ def _said(message: Json, me: Me) -> Said | None:
         at=float(message["date"]),
         bulk=bool(forwarded) or "media_group_id" in message,
     )
+
+
+def _entities(message: Json) -> list[Json]:
+    return message.get("entities") or message.get("caption_entities") or []
+
+
+def _links_to(message: Json, me: Me) -> bool:
+    """Whether it mentions the bot by display name. Any words can be such a link, so they stay."""
+    return any(entity.get("user", {}).get("id") == me.id for entity in _entities(message))
 
 
 def _attachments(message: Json, own: bool = True) -> tuple[Attachment, ...]:
@@ -199,8 +213,7 @@ def _passages(message: Json) -> list[Passage]:
         return [Passage(PassageKind.CONTACT, scrub(contact["phone_number"]), _name(contact))]
     if sticker := message.get("sticker"):
         return [Passage(PassageKind.STICKER, scrub(sticker.get("emoji", "")))]
-    entities = message.get("entities") or message.get("caption_entities") or ()
-    return [Passage(PassageKind.LINK, scrub(e["url"])) for e in entities if "url" in e]
+    return [Passage(PassageKind.LINK, scrub(e["url"])) for e in _entities(message) if "url" in e]
 
 
 def _flatten(node: Any, between: str = "") -> str:

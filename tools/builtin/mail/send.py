@@ -2,6 +2,8 @@
 
 import asyncio
 import email.policy
+import email.utils
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
@@ -19,14 +21,23 @@ if TYPE_CHECKING:
 __all__ = ["bare_address", "connected", "mail_tool"]
 
 MOST_RECIPIENTS = 50
+# People do not quote a name that has a dot, a comma or an accent, though the standard wants it.
+NAMED = re.compile(r"([^<>@\x00-\x1f\x7f-\x9f\u2028\u2029]*)<([^<>]+)>")
 
 
 def _parsed(address: str) -> "ValidatedEmail":
     import email_validator
 
-    return email_validator.validate_email(
-        address.strip(), check_deliverability=False, test_environment=True, allow_display_name=True
+    named = NAMED.fullmatch(address.strip())
+    checked = email_validator.validate_email(
+        (named[2] if named else address).strip(),
+        check_deliverability=False,
+        test_environment=True,
+        allow_display_name=True,
     )
+    if named:
+        checked.display_name = email.utils.unquote(named[1].strip())
+    return checked
 
 
 def bare_address(text: str) -> str:

@@ -97,7 +97,8 @@ async def connected(server: str) -> AsyncIterator[aiosmtplib.SMTP]:
             await client.connect()
         except (aiosmtplib.SMTPException, OSError) as error:
             if isinstance(error, aiosmtplib.SMTPAuthenticationError) and not _is_passing(error):
-                raise ToolError("The mail server refused the login in SAYSO_SMTP_URL.") from error
+                words = "The mail server refused the login in SAYSO_SMTP_URL"
+                raise ToolError(f"{words}: {error.code} {error.message}") from error
             raise _failure(f"The mail server cannot be used: {error}", error) from error
         yield client
         with contextlib.suppress(aiosmtplib.SMTPException, OSError):

@@ -18,6 +18,11 @@ MOST_REDIRECTS = 5
 LARGEST = 20 << 20  # After decompression.
 # These carry an IPv4 address in their last 32 bits, and may be routed to it.
 CARRIERS = [ipaddress.ip_network(net) for net in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
+# A "fake IP" proxy answers every lookup with an address from here, and connects by name itself.
+STAND_INS = ipaddress.ip_network("198.18.0.0/15")
+PUBLIC_NAME = "example.com"  # Only looked up, to tell such a proxy from a network in that range.
+PRIVATE_DOMAINS = {"arpa", "corp", "home", "internal", "intranet", "lan", "local", "localdomain"}
+PRIVATE_DOMAINS |= {"localhost", "private"}
 
 
 class Page(NamedTuple):
@@ -72,22 +77,44 @@ async def fetch(address: str, allowed_hosts: Sequence[str]) -> Page:
 
 
 async def _session(url: URL, allowed: bool) -> aiohttp.ClientSession:
-    def check(address: Any) -> None:
-        if not allowed and not is_public(address[0]):
+    proxy, may_stand_in = proxy_for(url), _may_be_public_name(url.raw_host or "")
+    found = await _look_up(url.raw_host) if not allowed and (proxy or may_stand_in) else []
+    has_stand_in = may_stand_in and any(map(_is_stand_in, found)) and await _all_names_stand_in()
+
+    def check(address: str) -> None:
+        if not (allowed or is_public(address) or (has_stand_in and _is_stand_in(address))):
             raise ToolError(f"{url.host} is a private address, which may not be read.")
 
     def checked_socket(info: Any) -> socket.socket:
-        check(
-            info[4]
-        )  # Check the address being connected to, since a second DNS lookup could give another.
+        check(info[4][0])  # The address being connected to: a second lookup could give another.
         return socket.socket(*info[:3])
 
-    if not (proxy := proxy_for(url)):
+    if not proxy:
         return new_session(None, socket_factory=checked_socket)
-    if not allowed:
-        for info in await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port):
-            check(info[4])
+    for address in found:
+        check(address)
     return new_session(proxy)
+
+
+async def _look_up(host: str | None) -> list[str]:
+    return [str(info[4][0]) for info in await asyncio.get_running_loop().getaddrinfo(host, None)]
+
+
+def _may_be_public_name(host: str) -> bool:
+    """Not an address in any spelling, a bare machine's name, or a name for private networks."""
+    rest, _dot, top = host.rstrip(".").rpartition(".")
+    return bool(rest) and top[:1].isalpha() and top not in PRIVATE_DOMAINS
+
+
+def _is_stand_in(address: str) -> bool:
+    return ipaddress.ip_address(address) in STAND_INS
+
+
+async def _all_names_stand_in() -> bool:
+    try:
+        return any(map(_is_stand_in, await _look_up(PUBLIC_NAME)))
+    except OSError:
+        return False
 
 
 async def _read(url: URL, response: aiohttp.ClientResponse) -> Page:

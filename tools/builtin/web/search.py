@@ -16,6 +16,10 @@ from tools.support.i18n import N_
 
 BRAVE_URL = "https://api.search.brave.com/res/v1"
 RESULTS, CITED = 8, 4
+NONE_OR_BLOCKED = (
+    "The search engines gave no results, and may be blocking this server. That does not show that "
+    "nothing exists. Try broader words once, then tell the user that search is not working."
+)
 
 Hit = dict[str, Any]
 Engine = Callable[[str, bool, str], Awaitable[list[Hit]]]  # The query, for news, how recent.
@@ -27,7 +31,11 @@ def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
     async def searxng(query: str, news: bool, recency: str) -> list[Hit]:
         asking = {"q": query, "format": "json", "categories": "news" if news else "general"}
         asking |= {"time_range": recency} if recency else {}
-        return list((await _get(http, f"{searxng_url}/search", asking, {})).get("results", []))
+        found = await _get(http, f"{searxng_url}/search", asking, {})
+        if not found.get("results") and (down := found.get("unresponsive_engines")):
+            reasons = json.dumps(down, ensure_ascii=False)[:300]
+            raise ToolError(f"The search failed, as these engines did not answer: {reasons}")
+        return list(found.get("results", []))
 
     async def brave(query: str, news: bool, recency: str) -> list[Hit]:
         asking = {"q": query} | ({"freshness": f"p{recency[0]}"} if recency else {})
@@ -81,8 +89,8 @@ async def _keyless(query: str, news: bool, recency: str) -> list[Hit]:
             find = client.news if news else client.text
             return list(find(query, timelimit=recency[:1] or None, max_results=RESULTS))
         except DDGSException as error:
-            if "No results" in str(error):
-                return []
+            if "No results" in str(error):  # The library says this of a refusal too.
+                raise ToolError(NONE_OR_BLOCKED) from error
             raise ToolError("The search engines are not answering just now.") from error
 
     return list(await in_thread(search))
