@@ -196,9 +196,9 @@ def _inline(parent: "Node") -> Styled:
 def _emphasis(node: "Node", before: str, after: str) -> Styled:
     inner = _inline(node)
     if node.markup == "*":
-        glued = GLUED.match(before) or before == "）" or re.match("[A-Za-z0-9]", after)
+        glued = before == "）" or bool(GLUED.match(before) or re.match("[A-Za-z0-9]", after))
     else:  # CJK follows a Latin word with no space.
-        glued = not _has_cjk(inner.text[:1]) and GLUED.match(before)
+        glued = not _has_cjk(inner.text[:1]) and bool(GLUED.match(before))
     # Arithmetic, a glob, or Python's __init__.
     if glued or inner.text.endswith("/") or node.markup == "__":
         return join([Styled(node.markup), inner, Styled(node.markup)])
