@@ -18,6 +18,7 @@ import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
 from tools.interface import Arguments, Context, File, InvalidArguments, Options, Result, Tool
+from tools.json_strings import unpacked
 from tools.stored_arguments import StoredArguments
 
 _Keywords = ParamSpec("_Keywords")
@@ -74,12 +75,15 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
     # With prebuilt validators, pydantic runs a recursive model's own validator twice.
     validator = pydantic_core.SchemaValidator(model.__pydantic_core_schema__, _use_prebuilt=False)
     stored = StoredArguments(model)
+    parameters = model.model_json_schema(
+        schema_generator=_Terse, union_format="primitive_type_array"
+    )
 
     def validate(arguments: Arguments) -> Arguments:
         # Models write null for an argument that they mean to leave out.
         given = {k: v for k, v in arguments.items() if v is not None or k not in never_null}
         try:
-            validated = validator.validate_python(given)
+            validated = validator.validate_python(unpacked(given, parameters))
         except pydantic.ValidationError as error:
             faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])
             raise InvalidArguments("; ".join(faults)) from None
@@ -93,9 +97,6 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
             return _as_result(await function(**values))
         return _as_result(await in_thread(lambda: function(**values)))
 
-    parameters = model.model_json_schema(
-        schema_generator=_Terse, union_format="primitive_type_array"
-    )
     description = options.pop("description", " ".join((doc.description or "").split()))
     return Tool(name, description, parameters, validate, run, **options)
 

@@ -92,8 +92,8 @@ def _checked(tool: Tool, new: NewCall) -> Prepared:
     except (Exception, SystemExit) as error:  # A plugin's validator may raise anything.
         names = ", ".join(tool.parameters.get("properties", ()))
         raise InvalidArguments(
-            f"Wrong arguments ({error}). Give values, not a schema, for these keys: {names}. "
-            "If the user has not given a value that is required, ask for it."
+            f"Wrong arguments ({error}). Call {tool.name} again, with values for its keys: "
+            f"{names}. If only the user knows a value, ask for it in everyday words."
         ) from error
     content, fingerprint = lay_out(tool, arguments), fingerprints.of(tool, arguments)
     return Prepared(new.id, new.name, tool, arguments, "", content, fingerprint)

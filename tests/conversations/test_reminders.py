@@ -35,11 +35,29 @@ async def test_the_zone_is_asked_for_only_when_it_matters(bot, model, member):
 
 
 @pytest.mark.parametrize(
+    ("zone", "at", "shown"),
+    [
+        ("", "in 20 minutes", "2030-03-31 00:50 UTC"),
+        ("Berlin", "In 1.5 hours", "2030-03-31 04:00 Europe/Berlin"),  # The clocks change at 02:00.
+        ("Berlin", "2030-04-01T09:00", "2030-04-01 09:00 Europe/Berlin"),
+        ("Berlin", "2030-04-01T09:00Z", "2030-04-01 11:00 Europe/Berlin"),
+    ],
+)
+async def test_a_time_is_a_delay_a_local_time_or_an_instant(bot, member, zone, at, shown):
+    if zone:
+        await member.says(f"/timezone {zone}")
+    await travel(bot, "2030-03-31T00:30:01")
+    await member.gets(remind(at=at))
+    assert member.sees[-2].text == f"⏰ Reminder 1: {shown}\nWater the ficus"
+
+
+@pytest.mark.parametrize(
     ("when", "fault"),
     [
         ({}, "either at or cron"),
         ({"at": "tomorrow"}, "Write at like"),
         ({"at": "2020-01-01T08:00"}, "That is past"),
+        ({"at": f"in {'9' * 400} days"}, "too far off"),
         ({"at": "2099-01-01"}, "Give a time of day"),
         ({"cron": "* * * * * *"}, "cron needs five fields"),
         ({"cron": "0 8 30 2 *"}, "cron is wrong"),

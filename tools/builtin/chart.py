@@ -23,12 +23,15 @@ class Series(BaseModel, extra="forbid", allow_inf_nan=False):
 async def make_chart(
     kind: Literal["bar", "line", "pie"], title: str, labels: list[str], series: list[Series]
 ) -> File:
-    """Send a chart to the chat."""
+    """Draw a chart. A series has one value for each label."""
     if not 0 < len(labels) <= MOST_POINTS or not 0 < len(series) <= MOST_SERIES:
         raise ToolError(f"Give 1 to {MOST_POINTS} labels and 1 to {MOST_SERIES} series.")
     for one in series:
         if len(one.values) != len(labels):
-            raise ToolError(f"{one.name} has {len(one.values)} values for {len(labels)} labels.")
+            raise ToolError(
+                f"{one.name} has {len(one.values)} values for {len(labels)} labels. "
+                "Call again with one value for each label in every series."
+            )
     if kind == "pie" and (len(series) > 1 or any(v is None or v < 0 for v in series[0].values)):
         raise ToolError("A pie takes one series, with no value missing or below zero.")
     figures = [(one.name, [math.nan if v is None else v for v in one.values]) for one in series]

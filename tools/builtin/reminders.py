@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import re
 from functools import partial
 
 from cronsim import CronSimError
@@ -16,15 +17,18 @@ MOST = 50  # For a person in a conversation.
 LONGEST = 2000
 TASKS_APART = 15 * 60  # Each run of a task costs a turn.
 NO_ZONE = "The user's time zone is unknown. Ask for it, never guess, and call set_timezone."
+# With a delay and a local time to choose from, a model never has to convert between zones.
+DELAY = re.compile(r"(?:in )?(\d+(?:\.\d+)?) ?(second|minute|hour|day|week)s?")
+UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400}
 
 
 @tool(local=True, guests=True, untrusted=False, schedules=True)
 def set_reminder(context: Context, text: str, at: str = "", cron: str = "") -> Result:
-    """Send the user a text later.
+    """Remind the user of something later.
 
     Args:
-        at: Once: ISO 8601 in the user's time, with no offset. Use Z only for "in 5 minutes".
-        cron: Repeating: five fields.
+        at: Once: the user's local time, as YYYY-MM-DDTHH:MM, or a delay, as "in 5 minutes".
+        cron: Only if it repeats: five fields.
     """
     return Result(commit=partial(_schedule, context, text, at, cron, False))
 
@@ -63,8 +67,10 @@ def described(reminder: Reminder) -> str:
 
 def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db: Db) -> Result:
     author = people.get(db, context.requester.id)
-    if bool(at) == bool(cron) or not 0 < len(text.strip()) <= LONGEST:
-        raise ToolError(f"Give a text of up to {LONGEST} characters, and either at or cron.")
+    if bool(at) == bool(cron):
+        raise ToolError("Call again with either at or cron: at for once, cron to repeat.")
+    if not 0 < len(text.strip()) <= LONGEST:
+        raise ToolError(f"Call again with a text of 1 to {LONGEST} characters.")
     if sum(r.author == author.id for r in reminders.of(db, context.conversation)) >= MOST:
         raise ToolError(f"The user has {MOST} already. /reminders cancels some.")
     zone = author.zone
@@ -91,17 +97,25 @@ def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db
 
 def _once(at: str, zone: str, asked_at: float, now: float) -> tuple[float, str]:
     """A time that has passed only since it was asked for is kept, and comes late."""
+    if delay := DELAY.fullmatch(at.strip().lower()):
+        due_at = asked_at + float(delay[1]) * UNIT_SECONDS[delay[2]]
+    else:
+        due_at, zone = _by_the_clock(at, zone)
+    if not asked_at - 60 < due_at < now + 100 * 365 * 86400:
+        raise ToolError(f"That is past, or too far off. It is now {times.moment(now, zone)}.")
+    return due_at, zone
+
+
+def _by_the_clock(at: str, zone: str) -> tuple[float, str]:
     try:
         time = datetime.datetime.fromisoformat(at.strip().upper())
     except ValueError:
-        raise ToolError("Write at like 2027-01-31T08:00.") from None
+        raise ToolError('Write at like 2027-01-31T08:00 or "in 90 minutes".') from None
     if ":" not in at:
         raise ToolError("Give a time of day too. Ask the user for it.")
     if not time.tzinfo and not zone:
         raise ToolError(NO_ZONE)
     due_at = time.replace(tzinfo=time.tzinfo or times.zone(zone)).timestamp()
-    if not asked_at - 60 < due_at < now + 100 * 365 * 86400:
-        raise ToolError(f"That is past, or too far off. It is now {times.moment(now, zone)}.")
     return due_at, zone or times.find_zone(time.tzname() or "") or ""
 
 
