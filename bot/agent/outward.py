@@ -120,7 +120,8 @@ class _Judge:
 
     def _untyped_links(self, tool: Tool, arguments: dict[str, object]) -> set[str]:
         found = tool.destinations_of(arguments) if tool.fetches else []
-        keys = set(filter(None, map(links.key, found)))  # One with no key cannot be fetched.
+        # Sayso itself fetches nothing that has no key, but a plugin might.
+        keys = {links.key(url) or url for url in found if tool.plugin or links.key(url)}
         return keys and keys - urls.typed(self._view.history, keys)
 
     def _has_only_own_words(self, new: Prepared) -> bool:

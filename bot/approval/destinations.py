@@ -18,6 +18,7 @@ IBAN = re.compile(r"\b[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: \d
 PHONE = re.compile(r"(?<![\w:+])\+\d(?:[ -]?\d){7,14}\b")
 LONGEST_ENTRY = 80  # In a directory. Anything longer is prose, which anybody may have written.
 MOST_ENTRIES = 2000
+LONGEST_KEY = 600  # Characters: an index takes only so many.
 
 
 def key(value: str) -> str:
@@ -26,12 +27,12 @@ def key(value: str) -> str:
         local, _at, domain = value.casefold().rpartition("@")
         with contextlib.suppress(UnicodeError):
             domain = domain.encode("idna").decode()
-        return f"{local}@{domain}"
+        return f"{local}@{domain}"[:LONGEST_KEY]
     if URL.match(value) or links.TAPPABLE.fullmatch(value):
-        return links.key(value) or value
+        return (links.key(value) or value)[:LONGEST_KEY]
     if IBAN.fullmatch(value) or PHONE.fullmatch(value):
         return re.sub("[ -]", "", value).casefold()
-    return " ".join(value.casefold().split())[:500]
+    return " ".join(value.casefold().split())[:LONGEST_KEY]
 
 
 def within(text: str) -> Iterator[str]:
@@ -45,7 +46,10 @@ def within(text: str) -> Iterator[str]:
 
 
 def keys_in(text: str) -> set[str]:
-    return {*map(key, within(text)), *(k for k in links.keys_in(text) if "@" not in k)}
+    return {
+        *map(key, within(text)),
+        *(k[:LONGEST_KEY] for k in links.keys_in(text) if "@" not in k),
+    }
 
 
 def of_call(tool: Tool, arguments: Arguments) -> dict[str, bool]:

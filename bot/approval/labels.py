@@ -20,7 +20,7 @@ class Label(NamedTuple):
     private: bool = False  # It is neither public nor the present message.
     holders: frozenset[str] = frozenset()  # Only somebody with all these tools may see it.
 
-    def __or__(self, other: "Label") -> "Label":  # type: ignore[override]
+    def __or__(self, other: "Label") -> "Label":
         """The strictest of both."""
         untrusted, private = self.untrusted or other.untrusted, self.private or other.private
         return Label(untrusted, private, self.holders | other.holders)

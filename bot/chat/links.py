@@ -20,7 +20,7 @@ def key(text: str) -> str | None:
     """The same for spellings of a URL that differ in nothing that could carry data."""
     try:
         url = URL(text if "://" in text else f"https://{text}")
-        if url.scheme not in ("http", "https") or not url.host or len(text) > 2000:
+        if url.scheme not in ("http", "https") or not url.host:
             return None
     except ValueError:
         return None

@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from bot.chat.messages import Span
+from bot.chat import links
+from bot.chat.messages import SEAL, Span
 from tools.support.redaction import scrub
 from tools.support.text import aligned
 
@@ -27,6 +28,7 @@ MAY_BE_MARKDOWN = re.compile(r"[*_`~\[|\\]|^\s*[-#>]|^ {4}", re.MULTILINE)
 GLUED = re.compile(r"""[^\s(\[{"'*_~:\x80-\U0010ffff]""")
 WINDOWS_PATH = re.compile(r":\\|\\[A-Za-z]")
 LINK = re.compile(r"https?://[^\s/]+\.[^\s/]", re.IGNORECASE)
+LOCKS = re.compile("[🔏🔐🔒🔓]")  # The seal, and what could be taken for it.
 LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
 
 
@@ -70,8 +72,51 @@ def render(spans: Iterable[Span]) -> Styled:
 def _span(span: Span) -> Styled:
     text = scrub(span.text)
     if span.style == "markdown":
-        return from_markdown(text)
+        return _with_known_links(from_markdown(LOCKS.sub("", text)), span.known_links)
+    if span.style == "seal":
+        return Styled(text)
+    text = text.replace(SEAL.text[0], f"⟨U+{ord(SEAL.text[0]):X}⟩")
     return Styled(text).marked(span.style, scrub(span.url)) if span.style else Styled(text)
+
+
+def _with_known_links(styled: Styled, known: Sequence[str]) -> Styled:
+    """A link shows its host. Any other URL is shown whole, as code, so that it cannot be tapped."""
+    if "." not in styled.text and "://" not in styled.text and not styled.marks:
+        return styled
+    for link in sorted((m for m in styled.marks if m.style == "link"), reverse=True):
+        label, host = styled.text[link.start : link.end], links.host(link.detail)
+        if links.key(link.detail) in known:
+            shows_host = links.key(label) == links.key(link.detail) and label.isascii()
+            styled = _inserted(styled, link.end, "" if shows_host else f" ({host})")
+        else:
+            marks = [m for m in styled.marks if (m.start, m.style) != (link.start, "link")]
+            added = "" if label == link.detail else f" ({link.detail})"
+            styled = _inserted(Styled(styled.text, marks), link.end, added)
+    covered = bytearray(len(styled.text))
+    for mark in styled.marks:
+        if mark.style in ("code", "pre", "link"):
+            covered[mark.start : mark.end] = b"\1" * (mark.end - mark.start)
+    free = "".join(" " if hidden else c for c, hidden in zip(styled.text, covered, strict=True))
+    hosts, marks = {links.host(key) for key in known}, list(styled.marks)
+    for found in links.TAPPABLE.finditer(free):
+        if (url := links.trimmed(found[0])) not in hosts and links.key(url) not in known:
+            marks.append(Mark(found.start(), found.start() + len(url), "code"))
+    return Styled(styled.text, marks)
+
+
+def _inserted(styled: Styled, at: int, text: str) -> Styled:
+    def moved(mark: Mark) -> Mark:
+        start, end = (
+            mark.start + len(text) * (mark.start >= at),
+            mark.end + len(text) * (mark.end > at),
+        )
+        return mark._replace(start=start, end=end)
+
+    return (
+        Styled(styled.text[:at] + text + styled.text[at:], list(map(moved, styled.marks)))
+        if text
+        else styled
+    )
 
 
 def from_markdown(source: str) -> Styled:

@@ -26,7 +26,7 @@ def owner(name: str, table: str, *, nullable: bool = False) -> sa.Column[Any]:
     return sa.Column(name, Id, reference, nullable=nullable, index=True)
 
 
-def create_numbered(name: str, *columns: sa.Column[Any]) -> sa.Table:
+def create_numbered(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
     """A table whose ids only ever grow."""
     number = sa.Column("id", Id, primary_key=True)
     return op.create_table(name, number, *columns, sqlite_autoincrement=True)

@@ -32,7 +32,7 @@ ROUNDED = {"sqrt": Decimal.sqrt, "ln": Decimal.ln, "log10": Decimal.log10, "exp"
 PI = "3.14159265358979323846264338327950288419716939937510"
 
 
-@tool(read_only=True, guests=True, untrusted=False)
+@tool(read_only=True, inside=True, guests=True, untrusted=False)
 def calculate(expression: str) -> str:
     """Do exact arithmetic: + - * / % ^ and round, abs, min, max, sqrt, ln, exp."""
     source = " ".join(expression.translate(SIGNS).split())

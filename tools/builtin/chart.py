@@ -19,7 +19,14 @@ class Series(BaseModel, extra="forbid", allow_inf_nan=False):
     values: list[float | None]
 
 
-@tool(read_only=True, guests=True, untrusted=False, timeout=90, status=N_("Drawing the chart…"))
+@tool(
+    read_only=True,
+    inside=True,
+    guests=True,
+    untrusted=False,
+    timeout=90,
+    status=N_("Drawing the chart…"),
+)
 async def make_chart(
     kind: Literal["bar", "line", "pie"], title: str, labels: list[str], series: list[Series]
 ) -> File:

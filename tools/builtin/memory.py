@@ -1,6 +1,10 @@
 """Notes that outlive /new, and a search of what was said. Both stay within one conversation."""
 
+from functools import partial
+from typing import Any
+
 from storage import Db, conversations, searching
+from storage.ids import ConversationId, PersonId
 from tools import Context, Result, ToolError, tool
 from tools.support import times
 from tools.support.i18n import N_, _
@@ -9,7 +13,29 @@ MOST_NOTES, LONGEST_NOTE = 60, 400
 MOST_HITS, EXCERPT = 10, 500
 
 
-@tool(local=True, guests=True, untrusted=False, plants=True, title=N_("Remember this?"))
+def _set_note(db: Db, conversation_id: ConversationId, note: str, trusted: bool | None) -> None:
+    """Keep a note, or with None delete it."""
+    chat = conversations.get(db, conversation_id)
+    notes, untrusted = (
+        [n for n in some if n != note] for some in (chat.notes, chat.untrusted_notes)
+    )
+    notes, untrusted = (
+        notes + [note] * (trusted is not None),
+        untrusted + [note] * (trusted is False),
+    )
+    conversations.change(db, conversation_id, notes=notes, untrusted_notes=untrusted)
+
+
+def _undo(db: Db, conversation_id: ConversationId, _person: PersonId, before: list[Any]) -> None:
+    _set_note(db, conversation_id, *before)
+
+
+_keeps_notes = partial(
+    tool, local=True, untrusted=False, plants=True, words=lambda a: a["fact"], undo=_undo
+)
+
+
+@_keeps_notes(guests=True, title=N_("Remember this?"))
 def remember(context: Context, fact: str) -> Result:
     """Keep a short note for later talk in this chat."""
     note = " ".join(fact.split())
@@ -17,36 +43,37 @@ def remember(context: Context, fact: str) -> Result:
         raise ToolError(f"A note has 1 to {LONGEST_NOTE} characters.")
 
     def keep(db: Db) -> Result:
-        notes = list(dict.fromkeys([*conversations.get(db, context.conversation).notes, note]))
-        if len(notes) > MOST_NOTES:
+        if note in (notes := conversations.get(db, context.conversation).notes):
+            return Result("That is noted already.")
+        if len(notes) >= MOST_NOTES:
             raise ToolError(f"There are {MOST_NOTES} notes already. Ask the user which to forget.")
-        conversations.change(db, context.conversation, notes=notes)
-        return Result("Noted.")
+        _set_note(db, context.conversation, note, context.trusted)
+        return Result("Noted.", receipt=_("📝 Noted: {note}", note=note), undo=[note, None])
 
     return Result(commit=keep)
 
 
-@tool(local=True, untrusted=False, plants=True, title=N_("Forget this note?"))
+@_keeps_notes(title=N_("Forget this note?"))
 def forget(context: Context, fact: str) -> Result:
     """Delete a note."""
 
     def drop(db: Db) -> Result:
-        notes, wanted = (
-            conversations.get(db, context.conversation).notes,
+        chat, wanted = (
+            conversations.get(db, context.conversation),
             " ".join(fact.casefold().split()),
         )
-        meant = [n for n in notes if n.casefold() == wanted] or [
-            n for n in notes if wanted in n.casefold()
-        ]
+        meant = [note for note in chat.notes if note.casefold() == wanted]
+        meant = meant or [note for note in chat.notes if wanted in note.casefold()]
         if len(meant) != 1 or not wanted:
-            raise ToolError(f"Give the words of exactly one of the notes: {meant or notes}")
-        conversations.change(db, context.conversation, notes=[n for n in notes if n != meant[0]])
-        return Result("Forgotten.", receipt=_("Forgotten: {note}", note=meant[0]))
+            raise ToolError("Give the words of exactly one of the notes.")
+        _set_note(db, context.conversation, note := meant[0], None)
+        before = [note, note not in chat.untrusted_notes]
+        return Result("Forgotten.", receipt=_("Forgotten: {note}", note=note), undo=before)
 
     return Result(commit=drop)
 
 
-@tool(read_only=True, guests=True)
+@tool(read_only=True, inside=True, guests=True)
 async def search_history(context: Context, query: str) -> str:
     """Find this chat's earlier messages that hold all these words."""
     if not (words := query.split()[:8]):

@@ -8,8 +8,10 @@ from functools import partial
 from cronsim import CronSimError
 
 from storage import Db, people, reminders
+from storage.ids import ConversationId, PersonId
 from storage.reminders import Reminder
 from tools import Context, Result, ToolError, tool
+from tools.interface import Arguments
 from tools.support import times
 from tools.support.i18n import N_, _
 
@@ -22,7 +24,24 @@ DELAY = re.compile(r"(?:in )?(\d+(?:\.\d+)?) ?(second|minute|hour|day|week)s?")
 UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400}
 
 
-@tool(local=True, guests=True, untrusted=False, schedules=True)
+def _words(arguments: Arguments) -> str:
+    """More often than hourly is nothing that a person's words would stand for unseen."""
+    often = arguments["cron"].strip() and not arguments["cron"].split()[0].isdecimal()
+    return "" if often else str(arguments["text"])
+
+
+def _unschedule(db: Db, conversation_id: ConversationId, _person: PersonId, number: int) -> None:
+    for reminder in reminders.of(db, conversation_id):
+        if reminder.id == number:
+            reminders.move(db, reminder, None)
+
+
+_schedules = partial(
+    tool, local=True, untrusted=False, schedules=True, words=_words, undo=_unschedule
+)
+
+
+@_schedules(guests=True, title=N_("Set this reminder?"))
 def set_reminder(context: Context, text: str, at: str = "", cron: str = "") -> Result:
     """Remind the user of something later.
 
@@ -33,26 +52,34 @@ def set_reminder(context: Context, text: str, at: str = "", cron: str = "") -> R
     return Result(commit=partial(_schedule, context, text, at, cron, False))
 
 
-@tool(local=True, untrusted=False, schedules=True, plants=True, title=N_("Schedule this task?"))
+@_schedules(plants=True, title=N_("Schedule this task?"))
 def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
     """Like set_reminder, but you will carry out the text then."""
     return Result(commit=partial(_schedule, context, text, at, cron, True))
 
 
-@tool(local=True, guests=True, untrusted=False)
+@tool(
+    local=True,
+    guests=True,
+    untrusted=False,
+    title=N_("Change your time zone?"),
+    words=lambda arguments: arguments["zone"].rpartition("/")[2],
+    undo=lambda db, _conversation, person, zone: people.change(db, person, zone=zone),
+)
 def set_timezone(context: Context, zone: str) -> Result:
     """Save the IANA time zone that the user gave."""
     if not (name := times.find_zone(zone)):
         raise ToolError("Give a name such as Europe/Berlin.")
 
     def save(db: Db) -> Result:
+        before = people.get(db, context.requester.id).zone
         people.change(db, context.requester.id, zone=name)
         words = _(
             "Your time zone is {zone}. It is {time} there.",
             zone=name,
             time=times.moment(db.now, name)[:16],
         )
-        return Result(words, receipt=words)
+        return Result(words, receipt=words, undo=before)
 
     return Result(commit=save)
 
@@ -78,21 +105,20 @@ def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db
         due_at, zone = _once(at, zone, context.asked_at, db.now)
     else:
         due_at = _first(cron, zone, db.now, is_task)
-    words = described(
-        reminders.add(
-            db,
-            context.conversation,
-            author.id,
-            text=text,
-            is_task=is_task,
-            cron=cron,
-            zone=zone,
-            due_at=due_at,
-        )
+    new = reminders.add(
+        db,
+        context.conversation,
+        author.id,
+        text=text,
+        is_task=is_task,
+        trusted=context.trusted,
+        cron=cron,
+        zone=zone,
+        due_at=due_at,
     )
-    return Result(
-        f"Set, and shown to the user, who can cancel it with /reminders.\n{words}", receipt=words
-    )
+    words = described(new)
+    said = f"Set, and shown to the user, who can cancel it with /reminders.\n{words}"
+    return Result(said, receipt=words, undo=new.id)
 
 
 def _once(at: str, zone: str, asked_at: float, now: float) -> tuple[float, str]:

@@ -20,7 +20,7 @@ class Column(BaseModel, extra="forbid"):
     type: Literal["text", "number", "date"] = "text"
 
 
-@tool(read_only=True, guests=True, untrusted=False)
+@tool(read_only=True, inside=True, guests=True, untrusted=False)
 def make_table(
     columns: list[Column], rows: list[list[Cell]], format: Literal["chat", "csv", "json"] = "chat"
 ) -> Result:

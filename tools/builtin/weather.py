@@ -73,7 +73,12 @@ def weather_tool(http: Http, server: str | None, key: str) -> Tool:
     meteo = OpenMeteo(http, server, key)
 
     @tool(
-        read_only=True, guests=True, untrusted=False, timeout=30, status=N_("Checking the weather…")
+        read_only=True,
+        public=True,
+        guests=True,
+        untrusted=False,
+        timeout=30,
+        status=N_("Checking the weather…"),
     )
     async def get_current_weather(
         context: Context,

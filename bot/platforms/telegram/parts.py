@@ -66,7 +66,13 @@ def defused(styled: Styled) -> Styled:
 def plain(styled: Styled) -> Styled:
     """For when Telegram refuses the entities. A word joiner does the work of `defused`."""
     links = "".join(f"\n{mark.detail}" for mark in styled.marks if mark.style == "link")
-    return Styled(COMMAND.sub(lambda found: "/\u2060" + found[0][1:], styled.text + links))
+    text = styled.text
+    for mark in sorted(
+        (mark for mark in styled.marks if mark.style in ("code", "pre")), reverse=True
+    ):
+        code = re.sub(r"[.:]", "\\g<0>\u2060", text[mark.start : mark.end])  # No link either.
+        text = text[: mark.start] + code + text[mark.end :]
+    return Styled(COMMAND.sub(lambda found: "/\u2060" + found[0][1:], text + links))
 
 
 def split(styled: Styled, longest: int = LONGEST, most: int = MOST_ENTITIES) -> list[Styled]:

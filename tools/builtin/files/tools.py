@@ -9,7 +9,7 @@ from tools.support.text import part_of
 SECONDS = 20
 
 
-@tool(read_only=True, guests=True, with_files=True)
+@tool(read_only=True, inside=True, guests=True, with_files=True)
 async def read_file(context: Context, name: str, part: int = 1) -> str:
     """Read a document that was sent to this chat."""
     kept = await context.store.read(files.listing, context.conversation)
@@ -19,7 +19,14 @@ async def read_file(context: Context, name: str, part: int = 1) -> str:
     return part_of(text or "This file has no text to read.", part)
 
 
-@tool(read_only=True, guests=True, with_files=True, timeout=90, status=N_("Reading the file…"))
+@tool(
+    read_only=True,
+    inside=True,
+    guests=True,
+    with_files=True,
+    timeout=90,
+    status=N_("Reading the file…"),
+)
 async def query_files(context: Context, sql: str, as_file: bool = False) -> Result:
     """Run one SQLite SELECT on the tables from this chat's spreadsheets. Never add up by hand.
 

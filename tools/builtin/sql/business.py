@@ -4,6 +4,7 @@ Each function has a process to itself, whose end closes the connection and rolls
 """
 
 import importlib
+import re
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +27,7 @@ DRIVERS = {
 }
 # libpq's variables and OpenSSL's authorities, which the worker hands to this module.
 ENVIRONMENT = ("PG", "SSL_CERT_")
+MAIL_COLUMN = re.compile("mail|correo|courriel|почт|[邮郵]箱|メール", re.IGNORECASE)
 FEW_TABLES = 12  # Up to this many are listed with their columns.
 
 
@@ -59,6 +61,24 @@ def describe(url: str, seconds: float, table: str) -> Result:
         )
         lines.append(f"{name}({_columns(inspector, *tables[name], types)})")
     return Result("\n".join(lines))
+
+
+def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
+    """Those that stand in an e-mail column of a table, each with that column's name."""
+    connection, _dialect = _open(url)
+    wanted, found = {address.lower(): address for address in addresses}, {}
+    for (_namespace, table), columns in sqlalchemy.inspect(connection).get_multi_columns().items():
+        for name in (column["name"] for column in columns if MAIL_COLUMN.search(column["name"])):
+            text = sqlalchemy.cast(sqlalchemy.column(name), sqlalchemy.String)
+            value = sqlalchemy.func.lower(sqlalchemy.func.trim(text))
+            listed = sqlalchemy.select(value).select_from(sqlalchemy.table(table)).distinct()
+            try:
+                for address in connection.scalars(listed.where(value.in_(wanted))):
+                    if address in wanted:  # MySQL also matches letters with other accents.
+                        found[wanted[address]] = f"{table}.{name}"
+            except sqlalchemy.exc.DBAPIError:  # The account may not read that table.
+                connection.rollback()
+    return found
 
 
 def query(url: str, seconds: float, sql: str, as_file: bool) -> Result:

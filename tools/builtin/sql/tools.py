@@ -1,7 +1,7 @@
 """The tools for the business database."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 import sqlalchemy
 
@@ -52,13 +52,20 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
         )
         return result
 
-    @tool(read_only=True, status=LOOKING, depends_on=depends_on)
+    @tool(read_only=True, inside=True, status=LOOKING, depends_on=depends_on)
     async def describe_database(table: str = "") -> Result:
         """List the business database's tables, or show one table's columns. Do this before SQL."""
         return await run("describe", table)
 
+    async def look_up(addresses: Sequence[str]) -> dict[str, str]:
+        name = "tools.builtin.sql.business:listed_addresses"
+        found: dict[str, str] = await worker.run(name, url, list(addresses), seconds=SECONDS)
+        return found
+
     @tool(
         read_only=True,
+        inside=True,
+        lookup=look_up,
         status=LOOKING,
         depends_on=depends_on,
         description=f"Run one {dialect_of(url)} SELECT on the business database.",

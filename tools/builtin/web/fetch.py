@@ -30,6 +30,7 @@ class Page(NamedTuple):
     kind: str
     charset: str | None
     content: bytes
+    is_private: bool = False  # It was reached only because the operator allows its host.
 
 
 def is_public(text: str) -> bool:
@@ -67,7 +68,7 @@ async def fetch(address: str, allowed_hosts: Sequence[str]) -> Page:
                     session.get(url, allow_redirects=False) as response,
                 ):
                     if response.status // 100 != 3 or "Location" not in response.headers:
-                        return await _read(url, response)
+                        return (await _read(url, response))._replace(is_private=allowed)
                     url = parse(str(url.join(URL(response.headers["Location"]))))
     except TimeoutError:
         raise ToolError(f"The page did not arrive within {SECONDS} seconds.") from None

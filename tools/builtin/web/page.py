@@ -17,6 +17,7 @@ def page_tool(allowed_hosts: Sequence[str]) -> Tool:
 
     @tool(
         read_only=True,
+        public=True,
         guests=True,
         destinations=["url"],
         fetches=True,
@@ -27,11 +28,14 @@ def page_tool(allowed_hosts: Sequence[str]) -> Tool:
         """Read a web page or PDF. Give the URL exactly as you saw it."""
         # The operator's private hosts hold the operator's data.
         page = await fetch(url, () if context.requester.role == "guest" else allowed_hosts)
-        title, text = await worker.run(f"{__name__}:extract", *page, seconds=30)
+        title, text = await worker.run(f"{__name__}:extract", *page[:-1], seconds=30)
         text = part_of(text, part)
         links = [url, page.url, *LINK.findall(text)]
         return Result(
-            f"{title}\n{text}".strip(), sources=[Source.page(title, page.url)], links=links
+            f"{title}\n{text}".strip(),
+            sources=[Source.page(title, page.url)],
+            links=links,
+            members_only=page.is_private,
         )
 
     return read_page

@@ -45,7 +45,7 @@ def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
 
     engine: Engine = searxng if searxng_url else brave if brave_key else _keyless
 
-    @tool(read_only=True, guests=True, timeout=40, status=N_("Searching the web…"))
+    @tool(read_only=True, public=True, guests=True, timeout=40, status=N_("Searching the web…"))
     async def web_search(
         query: str,
         news: bool = False,
