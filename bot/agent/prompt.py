@@ -143,6 +143,15 @@ class _Writer:
                 label |= Label(
                     step.untrusted, True, frozenset(step.holders if echo and step.holders else ())
                 )
+        if (
+            not self._fit.untrusted
+            and turn.steps
+            and turn is not self._view.turn
+            and isinstance(messages[-1], User)
+        ):
+            messages.append(
+                Assistant("(Answered.)")
+            )  # Or it would pass for part of the next message.
         if turn.state == TurnState.STOPPED:
             messages.append(Assistant("(Stopped by the user.)"))
         return messages, label

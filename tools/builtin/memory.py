@@ -1,6 +1,5 @@
 """Notes that outlive /new, and a search of what was said. Both stay within one conversation."""
 
-from functools import partial
 from typing import Any
 
 from storage import Db, conversations, searching
@@ -30,12 +29,16 @@ def _undo(db: Db, conversation_id: ConversationId, _person: PersonId, before: li
     _set_note(db, conversation_id, *before)
 
 
-_keeps_notes = partial(
-    tool, local=True, untrusted=False, plants=True, words=lambda a: a["fact"], undo=_undo
-)
+_KEEPS_NOTES: dict[str, Any] = {
+    "local": True,
+    "untrusted": False,
+    "plants": True,
+    "words": lambda a: a["fact"],
+    "undo": _undo,
+}
 
 
-@_keeps_notes(guests=True, title=N_("Remember this?"))
+@tool(**_KEEPS_NOTES, guests=True, title=N_("Remember this?"))
 def remember(context: Context, fact: str) -> Result:
     """Keep a short note for later talk in this chat."""
     note = " ".join(fact.split())
@@ -53,7 +56,7 @@ def remember(context: Context, fact: str) -> Result:
     return Result(commit=keep)
 
 
-@_keeps_notes(title=N_("Forget this note?"))
+@tool(**_KEEPS_NOTES, title=N_("Forget this note?"))
 def forget(context: Context, fact: str) -> Result:
     """Delete a note."""
 

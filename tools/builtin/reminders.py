@@ -4,6 +4,7 @@ import datetime
 import itertools
 import re
 from functools import partial
+from typing import Any
 
 from cronsim import CronSimError
 
@@ -36,12 +37,16 @@ def _unschedule(db: Db, conversation_id: ConversationId, _person: PersonId, numb
             reminders.move(db, reminder, None)
 
 
-_schedules = partial(
-    tool, local=True, untrusted=False, schedules=True, words=_words, undo=_unschedule
-)
+_SCHEDULES: dict[str, Any] = {
+    "local": True,
+    "untrusted": False,
+    "schedules": True,
+    "words": _words,
+    "undo": _unschedule,
+}
 
 
-@_schedules(guests=True, title=N_("Set this reminder?"))
+@tool(**_SCHEDULES, guests=True, title=N_("Set this reminder?"))
 def set_reminder(context: Context, text: str, at: str = "", cron: str = "") -> Result:
     """Remind the user of something later.
 
@@ -52,7 +57,7 @@ def set_reminder(context: Context, text: str, at: str = "", cron: str = "") -> R
     return Result(commit=partial(_schedule, context, text, at, cron, False))
 
 
-@_schedules(plants=True, title=N_("Schedule this task?"))
+@tool(**_SCHEDULES, plants=True, title=N_("Schedule this task?"))
 def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
     """Like set_reminder, but you will carry out the text then."""
     return Result(commit=partial(_schedule, context, text, at, cron, True))

@@ -32,8 +32,10 @@ def unpack(body: bytes) -> Any:
 def typed(value: Any, kind: Any) -> Any:
     """Builds the annotated type `kind` from plain data. Raises `ValueError` if it does not fit."""
     origin, parts = get_origin(kind), get_args(kind)
-    if isinstance(kind, str) and kind.endswith("| None") and value is None:
-        return None  # A quoted annotation, such as a callback's, can only be left empty.
+    if value is None and (kind is Any or (isinstance(kind, str) and kind.endswith("| None"))):
+        return None  # What cannot be checked, such as a callback, can only be left empty.
+    if origin is dict and isinstance(value, dict):
+        return {typed(key, parts[0]): typed(item, parts[1]) for key, item in value.items()}
     if origin is UnionType and parts[1:] == (type(None),):
         return None if value is None else typed(value, parts[0])
     if kind in (str, bytes, int, float, bool) and type(value) is kind:
