@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import io
+import wave
 from collections.abc import Awaitable, Iterator, Sequence
 
 from rich.console import Console
@@ -12,9 +14,10 @@ from bot import settings as configuration
 from bot.agent.failures import EXPLANATIONS, FOR_ADMINS
 from bot.approval.policy import Policy
 from bot.chat.platform import Finding, Platform, PlatformError
-from bot.model import ModelError, Prompt, User
+from bot.model import ModelError, Prompt, User, ollama
+from bot.model.client import Client
 from bot.runtime import platforms
-from bot.runtime.models import model_client
+from bot.runtime.models import models
 from bot.settings import Settings, SettingsError
 from storage import Store, StoreError, sqlite, work
 from storage.schema import Outdated
@@ -59,9 +62,9 @@ async def _findings(settings: Settings) -> list[Finding]:
         probes = [_tried("Store", _store(settings), "Check SAYSO_DATABASE_URL, and the disk.")]
         probes += map(_platform, platforms.configured(settings, http))
         if not settings.missing(needs_platform=False):
-            probes.append(
-                _tried("Model", _model(settings, http), "Check OPENAI_BASE_URL, and the server.")
-            )
+            clients = models(settings, http)
+            probes.append(_model(settings, clients.by_name[settings.openai_model]))
+            probes.append(_voice(settings, clients.ears))
         if settings.smtp_url:
             remedy = "Check SAYSO_SMTP_URL. Many providers want an app password."
             probes.append(_tried("Mail", _mail(settings.smtp_url), remedy))
@@ -133,7 +136,35 @@ async def _store(settings: Settings) -> str:
     return "Waiting: " + ", ".join(f"{count} {name}" for name, count in depths.items())
 
 
-async def _model(settings: Settings, http: Http) -> str:
+async def _model(settings: Settings, client: Client) -> Sequence[Finding]:
+    found = await _tried(
+        "Model", _calls(settings, client), "Check OPENAI_BASE_URL, and the server."
+    )
+    if not client.context.is_ollama:
+        return found
+    tokens = client.context.tokens
+    said = f"Ollama gives the model {tokens} tokens." if tokens else "Ollama does not tell it."
+    if tokens >= ollama.ENOUGH:
+        return [*found, Finding("Context", "ok", said)]
+    return [*found, Finding("Context", "warning", said, ollama.REMEDY)]
+
+
+async def _voice(settings: Settings, client: Client) -> Sequence[Finding]:
+    """Only a warning, since many servers do not transcribe and the rest works without it."""
+    silence = io.BytesIO()
+    with wave.open(silence, "wb") as sound:
+        sound.setparams((1, 2, 16_000, 0, "NONE", ""))
+        sound.writeframes(bytes(32_000))
+    try:
+        await asyncio.wait_for(client.transcribe("silence.wav", silence.getvalue()), PROBE_SECONDS)
+    except (ModelError, TimeoutError) as error:
+        found = f"{settings.transcribe_model}: {str(error) or 'It did not answer in time.'}"
+        remedy = "For voice notes, set SAYSO_TRANSCRIBE_MODEL or SAYSO_TRANSCRIBE_URL."
+        return [Finding("Voice notes", "warning", found[:400], remedy)]
+    return [Finding("Voice notes", "ok", f"{settings.transcribe_model} took a second of silence.")]
+
+
+async def _calls(settings: Settings, client: Client) -> str:
     @tool(read_only=True)
     def get_current_weather(location: str) -> None:
         """Get the weather in a city."""
@@ -141,7 +172,7 @@ async def _model(settings: Settings, http: Http) -> str:
     asked = Prompt(
         "Use your tools.", [User("What is the weather in Boston?")], [get_current_weather]
     )
-    answer = await model_client(settings, http).answer(asked, lambda text: None)
+    answer = await client.answer(asked, lambda text: None)
     if any(call.name == get_current_weather.name and not call.fault for call in answer.calls):
         return f"{answer.model} called a tool, over {settings.model_api}."
     raise Unfit(

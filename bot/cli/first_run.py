@@ -12,7 +12,7 @@ from rich.prompt import Prompt as Ask
 
 from bot import settings as configuration
 from bot.chat.platform import PlatformError
-from bot.model import ModelError, Prompt, User
+from bot.model import ModelError, Prompt, User, ollama
 from bot.runtime.models import model_client
 from bot.runtime.platforms import SETUP, configured
 from bot.settings import OPENAI_MODEL, OPENAI_URL, Settings, SettingsError
@@ -76,6 +76,8 @@ def _ask_model() -> dict[str, str]:
     hello = Prompt("Answer in one word.", [User("Hello")])
     _try(answers, lambda settings, http: model_client(settings, http).answer(hello, lambda _: None))
     console.print("✓ The model answers.", style="green")
+    if choice == "2":
+        console.print(f"Ollama's usual context holds little history. {ollama.REMEDY}")
     return answers
 
 

@@ -3,11 +3,22 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from bot.model import Assistant, PastCall, Prompt, Usage, User
+from bot.model import Answer, Assistant, PastCall, Prompt, Usage, User
 from bot.model.quirks import Quirk
-from bot.model.wire import Draft, DraftCall, Json, Options, data_url, declared, replay
+from bot.model.wire import (
+    LONGEST_ANSWER,
+    MOST_CALLS,
+    Draft,
+    DraftCall,
+    Json,
+    Options,
+    data_url,
+    declared,
+    replay,
+)
 
 PATH = "/chat/completions"
+DETAIL_TEXTS = ("text", "summary")
 
 
 def body(prompt: Prompt, options: Options, api: str) -> Json:
@@ -24,7 +35,8 @@ def body(prompt: Prompt, options: Options, api: str) -> Json:
     if options.max_output:
         limit = "max_completion_tokens" if Quirk.COMPLETION_TOKENS in quirks else "max_tokens"
         request[limit] = options.max_output
-    if effort := "none" if Quirk.NO_EFFORT_WITH_TOOLS in quirks else options.effort:
+    effort = "none" if Quirk.NO_EFFORT_WITH_TOOLS in quirks else options.effort
+    if effort and Quirk.NO_EFFORT not in quirks:
         request["reasoning_effort"] = effort
     forced = None if Quirk.NO_FORCED_CALL in quirks else prompt.must_call
     if prompt.tools and api == "functions":
@@ -104,6 +116,8 @@ class ChatDraft(Draft):
     def __init__(self, options: Options, origin: str) -> None:
         super().__init__(options, origin)
         self._by_index: dict[int | None, DraftCall] = {}
+        self._reasoning: list[str] = []
+        self._details: list[Json] = []  # Each block's text is in pieces until the end.
 
     def take(self, event: Json) -> None:
         if usage := event.get("usage"):
@@ -119,15 +133,41 @@ class ChatDraft(Draft):
         content = delta.get("content") or delta.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
-        self.text += content
-        for name in ("reasoning_content", "reasoning_details"):
-            if more := delta.get(name):
-                fields = self.echo.setdefault("fields", {})
-                fields[name] = fields[name] + more if name in fields else more
+        self.add_text(content)
+        if reasoning := delta.get("reasoning_content"):
+            self._reasoning.append(reasoning)
+        details = delta.get("reasoning_details") or ()
+        for detail in details:
+            self._take_detail(detail)
+        if thought := reasoning or delta.get("reasoning") or details:
+            self.size += len(thought if isinstance(thought, str) else str(thought))
+            self.begins_in_thought = False  # The server keeps it apart.
         if function := delta.get("function_call"):
             self._take_call({"function": function})
         for piece in delta.get("tool_calls") or ():
-            self._take_call(piece)
+            if not self.flooded:
+                self._take_call(piece)
+
+    def _take_detail(self, piece: Json) -> None:
+        """OpenRouter streams a block of reasoning in pieces, and its signature is for the whole."""
+        if not self._details or not _continues(self._details[-1], piece):
+            self._details.append({})
+        block = self._details[-1]
+        for key, value in piece.items():
+            if key in DETAIL_TEXTS:
+                block.setdefault(key, []).append(value or "")
+            elif value or key not in block:
+                block[key] = value
+
+    def finish(self) -> Answer:
+        details = [
+            block | {key: "".join(block[key]) for key in DETAIL_TEXTS if key in block}
+            for block in self._details
+        ]
+        fields = {"reasoning_content": "".join(self._reasoning), "reasoning_details": details}
+        if any(fields.values()) and self.size <= LONGEST_ANSWER:
+            self.echo["fields"] = {name: value for name, value in fields.items() if value}
+        return super().finish()
 
     def _take_call(self, piece: Json) -> None:
         function, index = piece.get("function") or {}, piece.get("index")
@@ -136,13 +176,26 @@ class ChatDraft(Draft):
         if call is None and self.calls and not new_id and not name and index is None:
             call = self.calls[-1]
         if call is None or _begins_another(call, new_id, name, function.get("arguments")):
+            if len(self.calls) == MOST_CALLS:
+                self.flooded = True
+                return
             self.calls.append(call := DraftCall())
+            self.size += len(name)
         self._by_index[index] = call
         call.id, call.name = call.id or new_id, call.name or name
-        call.add_arguments(function.get("arguments"))
+        self.size += call.add_arguments(function.get("arguments"))
         if signature := piece.get("extra_content"):
             place = next(n for n, known in enumerate(self.calls) if known is call)
             self.echo.setdefault("calls", {})[str(place)] = {"extra_content": signature}
+
+
+def _continues(block: Json, piece: Json) -> bool:
+    if piece.get("type") not in ("reasoning.text", "reasoning.summary"):
+        return False
+    if block.get("signature") and piece.get("text"):
+        return False
+    same = ("type", "index", "id")
+    return all(block[k] == piece[k] for k in same if None not in (block.get(k), piece.get(k)))
 
 
 def _begins_another(call: DraftCall, new_id: str, name: str, arguments: object) -> bool:
@@ -153,6 +206,8 @@ def _begins_another(call: DraftCall, new_id: str, name: str, arguments: object) 
         return False
     if name != call.name:
         return True
+    if isinstance(arguments, str) and arguments.lstrip()[:1] not in ("", "{"):
+        return False
     try:
         json.loads(call.arguments)
     except (ValueError, RecursionError):

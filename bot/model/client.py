@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-import json
+import dataclasses
 import logging
 import random
 import re
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 import httpx2
 import openai
@@ -15,6 +16,7 @@ import pydantic_core
 
 from bot.model import (
     Answer,
+    Assistant,
     Failure,
     ModelError,
     Progress,
@@ -23,11 +25,16 @@ from bot.model import (
     User,
     chat,
     errors,
+    ollama,
     quirks,
     responses,
+    schemas,
+    stream,
+    written,
 )
+from bot.model.quirks import Quirk
 from bot.model.transport import Transport
-from bot.model.wire import Draft, Json, Options
+from bot.model.wire import LONGEST_ANSWER, MOST_CALLS, Draft, DraftCall, Json, Options
 from tools.support.http import Http
 from tools.support.redaction import redact
 
@@ -35,6 +42,7 @@ log = logging.getLogger(__name__)
 
 PAUSES = (0.25, 1, 2, 4)  # Seconds before each retry.
 RETRY_WITHIN = 120  # After that, a person would rather be told.
+LOOK_SECONDS = 10
 FORMATS = {
     "chat": (chat.PATH, chat.body, chat.ChatDraft),
     "functions": (chat.PATH, chat.body, chat.ChatDraft),
@@ -52,29 +60,66 @@ class Client:
             max_retries=0,  # Its retries miss a broken stream, and repeat a spent quota.
             http_client=httpx2.AsyncClient(transport=Transport(http), trust_env=False),
         )
+        self.context = ollama.Context(options.base_url, options.model, self._get)
 
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer:
+        prompt = schemas.with_shown_keys(prompt)
+        answer, garbled = _with_written_calls(await self._insist(prompt, progress), prompt)
+        if garbled:
+            again = [*prompt.messages, Assistant(garbled[:4000]), User(written.SENT_BACK)]
+            second = await self._insist(dataclasses.replace(prompt, messages=again), progress)
+            second = dataclasses.replace(second, usage=answer.usage + second.usage)
+            answer, _garbled = _with_written_calls(second, prompt)
+        if not answer.calls:
+            return answer
+        tools = {tool.name: tool for tool in prompt.tools}
+        calls = [schemas.with_original_keys(call, tools.get(call.name)) for call in answer.calls]
+        return dataclasses.replace(answer, calls=calls)
+
+    async def _insist(self, prompt: Prompt, progress: Progress) -> Answer:
+        """A quirk that a refusal suggests is tried on this request, and kept only if it helped."""
         pauses, last_try = iter(PAUSES), time.monotonic() + RETRY_WITHIN
+        options = dataclasses.replace(self._options, quirks=set(self._options.quirks))
+        helpful: set[Quirk] = set()
         while True:
-            known = set(self._options.quirks)
             try:
-                return await self._ask(prompt, progress)
+                answer = await self._ask(prompt, options, progress)
             except ModelError as error:
-                if error.failure is Failure.REFUSED and (
-                    new := quirks.shown_by(str(error)) - known
-                ):
-                    log.warning("Adapting to the model server: %s", [q.name for q in new])
-                    self._options.quirks |= new
-                    continue
-                if error.failure in (Failure.REFUSED, Failure.BLIND):
-                    pictures = any(isinstance(m, User) and m.pictures for m in prompt.messages)
-                    error.failure = Failure.BLIND if pictures else Failure.REFUSED
-                error.args = (errors.without_echoes(str(error), prompt),)
-                pause = next(pauses, None) if error.failure is Failure.UNAVAILABLE else None
+                if isinstance(error, errors.Refusal):
+                    error.discount(prompt)
+                    if self._adapt(error, prompt, options, helpful):
+                        continue
+                passes = error.failure is Failure.UNAVAILABLE
+                pause = (
+                    next(pauses, None) if passes and not isinstance(error, stream.Endless) else None
+                )
                 if pause is None or time.monotonic() + error.retry_after > last_try:
                     raise
                 log.info("The model failed, trying again: %s", error)
                 await asyncio.sleep(max(error.retry_after, pause * random.uniform(0.75, 1)))
+            else:
+                if new := helpful - self._options.quirks:
+                    log.warning("Adapting to the model server: %s", [q.name for q in new])
+                    self._options.quirks |= new
+                return answer
+
+    def _adapt(
+        self, refusal: errors.Refusal, prompt: Prompt, options: Options, helpful: set[Quirk]
+    ) -> bool:
+        """Adds to `options` a quirk that changes the request, if the refusal suggests one."""
+        if refusal.failure not in (Failure.REFUSED, Failure.NO_SUCH_MODEL):  # OpenRouter says 404.
+            return False
+        suggested = quirks.shown_by(refusal.words)
+        helpful.difference_update(suggested)
+        body = FORMATS[self._api][1]
+        for quirk in suggested:
+            adapted = dataclasses.replace(options, quirks=options.quirks | {quirk})
+            if body(prompt, adapted, self._api) != body(prompt, options, self._api):
+                options.quirks.add(quirk)
+                if quirk not in quirks.shown_by(errors.conversation(prompt)):  # It may be a quote.
+                    helpful.add(quirk)
+                return True
+        return False
 
     async def transcribe(self, name: str, audio: bytes) -> str:
         with _translated():
@@ -83,36 +128,80 @@ class Client:
 
     async def models(self) -> list[str]:
         with _translated():
-            response = await self._openai.get("/models", cast_to=httpx2.Response)
-            return [model["id"] for model in response.json()["data"] or ()]
+            return [model["id"] for model in (await self._get("/models"))["data"] or ()]
 
-    async def _ask(self, prompt: Prompt, progress: Progress) -> Answer:
-        path, body, new_draft = FORMATS[self._api]
-        draft: Draft = new_draft(self._options, self._options.origin(self._api))
-        content = pydantic_core.to_json(body(prompt, self._options, self._api))
+    async def _get(self, path: str) -> Any:
         with _translated():
-            stream = await self._openai.post(
-                path,
-                content=content,
-                cast_to=object,
-                stream=True,
-                stream_cls=openai.AsyncStream[object],
-            )
-            async with contextlib.aclosing(stream.response) as response:
-                async for events in _events(response):
+            async with asyncio.timeout(LOOK_SECONDS):
+                return (await self._openai.get(path, cast_to=httpx2.Response)).json()
+
+    async def _ask(self, prompt: Prompt, options: Options, progress: Progress) -> Answer:
+        path, body, new_draft = FORMATS[self._api]
+        draft: Draft = new_draft(options, options.origin(self._api))
+        content = pydantic_core.to_json(body(prompt, options, self._api))
+        estimated = await self._fitted(content) if self.context.is_ollama else 0
+        with _translated():
+            async with asyncio.timeout(None) as timeout, contextlib.AsyncExitStack() as stack:
+                deadline = stream.Deadline(timeout)
+                opened = await self._openai.post(
+                    path,
+                    content=content,
+                    cast_to=object,
+                    stream=True,
+                    stream_cls=openai.AsyncStream[object],
+                )
+                stack.push_async_callback(opened.response.aclose)
+                # Ollama names itself, and tells a model's context, only once it is answering.
+                unchecked = not self.context.tokens or not estimated
+                async for events in stream.events(opened.response):
+                    if unchecked and events:
+                        unchecked, mark = False, (events[0] or {}).get("system_fingerprint")
+                        if self.context.is_ollama or mark == ollama.FINGERPRINT:
+                            self.context.is_ollama = True
+                            estimated = await self._fitted(content)
                     _take(draft, events)
-                    if draft.too_long():
-                        draft.ended = draft.cut_short = True
+                    in_time = deadline.allows(draft.size)
+                    if draft.flooded or draft.size > LONGEST_ANSWER or not in_time:
+                        draft.stop()
                         break
-                    progress(draft.visible())
+                    if self.context.is_roomy(estimated) and (text := draft.preview()) is not None:
+                        progress(text)
         if not draft.ended:
             raise ModelError(Failure.UNAVAILABLE, "The answer stopped before its end.")
+        if estimated:
+            self.context.must_be_whole(estimated, draft.usage.input)
         if not draft.usage.input:  # A server that reports nothing must not be free of the budgets.
-            written = len(draft.text) + sum(len(call.arguments) for call in draft.calls)
-            draft.usage = Usage(
-                len(re.sub(rb';base64,[^"]*', b"", content)) // 4, 0, written // 4 + 1
-            )
+            read = len(re.sub(rb';base64,[^"]*', b"", content))
+            draft.usage = Usage(read // 4, 0, draft.size // 4 + 1)
         return draft.finish()
+
+    async def _fitted(self, content: bytes) -> int:
+        """The request's estimated tokens. Refuses one that Ollama would cut."""
+        await self.context.look()
+        estimated = await asyncio.to_thread(ollama.estimate, content)
+        self.context.must_fit(estimated)
+        return estimated
+
+
+def _with_written_calls(answer: Answer, prompt: Prompt) -> tuple[Answer, str]:
+    """The answer with no call left in its text, and that text if it has to be sent back."""
+    if not written.SPECIAL.search(answer.text):
+        return answer, ""
+    offered = {tool.name for tool in prompt.tools}
+    past = {c.name for m in prompt.messages if isinstance(m, Assistant) for c in m.calls}
+    if not (known := offered | past) or not written.has_a_call(answer.text, known):
+        return answer, ""
+    echo = answer.echo and {k: v for k, v in answer.echo.items() if k != "items"}  # Has the text.
+    if answer.calls:
+        return dataclasses.replace(answer, text=written.settled(answer.text).strip(), echo=echo), ""
+    drafts = []
+    for name, arguments in written.calls(answer.text, offered)[:MOST_CALLS]:
+        drafts.append(DraftCall(name=name))
+        drafts[-1].add_arguments(arguments)
+    calls = [draft.finish(cut_short=False) for draft in drafts]
+    return dataclasses.replace(
+        answer, text="", calls=calls, echo=echo
+    ), "" if calls else answer.text
 
 
 def _take(draft: Draft, events: list[Json | None]) -> None:
@@ -120,29 +209,11 @@ def _take(draft: Draft, events: list[Json | None]) -> None:
         if event is None:
             draft.ended = True
         elif event.get("error"):
-            raise errors.from_body(None, event["error"])
+            raise errors.Refusal(None, event["error"])
         else:
             draft.take(event)
-
-
-async def _events(response: httpx2.Response) -> AsyncIterator[list[Json | None]]:
-    """The events of each read, with None for `[DONE]`.
-
-    The library's own reader hides that mark, and with it whether the answer is whole.
-    """
-    if "json" in response.headers.get("content-type", ""):
-        yield [json.loads(await response.aread()), None]
-        return
-    rest = b""
-    async for chunk in response.aiter_bytes():
-        *lines, rest = (rest + chunk).split(b"\n")
-        yield _parse(lines)
-    yield _parse([rest])
-
-
-def _parse(lines: list[bytes]) -> list[Json | None]:
-    data = (line[5:].strip() for line in lines if line.startswith(b"data:"))
-    return [None if item == b"[DONE]" else json.loads(item.decode()) for item in data if item]
+        if draft.flooded:
+            return
 
 
 @contextlib.contextmanager
@@ -150,9 +221,11 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except openai.APIStatusError as error:
-        raise errors.from_body(error.status_code, error.body, error.response.headers) from None
+        raise errors.Refusal(error.status_code, error.body, error.response.headers) from None
     except (openai.APIConnectionError, httpx2.HTTPError) as error:
         raise ModelError(Failure.UNAVAILABLE, redact(str(error.__cause__ or error))) from None
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except TimeoutError:
+        raise stream.Endless(Failure.UNAVAILABLE, "The server did not answer in time.") from None
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError) as error:
         detail = f"The server's answer is not in OpenAI's format ({type(error).__name__})."
         raise ModelError(Failure.UNAVAILABLE, detail) from error

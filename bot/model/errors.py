@@ -4,18 +4,24 @@ import contextlib
 import re
 from collections.abc import Mapping
 
-from bot.model import Failure, ModelError, Prompt
+from bot.model import Failure, ModelError, Prompt, User
 from tools.support.redaction import redact, scrub
 
 SIGNS = {
-    Failure.QUOTA: "insufficient_quota|credit_balance|spend_limit_exceeded|billing_not_active",
+    Failure.QUOTA: (
+        "insufficient_quota|credit.balance|spend_limit_exceeded|billing_not_active|"
+        "reached your specified .{0,20}usage limits"
+    ),
     Failure.TOO_LONG: (
         "context_length_exceeded|maximum context length|exceed_context_size|prompt is too long|"
         "exceeds the (available context size|maximum number of tokens allowed|context window)"
     ),
     Failure.KEY: "invalid_api_key|api key not valid",
     Failure.NO_SUCH_MODEL: "model_not_found",
-    Failure.BLIND: "(image|vision|multimodal).{0,60}support|support.{0,60}(image|vision)",
+    Failure.BLIND: (
+        r"\b(image|vision|multimodal).{0,60}support|support.{0,60}\b(image|vision)|"
+        "unknown variant .image_url|not a multimodal"
+    ),
     Failure.UNAVAILABLE: "tool_use_failed",  # The model garbled a call; another try may not.
 }
 STATUSES = {
@@ -25,16 +31,51 @@ STATUSES = {
     413: Failure.TOO_LONG,
     **dict.fromkeys((408, 409, 429), Failure.UNAVAILABLE),
 }
+WAIT = re.compile(r"(?:retry|try again)\W{0,3}(?:in|after|delay)\W{1,5}((?:[\d.]+ ?[a-z]+ ?){1,3})")
+UNITS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hou": 3600}
 
 
-def from_body(status: int | None, body: object, headers: Mapping[str, str] = {}) -> ModelError:
-    """`status` is None for an error inside a stream."""
-    said = redact(scrub(str(body)))[:2000]
-    failure = next((t for t, signs in SIGNS.items() if re.search(signs, said.lower())), None)
-    if failure is None and (status is None or status >= 500):
-        failure = Failure.REFUSED if "invalid_" in said and not status else Failure.UNAVAILABLE
-    failure = failure or STATUSES.get(status or 0, Failure.REFUSED)
-    return ModelError(failure, f"{status or 'In the stream'}: {said}", _retry_after(headers))
+class Refusal(ModelError):
+    """An error in the server's words. `status` is None for one inside a stream."""
+
+    def __init__(self, status: int | None, body: object, headers: Mapping[str, str] = {}) -> None:
+        whole = redact(scrub(str(body)))[:20_000]
+        self.status, self.words = status, whole[:2000]
+        wait = _retry_after(headers) or (_named_wait(whole) if status in (429, None) else 0)
+        super().__init__(self._failure(), f"{status or 'In the stream'}: {self.words}", wait)
+
+    def discount(self, prompt: Prompt) -> None:
+        """Judges it again without what it quotes from the prompt, which anybody may have typed."""
+        said = conversation(prompt)
+        self.words = _unquoted(self.words, said)
+        self.failure = self._failure()
+        pictures = any(isinstance(m, User) and m.pictures for m in prompt.messages)
+        if self.failure is Failure.BLIND and not pictures:
+            self.failure = Failure.REFUSED
+        # It goes to the log, where the conversation must not.
+        self.args = (re.sub(r"\w{4,}", lambda w: "…" if w[0] in said else w[0], str(self)),)
+
+    def _failure(self) -> Failure:
+        status, words = self.status, self.words.lower()
+        failure = next((kind for kind, signs in SIGNS.items() if re.search(signs, words)), None)
+        if failure is None and (status is None or status >= 500):
+            failure = Failure.REFUSED if "invalid_" in words and not status else Failure.UNAVAILABLE
+        return failure or STATUSES.get(status or 0, Failure.REFUSED)
+
+
+def conversation(prompt: Prompt) -> str:
+    return " ".join(f"{m.text} {getattr(m, 'calls', '') or ''}" for m in prompt.messages)
+
+
+def _unquoted(words: str, said: str) -> str:
+    """Without each run of three words that the conversation has too."""
+    said = " ".join(re.findall(r"\w+", said))
+    parts = re.split(r"(\w+)", words)  # The words are at the odd places.
+    kept = parts.copy()
+    for first in range(1, len(parts) - 5, 2):
+        if " ".join(parts[first : first + 5 : 2]) in said:
+            kept[first : first + 5 : 2] = ["…"] * 3
+    return "".join(kept)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
@@ -44,7 +85,7 @@ def _retry_after(headers: Mapping[str, str]) -> float:
     return 0
 
 
-def without_echoes(detail: str, prompt: Prompt) -> str:
-    """An error goes to the log, and a server may quote the conversation in it."""
-    said = " ".join(f"{m.text} {getattr(m, 'calls', '')}" for m in prompt.messages)
-    return re.sub(r"\w{4,}", lambda word: "…" if word[0] in said else word[0], detail)
+def _named_wait(words: str) -> float:
+    found = WAIT.search(words.lower())
+    amounts = re.findall(r"(\d+(?:\.\d+)?) ?([a-z]{1,3})", found[1] if found else "")
+    return sum(float(number) * UNITS.get(unit, 0) for number, unit in amounts)

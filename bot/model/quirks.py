@@ -12,6 +12,7 @@ class Quirk(Enum):
     NEEDS_REASONING = auto()  # Wants `reasoning_content` with every answer, if only an empty one.
     NO_TEMPERATURE = auto()
     NO_EFFORT_WITH_TOOLS = auto()
+    NO_EFFORT = auto()
     SHORT_IDS = auto()  # Nine letters or digits.
     NO_USER_AFTER_TOOL = auto()
     THINKS_ALOUD = auto()  # Reasons in the text, and sends only the closing tag.
@@ -22,16 +23,18 @@ BY_NAME = {
     r"api\.groq\.com": {Quirk.NO_ECHO},
     r"mistral": {Quirk.SHORT_IDS, Quirk.NO_USER_AFTER_TOOL},
     r"api\.mistral\.ai": {Quirk.NO_STREAM_OPTIONS},
+    r"deepseek.r1|qwq|qwen3\.\d|thinking|minimax.m|nemotron": {Quirk.THINKS_ALOUD},
 }
 BY_REFUSAL = {
     r"max_completion_tokens": Quirk.COMPLETION_TOKENS,
     r"stream_options": Quirk.NO_STREAM_OPTIONS,
-    r"reasoning_content.*must be passed|missing\W+reasoning_content": Quirk.NEEDS_REASONING,
+    r"reasoning_content.{0,99}must be passed|missing\W+reasoning_content": Quirk.NEEDS_REASONING,
     r"tool_choice": Quirk.NO_FORCED_CALL,
     r"reasoning_(content|details)\W+(is )?(unsupported|not)|encrypted.content": Quirk.NO_ECHO,
-    r"(unsupported|not support).*temperature|temperature.*not support": Quirk.NO_TEMPERATURE,
+    r"(unsupported|not support).{0,99}temperature|temperature.{0,99}not support": Quirk.NO_TEMPERATURE,
     r"tools with reasoning_effort are not supported": Quirk.NO_EFFORT_WITH_TOOLS,
-    r"tool.call.id.*(9|nine)": Quirk.SHORT_IDS,
+    r"reasoning.?effort|support (think|reason)ing|think value|'reasoning'": Quirk.NO_EFFORT,
+    r"tool.call.id.{0,99}(9|nine)": Quirk.SHORT_IDS,
     r"role 'user' after role 'tool'|roles must alternate": Quirk.NO_USER_AFTER_TOOL,
 }
 
@@ -41,5 +44,7 @@ def known(base_url: str, model: str) -> set[Quirk]:
     return {quirk for mark, quirks in BY_NAME.items() if re.search(mark, name) for quirk in quirks}
 
 
-def shown_by(refusal: str) -> set[Quirk]:
-    return {quirk for mark, quirk in BY_REFUSAL.items() if re.search(mark, refusal.lower())}
+def shown_by(refusal: str) -> list[Quirk]:
+    """In the order in which to try them."""
+    refusal = refusal.lower()
+    return [quirk for mark, quirk in BY_REFUSAL.items() if re.search(mark, refusal)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.model import Assistant, Prompt, Usage, User, errors
 from bot.model.quirks import Quirk
-from bot.model.wire import Draft, DraftCall, Json, Options, data_url, declared, replay
+from bot.model.wire import MOST_CALLS, Draft, DraftCall, Json, Options, data_url, declared, replay
 
 PATH = "/responses"
 
@@ -25,7 +25,7 @@ def body(prompt: Prompt, options: Options, api: str) -> Json:
         request["temperature"] = options.temperature
     if options.max_output:
         request["max_output_tokens"] = options.max_output
-    if options.effort:
+    if options.effort and Quirk.NO_EFFORT not in options.quirks:
         request["reasoning"] = {"effort": options.effort}
     if prompt.tools:
         request["tools"] = [
@@ -62,24 +62,34 @@ class ResponsesDraft(Draft):
         super().__init__(options, origin)
         self._items: list[Json] = []
         self._begun: Json | None = None
+        self._calls_done = 0
 
     def take(self, event: Json) -> None:
         match event.get("type") or event.get("object"):
             case "response.output_text.delta" | "response.refusal.delta":
-                self.text += event["delta"]
+                self.add_text(event["delta"])
+            case str(kind) if kind.endswith(".delta"):  # Reasoning, or a call's arguments.
+                self.size += len(event.get("delta") or "")
             case "response.output_item.added":
                 self._begun = event["item"]
             case "response.output_item.done":
                 self._items.append(event["item"])
                 self._begun = None
+                self.size += 1
+                self._calls_done += event["item"]["type"] == "function_call"
+                self.flooded = self._calls_done > MOST_CALLS
             case "response.completed" | "response.incomplete":
                 self._end(event["response"], event["type"] == "response.incomplete")
             case "response":  # The server does not stream.
                 self._end(event, event.get("status") == "incomplete")
             case "response.failed":
-                raise errors.from_body(None, event["response"].get("error"))
+                raise errors.Refusal(None, event["response"].get("error"))
             case "error":
-                raise errors.from_body(None, event)
+                raise errors.Refusal(None, event)
+
+    def stop(self) -> None:
+        if not self.ended:
+            self._end({}, not self.flooded)
 
     def _end(self, response: Json, cut_short: bool) -> None:
         self.ended, self.cut_short = True, cut_short
@@ -91,6 +101,8 @@ class ResponsesDraft(Draft):
         kept, texts = [], []
         for item in [*self._items, *begun] or response.get("output") or ():
             if item["type"] == "function_call":
+                if len(self.calls) == MOST_CALLS:
+                    break
                 self.calls.append(DraftCall(item.get("call_id") or "", item.get("name") or ""))
                 self.calls[-1].add_arguments(item.get("arguments"))
                 kept.append({key: item[key] for key in ("type", "id") if item.get(key)})
@@ -100,6 +112,9 @@ class ResponsesDraft(Draft):
                 kept.append(item)
             elif item["type"] == "reasoning" and item.get("encrypted_content"):
                 kept.append(item)
-        self.text = "\n\n".join(filter(None, texts)) or self.text
+        if any(texts):
+            self.pieces = ["\n\n".join(filter(None, texts))]
+        while kept and kept[-1]["type"] == "reasoning":  # It is refused without what it led to.
+            kept.pop()
         if kept and not cut_short:
             self.echo["items"] = kept

@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator
 import aiohttp
 import httpx2
 
+from bot.model.stream import SILENCE_SECONDS
 from tools.support.http import Http
 
-# A local model may work on a long prompt for minutes before its first word.
-TIMEOUT = aiohttp.ClientTimeout(connect=15, sock_read=300)
+TIMEOUT = aiohttp.ClientTimeout(connect=15, sock_read=SILENCE_SECONDS)
+LONGEST_BODY, LONGEST_REFUSAL = 128 << 20, 1 << 20  # Bytes. The rest is not read.
 
 
 class Transport(httpx2.AsyncBaseTransport):
@@ -39,9 +40,12 @@ class _Body(httpx2.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        left = LONGEST_BODY if self._response.ok else LONGEST_REFUSAL
         try:
             async for chunk in self._response.content.iter_any():
                 yield chunk
+                if (left := left - len(chunk)) < 0:
+                    break
         except (aiohttp.ClientError, OSError) as error:
             raise httpx2.ReadError(str(error) or type(error).__name__) from error
 

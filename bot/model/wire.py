@@ -9,14 +9,15 @@ from typing import Any
 
 import pydantic_core
 
-from bot.model import Answer, Assistant, NewCall, Prompt, Usage, User
+from bot.model import Answer, Assistant, NewCall, Prompt, Usage, User, schemas, written
 from bot.model.quirks import Quirk
 from tools import Tool
 from tools.support.redaction import scrub, scrub_all
 
 Json = dict[str, Any]
 
-LONGEST_ANSWER = 400_000  # Characters. A model that repeats itself may never stop.
+LONGEST_ANSWER = 400_000  # Characters, reasoning too. A model that repeats itself may never stop.
+MOST_CALLS = 64
 
 
 @dataclass
@@ -34,7 +35,8 @@ class Options:
 
 
 def declared(tool: Tool) -> Json:
-    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    parameters = schemas.portable(tool.parameters).schema
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
 
 def data_url(picture: bytes) -> str:
@@ -64,13 +66,19 @@ def replay(
 class DraftCall:
     id: str = ""
     name: str = ""
-    arguments: str = ""
+    pieces: list[str] = field(default_factory=list)  # Of the arguments.
 
-    def add_arguments(self, more: Any) -> None:
-        if more is not None:  # Some servers send an object where a string belongs.
-            self.arguments += (
-                more if isinstance(more, str) else pydantic_core.to_json(more).decode()
-            )
+    @property
+    def arguments(self) -> str:
+        return "".join(self.pieces)
+
+    def add_arguments(self, more: Any) -> int:
+        """Returns how many characters that was."""
+        if more is None or more == "":
+            return 0
+        # Some servers send an object where a string belongs.
+        self.pieces.append(more if isinstance(more, str) else json.dumps(more, ensure_ascii=False))
+        return len(self.pieces[-1])
 
     def finish(self, cut_short: bool) -> NewCall:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:64] or "unnamed"
@@ -95,34 +103,44 @@ class Draft:
 
     def __init__(self, options: Options, origin: str) -> None:
         self.options = options
-        self.text = ""
+        self.pieces: list[str] = []  # Of the text.
         self.calls: list[DraftCall] = []
         self.echo: Json = {"origin": origin}
         self.usage = Usage()
-        self.ended = self.cut_short = False
+        self.size = 0  # Characters of text, reasoning and calls.
+        self.ended = self.cut_short = self.flooded = False
+        self.begins_in_thought = Quirk.THINKS_ALOUD in options.quirks
+        self._length = self._previewed = 0
 
     def take(self, event: Json) -> None:
         raise NotImplementedError
 
-    def too_long(self) -> bool:
-        return len(self.text) + sum(len(call.arguments) for call in self.calls) > LONGEST_ANSWER
+    def add_text(self, more: str) -> None:
+        if more:
+            self.pieces.append(more)
+            self.size += len(more)
+            self._length += len(more)
 
-    def visible(self) -> str:
-        """The text without the reasoning that some servers leave in it."""
-        start = self.text.lstrip()
-        thinking = start.startswith("<think>") or "<think>".startswith(start)
-        before, closed, after = start.partition("</think>")
-        if closed and not thinking and "<think>" not in before and after[:1] in ("", "\n"):
-            self.options.quirks.add(Quirk.THINKS_ALOUD)
-            thinking = True
-        if Quirk.THINKS_ALOUD in self.options.quirks and not self.ended:
-            thinking = True
-        return after.lstrip() if thinking else self.text
+    def stop(self) -> None:
+        """Ends an answer that has passed a limit. The calls before a flood's last are whole."""
+        self.ended, self.cut_short = True, not self.flooded
+
+    def preview(self) -> str | None:
+        """The text that is safe to show, if enough is new. The step grows, to keep time linear."""
+        if self._length - self._previewed <= self._previewed // 200:
+            return None
+        self._previewed = self._length
+        text = "".join(self.pieces)
+        if self.begins_in_thought and not written.CLOSES.search(text):
+            return ""
+        return written.settled(written.without_reasoning(text, self.begins_in_thought))
 
     def finish(self) -> Answer:
         calls = [call.finish(self.cut_short and call is self.calls[-1]) for call in self.calls]
         echo = None
         if calls or len(self.echo) > 1:  # One bad character in it would fail every later prompt.
             echo = json.loads(scrub(json.dumps(self.echo, ensure_ascii=False)))
-        text = scrub(self.visible()).rstrip()
-        return Answer(self.options.model, text, calls, echo, self.usage, self.cut_short)
+        text = written.without_reasoning("".join(self.pieces).rstrip(), self.begins_in_thought)
+        return Answer(
+            self.options.model, scrub(text).rstrip(), calls, echo, self.usage, self.cut_short
+        )

@@ -3,7 +3,7 @@
 from bot.model.choice import Models
 from bot.model.client import Client
 from bot.model.wire import Options
-from bot.settings import Settings, is_openai
+from bot.settings import Settings, usual_api
 from tools.support.http import Http
 
 
@@ -30,7 +30,7 @@ def model_client(
     settings: Settings, http: Http, name: str = "", url: str | None = None, key: str = ""
 ) -> Client:
     """A server other than the usual one never gets the usual one's key."""
-    api = ("responses" if is_openai(url) else "chat") if url else str(settings.model_api)
+    api = usual_api(url) if url else str(settings.model_api)
     options = Options(
         url or settings.openai_base_url,
         name or settings.openai_model,

@@ -69,7 +69,7 @@ class Settings(BaseSettings):
     fallback_model: str = ""
     fallback_url: WebUrl | None = None
     fallback_key: Key = NO_SECRET
-    transcribe_model: str = "whisper-1"
+    transcribe_model: str = ""
     transcribe_url: Annotated[WebUrl, without("/audio/transcriptions")] | None = None
     transcribe_key: Key = NO_SECRET
     daily_tokens: Count = 3_000_000
@@ -117,8 +117,13 @@ class Settings(BaseSettings):
             raise ValueError("SAYSO_MAIL_FROM must be set together with SAYSO_SMTP_URL")
         if self.webhook_url or self.metrics_token:
             self.listen = self.listen or "127.0.0.1:8080"
-        self.model_api = self.model_api or ("responses" if self.is_openai else "chat")
+        self.model_api = self.model_api or usual_api(self.openai_base_url)
         self.openai_model = self.openai_model or (OPENAI_MODEL if self.is_openai else "")
+        self.transcribe_model = self.transcribe_model or (
+            "gpt-transcribe"
+            if is_openai(self.transcribe_url or self.openai_base_url)
+            else "whisper-1"
+        )
         return self
 
     @property
@@ -164,6 +169,13 @@ class Settings(BaseSettings):
 
 def is_openai(url: str) -> bool:
     return str(URL(url).host).endswith("api.openai.com")
+
+
+def usual_api(url: str) -> Literal["responses", "chat"]:
+    """Azure serves Responses under /openai/v1, but not at a deployment's own address."""
+    address = URL(url)
+    azure = re.search(r"\.azure\.(com|us|cn)$", str(address.host)) and "/openai/v1" in address.path
+    return "responses" if is_openai(url) or azure else "chat"
 
 
 def load() -> Settings:

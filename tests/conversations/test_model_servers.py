@@ -185,7 +185,9 @@ async def test_a_server_that_stays_down_is_said_to_be(bot, model, member):
     ("written", "shown"),
     [
         ("<think>Hm.</think>\nFour.", "Four."),
-        ("Hm, two and two.\n</think>\n\nFour.", "Four."),
+        ("<thought>Hm.</thought>[THINK]So.[/THINK]Four.", "Four."),
+        ("Four.\n</think>\nOr so.", "Four.\nOr so."),
+        ("Four.</think>", "Four."),
         ("Models write <think> and </think> tags.", "Models write <think> and </think> tags."),
     ],
 )

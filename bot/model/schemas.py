@@ -1,0 +1,297 @@
+"""The portable form of a tool's schema: small, and in the part of JSON Schema that servers take.
+
+It only guides the model. Arguments are still validated against the original.
+"""
+
+import dataclasses
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from bot.model import Assistant, NewCall, PastCall, Prompt
+from tools import Tool
+
+Json = dict[str, Any]
+# For each key that needs it: its other name, and the same for the keys inside its value.
+Renames = dict[str, tuple[str, "Renames"]]
+
+LARGEST = 12_000  # Characters. A larger schema loses detail until it fits.
+DETAIL = ((10, 1000), (5, 200), (3, 100), (2, 60), (1, 60), (1, 0))  # Depth; description length.
+MOST_STEPS = 20_000  # References can multiply without end.
+MOST_CACHED = 4096
+BOUNDS = {
+    "string": ("minLength", "maxLength"),
+    "integer": ("minimum", "maximum"),
+    "number": ("minimum", "maximum"),
+    "boolean": (),
+    "array": ("minItems", "maxItems"),
+    "object": (),
+}
+IN_WORDS = ("format", "pattern", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+ANYTHING = {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "object", "properties": {}}]}
+
+
+@dataclass(frozen=True)
+class Portable:
+    original: Json  # Held so that its `id` stays its own while this is cached.
+    schema: Json
+    to_shown: Renames
+    to_original: Renames
+
+
+_cache: dict[int, Portable] = {}
+
+
+def portable(original: Json) -> Portable:
+    if not (known := _cache.get(id(original))):
+        if len(_cache) >= MOST_CACHED:
+            _cache.clear()
+        schema = _small(original)
+        to_shown = _rename_keys(schema)
+        known = _cache[id(original)] = Portable(original, schema, to_shown, _inverse(to_shown))
+    return known
+
+
+def with_shown_keys(prompt: Prompt) -> Prompt:
+    """The prompt with its past calls spelt as the portable schemas spell them."""
+    renames = {t.name: keys for t in prompt.tools if (keys := portable(t.parameters).to_shown)}
+    if not renames:
+        return prompt
+
+    def shown(call: PastCall) -> PastCall:
+        arguments = _renamed(call.arguments, renames.get(call.name, {}))
+        return dataclasses.replace(call, arguments=arguments)
+
+    messages = [
+        dataclasses.replace(m, calls=[*map(shown, m.calls)]) if isinstance(m, Assistant) else m
+        for m in prompt.messages
+    ]
+    return dataclasses.replace(prompt, messages=messages)
+
+
+def with_original_keys(call: NewCall, tool: Tool | None) -> NewCall:
+    if tool and (renames := portable(tool.parameters).to_original):
+        return dataclasses.replace(call, arguments=_renamed(call.arguments, renames))
+    return call
+
+
+def _renamed(value: Any, renames: Renames) -> Any:
+    if renames and isinstance(value, list):
+        return [_renamed(item, renames) for item in value]
+    if renames and isinstance(value, dict):
+        pairs = ((renames.get(key, (key, {})), inner) for key, inner in value.items())
+        return {name: _renamed(inner, deeper) for (name, deeper), inner in pairs}
+    return value
+
+
+def _inverse(renames: Renames) -> Renames:
+    return {new: (old, _inverse(deeper)) for old, (new, deeper) in renames.items()}
+
+
+def _rename_keys(schema: Json) -> Renames:
+    """Gives every property a name that servers take, in place."""
+    renames: Renames = {}
+    for inner in [*schema.get("anyOf", ()), schema.get("items", {})]:
+        renames |= _rename_keys(inner) if inner else {}
+    properties = schema.get("properties", {})
+    taken, names = set(properties), {}
+    for key, inner in properties.items():
+        name = key
+        if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key):
+            name = stem = re.sub(r"[^A-Za-z0-9_.-]+", "_", key).strip("_")[:56] or "field"
+            number = len(taken)
+            while name in taken:
+                name, number = f"{stem}_{number}", number + 1
+            taken.add(name)
+            inner["description"] = f"{key[:100]}: {inner.get('description', '')}".strip(": ")
+        names[key] = name
+        if (deeper := _rename_keys(inner)) or name != key:
+            renames[key] = (name, deeper)
+    if properties:
+        schema["properties"] = {names[key]: inner for key, inner in properties.items()}
+    if "required" in schema:
+        schema["required"] = [names[key] for key in schema["required"]]
+    return renames
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def _small(original: Json) -> Json:
+    schema: Json = {"type": "object", "properties": {}}
+    for depth, words in DETAIL:
+        try:
+            schema = _Simplifier(original, words).root(depth)
+        except (_TooLarge, RecursionError):
+            continue
+        if len(json.dumps(schema, ensure_ascii=False)) <= LARGEST:
+            break
+    return schema
+
+
+class _Simplifier:
+    def __init__(self, original: Json, words: int) -> None:
+        self._original, self._words, self._steps = original, words, 0
+
+    def root(self, depth: int) -> Json:
+        """Always one object, whatever choices the original offers."""
+        choices = self._choices(self._original, ())
+        objects = [c for c in choices if _kind(c) in ("object", None)]
+        return self._plain(_either(objects) | {"type": "object"}, depth)
+
+    def _choices(self, node: Any, inside: tuple[str, ...]) -> list[Json]:
+        """The shapes that a node allows, each with one type at most and no combining keyword."""
+        self._steps += 1
+        if self._steps > MOST_STEPS:
+            raise _TooLarge
+        if not isinstance(node, dict):
+            return [{}]
+        own = {k: v for k, v in node.items() if k not in ("$ref", "allOf", "anyOf", "oneOf")}
+        types = _listed(own.get("type"))
+        choices = [own | {"type": kind} for kind in types] or [own]
+        parts = [self._choices(part, inside) for part in _listed(node.get("allOf"))]
+        if isinstance(ref := node.get("$ref"), str) and ref not in inside:
+            parts.append(self._choices(self._target(ref), (*inside, ref)))
+        for word in ("anyOf", "oneOf"):
+            if branches := _listed(node.get(word)):
+                parts.append([c for branch in branches for c in self._choices(branch, inside)])
+        for part in parts:
+            self._steps += len(choices) * len(part)
+            if self._steps > MOST_STEPS:
+                raise _TooLarge
+            choices = [_both(other, one) for one in choices for other in part]
+        return choices
+
+    def _target(self, ref: str) -> Any:
+        node: Any = self._original if ref.startswith("#") else {}
+        for step in ref.split("/")[1:]:
+            step = unquote(step).replace("~1", "/").replace("~0", "~")
+            named = {str(n): v for n, v in enumerate(node)} if isinstance(node, list) else node
+            node = named.get(step) if isinstance(named, dict) else None
+        return node
+
+    def _schema(self, node: Any, depth: int, required: bool = False) -> Json:
+        by_kind: dict[str | None, list[Json]] = {}
+        for choice in self._choices(node, ()):
+            by_kind.setdefault(_kind(choice), []).append(choice)
+        nullable = by_kind.pop("null", None)
+        shapes = [self._plain(_either(same), depth) for same in by_kind.values()]
+        schema = shapes[0] if shapes else {}
+        if len(shapes) > 1:
+            words = dict.fromkeys(shape.pop("description", "") for shape in shapes)
+            schema = {"anyOf": shapes}
+            _describe(schema, *words)
+        if nullable and required:
+            _describe(schema, "May be null.")
+        return schema
+
+    def _plain(self, node: Json, depth: int) -> Json:
+        kind = _kind(node)
+        schema: Json = {"type": kind} if kind else {}
+        notes = [f"({w}: {node[w]})" for w in IN_WORDS if not isinstance(node.get(w, True), bool)]
+        if values := [value for value in _values(node) if value is not None]:
+            if all(isinstance(v, str) and v for v in values) and len(values) <= self._words:
+                schema["enum"] = list(dict.fromkeys(values))
+            else:  # Some servers take only lists of words.
+                notes.insert(0, f"One of {json.dumps(values, ensure_ascii=False, default=str)}.")
+        said = str(node.get("description") or "")
+        _describe(schema, said[: self._words], " ".join(notes)[: self._words])
+        for bound in BOUNDS.get(kind or "", ()):
+            if type(node.get(bound)) in (int, float) and abs(node[bound]) < 2**31:
+                schema[bound] = node[bound]
+        if isinstance(node.get("default"), str | int | float):
+            schema["default"] = node["default"]
+        if kind == "array":
+            places = [*_listed(node.get("prefixItems")), *_listed(node.get("items"))]
+            items = {"anyOf": places} if places else node.get("items")
+            schema["items"] = self._schema(items, depth - 1) if depth > -2 else {}
+            if not schema["items"].keys() & {"type", "anyOf"}:
+                schema["items"] |= json.loads(json.dumps(ANYTHING))
+        elif kind == "object":
+            schema |= self._members(node, depth)
+        return schema
+
+    def _members(self, node: Json, depth: int) -> Json:
+        properties = _properties(node) if depth > 0 else {}
+        required = dict.fromkeys(key for key in _required(node) if key in properties)
+        members: Json = {
+            "properties": {
+                key: self._schema(inner, depth - 1, key in required)
+                for key, inner in properties.items()
+                if inner is not False
+            }
+        }
+        if listed := [key for key in required if key in members["properties"]]:
+            members["required"] = listed
+        others = node.get("additionalProperties")
+        if others or (depth <= 0 and _properties(node)):
+            inner = self._schema(others, 0) if depth > 0 else {}
+            members["additionalProperties"] = inner or True
+        return members
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _properties(node: Json) -> Json:
+    found = node.get("properties")
+    return {str(key): inner for key, inner in found.items()} if isinstance(found, dict) else {}
+
+
+def _required(node: Json) -> list[str]:
+    return [str(key) for key in _listed(node.get("required"))]
+
+
+def _values(node: Json) -> list[Any]:
+    return [node["const"]] if "const" in node else _listed(node.get("enum"))
+
+
+def _kind(node: Json) -> str | None:
+    if (kind := node.get("type")) in (*BOUNDS, "null"):
+        return str(kind)
+    if "properties" in node:
+        return "object"
+    if "items" in node or "prefixItems" in node:
+        return "array"
+    values = _values(node)
+    return "string" if values and all(isinstance(value, str) for value in values) else None
+
+
+def _describe(schema: Json, *more: str) -> None:
+    if words := " ".join(filter(None, [schema.get("description"), *more])):
+        schema["description"] = words
+
+
+def _joined(nodes: list[Json], word: str) -> Json:
+    """The properties of all the nodes. Where several have one, `word` combines them."""
+    found: dict[str, list[Any]] = {}
+    for node in nodes:
+        for key, inner in _properties(node).items():
+            found.setdefault(key, []).append(inner)
+    joined = {key: same[0] if len(same) == 1 else {word: same} for key, same in found.items()}
+    return {"properties": joined} if joined else {}
+
+
+def _both(one: Json, other: Json) -> Json:
+    required = {"required": _required(one) + _required(other)}
+    return one | other | _joined([one, other], "allOf") | required
+
+
+def _either(nodes: list[Json]) -> Json:
+    """One shape that allows what any of these, all of one type, allows."""
+    if len(nodes) < 2:
+        return nodes[0] if nodes else {}
+    shape = {k: v for k, v in nodes[0].items() if all(node.get(k) == v for node in nodes)}
+    shape |= _joined(nodes, "anyOf") | {"type": _kind(nodes[0])}
+    shape["required"] = [k for k in _required(nodes[0]) if all(k in _required(n) for n in nodes)]
+    shape["description"] = " ".join(dict.fromkeys(str(n.get("description", "")) for n in nodes))
+    shape["description"] = shape["description"].strip()
+    if all(map(_values, nodes)):
+        shape["enum"] = [value for node in nodes for value in _values(node)]
+    if items := [node["items"] for node in nodes if "items" in node]:
+        shape["items"] = {"anyOf": items}
+    return shape
