@@ -33,7 +33,8 @@ BY_REFUSAL = {
     r"reasoning_(content|details)\W+(is )?(unsupported|not)|encrypted.content": Quirk.NO_ECHO,
     r"(unsupported|not support).{0,99}temperature|temperature.{0,99}not support": Quirk.NO_TEMPERATURE,
     r"tools with reasoning_effort are not supported": Quirk.NO_EFFORT_WITH_TOOLS,
-    r"reasoning.?effort|support (think|reason)ing|think value|'reasoning'": Quirk.NO_EFFORT,
+    r"reasoning.?effort": Quirk.NO_EFFORT,
+    r"support (think|reason)ing|think value|'reasoning'": Quirk.NO_EFFORT,
     r"tool.call.id.{0,99}(9|nine)": Quirk.SHORT_IDS,
     r"role 'user' after role 'tool'|roles must alternate": Quirk.NO_USER_AFTER_TOOL,
 }
