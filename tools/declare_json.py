@@ -1,13 +1,17 @@
 """`from_schema`: a `Tool` from a JSON Schema, for tools that are not Python functions."""
 
 import functools
+import hashlib
 import itertools
+import json
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec
 
 from tools.interface import Arguments, Context, InvalidArguments, Options, Result, Tool
+from tools.json_strings import unpacked
+from tools.schema_outline import outline
 
 DESTINATIONS = re.compile(r"to|b?cc|recipients?|(\w+_)?(e_?mails?|urls?|uri)", re.IGNORECASE)
 LONGEST_DESCRIPTION = 1024
@@ -44,7 +48,8 @@ def from_schema(
 ) -> Tool:
     """Declare a tool whose arguments are described by a JSON Schema.
 
-    Arguments reach `run` as the model wrote them, except for nulls that the schema refuses.
+    Arguments reach `run` as the model wrote them, except for nulls that the schema refuses, and
+    lists or objects written as JSON text. Of a huge schema, the model sees an outline.
     `check` may raise `InvalidArguments` for what the schema cannot say.
     """
     dialect = {key: value for key, value in schema.items() if key == "$schema"}
@@ -55,18 +60,15 @@ def from_schema(
 
     @functools.cache
     def validator() -> Any:
-        import jsonschema
-        import referencing
+        from tools.schema_patterns import Validator  # Its libraries are slow to import.
 
-        # An empty registry: a schema's $ref must not make us fetch anything.
-        newest = jsonschema.Draft202012Validator
-        kind = jsonschema.validators.validator_for(dialect, newest)
-        return kind(schema, registry=referencing.Registry())
+        return Validator(schema, dialect)
 
     def validate(arguments: Arguments) -> Arguments:
-        faulty = {fault.path[0] for fault in validator().iter_errors(arguments) if fault.path}
+        arguments = unpacked(arguments, schema)
+        faulty = {fault.path[0] for fault in validator().faults(arguments) if fault.path}
         given = {k: v for k, v in arguments.items() if v is not None or k not in faulty}
-        faults = itertools.islice(validator().iter_errors(given), 10)
+        faults = itertools.islice(validator().faults(given), 10)
         if said := [
             f"{'.'.join(map(str, f.path)) or 'arguments'}: {f.message[:300]}" for f in faults
         ]:
@@ -77,6 +79,10 @@ def from_schema(
     options.setdefault(
         "destinations", [key for key in schema["properties"] if DESTINATIONS.fullmatch(key)]
     )
+    if (shown := outline(schema)) is not schema:
+        # A yes lapses when the arguments' meaning changes, also where the outline does not show it.
+        whole = hashlib.sha256(json.dumps(schema, sort_keys=True).encode()).hexdigest()
+        options["depends_on"] = {**options.get("depends_on", {}), "whole_schema": whole}
     return Tool(
-        name, " ".join(description.split())[:LONGEST_DESCRIPTION], schema, validate, run, **options
+        name, " ".join(description.split())[:LONGEST_DESCRIPTION], shown, validate, run, **options
     )

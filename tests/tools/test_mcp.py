@@ -65,8 +65,7 @@ async def test_a_hint_counts_only_when_it_is_trusted(world, model, member, blog)
     assert (world.home / "posts").read_text() == "Hi" and model.last.results == ["Published."]
 
 
-async def test_pages_changes_errors_pictures_and_secrets(world, model, member, blog, monkeypatch):
-    monkeypatch.setitem(mcp_server.CHECK_EVERY, "stdio", 600)
+async def test_pages_changes_errors_pictures_and_secrets(world, model, member, blog):
     os.environ["BLOG_TOKEN"] = "blog-0123456789"
     env = {"GIVEN": "${BLOG_TOKEN}", "COLOUR": "${UNSET:-green}"}
     await world.with_plugins(blog=blog | {"env": env, "trustReadOnly": True})

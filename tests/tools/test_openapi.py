@@ -39,7 +39,7 @@ paths:
       operationId: fell
     post:
       operationId: upload
-      requestBody: {content: {multipart/form-data: {}}}
+      requestBody: {content: {image/png: {}}}
 """
 PARTS = {
     "id": {"name": "id", "in": "path", "schema": {"type": "string"}},
@@ -91,7 +91,10 @@ async def test_parameters_references_and_keys(world, trees, model, member, admin
     assert result == f"HTTP 200\n{json.dumps(['7', body])}"
     assert world.web.hits == ["/v2/trees/a%20b%3F%23?tags=x%26y&tags=z&country=NO&key=k3y"]
     assert "trees__fell" not in model.last.tools
-    assert "upload is left out: its body is not JSON" in (await admin.says("/plugins")).text
+    assert (
+        "upload is left out: its body is neither JSON nor a form"
+        in (await admin.says("/plugins")).text
+    )
 
     for bad in (
         {"id": ".."},
@@ -137,8 +140,10 @@ async def load(folder, text):
 
 
 async def test_yaml_is_read_as_version_1_2(tmp_path):
-    document = await load(tmp_path, "a: [NO, on, 12:30, 010, 1e3, 1_000, =, 2026-01-01, true, ~]")
-    assert document.root["a"] == ["NO", "on", "12:30", 10, 1000, "1_000", "=", "2026-01-01", True, None]  # fmt: skip
+    document = await load(
+        tmp_path, "a: [NO, on, 12:30, 010, 1e3, 1_000, =, <<, 2026-01-01, true, ~]"
+    )
+    assert document.root["a"] == ["NO", "on", "12:30", 10, 1000, "1_000", "=", "<<", "2026-01-01", True, None]  # fmt: skip
 
 
 async def test_yaml_may_merge_and_repeat_keys(tmp_path):

@@ -1,7 +1,8 @@
 """One call to an MCP server, and what its failure proves."""
 
+import contextlib
 import contextvars
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 
 import httpx2
 import mcp
@@ -24,22 +25,42 @@ async def note_response(response: httpx2.Response) -> None:
         responses.append(response)
 
 
-async def settle(call: Awaitable[types.CallToolResult]) -> types.CallToolResult:
-    """Raises `ToolError` if the call cannot have acted, and `OutcomeUnknown` if it may have."""
+@contextlib.contextmanager
+def noting_responses() -> Iterator[list[httpx2.Response]]:
+    """Gathers the HTTP responses to the first request that is made inside."""
     responses: list[httpx2.Response] = []
     token = _responses.set(responses)
     try:
-        return await call
+        yield responses
+    finally:
+        _responses.reset(token)
+
+
+def is_cut_off(responses: list[httpx2.Response], error: Exception) -> bool:
+    """Whether an error calls for a new connection: the server, session or login is gone."""
+    if responses:
+        return responses[-1].status_code in (400, 401, 403, 404)
+    return isinstance(error.__cause__, NEVER_LEFT)
+
+
+async def settle(call: Awaitable[types.CallToolResult]) -> types.CallToolResult:
+    """Raises `ToolError` if the call cannot have acted, and `OutcomeUnknown` if it may have."""
+    try:
+        with noting_responses() as responses:
+            return await call
     except mcp.MCPError as error:
         response = responses[-1] if responses else None
         if response is None and isinstance(error.__cause__, NEVER_LEFT):
             raise ToolError("The server is not reachable, and nothing was done.") from None
+        if response is not None and response.status_code == 401:
+            raise ToolError(
+                "The server refuses the login (HTTP 401), and nothing was done. "
+                "An admin must give the plugin a valid token."
+            ) from None
         said = f"{error} (HTTP {response.status_code})" if response else str(error)
         raise (ToolError if _refuses(response, error) else OutcomeUnknown)(said) from None
     except Exception as error:
         raise OutcomeUnknown(f"No usable answer came ({type(error).__name__}).") from None
-    finally:
-        _responses.reset(token)
 
 
 def _refuses(response: httpx2.Response | None, error: mcp.MCPError) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import json
+import logging
 import mimetypes
 import os
 import re
@@ -13,25 +14,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-import httpx2
 import mcp
 from mcp import types
-from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
 
 from tools import Context, File, OutcomeUnknown, Result, Tool, ToolError
 from tools.declare import in_thread
 from tools.declare_json import from_schema
 from tools.interface import Arguments
-from tools.plugins import mcp_call
+from tools.plugins import mcp_call, mcp_transport
 from tools.plugins.entries import McpEntry
 from tools.plugins.names import safe_names
-from tools.plugins.plugin import Broken, Plugin
+from tools.plugins.plugin import PICTURE_TYPES, Broken, Plugin
+
+log = logging.getLogger(__name__)
 
 START_SECONDS = 120  # npx and uvx download the server first.
-LIST_SECONDS = 20
-CHECK_EVERY = {"stdio": 5, "http": 60}
+LIST_SECONDS = 120
+PING_SECONDS = 60
+LIST_EVERY = 300  # Seconds. Not every server says when its tools change.
+SHORTEST_GAP = 1  # Seconds between two lists.
+LONGEST_INSTRUCTIONS = 4000
 MOST_PAGES = 200
 LAST_WORDS_SECONDS = 2  # A dead server's own children may hold its standard error open.
 
@@ -42,6 +45,7 @@ class Connection:
     def __init__(self, plugin: Plugin, entry: McpEntry, depends_on: Mapping[str, str]) -> None:
         self._plugin, self._entry, self._depends_on = plugin, entry, depends_on
         self._stale = asyncio.Event()
+        self._ended = asyncio.Event()
         self._listed: list[types.Tool] | None = None
         self._in_flight = 0
         self.last_words = ""  # On its standard error.
@@ -50,25 +54,40 @@ class Connection:
         async with asyncio.timeout(START_SECONDS) as starting, self._client() as client:
             self._offer(client, await _list(client))
             starting.reschedule(None)
-            following = asyncio.create_task(self._follow(client))
-            try:
-                while True:
-                    await self._check(client)
-            finally:
-                following.cancel()
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._follow(client))
+                tasks.create_task(self._keep_listing(client))
+                await self._ended.wait()
+                raise ConnectionError("It closed the connection.")
 
-    async def _check(self, client: mcp.Client) -> None:
-        """Listing the tools again shows both that they are the same and that the server lives."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(CHECK_EVERY["http" if self._entry.url else "stdio"]):
-                await self._stale.wait()
-        self._stale.clear()
+    async def _keep_listing(self, client: mcp.Client) -> None:
+        gap = SHORTEST_GAP
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(LIST_EVERY):
+                    await self._stale.wait()
+            self._stale.clear()
+            await self._list_again(client)
+            await asyncio.sleep(gap)
+            # A server that announces changes without end is asked less and less often.
+            gap = min(2 * gap, LIST_EVERY) if self._stale.is_set() else SHORTEST_GAP
+
+    async def _list_again(self, client: mcp.Client) -> None:
+        """If the list is slow or fails, the known tools stay. Raises only if the server is gone."""
         try:
-            async with asyncio.timeout(LIST_SECONDS):
-                self._offer(client, await _list(client))
+            with mcp_call.noting_responses() as responses:
+                async with asyncio.timeout(LIST_SECONDS):
+                    self._offer(client, await _list(client))
         except TimeoutError:
-            if not self._in_flight:  # A server that is busy with a call is not dead.
+            # A server that is busy with a call is not dead.
+            if not await _answers(client) and not self._in_flight:
+                raise TimeoutError("It has stopped answering.") from None
+        except Exception as error:
+            if mcp_call.is_cut_off(responses, error):
                 raise
+            log.warning(
+                "The tools of %s could not be listed again: %.300s", self._plugin.name, error
+            )
 
     async def _follow(self, client: mcp.Client) -> None:
         with contextlib.suppress(Exception):  # An older server notifies without being asked.
@@ -79,8 +98,18 @@ class Connection:
     @contextlib.asynccontextmanager
     async def _client(self) -> AsyncIterator[mcp.Client]:
         async def on_message(message: object) -> None:
-            if isinstance(message, types.ToolListChangedNotification | Exception):
+            if isinstance(message, types.ToolListChangedNotification):
                 self._stale.set()
+
+        async def start(transport: mcp_transport.Transport) -> mcp.Client:
+            # A result that misses its schema is still the result of something that happened.
+            client = mcp.Client(
+                mcp_transport.watched(transport, self._ended),
+                message_handler=on_message,
+                cache=None,
+                validate_tool_results=False,
+            )
+            return await stack.enter_async_context(client)
 
         entry = self._entry
         async with contextlib.AsyncExitStack() as stack:
@@ -89,28 +118,12 @@ class Connection:
                 child = mcp.StdioServerParameters(
                     command=entry.command, args=entry.args, env=_surroundings() | entry.env, cwd=cwd
                 )
-                transport = stdio_client(child, await stack.enter_async_context(self._error_pipe()))
-            elif entry.url and entry.type == "sse":
-                transport = sse_client(entry.url, entry.headers)
+                errors = await stack.enter_async_context(self._error_pipe())
+                yield await start(stdio_client(child, errors))
             elif entry.url:
-                http = httpx2.AsyncClient(
-                    headers=entry.headers,
-                    timeout=httpx2.Timeout(30, read=None),
-                    event_hooks={"response": [mcp_call.note_response]},
-                )
-                # One request's network error then cuts off no other, and names its cause.
-                transport = streamable_http_client(
-                    entry.url,
-                    http_client=await stack.enter_async_context(http),
-                    keep_open_on_network_error=True,
-                )
+                yield await mcp_transport.over_http(entry, stack, start)
             else:
                 raise Broken('Its entry needs a "command" or a "url".')
-            # A result that misses its schema is still the result of something that happened.
-            client = mcp.Client(
-                transport, message_handler=on_message, cache=None, validate_tool_results=False
-            )
-            yield await stack.enter_async_context(client)
 
     @contextlib.asynccontextmanager
     async def _error_pipe(self) -> AsyncIterator[TextIO]:
@@ -155,7 +168,7 @@ class Connection:
                     await _confirm(client, theirs)
                     await context.point_of_no_return()
                 return _result(await mcp_call.settle(call(theirs.name, arguments)))
-            except (ToolError, OutcomeUnknown):
+            except (ToolError, OutcomeUnknown, asyncio.CancelledError):
                 self._stale.set()
                 raise
             finally:
@@ -164,6 +177,7 @@ class Connection:
         options = self._entry.options(theirs.name)
         options |= {"read_only": read_only, "origin": theirs.name}
         options |= {"marks_point_of_no_return": not read_only, "depends_on": self._depends_on}
+        options["instructions"] = (client.instructions or "").strip()[:LONGEST_INSTRUCTIONS]
         return from_schema(name, theirs.description or "", theirs.input_schema, run, **options)
 
 
@@ -189,32 +203,50 @@ async def _list(client: mcp.Client) -> list[types.Tool]:
     raise ValueError(f"Its list of tools goes on for more than {MOST_PAGES} pages.")
 
 
+async def _answers(client: mcp.Client) -> bool:
+    """Whether a ping gets any answer. An error will do, since newer servers know no ping."""
+    try:
+        with contextlib.suppress(mcp.MCPError):
+            async with asyncio.timeout(PING_SECONDS):
+                await client.session.send_ping()
+    except TimeoutError:
+        return False
+    return True
+
+
 async def _confirm(client: mcp.Client, theirs: types.Tool) -> None:
     """A call to a server that died while idle would end `unknown`, though nothing was sent."""
     try:
-        listed = await _list(client)
-    except Exception:
-        raise ToolError("The server is not reachable, and nothing was done.") from None
+        with mcp_call.noting_responses() as responses:
+            listed = await _list(client)
+    except Exception as error:
+        cause = f"HTTP {responses[-1].status_code}: {error}" if responses else str(error)
+        raise ToolError(
+            f"The server is not reachable or not ready ({cause[:300]}), and nothing was done."
+        ) from None
     if not any((t.name, t.input_schema) == (theirs.name, theirs.input_schema) for t in listed):
         raise ToolError("The server has changed this tool, and nothing was done.")
 
 
 def _result(result: types.CallToolResult) -> Result:
-    texts, files = [], []
+    texts, files, pictures = [], [], []
     for block in result.content:
         part: Any = getattr(block, "resource", block)
         if data := getattr(part, "data", None) or getattr(part, "blob", None):
             if result.is_error:
                 continue
             suffix = mimetypes.guess_extension(part.mime_type or "") or ".bin"
-            files.append(File(f"{block.type}{suffix}", base64.b64decode(data)))
+            content = base64.b64decode(data)
+            files.append(File(f"{block.type}{suffix}", content))
+            if part.mime_type in PICTURE_TYPES:
+                pictures.append(content)
         else:
             texts.append(str(getattr(part, "text", None) or getattr(part, "uri", "")))
     if result.is_error:
         raise ToolError("\n".join(texts) or "The tool failed.")
     if result.structured_content is not None and not _repeats(texts, result.structured_content):
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return Result("\n".join(texts), files)
+    return Result("\n".join(texts), files, pictures=pictures)
 
 
 def _repeats(texts: list[str], structured: Any) -> bool:

@@ -1,10 +1,10 @@
 """An OpenAPI service's chosen operations, as tools."""
 
-import json
+import asyncio
 import mimetypes
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urljoin
@@ -15,11 +15,11 @@ from yarl import URL
 from tools import Context, File, InvalidArguments, OutcomeUnknown, Result, Tool, ToolError
 from tools.declare_json import from_schema
 from tools.interface import Arguments
-from tools.plugins import entries, identity
+from tools.plugins import entries, identity, openapi_encoding
 from tools.plugins.entries import ApiEntry
 from tools.plugins.names import safe_names
 from tools.plugins.openapi_document import Document, Json, SchemaConverter
-from tools.plugins.plugin import Broken, Plugin
+from tools.plugins.plugin import PICTURE_TYPES, Broken, Plugin
 from tools.support.http import new_session, proxy_for, read_at_most
 
 METHODS = ("get", "post", "put", "patch", "delete")
@@ -55,7 +55,7 @@ class OpenApiPlugin(Plugin):
             safe_names(f"{self.name}__", [*chosen]), chosen.items(), strict=True
         ):
             try:
-                tools.append(service.tool(safe, name, method, path, about))
+                tools.append(await asyncio.to_thread(service.tool, safe, name, method, path, about))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 remarks.append(f"{name} is left out: {error}.")
         if not tools:
@@ -72,6 +72,22 @@ def _operations(document: Document) -> Iterator[tuple[str, Any, Any, Any]]:
             }
             name = about.get("operationId") or "_".join([method, *re.findall(r"\w+", path)])
             yield str(name), method, path, about
+
+
+def _body_shape(method: str, body: Json, converter: SchemaConverter) -> tuple[str, Json]:
+    """The media type and schema of a request's body. The type is "" if none is to be sent."""
+    content = body.get("content", {})
+    if not (media_type := openapi_encoding.media_type_of(content)):
+        if content and (method != "get" or body.get("required")):
+            raise ValueError("its body is neither JSON nor a form")
+        return "", {}
+    shape = converter.convert(content[media_type].get("schema", {}))
+    if "json" in media_type:
+        return media_type, shape
+    has_fields = any(map(shape.get, ("properties", "allOf", "anyOf", "oneOf", "$ref")))
+    if not has_fields and (method == "get" or shape.get("additionalProperties") is False):
+        return "", {}
+    return media_type, openapi_encoding.form_schema(shape)
 
 
 class _Service:
@@ -109,11 +125,10 @@ class _Service:
             p["name"] for p in places.values() if p["in"] == "path"
         }:
             raise ValueError("its path has a parameter that it does not declare")
-        media_type, spread = "", False
-        if body := self._document.resolve(about.get("requestBody")):
-            if not (media_type := next((kind for kind in body["content"] if "json" in kind), "")):
-                raise ValueError("its body is not JSON")
-            shape = converter.convert(body["content"][media_type].get("schema", {}))
+        body = self._document.resolve(about.get("requestBody")) or {}
+        media_type, shape = _body_shape(method, body, converter)
+        spread = False
+        if media_type:
             # A plain object's fields become arguments, which makes for a card that reads well.
             fields = shape.get("properties", {})
             plain = not set(shape) - {
@@ -134,7 +149,8 @@ class _Service:
                 shape.get("required", []) if spread else ["body"] * bool(body.get("required"))
             )
         schema = {"properties": properties, "required": required, "additionalProperties": False}
-        operation = _Operation(method, self.base, path, places, fixed, media_type, spread)
+        encoding = body["content"][media_type].get("encoding", {}) if media_type else {}
+        operation = _Operation(method, self.base, path, places, fixed, media_type, spread, encoding)
         return from_schema(
             safe,
             " ".join(filter(None, map(about.get, ("summary", "description")))),
@@ -174,15 +190,16 @@ class _Operation:
     fixed: dict[str, dict[str, str]]
     media_type: str
     spread: bool
+    encoding: Json = field(default_factory=dict)
 
-    def request(self, arguments: Arguments) -> tuple[URL, dict[str, str], bytes | None]:
+    def request(self, arguments: Arguments) -> tuple[URL, dict[str, str], openapi_encoding.Body]:
         segments, query, headers = {}, [], {}
         for ours, parameter in self.places.items():
             if (value := arguments.get(ours)) is None:
                 continue
             if parameter["in"] == "query":
-                query += _query(parameter, value)
-            elif not (text := _text(value)).isprintable():
+                query += openapi_encoding.query(parameter, value)
+            elif not (text := openapi_encoding.text(value)).isprintable():
                 raise InvalidArguments(f"{ours} cannot hold control characters")
             elif parameter["in"] == "header":
                 headers[parameter["name"]] = text
@@ -198,23 +215,23 @@ class _Operation:
         fields = {name: value for name, value in arguments.items() if name not in self.places}
         if not self.spread and "body" not in fields:
             return url, headers | self.fixed["header"], None
-        body = json.dumps(fields if self.spread else fields["body"]).encode()
-        return url, headers | self.fixed["header"] | {"Content-Type": self.media_type}, body
+        content = fields if self.spread else fields["body"]
+        about_body, body = openapi_encoding.body(self.media_type, self.encoding, content)
+        return url, headers | self.fixed["header"] | about_body, body
 
     async def run(self, context: Context, arguments: Arguments) -> Result:
         response, content = await self._exchange(context, *self.request(arguments))
         status, kind = f"HTTP {response.status}", response.content_type
         if response.status < 300 and content and not re.search("^text/|json|xml|yaml", kind):
-            return Result(
-                status, [File(f"answer{mimetypes.guess_extension(kind) or '.bin'}", content)]
-            )
+            file = File(f"answer{mimetypes.guess_extension(kind) or '.bin'}", content)
+            return Result(status, [file], pictures=[content] if kind in PICTURE_TYPES else [])
         said = f"{status}\n{content.decode(response.charset or 'utf-8', 'replace')}"
         if response.status < 300 or (response.status == 303 and self.method != "get"):
             return Result(said)
         raise (ToolError if 400 <= response.status < 500 else OutcomeUnknown)(said[:2000])
 
     async def _exchange(
-        self, context: Context, url: URL, headers: dict[str, str], body: bytes | None
+        self, context: Context, url: URL, headers: dict[str, str], body: openapi_encoding.Body
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         """Send the request once. Its point of no return is when the connection stands."""
         connected, response = False, None
@@ -250,29 +267,3 @@ class _Operation:
             if response is not None and 400 <= response.status < 500:
                 return response, b""
             raise OutcomeUnknown(f"The service's answer did not arrive whole ({cause}).") from None
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, list):
-        return ",".join(map(_text, value))
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def _query(parameter: Json, value: Any) -> list[tuple[str, str]]:
-    name, style = parameter["name"], parameter.get("style", "form")
-    if isinstance(value, dict) and "schema" in parameter:
-        return [
-            (f"{name}[{k}]" if style == "deepObject" else k, _text(v)) for k, v in value.items()
-        ]
-    if isinstance(value, list) and parameter.get("explode", style == "form"):
-        return [(name, _text(item)) for item in value]
-    if isinstance(value, list):
-        return [
-            (
-                name,
-                {"spaceDelimited": " ", "pipeDelimited": "|"}.get(style, ",").join(
-                    map(_text, value)
-                ),
-            )
-        ]
-    return [(name, _text(value))]

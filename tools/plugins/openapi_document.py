@@ -129,6 +129,8 @@ async def _content(url: str) -> bytes:
     ):
         if not response.ok:
             raise OSError(f"Its document's server answered {response.status}.")
+        if response.content_type == "text/event-stream":  # An MCP server's, which has no end.
+            raise Broken("It is not an OpenAPI 3 document.")
         return await read_at_most(response, LARGEST)
 
 
@@ -169,4 +171,5 @@ def _yaml(content: bytes) -> Any:
             return yaml.BaseLoader.construct_mapping(self, node, deep)
 
     Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("<<$"), "<")
+    Loader.add_constructor("tag:yaml.org,2002:merge", Loader.construct_scalar)  # `<<` as a value.
     return yaml.load(content, Loader)

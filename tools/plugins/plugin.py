@@ -13,6 +13,7 @@ from tools.support.redaction import redact
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
+PICTURE_TYPES = ("image/png", "image/jpeg", "image/webp", "image/gif")  # What models can see.
 
 
 class Broken(Exception):

@@ -1,0 +1,87 @@
+"""Small models write a list or an object as a string of JSON. This reads it as they meant it."""
+
+import contextlib
+import json
+from typing import Any
+
+from tools.interface import Arguments
+from tools.support.redaction import scrub_all
+
+Schema = dict[str, Any]
+
+
+def unpacked(arguments: Arguments, schema: Schema) -> Arguments:
+    """The arguments, with JSON text parsed wherever the schema wants a list or an object.
+
+    Text stays text wherever the schema may take text. The result is still to be validated.
+    """
+    result: Arguments = _unpacked(arguments, [schema], schema)
+    return result
+
+
+def _unpacked(value: Any, schemas: list[Any], root: Schema) -> Any:
+    if not isinstance(value, str | list | dict):
+        return value
+    choices = _choices(schemas, root)
+    kinds = {kind for choice in choices for kind in _kinds(choice)}
+    if isinstance(value, str) and "string" not in kinds:
+        with contextlib.suppress(ValueError, RecursionError):
+            parsed = json.loads(value)
+            if {list: "array", dict: "object"}.get(type(parsed)) in kinds:
+                value = scrub_all(parsed)  # Escapes hid its characters from the earlier scrub.
+    if isinstance(value, list):
+        arrays = [choice for choice in choices if "array" in _kinds(choice)]
+        return [
+            _unpacked(item, [_item(array, place) for array in arrays], root)
+            for place, item in enumerate(value)
+        ]
+    if isinstance(value, dict):
+        objects = [choice for choice in choices if "object" in _kinds(choice)]
+        return {
+            key: _unpacked(item, [_property(one, key) for one in objects], root)
+            for key, item in value.items()
+        }
+    return value
+
+
+def _choices(schemas: list[Any], root: Schema) -> list[Schema]:
+    """Every plain schema that these lead to through references and unions, each once."""
+    waiting, seen, choices = list(schemas), set(), []
+    while waiting:
+        schema = waiting.pop()
+        if schema is False or id(schema) in seen:
+            continue
+        seen.add(id(schema))
+        schema = schema if isinstance(schema, dict) else {}
+        parts = [part for key in ("anyOf", "oneOf", "allOf") for part in schema.get(key, ())]
+        if "$ref" in schema:
+            parts.append(_target(schema["$ref"], root))
+        if "type" in schema or not parts:
+            choices.append(schema)
+        else:
+            waiting += parts
+    return choices
+
+
+def _target(reference: str, root: Schema) -> Any:
+    start, *path = reference.split("/")
+    found: Any = root if start == "#" else {}
+    for key in path:
+        found = found.get(key) if isinstance(found, dict) else {}
+    return found
+
+
+def _kinds(schema: Schema) -> list[str]:
+    """A schema that names no type may take text."""
+    kinds = schema.get("type", ["string", "array", "object"])
+    return kinds if isinstance(kinds, list) else [kinds]
+
+
+def _item(array: Schema, place: int) -> Any:
+    first = array.get("prefixItems", ())
+    return first[place] if place < len(first) else array.get("items")
+
+
+def _property(schema: Schema, key: str) -> Any:
+    others = None if "patternProperties" in schema else schema.get("additionalProperties")
+    return schema.get("properties", {}).get(key, others)
