@@ -29,7 +29,7 @@ def outline(schema: Schema) -> Schema:
         required = required if isinstance(required, list) else []
         for key, name, inner in _children(whole, required):
             inner = _merged(inner, schema)
-            child = {
+            child: Schema = {
                 word: inner[word]
                 for word in ("type", "format", "enum", "const")
                 if word in inner and _size(inner[word]) <= LONGEST_VALUE
