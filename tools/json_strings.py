@@ -27,7 +27,9 @@ def _unpacked(value: Any, schemas: list[Any], root: Schema) -> Any:
     if isinstance(value, str) and "string" not in kinds:
         with contextlib.suppress(ValueError, RecursionError):
             parsed = json.loads(value)
-            if {list: "array", dict: "object"}.get(type(parsed)) in kinds:
+            if (
+                "array" if isinstance(parsed, list) else isinstance(parsed, dict) and "object"
+            ) in kinds:
                 value = scrub_all(parsed)  # Escapes hid its characters from the earlier scrub.
     if isinstance(value, list):
         arrays = [choice for choice in choices if "array" in _kinds(choice)]
