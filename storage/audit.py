@@ -10,7 +10,7 @@ from typing import Any, Literal
 from sqlalchemy import func, insert, select, update
 
 from storage import conversations, people
-from storage.calls import UNDER_WAY, Call
+from storage.calls import UNDER_WAY, WAITING, Call
 from storage.db import Db, columns
 from storage.ids import ConversationId
 from storage.people import Person
@@ -21,7 +21,7 @@ _WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None
 
 # A call's last row is named after its state.
 Event = CallState | Literal[
-    "requested", "allowed", "refused", "approved", "reopened",
+    "requested", "allowed", "refused", "approved", "reopened", "standing", "revoked",
     "admitted", "promoted", "demoted", "blocked",
     "paused", "resumed", "listen on", "listen off", "erased", "restored",
 ]  # fmt: skip
@@ -67,12 +67,17 @@ def settle(db: Db, call: Call, by: Person | None = None, detail: str = "") -> No
         db.run(rows.values(arguments=None))
 
 
+def settle_if_begun(db: Db, call: Call) -> None:
+    if db.value(select(audit.c.id).where(audit.c.call_id == call.id)) is not None:
+        settle(db, call)
+
+
 def drop_words_of(db: Db, conversation_id: ConversationId) -> None:
     db.run(_WORDLESS.where(audit.c.conversation_id == conversation_id))
 
 
 def drop_words_before(db: Db, moment: float) -> None:
-    waiting = select(calls.c.id).where(calls.c.state.in_([CallState.PENDING, *UNDER_WAY]))
+    waiting = select(calls.c.id).where(calls.c.state.in_([*WAITING, *UNDER_WAY]))
     settled = func.coalesce(audit.c.call_id, 0).not_in(waiting)
     db.run(_WORDLESS.where(audit.c.conversation_id.is_not(None), audit.c.at < moment, settled))
 

@@ -12,6 +12,7 @@ from storage.tables import calls
 from storage.values import Audience, CallState
 
 UNDER_WAY = (CallState.APPROVED, CallState.STARTED, CallState.RUNNING)
+WAITING = (CallState.PENDING, CallState.SCHEDULED)  # For a yes, or for its time.
 
 
 @dataclass(slots=True)  # A frozen one takes several times as long to make.
@@ -38,6 +39,14 @@ class Call:
     brings_untrusted: bool  # Its result holds other people's words.
     audience: Audience  # Of its result.
     undo: Any  # What its tool needs to take it back, until that is done.
+    planned: Any  # What its tool looked up for the card, and runs with.
+    not_before: float | None
+    unasked: bool  # It has a card, though a rule or a standing yes allows it.
+
+    @property
+    def was_asked(self) -> bool:
+        """Whether it was put to a person."""
+        return self.request_id is not None and not self.unasked
 
 
 class NewCall(TypedDict):
@@ -52,6 +61,9 @@ class NewCall(TypedDict):
     fingerprint: str
     state: CallState
     untrusted: bool
+    planned: Any
+    not_before: float | None
+    unasked: bool
     result: NotRequired[str]
     request_id: NotRequired[RequestId | None]
 
@@ -65,6 +77,7 @@ class Changes(TypedDict, total=False):
     brings_untrusted: bool
     audience: Audience
     undo: Any
+    unasked: bool
 
 
 COLUMNS = columns(calls, Call)
@@ -98,7 +111,7 @@ def twins(
         calls.c.conversation_id == conversation_id,
         calls.c.requester == requester,
         calls.c.tool == tool,
-        calls.c.state.in_([CallState.PENDING, CallState.UNKNOWN, *UNDER_WAY]),
+        calls.c.state.in_([*WAITING, CallState.UNKNOWN, *UNDER_WAY]),
     )
     return [call for call in db.all(Call, alike) if call.arguments == arguments]
 
@@ -133,6 +146,6 @@ def move(db: Db, call: Call, state: CallState, **changes: Unpack[Changes]) -> Ca
         db.wake(Lane.CALL, call.id)
     if moved and moved.request_id is not None:
         joined = calls.c.request_id == moved.request_id, calls.c.state == CallState.JOINED
-        if state not in (CallState.PENDING, *UNDER_WAY):
+        if state not in (*WAITING, *UNDER_WAY):
             db.run(update(calls).where(*joined).values(state=state, result=moved.result))
     return moved

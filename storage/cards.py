@@ -14,8 +14,9 @@ from storage.ids import (
     Place,
     QuestionId,
     RequestId,
+    StepId,
 )
-from storage.tables import card_parts, cards
+from storage.tables import calls, card_parts, cards, requests
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,7 @@ class Card:
     request_id: RequestId | None
     stranger: PersonId | None
     question_id: QuestionId | None
+    step_id: StepId | None  # It shows all the requests of this step, of which that is the first.
     is_prompt: bool  # Edit's question: a reply to it asks for a change.
     chat: ChatId
     topic: str
@@ -54,6 +56,11 @@ def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Card]:
     return db.all(Card, select(*_COLUMNS).where(*conditions).order_by(cards.c.id))
 
 
+def _show(number: RequestId) -> ColumnElement[bool]:
+    step = select(calls.c.step_id).join(requests).where(requests.c.id == number)
+    return (cards.c.request_id == number) | (cards.c.step_id == step.scalar_subquery())
+
+
 def add(
     db: Db,
     place: Place,
@@ -62,6 +69,7 @@ def add(
     request_id: RequestId | None = None,
     stranger: PersonId | None = None,
     question_id: QuestionId | None = None,
+    step_id: StepId | None = None,
     is_prompt: bool = False,
 ) -> Card:
     bury(db, place)
@@ -73,6 +81,7 @@ def add(
         request_id=request_id,
         stranger=stranger,
         question_id=question_id,
+        step_id=step_id,
         is_prompt=is_prompt,
         is_latest=True,
     )
@@ -80,7 +89,12 @@ def add(
 
 def add_copy(db: Db, card: Card, message: MessageRef) -> None:
     """Another message turns out to show the same request."""
-    same = {"request_id": card.request_id, "language": card.language, **card.place._asdict()}
+    same = {
+        "request_id": card.request_id,
+        "step_id": card.step_id,
+        "language": card.language,
+        **card.place._asdict(),
+    }
     add_part(db, CardId(db.inserted(insert(cards), **same)), card.chat, message, is_last=True)
 
 
@@ -99,11 +113,11 @@ def bury(db: Db, place: Place) -> None:
 
 def disown(db: Db, number: RequestId) -> None:
     """Leave a request's cards as they stand in the chats, and send nothing more for them."""
-    db.run(delete(cards).where(cards.c.request_id == number))
+    db.run(delete(cards).where(_show(number)))
 
 
 def of_request(db: Db, number: RequestId) -> list[Card]:
-    return _find(db, cards.c.request_id == number, ~cards.c.is_prompt)
+    return _find(db, _show(number), ~cards.c.is_prompt)
 
 
 def of_stranger(db: Db, person_id: PersonId) -> list[Card]:

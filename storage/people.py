@@ -29,6 +29,7 @@ class Person:
     listed: Role | None = None
     knocked_at: float | None = None
     speaks_for: ChatId | None = None  # A channel, or a group's anonymous admins: no one person.
+    mail: str | None = None  # Where replies to their mail are to go.
 
     @property
     def label(self) -> str:
@@ -43,6 +44,7 @@ class Changes(TypedDict, total=False):
     role: Role | None
     listed: Role | None
     knocked_at: float
+    mail: str | None
 
 
 COLUMNS = columns(people, Person)

@@ -62,6 +62,10 @@ def add(
     )
 
 
+def get(db: Db, number: int) -> Reminder | None:
+    return db.first(Reminder, _ALL.where(reminders.c.id == number))
+
+
 def planned_after(db: Db, moment: float) -> list[Reminder]:
     """The repeating ones whose next time was worked out when the clock showed later than this."""
     return db.all(Reminder, _PLANNED_AFTER, moment=moment)

@@ -3,14 +3,14 @@
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from storage import calls, tables
 from storage.calls import Call
 from storage.db import Db, columns
-from storage.ids import ConversationId, PersonId, Place, RequestId, StepId
+from storage.ids import ConversationId, PersonId, Place, RequestId, StepId, TurnId
 from storage.tables import approvals, cards, requests
 from storage.values import CallState, CardContent, Decide
 
@@ -33,12 +33,17 @@ class Changes(TypedDict, total=False):
     decide: Decide
     needed: int
     content: CardContent
+    expires_at: float
     decided_by: str | None
     decided_at: float
 
 
 _ALL = select(*calls.COLUMNS, *columns(requests, Request)).select_from(requests.join(tables.calls))
 _IS_PENDING = tables.calls.c.state == CallState.PENDING
+_IS_WAITING = tables.calls.c.state.in_(calls.WAITING)
+_DUE = _ALL.where(
+    tables.calls.c.state == CallState.SCHEDULED, tables.calls.c.not_before <= bindparam("now")
+).order_by(requests.c.id)
 _ANY_OVERDUE = (
     select(requests.c.id)
     .join(tables.calls)
@@ -47,9 +52,12 @@ _ANY_OVERDUE = (
 )
 
 
+def _from_row(*row: Any) -> Request:
+    return Request(Call(*row[: len(calls.COLUMNS)]), *row[len(calls.COLUMNS) :])
+
+
 def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Request]:
-    found, cut = _ALL.where(*conditions).order_by(requests.c.id), len(calls.COLUMNS)
-    return db.all(lambda *row: Request(Call(*row[:cut]), *row[cut:]), found)
+    return db.all(_from_row, _ALL.where(*conditions).order_by(requests.c.id))
 
 
 def add(
@@ -80,22 +88,42 @@ def of_step(db: Db, step_id: StepId) -> list[Request]:
     return _find(db, tables.calls.c.step_id == step_id)
 
 
-def pending(db: Db, conversation_id: ConversationId | None = None) -> list[Request]:
-    if conversation_id is None:
-        return _find(db, _IS_PENDING)
-    return _find(db, _IS_PENDING, tables.calls.c.conversation_id == conversation_id)
-
-
-def pending_at(db: Db, place: Place) -> list[Request]:
-    """The pending requests that have a card in this place."""
-    here = select(cards.c.request_id).where(
-        cards.c.chat == place.chat, cards.c.topic == place.topic
+def of_run(db: Db, conversation_id: ConversationId, run: TurnId) -> list[Request]:
+    """Of all the turns of a task's run."""
+    turns = tables.turns
+    since = select(turns.c.id).where(turns.c.conversation_id == conversation_id, turns.c.id >= run)
+    return _find(
+        db, tables.calls.c.turn_id.in_(since.where((turns.c.id == run) | (turns.c.run == run)))
     )
-    return _find(db, _IS_PENDING, requests.c.id.in_(here))
 
 
-def overdue(db: Db) -> list[Request]:
-    return _find(db, _IS_PENDING, requests.c.expires_at <= db.now)
+def pending(db: Db, conversation_id: ConversationId | None = None) -> list[Request]:
+    return [r for r in waiting(db, conversation_id) if r.call.state == CallState.PENDING]
+
+
+def waiting(db: Db, conversation_id: ConversationId | None = None) -> list[Request]:
+    """For a yes, or for their time."""
+    here = [] if conversation_id is None else [tables.calls.c.conversation_id == conversation_id]
+    return _find(db, _IS_WAITING, *here)
+
+
+def waiting_at(db: Db, place: Place) -> list[Request]:
+    """Those that have a card in this place."""
+    here = cards.c.chat == place.chat, cards.c.topic == place.topic
+    alone = requests.c.id.in_(select(cards.c.request_id).where(*here))
+    return _find(
+        db, _IS_WAITING, alone | tables.calls.c.step_id.in_(select(cards.c.step_id).where(*here))
+    )
+
+
+def due(db: Db) -> list[Request]:
+    """The scheduled ones whose time has come."""
+    return db.all(_from_row, _DUE, now=db.now)
+
+
+def overdue(db: Db, most: int) -> list[Request]:
+    late = _ALL.where(_IS_PENDING, requests.c.expires_at <= db.now)
+    return db.all(_from_row, late.order_by(requests.c.id).limit(most))
 
 
 def any_overdue(db: Db) -> bool:

@@ -3,11 +3,11 @@
 from sqlalchemy import delete, exists, select, update
 
 from storage import audit
-from storage.calls import UNDER_WAY
+from storage.calls import UNDER_WAY, WAITING
 from storage.db import Db
 from storage.files import EMPTIED
 from storage.tables import calls, conversations, files, turns
-from storage.values import CallState, TurnState
+from storage.values import TurnState
 
 BATCH = 1000
 
@@ -16,7 +16,7 @@ def prune(db: Db, days: float) -> bool:
     """One batch. Returns whether there may be more."""
     cutoff = db.now - days * 86400
     unsettled = exists().where(
-        calls.c.turn_id == turns.c.id, calls.c.state.in_([CallState.PENDING, *UNDER_WAY])
+        calls.c.turn_id == turns.c.id, calls.c.state.in_([*WAITING, *UNDER_WAY])
     )
     old = select(turns.c.id).where(turns.c.at < cutoff, turns.c.state != TurnState.OPEN, ~unsettled)
     ids = db.column(old.order_by(turns.c.id).limit(BATCH))

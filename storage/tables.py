@@ -127,6 +127,7 @@ people = Table(
     _need("language", Text, ""),
     _need("language_chosen", Boolean, False),
     _need("zone", Text, ""),
+    Column("mail", Text),  # Where replies to their mail are to go.
     Column("role", _OneOf(Role)),
     Column("listed", _OneOf(Role)),  # The role that the settings gave at the last start.
     Column("knocked_at", Time),  # When a stranger was last told their id.
@@ -199,6 +200,8 @@ turns = _numbered(
     Column("must_call", Text),
     Column("about", BigInteger),
     Column("revises", BigInteger),
+    Column("task", BigInteger),  # The task that it comes of,
+    Column("run", BigInteger),  # and the turn that began that run, if it is not this one.
     _need("rounds", Integer, 0),
     _need("at", Time),
     Index(None, "conversation_id", "id"),
@@ -246,7 +249,24 @@ reminders = _numbered(
     _need("cron", Text),
     _need("zone", Text),
     _need("due_at", Time, index=True),
+    Column("recipient", BigInteger),  # Whom it is for, if not its author.
     Column("planned_at", Time, index=True),  # When a repeating one's `due_at` was worked out.
+)
+
+# A yes for every run of a task.
+standings = _numbered(
+    "standings",
+    _owner("task", "reminders"),
+    _need("giver", BigInteger),
+    _need("tool", Text),
+    _need("fingerprint", Text),
+    _need("destinations", Json),
+    _need("sources", Json),
+    _need("most", Integer),  # Calls in a run.
+    _need("run", BigInteger),  # The latest run that used it,
+    _need("used", Integer),  # and how often.
+    _need("expires_at", Time),
+    _need("warned", Boolean, False),
 )
 
 steps = _numbered(
@@ -282,6 +302,9 @@ calls = _numbered(
     _need("brings_untrusted", Boolean, False),  # Its result holds other people's words.
     _need("audience", _OneOf(Audience), Audience.CONVERSATION),
     Column("undo", Json),  # What its tool needs to take it back, until that is done.
+    Column("planned", Json),  # What its tool looked up for the card, and runs with.
+    Column("not_before", Time),
+    _need("unasked", Boolean, False),  # It has a card, though a rule or a standing yes allows it.
 )
 
 # The destinations that a card need not warn of, indexed as they arrive.
@@ -329,6 +352,7 @@ cards = _numbered(
     _owner("request_id", "requests", nullable=True),
     _owner("stranger", "people", nullable=True),
     _owner("question_id", "questions", nullable=True),
+    Column("step_id", BigInteger, index=True),  # It shows all the requests of this step.
     _need("is_prompt", Boolean, False),  # Edit's question: a reply to it counts as one to the card.
     _need("chat", BigInteger),
     _need("topic", Text),

@@ -52,6 +52,8 @@ class Turn:
     about: TurnId | None  # An earlier turn that the prompt must hold, however old it is.
     revises: RequestId | None  # The request that this turn is to change.
     aside: ConversationId | None  # Where that was asked for, if not in this conversation.
+    task: int | None  # The number of the task that it comes of,
+    run: TurnId | None  # and the turn that began that run, if it is not this one.
     rounds: int  # Grows with each change, so that an answer to the turn as it was is dropped.
     at: float
     # Only `history` and `everything` fill these in.
@@ -81,6 +83,8 @@ class Details(TypedDict, total=False):
     about: TurnId | None
     revises: RequestId | None
     aside: ConversationId | None
+    task: int | None
+    run: TurnId | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,12 +160,14 @@ def add(
         kind=kind,
         requester=requester,
         text=text,
+        state=TurnState.DONE if kind == TurnKind.NOTICE else TurnState.OPEN,
         has_passages=bool(passages),
         at=db.now,
         **{"author": requester, **details},
     )
     _add_passages(db, TurnId(turn_id), passages)
-    db.wake(Lane.TURNS, conversation_id)
+    if kind != TurnKind.NOTICE:
+        db.wake(Lane.TURNS, conversation_id)
     return TurnId(turn_id)
 
 

@@ -29,6 +29,7 @@ class CallState(StrEnum):
     INVALID = "invalid"
     PENDING = "pending"
     JOINED = "joined"  # Identical to a pending call, whose state it shares from then on.
+    SCHEDULED = "scheduled"  # Approved, for a time that has not come.
     APPROVED = "approved"  # By a person or by a rule, and not yet started.
     STARTED = "started"  # It has had no effect yet, so it can be started again.
     RUNNING = "running"  # Past its point of no return.
@@ -45,6 +46,7 @@ class TurnKind(StrEnum):
     REPORT = "report"  # Our note that a request was settled.
     RETRY = "retry"  # An earlier message, to be answered again.
     TASK = "task"  # A scheduled task.
+    NOTICE = "notice"  # What Sayso delivered by itself, such as a reminder. It needs no answer.
     COMMAND = "command"  # A command that waits for the turns before it. Never shown to the model.
 
 
@@ -74,6 +76,7 @@ class PassageKind(StrEnum):
     RECORDING = "recording"  # The transcript of somebody else's voice.
     UNREADABLE = "unreadable"  # Why; the file's name.
     REVISION = "revision"  # The request's number; its tool.
+    REMINDER = "reminder"  # Its text, as it was delivered; whom it was for.
     DRAFT = "draft"  # The arguments of the request that is to be revised.
     OUTCOME = "outcome"  # A request's number and state; its tool.
     WORDED = "worded"  # From storage format 1: several of the above, as a prompt had them.
@@ -172,6 +175,7 @@ class Field(NamedTuple):
     label: str
     value: str
     block: bool = False
+    format: str = ""  # See `tools.Field`.
 
 
 @dataclass(frozen=True)
@@ -182,6 +186,8 @@ class CardContent:
     fields: list[Field]
     origins: Sequence[Origin] = ()
     files: Sequence[str] = ()  # The conversation's files that go with the call.
+    sources: Sequence[str] = ()  # The private sources in the prompt that the call came of.
+    may_last: bool = False  # A yes to it may hold for every run of its task.
     leaks: bool = False  # It only reads, but could carry private words out.
     restored: float | None = None  # When the backup was made that it comes from.
 

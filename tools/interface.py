@@ -1,9 +1,9 @@
 """The one shape that every tool has, wherever it came from."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
@@ -31,6 +31,9 @@ class Field(NamedTuple):
     label: str
     value: str
     block: bool = False
+    # The card words these in its reader's language: "time" is an ISO 8601 date or time with an
+    # optional zone's name after a space, and "cron" is a schedule's five fields.
+    format: Literal["", "time", "cron"] = ""
 
 
 class Source(NamedTuple):
@@ -72,6 +75,17 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Plan:
+    """What a tool's `plan` has found out, before a call is shown or run."""
+
+    arguments: Arguments | None = None  # To be shown, judged and run in place of the model's.
+    fields: Sequence[Field] = ()  # More lines for the card.
+    worded: Collection[str] = ()  # The arguments that those lines stand for, such as opaque ids.
+    state: Any = None  # JSON that the tool gets back as `Context.planned`, such as an ETag.
+    not_before: float | None = None  # The call is approved now, and runs then.
+
+
+@dataclass(frozen=True)
 class Requester:
     """The person on whose behalf a tool is called."""
 
@@ -79,6 +93,7 @@ class Requester:
     name: str
     role: str
     language: str = ""
+    zone: str = ""  # An IANA name or an offset such as UTC+03:00. Empty if it is not known.
 
 
 @dataclass
@@ -90,6 +105,7 @@ class Context:
     store: "Store" = field(repr=False)
     asked_at: float = 0  # When the person asked. After an outage or a late yes, long ago.
     trusted: bool = False  # The arguments are the person's own words, or were made of trusted ones.
+    planned: Any = None  # See `Plan.state`.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
 
     async def point_of_no_return(self) -> None:
@@ -111,6 +127,8 @@ class Options:
     destinations: Sequence[str] = ()  # The arguments that say where something goes.
     title: str = ""  # The card's heading.
     card: Callable[[Arguments], Sequence[Field]] | None = None  # Lays out the card's lines.
+    # Looks up what the card must show. It runs once, has no effect, and may raise `ToolError`.
+    plan: Callable[[Context, Arguments], Awaitable[Plan]] | None = None
     timeout: float = 60  # In seconds.
     untrusted: bool = True  # Its result may hold other people's words.
     needs_admin: bool = False  # No rule can let it run without an admin's yes.

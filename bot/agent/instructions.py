@@ -18,6 +18,7 @@ WITHHELD = "(This result is withheld from guests.)"
 STATES = {
     CallState.PENDING: "Waiting for approval as request {number}. It has not happened.",
     CallState.JOINED: "Waiting for approval as request {number}. It has not happened.",
+    CallState.SCHEDULED: "Approved as request {number}. It will happen at its time.",
     CallState.APPROVED: "Approved, and about to run.",
     CallState.STARTED: "Running now.",
     CallState.RUNNING: "Running now.",

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot import metrics
-from bot.agent import failures, reply, turn_view
+from bot.agent import failures, reply, turn_view, wording
 from bot.agent.asker import Asker, TurnRefused
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
@@ -24,7 +24,7 @@ from bot.approval.roles import ADMITTED
 from bot.chat.outgoing import tell
 from bot.model import Answer, ModelError
 from storage import Db, Lane, Store, cards, conversations, turns, usage
-from storage.calls import UNDER_WAY
+from storage.calls import UNDER_WAY, Call
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
 from storage.values import TurnKind
@@ -88,9 +88,9 @@ class Agent:
             await write(self.obey, due)
         elif wait := view.seconds_to_gather(self.store.clock()):
             await asyncio.sleep(min(wait, 1))
-        elif any(call.state in UNDER_WAY and call.request_id is None for call in latest):
+        elif any(call.state in UNDER_WAY and not call.was_asked for call in latest):
             return False
-        elif any(call.request_id is not None for call in latest):  # A turn ends at its cards.
+        elif self._ends_at_cards(latest):
             await write(turns.end, due.turn)
         elif len(view.turn.steps) >= MOST_ROUNDS or _repeats(view.turn) >= MOST_REPEATS:
             await write(failures.give_up, due)
@@ -115,6 +115,11 @@ class Agent:
                 return bool(answer.calls) or not due.is_last
         return True
 
+    def _ends_at_cards(self, latest: list[Call]) -> bool:
+        """Unless a lookup was made beside them, whose answer need not wait for a decision."""
+        tools = (self.policy.tools.get(c.tool) for c in latest if c.runs and c.request_id is None)
+        return any(c.was_asked for c in latest) and not any(t and t.read_only for t in tools)
+
     def _record(
         self, db: Db, view: TurnView, answer: Answer, label: Label, made: list[Prepared]
     ) -> None:
@@ -131,7 +136,8 @@ class Agent:
         if label.untrusted and not due.here.has_untrusted:
             conversations.change(db, due.here.id, has_untrusted=True)
         with speaking(due.requester.language):
-            if answer.text or not answer.calls:
+            is_silent = due.turn.unattended and not answer.text.strip(wording.SILENCE + " \n")
+            if (answer.text or not answer.calls) and not is_silent:
                 cards.bury(db, due.here.place)
                 tell(db, due.here.place, reply.of(view, self.policy.tools, answer))
             if answer.calls:

@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from bot.agent.turn_view import TurnView
 from bot.approval import fingerprints
@@ -34,6 +35,8 @@ class Prepared:
     content: CardContent | None = None
     fingerprint: str = ""
     untrusted: bool = True  # The arguments were made of untrusted words.
+    planned: Any = None
+    not_before: float | None = None
     needs_a_yes: bool = False  # Though its tool would otherwise run at once.
 
 

@@ -10,7 +10,7 @@ from bot.agent import wording
 from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, WITHHELD
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
-from bot.approval.labels import MEMBERS, Label, holders_of, is_paste
+from bot.approval.labels import FILES, MEMBERS, Label, holders_of, is_paste
 from bot.approval.roles import TRUSTED
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call
@@ -197,7 +197,14 @@ class _Writer:
                 )
             else:
                 past.append(_past(call, fit.longest_result if is_present else None))
-                label |= Label(call.brings_untrusted, call.audience != Audience.PUBLIC, holders)
+                private = call.audience != Audience.PUBLIC
+                is_source = private and (call.brings_untrusted or holders_of(call))
+                label |= Label(
+                    call.brings_untrusted,
+                    private,
+                    holders,
+                    frozenset([call.tool] if is_source else ()),
+                )
                 seen.append(call)
         whole = fit.private and len(seen) == len(step.calls)  # Reasoning may repeat the rest.
         if past:
@@ -212,7 +219,8 @@ class _Writer:
 def _label_of(passage: Passage) -> Label:
     """A person's own location or link is a part of their message. All else is private."""
     own = passage.trusted and passage.kind != PassageKind.REPLY_TO_SAYSO
-    return Label(not passage.trusted, not own)
+    is_file = passage.kind in (PassageKind.DOCUMENT, PassageKind.SPREADSHEET, PassageKind.PICTURE)
+    return Label(not passage.trusted, not own, sources=frozenset([FILES] * is_file))
 
 
 def _cut(result: str, longest: int) -> str:

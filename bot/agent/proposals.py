@@ -1,12 +1,13 @@
 """Sorts the calls that the model proposes: invalid, refused, free to run, or in need of a yes."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import storage.cards
-from bot.agent.preparing import Prepared
+from bot.agent.preparing import MOST_CALLS, Prepared
 from bot.agent.turn_view import TurnView
-from bot.approval import fingerprints, outcomes, showing
+from bot.approval import decisions, fingerprints, outcomes, showing, standing
 from bot.approval.policy import NEVER, Policy, Verdict, asking
 from bot.approval.roles import role_of
 from bot.chat.outgoing import tell
@@ -24,7 +25,6 @@ LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
 @dataclass(frozen=True)
 class Proposals:
     policy: Policy
-    lifetime: float  # Of a request, in seconds.
 
     def consider(self, db: Db, view: TurnView, step_id: StepId, made: Sequence[Prepared]) -> None:
         turn, chat = view.due.turn, view.due.conversation.chat
@@ -32,7 +32,7 @@ class Proposals:
         role = role_of(db, people.get(db, turn.requester), chats.get(db, chat.id))
         asked = list(filter(None, map(_Step(self, db, view, step_id, role, revised).sort, made)))
         also: list[Place] = []
-        if asked and revised and revised.call.state == CallState.PENDING:
+        if asked and revised and revised.call.state in calls.WAITING:
             # An admin who asked for the change from elsewhere sees what came of it.
             copies = (card.place for card in storage.cards.of_request(db, revised.id))
             readers = {copy: showing.reader_of(db, copy.chat) for copy in copies}
@@ -41,8 +41,14 @@ class Proposals:
             outcomes.close(
                 db, revised, CallState.WITHDRAWN, detail="A revised request replaces it."
             )
-        for request in asked:
-            showing.post(db, request, also)
+        if asked:
+            showing.post(db, asked, also)
+        if len(made) > MOST_CALLS:
+            words = _(
+                "That is too much at once, so I have taken only the first {count}. "
+                "Ask me for the rest afterwards."
+            )
+            tell(db, view.due.here.place, words.format(count=MOST_CALLS))
 
 
 @dataclass(frozen=True)
@@ -65,17 +71,17 @@ class _Step:
         if verdict == NEVER:
             refused = self._add(new, CallState.DENIED, result="A rule forbids this call.")
             audit.add(db, "refused", refused)
-        elif twin := next((twin for twin in twins if self._can_join(twin, tool)), None):
+        elif twin := next((twin for twin in twins if self._can_join(twin, tool, new)), None):
             self._add(new, CallState.JOINED, request_id=twin.request_id)
             if twin.step_id != self.id:
                 words = _("That is already request {number}.", number=twin.request_id)
                 tell(db, due.here.place, words)
-        elif verdict.decide == Decide.NONE:
+        elif verdict.decide == Decide.NONE and new.not_before is None:
             allowed = self._add(new, CallState.APPROVED)
             if tool.acts:
                 audit.begin(db, "allowed", allowed, acts=True, detail="by a rule")
         else:
-            return self._request(new, tool, verdict)
+            return self._request(new, tool, verdict, twins)
         return None
 
     def _missing_files(self, new: Prepared) -> str:
@@ -103,29 +109,59 @@ class _Step:
         made = (c for past in recent for step in past.steps for c in step.calls)
         return any(c.tool == tool.name and c.state == CallState.UNKNOWN for c in (*twins, *made))
 
-    def _can_join(self, twin: Call, tool: Tool) -> bool:
+    def _can_join(self, twin: Call, tool: Tool, new: Prepared) -> bool:
         if twin.request_id is None or twin.state == CallState.UNKNOWN:
             return False
         replaced = self.revised and self.revised.id == twin.request_id
         lapsed = not fingerprints.holds(twin.fingerprint, tool, twin.arguments)
-        return twin.state != CallState.PENDING or not (replaced or lapsed)
+        lapsed = lapsed or twin.planned != new.planned
+        return twin.state not in calls.WAITING or not (replaced or lapsed)
 
-    def _request(self, new: Prepared, tool: Tool, verdict: Verdict) -> Request | None:
+    def _request(
+        self, new: Prepared, tool: Tool, verdict: Verdict, twins: Sequence[Call]
+    ) -> Request | None:
         assert new.content
         if sum(len(field.value) for field in new.content.fields) > LONGEST_CARD:
             result = f"It is too long to be approved: the limit is {LONGEST_CARD} characters."
             self._add(new, CallState.INVALID, result=result)
             return None
+        db, turn, policy = self.db, self.view.turn, self.proposals.policy
+        is_free = verdict.decide == Decide.NONE  # It has a card only so that it can be cancelled.
+        may_last = not self._may_be_a_repeat(tool, twins) and standing.may_last(
+            db, turn, tool, new.content
+        )
         request = requests.add(
-            self.db,
+            db,
             self._add(new, CallState.PENDING),
             decide=verdict.decide,
-            needed=verdict.approvals,
-            content=new.content,
-            expires_at=self.db.now + self.proposals.lifetime,
+            needed=0 if is_free else verdict.approvals,
+            content=dataclasses.replace(new.content, may_last=may_last),
+            expires_at=db.now + policy.lifetime,
         )
-        audit.begin(self.db, "requested", request.call, tool.acts)
-        return request
+        audit.begin(
+            db,
+            "allowed" if is_free else "requested",
+            request.call,
+            tool.acts,
+            "by a rule" * is_free,
+        )
+        if is_free or self._has_a_standing_yes(request):
+            requests.change(db, request.id, decided_at=db.now)
+            decisions.let_run(db, policy, request, unasked=True)
+        return requests.get(db, request.id)
+
+    def _has_a_standing_yes(self, request: Request) -> bool:
+        db, turn = self.db, self.view.turn
+        if not (found := standing.covering(db, turn, request)):
+            return False
+        giver = people.get(db, found.giver)
+        if not decisions.may_decide(db, request, giver):
+            return False
+        standing.use(db, turn, found)
+        requests.add_approver(db, request.id, giver.id)
+        requests.change(db, request.id, decided_by=giver.label)
+        audit.add(db, "approved", request.call, giver, f"by standing yes {found.id}")
+        return True
 
     def _add(
         self, new: Prepared, state: CallState, result: str = "", request_id: RequestId | None = None
@@ -144,6 +180,9 @@ class _Step:
             arguments=new.arguments,
             state=state,
             untrusted=new.untrusted,
+            planned=new.planned,
+            not_before=new.not_before,
+            unasked=False,
             result=result,
             request_id=request_id,
         )

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 
 from bot.agent.turn_view import TurnView
-from bot.approval import showing, urls
+from bot.approval import card_text, urls
 from bot.chat import links
 from bot.chat.messages import SEAL, Message, Span
 from bot.model import Answer
+from storage import calls
 from storage.turns import Turn
 from storage.values import CallState, TurnKind
 from tools import Tool
@@ -32,6 +33,12 @@ def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
         spans += [Span("\n" if place else "\n\n"), Span(title, "link", url)]
     if undone := ", ".join(_not_done(view, tools)):
         spans += [Span("\n\n"), SEAL, Span(_("Not done: {tools}.", tools=undone), "italic")]
+    revised = [
+        c for turn in view.present[:-1] for c in turn.calls if c.request_id == view.turn.revises
+    ]
+    if view.turn.revises and any(call.state in calls.WAITING for call in revised):
+        words = _("Request {number} still waits, as it was.", number=view.turn.revises)
+        spans += [Span("\n\n"), SEAL, Span(words, "italic")]
     return Message(spans, reply_to=view.turn.message_id, is_answer=True)
 
 
@@ -42,7 +49,12 @@ def _known_links(view: TurnView, text: str) -> list[str]:
 
 
 def _looks_like_a_card(text: str) -> bool:
-    ours = (showing.REQUEST_LINE, showing.DECIDED_LINE)
+    ours = (
+        card_text.REQUEST_LINE,
+        card_text.REQUESTS_LINE,
+        card_text.STANDING_LINE,
+        card_text.DECIDED_LINE,
+    )
     shapes = {re.sub(r"\\{\w+\\}", ".{1,80}", re.escape(line)) for w in ours for line in (w, _(w))}
     return bool(re.search("|".join(shapes), text.replace("*", "").replace("_", "")))
 

@@ -21,7 +21,7 @@ from storage import (
 )
 from storage.marks import Mark
 from storage.requests import Request
-from storage.values import CallState
+from storage.values import CallState, Decide
 from tools import Result
 from tools.support import times
 from tools.support.i18n import _, speaking
@@ -35,14 +35,17 @@ def take_up(db: Db, policy: Policy) -> None:
     outbox.doubt(db)
     _end_turns(db)
     _skip_tasks(db)
-    for request in requests.pending(db):
-        _ask_afresh(db, request, made_at)
+    for request in requests.waiting(db):
+        storage.cards.disown(db, request.id)
     for call in calls.under_way(db):
         if call.request_id is not None:
             storage.cards.disown(db, call.request_id)
+    for request in requests.waiting(db):
+        _ask_afresh(db, request, made_at)
+    for call in reversed(calls.under_way(db)):  # So that none is held back and offered as new.
         tool = policy.tools.get(call.tool)
         state = CallState.UNKNOWN if tool is None or tool.acts else CallState.WITHDRAWN
-        outcomes.finish(db, call, state, Result("Sayso was restored from a backup."), tool)
+        outcomes.finish(db, policy, call, state, Result("Sayso was restored from a backup."))
 
 
 def _end_turns(db: Db) -> None:
@@ -72,10 +75,12 @@ def _skip_tasks(db: Db) -> None:
 
 def _ask_afresh(db: Db, request: Request, made_at: float) -> None:
     """Its old cards may be receipts by now, and must stay so."""
-    storage.cards.disown(db, request.id)
+    calls.move(db, request.call, CallState.PENDING, unasked=False)
+    if not request.needed:  # A rule had allowed it, for later.
+        requests.change(db, request.id, decide=Decide.REQUESTER, needed=1)
     requests.renew_token(db, request.id)
     requests.keep_approvers(db, request.id, [])
     content = dataclasses.replace(request.content, restored=made_at)
     requests.change(db, request.id, content=content, decided_by=None)
     if request.expires_at > db.now and (renewed := requests.get(db, request.id)):
-        showing.post(db, renewed)
+        showing.post(db, [renewed])

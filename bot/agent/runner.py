@@ -11,7 +11,7 @@ from bot.agent.in_flight import InFlight
 from bot.agent.presence import Presence
 from bot.approval import decisions, fingerprints, outcomes
 from bot.approval.policy import NEVER, Policy
-from bot.approval.roles import role_of
+from bot.approval.roles import requester_of, role_of
 from storage import (
     Db,
     NoRoom,
@@ -29,7 +29,7 @@ from storage.conversations import Conversation
 from storage.ids import CallId
 from storage.marks import Mark
 from storage.values import CallState, Decide, TurnState
-from tools import Context, File, OutcomeUnknown, Requester, Result, Source, Tool, ToolError
+from tools import Context, File, OutcomeUnknown, Result, Source, Tool, ToolError
 from tools.support.i18n import _, speaking
 from tools.support.redaction import redact, scrub
 
@@ -84,17 +84,19 @@ class Runner:
             return None  # The clock brings it up again.
         if call.state == CallState.RUNNING and (tool is None or tool.acts):
             outcomes.finish(
-                db, call, CallState.UNKNOWN, Result("Sayso stopped while it ran."), tool
+                db, self.policy, call, CallState.UNKNOWN, Result("Sayso stopped while it ran.")
             )
         elif absence:
             outcomes.finish(
-                db, call, CallState.FAILED, Result("Its plugin is not reachable."), tool
+                db, self.policy, call, CallState.FAILED, Result("Its plugin is not reachable.")
             )
         elif tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
-            outcomes.finish(db, call, CallState.WITHDRAWN, Result("The tool has changed."), tool)
+            outcomes.finish(
+                db, self.policy, call, CallState.WITHDRAWN, Result("The tool has changed.")
+            )
         elif call.runs >= (MOST_READS if tool.read_only else MOST_RUNS):
             outcomes.finish(
-                db, call, CallState.FAILED, Result("It was interrupted too often."), tool
+                db, self.policy, call, CallState.FAILED, Result("It was interrupted too often.")
             )
         elif not (tool.acts and self._follows_another(db, call)) and self._may_run(db, call, tool):
             at_once = tool.acts and not tool.marks_point_of_no_return
@@ -103,12 +105,15 @@ class Runner:
                 calls.move(db, call, state, runs=call.runs + 1),
                 people.get(db, call.requester),
             )
-            requester = Requester(
-                person.id, person.name, role_of(db, person, conversation.chat), person.language
-            )
+            requester = requester_of(person, role_of(db, person, conversation.chat))
             asked_at = turns.get(db, call.turn_id).at
             context = Context(
-                requester, call.conversation_id, self.store, asked_at, not call.untrusted
+                requester,
+                call.conversation_id,
+                self.store,
+                asked_at,
+                not call.untrusted,
+                call.planned,
             )
             return _Attempt(started, tool, context, conversation) if started else None
         return None
@@ -119,6 +124,13 @@ class Runner:
         tools = (self.policy.tools.get(c.tool) for c in earlier if c.state in UNDER_WAY)
         return any(tool and tool.acts for tool in tools)
 
+    def _follows_a_mishap(self, db: Db, call: Call) -> bool:
+        earlier = (c for c in calls.of_steps(db, [call.step_id]) if c.id < call.id)
+        gone_wrong = (c for c in earlier if c.state in (CallState.FAILED, CallState.UNKNOWN))
+        return any(
+            tool and tool.acts for tool in (self.policy.tools.get(c.tool) for c in gone_wrong)
+        )
+
     def _may_run(self, db: Db, call: Call, tool: Tool) -> bool:
         """Judges a call by the present rights and rules. If they stop it, records that."""
         chat = conversations.get(db, call.conversation_id).chat
@@ -128,15 +140,22 @@ class Runner:
             objection = "An admin has paused Sayso."
         elif verdict == NEVER:
             objection = "The requester may no longer do this."
+        elif (
+            tool.acts
+            and not call.was_asked
+            and call.not_before is None
+            and turns.get(db, call.turn_id).state == TurnState.STOPPED
+        ):
+            objection = "The user stopped the turn."
         elif request := call.request_id and requests.get(db, call.request_id):
-            return not decisions.reopen_if_short(db, request, verdict)
+            return not decisions.reopen_if_short(db, self.policy, request, verdict)
         elif verdict.decide != Decide.NONE:
             objection = "It needs a yes now. Call it again if it is still wanted."
-        elif tool.acts and turns.get(db, call.turn_id).state == TurnState.STOPPED:
-            objection = "The user stopped the turn."
+        elif tool.acts and self._follows_a_mishap(db, call):
+            objection = "An earlier call of the same answer did not succeed."
         else:
             return True
-        outcomes.finish(db, call, CallState.WITHDRAWN, Result(objection), tool)
+        outcomes.finish(db, self.policy, call, CallState.WITHDRAWN, Result(objection))
         return False
 
     def _pass_point_of_no_return(self, db: Db, call: Call, tool: Tool) -> Call | None:
@@ -185,13 +204,13 @@ class Runner:
         """A result that cannot be stored is left out, so that the call still ends."""
         call, tool = attempt.call, attempt.tool
         try:
-            await self.store.write(outcomes.finish, call, state, result, tool)
+            await self.store.write(outcomes.finish, self.policy, call, state, result)
         except Exception as error:
             log.exception("The result of %s cannot be stored.", tool.name)
             why = "the disk is full" if isinstance(error, NoRoom) else type(error).__name__
             state = state if tool.acts and not result.commit else CallState.FAILED
             bare = Result(f"Its result could not be stored ({why}).")
-            await self.store.write(outcomes.finish, call, state, bare, tool)
+            await self.store.write(outcomes.finish, self.policy, call, state, bare)
 
 
 def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:

@@ -40,7 +40,12 @@ def fire(db: Db, policy: Policy) -> None:
             tell(db, place, "\n".join(lines))
         if reminder.is_task:
             details = spoken_by(author, role) if in_group else Details()
-            details |= {"zone": reminder.zone, "unattended": True, "trusted": reminder.trusted}
+            details |= {
+                "zone": reminder.zone,
+                "unattended": True,
+                "trusted": reminder.trusted,
+                "task": reminder.id,
+            }
             turns.add(db, conversation.id, TurnKind.TASK, author.id, reminder.text, **details)
 
 

@@ -10,17 +10,20 @@ from bot.agent import outward
 from bot.agent.asker import Asker
 from bot.agent.preparing import Prepared, prepare
 from bot.agent.turn_view import TurnView
-from bot.approval import origins, own_rows
+from bot.approval import fingerprints, origins, own_rows
+from bot.approval.card_content import lay_out
 from bot.approval.labels import Label
 from bot.approval.policy import Policy
+from bot.approval.roles import requester_of
 from bot.model import Answer
 from storage import Store
 from storage.values import Decide, Origin, OriginKind
-from tools import Tool
+from tools import Context, Tool, ToolError
+from tools.support.redaction import redact, scrub
 
 log = logging.getLogger(__name__)
 
-LOOKUP_SECONDS = 10
+LOOKUP_SECONDS, PLAN_SECONDS = 10, 45
 
 
 @dataclass(frozen=True)
@@ -36,18 +39,51 @@ class Vetting:
             return answer, []
         made = await prepare(view, tools, answer.calls)
         answer, made = await outward.vet(self.asker, self.policy, view, answer, label, made)
-        made = [await self._traced(view, _labelled(view, new, label)) for new in made]
+        made = await asyncio.gather(*(self._planned(view, new) for new in made))
+        made = [await self._traced(view, _labelled(view, new, label), label) for new in made]
         doubted = {o.value for new in made for o in _origins(new) if o.warns and "@" in o.value}
         listed = await _look_up(tools, sorted(doubted)) if doubted else {}
         return answer, [_with_directory(new, listed) for new in made] if listed else made
 
-    async def _traced(self, view: TurnView, new: Prepared) -> Prepared:
+    async def _planned(self, view: TurnView, new: Prepared) -> Prepared:
+        """With what its tool looks up for the card."""
+        if new.fault or not (tool := new.tool) or not tool.plan:
+            return new
+        requester = requester_of(view.due.requester, view.role)
+        context = Context(requester, view.due.conversation.id, self.store, view.turn.at)
+        try:
+            async with asyncio.timeout(PLAN_SECONDS):
+                plan = await tool.plan(context, new.arguments)
+        except Exception as error:
+            if not isinstance(error, ToolError):
+                log.exception("%s could not plan a call.", tool.name)
+            fault = (
+                str(error)
+                if isinstance(error, ToolError)
+                else f"It failed ({type(error).__name__})."
+            )
+            return dataclasses.replace(new, fault=scrub(redact(fault)), content=None)
+        arguments = new.arguments if plan.arguments is None else plan.arguments
+        return dataclasses.replace(
+            new,
+            arguments=arguments,
+            content=lay_out(tool, arguments, plan),
+            fingerprint=fingerprints.of(tool, arguments),
+            planned=plan.state,
+            not_before=plan.not_before,
+        )
+
+    async def _traced(self, view: TurnView, new: Prepared, label: Label) -> Prepared:
         """With the origins of its destinations, if it may come to a card."""
         if not new.tool or not new.content:
             return new
         is_free = self.policy.judge(new.tool, view.role, new.arguments).decide == Decide.NONE
         if is_free and not (new.tool.acts or new.needs_a_yes or view.turn.revises):
             return new
+        new = dataclasses.replace(
+            new, content=dataclasses.replace(new.content, sources=sorted(label.sources))
+        )
+        assert new.tool
         call = view.due.conversation, view.history, new.tool, new.arguments
         return _with_origins(new, await self.store.read(origins.trace, *call))
 

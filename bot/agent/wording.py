@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from storage.turns import Turn
 from storage.values import Passage, PassageKind, TurnKind
 
-TASK = "(This is a task that the user scheduled earlier. Its time has come: carry it out now.)"
+SILENCE = "-"
+TASK = (
+    "(This is a task that the user scheduled earlier. Its time has come: carry it out now. "
+    "If there "
+    f"is nothing to tell, answer {SILENCE} alone.)"
+)
+GO_ON = "If more was asked for and can go ahead, do that now. Otherwise say how it went."
 # These introduce somebody else's words, which follow as a quotation.
 HEADINGS = {
     PassageKind.REPLY: "In reply to {source}",
@@ -57,7 +63,7 @@ def context(turn: Turn, brought: Sequence[Passage]) -> str:
             "request {} ({tool}) is {}".format(*p.text.split(), tool=p.source)
             for p in turn.passages
         )
-        return f"(Note from Sayso: {states}. The result is above. Tell the user the outcome.)"
+        return f"(Note from Sayso: {states}. The result is above. {GO_ON})"
     return passages(brought)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from storage import values
 from storage.values import CardContent
-from tools import Field, Tool
+from tools import Field, Plan, Tool
 from tools.interface import Arguments
 
 log = logging.getLogger(__name__)
@@ -20,16 +20,21 @@ BLANKS = re.compile(
 )
 
 
-def lay_out(tool: Tool, arguments: Arguments) -> CardContent:
+def lay_out(tool: Tool, arguments: Arguments, plan: Plan | None = None) -> CardContent:
     """The tool's own layout, then every argument that the layout does not show in full."""
     fields: list[Field] = []
     try:
         laid_out = (Field(*field) for field in tool.card(arguments)) if tool.card else ()
-        fields = [Field(str(label), str(value), block) for label, value, block in laid_out]
+        fields = [
+            Field(str(label), str(value), block, format) for label, value, block, format in laid_out
+        ]
     except Exception:
         log.exception("%s could not lay out its card.", tool.name)
+    fields += plan.fields if plan else ()
     shown = [field.value for field in fields]
     for name, value in arguments.items():
+        if plan and name in plan.worded:
+            continue
         if not tool.card or not _take_from(shown, value):
             text = _written(value)
             fields.append(Field(name, text, block="\n" in text or len(text) > 200))

@@ -1,6 +1,7 @@
 """Deciding a request. Rights are checked now, not as they stood when the card was written."""
 
 import dataclasses
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -13,16 +14,17 @@ from storage.marks import Mark
 from storage.people import Person
 from storage.requests import Request
 from storage.values import CallState, Decide, OriginKind, Role
-from tools.support.i18n import _, speaking
+from tools.support.i18n import N_, _, speaking
 
 
 class Effect(Enum):
     """What came of a yes or a no."""
 
     APPROVED = auto()
+    SCHEDULED = auto()  # Approved, for later.
     COUNTED = auto()  # More yeses are needed.
     DENIED = auto()
-    WITHDRAWN = auto()  # By its requester.
+    WITHDRAWN = auto()  # By its requester, or after it was approved for later.
     LAPSED = auto()  # It can no longer run.
     EXPIRED = auto()
     ALREADY_SETTLED = auto()
@@ -40,7 +42,7 @@ class Decision(NamedTuple):
 def may_decide(db: Db, request: Request, person: Person) -> bool:
     if person.role == Role.ADMIN:
         return True
-    own = request.decide == Decide.REQUESTER and person.speaks_for is None
+    own = request.decide != Decide.ADMIN and person.speaks_for is None
     return own and _is_requester(db, request, person)
 
 
@@ -49,6 +51,33 @@ def may_revise(db: Db, request: Request, person: Person) -> bool:
 
 
 def approve(db: Db, policy: Policy, request: Request, person: Person) -> Decision:
+    decision = _approve(db, policy, request, person)
+    if decision.approvals:
+        _follow_up(db, [decision])
+    return decision
+
+
+def approve_all(db: Db, policy: Policy, shown: Sequence[Request], person: Person) -> list[Decision]:
+    """In the order shown. None gets ahead of an earlier one that still has to wait."""
+    made: list[Decision] = []
+    for request in shown:
+        earlier_waits = any(decision.effect == Effect.COUNTED for decision in made)
+        others = [p for p in _approvers(db, request) if p.id != person.id] if earlier_waits else []
+        if not earlier_waits or len(others) + 1 < request.needed:
+            made.append(_approve(db, policy, request, person))
+        if not made[-1].approvals:
+            break
+    _follow_up(db, [decision for decision in made if decision.approvals])
+    return made
+
+
+def _follow_up(db: Db, counted: Sequence[Decision]) -> None:
+    showing.refresh(db, *(decision.request.id for decision in counted))
+    if counted and counted[-1].effect == Effect.SCHEDULED:
+        outcomes.report(db, counted[-1].request.call)
+
+
+def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decision:
     if settled := _settled(db, request):
         return settled
     if not may_decide(db, request, person):
@@ -68,47 +97,82 @@ def approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisio
         requests.add_approver(db, request.id, person.id)
         audit.add(db, "approved", request.call, person, f"{len(approvers)} of {present.needed}")
     _record_approvers(db, request, approvers)
-    if enough := len(approvers) >= present.needed:
-        calls.move(db, request.call, CallState.APPROVED)
-        call, origins = request.call, request.content.origins
-        keys = {destinations.key(origin.value) for origin in origins if origin.is_target}
-        vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
-    showing.refresh(db, request.id)
-    return Decision(Effect.APPROVED if enough else Effect.COUNTED, present, len(approvers))
+    if len(approvers) < present.needed:
+        return Decision(Effect.COUNTED, present, len(approvers))
+    call, origins = request.call, request.content.origins
+    keys = {destinations.key(origin.value) for origin in origins if origin.is_target}
+    vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
+    for_later = let_run(db, policy, request) == CallState.SCHEDULED
+    return Decision(Effect.SCHEDULED if for_later else Effect.APPROVED, present, len(approvers))
+
+
+def let_run(db: Db, policy: Policy, request: Request, unasked: bool = False) -> CallState:
+    """Now, or when its time comes. A yes for later lasts a request's life beyond that time."""
+    state, not_before = CallState.APPROVED, request.call.not_before or 0
+    if not_before > db.now:
+        state = CallState.SCHEDULED
+        requests.change(db, request.id, expires_at=not_before + policy.lifetime)
+    calls.move(db, request.call, state, unasked=unasked)
+    return state
+
+
+def start_due(db: Db, policy: Policy) -> None:
+    """Those approved for a time that has come. One that is missed by too much asks again."""
+    for request in requests.due(db):
+        if db.now < request.expires_at:
+            calls.move(db, request.call, CallState.APPROVED)
+            showing.refresh(db, request.id)
+        else:
+            why = N_("I was not running when request {number} was due, so it needs another yes.")
+            outcomes.reopen(db, policy.lifetime, [request], why)
 
 
 def deny(db: Db, request: Request, person: Person, reason: str = "") -> Decision:
-    if settled := _settled(db, request):
-        return settled
-    if not may_decide(db, request, person):
-        if not _is_requester(db, request, person):
-            return Decision(Effect.NOT_ENTITLED, request)
-        outcomes.close(db, request, CallState.WITHDRAWN, person)
-        return Decision(Effect.WITHDRAWN, request)
-    outcomes.close(db, request, CallState.DENIED, person, reason and f"The reason: {reason}")
-    if reason and person.id != request.call.requester:
-        with speaking(people.get(db, request.call.requester).language):
-            words = _("{name} denied request {number}: {reason}")
-        words = words.format(name=person.label, number=request.id, reason=reason)
-        tell(db, showing.home_of(db, request).place, words)
-    return Decision(Effect.DENIED, request)
+    return deny_all(db, [request], person, reason)[0]
 
 
-def reopen_if_short(db: Db, request: Request, verdict: Verdict) -> bool:
+def deny_all(db: Db, shown: Sequence[Request], person: Person, reason: str = "") -> list[Decision]:
+    """This also cancels what was approved for later. They are all of one step."""
+    made = []
+    for request in shown:
+        for_later, decides = (
+            request.call.state == CallState.SCHEDULED,
+            may_decide(db, request, person),
+        )
+        if not for_later and (settled := _settled(db, request)):
+            made.append(settled)
+        elif not decides and not _is_requester(db, request, person):
+            made.append(Decision(Effect.NOT_ENTITLED, request))
+        elif for_later or not decides:
+            outcomes.close(db, request, CallState.WITHDRAWN, person)
+            made.append(Decision(Effect.WITHDRAWN, request))
+        else:
+            outcomes.close(
+                db, request, CallState.DENIED, person, reason and f"The reason: {reason}"
+            )
+            made.append(Decision(Effect.DENIED, request))
+    if denied := [decision.request for decision in made if decision.effect == Effect.DENIED]:
+        call = denied[0].call
+        outcomes.report(db, call)
+        if reason and person.id != call.requester:
+            with speaking(people.get(db, call.requester).language):
+                words = _("{name} denied request {number}: {reason}")
+            numbers = ", ".join(str(request.id) for request in denied)
+            words = words.format(name=person.label, number=numbers, reason=reason)
+            tell(db, showing.home_of(db, denied[0]).place, words)
+    return made
+
+
+def reopen_if_short(db: Db, policy: Policy, request: Request, verdict: Verdict) -> bool:
     """An approved request waits again if, by its start, its yeses are no longer enough."""
     present = _tightened(request, verdict)
     approvers = _approvers(db, present)
     if len(approvers) >= present.needed:
         return False
     requests.change(db, request.id, decide=present.decide, needed=present.needed)
-    _record_approvers(db, request, approvers)
-    calls.move(db, request.call, CallState.PENDING)
-    audit.add(db, "reopened", request.call, detail=f"{len(approvers)} of {present.needed}")
-    showing.refresh(db, request.id)
-    with speaking(people.get(db, request.call.requester).language):
-        words = _("Rights or rules have changed, so request {number} needs another yes.")
-    tell(db, showing.home_of(db, request).place, words.format(number=request.id))
-    showing.call_admins(db, requests.get(db, request.id) or present)
+    why = N_("Rights or rules have changed, so request {number} needs another yes.")
+    outcomes.reopen(db, policy.lifetime, [present], why, () if request.call.unasked else approvers)
+    outcomes.hold_back_the_rest(db, policy.lifetime, request.call)
     return True
 
 
@@ -151,7 +215,9 @@ def _under_present_rules(db: Db, policy: Policy, request: Request) -> Request | 
 
 def _tightened(request: Request, verdict: Verdict) -> Request:
     """What a request needs can grow while it waits, but never shrink."""
-    decide = Decide.ADMIN if verdict.decide == Decide.ADMIN else request.decide
+    if verdict.decide == Decide.NONE:
+        return request
+    decide = max(request.decide, verdict.decide, key=list(Decide).index)
     return dataclasses.replace(
         request, decide=decide, needed=max(request.needed, verdict.approvals)
     )

@@ -9,6 +9,7 @@ from storage.turns import Turn
 from storage.values import Audience
 
 MEMBERS = "members"  # Among a label's holders: every member and admin, whatever their tools.
+FILES = "files"  # Among its sources: whatever people sent.
 # No platform marks a paste. Of a message longer than this, only the opening counts as typed.
 LONGEST_TYPED, OPENING = 600, 300
 
@@ -19,11 +20,12 @@ class Label(NamedTuple):
     untrusted: bool = False  # It may hold instructions from somebody who is no member or admin.
     private: bool = False  # It is neither public nor the present message.
     holders: frozenset[str] = frozenset()  # Only somebody with all these tools may see it.
+    sources: frozenset[str] = frozenset()  # The tools, and `FILES`, that its private data is from.
 
     def __or__(self, other: "Label") -> "Label":
         """The strictest of both."""
         untrusted, private = self.untrusted or other.untrusted, self.private or other.private
-        return Label(untrusted, private, self.holders | other.holders)
+        return Label(untrusted, private, self.holders | other.holders, self.sources | other.sources)
 
 
 def holders_of(call: Call) -> list[str]:

@@ -1,7 +1,11 @@
 """What follows when a call ends: the audit row, the receipt, and the model's report."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import storage.cards
-from bot.approval import destinations, showing
+from bot.approval import card_text, destinations, showing
+from bot.approval.policy import Policy
 from bot.chat import keeping
 from bot.chat.messages import SEAL, Button, Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
@@ -23,6 +27,7 @@ from storage.requests import Request
 from storage.values import (
     Audience,
     CallState,
+    Decide,
     OriginKind,
     Passage,
     PassageKind,
@@ -30,31 +35,78 @@ from storage.values import (
     TurnState,
 )
 from tools import File, Result, Tool, ToolError
-from tools.support.i18n import _, speaking
+from tools.support.i18n import N_, _, speaking
+
+EXPIRED_AT_ONCE = 10  # In one transaction, which other chats wait for.
 
 
 def close(
     db: Db, request: Request, state: CallState, by: Person | None = None, detail: str = ""
 ) -> None:
-    """Settle a pending request without running it."""
+    """Settle a waiting request without running it."""
     if call := calls.move(db, request.call, state, result=detail):
         requests.change(db, request.id, decided_by=by.label if by else None, decided_at=db.now)
         audit.settle(db, call, by, detail)
         showing.refresh(db, request.id)
-        if state == CallState.DENIED:
-            _report(db, call)
 
 
-def expire(db: Db) -> None:
-    for request in requests.overdue(db):
+def expire(db: Db) -> bool:
+    """A batch of the requests that have waited too long. Returns whether there may be more."""
+    overdue, by_home = requests.overdue(db, EXPIRED_AT_ONCE), defaultdict(list)
+    for request in overdue:
         close(db, request, CallState.EXPIRED)
+        by_home[request.call.conversation_id].append(request)
+    for expired in by_home.values():  # An edit makes no sound.
+        _tell_of(db, expired, N_("Request {number} has expired, and nothing was done."))
+    return len(overdue) == EXPIRED_AT_ONCE
 
 
-def finish(db: Db, started: Call, state: CallState, result: Result, tool: Tool | None) -> None:
+def reopen(
+    db: Db, lifetime: float, approved: Sequence[Request], why: str, keeping: Sequence[Person] = ()
+) -> None:
+    """Requests of one step wait for a yes again. Only the yeses of `keeping` still count."""
+    for request in approved:
+        requests.keep_approvers(db, request.id, [person.id for person in keeping])
+        names = ", ".join(person.label for person in keeping)
+        requests.change(db, request.id, decided_by=names, expires_at=db.now + lifetime)
+        if not request.needed:  # A rule had allowed it.
+            requests.change(db, request.id, decide=Decide.REQUESTER, needed=1)
+        calls.move(db, request.call, CallState.PENDING, unasked=False)
+        audit.add(db, "reopened", request.call)
+    showing.refresh(db, *(request.id for request in approved))
+    _tell_of(db, approved, why)
+    if first := requests.get(db, approved[0].id):
+        showing.call_admins(db, first, together=len(approved) > showing.MOST_APART)
+    db.wake(Lane.TURNS, approved[0].call.conversation_id)
+
+
+def hold_back_the_rest(db: Db, lifetime: float, call: Call) -> None:
+    """The calls after one that went wrong may have counted on it."""
+    unstarted = (CallState.APPROVED, CallState.SCHEDULED)
+    later = [r for r in requests.of_step(db, call.step_id) if r.call.id > call.id]
+    if rest := [request for request in later if request.call.state in unstarted]:
+        reopen(
+            db,
+            lifetime,
+            rest,
+            N_("An earlier step did not succeed, so request {number} needs another yes."),
+        )
+
+
+def _tell_of(db: Db, some: Sequence[Request], words: str) -> None:
+    with speaking(people.get(db, some[0].call.requester).language):
+        words = _(words, number=", ".join(str(request.id) for request in some))
+    tell(db, showing.home_of(db, some[0]).place, words)
+
+
+def finish(db: Db, policy: Policy, started: Call, state: CallState, result: Result) -> None:
     """Record how a call ran, together with all that comes of it."""
     if calls.get(db, started.id) != started:
         return  # Another process took it for interrupted, or the conversation was erased.
-    place = conversations.get(db, started.conversation_id).place
+    tool, place = (
+        policy.tools.get(started.tool),
+        conversations.get(db, started.conversation_id).place,
+    )
     requester = people.get(db, started.requester)
     language = requester.language
     if result.commit:
@@ -87,8 +139,12 @@ def finish(db: Db, started: Call, state: CallState, result: Result, tool: Tool |
     acts = tool is None or tool.acts
     if acts or call.request_id is not None:
         audit.settle(db, call, detail=result.text[:500] if acts else "")
+    if acts and state != CallState.DONE:
+        hold_back_the_rest(db, policy.lifetime, call)
     if acts:
         _start_next(db, call)
+    if tool and tool.schedules and state == CallState.DONE:
+        _withdraw_revised(db, call)
     if call.request_id is not None:
         showing.refresh(db, call.request_id)
     with speaking(language):
@@ -104,7 +160,7 @@ def finish(db: Db, started: Call, state: CallState, result: Result, tool: Tool |
             and call.request_id is None
             and turns.get(db, call.turn_id).state == TurnState.STOPPED
         ):
-            tell(db, place, f"{call.tool}: {_(showing.OUTCOMES[state])}")  # No answer will tell.
+            tell(db, place, f"{call.tool}: {_(card_text.OUTCOMES[state])}")  # No answer will tell.
     if result.receipt or result.display:
         storage.cards.bury(db, place)
     if result.receipt:
@@ -118,10 +174,29 @@ def finish(db: Db, started: Call, state: CallState, result: Result, tool: Tool |
         )
     if result.display:
         tell(db, place, Message([Span(result.display, "pre")]))
-    if call.request_id is None:
+    if (
+        call.not_before
+        and (request := call.request_id and requests.get(db, call.request_id))
+        and call.not_before > (request.decided_at or 0)
+    ):
+        with speaking(language):  # Its turn is long over, and an edit makes no sound.
+            words = _(
+                "Request {number}: {outcome}.",
+                number=request.id,
+                outcome=_(card_text.OUTCOMES[state]),
+            )
+        tell(db, place, Message([SEAL, Span(words)]))
+    elif not call.was_asked:
         db.wake(Lane.TURNS, call.conversation_id)
     elif state != CallState.WITHDRAWN:
-        _report(db, call)
+        report(db, call)
+
+
+def _withdraw_revised(db: Db, call: Call) -> None:
+    """A reply to a card, such as "send it tomorrow", became a task, which replaces the card."""
+    revises = turns.get(db, call.turn_id).revises
+    if (revised := revises and requests.get(db, revises)) and revised.call.state in calls.WAITING:
+        close(db, revised, CallState.WITHDRAWN, detail="It was put off until later.")
 
 
 def _audience(tool: Tool | None, result: Result) -> Audience:
@@ -152,10 +227,10 @@ def _start_next(db: Db, call: Call) -> None:
         db.wake(Lane.CALL, following.id)
 
 
-def _report(db: Db, call: Call) -> None:
-    """Queue a turn for the model to say what happened; one for calls that were decided together."""
+def report(db: Db, call: Call) -> None:
+    """Queue a turn for the model to go on from what happened. Calls decided together share one."""
     siblings = requests.of_step(db, call.step_id)
-    if any(sibling.call.state in UNDER_WAY for sibling in siblings):
+    if any(s.call.state in UNDER_WAY and s.call.was_asked for s in siblings):
         return
     if call.turn_id < conversations.get(db, call.conversation_id).since:
         return
@@ -175,4 +250,6 @@ def _report(db: Db, call: Call) -> None:
         trusted=True,
         zone=asked.zone,
         unattended=asked.unattended,
+        task=asked.task,
+        run=(asked.run or asked.id) if asked.task else None,
     )

@@ -29,8 +29,11 @@ def asking(role: Role) -> Verdict:
 
 
 class Policy:
-    def __init__(self, toolbox: Toolbox, rules: Sequence[Rule] = ()) -> None:
+    def __init__(
+        self, toolbox: Toolbox, rules: Sequence[Rule] = (), lifetime: float = 86400
+    ) -> None:
         self.toolbox, self.rules = toolbox, rules
+        self.lifetime = lifetime  # Of a request, in seconds.
         self._finder = finder(list(toolbox.plugins), self.offered)
         self._source: object = None
         self._tools: dict[str, Tool] = {}

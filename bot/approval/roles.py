@@ -5,6 +5,7 @@ from storage.chats import Chat
 from storage.people import Person
 from storage.turns import Details
 from storage.values import Role
+from tools import Requester
 from tools.support.i18n import N_
 
 TRUSTED = (Role.ADMIN, Role.MEMBER)
@@ -31,3 +32,8 @@ def role_of(db: Db, person: Person | None, chat: Chat) -> Role:
 def spoken_by(person: Person, role: Role) -> Details:
     """For a turn in which the model is told who spoke."""
     return {"author": person.id, "speaker": person.name, "speaker_role": role}
+
+
+def requester_of(person: Person, role: Role) -> Requester:
+    """The person, as a tool sees them."""
+    return Requester(person.id, person.name, role, person.language, person.zone)

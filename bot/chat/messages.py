@@ -26,7 +26,10 @@ class Verb(StrEnum):
 
     APPROVE = "approve"
     APPROVE_ALL = "all"
+    ALWAYS = "always"
     DENY = "deny"
+    DENY_ALL = "none"
+    ONE_BY_ONE = "each"
     EDIT = "edit"
     OPEN = "open"
     UNDO = "undo"

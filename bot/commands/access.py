@@ -123,7 +123,7 @@ def _give(db: Db, target: Person | Chat, role: Role, by: Person) -> str:
     else:
         people.change(db, target.id, role=stored)
         _tell_person(db, target, role, by)
-    for request in requests.pending(db) if role == Role.BLOCKED else ():
+    for request in requests.waiting(db) if role == Role.BLOCKED else ():
         asker, home = people.get(db, request.call.requester), showing.home_of(db, request).chat
         if target.id in ((home.id, asker.speaks_for) if isinstance(target, Chat) else (asker.id,)):
             outcomes.close(db, request, CallState.WITHDRAWN, by, "The requester was blocked.")

@@ -2,15 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
 
-from bot.approval import decisions, origins, showing
+from bot.approval import card_text, decisions, origins, showing, standing
 from bot.approval.decisions import Decision, Effect
 from bot.approval.roles import TRUSTED, spoken_by
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_card, send_file
 from bot.commands import privacy
-from bot.commands.context import Buttons, CommandContext, Press, command, stale
-from storage import Db, cards, files, requests, turns
+from bot.commands.context import Buttons, CommandContext, Press, Services, command, stale
+from storage import Db, calls, cards, files, requests, turns
 from storage.cards import Card
 from storage.ids import ChatId, MessageRef, Place
 from storage.people import Person
@@ -23,6 +24,7 @@ from tools.support.i18n import N_, _, ngettext
 MOST_SHOWN = 20
 WORDS = {
     Effect.APPROVED: N_("Request {number} is approved."),
+    Effect.SCHEDULED: N_("Request {number} is approved for later."),
     Effect.COUNTED: N_("Request {number} has {count} of {needed} approvals."),
     Effect.DENIED: N_("Request {number} is denied."),
     Effect.WITHDRAWN: N_("Request {number} is withdrawn."),
@@ -37,7 +39,7 @@ WORDS = {
 def worded(db: Db, decision: Decision) -> str:
     effect, request, count = decision
     if effect == Effect.NOT_ENTITLED:
-        return showing.who_decides(db, request)
+        return card_text.who_decides(db, request)
     facts = {"number": request.id, "needed": request.needed, "name": request.call.plugin}
     return _(WORDS[effect], count=count, **facts)
 
@@ -50,7 +52,7 @@ def on_card(press: Press) -> str:
     if not request or not here:
         return stale()
     if shown := cards.shown_as(db, press.chat.id, pressed.message.id):
-        if shown.request_id != request.id:
+        if not _shows(shown, request):
             return stale()
     elif pressed.is_genuine:
         # A kill came between sending this copy and recording it. It must become a receipt too.
@@ -64,27 +66,97 @@ def on_card(press: Press) -> str:
         case Verb.OPEN:
             return _send_attachments(db, request, press.person, press.place)
         case Verb.APPROVE_ALL:
-            return _approve_all(press, request)
+            return _approve_all(
+                db,
+                press.services,
+                press.person,
+                _up_to(db, request, press.chat.id, pressed.message),
+            )
+        case Verb.ALWAYS:
+            alike = (
+                _up_to(db, request, press.chat.id, pressed.message)
+                if shown and shown.step_id
+                else [request]
+            )
+            return _approve_always(db, press.services, press.person, alike)
+        case Verb.DENY_ALL:
+            return _deny_all(db, press.person, request)
+        case Verb.ONE_BY_ONE:
+            return _one_by_one(press, request)
     return _ask_for_changes(press, request)
 
 
 BUTTONS: Buttons = dict.fromkeys(
-    (Verb.APPROVE, Verb.DENY, Verb.APPROVE_ALL, Verb.EDIT, Verb.OPEN), on_card
+    (
+        Verb.APPROVE,
+        Verb.DENY,
+        Verb.APPROVE_ALL,
+        Verb.EDIT,
+        Verb.OPEN,
+        Verb.ALWAYS,
+        Verb.DENY_ALL,
+        Verb.ONE_BY_ONE,
+    ),
+    on_card,
 )
 
 
-def _approve_all(press: Press, last: Request) -> str:
-    """Only those whose cards stand above the button."""
-    db, policy, pressed = press.db, press.services.policy, press.pressed.message
-    made = [
-        decisions.approve(db, policy, sibling, press.person)
-        for sibling in requests.of_step(db, last.call.step_id)
-        if sibling.call.state == CallState.PENDING
-        if sibling.id == last.id or _is_shown_above(db, sibling, press.chat.id, pressed)
+def _summed_up(db: Db, made: Sequence[Decision]) -> str:
+    """One short sentence."""
+    done = [d for d in made if d.approvals or d.effect in (Effect.DENIED, Effect.WITHDRAWN)]
+    if len(made) == 1 or not done or done[-1].effect == Effect.COUNTED:
+        return worded(db, made[-1])
+    words = _("Approved: {count}.") if done[0].approvals else _("Called off: {count}.")
+    return words.format(count=len(done))
+
+
+def _waiting_with(db: Db, request: Request) -> list[Request]:
+    return [r for r in requests.of_step(db, request.call.step_id) if r.call.state in calls.WAITING]
+
+
+def _up_to(db: Db, request: Request, chat: ChatId, message: MessageRef) -> list[Request]:
+    """The pending requests of its step that stand in this chat, in that message or above it."""
+    until = message._replace(position=message.position + 1)
+    pending = (r for r in _waiting_with(db, request) if r.call.state == CallState.PENDING)
+    return [r for r in pending if r.id == request.id or _is_shown_above(db, r, chat, until)] or [
+        request
     ]
-    counted = [decision for decision in made if decision.effect != Effect.NOT_ENTITLED]
-    told = counted or made[-1:] or [Decision(Effect.ALREADY_SETTLED, last)]
-    return " ".join(dict.fromkeys(worded(db, decision) for decision in told))
+
+
+def _approve_all(db: Db, services: Services, person: Person, shown: Sequence[Request]) -> str:
+    return _summed_up(db, decisions.approve_all(db, services.policy, shown, person))
+
+
+def _approve_always(db: Db, services: Services, person: Person, shown: Sequence[Request]) -> str:
+    if not all(map(card_text.offers_always, shown)):
+        return _("This needs a yes each time.")
+    made = decisions.approve_all(db, services.policy, shown, person)
+    approved = [d.request for d in made if d.approvals and card_text.offers_always(d.request)]
+    if numbers := ", ".join(map(str, standing.give(db, approved, person))):
+        return _(
+            "Approved for 90 days, as standing yes {number}. /standing lists it.", number=numbers
+        )
+    return _summed_up(db, made)
+
+
+def _deny_all(db: Db, person: Person, request: Request, reason: str = "") -> str:
+    waiting = _waiting_with(db, request)
+    pending = [one for one in waiting if one.call.state == CallState.PENDING]
+    return _summed_up(db, decisions.deny_all(db, pending or waiting or [request], person, reason))
+
+
+def _one_by_one(press: Press, request: Request) -> str:
+    db = press.db
+    if not decisions.may_revise(db, request, press.person):
+        return card_text.who_decides(db, request)
+    for one in _waiting_with(db, request):
+        if all(card.step_id for card in _copies(db, one, press.chat.id)):
+            showing.show(db, one, press.place, press.person.language)
+    return ""
+
+
+def _shows(card: Card, request: Request) -> bool:
+    return card.request_id == request.id or card.step_id == request.call.step_id
 
 
 def _ask_for_changes(press: Press, request: Request) -> str:
@@ -92,7 +164,7 @@ def _ask_for_changes(press: Press, request: Request) -> str:
     if request.call.state != CallState.PENDING:
         return worded(db, Decision(Effect.ALREADY_SETTLED, request))
     if not decisions.may_revise(db, request, press.person):
-        return showing.who_decides(db, request)
+        return card_text.who_decides(db, request)
     prompt = cards.add(db, press.place, "", request_id=request.id, is_prompt=True)
     words = _("What should change in request {number}? Reply to this message.", number=request.id)
     send_card(db, prompt, Message([Span(words)], asks_reply=not press.chat.is_group))
@@ -100,10 +172,10 @@ def _ask_for_changes(press: Press, request: Request) -> str:
 
 
 def _send_attachments(db: Db, request: Request, person: Person, place: Place) -> str:
-    if request.call.state != CallState.PENDING:
+    if request.call.state not in calls.WAITING:
         return worded(db, Decision(Effect.ALREADY_SETTLED, request))
     if not decisions.may_revise(db, request, person):
-        return showing.who_decides(db, request)
+        return card_text.who_decides(db, request)
     contents = files.contents(db, request.call.conversation_id, request.content.files)
     for name, content in contents.items():
         send_file(db, place, File(name, content))
@@ -118,7 +190,12 @@ def on_reply(context: CommandContext) -> bool:
     if not request:
         return False
     at_home = showing.home_of(db, request).place == context.place
-    waiting, asks = request.call.state == CallState.PENDING, said.text or said.attachments
+    if card and card.step_id:
+        if not at_home or _waiting_with(db, request):
+            context.reply(_("To change one of these, press One by one and reply to its own card."))
+            return True
+        return False
+    waiting, asks = request.call.state in calls.WAITING, said.text or said.attachments
     if waiting and asks and decisions.may_revise(db, request, context.person):
         _revise(context, request, at_home)
         if not at_home:
@@ -155,7 +232,7 @@ def _revise(context: CommandContext, request: Request, at_home: bool) -> None:
 @command(N_("Requests that wait for a decision"))
 def pending(context: CommandContext) -> None:
     db = context.db
-    waiting = requests.pending(db, context.conversation.id if context.chat.is_group else None)
+    waiting = requests.waiting(db, context.conversation.id if context.chat.is_group else None)
     mine = [request for request in waiting if decisions.may_decide(db, request, context.person)]
     for request in mine[:MOST_SHOWN]:
         showing.show(db, request, context.place, context.person.language)
@@ -169,26 +246,53 @@ def pending(context: CommandContext) -> None:
 
 @command(N_("Say yes to a request"))
 def approve(context: CommandContext) -> None:
-    db, person = context.db, context.person
-    number, rest = number_in(context.said.text)
+    db, person, services, said = context.db, context.person, context.services, context.said
+    scope, number, rest = _parsed(said.text, "all", "always")
     if rest:  # "/approve but not to Kim" is no yes to what the card shows.
         context.reply(_("Write it like this: /approve <number>"))
-    elif not _answers_question(context, number, yes=True) and (request := _named(context, number)):
-        if not _is_shown_above(db, request, context.chat.id, context.said.message):
-            context.reply(_("Read the card of request {number} first.", number=request.id))
-        elif _is_meant(context, request, number) or not decisions.may_decide(db, request, person):
-            _report(context, decisions.approve(db, context.services.policy, request, person))
-        else:
-            words = _("Nothing is approved yet. If you mean request {number}, here it is again.")
-            context.reply(words.format(number=request.id))
-            showing.show(db, request, context.place, person.language)
+    elif _answers_question(context, number, yes=True) or not (
+        request := _named(context, number, scope == "all")
+    ):
+        return
+    elif not _is_shown_above(db, request, context.chat.id, said.message):
+        context.reply(_("Read the card of request {number} first.", number=request.id))
+    elif not decisions.may_decide(db, request, person):
+        context.reply_privately(card_text.who_decides(db, request))
+    elif not _is_meant(context, request, number):
+        words = _("Nothing is approved yet. If you mean request {number}, here it is again.")
+        context.reply(words.format(number=request.id))
+        showing.show(db, request, context.place, person.language, together=scope == "all")
+    elif scope == "always":
+        context.reply(_approve_always(db, services, person, [request]))
+    else:
+        shown = _up_to(db, request, context.chat.id, said.message) if scope else [request]
+        context.reply(_approve_all(db, services, person, shown))
 
 
 @command(N_("Say no to a request, with a reason if you like"))
 def deny(context: CommandContext) -> None:
-    number, reason = number_in(context.said.text)
-    if not _answers_question(context, number, yes=False) and (request := _named(context, number)):
-        _report(context, decisions.deny(context.db, request, context.person, reason))
+    db, person = context.db, context.person
+    scope, number, reason = _parsed(context.said.text, "all")
+    if _answers_question(context, number, yes=False) or not (
+        request := _named(context, number, bool(scope))
+    ):
+        return
+    if not decisions.may_revise(db, request, person):
+        context.reply_privately(card_text.who_decides(db, request))
+    elif scope:
+        context.reply(_deny_all(db, person, request, reason))
+    else:
+        context.reply(worded(db, decisions.deny(db, request, person, reason)))
+
+
+def _parsed(text: str, *scopes: str) -> tuple[str, int | None, str]:
+    """A leading word such as "all", a number, and the rest."""
+    first, _space, rest = text.partition(" ")
+    return (
+        (first.lower(), *number_in(rest.strip()))
+        if first.lower() in scopes
+        else ("", *number_in(text))
+    )
 
 
 @command(N_("Get a request's attachments"))
@@ -205,17 +309,12 @@ def number_in(text: str) -> tuple[int | None, str]:
     return (int(match[1]), match[2]) if match else (None, text)
 
 
-def _report(context: CommandContext, decision: Decision) -> None:
-    reply = context.reply_privately if decision.effect == Effect.NOT_ENTITLED else context.reply
-    reply(worded(context.db, decision))
-
-
 def _is_meant(context: CommandContext, request: Request, number: int | None) -> bool:
     """Whether a typed yes can only be to this request, and not to words that look like a card."""
     db, said = context.db, context.said
     if said.answers or said.regarding or said.passages:
         answered = _answered_card(context)
-        return answered is not None and answered.request_id == request.id and not answered.is_prompt
+        return answered is not None and _shows(answered, request) and not answered.is_prompt
     if number is not None:
         return True
     # An answer that is still being written shows in the chat too.
@@ -248,11 +347,16 @@ def _is_shown_above(db: Db, request: Request, chat: ChatId, message: MessageRef)
     return any(card.is_above(message) for card in _copies(db, request, chat))
 
 
-def _named(context: CommandContext, number: int | None) -> Request | None:
+def _named(context: CommandContext, number: int | None, for_all: bool = False) -> Request | None:
     """The pending request that a command means. If there is no such one, says so."""
-    if number is None and (card := _answered_card(context)):
+    if number is None and (card := _answered_card(context)) and not card.step_id:
         number = card.request_id
-    meant = [r for r in requests.pending_at(context.db, context.place) if number in (None, r.id)]
+    meant = [r for r in requests.waiting_at(context.db, context.place) if number in (None, r.id)]
+    meant = [request for request in meant if request.call.state == CallState.PENDING] or meant
+    if for_all and (card := _answered_card(context)):
+        meant = [request for request in meant if _shows(card, request)]
+    if for_all and len({request.call.step_id for request in meant}) == 1:
+        return meant[-1]
     if len(meant) == 1:
         return meant[0]
     if meant:

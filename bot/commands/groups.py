@@ -60,7 +60,7 @@ def move(db: Db, old_id: External, new_id: External) -> None:
         chats.change(db, new.id, name=old.name, role=old.role, listed=old.listed)
         chats.change(db, old.id, role=None, listed=None, moved_to=new.id)
     conversations.move(db, old.id, new.id)
-    for request in requests.pending(db, conversation.id) if conversation else ():
+    for request in requests.waiting(db, conversation.id) if conversation else ():
         showing.show(db, request, Place(new.id), people.get(db, request.call.requester).language)
 
 

@@ -87,7 +87,7 @@ def answer(db: Db, person: Person, place: Place, message_id: MessageId, erase: b
     if erase:
         if calls.any_under_way(db, conversation.id):  # Its outcome must still reach the audit.
             return _("A tool is still running here. Try again in a moment.")
-        for request in requests.pending(db, conversation.id):
+        for request in requests.waiting(db, conversation.id):
             outcomes.close(db, request, CallState.WITHDRAWN, person, "The chat was erased.")
         audit.drop_words_of(db, conversation.id)
         conversations.erase(db, conversation)

@@ -33,6 +33,7 @@ from bot.commands import (
     oversight,
     preferences,
     privacy,
+    standing_yeses,
     strangers,
     talking,
     turning,
@@ -53,6 +54,7 @@ COMMANDS = collect(
         talking,
         turning,
         deciding,
+        standing_yeses,
         undoing,
         preferences,
         filing,
@@ -157,6 +159,8 @@ class Router:
                 tell(db, Place(chat.id, address.topic), words)
         elif is_new():
             person, chat = self._met(db, person, chat, said.sender, address)
+            if chat.is_group and said.chat_name not in ("", chat.name):
+                chats.change(db, chat.id, name=said.chat_name)
             _hear(CommandContext(db, self.services, person, role, chat, said, conversation))
 
     def _met(

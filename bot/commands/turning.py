@@ -4,7 +4,7 @@ from bot.approval import origins
 from bot.approval.roles import TRUSTED, spoken_by
 from bot.chat.events import Said
 from bot.commands.context import CommandContext, command
-from storage import Db, Lane, calls, cards, conversations, requests, turns
+from storage import Db, Lane, audit, calls, cards, conversations, requests, turns
 from storage.conversations import Conversation
 from storage.people import Person
 from storage.turns import Details
@@ -114,8 +114,10 @@ def stop(context: CommandContext) -> None:
     else:
         turns.end(db, due.turn, TurnState.STOPPED)
         for call in calls.of_turn(db, due.turn.id):
-            if call.state == CallState.APPROVED and call.request_id is None:
-                calls.move(db, call, CallState.WITHDRAWN, result="The user stopped the turn.")
+            is_free = call.state == CallState.APPROVED and call.request_id is None
+            result = "The user stopped the turn."
+            if is_free and (stopped := calls.move(db, call, CallState.WITHDRAWN, result=result)):
+                audit.settle_if_begun(db, stopped)
         db.wake(Lane.INTERRUPT, context.conversation.id)
         db.wake(Lane.TURNS, context.conversation.id)
         context.reply(_("Stopped."))

@@ -60,7 +60,7 @@ class App:
             store.platforms = list(platforms)
             toolbox = Toolbox(built_in_tools(settings.for_tools(), http), discover(settings.home))
             await stack.enter_async_context(toolbox.running())
-            policy = Policy(toolbox, settings.rules)
+            policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)
             for name, meant in policy.misspelt():
                 raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
             if await store.read(marks.get, Mark.BACKUP) is not None:
@@ -108,7 +108,7 @@ class App:
             Attachments(store, presence, partial(download, self.links), model),
             asker,
             Vetting(store, self.policy, asker),
-            Proposals(self.policy, lifetime=settings.request_hours * 3600),
+            Proposals(self.policy),
             summaries,
             self.router.obey,
         )

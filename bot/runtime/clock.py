@@ -5,10 +5,21 @@ import itertools
 import logging
 
 from bot.agent import schedule
-from bot.approval import outcomes
+from bot.approval import decisions, outcomes, standing
 from bot.approval.policy import Policy
 from bot.runtime.lanes import Lanes
-from storage import Store, inbox, overheard, people, quotas, reminders, requests, retention, work
+from storage import (
+    Store,
+    inbox,
+    overheard,
+    people,
+    quotas,
+    reminders,
+    requests,
+    retention,
+    standings,
+    work,
+)
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +32,14 @@ async def run(store: Store, lanes: Lanes, policy: Policy, retention_days: float 
         try:
             await tick(store, lanes, policy)
             if count % TICKS_BETWEEN_PRUNINGS == 0:
-                for prune in (inbox.prune, quotas.prune, overheard.prune, people.prune_strangers):
+                for prune in (
+                    inbox.prune,
+                    quotas.prune,
+                    standing.warn_of_lapses,
+                    standings.prune,
+                    overheard.prune,
+                    people.prune_strangers,
+                ):
                     await store.write(prune)
                 while retention_days and await store.write(retention.prune, retention_days):
                     await tick(store, lanes, policy)
@@ -39,4 +57,7 @@ async def tick(store: Store, lanes: Lanes, policy: Policy) -> None:
     if await store.read(schedule.misplanned):
         await store.write(schedule.replan)
     if await store.read(requests.any_overdue):
-        await store.write(outcomes.expire)
+        while await store.write(outcomes.expire):
+            pass
+    if await store.read(requests.due):
+        await store.write(decisions.start_due, policy)

@@ -1,6 +1,16 @@
 """Storage format 2. Its steps are in `migrations/format2/`."""
 
-from migrations.format2 import audit, calls, conversations, delivery, labels, marks, people, turns
+from migrations.format2 import (
+    audit,
+    calls,
+    conversations,
+    delivery,
+    labels,
+    lasting,
+    marks,
+    people,
+    turns,
+)
 
 revision = "0002"
 down_revision = "0001"
@@ -14,4 +24,5 @@ def upgrade() -> None:
     turns.upgrade()
     marks.upgrade()
     delivery.upgrade()  # After `marks`, which makes the questions that cards refer to.
-    people.upgrade()  # Last, because it collects the ids that all other tables mention.
+    people.upgrade()  # Late, because it collects the ids that all other tables mention.
+    lasting.upgrade()

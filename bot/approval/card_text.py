@@ -1,0 +1,223 @@
+"""The words and buttons of a card. They come from the stored arguments, never from the model."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.approval.card_content import literal
+from bot.approval.labels import holders_of
+from bot.chat.messages import SEAL, Button, Message, Span, Verb
+from storage import Db, conversations, people, requests
+from storage.cards import Card
+from storage.requests import Request
+from storage.values import CallState, Decide, Origin, OriginKind
+from tools.support import calendar_words
+from tools.support.i18n import N_, _, ngettext
+from tools.support.times import moment
+
+LONGEST_REASON = 200
+OUTCOMES = {
+    CallState.PENDING: N_("Waiting"),
+    CallState.SCHEDULED: N_("🕘 Approved for later"),
+    CallState.APPROVED: N_("⏳ Running"),
+    CallState.STARTED: N_("⏳ Running"),
+    CallState.RUNNING: N_("⏳ Running"),
+    CallState.DONE: N_("✅ Done"),
+    CallState.FAILED: N_("❌ Failed"),
+    CallState.UNKNOWN: N_(
+        "❓ Outcome unknown: it may or may not have happened. Check before asking again"
+    ),
+    CallState.DENIED: N_("🚫 Denied"),
+    CallState.EXPIRED: N_("⌛ Expired, and nothing was done"),
+    CallState.WITHDRAWN: N_("↩️ Withdrawn, and nothing was done"),
+}
+ORIGINS = {
+    OriginKind.TYPED: N_("typed by {source}"),
+    OriginKind.APPROVED: N_("approved here before by {source}"),
+    OriginKind.DIRECTORY: N_("listed in {source}"),
+    OriginKind.NOTE: N_("from a note"),
+    OriginKind.SENDER: N_("the sender of the mail that this answers"),
+    OriginKind.GUEST: N_("from {source}, who is no member or admin"),
+    OriginKind.PASTE: N_("from a long message, perhaps pasted"),
+    OriginKind.QUOTATION: N_("from a quoted or forwarded message"),
+    OriginKind.FILE: N_("from the file {source}"),
+    OriginKind.RESULT: N_("from a result of {source}"),
+    OriginKind.NOWHERE: N_("no member or admin typed this here"),
+    OriginKind.PRIVATE_NUMBER: N_("a number from private data ({source})"),
+}
+DECIDED_LINE = N_("Decided by {name}, {when}.")
+STANDING_LINE = N_("By the standing yes of {name}, {when}.")
+ALWAYS_MEANS = N_("Always also lets this task do the same in each run, for 90 days.")
+REQUESTS_LINE = N_("Requests {number}, asked by {name}.")
+REQUEST_LINE = N_("Request {number}, asked by {name}.")
+
+
+def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int = 0) -> Message:
+    """For one request, or for all of a step's. `beside` is how many Approve all would cover."""
+    first = shown[0]
+    asker = people.get(db, first.call.requester)
+    home = conversations.get(db, first.call.conversation_id).chat
+    # Away from the conversation a name alone proves little: anybody can take any name.
+    name = asker.label if card.chat == home.id else f"{asker.label} ({asker.handle})"
+    numbers = f"{first.id}–{shown[-1].id}" if card.step_id else first.id
+    lines = [_(REQUESTS_LINE if card.step_id else REQUEST_LINE, number=numbers, name=name)]
+    if home.is_group and card.chat != home.id:
+        lines.append(_("In the group {name}.", name=home.label))
+    among_guests = home.is_group and card.chat == home.id
+    if card.step_id:
+        body = [
+            s
+            for r in shown
+            for s in (Span(f"\n\n#{r.id} "[2 * (r is first) :]), *_body(r, zone, "\n"))
+        ]
+        lines += _states(db, shown, zone, among_guests)
+        buttons = _buttons_for_many(shown)
+    else:
+        body, buttons = _body(first, zone, "\n\n"), _buttons(first, beside)
+        waits = first.call.state == CallState.PENDING
+        lines += _who_is_needed(db, first) if waits else _receipt(first, zone, among_guests)
+    return Message(body, [Span("\n\n"), SEAL, Span("\n".join(lines))], buttons)
+
+
+def who_decides(db: Db, request: Request) -> str:
+    asker, count = people.get(db, request.call.requester).label, request.needed
+    if request.decide == Decide.ADMIN:
+        if count == 1:
+            return _("An admin must decide.")
+        return ngettext("{count} admin must approve.", "{count} admins must approve.", count)
+    if count == 1:
+        return _("{name} or an admin may decide.", name=asker)
+    return _("{count} of {name} and the admins must approve.", count=count, name=asker)
+
+
+def _body(request: Request, zone: str, gap: str) -> list[Span]:
+    content = request.content
+    translated = str if request.call.plugin else _
+    title = translated(content.title) or _("Run {tool}?", tool=request.call.tool)
+    spans = [Span(literal(title), "bold"), Span(gap[1:])]
+    for label, value, block, format in content.fields:
+        spans.append(Span("\n"))
+        if label:
+            spans += [Span(literal(translated(label)) + ":", "bold"), Span("\n" if block else " ")]
+        value = calendar_words.worded(value, format) if format else value
+        spans.append(Span(literal(value, block), "quote" if block else ""))
+    spans += _origins(content.origins, gap)
+    if content.leaks:
+        warning = _("⚠ This goes outside, and I have read both private and untrusted content.")
+        spans.append(Span(gap + warning, "bold"))
+    if content.restored is not None:
+        warning = _(
+            "⚠ This comes from a backup of {time}. It may have been decided and run since then.",
+            time=moment(content.restored, zone),
+        )
+        spans.append(Span(gap + warning, "bold"))
+    return spans
+
+
+def _origins(origins: Sequence[Origin], gap: str) -> Iterator[Span]:
+    """A line for each origin, the warnings last."""
+    alike: dict[Origin, list[str]] = {}
+    for origin in sorted(origins, key=lambda origin: origin.warns):
+        alike.setdefault(origin._replace(value="", is_target=True), []).append(origin.value)
+    for place, (origin, values) in enumerate(alike.items()):
+        words = _(
+            ORIGINS[origin.kind],
+            source=_(origin.source) if origin.kind == OriginKind.DIRECTORY else origin.source,
+        )
+        line = literal(f"{'⚠ ' * origin.warns}{', '.join(values)}: {words}")
+        yield Span("\n" if place else gap)
+        yield Span(line, "bold" if origin.warns else "")
+        if origin.quote:
+            yield from (Span(" "), Span(literal(origin.quote), "code"))
+
+
+def _who_is_needed(db: Db, request: Request) -> list[str]:
+    """Who may decide a request that waits, and who has said yes."""
+    lines = [who_decides(db, request)]
+    if request.decided_by:
+        words = _("Approved so far: {count} of {needed} ({names}).")
+        count = len(requests.approvers(db, request.id))
+        lines.append(words.format(count=count, needed=request.needed, names=request.decided_by))
+    if offers_always(request):
+        lines.append(_(ALWAYS_MEANS))
+    return lines
+
+
+def offers_always(request: Request) -> bool:
+    return request.content.may_last and request.needed == 1 and request.content.restored is None
+
+
+def _receipt(request: Request, zone: str, among_guests: bool) -> list[str]:
+    lines = [_(OUTCOMES[request.call.state]) + "." + _reason(request, among_guests)]
+    when = moment(request.decided_at or 0, zone)
+    if not request.decided_by:
+        return [*lines, when]
+    line = STANDING_LINE if request.call.unasked else DECIDED_LINE
+    return [*lines, _(line, name=request.decided_by, when=when)]
+
+
+def _reason(request: Request, among_guests: bool) -> str:
+    """Why it failed. An error may quote data that guests have no right to."""
+    call = request.call
+    if call.state != CallState.FAILED or (among_guests and holders_of(call)):
+        return ""
+    return " " + literal(" ".join(call.result.split())[:LONGEST_REASON])
+
+
+def _states(db: Db, shown: Sequence[Request], zone: str, among_guests: bool) -> list[str]:
+    """A line for each state that some of the requests are in."""
+    by_words: dict[str, list[Request]] = {}
+    for request in shown:
+        waits = request.call.state == CallState.PENDING
+        words = (
+            _who_is_needed(db, request)[:2] if waits else [_(OUTCOMES[request.call.state]) + "."]
+        )
+        by_words.setdefault(" ".join(words), []).append(request)
+    lines = []
+    for words_, alike in by_words.items():
+        numbers = "" if len(alike) == len(shown) else f"#{', '.join(str(r.id) for r in alike)}: "
+        lines.append(numbers + words_ + _reason(alike[0], among_guests))
+    if decided := [r for r in shown if r.decided_by and r.call.state != CallState.PENDING]:
+        names = ", ".join(dict.fromkeys(str(request.decided_by) for request in decided))
+        when = moment(max(request.decided_at or 0 for request in decided), zone)
+        lines.append(
+            _(STANDING_LINE if decided[0].call.unasked else DECIDED_LINE, name=names, when=when)
+        )
+    return lines
+
+
+def _buttons(request: Request, beside: int) -> list[list[Button]]:
+    token, number = request.token, request.id
+    if request.call.state == CallState.SCHEDULED:
+        return [[Button.of(_("🚫 Cancel"), Verb.DENY, token, f"/deny {number}")]]
+    if request.call.state != CallState.PENDING:
+        return []
+    rows = [
+        [
+            Button.of(_("✅ Approve"), Verb.APPROVE, token, f"/approve {number}"),
+            Button.of(_("🚫 Deny"), Verb.DENY, token, f"/deny {number}"),
+            Button.of(_("✏️ Edit"), Verb.EDIT, token),
+        ]
+    ]
+    if offers_always(request):
+        rows.append([Button.of(_("🔁 Always"), Verb.ALWAYS, token, f"/approve always {number}")])
+    if request.content.files:
+        rows.append([Button.of(_("📎 Open the attachments"), Verb.OPEN, token, f"/open {number}")])
+    return [*rows, [_approve_all(request, beside)]] if beside > 1 else rows
+
+
+def _approve_all(request: Request, count: int) -> Button:
+    label = _("✅ Approve all {count}", count=count)
+    return Button.of(label, Verb.APPROVE_ALL, request.token, f"/approve all {request.id}")
+
+
+def _buttons_for_many(shown: Sequence[Request]) -> list[list[Button]]:
+    pending = [request for request in shown if request.call.state == CallState.PENDING]
+    if not (waiting := pending or [r for r in shown if r.call.state == CallState.SCHEDULED]):
+        return []
+    token, number = waiting[0].token, waiting[0].id
+    first = [_approve_all(waiting[0], len(pending))] if pending else []
+    label = _("🚫 Deny all") if pending else _("🚫 Cancel")
+    first.append(Button.of(label, Verb.DENY_ALL, token, f"/deny all {number}"))
+    second = [Button.of(_("One by one"), Verb.ONE_BY_ONE, token, "/pending")]
+    if pending and all(map(offers_always, pending)):
+        second.append(Button.of(_("🔁 Always"), Verb.ALWAYS, token))
+    return [first, second]
