@@ -65,7 +65,10 @@ def _usable_tool(view: TurnView, tools: dict[str, Tool], new: NewCall, place: in
         raise InvalidArguments(f"Make at most {MOST_CALLS} calls at once.")
     if not (tool := tools.get(new.name)):
         others = f"The tools are: {', '.join(tools)}." if tools else "Use no tools."
-        raise InvalidArguments(f"There is no tool named {new.name} here. {others[:1000]}")
+        raise InvalidArguments(
+            f"There is no tool named {new.name} here. {others[:1000]} "
+            "If none fits, answer the user yourself."
+        )
     if new.fault:
         raise InvalidArguments(new.fault)
     if tool.schedules and view.turn.unattended:

@@ -11,7 +11,7 @@ MOST_HITS, EXCERPT = 10, 500
 
 @tool(local=True, guests=True, untrusted=False, plants=True, title=N_("Remember this?"))
 def remember(context: Context, fact: str) -> Result:
-    """Keep a short note for later talk in this chat."""
+    """Keep a lasting fact about the user or this chat."""
     note = " ".join(fact.split())
     if not 0 < len(note) <= LONGEST_NOTE:
         raise ToolError(f"A note has 1 to {LONGEST_NOTE} characters.")

@@ -24,18 +24,18 @@ UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7
 
 @tool(local=True, guests=True, untrusted=False, schedules=True)
 def set_reminder(context: Context, text: str, at: str = "", cron: str = "") -> Result:
-    """Remind the user of something later.
+    """Remind the user. Give at or cron, not both.
 
     Args:
-        at: Once: the user's local time, as YYYY-MM-DDTHH:MM, or a delay, as "in 5 minutes".
-        cron: Only if it repeats: five fields.
+        at: Once: the user's time as YYYY-MM-DDTHH:MM, or "in 5 minutes".
+        cron: Repeating: five fields.
     """
     return Result(commit=partial(_schedule, context, text, at, cron, False))
 
 
 @tool(local=True, untrusted=False, schedules=True, plants=True, title=N_("Schedule this task?"))
 def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
-    """Like set_reminder, but you will carry out the text then."""
+    """Like set_reminder, but you carry out the text then."""
     return Result(commit=partial(_schedule, context, text, at, cron, True))
 
 
@@ -68,7 +68,7 @@ def described(reminder: Reminder) -> str:
 def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db: Db) -> Result:
     author = people.get(db, context.requester.id)
     if bool(at) == bool(cron):
-        raise ToolError("Call again with either at or cron: at for once, cron to repeat.")
+        raise ToolError("Call again with either at or cron: at alone, unless it is to repeat.")
     if not 0 < len(text.strip()) <= LONGEST:
         raise ToolError(f"Call again with a text of 1 to {LONGEST} characters.")
     if sum(r.author == author.id for r in reminders.of(db, context.conversation)) >= MOST:
