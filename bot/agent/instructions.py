@@ -22,7 +22,7 @@ STATES = {
     CallState.STARTED: "Running now.",
     CallState.RUNNING: "Running now.",
     CallState.DONE: "{result}",
-    CallState.INVALID: "Error, nothing was run. {result} (This note is for you: do not repeat it.)",
+    CallState.INVALID: "Error, nothing was run. {result} (Do not quote this to the user.)",
     CallState.FAILED: "Error: {result}",
     CallState.UNKNOWN: "Outcome unknown: it may or may not have happened. Do not retry it unasked. "
     "{result}",

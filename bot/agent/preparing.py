@@ -95,8 +95,8 @@ def _checked(tool: Tool, new: NewCall) -> Prepared:
     except (Exception, SystemExit) as error:  # A plugin's validator may raise anything.
         names = ", ".join(tool.parameters.get("properties", ()))
         raise InvalidArguments(
-            f"Wrong arguments ({error}). Call {tool.name} again, with values for its keys: "
-            f"{names}. If only the user knows a value, ask for it in everyday words."
+            f"Wrong arguments ({error}). Call {tool.name} again, with values, not a schema, for "
+            f"these keys: {names}. If only the user knows a value, ask for it in everyday words."
         ) from error
     content, fingerprint = lay_out(tool, arguments), fingerprints.of(tool, arguments)
     return Prepared(new.id, new.name, tool, arguments, "", content, fingerprint)
