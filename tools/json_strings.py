@@ -8,6 +8,7 @@ from tools.interface import Arguments
 from tools.support.redaction import scrub_all
 
 Schema = dict[str, Any]
+KINDS: dict[type, str] = {list: "array", dict: "object"}
 
 
 def unpacked(arguments: Arguments, schema: Schema) -> Arguments:
@@ -27,7 +28,7 @@ def _unpacked(value: Any, schemas: list[Any], root: Schema) -> Any:
     if isinstance(value, str) and "string" not in kinds:
         with contextlib.suppress(ValueError, RecursionError):
             parsed = json.loads(value)
-            if {list: "array", dict: "object"}.get(type(parsed)) in kinds:
+            if KINDS.get(type(parsed)) in kinds:
                 value = scrub_all(parsed)  # Escapes hid its characters from the earlier scrub.
     if isinstance(value, list):
         arrays = [choice for choice in choices if "array" in _kinds(choice)]
