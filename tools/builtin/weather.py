@@ -78,7 +78,7 @@ def weather_tool(http: Http, server: str | None) -> Tool:
         unit: Literal["celsius", "fahrenheit"] = "celsius",
         days: Annotated[int, pydantic.Field(ge=1, le=16)] = 3,
     ) -> Result:
-        """Get the weather now, the forecast and the air quality for a place.
+        """Get the weather, forecast and air quality of a place.
 
         Args:
             location: A city, with its region or country if known ("Boston, MA"), or "lat,lon".

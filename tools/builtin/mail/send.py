@@ -94,7 +94,7 @@ def mail_tool(server: str, sender: str) -> Tool:
         cc: Annotated[Addresses, pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
         attachments: Annotated[list[str], pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
     ) -> Result:
-        """Send a plain-text email.
+        """Send a plain-text email. Never guess an address.
 
         Args:
             to: Email addresses.

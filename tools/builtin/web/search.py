@@ -43,7 +43,7 @@ def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
         news: bool = False,
         recency: Literal["any", "day", "week", "month", "year"] = "any",
     ) -> Result:
-        """Search the web for current facts that no other tool gives."""
+        """Search the web for news and facts that no other tool gives."""
         entries: list[str] = []
         sources = []
         for hit in await engine(query, news, recency.removeprefix("any")):
