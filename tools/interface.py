@@ -83,6 +83,7 @@ class Plan:
     worded: Collection[str] = ()  # The arguments that those lines stand for, such as opaque ids.
     state: Any = None  # JSON that the tool gets back as `Context.planned`, such as an ETag.
     not_before: float | None = None  # The call is approved now, and runs then.
+    answers: tuple[str, str] | None = None  # The id of the mail that it answers, and its sender.
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ class Context:
     asked_at: float = 0  # When the person asked. After an outage or a late yes, long ago.
     trusted: bool = False  # The arguments are the person's own words, or were made of trusted ones.
     planned: Any = None  # See `Plan.state`.
+    tools: Collection[str] = ()  # The names of all the tools that the requester has here.
+    approved: bool = False  # A person said yes to this very call, and not a rule or a standing yes.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
 
     async def point_of_no_return(self) -> None:
@@ -124,6 +127,8 @@ class Options:
 
     read_only: bool = False  # It changes nothing, so it needs no yes.
     guests: bool = False  # Guests in a group may use it.
+    # It opens one of the operator's accounts. Only admins have it, in private, unless a rule says.
+    account: bool = False
     destinations: Sequence[str] = ()  # The arguments that say where something goes.
     title: str = ""  # The card's heading.
     card: Callable[[Arguments], Sequence[Field]] | None = None  # Lays out the card's lines.

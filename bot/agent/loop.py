@@ -81,7 +81,7 @@ class Agent:
         """Make the turn's next move. False when there is no more to do until the next wake."""
         due, write = view.due, self.store.write
         latest = view.turn.steps[-1].calls if view.turn.steps else []
-        forfeit = due.turn.kind == TurnKind.TASK and not self.policy.allows_tasks(view.role)
+        forfeit = due.turn.kind == TurnKind.TASK and not self.policy.allows_tasks(view.seat)
         if view.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
             await write(turns.end, due.turn)
         elif due.turn.kind == TurnKind.COMMAND:
@@ -99,7 +99,7 @@ class Agent:
         elif due.turn.attachments:
             await self.attachments.take_next(due)
         else:
-            tools = view.usable(self.policy.offered(view.role))
+            tools = view.usable(self.policy.offered(view.seat))
             try:
                 answer, label = await self.asker.ask(view, tools)
                 answer, made = (

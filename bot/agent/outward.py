@@ -37,7 +37,7 @@ async def vet(
                 held.append(new)
     if not held:
         return answer, made
-    tools, kept = view.usable(policy.offered(view.role)), [new for new in made if new not in held]
+    tools, kept = view.usable(policy.offered(view.seat)), [new for new in made if new not in held]
     for private in _what_to_leave_out(view):
         if second := await asker.ask_without(view, tools, private=private, untrusted=not private):
             spent = (
@@ -87,7 +87,7 @@ class _Judge:
         """Whether it would go out with neither a yes nor a rule."""
         if new.fault or not new.tool or not (new.tool.reads_outside or new.tool.fetches):
             return False
-        verdict = self._policy.judge(new.tool, self._view.role, new.arguments)
+        verdict = self._policy.judge(new.tool, self._view.seat, new.arguments)
         return verdict.decide == Decide.NONE and not verdict.by_rule
 
     def is_new(self, new: Prepared, beside: Sequence[Prepared]) -> bool:

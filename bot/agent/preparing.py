@@ -37,6 +37,7 @@ class Prepared:
     untrusted: bool = True  # The arguments were made of untrusted words.
     planned: Any = None
     not_before: float | None = None
+    answers: tuple[str, str] | None = None
     needs_a_yes: bool = False  # Though its tool would otherwise run at once.
 
 

@@ -92,7 +92,7 @@ class _Step:
         return ""
 
     def _verdict(self, tool: Tool, new: Prepared, twins: Sequence[Call]) -> Verdict:
-        verdict = self.proposals.policy.judge(tool, self.role, new.arguments)
+        verdict = self.proposals.policy.judge(tool, self.view.seat, new.arguments)
         if verdict.decide != Decide.NONE:
             return verdict
         revision = self.revised and (self.revised.call.tool == tool.name or tool.acts)

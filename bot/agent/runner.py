@@ -11,7 +11,7 @@ from bot.agent.in_flight import InFlight
 from bot.agent.presence import Presence
 from bot.approval import decisions, fingerprints, outcomes
 from bot.approval.policy import NEVER, Policy
-from bot.approval.roles import requester_of, role_of
+from bot.approval.roles import requester_of, seat_of
 from storage import (
     Db,
     NoRoom,
@@ -105,7 +105,8 @@ class Runner:
                 calls.move(db, call, state, runs=call.runs + 1),
                 people.get(db, call.requester),
             )
-            requester = requester_of(person, role_of(db, person, conversation.chat))
+            seat = seat_of(db, person, conversation.chat)
+            requester = requester_of(person, seat.role)
             asked_at = turns.get(db, call.turn_id).at
             context = Context(
                 requester,
@@ -114,6 +115,8 @@ class Runner:
                 asked_at,
                 not call.untrusted,
                 call.planned,
+                self.policy.names(seat),
+                call.was_asked,
             )
             return _Attempt(started, tool, context, conversation) if started else None
         return None
@@ -134,8 +137,8 @@ class Runner:
     def _may_run(self, db: Db, call: Call, tool: Tool) -> bool:
         """Judges a call by the present rights and rules. If they stop it, records that."""
         chat = conversations.get(db, call.conversation_id).chat
-        role = role_of(db, people.get(db, call.requester), chat)
-        verdict = self.policy.judge(tool, role, call.arguments)
+        seat = seat_of(db, people.get(db, call.requester), chat)
+        verdict = self.policy.judge(tool, seat, call.arguments)
         if tool.acts and marks.get(db, Mark.PAUSED):
             objection = "An admin has paused Sayso."
         elif verdict == NEVER:

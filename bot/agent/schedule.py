@@ -1,7 +1,7 @@
 """Delivers the reminders that are due, and starts the tasks. One that was missed comes once."""
 
 from bot.approval.policy import Policy
-from bot.approval.roles import ADMITTED, role_of, spoken_by
+from bot.approval.roles import ADMITTED, seat_of, spoken_by
 from bot.chat.outgoing import tell
 from storage import Db, cards, conversations, people, reminders, turns
 from storage.reminders import Reminder
@@ -20,8 +20,9 @@ def fire(db: Db, policy: Policy) -> None:
         author = people.get(db, reminder.author)
         conversation = conversations.get(db, reminder.conversation_id)
         place, in_group = conversation.place, conversation.chat.is_group
-        role = role_of(db, author, conversation.chat)
-        forfeit = reminder.is_task and role in ADMITTED and not policy.allows_tasks(role)
+        seat = seat_of(db, author, conversation.chat)
+        role = seat.role
+        forfeit = reminder.is_task and role in ADMITTED and not policy.allows_tasks(seat)
         following = None if forfeit else next_time(db, reminder)
         if not reminders.move(db, reminder, following) or role not in ADMITTED:
             continue

@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 
-from bot.approval.roles import role_of
+from bot.approval.roles import Seat, seat_of
 from storage import Db, files, overheard, pictures, turns
 from storage.ids import CallId, ConversationId
 from storage.overheard import Remark
@@ -17,11 +17,15 @@ SEEN_FOR, MOST_PICTURES = 4, 10  # Turns in which a picture is still sent; pictu
 @dataclass(frozen=True)
 class TurnView:
     due: NextTurn
-    role: Role  # The requester's, now.
+    seat: Seat  # The requester's, now.
     history: list[Turn]  # Oldest first, and ending with the turn that is due.
     overheard: list[Remark]
     pictures: dict[str, bytes]  # Those of the last few turns,
     tools_pictures: dict[CallId, list[bytes]]  # and those of their calls.
+
+    @property
+    def role(self) -> Role:
+        return self.seat.role
 
     @property
     def turn(self) -> Turn:
@@ -63,7 +67,7 @@ def load(db: Db, conversation_id: ConversationId) -> TurnView | None:
     showing = [call.id for turn in history[-SEEN_FOR:] for call in turn.calls if call.has_pictures]
     return TurnView(
         due,
-        role_of(db, due.requester, conversation.chat),
+        seat_of(db, due.requester, conversation.chat),
         history or [due.turn],  # Empty if the conversation was erased just now.
         overheard.recent(db, conversation.id)
         if conversation.listening and not due.turn.aside

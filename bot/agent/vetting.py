@@ -50,7 +50,10 @@ class Vetting:
         if new.fault or not (tool := new.tool) or not tool.plan:
             return new
         requester = requester_of(view.due.requester, view.role)
-        context = Context(requester, view.due.conversation.id, self.store, view.turn.at)
+        theirs = self.policy.names(view.seat)
+        context = Context(
+            requester, view.due.conversation.id, self.store, view.turn.at, tools=theirs
+        )
         try:
             async with asyncio.timeout(PLAN_SECONDS):
                 plan = await tool.plan(context, new.arguments)
@@ -71,13 +74,14 @@ class Vetting:
             fingerprint=fingerprints.of(tool, arguments),
             planned=plan.state,
             not_before=plan.not_before,
+            answers=plan.answers,
         )
 
     async def _traced(self, view: TurnView, new: Prepared, label: Label) -> Prepared:
         """With the origins of its destinations, if it may come to a card."""
         if not new.tool or not new.content:
             return new
-        is_free = self.policy.judge(new.tool, view.role, new.arguments).decide == Decide.NONE
+        is_free = self.policy.judge(new.tool, view.seat, new.arguments).decide == Decide.NONE
         if is_free and not (new.tool.acts or new.needs_a_yes or view.turn.revises):
             return new
         new = dataclasses.replace(
@@ -85,7 +89,10 @@ class Vetting:
         )
         assert new.tool
         call = view.due.conversation, view.history, new.tool, new.arguments
-        return _with_origins(new, await self.store.read(origins.trace, *call))
+        found = await self.store.read(origins.trace, *call)
+        if new.answers and not new.arguments.get(new.tool.attaches):
+            found = origins.with_sender(found, view.present, *new.answers)
+        return _with_origins(new, found)
 
 
 def _labelled(view: TurnView, new: Prepared, label: Label) -> Prepared:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.approval import destinations, fingerprints, outcomes, showing
 from bot.approval.policy import NEVER, Policy, Verdict
-from bot.approval.roles import ADMITTED, role_of
+from bot.approval.roles import ADMITTED, role_of, seat_of
 from bot.chat.outgoing import tell
 from storage import Db, audit, calls, marks, people, requests, vouches
 from storage.marks import Mark
@@ -200,8 +200,8 @@ def _under_present_rules(db: Db, policy: Policy, request: Request) -> Request | 
     if tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
         outcomes.close(db, request, CallState.WITHDRAWN, detail="The tool was changed or removed.")
         return None
-    role = role_of(db, people.get(db, call.requester), showing.home_of(db, request).chat)
-    verdict = policy.judge(tool, role, call.arguments)
+    seat = seat_of(db, people.get(db, call.requester), showing.home_of(db, request).chat)
+    verdict = policy.judge(tool, seat, call.arguments)
     if verdict == NEVER:
         outcomes.close(db, request, CallState.WITHDRAWN, detail="The requester lost the right.")
         return None

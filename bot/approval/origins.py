@@ -72,6 +72,25 @@ def trace(
     return [*origins, *_private_numbers({n for n in numbers - own if n not in shown}, sources)]
 
 
+def with_sender(
+    found: list[Origin], present: Sequence[Turn], mail_id: str, sender: str
+) -> list[Origin]:
+    """A reply to a mail's own sender needs no warning, if nothing else private could be in it."""
+    first = [call for step in present[0].steps[:1] for call in step.calls]
+    for call in (c for turn in present for c in turn.calls if holders_of(c)):
+        found_it = call in first and mail_id in call.result
+        if not found_it and mail_id not in leaves(call.arguments):
+            return found
+    if any(passage.kind in FILES for turn in present for passage in turn.passages):
+        return found
+    return [
+        Origin(o.value, OriginKind.SENDER, is_target=o.is_target)
+        if o.warns and destinations.key(o.value) == destinations.key(sender)
+        else o
+        for o in found
+    ]
+
+
 def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Iterator[_Source]:
     """The notes, and then the turns from the latest back."""
     trusted = "\n".join(n for n in conversation.notes if n not in conversation.untrusted_notes)

@@ -1,10 +1,10 @@
 """Which tools a person gets, and whose yes a call needs."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bot.approval.roles import ADMITTED
+from bot.approval.roles import ADMITTED, Seat
 from bot.approval.rules import Rule, places
 from storage.values import Decide, Role
 from tools import Tool
@@ -34,10 +34,10 @@ class Policy:
     ) -> None:
         self.toolbox, self.rules = toolbox, rules
         self.lifetime = lifetime  # Of a request, in seconds.
-        self._finder = finder(list(toolbox.plugins), self.offered)
+        self._finder = finder(list(toolbox.plugins), lambda: self.toolbox.tools)
         self._source: object = None
         self._tools: dict[str, Tool] = {}
-        self._offered: dict[Role, list[Tool]] = {}
+        self._offered: dict[Hashable, list[Tool]] = {}
         self.aside: dict[str, Tool] = {}  # Refused by the model's server, so offered to nobody.
 
     @property
@@ -48,12 +48,16 @@ class Policy:
             self._tools = self.toolbox.tools | ({self._finder.name: self._finder} if many else {})
         return self._tools
 
-    def offered(self, role: Role) -> list[Tool]:
+    def offered(self, seat: Seat) -> list[Tool]:
         tools = self.tools.values()
-        if role not in self._offered:
-            usable = (t for t in tools if any(v != NEVER for _where, v in self.prospects(t, role)))
-            self._offered[role] = [tool for tool in usable if not self.is_aside(tool)]
-        return self._offered[role]
+        alike = seat.role, seat.in_group, *(rule.holds_for(seat) for rule in self.rules)
+        if alike not in self._offered:
+            usable = (t for t in tools if any(v != NEVER for _where, v in self.prospects(t, seat)))
+            self._offered[alike] = [tool for tool in usable if not self.is_aside(tool)]
+        return self._offered[alike]
+
+    def names(self, seat: Seat) -> set[str]:
+        return {tool.name for tool in self.offered(seat)}
 
     def set_aside(self, tools: Sequence[Tool]) -> None:
         """Until their schemas change, or Sayso starts again."""
@@ -63,12 +67,12 @@ class Policy:
     def is_aside(self, tool: Tool) -> bool:
         return tool.name in self.aside and self.aside[tool.name].parameters == tool.parameters
 
-    def judge(self, tool: Tool, role: Role, arguments: Arguments) -> Verdict:
+    def judge(self, tool: Tool, seat: Seat, arguments: Arguments) -> Verdict:
         """Each destination is judged alone, and the strictest verdict holds for the call."""
-        named = [rule for rule in self.rules if rule.names(tool)]
+        named = [rule for rule in self.rules if rule.names(tool) and rule.holds_for(seat)]
         each: Sequence[str | None] = places(tool, arguments) if named else []
         verdicts = [
-            _verdict(tool, role, [rule for rule in named if rule.covers(place)])
+            _verdict(tool, seat, [rule for rule in named if rule.covers(place)])
             for place in each or [None]
         ]
         decide = max((verdict.decide for verdict in verdicts), key=list(Decide).index)
@@ -76,17 +80,17 @@ class Policy:
             return NEVER
         return Verdict(decide, max(v.approvals for v in verdicts), all(v.by_rule for v in verdicts))
 
-    def allows_tasks(self, role: Role) -> bool:
-        return any(tool.name == "schedule_task" for tool in self.offered(role))
+    def allows_tasks(self, seat: Seat) -> bool:
+        return "schedule_task" in self.names(seat)
 
-    def prospects(self, tool: Tool, role: Role) -> Iterator[tuple[Sequence[str], Verdict]]:
+    def prospects(self, tool: Tool, seat: Seat) -> Iterator[tuple[Sequence[str], Verdict]]:
         """The verdict for each set of destinations that a rule names, and last for all others."""
-        named = [rule for rule in self.rules if rule.names(tool)]
+        named = [rule for rule in self.rules if rule.names(tool) and rule.holds_for(seat)]
         for rule in named if tool.destinations else ():
             if rule.destinations:
                 matching = [r for r in named if r is rule or not r.destinations]
-                yield rule.destinations, _verdict(tool, role, matching)
-        yield (), _verdict(tool, role, [rule for rule in named if not rule.destinations])
+                yield rule.destinations, _verdict(tool, seat, matching)
+        yield (), _verdict(tool, seat, [rule for rule in named if not rule.destinations])
 
     def misspelt(self) -> Iterator[tuple[str, str]]:
         """Each name in a rule that is nearly a tool's, and the tool. Such a rule guards nothing."""
@@ -100,18 +104,28 @@ class Policy:
                 )
 
 
-def _verdict(tool: Tool, role: Role, matching: Sequence[Rule]) -> Verdict:
-    if role not in ADMITTED:
+def _verdict(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> Verdict:
+    if not _has(tool, seat, matching):
         return NEVER
-    if role == Role.GUEST:
-        if not tool.guests and not any(rule.guests for rule in matching):
-            return NEVER
-        matching = [
-            rule for rule in matching if rule.guests or rule.decide in (Decide.ADMIN, Decide.NEVER)
-        ]
-    rule = matching[0] if matching else None
-    if tool.needs_admin and not (rule and rule.decide == Decide.NEVER):
-        return Verdict(Decide.ADMIN, rule.approvals if rule else 1)
-    if rule:
-        return Verdict(rule.decide, rule.approvals, by_rule=True)
-    return asking(role) if tool.acts else Verdict(Decide.NONE)
+    if seat.role == Role.GUEST:
+        strict = (Decide.ADMIN, Decide.NEVER)
+        matching = [r for r in matching if r.guests or r.people or r.decide in strict]
+    ruled = (Verdict(r.decide, r.approvals, by_rule=True) for r in matching if r.decide)
+    verdict = next(ruled, None)
+    if tool.needs_admin and not (verdict and verdict.decide == Decide.NEVER):
+        return Verdict(Decide.ADMIN, verdict.approvals if verdict else 1)
+    return verdict or (asking(seat.role) if tool.acts else Verdict(Decide.NONE))
+
+
+def _has(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> bool:
+    if seat.role not in ADMITTED:
+        return False
+    if seat.role == Role.GUEST:
+        matching = [rule for rule in matching if rule.guests or rule.people]
+        if not (tool.guests or matching):
+            return False
+    if not tool.account:
+        return True
+    if seat.in_group:  # Everybody there reads the answer, so the rule must name the group.
+        return any(rule.chats for rule in matching)
+    return seat.role == Role.ADMIN or any(rule.gives for rule in matching)

@@ -1,5 +1,7 @@
 """What a person is in a conversation."""
 
+from typing import NamedTuple
+
 from storage import Db, chats
 from storage.chats import Chat
 from storage.people import Person
@@ -19,6 +21,15 @@ NAMES = {
 }
 
 
+class Seat(NamedTuple):
+    """Who asks, and where: all that rules can go by."""
+
+    role: Role
+    in_group: bool = False
+    accounts: tuple[str, ...] = ()  # The person's ids,
+    chat: str = ""  # and the chat's, as people write them.
+
+
 def role_of(db: Db, person: Person | None, chat: Chat) -> Role:
     """In a group that is not allowed, everybody is a stranger. None is somebody never met."""
     own = person.role if person else None
@@ -27,6 +38,10 @@ def role_of(db: Db, person: Person | None, chat: Chat) -> Role:
     if own == Role.BLOCKED or not chat.is_group:
         return own or Role.STRANGER
     return (own or Role.GUEST) if chat.role == Role.MEMBER else Role.STRANGER
+
+
+def seat_of(db: Db, person: Person, chat: Chat) -> Seat:
+    return Seat(role_of(db, person, chat), chat.is_group, (person.handle,), chat.handle)
 
 
 def spoken_by(person: Person, role: Role) -> Details:

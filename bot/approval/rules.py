@@ -8,6 +8,8 @@ import pydantic
 from pydantic import BeforeValidator, Field
 from yarl import URL
 
+from bot.approval.roles import Seat
+from bot.chat.written_ids import OfChat, OfPerson, items
 from storage.values import Decide
 from tools import Tool
 from tools.interface import Arguments
@@ -25,12 +27,17 @@ Patterns = Annotated[
 class Rule(pydantic.BaseModel, extra="forbid", str_strip_whitespace=True, str_to_lower=True):
     tool: Patterns
     destinations: Patterns | None = None
-    decide: Annotated[Decide, BeforeValidator(lambda value: str(value).strip().lower())]
+    people: Annotated[list[OfPerson], Field(min_length=1), BeforeValidator(items)] | None = None
+    chats: Annotated[list[OfChat], Field(min_length=1), BeforeValidator(items)] | None = None
+    # None: the rule only gives its people or chats the tool, which asks as it usually does.
+    decide: Annotated[Decide, BeforeValidator(lambda v: str(v).strip().lower())] | None = None
     approvals: pydantic.PositiveInt = 1
     guests: bool = False
 
     @pydantic.model_validator(mode="after")
     def _sensible(self) -> "Rule":
+        if not self.decide and (not self.gives or self.approvals > 1):
+            raise ValueError("decide is missing")
         if self.approvals > 1 and self.decide in (Decide.NONE, Decide.NEVER):
             raise ValueError(f'approvals means nothing with decide = "{self.decide}"')
         for pattern in self.destinations or ():
@@ -40,6 +47,15 @@ class Rule(pydantic.BaseModel, extra="forbid", str_strip_whitespace=True, str_to
                     f"example.com, not {pattern}"
                 )
         return self
+
+    @property
+    def gives(self) -> bool:
+        """Whether it is for certain people or chats, who get the tool by it."""
+        return bool(self.people or self.chats)
+
+    def holds_for(self, seat: Seat) -> bool:
+        is_person = not self.people or any(one.handle in seat.accounts for one in self.people)
+        return is_person and (not self.chats or any(one.handle == seat.chat for one in self.chats))
 
     def names(self, tool: Tool) -> bool:
         return _fits(tool.name, self.tool)

@@ -16,6 +16,7 @@ from rich.table import Table
 
 from bot import logs
 from bot.approval.policy import Policy
+from bot.approval.roles import Seat
 from bot.commands.talking import needs_of
 from bot.settings import Settings, SettingsError, load
 from storage.values import Role
@@ -213,7 +214,7 @@ def _show(settings: Settings, plugins: list[Plugin]) -> None:
         table.columns[0].no_wrap = table.columns[1].no_wrap = True
         for tool in plugin.tools:
             about = "".join(filter(str.isprintable, tool.description[:100]))
-            table.add_row(tool.name, needs_of(policy, tool, Role.MEMBER), about)
+            table.add_row(tool.name, needs_of(policy, tool, Seat(Role.MEMBER)), about)
         console.print(table if plugin.tools else "")
         failed += [plugin.name] * (plugin.state != "ready")
     if failed:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bot.approval.policy import Policy
+from bot.approval.roles import Seat, seat_of
 from bot.chat.events import Pressed, Said
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
@@ -49,6 +50,10 @@ class CommandContext:
     @property
     def place(self) -> Place:
         return Place(self.chat.id, self.said.address.topic)
+
+    @property
+    def seat(self) -> Seat:
+        return seat_of(self.db, self.person, self.chat)
 
     @property
     def platform(self) -> Platform:

@@ -2,7 +2,7 @@
 
 from bot.approval import outcomes
 from bot.approval.policy import Policy, Verdict
-from bot.approval.roles import NAMES
+from bot.approval.roles import NAMES, Seat
 from bot.chat.messages import Message, Span
 from bot.commands.context import CommandContext, command
 from bot.commands.turning import begin_turn
@@ -60,7 +60,7 @@ def ask(context: CommandContext) -> None:
 
 @command(N_("Make me use one tool"))
 def use(context: CommandContext) -> None:
-    names = {tool.name.lower(): tool.name for tool in context.services.policy.offered(context.role)}
+    names = {tool.name.lower(): tool.name for tool in context.services.policy.offered(context.seat)}
     name, request = [*context.said.text.split(maxsplit=1), "", ""][:2]
     if name.lower() in names and (request or context.said.passages):
         begin_turn(context, request, must_call=names[name.lower()])
@@ -71,9 +71,9 @@ def use(context: CommandContext) -> None:
 
 @command(N_("What I can do"))
 def tools(context: CommandContext) -> None:
-    spans, offered = [], context.services.policy.offered(context.role)
+    spans, offered = [], context.services.policy.offered(context.seat)
     for tool in offered:
-        needs = needs_of(context.services.policy, tool, context.role)
+        needs = needs_of(context.services.policy, tool, context.seat)
         about = (
             "" if tool.plugin and len(offered) > MOST_DESCRIBED else f"{tool.description[:200]}\n\n"
         )
@@ -81,8 +81,8 @@ def tools(context: CommandContext) -> None:
     context.reply(Message(spans) if spans else _("I have no tools for you here."))
 
 
-def needs_of(policy: Policy, tool: Tool, role: Role) -> str:
-    *special, (_elsewhere, usual) = policy.prospects(tool, role)
+def needs_of(policy: Policy, tool: Tool, seat: Seat) -> str:
+    *special, (_elsewhere, usual) = policy.prospects(tool, seat)
     cases = [
         f"{', '.join(where)}: {_needs(verdict)}" for where, verdict in special if verdict != usual
     ]

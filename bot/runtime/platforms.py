@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bot.chat.platform import Named, Platform
+from bot.chat.written_ids import external_id
 from bot.platforms import telegram
-from bot.settings import Settings, kinds
+from bot.settings import Settings
 from tools.support.http import Http
 
 
@@ -35,5 +36,5 @@ def identify(platforms: Mapping[str, Platform], text: str) -> Named | None:
     ):
         return named
     if "telegram" not in platforms and text.removeprefix("-").isdecimal() and len(text) < 17:
-        return Named(kinds.external_id(text), is_group=text.startswith("-"))
+        return Named(external_id(text), is_group=text.startswith("-"))
     return None

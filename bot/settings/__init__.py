@@ -84,6 +84,9 @@ class Settings(BaseSettings):
 
     smtp_url: kinds.SmtpUrl | None = None
     mail_from: kinds.Sender | None = None
+    imap_url: kinds.ImapUrl | None = None
+    caldav_url: kinds.DavUrl | None = None
+    carddav_url: kinds.DavUrl | None = None
     weather_url: WebUrl | None = None
     weather_key: Key = NO_SECRET
     searxng_url: Annotated[WebUrl, without("/search")] | None = None

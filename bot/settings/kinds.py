@@ -3,19 +3,14 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import NoDecode
 from yarl import URL
 
-from storage.ids import External
+from bot.chat.written_ids import OfGroup, OfPerson, items
+from tools.builtin.accounts.login import is_loopback
 from tools.builtin.mail.send import bare_address
 from tools.builtin.sql.tools import dialect_of
-
-
-def _items(value: Any) -> Any:
-    if isinstance(value, str):
-        return [item for item in re.split(r"""[\s,;，；、\[\]"']+""", value) if item]
-    return value if isinstance(value, list) else [value]
 
 
 def _lower(value: Any) -> Any:
@@ -38,6 +33,13 @@ def _url(*schemes: str, keep_slash: bool = False) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _encrypted(value: str) -> str:
+    url = URL(value)
+    if url.scheme == "http" and not is_loopback(url.host or ""):
+        raise ValueError("must begin with https://, or the password would travel in the open")
+    return value
+
+
 def _token(secret: SecretStr) -> SecretStr:
     token = secret.get_secret_value().strip()
     if token and not re.fullmatch(r"\d+:[\w-]+", token, re.ASCII):
@@ -49,24 +51,6 @@ def _key(secret: SecretStr) -> SecretStr:
     if not re.fullmatch(r"[!-~]*", key := secret.get_secret_value().strip()):
         raise ValueError("has a space or a character that no key has")
     return SecretStr(key)
-
-
-def external_id(text: str) -> External:
-    """A bare number is Telegram's. Any other id has its platform before it, as in slack:U123."""
-    platform, _colon, id = text.partition(":") if ":" in text else ("telegram", "", text)
-    if platform.lower() == "telegram":
-        return External("telegram", str(int(id)), is_bare=True)
-    return External(platform.lower(), id)
-
-
-def _id(bare: str) -> PlainValidator:
-    def check(value: Any) -> External:
-        found = external_id(str(value).strip())
-        if not re.fullmatch(bare if found.is_bare else r"\S+", found.id):
-            raise ValueError
-        return found
-
-    return PlainValidator(check)
 
 
 def _sender(value: str) -> str:
@@ -102,7 +86,7 @@ def without(suffix: str) -> AfterValidator:
     return AfterValidator(lambda url: url.removesuffix(suffix))
 
 
-Lower, Items = BeforeValidator(_lower), BeforeValidator(_items)
+Lower, Items = BeforeValidator(_lower), BeforeValidator(items)
 
 Token = Annotated[SecretStr, AfterValidator(_token)]
 Key = Annotated[SecretStr, AfterValidator(_key)]
@@ -110,6 +94,8 @@ Sender = Annotated[str, AfterValidator(_sender)]
 HostAndPort = Annotated[str, AfterValidator(host_and_port)]
 WebUrl = Annotated[str, _url("https", "http")]
 ExactUrl = Annotated[str, _url("https", "http", keep_slash=True)]
+ImapUrl = Annotated[str, _url("imaps", "imap")]
+DavUrl = Annotated[str, _url("https", "http", keep_slash=True), AfterValidator(_encrypted)]
 SmtpUrl = Annotated[str, _url("smtp", "smtps")]
 DatabaseUrl = Annotated[str, AfterValidator(_database)]
 StoreUrl = Annotated[str, AfterValidator(_store)]
@@ -119,5 +105,5 @@ Count = Annotated[
 ]
 Names = Annotated[list[str], NoDecode, Items]
 Hosts = Annotated[list[Annotated[str, AfterValidator(_host)]], NoDecode, Items]
-People = Annotated[list[Annotated[External, _id(r"[1-9]\d{0,17}")]], NoDecode, Items]
-Groups = Annotated[list[Annotated[External, _id(r"-[1-9]\d{0,17}")]], NoDecode, Items]
+People = Annotated[list[OfPerson], NoDecode, Items]
+Groups = Annotated[list[OfGroup], NoDecode, Items]

@@ -1,6 +1,7 @@
 import pytest
 
 from bot.approval.policy import Policy
+from bot.approval.roles import Seat
 from bot.approval.rules import Rule
 from bot.settings import SettingsError
 from storage.values import Role
@@ -40,9 +41,11 @@ OURS = {"tool": "se*", "destinations": "*@example.com, example.com", "decide": "
 )
 def test_the_first_rule_that_matches_applies(rules, used, to, member, guest):
     policy = Policy(Toolbox([used]), [Rule(**rule) for rule in rules])
-    verdicts = [policy.judge(used, role, {"to": to}).decide for role in (Role.MEMBER, Role.GUEST)]
+    verdicts = [
+        policy.judge(used, Seat(role), {"to": to}).decide for role in (Role.MEMBER, Role.GUEST)
+    ]
     assert verdicts == [member, guest]
-    assert policy.judge(used, Role.STRANGER, {"to": to}).decide == "never"
+    assert policy.judge(used, Seat(Role.STRANGER), {"to": to}).decide == "never"
 
 
 @pytest.mark.parametrize(

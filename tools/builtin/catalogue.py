@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+from yarl import URL
 
 from tools import Tool
+from tools.builtin.accounts.login import Login
 from tools.builtin.calculator import calculate
 from tools.builtin.chart import make_chart
 from tools.builtin.files.tools import query_files, read_file
@@ -20,6 +24,10 @@ from tools.support.http import Http
 
 @dataclass(frozen=True)
 class ToolSettings:
+    home: Path
+    imap_url: str | None
+    caldav_url: str | None
+    carddav_url: str | None
     weather_url: str | None
     weather_key: str
     smtp_url: str | None
@@ -29,6 +37,10 @@ class ToolSettings:
     searxng_url: str | None
     brave_key: str
     fetch_allow: Sequence[str]
+
+
+def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
+    return Login(setting, URL(url))
 
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:

@@ -3,10 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from storage.turns import Turn
-from storage.values import Role
 from tools import Context, Tool, tool
 
 FINDER = "find_tools"
@@ -15,7 +14,7 @@ FOUND, REMEMBERED = 8, 24
 RECENT_TURNS = 3
 
 
-def finder(plugins: Sequence[str], offered: Callable[[Role], Sequence[Tool]]) -> Tool:
+def finder(plugins: Sequence[str], every: Callable[[], Mapping[str, Tool]]) -> Tool:
     about = f"Find more tools, from these plugins: {', '.join(plugins)[:400]}."
 
     @tool(name=FINDER, description=about, read_only=True, guests=True, untrusted=False, inside=True)
@@ -24,7 +23,7 @@ def finder(plugins: Sequence[str], offered: Callable[[Role], Sequence[Tool]]) ->
         Args:
             query: What you need to do, in a few English words.
         """
-        found = search(query, [t for t in offered(Role(context.requester.role)) if t.plugin])
+        found = search(query, [t for t in every().values() if t.plugin and t.name in context.tools])
         lines = [f"{match.name}: {match.description[:200]}" for match in found]
         return "\n".join([*lines, "You can call these now."] if lines else ["Try other words."])
 

@@ -1,0 +1,38 @@
+"""People's and chats' ids, as they are written in settings, rules and commands."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from storage.ids import External
+
+
+def items(value: Any) -> Any:
+    """A list, whichever way its items are separated."""
+    if isinstance(value, str):
+        return [item for item in re.split(r"""[\s,;，；、\[\]"']+""", value) if item]
+    return value if isinstance(value, list) else [value]
+
+
+def external_id(text: str) -> External:
+    """A bare number is Telegram's. Any other id has its platform before it, as in slack:U123."""
+    platform, _colon, id = text.partition(":") if ":" in text else ("telegram", "", text)
+    if platform.lower() == "telegram":
+        return External("telegram", str(int(id)), is_bare=True)
+    return External(platform.lower(), id)
+
+
+def _id(bare: str) -> PlainValidator:
+    def check(value: Any) -> External:
+        text = str(value).strip()
+        if re.fullmatch(rf"(?i)(telegram:)?{bare}|(?!telegram:)\w+:\S+", text):
+            return external_id(text)
+        raise ValueError("must be an id, as /whoami shows it")
+
+    return PlainValidator(check)
+
+
+OfPerson = Annotated[External, _id(r"[1-9]\d{0,17}")]
+OfGroup = Annotated[External, _id(r"-[1-9]\d{0,17}")]
+OfChat = Annotated[External, _id(r"-?[1-9]\d{0,17}")]

@@ -1,0 +1,1 @@
+"""What the operator's accounts share: logging in, OAuth, and the DAV protocol."""
