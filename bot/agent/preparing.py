@@ -67,7 +67,10 @@ def _usable_tool(view: TurnView, tools: dict[str, Tool], new: NewCall, place: in
         raise InvalidArguments(f"Make at most {MOST_CALLS} calls at once.")
     if not (tool := tools.get(new.name)):
         others = f"The tools are: {', '.join(tools)}." if tools else "Use no tools."
-        raise InvalidArguments(f"There is no tool named {new.name} here. {others[:1000]}")
+        raise InvalidArguments(
+            f"There is no tool named {new.name} here. {others[:1000]} "
+            "If none fits, answer the user yourself."
+        )
     if new.fault:
         raise InvalidArguments(new.fault)
     if tool.schedules and view.turn.unattended:
@@ -94,8 +97,8 @@ def _checked(tool: Tool, new: NewCall) -> Prepared:
     except (Exception, SystemExit) as error:  # A plugin's validator may raise anything.
         names = ", ".join(tool.parameters.get("properties", ()))
         raise InvalidArguments(
-            f"Wrong arguments ({error}). Call {tool.name} again, with values for its keys: "
-            f"{names}. If only the user knows a value, ask for it in everyday words."
+            f"Wrong arguments ({error}). Call {tool.name} again, with values, not a schema, for "
+            f"these keys: {names}. If only the user knows a value, ask for it in everyday words."
         ) from error
     content, fingerprint = lay_out(tool, arguments), fingerprints.of(tool, arguments)
     return Prepared(new.id, new.name, tool, arguments, "", content, fingerprint)

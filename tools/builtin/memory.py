@@ -40,7 +40,7 @@ _KEEPS_NOTES: dict[str, Any] = {
 
 @tool(**_KEEPS_NOTES, guests=True, title=N_("Remember this?"))
 def remember(context: Context, fact: str) -> Result:
-    """Keep a short note for later talk in this chat."""
+    """Keep a lasting fact about the user or this chat."""
     note = " ".join(fact.split())
     if not 0 < len(note) <= LONGEST_NOTE:
         raise ToolError(f"A note has 1 to {LONGEST_NOTE} characters.")
