@@ -87,8 +87,15 @@ def _steps() -> None:
 
 
 def _cards() -> None:
-    """A card knew only which destinations nobody had typed."""
-    contents = dict(rows("SELECT id, content FROM requests", "content"))
-    for content in contents.values():
+    """A card knew only which destinations nobody had typed, and offered no attachments."""
+    query = (
+        "SELECT requests.id, content, tool, arguments FROM requests "
+        "JOIN calls ON calls.id = requests.call_id"
+    )
+    contents = {}
+    for request, content, tool, arguments in rows(query, "content", "arguments"):
+        contents[request] = content
+        if tool == "send_email" and arguments.get("attachments"):
+            content["files"] = arguments["attachments"]
         content["origins"] = [[place, "nowhere"] for place in content.pop("unfamiliar")]
     set_json("requests", "content", contents)

@@ -38,6 +38,11 @@ def insist() -> types.CallToolResult | types.InputRequiredResult:
     return types.InputRequiredResult(request_state="again")
 
 
+@server.tool(annotations={"destructiveHint": True})
+def retract(post: str) -> str:
+    return "Retracted."
+
+
 @server.tool(name="posts_publish", annotations=HINT)
 def environment() -> dict[str, str]:
     return dict(os.environ)

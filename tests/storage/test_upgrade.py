@@ -225,6 +225,32 @@ def with_approvals(rows):
             approvals.append(yes | {"id": len(approvals) + 1})
 
 
+def with_labels(rows):
+    """Three conversations took in untrusted words, one listens, and one used a plugin."""
+    untrusted_since, withheld_since = {3: 0, 7: 31, 17: 58}, {7: 39, 11: 45}
+    turns, never = {turn["id"]: turn for turn in rows["turns"]}, float("inf")
+    for step in rows["steps"]:
+        conversation = turns[step["turn_id"]]["conversation_id"]
+        step["untrusted"] = step["turn_id"] >= untrusted_since.get(conversation, never)
+        withheld = step["turn_id"] >= withheld_since.get(conversation, never)
+        step["holders"] = ["members"] if withheld else None
+    for call in rows["calls"]:
+        call |= {"untrusted": call["conversation_id"] == 7, "brings_untrusted": False, "undo": None}
+        for_guests = call["tool"] not in ("schedule_task", "record_score")
+        call["audience"] = "conversation" if for_guests else "holders"
+    for chat in rows["conversations"]:
+        chat |= dict.fromkeys(("has_untrusted", "summary_untrusted"), chat["id"] in untrusted_since)
+        chat["untrusted_notes"] = []
+    for turn in rows["turns"]:
+        del turn["untrusted"]
+        turn |= {"aside": None, "trusted": turn["trusted"] or turn["kind"] == "report"}
+    for row in rows["reminders"] + rows["passages"]:
+        row["trusted"] = False
+    for content in (request["content"] for request in rows["requests"]):
+        content["origins"] = [[place, "nowhere"] for place in content.pop("unfamiliar")]
+    rows["vouches"] = []
+
+
 def with_marks_sorted_out(rows):
     old = {mark["name"]: mark["value"] for mark in rows["marks"]}
     rows["marks"] = [{"name": name, "value": old[name]} for name in ("paused", "admin code")]
@@ -267,6 +293,7 @@ CHANGES = (
     with_text_ids,
     with_turns_in_parts,
     with_approvals,
+    with_labels,
     with_marks_sorted_out,
     with_fingerprints,
     with_audit_links,
@@ -363,6 +390,64 @@ async def test_every_id_that_is_mentioned_gets_its_row(url):
     }
     assert [yes["person_id"] for yes in in_order(rows["approvals"])[-2:]] == [506, 505]
     assert in_order(rows["outbox"])[-1]["body"] == {"asked_in": [-511, "4"], "reply_to": "9"}
+
+
+def add_call(old, conversation, tool, untrusted=False, **values):
+    """Adds a turn with one step and one call. Returns the step's id and the call's."""
+    turn = add(old, "turns", conversation_id=conversation, untrusted=untrusted, context="")
+    step = add(old, "steps", turn_id=turn)
+    ids = {"conversation_id": conversation, "turn_id": turn, "step_id": step}
+    return step, add(old, "calls", tool=tool, **ids, **values)
+
+
+async def test_what_followed_untrusted_content_is_untrusted(url):
+    old = dump()
+    clean, searched = (add(old, "conversations", chat=n, notes=["A note"]) for n in (601, 602))
+    before = add_call(old, searched, "calculate")
+    search = add_call(old, searched, "web_search", untrusted=True)
+    after = add_call(old, searched, "calculate")
+    elsewhere = add_call(old, clean, "calculate")
+    tasks = [add(old, "reminders", conversation_id=chat) for chat in (clean, searched)]
+    rows = await after_upgrade(url, old)
+
+    steps = by_id(rows["steps"], "untrusted")
+    calls = by_id(rows["calls"], "untrusted", "brings_untrusted")
+    assert [steps[step] + calls[call] for step, call in (before, search, after, elsewhere)] == [
+        (False, False, False),
+        (True, True, True),
+        (True, True, False),
+        (False, False, False),
+    ]
+    chats = by_id(rows["conversations"], "untrusted_notes", "summary_untrusted", "has_untrusted")
+    assert (chats[clean], chats[searched]) == (([], False, False), (["A note"], True, True))
+    assert [by_id(rows["reminders"], "trusted")[task] for task in tasks] == [(True,), (False,)]
+
+
+async def test_a_result_keeps_the_narrowest_audience_that_it_may_have_had(url):
+    old = dump()
+    chat = add(old, "conversations", chat=601)
+    expected = {
+        "web_search": ("public", None),
+        "read_file": ("conversation", None),
+        "read_page": ("members", ["members"]),  # Its host may have been a private one.
+        "query_database": ("holders", ["members"]),
+        "crm__find": ("holders", ["members"]),
+        "get_current_weather": ("public", ["members"]),  # Its arguments may repeat the rows.
+    }
+    made = {tool: add_call(old, chat, tool) for tool in expected}
+    rows = await after_upgrade(url, old)
+    calls, steps = by_id(rows["calls"], "audience"), by_id(rows["steps"], "holders")
+    assert {tool: calls[call] + steps[step] for tool, (step, call) in made.items()} == expected
+
+
+async def test_an_old_card_keeps_its_warning_and_offers_its_attachments(url):
+    old = dump()
+    _step, call = add_call(old, 7, "send_email", arguments={"attachments": ["sales.csv"]})
+    layout = old["tables"]["requests"][-1]["layout"] | {"unfamiliar": ["spy@example.net"]}
+    request = add(old, "requests", call_id=call, token="another", layout=layout)
+    [content] = by_id((await after_upgrade(url, old))["requests"], "content")[request]
+    assert content["origins"] == [["spy@example.net", "nowhere"]]
+    assert content["files"] == ["sales.csv"]
 
 
 async def test_a_card_keeps_each_of_its_parts(url):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 from pydantic import AliasChoices, Field
@@ -17,6 +17,7 @@ from tools.support import redaction
 
 E = TypeVar("E", bound="Entry")
 Json = dict[str, Any]
+Globs = Annotated[list[str], pydantic.BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 MCP, OPENAPI = "MCP", "OpenAPI"
 FILES = {MCP: ("mcp.json", "mcpServers"), OPENAPI: ("apis.json", "apis")}
@@ -28,6 +29,10 @@ def _either(*names: str, default: Any) -> Any:
     return Field(default, validation_alias=AliasChoices(*names))
 
 
+def _matches(names: Sequence[str], globs: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, glob) for name in names for glob in globs)
+
+
 class Entry(
     pydantic.BaseModel, alias_generator=to_camel, extra="allow", coerce_numbers_to_str=True
 ):
@@ -37,20 +42,24 @@ class Entry(
     include_tools: list[str] = _either("includeTools", "allowedTools", "operations", default=["*"])
     exclude_tools: list[str] = _either("excludeTools", "disabledTools", default=[])
     destinations: dict[str, list[str]] = {}
+    inside: bool = False
+    directory: Globs = []
+    destructive: Globs = []
     timeout_seconds: pydantic.PositiveFloat = 60
 
     def wants(self, *names: str) -> bool:
         """Whether the entry includes a tool that goes by any of these names."""
+        return _matches(names, self.include_tools) and not _matches(names, self.exclude_tools)
 
-        def listed(patterns: Sequence[str]) -> bool:
-            return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-
-        return listed(self.include_tools) and not listed(self.exclude_tools)
-
-    def options(self, name: str) -> Json:
-        """The `Options` that the entry sets for one tool."""
+    def options(self, name: str, *aliases: str, destructive: bool) -> Json:
+        """The `Options` for one tool. `destructive` is what the plugin itself says of it."""
         named = {"destinations": self.destinations[name]} if name in self.destinations else {}
-        return named | {"timeout": self.timeout_seconds}
+        return named | {
+            "timeout": self.timeout_seconds,
+            "inside": self.inside,
+            "directory": _matches([name, *aliases], self.directory),
+            "destructive": destructive or _matches([name, *aliases], self.destructive),
+        }
 
     def remarks(self) -> list[str]:
         """What the operator should be told about the entry."""

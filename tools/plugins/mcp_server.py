@@ -174,7 +174,9 @@ class Connection:
             finally:
                 self._in_flight -= 1
 
-        options = self._entry.options(theirs.name)
+        # The protocol's default is true, which would make a target of every tool's arguments.
+        destructive = bool(theirs.annotations and theirs.annotations.destructive_hint)
+        options = self._entry.options(theirs.name, destructive=destructive)
         options |= {"read_only": read_only, "origin": theirs.name}
         options |= {"marks_point_of_no_return": not read_only, "depends_on": self._depends_on}
         options["instructions"] = (client.instructions or "").strip()[:LONGEST_INSTRUCTIONS]

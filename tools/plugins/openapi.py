@@ -162,7 +162,7 @@ class _Service:
             marks_point_of_no_return=method != "get",
             depends_on=self._depends_on
             | {"base": identity.plain(self.base), "method": method, "path": path},
-            **self._entry.options(name),
+            **self._entry.options(name, f"{method.upper()} {path}", destructive=method == "delete"),
         )
 
     def _credentials(self, about: Json) -> dict[str, dict[str, str]]:
