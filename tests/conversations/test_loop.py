@@ -99,7 +99,7 @@ async def test_history_is_cut_only_between_turns(world, model, member, monkeypat
         (call("get_current_weather", raw='["Boston"]'), "one JSON object"),
         (call("get_current_weather", raw="[" * 100_000), "not valid JSON"),
         (call("get_current_weather", raw='{"location": "\\ud83d"}'), "not valid JSON"),
-        (call("get_current_weather", properties={"location": {"type": "string"}}), "not a schema"),
+        (call("get_current_weather", properties={"location": {"type": "string"}}), "with values"),
         (call("get_current_weather", raw=""), "ask for it"),
         (call("get_current_weather", location="Boston", unit="kelvin"), "'celsius'"),
         (call("order.pizza"), "The tools are: "),
@@ -110,7 +110,9 @@ async def test_history_is_cut_only_between_turns(world, model, member, monkeypat
 async def test_a_bad_call_becomes_a_result_and_never_runs(world, model, member, bad, hint, api):
     await world.start(SAYSO_MODEL_API=api)
     model.script(bad, say("Sorry."))
-    assert (await member.says("Weather?")).text == "Sorry."
+    # A tool that does not exist may have been meant to change something.
+    ending = "\n\n🔏 Not done: order_pizza." if "pizza" in bad.calls[0]["name"] else ""
+    assert (await member.says("Weather?")).text == f"Sorry.{ending}"
     assert hint in model.last.results[0] and not world.web.hits
 
 
@@ -171,7 +173,7 @@ async def test_a_turn_that_makes_progress_goes_on_to_the_cap(bot, model, member)
 async def test_a_turn_that_keeps_failing_is_set_aside(bot, model, member, monkeypatch):
     of = reply.of
     monkeypatch.setattr(
-        reply, "of", lambda now, a: 1 / 0 if now.turn.text == "poison" else of(now, a)
+        reply, "of", lambda now, *more: 1 / 0 if now.turn.text == "poison" else of(now, *more)
     )
     member.sends("poison")
     await member.says("fine")
