@@ -61,7 +61,9 @@ async def test_the_example_shop(world, model, member):
     entry = {"spec": f"{url}/openapi.yaml", "operations": ["*"], "token": "${SHOP_TOKEN}"}
     await world.with_plugins("apis.json", "apis", shop=entry)
     assert '"count": 40' in await member.gets(call("shop__getStock", item="tea"))
-    assert "We sell: tea" in await member.gets(call("shop__getStock", item="gin"))
+    assert "We sell: tea" in await member.gets(
+        call("shop__getStock", item="gin"), saying="Any gin?"
+    )
     assert "count: 0 is less" in await member.gets(call("shop__placeOrder", item="tea", count=0))
 
     model.script(call("shop__placeOrder", item="tea", count=3, email=None))
