@@ -72,12 +72,12 @@ def _usable_tool(view: TurnView, tools: dict[str, Tool], new: NewCall, place: in
         raise InvalidArguments(new.fault)
     if tool.schedules and view.turn.unattended:
         raise InvalidArguments("A scheduled task cannot schedule anything.")
-    if view.turn.kind == TurnKind.RETRY and not tool.read_only and _used_before(view, tool):
+    if view.turn.kind == TurnKind.RETRY and not tool.read_only and used_before(view, tool):
         raise InvalidArguments("This message has had that done already. It is not done twice.")
     return tool
 
 
-def _used_before(view: TurnView, tool: Tool) -> bool:
+def used_before(view: TurnView, tool: Tool) -> bool:
     *earlier, turn = view.history
     since = (past for past in earlier if past.id >= (turn.about or 0))
     made = (call for past in since for step in past.steps for call in step.calls)

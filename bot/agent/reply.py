@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from bot.agent.preparing import used_before
 from bot.agent.turn_view import TurnView
 from bot.approval import showing, urls
 from bot.chat import links
@@ -59,6 +60,8 @@ def _not_done(view: TurnView, tools: Mapping[str, Tool]) -> Iterator[str]:
         changing = [c for c in step.calls if c.tool not in tools or not tools[c.tool].read_only]
         for name in {call.tool for call in changing}:
             missed[name] = any(c.tool == name and c.state in NOT_DONE for c in changing)
+    if view.turn.kind == TurnKind.RETRY:  # A call that is refused as a repeat has been done.
+        missed |= {name: False for name in missed.keys() & tools if used_before(view, tools[name])}
     return (name for name in sorted(missed) if missed[name])
 
 
