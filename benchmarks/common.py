@@ -38,12 +38,13 @@ def megabytes(process):
     return psutil.Process(process.pid).memory_info().rss / 2**20
 
 
-async def with_empty_plugin(world):
+async def with_empty_plugin(world, built_in=False):
     """Starts the bot in this process, with a plugin whose tools the caller then offers.
 
-    The built-in tools are left out, since the data sets use some of their names.
+    Without `built_in` those tools are left out, since the data sets use some of their names.
     """
-    app.built_in_tools = lambda settings, http: []
+    if not built_in:
+        app.built_in_tools = lambda settings, http: []
     (world.home / "plugins").mkdir()
     (world.home / "plugins" / "data.py").write_text(
         "from tools import tool\nnothing = tool(name='nothing')(lambda: None)"

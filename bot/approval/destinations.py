@@ -1,6 +1,7 @@
 """Finds destinations in text and in a call's arguments, and gives each one spelling."""
 
 import contextlib
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ ADDRESS = re.compile(
 URL = re.compile(r"(?:https?://|(?<![\w@.])www\.)[^\s<>\"，。]+", re.IGNORECASE)
 IBAN = re.compile(r"\b[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: \d{1,3})?)\b")
 PHONE = re.compile(r"(?<![\w:+])\+\d(?:[ -]?\d){7,14}\b")
+DATE = re.compile(r"\b(?:\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4})(?:[T ]\d\d:[\d:.]+)?")
 LONGEST_ENTRY = 80  # In a directory. Anything longer is prose, which anybody may have written.
 MOST_ENTRIES = 2000
 LONGEST_KEY = 600  # Characters: an index takes only so many.
@@ -57,7 +59,9 @@ def of_call(tool: Tool, arguments: Arguments) -> dict[str, bool]:
     values = [str(v) for v in leaves(arguments) if v not in (None, "") and not isinstance(v, bool)]
     targets = tool.destinations_of(arguments)
     if tool.destructive and not targets:
-        targets = [value for value in values if len(value) <= LONGEST_ENTRY]
+        short = [value for value in values if len(value) <= LONGEST_ENTRY]
+        # A date says when and not what, unless the call has nothing else.
+        targets = [value for value in short if not DATE.fullmatch(value)] or short
     found = {key(target): (target, True) for target in targets}
     for value in values:
         for mention in within(value):
@@ -80,6 +84,8 @@ def place_in(text: str, value: str) -> tuple[int, int] | None:
         )
         return start, start + len(value)
     whole = rf"(?<![A-Za-z0-9_@.]){re.escape(value)}(?![A-Za-z0-9_@]|\.[A-Za-z0-9])"
+    if value.isdecimal():  # 11 is not in 2024-11-15, 11:30 or 11,000.
+        whole = rf"(?<!\d[-:/,]){whole}(?![-:/,]\d)"
     return found.span() if (found := re.search(whole, text, re.IGNORECASE)) else None
 
 
@@ -89,8 +95,9 @@ def entries_of(result: str, arguments: Arguments) -> set[str]:
         cells = [str(value) for value in leaves(json.loads(result))]
     except (ValueError, RecursionError):
         cells = re.split(r"[\n,;|\t]|: |=", result)
-    asked = json.dumps(arguments, ensure_ascii=False).casefold()
+    asked = "\n".join(map(str, leaves(arguments))).casefold()
+    respelt = keys_in(asked)
     entries = (cell.strip(" -*'\"[]{}()") for cell in cells if len(cell) <= LONGEST_ENTRY)
     bare = (re.sub(r"^[^<>@]*<(.*)>$", r"\1", entry) for entry in entries)
-    listed = [key(entry) for entry in bare if entry and entry.casefold() not in asked]
-    return set(listed[:MOST_ENTRIES])
+    first = itertools.islice(filter(None, bare), MOST_ENTRIES)
+    return {key(entry) for entry in first if entry.casefold() not in asked} - respelt

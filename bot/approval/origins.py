@@ -22,7 +22,6 @@ from tools.interface import Arguments, leaves
 AROUND = 50  # Characters on each side, in a quotation.
 SHORT = 200  # A typed message up to this long, on one line, is not quoted.
 FILES = (PassageKind.DOCUMENT, PassageKind.SPREADSHEET)
-DATE = re.compile(r"\b(?:\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4})(?:[T ]\d\d:[\d:.]+)?")
 LONG_NUMBER = re.compile(r"(?<![\d.])\d(?:[ -]?\d){7,}")
 
 
@@ -55,7 +54,9 @@ def trace(
     numbers = {n for value in leaves(arguments) for n in _long_numbers(str(value))}
     if not found and not numbers:
         return []
-    vouched = vouches.find(db, conversation.id, [destinations.key(value) for value in found])
+    # A yes to file 13, or a contact with that id, says nothing about deleting mail 13.
+    named = [value for value in found if not (tool.destructive and value.isdecimal())]
+    vouched = vouches.find(db, conversation.id, [destinations.key(value) for value in named])
     sources = list(_sources(db, conversation, history))
     typed = [source for source in sources if source.kind == OriginKind.TYPED]
     origins = []
@@ -118,7 +119,8 @@ def _first(value: str, sources: Sequence[_Source]) -> Origin | None:
 
 
 def _long_numbers(text: str) -> set[str]:
-    return {re.sub(r"\D", "", number) for number in LONG_NUMBER.findall(DATE.sub(" ", text))}
+    numbers = LONG_NUMBER.findall(destinations.DATE.sub(" ", text))
+    return {re.sub(r"\D", "", number) for number in numbers}
 
 
 def _private_numbers(numbers: set[str], sources: Sequence[_Source]) -> Iterator[Origin]:
