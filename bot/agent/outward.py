@@ -5,20 +5,18 @@ looks for private values: a call is free only if it cannot have come of both.
 """
 
 import dataclasses
-import json
 from collections.abc import Sequence
 
 from bot.agent.asker import Asker
 from bot.agent.preparing import Prepared, prepare
 from bot.agent.turn_view import TurnView
 from bot.approval import urls
-from bot.approval.labels import Label, is_paste, own_words, words_of
+from bot.approval.labels import Label, is_paste, typed_part, words_of
 from bot.approval.policy import Policy
 from bot.chat import links
 from bot.model import Answer, Usage
 from storage.values import Audience, Decide
 from tools import Tool
-from tools.interface import leaves
 
 # In one turn. The model's choice among links or words tells a little each time.
 MOST_FOUND_LINKS, MOST_IN_OWN_WORDS = 2, 4
@@ -105,9 +103,10 @@ class _Judge:
         tool = new.tool
         assert tool
         if tool.fetches and label.private:
+            # Each fetch counts, since two links taken by turns can spell anything.
             mine = self._untyped_links(tool, new.arguments)
-            before = {key for call in self._earlier for key in self._untyped_links(*call)}
-            within = mine <= before or len(mine | before) <= MOST_FOUND_LINKS
+            before = sum(len(self._untyped_links(*call)) for call in self._earlier)
+            within = not mine or before + len(mine) <= MOST_FOUND_LINKS
             free = within and (not label.untrusted or self._has_only_own_words(new))
         elif label.private and label.untrusted:
             lookups = sum(t.reads_outside and not t.fetches for t, _arguments in self._earlier)
@@ -125,34 +124,31 @@ class _Judge:
         return keys and keys - urls.typed(self._view.history, keys)
 
     def _has_only_own_words(self, new: Prepared) -> bool:
-        """Whether each value is a default, a choice, or the person's words in their order."""
-        assert new.tool
-        said, schemas = own_words(self._view.present), new.tool.parameters.get("properties", {})
+        """Whether each value is a default or the person's words. An option can spell a digit."""
+        tool = new.tool
+        assert tool
+        said = " ".join(typed_part(turn.text) for turn in self._view.present)
+        if tool.fetches and not tool.plugin:
+            return True  # Sayso sends the URL and nothing else.
         for name, value in new.arguments.items():
-            if not isinstance(schema := schemas.get(name), dict):
+            if not isinstance(schema := tool.parameters.get("properties", {}).get(name), dict):
                 return False  # Its very name may carry data.
-            is_url = new.tool.fetches and name in new.tool.destinations
-            if (
-                is_url
-                or value in (schema.get("default"), "", [], *schema.get("enum", ())[:10])
-                or isinstance(value, bool)
-            ):
-                continue
-            if isinstance(value, int) and 0 <= value <= 20 and not new.tool.plugin:
-                continue  # A page's part, or a number of days.
-            remaining = iter(said)
-            if not all(word in remaining for word in words_of(_written(value))) or not _is_plain(
-                value
-            ):
+            is_url = tool.fetches and name in tool.destinations
+            if not (is_url or value in (schema.get("default"), "", []) or _is_from(said, value)):
                 return False
         return True
 
 
-def _written(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _is_plain(value: object) -> bool:
-    """Whether it has no room for a code in its punctuation, spacing or shape."""
-    text = " ".join(map(str, leaves(value)))
-    return len(text) <= sum(len(word) + 2 for word in words_of(text)) and len(leaves(value)) <= 5
+def _is_from(said: str, value: object) -> bool:
+    """Whether it is words of `said` in their order, with no code in capitals or punctuation."""
+    items = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str | int | float) and item != "" for item in items):
+        return False
+    text, remaining = " ".join(map(str, items)), iter(words_of(said))
+    if not (words := words_of(text)) or not all(word in remaining for word in words):
+        return False
+    pieces = text.split(", ") if ", " in text else text.split(" ")
+    forms = said, said.lower(), said.title()
+    return any(
+        all(piece in form and words_of(piece) for piece in pieces) or text in form for form in forms
+    )

@@ -7,6 +7,7 @@ from yarl import URL
 
 # Chinese puts no space after a URL, while a URL may itself hold Chinese: both readings count.
 _WORDS = re.compile(r"[^\s<>\"“”«»，。]+"), re.compile(r"[!#-;=?-~]+")
+_ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
 _TRAILING = ".,;:!?)]*'`？！"
 # What an app makes a link of: anything with a scheme, or a name with a dot that is no mail address.
 TAPPABLE = re.compile(
@@ -24,12 +25,17 @@ def key(text: str) -> str | None:
             return None
     except ValueError:
         return None
+    # A browser sends escapes as they are written, so the choice of them could carry data.
+    escapes = _ESCAPE.findall(text)
+    if escapes != _ESCAPE.findall(str(url)) and escapes or "/../" in text:
+        return text.split("://", 1)[-1]
     return str(url).partition("://")[2].removeprefix("www.").removesuffix("/")
 
 
 def host(url: str) -> str:
     """In ASCII, which gives a look-alike away."""
-    return (key(url) or "").partition("/")[0].partition("?")[0].rpartition("@")[2]
+    front = re.split("[/?#]", key(url) or "")[0]
+    return (key(front) or "").rpartition("@")[2] if front else ""
 
 
 def trimmed(url: str) -> str:
