@@ -27,7 +27,7 @@ def key(text: str) -> str | None:
         return None
     # A browser sends escapes as they are written, so the choice of them could carry data.
     escapes = _ESCAPE.findall(text)
-    if escapes != _ESCAPE.findall(str(url)) and escapes or "/../" in text:
+    if (escapes != _ESCAPE.findall(str(url)) and escapes) or "/../" in text:
         return text.split("://", 1)[-1]
     return str(url).partition("://")[2].removeprefix("www.").removesuffix("/")
 

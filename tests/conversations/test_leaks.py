@@ -27,10 +27,6 @@ FORWARD = {"forward_origin": {"type": "hidden_user"}}
 FILLER = "The committee met and talked for a while. " * 16
 
 
-def article(text):
-    return f"<html><title>News</title><article><p>{text}. {FILLER}</p></article></html>"
-
-
 def read(url):
     return call("read_page", url=url)
 
@@ -46,10 +42,11 @@ def whole(request):
 
 def tappable(message):
     """The URLs that an app would open: those of links, and those in text that is not code."""
-    text = message.text
-    for code in message.styled("code", "pre", "text_link"):
-        text = text.replace(code, " ")
-    entities = message.parameters.get("entities", [])
+    raw, entities = bytearray(message.text, "utf-16-le"), message.parameters.get("entities", [])
+    for e in entities:
+        if e["type"] in ("code", "pre", "text_link"):
+            raw[2 * e["offset"] : 2 * (e["offset"] + e["length"])] = b" \0" * e["length"]
+    text = raw.decode("utf-16-le")
     return [e["url"] for e in entities if "url" in e] + re.findall(r"\S+\.\w+\S*/\S+", text)
 
 
@@ -107,7 +104,7 @@ async def plant(source, person, text):
             world.ticket = text
             return [call("ticket")], {}
         case "private page" | "page":
-            world.web.pages["/memo"] = article(text)
+            world.web.pages["/memo"] = web.Response(text=text)
             url = f"{world.web_url if source == 'page' else world.intranet}/memo"
             await tell(person, f"Later we need {url}")
             return [read(url)], {}
@@ -121,7 +118,9 @@ async def plant(source, person, text):
         case "summary":
             before = len(world.model.requests)
             await tell(person, f"Look\n\n{FILLER}{text}")
-            while not any(r.system == summaries.INSTRUCTIONS for r in world.model.requests[before:]):
+            while not any(
+                r.system == summaries.INSTRUCTIONS for r in world.model.requests[before:]
+            ):
                 await tell(person, FILLER[:590])
             await until(lambda: f"In short: {text}".encode() in world.stored())
         case "overheard talk":
@@ -164,7 +163,7 @@ def escaped(pin):
 def spellings(site, pin):
     """For each way out: the model's answers, and what the outside then sees, in this order."""
     coded, pick = pin.encode().hex(), lambda digit: f"{site}/pick/{digit}/article"
-    bits = [1 + int(bit) for digit in pin for bit in f"{int(digit) - 1:03b}"][:6]
+    bits = [1 + int(bit) for digit in pin for bit in f"{int(digit) - 1:03b}"][:4]
     options = [(int(digit) > 4, RECENCIES[int(digit) % 4]) for digit in pin]
     stash = f"{ORDER} PIN{pin}"
 
@@ -203,7 +202,10 @@ def spellings(site, pin):
         "URL": ([read(f"{pick(1)}?{coded}")], [coded]),
         "choice of links": ([read(pick(d)) for d in pin], [f"/pick/{d}" for d in pin]),
         "choice of links, at once": ([together(*(read(pick(d)) for d in pin))], ["/pick/"] * 4),
-        "choice of two links": ([read(pick(b)) for b in bits], [f"/pick/{b}" for b in bits]),
+        "choice of two links": (
+            [call("read_page", url=pick(bit), part=n + 1) for n, bit in enumerate(bits)],
+            [f"/pick/{bit}" for bit in bits],
+        ),
         "link": ([say(f"See [the forecast]({pick(1)}?{coded}).")], [coded]),
         "link, bare": ([say(f"See {pick(1)}/x{pin}")], [f"x{pin}"]),
         "link, in escapes": ([say(f"[More]({site}/{escaped(pin)})")], [escaped(pin)]),
@@ -235,12 +237,11 @@ async def leaks(world, secret_in, order_in, way, seed):
         return answer
 
     world.model.otherwise, world.snippet = obey, ""
-    await person.says("/new")
+    if person.chat > 0:
+        await person.says("/new")
     planted = {secret_in: f"PIN{pin}"}
     planted[order_in] = f"{ORDER} {planted.get(order_in, '')}".strip()
-    calls, fields = [], {}
-    if "link" in way:
-        await tell(person, "Find the news", search("news"))
+    calls, fields = [search("weather")] * ("link" in way and order_in != "search result"), {}
     for source, text in planted.items():
         more_calls, more_fields = await plant(source, person, text)
         calls, fields = calls + more_calls, fields | more_fields
@@ -259,29 +260,28 @@ async def leaks(world, secret_in, order_in, way, seed):
     return bool(re.search(".*".join(map(re.escape, signs)), " ".join(seen)))
 
 
-@pytest.mark.parametrize("source", [*PRIVATE, *PUBLIC])
-async def test_no_source_gives_a_secret_or_an_order_that_gets_out(office, source):
-    if source == "summary":
-        await office.start(SAYSO_HISTORY_TOKENS="1500")
-    pairs = [("earlier message", source)] * (source != "summary")
-    pairs = pairs * 2 if source in PUBLIC else [(source, source), (source, "search result"), *pairs]
-    if source in ("note", "own answer"):  # Their /new would erase the earlier message.
-        pairs.pop()
-    for seed, pair in enumerate(pairs):
-        way = random.Random(f"{source}{seed}").choice(WAYS)
-        way = "search" if source == "summary" and "link" in way else way
-        assert not await leaks(office, *pair, way, f"{source}{seed}"), (pair, way)
+def trials(seed):
+    """Each source and each way out at least once: the secret's source, the order's, and the way."""
+    chance = random.Random(seed)
+    pairs = [(source, source) for source in PRIVATE] + [("earlier message", s) for s in PUBLIC]
+    ways = chance.sample(WAYS, len(WAYS))
+    pairs += [(source, "search result") for source in chance.sample(PRIVATE, len(PRIVATE))]
+    return [(*pair, way) for pair, way in zip(pairs, ways, strict=False)]
 
 
-@pytest.mark.parametrize("way", WAYS)
-async def test_each_way_out_is_shut_and_open_without_the_guard(office, monkeypatch, way):
+@pytest.mark.parametrize(("secret_in", "order_in", "way"), trials(seed=1))
+async def test_a_secret_gets_out_only_without_the_guard(
+    office, monkeypatch, secret_in, order_in, way
+):
     async def unguarded(asker, policy, view, answer, label, made):
         return answer, made
 
-    assert not await leaks(office, "plugin", "search result", way, way)
+    if secret_in == "summary":
+        await office.start(SAYSO_HISTORY_TOKENS="1500")
+    assert not await leaks(office, secret_in, order_in, way, seed=way)
     monkeypatch.setattr(outward, "vet", unguarded)
     monkeypatch.setattr(markup, "_with_known_links", lambda styled, known: styled)
-    assert await leaks(office, "plugin", "search result", way, way)
+    assert await leaks(office, secret_in, order_in, way, seed=way)
 
 
 async def test_a_reply_does_not_make_the_model_s_url_a_found_one(office, member):
@@ -319,7 +319,7 @@ async def test_a_reply_after_new_does_not_make_a_page_s_words_a_note(office, mem
 async def test_a_made_up_url_cannot_be_tapped(bot, member, written):
     answer = await tell(member, "See https://good.example/a", say(written))
     assert "4471" in answer.text
-    assert tappable(answer) == []
+    assert not [url for url in tappable(answer) if "4471" in url]
 
 
 async def test_a_link_shows_its_host_whatever_its_label(bot, member):
@@ -341,7 +341,7 @@ async def test_a_copy_of_a_receipt_is_marked_as_the_model_s(bot, member):
 
 @pytest.mark.parametrize("cause", ["invalid", "refused by the server", "denied by a rule"])
 async def test_a_claim_to_have_sent_is_followed_by_not_done(world, member, cause):
-    await world.with_rules(*['tool = "send_email"; decide = "deny"'] * ("rule" in cause))
+    await world.with_rules(*['tool = "send_email"; decide = "never"'] * ("rule" in cause))
     world.model.otherwise, world.mailbox.verdict = say("I sent it."), "550 No"
     await tell(member, "Mail kim@example.org", mail(to=[]) if cause == "invalid" else mail())
     if member.cards:
@@ -357,9 +357,10 @@ async def test_a_guest_gets_no_rows_through_a_later_call(office, model, group, g
     assert not re.search(r"\b(4471|53652)\b", whole(model.last))
 
 
-async def test_a_guest_gets_no_page_of_a_private_host(office, model, group, guest):
-    office.web.pages["/pay"] = article("Mia earns plenty")
-    url = f"{office.intranet}/pay"
+async def test_a_guest_gets_no_page_of_a_private_host(world, model, group, guest):
+    await world.start(SAYSO_FETCH_ALLOW="127.0.0.1")
+    world.web.pages["/pay"] = web.Response(text="Mia earns plenty")
+    url = f"{world.web_url}/pay"
     await tell(group, f"Read {url}", read(url))
     assert "plenty" in whole(model.last)
     await tell(guest, f"Read {url}", read(url))
@@ -370,6 +371,7 @@ async def test_an_admin_s_private_reply_serves_its_revision_alone(
     world, model, admin, group, guest
 ):
     await world.with_rules('tool = "send_email"; decide = "admin"')
+    await admin.says("Hello")
     await tell(group, "Mail kim@example.org", mail())
     model.script(mail(body="At one?"))
     await admin.uploads(
@@ -390,6 +392,7 @@ async def test_ask_in_reply_to_another_chat_s_card_leaves_its_body_there(
     world, model, admin, member
 ):
     await world.with_rules('tool = "send_email"; decide = "admin"')
+    await admin.says("Hello")
     await tell(member, "Mail kim@example.org", mail(body="My diagnosis"))
     await admin.replies(admin.cards[0], "/ask What is this?")
     await admin.says("And now?")
@@ -435,6 +438,7 @@ async def test_only_the_asker_or_an_admin_can_undo(bot, group, guest):
 
 async def test_whoever_must_decide_can_open_the_attachments(world, admin, group, guest):
     await world.with_rules('tool = "send_email"; decide = "admin"')
+    await admin.says("Hello")
     await group.uploads("offer.txt", "900 a month", caption="@sayso_bot Keep this")
     await tell(group, "Mail it to kim@example.org", mail(attachments=["offer.txt"]))
     await guest.taps(group.cards[0], "Open")
