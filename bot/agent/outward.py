@@ -119,7 +119,8 @@ class _Judge:
 
     def _untyped_links(self, tool: Tool, arguments: dict[str, object]) -> set[str]:
         found = tool.destinations_of(arguments) if tool.fetches else []
-        # Sayso itself fetches nothing that has no key, but a plugin might.
+        # Sayso itself sends no fragment, and fetches nothing that has no key. A plugin might.
+        found = found if tool.plugin else [url.partition("#")[0] for url in found]
         keys = {links.key(url) or url for url in found if tool.plugin or links.key(url)}
         return keys and keys - urls.typed(self._view.history, keys)
 

@@ -59,6 +59,12 @@ def build(persona: str, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tupl
             if room >= 0 or needed or tokens(messages) <= had:
                 kept.append(messages)
                 label |= of_past
+    if not fit.private and fit.untrusted:  # A follow-up needs what was found, which is public.
+        for past in [past for past in earlier if past.id not in writer.present][:-3:-1]:
+            messages, of_past = writer.public_calls(past)
+            if (room := room - tokens(messages)) >= 0:
+                kept.append(messages)
+                label |= of_past
     must_call = turn.must_call if not turn.steps else None
     listed = _listed(view, tools, must_call)
     system = [persona, GROUND_RULES, IN_GROUP if conversation.chat.is_group else ""]
@@ -155,6 +161,14 @@ class _Writer:
         if turn.state == TurnState.STOPPED:
             messages.append(Assistant("(Stopped by the user.)"))
         return messages, label
+
+    def public_calls(self, turn: Turn) -> tuple[Messages, Label]:
+        """An earlier turn's lookups, without a word of its talk."""
+        messages: Messages = []
+        label = Label()
+        for step in turn.steps:
+            label |= self._add_calls(messages, step, is_present=False, shows=False)
+        return [User("(Left out.)"), *messages, Assistant("(Answered.)")] * bool(messages), label
 
     def _fits(self, label: Label) -> bool:
         fit = self._fit

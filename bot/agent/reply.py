@@ -62,7 +62,9 @@ def _not_done(view: TurnView, tools: Mapping[str, Tool]) -> Iterator[str]:
             missed[name] = any(c.tool == name and c.state in NOT_DONE for c in changing)
     if view.turn.kind == TurnKind.RETRY:  # A call that is refused as a repeat has been done.
         missed |= {name: False for name in missed.keys() & tools if used_before(view, tools[name])}
-    return (name for name in sorted(missed) if missed[name])
+    # A name that the model made up is its own text, which must not stand behind the seal.
+    names = {name if name in tools else _("a tool that I lack") for name in missed if missed[name]}
+    return iter(sorted(names))
 
 
 def _sources(view: TurnView) -> list[tuple[str, ...]]:

@@ -15,10 +15,14 @@ TAPPABLE = re.compile(
     r"|(?<![\w@.%+-])(?:(?:[\w-]{1,63}\.){1,20}[^\W\d_]{2,24}|\d{1,3}(?:\.\d{1,3}){3})(?![\w@.-]*@)"
     r"(?:[:/?#][^\s<>\"，。]*)?"
 )
+_FRONT = re.compile("[/?#]")  # Ends the login, host and port.
+LONGEST_FRONT = 600  # No host has over 253 characters, and a huge one is slow to encode.
 
 
 def key(text: str) -> str | None:
     """The same for spellings of a URL that differ in nothing that could carry data."""
+    if len(_FRONT.split(text.split("://", 1)[-1], 1)[0]) > LONGEST_FRONT:
+        return None
     try:
         url = URL(text if "://" in text else f"https://{text}")
         if url.scheme not in ("http", "https") or not url.host:
@@ -34,7 +38,7 @@ def key(text: str) -> str | None:
 
 def host(url: str) -> str:
     """In ASCII, which gives a look-alike away."""
-    front = re.split("[/?#]", key(url) or "")[0]
+    front = _FRONT.split(key(url) or "")[0]
     return (key(front) or "").rpartition("@")[2] if front else ""
 
 

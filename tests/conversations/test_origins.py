@@ -245,7 +245,7 @@ def test_any_text_is_read_and_no_echo_is_an_entry(text, value):
 
 
 @pytest.mark.parametrize(
-    "piece", ["a", "a.", "a@", "@a.", "a-", "1 ", "+1", "AB12 ", "www.", "http://", "](", ")", "ü"]
+    "piece", ["a", "a.", "a@", "@a.", "a-", "1 ", "+1", "AB12 ", "www.", "http://", "](", ")", "ü."]
 )
 def test_hostile_text_is_read_in_one_pass(piece):
     """At this length, a pattern that starts afresh at each character would run for hours."""
