@@ -1,4 +1,4 @@
-"""What a person or a chat can set: zone, language, model, persona; and notes and reminders."""
+"""What a person or a chat can set: zone, address, language, model, persona; notes, reminders."""
 
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.commands.context import Buttons, CommandContext, Press, command, stale
@@ -8,6 +8,7 @@ from storage.conversations import Conversation
 from storage.people import Person
 from storage.reminders import Reminder
 from storage.values import Role
+from tools.builtin.mail.send import bare_address
 from tools.builtin.reminders import described
 from tools.support import times
 from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking
@@ -97,6 +98,36 @@ def timezone(context: CommandContext) -> None:
         context.reply(
             _("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
         )
+
+
+@command(N_("Where replies to your mail go"))
+def email(context: CommandContext) -> None:
+    typed, address = context.said.text, context.person.mail
+    if context.person.speaks_for is not None:  # Many people share that voice.
+        context.reply(_("You may not use that command here."))
+        return
+    if typed:
+        address = None if typed.lower() in OFF else _reply_address(typed)
+        if address == "":
+            context.reply(
+                _("I cannot use that address. Write it like this: /email kim@example.org")
+            )
+            return
+        people.change(context.db, context.person.id, mail=address)
+    context.reply_privately(
+        _("Replies to your mail go to {address}. To clear it: /email off", address=address)
+        if address
+        else _("You have no address for replies. To set one: /email kim@example.org")
+    )
+
+
+def _reply_address(typed: str) -> str:
+    """Empty unless it is an address that every mail server takes in a header."""
+    try:
+        address = bare_address(typed)
+    except ValueError:
+        return ""
+    return address if address.isascii() else ""
 
 
 @command(N_("The language of my own words"))

@@ -30,6 +30,7 @@ def compose(
     subject: str,
     body: str,
     attachments: Mapping[str, bytes],
+    reply_address: str = "",
 ) -> bytes:
     """A plain-text mail. The addresses must be bare and valid."""
     message = MIMEPart(_POLICY)
@@ -38,6 +39,8 @@ def compose(
     for header, addresses in (("To", to), ("Cc", cc)):
         if addresses:
             message.set_raw(header, f",{_FOLD}".join(addresses))
+    if reply_address:
+        message.set_raw("Reply-To", reply_address)
     message.set_raw("Subject", _folded(subject))
     message.set_raw("Date", email.utils.formatdate(localtime=True))
     message.set_raw("Message-ID", email.utils.make_msgid(domain=sender.split("@")[-1]))

@@ -1,6 +1,7 @@
 """The tool that sends mail."""
 
 import asyncio
+import datetime
 import email.policy
 import email.utils
 import re
@@ -9,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import pydantic
 from yarl import URL
 
-from storage import files
-from tools import Context, Field, Result, Tool, ToolError, tool
+from storage import files, people
+from tools import Context, Field, Plan, Result, Tool, ToolError, tool
 from tools.builtin.mail.message import compose
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer, connected
+from tools.support import due, times
 from tools.support.i18n import N_, _
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = ["bare_address", "connected", "mail_tool"]
 
 MOST_RECIPIENTS = 50
+LONGEST_WAIT = 366 * 86400  # In seconds. A later time is more likely a mistaken year.
 # People do not quote a name that has a dot, a comma or an accent, though the standard wants it.
 NAMED = re.compile(r"([^<>@\x00-\x1f\x7f-\x9f\u2028\u2029]*)<([^<>]+)>")
 
@@ -71,6 +74,7 @@ def _card(mail: dict[str, Any]) -> list[Field]:
     return [
         Field(N_("To"), ", ".join(mail["to"])),
         *([Field(N_("Cc"), ", ".join(mail["cc"]))] if mail["cc"] else []),
+        *([Field(N_("Bcc"), ", ".join(mail["bcc"]))] if mail.get("bcc") else []),
         Field(N_("Subject"), mail["subject"]),
         *(
             [Field(N_("Attachments"), ", ".join(mail["attachments"]))]
@@ -81,6 +85,24 @@ def _card(mail: dict[str, Any]) -> list[Field]:
     ]
 
 
+async def _plan(context: Context, mail: dict[str, Any]) -> Plan:
+    """Fixes when the mail goes and where replies go, so that both stay as the card shows them."""
+    # Unused, these are left out: a mail then equals the same one stored by a version without them.
+    mail = {name: value for name, value in mail.items() if value or name not in ("bcc", "send_at")}
+    fields, due_at, state = [], None, None
+    if address := (await context.store.read(people.get, context.requester.id)).mail:
+        fields.append(Field(N_("Replies go to"), address))
+        state = {"reply_address": address}
+    if "send_at" in mail:
+        asked_at, zone = context.asked_at, context.requester.zone
+        due_at, zone = due.once(mail["send_at"], zone, asked_at, asked_at + LONGEST_WAIT)
+        time = datetime.datetime.fromtimestamp(due_at, times.zone(zone))
+        mail["send_at"] = time.isoformat(timespec="seconds")
+        shown = f"{time:%Y-%m-%dT%H:%M} {zone or 'UTC'}"
+        fields.append(Field(N_("Send at"), shown, format="time"))
+    return Plan(mail, fields, worded=["send_at"], state=state, not_before=due_at)
+
+
 def mail_tool(server: str, sender: str) -> Tool:
     """Make `send_email` for the operator's mail server."""
     mail_server = MailServer(server)
@@ -89,7 +111,8 @@ def mail_tool(server: str, sender: str) -> Tool:
         title=N_("Send this mail?"),
         status=N_("Sending the mail…"),
         card=lambda mail: [Field(N_("From"), sender), *_card(mail)],
-        destinations=["to", "cc"],
+        plan=_plan,
+        destinations=["to", "cc", "bcc"],
         attaches="attachments",
         guests=True,
         untrusted=False,
@@ -104,12 +127,15 @@ def mail_tool(server: str, sender: str) -> Tool:
         body: str,
         cc: Annotated[Addresses, pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
         attachments: Annotated[list[str], pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
+        bcc: Annotated[Addresses, pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
+        send_at: str = "",
     ) -> Result:
         """Send a plain-text email. Never guess an address.
 
         Args:
             to: Email addresses.
             attachments: Names of files in this chat.
+            send_at: To send later: the user's time as YYYY-MM-DDTHH:MM, or "in 2 hours".
         """
         contents = await context.store.read(files.contents, context.conversation, attachments)
         if gone := set(attachments) - set(contents):
@@ -124,8 +150,9 @@ def mail_tool(server: str, sender: str) -> Tool:
             subject=subject,
             body=body,
             attachments=contents,
+            reply_address=(context.planned or {}).get("reply_address", ""),
         )
-        recipients = list(dict.fromkeys([*to, *cc]))
+        recipients = list(dict.fromkeys([*to, *cc, *bcc]))
         refused = await mail_server.send(address, recipients, content, context.point_of_no_return)
         return _outcome(recipients, refused)
 
