@@ -16,6 +16,8 @@ from storage.values import Role
 OPERATOR = PersonId(0)  # Whoever sits at the terminal.
 BARE_BITS = 52  # No id that is written as a bare number has more.
 
+_default_zone = ""
+
 
 @dataclass(frozen=True, slots=True)
 class Person:
@@ -24,12 +26,16 @@ class Person:
     name: str = ""
     language: str = ""
     language_chosen: bool = False
-    zone: str = ""
+    zone: str = ""  # Their own, or else the default.
     role: Role | None = None
     listed: Role | None = None
     knocked_at: float | None = None
     speaks_for: ChatId | None = None  # A channel, or a group's anonymous admins: no one person.
     mail: str | None = None  # Where replies to their mail are to go.
+
+    def __post_init__(self) -> None:
+        if not self.zone:
+            object.__setattr__(self, "zone", _default_zone)
 
     @property
     def label(self) -> str:
@@ -55,6 +61,21 @@ _BY_ACCOUNT = _ALL.join(tables.accounts).where(
     tables.accounts.c.platform == bindparam("platform"),
     tables.accounts.c.external_id == bindparam("id"),
 )
+
+
+def use_default_zone(zone: str) -> None:
+    """Read this as the zone of anybody who has none. It is not written to their row."""
+    global _default_zone
+    _default_zone = zone
+
+
+def default_zone() -> str:
+    return _default_zone
+
+
+def own_zone(db: Db, person_id: PersonId) -> str:
+    """Empty if they have chosen none."""
+    return db.value(select(people.c.zone).where(people.c.id == person_id)) or ""
 
 
 def number_for(external: External) -> int:

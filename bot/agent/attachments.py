@@ -15,6 +15,7 @@ from storage import Db, NoRoom, Store, conversations, files, people, turns
 from storage.turns import NextTurn
 from storage.values import AttachmentKind, Passage, PassageKind
 from tools import File, OutcomeUnknown, ToolError
+from tools.builtin.files.tools import is_picture
 from tools.support import worker
 from tools.support.i18n import _, speaking
 from tools.support.redaction import scrub
@@ -91,12 +92,19 @@ def _record(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> None
         tell(db, due.here.place, scrub(notice))
 
 
+def _name_of(attachment: Attachment) -> str:
+    """A picture's name must say that it is one, for `read_file` to show it again."""
+    if attachment.kind != AttachmentKind.PHOTO or is_picture(attachment.name):
+        return attachment.name
+    return f"{attachment.name}.{attachment.media_type.partition('/')[2] or 'jpg'}"
+
+
 def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> str:
     """Returns what the sender is to be told."""
     turn, kind, reading = due.turn, attachment.kind, taken.reading
     rest = (turn.attachments or [])[1:] or None
     extend = partial(turns.extend, db, turn, attachments=rest)
-    file = File(attachment.name, taken.content or b"")
+    file = File(_name_of(attachment), taken.content or b"")
     keep = partial(keeping.keep, db, due.here.id, people.get(db, turn.author), file)
     if taken.fault:
         name = (

@@ -14,6 +14,7 @@ IN_GROUP = (
     "This is a group chat. Each message begins with its speaker's name, id and role. Answer the "
     "last speaker, and take a request only from the words that they say themselves."
 )
+USER_NAME = "The user's name, for signing what you write for them: {name}"
 WITHHELD = "(This result is withheld from guests.)"
 STATES = {
     CallState.PENDING: "Waiting for approval as request {number}. It has not happened.",

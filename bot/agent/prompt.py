@@ -3,11 +3,12 @@
 import dataclasses
 import datetime
 import functools
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.agent import wording
-from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, WITHHELD
+from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, USER_NAME, WITHHELD
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
 from bot.approval.labels import FILES, MEMBERS, Label, holders_of, is_paste
@@ -24,6 +25,7 @@ from tools.support import times
 Messages = list[User | Assistant]
 
 PICTURE_BYTES = 3000  # What a picture counts for: about a thousand tokens.
+LONGEST_NAME = 64
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,9 @@ def build(persona: str, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tupl
     if conversation.persona and remembers:
         system.append(f"This chat's instructions: {conversation.persona}")
         label |= Label(private=True)
+    name = " ".join(view.due.requester.name.split())[:LONGEST_NAME]
+    if name and fit.private and not conversation.chat.is_group:  # There, each message has its own.
+        system.append(USER_NAME.format(name=json.dumps(name, ensure_ascii=False)))
     messages = [message for messages in [memory, *reversed(kept)] for message in messages]
     return Prompt(
         "\n\n".join(filter(None, system)), messages, listed, must_call, conversation.model

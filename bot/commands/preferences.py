@@ -91,7 +91,8 @@ def memory(context: CommandContext) -> None:
 def timezone(context: CommandContext) -> None:
     zone = times.find_zone(context.said.text) if context.said.text else context.person.zone
     if zone:
-        people.change(context.db, context.person.id, zone=zone)
+        if context.said.text:
+            people.change(context.db, context.person.id, zone=zone)
         words = _("Your time zone is {zone}. It is {time} there.")
         context.reply(words.format(zone=zone, time=times.moment(context.db.now, zone)[:16]))
     else:

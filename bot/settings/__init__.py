@@ -22,6 +22,7 @@ from bot.agent.instructions import PERSONA
 from bot.approval.rules import Rule
 from bot.settings import kinds as kinds
 from bot.settings.kinds import Count, Key, Lower, Number, WebUrl, without
+from storage import people
 from tools.builtin.catalogue import ToolSettings
 from tools.support import redaction
 
@@ -81,6 +82,7 @@ class Settings(BaseSettings):
     rules: list[Rule] = []
     messages_per_minute: Count = 60
     request_hours: Annotated[Number, Field(gt=0)] = 24
+    timezone: kinds.Zone | None = None
 
     smtp_url: kinds.SmtpUrl | None = None
     mail_from: kinds.Sender | None = None
@@ -200,6 +202,7 @@ def load() -> Settings:
     settings = _checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
     _check_environment()
     settings.hide_secrets()
+    people.use_default_zone(settings.timezone or "")
     return settings
 
 

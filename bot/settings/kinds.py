@@ -10,6 +10,7 @@ from yarl import URL
 from storage.ids import External
 from tools.builtin.mail.send import bare_address
 from tools.builtin.sql.tools import dialect_of
+from tools.support.times import find_zone
 
 
 def _items(value: Any) -> Any:
@@ -74,6 +75,12 @@ def _sender(value: str) -> str:
     return value
 
 
+def _zone(value: str) -> str:
+    if not (name := find_zone(value)):
+        raise ValueError("must be a time zone, such as Europe/Berlin or UTC+3")
+    return name
+
+
 def _host(value: str) -> str:
     return re.sub(r"^\w+://|/.*", "", value).lower()
 
@@ -107,6 +114,7 @@ Lower, Items = BeforeValidator(_lower), BeforeValidator(_items)
 Token = Annotated[SecretStr, AfterValidator(_token)]
 Key = Annotated[SecretStr, AfterValidator(_key)]
 Sender = Annotated[str, AfterValidator(_sender)]
+Zone = Annotated[str, AfterValidator(_zone)]
 HostAndPort = Annotated[str, AfterValidator(host_and_port)]
 WebUrl = Annotated[str, _url("https", "http")]
 ExactUrl = Annotated[str, _url("https", "http", keep_slash=True)]

@@ -6,6 +6,7 @@ import pytest
 
 from tests.doubles.model import mail
 from tests.tools.test_mail import send
+from tests.world import until
 
 
 async def test_a_mail_for_later_goes_at_its_time_in_the_askers_zone(bot, model, member, mails):
@@ -20,6 +21,7 @@ async def test_a_mail_for_later_goes_at_its_time_in_the_askers_zone(bot, model, 
     assert not mails
     bot.later = 7300
     await bot.start()
+    await until(lambda: mails)
     await bot.settled()
     assert len(mails) == 1
 

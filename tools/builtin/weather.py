@@ -95,7 +95,7 @@ def weather_tool(http: Http, server: str | None, key: str) -> Tool:
         place, caveat = await meteo.locate(location, context.requester.language)
         spot = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
         forecast, air = await asyncio.gather(meteo.forecast(spot, unit, days), meteo.air(spot))
-        name = _full_name(place)
+        name = full_name(place)
         credit = f"{name} · Weather data by Open-Meteo.com" + (", air by CAMS" if air else "")
         text = f"Weather in {name}{caveat}\n{_describe(forecast, air)}"
         return Result(text, sources=[Source(credit, "https://open-meteo.com/")])
@@ -109,25 +109,32 @@ class OpenMeteo:
 
     async def locate(self, location: str, spoken: str) -> tuple[Json, str]:
         """The most populous place that fits, and a caveat if its region could not be confirmed."""
-        name, *regions = map(str.strip, unicodedata.normalize("NFKC", location).split(","))
+        name, *regions = _parts(location)
         if point := _coordinates(name, regions):
             return point, ""
+        found, caveat = await self.places(location, spoken)
+        if not found:
+            advice = "Try its English name alone, or ask the user."
+            raise ToolError(f"No place called {location!r} was found. {advice}")
+        return best(found, name), caveat
+
+    async def places(self, location: str, spoken: str) -> tuple[list[Json], str]:
+        """All that fit, with the same caveat."""
+        name, *regions = _parts(location)
         regions = list(filter(None, regions))
         for languages in _languages(name, spoken):
             if regions and (found := await self._search(f"{name}, {regions[0]}", languages)):
-                return _best(found, name), ""
+                return found, ""
             found = await self._search(name, languages)
             if "zh" in languages:  # A city may be listed with or without 市.
                 other = name.removesuffix("市") if name.endswith("市") else f"{name}市"
                 found += await self._search(other, languages)
             if fitting := [place for place in found if all(_lies_in(place, r) for r in regions)]:
-                return _best(fitting, name), ""
+                return fitting, ""
             if found:
                 caveat = f" (no {name} was found in {', '.join(regions)}: tell the user so)"
-                return _best(found, name), caveat
-        raise ToolError(
-            f"No place called {location!r} was found. Try its English name alone, or ask the user."
-        )
+                return found, caveat
+        return [], ""
 
     async def forecast(self, spot: Json, unit: str, days: int) -> Json:
         return await self._get(
@@ -168,6 +175,10 @@ class OpenMeteo:
             raise ToolError("The weather service cannot be reached just now.") from error
 
 
+def _parts(location: str) -> list[str]:
+    return [part.strip() for part in unicodedata.normalize("NFKC", location).split(",")]
+
+
 def _languages(name: str, spoken: str) -> list[list[str]]:
     """The languages to search in, by turns. Those of one turn are searched together."""
     own = re.split("[-_]", spoken.lower())[0]
@@ -189,47 +200,47 @@ def _coordinates(first: str, rest: list[str]) -> Json | None:
     return {"name": f"{latitude}, {longitude}", "latitude": latitude, "longitude": longitude}
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if c.isalnum())
 
 
 def _lies_in(place: Json, region: str) -> bool:
-    wanted = _fold(region)
+    wanted = fold(region)
     if COUNTRY_CODES.get(wanted, wanted) == place.get("country_code", "").lower():
         return True
     # A short region may be an abbreviation: ME, TX, NSW.
     pattern = (".*" if len(wanted) <= 3 and wanted.isascii() else "").join(wanted)
     return any(
-        re.match(pattern, _fold(place.get(key, ""))) for key in ("admin1", "admin2", "country")
+        re.match(pattern, fold(place.get(key, ""))) for key in ("admin1", "admin2", "country")
     )
 
 
-def _best(places: list[Json], name: str) -> Json:
+def best(places: list[Json], name: str) -> Json:
     """The search goes by prefix, so a whole name weighs as much as ten times the people.
 
     It always beats the mere start of a word: Dominica is not the Dominican Republic.
     """
-    typed = _fold(name).removesuffix("市")
+    typed = fold(name).removesuffix("市")
 
     def spot(place: Json) -> tuple[float, float]:  # The same in each language's results.
         return place["latitude"], place["longitude"]
 
-    whole = {spot(p) for p in places if _fold(p["name"]).removesuffix("市") == typed}
-    longer = {spot(p) for p in places if _ends_in_a_word(typed, p["name"])} - whole
+    whole = {spot(p) for p in places if fold(p["name"]).removesuffix("市") == typed}
+    longer = {spot(p) for p in places if ends_in_a_word(typed, p["name"])} - whole
     return max(
         (place for place in places if not (whole and spot(place) in longer)),
         key=lambda place: int(place.get("population") or 1) * (10 if spot(place) in whole else 1),
     )
 
 
-def _ends_in_a_word(typed: str, name: str) -> bool:
+def ends_in_a_word(typed: str, name: str) -> bool:
     """Whether the typed letters begin the name but stop within a word, in a script with cases."""
-    words = [_fold(word) for word in re.split(r"[\s/-]+", name)]
-    rest = "".join(words).removeprefix(typed) if _fold(name).startswith(typed) else ""
+    words = [fold(word) for word in re.split(r"[\s/-]+", name)]
+    rest = "".join(words).removeprefix(typed) if fold(name).startswith(typed) else ""
     return rest[:1].islower() and typed not in itertools.accumulate(words)
 
 
-def _full_name(place: Json) -> str:
+def full_name(place: Json) -> str:
     return ", ".join(dict.fromkeys(filter(None, map(place.get, ("name", "admin1", "country")))))
 
 

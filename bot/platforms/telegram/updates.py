@@ -126,8 +126,7 @@ def _said(message: Json, me: Me) -> Said | None:
         addressed=not here.is_group or bool(command) or mentioned or to_us,
         answers=ids.message_ref(earlier["message_id"]).id if to_us else None,
         regarding=_regarding(earlier, here) if earlier else None,
-        # A reply to somebody's file asks about it. Our own files are kept already.
-        attachments=attachments or (() if to_us else _attachments(earlier, own=False)),
+        attachments=(*_asked_about(earlier, to_us), *attachments),
         chat_name=_name(message["chat"]),
         at=float(message["date"]),
         bulk=bool(forwarded) or "media_group_id" in message,
@@ -160,6 +159,14 @@ def _attachments(message: Json, own: bool = True) -> tuple[Attachment, ...]:
             kind = AttachmentKind.PHOTO if media_type in PICTURES else kind
             return (Attachment(kind, file["file_id"], name, media_type, file.get("file_size", 0)),)
     return ()
+
+
+def _asked_about(earlier: Json, is_ours: bool) -> tuple[Attachment, ...]:
+    """A reply to a file asks about it. Ours are kept already, but a picture must be seen."""
+    if any(kind in earlier for kind in MEDIA):
+        return ()
+    found = _attachments(earlier, own=False)
+    return tuple(one for one in found if not is_ours or one.kind == AttachmentKind.PHOTO)
 
 
 def _author(message: Json) -> Sender | None:

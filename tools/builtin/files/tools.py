@@ -9,13 +9,21 @@ from tools.support.text import part_of
 SECONDS = 20
 
 
+def is_picture(name: str) -> bool:
+    return name.lower().endswith((".png", ".jpg", ".jpeg", ".webp", ".gif"))
+
+
 @tool(read_only=True, inside=True, guests=True, with_files=True)
-async def read_file(context: Context, name: str, part: int = 1) -> str:
-    """Read a document that was sent to this chat."""
+async def read_file(context: Context, name: str, part: int = 1) -> str | Result:
+    """Read a document, or look again at a picture, that was sent to this chat."""
     kept = await context.store.read(files.listing, context.conversation)
     if name not in kept:
         raise ToolError(f"There is no such file. The files are: {', '.join(kept) or 'none'}.")
     text = await context.store.read(files.text, context.conversation, name)
+    if not text and is_picture(name):
+        found = await context.store.read(files.contents, context.conversation, [name])
+        words = "It is a picture. If none follows, it cannot be shown to you."
+        return Result(words, pictures=list(found.values()))
     return part_of(text or "This file has no text to read.", part)
 
 
