@@ -103,6 +103,14 @@ def _key(name: str, kind: Any = Text) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=False)
 
 
+contacts = _numbered(
+    "contacts",
+    _need("name", Text),
+    _need("emails", Json),
+    _need("phones", Json),
+    _need("company", Text),
+)
+
 marks = Table("marks", metadata, _key("name"), _need("value", Json))
 
 quotas = Table(

@@ -144,7 +144,7 @@ class Options:
     directory: bool = False  # The addresses and names that it lists need no ⚠ on a card.
     destructive: bool = False  # It deletes or overwrites, so a card says where its target is from.
     # Which of these e-mail addresses are in its directory, and what that is called.
-    lookup: Callable[[Sequence[str]], Awaitable[Mapping[str, str]]] | None = None
+    lookup: Callable[[Context, Sequence[str]], Awaitable[Mapping[str, str]]] | None = None
     # For a `local` tool: the part of its arguments that needs no yes if the person said it.
     words: Callable[[Arguments], str] | None = None
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None  # Takes a call back.

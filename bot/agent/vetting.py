@@ -42,21 +42,21 @@ class Vetting:
         made = await asyncio.gather(*(self._planned(view, new) for new in made))
         made = [await self._traced(view, _labelled(view, new, label), label) for new in made]
         doubted = {o.value for new in made for o in _origins(new) if o.warns and "@" in o.value}
-        listed = await _look_up(tools, sorted(doubted)) if doubted else {}
+        listed = await _look_up(self._context(view), tools, sorted(doubted)) if doubted else {}
         return answer, [_with_directory(new, listed) for new in made] if listed else made
+
+    def _context(self, view: TurnView) -> Context:
+        requester = requester_of(view.due.requester, view.role)
+        theirs = self.policy.names(view.seat)
+        return Context(requester, view.due.conversation.id, self.store, view.turn.at, tools=theirs)
 
     async def _planned(self, view: TurnView, new: Prepared) -> Prepared:
         """With what its tool looks up for the card."""
         if new.fault or not (tool := new.tool) or not tool.plan:
             return new
-        requester = requester_of(view.due.requester, view.role)
-        theirs = self.policy.names(view.seat)
-        context = Context(
-            requester, view.due.conversation.id, self.store, view.turn.at, tools=theirs
-        )
         try:
             async with asyncio.timeout(PLAN_SECONDS):
-                plan = await tool.plan(context, new.arguments)
+                plan = await tool.plan(self._context(view), new.arguments)
         except Exception as error:
             if not isinstance(error, ToolError):
                 log.exception("%s could not plan a call.", tool.name)
@@ -104,9 +104,9 @@ def _labelled(view: TurnView, new: Prepared, label: Label) -> Prepared:
     return dataclasses.replace(new, needs_a_yes=needs)
 
 
-async def _look_up(tools: Sequence[Tool], addresses: Sequence[str]) -> dict[str, str]:
+async def _look_up(context: Context, tools: Sequence[Tool], addresses: Sequence[str]) -> dict[str, str]:
     """In the directories of the requester's own tools. One that fails vouches for nothing."""
-    lookups = (asyncio.wait_for(t.lookup(addresses), LOOKUP_SECONDS) for t in tools if t.lookup)
+    lookups = (asyncio.wait_for(t.lookup(context, addresses), LOOKUP_SECONDS) for t in tools if t.lookup)
     listed: dict[str, str] = {}
     for found in await asyncio.gather(*lookups, return_exceptions=True):
         if isinstance(found, BaseException):

@@ -3,6 +3,7 @@
 from migrations.format2 import (
     audit,
     calls,
+    contacts,
     conversations,
     delivery,
     labels,
@@ -19,6 +20,7 @@ down_revision = "0001"
 def upgrade() -> None:
     audit.upgrade()  # First, because it reads format 1's people.
     calls.upgrade()
+    contacts.upgrade()
     conversations.upgrade()
     labels.upgrade()  # Before `turns`, which drops what it reads.
     turns.upgrade()

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tools import ToolError
-from tools.builtin.weather import Json, OpenMeteo, best, ends_in_a_word, fold, full_name
+from tools.builtin.weather import Json, OpenMeteo, best, ends_in_a_word, full_name
+from tools.support.text import fold
 from tools.support import times
 
 SECONDS = 15

@@ -12,6 +12,7 @@ import pydantic
 
 from tools import Context, Result, Source, Tool, ToolError, tool
 from tools.support.http import Http
+from tools.support.text import fold
 from tools.support.i18n import N_
 from tools.support.redaction import redact
 
@@ -198,10 +199,6 @@ def _coordinates(first: str, rest: list[str]) -> Json | None:
     if not (abs(latitude) <= 90 and abs(longitude) <= 180):
         raise ToolError("A latitude is within ±90 and a longitude within ±180.")
     return {"name": f"{latitude}, {longitude}", "latitude": latitude, "longitude": longitude}
-
-
-def fold(text: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if c.isalnum())
 
 
 def _lies_in(place: Json, region: str) -> bool:

@@ -1,5 +1,6 @@
 """Laying text out: long text in parts, and rows in columns."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from rich.cells import cell_len
@@ -8,6 +9,8 @@ from tools.interface import ToolError
 
 PART = 12_000  # Characters.
 WIDEST_COLUMN = 40
+# Unicode does not count these letters as accented, though people type them without their marks.
+STROKES = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
 def part_of(text: str, number: int) -> str:
@@ -34,3 +37,10 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
         for row in [rows[0], ["-" * width for width in widths], *rows[1:]]
     )
     return "\n".join(line.rstrip() for line in lines)
+
+
+def fold(text: str) -> str:
+    """Its letters and digits alone, with case and accents aside."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold()))).translate(
+        STROKES
+    )

@@ -57,7 +57,7 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
         """List the business database's tables, or show one table's columns. Do this before SQL."""
         return await run("describe", table)
 
-    async def look_up(addresses: Sequence[str]) -> dict[str, str]:
+    async def look_up(_context: Context, addresses: Sequence[str]) -> dict[str, str]:
         name = "tools.builtin.sql.business:listed_addresses"
         found: dict[str, str] = await worker.run(name, url, list(addresses), seconds=SECONDS)
         return found

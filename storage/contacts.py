@@ -1,0 +1,30 @@
+"""The shared address book, for a bot with no CardDAV server."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import delete, insert, select
+
+from storage.db import Db
+from storage.tables import contacts
+
+
+class Contact(NamedTuple):
+    name: str
+    emails: Sequence[str] = ()
+    phones: Sequence[str] = ()
+    company: str = ""
+
+
+def everybody(db: Db) -> list[Contact]:
+    found = select(*(contacts.c[name] for name in Contact._fields)).order_by(contacts.c.id)
+    return db.all(Contact, found)
+
+
+def add(db: Db, contact: Contact) -> None:
+    db.run(insert(contacts), **contact._asdict())
+
+
+def remove(db: Db, names: Collection[str]) -> None:
+    db.run(delete(contacts).where(contacts.c.name.in_(names)))
+    db.erased = True

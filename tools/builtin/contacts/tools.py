@@ -1,0 +1,111 @@
+"""The tools that find, add and remove contacts."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import pydantic
+
+from storage import Db, contacts, files
+from storage.contacts import Contact
+from tools import Context, Field, Plan, Result, Tool, ToolError, tool
+from tools.builtin.contacts import vcards
+from tools.builtin.contacts.books import Book, OwnBook
+from tools.builtin.mail.send import bare_address
+from tools.interface import Arguments
+from tools.support.i18n import N_
+from tools.support.text import fold
+
+MOST_FOUND = 20
+MOST_AT_ONCE = 300  # They must all fit on one card.
+
+Line = Annotated[str, pydantic.AfterValidator(lambda text: " ".join(text.split()))]
+Address = Annotated[str, pydantic.AfterValidator(lambda text: text and bare_address(text))]
+
+
+def contact_tools(book: Book, server: str = "") -> list[Tool]:
+    """A server is one of the operator's accounts. Sayso's own book is for every member to read."""
+
+    async def look_up(context: Context, addresses: Sequence[str]) -> dict[str, str]:
+        near = await book.near(context.store, [[fold(address)] for address in addresses])
+        known = {email.casefold() for contact in near for email in contact.emails}
+        return {address: N_("the contacts") for address in addresses if address.casefold() in known}
+
+    @tool(read_only=True, inside=True, account=bool(server), untrusted=bool(server), lookup=look_up)
+    async def find_contact(context: Context, name: str) -> str | list[dict[str, Any]]:
+        """Look up a person's address."""
+        words = [word for word in map(fold, name.split()) if word]
+        near = await book.near(context.store, [words])
+        found = await asyncio.to_thread(vcards.matching, near, words)
+        shown = [{k: v for k, v in one._asdict().items() if v} for one in found[:MOST_FOUND]]
+        more = [{"more": len(found) - MOST_FOUND}] * (len(found) > MOST_FOUND)
+        return [*shown, *more] or "Nobody has that name. Ask the user for the address."
+
+    async def plan_adding(context: Context, given: Arguments) -> Plan:
+        offered = await _offered(context, given)
+        known = await book.near(context.store, [[fold(one.name)] for one in offered])
+        new = list({_key(one): one for one in offered if _key(one) not in map(_key, known)}.values())
+        if not new:
+            raise ToolError("That is in the contacts already.")
+        return _plan(new, given)
+
+    @tool(
+        account=True,
+        title=N_("Add to the contacts?"),
+        destinations=["email"],
+        plan=plan_adding,
+        untrusted=False,
+        depends_on={"server": server},
+    )
+    async def add_contact(
+        context: Context, name: Line = "", email: Address = "", phone: Line = "", file: str = ""
+    ) -> Result:
+        """Save a contact, or all those in a .vcf file."""
+        return await book.add([Contact(*fields) for fields in context.planned])
+
+    return [find_contact, add_contact, *([remove_contact] if isinstance(book, OwnBook) else [])]
+
+
+async def _offered(context: Context, given: Arguments) -> list[Contact]:
+    if not (name := given["file"]):
+        emails, phones = ([given[key]] if given[key] else [] for key in ("email", "phone"))
+        if not (0 < len(given["name"]) <= vcards.LONGEST_NAME and (emails or phones)):
+            raise ToolError("Give a short name, and an email address or a phone number.")
+        return [Contact(given["name"], emails, phones)]
+    text = await context.store.read(files.text, context.conversation, name)
+    if len(cards := await asyncio.to_thread(vcards.split, text)) > MOST_AT_ONCE:
+        raise ToolError(f"It has {len(cards)} contacts, and at most {MOST_AT_ONCE} can be added.")
+    if not (found := await asyncio.to_thread(list, vcards.read(cards))):
+        raise ToolError(f"This chat has no vCard {name} with an email address or a phone number.")
+    return found
+
+
+def _key(contact: Contact) -> str:
+    return _line(contact).casefold()
+
+
+def _line(contact: Contact) -> str:
+    return ", ".join(filter(None, [contact.name, contact.company, *contact.emails, *contact.phones]))
+
+
+def _plan(some: Sequence[Contact], given: Arguments) -> Plan:
+    listed = Field("", "\n".join(map(_line, some)), block=True)
+    return Plan(fields=[listed], worded=list(given), state=[list(one) for one in some])
+
+
+async def _plan_removing(context: Context, given: Arguments) -> Plan:
+    everybody = await context.store.read(contacts.everybody)
+    if not (meant := [one for one in everybody if fold(one.name) == fold(given["name"])]):
+        raise ToolError("Nobody has exactly that name. Use find_contact.")
+    return _plan(meant, given)
+
+
+@tool(account=True, title=N_("Remove from the contacts?"), plan=_plan_removing, untrusted=False)
+def remove_contact(context: Context, name: str) -> Result:
+    """Delete a contact."""
+
+    def drop(db: Db) -> Result:
+        contacts.remove(db, [fields[0] for fields in context.planned])
+        return Result("Removed.")
+
+    return Result(commit=drop)
