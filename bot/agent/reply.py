@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from bot.agent.preparing import used_before
 from bot.agent.turn_view import TurnView
 from bot.approval import card_text, urls
 from bot.chat import links
@@ -71,7 +72,11 @@ def _not_done(view: TurnView, tools: Mapping[str, Tool]) -> Iterator[str]:
         changing = [c for c in step.calls if c.tool not in tools or not tools[c.tool].read_only]
         for name in {call.tool for call in changing}:
             missed[name] = any(c.tool == name and c.state in NOT_DONE for c in changing)
-    return (name for name in sorted(missed) if missed[name])
+    if view.turn.kind == TurnKind.RETRY:  # A call that is refused as a repeat has been done.
+        missed |= {name: False for name in missed.keys() & tools if used_before(view, tools[name])}
+    # A name that the model made up is its own text, which must not stand behind the seal.
+    names = {name if name in tools else _("a tool that I lack") for name in missed if missed[name]}
+    return iter(sorted(names))
 
 
 def _sources(view: TurnView) -> list[tuple[str, ...]]:

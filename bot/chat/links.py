@@ -7,6 +7,7 @@ from yarl import URL
 
 # Chinese puts no space after a URL, while a URL may itself hold Chinese: both readings count.
 _WORDS = re.compile(r"[^\s<>\"“”«»，。]+"), re.compile(r"[!#-;=?-~]+")
+_ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
 _TRAILING = ".,;:!?)]*'`？！"
 # What an app makes a link of: anything with a scheme, or a name with a dot that is no mail address.
 TAPPABLE = re.compile(
@@ -14,22 +15,31 @@ TAPPABLE = re.compile(
     r"|(?<![\w@.%+-])(?:(?:[\w-]{1,63}\.){1,20}[^\W\d_]{2,24}|\d{1,3}(?:\.\d{1,3}){3})(?![\w@.-]*@)"
     r"(?:[:/?#][^\s<>\"，。]*)?"
 )
+_FRONT = re.compile("[/?#]")  # Ends the login, host and port.
+LONGEST_FRONT = 600  # No host has over 253 characters, and a huge one is slow to encode.
 
 
 def key(text: str) -> str | None:
     """The same for spellings of a URL that differ in nothing that could carry data."""
+    if len(_FRONT.split(text.split("://", 1)[-1], 1)[0]) > LONGEST_FRONT:
+        return None
     try:
         url = URL(text if "://" in text else f"https://{text}")
         if url.scheme not in ("http", "https") or not url.host:
             return None
     except ValueError:
         return None
+    # A browser sends escapes as they are written, so the choice of them could carry data.
+    escapes = _ESCAPE.findall(text)
+    if (escapes != _ESCAPE.findall(str(url)) and escapes) or "/../" in text:
+        return text.split("://", 1)[-1]
     return str(url).partition("://")[2].removeprefix("www.").removesuffix("/")
 
 
 def host(url: str) -> str:
     """In ASCII, which gives a look-alike away."""
-    return (key(url) or "").partition("/")[0].partition("?")[0].rpartition("@")[2]
+    front = _FRONT.split(key(url) or "")[0]
+    return (key(front) or "").rpartition("@")[2] if front else ""
 
 
 def trimmed(url: str) -> str:
