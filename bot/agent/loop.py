@@ -5,8 +5,9 @@ import dataclasses
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Any
 
 from bot import metrics
 from bot.agent import failures, reply, turn_view, wording
@@ -47,7 +48,8 @@ class Agent:
     vetting: Vetting
     proposals: Proposals
     summaries: Summaries
-    obey: Callable[[Db, NextTurn], None]  # Carries out a command that waited its turn.
+    look_up: Callable[[NextTurn], Awaitable[Any]]  # For a command that waited its turn,
+    obey: Callable[[Db, NextTurn, Any], None]  # which this then carries out.
     _moves: dict[int, asyncio.Timeout] = dataclasses.field(default_factory=dict)
 
     async def advance(self, conversation_id: ConversationId) -> None:
@@ -85,7 +87,7 @@ class Agent:
         if view.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
             await write(turns.end, due.turn)
         elif due.turn.kind == TurnKind.COMMAND:
-            await write(self.obey, due)
+            await write(self.obey, due, await self.look_up(due))
         elif wait := view.seconds_to_gather(self.store.clock()):
             await asyncio.sleep(min(wait, 1))
         elif any(call.state in UNDER_WAY and not call.was_asked for call in latest):

@@ -1,8 +1,9 @@
 """What a command or a button's handler is written with."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from bot.approval.policy import Policy
 from bot.chat.events import Pressed, Said
@@ -16,6 +17,7 @@ from storage.ids import Place, TurnId
 from storage.people import Person
 from storage.values import Role
 from tools import File
+from tools.builtin.weather import OpenMeteo
 from tools.support.i18n import _
 
 RANKS = [Role.GUEST, Role.MEMBER, Role.ADMIN]
@@ -33,6 +35,7 @@ class Services:
     model_url: str
     daily_tokens: int
     started_at: float
+    geocoder: OpenMeteo
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class CommandContext:
     said: Said
     known_conversation: Conversation | None  # None if there is none here yet.
     turn_id: TurnId | None = None  # Of a command that waited its turn.
+    found: Any = None  # What its `look_up` returned.
 
     @property
     def place(self) -> Place:
@@ -92,6 +96,8 @@ class Press:
 
 # Each returns words that only the presser sees.
 Buttons = dict[Verb, Callable[[Press], str]]
+# Slow work for a command that waited its turn, done outside any transaction. It gets the text.
+LookUp = Callable[[Services, Person, str], Awaitable[Any]]
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,7 @@ class Command:
     needs: Role | None  # In a private chat; None if it is for groups only.
     in_group: Role
     queued: bool  # It waits for the turns before it.
+    look_up: LookUp | None = None
 
     def allows(self, role: Role, in_group: bool) -> bool:
         needs = self.in_group if in_group else self.needs
@@ -113,10 +120,13 @@ def command(
     needs: Role | None = Role.GUEST,
     in_group: Role | None = None,
     queued: bool = False,
+    look_up: LookUp | None = None,
 ) -> Callable[[Callable[[CommandContext], None]], Command]:
     """The function's name is the command's. It runs in the transaction that takes the event in."""
     in_group = in_group or needs or Role.ADMIN
-    return lambda run: Command(run.__name__.rstrip("_"), summary, run, needs, in_group, queued)
+    return lambda run: Command(
+        run.__name__.rstrip("_"), summary, run, needs, in_group, queued, look_up
+    )
 
 
 def stale() -> str:

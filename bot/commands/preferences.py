@@ -1,19 +1,21 @@
 """What a person or a chat can set: zone, address, language, model, persona; notes, reminders."""
 
 from bot.chat.messages import Button, Message, Span, Verb
-from bot.commands.context import Buttons, CommandContext, Press, command, stale
+from bot.commands.context import Buttons, CommandContext, Press, Services, command, stale
 from bot.commands.deciding import number_in
-from storage import Db, Lane, conversations, people, reminders
+from storage import Db, Lane, conversations, people, reminders, turns
 from storage.conversations import Conversation
 from storage.people import Person
 from storage.reminders import Reminder
-from storage.values import Role
+from storage.values import Role, TurnKind
+from tools.builtin import city_zones
 from tools.builtin.mail.send import bare_address
 from tools.builtin.reminders import described
 from tools.support import times
 from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
+ZONE_USAGE = N_("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
 
 
 @command(N_("Your reminders"))
@@ -87,18 +89,42 @@ def memory(context: CommandContext) -> None:
         context.reply(_("I have no notes here. Ask me to remember something."))
 
 
-@command(N_("Your time zone"))
+async def _find_city(services: Services, person: Person, typed: str) -> city_zones.Found:
+    return await city_zones.find(services.geocoder, typed, person.language)
+
+
+@command(N_("Your time zone"), look_up=_find_city)
 def timezone(context: CommandContext) -> None:
-    zone = times.find_zone(context.said.text) if context.said.text else context.person.zone
-    if zone:
-        if context.said.text:
-            people.change(context.db, context.person.id, zone=zone)
-        words = _("Your time zone is {zone}. It is {time} there.")
-        context.reply(words.format(zone=zone, time=times.moment(context.db.now, zone)[:16]))
-    else:
-        context.reply(
-            _("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
-        )
+    typed = context.said.text
+    if context.found:
+        context.reply(_take_city(context, context.found))
+    elif not typed:
+        zone = context.person.zone
+        context.reply(_zone_is(context, zone) if zone else _(ZONE_USAGE))
+    elif zone := times.find_zone(typed) or "":
+        people.change(context.db, context.person.id, zone=zone)
+        context.reply(_zone_is(context, zone))
+    else:  # It runs again in its turn, once the city has been looked up.
+        conversation, person = context.conversation.id, context.person.id
+        turns.add(context.db, conversation, TurnKind.COMMAND, person, f"timezone {typed}")
+
+
+def _zone_is(context: CommandContext, zone: str) -> str:
+    words = _("Your time zone is {zone}. It is {time} there.")
+    return words.format(zone=zone, time=times.moment(context.db.now, zone)[:16])
+
+
+def _take_city(context: CommandContext, found: city_zones.Found) -> str:
+    if not found.cities:
+        why = _("I cannot look up cities just now.") if found.failed else _("I know no such city.")
+        return f"{why} {_(ZONE_USAGE)}"
+    choices = [f"{city.name}: /timezone {city.zone}" for city in found.cities]
+    if not found.is_clear:
+        return "\n".join([_("Which one do you mean?"), *choices])
+    city = found.cities[0]
+    people.change(context.db, context.person.id, zone=city.zone)
+    others = ["", _("If you meant another:"), *choices[1:]] if choices[1:] else []
+    return "\n".join([f"📍 {city.name}", _zone_is(context, city.zone), *others])
 
 
 @command(N_("Where replies to your mail go"))

@@ -8,7 +8,18 @@ from bot.approval import outcomes
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import edit, send_card
 from bot.commands.context import Buttons, CommandContext, Press, command, stale
-from storage import Db, audit, calls, cards, conversations, questions, reminders, requests, turns
+from storage import (
+    Db,
+    audit,
+    calls,
+    cards,
+    conversations,
+    people,
+    questions,
+    reminders,
+    requests,
+    turns,
+)
 from storage.ids import MessageId, Place
 from storage.people import Person
 from storage.values import CallState, Role, TurnKind
@@ -35,6 +46,8 @@ def export(context: CommandContext) -> None:
 
 
 def _entries(context: CommandContext) -> Iterator[str]:
+    if context.person.mail and not context.chat.is_group:
+        yield f"/email {context.person.mail}"
     yield from (f"📝 {note}" for note in context.conversation.notes)
     yield from map(described, reminders.of(context.db, context.conversation.id))
     for turn in turns.everything(context.db, context.conversation.id):
@@ -91,6 +104,8 @@ def answer(db: Db, person: Person, place: Place, message_id: MessageId, erase: b
             outcomes.close(db, request, CallState.WITHDRAWN, person, "The chat was erased.")
         audit.drop_words_of(db, conversation.id)
         conversations.erase(db, conversation)
+        if conversation.chat.person_id is not None:
+            people.change(db, conversation.chat.person_id, mail=None)
         audit.add(db, "erased", None, person, conversation.chat.handle)
         words = _("This conversation is erased.")
     questions.close(db, conversation.id)

@@ -7,6 +7,7 @@ anything is written.
 import dataclasses
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from bot.agent.failures import SET_ASIDE
 from bot.approval.roles import ADMITTED, TRUSTED, role_of
@@ -101,7 +102,14 @@ class Router:
                         groups.on_membership(db, self.services, person, event, is_new)
         return ""
 
-    def obey(self, db: Db, due: NextTurn) -> None:
+    async def look_up(self, due: NextTurn) -> Any:
+        """What a command whose turn has come needs from outside."""
+        name, _space, text = due.turn.text.partition(" ")
+        if (command := COMMANDS.get(name)) and command.look_up:
+            return await command.look_up(self.services, due.requester, text)
+        return None
+
+    def obey(self, db: Db, due: NextTurn, found: Any) -> None:
         """Carry out a command whose turn has come."""
         if turns.end(db, due.turn):
             name, _space, text = due.turn.text.partition(" ")
@@ -114,7 +122,15 @@ class Router:
             with speaking(person.language):
                 _hear(
                     CommandContext(
-                        db, self.services, person, role, chat, said, conversation, due.turn.id
+                        db,
+                        self.services,
+                        person,
+                        role,
+                        chat,
+                        said,
+                        conversation,
+                        due.turn.id,
+                        found,
                     )
                 )
 

@@ -31,6 +31,7 @@ from bot.settings import Settings, SettingsError
 from storage import Lane, Store, marks
 from storage.marks import Mark
 from tools.builtin.catalogue import built_in_tools
+from tools.builtin.weather import OpenMeteo
 from tools.plugins.toolbox import Toolbox, discover
 from tools.support.http import Http
 
@@ -74,6 +75,7 @@ class App:
                 settings.openai_base_url,
                 settings.daily_tokens,
                 time.time(),
+                OpenMeteo(http, settings.weather_url, settings.weather_key.get_secret_value()),
             )
             links = {name: Link(one, settings.send_limits) for name, one in platforms.items()}
             router = Router(services, settings.messages_per_minute)
@@ -110,6 +112,7 @@ class App:
             Vetting(store, self.policy, asker),
             Proposals(self.policy),
             summaries,
+            self.router.look_up,
             self.router.obey,
         )
         return {

@@ -70,3 +70,10 @@ async def test_an_address_for_replies_is_checked_shown_and_cleared(bot, member):
     assert "go to ana@example.org" in (await member.says("/email")).text
     await member.says("/email off")
     assert "no address" in (await member.says("/email")).text
+
+
+async def test_the_address_is_exported_and_erased(bot, member):
+    await member.says("/email ana@example.org")
+    assert b"ana@example.org" in (await member.says("/export")).file[1]
+    await member.taps(await member.says("/forget"), "Approve")
+    assert "no address" in (await member.says("/email")).text
