@@ -18,6 +18,11 @@ BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
+EMPTY: tuple[Any, ...] = (None, "", [], {})
+# Text that, among lines, could pass for a number, an item, a key, or no text at all.
+MISTAKABLE = re.compile(
+    r"""^[\s"•\[{]|\s$|[\n\t]|:(\s|$)|^(true|false|null|-?\d+(\.\d+)?(e[+-]\d+)?|)$"""
+)
 
 
 def lay_out(tool: Tool, arguments: Arguments, plan: Plan | None = None) -> CardContent:
@@ -35,14 +40,44 @@ def lay_out(tool: Tool, arguments: Arguments, plan: Plan | None = None) -> CardC
     for name, value in arguments.items():
         if plan and name in plan.worded:
             continue
-        if not tool.card or not _take_from(shown, value):
-            text = _written(value)
-            fields.append(Field(name, text, block="\n" in text or len(text) > 200))
+        if value not in EMPTY and not (tool.card and _take_from(shown, value)):
+            fields.append(_field(name, value))
     return CardContent(
         tool.title,
         [values.Field(*field) for field in fields],
         files=arguments.get(tool.attaches) or (),
     )
+
+
+def _field(name: str, value: Any) -> Field:
+    if isinstance(value, list | dict):
+        return Field(_unmistakable(name), "\n".join(_lines(value)), block=True)
+    text = _unmistakable(value) if str(value).isspace() else _written(value)
+    return Field(_unmistakable(name), text, block="\n" in text or len(text) > 200)
+
+
+def _lines(value: Any) -> list[str]:
+    """A line for each single value, indented under what holds it."""
+    lines = []
+    if isinstance(value, list):
+        for item in value:  # An empty item stays, since the others' places may matter.
+            first, *rest = _lines(item)
+            lines += [f"• {first}", *(f"   {line}" for line in rest)]
+    elif isinstance(value, dict):
+        # An object of nothing but empty values is shown whole: its keys are all that it says.
+        filled = {key: item for key, item in value.items() if item not in EMPTY}
+        for key, item in (filled or value).items():
+            if item and isinstance(item, list | dict):
+                lines += [f"{_unmistakable(key)}:", *(f"   {line}" for line in _lines(item))]
+            else:
+                lines.append(f"{_unmistakable(key)}: {_unmistakable(item)}")
+    return lines or [_unmistakable(value)]
+
+
+def _unmistakable(value: Any) -> str:
+    """Plain text as it is, and anything else as JSON, which takes one line."""
+    is_plain = isinstance(value, str) and not MISTAKABLE.search(value)
+    return value if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 def _written(value: Any) -> str:

@@ -85,7 +85,7 @@ def query(monkeypatch):
 
     def run(url, sql):
         try:
-            return business.query(url, 10, sql, False).text
+            return business.query(url, 10, sql, "").text
         finally:
             opened.pop()[0].invalidate()
 

@@ -28,7 +28,7 @@ POSTGRES_VALUES = {
 
 
 def row(url, columns):
-    return business.query(url, 20, f"select {columns}", False).text.splitlines()[1][1:-1]
+    return business.query(url, 20, f"select {columns}", "").text.splitlines()[1][1:-1]
 
 
 @on_postgres
@@ -42,7 +42,7 @@ def test_postgres_values_are_the_same_for_every_account(shop):  # noqa: F811
     )
     assert {sql: row(shop, sql) for sql in POSTGRES_VALUES} == POSTGRES_VALUES
     assert row(shop, "1234.5::money") == '"$1,234.50"'
-    assert business.query(shop, 20, "select 1 a where false", False).text == '["a"]\n0 rows.'
+    assert business.query(shop, 20, "select 1 a where false", "").text == '["a"]\n0 rows.'
 
 
 @pytest.mark.filterwarnings("ignore:Did not recognize type")

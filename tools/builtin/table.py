@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tools import File, Result, ToolError, tool
-from tools.support import csv_file
+from tools.support import report_file
 from tools.support.text import aligned
 
 Cell = str | int | float | None
@@ -22,9 +22,16 @@ class Column(BaseModel, extra="forbid"):
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
 def make_table(
-    columns: list[Column], rows: list[list[Cell]], format: Literal["chat", "csv", "json"] = "chat"
+    columns: list[Column],
+    rows: list[list[Cell]],
+    format: Literal["chat", "csv", "json"] = "chat",
+    file_name: str = "",
 ) -> Result:
-    """Give the user rows as a table or a file. Dates are ISO; an unknown value is null."""
+    """Give the user rows as a table or a file. Dates are ISO; an unknown value is null.
+
+    Args:
+        file_name: *.csv or *.xlsx
+    """
     names = [column.name for column in columns]
     if not names or len(set(names)) < len(names):
         raise ToolError("Give each column a name of its own.")
@@ -36,12 +43,14 @@ def make_table(
             [_checked(cell, column, number) for cell, column in zip(row, columns, strict=True)]
         )
     done = f"The table has {len(rows)} rows. Do not repeat them."
-    if format == "json":
+    usual = "json" if format == "json" else "csv"
+    name = report_file.named(file_name, " ".join(names[:3]), usual, (*report_file.FORMATS, "json"))
+    if name.endswith(".json"):
         records = [dict(zip(names, row, strict=True)) for row in checked]
         content = json.dumps(records, ensure_ascii=False, indent=2).encode()
-        return Result(done, files=[File("table.json", content)])
-    if format == "csv" or len(rows) > MOST_SHOWN:
-        return Result(done, files=[File("table.csv", csv_file.to_bytes([names, *checked]))])
+        return Result(done, files=[File(name, content)])
+    if file_name or format == "csv" or len(rows) > MOST_SHOWN:
+        return Result(done, files=[report_file.of(name, [names, *checked])])
     texts = [
         ["" if cell is None else " ".join(str(cell).split()) for cell in row] for row in checked
     ]

@@ -24,7 +24,7 @@ from tools.declare_json import from_schema
 from tools.interface import Arguments
 from tools.plugins import mcp_call, mcp_transport
 from tools.plugins.entries import McpEntry
-from tools.plugins.names import safe_names
+from tools.plugins.names import safe_names, title_of
 from tools.plugins.plugin import PICTURE_TYPES, Broken, Plugin
 
 log = logging.getLogger(__name__)
@@ -177,6 +177,8 @@ class Connection:
         options = self._entry.options(theirs.name)
         options |= {"read_only": read_only, "origin": theirs.name}
         options |= {"marks_point_of_no_return": not read_only, "depends_on": self._depends_on}
+        own_title = theirs.title or (theirs.annotations and theirs.annotations.title)
+        options["title"] = title_of(self._plugin.name, theirs.name, own_title)
         options["instructions"] = (client.instructions or "").strip()[:LONGEST_INSTRUCTIONS]
         return from_schema(name, theirs.description or "", theirs.input_schema, run, **options)
 

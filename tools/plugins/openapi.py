@@ -17,7 +17,7 @@ from tools.declare_json import from_schema
 from tools.interface import Arguments
 from tools.plugins import entries, identity, openapi_encoding
 from tools.plugins.entries import ApiEntry
-from tools.plugins.names import safe_names
+from tools.plugins.names import safe_names, title_of
 from tools.plugins.openapi_document import Document, Json, SchemaConverter
 from tools.plugins.plugin import PICTURE_TYPES, Broken, Plugin
 from tools.support.http import new_session, proxy_for, read_at_most
@@ -157,6 +157,7 @@ class _Service:
             schema | ({"$defs": converter.definitions} if converter.definitions else {}),
             operation.run,
             check=operation.request,
+            title=title_of(self.name, name, about.get("summary")),
             read_only=method == "get",
             origin=f"{method} {self.base.rpartition('@')[2]}{path}",
             marks_point_of_no_return=method != "get",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from tools import Tool
+from tools.plugins.names import title_of
 from tools.support.redaction import redact
 
 log = logging.getLogger(__name__)
@@ -57,9 +58,11 @@ class Plugin:
 
     def offer(self, tools: Sequence[Tool], detail: str = "") -> None:
         """Mark the plugin as ready, with these tools."""
-        self._report(
-            "ready", [dataclasses.replace(tool, plugin=self.name) for tool in tools], detail
-        )
+        self._report("ready", [self._own(tool) for tool in tools], detail)
+
+    def _own(self, tool: Tool) -> Tool:
+        title = tool.title or title_of(self.name, tool.name.removeprefix(f"{self.name}__"))
+        return dataclasses.replace(tool, plugin=self.name, title=title)
 
     def explain(self, error: BaseException) -> str:
         """Word an error for the operator."""

@@ -56,13 +56,13 @@ def build(
     return "\n".join(descriptions), db.serialize(), tuple(names), tuple(doubts)
 
 
-def query(databases: list[bytes], sql: str, seconds: float, as_file: bool) -> Result:
+def query(databases: list[bytes], sql: str, seconds: float, file_name: str) -> Result:
     """Run a SELECT on the tables that were built from files."""
     db = sqlite3.connect(":memory:")
     for number, database in enumerate(databases):
         db.execute(f"ATTACH ':memory:' AS file{number}")
         db.deserialize(database, name=f"file{number}")
-    return sqlite.query(db, sql, seconds, as_file, typed=True)
+    return sqlite.query(db, sql, seconds, file_name, typed=True)
 
 
 def _columns(grid: Grid, layout: Layout) -> tuple[list[Column], list[str], list[str]]:

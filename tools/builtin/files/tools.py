@@ -2,6 +2,7 @@
 
 from storage import files
 from tools import Context, Result, ToolError, tool
+from tools.builtin.sql import rows
 from tools.support import worker
 from tools.support.i18n import N_
 from tools.support.text import part_of
@@ -27,12 +28,16 @@ async def read_file(context: Context, name: str, part: int = 1) -> str:
     timeout=90,
     status=N_("Reading the file…"),
 )
-async def query_files(context: Context, sql: str, as_file: bool = False) -> Result:
+async def query_files(
+    context: Context, sql: str, as_file: bool = False, file_name: str = ""
+) -> Result:
     """Run one SQLite SELECT on the tables from this chat's spreadsheets. Never add up by hand.
 
     Args:
-        as_file: Send the rows to the chat as CSV.
+        as_file: Send the rows to the chat.
+        file_name: *.csv or *.xlsx
     """
+    file_name = rows.name_for(sql, as_file, file_name)
     kept = await context.store.read(files.listing, context.conversation)
     named = [name for name, tables in kept.items() if any(t in sql.lower() for t in tables)]
     if not named:
@@ -43,6 +48,6 @@ async def query_files(context: Context, sql: str, as_file: bool = False) -> Resu
     databases = await context.store.read(files.databases, context.conversation, named)
     function = "tools.builtin.files.tables:query"
     result: Result = await worker.run(
-        function, databases, sql, SECONDS, as_file, seconds=SECONDS + 15
+        function, databases, sql, SECONDS, file_name, seconds=SECONDS + 15
     )
     return result

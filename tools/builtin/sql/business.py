@@ -4,6 +4,7 @@ Each function has a process to itself, whose end closes the connection and rolls
 """
 
 import importlib
+import json
 import re
 import sqlite3
 from collections.abc import Callable
@@ -81,11 +82,21 @@ def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
     return found
 
 
-def query(url: str, seconds: float, sql: str, as_file: bool) -> Result:
+def query(url: str, seconds: float, sql: str, file_name: str) -> Result:
     """Run a statement that only reads, and present its rows."""
     connection, dialect = _open(url)
-    result: Result = dialect.query(connection.connection.driver_connection, sql, seconds, as_file)
+    result: Result = dialect.query(connection.connection.driver_connection, sql, seconds, file_name)
     return result
+
+
+def count(url: str, seconds: float, sql: str) -> int | None:
+    """How many rows a statement would touch, if a query that only reads can tell."""
+    from tools.builtin.sql import counting  # Its parser is slow to import.
+
+    if not (counter := counting.query_for(sql, DRIVERS[dialect_of(url) or ""][0])):
+        return None
+    _heading, row, _summary = query(url, seconds, counter, "").text.splitlines()
+    return int(json.loads(row)[0])
 
 
 def change(url: str, seconds: float, sql: str, point_of_no_return: Callable[[], None]) -> Result:

@@ -35,7 +35,7 @@ def column_types(db: Any, table: str, _namespace: None) -> dict[str, str]:
     return dict(cursor.fetchall())
 
 
-def query(db: Any, sql: str, seconds: float, as_file: bool) -> Result:
+def query(db: Any, sql: str, seconds: float, file_name: str) -> Result:
     """Run a query that may only read."""
     cursor = _limited(db, seconds)
     sql = mysql_guard.checked(cursor, sql)
@@ -48,7 +48,7 @@ def query(db: Any, sql: str, seconds: float, as_file: bool) -> Result:
     cursor.execute(sql)
     fields = cursor._result.fields if cursor.description else []  # Only these have the flags.
     found = (list(map(_value, fields, row)) for row in cursor)
-    return rows.present([field.name for field in fields], found, as_file)
+    return rows.present([field.name for field in fields], found, file_name)
 
 
 def change(db: Any, sql: str, seconds: float, point_of_no_return: Callable[[], None]) -> int:

@@ -45,7 +45,7 @@ READING_ROLE = "SET LOCAL ROLE pg_read_all_data; SET LOCAL row_security = off"
 column_types = postgres_types.of_columns
 
 
-def query(db: Connection, sql: str, seconds: float, as_file: bool) -> Result:
+def query(db: Connection, sql: str, seconds: float, file_name: str) -> Result:
     """Run a query that may only read."""
     _limit(db, seconds)
     is_superuser, reads_files = db.execute(POWERS).fetchone() or (True, True)
@@ -63,10 +63,10 @@ def query(db: Connection, sql: str, seconds: float, as_file: bool) -> Result:
     db.execute("SET TRANSACTION READ ONLY")
     if confined:
         read = postgres_types.row_reader(db, type_ids)
-        texts = db.execute("SELECT pg_temp.confined(%s, %s)", (sql, rows.most(as_file)))
-        return rows.present(names, (read(text) for (text,) in texts), as_file)
+        texts = db.execute("SELECT pg_temp.confined(%s, %s)", (sql, rows.most(file_name)))
+        return rows.present(names, (read(text) for (text,) in texts), file_name)
     cursor = db.cursor("found_rows").execute(sql)
-    return rows.present(names, cursor.fetchmany(rows.most(as_file)), as_file)
+    return rows.present(names, cursor.fetchmany(rows.most(file_name)), file_name)
 
 
 def change(db: Connection, sql: str, seconds: float, point_of_no_return: Callable[[], None]) -> int:

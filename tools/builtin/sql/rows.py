@@ -4,11 +4,12 @@ import datetime
 import decimal
 import itertools
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tools import File, Result
-from tools.support import csv_file
+from tools import Result
+from tools.support import csv_file, report_file
 from tools.support.i18n import ngettext
 
 MOST_ROWS, MOST_CHARACTERS = 200, 15_000
@@ -18,30 +19,40 @@ SAMPLE = 5
 Rows = Iterable[Sequence[Any]]
 
 
-def most(as_file: bool) -> int:
+def name_for(sql: str, as_file: bool, wanted: str) -> str:
+    """The name of the file for a query's rows, by default its table's. Empty if none is wanted."""
+    if not as_file and not wanted:
+        return ""
+    # The FROM in EXTRACT(year FROM day) names no table.
+    sql = re.sub(r"(?i)\bextract\s*\(\s*\w+\s+from", "", sql)
+    table = re.search(r"""(?i)\bfrom\s+(?:[\w"`]+\.)?["`]?(\w+)""", sql)
+    return report_file.named(wanted, table[1] if table else "")
+
+
+def most(file_name: str) -> int:
     """How many rows to fetch: one more than is shown, to learn whether there are more."""
-    return 1 + (MOST_FILE_ROWS if as_file else MOST_ROWS)
+    return 1 + (MOST_FILE_ROWS if file_name else MOST_ROWS)
 
 
-def present(names: Sequence[str], rows: Rows, as_file: bool) -> Result:
-    """Turn rows into the tool's result: text for the model, or a CSV file."""
-    room, cut = MOST_FILE_CHARACTERS if as_file else MOST_CHARACTERS, False
+def present(names: Sequence[str], rows: Rows, file_name: str) -> Result:
+    """Turn rows into the tool's result: text for the model, or a file if it has a name."""
+    room, cut = MOST_FILE_CHARACTERS if file_name else MOST_CHARACTERS, False
     kept: list[Sequence[Any]] = []
     lines = []
-    for row in itertools.islice(rows, most(as_file)):
+    for row in itertools.islice(rows, most(file_name)):
         line = literal(row)
         room -= len(line)
-        if cut := room < 0 or len(kept) == most(as_file) - 1:
+        if cut := room < 0 or len(kept) == most(file_name) - 1:
             break
         kept.append(row)
         lines.append(line)
     count = f"{len(kept)} row{'s' * (len(kept) != 1)}."
     if cut:
         count = f"CUT after {count} There is more: aggregate or narrow the query"
-        count += "." if as_file else ", or use as_file."
-    if not as_file:
+        count += "." if file_name else ", or give a file_name."
+    if not file_name:
         return Result("\n".join([literal(names), *lines, count]))
-    file = File("result.csv", csv_file.to_bytes([names, *(map(_cell, row) for row in kept)]))
+    file = report_file.of(file_name, [names, *(list(map(_cell, row)) for row in kept)])
     sample = "\n".join([literal(names), *lines[:SAMPLE]])[:MOST_CHARACTERS]
     warning = (
         ngettext(

@@ -28,7 +28,7 @@ EXACT = decimal.Context(prec=60)
 
 
 def query(
-    db: sqlite3.Connection, sql: str, seconds: float, as_file: bool, typed: bool = False
+    db: sqlite3.Connection, sql: str, seconds: float, file_name: str, typed: bool = False
 ) -> Result:
     """With `typed`, numbers are stored as numbers, so adding up any text is a mistake."""
 
@@ -46,7 +46,7 @@ def query(
         db.create_window_function(name, 1, aggregate)
     try:
         cursor = db.execute(sql)
-        return rows.present([column[0] for column in cursor.description or ()], cursor, as_file)
+        return rows.present([column[0] for column in cursor.description or ()], cursor, file_name)
     except sqlite3.Error as error:
         raise _explained(error, seconds) from None
 

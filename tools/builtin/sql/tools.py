@@ -1,15 +1,21 @@
 """The tools for the business database."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Sequence
 
 import sqlalchemy
 
-from tools import Context, Field, Result, Tool, tool
+from storage import conversations
+from storage.values import Role
+from tools import Context, Field, Plan, Result, Tool, ToolError, tool
+from tools.builtin.sql import rows
+from tools.interface import Arguments, OutcomeUnknown
 from tools.support import worker
 from tools.support.i18n import N_
 
 SECONDS = 20  # For a statement. The process that runs it gets a little more.
+COUNT_SECONDS, CARD_SECONDS = 3, 10  # For counting rows, and for all that a card waits for it.
 LOOKING = N_("Asking the database…")
 DIALECTS = {"sqlite": "SQLite", "postgres": "PostgreSQL", "postgresql": "PostgreSQL"}
 DIALECTS |= {"mysql": "MySQL", "mariadb": "MariaDB"}
@@ -70,15 +76,32 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
         depends_on=depends_on,
         description=f"Run one {dialect_of(url)} SELECT on the business database.",
     )
-    async def query_database(sql: str, as_file: bool = False) -> Result:
+    async def query_database(sql: str, as_file: bool = False, file_name: str = "") -> Result:
         """
         Args:
-            as_file: Send the rows to the chat as CSV.
+            as_file: Send the rows to the chat.
+            file_name: *.csv or *.xlsx
         """
-        return await run("query", sql, as_file)
+        return await run("query", sql, rows.name_for(sql, as_file, file_name))
+
+    async def count_rows(context: Context, arguments: Arguments) -> Plan:
+        """A count reveals data, so it is left off a card that a guest could see."""
+        conversation = await context.store.read(conversations.get, context.conversation)
+        if context.requester.role == Role.GUEST or conversation.chat.is_group:
+            return Plan()
+        name = "tools.builtin.sql.business:count"
+        try:
+            async with asyncio.timeout(CARD_SECONDS):
+                count = await worker.run(
+                    name, url, COUNT_SECONDS, arguments["sql"], seconds=CARD_SECONDS
+                )
+        except (ToolError, OutcomeUnknown, TimeoutError):
+            return Plan()
+        return Plan(fields=[] if count is None else [Field(N_("Rows it would touch"), str(count))])
 
     @tool(
         needs_admin=True,
+        plan=count_rows,
         marks_point_of_no_return=True,
         depends_on=depends_on,
         title=N_("Change the database?"),
