@@ -5,6 +5,7 @@ import pytest
 from tests import databases
 from tests.doubles.model import call
 from tests.tools.test_database import COUNTING, shop  # noqa: F401
+from tests.world import GROUP
 from tools import ToolError
 from tools.builtin.sql import business, counting
 from tools.builtin.sql import tools as sql_tools
@@ -78,7 +79,10 @@ async def test_the_card_comes_with_or_without_a_count(world, model, admin, shop,
     assert "Rows it would touch: 2" in (await admin.says("Tidy up")).text
 
     model.script(call("change_database", sql="delete from orders where customer = 1"))
-    assert "touch" not in (card := await admin.asks("Tidy up")).text and "delete" in card.text
+    assert (
+        "touch" not in (card := await admin.at(GROUP).asks("Tidy up")).text
+        and "delete" in card.text
+    )
 
     monkeypatch.setattr(sql_tools, "COUNT_SECONDS", 0)
     slow = f"{COUNTING} delete from orders where total < (select count(*) from n a, n b)"

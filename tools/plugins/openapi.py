@@ -44,7 +44,7 @@ class OpenApiPlugin(Plugin):
             raise Broken('Choose its "operations": a list of their ids, or ["*"].')
         local = (self._home / Path(entry.spec).expanduser()).as_uri()
         document = await Document.load(entry.spec if "://" in entry.spec else local)
-        service = _Service(document, entry, identity.of_service(self._written))
+        service = _Service(self.name, document, entry, identity.of_service(self._written))
         chosen = {
             name: rest
             for name, *rest in _operations(document)
@@ -91,7 +91,10 @@ def _body_shape(method: str, body: Json, converter: SchemaConverter) -> tuple[st
 
 
 class _Service:
-    def __init__(self, document: Document, entry: ApiEntry, depends_on: dict[str, str]) -> None:
+    def __init__(
+        self, plugin: str, document: Document, entry: ApiEntry, depends_on: dict[str, str]
+    ) -> None:
+        self._plugin = plugin
         self._document, self._entry, self._depends_on = document, entry, depends_on
         server = (document.root.get("servers") or [{"url": "/"}])[0]
         defaults = {name: about["default"] for name, about in server.get("variables", {}).items()}
@@ -157,7 +160,7 @@ class _Service:
             schema | ({"$defs": converter.definitions} if converter.definitions else {}),
             operation.run,
             check=operation.request,
-            title=title_of(self.name, name, about.get("summary")),
+            title=title_of(self._plugin, name, about.get("summary")),
             read_only=method == "get",
             origin=f"{method} {self.base.rpartition('@')[2]}{path}",
             marks_point_of_no_return=method != "get",
