@@ -74,7 +74,7 @@ def _count(opening: str, query: str) -> str:
 def _clauses(sql: str, dialect: str, starts: set[TokenType]) -> dict[str, str]:
     """The text after each such keyword outside brackets, and under "" the text before the first."""
     clauses, name, depth, end = {"": ""}, "", 0, 0
-    before = None
+    before: TokenType | None = None
     for token in sqlglot.tokenize(sql, dialect):
         kind = token.token_type
         depth += (kind == TokenType.L_PAREN) - (kind == TokenType.R_PAREN)
