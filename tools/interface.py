@@ -129,6 +129,7 @@ class Options:
     card: Callable[[Arguments], Sequence[Field]] | None = None  # Lays out the card's lines.
     # Looks up what the card must show. It runs once, has no effect, and may raise `ToolError`.
     plan: Callable[[Context, Arguments], Awaitable[Plan]] | None = None
+    plan_reads_like: str = ""  # `plan` runs only for somebody who may use this tool without a yes.
     timeout: float = 60  # In seconds.
     untrusted: bool = True  # Its result may hold other people's words.
     needs_admin: bool = False  # No rule can let it run without an admin's yes.

@@ -49,6 +49,9 @@ class Vetting:
         """With what its tool looks up for the card."""
         if new.fault or not (tool := new.tool) or not tool.plan:
             return new
+        like = self.policy.tools.get(tool.plan_reads_like)
+        if like and self.policy.judge(like, view.role, {}).decide != Decide.NONE:
+            return new
         requester = requester_of(view.due.requester, view.role)
         context = Context(requester, view.due.conversation.id, self.store, view.turn.at)
         try:
