@@ -21,6 +21,7 @@ HEADINGS = {
     PassageKind.FORWARD: "Forwarded from {source}",
     PassageKind.DOCUMENT: "The file {source}; read_file reads its parts",
     PassageKind.SPREADSHEET: "The file {source}; query_files runs SQL on it",
+    PassageKind.REMINDER: "Not the user's message: you delivered this reminder to id {source}",
     PassageKind.DRAFT: "The arguments as they stand",
     PassageKind.RECORDING: "A recording",
     PassageKind.UNREADABLE: "The file {source} cannot be read",

@@ -12,8 +12,10 @@ class Span(NamedTuple):
     """Only `markdown` is interpreted. Every other style shows its text as it is."""
 
     text: str
-    style: Literal["", "bold", "italic", "code", "pre", "quote", "link", "markdown", "seal"] = ""
-    url: str = ""
+    style: Literal[
+        "", "bold", "italic", "code", "pre", "quote", "link", "markdown", "seal", "mention"
+    ] = ""
+    url: str = ""  # For a `mention`, which notifies somebody: their id on the platform.
     known_links: Sequence[str] = ()  # The keys of the only URLs that may be links in `markdown`.
 
 
@@ -38,6 +40,8 @@ class Verb(StrEnum):
     ERASE = "forget"
     KEEP = "keep"
     CANCEL_REMINDER = "cancel"
+    DONE = "done"
+    SNOOZE = "snooze"
 
 
 class Button(NamedTuple):

@@ -1,68 +1,13 @@
-"""What a person or a chat can set: zone, language, model, persona; and notes and reminders."""
+"""What a person or a chat can set: zone, language, model, persona; and notes."""
 
-from bot.chat.messages import Button, Message, Span, Verb
-from bot.commands.context import Buttons, CommandContext, Press, command, stale
+from bot.commands.context import CommandContext, command
 from bot.commands.deciding import number_in
-from storage import Db, Lane, conversations, people, reminders
-from storage.conversations import Conversation
-from storage.people import Person
-from storage.reminders import Reminder
+from storage import Lane, conversations, people
 from storage.values import Role
-from tools.builtin.reminders import described
 from tools.support import times
 from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
-
-
-@command(N_("Your reminders"))
-def reminders_(context: CommandContext) -> None:
-    verb, _space, rest = context.said.text.partition(" ")
-    if verb.lower() in ("cancel", "delete"):
-        context.reply(
-            _cancel(context.db, context.conversation, context.person, number_in(rest.strip())[0])
-        )
-    elif mine := _cancellable(context.db, context.conversation, context.person)[:90]:
-        buttons = [
-            Button.of(
-                _("Cancel {number}", number=r.id),
-                Verb.CANCEL_REMINDER,
-                r.id,
-                f"/reminders cancel {r.id}",
-            )
-            for r in mine
-        ]
-        rows = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
-        context.reply(Message([Span("\n\n".join(described(r)[:400] for r in mine))], buttons=rows))
-    else:
-        context.reply(_("You have no reminders here. Ask me to set one."))
-
-
-def on_cancel(press: Press) -> str:
-    conversation = conversations.find(press.db, press.place)
-    return (
-        _cancel(press.db, conversation, press.person, number_in(press.payload)[0])
-        if conversation
-        else stale()
-    )
-
-
-BUTTONS: Buttons = {Verb.CANCEL_REMINDER: on_cancel}
-
-
-def _cancellable(db: Db, conversation: Conversation, person: Person) -> list[Reminder]:
-    return [
-        r
-        for r in reminders.of(db, conversation.id)
-        if r.author == person.id or person.role == Role.ADMIN
-    ]
-
-
-def _cancel(db: Db, conversation: Conversation, person: Person, number: int | None) -> str:
-    for reminder in _cancellable(db, conversation, person):
-        if reminder.id == number and reminders.move(db, reminder, None):
-            return _("Number {number} is cancelled.", number=number)
-    return _("You have no reminder with that number here.")
 
 
 @command(N_("What I remember here"))

@@ -36,7 +36,7 @@ def export(context: CommandContext) -> None:
 
 def _entries(context: CommandContext) -> Iterator[str]:
     yield from (f"📝 {note}" for note in context.conversation.notes)
-    yield from map(described, reminders.of(context.db, context.conversation.id))
+    yield from (described(context.db, r) for r in reminders.of(context.db, context.conversation.id))
     for turn in turns.everything(context.db, context.conversation.id):
         if turn.kind != TurnKind.REPORT:
             heading = f"[{moment(turn.at)}] {wording.speaker(turn) or context.person.label}:"

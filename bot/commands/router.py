@@ -33,6 +33,7 @@ from bot.commands import (
     oversight,
     preferences,
     privacy,
+    reminding,
     standing_yeses,
     strangers,
     talking,
@@ -56,6 +57,7 @@ COMMANDS = collect(
         deciding,
         standing_yeses,
         undoing,
+        reminding,
         preferences,
         filing,
         cost,
@@ -65,9 +67,7 @@ COMMANDS = collect(
         oversight,
     ]
 )
-BUTTONS = (
-    deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | preferences.BUTTONS | undoing.BUTTONS
-)
+BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | reminding.BUTTONS | undoing.BUTTONS
 
 # Records the event's id, and says whether it is new. It is asked only of what has an effect.
 IsNew = Callable[[], bool]

@@ -27,7 +27,10 @@ async def test_the_zone_is_asked_for_only_when_it_matters(bot, model, member):
     for when in ({"at": "2030-01-02T08:00"}, {"cron": "0 8 * * *"}):
         assert "Ask for it" in await member.gets(remind(**when))
     await member.gets(remind(at="2030-01-01T03:00+02:00"))
-    assert member.sees[-2].text == "⏰ Reminder 1: 2030-01-01 03:00 UTC+02:00\nWater the ficus"
+    assert (
+        member.sees[-2].text
+        == "⏰ Reminder 1: Tuesday, 2030-01-01 03:00 UTC+02:00\nWater the ficus"
+    )
     await member.gets(call("set_timezone", zone="America/New_York"))
     await member.gets(remind(at="2030-01-02T08:00"))
     assert "2030-01-02 08:00 America/New_York" in member.sees[-2].text
@@ -37,10 +40,14 @@ async def test_the_zone_is_asked_for_only_when_it_matters(bot, model, member):
 @pytest.mark.parametrize(
     ("zone", "at", "shown"),
     [
-        ("", "in 20 minutes", "2030-03-31 00:50 UTC"),
-        ("Berlin", "In 1.5 hours", "2030-03-31 04:00 Europe/Berlin"),  # The clocks change at 02:00.
-        ("Berlin", "2030-04-01T09:00", "2030-04-01 09:00 Europe/Berlin"),
-        ("Berlin", "2030-04-01T09:00Z", "2030-04-01 11:00 Europe/Berlin"),
+        ("", "in 20 minutes", "Sunday, 2030-03-31 00:50 UTC"),
+        (
+            "Berlin",
+            "In 1.5 hours",
+            "Sunday, 2030-03-31 04:00 Europe/Berlin",
+        ),  # The clocks change at 02:00.
+        ("Berlin", "2030-04-01T09:00", "Monday, 2030-04-01 09:00 Europe/Berlin"),
+        ("Berlin", "2030-04-01T09:00Z", "Monday, 2030-04-01 11:00 Europe/Berlin"),
     ],
 )
 async def test_a_time_is_a_delay_a_local_time_or_an_instant(bot, member, zone, at, shown):

@@ -9,7 +9,14 @@ from tools.builtin.chart import make_chart
 from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.send import mail_tool
 from tools.builtin.memory import forget, remember, search_history
-from tools.builtin.reminders import schedule_task, set_reminder, set_timezone
+from tools.builtin.reminders import (
+    cancel_reminder,
+    list_reminders,
+    move_reminder,
+    schedule_task,
+    set_reminder,
+    set_timezone,
+)
 from tools.builtin.sql.tools import database_tools
 from tools.builtin.table import make_table
 from tools.builtin.weather import weather_tool
@@ -38,7 +45,8 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]
-    tools += [set_reminder, schedule_task, set_timezone, read_file, query_files]
+    tools += [set_reminder, schedule_task, list_reminders, move_reminder, cancel_reminder]
+    tools += [set_timezone, read_file, query_files]
     # Last, and described as the fallback: otherwise a small model searches for everything.
     search = search_tool(http, settings.searxng_url, settings.brave_key)
     return [*tools, page_tool(settings.fetch_allow), search]

@@ -1,23 +1,27 @@
 """Reminders, scheduled tasks, and the time zone that they go by."""
 
+import dataclasses
 import datetime
 import itertools
 import re
 from functools import partial
 from typing import Any
 
-from cronsim import CronSimError
+from cronsim import CronSim, CronSimError
 
-from storage import Db, people, reminders
+from storage import Db, conversations, people, reminders, standings
 from storage.ids import ConversationId, PersonId
 from storage.reminders import Reminder
-from tools import Context, Result, ToolError, tool
+from storage.values import Role
+from tools import Context, Field, Plan, Result, ToolError, tool
 from tools.interface import Arguments
 from tools.support import times
-from tools.support.i18n import N_, _
+from tools.support.calendar_words import worded
+from tools.support.i18n import N_, _, speaking
 
 MOST = 50  # For a person in a conversation.
 LONGEST = 2000
+EXCERPT = 200  # Of a text, where it only tells one reminder from another.
 TASKS_APART = 15 * 60  # Each run of a task costs a turn.
 NO_ZONE = "The user's time zone is unknown. Ask for it, never guess, and call set_timezone."
 # With a delay and a local time to choose from, a model never has to convert between zones.
@@ -28,7 +32,17 @@ UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7
 def _words(arguments: Arguments) -> str:
     """More often than hourly is nothing that a person's words would stand for unseen."""
     often = arguments["cron"].strip() and not arguments["cron"].split()[0].isdecimal()
-    return "" if often else str(arguments["text"])
+    return "" if often else f"{arguments['text']} {arguments.get('person', '')}"
+
+
+def _card(arguments: Arguments) -> list[Field]:
+    fields = [
+        Field(N_("When"), arguments["at"], format="time"),
+        Field(N_("When"), arguments["cron"], format="cron"),
+        Field(N_("For"), arguments.get("person", "")),
+        Field("", arguments.get("text", ""), block=True),
+    ]
+    return [field for field in fields if field.value]
 
 
 def _unschedule(db: Db, conversation_id: ConversationId, _person: PersonId, number: int) -> None:
@@ -43,24 +57,107 @@ _SCHEDULES: dict[str, Any] = {
     "schedules": True,
     "words": _words,
     "undo": _unschedule,
+    "card": _card,
 }
 
 
 @tool(**_SCHEDULES, guests=True, title=N_("Set this reminder?"))
-def set_reminder(context: Context, text: str, at: str = "", cron: str = "") -> Result:
-    """Remind the user. Give at or cron, not both.
+def set_reminder(
+    context: Context, text: str, at: str = "", cron: str = "", person: str = ""
+) -> Result:
+    """Remind the user, or another person here. Give at or cron.
 
     Args:
         at: Once: the user's time as YYYY-MM-DDTHH:MM, or "in 5 minutes".
         cron: Repeating: five fields.
     """
-    return Result(commit=partial(_schedule, context, text, at, cron, False))
+    return Result(commit=partial(_schedule, context, text, at, cron, person, False))
 
 
 @tool(**_SCHEDULES, plants=True, title=N_("Schedule this task?"))
 def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
     """Like set_reminder, but you carry out the text then."""
-    return Result(commit=partial(_schedule, context, text, at, cron, True))
+    return Result(commit=partial(_schedule, context, text, at, cron, "", True))
+
+
+@tool(read_only=True, inside=True, guests=True, untrusted=False)
+async def list_reminders(context: Context) -> Result:
+    """And tasks."""
+
+    def listing(db: Db) -> Result:
+        told, shown = [], []
+        for reminder in reminders.by(db, context.conversation, context.requester.id):
+            # This result counts as trusted, so it brings no untrusted text into a clean prompt.
+            if context.trusted and not reminder.trusted:
+                told.append(f"{_heading(reminder)}\n(Its text is shown to the user.)")
+                shown.append(described(db, reminder, EXCERPT))
+            else:
+                told.append(f"{_heading(reminder)}\n{reminder.text[:EXCERPT]}")
+        return Result("\n\n".join(told) or "The user has none here.", receipt="\n\n".join(shown))
+
+    with speaking(context.requester.language):
+        return await context.store.read(listing)
+
+
+async def _plan_change(context: Context, arguments: Arguments) -> Plan:
+    """A card shows what a number stands for."""
+    reminder = await context.store.read(_own, context, arguments["number"])
+    fields = [
+        Field(N_("Set for"), times.moment(reminder.due_at, reminder.zone), format="time"),
+        Field(N_("Repeats"), reminder.cron, format="cron"),
+        Field("", reminder.text, block=True),
+    ]
+    return Plan(fields=[field for field in fields if field.value], worded=["number"])
+
+
+def _restore(db: Db, _conversation: ConversationId, _person: PersonId, row: Arguments) -> None:
+    reminders.restore(db, _resumed(db, Reminder(**row)))
+
+
+def _move_back(db: Db, _conversation: ConversationId, _person: PersonId, row: Arguments) -> None:
+    if present := reminders.get(db, row["id"]):
+        _reschedule(db, present, _resumed(db, Reminder(**row)))
+
+
+# With `plants` and no `words`, any untrusted content in the prompt makes these ask.
+_CHANGES: dict[str, Any] = {
+    "local": True,
+    "untrusted": False,
+    "guests": True,
+    "plants": True,
+    "plan": _plan_change,
+}
+
+
+@tool(**_CHANGES, undo=_restore, title=N_("Cancel this?"))
+def cancel_reminder(context: Context, number: int) -> Result:
+    """Or task."""
+
+    def cancel(db: Db) -> Result:
+        reminder = _own(db, context, number)
+        reminders.move(db, reminder, None)
+        words = _("Number {number} is cancelled.", number=number)
+        receipt = f"{words}\n{reminder.text[:EXCERPT]}"
+        return Result(words, receipt=receipt, undo=dataclasses.asdict(reminder))
+
+    return Result(commit=cancel)
+
+
+@tool(**_CHANGES, schedules=True, card=_card, undo=_move_back, title=N_("Move this?"))
+def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -> Result:
+    """Or task."""
+
+    def move(db: Db) -> Result:
+        old = _own(db, context, number)
+        if old.cron and not cron:
+            raise ToolError(f"It repeats ({old.cron}), so give cron. For one time, set a new one.")
+        due_at, zone = _due(db, context, at, cron, old.is_task)
+        new = dataclasses.replace(old, cron=cron, zone=zone, due_at=due_at)
+        more = " It runs more often, so it asks again before it acts." * _reschedule(db, old, new)
+        said = f"Moved, and shown to the user.{more}\n{_heading(new)}"
+        return Result(said, receipt=described(db, new), undo=dataclasses.asdict(old))
+
+    return Result(commit=move)
 
 
 @tool(
@@ -89,41 +186,116 @@ def set_timezone(context: Context, zone: str) -> Result:
     return Result(commit=save)
 
 
-def described(reminder: Reminder) -> str:
-    when = times.moment(reminder.due_at, reminder.zone)
+def when(reminder: Reminder) -> str:
+    words = worded(times.moment(reminder.due_at, reminder.zone), "time")
     if reminder.cron:
-        when = _("{time}, repeating ({cron})", time=when, cron=reminder.cron)
+        return _("{schedule}. Next: {time}", schedule=worded(reminder.cron, "cron"), time=words)
+    return words
+
+
+def described(db: Db, reminder: Reminder, longest: int = LONGEST) -> str:
+    whose = "" if reminder.recipient is None else f"{people.get(db, reminder.recipient).label}: "
+    return f"{_heading(reminder)}\n{whose}{reminder.text[:longest]}"
+
+
+def _heading(reminder: Reminder) -> str:
     words = _("🤖 Task {number}: {when}") if reminder.is_task else _("⏰ Reminder {number}: {when}")
-    return f"{words.format(number=reminder.id, when=when)}\n{reminder.text}"
+    return words.format(number=reminder.id, when=when(reminder))
 
 
-def _schedule(context: Context, text: str, at: str, cron: str, is_task: bool, db: Db) -> Result:
-    author = people.get(db, context.requester.id)
-    if bool(at) == bool(cron):
-        raise ToolError("Call again with either at or cron: at alone, unless it is to repeat.")
+def _own(db: Db, context: Context, number: int) -> Reminder:
+    for reminder in reminders.by(db, context.conversation, context.requester.id):
+        if reminder.id == number:
+            return reminder
+    raise ToolError("The user has none with that number here. list_reminders gives the numbers.")
+
+
+def _schedule(
+    context: Context, text: str, at: str, cron: str, person: str, is_task: bool, db: Db
+) -> Result:
+    author = context.requester.id
+    due_at, zone = _due(db, context, at, cron, is_task)
     if not 0 < len(text.strip()) <= LONGEST:
         raise ToolError(f"Call again with a text of 1 to {LONGEST} characters.")
-    if sum(r.author == author.id for r in reminders.of(db, context.conversation)) >= MOST:
+    if len(reminders.by(db, context.conversation, author)) >= MOST:
         raise ToolError(f"The user has {MOST} already. /reminders cancels some.")
-    zone = author.zone
-    if at:
-        due_at, zone = _once(at, zone, context.asked_at, db.now)
-    else:
-        due_at = _first(cron, zone, db.now, is_task)
+    reader = _named(db, context.conversation, person) if person.strip() else author
     new = reminders.add(
         db,
         context.conversation,
-        author.id,
+        author,
         text=text,
         is_task=is_task,
         trusted=context.trusted,
         cron=cron,
         zone=zone,
         due_at=due_at,
+        recipient=None if reader == author else reader,
     )
-    words = described(new)
-    said = f"Set, and shown to the user, who can cancel it with /reminders.\n{words}"
-    return Result(said, receipt=words, undo=new.id)
+    said = f"Set, and shown to the user.\n{_heading(new)}\n{text}"
+    return Result(said, receipt=described(db, new), undo=new.id)
+
+
+def _named(db: Db, conversation_id: ConversationId, name: str) -> PersonId:
+    """The one person of this chat who has that id, or those words in their name."""
+    chat, wanted = conversations.get(db, conversation_id).chat, name.casefold().strip(" @").split()
+    here = [p for p in reminders.possible_recipients(db, chat.id) if p.role != Role.BLOCKED]
+    meant = [p for p in here if wanted == [str(p.id)]] or [
+        p for p in here if wanted and set(wanted) <= set(p.name.casefold().split())
+    ]
+    if not meant:
+        raise ToolError(
+            "Nobody of that name has written to you in this chat; they must do so first. "
+            "For the user's own reminder, leave person out."
+        )
+    if len(meant) > 1:
+        ids = ", ".join(str(p.id) for p in meant)
+        raise ToolError(f"Several people here have that name (ids {ids}). Ask the user which.")
+    return meant[0].id
+
+
+def _resumed(db: Db, reminder: Reminder) -> Reminder:
+    """A repeating one does not make up for the times that passed while it was away."""
+    due_at = reminder.cron and times.next_after(reminder.cron, reminder.zone, db.now)
+    return dataclasses.replace(reminder, due_at=due_at or reminder.due_at)
+
+
+def _reschedule(db: Db, old: Reminder, new: Reminder) -> bool:
+    """Returns whether standing yeses ended, which were given for fewer runs."""
+    reminders.reschedule(db, new)
+    given = [standing for standing in standings.everyones(db) if standing.task == old.id]
+    ended = given if given and runs_more_often(new.cron, old.cron) else []
+    for standing in ended:
+        standings.remove(db, standing.id)
+    return bool(ended)
+
+
+def runs_more_often(cron: str, other: str) -> bool:
+    """In a day, or in a year. An empty cron runs once."""
+    if not (cron and other):
+        return bool(cron)
+    daily, in_weeks, in_year = (a > b for a, b in zip(_runs(cron), _runs(other), strict=True))
+    # 52 weeks are fair to every weekday, and 365 days to every date.
+    return daily or (in_weeks and in_year)
+
+
+def _runs(cron: str) -> tuple[int, int, int]:
+    """How many a schedule has in one of its days, in 52 weeks, and in 365 days."""
+    start = datetime.datetime(2001, 1, 1, tzinfo=datetime.UTC)
+    clock, noons = CronSim(cron, start), CronSim(" ".join(["0 12", *cron.split()[2:]]), start)
+    daily = len(clock.hours) * len(clock.minutes)
+    days = list(itertools.takewhile(lambda day: day < 365, ((n - start).days for n in noons)))
+    return daily, daily * sum(day < 364 for day in days), daily * len(days)
+
+
+def _due(db: Db, context: Context, at: str, cron: str, is_task: bool) -> tuple[float, str]:
+    """The first time, and the zone that it goes by."""
+    if bool(at) == bool(cron):
+        raise ToolError("Call again with either at or cron: at alone, unless it is to repeat.")
+    zone = people.get(db, context.requester.id).zone
+    if at:
+        return _once(at, zone, context.asked_at, db.now)
+    return _first(cron, zone, db.now, is_task), zone
 
 
 def _once(at: str, zone: str, asked_at: float, now: float) -> tuple[float, str]:

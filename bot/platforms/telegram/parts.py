@@ -18,7 +18,7 @@ FOOTER_ROOM, FOOTER_ENTITIES = 900, 20
 COMMAND = re.compile(r"(?<![\w/])/[A-Za-z0-9_]+(?:@\w+)?(?![\w/])")
 # A draft cannot turn link previews off, so its addresses are broken here with a word joiner.
 WEB_ADDRESS = re.compile(r"(?<=:/)(?=/)|(?<=\w\.)(?=[^\W\d_]{2})")
-ENTITY_TYPES = {"link": "text_link", "quote": "blockquote"}
+ENTITY_TYPES = {"link": "text_link", "quote": "blockquote", "mention": "text_mention"}
 DETAILS = {"link": "url", "pre": "language"}
 
 
@@ -125,9 +125,16 @@ def entities(styled: Styled) -> list[dict[str, Any]]:
             "offset": _units(styled.text[: mark.start]),
             "length": _units(styled.text[mark.start : mark.end]),
         }
-        | ({DETAILS[mark.style]: mark.detail} if mark.detail else {})
+        | _detail(mark, styled.text)
         for mark in styled.marks
     ]
+
+
+def _detail(mark: Mark, text: str) -> dict[str, Any]:
+    if mark.style == "mention":
+        name = text[mark.start : mark.end]
+        return {"user": {"id": int(mark.detail), "is_bot": False, "first_name": name}}
+    return {DETAILS[mark.style]: mark.detail} if mark.detail else {}
 
 
 def _units(text: str) -> int:
