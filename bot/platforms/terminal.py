@@ -27,6 +27,7 @@ HERE = Address(OPERATOR, is_group=False)
 YOU = Sender(OPERATOR, "Operator")
 STYLES = {
     "strikethrough": "strike",
+    "mention": "bold",
     "code": "cyan",
     "pre": "cyan",
     "quote": "yellow",

@@ -65,18 +65,17 @@ _SCHEDULES: dict[str, Any] = {
 def set_reminder(
     context: Context, text: str, at: str = "", cron: str = "", person: str = ""
 ) -> Result:
-    """Remind the user, or another person here. Give at or cron.
+    """Remind the user or a person. Give at, or cron to repeat.
 
     Args:
-        at: Once: the user's time as YYYY-MM-DDTHH:MM, or "in 5 minutes".
-        cron: Repeating: five fields.
+        at: Local YYYY-MM-DDTHH:MM, or "in 5 minutes".
     """
     return Result(commit=partial(_schedule, context, text, at, cron, person, False))
 
 
 @tool(**_SCHEDULES, plants=True, title=N_("Schedule this task?"))
 def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
-    """Like set_reminder, but you carry out the text then."""
+    """Like set_reminder, but you do the text then."""
     return Result(commit=partial(_schedule, context, text, at, cron, "", True))
 
 
@@ -84,6 +83,7 @@ def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> 
 async def list_reminders(context: Context) -> Result:
     """And tasks."""
 
+    @speaking(context.requester.language)
     def listing(db: Db) -> Result:
         told, shown = [], []
         for reminder in reminders.by(db, context.conversation, context.requester.id):
@@ -95,8 +95,7 @@ async def list_reminders(context: Context) -> Result:
                 told.append(f"{_heading(reminder)}\n{reminder.text[:EXCERPT]}")
         return Result("\n\n".join(told) or "The user has none here.", receipt="\n\n".join(shown))
 
-    with speaking(context.requester.language):
-        return await context.store.read(listing)
+    return await context.store.read(listing)
 
 
 async def _plan_change(context: Context, arguments: Arguments) -> Plan:
@@ -169,7 +168,7 @@ def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -
     undo=lambda db, _conversation, person, zone: people.change(db, person, zone=zone),
 )
 def set_timezone(context: Context, zone: str) -> Result:
-    """Save the IANA time zone that the user gave."""
+    """Save the IANA zone the user gave."""
     if not (name := times.find_zone(zone)):
         raise ToolError("Give a name such as Europe/Berlin.")
 

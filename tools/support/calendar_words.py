@@ -61,7 +61,8 @@ def _schedule(cron: CronSim) -> str:
 
 def _times(cron: CronSim) -> str:
     hours, minutes = sorted(cron.hours), sorted(cron.minutes)
-    if len(hours) * len(minutes) <= MOST_TIMES:
+    skips_hours = len(minutes) == 1 and len(_runs(hours)) > 1
+    if len(hours) * len(minutes) <= MOST_TIMES or skips_hours:
         return _("at {times}", times=_listed([f"{h:02}:{m:02}" for h in hours for m in minutes]))
     step = 60 // len(minutes)
     if minutes == [0]:
