@@ -105,7 +105,7 @@ def _warn_if_unseen(db: Db, request: Request, one_was_lost: bool = False) -> Non
 
 
 def _message(db: Db, request: Request, card: Card, siblings: Sequence[Request]) -> Message:
-    zone = reader.zone if (reader := reader_of(db, card.chat)) else ""
+    zone = reader.zone if (reader := reader_of(db, card.chat)) else people.default_zone()
     waiting, beside = _pending(siblings), 0
     if not card.step_id and len(waiting) > 1 and waiting[-1].id == request.id:
         beside = sum(any(c.chat == card.chat for c in cards.of_request(db, r.id)) for r in waiting)
