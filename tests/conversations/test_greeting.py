@@ -1,0 +1,7 @@
+"""Every turn pays for the instructions and the tools' descriptions, so they have a budget."""
+
+
+async def test_a_greeting_is_small(bot, model, member, admin):
+    for person in (member, admin):
+        await person.says("Hello")
+        assert len(str(model.last.body)) <= 6500
