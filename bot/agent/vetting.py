@@ -54,6 +54,9 @@ class Vetting:
         """With what its tool looks up for the card."""
         if new.fault or not (tool := new.tool) or not tool.plan:
             return new
+        like = self.policy.tools.get(tool.plan_reads_like)
+        if like and self.policy.judge(like, view.seat, {}).decide != Decide.NONE:
+            return new
         try:
             async with asyncio.timeout(PLAN_SECONDS):
                 plan = await tool.plan(self._context(view), new.arguments)
