@@ -151,6 +151,7 @@ class Options:
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None  # Takes a call back.
     attaches: str = ""  # The argument that lists files of the conversation, by name.
     with_files: bool = False  # It is offered only once the conversation has files.
+    after: Sequence[str] = ()  # It is listed only once one of these has run, such as to give ids.
     local: bool = False  # It changes only Sayso's rows, by `Result.commit`, so it needs no yes.
     schedules: bool = False  # It sets up something for later, so a scheduled task may not use it.
     status: str = ""  # Shown in the chat while it runs.

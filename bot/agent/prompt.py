@@ -110,7 +110,13 @@ def _listed(view: TurnView, tools: Sequence[Tool], must_call: str | None) -> lis
     if must_call or view.turn.no_tools:
         return [tool for tool in tools if tool.name == must_call]
     has_files = view.due.conversation.has_files
-    return finder.listed([tool for tool in tools if has_files or not tool.with_files], view.history)
+    used = {call.tool for turn in view.history for call in turn.calls}
+    ready = [
+        tool
+        for tool in tools
+        if (has_files or not tool.with_files) and (not tool.after or used.intersection(tool.after))
+    ]
+    return finder.listed(ready, view.history)
 
 
 class _Writer:

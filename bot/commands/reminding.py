@@ -98,7 +98,7 @@ def _run(context: CommandContext, number: int | None) -> str:
     task = next((r for r in own if r.id == number and r.is_task), None)
     if not task:
         return _("You have no task with that number here.")
-    if not context.services.policy.allows_tasks(context.role):
+    if not context.services.policy.allows_tasks(context.seat):
         return _("You may not use that command here.")
     if marks.get(context.db, Mark.PAUSED):
         return _("Sayso is paused until an admin says /resume.")

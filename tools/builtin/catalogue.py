@@ -7,9 +7,12 @@ from pathlib import Path
 from yarl import URL
 
 from tools import Tool
+from tools.builtin.accounts.dav import Dav
 from tools.builtin.accounts.login import Login
 from tools.builtin.calculator import calculate
 from tools.builtin.chart import make_chart
+from tools.builtin.contacts.books import OwnBook, ServerBook
+from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.send import mail_tool
 from tools.builtin.memory import forget, remember, search_history
@@ -54,6 +57,11 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
     if settings.smtp_url and settings.mail_from:
         tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+    if settings.carddav_url:
+        login = login_for("SAYSO_CARDDAV_URL", settings.carddav_url, settings.home, http)
+        tools += contact_tools(ServerBook(Dav(login, http)), login.identity)
+    elif settings.smtp_url:
+        tools += contact_tools(OwnBook())
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]

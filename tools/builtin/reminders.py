@@ -78,7 +78,7 @@ def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> 
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
 async def list_reminders(context: Context) -> Result:
-    """And tasks."""
+    """And tasks. Do this before moving one."""
 
     @speaking(context.requester.language)
     def listing(db: Db) -> Result:
@@ -139,9 +139,16 @@ def cancel_reminder(context: Context, number: int) -> Result:
     return Result(commit=cancel)
 
 
-@tool(**_CHANGES, schedules=True, card=_card, undo=_move_back, title=N_("Move this?"))
+@tool(
+    **_CHANGES,
+    schedules=True,
+    card=_card,
+    undo=_move_back,
+    title=N_("Move this?"),
+    after=["set_reminder", "schedule_task", "list_reminders"],
+)
 def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -> Result:
-    """Or task."""
+    """Give a reminder or a task another time."""
 
     def move(db: Db) -> Result:
         old = _own(db, context, number)

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote
@@ -90,13 +90,20 @@ class Dav:
             self._known[kind] = time.monotonic() + REMEMBER_SECONDS, found
         return found
 
-    async def report(self, collection: Collection, condition: str = "") -> list[Item]:
-        """The files that match the XML inside a query's filter, where `c:` is the protocol."""
+    async def report(
+        self, collection: Collection, condition: str = "", only: Sequence[str] = ()
+    ) -> list[Item]:
+        """The files that match the XML inside a query's filter, where `c:` is the protocol.
+
+        `only` names the lines of a vCard that are wanted.
+        """
+        lines = "".join(f'<c:prop name="{name}"/>' for name in only)
         kind = collection.kind
         query = f"c:{kind.collection}-query"
         body = (
             f'<{query} xmlns="DAV:" xmlns:c="{kind.namespace}">'
-            f"<prop><getetag/><c:{kind.data}/></prop><c:filter>{condition}</c:filter></{query}>"
+            f"<prop><getetag/><c:{kind.data}>{lines}</c:{kind.data}></prop>"
+            f"<c:filter>{condition}</c:filter></{query}>"
         )
         reply = self._checked(await self._request("REPORT", collection.url, body, {"Depth": "1"}))
         return [

@@ -8,10 +8,13 @@ from typing import Protocol
 from storage import Db, Store, contacts
 from storage.contacts import Contact
 from tools import Result, ToolError
-from tools.builtin.accounts.dav import Dav
+from tools.builtin.accounts.dav import ADDRESS_BOOKS, Dav
+from tools.builtin.accounts.login import Login
 from tools.builtin.contacts import vcards
+from tools.support.http import Http
 
 MOST_KEPT = 2000
+WANTED = ("VERSION", "FN", "N", "ORG", "EMAIL", "TEL")  # Photos would be most of the answer.
 
 
 class Book(Protocol):
@@ -45,7 +48,26 @@ class ServerBook:
         self._dav = dav
 
     async def near(self, store: Store, searches: Sequence[Sequence[str]]) -> list[Contact]:
-        raise NotImplementedError
+        books = await self._dav.collections(ADDRESS_BOOKS)
+        cards = [item.text for book in books for item in await self._dav.report(book, only=WANTED)]
+        return await asyncio.to_thread(list, vcards.read(vcards.holding(cards, searches)))
 
     async def add(self, new: Sequence[Contact]) -> Result:
-        raise NotImplementedError
+        books = [book for book in await self._dav.collections(ADDRESS_BOOKS) if book.writable]
+        if not books:
+            raise ToolError("The account has no address book that can be written to.")
+        for done, contact in enumerate(new):
+            uid = str(uuid.uuid4())
+            try:
+                await self._dav.put(books[0], f"{uid}.vcf", vcards.write(contact, uid), None)
+            except ToolError as error:
+                if not done:
+                    raise
+                return Result(f"Only the first {done} of {len(new)} were added. {error}")
+        return Result(f"Added to {books[0].name}: {len(new)}.")
+
+
+async def check(login: Login, http: Http) -> str:
+    """For the doctor."""
+    books = await Dav(login, http).collections(ADDRESS_BOOKS)
+    return ", ".join(book.name for book in books) or "no address book"

@@ -33,7 +33,7 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
 
     @tool(read_only=True, inside=True, account=bool(server), untrusted=bool(server), lookup=look_up)
     async def find_contact(context: Context, name: str) -> str | list[dict[str, Any]]:
-        """Look up a person's address."""
+        """Get a person's address."""
         words = [word for word in map(fold, name.split()) if word]
         near = await book.near(context.store, [words])
         found = await asyncio.to_thread(vcards.matching, near, words)
@@ -44,8 +44,8 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
     async def plan_adding(context: Context, given: Arguments) -> Plan:
         offered = await _offered(context, given)
         known = await book.near(context.store, [[fold(one.name)] for one in offered])
-        new = list({_key(one): one for one in offered if _key(one) not in map(_key, known)}.values())
-        if not new:
+        had = {_key(one) for one in known}
+        if not (new := list({_key(one): one for one in offered if _key(one) not in had}.values())):
             raise ToolError("That is in the contacts already.")
         return _plan(new, given)
 
@@ -85,7 +85,9 @@ def _key(contact: Contact) -> str:
 
 
 def _line(contact: Contact) -> str:
-    return ", ".join(filter(None, [contact.name, contact.company, *contact.emails, *contact.phones]))
+    return ", ".join(
+        filter(None, [contact.name, contact.company, *contact.emails, *contact.phones])
+    )
 
 
 def _plan(some: Sequence[Contact], given: Arguments) -> Plan:
@@ -100,7 +102,13 @@ async def _plan_removing(context: Context, given: Arguments) -> Plan:
     return _plan(meant, given)
 
 
-@tool(account=True, title=N_("Remove from the contacts?"), plan=_plan_removing, untrusted=False)
+@tool(
+    account=True,
+    title=N_("Remove from the contacts?"),
+    plan=_plan_removing,
+    untrusted=False,
+    after=["find_contact", "add_contact"],
+)
 def remove_contact(context: Context, name: str) -> Result:
     """Delete a contact."""
 

@@ -61,11 +61,11 @@ def write(contact: Contact, uid: str) -> str:
     return str(card.serialize())
 
 
-def holding(cards: Iterable[str], words: Sequence[str]) -> Iterator[str]:
+def holding(cards: Iterable[str], searches: Sequence[Sequence[str]]) -> Iterator[str]:
     """Those that could match. Parsing takes far longer than this look at the raw text."""
     for card in cards:
-        folded = fold(card)
-        if all(word in folded for word in words):
+        folded = fold(card := PICTURE.sub("", card))
+        if any(all(word in folded for word in words) for words in searches):
             yield card
 
 
