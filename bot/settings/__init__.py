@@ -1,7 +1,6 @@
 """Settings: from the environment, then `.env`, then `sayso.toml`."""
 
 import dataclasses
-import difflib
 import logging
 import os
 import re
@@ -11,7 +10,6 @@ import urllib.request
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import dotenv
 import platformdirs
 import pydantic
 from pydantic import Field, SecretStr
@@ -20,6 +18,7 @@ from yarl import URL
 
 from bot.agent.instructions import PERSONA
 from bot.approval.rules import Rule
+from bot.settings import environment
 from bot.settings import kinds as kinds
 from bot.settings.kinds import Count, Key, Lower, Number, WebUrl, without
 from storage import people
@@ -194,16 +193,15 @@ def load() -> Settings:
     file = home / ".env"
     try:
         # Into the environment, where proxy variables and plugins' own settings are looked for.
-        values = dotenv.dotenv_values(file, interpolate=False, encoding="utf-8-sig")
-        for name, value in values.items():
-            os.environ[name] = os.environ.get(name) or value or ""
+        for name, value in environment.read(file).items():
+            os.environ[name] = os.environ.get(name) or value
             redaction.guard_named(name, os.environ[name])
         file = home / "sayso.toml"
-        written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        written = tomllib.loads(environment.text_of(file))
     except (OSError, ValueError) as error:
         raise SettingsError(f"{file} cannot be read: {error}") from None
     settings = _checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
-    _check_environment()
+    _check_environment(settings)
     settings.hide_secrets()
     people.use_default_zone(settings.timezone or "")
     return settings
@@ -227,13 +225,12 @@ def _explained(fault: Any) -> str:
         return f"{message}."
     name = str(fault["loc"][0])
     if name not in Settings.model_fields:
-        return (
-            f"sayso.toml has an unknown key, {name}.{_suggestion(name, [*Settings.model_fields])}"
-        )
+        meant = environment.suggestion(name, Settings.model_fields)
+        return f"sayso.toml has an unknown key, {name}.{meant}"
     if name == "rules" and len(fault["loc"]) > 1:
         place, key = fault["loc"][1] + 1, "".join(map(str, fault["loc"][2:3]))
         if fault["type"] == "extra_forbidden":
-            message = f"unknown key {key}.{_suggestion(key, [*Rule.model_fields])}"
+            message = f"unknown key {key}.{environment.suggestion(key, [*Rule.model_fields])}"
         elif key:
             given = "" if fault["type"] == "missing" else f" = {fault['input']!r}"
             message = f"{key}{given}: {message}."
@@ -245,7 +242,18 @@ def _explained(fault: Any) -> str:
     return f"{variable(name)}: {message.rstrip('.')}."
 
 
-def _check_environment() -> None:
+def passed_over() -> list[str]:
+    """What is wrong with each variable that looks like a setting."""
+    return list(environment.unknown(list(map(variable, Settings.model_fields))))
+
+
+def _check_environment(settings: Settings) -> None:
+    if "openai_base_url" not in settings.model_fields_set:
+        for name in environment.other_model_servers():
+            raise SettingsError(
+                f"{name} is not a setting, so chats would go to OpenAI. Set OPENAI_BASE_URL to "
+                f"that address, or to {OPENAI_URL} if OpenAI is meant."
+            )
     for scheme, proxy in urllib.request.getproxies().items():
         if scheme in ("http", "https", "all") and not re.fullmatch(
             r"((https?|socks|socks4a?|socks5h?)://)?(.+@)?[^\s/:]*(\[.+])?(:\d{1,5})?/?", proxy
@@ -253,11 +261,5 @@ def _check_environment() -> None:
             raise SettingsError(
                 f"{scheme.upper()}_PROXY must look like http://host:port or socks5://host:port."
             )
-    known = list(map(variable, Settings.model_fields))
-    for name in map(str.upper, os.environ):
-        if name.startswith("SAYSO_") and name not in known:
-            log.warning("%s is not a setting, and is ignored.%s", name, _suggestion(name, known))
-
-
-def _suggestion(name: str, known: list[str]) -> str:
-    return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, known, 1))
+    for words in passed_over():
+        log.warning(words)

@@ -33,9 +33,12 @@ def _matches(names: Sequence[str], globs: Sequence[str]) -> bool:
     return any(fnmatchcase(name, glob) for name in names for glob in globs)
 
 
-class Entry(
-    pydantic.BaseModel, alias_generator=to_camel, extra="allow", coerce_numbers_to_str=True
-):
+class _Switch(pydantic.BaseModel):
+    enabled: bool = True
+    disabled: bool | None = False
+
+
+class Entry(_Switch, alias_generator=to_camel, extra="allow", coerce_numbers_to_str=True):
     """What every entry may say. Keys meant for other programs are ignored, and reported."""
 
     headers: dict[str, str] = {}
@@ -63,7 +66,7 @@ class Entry(
 
     def remarks(self) -> list[str]:
         """What the operator should be told about the entry."""
-        ignored = set(self.model_extra or ()) - {"disabled", "enabled", "description"}
+        ignored = set(self.model_extra or ()) - {"description"}
         return [f"Ignored keys: {', '.join(sorted(ignored))}."] if ignored else []
 
 
@@ -106,9 +109,11 @@ def read(home: Path, kind: str) -> Json:
 def enabled(home: Path, kind: str) -> Iterator[tuple[str, Any]]:
     """The name and content of each entry that is not switched off."""
     for name, entry in read(home, kind)[FILES[kind][1]].items():
-        if not isinstance(entry, dict) or (
-            entry.get("enabled", True) and not entry.get("disabled")
-        ):
+        try:
+            switch = _Switch.model_validate(entry)
+        except pydantic.ValidationError:
+            switch = _Switch()  # `parse` then refuses the entry, and says why.
+        if switch.enabled and not switch.disabled:
             yield name, entry
 
 
