@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot import metrics
-from bot.agent import failures, reply, turn_view, wording
+from bot.agent import failures, reply, turn_view
 from bot.agent.asker import Asker, TurnRefused
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
@@ -136,8 +136,7 @@ class Agent:
         if label.untrusted and not due.here.has_untrusted:
             conversations.change(db, due.here.id, has_untrusted=True)
         with speaking(due.requester.language):
-            is_silent = due.turn.unattended and not answer.text.strip(wording.SILENCE + " \n")
-            if (answer.text or not answer.calls) and not is_silent:
+            if not reply.is_silent(view, self.policy.tools, answer):
                 cards.bury(db, due.here.place)
                 tell(db, due.here.place, reply.of(view, self.policy.tools, answer))
             if answer.calls:

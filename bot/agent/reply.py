@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from bot.agent import wording
 from bot.agent.turn_view import TurnView
 from bot.approval import card_text, urls
 from bot.chat import links
@@ -16,6 +17,13 @@ from tools.support.i18n import _
 
 MOST_SOURCES = 8
 NOT_DONE = (CallState.INVALID, CallState.FAILED, CallState.DENIED, CallState.WITHDRAWN)
+
+
+def is_silent(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> bool:
+    """A task may have nothing to say, but it may not pass over what it failed to do."""
+    if view.turn.unattended and not answer.text.strip(wording.SILENCE + " \n"):
+        return bool(answer.calls) or not (answer.cut_short or any(_not_done(view, tools)))
+    return bool(answer.calls) and not answer.text
 
 
 def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:

@@ -22,6 +22,7 @@ from storage import (
     vouches,
 )
 from storage.calls import UNDER_WAY, Call
+from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
 from storage.values import (
@@ -44,7 +45,7 @@ def close(
     db: Db, request: Request, state: CallState, by: Person | None = None, detail: str = ""
 ) -> None:
     """Settle a waiting request without running it."""
-    if call := calls.move(db, request.call, state, result=detail):
+    if call := calls.move(db, request.call, state, result=detail, unasked=False):
         requests.change(db, request.id, decided_by=by.label if by else None, decided_at=db.now)
         audit.settle(db, call, by, detail)
         showing.refresh(db, request.id)
@@ -83,14 +84,15 @@ def reopen(
 def hold_back_the_rest(db: Db, lifetime: float, call: Call) -> None:
     """The calls after one that went wrong may have counted on it."""
     unstarted = (CallState.APPROVED, CallState.SCHEDULED)
-    later = [r for r in requests.of_step(db, call.step_id) if r.call.id > call.id]
-    if rest := [request for request in later if request.call.state in unstarted]:
-        reopen(
-            db,
-            lifetime,
-            rest,
-            N_("An earlier step did not succeed, so request {number} needs another yes."),
-        )
+    siblings = requests.of_step(db, call.step_id)
+    if not (rest := [r for r in siblings if r.call.id > call.id and r.call.state in unstarted]):
+        return
+    # Otherwise a double tap on "Approve all" would count as the yes that knows of the failure.
+    for request in (*rest, *(r for r in siblings if r.call.id <= call.id)):
+        requests.renew_token(db, request.id)
+    why = N_("An earlier step did not succeed, so request {number} needs another yes.")
+    reopen(db, lifetime, rest, why)
+    showing.refresh(db, *(r.id for r in siblings if r.call.id <= call.id))
 
 
 def _tell_of(db: Db, some: Sequence[Request], words: str) -> None:
@@ -174,21 +176,20 @@ def finish(db: Db, policy: Policy, started: Call, state: CallState, result: Resu
         )
     if result.display:
         tell(db, place, Message([Span(result.display, "pre")]))
-    if (
-        call.not_before
-        and (request := call.request_id and requests.get(db, call.request_id))
-        and call.not_before > (request.decided_at or 0)
-    ):
-        with speaking(language):  # Its turn is long over, and an edit makes no sound.
-            words = _(
-                "Request {number}: {outcome}.",
-                number=request.id,
-                outcome=_(card_text.OUTCOMES[state]),
-            )
-        tell(db, place, Message([SEAL, Span(words)]))
-    elif not call.was_asked:
+    _pass_on(db, call, place, language)
+
+
+def _pass_on(db: Db, call: Call, place: Place, language: str) -> None:
+    """Has the model go on from a call's outcome, or else tells the person."""
+    if not call.was_asked:
         db.wake(Lane.TURNS, call.conversation_id)
-    elif state != CallState.WITHDRAWN:
+    request = requests.get(db, call.request_id) if call.request_id else None
+    if request and (call.not_before or 0) > (request.decided_at or 0):
+        with speaking(language):  # Its turn is long over, and an edit makes no sound.
+            outcome = _(card_text.OUTCOMES[call.state])
+            words = _("Request {number}: {outcome}.", number=request.id, outcome=outcome)
+        tell(db, place, Message([SEAL, Span(words)]))
+    elif call.was_asked and call.state != CallState.WITHDRAWN:
         report(db, call)
 
 

@@ -12,7 +12,7 @@ from storage.people import Person
 from storage.requests import Request
 from storage.standings import Cover, Standing
 from storage.turns import Turn
-from storage.values import CardContent
+from storage.values import CallState, CardContent
 from tools import Tool
 from tools.support.i18n import _, speaking
 from tools.support.times import moment
@@ -33,15 +33,12 @@ def give(db: Db, approved: Sequence[Request], giver: Person) -> list[int]:
     numbers = []
     for request in approved:
         turn = turns.get(db, request.call.turn_id)
-        if (cover := _cover(turn, request.call, request.content)) in given or not reminders.get(
-            db, cover.task
-        ):
+        cover, run = _cover(turn, request.call, request.content), turn.run or turn.id
+        if cover in given or not reminders.get(db, cover.task):
             continue
-        run = turn.run or turn.id
-        most = sum(
-            _cover(turn, r.call, r.content) == cover
-            for r in requests.of_run(db, request.call.conversation_id, run)
-        )
+        made = requests.of_run(db, request.call.conversation_id, run)
+        wanted = (r for r in made if r.call.state not in (CallState.DENIED, CallState.WITHDRAWN))
+        most = sum(_cover(turn, r.call, r.content) == cover for r in wanted)
         for replaced in standings.covering(db, cover):
             standings.remove(db, replaced.id)
         sources = sorted(_sources(request.call, request.content))
@@ -81,7 +78,11 @@ def warn_of_lapses(db: Db) -> None:
 
 
 def _used(standing: Standing, turn: Turn) -> int:
-    return standing.used if standing.run == (turn.run or turn.id) else 0
+    """Only the latest run is counted, so an earlier one that goes on late has no room left."""
+    run = turn.run or turn.id
+    if run == standing.run:
+        return standing.used
+    return 0 if run > standing.run else standing.most
 
 
 def _cover(turn: Turn, call: Call, content: CardContent) -> Cover:

@@ -159,6 +159,19 @@ def with_new_columns(rows):
     ]
 
 
+def with_nothing_lasting(rows):
+    rows["standings"] = []
+    for table, columns in {
+        "turns": {"task": None, "run": None},
+        "calls": {"planned": None, "not_before": None, "unasked": False},
+        "reminders": {"recipient": None},
+        "cards": {"step_id": None},
+        "people": {"mail": None},
+    }.items():
+        for row in rows[table]:
+            row |= columns
+
+
 def with_chats(rows):
     """In the dump everybody has a private chat, and two chats spoke."""
     old, rows["people"], rows["accounts"], rows["chats"] = rows["people"], [], [], []
@@ -297,6 +310,7 @@ CHANGES = (
     with_marks_sorted_out,
     with_fingerprints,
     with_audit_links,
+    with_nothing_lasting,
 )
 
 
