@@ -147,22 +147,18 @@ async def test_a_settled_card_from_elsewhere_enters_no_prompt(team, model, membe
 
 
 async def test_one_press_approves_all_that_were_shown(bot, model, member, mails):
-    model.script(mail(subject="Earlier"), together(*(mail(subject=s) for s in "ABCD")))
+    model.script(mail(subject="Earlier"), together(*(mail(subject=s) for s in "ABC")))
     await member.says("First")
-    await member.says("Four mails")
-    earlier, a, _b, c, d = member.cards
-    assert "✅ Approve all 4" in d.buttons and len(c.buttons) == 3
-    await member.taps(d, "Deny")
-    a.parameters["reply_markup"]["inline_keyboard"].append(
-        [{"text": "Old", "callback_data": "all" + a.button("Deny")[4:]}]
-    )
-    await member.taps(a, data=c.button("all 3").split(":")[0] + a.button("Deny")[4:])
+    await member.says("Three mails")
+    earlier, a, b, c = member.cards
+    assert "✅ Approve all 3" in c.buttons
+    assert len(b.buttons) == 3
+    await member.taps(a, data="all" + a.button("Deny")[4:])  # The cards below it do not count.
     assert [sent["Subject"] for sent in mails] == ["A"]
     asked = len(model.requests)
     await member.taps(c, "all 2")
-    assert sorted(sent["Subject"] for sent in mails) == ["A", "B", "C"] and member.cards == [
-        earlier
-    ]
+    assert [sent["Subject"] for sent in mails] == ["A", "B", "C"]
+    assert member.cards == [earlier]
     assert len(model.requests) == asked + 1
 
 

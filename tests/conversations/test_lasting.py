@@ -450,3 +450,19 @@ async def test_a_failed_card_says_why(post, member):
     card = await proposed(member, parcel("bad"))
     await member.taps(card, "Approve")
     assert "❌ Failed. It is too heavy." in card.text
+
+
+async def test_guests_do_not_read_why_a_members_tool_failed(post, model, group):
+    model.script(parcel("bad"))
+    card = await group.asks(f"Post it to {KIM}")
+    await group.taps(card, "Approve")
+    assert "❌ Failed." in card.text
+    assert "too heavy" not in card.text
+
+
+async def test_a_card_names_its_group(post, world, model, group, admin):
+    await world.with_rules(BY_ADMIN)
+    await admin.says("/start")
+    model.script(parcel("tea"))
+    await group.asks(f"Post it to {KIM}")
+    assert "In the group Team." in admin.cards[0].text
