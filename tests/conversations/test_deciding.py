@@ -153,7 +153,9 @@ async def test_one_press_approves_all_that_were_shown(bot, model, member, mails)
     earlier, a, b, c = member.cards
     assert "✅ Approve all 3" in c.buttons
     assert len(b.buttons) == 3
-    await member.taps(a, data="all" + a.button("Deny")[4:])  # The cards below it do not count.
+    old = {"text": "Old", "callback_data": "all" + a.button("Deny")[4:]}
+    a.parameters["reply_markup"]["inline_keyboard"].append([old])
+    await member.taps(a, "Old")  # The cards below it do not count.
     assert [sent["Subject"] for sent in mails] == ["A"]
     asked = len(model.requests)
     await member.taps(c, "all 2")
