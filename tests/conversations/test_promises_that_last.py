@@ -27,6 +27,7 @@ MUST_OCCUR = {
     "a failure held back the rest": "for_many",
     "a standing yes acted, after a restart": "run_task",
     "a standing yes did not cover it": "run_task",
+    "a standing yes had no room for one more": "run_task",
     "a standing yes was revoked": "revoke",
 }
 
@@ -85,7 +86,7 @@ class Walk:
         if self.demoted:  # That would end the task.
             return
         to = self.random.choice([KIM, KIM, LEE])
-        made, replies = self.answer(self.random.choice([1, 1, 2]), to)
+        made, replies = self.answer(self.random.choice([1, 1, 2, 3]), to)
         giver, most, starts = self.standing.get(to, (None, 0, 0))
         covered = [item for item in made[:most] if self.entitled(giver, item)]
         for item in covered:
@@ -93,9 +94,9 @@ class Walk:
         await self.post.run_task(*replies)
         self.check()
         assert self.paused or all(item.is_over for item in covered), "a standing yes did not act"
-        if self.standing and len(covered) < len(made):
-            self.occurred.add("a standing yes did not cover it")
-        if len(covered) < len(made) and self.random.random() < 0.7:
+        self.note("a standing yes did not cover it", self.standing and not covered)
+        self.note("a standing yes had no room for one more", 0 < len(covered) < len(made))
+        if not covered and self.random.random() < 0.7:
             await self.press("Always")
 
     def entitled(self, person, item):
