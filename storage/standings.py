@@ -88,3 +88,7 @@ def remove(db: Db, number: int) -> None:
 
 def prune(db: Db) -> None:
     db.run(delete(standings).where(standings.c.expires_at <= db.now))
+
+
+def clear(db: Db) -> None:
+    db.run(delete(standings))

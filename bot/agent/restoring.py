@@ -3,6 +3,7 @@
 import dataclasses
 
 import storage.cards
+import storage.standings
 from bot.agent import schedule
 from bot.approval import outcomes, showing
 from bot.approval.policy import Policy
@@ -33,6 +34,7 @@ def take_up(db: Db, policy: Policy) -> None:
     marks.clear(db, Mark.BACKUP)
     audit.add(db, "restored", None, detail=f"from a backup of {times.moment(made_at)}")
     outbox.doubt(db)
+    storage.standings.clear(db)  # They may have been revoked since.
     _end_turns(db)
     _skip_tasks(db)
     for request in requests.waiting(db):
