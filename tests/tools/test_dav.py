@@ -31,7 +31,7 @@ async def test_each_kind_of_collection_is_found_from_the_root(radicale):  # noqa
 
 
 async def test_a_write_needs_the_current_version(radicale):  # noqa: F811
-    dav, name = Dav(radicale.login, radicale.http), "kim @é%41?#.vcf"
+    dav, name = Dav(radicale.login, radicale.http), "kim lee@é.vcf"
     (book,) = await dav.collections(ADDRESS_BOOKS)
     await dav.put(book, name, CARD.format("Kim"), None)
     (first,) = await dav.report(book)

@@ -9,9 +9,11 @@ from yarl import URL
 from tools import Tool
 from tools.builtin.accounts.login import Login
 from tools.builtin.calculator import calculate
+from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
 from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.send import mail_tool
+from tools.builtin.mail.smtp import MailServer
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import schedule_task, set_reminder, set_timezone
 from tools.builtin.sql.tools import database_tools
@@ -47,6 +49,10 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
     if settings.smtp_url and settings.mail_from:
         tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+    if settings.caldav_url:
+        login = login_for("SAYSO_CALDAV_URL", settings.caldav_url, settings.home, http)
+        mail_server = MailServer(settings.smtp_url) if settings.smtp_url else None
+        tools += calendar_tools(login, http, mail_server, settings.mail_from or "")
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]

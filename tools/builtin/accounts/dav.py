@@ -105,6 +105,11 @@ class Dav:
             if (text := found.findtext("{*}" + kind.data))
         ]
 
+    async def names(self, collection: Collection) -> list[str]:
+        """Of all its files, without their content."""
+        listed = await self._find(collection.url, collection.kind, "<getetag/>", depth=1)
+        return [url.name for url, _found in listed if url.name]
+
     async def get(self, collection: Collection, name: str) -> Item | None:
         # Some servers change the ETag when they compress, and then refuse it in If-Match.
         plain = {"Accept-Encoding": "identity"}

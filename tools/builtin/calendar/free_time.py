@@ -1,0 +1,41 @@
+"""Finds the gaps between events."""
+
+import datetime
+import re
+from collections.abc import Iterator, Sequence
+
+from tools.builtin.calendar import moments
+from tools.builtin.calendar.shapes import Span
+from tools.interface import ToolError
+from tools.support import times
+
+HOURS = re.compile(r"(\d\d?)(?::([0-5]\d))?[-–](\d\d?)(?::([0-5]\d))?")
+
+
+def windows(span: Span, hours: str, zone: str) -> list[Span]:
+    """The part of each day that is within both the span and the hours, by the local clock."""
+    found = HOURS.fullmatch(hours.replace(" ", ""))
+    numbers = [int(number) for number in found.groups("0")] if found else [0] * 4
+    opens, closes = (datetime.timedelta(hours=h, minutes=m) for h, m in (numbers[:2], numbers[2:]))
+    if not opens < closes <= moments.DAY:
+        raise ToolError("Write hours like 9-17 or 08:30-12:00.")
+    day = datetime.datetime.fromtimestamp(span[0], times.zone(zone))
+    day, each = day.replace(hour=0, minute=0, second=0, microsecond=0), []
+    while day.timestamp() < span[1]:
+        each.append(
+            (max(span[0], (day + opens).timestamp()), min(span[1], (day + closes).timestamp()))
+        )
+        day += moments.DAY
+    return each
+
+
+def gaps(within: Sequence[Span], busy: Sequence[Span], seconds: float) -> Iterator[Span]:
+    """The free stretches that are at least this long."""
+    taken = sorted(span for span in busy if span[0] < span[1])
+    for free_from, closes in within:
+        for start, end in [*taken, (closes, closes)]:
+            if min(start, closes) - free_from >= seconds:
+                yield free_from, min(start, closes)
+            if start >= closes:
+                break
+            free_from = max(free_from, end)

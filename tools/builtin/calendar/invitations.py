@@ -1,0 +1,64 @@
+"""Mails the invitations that the calendar's server does not send itself (iMIP, RFC 6047)."""
+
+import email.policy
+import email.utils
+from dataclasses import dataclass
+from email.message import EmailMessage
+
+from tools.builtin.calendar.shapes import Edit, Letter
+from tools.builtin.mail.send import bare_address
+from tools.builtin.mail.smtp import MailServer
+from tools.interface import OutcomeUnknown, ToolError
+from tools.support.i18n import _
+
+
+def can_be_mailed(address: str) -> bool:
+    """An attendee may also be a room, or whatever another program wrote."""
+    try:
+        return bare_address(address).lower() == address
+    except ValueError:
+        return False
+
+
+def words(edit: Edit, letter: Letter, zone: str) -> tuple[str, str]:
+    """The subject and the text, for readers whose program does not show the event."""
+    event = edit.before if letter.method == "CANCEL" else edit.after
+    assert event
+    # A header would decode what follows =? into something else.
+    title = " ".join(event.title.split()).replace("=?", "= ?")
+    if letter.method == "CANCEL":
+        subject = _("Cancelled: {title}", title=title)
+    elif set(letter.to) & set(edit.invited):
+        subject = _("Invitation: {title}", title=title)
+    else:
+        subject = _("Changed: {title}", title=title)
+    when = " – ".join(dict.fromkeys([event.start, event.end])).replace("T", " ")
+    when += f" {zone or 'UTC'}" * ("T" in event.start)
+    return subject, "\n".join(filter(None, [event.title, when, event.location]))
+
+
+@dataclass(frozen=True)
+class Post:
+    server: MailServer
+    sender: str  # A bare address.
+
+    async def send(self, letter: Letter, subject: str, body: str) -> str:
+        """Returns what went wrong, if anything did: the event is saved by now, and stays."""
+        mail = EmailMessage(
+            email.policy.SMTP if "".join(letter.to).isascii() else email.policy.SMTPUTF8
+        )
+        mail["From"], mail["To"], mail["Subject"] = self.sender, ", ".join(letter.to), subject
+        mail["Date"] = email.utils.formatdate(localtime=True)
+        mail["Message-ID"] = email.utils.make_msgid(domain=self.sender.rpartition("@")[2])
+        mail.set_content(body, cte="quoted-printable")
+        method = {"method": letter.method}
+        mail.add_alternative(letter.text, subtype="calendar", cte="base64", params=method)
+        try:
+            refused = await self.server.send(self.sender, letter.to, mail.as_bytes(), _passed)
+        except (ToolError, OutcomeUnknown) as error:
+            return f"{', '.join(letter.to)} ({error})"
+        return ", ".join(refused.values())
+
+
+async def _passed() -> None:
+    """The call's point of no return came earlier, before the event was written."""

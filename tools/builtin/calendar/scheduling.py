@@ -1,0 +1,131 @@
+"""Keeps an event's attendees, and works out who hears of a change, and from whom (RFC 5546)."""
+
+import copy
+import datetime
+from typing import Any, NamedTuple
+
+import icalendar
+
+from tools.builtin.calendar.reading import Component, address, attendees, every
+from tools.builtin.calendar.shapes import Letter, Owner, Wish
+from tools.builtin.calendar.timing import put
+from tools.interface import ToolError
+
+
+class News(NamedTuple):
+    """Each person is told by the server or by us, never by both."""
+
+    is_own: bool
+    is_new: bool
+    organizer: str
+    invited: list[str]
+    uninvited: list[str]
+    told_by_server: list[str]
+    told_by_us: list[str]
+
+
+def empty_calendar() -> Any:
+    calendar = icalendar.Calendar()
+    calendar.add("VERSION", "2.0")
+    calendar.add("PRODID", "-//Sayso//Sayso//EN")
+    return calendar
+
+
+def prepare(
+    parts: list[Component], old: list[Component], new: list[Component], wish: Wish, owner: Owner
+) -> News:
+    """Invite and uninvite in `new`. `old` is how the same components were."""
+    named = next((address(part["ORGANIZER"]) for part in parts if "ORGANIZER" in part), "")
+    if named and named not in owner.addresses:
+        if wish.attendees or wish.uninvite:
+            raise ToolError("Only its organizer can change who is invited.")
+        # A server that schedules tells the organizer that a deleted invitation is declined.
+        told = [named] if wish.delete and owner.scheduled else []
+        return News(False, False, named, [], [], told, [])
+
+    organizer = named or next(iter(owner.addresses), "")
+    leaving = {one.lower() for one in wish.uninvite}
+    if strangers := leaving - set(_everybody(old)):
+        raise ToolError(f"Not among its attendees: {', '.join(sorted(strangers))}.")
+    invited: dict[str, None] = {}
+    for part in new:
+        lines = [line for line in every(part, "ATTENDEE") if address(line) not in leaving]
+        for one in wish.attendees:
+            if one.lower() not in {*leaving, *map(address, lines)}:
+                asked = {"PARTSTAT": "NEEDS-ACTION", "RSVP": "TRUE"}
+                lines.append(icalendar.vCalAddress(f"mailto:{one}", params=asked))
+                invited[one.lower()] = None
+        part["ATTENDEE"] = lines
+        if not lines:
+            del part["ATTENDEE"]
+
+    agents = {
+        address(line): line.params.get("SCHEDULE-AGENT", "SERVER").upper()
+        for part in [*new, *old]
+        for line in every(part, "ATTENDEE")
+        if address(line) not in owner.addresses
+    }
+    # A server sends no cancellation for an event that had no organizer.
+    serves = organizer in owner.scheduled and bool(named or new)
+    by_server = [one for one, agent in agents.items() if serves and agent == "SERVER"]
+    by_us = [one for one, agent in agents.items() if one not in by_server and agent != "NONE"]
+    return News(True, not old, organizer, list(invited), sorted(leaving), by_server, by_us)
+
+
+def stamp(parts: list[Component], changed: list[Component], news: News) -> None:
+    """Mark a new version, which attendees' programs take only if its SEQUENCE is higher."""
+    now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
+    sequence = 0 if news.is_new else max(int(part.get("SEQUENCE", 0)) for part in parts) + 1
+    for part in changed:
+        put(part, "DTSTAMP", now)
+        put(part, "LAST-MODIFIED", now)
+        if news.is_own:
+            put(part, "SEQUENCE", sequence)
+        for line in every(part, "ATTENDEE"):
+            if address(line) in news.told_by_us:
+                line.params["SCHEDULE-AGENT"] = "CLIENT"  # Some servers schedule unannounced.
+    if news.organizer and (news.told_by_server or news.told_by_us):
+        for part in [*parts, *changed]:  # All the components of a file must agree on it.
+            if "ORGANIZER" not in part:
+                part.add("ORGANIZER", f"mailto:{news.organizer}")
+
+
+def letters(calendar: Any, old: list[Component], new: list[Component], news: News) -> list[Letter]:
+    """One for each group of people who are in the same occurrences."""
+    groups: dict[tuple[str, tuple[int, ...]], list[str]] = {}
+    for one in news.told_by_us:
+        method, parts = ("REQUEST", new) if one in _everybody(new) else ("CANCEL", old)
+        theirs = tuple(place for place, part in enumerate(parts) if one in attendees(part))
+        groups.setdefault((method, theirs), []).append(one)
+    made = []
+    for (method, places), people in groups.items():
+        parts = [copy.deepcopy((new if method == "REQUEST" else old)[place]) for place in places]
+        if method == "CANCEL":
+            parts = [part for part in parts if "RECURRENCE-ID" not in part] or parts
+        for part in parts:
+            if method == "CANCEL":
+                _cancel(part, people, new)
+            part.subcomponents = []  # The alarms are the owner's.
+            for line in every(part, "ATTENDEE") + every(part, "ORGANIZER"):
+                line.params.pop("SCHEDULE-AGENT", None)
+                line.params.pop("SCHEDULE-STATUS", None)
+        message = empty_calendar()
+        message.add("METHOD", method)
+        message.subcomponents = [*calendar.walk("VTIMEZONE"), *parts]
+        made.append(Letter(people, method, message.to_ical().decode()))
+    return made
+
+
+def _cancel(part: Component, people: list[str], new: list[Component]) -> None:
+    """For everybody, or if the event goes on, for these people alone."""
+    if not new:
+        put(part, "STATUS", "CANCELLED")
+        return
+    part["ATTENDEE"] = [line for line in every(part, "ATTENDEE") if address(line) in people]
+    part.pop("STATUS", None)
+    for name in {"SEQUENCE", "DTSTAMP", "ORGANIZER"} & set(new[0]):
+        part[name] = new[0][name]
+
+
+def _everybody(parts: list[Component]) -> list[str]:
+    return [one for part in parts for one in attendees(part)]

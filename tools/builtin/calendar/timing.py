@@ -1,0 +1,160 @@
+"""Writes when an event is: its start and end, and the rule and exceptions of a series."""
+
+import datetime
+import re
+import zoneinfo
+from typing import Any
+
+import icalendar
+from dateutil.rrule import rrulestr
+
+from tools.builtin.calendar import moments, reading
+from tools.builtin.calendar.moments import DAY, Moment, is_day
+from tools.builtin.calendar.reading import Component
+from tools.builtin.calendar.shapes import Wish
+from tools.interface import ToolError
+from tools.support import times
+
+HOUR = datetime.timedelta(hours=1)
+WEEKDAYS = ["MO", "TU", "WE", "TH", "FR", "SA", "SU"]
+RULE = re.compile(
+    r"FREQ=(DAILY|WEEKLY|MONTHLY|YEARLY)"
+    r"(;(INTERVAL|COUNT)=[1-9]\d{0,3}|;UNTIL=[\dTZ]+|;WKST=\w\w"
+    r"|;BY(DAY|MONTHDAY|MONTH|SETPOS)=[-+\w,]+)*"
+)
+
+
+def put(part: Component, name: str, value: Any) -> None:
+    part.pop(name, None)
+    part.add(name, value)
+
+
+def set_edges(part: Component, start: Moment, end: Moment) -> None:
+    part.pop("DURATION", None)
+    put(part, "DTSTART", start)
+    put(part, "DTEND", end)
+
+
+def wished(wish: Wish, old: tuple[Any, Any] | None) -> tuple[Any, Any]:
+    """The new start and end. An event keeps its zone, and its length unless an end is given."""
+    zone = wish.zone
+    start: Any = moments.read(wish.start, zone) if wish.start or not old else old[0]
+    alike = old if old and is_day(old[0]) == is_day(start) else None
+    if wish.end:
+        end = moments.read(wish.end, zone)
+        end += DAY * is_day(end)
+    elif is_day(start):
+        end = start + (alike[1] - alike[0] if alike else DAY)
+    else:
+        end = _utc(start, zone) + (_utc(alike[1], zone) - _utc(alike[0], zone) if alike else HOUR)
+    if is_day(start) != is_day(end):
+        raise ToolError("Give both the start and the end as dates, or both as times.")
+    if wish.end and _utc(end, zone) <= _utc(start, zone):
+        raise ToolError("The end must come after the start.")
+    if is_day(start):
+        return start, end
+    model = alike[0] if alike else start.astimezone(_named(zone))
+    return like(model, start, zone), like(model, end, zone)
+
+
+def like(model: Moment, moment: Moment, zone: str) -> Any:
+    """The moment in the form of another: as a day, floating, or in the same zone."""
+    if not isinstance(model, datetime.datetime):
+        return datetime.date(moment.year, moment.month, moment.day)
+    if not isinstance(moment, datetime.datetime):
+        return datetime.datetime.combine(moment, model.timetz())
+    if not model.tzinfo:
+        return moments.local(moment, zone).replace(tzinfo=None)
+    there = _utc(moment, zone).astimezone(model.tzinfo)
+    # iCalendar's local times cannot name the second pass of an hour that a clock change doubles.
+    return _utc(moment, zone) if there.fold else there
+
+
+def set_rule(part: Component, wish: Wish) -> None:
+    text, start = wish.repeat.strip().upper().removeprefix("RRULE:"), part["DTSTART"].dt
+    try:
+        if not RULE.fullmatch(text) or ("COUNT" in text and "UNTIL" in text):
+            raise ValueError
+        rule: Any = icalendar.vRecur.from_ical(text)
+    except ValueError:
+        raise ToolError("Write repeat like FREQ=WEEKLY;BYDAY=MO;COUNT=5, at most daily.") from None
+    if ";BY" in text and moments.local(start, wish.zone).day != start.day:
+        raise ToolError("This rule needs a time zone with a name. Ask for the user's city.")
+    for until in rule.pop("UNTIL", []):
+        last = datetime.datetime.combine(until, datetime.time(23, 59)) if is_day(until) else until
+        if _utc(last, wish.zone) < _utc(start, wish.zone):
+            raise ToolError("UNTIL is before the start.")
+        rule["UNTIL"] = [like(start, last, wish.zone) if is_day(start) else _utc(last, wish.zone)]
+    # Programs disagree on whether a start that the rule does not give counts as an occurrence.
+    midnight = datetime.datetime.combine(start, datetime.time())
+    days = rrulestr(re.sub(r";(UNTIL|COUNT)=\w+", "", text), dtstart=midnight)
+    if next(iter(days), None) != midnight:
+        raise ToolError("The start must be the rule's first occurrence.")
+    part.add("RRULE", rule)
+
+
+def move_series(master: Component, parts: list[Component], one: Component, wish: Wish) -> None:
+    """Move every occurrence as this one moves, by the series' own clock. Exceptions move along."""
+    first, zone = master["DTSTART"].dt, wish.zone
+    start, end = wished(wish, reading.edges(one))
+    if is_day(start) != is_day(first):
+        raise ToolError("A series cannot change between all-day and timed. Make a new one.")
+    start, end = like(first, start, zone), like(first, end, zone)
+    shift = start - like(first, one["RECURRENCE-ID"].dt if wish.start else start, zone)
+
+    def moved(moment: Any) -> Any:
+        if isinstance(moment, tuple):
+            raise ToolError("This series lists periods, so it can only be moved one by one.")
+        return like(first, moment, zone) + shift
+
+    for rule in reading.every(master, "RRULE"):
+        _move_rule(rule, first, moved(first))
+        for until in rule.pop("UNTIL", []):
+            floats = is_day(first) or not first.tzinfo
+            rule["UNTIL"] = [moved(until) if floats else _utc(moved(until), zone)]
+    for name in ("EXDATE", "RDATE"):
+        listed = [each.dt for line in reading.every(master, name) for each in line.dts]
+        master.pop(name, None)
+        for moment in listed:
+            master.add(name, moved(moment))
+    for part in parts:
+        usual = first if part is master else part["RECURRENCE-ID"].dt
+        if part is one and not wish.start:
+            set_edges(part, start, end)
+        elif part is one or part["DTSTART"].dt == usual:
+            old_start, old_end = reading.edges(part)
+            length = end - start if wish.end else old_end - old_start
+            set_edges(part, moved(usual), moved(usual) + length)
+        if part is not master:
+            put(part, "RECURRENCE-ID", moved(usual))
+    if not any(part is one for part in parts):
+        set_edges(one, start, end)
+
+
+def _move_rule(rule: Any, old: Moment, new: Moment) -> None:
+    fixed = {name for name in rule if name.startswith("BY")}
+    if not fixed & {"BYHOUR", "BYMINUTE"} and old.toordinal() == new.toordinal():
+        return
+    if fixed == {"BYDAY"} and rule["FREQ"] == ["WEEKLY"] and len(rule["BYDAY"]) == 1:
+        rule["BYDAY"] = [WEEKDAYS[new.weekday()]]
+    elif fixed or (rule["FREQ"] in (["MONTHLY"], ["YEARLY"]) and _near_months_end(old, new)):
+        raise ToolError("This series' rule fixes its days. Delete it and create a new one.")
+
+
+def _near_months_end(old: Moment, new: Moment) -> bool:
+    """Months differ in length, so there the occurrences would not all move alike."""
+    return old.month != new.month or max(old.day, new.day) > 28
+
+
+def _utc(moment: Moment, zone: str) -> datetime.datetime:
+    return moments.local(moment, zone).astimezone(datetime.UTC)
+
+
+def _named(zone: str) -> datetime.tzinfo:
+    """Other programs do not understand a bare offset as a zone."""
+    offset = times.zone(zone).utcoffset(None)
+    if offset is None:
+        return times.zone(zone)
+    if offset and not offset % HOUR and offset >= -12 * HOUR:
+        return zoneinfo.ZoneInfo(f"Etc/GMT{-offset // HOUR:+}")
+    return datetime.UTC
