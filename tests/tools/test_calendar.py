@@ -7,8 +7,11 @@ import pytest
 
 from tests.doubles.model import call
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
+from tools import ToolError
 from tools.builtin.accounts.dav import Dav
 from tools.builtin.calendar.account import check
+from tools.builtin.calendar.tools import calendar_tools
+from tools.builtin.mail.smtp import MailServer
 
 MARCH = {"start": "2031-03-01", "end": "2031-03-31"}
 DENTIST = ["SUMMARY:Dentist", "DTSTART:20310304T093500Z", "DTEND:20310304T100500Z"]
@@ -96,7 +99,7 @@ async def test_an_attendee_gets_one_mail_for_each_step(desk, mails):
     assert [event["start"] for event in left] == ["2031-03-12T14:00", "2031-03-18T09:00"]
     assert "The whole series" in await desk.do("delete_event", id=left[0]["id"], series=True)
     assert not desk.stored
-    assert [invitation(mail.message) for mail in mails] == [
+    assert [invitation(mail) for mail in mails] == [
         ("REQUEST", 0),
         ("REQUEST", 1),
         ("CANCEL", 2),
@@ -151,13 +154,21 @@ async def test_an_event_that_changed_since_its_card_is_left_alone(desk, mails):
     assert not mails
 
 
+async def test_a_failed_invitation_is_told_and_the_event_stays(desk, monkeypatch):
+    async def refuse(*_arguments):
+        raise ToolError("Mailbox full")
+
+    monkeypatch.setattr(MailServer, "send", refuse)
+    await desk.do("create_event", title="Plan", start="2031-03-04", attendees="kim@example.org")
+    assert "may not have been told: kim@example.org (Mailbox full)" in desk.admin.reads
+    assert len(desk.stored) == 1
+
+
 async def test_a_made_up_id_names_nothing(desk):
     assert "No event has that id" in await desk.admin.gets(call("delete_event", id="../contacts/"))
 
 
 async def test_the_tools_add_little_to_a_request(radicale):  # noqa: F811
-    from tools.builtin.calendar.tools import calendar_tools
-
     offered = [
         {
             "type": "function",

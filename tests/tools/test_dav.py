@@ -124,3 +124,19 @@ async def test_a_write_without_a_clear_answer_has_an_unknown_outcome():
     async with serving(handler) as (dav, calendar):
         with pytest.raises(OutcomeUnknown):
             await dav.put(calendar, "a.ics", "text", None)
+
+
+async def test_a_write_is_not_repeated_after_a_hang_up():
+    methods = []
+
+    async def handler(request):
+        methods.append(request.method)
+        if request.method == "PUT":
+            request.transport.abort()
+        return web.Response(status=404)
+
+    async with serving(handler) as (dav, calendar):
+        await dav.get(calendar, "a.ics")
+        with pytest.raises(OutcomeUnknown):
+            await dav.put(calendar, "a.ics", "text", None)
+    assert methods == ["GET", "PUT"]

@@ -212,6 +212,7 @@ class Dav:
                 data=body.encode() or None,
                 headers=usual | headers,
                 allow_redirects=False,
+                middlewares=[_only_once] if writes else None,
                 timeout=aiohttp.ClientTimeout(REPLY_SECONDS),
             ) as response:
                 content = b"" if writes else await read_at_most(response, LARGEST_REPLY)
@@ -245,6 +246,18 @@ class Dav:
         if reply.status >= 300:
             raise ToolError(f"The server in {self._login.setting} answered {reply.status}.")
         return reply
+
+
+async def _only_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp repeats a write after a hang-up, and the repeat's 412 would hide that it worked."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise OutcomeUnknown("The server hung up without an answer.") from error
 
 
 def _if_match(etag: str) -> dict[str, str]:

@@ -11,7 +11,7 @@ from tools.builtin.calendar.invitations import Post
 from tools.builtin.calendar.shapes import Edit, Letter, Wish
 from tools.builtin.mail.send import MOST_RECIPIENTS
 from tools.interface import Arguments
-from tools.support.i18n import N_, _
+from tools.support.i18n import _
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,12 @@ class Changes:
             letter = Letter(*fields)
             failed += [await self.post.send(letter, subject, body)] if self.post else letter.to
         if people := ", ".join(filter(None, failed)):
-            partly = N_("The calendar was changed, but these may not have been told: {people}")
-            return Result(partly.format(people=people), receipt=_(partly).format(people=people))
+            receipt = _(
+                "The calendar was changed, but these may not have been told: {people}",
+                people=people,
+            )
+            # The addresses may be a stranger's words, so only the person is shown them.
+            return Result("Done, but some attendees may not have been told.", receipt=receipt)
         return Result(
             "Done. The attendees were told, so mail them nothing." if state["told"] else "Done."
         )

@@ -52,7 +52,9 @@ def read_span(start: str, end: str, zone: str) -> Span:
 
 
 def written(moment: Moment, zone: str) -> str:
-    return moment.isoformat() if is_day(moment) else f"{local(moment, zone):%Y-%m-%dT%H:%M}"
+    if is_day(moment):
+        return moment.isoformat()
+    return local(moment, zone).replace(tzinfo=None).isoformat(timespec="minutes")
 
 
 def overlap(event: Span, span: Span) -> bool:

@@ -111,7 +111,7 @@ def calendar_tools(
         """Add an event and invite emails. All day: first and last date. repeat is an RRULE."""
         return await changes.make(context)
 
-    # Neither of these is `destructive`: that would warn of every id, though the card names the event.
+    # Neither of these is `destructive`: that would warn of each id, though the card names it.
     @tool(
         title=N_("Change this event?"),
         plan=changes.plan,
