@@ -134,6 +134,7 @@ class Options:
     card: Callable[[Arguments], Sequence[Field]] | None = None  # Lays out the card's lines.
     # Looks up what the card must show. It runs once, has no effect, and may raise `ToolError`.
     plan: Callable[[Context, Arguments], Awaitable[Plan]] | None = None
+    plan_reads_like: str = ""  # `plan` runs only for somebody who may use this tool without a yes.
     timeout: float = 60  # In seconds.
     untrusted: bool = True  # Its result may hold other people's words.
     needs_admin: bool = False  # No rule can let it run without an admin's yes.
@@ -150,6 +151,7 @@ class Options:
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None  # Takes a call back.
     attaches: str = ""  # The argument that lists files of the conversation, by name.
     with_files: bool = False  # It is offered only once the conversation has files.
+    after: Sequence[str] = ()  # It is listed only once one of these has run, such as to give ids.
     local: bool = False  # It changes only Sayso's rows, by `Result.commit`, so it needs no yes.
     schedules: bool = False  # It sets up something for later, so a scheduled task may not use it.
     status: str = ""  # Shown in the chat while it runs.

@@ -187,5 +187,5 @@ async def _mail(url: str) -> str:
 
 
 async def _business(url: str) -> str:
-    await worker.run("tools.builtin.sql.business:query", url, 10, "SELECT 1", False, seconds=30)
+    await worker.run("tools.builtin.sql.business:query", url, 10, "SELECT 1", "", seconds=30)
     return "It answers a query."

@@ -1,69 +1,17 @@
-"""What a person or a chat can set: zone, address, language, model, persona; notes, reminders."""
+"""What a person or a chat can set: zone, address, language, model, persona; and notes."""
 
-from bot.chat.messages import Button, Message, Span, Verb
-from bot.commands.context import Buttons, CommandContext, Press, command, stale
+from bot.commands.context import CommandContext, Services, command
 from bot.commands.deciding import number_in
-from storage import Db, Lane, conversations, people, reminders
-from storage.conversations import Conversation
+from storage import Lane, conversations, people, turns
 from storage.people import Person
-from storage.reminders import Reminder
-from storage.values import Role
+from storage.values import Role, TurnKind
+from tools.builtin import city_zones
 from tools.builtin.mail.send import bare_address
-from tools.builtin.reminders import described
 from tools.support import times
 from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
-
-
-@command(N_("Your reminders"))
-def reminders_(context: CommandContext) -> None:
-    verb, _space, rest = context.said.text.partition(" ")
-    if verb.lower() in ("cancel", "delete"):
-        context.reply(
-            _cancel(context.db, context.conversation, context.person, number_in(rest.strip())[0])
-        )
-    elif mine := _cancellable(context.db, context.conversation, context.person)[:90]:
-        buttons = [
-            Button.of(
-                _("Cancel {number}", number=r.id),
-                Verb.CANCEL_REMINDER,
-                r.id,
-                f"/reminders cancel {r.id}",
-            )
-            for r in mine
-        ]
-        rows = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
-        context.reply(Message([Span("\n\n".join(described(r)[:400] for r in mine))], buttons=rows))
-    else:
-        context.reply(_("You have no reminders here. Ask me to set one."))
-
-
-def on_cancel(press: Press) -> str:
-    conversation = conversations.find(press.db, press.place)
-    return (
-        _cancel(press.db, conversation, press.person, number_in(press.payload)[0])
-        if conversation
-        else stale()
-    )
-
-
-BUTTONS: Buttons = {Verb.CANCEL_REMINDER: on_cancel}
-
-
-def _cancellable(db: Db, conversation: Conversation, person: Person) -> list[Reminder]:
-    return [
-        r
-        for r in reminders.of(db, conversation.id)
-        if r.author == person.id or person.role == Role.ADMIN
-    ]
-
-
-def _cancel(db: Db, conversation: Conversation, person: Person, number: int | None) -> str:
-    for reminder in _cancellable(db, conversation, person):
-        if reminder.id == number and reminders.move(db, reminder, None):
-            return _("Number {number} is cancelled.", number=number)
-    return _("You have no reminder with that number here.")
+ZONE_USAGE = N_("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
 
 
 @command(N_("What I remember here"))
@@ -87,18 +35,42 @@ def memory(context: CommandContext) -> None:
         context.reply(_("I have no notes here. Ask me to remember something."))
 
 
-@command(N_("Your time zone"))
+async def _find_city(services: Services, person: Person, typed: str) -> city_zones.Found:
+    return await city_zones.find(services.geocoder, typed, person.language)
+
+
+@command(N_("Your time zone"), look_up=_find_city)
 def timezone(context: CommandContext) -> None:
-    zone = times.find_zone(context.said.text) if context.said.text else context.person.zone
-    if zone:
-        if context.said.text:
-            people.change(context.db, context.person.id, zone=zone)
-        words = _("Your time zone is {zone}. It is {time} there.")
-        context.reply(words.format(zone=zone, time=times.moment(context.db.now, zone)[:16]))
-    else:
-        context.reply(
-            _("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
-        )
+    typed = context.said.text
+    if context.found:
+        context.reply(_take_city(context, context.found))
+    elif not typed:
+        zone = context.person.zone
+        context.reply(_zone_is(context, zone) if zone else _(ZONE_USAGE))
+    elif zone := times.find_zone(typed) or "":
+        people.change(context.db, context.person.id, zone=zone)
+        context.reply(_zone_is(context, zone))
+    else:  # It runs again in its turn, once the city has been looked up.
+        conversation, person = context.conversation.id, context.person.id
+        turns.add(context.db, conversation, TurnKind.COMMAND, person, f"timezone {typed}")
+
+
+def _zone_is(context: CommandContext, zone: str) -> str:
+    words = _("Your time zone is {zone}. It is {time} there.")
+    return words.format(zone=zone, time=times.moment(context.db.now, zone)[:16])
+
+
+def _take_city(context: CommandContext, found: city_zones.Found) -> str:
+    if not found.cities:
+        why = _("I cannot look up cities just now.") if found.failed else _("I know no such city.")
+        return f"{why} {_(ZONE_USAGE)}"
+    choices = [f"{city.name}: /timezone {city.zone}" for city in found.cities]
+    if not found.is_clear:
+        return "\n".join([_("Which one do you mean?"), *choices])
+    city = found.cities[0]
+    people.change(context.db, context.person.id, zone=city.zone)
+    others = ["", _("If you meant another:"), *choices[1:]] if choices[1:] else []
+    return "\n".join([f"📍 {city.name}", _zone_is(context, city.zone), *others])
 
 
 @command(N_("Where replies to your mail go"))

@@ -7,15 +7,25 @@ from pathlib import Path
 from yarl import URL
 
 from tools import Tool
+from tools.builtin.accounts.dav import Dav
 from tools.builtin.accounts.login import Login
 from tools.builtin.calculator import calculate
 from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
+from tools.builtin.contacts.books import OwnBook, ServerBook
+from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.send import mail_tool
 from tools.builtin.mail.smtp import MailServer
 from tools.builtin.memory import forget, remember, search_history
-from tools.builtin.reminders import schedule_task, set_reminder, set_timezone
+from tools.builtin.reminders import (
+    cancel_reminder,
+    list_reminders,
+    move_reminder,
+    schedule_task,
+    set_reminder,
+    set_timezone,
+)
 from tools.builtin.sql.tools import database_tools
 from tools.builtin.table import make_table
 from tools.builtin.weather import weather_tool
@@ -53,10 +63,16 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
         login = login_for("SAYSO_CALDAV_URL", settings.caldav_url, settings.home, http)
         mail_server = MailServer(settings.smtp_url) if settings.smtp_url else None
         tools += calendar_tools(login, http, mail_server, settings.mail_from or "")
+    if settings.carddav_url:
+        login = login_for("SAYSO_CARDDAV_URL", settings.carddav_url, settings.home, http)
+        tools += contact_tools(ServerBook(Dav(login, http)), login.identity)
+    elif settings.smtp_url:
+        tools += contact_tools(OwnBook())
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]
-    tools += [set_reminder, schedule_task, set_timezone, read_file, query_files]
+    tools += [set_reminder, schedule_task, list_reminders, move_reminder, cancel_reminder]
+    tools += [set_timezone, read_file, query_files]
     # Last, and described as the fallback: otherwise a small model searches for everything.
     search = search_tool(http, settings.searxng_url, settings.brave_key)
     return [*tools, page_tool(settings.fetch_allow), search]
