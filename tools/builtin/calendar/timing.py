@@ -6,7 +6,7 @@ import zoneinfo
 from typing import Any
 
 import icalendar
-from dateutil.rrule import rrulestr
+from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
 
 from tools.builtin.calendar import moments, reading
 from tools.builtin.calendar.moments import DAY, Moment, is_day
