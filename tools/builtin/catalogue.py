@@ -10,11 +10,13 @@ from tools import Tool
 from tools.builtin.accounts.dav import Dav
 from tools.builtin.accounts.login import Login
 from tools.builtin.calculator import calculate
+from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
 from tools.builtin.contacts.books import OwnBook, ServerBook
 from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.send import mail_tool
+from tools.builtin.mail.smtp import MailServer
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
     cancel_reminder,
@@ -57,6 +59,10 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
     if settings.smtp_url and settings.mail_from:
         tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+    if settings.caldav_url:
+        login = login_for("SAYSO_CALDAV_URL", settings.caldav_url, settings.home, http)
+        mail_server = MailServer(settings.smtp_url) if settings.smtp_url else None
+        tools += calendar_tools(login, http, mail_server, settings.mail_from or "")
     if settings.carddav_url:
         login = login_for("SAYSO_CARDDAV_URL", settings.carddav_url, settings.home, http)
         tools += contact_tools(ServerBook(Dav(login, http)), login.identity)
