@@ -6,12 +6,12 @@ import os
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
-import dotenv
-from rich.console import Console
+from rich.prompt import Confirm
 from rich.prompt import Prompt as Ask
 
 from bot import settings as configuration
 from bot.chat.platform import PlatformError
+from bot.cli.asking import ask, console, save
 from bot.model import ModelError, Prompt, User, ollama
 from bot.runtime.models import model_client
 from bot.runtime.platforms import SETUP, configured
@@ -22,11 +22,9 @@ from tools.support.redaction import redact
 T = TypeVar("T")
 
 OLLAMA_URL = "http://localhost:11434/v1"
-console = Console(markup=False, highlight=False, soft_wrap=True)
 
 
 def interview(settings: Settings, missing: list[str]) -> Settings:
-    file = settings.home / ".env"
     console.print("Welcome to Sayso.", style="bold")
     questions = [_ask_platform] if set(missing) & set(SETUP.questions) else []
     questions += [_ask_model] if set(missing) - set(SETUP.questions) else []
@@ -37,18 +35,28 @@ def interview(settings: Settings, missing: list[str]) -> Settings:
                 answers = question()
             except (SettingsError, ModelError, PlatformError) as error:
                 console.print(f"That did not work. {redact(str(error))}", style="red")
-        file.touch()
-        file.chmod(0o600)
-        for name, value in answers.items():
-            dotenv.set_key(file, name, value)
+        save(settings.home, answers)
         os.environ.update(answers)
-    console.print(f"Saved in {file}\n")
+    console.print(f"Saved in {settings.home / '.env'}\n")
+    if not (settings.smtp_url or settings.imap_url):
+        _offer_account()
     return configuration.load()
+
+
+def _offer_account() -> None:
+    if Confirm.ask("Connect a mailbox, with its calendar and contacts?", default=False):
+        from bot.cli.connect import connect
+
+        try:
+            return connect(configuration.load())
+        except SettingsError as error:
+            console.print(redact(str(error)), style="red")
+    return console.print("You can do that at any time: sayso connect\n")
 
 
 def _ask_platform() -> dict[str, str]:
     console.print(f"\n{SETUP.instructions}")
-    answers = {name: _ask(question, password=True) for name, question in SETUP.questions.items()}
+    answers = {name: ask(question, password=True) for name, question in SETUP.questions.items()}
     name = _try(answers, lambda settings, http: configured(settings, http)[0].connect())
     console.print(f"✓ The bot is {name}.", style="green")
     return answers
@@ -59,11 +67,11 @@ def _ask_model() -> dict[str, str]:
         "\nWhere is the model?\n  1  OpenAI\n  2  Ollama on this machine\n  3  Another URL"
     )
     choice = Ask.ask("Choose", choices=["1", "2", "3"], default="1")
-    url = {"1": OPENAI_URL, "2": OLLAMA_URL}.get(choice) or _ask("URL, usually ending in /v1")
+    url = {"1": OPENAI_URL, "2": OLLAMA_URL}.get(choice) or ask("URL, usually ending in /v1")
     answers = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": ""}
     if choice == "1":
         console.print("Make a key at https://platform.openai.com/api-keys")
-        answers["OPENAI_API_KEY"] = _ask("API key (hidden)", password=True)
+        answers["OPENAI_API_KEY"] = ask("API key (hidden)", password=True)
     elif choice == "3":
         answers["OPENAI_API_KEY"] = Ask.ask("API key (hidden; Enter for none)", password=True)
     names = [OPENAI_MODEL]
@@ -72,19 +80,13 @@ def _ask_model() -> dict[str, str]:
         with contextlib.suppress(ModelError):  # Not every server lists its models.
             names = _try(answers, lambda settings, http: model_client(settings, http).models())
             console.print(f"It has: {', '.join(names[:20])}")
-    answers["OPENAI_MODEL"] = Ask.ask("Model", default=names[0]) if names else _ask("Model")
+    answers["OPENAI_MODEL"] = Ask.ask("Model", default=names[0]) if names else ask("Model")
     hello = Prompt("Answer in one word.", [User("Hello")])
     _try(answers, lambda settings, http: model_client(settings, http).answer(hello, lambda _: None))
     console.print("✓ The model answers.", style="green")
     if choice == "2":
         console.print(f"Ollama's usual context holds little history. {ollama.REMEDY}")
     return answers
-
-
-def _ask(question: str, password: bool = False) -> str:
-    while not (answer := Ask.ask(question, password=password).strip()):
-        pass
-    return answer
 
 
 def _try(answers: dict[str, str], attempt: Callable[[Settings, Http], Awaitable[T]]) -> T:

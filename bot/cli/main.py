@@ -99,6 +99,19 @@ def plugins() -> None:
 
 
 @cli.command()
+def connect(
+    address: Annotated[str, typer.Argument(help="By default, it is asked for.")] = "",
+) -> None:
+    """Connect a mailbox, with its calendar and contacts."""
+    from bot import logs
+    from bot.cli.connect import connect
+    from bot.settings import load
+
+    logs.configure("error")
+    connect(load(), address)
+
+
+@cli.command()
 def doctor() -> None:
     """Check the settings and every service. It disturbs no running bot."""
     from bot import logs

@@ -17,9 +17,11 @@ from rich.table import Table
 from bot import logs
 from bot.approval.policy import Policy
 from bot.approval.roles import Seat
+from bot.cli.asking import visit
 from bot.commands.talking import needs_of
 from bot.settings import Settings, SettingsError, load
 from storage.values import Role
+from tools import ToolError
 from tools.plugins import entries, python, toolbox
 from tools.plugins.openapi_document import Document
 from tools.plugins.plugin import Plugin
@@ -39,7 +41,7 @@ console = Console(markup=False, highlight=False)
 def list_() -> None:
     """Start each plugin, and show how it is."""
     box = _started(toolbox.discover(_settings().home))
-    table = Table("Plugin", "TurnKind", "CallState", "Tools", "Detail", box=None)
+    table = Table("Plugin", "Kind", "State", "Tools", "Detail", box=None)
     for plugin in box.plugins.values():
         table.add_row(
             plugin.name, plugin.kind, plugin.state, str(len(plugin.tools)), box.health(plugin)
@@ -115,9 +117,23 @@ def add(
         }
         entry |= {key: value for key, value in given.items() if value}
         name = toolbox.prefix_for(name or usual_name)
-        _agree(settings, name, toolbox.from_entry(kind, name, entry, settings.home), yes)
+        _agree_to_entry(settings, kind, name, entry, yes)
         entries.save(settings.home, kind, name, entry)
     console.print(f"Added {name}. It takes effect when Sayso next starts.")
+
+
+@cli.command()
+def login(name: str) -> None:
+    """Log in to a remote MCP server, with a browser."""
+    settings = _settings()
+    listed = entries.enabled(settings.home, entries.MCP)
+    entry = next((e for n, e in listed if name in (n, toolbox.prefix_for(n))), None)
+    if entry is None:
+        raise SettingsError(f"There is no MCP server named {name}.")
+    _log_in(settings, entry)
+    plugin = toolbox.from_entry(entries.MCP, toolbox.prefix_for(name), entry, settings.home)
+    _show(settings, [plugin])
+    console.print("Logged in. A running Sayso uses it within a minute.")
 
 
 @cli.command()
@@ -190,6 +206,29 @@ def _entry(words: list[str]) -> tuple[str, str, dict[str, Any]]:
         return entries.MCP, str(urlsplit(first).hostname), {"url": first}
     title = str(document.root.get("info", {}).get("title", "api")).lower()
     return entries.OPENAPI, title, {"spec": first, "operations": ["*"]}
+
+
+def _log_in(settings: Settings, entry: Any) -> None:
+    from tools.plugins import mcp_login
+
+    try:
+        asyncio.run(mcp_login.log_in(entries.parse(entries.McpEntry, entry), settings.home, visit))
+    except ToolError as error:
+        raise SettingsError(str(error)) from None
+
+
+def _agree_to_entry(settings: Settings, kind: str, name: str, entry: Any, yes: bool) -> None:
+    """A server that wants a login cannot show its tools without one, so it is offered here."""
+    plugin = toolbox.from_entry(kind, name, entry, settings.home)
+    try:
+        return _agree(settings, name, plugin, yes)
+    except SettingsError as error:
+        if not (isinstance(plugin, toolbox.McpPlugin) and plugin.needs_login):
+            raise
+        if yes or not typer.confirm("Log in now?", default=True):
+            raise SettingsError(f"{error} To log in, add it without --yes.") from None
+    _log_in(settings, entry)
+    return _agree(settings, name, toolbox.from_entry(kind, name, entry, settings.home), yes)
 
 
 def _agree(settings: Settings, name: str, plugin: Plugin, yes: bool) -> None:

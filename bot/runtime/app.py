@@ -22,7 +22,7 @@ from bot.approval.policy import Policy
 from bot.chat.platform import Platform
 from bot.commands.context import Services
 from bot.commands.router import COMMANDS, Router
-from bot.runtime import clock
+from bot.runtime import clock, logins
 from bot.runtime.lanes import Jobs, Lanes
 from bot.runtime.links import Link, Links, download
 from bot.runtime.models import models
@@ -32,6 +32,7 @@ from storage import Lane, Store, marks
 from storage.marks import Mark
 from tools.builtin.catalogue import built_in_tools
 from tools.plugins.toolbox import Toolbox, discover
+from tools.support import revocations
 from tools.support.http import Http
 
 STOP_SECONDS = 5  # That running work gets to finish at a stop,
@@ -58,6 +59,7 @@ class App:
             platforms = {platform.name: platform for platform in make_platforms(settings, http)}
             store = await stack.enter_async_context(Store.open(settings.store_url))
             store.platforms = list(platforms)
+            stack.enter_context(revocations.heard_by(partial(logins.tell_admins, store)))
             toolbox = Toolbox(built_in_tools(settings.for_tools(), http), discover(settings.home))
             await stack.enter_async_context(toolbox.running())
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)

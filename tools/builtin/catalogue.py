@@ -8,6 +8,7 @@ from yarl import URL
 
 from tools import Tool
 from tools.builtin.accounts.login import Login
+from tools.builtin.accounts.oauth import TokenFile
 from tools.builtin.calculator import calculate
 from tools.builtin.chart import make_chart
 from tools.builtin.files.tools import query_files, read_file
@@ -40,7 +41,10 @@ class ToolSettings:
 
 
 def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
-    return Login(setting, URL(url))
+    """A URL with a user and no password gets the tokens that `sayso connect` made for it."""
+    address = URL(url)
+    wants_tokens = address.user and not address.password
+    return Login(setting, address, TokenFile.find(home, address, http) if wants_tokens else None)
 
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:

@@ -7,8 +7,10 @@ from collections.abc import Awaitable, Iterator
 import httpx2
 import mcp
 from mcp import types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 
 from tools import OutcomeUnknown, ToolError
+from tools.plugins import mcp_login
 
 REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.INVALID_REQUEST)
 NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
@@ -25,6 +27,13 @@ async def note_response(response: httpx2.Response) -> None:
         responses.append(response)
 
 
+async def note_retry(request: httpx2.Request) -> None:
+    """A hook for a client that renews its login and asks again. The second try may well act."""
+    responses = _responses.get([])
+    if responses and responses[-1].status_code in (401, 403):
+        responses.pop()
+
+
 @contextlib.contextmanager
 def noting_responses() -> Iterator[list[httpx2.Response]]:
     """Gathers the HTTP responses to the first request that is made inside."""
@@ -38,16 +47,27 @@ def noting_responses() -> Iterator[list[httpx2.Response]]:
 
 def is_cut_off(responses: list[httpx2.Response], error: Exception) -> bool:
     """Whether an error calls for a new connection: the server, session or login is gone."""
+    if isinstance(error, OAuthError):
+        return isinstance(error, AuthorizationRequiredError)
     if responses:
         return responses[-1].status_code in (400, 401, 403, 404)
     return isinstance(error.__cause__, NEVER_LEFT)
 
 
-async def settle(call: Awaitable[types.CallToolResult]) -> types.CallToolResult:
+def without_login(error: OAuthError, plugin: str) -> ToolError:
+    if isinstance(error, AuthorizationRequiredError):
+        command = mcp_login.command(plugin)
+        return ToolError(f"The login has ended, and nothing was done. An admin must run: {command}")
+    return ToolError(f"The login cannot be renewed just now ({error}), and nothing was done.")
+
+
+async def settle(call: Awaitable[types.CallToolResult], plugin: str) -> types.CallToolResult:
     """Raises `ToolError` if the call cannot have acted, and `OutcomeUnknown` if it may have."""
     try:
         with noting_responses() as responses:
             return await call
+    except OAuthError as error:
+        raise without_login(error, plugin) from None
     except mcp.MCPError as error:
         response = responses[-1] if responses else None
         if response is None and isinstance(error.__cause__, NEVER_LEFT):
@@ -55,7 +75,7 @@ async def settle(call: Awaitable[types.CallToolResult]) -> types.CallToolResult:
         if response is not None and response.status_code == 401:
             raise ToolError(
                 "The server refuses the login (HTTP 401), and nothing was done. "
-                "An admin must give the plugin a valid token."
+                f"An admin must give the plugin a valid token, or run: {mcp_login.command(plugin)}"
             ) from None
         said = f"{error} (HTTP {response.status_code})" if response else str(error)
         raise (ToolError if _refuses(response, error) else OutcomeUnknown)(said) from None

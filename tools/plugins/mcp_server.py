@@ -16,6 +16,7 @@ from typing import Any, TextIO
 
 import mcp
 from mcp import types
+from mcp.client.oauth import OAuthError
 from mcp.client.stdio import stdio_client
 
 from tools import Context, File, OutcomeUnknown, Result, Tool, ToolError
@@ -42,8 +43,11 @@ LAST_WORDS_SECONDS = 2  # A dead server's own children may hold its standard err
 class Connection:
     """One connection to a server, from its start until it fails."""
 
-    def __init__(self, plugin: Plugin, entry: McpEntry, depends_on: Mapping[str, str]) -> None:
+    def __init__(
+        self, plugin: Plugin, entry: McpEntry, depends_on: Mapping[str, str], home: Path
+    ) -> None:
         self._plugin, self._entry, self._depends_on = plugin, entry, depends_on
+        self._home = home
         self._stale = asyncio.Event()
         self._ended = asyncio.Event()
         self._listed: list[types.Tool] | None = None
@@ -121,7 +125,9 @@ class Connection:
                 errors = await stack.enter_async_context(self._error_pipe())
                 yield await start(stdio_client(child, errors))
             elif entry.url:
-                yield await mcp_transport.over_http(entry, stack, start)
+                yield await mcp_transport.over_http(
+                    self._plugin.name, entry, self._home, stack, start
+                )
             else:
                 raise Broken('Its entry needs a "command" or a "url".')
 
@@ -165,9 +171,11 @@ class Connection:
             self._in_flight += 1
             try:
                 if not read_only:
-                    await _confirm(client, theirs)
+                    await _confirm(client, theirs, self._plugin.name)
                     await context.point_of_no_return()
-                return _result(await mcp_call.settle(call(theirs.name, arguments)))
+                return _result(
+                    await mcp_call.settle(call(theirs.name, arguments), self._plugin.name)
+                )
             except (ToolError, OutcomeUnknown, asyncio.CancelledError):
                 self._stale.set()
                 raise
@@ -216,11 +224,13 @@ async def _answers(client: mcp.Client) -> bool:
     return True
 
 
-async def _confirm(client: mcp.Client, theirs: types.Tool) -> None:
+async def _confirm(client: mcp.Client, theirs: types.Tool, plugin: str) -> None:
     """A call to a server that died while idle would end `unknown`, though nothing was sent."""
     try:
         with mcp_call.noting_responses() as responses:
             listed = await _list(client)
+    except OAuthError as error:
+        raise mcp_call.without_login(error, plugin) from None
     except Exception as error:
         cause = f"HTTP {responses[-1].status_code}: {error}" if responses else str(error)
         raise ToolError(

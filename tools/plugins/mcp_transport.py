@@ -3,15 +3,18 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
 import httpx2
 import mcp
+from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from tools.plugins import mcp_call
+from tools.plugins import mcp_call, mcp_login
 from tools.plugins.entries import McpEntry
+from tools.plugins.plugin import LoginNeeded
 
 Transport = contextlib.AbstractAsyncContextManager[Any]
 
@@ -20,7 +23,27 @@ SILENT_SECONDS = 900  # Longer than the time between two lists of tools.
 
 
 async def over_http(
+    plugin: str,
     entry: McpEntry,
+    home: Path,
+    stack: contextlib.AsyncExitStack,
+    start: Callable[[Transport], Awaitable[mcp.Client]],
+) -> mcp.Client:
+    """Connect, with the operator's login if there is one."""
+    auth = await mcp_login.stored(entry, home)
+    try:
+        return await _connect(plugin, entry, auth, stack, start)
+    except Exception as error:
+        if not (auth and ExceptionGroup("", [error]).subgroup(AuthorizationRequiredError)):
+            raise
+    await mcp_login.report_revoked(auth, plugin)
+    raise LoginNeeded(f"Its login has expired or was revoked. Run: {mcp_login.command(plugin)}")
+
+
+async def _connect(
+    plugin: str,
+    entry: McpEntry,
+    auth: httpx2.Auth | None,
     stack: contextlib.AsyncExitStack,
     start: Callable[[Transport], Awaitable[mcp.Client]],
 ) -> mcp.Client:
@@ -35,8 +58,12 @@ async def over_http(
     if entry.type != "sse":
         http = httpx2.AsyncClient(
             headers=entry.headers,
+            auth=auth,
             timeout=httpx2.Timeout(30, read=None),
-            event_hooks={"response": [mcp_call.note_response, note_status]},
+            event_hooks={
+                "request": [mcp_call.note_retry] if auth else [],
+                "response": [mcp_call.note_response, note_status],
+            },
         )
         await stack.enter_async_context(http)
         try:
@@ -45,22 +72,27 @@ async def over_http(
                 streamable_http_client(entry.url, http_client=http, keep_open_on_network_error=True)
             )
         except Exception:
-            if status < 400:
+            if status < 400 or (auth and status in (401, 403)):  # The login's own error says more.
                 raise
             if entry.type or status not in NOT_STREAMABLE:
-                raise _refusal(status) from None
+                raise _refusal(plugin, status) from None
     try:
-        return await start(sse_client(entry.url, entry.headers, sse_read_timeout=SILENT_SECONDS))
+        return await start(
+            sse_client(entry.url, entry.headers, sse_read_timeout=SILENT_SECONDS, auth=auth)
+        )
     except* httpx2.HTTPStatusError as errors:
         error: Any = errors.exceptions[0]
-        raise _refusal(getattr(getattr(error, "response", None), "status_code", status)) from None
+        raise _refusal(
+            plugin, getattr(getattr(error, "response", None), "status_code", status)
+        ) from None
 
 
-def _refusal(status: int) -> ConnectionError:
+def _refusal(plugin: str, status: int) -> ConnectionError:
     if status in (401, 403):
-        return ConnectionError(
-            f"It wants a login, or refuses the one it was given (HTTP {status}). Put a valid "
-            'token in its entry: "headers": {"Authorization": "Bearer ${NAME}"}.'
+        return LoginNeeded(
+            f"It wants a login, or refuses the one it was given (HTTP {status}). "
+            f"Run: {mcp_login.command(plugin)}, or put a valid token in its entry: "
+            '"headers": {"Authorization": "Bearer ${NAME}"}.'
         )
     return ConnectionError(f"Its address answered HTTP {status}.")
 

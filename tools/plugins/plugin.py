@@ -20,6 +20,10 @@ class Broken(Exception):
     """Trying again cannot help. The message says what is wrong."""
 
 
+class LoginNeeded(ConnectionError):
+    """A server wants a login that only the operator can give."""
+
+
 class Plugin:
     """A source of tools that may come and go."""
 

@@ -14,7 +14,7 @@ from storage.names import first_free
 from tools import Tool
 from tools.plugins import entries, identity, python
 from tools.plugins.openapi import OpenApiPlugin
-from tools.plugins.plugin import Broken, Plugin, Unusable
+from tools.plugins.plugin import Broken, LoginNeeded, Plugin, Unusable
 
 log = logging.getLogger(__name__)
 
@@ -24,17 +24,25 @@ LOADING_SECONDS = 5
 class McpPlugin(Plugin):
     kind = entries.MCP
 
-    def __init__(self, name: str, written: Any) -> None:
+    def __init__(self, name: str, written: Any, home: Path) -> None:
         super().__init__(name)
-        self._written = written
+        self._written, self._home = written, home
+        self.needs_login = False
         self._connection: Any = None
 
     async def connect(self) -> None:
         entry = entries.parse(entries.McpEntry, self._written)
         # The SDK takes half a second to import, and the chats go on meanwhile.
         module = await asyncio.to_thread(importlib.import_module, "tools.plugins.mcp_server")
-        self._connection = module.Connection(self, entry, identity.of_server(self._written))
-        await self._connection.keep()
+        self._connection = module.Connection(
+            self, entry, identity.of_server(self._written), self._home
+        )
+        self.needs_login = False
+        try:
+            await self._connection.keep()
+        except LoginNeeded:
+            self.needs_login = True
+            raise
 
     def explain(self, error: BaseException) -> str:
         last_words = self._connection and self._connection.last_words
@@ -103,7 +111,7 @@ class Toolbox:
 
 def from_entry(kind: str, name: str, entry: Any, home: Path) -> Plugin:
     """Make the plugin that an entry of `mcp.json` or `apis.json` describes."""
-    return McpPlugin(name, entry) if kind == entries.MCP else OpenApiPlugin(name, entry, home)
+    return McpPlugin(name, entry, home) if kind == entries.MCP else OpenApiPlugin(name, entry, home)
 
 
 def prefix_for(name: str) -> str:

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import ipaddress
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 import aiosmtplib
-from yarl import URL
 
+from tools.builtin.accounts.login import Login, Tokens
 from tools.interface import OutcomeUnknown, ToolError
 
 MOST_CONNECTIONS = 3
@@ -26,8 +25,8 @@ class _PassingRefusal(ToolError):
 class MailServer:
     """One server, shared by all the mail that goes through it."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, login: Login) -> None:
+        self._login = login
         self._slots = asyncio.Semaphore(MOST_CONNECTIONS)
         self._turn = asyncio.Lock()
         self._open = 0
@@ -51,7 +50,7 @@ class MailServer:
                 crowded = self._open > 1 and time.monotonic() < crowded_until
                 last_try = not (pauses or crowded)
                 try:
-                    async with connected(self._url) as client:
+                    async with connected(self._login) as client:
                         refused = await _address(client, sender, recipients, last_try)
                         await point_of_no_return()
                         await _hand_over(client, content)
@@ -79,25 +78,27 @@ class MailServer:
 
 
 @contextlib.asynccontextmanager
-async def connected(server: str) -> AsyncIterator[aiosmtplib.SMTP]:
+async def connected(login: Login) -> AsyncIterator[aiosmtplib.SMTP]:
     """A logged-in connection. Nothing has been sent when this fails, so it raises `ToolError`."""
-    url = URL(server)
+    url = login.url
     implicit_tls = url.scheme == "smtps"
     client = aiosmtplib.SMTP(
         hostname=url.host,
         port=url.explicit_port or (465 if implicit_tls else 587),
-        username=url.user,
+        username=None if login.tokens else url.user,
         password=url.password,
         use_tls=implicit_tls,
-        start_tls=not implicit_tls and not _is_loopback(url.host or ""),
+        start_tls=not implicit_tls and not login.is_local,
         timeout=REPLY_SECONDS,
     )
     try:
         try:
             await client.connect()
+            if login.tokens:
+                await _present_token(client, url.user or "", login.tokens)
         except (aiosmtplib.SMTPException, OSError) as error:
             if isinstance(error, aiosmtplib.SMTPAuthenticationError) and not _is_passing(error):
-                words = "The mail server refused the login in SAYSO_SMTP_URL"
+                words = f"The mail server refused the login in {login.setting}"
                 raise ToolError(f"{words}: {error.code} {error.message}") from error
             raise _failure(f"The mail server cannot be used: {error}", error) from error
         yield client
@@ -105,6 +106,17 @@ async def connected(server: str) -> AsyncIterator[aiosmtplib.SMTP]:
             await client.quit(timeout=2)
     finally:
         client.close()
+
+
+async def _present_token(client: aiosmtplib.SMTP, user: str, tokens: Tokens) -> None:
+    """A token may be withdrawn before its time, so a refused one is replaced once."""
+    token = await tokens.get()
+    try:
+        await client.auth_xoauth2(user, token)
+    except aiosmtplib.SMTPAuthenticationError as error:
+        if _is_passing(error):
+            raise
+        await client.auth_xoauth2(user, await tokens.get(refused=token))
 
 
 async def _address(
@@ -156,10 +168,3 @@ def _is_passing(error: BaseException) -> bool:
     if isinstance(error, aiosmtplib.SMTPServerDisconnected | ConnectionResetError):
         return True
     return error.__cause__ is not None and _is_passing(error.__cause__)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

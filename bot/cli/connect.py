@@ -1,0 +1,252 @@
+"""`sayso connect`: finds an address's servers, logs in, tries each service, and saves."""
+
+import asyncio
+import contextlib
+import os
+import tempfile
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import dotenv
+import pydantic
+from rich.prompt import Confirm, Prompt
+from rich.text import Text
+from yarl import URL
+
+from bot.cli import accounts
+from bot.cli.accounts import TITLES
+from bot.cli.asking import ask, console, save, visit
+from bot.settings import Settings, SettingsError, kinds
+from tools import ToolError
+from tools.builtin.accounts import consent, providers
+from tools.builtin.accounts.discovery import discover
+from tools.builtin.accounts.login import Login
+from tools.builtin.accounts.oauth import Client, Grant, Issued, TokenFile
+from tools.builtin.accounts.providers import OAuth, Provider, Servers, Service
+from tools.builtin.mail.send import bare_address
+from tools.support import redaction
+from tools.support.http import Http
+
+T = TypeVar("T")
+
+TRY_SECONDS = 60
+USUAL_ADVICE = "If the account has two-step login, make an app password in its security settings."
+# For a server that the operator types: the scheme if they leave it out, and the setting's type.
+TYPED: dict[Service, tuple[str, Any]] = {
+    Service.IMAP: ("imaps", kinds.ImapUrl),
+    Service.SMTP: ("smtps", kinds.SmtpUrl),
+    Service.CALDAV: ("https", kinds.DavUrl),
+    Service.CARDDAV: ("https", kinds.DavUrl),
+}
+
+
+@dataclass
+class Working:
+    """The services that took the login. Nothing of it is saved yet."""
+
+    urls: dict[Service, URL] = field(default_factory=dict)
+    grants: dict[str, Grant] = field(default_factory=dict)  # By the provider's name.
+
+
+def connect(settings: Settings, address: str = "") -> None:
+    """Raises `SettingsError` if nothing was saved."""
+    address = _checked(address) if address else _ask_address()
+    with console.status("Looking for the servers"):
+        found = _run(lambda http: discover(address, http))
+    working = Working()
+    for provider, servers in _by_provider(_agreed(found, address)):
+        while not _log_in(provider, servers, address, settings.home, working):
+            if not Confirm.ask("Try again?", default=False):
+                break
+    if not working.urls:
+        raise SettingsError("No service works, so nothing was saved.")
+    _save(settings, address, working)
+
+
+def _checked(address: str) -> str:
+    try:
+        return bare_address(address)
+    except ValueError as error:
+        raise SettingsError(f"That is no mail address. {error}") from None
+
+
+def _ask_address() -> str:
+    while True:
+        try:
+            return _checked(ask("Mail address"))
+        except SettingsError as error:
+            console.print(str(error), style="red")
+
+
+def _agreed(servers: Servers, address: str) -> Servers:
+    """Whoever can forge DNS chooses what is found, so the operator sees it before any login."""
+    if not servers:
+        console.print("No servers were found. Your provider's help pages name them.")
+        servers = _typed(servers, address)
+    while servers:
+        for service, url in servers.items():
+            console.print(f"  {TITLES[service]:9} {url.with_user(None)}  as {url.user!r}")
+        if Confirm.ask("Log in to these servers?"):
+            break
+        servers = _typed(servers, address)
+    return servers
+
+
+def _typed(found: Servers, address: str) -> Servers:
+    console.print("Type each server as a host or a URL, or - for none.")
+    usual = {service: _ask_server(service, found.get(service)) for service in Service}
+    servers = {service: url for service, url in usual.items() if url}
+    user = Prompt.ask("User name", default=address).strip() if servers else ""
+    return {service: url.with_user(url.user or user) for service, url in servers.items()}
+
+
+def _ask_server(service: Service, found: URL | None) -> URL | None:
+    scheme, kind = TYPED[service]
+    while True:
+        shown = str(found.with_user(None)) if found else "-"
+        typed = Prompt.ask(f"{TITLES[service]} ({service.name})", default=shown).strip()
+        if typed == "-":
+            return None
+        if "://" not in typed:  # These two ports begin in the open, and then say STARTTLS.
+            typed = f"{scheme[:-1] if typed.endswith((':143', ':587')) else scheme}://{typed}"
+        try:
+            return URL(pydantic.TypeAdapter(kind).validate_python(typed)).with_password(None)
+        except pydantic.ValidationError as error:
+            console.print(f"It {error.errors()[0]['msg'].removeprefix('Value error, ')}.")
+
+
+def _by_provider(servers: Servers) -> list[tuple[Provider | None, Servers]]:
+    """One provider's password or token must not go to another's server."""
+    groups: dict[str, tuple[Provider | None, Servers]] = {}
+    for service, url in servers.items():
+        provider = providers.of_server(url)
+        groups.setdefault(provider.name if provider else "", (provider, {}))[1][service] = url
+    return list(groups.values())
+
+
+def _log_in(
+    provider: Provider | None, servers: Servers, address: str, home: Path, working: Working
+) -> bool:
+    """Adds to `working`, and returns whether every service that was tried took the login."""
+    oauth = provider.oauth if provider else None
+    by_password = {s: url for s, url in servers.items() if not oauth or s not in oauth.only_way_to}
+    if provider and oauth and (not by_password or _prefers_oauth(provider)):
+        try:
+            grant = _grant(oauth, address)
+        except ToolError as error:
+            console.print(f"That did not work. {redaction.redact(str(error))}", style="red")
+            return False
+        servers = {service: url.with_user(address) for service, url in servers.items()}
+        good, grant = _run(lambda http: _try_grant(grant, servers, home, http))
+        if good:
+            working.grants[provider.name] = grant
+    else:
+        # A second try is for what failed, which may have a password of its own.
+        servers = {s: url for s, url in by_password.items() if s not in working.urls}
+        console.print(provider.advice if provider else USUAL_ADVICE)
+        hosts = ", ".join(dict.fromkeys(str(url.raw_host) for url in servers.values()))
+        password = ask(f"Password for {hosts} (hidden)", password=True)
+        redaction.guard(password)
+        logins = [Login(service, url.with_password(password)) for service, url in servers.items()]
+        good = _run(lambda http: _try(logins, http))
+    working.urls |= good
+    return len(good) == len(servers)
+
+
+def _prefers_oauth(provider: Provider) -> bool:
+    console.print(
+        f"How will you log in to {provider.name}?\n"
+        "  1  An app password: quick, and for mail only\n"
+        "  2  OAuth: for the calendar and contacts too, with a client that you register"
+    )
+    return Prompt.ask("Choose", choices=["1", "2"], default="1") == "2"
+
+
+def _grant(oauth: OAuth, address: str) -> Grant:
+    console.print(oauth.advice)
+    client = Client(token_url=oauth.token_url, id=ask("Client id"))
+    if oauth.has_secret:
+        client.secret = ask("Client secret (hidden)", password=True)
+        redaction.guard(client.secret)
+
+    def show(code: consent.DeviceCode) -> None:
+        console.print(f"Open {code.verification_uri} and enter the code {code.user_code}")
+
+    def agree(http: Http) -> Awaitable[Issued]:
+        if oauth.by_device_code:
+            return consent.by_device_code(oauth, client, http, show)
+        return consent.in_browser(oauth, client, address, http, visit)
+
+    return Grant(user=address, hosts=_hosts_sharing(oauth), client=client, issued=_run(agree))
+
+
+def _hosts_sharing(oauth: OAuth) -> list[str]:
+    sharing = (provider for provider in providers.PROVIDERS if provider.oauth is oauth)
+    return sorted({str(URL(url).host) for provider in sharing for url in provider.servers.values()})
+
+
+async def _try_grant(
+    grant: Grant, servers: Servers, home: Path, http: Http
+) -> tuple[dict[Service, URL], Grant]:
+    """From a folder of its own, so that a login that fails replaces none that works."""
+    with tempfile.TemporaryDirectory(dir=home) as folder:
+        tokens = TokenFile(Path(folder) / "trial.json", http)
+        await tokens.save(grant)
+        good = await _try([Login(service, url, tokens) for service, url in servers.items()], http)
+        return good, tokens.read()
+
+
+async def _try(logins: list[Login], http: Http) -> dict[Service, URL]:
+    good = {}
+    for login in logins:
+        service = Service(login.setting)
+        try:
+            said = await asyncio.wait_for(accounts.check(login, http), TRY_SECONDS)
+        except (ToolError, TimeoutError) as error:
+            said = redaction.redact(str(error)) or "It did not answer in time."
+            console.print(f"✗ {TITLES[service]}: {said}", style="red")
+        else:
+            console.print(f"✓ {TITLES[service]}: {said}", style="green")
+            good[service] = login.url
+    return good
+
+
+def _save(settings: Settings, address: str, working: Working) -> None:
+    values: dict[str, str] = {}
+    for service, url in working.urls.items():
+        before = accounts.configured(settings).get(service)
+        old = URL(before).with_password(None) if before else None
+        question = Text(f"{service} is now {old.human_repr() if old else ''}. Replace it?")
+        if old in (None, url.with_password(None)) or Confirm.ask(question):
+            values[service.value] = str(url)
+    if not values:
+        raise SettingsError("Nothing was saved.")
+    if Service.SMTP in values and not (
+        settings.mail_from and bare_address(settings.mail_from) == address
+    ):
+        values["SAYSO_MAIL_FROM"] = address
+    for name, grant in working.grants.items():
+        _run(partial(_keep, settings.home, name.lower(), grant))
+    written = dotenv.dotenv_values(settings.home / ".env", interpolate=False, encoding="utf-8-sig")
+    file = save(settings.home, values)
+    for name, value in values.items():
+        if os.environ.get(name) not in (None, "", value, written.get(name)):
+            console.print(f"{name} is also set in the environment, which wins. Unset it there.")
+        else:
+            os.environ[name] = value
+    console.print(f"Saved {', '.join(values)} in {file}. Sayso reads it when it starts.")
+
+
+async def _keep(home: Path, provider: str, grant: Grant, http: Http) -> None:
+    await TokenFile.of(home, grant.user, provider, http).save(grant)
+
+
+def _run(work: Callable[[Http], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with contextlib.aclosing(Http()) as http:
+            return await work(http)
+
+    return asyncio.run(run())

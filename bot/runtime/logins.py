@@ -1,0 +1,20 @@
+"""Tells the admins when an account or a plugin needs a new login."""
+
+from functools import partial
+
+from bot.chat.outgoing import alert_admins
+from storage import Store
+from tools.support.i18n import N_
+from tools.support.revocations import Revocation
+
+REVOKED = N_(
+    "The login for {account} has expired or was revoked. "
+    "To log in again, run this on Sayso's machine: {command}"
+)
+ONCE = 100 * 365 * 86400  # In seconds.
+
+
+async def tell_admins(store: Store, revocation: Revocation) -> None:
+    key, account, command = revocation
+    alert = partial(alert_admins, within=ONCE, account=account, command=command)
+    await store.write(alert, f"revoked {key}", REVOKED)

@@ -1,0 +1,197 @@
+"""An account's OAuth tokens: a private file in the home, which keeps itself fresh."""
+
+import asyncio
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import aiohttp
+import filelock
+import pydantic
+from yarl import URL
+
+from tools.interface import ToolError
+from tools.support import redaction, revocations
+from tools.support.http import Http, read_at_most
+
+log = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=pydantic.BaseModel)
+
+FOLDER = "tokens"
+REQUEST_SECONDS = 30
+LOCK_SECONDS = 2 * REQUEST_SECONDS
+EARLY_SECONDS = 60  # A token this close to its end may expire on the way.
+# After these only a new login helps. Any other error may pass.
+FINAL_ERRORS = (
+    "invalid_grant",
+    "invalid_client",
+    "unauthorized_client",
+    "deleted_client",
+    "interaction_required",
+)
+
+_refreshes: set[asyncio.Task[str]] = set()
+
+
+class Refusal(ToolError):
+    """The provider answered with one of OAuth's errors."""
+
+    def __init__(self, code: str, description: str) -> None:
+        super().__init__(f"The provider said {code}. {description}".strip()[:400])
+        self.code = code
+
+
+class Client(pydantic.BaseModel):
+    """The application that the operator registered with a provider."""
+
+    token_url: str
+    id: str
+    secret: str = pydantic.Field("", repr=False)
+
+    async def ask(self, http: Http, form: Mapping[str, str]) -> "Issued":
+        secret = {"client_secret": self.secret} if self.secret else {}
+        issued = await post(http, self.token_url, {"client_id": self.id, **secret, **form}, Issued)
+        issued.hide()
+        return issued
+
+
+class Issued(pydantic.BaseModel):
+    """What a token endpoint answers."""
+
+    access_token: str = pydantic.Field(repr=False, pattern=r"^[!-~]+$")
+    refresh_token: str | None = pydantic.Field(None, repr=False)
+    expires_in: float = 3600
+    received: float = pydantic.Field(default_factory=lambda: time.time())
+
+    def serves(self, refused: str) -> bool:
+        is_fresh = time.time() < self.received + self.expires_in - EARLY_SECONDS
+        return is_fresh and self.access_token != refused
+
+    def hide(self) -> None:
+        if not redaction.is_own_secret(self.access_token):
+            redaction.guard(self.access_token, self.refresh_token)
+
+
+class Grant(pydantic.BaseModel):
+    """The content of a token file. All of an account's services share it."""
+
+    user: str
+    hosts: list[str]  # The tokens go to no other.
+    client: Client
+    issued: Issued
+
+
+class TokenFile:
+    """Read at every use, since another process may have refreshed it or logged in again."""
+
+    def __init__(self, path: Path, http: Http) -> None:
+        self.path, self._http = path, http
+
+    @classmethod
+    def of(cls, home: Path, user: str, provider: str, http: Http) -> "TokenFile":
+        return cls(home / FOLDER / f"{quote(user.lower(), safe='@')}.{provider}.json", http)
+
+    @classmethod
+    def find(cls, home: Path, url: URL, http: Http) -> "TokenFile | None":
+        """The file that was made for this user and host, if there is one."""
+        for path in sorted((home / FOLDER).glob("*.json")):
+            try:
+                grant = (file := cls(path, http)).read()
+            except ToolError as error:
+                log.warning("%s", error)
+                continue
+            if grant.user.lower() == (url.user or "").lower() and url.host in grant.hosts:
+                return file
+        return None
+
+    async def get(self, refused: str = "") -> str:
+        issued = (await asyncio.to_thread(self.read)).issued
+        if issued.serves(refused):
+            return issued.access_token
+        # A refresh outlives its caller: the provider may have spent the old refresh token.
+        refresh = asyncio.create_task(self._refresh(refused))
+        _refreshes.add(refresh)
+        refresh.add_done_callback(_refreshes.discard)
+        return await asyncio.shield(refresh)
+
+    def read(self) -> Grant:
+        try:
+            grant = Grant.model_validate_json(self.path.read_bytes())
+        except (OSError, ValueError):
+            raise ToolError(f"{self.path} cannot be read. Run: sayso connect") from None
+        grant.issued.hide()
+        if grant.client.secret and not redaction.is_own_secret(grant.client.secret):
+            redaction.guard(grant.client.secret)
+        return grant
+
+    async def save(self, grant: Grant) -> None:
+        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        async with self._lock():
+            await asyncio.to_thread(self._write, grant)
+
+    async def _refresh(self, refused: str) -> str:
+        try:
+            async with self._lock():
+                grant = await asyncio.to_thread(self.read)
+                if not grant.issued.serves(refused):
+                    grant.issued = await self._renewed(grant)
+                    await asyncio.to_thread(self._write, grant)
+                return grant.issued.access_token
+        except OSError as error:  # A lock's timeout is one too.
+            raise ToolError(f"The login cannot be renewed just now: {error}") from None
+
+    async def _renewed(self, grant: Grant) -> Issued:
+        old = grant.issued.refresh_token or ""
+        try:
+            issued = await grant.client.ask(
+                self._http, {"grant_type": "refresh_token", "refresh_token": old}
+            )
+        except Refusal as refusal:
+            if refusal.code not in FINAL_ERRORS:
+                raise
+            command = f"sayso connect {grant.user}"
+            await revocations.report(old, grant.user, command)
+            raise ToolError(
+                f"The login for {grant.user} has expired or was revoked ({refusal.code}). "
+                f"An admin must run: {command}"
+            ) from None
+        issued.refresh_token = issued.refresh_token or old
+        return issued
+
+    def _lock(self) -> filelock.AsyncFileLock:
+        return filelock.AsyncFileLock(f"{self.path}.lock", timeout=LOCK_SECONDS, mode=0o600)
+
+    def _write(self, grant: Grant) -> None:
+        handle, draft = tempfile.mkstemp(".new", dir=self.path.parent)  # Private from the start.
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(grant.model_dump_json().encode())
+                file.flush()
+                os.fsync(handle)
+            Path(draft).replace(self.path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+
+
+async def post(http: Http, url: str, form: Mapping[str, str], answer: type[M]) -> M:
+    """One request to a provider. Raises `ToolError`, which is a `Refusal` if it said no."""
+    host, timeout = URL(url).host, aiohttp.ClientTimeout(REQUEST_SECONDS)
+    try:
+        request = http.to(url).post(url, data=form, timeout=timeout, allow_redirects=False)
+        async with request as response:
+            content = await read_at_most(response, 1 << 20)
+    except (aiohttp.ClientError, OSError) as error:
+        raise ToolError(f"{host} cannot be reached: {str(error) or 'no answer in time'}") from None
+    try:
+        said = pydantic.TypeAdapter(dict[str, Any]).validate_json(content)
+        if "error" in said and response.status < 500:
+            raise Refusal(str(said["error"]), str(said.get("error_description", "")))
+        return answer.model_validate(said)
+    except ValueError:
+        raise ToolError(f"{host} gave no usable answer (HTTP {response.status}).") from None
