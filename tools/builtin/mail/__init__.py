@@ -1,1 +1,1 @@
-"""Sending mail."""
+"""Sending mail, and the operator's mailbox."""
