@@ -104,9 +104,13 @@ def _labelled(view: TurnView, new: Prepared, label: Label) -> Prepared:
     return dataclasses.replace(new, needs_a_yes=needs)
 
 
-async def _look_up(context: Context, tools: Sequence[Tool], addresses: Sequence[str]) -> dict[str, str]:
+async def _look_up(
+    context: Context, tools: Sequence[Tool], addresses: Sequence[str]
+) -> dict[str, str]:
     """In the directories of the requester's own tools. One that fails vouches for nothing."""
-    lookups = (asyncio.wait_for(t.lookup(context, addresses), LOOKUP_SECONDS) for t in tools if t.lookup)
+    lookups = (
+        asyncio.wait_for(t.lookup(context, addresses), LOOKUP_SECONDS) for t in tools if t.lookup
+    )
     listed: dict[str, str] = {}
     for found in await asyncio.gather(*lookups, return_exceptions=True):
         if isinstance(found, BaseException):

@@ -97,19 +97,21 @@ def _agreed(servers: Servers, address: str) -> Servers:
 
 def _typed(found: Servers, address: str) -> Servers:
     console.print("Type each server as a host or a URL, or - for none.")
-    usual = {service: _ask_server(service, found.get(service)) for service in Service}
+    usual = {service: _ask_server(service, found.get(service), address) for service in Service}
     servers = {service: url for service, url in usual.items() if url}
     user = Prompt.ask("User name", default=address).strip() if servers else ""
     return {service: url.with_user(url.user or user) for service, url in servers.items()}
 
 
-def _ask_server(service: Service, found: URL | None) -> URL | None:
+def _ask_server(service: Service, found: URL | None, address: str) -> URL | None:
     scheme, kind = TYPED[service]
     while True:
         shown = str(found.with_user(None)) if found else "-"
         typed = Prompt.ask(f"{TITLES[service]} ({service.name})", default=shown).strip()
         if typed == "-":
             return None
+        if found and typed == shown:  # A server may want another name than the address.
+            return found.with_user(None) if found.user == address else found
         if "://" not in typed:  # These two ports begin in the open, and then say STARTTLS.
             typed = f"{scheme[:-1] if typed.endswith((':143', ':587')) else scheme}://{typed}"
         try:
@@ -146,6 +148,8 @@ def _log_in(
     else:
         # A second try is for what failed, which may have a password of its own.
         servers = {s: url for s, url in by_password.items() if s not in working.urls}
+        if not servers:
+            return True
         console.print(provider.advice if provider else USUAL_ADVICE)
         hosts = ", ".join(dict.fromkeys(str(url.raw_host) for url in servers.values()))
         password = ask(f"Password for {hosts} (hidden)", password=True)

@@ -14,6 +14,7 @@ from bot import settings as configuration
 from bot.agent.failures import EXPLANATIONS, FOR_ADMINS
 from bot.approval.policy import Policy
 from bot.chat.platform import Finding, Platform, PlatformError
+from bot.cli import accounts
 from bot.model import ModelError, Prompt, User, ollama
 from bot.model.client import Client
 from bot.runtime import platforms
@@ -23,8 +24,7 @@ from storage import Store, StoreError, sqlite, work
 from storage.schema import Outdated
 from storage.store import is_shared
 from tools import OutcomeUnknown, ToolError, tool
-from tools.builtin.catalogue import built_in_tools
-from tools.builtin.mail import smtp
+from tools.builtin.catalogue import built_in_tools, login_for
 from tools.plugins.toolbox import Toolbox, discover
 from tools.support import worker
 from tools.support.http import Http
@@ -65,9 +65,10 @@ async def _findings(settings: Settings) -> list[Finding]:
             clients = models(settings, http)
             probes.append(_model(settings, clients.by_name[settings.openai_model]))
             probes.append(_voice(settings, clients.ears))
-        if settings.smtp_url:
-            remedy = "Check SAYSO_SMTP_URL. Many providers want an app password."
-            probes.append(_tried("Mail", _mail(settings.smtp_url), remedy))
+        for service, url in accounts.configured(settings).items():
+            login = login_for(service, url, settings.home, http)
+            remedy = f"Check {service}, or run sayso connect. Many providers want an app password."
+            probes.append(_tried(accounts.TITLES[service], accounts.check(login, http), remedy))
         if settings.sql_url:
             probes.append(
                 _tried("Business database", _business(settings.sql_url), "Check SAYSO_SQL_URL.")
@@ -179,11 +180,6 @@ async def _calls(settings: Settings, client: Client) -> str:
         f"{answer.model} answers, but called no tool.",
         "Choose a model that can, or turn the server's tool calling on, or try SAYSO_MODEL_API.",
     )
-
-
-async def _mail(url: str) -> str:
-    async with smtp.connected(url):
-        return "Connected and logged in. Nothing was sent."
 
 
 async def _business(url: str) -> str:

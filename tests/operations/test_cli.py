@@ -85,11 +85,12 @@ async def test_the_first_run_asks_tries_and_saves(world, model):
     unset = dict.fromkeys(
         ["TELEGRAM_BOT_TOKEN", "OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENAI_MODEL"], ""
     )
-    process = await world.spawn(stdin=theirs, SAYSO_ADMINS="", **unset)
+    process = await world.spawn(stdin=theirs, SAYSO_ADMINS="", SAYSO_SMTP_URL="", **unset)
     model.script(Fail(401))
     url = world.env["OPENAI_BASE_URL"]
     server = [("Choose", "3"), ("URL, usually", url), ("API key", KEY), ("Model (scripted)", "")]
-    for question, answer in [("Bot token", "1:wrong"), ("Bot token", TOKEN), *server, *server]:
+    tokens = [("Bot token", "1:wrong"), ("Bot token", TOKEN)]
+    for question, answer in [*tokens, *server, *server, ("Connect a mailbox", "")]:
         await asyncio.wait_for(process.stdout.readuntil(question.encode()), 60)
         if question in ("Bot token", "API key"):
             # A hidden prompt throws away what was typed before it turned the echo off.

@@ -7,9 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 from aiosmtpd.smtp import SMTP
+from yarl import URL
 
 from tests.doubles.services import Mailbox
 from tools import Context, OutcomeUnknown, ToolError
+from tools.builtin.accounts.login import Login
 from tools.builtin.mail import smtp
 from tools.builtin.mail.send import mail_tool
 
@@ -95,8 +97,9 @@ async def server(monkeypatch):
     listener = await asyncio.get_running_loop().create_server(
         lambda: Session(server, hostname="test", enable_SMTPUTF8=True, timeout=3600), "127.0.0.1", 0
     )
-    server.url = f"smtp://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
-    server.tool = mail_tool(server.url, "bot@example.com")
+    url = URL(f"smtp://127.0.0.1:{listener.sockets[0].getsockname()[1]}")
+    server.login = Login("SAYSO_SMTP_URL", url)
+    server.tool = mail_tool(server.login, "bot@example.com")
     yield server
     listener.close()
 
@@ -120,7 +123,7 @@ async def test_every_text_arrives_as_it_was_shown(server):
         file = text(dice, ['"', "\\", "=?utf-8?q?a?="])
         body = text(dice, ["\n", " \n", "\n.\n", "\nFrom ", "\t", "\x0c", "\x85", "\u2028"]) + "!"
         to = dice.choice(["kim@example.org", "用户@example.org"])
-        server.tool = mail_tool(server.url, f'"{name}" <bot@example.com>')
+        server.tool = mail_tool(server.login, f'"{name}" <bot@example.com>')
         await server.send(to, {file: b"\0\n"}, subject=subject, body=body)
         mail = server.mails.pop()
         (attachment,) = mail.iter_attachments()
@@ -229,7 +232,8 @@ async def test_waiting_for_a_servers_only_connection_uses_up_no_tries(server, mo
 
 
 def test_a_yes_is_for_the_sender_and_the_server_but_not_the_password():
-    tool = mail_tool("smtps://me:secret@mail.example.com", "Shop <shop@example.com>")
+    login = Login("SAYSO_SMTP_URL", URL("smtps://me:secret@mail.example.com"))
+    tool = mail_tool(login, "Shop <shop@example.com>")
     assert tool.depends_on == {
         "sender": "Shop <shop@example.com>",
         "server": "smtps://me@mail.example.com",

@@ -50,7 +50,8 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
     if settings.smtp_url and settings.mail_from:
-        tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+        smtp = login_for("SAYSO_SMTP_URL", settings.smtp_url, settings.home, http)
+        tools.append(mail_tool(smtp, settings.mail_from))
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tools import ToolError
 from tools.builtin.weather import Json, OpenMeteo, best, ends_in_a_word, full_name
-from tools.support.text import fold
 from tools.support import times
+from tools.support.text import fold
 
 SECONDS = 15
 LONGEST_NAME = 200

@@ -12,9 +12,9 @@ import pydantic
 
 from tools import Context, Result, Source, Tool, ToolError, tool
 from tools.support.http import Http
-from tools.support.text import fold
 from tools.support.i18n import N_
 from tools.support.redaction import redact
+from tools.support.text import fold
 
 HOSTS = {"search": "geocoding-api", "forecast": "api", "air-quality": "air-quality-api"}
 NOW = {

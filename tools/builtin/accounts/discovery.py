@@ -7,9 +7,9 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 
 import aiohttp
+import courlan
 import dns.asyncresolver
 import dns.exception
-import tld
 from yarl import URL
 
 from tools.builtin.accounts import providers
@@ -73,7 +73,11 @@ def read_autoconfig(content: bytes, address: str) -> Servers:
     servers: Servers = {}
     for server in ElementTree.fromstring(content).iterfind("emailProvider/*[@type]"):
         kind, security = server.attrib["type"], text(server, "socketType").upper()
-        if kind in ("imap", "smtp") and security in ("SSL", "STARTTLS"):
+        if (
+            kind in ("imap", "smtp")
+            and security in ("SSL", "STARTTLS")
+            and text(server, "hostname")
+        ):
             with contextlib.suppress(ValueError):
                 url = URL.build(
                     scheme=f"{kind}s" if security == "SSL" else kind,
@@ -92,7 +96,7 @@ async def _by_exchanger(domain: str, address: str, http: Http) -> Servers:
     if provider := providers.of_exchanger(host):
         return provider.servers_for(address)
     # By the list of public suffixes: anybody may own autoconfig.co.uk.
-    owner = tld.get_fld(host, fix_protocol=True, fail_silently=True)
+    owner = courlan.extract_domain(f"https://{host}")
     return await _autoconfig(owner, address, http) if owner and owner != domain else {}
 
 

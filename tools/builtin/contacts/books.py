@@ -1,7 +1,5 @@
 """The two places where contacts can be kept."""
 
-import asyncio
-import uuid
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -9,7 +7,6 @@ from storage import Db, Store, contacts
 from storage.contacts import Contact
 from tools import Result, ToolError
 from tools.builtin.accounts.dav import Dav
-from tools.builtin.contacts import vcards
 
 MOST_KEPT = 2000
 

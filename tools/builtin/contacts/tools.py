@@ -44,7 +44,9 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
     async def plan_adding(context: Context, given: Arguments) -> Plan:
         offered = await _offered(context, given)
         known = await book.near(context.store, [[fold(one.name)] for one in offered])
-        new = list({_key(one): one for one in offered if _key(one) not in map(_key, known)}.values())
+        new = list(
+            {_key(one): one for one in offered if _key(one) not in map(_key, known)}.values()
+        )
         if not new:
             raise ToolError("That is in the contacts already.")
         return _plan(new, given)
@@ -85,7 +87,9 @@ def _key(contact: Contact) -> str:
 
 
 def _line(contact: Contact) -> str:
-    return ", ".join(filter(None, [contact.name, contact.company, *contact.emails, *contact.phones]))
+    return ", ".join(
+        filter(None, [contact.name, contact.company, *contact.emails, *contact.phones])
+    )
 
 
 def _plan(some: Sequence[Contact], given: Arguments) -> Plan:

@@ -13,7 +13,20 @@ LARGEST_UNPACKED = 400 << 20
 LONGEST_TEXT = 20_000_000
 TABLES = {".csv": grids.from_csv, ".tsv": grids.from_csv}
 TABLES |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), grids.from_workbook)
-TEXTS = {".txt", ".md", ".markdown", ".rst", ".log", ".json", ".xml", ".yaml", ".yml", ".toml", ".vcf", ""}
+TEXTS = {
+    ".txt",
+    ".md",
+    ".markdown",
+    ".rst",
+    ".log",
+    ".json",
+    ".xml",
+    ".yaml",
+    ".yml",
+    ".toml",
+    ".vcf",
+    "",
+}
 
 
 class Reading(NamedTuple):

@@ -8,10 +8,10 @@ import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
-from yarl import URL
 
 from storage import files, people
 from tools import Context, Field, Plan, Result, Tool, ToolError, tool
+from tools.builtin.accounts.login import Login
 from tools.builtin.mail.message import compose
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer, connected
 from tools.support import due, times
@@ -103,7 +103,7 @@ async def _plan(context: Context, mail: dict[str, Any]) -> Plan:
     return Plan(mail, fields, worded=["send_at"], state=state, not_before=due_at)
 
 
-def mail_tool(server: str, sender: str) -> Tool:
+def mail_tool(server: Login, sender: str) -> Tool:
     """Make `send_email` for the operator's mail server."""
     mail_server = MailServer(server)
 
@@ -118,7 +118,7 @@ def mail_tool(server: str, sender: str) -> Tool:
         untrusted=False,
         timeout=FINAL_REPLY_SECONDS + 60,
         marks_point_of_no_return=True,
-        depends_on={"sender": sender, "server": str(URL(server).with_password(None))},
+        depends_on={"sender": sender, "server": server.identity},
     )
     async def send_email(
         context: Context,
