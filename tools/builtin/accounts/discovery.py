@@ -85,7 +85,8 @@ def read_autoconfig(content: bytes, address: str) -> Servers:
                     host=text(server, "hostname"),
                     port=int(text(server, "port")),
                 )
-                servers.setdefault(Service[kind.upper()], url)
+                # Read again as the settings will read it, since `build` lets a bad port through.
+                servers.setdefault(Service[kind.upper()], URL(str(url)))
     return servers
 
 
