@@ -1,7 +1,5 @@
 """The two places where contacts can be kept."""
 
-import asyncio
-import uuid
 from collections.abc import Sequence
 from typing import Protocol
 
