@@ -61,11 +61,13 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
+    mail_server = None
     if settings.smtp_url and settings.mail_from:
-        tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+        smtp = login_for("SAYSO_SMTP_URL", settings.smtp_url, settings.home, http)
+        mail_server = MailServer(smtp)
+        tools.append(mail_tool(smtp, settings.mail_from))
     if settings.caldav_url:
         login = login_for("SAYSO_CALDAV_URL", settings.caldav_url, settings.home, http)
-        mail_server = MailServer(settings.smtp_url) if settings.smtp_url else None
         tools += calendar_tools(login, http, mail_server, settings.mail_from or "")
     if settings.carddav_url:
         login = login_for("SAYSO_CARDDAV_URL", settings.carddav_url, settings.home, http)

@@ -7,9 +7,7 @@ from storage import Db, Store, contacts
 from storage.contacts import Contact
 from tools import Result, ToolError
 from tools.builtin.accounts.dav import ADDRESS_BOOKS, Dav
-from tools.builtin.accounts.login import Login
 from tools.builtin.contacts import vcards
-from tools.support.http import Http
 
 MOST_KEPT = 2000
 WANTED = ("VERSION", "FN", "N", "ORG", "EMAIL", "TEL")  # Photos would be most of the answer.
@@ -63,9 +61,3 @@ class ServerBook:
                     raise
                 return Result(f"Only the first {done} of {len(new)} were added. {error}")
         return Result(f"Added to {books[0].name}: {len(new)}.")
-
-
-async def check(login: Login, http: Http) -> str:
-    """For the doctor."""
-    books = await Dav(login, http).collections(ADDRESS_BOOKS)
-    return ", ".join(book.name for book in books) or "no address book"
