@@ -95,6 +95,12 @@ def contents(db: Db, conversation_id: ConversationId, names: Collection[str]) ->
     return dict(_of(db, conversation_id, names, files.c.content))
 
 
+def name_of(db: Db, conversation_id: ConversationId, content: bytes) -> str | None:
+    """The name of a file that has exactly this content."""
+    same = files.c.conversation_id == conversation_id, files.c.content == content
+    return next(iter(db.column(select(files.c.name).where(*same).limit(1))), None)
+
+
 def databases(db: Db, conversation_id: ConversationId, names: Collection[str]) -> list[bytes]:
     return [database for _name, database in _of(db, conversation_id, names, files.c.database)]
 

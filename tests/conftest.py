@@ -7,6 +7,7 @@ import pytest
 
 from bot.model import client
 from tests import databases
+from tests.servers.dovecot import dovecot  # noqa: F401
 from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, SECOND_ADMIN, SECOND_MEMBER, Person, World
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
     from storage import Db, Store
+    from storage.files import Reading
     from storage.ids import ConversationId, PersonId
 
 Arguments = dict[str, Any]
@@ -72,6 +73,8 @@ class Result:
     undo: Any = None  # JSON for the tool's `undo`. The receipt then has an Undo button.
     # A `local` tool's effect. It commits together with the outcome, and returns the real result.
     commit: "Callable[[Db], Result] | None" = None
+    # Files that the chat keeps without being sent them, each with what was read from it.
+    kept: "Sequence[tuple[File, Reading]]" = ()
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from storage import (
     vouches,
 )
 from storage.calls import UNDER_WAY, Call
+from storage.files import Reading
 from storage.people import Person
 from storage.requests import Request
 from storage.values import (
@@ -36,6 +37,7 @@ from storage.values import (
 )
 from tools import File, Result, Tool, ToolError
 from tools.support.i18n import N_, _, speaking
+from tools.support.redaction import scrub
 
 EXPIRED_AT_ONCE = 10  # In one transaction, which other chats wait for.
 
@@ -117,6 +119,7 @@ def finish(db: Db, policy: Policy, started: Call, state: CallState, result: Resu
             state, result = CallState.FAILED, Result(str(error))
     with speaking(language):
         lines = [result.text, *(_hand_over(db, started, requester, file) for file in result.files)]
+        lines += [_keep(db, started, requester, *file) for file in result.kept]
     text, sources, links = "\n".join(filter(None, lines)), result.sources, result.links
     call = calls.move(
         db,
@@ -205,6 +208,18 @@ def _audience(tool: Tool | None, result: Result) -> Audience:
     if tool and tool.public:
         return Audience.PUBLIC
     return Audience.CONVERSATION if tool and (tool.guests or tool.local) else Audience.HOLDERS
+
+
+def _keep(db: Db, call: Call, owner: Person, file: File, reading: Reading) -> str:
+    """Keeps a file without sending it. Returns what the model is to be told."""
+    name = scrub(file.name)
+    if conversations.get(db, call.conversation_id).chat.is_group:
+        return f"({name} was not kept, since everybody in a group can read its files.)"
+    try:
+        kept_as = keeping.keep(db, call.conversation_id, owner, File(name, file.content), reading)
+    except ToolError as error:
+        return f"({name} was not kept. {error})"
+    return f"({name} is now this chat's file {kept_as}, for read_file.)"
 
 
 def _hand_over(db: Db, call: Call, requester: Person, file: File) -> str:

@@ -1,4 +1,4 @@
-"""A real IMAP server on loopback. A test module imports the fixture `dovecot` to get one."""
+"""A real IMAP server on loopback, for the tests that ask for the fixture `dovecot`."""
 
 import contextlib
 import email.policy

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.servers.dovecot import dovecot, letter  # noqa: F401
+from tests.servers.dovecot import letter
 from tools import ToolError
 from tools.builtin.accounts.login import Login
 from tools.builtin.mail import searching

@@ -11,7 +11,11 @@ from tools.builtin.accounts.login import Login
 from tools.builtin.calculator import calculate
 from tools.builtin.chart import make_chart
 from tools.builtin.files.tools import query_files, read_file
+from tools.builtin.mail.drafts import draft_tool
+from tools.builtin.mail.imap import Mailbox
+from tools.builtin.mail.reading import reading_tools
 from tools.builtin.mail.send import mail_tool
+from tools.builtin.mail.sorting import sorting_tools
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import schedule_task, set_reminder, set_timezone
 from tools.builtin.sql.tools import database_tools
@@ -45,8 +49,14 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
+    mailbox = None
+    if settings.imap_url:
+        mailbox = Mailbox(login_for("SAYSO_IMAP_URL", settings.imap_url, settings.home, http))
+        tools += [*reading_tools(mailbox), *sorting_tools(mailbox)]
+        if settings.mail_from:
+            tools.append(draft_tool(mailbox, settings.mail_from))
     if settings.smtp_url and settings.mail_from:
-        tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+        tools.append(mail_tool(settings.smtp_url, settings.mail_from, mailbox))
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]

@@ -12,6 +12,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
 from tools.builtin.accounts.login import Login
+from tools.builtin.mail.folders import INBOX, Folders
 from tools.declare import in_thread
 from tools.interface import ToolError
 
@@ -143,3 +144,14 @@ def _log_in(client: IMAPClient, login: Login, token: str) -> None:
         if isinstance(error.__context__, imaplib.IMAP4.abort):  # The connection broke.
             raise
         raise LoginRefused(f"The mailbox refused the login in {login.setting}: {error}") from error
+
+
+async def check(login: Login) -> str:
+    """For the doctor: log in and open the inbox. Raises `ToolError` with the cause."""
+
+    def look(client: IMAPClient) -> str:
+        total = Folders(client).open(INBOX).total
+        return f"{total} in the inbox at {login.url.host}"
+
+    with contextlib.closing(Mailbox(login)) as mailbox:
+        return await mailbox.run(look)

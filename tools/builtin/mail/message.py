@@ -31,8 +31,14 @@ def compose(
     body: str,
     attachments: Mapping[str, bytes],
     reply_address: str = "",
+    references: Sequence[str] = (),
+    automatic: bool = False,
 ) -> bytes:
-    """A plain-text mail. The addresses must be bare and valid."""
+    """A plain-text mail. The addresses must be bare and valid.
+
+    `references` are the Message-IDs of its thread, ending with that of the mail that it answers.
+    An `automatic` mail says that no person approved it, so that no program answers it (RFC 3834).
+    """
     message = MIMEPart(_POLICY)
     message.set_raw("MIME-Version", "1.0")
     message.set_raw("From", f"{_phrase(sender_name)} <{sender}>" if sender_name else sender)
@@ -44,6 +50,11 @@ def compose(
     message.set_raw("Subject", _folded(subject))
     message.set_raw("Date", email.utils.formatdate(localtime=True))
     message.set_raw("Message-ID", email.utils.make_msgid(domain=sender.split("@")[-1]))
+    if references:
+        message.set_raw("In-Reply-To", references[-1])
+        message.set_raw("References", _FOLD.join(references))
+    if automatic:
+        message.set_raw("Auto-Submitted", "auto-replied" if references else "auto-generated")
     message.set_content(body, cte="quoted-printable")
     if attachments:
         message.make_mixed()

@@ -81,6 +81,12 @@ class Mail:
         return found[0][1] if len(found) == 1 else ""
 
     @property
+    def other_reply_address(self) -> str:
+        """Reply-To, if it is not simply the sender's address."""
+        asked = {address.casefold() for _name, address in self.addresses("Reply-To")}
+        return self.people("Reply-To") if asked - {self.sender_address.casefold()} else ""
+
+    @property
     def message_id(self) -> str:
         return next(iter(self.message_ids("Message-ID")), "")
 

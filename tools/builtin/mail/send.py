@@ -1,10 +1,13 @@
 """The tool that sends mail."""
 
 import asyncio
+import dataclasses
 import datetime
 import email.policy
 import email.utils
+import functools
 import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
@@ -12,6 +15,9 @@ from yarl import URL
 
 from storage import files, people
 from tools import Context, Field, Plan, Result, Tool, ToolError, tool
+from tools.builtin.mail import answering
+from tools.builtin.mail.filing import SentCopies
+from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.message import compose
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer, connected
 from tools.support import due, times
@@ -60,7 +66,7 @@ def _one_line(text: str) -> str:
     return text
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) and value else value or []
 
 
@@ -68,31 +74,34 @@ Addresses = Annotated[
     list[Annotated[str, pydantic.AfterValidator(bare_address)]],
     pydantic.Field(max_length=MOST_RECIPIENTS),
 ]
+Subject = Annotated[str, pydantic.AfterValidator(_one_line)]
 
 
-def _card(mail: dict[str, Any]) -> list[Field]:
+def card_of(mail: dict[str, Any]) -> list[Field]:
     return [
         Field(N_("To"), ", ".join(mail["to"])),
-        *([Field(N_("Cc"), ", ".join(mail["cc"]))] if mail["cc"] else []),
+        *([Field(N_("Cc"), ", ".join(mail["cc"]))] if mail.get("cc") else []),
         *([Field(N_("Bcc"), ", ".join(mail["bcc"]))] if mail.get("bcc") else []),
         Field(N_("Subject"), mail["subject"]),
         *(
             [Field(N_("Attachments"), ", ".join(mail["attachments"]))]
-            if mail["attachments"]
+            if mail.get("attachments")
             else []
         ),
         Field("", mail["body"], block=True),
     ]
 
 
-async def _plan(context: Context, mail: dict[str, Any]) -> Plan:
+async def _plan(mailbox: Mailbox | None, context: Context, mail: dict[str, Any]) -> Plan:
     """Fixes when the mail goes and where replies go, so that both stay as the card shows them."""
     # Unused, these are left out: a mail then equals the same one stored by a version without them.
-    mail = {name: value for name, value in mail.items() if value or name not in ("bcc", "send_at")}
-    fields, due_at, state = [], None, None
+    optional = ("bcc", "send_at", *answering.ARGUMENTS)
+    mail = {name: value for name, value in mail.items() if value or name not in optional}
+    original = await answering.plan(context, mailbox, mail)
+    fields, due_at, state = list(original.fields), None, original.state
     if address := (await context.store.read(people.get, context.requester.id)).mail:
         fields.append(Field(N_("Replies go to"), address))
-        state = {"reply_address": address}
+        state["reply_address"] = address
     if "send_at" in mail:
         asked_at, zone = context.asked_at, context.requester.zone
         due_at, zone = due.once(mail["send_at"], zone, asked_at, asked_at + LONGEST_WAIT)
@@ -100,18 +109,48 @@ async def _plan(context: Context, mail: dict[str, Any]) -> Plan:
         mail["send_at"] = time.isoformat(timespec="seconds")
         shown = f"{time:%Y-%m-%dT%H:%M} {zone or 'UTC'}"
         fields.append(Field(N_("Send at"), shown, format="time"))
-    return Plan(mail, fields, worded=["send_at"], state=state, not_before=due_at)
+    worded = ["send_at", *original.worded]
+    return Plan(mail, fields, worded, state or None, due_at, original.answers)
 
 
-def mail_tool(server: str, sender: str) -> Tool:
-    """Make `send_email` for the operator's mail server."""
+async def written(
+    context: Context,
+    sender: str,
+    *,
+    to: Sequence[str],
+    subject: str,
+    body: str,
+    cc: Sequence[str] = (),
+    attachments: Mapping[str, bytes] = {},
+    automatic: bool = False,
+) -> bytes:
+    """A mail's bytes, with the headers that its plan has fixed."""
+    planned = context.planned or {}
+    return await asyncio.to_thread(
+        compose,
+        sender_name=_parsed(sender).display_name or "",
+        sender=bare_address(sender),
+        to=to,
+        cc=cc,
+        subject=subject,
+        body=body,
+        attachments=attachments,
+        reply_address=planned.get("reply_address", ""),
+        references=planned.get("references", ()),
+        automatic=automatic,
+    )
+
+
+def mail_tool(server: str, sender: str, mailbox: Mailbox | None = None) -> Tool:
+    """Make `send_email` for the operator's mail server. With a mailbox, it answers and forwards."""
     mail_server = MailServer(server)
+    copies = SentCopies(mailbox, URL(server)) if mailbox else None
 
     @tool(
         title=N_("Send this mail?"),
         status=N_("Sending the mail…"),
-        card=lambda mail: [Field(N_("From"), sender), *_card(mail)],
-        plan=_plan,
+        card=lambda mail: [Field(N_("From"), sender), *card_of(mail)],
+        plan=functools.partial(_plan, mailbox),
         destinations=["to", "cc", "bcc"],
         attaches="attachments",
         guests=True,
@@ -122,13 +161,15 @@ def mail_tool(server: str, sender: str) -> Tool:
     )
     async def send_email(
         context: Context,
-        to: Annotated[Addresses, pydantic.Field(min_length=1), pydantic.BeforeValidator(_listed)],
-        subject: Annotated[str, pydantic.AfterValidator(_one_line)],
+        to: Annotated[Addresses, pydantic.Field(min_length=1), pydantic.BeforeValidator(listed)],
+        subject: Subject,
         body: str,
-        cc: Annotated[Addresses, pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
-        attachments: Annotated[list[str], pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
-        bcc: Annotated[Addresses, pydantic.BeforeValidator(_listed)] = [],  # noqa: B006
+        cc: Annotated[Addresses, pydantic.BeforeValidator(listed)] = [],  # noqa: B006
+        attachments: Annotated[list[str], pydantic.BeforeValidator(listed)] = [],  # noqa: B006
+        bcc: Annotated[Addresses, pydantic.BeforeValidator(listed)] = [],  # noqa: B006
         send_at: str = "",
+        reply_to: str = "",
+        forward: str = "",
     ) -> Result:
         """Send a plain-text email. Never guess an address.
 
@@ -136,27 +177,41 @@ def mail_tool(server: str, sender: str) -> Tool:
             to: Email addresses.
             attachments: Names of files in this chat.
             send_at: To send later: the user's time as YYYY-MM-DDTHH:MM, or "in 2 hours".
+            reply_to: A mail's id.
+            forward: A mail's id.
         """
         contents = await context.store.read(files.contents, context.conversation, attachments)
         if gone := set(attachments) - set(contents):
             raise ToolError(f"Not sent: {', '.join(gone)} is no longer kept.")
-        address = bare_address(sender)
-        content = await asyncio.to_thread(
-            compose,
-            sender_name=_parsed(sender).display_name or "",
-            sender=address,
+        if reply_to or forward:
+            ours = answering.permitted(context, mailbox)
+            if forward:
+                found = await answering.forwarded(ours, forward, contents)
+                body, contents = f"{body}\n\n{found.heading}\n\n{found.text}", found.attachments
+        content = await written(
+            context,
+            sender,
             to=to,
             cc=cc,
             subject=subject,
             body=body,
             attachments=contents,
-            reply_address=(context.planned or {}).get("reply_address", ""),
+            automatic=not context.approved,
         )
+        address = bare_address(sender)
         recipients = list(dict.fromkeys([*to, *cc, *bcc]))
         refused = await mail_server.send(address, recipients, content, context.point_of_no_return)
+        if copies:
+            await copies.file(content, bcc)
         return _outcome(recipients, refused)
 
-    return send_email
+    return send_email if mailbox else _without(send_email, answering.ARGUMENTS)
+
+
+def _without(whole: Tool, hidden: Sequence[str]) -> Tool:
+    """The same tool, with some arguments that the model is not told of."""
+    shown = {k: v for k, v in whole.parameters["properties"].items() if k not in hidden}
+    return dataclasses.replace(whole, parameters=whole.parameters | {"properties": shown})
 
 
 def _outcome(recipients: list[str], refused: dict[str, str]) -> Result:

@@ -1,0 +1,65 @@
+"""What a search costs in a mailbox of 500 mails, and in one of 50,000. It needs Dovecot."""
+
+import asyncio
+import json
+import os
+import statistics
+import time
+import tracemalloc
+
+from tests.servers import dovecot
+from tools import Context, Requester
+from tools.builtin.mail.imap import Mailbox
+from tools.builtin.mail.reading import reading_tools
+
+RUNS = 3
+SEARCHES = {
+    "the newest 20": ({}, 20),
+    "a word in every mail": ({"text": "delivery"}, 20),
+    "the oldest mail's sender": ({"sender": "sender0@"}, 1),
+    "a word in the oldest mail": ({"text": "parcel0x"}, 1),
+}
+
+
+def fill(server, count):
+    """Writes the Maildir directly, which is much quicker than delivering."""
+    owner = server.root.stat()
+    inbox = server.root / "mail"
+    for folder in (inbox, inbox / "cur", inbox / "new", inbox / "tmp"):
+        folder.mkdir()
+        os.chown(folder, owner.st_uid, owner.st_gid)
+    for n in range(count):
+        head = f"From: sender{n}@example.org\nSubject: Order {n}\nMessage-ID: <{n}@example.org>"
+        body = f"The delivery of parcel{n}x is on its way.\n" * 20
+        (inbox / "cur" / f"{1_700_000_000 + n}.M{n}.sayso:2,S").write_text(f"{head}\n\n{body}")
+
+
+async def measure(server, count):
+    search, _read = reading_tools(Mailbox(server.login()))
+    context = Context(Requester(1, "Ada", "admin"), 1, None)
+
+    async def milliseconds(arguments, expected):
+        began = time.perf_counter()
+        result = await search.run(context, search.validate(arguments))
+        assert len(json.loads(result.text)["mails"]) == expected
+        return 1000 * (time.perf_counter() - began)
+
+    print(f"{count} mails; the server builds its index in {await milliseconds({}, 20):.0f} ms")
+    for name, case in SEARCHES.items():
+        median = statistics.median([await milliseconds(*case) for _ in range(RUNS)])
+        tracemalloc.start()
+        await milliseconds(*case)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        print(f"  {name}: {median:.0f} ms, and at most {peak / 1000:.0f} kB of our memory")
+
+
+def main():
+    for count in (500, 50_000):
+        with dovecot.running() as server:
+            fill(server, count)
+            asyncio.run(measure(server, count))
+
+
+if __name__ == "__main__":
+    main()
