@@ -12,7 +12,7 @@ from tools import Context, Requester
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.reading import reading_tools
 
-RUNS = 3
+RUNS = 5
 SEARCHES = {
     "the newest 20": ({}, 20),
     "a word in every mail": ({"text": "delivery"}, 20),
@@ -44,14 +44,20 @@ async def measure(server, count):
         assert len(json.loads(result.text)["mails"]) == expected
         return 1000 * (time.perf_counter() - began)
 
-    print(f"{count} mails; the server builds its index in {await milliseconds({}, 20):.0f} ms")
+    print(
+        f"{count} mails; the first search, with no index yet, takes {await milliseconds({}, 20):.0f} ms"
+    )
     for name, case in SEARCHES.items():
+        before = time.process_time()
         median = statistics.median([await milliseconds(*case) for _ in range(RUNS)])
+        cpu = 1000 * (time.process_time() - before) / RUNS
         tracemalloc.start()
         await milliseconds(*case)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        print(f"  {name}: {median:.0f} ms, and at most {peak / 1000:.0f} kB of our memory")
+        print(
+            f"  {name}: {median:.0f} ms; our share is {cpu:.0f} ms of CPU and {peak / 1000:.0f} kB"
+        )
 
 
 def main():
