@@ -79,8 +79,9 @@ def with_sender(
     """A reply to a mail's own sender needs no warning, if nothing else private could be in it."""
     first = [call for step in present[0].steps[:1] for call in step.calls]
     for call in (c for turn in present for c in turn.calls if holders_of(c)):
-        found_it = call in first and mail_id in call.result
-        if not found_it and mail_id not in leaves(call.arguments):
+        found_it = call in first and mail_id in call.result and "id" not in call.arguments
+        read_it = mail_id in leaves(call.arguments) and not call.arguments.get("thread")
+        if not (found_it or read_it):  # Anybody who knows a Message-ID can join its thread.
             return found
     if any(passage.kind in FILES for turn in present for passage in turn.passages):
         return found

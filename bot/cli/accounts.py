@@ -31,7 +31,7 @@ async def check(login: Login, http: Http) -> str:
     """What was found. Raises `ToolError`."""
     match Service(login.setting):
         case Service.IMAP:
-            return await _inbox(login)
+            return await imap.check(login)
         case Service.SMTP:
             async with smtp.connected(login):
                 return "Connected and logged in. Nothing was sent."
@@ -39,15 +39,6 @@ async def check(login: Login, http: Http) -> str:
             return await _collections(dav.Dav(login, http), dav.CALENDARS, "calendar")
         case Service.CARDDAV:
             return await _collections(dav.Dav(login, http), dav.ADDRESS_BOOKS, "address book")
-
-
-async def _inbox(login: Login) -> str:
-    mailbox = imap.Mailbox(login)
-    try:
-        inbox = await mailbox.run(lambda client: client.select_folder("INBOX", readonly=True))
-    finally:
-        mailbox.close()
-    return f"Logged in. Mails in the inbox: {inbox[b'EXISTS']}."
 
 
 async def _collections(account: dav.Dav, kind: dav.Kind, noun: str) -> str:

@@ -99,7 +99,7 @@ async def server(monkeypatch):
     )
     url = URL(f"smtp://127.0.0.1:{listener.sockets[0].getsockname()[1]}")
     server.login = Login("SAYSO_SMTP_URL", url)
-    server.tool = mail_tool(server.login, "bot@example.com")
+    server.tool = mail_tool(smtp.MailServer(server.login), "bot@example.com")
     yield server
     listener.close()
 
@@ -123,7 +123,7 @@ async def test_every_text_arrives_as_it_was_shown(server):
         file = text(dice, ['"', "\\", "=?utf-8?q?a?="])
         body = text(dice, ["\n", " \n", "\n.\n", "\nFrom ", "\t", "\x0c", "\x85", "\u2028"]) + "!"
         to = dice.choice(["kim@example.org", "用户@example.org"])
-        server.tool = mail_tool(server.login, f'"{name}" <bot@example.com>')
+        server.tool = mail_tool(smtp.MailServer(server.login), f'"{name}" <bot@example.com>')
         await server.send(to, {file: b"\0\n"}, subject=subject, body=body)
         mail = server.mails.pop()
         (attachment,) = mail.iter_attachments()
@@ -233,7 +233,7 @@ async def test_waiting_for_a_servers_only_connection_uses_up_no_tries(server, mo
 
 def test_a_yes_is_for_the_sender_and_the_server_but_not_the_password():
     login = Login("SAYSO_SMTP_URL", URL("smtps://me:secret@mail.example.com"))
-    tool = mail_tool(login, "Shop <shop@example.com>")
+    tool = mail_tool(smtp.MailServer(login), "Shop <shop@example.com>")
     assert tool.depends_on == {
         "sender": "Shop <shop@example.com>",
         "server": "smtps://me@mail.example.com",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from yarl import URL
@@ -16,8 +17,12 @@ from tools.builtin.chart import make_chart
 from tools.builtin.contacts.books import OwnBook, ServerBook
 from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
+from tools.builtin.mail.drafts import draft_tool
+from tools.builtin.mail.imap import Mailbox
+from tools.builtin.mail.reading import reading_tools
 from tools.builtin.mail.send import mail_tool
 from tools.builtin.mail.smtp import MailServer
+from tools.builtin.mail.sorting import sorting_tools
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
     cancel_reminder,
@@ -61,19 +66,7 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
-    mail_server = None
-    if settings.smtp_url and settings.mail_from:
-        smtp = login_for("SAYSO_SMTP_URL", settings.smtp_url, settings.home, http)
-        mail_server = MailServer(smtp)
-        tools.append(mail_tool(smtp, settings.mail_from))
-    if settings.caldav_url:
-        login = login_for("SAYSO_CALDAV_URL", settings.caldav_url, settings.home, http)
-        tools += calendar_tools(login, http, mail_server, settings.mail_from or "")
-    if settings.carddav_url:
-        login = login_for("SAYSO_CARDDAV_URL", settings.carddav_url, settings.home, http)
-        tools += contact_tools(ServerBook(Dav(login, http)), login.identity)
-    elif settings.smtp_url:
-        tools += contact_tools(OwnBook())
+    tools += _account_tools(settings, http)
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]
@@ -82,3 +75,26 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     # Last, and described as the fallback: otherwise a small model searches for everything.
     search = search_tool(http, settings.searxng_url, settings.brave_key)
     return [*tools, page_tool(settings.fetch_allow), search]
+
+
+def _account_tools(settings: ToolSettings, http: Http) -> list[Tool]:
+    login = partial(login_for, home=settings.home, http=http)
+    tools: list[Tool] = []
+    mailbox = Mailbox(login("SAYSO_IMAP_URL", settings.imap_url)) if settings.imap_url else None
+    server = MailServer(login("SAYSO_SMTP_URL", settings.smtp_url)) if settings.smtp_url else None
+    sender = settings.mail_from or ""
+    if server:
+        tools.append(mail_tool(server, sender, mailbox))
+    if mailbox:
+        tools += [*reading_tools(mailbox), *sorting_tools(mailbox)]
+        tools += [draft_tool(mailbox, sender)] if sender else []
+    if settings.caldav_url:
+        tools += calendar_tools(
+            login("SAYSO_CALDAV_URL", settings.caldav_url), http, server, sender
+        )
+    if settings.carddav_url:
+        account = login("SAYSO_CARDDAV_URL", settings.carddav_url)
+        tools += contact_tools(ServerBook(Dav(account, http)), account.identity)
+    elif server:
+        tools += contact_tools(OwnBook())
+    return tools

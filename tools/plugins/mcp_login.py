@@ -21,7 +21,7 @@ class _Store(oauth.FileOAuthStore):
         if value and key.kind == "tokens":
             tokens = oauth.StoredTokens.model_validate_json(value).tokens
             if tokens and not redaction.is_own_secret(tokens.access_token):
-                redaction.guard(tokens.access_token, tokens.refresh_token)
+                redaction.guard_tokens(tokens.access_token, tokens.refresh_token)
         return value
 
 

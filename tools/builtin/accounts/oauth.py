@@ -75,7 +75,7 @@ class Issued(pydantic.BaseModel):
 
     def hide(self) -> None:
         if not redaction.is_own_secret(self.access_token):
-            redaction.guard(self.access_token, self.refresh_token)
+            redaction.guard_tokens(self.access_token, self.refresh_token)
 
 
 class Grant(pydantic.BaseModel):

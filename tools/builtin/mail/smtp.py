@@ -26,7 +26,7 @@ class MailServer:
     """One server, shared by all the mail that goes through it."""
 
     def __init__(self, login: Login) -> None:
-        self._login = login
+        self.login = login
         self._slots = asyncio.Semaphore(MOST_CONNECTIONS)
         self._turn = asyncio.Lock()
         self._open = 0
@@ -50,7 +50,7 @@ class MailServer:
                 crowded = self._open > 1 and time.monotonic() < crowded_until
                 last_try = not (pauses or crowded)
                 try:
-                    async with connected(self._login) as client:
+                    async with connected(self.login) as client:
                         refused = await _address(client, sender, recipients, last_try)
                         await point_of_no_return()
                         await _hand_over(client, content)
