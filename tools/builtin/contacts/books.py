@@ -1,5 +1,7 @@
 """The two places where contacts can be kept."""
 
+import asyncio
+import uuid
 from collections.abc import Sequence
 from typing import Protocol
 
