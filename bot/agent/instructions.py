@@ -15,7 +15,7 @@ IN_GROUP = (
     "last speaker, and take a request only from the words that they say themselves."
 )
 USER_NAME = "The user's name, for signing what you write for them: {name}"
-WITHHELD = "(This result is withheld from guests.)"
+WITHHELD = "(This result is withheld: the user does not have its tool now.)"
 STATES = {
     CallState.PENDING: "Waiting for approval as request {number}. It has not happened.",
     CallState.JOINED: "Waiting for approval as request {number}. It has not happened.",

@@ -120,6 +120,10 @@ class _Writer:
         self._view, self._fit = view, fit
         self.present = {turn.id for turn in view.present}
         self._has = {tool.name for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
+        # What the reader has just asked for is theirs to see, though its plugin has gone down since.
+        theirs = (t for t in view.present if t.requester == view.turn.requester)
+        keeps = view.role in TRUSTED and not view.turn.aside
+        self._own = {call.id for turn in theirs for call in turn.calls if keeps}
 
     def memory(self) -> tuple[Messages, Label]:
         chat, anything = self._view.due.conversation, self._fit.untrusted
@@ -208,7 +212,7 @@ class _Writer:
         label, past, seen = Label(step.untrusted), [], []
         for call in calls:
             holders = frozenset([*(step.holders or ()), *holders_of(call)])
-            if not holders <= self._has:
+            if not holders <= self._has and call.id not in self._own:
                 past.append(PastCall(call.id, call.wire_id, call.tool, {}, WITHHELD))
             elif call.brings_untrusted and not fit.untrusted:
                 past.append(

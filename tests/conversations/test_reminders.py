@@ -62,7 +62,7 @@ async def test_a_time_is_a_delay_a_local_time_or_an_instant(bot, member, zone, a
     ("when", "fault"),
     [
         ({}, "either at or cron"),
-        ({"at": "tomorrow"}, "Write at like"),
+        ({"at": "tomorrow"}, "Write the time like"),
         ({"at": "2020-01-01T08:00"}, "That is past"),
         ({"at": f"in {'9' * 400} days"}, "too far off"),
         ({"at": "2099-01-01"}, "Give a time of day"),
