@@ -111,7 +111,7 @@ async def test_a_bad_call_becomes_a_result_and_never_runs(world, model, member, 
     await world.start(SAYSO_MODEL_API=api)
     model.script(bad, say("Sorry."))
     # A tool that does not exist may have been meant to change something.
-    ending = "\n\n🔏 Not done: order_pizza." if "pizza" in bad.calls[0]["name"] else ""
+    ending = "\n\n🔏 Not done: a tool that I lack." if "pizza" in bad.calls[0]["name"] else ""
     assert (await member.says("Weather?")).text == f"Sorry.{ending}"
     assert hint in model.last.results[0] and not world.web.hits
 

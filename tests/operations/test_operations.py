@@ -151,7 +151,8 @@ async def test_json_logs_hold_no_secrets_and_no_messages(world, model, member):
     code = "from tools import tool\n@tool(read_only=True)\ndef echo(text): raise ValueError(text)"
     (world.home / "plugins" / "echo.py").write_text(code)
     process = await world.spawn(SAYSO_LOG_FORMAT="JSON")
-    model.script(call("echo", text="xyzzy"), Fail(400, f"Bad input 'xyzzy' under {KEY}, {TOKEN}"))
+    model.script(call("echo", text="xyzzy"))
+    model.otherwise = lambda request: Fail(400, f"Bad input 'xyzzy' under {KEY}, {TOKEN}")
     member.sends("xyzzy")
     await until(lambda: member.sees)
     process.terminate()

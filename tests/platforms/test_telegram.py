@@ -99,7 +99,7 @@ async def test_refused_entities_are_sent_as_plain_text(bot, model, member, teleg
     telegram.fail("sendMessage", bad(why))
     model.script(say("**See** [this](https://example.org/a), then /approve"))
     reply = await member.says("Go")
-    assert reply.text.startswith("See this, then") and "https://example.org/a" in reply.text
+    assert reply.text.replace("\u2060", "") == "See this (https://example.org/a), then /approve"
     assert not reply.tappable
 
 

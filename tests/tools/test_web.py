@@ -61,6 +61,7 @@ async def test_brave_and_keyless_search(world, member, monkeypatch):
 
     monkeypatch.setattr(DDGS, "text", text)
     await world.start(SAYSO_BRAVE_KEY="")
+    await member.says("/new")
     assert (
         await member.gets(call("web_search", query="x", recency="year"), saying="Search for x")
         == "x\nhttps://example.org\ny"
