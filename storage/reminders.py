@@ -1,6 +1,7 @@
 """Reminders and scheduled tasks: the local schedule, its zone, and the next instant."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
@@ -9,7 +10,7 @@ from storage.conversations import IN_ITS_CHAT
 from storage.db import Db, columns
 from storage.ids import ChatId, ConversationId, PersonId, TurnId
 from storage.tables import chats, conversations, passages, reminders
-from storage.values import Passage, PassageKind, TurnKind
+from storage.values import Passage, PassageKind, TurnKind, Watch
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,13 @@ class Reminder:
     zone: str
     due_at: float
     recipient: PersonId | None  # Whom it is for, if not its author.
+    watch: Watch | None = None  # Then `text` is its instruction, if it has one.
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> "Reminder":
+        """From JSON that `asdict` made."""
+        watch = stored.get("watch")
+        return cls(**stored | {"watch": watch and Watch.load(watch)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +69,7 @@ def add(
     zone: str,
     due_at: float,
     recipient: PersonId | None = None,
+    watch: Watch | None = None,
 ) -> Reminder:
     return db.one(
         Reminder,
@@ -74,6 +83,7 @@ def add(
         zone=zone,
         due_at=due_at,
         recipient=recipient,
+        watch=watch,
         planned_at=db.now if cron else None,
     )
 

@@ -35,6 +35,7 @@ from storage.values import (
     Role,
     TurnKind,
     TurnState,
+    Watch,
 )
 
 metadata = MetaData(
@@ -251,6 +252,7 @@ reminders = _numbered(
     _need("due_at", Time, index=True),
     Column("recipient", BigInteger),  # Whom it is for, if not its author.
     Column("planned_at", Time, index=True),  # When a repeating one's `due_at` was worked out.
+    Column("watch", _Holding(Watch.load)),  # Then it is never due: mail sets it off.
 )
 
 # A yes for every run of a task.

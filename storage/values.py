@@ -77,6 +77,7 @@ class PassageKind(StrEnum):
     UNREADABLE = "unreadable"  # Why; the file's name.
     REVISION = "revision"  # The request's number; its tool.
     REMINDER = "reminder"  # Its text, as it was delivered; whom it was for.
+    MAIL = "mail"  # What a watch heard of; the id, if it is one mail.
     DRAFT = "draft"  # The arguments of the request that is to be revised.
     OUTCOME = "outcome"  # A request's number and state; its tool.
     WORDED = "worded"  # From storage format 1: several of the above, as a prompt had them.
@@ -167,6 +168,30 @@ class Gathering(NamedTuple):
     def seconds_left(self, now: float) -> float:
         """None are left if the clock was set back meanwhile."""
         return self.until - now if self.began <= now < self.until else 0
+
+
+class Cursor(NamedTuple):
+    """How far a watch has got in the inbox."""
+
+    numbering: str  # The account and its UIDVALIDITY. Under another, `uid` means nothing.
+    uid: int
+    since: float  # Mail that arrived before this is old,
+    known: dict[str, float]  # and so are these later ones: a digest of each, and its arrival.
+
+
+class Watch(NamedTuple):
+    """Which new mail a person wants to hear of."""
+
+    text: str
+    sender: str
+    once: bool
+    cursor: Cursor
+    restored: float = 0  # When a backup was taken up. Earlier mail may have been acted on.
+
+    @classmethod
+    def load(cls, stored: Sequence[Any]) -> "Watch":
+        watch = cls(*stored)
+        return watch._replace(cursor=Cursor(*watch.cursor))
 
 
 class Field(NamedTuple):

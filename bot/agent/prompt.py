@@ -11,7 +11,7 @@ from bot.agent import wording
 from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, USER_NAME, WITHHELD
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
-from bot.approval.labels import FILES, MEMBERS, Label, holders_of, is_paste
+from bot.approval.labels import FILES, MEMBERS, READS_MAIL, Label, holders_of, is_paste
 from bot.approval.roles import TRUSTED
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call
@@ -177,7 +177,8 @@ class _Writer:
 
     def _fits(self, label: Label) -> bool:
         fit = self._fit
-        return (fit.untrusted or not label.untrusted) and (fit.private or not label.private)
+        allowed = (fit.untrusted or not label.untrusted) and (fit.private or not label.private)
+        return allowed and label.holders <= self._has
 
     def _said(self, turn: Turn, passages: Sequence[Passage], with_pictures: bool) -> User:
         kept = self._view.pictures
@@ -237,6 +238,8 @@ class _Writer:
 
 def _label_of(passage: Passage) -> Label:
     """A person's own location or link is a part of their message. All else is private."""
+    if passage.kind == PassageKind.MAIL:
+        return Label(True, True, frozenset([READS_MAIL]), frozenset([READS_MAIL]))
     own = passage.trusted and passage.kind != PassageKind.REPLY_TO_SAYSO
     is_file = passage.kind in (PassageKind.DOCUMENT, PassageKind.SPREADSHEET, PassageKind.PICTURE)
     return Label(not passage.trusted, not own, sources=frozenset([FILES] * is_file))

@@ -18,6 +18,7 @@ from storage import (
     reminders,
     requests,
     turns,
+    watches,
 )
 from storage.marks import Mark
 from storage.requests import Request
@@ -35,6 +36,7 @@ def take_up(db: Db, policy: Policy) -> None:
     outbox.doubt(db)
     _end_turns(db)
     _skip_tasks(db)
+    watches.note_restore(db)
     for request in requests.waiting(db):
         storage.cards.disown(db, request.id)
     for call in calls.under_way(db):

@@ -11,7 +11,7 @@ from storage.ids import TurnId
 from storage.people import Person
 from storage.reminders import Reminder
 from storage.turns import Details
-from storage.values import Role, TurnKind
+from storage.values import Passage, Role, TurnKind
 from tools.support import times
 from tools.support.i18n import N_, _, speaking
 
@@ -43,11 +43,11 @@ def fire(db: Db, policy: Policy) -> None:
 
 
 def start_task(
-    db: Db, task: Reminder, conversation: Conversation, author: Person, role: Role
+    db: Db, task: Reminder, conversation: Conversation, author: Person, role: Role, *brought: Passage
 ) -> None:
     details = spoken_by(author, role) if conversation.chat.is_group else Details()
     details |= {"zone": task.zone, "unattended": True, "trusted": task.trusted, "task": task.id}
-    turns.add(db, conversation.id, TurnKind.TASK, author.id, task.text, **details)
+    turns.add(db, conversation.id, TurnKind.TASK, author.id, task.text, brought, **details)
 
 
 def _is_late(db: Db, reminder: Reminder) -> bool:

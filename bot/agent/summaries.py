@@ -16,7 +16,7 @@ from storage import Db, Store, conversations, outbox, turns, usage
 from storage.conversations import Conversation
 from storage.ids import ConversationId, PersonId
 from storage.turns import Turn
-from storage.values import TurnState
+from storage.values import PassageKind, TurnState
 from tools.support import times
 
 log = logging.getLogger(__name__)
@@ -102,8 +102,9 @@ def _older(history: Sequence[Turn], budget: int) -> Sequence[Turn]:
 
 
 def _told(turn: Turn) -> str:
-    """Without tool results, which a guest who reads the summary might have no right to."""
-    said = f"{wording.context(turn, turn.passages)[:300]} {turn.text[:LONGEST]}".strip()
+    """Without results or mail, which a guest who reads the summary might have no right to."""
+    brought = [passage for passage in turn.passages if passage.kind != PassageKind.MAIL]
+    said = f"{wording.context(turn, brought)[:300]} {turn.text[:LONGEST]}".strip()
     lines = [f"{times.moment(turn.at)} {wording.speaker(turn) or 'User'}: {said}"]
     for step in turn.steps:
         lines += [f"Assistant: {step.text[:LONGEST]}"] if step.text else []

@@ -10,6 +10,7 @@ from storage.values import Audience
 
 MEMBERS = "members"  # Among a label's holders: every member and admin, whatever their tools.
 FILES = "files"  # Among its sources: whatever people sent.
+READS_MAIL = "read_mail"  # Only its holders see the mail that a watch brings.
 # No platform marks a paste. Of a message longer than this, only the opening counts as typed.
 LONGEST_TYPED, OPENING = 600, 300
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.approval import destinations
-from bot.approval.labels import holders_of, typed_part
+from bot.approval.labels import READS_MAIL, holders_of, typed_part
 from bot.approval.roles import TRUSTED
 from storage import Db, people, vouches
 from storage.conversations import Conversation
@@ -82,8 +82,10 @@ def with_sender(
         found_it = call in first and mail_id in call.result
         if not found_it and mail_id not in leaves(call.arguments):
             return found
-    if any(passage.kind in FILES for turn in present for passage in turn.passages):
-        return found
+    for passage in (p for turn in present for p in turn.passages):
+        is_another_mail = passage.kind == PassageKind.MAIL and passage.source != mail_id
+        if is_another_mail or passage.kind in FILES:
+            return found
     return [
         Origin(o.value, OriginKind.SENDER, is_target=o.is_target)
         if o.warns and destinations.key(o.value) == destinations.key(sender)
@@ -120,6 +122,9 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
                 yield _Source(
                     OriginKind.FILE, passage.source if here else "", passage.text, True, here
                 )
+            elif passage.kind == PassageKind.MAIL:
+                may_quote = not conversation.chat.is_group
+                yield _Source(OriginKind.RESULT, READS_MAIL, passage.text, True, may_quote)
             elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
                 yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
             elif passage.kind != PassageKind.DRAFT:

@@ -96,7 +96,7 @@ def _cancel(db: Db, conversation: Conversation, person: Person, number: int | No
 
 def _run(context: CommandContext, number: int | None) -> str:
     own = reminders.by(context.db, context.conversation.id, context.person.id)
-    task = next((r for r in own if r.id == number and r.is_task), None)
+    task = next((r for r in own if r.id == number and r.is_task and not r.watch), None)
     if not task:
         return _("You have no task with that number here.")
     if not context.services.policy.allows_tasks(

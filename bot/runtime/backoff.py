@@ -1,9 +1,9 @@
-"""How long to wait before trying a platform again."""
+"""How long to wait before trying a platform or a server again."""
 
 import asyncio
 import logging
 
-from bot.chat.platform import Platform, RetryAfter, Unavailable
+from bot.chat.platform import RetryAfter
 
 log = logging.getLogger(__name__)
 
@@ -11,16 +11,16 @@ FIRST, LONGEST = 0.5, 8.0  # Seconds.
 
 
 class Backoff:
-    def __init__(self, platform: Platform) -> None:
-        self._platform, self._seconds = platform, FIRST
+    def __init__(self, title: str, longest: float = 0) -> None:
+        self._title, self._seconds, self._longest = title, FIRST, longest or LONGEST
 
     def reset(self) -> None:
         self._seconds = FIRST
 
-    async def wait(self, error: RetryAfter | Unavailable) -> None:
+    async def wait(self, error: Exception) -> None:
         """As long as the platform asks for, or else twice as long as the last time."""
         if isinstance(error, RetryAfter):
             return await asyncio.sleep(error.seconds)
-        log.warning("%s is not answering, trying again: %s", self._platform.title, error)
-        seconds, self._seconds = self._seconds, min(2 * self._seconds, LONGEST)
+        log.warning("%s is not answering, trying again: %s", self._title, error)
+        seconds, self._seconds = self._seconds, min(2 * self._seconds, self._longest)
         return await asyncio.sleep(seconds)

@@ -103,7 +103,7 @@ class _Sending:
 
     async def _insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Within the platform's rates, and through any outage. A planned stop lets a try finish."""
-        backoff = Backoff(self._platform)
+        backoff = Backoff(self._platform.title)
         while True:
             await self._link.rates.take(self._to)
             try:

@@ -28,7 +28,7 @@ class Intake:
 
     def __init__(self, link: Link, store: Store, router: Router, tasks: asyncio.TaskGroup) -> None:
         self.link, self._store, self._router, self._tasks = link, store, router, tasks
-        self._name, self._backoff = link.platform.name, Backoff(link.platform)
+        self._name, self._backoff = link.platform.name, Backoff(link.platform.title)
         self._pulsed: float | None = None  # None while another process is the one that listens.
         self._idle: Callable[[], Awaitable[None]] | None = None
 

@@ -21,7 +21,7 @@ class Link:
 
     async def connect(self) -> str:
         """Tries until the platform answers. Returns Sayso's name there."""
-        backoff = Backoff(self.platform)
+        backoff = Backoff(self.platform.title)
         while True:
             try:
                 name = await self.platform.connect()
@@ -41,7 +41,7 @@ async def download(links: Links, name: str, attachment: Attachment) -> bytes:
     """An attachment's content, or a `ToolError` that says why not."""
     if not (link := links.get(name)):
         raise ToolError(_("{platform} did not give it to me. Please send it again.", platform=name))
-    platform, backoff = link.platform, Backoff(link.platform)
+    platform, backoff = link.platform, Backoff(link.platform.title)
     if attachment.size > (largest := platform.limits.largest_download):
         words = _("It is larger than {count} MB, which is all that {platform} lets me download.")
         raise ToolError(words.format(count=largest >> 20, platform=platform.title))

@@ -10,6 +10,7 @@ from migrations.format2 import (
     marks,
     people,
     turns,
+    watches,
 )
 
 revision = "0002"
@@ -26,3 +27,4 @@ def upgrade() -> None:
     delivery.upgrade()  # After `marks`, which makes the questions that cards refer to.
     people.upgrade()  # Late, because it collects the ids that all other tables mention.
     lasting.upgrade()
+    watches.upgrade()

@@ -45,7 +45,7 @@ def _card(arguments: Arguments) -> list[Field]:
     return [field for field in fields if field.value]
 
 
-def _unschedule(db: Db, conversation_id: ConversationId, _person: PersonId, number: int) -> None:
+def unschedule(db: Db, conversation_id: ConversationId, _person: PersonId, number: int) -> None:
     for reminder in reminders.of(db, conversation_id):
         if reminder.id == number:
             reminders.move(db, reminder, None)
@@ -56,7 +56,7 @@ _SCHEDULES: dict[str, Any] = {
     "untrusted": False,
     "schedules": True,
     "words": _words,
-    "undo": _unschedule,
+    "undo": unschedule,
     "card": _card,
 }
 
@@ -81,7 +81,7 @@ def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> 
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
 async def list_reminders(context: Context) -> Result:
-    """And tasks."""
+    """And tasks, watches."""
 
     @speaking(context.requester.language)
     def listing(db: Db) -> Result:
@@ -89,7 +89,8 @@ async def list_reminders(context: Context) -> Result:
         for reminder in reminders.by(db, context.conversation, context.requester.id):
             # This result counts as trusted, so it brings no untrusted text into a clean prompt.
             if context.trusted and not reminder.trusted:
-                told.append(f"{_heading(reminder)}\n(Its text is shown to the user.)")
+                heading = f"Watch {reminder.id}" if reminder.watch else _heading(reminder)
+                told.append(f"{heading}\n(Its text is shown to the user.)")
                 shown.append(described(db, reminder, EXCERPT))
             else:
                 told.append(f"{_heading(reminder)}\n{reminder.text[:EXCERPT]}")
@@ -102,7 +103,9 @@ async def _plan_change(context: Context, arguments: Arguments) -> Plan:
     """A card shows what a number stands for."""
     reminder = await context.store.read(_own, context, arguments["number"])
     fields = [
-        Field(N_("Set for"), times.moment(reminder.due_at, reminder.zone), format="time"),
+        Field(N_("When"), when(reminder))
+        if reminder.watch
+        else Field(N_("Set for"), times.moment(reminder.due_at, reminder.zone), format="time"),
         Field(N_("Repeats"), reminder.cron, format="cron"),
         Field("", reminder.text, block=True),
     ]
@@ -110,12 +113,12 @@ async def _plan_change(context: Context, arguments: Arguments) -> Plan:
 
 
 def _restore(db: Db, _conversation: ConversationId, _person: PersonId, row: Arguments) -> None:
-    reminders.restore(db, _resumed(db, Reminder(**row)))
+    reminders.restore(db, _resumed(db, Reminder.load(row)))
 
 
 def _move_back(db: Db, _conversation: ConversationId, _person: PersonId, row: Arguments) -> None:
     if present := reminders.get(db, row["id"]):
-        _reschedule(db, present, _resumed(db, Reminder(**row)))
+        _reschedule(db, present, _resumed(db, Reminder.load(row)))
 
 
 # With `plants` and no `words`, any untrusted content in the prompt makes these ask.
@@ -136,7 +139,7 @@ def cancel_reminder(context: Context, number: int) -> Result:
         reminder = _own(db, context, number)
         reminders.move(db, reminder, None)
         words = _("Number {number} is cancelled.", number=number)
-        receipt = f"{words}\n{reminder.text[:EXCERPT]}"
+        receipt = f"{words}\n{(reminder.text or when(reminder))[:EXCERPT]}"
         return Result(words, receipt=receipt, undo=dataclasses.asdict(reminder))
 
     return Result(commit=cancel)
@@ -148,6 +151,8 @@ def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -
 
     def move(db: Db) -> Result:
         old = _own(db, context, number)
+        if old.watch:
+            raise ToolError("That is a watch, which has no time. Cancel it, and make another.")
         if old.cron and not cron:
             raise ToolError(f"It repeats ({old.cron}), so give cron. For one time, set a new one.")
         due_at, zone = _due(db, context, at, cron, old.is_task)
@@ -186,6 +191,13 @@ def set_timezone(context: Context, zone: str) -> Result:
 
 
 def when(reminder: Reminder) -> str:
+    if watch := reminder.watch:
+        parts = [
+            _("the next new mail") if watch.once else _("every new mail"),
+            watch.sender and _("from {sender}", sender=watch.sender),
+            watch.text and _("with the words {text}", text=watch.text),
+        ]
+        return ", ".join(filter(None, parts))
     words = worded(times.moment(reminder.due_at, reminder.zone), "time")
     if reminder.cron:
         return _("{schedule}. Next: {time}", schedule=worded(reminder.cron, "cron"), time=words)
@@ -194,11 +206,12 @@ def when(reminder: Reminder) -> str:
 
 def described(db: Db, reminder: Reminder, longest: int = LONGEST) -> str:
     whose = "" if reminder.recipient is None else f"{people.get(db, reminder.recipient).label}: "
-    return f"{_heading(reminder)}\n{whose}{reminder.text[:longest]}"
+    return f"{_heading(reminder)}\n{whose}{reminder.text[:longest]}".rstrip()
 
 
 def _heading(reminder: Reminder) -> str:
     words = _("🤖 Task {number}: {when}") if reminder.is_task else _("⏰ Reminder {number}: {when}")
+    words = _("📬 Watch {number}: {when}") if reminder.watch else words
     return words.format(number=reminder.id, when=when(reminder))
 
 

@@ -1,0 +1,77 @@
+"""What follows when a watch has found mail: a notice, or a turn for its instruction."""
+
+from collections.abc import Sequence
+
+from bot.agent import schedule
+from bot.approval.labels import READS_MAIL
+from bot.approval.policy import Policy
+from bot.approval.roles import ADMITTED, seat_of
+from bot.chat.messages import Message, Span
+from bot.chat.outgoing import tell
+from storage import Db, cards, conversations, people, quotas, reminders, turns, watches
+from storage.conversations import Conversation
+from storage.reminders import Reminder
+from storage.values import Passage, PassageKind, TurnKind
+from tools.builtin.mail.watch_news import Arrival, News
+from tools.support.i18n import _, speaking
+
+TELLINGS, TELLING_PERIOD = 10, 300  # For a watch. Further mail waits, and is told together.
+TURNS, TURN_PERIOD = 20, 3600  # For all of a person's watches.
+
+
+def hear(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
+    """Move the cursor, and do what the news calls for. False if it must be brought again later."""
+    watch = reminder.watch
+    if not watch or reminders.get(db, reminder.id) != reminder:  # It was cancelled meanwhile.
+        return True
+    if news.count and not quotas.take(db, f"watch {reminder.id}", TELLING_PERIOD, TELLINGS):
+        return False
+    watches.save(db, reminder.id, watch._replace(cursor=news.cursor))
+    author = people.get(db, reminder.author)
+    conversation = conversations.get(db, reminder.conversation_id)
+    seat = seat_of(db, author, conversation.chat)
+    if not news.count or seat.role not in ADMITTED:
+        return True
+    with speaking(author.language):
+        has_tools = {"watch_mail", READS_MAIL} <= policy.names(seat)
+        if not has_tools or (reminder.is_task and not policy.allows_tasks(seat)):
+            reminders.move(db, reminder, None)
+            words = _("Watch {number} is cancelled, since {name} may no longer have it.")
+            tell(db, conversation.place, words.format(number=reminder.id, name=author.label))
+            return True
+        left = []
+        for mail in news.first:
+            is_fresh = mail.arrived > watch.restored
+            if mail.text and is_fresh and _has_a_turn(db, reminder):
+                brought = Passage(PassageKind.MAIL, mail.text, mail.id)
+                schedule.start_task(db, reminder, conversation, author, seat.role, brought)
+            else:
+                left.append(mail)
+        if left:
+            _notify(db, reminder, conversation, left, news.count - len(news.first))
+    if watch.once and news.ends:
+        reminders.move(db, reminder, None)
+    return True
+
+
+def _has_a_turn(db: Db, reminder: Reminder) -> bool:
+    return quotas.take(db, f"watch turns {reminder.author}", TURN_PERIOD, TURNS)
+
+
+def _notify(
+    db: Db, reminder: Reminder, conversation: Conversation, mails: Sequence[Arrival], more: int
+) -> None:
+    spans = [Span(_("📬 New mail for watch {number}:", number=reminder.id))]
+    for mail in mails:  # As code, a stranger's words make no link, command or mention.
+        spans += [Span("\n\n"), Span(f"{mail.sender}\n{mail.subject}".strip() or "?", "code")]
+    if more:
+        spans.append(Span("\n\n" + _("And {count} more.", count=more)))
+    if reminder.is_task:
+        words = _("I have not followed its instruction: it is not for automatic mail or a flood.")
+        spans.append(Span(f"\n\n{words}", "italic"))
+    cards.bury(db, conversation.place)
+    tell(db, conversation.place, Message(spans))
+    listed = [f"id: {mail.id}\nFrom: {mail.sender}\nSubject: {mail.subject}" for mail in mails]
+    told = Passage(PassageKind.MAIL, "\n\n".join(listed + [f"And {more} more."] * bool(more)))
+    details: turns.Details = {"trusted": True, "zone": reminder.zone}
+    turns.add(db, conversation.id, TurnKind.NOTICE, reminder.author, "", [told], **details)
