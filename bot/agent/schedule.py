@@ -43,7 +43,12 @@ def fire(db: Db, policy: Policy) -> None:
 
 
 def start_task(
-    db: Db, task: Reminder, conversation: Conversation, author: Person, role: Role, *brought: Passage
+    db: Db,
+    task: Reminder,
+    conversation: Conversation,
+    author: Person,
+    role: Role,
+    *brought: Passage,
 ) -> None:
     details = spoken_by(author, role) if conversation.chat.is_group else Details()
     details |= {"zone": task.zone, "unattended": True, "trusted": task.trusted, "task": task.id}

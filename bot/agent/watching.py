@@ -24,13 +24,13 @@ def hear(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
     watch = reminder.watch
     if not watch or reminders.get(db, reminder.id) != reminder:  # It was cancelled meanwhile.
         return True
-    if news.count and not quotas.take(db, f"watch {reminder.id}", TELLING_PERIOD, TELLINGS):
+    if news.total and not quotas.take(db, f"watch {reminder.id}", TELLING_PERIOD, TELLINGS):
         return False
     watches.save(db, reminder.id, watch._replace(cursor=news.cursor))
     author = people.get(db, reminder.author)
     conversation = conversations.get(db, reminder.conversation_id)
     seat = seat_of(db, author, conversation.chat)
-    if not news.count or seat.role not in ADMITTED:
+    if not news.total or seat.role not in ADMITTED:
         return True
     with speaking(author.language):
         has_tools = {"watch_mail", READS_MAIL} <= policy.names(seat)
@@ -48,8 +48,8 @@ def hear(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
             else:
                 left.append(mail)
         if left:
-            _notify(db, reminder, conversation, left, news.count - len(news.first))
-    if watch.once and news.ends:
+            _notify(db, reminder, conversation, left, news.total - len(news.first))
+    if watch.once and news.answered:
         reminders.move(db, reminder, None)
     return True
 
@@ -63,11 +63,11 @@ def _notify(
 ) -> None:
     spans = [Span(_("📬 New mail for watch {number}:", number=reminder.id))]
     for mail in mails:  # As code, a stranger's words make no link, command or mention.
-        spans += [Span("\n\n"), Span(f"{mail.sender}\n{mail.subject}".strip() or "?", "code")]
+        spans += [Span("\n\n"), Span(mail.sender, "code"), Span("\n"), Span(mail.subject, "code")]
     if more:
         spans.append(Span("\n\n" + _("And {count} more.", count=more)))
     if reminder.is_task:
-        words = _("I have not followed its instruction: it is not for automatic mail or a flood.")
+        words = _("I have not followed its instruction for this, so as not to act in a loop.")
         spans.append(Span(f"\n\n{words}", "italic"))
     cards.bury(db, conversation.place)
     tell(db, conversation.place, Message(spans))

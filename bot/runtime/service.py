@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 
 from bot.agent.in_flight import InFlight
@@ -15,7 +15,9 @@ from bot.runtime.intake import Intake
 from bot.runtime.lanes import Jobs
 from bot.runtime.links import Link
 from bot.runtime.previews import Previews
+from bot.runtime.watcher import Watcher
 from storage import Lane, listed, previews
+from tools.builtin.catalogue import watched_inbox
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,16 @@ async def _connect(link: Link, admin_code: str | None) -> None:
     log.info("%s is running.", name)
 
 
+@contextlib.asynccontextmanager
+async def _watching(app: App) -> AsyncIterator[None]:
+    """Run the watches of this process's platforms, for as long as the block lasts."""
+    with contextlib.ExitStack() as stack:
+        if app.settings.imap_url:
+            inbox = watched_inbox(app.settings.for_tools(), app.http)
+            stack.callback(asyncio.create_task(Watcher(inbox, app.store, app.policy).run()).cancel)
+        yield
+
+
 async def _lead(
     app: App, intakes: Sequence[Intake], relay: Callable[[Previews], None] | None = None
 ) -> None:
@@ -93,7 +105,11 @@ async def _lead(
             relay(showing)
         else:
             jobs |= app.jobs(showing)
-        async with app.working(jobs, sends) as lanes, asyncio.TaskGroup() as listening:
+        async with (
+            app.working(jobs, sends) as lanes,
+            _watching(app),
+            asyncio.TaskGroup() as listening,
+        ):
             for intake in intakes:
                 listening.create_task(settle_in(intake.link))
                 listening.create_task(intake.listen(idle))

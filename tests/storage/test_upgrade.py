@@ -164,7 +164,7 @@ def with_nothing_lasting(rows):
     for table, columns in {
         "turns": {"task": None, "run": None},
         "calls": {"planned": None, "not_before": None, "unasked": False},
-        "reminders": {"recipient": None},
+        "reminders": {"recipient": None, "watch": None},
         "cards": {"step_id": None},
         "people": {"mail": None},
     }.items():

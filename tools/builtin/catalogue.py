@@ -11,7 +11,10 @@ from tools.builtin.accounts.login import Login
 from tools.builtin.calculator import calculate
 from tools.builtin.chart import make_chart
 from tools.builtin.files.tools import query_files, read_file
-from tools.builtin.mail.send import mail_tool
+from tools.builtin.mail.imap import Mailbox
+from tools.builtin.mail.send import bare_address, mail_tool
+from tools.builtin.mail.watch import watch_tool
+from tools.builtin.mail.watch_news import Inbox
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
     cancel_reminder,
@@ -50,10 +53,19 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
     return Login(setting, URL(url))
 
 
+def watched_inbox(settings: ToolSettings, http: Http, mailbox: Mailbox | None = None) -> Inbox:
+    """For settings that have a mailbox."""
+    url, own = settings.imap_url or "", settings.mail_from
+    mailbox = mailbox or Mailbox(login_for("SAYSO_IMAP_URL", url, settings.home, http))
+    return Inbox(mailbox, bare_address(own) if own else "")
+
+
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
     if settings.smtp_url and settings.mail_from:
         tools.append(mail_tool(settings.smtp_url, settings.mail_from))
+    if settings.imap_url:
+        tools.append(watch_tool(watched_inbox(settings, http)))
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]

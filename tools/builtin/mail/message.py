@@ -19,6 +19,7 @@ _POLICY = email.policy.SMTPUTF8.clone(refold_source="none")  # Only an address g
 _UTF8 = email.charset.Charset("utf-8")
 _WIDTH = 66  # What "Subject: " leaves of the 76 characters that an encoded line may have.
 _FOLD = "\n "
+_OURS = "sayso"  # In each Message-ID.
 
 
 def compose(
@@ -43,13 +44,17 @@ def compose(
         message.set_raw("Reply-To", reply_address)
     message.set_raw("Subject", _folded(subject))
     message.set_raw("Date", email.utils.formatdate(localtime=True))
-    message.set_raw("Message-ID", email.utils.make_msgid(domain=sender.split("@")[-1]))
+    message.set_raw("Message-ID", email.utils.make_msgid(_OURS, sender.split("@")[-1]))
     message.set_content(body, cte="quoted-printable")
     if attachments:
         message.make_mixed()
     for name, content in attachments.items():
         message.attach(_attachment(name, content))
     return message.as_bytes()
+
+
+def is_own_id(message_id: str) -> bool:
+    return f".{_OURS}@" in message_id
 
 
 def _is_plain(text: str) -> bool:

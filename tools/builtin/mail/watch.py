@@ -1,0 +1,75 @@
+"""The tool that makes a watch on the mailbox."""
+
+from functools import partial
+
+from storage import Db, reminders, watches
+from storage.values import Watch
+from tools import Context, Field, Result, Tool, ToolError, tool
+from tools.builtin.mail.watch_news import Inbox
+from tools.builtin.reminders import LONGEST, MOST, described, unschedule
+from tools.interface import Arguments
+from tools.support.i18n import N_
+
+LONGEST_TERM = 200
+
+
+def _card(watch: Arguments) -> list[Field]:
+    fields = [
+        Field(N_("From"), watch["sender"]),
+        Field(N_("With the words"), watch["text"]),
+        Field(N_("Instruction"), watch["instruction"], block=True),
+    ]
+    return [field for field in fields if field.value]
+
+
+def watch_tool(inbox: Inbox) -> Tool:
+    @tool(
+        account=True,
+        local=True,
+        untrusted=False,
+        schedules=True,
+        plants=True,
+        words=lambda watch: f"{watch['text']} {watch['sender']} {watch['instruction']}",
+        undo=unschedule,
+        card=_card,
+        title=N_("Watch for this mail?"),
+    )
+    async def watch_mail(
+        context: Context,
+        text: str = "",
+        sender: str = "",
+        instruction: str = "",
+        once: bool = False,
+    ) -> Result:
+        """Tell the user of future mail that matches, or do the instruction for each."""
+        text, sender, instruction = " ".join(text.split()), sender.strip(), instruction.strip()
+        if max(len(text), len(sender)) > LONGEST_TERM or len(instruction) > LONGEST:
+            raise ToolError(
+                f"text and sender take {LONGEST_TERM} characters, and instruction {LONGEST}."
+            )
+        for needed in ["read_mail", "schedule_task"] if instruction else ["read_mail"]:
+            if needed not in context.tools:
+                raise ToolError(f"Such a watch needs {needed}, which the user does not have here.")
+        watch = Watch(text, sender, once, await inbox.mailbox.run(inbox.start))
+        return Result(commit=partial(_add, context, watch, instruction))
+
+    return watch_mail
+
+
+def _add(context: Context, watch: Watch, instruction: str, db: Db) -> Result:
+    if len(reminders.by(db, context.conversation, context.requester.id)) >= MOST:
+        raise ToolError(f"The user has {MOST} already. /reminders cancels some.")
+    new = reminders.add(
+        db,
+        context.conversation,
+        context.requester.id,
+        text=instruction,
+        is_task=bool(instruction),
+        trusted=context.trusted,
+        cron="",
+        zone=context.requester.zone,
+        due_at=watches.NEVER,
+        watch=watch,
+    )
+    words = described(db, new)
+    return Result(f"Set, and shown to the user.\n{words}", receipt=words, undo=new.id)
