@@ -18,7 +18,7 @@ from bot.agent.proposals import Proposals
 from bot.agent.summaries import Summaries
 from bot.agent.turn_view import TurnView
 from bot.agent.vetting import Vetting
-from bot.approval.labels import Label
+from bot.approval.labels import READS_MAIL, Label
 from bot.approval.policy import Policy
 from bot.approval.roles import ADMITTED
 from bot.chat.outgoing import tell
@@ -27,7 +27,7 @@ from storage import Db, Lane, Store, cards, conversations, turns, usage
 from storage.calls import UNDER_WAY, Call
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
-from storage.values import TurnKind
+from storage.values import PassageKind, TurnKind
 from tools.support.i18n import speaking
 
 log = logging.getLogger(__name__)
@@ -82,6 +82,8 @@ class Agent:
         due, write = view.due, self.store.write
         latest = view.turn.steps[-1].calls if view.turn.steps else []
         forfeit = due.turn.kind == TurnKind.TASK and not self.policy.allows_tasks(view.seat)
+        if any(passage.kind == PassageKind.MAIL for passage in view.turn.passages):
+            forfeit = forfeit or READS_MAIL not in self.policy.names(view.seat)
         if view.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
             await write(turns.end, due.turn)
         elif due.turn.kind == TurnKind.COMMAND:

@@ -69,6 +69,7 @@ def _notify(
     if reminder.is_task:
         words = _("I have not followed its instruction for this, so as not to act in a loop.")
         spans.append(Span(f"\n\n{words}", "italic"))
+    conversations.change(db, conversation.id, has_untrusted=True)  # A reply may quote it.
     cards.bury(db, conversation.place)
     tell(db, conversation.place, Message(spans))
     listed = [f"id: {mail.id}\nFrom: {mail.sender}\nSubject: {mail.subject}" for mail in mails]
