@@ -17,7 +17,7 @@ from bot.runtime.links import Link
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
 from storage import Lane, listed, previews
-from tools.builtin.catalogue import watched_inbox
+from tools.builtin.catalogue import inbox_for
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +69,7 @@ async def _connect(link: Link, admin_code: str | None) -> None:
 async def _watching(app: App) -> AsyncIterator[None]:
     """Run the watches of this process's platforms, for as long as the block lasts."""
     with contextlib.ExitStack() as stack:
-        if app.settings.imap_url:
-            inbox = watched_inbox(app.settings.for_tools(), app.http)
+        if inbox := inbox_for(app.settings.for_tools(), app.http):
             stack.callback(asyncio.create_task(Watcher(inbox, app.store, app.policy).run()).cancel)
         yield
 

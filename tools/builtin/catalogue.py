@@ -11,8 +11,11 @@ from tools.builtin.accounts.login import Login
 from tools.builtin.calculator import calculate
 from tools.builtin.chart import make_chart
 from tools.builtin.files.tools import query_files, read_file
+from tools.builtin.mail.drafts import draft_tool
 from tools.builtin.mail.imap import Mailbox
+from tools.builtin.mail.reading import reading_tools
 from tools.builtin.mail.send import bare_address, mail_tool
+from tools.builtin.mail.sorting import sorting_tools
 from tools.builtin.mail.watch import watch_tool
 from tools.builtin.mail.watch_news import Inbox
 from tools.builtin.memory import forget, remember, search_history
@@ -53,19 +56,23 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
     return Login(setting, URL(url))
 
 
-def watched_inbox(settings: ToolSettings, http: Http, mailbox: Mailbox | None = None) -> Inbox:
-    """For settings that have a mailbox."""
-    url, own = settings.imap_url or "", settings.mail_from
-    mailbox = mailbox or Mailbox(login_for("SAYSO_IMAP_URL", url, settings.home, http))
-    return Inbox(mailbox, bare_address(own) if own else "")
+def inbox_for(settings: ToolSettings, http: Http) -> Inbox | None:
+    if not settings.imap_url:
+        return None
+    mailbox = Mailbox(login_for("SAYSO_IMAP_URL", settings.imap_url, settings.home, http))
+    return Inbox(mailbox, bare_address(settings.mail_from) if settings.mail_from else "")
 
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
+    mailbox = None
+    if inbox := inbox_for(settings, http):
+        mailbox = inbox.mailbox
+        tools += [*reading_tools(mailbox), *sorting_tools(mailbox), watch_tool(inbox)]
+        if settings.mail_from:
+            tools.append(draft_tool(mailbox, settings.mail_from))
     if settings.smtp_url and settings.mail_from:
-        tools.append(mail_tool(settings.smtp_url, settings.mail_from))
-    if settings.imap_url:
-        tools.append(watch_tool(watched_inbox(settings, http)))
+        tools.append(mail_tool(settings.smtp_url, settings.mail_from, mailbox))
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]
