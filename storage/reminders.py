@@ -1,6 +1,6 @@
 """Reminders and scheduled tasks: the local schedule, its zone, and the next instant."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
@@ -30,8 +30,8 @@ class Reminder:
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "Reminder":
         """From JSON that `asdict` made."""
-        watch = stored.get("watch")
-        return cls(**stored | {"watch": watch and Watch.load(watch)})
+        reminder = cls(**stored)
+        return replace(reminder, watch=reminder.watch and Watch.load(reminder.watch))
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from bot.runtime import backoff, watcher
 from storage import marks, watches
 from storage.marks import Mark
 from tests.doubles.model import call, mail
-from tests.servers.dovecot import dovecot, letter  # noqa: F401
+from tests.servers.dovecot import letter
 from tests.world import ADMIN, GROUP, MEMBER, until
 from tools.builtin.mail import searching, watch_news
 from tools.builtin.mail.message import compose
@@ -20,7 +20,7 @@ MAIL_TOOLS = 'tool = ["watch_mail", "read_mail"]'
 
 
 @pytest.fixture(autouse=True)
-async def office(world, dovecot, monkeypatch):  # noqa: F811
+async def office(world, dovecot, monkeypatch):
     for name in ("TICK", "POLL", "QUIET", "HELD", "LONGEST_BACKOFF"):
         monkeypatch.setattr(watcher, name, 0.05)
     monkeypatch.setattr(backoff, "FIRST", 0.05)
@@ -62,7 +62,11 @@ def told(person):
 
 
 def reply(to="kim@example.org", nth=-1):
-    return lambda asked: mail(to=[to], reply_to=re.findall(r"> id: (\S+)", asked.text)[nth])
+    def answer(asked):
+        ids = re.findall(r"> id: (\S+)", asked.text)
+        return mail(to=[to], subject=f"Reply {len(ids)}", reply_to=ids[nth])
+
+    return answer
 
 
 @pytest.mark.parametrize("capabilities", ["", "IMAP4rev1"], ids=["idle", "polling"])
@@ -101,7 +105,9 @@ async def test_old_mail_that_is_moved_into_the_inbox_is_not_new(world, admin):
     with world.imap.client() as client:
         client.select_folder("INBOX")
         client.copy([1], "INBOX")
-    world.imap.deliver(letter("Old"), at=datetime.datetime.now(datetime.UTC) - datetime.timedelta(1.5))
+    world.imap.deliver(
+        letter("Old"), at=datetime.datetime.now(datetime.UTC) - datetime.timedelta(1.5)
+    )
     await caught_up(world)
     assert told(admin) == ["New"]
 
