@@ -19,6 +19,7 @@ from storage import (
     reminders,
     requests,
     turns,
+    watches,
 )
 from storage.marks import Mark
 from storage.requests import Request
@@ -37,6 +38,7 @@ def take_up(db: Db, policy: Policy) -> None:
     storage.standings.clear(db)  # They may have been revoked since.
     _end_turns(db)
     _skip_tasks(db)
+    watches.note_restore(db)
     for request in requests.waiting(db):
         storage.cards.disown(db, request.id)
     for call in calls.under_way(db):

@@ -20,9 +20,11 @@ from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.drafts import draft_tool
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.reading import reading_tools
-from tools.builtin.mail.send import mail_tool
+from tools.builtin.mail.send import bare_address, mail_tool
 from tools.builtin.mail.smtp import MailServer
 from tools.builtin.mail.sorting import sorting_tools
+from tools.builtin.mail.watch import watch_tool
+from tools.builtin.mail.watch_news import Inbox
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
     cancel_reminder,
@@ -64,6 +66,13 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
     return Login(setting, address, TokenFile.find(home, address, http) if wants_tokens else None)
 
 
+def inbox_for(settings: ToolSettings, http: Http) -> Inbox | None:
+    if not settings.imap_url:
+        return None
+    mailbox = Mailbox(login_for("SAYSO_IMAP_URL", settings.imap_url, settings.home, http))
+    return Inbox(mailbox, bare_address(settings.mail_from) if settings.mail_from else "")
+
+
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
     tools += _account_tools(settings, http)
@@ -80,14 +89,14 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
 def _account_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     login = partial(login_for, home=settings.home, http=http)
     tools: list[Tool] = []
-    mailbox = Mailbox(login("SAYSO_IMAP_URL", settings.imap_url)) if settings.imap_url else None
+    mailbox = inbox.mailbox if (inbox := inbox_for(settings, http)) else None
     server = MailServer(login("SAYSO_SMTP_URL", settings.smtp_url)) if settings.smtp_url else None
     sender = settings.mail_from or ""
     if server:
         tools.append(mail_tool(server, sender, mailbox))
-    if mailbox:
-        tools += [*reading_tools(mailbox), *sorting_tools(mailbox)]
-        tools += [draft_tool(mailbox, sender)] if sender else []
+    if inbox:
+        tools += [*reading_tools(inbox.mailbox), *sorting_tools(inbox.mailbox), watch_tool(inbox)]
+        tools += [draft_tool(inbox.mailbox, sender)] if sender else []
     if settings.caldav_url:
         tools += calendar_tools(
             login("SAYSO_CALDAV_URL", settings.caldav_url), http, server, sender
