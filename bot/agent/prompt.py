@@ -120,7 +120,7 @@ class _Writer:
         self._view, self._fit = view, fit
         self.present = {turn.id for turn in view.present}
         self._has = {tool.name for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
-        # What the reader has just asked for is theirs to see, though its plugin has gone down since.
+        # What the reader has just asked for is theirs to see, though its plugin is down by now.
         theirs = (t for t in view.present if t.requester == view.turn.requester)
         keeps = view.role in TRUSTED and not view.turn.aside
         self._own = {call.id for turn in theirs for call in turn.calls if keeps}
