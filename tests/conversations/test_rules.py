@@ -56,7 +56,7 @@ def test_the_first_rule_that_matches_applies(rules, used, to, member, guest):
             "rule 1: unknown key aprovals. Did you mean approvals",
         ),
         ('tool = "*"; decide = "boss"', "decide = 'boss'"),
-        ('tool = "*"', "decide: Field required"),
+        ('tool = "*"', "decide is missing"),
         ('tool = "*"; decide = "admin"; approvals = 0', "approvals = 0"),
         ('tool = "*"; decide = "none"; approvals = 2', "approvals means nothing"),
         ('tool = "*"; decide = "never"; destinations = "@example.com"', "not @example.com"),
