@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot import metrics
-from bot.agent import failures, reply, turn_view, wording
+from bot.agent import failures, reply, turn_view
 from bot.agent.asker import Asker, TurnRefused
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
@@ -19,7 +19,7 @@ from bot.agent.proposals import Proposals
 from bot.agent.summaries import Summaries
 from bot.agent.turn_view import TurnView
 from bot.agent.vetting import Vetting
-from bot.approval.labels import Label
+from bot.approval.labels import READS_MAIL, Label
 from bot.approval.policy import Policy
 from bot.approval.roles import ADMITTED
 from bot.chat.outgoing import tell
@@ -28,7 +28,7 @@ from storage import Db, Lane, Store, cards, conversations, turns, usage
 from storage.calls import UNDER_WAY, Call
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
-from storage.values import TurnKind
+from storage.values import PassageKind, TurnKind
 from tools.support.i18n import speaking
 
 log = logging.getLogger(__name__)
@@ -84,6 +84,8 @@ class Agent:
         due, write = view.due, self.store.write
         latest = view.turn.steps[-1].calls if view.turn.steps else []
         forfeit = due.turn.kind == TurnKind.TASK and not self.policy.allows_tasks(view.seat)
+        if any(passage.kind == PassageKind.MAIL for passage in view.turn.passages):
+            forfeit = forfeit or READS_MAIL not in self.policy.names(view.seat)
         if view.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
             await write(turns.end, due.turn)
         elif due.turn.kind == TurnKind.COMMAND:
@@ -138,8 +140,7 @@ class Agent:
         if label.untrusted and not due.here.has_untrusted:
             conversations.change(db, due.here.id, has_untrusted=True)
         with speaking(due.requester.language):
-            is_silent = due.turn.unattended and not answer.text.strip(wording.SILENCE + " \n")
-            if (answer.text or not answer.calls) and not is_silent:
+            if not reply.is_silent(view, self.policy.tools, answer):
                 cards.bury(db, due.here.place)
                 tell(db, due.here.place, reply.of(view, self.policy.tools, answer))
             if answer.calls:

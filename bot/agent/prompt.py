@@ -11,7 +11,7 @@ from bot.agent import wording
 from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, USER_NAME, WITHHELD
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
-from bot.approval.labels import FILES, MEMBERS, Label, holders_of, is_paste
+from bot.approval.labels import FILES, MEMBERS, READS_MAIL, Label, holders_of, is_paste
 from bot.approval.roles import TRUSTED
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call
@@ -126,6 +126,10 @@ class _Writer:
         self._view, self._fit = view, fit
         self.present = {turn.id for turn in view.present}
         self._has = {tool.name for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
+        # What the reader has just asked for is theirs to see, though its plugin is down by now.
+        theirs = (t for t in view.present if t.requester == view.turn.requester)
+        keeps = view.role in TRUSTED and not view.turn.aside
+        self._own = {call.id for turn in theirs for call in turn.calls if keeps}
 
     def memory(self) -> tuple[Messages, Label]:
         chat, anything = self._view.due.conversation, self._fit.untrusted
@@ -183,7 +187,8 @@ class _Writer:
 
     def _fits(self, label: Label) -> bool:
         fit = self._fit
-        return (fit.untrusted or not label.untrusted) and (fit.private or not label.private)
+        allowed = (fit.untrusted or not label.untrusted) and (fit.private or not label.private)
+        return allowed and label.holders <= self._has
 
     def _said(self, turn: Turn, passages: Sequence[Passage], with_pictures: bool) -> User:
         kept = self._view.pictures
@@ -214,7 +219,7 @@ class _Writer:
         label, past, seen = Label(step.untrusted), [], []
         for call in calls:
             holders = frozenset([*(step.holders or ()), *holders_of(call)])
-            if not holders <= self._has:
+            if not holders <= self._has and call.id not in self._own:
                 past.append(PastCall(call.id, call.wire_id, call.tool, {}, WITHHELD))
             elif call.brings_untrusted and not fit.untrusted:
                 past.append(
@@ -243,6 +248,8 @@ class _Writer:
 
 def _label_of(passage: Passage) -> Label:
     """A person's own location or link is a part of their message. All else is private."""
+    if passage.kind == PassageKind.MAIL:
+        return Label(True, True, frozenset([READS_MAIL]), frozenset([READS_MAIL]))
     own = passage.trusted and passage.kind != PassageKind.REPLY_TO_SAYSO
     is_file = passage.kind in (PassageKind.DOCUMENT, PassageKind.SPREADSHEET, PassageKind.PICTURE)
     return Label(not passage.trusted, not own, sources=frozenset([FILES] * is_file))

@@ -3,6 +3,7 @@
 import dataclasses
 
 import storage.cards
+import storage.standings
 from bot.agent import schedule
 from bot.approval import outcomes, showing
 from bot.approval.policy import Policy
@@ -18,6 +19,7 @@ from storage import (
     reminders,
     requests,
     turns,
+    watches,
 )
 from storage.marks import Mark
 from storage.requests import Request
@@ -33,8 +35,10 @@ def take_up(db: Db, policy: Policy) -> None:
     marks.clear(db, Mark.BACKUP)
     audit.add(db, "restored", None, detail=f"from a backup of {times.moment(made_at)}")
     outbox.doubt(db)
+    storage.standings.clear(db)  # They may have been revoked since.
     _end_turns(db)
     _skip_tasks(db)
+    watches.note_restore(db)
     for request in requests.waiting(db):
         storage.cards.disown(db, request.id)
     for call in calls.under_way(db):

@@ -103,7 +103,7 @@ class _Sending:
 
     async def _insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Within the platform's rates, and through any outage. A planned stop lets a try finish."""
-        backoff = Backoff(self._platform)
+        backoff = Backoff(self._platform.title)
         while True:
             await self._link.rates.take(self._to)
             try:
@@ -181,4 +181,5 @@ def _notice_of_loss(lost: Message) -> Message | None:
         words = _("I could not send the file {name} here.", name=lost.file_name)
     else:
         words = _("I could not deliver one of my messages here.")
-    return None if lost.spans == [Span(words)] else Message([Span(words)], asked_in=lost.asked_in)
+    is_notice = [span.text for span in lost.spans] == [words]
+    return None if is_notice else Message([Span(words)], asked_in=lost.asked_in)

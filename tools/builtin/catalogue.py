@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from yarl import URL
@@ -9,12 +10,21 @@ from yarl import URL
 from tools import Tool
 from tools.builtin.accounts.dav import Dav
 from tools.builtin.accounts.login import Login
+from tools.builtin.accounts.oauth import TokenFile
 from tools.builtin.calculator import calculate
+from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
 from tools.builtin.contacts.books import OwnBook, ServerBook
 from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
-from tools.builtin.mail.send import mail_tool
+from tools.builtin.mail.drafts import draft_tool
+from tools.builtin.mail.imap import Mailbox
+from tools.builtin.mail.reading import reading_tools
+from tools.builtin.mail.send import bare_address, mail_tool
+from tools.builtin.mail.smtp import MailServer
+from tools.builtin.mail.sorting import sorting_tools
+from tools.builtin.mail.watch import watch_tool
+from tools.builtin.mail.watch_news import Inbox
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
     cancel_reminder,
@@ -50,18 +60,22 @@ class ToolSettings:
 
 
 def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
-    return Login(setting, URL(url))
+    """A URL with a user and no password gets the tokens that `sayso connect` made for it."""
+    address = URL(url)
+    wants_tokens = address.user and not address.password
+    return Login(setting, address, TokenFile.find(home, address, http) if wants_tokens else None)
+
+
+def inbox_for(settings: ToolSettings, http: Http) -> Inbox | None:
+    if not settings.imap_url:
+        return None
+    mailbox = Mailbox(login_for("SAYSO_IMAP_URL", settings.imap_url, settings.home, http))
+    return Inbox(mailbox, bare_address(settings.mail_from) if settings.mail_from else "")
 
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
-    if settings.smtp_url and settings.mail_from:
-        tools.append(mail_tool(settings.smtp_url, settings.mail_from))
-    if settings.carddav_url:
-        login = login_for("SAYSO_CARDDAV_URL", settings.carddav_url, settings.home, http)
-        tools += contact_tools(ServerBook(Dav(login, http)), login.identity)
-    elif settings.smtp_url:
-        tools += contact_tools(OwnBook())
+    tools += _account_tools(settings, http)
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]
@@ -70,3 +84,26 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     # Last, and described as the fallback: otherwise a small model searches for everything.
     search = search_tool(http, settings.searxng_url, settings.brave_key)
     return [*tools, page_tool(settings.fetch_allow), search]
+
+
+def _account_tools(settings: ToolSettings, http: Http) -> list[Tool]:
+    login = partial(login_for, home=settings.home, http=http)
+    tools: list[Tool] = []
+    mailbox = inbox.mailbox if (inbox := inbox_for(settings, http)) else None
+    server = MailServer(login("SAYSO_SMTP_URL", settings.smtp_url)) if settings.smtp_url else None
+    sender = settings.mail_from or ""
+    if server:
+        tools.append(mail_tool(server, sender, mailbox))
+    if inbox:
+        tools += [*reading_tools(inbox.mailbox), *sorting_tools(inbox.mailbox), watch_tool(inbox)]
+        tools += [draft_tool(inbox.mailbox, sender)] if sender else []
+    if settings.caldav_url:
+        tools += calendar_tools(
+            login("SAYSO_CALDAV_URL", settings.caldav_url), http, server, sender
+        )
+    if settings.carddav_url:
+        account = login("SAYSO_CARDDAV_URL", settings.carddav_url)
+        tools += contact_tools(ServerBook(Dav(account, http)), account.identity)
+    elif server:
+        tools += contact_tools(OwnBook())
+    return tools

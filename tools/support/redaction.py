@@ -9,6 +9,8 @@ UNMISTAKABLE = 12
 
 _secrets: list[str] = []
 _own: set[str] = set()  # Those that are Sayso's and no plugin's.
+MOST_TOKENS = 100
+_tokens: dict[str, None] = {}  # The oldest first.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -16,6 +18,17 @@ def guard(*secrets: str | None) -> None:
     """Hide these secrets of Sayso's own from now on."""
     _own.update(filter(None, secrets))
     _hide(*secrets)
+
+
+def guard_tokens(*tokens: str | None) -> None:
+    """The same for secrets that are replaced every hour or so. Only the latest stay hidden."""
+    for token in filter(None, tokens):
+        _tokens[token] = _tokens.pop(token, None)
+    guard(*tokens)
+    for old in list(_tokens)[:-MOST_TOKENS]:
+        del _tokens[old]
+        _own.remove(old)
+        _secrets.remove(old)
 
 
 def is_own_secret(value: str) -> bool:
