@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import PurePath
 
 from bot.agent.presence import Download, Presence
 from bot.approval import origins
@@ -15,7 +15,8 @@ from storage import Db, NoRoom, Store, conversations, files, people, turns
 from storage.turns import NextTurn
 from storage.values import AttachmentKind, Passage, PassageKind
 from tools import File, OutcomeUnknown, ToolError
-from tools.builtin.files.tools import is_picture
+from tools.builtin.files.reading import Reading
+from tools.builtin.files.tools import is_picture, needs_converting
 from tools.support import worker
 from tools.support.i18n import _, speaking
 from tools.support.redaction import scrub
@@ -29,7 +30,7 @@ SECONDS = 120
 @dataclass(frozen=True)
 class Taken:
     content: bytes | None = None
-    reading: Any = None  # A file's `Reading`, or a recording's transcript.
+    reading: Reading | str | None = None  # A string is a transcript. A photo needs neither.
     fault: str = ""
 
 
@@ -63,21 +64,29 @@ class Attachments:
             return Taken(content, fault=_(str(error)))
         except ModelError as error:
             log.warning("A transcription failed: %s", error)
-            return Taken(
-                fault=_("The transcription service did not take it. Please write instead.")
-            )
+            words = _("The transcription service did not take it. Please write instead.")
+            return Taken(content, fault=words)
 
-    async def _read(self, due: NextTurn, attachment: Attachment, content: bytes) -> Any:
-        if attachment.kind == AttachmentKind.PHOTO:
+    async def _read(
+        self, due: NextTurn, attachment: Attachment, content: bytes
+    ) -> Reading | str | None:
+        if attachment.kind == AttachmentKind.PHOTO and not needs_converting(content):
             return None
         if attachment.kind in (AttachmentKind.VOICE, AttachmentKind.RECORDING):
-            if transcript := scrub(await self.model.transcribe(attachment.name, content)).strip():
-                return transcript
-            raise ToolError(_("I heard no words in it."))
+            return await self._transcribe(attachment.name, content)
         kept = await self.store.read(files.listing, due.here.id)
         tables = [table for names in kept.values() for table in names]
         arguments = attachment.name, attachment.media_type, content, tables
-        return await worker.run("tools.builtin.files.reading:read", *arguments, seconds=SECONDS)
+        reading: Reading
+        reading = await worker.run("tools.builtin.files.reading:read", *arguments, seconds=SECONDS)
+        if reading.recording:
+            return Reading(await self._transcribe(f"audio{reading.recording}", content))
+        return reading
+
+    async def _transcribe(self, name: str, content: bytes) -> str:
+        if transcript := scrub(await self.model.transcribe(name, content)).strip():
+            return transcript
+        raise ToolError(_("I heard no words in it."))
 
 
 def _record(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> None:
@@ -105,27 +114,30 @@ def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) ->
     rest = (turn.attachments or [])[1:] or None
     extend = partial(turns.extend, db, turn, attachments=rest)
     file = File(_name_of(attachment), taken.content or b"")
-    keep = partial(keeping.keep, db, due.here.id, people.get(db, turn.author), file)
+    keep = partial(keeping.keep, db, due.here.id, people.get(db, turn.author))
     if taken.fault:
-        name = (
-            keep() if taken.content and kind == AttachmentKind.FILE else attachment.name
-        )  # For mailing.
+        may_be_mailed = taken.content and kind == AttachmentKind.FILE
+        name = keep(file) if may_be_mailed else attachment.name
         extend(passages=[Passage(PassageKind.UNREADABLE, taken.fault, name)])
         if not (turn.text or turn.has_passages or rest):
             turns.end(db, turns.get(db, turn.id))
         return _("I cannot read {name}. {reason}", name=name, reason=_(taken.fault))
-    if kind == AttachmentKind.PHOTO:
-        name = keep()
+    if reading is None:
+        name = keep(file)
         extend(
             passages=[Passage(PassageKind.PICTURE, "", name)],
             pictures=[*(turn.pictures or ()), name],
         )
         return ""
-    if kind == AttachmentKind.FILE:
+    if isinstance(reading, Reading):
         text = scrub(reading.text)
-        name = keep(files.Reading(text, reading.database, reading.tables))
+        name = keep(file, files.Reading(text, reading.database, list(reading.tables)))
+        stem = PurePath(name).stem
+        pages = [keep(File(f"{stem}-page-{n}.jpg", picture)) for n, picture in reading.pictures]
         as_what = PassageKind.SPREADSHEET if reading.tables else PassageKind.DOCUMENT
-        extend(passages=[Passage(as_what, part_of(text, 1), name)])
+        passages = [Passage(as_what, part_of(text, 1), name)] if text else []
+        passages += [Passage(PassageKind.PICTURE, "", one) for one in (pages if text else [name])]
+        extend(passages=passages, pictures=[*(turn.pictures or ()), *pages] or None)
         return "\n".join(reading.doubts[:10])
     if kind == AttachmentKind.VOICE:
         extend(text=reading)

@@ -44,7 +44,7 @@ async def test_a_word_file_is_read_with_its_tracked_changes_and_fields(bot, mode
         "<w:sdt><w:sdtContent><w:p><w:r><w:t>Tenant: Kim</w:t></w:r></w:p></w:sdtContent></w:sdt>",
     )
     await member.uploads("lease.docx", content)
-    assert "> Rent:900\n> Tenant: Kim\n> \n> Draft 2\n" in model.last.asked
+    assert "> Rent:900\n> \n> Tenant: Kim\n> \n> Draft 2\n" in model.last.asked
 
 
 async def test_a_long_document_is_read_in_parts(bot, model, member):
@@ -60,8 +60,7 @@ async def test_a_long_document_is_read_in_parts(bot, model, member):
     ("name", "content", "said"),
     [
         ("a.pdf", lambda: samples.pdf("Secret", password="x"), "encrypted"),
-        ("a.pdf", samples.pdf, "scan"),
-        ("a.pdf", lambda: b"%PDF-1.7 broken", "cannot read a.pdf"),
+        ("a.pdf", lambda: b"%PDF-1.7 broken", "It is damaged"),
         ("a.docx", bomb, "Unpacked"),
         ("a.exe", lambda: b"MZ\0", "I read PDF"),
         ("a.csv", lambda: b"", "empty"),

@@ -1,65 +1,66 @@
-"""The text of PDF, Word and plain files."""
+"""The text of plain files, and of word processors' and slide programs' files."""
 
 import io
+import re
+import zipfile
 from typing import Any
 
-from tools import ToolError
-from tools.support.i18n import _
-
-# What spreadsheets and Notepad save. Fewer candidates make fewer wrong guesses.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "big5", "cp932"]
-# In Word's XML: what was deleted or moved away, a second copy for older programs, and settings.
-UNSEEN = {"del", "moveFrom", "Fallback", "pPr"}
-ENDINGS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
+RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+# Superscripts in Word's and PowerPoint's XML, and the styles that make them in any format.
+IS_RAISED = "*/*/@*='superscript' or */@baseline>0 or */@*[starts-with(.,'super ')]"
+IS_RAISED += " or */@*[local-name()='text-position'][substring-before(.,'%')>0]"
 
 
 def decode(content: bytes) -> str:
     """The text of a plain file, in whichever encoding it has."""
-    import chardet
+    from chardet import EncodingEra, detect
 
-    found = chardet.detect(content, max_bytes=len(content), include_encodings=ENCODINGS)
-    try:
-        return content.decode(found["encoding"] or "utf-8")
-    except UnicodeError:
-        raise ToolError(_("It is not text in an encoding that I know. Save it as UTF-8.")) from None
+    era = EncodingEra.MODERN_WEB
+    found = detect(content, max_bytes=len(content) or 1, encoding_era=era, prefer_superset=True)
+    return content.decode(found["encoding"] or "utf-8", "replace")
 
 
-def pdf(content: bytes) -> str:
-    """The text of a PDF."""
-    import pypdf
-
-    reader = pypdf.PdfReader(io.BytesIO(content))
-    if reader.is_encrypted and not reader.decrypt(""):
-        raise ToolError(_("It is encrypted. Send a copy without a password."))
-    pages = [page.extract_text().strip() for page in reader.pages]
-    if not any(pages):
-        raise ToolError(_("The PDF has no text in it. It may be a scan, and I cannot read scans."))
-    blank = "(No text: this page may be a scan.)"
-    return "\n\n".join(f"[Page {number}]\n{text or blank}" for number, text in enumerate(pages, 1))
+def raised(text: str) -> str:
+    """A superscript as plain text, so that 10⁴ does not become 104."""
+    return f"^({text})" if re.search(r"[^\W\d]", text) else text.translate(RAISED)
 
 
-def word(content: bytes) -> str:
-    """From the XML: python-docx's own text leaves out tracked insertions and filled-in fields."""
-    import docx
-    from docx.oxml import parse_xml
+def office(content: bytes) -> str:
+    """As Markdown. anydoc drops superscripts, headers and footers, so those are made text first."""
+    import anydoc
 
-    document = docx.Document(io.BytesIO(content))
-    beside = [
-        parse_xml(link.target_part.blob)
-        for link in document.part.rels.values()
-        if link.reltype.endswith(("/header", "/footer", "/footnotes", "/endnotes"))
-    ]
-    texts = (_text(part).strip() for part in [document.element.body, *beside])
-    return "\n\n".join(filter(None, dict.fromkeys(texts)))
+    if content.startswith(b"{\\rtf"):
+        content = re.sub(rb"(?<!\\)\\(header|footer)[lrf]?\b", rb"\\par ", content)
+        content = re.sub(rb"(?<!\\)\\super\b ?", rb"\\super ^", content)
+    elif content.startswith(b"PK"):
+        content = _spelled_out(zipfile.ZipFile(io.BytesIO(content)))
+    return anydoc.to_markdown_bytes(content, ocr="reject")  # Its other choice uploads the file.
 
 
-def _text(element: Any) -> str:
-    name = str(element.tag).rpartition("}")[2]
-    if name in UNSEEN:
-        return ""
-    if name == "t":
-        return element.text or ""
-    inner = "".join(map(_text, element))
-    if name == "tc":
-        return " ".join(inner.split()) + " | "
-    return inner.removesuffix(" | ") + "\n" if name == "tr" else inner + ENDINGS.get(name, "")
+def _spelled_out(package: zipfile.ZipFile) -> bytes:
+    from lxml import etree
+
+    parser = etree.XMLParser(resolve_entities=False)
+    parts = {name: package.read(name) for name in package.namelist()}
+    names = (name for name in parts if re.fullmatch(r"(word/|ppt/\w*lides/)?\w+\.xml", name))
+    trees = {name: etree.fromstring(parts[name], parser) for name in names if parts[name]}
+
+    def each(*tags: str) -> list[Any]:
+        return [found for tree in trees.values() for found in tree.iter(*("{*}" + t for t in tags))]
+
+    is_raised = etree.XPath(IS_RAISED)
+    ids = etree.XPath("@*[local-name()='styleId' or local-name()='name']")
+    styles = {name for style in each("style") if is_raised(style) for name in ids(style)}
+    styles_of = etree.XPath("@*[local-name()='style-name'] | */*[local-name()='rStyle']/@*")
+    for run in each("r", "span"):
+        if is_raised(run) or styles.intersection(styles_of(run)):
+            for piece in run.iter("{*}t", "{*}span"):
+                piece.text = raised(piece.text or "")
+    for body in (found for found in each("body") if found.getparent().getparent() is None):
+        for margin in each("hdr", "ftr", "header", "footer"):
+            etree.strip_attributes(margin, "{*}id")  # Its links' ids mean other links in the body.
+            next(body.iterchildren("{*}text"), body).extend(margin)
+    with zipfile.ZipFile(result := io.BytesIO(), "w") as copy:
+        for name, part in parts.items():
+            copy.writestr(name, etree.tostring(trees[name]) if name in trees else part)
+    return result.getvalue()

@@ -14,18 +14,28 @@ def is_picture(name: str) -> bool:
     return name.lower().endswith((".png", ".jpg", ".jpeg", ".webp", ".gif"))
 
 
+def needs_converting(picture: bytes) -> bool:
+    """Whether it is a BMP, a TIFF or a HEIC, whatever its name says. Models take none of these."""
+    return picture.startswith((b"BM", b"II*\0", b"MM\0*")) or picture.startswith(b"ftyp", 4)
+
+
 @tool(read_only=True, inside=True, guests=True, with_files=True)
-async def read_file(context: Context, name: str, part: int = 1) -> str | Result:
-    """Read a document, or look again at a picture, that was sent to this chat."""
+async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -> str | Result:
+    """Read a document, or look again at a picture, that was sent to this chat.
+
+    Args:
+        page: Look at this page of a PDF or a scan, as a picture.
+    """
     kept = await context.store.read(files.listing, context.conversation)
     if name not in kept:
         raise ToolError(f"There is no such file. The files are: {', '.join(kept) or 'none'}.")
     text = await context.store.read(files.text, context.conversation, name)
-    if not text and is_picture(name):
-        found = await context.store.read(files.contents, context.conversation, [name])
-        words = "It is a picture. If none follows, it cannot be shown to you."
-        return Result(words, pictures=list(found.values()))
-    return part_of(text or "This file has no text to read.", part)
+    if text and not page:
+        return part_of(text, part)
+    shown = list((await context.store.read(files.contents, context.conversation, [name])).values())
+    if shown and (not is_picture(name) or needs_converting(shown[0])):
+        shown = await worker.run("tools.builtin.files.pictures:one", *shown, page, seconds=SECONDS)
+    return Result("It is a picture. If none follows, it cannot be shown to you.", pictures=shown)
 
 
 @tool(
