@@ -77,8 +77,8 @@ class Attachments:
         kept = await self.store.read(files.listing, due.here.id)
         tables = [table for names in kept.values() for table in names]
         arguments = attachment.name, attachment.media_type, content, tables
-        reading: Reading
-        reading = await worker.run("tools.builtin.files.reading:read", *arguments, seconds=SECONDS)
+        function = "tools.builtin.files.reading:read"
+        reading: Reading = await worker.run(function, *arguments, seconds=SECONDS)
         if reading.recording:
             return Reading(await self._transcribe(f"audio{reading.recording}", content))
         return reading
