@@ -6,11 +6,15 @@ import io
 import itertools
 import re
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tools import ToolError
 from tools.builtin.files import documents
 from tools.support.i18n import _, ngettext
+
+if TYPE_CHECKING:
+    from tools.builtin.files import markup
 
 SEPARATORS = "\t;|,"  # In a tie the earlier wins: a comma may be a decimal one.
 SAMPLE = 100
@@ -26,6 +30,8 @@ class Grid(NamedTuple):
     sheet: str
     rows: list[Row]
     separator: str = ""
+    lines: Sequence[int] = ()  # Each row's number in the file, if empty rows were skipped.
+    caption: str = ""  # Words that stand outside the cells.
 
 
 def from_csv(content: bytes) -> list[Grid]:
@@ -71,11 +77,50 @@ def from_workbook(content: bytes) -> list[Grid]:
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         rows: list[Row] = [list(map(_tidied, row)) for row in cells]
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or () if mergeable else ():
-            # A label merged down over several rows belongs to each. A figure counts once.
             for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
-                row[left] = rows[top][left] if not isinstance(rows[top][left], int | float) else ""
+                row[left] = _repeated(rows[top][left])
         grids.append(Grid(name, rows))
     return grids
+
+
+def from_html(content: bytes) -> list[Grid]:
+    """The cells of a page's tables, or of an XML Spreadsheet 2003 file. Empty if it has none."""
+    from tools.builtin.files import markup
+
+    return list(map(_unmerged, markup.sheets(documents.decode(content))))
+
+
+def _unmerged(sheet: "markup.Sheet") -> Grid:
+    """Put each cell in its column, past those that cells from the rows above still cover."""
+    rows: list[Row] = []
+    covered: dict[int, tuple[int, Any]] = {}  # By column: down to which row, and with what.
+    for line, cells in sheet.rows.items():
+        covered = {column: cover for column, cover in covered.items() if cover[0] >= line}
+        placed, column = {column: cover[1] for column, cover in covered.items()}, 0
+        for cell in cells:
+            column = max(column, cell.column - 1)
+            while column in placed:
+                column += 1
+            if column >= MOST_COLUMNS or column * len(rows) > MOST_CELLS:
+                raise ToolError(too_large())
+            placed[column] = value = _tidied(cell.value)
+            span = range(column, min(column + cell.across, MOST_COLUMNS))
+            if cell.down > 1:
+                below = _repeated(value) if cell.across == 1 else ""
+                covered |= dict.fromkeys(span, (line + cell.down - 1, below))
+            column = span.stop
+        rows.append([placed.get(n, "") for n in range(max(placed, default=-1) + 1)])
+    width = max(map(len, rows), default=0)
+    if width * len(rows) > MOST_CELLS:
+        raise ToolError(too_large())
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    return Grid(sheet.name, rows, lines=list(sheet.rows), caption=sheet.caption)
+
+
+def _repeated(cell: Any) -> Any:
+    """What the later rows of a merged cell hold: a label belongs to each, a figure counts once."""
+    is_amount = re.fullmatch(r"\W*[\d\s'’]+([.,]\d{3})*([.,]\d+)?\W*", str(cell))
+    return "" if is_amount or isinstance(cell, int | float) else cell
 
 
 def too_large() -> str:
