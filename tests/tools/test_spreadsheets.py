@@ -75,7 +75,6 @@ def test_a_real_workbook_gives_the_clean_rows():
         ("name,n,mass\n,$,(kg)\na,5,2\n", [("a", 5, 2)]),
         ("name,n\nBP,5\nTotal,5\nEni,2\n", [("BP", 5), ("Total", 5), ("Eni", 2)]),
         ("name,n\na,5\nb,7\n,12\n", [("a", 5), ("b", 7)]),
-        ("name,n\na,5\nb,7\n,13\n", [("a", 5), ("b", 7), (None, 13)]),
         ("name,n\nTotal (EUR),12\na,5\nb,7\n", [("a", 5), ("b", 7)]),
         (
             "team,n\nx,5\nx,7\nx Total,12\ny,1\ny,2\ny Total,3\nGrand Total,15\n",
@@ -156,7 +155,8 @@ def test_a_label_merged_over_rows_belongs_to_each():
     [
         ("name,area,n\na,x,5\nb,y,7\nTotal,,13\n", "Row 4 looks like a total"),
         ("name,area,n\na,x,5\nb,y,7\nGrand Total,,13\n", "Row 4 looks like a total"),
-        ("name,n\na,5\nb,7\n\nitem,area,n\nx,y,3\n", "above row 5 look like another table"),
+        ("name,n\na,5\nb,7\n,13\n", "Row 4 looks like a total"),
+        ("a,5\nb,7\nc,x\n\nitem,area,n\nx,y,3\n", "above row 5 look like another table"),
     ],
 )
 def test_a_doubt_about_rows_is_told(content, doubt):

@@ -1,68 +1,201 @@
-"""Dates as people spell them, each cell in its own way."""
+"""Dates as people spell them, each cell in its own way, with month names in any language."""
 
-import contextlib
 import datetime
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = ("day first", "month first", "year first")
+YEARS_AHEAD = 10  # A two-digit year further in the future belongs to the last century.
 TIME = re.compile(r"[ T,]+(\d{1,2}):(\d\d)(?::(\d\d))? ?([AP]M)?$", re.IGNORECASE)
-NOISE = re.compile(r"(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b|(?<=[a-z])\.", re.IGNORECASE)
-PLAIN = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日"] + [
-    shape.replace("%b", month)
-    for shape in ("%d %b %Y", "%d. %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y")
-    for month in ("%b", "%B")
-]
-SHAPES = {
-    "day first": PLAIN + [f"%d{s}%m{s}{year}" for s in "./-" for year in ("%Y", "%y")],
-    "month first": PLAIN + [f"%m{s}%d{s}{year}" for s in "/-" for year in ("%Y", "%y")],
-}
+NUMERIC = re.compile(r"(\d{4}|\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?(?: ?[^\W\d]\.)?")
+SUFFIXED = re.compile(r"(\d{4}|\d\d) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号]?")
+ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th|er|º)\b")
+WORD = re.compile(r"[^\s\d.,/'’-]+")
+
+
+class Language(NamedTuple):
+    """The words that a date may have in one language."""
+
+    months: dict[str, int]
+    others: set[str]  # Weekdays, and words such as the "de" of "5 de marzo".
 
 
 def readings(texts: Sequence[str]) -> dict[str, dict[str, str]]:
-    """For each order of day and month that fits all of the texts, their ISO spelling."""
+    """For each way to read all of the texts as dates, their ISO spelling."""
+    if not texts or not all(map(_may_be_date, texts[:20])):
+        return {}
+    try:
+        parts = {text: _split(text) for text in texts}
+    except ValueError:
+        return {}
+    days = list(dict.fromkeys(day for day, _time in parts.values()))
+    found: dict[str, dict[str, str]] = {}
+    for number, language in enumerate(_languages_of(days)):
+        for order, iso in _plausible(days, language).items():
+            same = next((found[other] for other in found if found[other] == iso), iso)
+            found[f"{order} {number}" if number else order] = same
+    spelled: dict[int, dict[str, str]] = {}  # Readings that agree share one dictionary.
+    for iso in found.values():
+        if id(iso) not in spelled:
+            spelled[id(iso)] = {text: iso[day] + time for text, (day, time) in parts.items()}
+    return {order: spelled[id(iso)] for order, iso in found.items()}
+
+
+def is_date(text: str) -> bool:
+    """Whether it is a date in any order, in figures or in English."""
+    try:
+        day = _split(text)[0]
+    except ValueError:
+        return False
+    language = _language("en") if _words(day) and _is_worded(day) else None
+    return any(_iso(day, order, language) for order in ORDERS)
+
+
+def unsure_century(reading: dict[str, str]) -> str | None:
+    """A text whose two-digit year could as well be a hundred years from how it was read."""
+    now = _this_year()
+    short = {int(iso[:4]): text for text, iso in reading.items() if iso[:4] not in text}
+    earliest, latest = min(short, default=now), max(short, default=now)
+    if earliest < now - 50:
+        return short[latest if latest > now else earliest]
+    return None
+
+
+def _may_be_date(text: str) -> bool:
+    return len(text) < 60 and bool(re.search(r"\d\D+\d\d|\d{4}\D|\D\d{4}", text))
+
+
+def _split(text: str) -> tuple[str, str]:
+    """The day as it is written, and the time as ISO writes it."""
+    if ":" not in text or not (clock := TIME.search(text)):
+        return text, ""
+    hour = int(clock[1]) % 12 + 12 * (clock[4].upper() == "PM") if clock[4] else int(clock[1])
+    time = datetime.time(hour, int(clock[2]), int(clock[3] or 0))
+    return text[: clock.start()], f" {time}".removesuffix(" 00:00:00")
+
+
+def _plausible(days: list[str], language: Language | None) -> dict[str, dict[str, str]]:
+    """The orders that fit every day. A two-digit year is seldom first, so that needs a sign."""
     found = {}
-    for order, shapes in SHAPES.items() if texts else ():
-        with contextlib.suppress(ValueError):
-            reader = _Reader(shapes)
-            found[order] = {text: reader.iso(text) for text in texts}
+    for order in ORDERS:
+        iso = {}
+        for day in days:
+            if not (spelled := _iso(day, order, language)):
+                break
+            iso[day] = spelled
+        else:
+            found[order] = iso
+    usual = found.get(DAY_FIRST) or found.get(MONTH_FIRST)
+    if usual and YEAR_FIRST in found and found[YEAR_FIRST] != usual:
+        first, last = ({int(iso[:4]) for iso in r.values()} for r in (found[YEAR_FIRST], usual))
+        if len(first) <= 2 and len(last) >= 8:
+            return {YEAR_FIRST: found[YEAR_FIRST]}
+        is_more_recent = max(last) < max(first) <= _this_year()
+        if len(first) > len(last) or (len(first) == len(last) and not is_more_recent):
+            del found[YEAR_FIRST]
     return found
 
 
-def first_stray(texts: Sequence[str]) -> str | None:
-    """The first text that is a date in neither order."""
-    readers = [_Reader(shapes) for shapes in SHAPES.values()]
-    return next((text for text in texts if not any(r.fits(text) for r in readers)), None)
-
-
-class _Reader:
-    def __init__(self, shapes: list[str]) -> None:
-        self._shapes, self._latest = shapes, shapes[0]
-        self._days: dict[str, str | None] = {}
-
-    def fits(self, text: str) -> bool:
-        try:
-            return bool(self.iso(text))
-        except ValueError:
-            return False
-
-    def iso(self, text: str) -> str:
-        if not (clock := TIME.search(text)):
-            return self._day(text)
-        hour = int(clock[1]) % 12 + 12 * (clock[4].upper() == "PM") if clock[4] else int(clock[1])
-        time = datetime.time(hour, int(clock[2]), int(clock[3] or 0))
-        return f"{self._day(text[: clock.start()])} {time}".removesuffix(" 00:00:00")
-
-    def _day(self, text: str) -> str:
-        if text not in self._days:
-            self._days[text] = self._parsed(NOISE.sub("", text))
-        if not (day := self._days[text]):
-            raise ValueError(text)
-        return day
-
-    def _parsed(self, text: str) -> str | None:
-        for shape in (self._latest, *self._shapes):
-            with contextlib.suppress(ValueError):
-                day = datetime.datetime.strptime(text, shape)  # noqa: DTZ007
-                self._latest = shape
-                return day.date().isoformat()
+def _iso(text: str, order: str, language: Language | None) -> str | None:
+    if found := SUFFIXED.fullmatch(text):
+        return _checked(*found.groups())
+    if found := NUMERIC.fullmatch(text):
+        first, mark, second, third = found.groups()
+        if len(first) == 4 or (order == YEAR_FIRST and len(first) == 2 and len(third) < 4):
+            return _checked(first, second, third)
+        if order == DAY_FIRST:
+            return _checked(third, second, first)
+        return _checked(third, first, second) if order == MONTH_FIRST and mark != "." else None
+    if not language:
         return None
+    words, numbers = _words(text), re.findall(r"\d+", text)
+    months = [language.months[word] for word in words if word in language.months]
+    if not months or not all(w in language.months or w in language.others for w in words):
+        return None
+    if len(numbers) == 1 and len(numbers[0]) == 4 and len(months) == 1:
+        return f"{numbers[0]}-{months[0]:02}"
+    if len(numbers) != 2 or len({w for w in words if w not in language.others}) > 1:
+        return None
+    day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
+    return _checked(year, str(months[-1]), day)
+
+
+def _checked(year: str, month: str, day: str) -> str | None:
+    if len(year) not in (2, 4) or len(day) > 2:
+        return None
+    latest = _this_year() + YEARS_AHEAD
+    full = int(year) if len(year) == 4 else latest - (latest - int(year)) % 100
+    try:
+        return datetime.date(full, int(month), int(day)).isoformat()
+    except ValueError:
+        return None
+
+
+def _this_year() -> int:
+    return datetime.datetime.now(datetime.UTC).year
+
+
+def _words(text: str) -> list[str]:
+    return WORD.findall(ORDINAL.sub("", text.casefold()).replace("\u0307", ""))
+
+
+def _is_worded(day: str) -> bool:
+    return not (NUMERIC.fullmatch(day) or SUFFIXED.fullmatch(day))
+
+
+def _languages_of(days: list[str]) -> Iterator[Language | None]:
+    """English if it knows all the words; or else one language for each meaning they can have."""
+    worded = list(filter(_is_worded, days))
+    if not worded:
+        yield None
+        return
+    shape = r"\D*(?<!\d)((\d\d?\D+)?(19|20)\d\d|\d\d?\D+\d\d|\d{4}\D+\d\d?)\D*"
+    if not all(re.fullmatch(shape, day) for day in worded):
+        return
+    words = {word for day in worded for word in _words(day)}
+
+    def knows(language: Language) -> bool:
+        return all(word in language.months or word in language.others for word in words)
+
+    if knows(_language("en")):
+        yield _language("en")
+    # Some language has a month called Pro or Set, but "Pro 13 2020" is no date.
+    elif len(words) < 40 and (len(words) > 1 or all(day[0].isdigit() for day in worded)):
+        fitting = filter(knows, map(_language, _official_languages()))
+        yield from {tuple(map(found.months.get, words)): found for found in fitting}.values()
+
+
+def _official_languages() -> list[str]:
+    from babel import core, localedata
+
+    territories = core.get_global("territory_languages").values()
+    codes = {
+        code
+        for languages in territories
+        for code, facts in languages.items()
+        if facts["official_status"] in ("official", "de_facto_official")
+    }
+    return sorted(filter(localedata.exists, codes))
+
+
+@functools.cache
+def _language(code: str) -> Language:
+    import babel
+
+    locale = babel.Locale.parse(code)
+    meanings: dict[str, set[int]] = {}
+    others = {"of"}
+    for context in ("format", "stand-alone"):
+        for width in ("wide", "abbreviated"):
+            for number, name in locale.months[context][width].items():
+                *before, word = _words(name) or [""]
+                others.update(before)
+                for length in range(min(3, len(word)), len(word) + 1):  # However it is shortened.
+                    meanings.setdefault(word[:length], set()).add(number)
+            others.update(_words(" ".join(locale.days[context][width].values())))
+    for pattern in locale.date_formats.values():
+        others.update(_words(re.sub(r"%\(\w+\)s", " ", pattern.format)))
+    months = {word: min(numbers) for word, numbers in meanings.items() if len(numbers) == 1}
+    return Language(months, others)

@@ -1,4 +1,4 @@
-"""Cells from CSV and workbooks."""
+"""Cells from CSV, workbooks and HTML."""
 
 import csv
 import datetime
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tools import ToolError
-from tools.builtin.files import documents
+from tools.builtin.files import documents, sparse
 from tools.support.i18n import _, ngettext
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ SEPARATORS = "\t;|,"  # In a tie the earlier wins: a comma may be a decimal one.
 SAMPLE = 100
 MOST_CELLS, MOST_COLUMNS = 20_000_000, 1000
 LOOKALIKES = str.maketrans("０１２３４５６７８９．\u00a0\u202f", "0123456789.  ", "\0")
+GUARD = re.compile(r'[,;|]"?\t+|\t+ *"?(?=[,;|])|^"?\t|\t"?\r?$', re.MULTILINE)
 
 Row = list[Any]  # Strings, stripped; from a workbook also numbers, dates and booleans.
 
@@ -41,16 +42,16 @@ def from_csv(content: bytes) -> list[Grid]:
 
 def from_text(text: str) -> list[Grid]:
     """Split delimited text into cells."""
-    text = text.translate(LOOKALIKES)
+    if any(chr(lookalike) in text for lookalike in LOOKALIKES):
+        text = text.translate(LOOKALIKES)
     csv.field_size_limit(len(text) + 1)
     if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
         separator, text = declared[1], "\n" + text[declared.end() :]
     else:
-        separator = max(SEPARATORS, key=lambda candidate: _regularity(text[:200_000], candidate))
-        if separator == "," and _is_one_column(text[:200_000]):
-            separator = ";"
-    reader = _reader(text, separator)
-    rows = [[cell.strip() for cell in row] for row in reader]
+        separator = _separator(text[:200_000])
+    rows = [list(map(str.strip, row)) for row in _reader(text, separator)]
+    if '="' in text:  # Exports write ="007" so that a spreadsheet keeps the zeros.
+        rows = [[c[2:-1] if c[:2] == '="' and c[-1] == '"' else c for c in row] for row in rows]
     if rows and rows[-1] and text.count('"') % 2 and "\n" in rows[-1][-1]:
         raise ToolError(_("A quotation mark in row {row} is never closed.", row=len(rows)))
     return [Grid("", rows, separator)]
@@ -67,19 +68,21 @@ def from_workbook(content: bytes) -> list[Grid]:
     """The cells of a workbook's sheets."""
     import python_calamine
 
+    content, lines = sparse.closed_up(content)
     workbook = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     mergeable = not content.startswith(b"mimetype", 30)  # Not in OpenDocument files.
     grids = []
     for name in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=mergeable)
-        if sheet.height * sheet.width > MOST_CELLS:
+        last_row, last_column = sheet.end or (0, 0)
+        if (last_row + 1) * (last_column + 1) > MOST_CELLS:
             raise ToolError(too_large())
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         rows: list[Row] = [list(map(_tidied, row)) for row in cells]
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or () if mergeable else ():
-            for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
+            for row in rows[top + 1 : bottom + 1] if rows and left == right <= last_column else ():
                 row[left] = _repeated(rows[top][left])
-        grids.append(Grid(name, rows))
+        grids.append(Grid(name, rows, lines=lines))
     return grids
 
 
@@ -142,10 +145,21 @@ def _reader(text: str, separator: str) -> Any:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
+def _separator(sample: str) -> str:
+    # A tab beside another separator only keeps a spreadsheet from rounding a long id.
+    candidates = SEPARATORS if "\t" in GUARD.sub("", sample) else SEPARATORS[1:]
+    best = max(candidates, key=lambda candidate: _regularity(sample, candidate))
+    if not _regularity(sample, best):
+        return "\t"
+    return ";" if best == "," and _is_one_column(sample) else best
+
+
 def _regularity(text: str, separator: str) -> int:
     """How many rows it splits into the same number of cells."""
     rows = itertools.islice(filter(any, _reader(text, separator)), SAMPLE)
-    widths = Counter(len(row) for row in rows if len(row) > 1)
+    widths: Counter[int] = Counter()
+    for row in rows:  # A separator may end the rows and not the header.
+        widths.update({len(row), len(row) - (not row[-1].strip())} - {0, 1})
     return max(widths.values(), default=0)
 
 
