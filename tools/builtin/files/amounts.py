@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 UNIT = r"[^\s\d.,'’()+−/:-]{1,5}\.?"
+WORDS = {"元", "円", "руб"}  # Written like currency signs, but letters to Unicode and to Babel.
 AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-−+])?\s?(?P<before>(?:{UNIT}\s?)?)(?P<inner>[-−(])?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?)"
@@ -66,6 +67,8 @@ def is_money(unit: str) -> bool:
         from babel.core import get_global
 
         return unit in get_global("all_currencies")
+    if unit.rstrip(".") in WORDS:
+        return True
     return bool(unit) and unicodedata.category(unit[-1]) == "Sc"
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tools.builtin.files import amounts, dates
-from tools.builtin.files.grids import as_text
+from tools.builtin.files.grids import SAMPLE, as_text
 from tools.support.i18n import _
 
 MISSING = {"", "-", "–", "—", "n/a", "na", "n.a.", "#n/a", "null", "none", "nan", "\\n"}
@@ -37,9 +37,8 @@ class Column:
         self.texts = [c for c in distinct if isinstance(c, str) and c.lower() not in MISSING]
         self._typed = set(map(type, self.cells)) - {str}
         self._plain = list(filter(PLAIN.fullmatch, self.texts))
-        unusual = itertools.filterfalse(set(self._plain).__contains__, self.texts)
-        parsed = {text: amounts.parse(text) for text in unusual}
-        self._amounts = {text: amount for text, amount in parsed.items() if amount}
+        unusual = list(itertools.filterfalse(set(self._plain).__contains__, self.texts))
+        self._amounts = _amounts_among(unusual, len(self._plain))
         is_whole_column = len(self._amounts) == len(self.texts) and not self._typed
         if not amounts.has_true_units(self._amounts.values(), is_whole_column):
             self._amounts = {
@@ -47,7 +46,7 @@ class Column:
                 for text, amount in self._amounts.items()
                 if not amount.unit or amounts.is_money(amount.unit)
             }
-        self._strays = [text for text in parsed if text not in self._amounts]
+        self._strays = [text for text in unusual if text not in self._amounts]
         digits, plain = [a.digits for a in self._amounts.values()], "".join(self._plain)
         self.marks = {
             mark
@@ -191,3 +190,12 @@ class Column:
 
     def _cite(self, text: str) -> str:
         return _("“{text}” in row {row}", text=text[:40], row=self.lines[self.cells.index(text)])
+
+
+def _amounts_among(texts: list[str], plain: int) -> dict[str, amounts.Amount]:
+    """A long column that begins with hardly a number is not searched to its end."""
+    if len(texts) > 10 * max(SAMPLE, plain):
+        first = [amount for amount in map(amounts.parse, texts[:SAMPLE]) if amount]
+        if not first or (not amounts.has_true_units(first, True) and all(a.unit for a in first)):
+            return {}
+    return {text: amount for text in texts if (amount := amounts.parse(text))}

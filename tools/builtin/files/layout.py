@@ -170,8 +170,18 @@ def _table(numbered: Numbered, separator: str) -> Layout:
             "Give each table a sheet of its own."
         )
         doubts.append(words.format(row=numbered[start][0]))
+    elif header and start and _may_be_header(numbered[start - 1], numbered[start], rows[:SAMPLE]):
+        words = _("I take row {row} for the headings, but they could be in the row above.")
+        doubts.append(words.format(row=numbered[start][0]))
     title = aside[0] if start and _filled(numbered[0][1]) == 1 else ""
     return Layout(names, rows, lines, title, aside, doubts)
+
+
+def _may_be_header(above: tuple[int, Row], header: tuple[int, Row], rows: list[Row]) -> bool:
+    """Whether the row over the header names every column in use, as a header would."""
+    (line, row), usual = above, _usual_columns(rows)
+    is_alike = line + 1 == header[0] and len(row) == len(header[1]) and not _has_figures(row)
+    return is_alike and len(usual) > 1 and usual <= _places(row) < _places(header[1])
 
 
 def _is_break(above: tuple[int, Row], line: int, titles: list[Row]) -> bool:
@@ -260,11 +270,19 @@ def _header_over(numbered: Numbered, place: int) -> int:
     while top and adjoins(top) and _filled(rows[top - 1]) > 1 and not _is_labelled(rows[top - 1]):
         if not (_has_figures(rows[top - 1]) or usual <= _places(rows[top - 1])):
             break
+        if below and len(rows[top - 1]) < len(row) <= len(below[0]):
+            break  # A title with a comma in it is shorter than the rows.
         top -= 1
         if not _has_figures(rows[top]) and _has_figures(rows[top + 1]):
             break
     figures = _figure_columns(below, 0.5) & _places(row)
-    has_headings = any(row[n].lower() not in MISSING for n in figures)
+    recurs = any(
+        cell != "" and cell == other[n]
+        for other in below
+        if other != row
+        for n, cell in enumerate(row[: len(other)])
+    )
+    has_headings = not recurs and any(row[n].lower() not in MISSING for n in figures)
     follows_figures = any(map(_has_figures, rows[top:place]))
     if _has_figures(rows[top]) or (has_headings and (len(usual) <= 2 or not follows_figures)):
         return place

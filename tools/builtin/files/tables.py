@@ -52,7 +52,9 @@ def build(
             doubts += unsure
         if len(layouts) > 1:
             listed = ", ".join(names[-len(layouts) :])
-            doubts.append(_("I read tables under one another apart: {names}.", names=listed))
+            doubts.append(
+                _("It has tables under one another. I read them separately: {names}.", names=listed)
+            )
             description.append(doubts[-1])
     db.commit()
     return "\n".join(description), db.serialize(), tuple(names), tuple(doubts)

@@ -42,23 +42,22 @@ class _Match(NamedTuple):
 
 
 def find(lines: Sequence[int], columns: Sequence[Column]) -> Totals:
-    """Totals under their rows, and then totals over them."""
+    """Judge a table's rows. `lines` holds their numbers in the file."""
     figures = {n: found for n, column in enumerate(columns) if (found := column.figures())}
     if not figures:
         return Totals([], [], [], [])
     table = _Table(lines, columns, figures)
-    found, kept = table.search(range(len(lines)))
-    rest = [place for place in range(len(lines)) if place not in found]
-    if table.opens_with_a_sum(rest):
-        found_above, kept_above = table.search(rest[::-1])
-        found, kept = found | found_above, kept + kept_above
+    found, kept = table.search_both_ways()
+    if table.discount_gappy_columns(found):
+        found, kept = table.search_both_ways()
+    is_pattern = len(found) > 1 and (0 in found or table.last in found)
     unsure = [
         place
         for place, match in found.items()
-        if match.is_partial or not (match.is_marked and (match.odds >= SURE or len(found) > 1))
+        if match.is_partial or not (match.is_marked and (match.odds >= SURE or is_pattern))
     ]
     kept = [place for place in kept if place not in found]
-    wrong = sorted(table.not_adding_up(found) - set(kept))
+    wrong = sorted(table.not_adding_up(found, kept) - set(kept))
     return Totals(sorted(found), sorted(unsure), kept, wrong)
 
 
@@ -71,6 +70,7 @@ class _Table:
     ) -> None:
         self.lines, self.last, self.figures = lines, len(lines) - 1, figures
         self.cells = [column.cells for column in columns]
+        self.full = self.cells  # The columns in which an empty cell is a sign.
         self.familiar: set[int] = set()
         for column in columns:
             if column.kind == "TEXT" and FAMILIAR.search("\n".join(column.texts)):
@@ -79,27 +79,59 @@ class _Table:
                 self.familiar.update(p for p in places if FAMILIAR.search(self._label(p)))
         self.is_spaced = lines[-1] - lines[0] > 1.5 * len(lines)
 
-    def search(self, order: Sequence[int]) -> tuple[dict[int, _Match], list[int]]:
-        """The totals, and the rows that add up but stay. Weak subtotals bear one another out."""
+    def search_both_ways(self) -> tuple[dict[int, _Match], list[int]]:
+        """The totals under their rows and over them, and the rows that add up but stay."""
+        found, kept = self._search(range(self.last + 1))
+        rest = [place for place in range(self.last + 1) if place not in found]
+        if self._opens_with_a_sum(rest):
+            found_above, kept_above = self._search(rest[::-1])
+            return found | found_above, kept + kept_above
+        return found, kept
+
+    def discount_gappy_columns(self, found: dict[int, _Match]) -> bool:
+        """Take no sign from a column that ordinary rows leave empty too. True if one was taken."""
+        full = []
+        for cells in self.cells:
+            sample = range(min(self.last, SURE))
+            blank = [p for p in sample if _is_blank(cells[p]) and self._has_figures(p)]
+            if (
+                sum(p not in found and p not in self.familiar for p in blank)
+                <= 1 + len(sample) / 30
+            ):
+                full.append(cells)
+        self.full = full
+        return bool(found) and len(full) < len(self.cells)
+
+    def _search(self, order: Sequence[int]) -> tuple[dict[int, _Match], list[int]]:
+        """Subtotals that are each too weak bear one another out, if they run to the end."""
         found, passed = self._walk(order, LIKELY)
         if passed:
             chain = self._walk(order, 2)[0]
             odds = math.prod(min(match.odds, SURE) for match in list(chain.values())[:9])
-            if len(chain) > max(1, len(found)) and odds >= LIKELY:
+            if len(chain) > max(1, len(found)) and odds >= LIKELY and order[-1] in chain:
                 return chain, []
-        kept = [p for p, match in passed.items() if p == order[-1] or match.is_marked]
+        beyond = set(order[order.index(next(reversed(found))) :]) if found and passed else set()
+        kept = [
+            place
+            for place, match in passed.items()
+            if place in beyond or place == order[-1] or match.is_marked or match.odds >= LIKELY
+        ]
         return found, kept
 
-    def opens_with_a_sum(self, order: Sequence[int]) -> bool:
-        """Whether the first row equals the sum of two or more that follow it."""
+    def _opens_with_a_sum(self, order: Sequence[int]) -> bool:
+        """Whether the first row equals the sum of all that follow it, or of the next few."""
         for values in self.figures.values() if len(order) > 2 else ():
             if first := values[order[0]]:
-                sums = itertools.accumulate(filter(None, map(values.__getitem__, order[1:])))
-                if any(abs(first - total) < ROUNDING for total in itertools.islice(sums, 1, None)):
+                terms = list(filter(None, map(values.__getitem__, order[1:])))
+                sums = list(itertools.accumulate(terms))[1:]
+                stands_out = order[0] in self.familiar or self._is_emptier(order[0], [*order[1:3]])
+                if not stands_out and min(terms, default=0) < 0 < max(terms):
+                    sums = sums[-1:]  # Rows of both signs pass through many sums by chance.
+                if any(abs(first - total) < ROUNDING for total in sums):
                     return True
         return False
 
-    def not_adding_up(self, found: dict[int, _Match]) -> set[int]:
+    def not_adding_up(self, found: dict[int, _Match], kept: list[int]) -> set[int]:
         """Rows that a label, empty cells or their size at the table's end make look like totals."""
         labels = {self._label(place) for place in found} - {""}
         ordinary = [place for place in range(self.last + 1) if place not in found]
@@ -121,7 +153,9 @@ class _Table:
             )
             is_large, is_near = self._size(place, ordinary[:-count])
             is_apart = self._is_apart(place) or place - 1 in found
-            if (stands_out and (is_large or is_apart)) or (is_near and count == 1):
+            follows_total = place == self.last and (place - 1 in found or place - 1 in kept[-1:])
+            follows_total &= bool(found)
+            if (stands_out and (is_large or is_apart)) or (is_near and count == 1) or follows_total:
                 wrong.add(place)
             if not stands_out:
                 break
@@ -139,42 +173,44 @@ class _Table:
         watched = [(self.figures[n], [0.0]) for n in fullest[:WATCHED]]  # With running sums.
         starts = [0]  # Where among the ordinary rows a section began, by the totals so far.
         opened, previous = 0, order[0]  # Where the last heading or empty row began one.
+        tries = 1  # The more sections and sums since the last total, the more chance can do.
         for place in order:
-            count = len(ordinary)
-            sections = starts[::-1] if count == starts[-1] else (starts[-1], opened, 0)
-            fitting, has_figures = [], False
-            for values, sums in watched:
-                if (value := values[place]) is not None:
-                    has_figures, rest = True, sums[-1] - value
-                    for start in sections:
-                        if -ROUNDING < rest - sums[start] < ROUNDING and value:
-                            fitting.append(start)
-            if place == order[-1]:
-                fitting += [starts[-1], 0]
+            count, is_end = len(ordinary), place == order[-1]
+            sections = starts if count == starts[-1] else (starts[-1], opened, 0)
+            fitting = _fitting(watched, place, sections)
+            if is_end:
+                fitting = [*(fitting or ()), starts[-1], 0]
             for start in sorted(set(fitting) - {count}, reverse=True) if fitting else ():
-                match = self._match(place, ordinary[start:], place == order[-1], words)
-                if match and match.odds >= enough:
-                    found[place], opened = match, count
+                is_expected = is_end or place in self.familiar
+                if tries > NEARBY and count - start > SURE and not is_expected:
+                    continue
+                match = self._match(place, ordinary[start:], is_end, words)
+                if match and not is_expected:
+                    match = match._replace(odds=match.odds / tries)
+                is_bare = match and not (is_end or match.is_marked or enough < LIKELY)
+                if match and match.odds >= (STRONG_SIGN if is_bare else enough):
+                    found[place], opened, tries = match, count, 1
                     starts = [0, *(s for s in starts[-3 * NEARBY :] if 0 < s <= start), count]
                     words.update(self._label(place).casefold().split())
                     break
-                if match:
+                tries += count - start > 1
+                if match and match.odds >= 1:
                     passed[place] = match
             else:
                 ordinary.append(place)
                 for values, sums in watched:
                     sums.append(sums[-1] + (values[place] or 0))
-                if not has_figures or place in self.familiar:
-                    opened = count + 1
+                if fitting is None or place in self.familiar:
+                    opened, tries = count + 1, tries + (opened < count)
                 elif abs(self.lines[place] - self.lines[previous]) > 1 and not self.is_spaced:
-                    opened = count
+                    opened, tries = count, tries + (opened < count)
             previous = place
         return found, {place: match for place, match in passed.items() if place not in found}
 
     def _match(self, place: int, summed: list[int], is_end: bool, words: set[str]) -> _Match | None:
         """The odds that a row is the total of others. None if nothing suggests it."""
         odds: dict[int, int] = {}  # By the sum in its own steps, so that like columns count once.
-        misses = zeros = most = 0
+        misses = zeros = most = growth = 0
         for values in self.figures.values():
             if (value := values[place]) is None:
                 continue
@@ -187,11 +223,13 @@ class _Table:
                 step = math.gcd(*(round(term * 100) for term in terms[:NEARBY])) or 1
                 steps = max(2, round(abs(value) * 100 / step)) if len(terms) > 1 else 1
                 odds[steps], most = min(steps, SURE**2), max(most, len(terms))
+                if abs(value) > max(map(abs, terms)):  # Rows of both signs can cancel out.
+                    growth = max(growth, min(len(terms) - 2, 9))
         is_familiar = place in self.familiar
         if not odds and not (zeros and not misses and is_familiar):
             return None
-        chance = math.prod(list(odds.values())[:9]) * 4 ** min(max(most - 2, 0), 9)
-        near = [p for p in summed[-NEARBY:] if any(v[p] is not None for v in self.figures.values())]
+        chance = math.prod(list(odds.values())[:9]) * 4**growth
+        near = [p for p in summed[-NEARBY:] if self._has_figures(p)]
         label, labels = self._label(place), len(self._labels(place))
         is_emptier = self._is_emptier(place, near)
         before = {self._label(p) for p in near}
@@ -200,6 +238,7 @@ class _Table:
             (self._has_word_for_figure(place, near), STRONG_SIGN),
             (is_emptier, SIGN if labels else SURE // 2),
             (is_end and self._is_apart(place), SIGN),
+            (self._closes_section(place, summed), SIGN),
             (len(before) == 1 and "" != min(before) != label and min(before) in label, SIGN),
             (not words.isdisjoint(set(label.casefold().split()) - self._words(near)), LIKELY),
         ]
@@ -241,13 +280,23 @@ class _Table:
     def _words(self, places: list[int]) -> set[str]:
         return {word for place in places for word in self._label(place).casefold().split()}
 
+    def _has_figures(self, place: int) -> bool:
+        return any(values[place] is not None for values in self.figures.values())
+
+    def _closes_section(self, place: int, summed: list[int]) -> bool:
+        """Whether the rows follow a heading, and a heading or an empty row comes next."""
+        if not summed[0] < place < self.last:
+            return False
+        is_headed = not all(map(self._has_figures, (max(summed[0] - 1, 0), summed[0])))
+        return self._is_apart(place + 1) or (is_headed and not self._has_figures(place + 1))
+
     def _is_apart(self, place: int) -> bool:
         return place > 0 and self.lines[place] > self.lines[place - 1] + 1 + self.is_spaced
 
     def _is_emptier(self, place: int, others: list[int]) -> bool:
         return bool(others) and any(
             _is_blank(cells[place]) and not any(_is_blank(cells[p]) for p in others)
-            for cells in self.cells
+            for cells in self.full
         )
 
     def _has_word_for_figure(self, place: int, others: list[int]) -> bool:
@@ -255,6 +304,20 @@ class _Table:
         cells = self.cells[0]
         has_word = str(cells[place])[:1].isalpha() and not _is_blank(cells[place])
         return has_word and bool(others) and all(str(cells[p])[:1].isdigit() for p in others)
+
+
+def _fitting(
+    watched: list[tuple[list[float | None], list[float]]], place: int, starts: Sequence[int]
+) -> list[int] | None:
+    """The starts from which the rows add up to a figure of this row. None if it has no figure."""
+    fitting = None
+    for values, sums in watched:
+        if (value := values[place]) is not None:
+            fitting, rest = fitting or [], sums[-1] - value
+            for start in starts:
+                if -ROUNDING < rest - sums[start] < ROUNDING and value:
+                    fitting.append(start)
+    return fitting
 
 
 def _is_blank(cell: object) -> bool:
