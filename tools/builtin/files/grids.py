@@ -1,4 +1,4 @@
-"""Cells from CSV and workbooks."""
+"""Cells from CSV, workbooks and HTML."""
 
 import csv
 import datetime
@@ -6,16 +6,21 @@ import io
 import itertools
 import re
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tools import ToolError
-from tools.builtin.files import documents
+from tools.builtin.files import documents, sparse
 from tools.support.i18n import _, ngettext
+
+if TYPE_CHECKING:
+    from tools.builtin.files import markup
 
 SEPARATORS = "\t;|,"  # In a tie the earlier wins: a comma may be a decimal one.
 SAMPLE = 100
 MOST_CELLS, MOST_COLUMNS = 20_000_000, 1000
 LOOKALIKES = str.maketrans("０１２３４５６７８９．\u00a0\u202f", "0123456789.  ", "\0")
+GUARD = re.compile(r'[,;|]"?\t+|\t+ *"?(?=[,;|])|^"?\t|\t"?\r?$', re.MULTILINE)
 
 Row = list[Any]  # Strings, stripped; from a workbook also numbers, dates and booleans.
 
@@ -26,6 +31,8 @@ class Grid(NamedTuple):
     sheet: str
     rows: list[Row]
     separator: str = ""
+    lines: Sequence[int] = ()  # Each row's number in the file, if empty rows were skipped.
+    caption: str = ""  # Words that stand outside the cells.
 
 
 def from_csv(content: bytes) -> list[Grid]:
@@ -35,16 +42,16 @@ def from_csv(content: bytes) -> list[Grid]:
 
 def from_text(text: str) -> list[Grid]:
     """Split delimited text into cells."""
-    text = text.translate(LOOKALIKES)
+    if any(chr(lookalike) in text for lookalike in LOOKALIKES):
+        text = text.translate(LOOKALIKES)
     csv.field_size_limit(len(text) + 1)
     if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
         separator, text = declared[1], "\n" + text[declared.end() :]
     else:
-        separator = max(SEPARATORS, key=lambda candidate: _regularity(text[:200_000], candidate))
-        if separator == "," and _is_one_column(text[:200_000]):
-            separator = ";"
-    reader = _reader(text, separator)
-    rows = [[cell.strip() for cell in row] for row in reader]
+        separator = _separator(text[:200_000])
+    rows = [list(map(str.strip, row)) for row in _reader(text, separator)]
+    if '="' in text:  # Exports write ="007" so that a spreadsheet keeps the zeros.
+        rows = [[c[2:-1] if c[:2] == '="' and c[-1] == '"' else c for c in row] for row in rows]
     if rows and rows[-1] and text.count('"') % 2 and "\n" in rows[-1][-1]:
         raise ToolError(_("A quotation mark in row {row} is never closed.", row=len(rows)))
     return [Grid("", rows, separator)]
@@ -61,21 +68,62 @@ def from_workbook(content: bytes) -> list[Grid]:
     """The cells of a workbook's sheets."""
     import python_calamine
 
+    content, lines = sparse.closed_up(content)
     workbook = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     mergeable = not content.startswith(b"mimetype", 30)  # Not in OpenDocument files.
     grids = []
     for name in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=mergeable)
-        if sheet.height * sheet.width > MOST_CELLS:
+        last_row, last_column = sheet.end or (0, 0)
+        if (last_row + 1) * (last_column + 1) > MOST_CELLS:
             raise ToolError(too_large())
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         rows: list[Row] = [list(map(_tidied, row)) for row in cells]
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or () if mergeable else ():
-            # A label merged down over several rows belongs to each. A figure counts once.
-            for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
-                row[left] = rows[top][left] if not isinstance(rows[top][left], int | float) else ""
-        grids.append(Grid(name, rows))
+            for row in rows[top + 1 : bottom + 1] if rows and left == right <= last_column else ():
+                row[left] = _repeated(rows[top][left])
+        grids.append(Grid(name, rows, lines=lines))
     return grids
+
+
+def from_html(content: bytes) -> list[Grid]:
+    """The cells of a page's tables, or of an XML Spreadsheet 2003 file. Empty if it has none."""
+    from tools.builtin.files import markup
+
+    return list(map(_unmerged, markup.sheets(documents.decode(content))))
+
+
+def _unmerged(sheet: "markup.Sheet") -> Grid:
+    """Put each cell in its column, past those that cells from the rows above still cover."""
+    rows: list[Row] = []
+    covered: dict[int, tuple[int, Any]] = {}  # By column: down to which row, and with what.
+    for line, cells in sheet.rows.items():
+        covered = {column: cover for column, cover in covered.items() if cover[0] >= line}
+        placed, column = {column: cover[1] for column, cover in covered.items()}, 0
+        for cell in cells:
+            column = max(column, cell.column - 1)
+            while column in placed:
+                column += 1
+            if column >= MOST_COLUMNS or column * len(rows) > MOST_CELLS:
+                raise ToolError(too_large())
+            placed[column] = value = _tidied(cell.value)
+            span = range(column, min(column + cell.across, MOST_COLUMNS))
+            if cell.down > 1:
+                below = _repeated(value) if cell.across == 1 else ""
+                covered |= dict.fromkeys(span, (line + cell.down - 1, below))
+            column = span.stop
+        rows.append([placed.get(n, "") for n in range(max(placed, default=-1) + 1)])
+    width = max(map(len, rows), default=0)
+    if width * len(rows) > MOST_CELLS:
+        raise ToolError(too_large())
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    return Grid(sheet.name, rows, lines=list(sheet.rows), caption=sheet.caption)
+
+
+def _repeated(cell: Any) -> Any:
+    """What the later rows of a merged cell hold: a label belongs to each, a figure counts once."""
+    is_amount = re.fullmatch(r"\W*[\d\s'’]+([.,]\d{3})*([.,]\d+)?\W*", str(cell))
+    return "" if is_amount or isinstance(cell, int | float) else cell
 
 
 def too_large() -> str:
@@ -97,10 +145,21 @@ def _reader(text: str, separator: str) -> Any:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
+def _separator(sample: str) -> str:
+    # A tab beside another separator only keeps a spreadsheet from rounding a long id.
+    candidates = SEPARATORS if "\t" in GUARD.sub("", sample) else SEPARATORS[1:]
+    best = max(candidates, key=lambda candidate: _regularity(sample, candidate))
+    if not _regularity(sample, best):
+        return "\t"
+    return ";" if best == "," and _is_one_column(sample) else best
+
+
 def _regularity(text: str, separator: str) -> int:
     """How many rows it splits into the same number of cells."""
     rows = itertools.islice(filter(any, _reader(text, separator)), SAMPLE)
-    widths = Counter(len(row) for row in rows if len(row) > 1)
+    widths: Counter[int] = Counter()
+    for row in rows:  # A separator may end the rows and not the header.
+        widths.update({len(row), len(row) - (not row[-1].strip())} - {0, 1})
     return max(widths.values(), default=0)
 
 
