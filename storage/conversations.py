@@ -89,6 +89,10 @@ def find(db: Db, place: Place) -> Conversation | None:
     return db.first(from_row, _AT, chat=place.chat, topic=place.topic)
 
 
+def on(db: Db, platform: str) -> list[Conversation]:
+    return db.all(from_row, _ALL.where(tables.chats.c.platform == platform))
+
+
 def locate(db: Db, chat: External, topic: str) -> tuple[Chat | None, Conversation | None]:
     """What is known of a platform's chat, and of a topic in it."""
     found = db.first(from_row, _LOCATE, platform=chat.platform, id=chat.id, topic=topic)

@@ -16,7 +16,7 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def clean_environment(tmp_path):
     """No test sees the developer's own settings, so none can reach a live service."""
-    ours = ("SAYSO_", "OPENAI_", "TELEGRAM_")
+    ours = ("SAYSO_", "OPENAI_", "TELEGRAM_", "MATRIX_", "SLACK_", "DISCORD_")
     kept = {
         k: v for k, v in os.environ.items() if not k.startswith(ours) and "proxy" not in k.lower()
     }

@@ -1,5 +1,6 @@
 """What reaches Sayso, in a form that any platform can give."""
 
+import re
 from dataclasses import dataclass
 
 from storage.ids import External, MessageId, MessageRef
@@ -21,8 +22,10 @@ __all__ = [
     "PassageKind",
     "Pressed",
     "Reachable",
+    "Reacted",
     "Said",
     "Sender",
+    "command_in",
 ]
 
 
@@ -79,6 +82,17 @@ class Pressed:
 
 
 @dataclass(frozen=True)
+class Reacted:
+    """Where there are no buttons: ✅ or 🚫 under a message. It counts only under a request's card."""
+
+    address: Address
+    sender: Sender
+    message: MessageRef  # The reaction's own id, and its place in the chat.
+    to: MessageId
+    is_yes: bool
+
+
+@dataclass(frozen=True)
 class Reachable:
     """A person blocked Sayso in their private chat, or stopped blocking it."""
 
@@ -112,4 +126,10 @@ class Garbled:
     address: Address
 
 
-Event = Said | Edited | Pressed | Reachable | Membership | Moved | Garbled
+Event = Said | Edited | Pressed | Reacted | Reachable | Membership | Moved | Garbled
+
+
+def command_in(text: str) -> tuple[str, str]:
+    """The command that a text begins with, after ! or /, and the rest. "" if there is none."""
+    found = re.match(r"\s*[!/]([A-Za-z]+)(?:\s+|$)", text)
+    return (found[1].lower(), text[found.end() :].strip()) if found else ("", text)

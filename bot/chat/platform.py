@@ -60,6 +60,7 @@ class Limits:
     """A rate of () means no limit, except for previews, where it means that there are none."""
 
     has_buttons: bool = True
+    command_sign: str = "/"  # "!" where the platform's apps keep "/" for themselves.
     resends_safely: bool = False  # `send` makes one message of any number with the same key.
     largest_download: int = 20 << 20  # Bytes.
     largest_upload: int = 50_000_000
@@ -124,8 +125,17 @@ class Finding(NamedTuple):
     remedy: str = ""
 
 
+class Known(NamedTuple):
+    """Where a platform that keeps no queue looks for what came while Sayso was down."""
+
+    places: Sequence[Address]  # The allowed groups, and each chat and topic that has talk.
+    accounts: Sequence[str]  # Members and admins, who may have written for the first time.
+
+
 class Inbox(Protocol):
-    async def take(self, event_id: str | None, event: Event, cursor: str | None = None) -> str:
+    async def take(
+        self, event_id: str | None, event: Event | None, cursor: str | None = None
+    ) -> str:
         """Commits an event, its effect and the cursor together. An id counts once.
 
         Events are taken in the order of the calls. Returns words for the presser alone, if any.
@@ -133,6 +143,14 @@ class Inbox(Protocol):
 
     async def cursor(self) -> str | None:
         """The last one that was committed."""
+
+    async def known(self) -> Known: ...
+
+    async def is_group(self, chat: External) -> bool:
+        """Whether it is on record as a group. It then stays one, however few are in it."""
+
+    async def welcomes(self, account: External) -> bool:
+        """Whether to accept their invitation to a chat."""
 
     def pulse(self) -> None:
         """A sign that events can reach Sayso, for /healthz."""

@@ -20,6 +20,7 @@ from bot.chat.events import (
     Moved,
     Pressed,
     Reachable,
+    Reacted,
     Said,
     Sender,
 )
@@ -43,7 +44,7 @@ from bot.commands import (
 )
 from bot.commands.context import CommandContext, Press, Services, collect, stale
 from bot.commands.rate_limit import MINUTE, RateLimit
-from storage import Db, Lane, chats, conversations, inbox, people, quotas, turns
+from storage import Db, Lane, cards, chats, conversations, inbox, people, quotas, turns
 from storage.chats import Chat
 from storage.ids import External, MessageId, MessageRef, Place
 from storage.people import Person
@@ -90,6 +91,9 @@ class Router:
                 _on_garbled(db, event.address, is_new)
             case Reachable():
                 _on_reachable(db, event)
+            case Reacted():
+                if said := _as_command(db, event):
+                    self.receive(db, platform, event_id, said)
             case _:
                 person = people.find(db, event.sender.account)
                 chosen = person and person.language_chosen and person.language
@@ -217,6 +221,17 @@ def _hear(context: CommandContext) -> None:
         turns.add(context.db, context.conversation.id, TurnKind.COMMAND, context.person.id, text)
     else:
         command.run(context)
+
+
+def _as_command(db: Db, event: Reacted) -> Said | None:
+    """A reaction to a request's card is /approve or /deny, in reply to it."""
+    chat = chats.find(db, event.address.chat)
+    card = chat and cards.shown_as(db, chat.id, event.to)
+    if not card or card.request_id is None or card.is_prompt:
+        return None
+    address = dataclasses.replace(event.address, topic=card.topic)
+    words, verb = "all" if card.step_id else "", "approve" if event.is_yes else "deny"
+    return Said(address, event.sender, event.message, words, verb, answers=event.to)
 
 
 def _role_at(db: Db, person: Person | None, chat: Chat | None, address: Address) -> Role:

@@ -3,8 +3,8 @@
 import hashlib
 import secrets
 
-from bot.approval.roles import NAMES
-from bot.chat.events import Said
+from bot.approval.roles import NAMES, TRUSTED
+from bot.chat.events import External, Said
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import alert_admins, edit_card, send_card, tell
 from storage import Db, audit, cards, chats, marks, people, quotas
@@ -31,6 +31,12 @@ def new_admin_code(db: Db) -> str | None:
     code = secrets.token_urlsafe(18)
     marks.put(db, Mark.ADMIN_CODE, _hashed(code))
     return code
+
+
+def is_welcome(db: Db, account: External) -> bool:
+    """A member or an admin; or anybody, while a code waits to be sent in a private chat."""
+    role = person.role if (person := people.find(db, account)) else None
+    return role in TRUSTED or (role != Role.BLOCKED and bool(marks.get(db, Mark.ADMIN_CODE)))
 
 
 def claim_admin(db: Db, said: Said) -> bool:

@@ -8,14 +8,17 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from bot.agent.failures import SET_ASIDE
-from bot.chat.events import Event, Garbled, Said
-from bot.chat.outgoing import alert_admins
-from bot.chat.platform import PlatformError, Refused, RetryAfter, Unavailable
+from bot.approval.roles import TRUSTED
+from bot.chat.events import Event, External, Garbled, Said
+from bot.chat.outgoing import address_of, alert_admins
+from bot.chat.platform import Known, PlatformError, Refused, RetryAfter, Unavailable
+from bot.commands import strangers
 from bot.commands.router import Router
 from bot.runtime.backoff import Backoff
 from bot.runtime.links import Link
 from bot.settings import SettingsError
-from storage import Db, Store, inbox
+from storage import Db, Store, chats, conversations, inbox, people
+from storage.values import Role
 from tools.support.i18n import _
 
 log = logging.getLogger(__name__)
@@ -51,7 +54,9 @@ class Intake:
     def is_stuck(self) -> bool:
         return self._pulsed is not None and time.monotonic() > self._pulsed + STUCK_AFTER
 
-    async def take(self, event_id: str | None, event: Event, cursor: str | None = None) -> str:
+    async def take(
+        self, event_id: str | None, event: Event | None, cursor: str | None = None
+    ) -> str:
         try:
             return await self._store.write(self._commit, event_id, event, cursor)
         except Exception:
@@ -67,6 +72,15 @@ class Intake:
 
     async def cursor(self) -> str | None:
         return await self._store.read(inbox.cursor, self._name)
+
+    async def known(self) -> Known:
+        return await self._store.read(_known, self._name)
+
+    async def is_group(self, chat: External) -> bool:
+        return bool((found := await self._store.read(chats.find, chat)) and found.is_group)
+
+    async def welcomes(self, account: External) -> bool:
+        return await self._store.read(strangers.is_welcome, account)
 
     def pulse(self) -> None:
         self._pulsed = time.monotonic()
@@ -85,3 +99,12 @@ class Intake:
     async def idle(self) -> None:
         if self._idle:
             await self._idle()
+
+
+def _known(db: Db, platform: str) -> Known:
+    allowed = [c for c in chats.groups(db) if c.platform == platform and c.role == Role.MEMBER]
+    places = [address_of(chat) for chat in allowed]
+    places += [address_of(one.chat, one.topic) for one in conversations.on(db, platform)]
+    trusted = (person for person in people.with_roles(db) if person.role in TRUSTED)
+    accounts = (people.accounts(db, person.id).get(platform) for person in trusted)
+    return Known(list(dict.fromkeys(places)), list(filter(None, accounts)))

@@ -33,6 +33,13 @@ OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_MODEL = "gpt-6-luna"
 
 NO_SECRET = SecretStr("")
+# Each platform's settings. One platform is enough.
+TOGETHER = (
+    ("telegram_bot_token",),
+    ("matrix_homeserver", "matrix_user", "matrix_password"),
+    ("slack_bot_token", "slack_app_token"),
+    ("discord_bot_token",),
+)
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -55,6 +62,14 @@ class Settings(BaseSettings):
 
     telegram_bot_token: kinds.Token = _named("telegram_bot_token", NO_SECRET)
     telegram_api_url: Annotated[WebUrl, without("/bot")] = _named("telegram_api_url", TELEGRAM_URL)
+    matrix_homeserver: WebUrl | None = _named("matrix_homeserver", None)
+    matrix_user: str = _named("matrix_user", "")
+    matrix_password: SecretStr = _named("matrix_password", NO_SECRET)
+    slack_bot_token: Key = _named("slack_bot_token", NO_SECRET)
+    slack_app_token: Key = _named("slack_app_token", NO_SECRET)
+    slack_api_url: WebUrl = _named("slack_api_url", "https://slack.com/api")
+    discord_bot_token: Key = _named("discord_bot_token", NO_SECRET)
+    discord_api_url: WebUrl = _named("discord_api_url", "https://discord.com/api/v10")
     send_limits: bool = True
 
     openai_api_key: Key = _named("openai_api_key", NO_SECRET)
@@ -121,6 +136,9 @@ class Settings(BaseSettings):
     def _complete(self) -> "Settings":
         if self.smtp_url and not self.mail_from:
             raise ValueError("SAYSO_MAIL_FROM must be set together with SAYSO_SMTP_URL")
+        for names in TOGETHER:
+            if 0 < sum(bool(getattr(self, name)) for name in names) < len(names):
+                raise ValueError(f"{', '.join(names).upper()} must be set together")
         if self.webhook_url or self.metrics_token:
             self.listen = self.listen or "127.0.0.1:8080"
         self.model_api = self.model_api or usual_api(self.openai_base_url)
@@ -146,7 +164,8 @@ class Settings(BaseSettings):
 
     def missing(self, needs_platform: bool) -> list[str]:
         absent = {
-            "TELEGRAM_BOT_TOKEN": needs_platform and not self.telegram_bot_token,
+            "TELEGRAM_BOT_TOKEN": needs_platform
+            and not any(getattr(self, names[0]) for names in TOGETHER),
             "OPENAI_API_KEY": self.is_openai and not self.openai_api_key,
             "OPENAI_MODEL": not self.openai_model,
         }

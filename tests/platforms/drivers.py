@@ -12,7 +12,7 @@ from unittest import mock
 from aiohttp.test_utils import TestServer
 
 from bot.chat.events import Address, External
-from bot.chat.platform import ChatGone, Named, Refused, RetryAfter, Unavailable
+from bot.chat.platform import ChatGone, Known, Named, Refused, RetryAfter, Unavailable
 from bot.platforms import terminal
 from bot.platforms.telegram.platform import Telegram
 from tests.doubles import plain, telegram
@@ -24,17 +24,29 @@ class Inbox:
 
     def __init__(self):
         self.offered, self.taken, self.alerts, self.tasks = [], [], [], []
+        self.position, self.places, self.accounts, self.groups = None, [], [], []
         self.open = asyncio.Event()
         self.open.set()
 
     async def take(self, event_id, event, cursor=None):
-        self.offered.append(event)
-        await self.open.wait()
-        self.taken.append((event_id, event))
+        if event:
+            self.offered.append(event)
+            await self.open.wait()
+            self.taken.append((event_id, event))
+        self.position = cursor or self.position
         return ""
 
     async def cursor(self):
-        return None
+        return self.position
+
+    async def known(self):
+        return Known(self.places, self.accounts)
+
+    async def is_group(self, chat):
+        return chat in self.groups
+
+    async def welcomes(self, account):
+        return account.id in self.accounts
 
     async def alert(self, subject, words):
         self.alerts.append(subject)
