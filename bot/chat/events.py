@@ -83,7 +83,7 @@ class Pressed:
 
 @dataclass(frozen=True)
 class Reacted:
-    """Where there are no buttons: ✅ or 🚫 under a message. It counts only under a request's card."""
+    """Where there are no buttons: ✅ or 🚫 under a message. Only a card's counts."""
 
     address: Address
     sender: Sender
