@@ -10,6 +10,7 @@ from tools.support.redaction import redact
 # Below WARNING these log URLs with tokens in them, what people wrote, or every job.
 TALKATIVE = ["httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite", "mcp"]
 TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock", "primp", "ddgs", "procrastinate"]
+TALKATIVE += ["nio", "peewee", "slack_sdk", "discord"]
 
 
 class _Formatter(logging.Formatter):

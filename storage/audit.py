@@ -22,7 +22,7 @@ _WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None
 # A call's last row is named after its state.
 Event = CallState | Literal[
     "requested", "allowed", "refused", "approved", "reopened", "standing", "revoked",
-    "admitted", "promoted", "demoted", "blocked",
+    "admitted", "promoted", "demoted", "blocked", "linked", "unlinked",
     "paused", "resumed", "listen on", "listen off", "erased", "restored",
 ]  # fmt: skip
 

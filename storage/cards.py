@@ -124,6 +124,10 @@ def of_stranger(db: Db, person_id: PersonId) -> list[Card]:
     return _find(db, cards.c.stranger == person_id)
 
 
+def of_question(db: Db, question_id: QuestionId) -> list[Card]:
+    return _find(db, cards.c.question_id == question_id)
+
+
 def shown_as(db: Db, chat: ChatId, message_id: MessageId) -> Card | None:
     """The card that one of our messages is, or is a part of."""
     part = card_parts.c.chat == chat, card_parts.c.message_id == message_id

@@ -5,7 +5,7 @@ from typing import TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
-from storage import people
+from storage import outages, people
 from storage.db import Db, Lane, columns
 from storage.ids import ChatId, External, PersonId
 from storage.tables import cards, chats, outbox
@@ -97,11 +97,13 @@ def reachable(db: Db, person_id: PersonId) -> list[Chat]:
 
 def private(db: Db, person_id: PersonId, platform: str = "") -> Chat:
     """Where to write to a person. If no such chat is known, delivery will have it opened."""
-    theirs = [c for c in _find(db, chats.c.person_id == person_id) if platform in ("", c.platform)]
-    if theirs:
+    platforms = [platform] if platform else list(people.accounts(db, person_id))
+    if len(platforms) > 1:
+        served = [name for name in platforms if name in db.platforms]
+        platforms = sorted({*served} - {*outages.current(db)}) or served or platforms
+    if theirs := _find(db, chats.c.person_id == person_id, chats.c.platform.in_(platforms)):
         return max(theirs, key=lambda chat: (chat.reachable, chat.external_id is not None))
-    platform = platform or next(iter(people.accounts(db, person_id)))
-    return _add(db, External(platform, ""), None, person_id)
+    return _add(db, External(platforms[0], ""), None, person_id)
 
 
 def opened(db: Db, unopened: Chat, external: External) -> None:

@@ -3,7 +3,7 @@
 A role given in the chat stays until the settings say something new about that person or group.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from sqlalchemy import Table, select, update
 
@@ -11,6 +11,15 @@ from storage import chats, people, tables
 from storage.db import Db
 from storage.ids import External
 from storage.values import Role
+
+
+def rank(role: Role | None) -> int:
+    return {Role.MEMBER: 1, Role.ADMIN: 2, None: 0}.get(role, 0)
+
+
+def highest(roles: Iterable[Role | None]) -> Role | None:
+    """What the settings give to a person whose accounts they list with these roles."""
+    return max(roles, key=rank, default=None)
 
 
 def apply(

@@ -12,6 +12,8 @@ from storage.tables import marks
 class Mark(StrEnum):
     PAUSED = "paused"
     ADMIN_CODE = "admin code"  # The hash of the code that makes the first admin.
+    LINK_CODES = "link codes"  # The hashes of the codes of /link that wait.
+    OUTAGES = "outages"  # The platforms that are out of service.
     BACKUP = "backup"  # Only a backup has it: when it was made.
     PROBE = "probe"  # Written and deleted at once, to learn whether the disk has room.
 
@@ -20,7 +22,7 @@ def get(db: Db, mark: Mark) -> Any:
     return db.value(select(marks.c.value).where(marks.c.name == mark))
 
 
-def put(db: Db, mark: Mark, value: str | float) -> None:
+def put(db: Db, mark: Mark, value: object) -> None:
     upsert(db, marks, {"name": mark, "value": value})
 
 

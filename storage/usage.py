@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from storage.db import Db
 from storage.ids import PersonId
@@ -46,6 +46,26 @@ def add(db: Db, person: PersonId, model: str, *, input: int, cached: int, output
         present = db.column(select(usage.c.person).where(*_TODAYS), **keys)
         for missing in {person, EVERYONE} - set(present):
             db.run(insert(usage), day=today(db), person=missing, model=model, **counts)
+
+
+def transfer(db: Db, giver: PersonId, taker: PersonId) -> None:
+    """Add all that one person has spent to another's."""
+    both = usage.c.person.in_([giver, taker])
+    sums = (func.sum(usage.c[name]) for name in COUNTS)
+    totals = (
+        select(usage.c.day, usage.c.model, *sums).where(both).group_by(usage.c.day, usage.c.model)
+    )
+    rows = [
+        {
+            "day": day,
+            "person": taker,
+            "model": model,
+            **dict(zip(COUNTS, map(int, counts), strict=True)),
+        }
+        for day, model, *counts in db.run(totals).all()
+    ]
+    db.run(delete(usage).where(both))
+    db.insert_all(insert(usage), rows)
 
 
 def spent_today(person: Any) -> Any:

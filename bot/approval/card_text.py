@@ -194,7 +194,7 @@ def _buttons(request: Request, beside: int) -> list[list[Button]]:
         [
             Button.of(_("✅ Approve"), Verb.APPROVE, token, f"/approve {number}"),
             Button.of(_("🚫 Deny"), Verb.DENY, token, f"/deny {number}"),
-            Button.of(_("✏️ Edit"), Verb.EDIT, token),
+            Button.of(_("✏️ Edit"), Verb.EDIT, token, f"/edit {number}"),
         ]
     ]
     if offers_always(request):
@@ -217,7 +217,9 @@ def _buttons_for_many(shown: Sequence[Request]) -> list[list[Button]]:
     first = [_approve_all(waiting[0], len(pending))] if pending else []
     label = _("🚫 Deny all") if pending else _("🚫 Cancel")
     first.append(Button.of(label, Verb.DENY_ALL, token, f"/deny all {number}"))
-    second = [Button.of(_("One by one"), Verb.ONE_BY_ONE, token, "/pending")]
+    second = [Button.of(_("One by one"), Verb.ONE_BY_ONE, token, f"/pending {number}")]
     if pending and all(map(offers_always, pending)):
-        second.append(Button.of(_("🔁 Always"), Verb.ALWAYS, token))
+        second.append(
+            Button.of(_("🔁 Always"), Verb.ALWAYS, token, f"/approve always all {number}")
+        )
     return [first, second]

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from storage import Db, chats
+from bot.chat.written_ids import external_id
+from storage import Db, chats, people
 from storage.chats import Chat
+from storage.ids import External
 from storage.people import Person
 from storage.turns import Details
 from storage.values import Role
@@ -19,6 +21,8 @@ NAMES = {
     Role.STRANGER: N_("stranger"),
     Role.BLOCKED: N_("blocked"),
 }
+
+_rules_name_people = False
 
 
 class Seat(NamedTuple):
@@ -40,8 +44,21 @@ def role_of(db: Db, person: Person | None, chat: Chat) -> Role:
     return (own or Role.GUEST) if chat.role == Role.MEMBER else Role.STRANGER
 
 
+def accounts_of(db: Db, person: Person) -> list[External]:
+    found = sorted(people.accounts(db, person.id).items())
+    return [external_id(f"{platform}:{id}") for platform, id in found]
+
+
+def prepare_seats(rules_name_people: bool) -> None:
+    """A seat holds a person's linked accounts only if a rule may ask, since that takes a query."""
+    global _rules_name_people
+    _rules_name_people = rules_name_people
+
+
 def seat_of(db: Db, person: Person, chat: Chat) -> Seat:
-    return Seat(role_of(db, person, chat), chat.is_group, (person.handle,), chat.handle)
+    linked = accounts_of(db, person) if _rules_name_people else ()
+    handles = tuple(dict.fromkeys([person.handle, *(account.handle for account in linked)]))
+    return Seat(role_of(db, person, chat), chat.is_group, handles, chat.handle)
 
 
 def spoken_by(person: Person, role: Role) -> Details:

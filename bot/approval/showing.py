@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from bot.approval import card_text
+from bot.chat import signs
 from bot.chat.messages import Message
 from bot.chat.outgoing import edit_card, send_card, tell
 from storage import Db, cards, chats, conversations, people, requests
@@ -96,12 +97,13 @@ def _warn_if_unseen(db: Db, request: Request, one_was_lost: bool = False) -> Non
     deciders |= {requester.id} if request.decide == Decide.REQUESTER else set()
     missing = request.needed - len(deciders)
     if missing == 1 if one_was_lost else missing > 0:  # Said only once.
-        with speaking(requester.language):
+        home = home_of(db, request)
+        with speaking(requester.language), signs.on(home.chat.platform):
             words = _(
                 "Request {number} needs an admin whom I cannot reach. Please ask one to open a "
                 "chat with me and send /pending."
             )
-            tell(db, home_of(db, request).place, words.format(number=request.id))
+            tell(db, home.place, words.format(number=request.id))
 
 
 def _message(db: Db, request: Request, card: Card, siblings: Sequence[Request]) -> Message:

@@ -1,10 +1,12 @@
 """What reaches Sayso, in a form that any platform can give."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from storage.ids import External, MessageId, MessageRef
 from storage.values import Attachment, AttachmentKind, Passage, PassageKind
+from tools.support.redaction import scrub
 
 __all__ = [
     "Address",
@@ -29,6 +31,17 @@ __all__ = [
 ]
 
 
+LONGEST_NAME = 64
+# The passages whose source is somebody's name.
+NAMED = (PassageKind.REPLY, PassageKind.QUOTE, PassageKind.FORWARD, PassageKind.CONTACT)
+
+
+def _one_line(name: str) -> str:
+    """A person's or a chat's name, short and visible, since it goes onto cards and into prompts."""
+    visible = (c if unicodedata.category(c)[0] != "C" else " " for c in scrub(name))
+    return " ".join("".join(visible).split())[:LONGEST_NAME].rstrip()
+
+
 @dataclass(frozen=True)
 class Address:
     """A chat, or one topic of it, as its platform knows it."""
@@ -47,6 +60,9 @@ class Sender:
     # behind it.
     is_chat: bool = False
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", _one_line(self.name))
+
 
 @dataclass(frozen=True)
 class Said:
@@ -64,6 +80,13 @@ class Said:
     chat_name: str = ""
     at: float = 0  # When it was sent, which after an outage is long before it arrives.
     bulk: bool = False  # One of many that a single gesture sends: a forward, an album.
+
+    def __post_init__(self) -> None:
+        passages = (
+            p._replace(source=_one_line(p.source)) if p.kind in NAMED else p for p in self.passages
+        )
+        object.__setattr__(self, "passages", tuple(passages))
+        object.__setattr__(self, "chat_name", _one_line(self.chat_name))
 
 
 @dataclass(frozen=True)
@@ -109,6 +132,9 @@ class Membership:
     sender: Sender
     chat_name: str
     inside: bool
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "chat_name", _one_line(self.chat_name))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Keeps a file for a person, within their quota. No file is ever dropped to make room."""
 
-from storage import Db, NoRoom, files
+from bot.chat import signs
+from storage import Db, NoRoom, conversations, files
 from storage.files import Reading
 from storage.ids import ConversationId
 from storage.people import Person
@@ -32,5 +33,8 @@ def keep(
     except NoRoom:
         raise ToolError(_(NO_ROOM)) from None
     except files.OverQuota:
-        words = _("Your files would take more than your {count} MB. /files lets you delete some.")
+        with signs.on(conversations.get(db, conversation_id).chat.platform):
+            words = _(
+                "Your files would take more than your {count} MB. /files lets you delete some."
+            )
         raise ToolError(words.format(count=quota >> 20)) from None

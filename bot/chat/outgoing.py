@@ -1,5 +1,6 @@
 """Queues what Sayso says. It is sent if, and only if, the transaction commits."""
 
+from bot.chat import signs
 from bot.chat.events import Address
 from bot.chat.messages import Message, Span
 from storage import Db, chats, outbox, people, quotas
@@ -48,8 +49,9 @@ def alert_admins(
     if quotas.take(db, f"alert {subject}", within):
         for admin in people.admins(db):
             if admin.id != told:
-                with speaking(admin.language):
-                    tell(db, Place(chats.private(db, admin.id).id), _(words, **values))
+                chat = chats.private(db, admin.id)
+                with speaking(admin.language), signs.on(chat.platform):
+                    tell(db, Place(chat.id), _(words, **values))
 
 
 def _as_message(message: str | Message) -> Message:

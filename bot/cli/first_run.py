@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import importlib
 import os
+import subprocess
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
@@ -13,21 +15,31 @@ from bot import settings as configuration
 from bot.chat.platform import PlatformError
 from bot.cli.asking import ask, console, save
 from bot.model import ModelError, Prompt, User, ollama
+from bot.runtime import extras
 from bot.runtime.models import model_client
-from bot.runtime.platforms import SETUP, configured
-from bot.settings import OPENAI_MODEL, OPENAI_URL, Settings, SettingsError
+from bot.runtime.platforms import configured
+from bot.settings import A_PLATFORM, OPENAI_MODEL, OPENAI_URL, TOGETHER, Settings, SettingsError
 from tools.support.http import Http
 from tools.support.redaction import redact
 
 T = TypeVar("T")
 
 OLLAMA_URL = "http://localhost:11434/v1"
+QUESTIONS = {
+    "telegram_bot_token": "Bot token (hidden)",
+    "matrix_homeserver": "Homeserver, such as https://matrix.example.org",
+    "matrix_user": "The bot's account, such as @sayso:example.org",
+    "matrix_password": "Its password (hidden)",
+    "slack_bot_token": "Bot token, xoxb-… (hidden)",
+    "slack_app_token": "App-level token, xapp-… (hidden)",
+    "discord_bot_token": "Bot token (hidden)",
+}
 
 
 def interview(settings: Settings, missing: list[str]) -> Settings:
     console.print("Welcome to Sayso.", style="bold")
-    questions = [_ask_platform] if set(missing) & set(SETUP.questions) else []
-    questions += [_ask_model] if set(missing) - set(SETUP.questions) else []
+    questions = [_ask_platform] if A_PLATFORM in missing else []
+    questions += [_ask_model] if set(missing) - {A_PLATFORM} else []
     for question in questions:
         answers = None
         while answers is None:
@@ -55,11 +67,43 @@ def _offer_account() -> None:
 
 
 def _ask_platform() -> dict[str, str]:
-    console.print(f"\n{SETUP.instructions}")
-    answers = {name: ask(question, password=True) for name, question in SETUP.questions.items()}
-    name = _try(answers, lambda settings, http: configured(settings, http)[0].connect())
-    console.print(f"✓ The bot is {name}.", style="green")
+    choices = {str(number): name for number, name in enumerate(TOGETHER, 1)}
+    console.print("\nWhich platform? You can add the others later.")
+    for number, name in choices.items():
+        console.print(f"  {number}  {name.title()}")
+    console.print(f"For Telegram: {_instructions('telegram')}")
+    typed = ask("Bot token from Telegram, or a platform's number (hidden)", password=True)
+    answers = {"TELEGRAM_BOT_TOKEN": typed}
+    if (name := choices.get(typed, typed.lower())) in TOGETHER:
+        _install_extra(name)
+        console.print(f"\n{_instructions(name)}")
+        answers = {
+            field.upper(): ask(QUESTIONS[field], password="(hidden)" in QUESTIONS[field])
+            for field in TOGETHER[name]
+        }
+    login, *rest = _try(answers, lambda settings, http: configured(settings, http)[0].check())
+    if login.verdict == "FAILED":
+        raise SettingsError(f"{login.found} {login.remedy}")
+    console.print(f"✓ {login.check}: {redact(login.found)}", style="green")
+    for finding in rest:
+        if finding.verdict == "FAILED":
+            console.print(redact(f"{finding.found} {finding.remedy}"), style="yellow")
+    console.print("Once Sayso runs, it prints a one-time link or code that makes you its admin.")
     return answers
+
+
+def _instructions(platform: str) -> str:
+    return str(importlib.import_module(f"bot.platforms.{platform}").INSTRUCTIONS)
+
+
+def _install_extra(platform: str) -> None:
+    if words := extras.lack(platform):
+        console.print(words)
+        if Confirm.ask("Run that now?", default=True):
+            subprocess.run(extras.EXTRAS[platform].command, check=False)
+            importlib.invalidate_caches()
+    if words := extras.lack(platform):
+        raise SettingsError(words)
 
 
 def _ask_model() -> dict[str, str]:

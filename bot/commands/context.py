@@ -14,7 +14,7 @@ from bot.chat.platform import Named, Platform
 from storage import Db, chats, conversations
 from storage.chats import Chat
 from storage.conversations import Conversation
-from storage.ids import Place, TurnId
+from storage.ids import External, Place, TurnId
 from storage.people import Person
 from storage.values import Role
 from tools import File
@@ -37,6 +37,7 @@ class Services:
     daily_tokens: int
     started_at: float
     geocoder: OpenMeteo
+    listed: Mapping[External, Role]  # The accounts that the settings give a role.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_card, send_file
 from bot.commands import privacy
 from bot.commands.context import Buttons, CommandContext, Press, Services, command, stale
-from storage import Db, calls, cards, files, requests, turns
+from storage import Db, calls, cards, chats, files, requests, turns
 from storage.cards import Card
 from storage.ids import ChatId, MessageRef, Place
 from storage.people import Person
@@ -82,8 +82,8 @@ def on_card(press: Press) -> str:
         case Verb.DENY_ALL:
             return _deny_all(db, press.person, request)
         case Verb.ONE_BY_ONE:
-            return _one_by_one(press, request)
-    return _ask_for_changes(press, request)
+            return _one_by_one(db, request, press.person, press.place)
+    return _ask_for_changes(db, request, press.person, press.place)
 
 
 BUTTONS: Buttons = dict.fromkeys(
@@ -145,13 +145,12 @@ def _deny_all(db: Db, person: Person, request: Request, reason: str = "") -> str
     return _summed_up(db, decisions.deny_all(db, pending or waiting or [request], person, reason))
 
 
-def _one_by_one(press: Press, request: Request) -> str:
-    db = press.db
-    if not decisions.may_revise(db, request, press.person):
+def _one_by_one(db: Db, request: Request, person: Person, place: Place) -> str:
+    if not decisions.may_revise(db, request, person):
         return card_text.who_decides(db, request)
     for one in _waiting_with(db, request):
-        if all(card.step_id for card in _copies(db, one, press.chat.id)):
-            showing.show(db, one, press.place, press.person.language)
+        if all(card.step_id for card in _copies(db, one, place.chat)):
+            showing.show(db, one, place, person.language)
     return ""
 
 
@@ -159,15 +158,14 @@ def _shows(card: Card, request: Request) -> bool:
     return card.request_id == request.id or card.step_id == request.call.step_id
 
 
-def _ask_for_changes(press: Press, request: Request) -> str:
-    db = press.db
+def _ask_for_changes(db: Db, request: Request, person: Person, place: Place) -> str:
     if request.call.state != CallState.PENDING:
         return worded(db, Decision(Effect.ALREADY_SETTLED, request))
-    if not decisions.may_revise(db, request, press.person):
+    if not decisions.may_revise(db, request, person):
         return card_text.who_decides(db, request)
-    prompt = cards.add(db, press.place, "", request_id=request.id, is_prompt=True)
+    prompt = cards.add(db, place, "", request_id=request.id, is_prompt=True)
     words = _("What should change in request {number}? Reply to this message.", number=request.id)
-    send_card(db, prompt, Message([Span(words)], asks_reply=not press.chat.is_group))
+    send_card(db, prompt, Message([Span(words)], asks_reply=not chats.get(db, place.chat).is_group))
     return ""
 
 
@@ -231,7 +229,13 @@ def _revise(context: CommandContext, request: Request, at_home: bool) -> None:
 
 @command(N_("Requests that wait for a decision"))
 def pending(context: CommandContext) -> None:
-    db = context.db
+    db, (number, _rest) = context.db, number_in(context.said.text)
+    if number is not None:
+        if (named := _named(context, number)) and (
+            refusal := _one_by_one(db, named, context.person, context.place)
+        ):
+            context.reply(refusal)
+        return
     waiting = requests.waiting(db, context.conversation.id if context.chat.is_group else None)
     mine = [request for request in waiting if decisions.may_decide(db, request, context.person)]
     for request in mine[:MOST_SHOWN]:
@@ -247,11 +251,12 @@ def pending(context: CommandContext) -> None:
 @command(N_("Say yes to a request"))
 def approve(context: CommandContext) -> None:
     db, person, services, said = context.db, context.person, context.services, context.said
-    scope, number, rest = _parsed(said.text, "all", "always")
+    scope, number, rest = _parsed(said.text, "always all", "all", "always")
+    for_all = scope.endswith("all")
     if rest:  # "/approve but not to Kim" is no yes to what the card shows.
         context.reply(_("Write it like this: /approve <number>"))
     elif _answers_question(context, number, yes=True) or not (
-        request := _named(context, number, scope == "all")
+        request := _named(context, number, for_all)
     ):
         return
     elif not _is_shown_above(db, request, context.chat.id, said.message):
@@ -261,12 +266,11 @@ def approve(context: CommandContext) -> None:
     elif not _is_meant(context, request, number):
         words = _("Nothing is approved yet. If you mean request {number}, here it is again.")
         context.reply(words.format(number=request.id))
-        showing.show(db, request, context.place, person.language, together=scope == "all")
-    elif scope == "always":
-        context.reply(_approve_always(db, services, person, [request]))
+        showing.show(db, request, context.place, person.language, together=for_all)
     else:
-        shown = _up_to(db, request, context.chat.id, said.message) if scope else [request]
-        context.reply(_approve_all(db, services, person, shown))
+        shown = _up_to(db, request, context.chat.id, said.message) if for_all else [request]
+        say_yes = _approve_always if scope.startswith("always") else _approve_all
+        context.reply(say_yes(db, services, person, shown))
 
 
 @command(N_("Say no to a request, with a reason if you like"))
@@ -287,12 +291,16 @@ def deny(context: CommandContext) -> None:
 
 def _parsed(text: str, *scopes: str) -> tuple[str, int | None, str]:
     """A leading word such as "all", a number, and the rest."""
-    first, _space, rest = text.partition(" ")
-    return (
-        (first.lower(), *number_in(rest.strip()))
-        if first.lower() in scopes
-        else ("", *number_in(text))
-    )
+    scope = next((s for s in scopes if f"{text} ".lower().startswith(f"{s} ")), "")
+    return scope, *number_in(text[len(scope) :].strip())
+
+
+@command(N_("Ask for a change to a request"))
+def edit(context: CommandContext) -> None:
+    if (request := _named(context, number_in(context.said.text)[0])) and (
+        refusal := _ask_for_changes(context.db, request, context.person, context.place)
+    ):
+        context.reply(refusal)
 
 
 @command(N_("Get a request's attachments"))
@@ -352,9 +360,9 @@ def _named(context: CommandContext, number: int | None, for_all: bool = False) -
     if number is None and (card := _answered_card(context)) and not card.step_id:
         number = card.request_id
     meant = [r for r in requests.waiting_at(context.db, context.place) if number in (None, r.id)]
-    meant = [request for request in meant if request.call.state == CallState.PENDING] or meant
     if for_all and (card := _answered_card(context)):
         meant = [request for request in meant if _shows(card, request)]
+    meant = [request for request in meant if request.call.state == CallState.PENDING] or meant
     if for_all and len({request.call.step_id for request in meant}) == 1:
         return meant[-1]
     if len(meant) == 1:

@@ -8,10 +8,10 @@ from bot.approval.card_content import literal
 from bot.chat.messages import Span
 from bot.commands.context import CommandContext, command
 from bot.commands.deciding import number_in
-from storage import audit, conversations, marks, usage, work
+from storage import audit, conversations, marks, outages, usage, work
 from storage.marks import Mark
 from storage.values import Role
-from tools.support.i18n import N_, _
+from tools.support.i18n import N_, _, spelt
 from tools.support.times import moment
 
 PAUSED = N_("Paused. Nothing will be sent or changed, in any chat, until /resume.")
@@ -32,7 +32,7 @@ def audit_(context: CommandContext) -> None:
         if entry.tool and entry.arguments is not None and (entry.request, arguments) not in shown:
             shown.add((entry.request, arguments))
             if len(arguments) > LONGEST_ARGUMENTS and not number:
-                whole = f"/audit {entry.request}" if entry.request else "sayso audit"
+                whole = spelt(f"/audit {entry.request}") if entry.request else "sayso audit"
                 arguments = f"{arguments[:LONGEST_ARGUMENTS]}… ({whole})"
             asker = _("Asked by {name}:", name=f"{entry.requester_name} ({entry.requester})")
             spans += [Span(f"{asker} "), Span(literal(arguments), "code"), Span("\n")]
@@ -87,6 +87,7 @@ def status(context: CommandContext) -> None:
     db, services = context.db, context.services
     tokens = sum(row.input + row.output for row in usage.since(db, usage.today(db), usage.EVERYONE))
     failing = [p.name for p in services.policy.toolbox.plugins.values() if p.state != "ready"]
+    out = [services.platforms[name].title for name in outages.current(db)]
     waiting = _("Waiting: turns {turns}, calls {calls}, requests {requests}, messages {messages}.")
     lines = [
         _(
@@ -97,6 +98,7 @@ def status(context: CommandContext) -> None:
         _("Model: {model}. Tokens today: {count}.", model=services.models[0], count=f"{tokens:,}"),
         waiting.format(**work.depths(db)),
         _("Plugins that are not ready: {names}.", names=", ".join(failing)) if failing else "",
+        _("Platforms that are out of service: {names}.", names=", ".join(out)) if out else "",
         _(PAUSED) if marks.get(db, Mark.PAUSED) else "",
     ]
     context.reply_privately("\n".join(filter(None, lines)))

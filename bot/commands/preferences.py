@@ -8,7 +8,7 @@ from storage.values import Role, TurnKind
 from tools.builtin import city_zones
 from tools.builtin.mail.send import bare_address
 from tools.support import times
-from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking
+from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking, spelt
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
 ZONE_USAGE = N_("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
@@ -64,7 +64,7 @@ def _take_city(context: CommandContext, found: city_zones.Found) -> str:
     if not found.cities:
         why = _("I cannot look up cities just now.") if found.failed else _("I know no such city.")
         return f"{why} {_(ZONE_USAGE)}"
-    choices = [f"{city.name}: /timezone {city.zone}" for city in found.cities]
+    choices = [f"{city.name}: {spelt('/timezone')} {city.zone}" for city in found.cities]
     if not found.is_clear:
         return "\n".join([_("Which one do you mean?"), *choices])
     city = found.cities[0]
@@ -113,7 +113,10 @@ def language(context: CommandContext) -> None:
     if not code and typed not in OFF:
         context.reply(
             "\n".join(
-                [*(f"/language {c} · {name}" for c, name in LANGUAGES.items()), "/language auto"]
+                [
+                    *(spelt(f"/language {c} · {name}") for c, name in LANGUAGES.items()),
+                    spelt("/language auto"),
+                ]
             )
         )
         return

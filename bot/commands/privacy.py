@@ -66,7 +66,14 @@ def _entries(context: CommandContext) -> Iterator[str]:
 
 @command(N_("Erase this conversation"), in_group=Role.ADMIN, queued=True)
 def forget(context: CommandContext) -> None:
-    db = context.db
+    db, typed = context.db, context.said.text.lower()
+    if typed in ("yes", "no") and (asked := questions.waiting(db, context.conversation.id)):
+        for card in cards.of_question(db, asked.id):
+            if card.message_id:
+                context.reply(
+                    answer(db, context.person, card.place, card.message_id, typed == "yes")
+                )
+                return
     question = questions.ask(db, context.conversation.id, db.now + QUESTION_LASTS)
     card = cards.add(db, context.place, context.person.language, question_id=question.id)
     words = _(
@@ -74,8 +81,8 @@ def forget(context: CommandContext) -> None:
         "requests stays."
     )
     buttons = [
-        Button.of(_("✅ Approve"), Verb.ERASE, question.token, "/approve"),
-        Button.of(_("🚫 Deny"), Verb.KEEP, question.token, "/deny"),
+        Button.of(_("✅ Approve"), Verb.ERASE, question.token, "/forget yes"),
+        Button.of(_("🚫 Deny"), Verb.KEEP, question.token, "/forget no"),
     ]
     send_card(db, card, Message([Span(words)], buttons=[buttons]))
 

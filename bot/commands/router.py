@@ -6,11 +6,12 @@ anything is written.
 
 import dataclasses
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from bot.agent.failures import SET_ASIDE
 from bot.approval.roles import ADMITTED, TRUSTED, role_of
+from bot.chat import signs
 from bot.chat.events import (
     Address,
     Edited,
@@ -28,6 +29,7 @@ from bot.chat.messages import Verb
 from bot.chat.outgoing import address_of, tell
 from bot.commands import (
     access,
+    accounts,
     cost,
     deciding,
     filing,
@@ -61,6 +63,7 @@ COMMANDS = collect(
         undoing,
         reminding,
         preferences,
+        accounts,
         filing,
         cost,
         privacy,
@@ -81,7 +84,7 @@ class Router:
 
     def receive(self, db: Db, platform: str, event_id: str | None, event: Event) -> str:
         """Returns, for a press, the words that only the presser sees."""
-        is_new = partial(_is_new, db, platform, event_id)
+        is_new = cache(partial(_is_new, db, platform, event_id))
         match event:
             case Moved():
                 groups.move(db, event.old, event.new)
@@ -97,7 +100,7 @@ class Router:
             case _:
                 person = people.find(db, event.sender.account)
                 chosen = person and person.language_chosen and person.language
-                with speaking(chosen or event.sender.language):
+                with speaking(chosen or event.sender.language), signs.on(platform):
                     if isinstance(event, Pressed):
                         return self._on_press(db, person, event, is_new)
                     if isinstance(event, Said):
@@ -123,7 +126,7 @@ class Router:
             account = External(chat.platform, people.accounts(db, person.id).get(chat.platform, ""))
             address, sender = address_of(chat, conversation.topic), Sender(account, person.name)
             said = Said(address, sender, MessageRef(MessageId(""), 0), text, name)
-            with speaking(person.language):
+            with speaking(person.language), signs.on(chat.platform):
                 _hear(
                     CommandContext(
                         db,
@@ -161,7 +164,9 @@ class Router:
         role = _role_at(db, person, chat, address)
         if said.command == "allow" and own_role == Role.ADMIN:
             role = Role.ADMIN  # Even in a group that is not yet allowed.
-        if strangers.claim_admin(db, said):
+        if strangers.claim_admin(db, said) or accounts.redeem(
+            db, self.services, person, said, is_new
+        ):
             is_new()
         elif role == Role.STRANGER and not address.is_group:
             strangers.knock(db, person, said)
@@ -224,13 +229,17 @@ def _hear(context: CommandContext) -> None:
 
 
 def _as_command(db: Db, event: Reacted) -> Said | None:
-    """A reaction to a request's card is /approve or /deny, in reply to it."""
+    """A reaction to a card is the command for its yes or its no, in reply to it."""
     chat = chats.find(db, event.address.chat)
     card = chat and cards.shown_as(db, chat.id, event.to)
-    if not card or card.request_id is None or card.is_prompt:
+    if not card or card.is_prompt:
         return None
     address = dataclasses.replace(event.address, topic=card.topic)
     words, verb = "all" if card.step_id else "", "approve" if event.is_yes else "deny"
+    if card.stranger is not None:
+        if people.get(db, card.stranger).role:
+            return None  # It has been decided.
+        verb = "allow" if event.is_yes else "block"
     return Said(address, event.sender, event.message, words, verb, answers=event.to)
 
 

@@ -1,12 +1,12 @@
 """Strangers, and the first admin. Nothing that a stranger writes is kept."""
 
-import hashlib
 import secrets
 
 from bot.approval.roles import NAMES, TRUSTED
 from bot.chat.events import External, Said
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import alert_admins, edit_card, send_card, tell
+from bot.commands import link_codes
 from storage import Db, audit, cards, chats, marks, people, quotas
 from storage.ids import Place
 from storage.marks import Mark
@@ -29,24 +29,26 @@ def new_admin_code(db: Db) -> str | None:
         marks.clear(db, Mark.ADMIN_CODE)
         return None
     code = secrets.token_urlsafe(18)
-    marks.put(db, Mark.ADMIN_CODE, _hashed(code))
+    marks.put(db, Mark.ADMIN_CODE, link_codes.hashed(code))
     return code
 
 
 def is_welcome(db: Db, account: External) -> bool:
     """A member or an admin; or anybody, while a code waits to be sent in a private chat."""
     role = person.role if (person := people.find(db, account)) else None
-    return role in TRUSTED or (role != Role.BLOCKED and bool(marks.get(db, Mark.ADMIN_CODE)))
+    if role:
+        return role in TRUSTED
+    return bool(marks.get(db, Mark.ADMIN_CODE) or link_codes.waiting(db))
 
 
 def claim_admin(db: Db, said: Said) -> bool:
     """Whether this message held the code, and its sender is now the admin."""
     if said.command != "start" or said.address.is_group or not said.text:
         return False
-    if marks.get(db, Mark.ADMIN_CODE) != _hashed(said.text) or people.admins(db):
+    if marks.get(db, Mark.ADMIN_CODE) != link_codes.hashed(said.text) or people.admins(db):
         return False
     marks.clear(db, Mark.ADMIN_CODE)
-    person, place = _record(db, said)
+    person, place = record(db, said)
     people.change(db, person.id, role=Role.ADMIN)
     audit.add(db, "promoted", None, person, "by the first-run link")
     tell(db, place, _("You are now my admin. Ask me anything."))
@@ -59,7 +61,7 @@ def knock(db: Db, known: Person | None, said: Said) -> None:
         return
     if not quotas.take(db, "replies to strangers", HOUR, MOST_REPLIES):
         return
-    person, place = _record(db, said)
+    person, place = record(db, said)
     people.change(db, person.id, knocked_at=db.now)
     words = _("This assistant is private, and an admin must let you in. Your id is {id}.")
     tell(db, place, words.format(id=person.handle))
@@ -86,7 +88,7 @@ def close_cards(db: Db, person: Person, role: Role, by: Person) -> None:
             edit_card(db, card, Message([_heading(person), Span(f"\n{outcome}")]))
 
 
-def _record(db: Db, said: Said) -> tuple[Person, Place]:
+def record(db: Db, said: Said) -> tuple[Person, Place]:
     """Keep the sender's name and their private chat."""
     person = people.meet(db, said.sender.account)
     people.change(db, person.id, name=said.sender.name, language=said.sender.language)
@@ -97,7 +99,3 @@ def _record(db: Db, said: Said) -> tuple[Person, Place]:
 
 def _heading(person: Person) -> Span:
     return Span(_("{name} (id {id}) would like to talk to me.", name=person.name, id=person.handle))
-
-
-def _hashed(code: str) -> str:
-    return hashlib.sha256(code.encode()).hexdigest()

@@ -2,14 +2,14 @@
 
 from bot.approval import outcomes
 from bot.approval.policy import Policy, Verdict
-from bot.approval.roles import NAMES, Seat
+from bot.approval.roles import NAMES, Seat, accounts_of
 from bot.chat.messages import Message, Span
 from bot.commands.context import CommandContext, command
 from bot.commands.turning import begin_turn
 from storage import conversations, requests
 from storage.values import CallState, Decide, Role
 from tools import Tool
-from tools.support.i18n import N_, _, ngettext
+from tools.support.i18n import N_, _, ngettext, spelt
 
 MOST_DESCRIBED = 50
 
@@ -34,7 +34,7 @@ def help_(context: CommandContext) -> None:
     lines = [
         _("Just write to me, or use a command."),
         "",
-        *(f"/{c.name} {_(c.summary)}" for c in usable),
+        *(f"{spelt(f'/{c.name}')} {_(c.summary)}" for c in usable),
     ]
     context.reply(Message([Span("\n".join(lines))], tappable=True))
 
@@ -109,8 +109,8 @@ def _needs(verdict: Verdict) -> str:
 @command(N_("Your id and role"))
 def whoami(context: CommandContext) -> None:
     words = _("{name}: your id is {id}, and your role is {role}.")
-    context.reply(
-        words.format(
-            name=context.person.label, id=context.person.handle, role=_(NAMES[context.role])
-        )
-    )
+    person, accounts = context.person, accounts_of(context.db, context.person)
+    # A group need not learn of a person's other accounts.
+    shown = accounts if len(accounts) > 1 and not context.chat.is_group else []
+    ids = ", ".join(account.handle for account in shown) or context.said.sender.account.handle
+    context.reply(words.format(name=person.label, id=ids, role=_(NAMES[context.role])))

@@ -18,7 +18,9 @@ from bot.agent.proposals import Proposals
 from bot.agent.runner import Runner
 from bot.agent.summaries import Summaries
 from bot.agent.vetting import Vetting
+from bot.approval import roles
 from bot.approval.policy import Policy
+from bot.chat import signs
 from bot.chat.platform import Platform
 from bot.commands.context import Services
 from bot.commands.router import COMMANDS, Router
@@ -30,6 +32,7 @@ from bot.runtime.platforms import identify
 from bot.settings import Settings, SettingsError
 from storage import Lane, Store, marks
 from storage.marks import Mark
+from storage.values import Role
 from tools.builtin.catalogue import built_in_tools
 from tools.builtin.weather import OpenMeteo
 from tools.plugins.toolbox import Toolbox, discover
@@ -60,6 +63,8 @@ class App:
             platforms = {platform.name: platform for platform in make_platforms(settings, http)}
             store = await stack.enter_async_context(Store.open(settings.store_url))
             store.platforms = list(platforms)
+            signs.use({name: one.limits.command_sign for name, one in platforms.items()}, COMMANDS)
+            roles.prepare_seats(any(rule.people for rule in settings.rules))
             stack.enter_context(revocations.heard_by(partial(logins.tell_admins, store)))
             toolbox = Toolbox(built_in_tools(settings.for_tools(), http), discover(settings.home))
             await stack.enter_async_context(toolbox.running())
@@ -78,8 +83,13 @@ class App:
                 settings.daily_tokens,
                 time.time(),
                 OpenMeteo(http, settings.weather_url, settings.weather_key.get_secret_value()),
+                dict.fromkeys(settings.members, Role.MEMBER)
+                | dict.fromkeys(settings.admins, Role.ADMIN),
             )
-            links = {name: Link(one, settings.send_limits) for name, one in platforms.items()}
+            links: dict[str, Link] = {}
+            links |= {
+                name: Link(one, settings.send_limits, links) for name, one in platforms.items()
+            }
             router = Router(services, settings.messages_per_minute)
             yield cls(settings, http, store, policy, router, links)
 

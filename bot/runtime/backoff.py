@@ -11,8 +11,8 @@ FIRST, LONGEST = 0.5, 8.0  # Seconds.
 
 
 class Backoff:
-    def __init__(self, platform: Platform) -> None:
-        self._platform, self._seconds = platform, FIRST
+    def __init__(self, platform: Platform, longest: float = 0) -> None:
+        self._platform, self._seconds, self._longest = platform, FIRST, longest or LONGEST
 
     def reset(self) -> None:
         self._seconds = FIRST
@@ -22,5 +22,5 @@ class Backoff:
         if isinstance(error, RetryAfter):
             return await asyncio.sleep(error.seconds)
         log.warning("%s is not answering, trying again: %s", self._platform.title, error)
-        seconds, self._seconds = self._seconds, min(2 * self._seconds, LONGEST)
+        seconds, self._seconds = self._seconds, min(2 * self._seconds, self._longest)
         return await asyncio.sleep(seconds)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from bot.agent.in_flight import InFlight
@@ -96,7 +97,8 @@ class _Sending:
         if self._outgoing.attachment is not None:
             return [Part(Styled(), file_name=message.file_name, file=self._outgoing.attachment)]
         if message.buttons and not self._platform.limits.has_buttons:
-            typed = (f"\n{b.label}: {b.typed}" for row in message.buttons for b in row if b.typed)
+            sign, buttons = self._platform.limits.command_sign, chain(*message.buttons)
+            typed = (f"\n{b.label}: {sign}{b.typed[1:]}" for b in buttons if b.typed)
             footer = [*message.footer, Span("\n" + "".join(typed))]
             message = dataclasses.replace(message, footer=footer)
         return list(self._platform.split(message))

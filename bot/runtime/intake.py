@@ -1,7 +1,6 @@
 """Commits one platform's events. Only after that may the platform confirm them."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
@@ -15,8 +14,7 @@ from bot.chat.platform import Known, PlatformError, Refused, RetryAfter, Unavail
 from bot.commands import strangers
 from bot.commands.router import Router
 from bot.runtime.backoff import Backoff
-from bot.runtime.links import Link
-from bot.settings import SettingsError
+from bot.runtime.links import LONGEST_AFTER_CRASH, Link
 from storage import Db, Store, chats, conversations, inbox, people
 from storage.values import Role
 from tools.support.i18n import _
@@ -35,19 +33,26 @@ class Intake:
         self._pulsed: float | None = None  # None while another process is the one that listens.
         self._idle: Callable[[], Awaitable[None]] | None = None
 
-    async def listen(self, idle: Callable[[], Awaitable[None]]) -> None:
+    async def listen(self, idle: Callable[[], Awaitable[None]], outlives_crashes: bool) -> None:
         """Until the platform has no more to say, through any outage."""
         self._idle = idle
         self.pulse()
         try:
             await self.link.connected.wait()
             while True:
+                began = time.monotonic()
                 try:
                     return await self.link.platform.listen(self)
                 except (RetryAfter, Unavailable) as error:
                     await self._backoff.wait(error)
+                except Exception as error:
+                    if isinstance(error, Refused) or not outlives_crashes:
+                        raise
+                    if time.monotonic() > began + LONGEST_AFTER_CRASH:
+                        self.link.crashes.reset()
+                    await self.link.recover(error)
         except Refused as error:
-            raise SettingsError(str(error)) from None
+            self.link.give_up(error)
         finally:
             self._pulsed = None
 
@@ -91,8 +96,12 @@ class Intake:
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         async def run() -> None:
-            with contextlib.suppress(PlatformError):
+            try:
                 await work
+            except PlatformError:
+                pass
+            except Exception:
+                log.exception("Some work for %s failed.", self._name)
 
         self._tasks.create_task(run()).add_done_callback(lambda task: work.close())
 

@@ -1,6 +1,7 @@
 """A platform as the runtime holds it: logged in or not yet, and with its budgets for sending."""
 
 import asyncio
+import logging
 from collections.abc import Mapping
 
 from bot.chat.platform import Platform, PlatformError, Refused, RetryAfter, Unavailable
@@ -11,16 +12,35 @@ from storage.values import Attachment
 from tools import ToolError
 from tools.support.i18n import _
 
+log = logging.getLogger(__name__)
+
 DOWNLOAD_TRIES = 4
+LONGEST_AFTER_CRASH = 300  # Seconds. Some platforms ration logins.
 
 
 class Link:
-    def __init__(self, platform: Platform, keep_rates: bool) -> None:
+    def __init__(self, platform: Platform, keep_rates: bool, all_links: "Links") -> None:
         self.platform, self.rates = platform, Rates(platform.limits, keep_rates)
-        self.connected = asyncio.Event()
+        self.connected, self.refused = asyncio.Event(), asyncio.Event()
+        self._all, self._refusal = all_links, ""
+        self.crashes = Backoff(platform, LONGEST_AFTER_CRASH)
 
-    async def connect(self) -> str:
-        """Tries until the platform answers. Returns Sayso's name there."""
+    def give_up(self, error: Refused) -> None:
+        """Until the next start. If no platform is left, Sayso stops."""
+        self._refusal = str(error)
+        self.connected.clear()
+        self.refused.set()
+        if all(link.refused.is_set() for link in self._all.values()):
+            raise SettingsError("\n".join(link._refusal for link in self._all.values())) from None
+        log.error("%s is out of service: %s", self.platform.title, error)
+
+    async def recover(self, error: Exception) -> None:
+        """Wait after an error that the platform should not have raised."""
+        log.error("%s failed unexpectedly.", self.platform.title, exc_info=error)
+        await self.crashes.wait(Unavailable(type(error).__name__))
+
+    async def connect(self) -> str | None:
+        """Tries until the platform answers. Returns Sayso's name there, unless it is refused."""
         backoff = Backoff(self.platform)
         while True:
             try:
@@ -28,7 +48,10 @@ class Link:
             except (RetryAfter, Unavailable) as error:
                 await backoff.wait(error)
             except Refused as error:
-                raise SettingsError(str(error)) from None
+                self.give_up(error)
+                return None
+            except Exception as error:
+                await self.recover(error)
             else:
                 self.connected.set()
                 return name
@@ -39,7 +62,7 @@ Links = Mapping[str, Link]
 
 async def download(links: Links, name: str, attachment: Attachment) -> bytes:
     """An attachment's content, or a `ToolError` that says why not."""
-    if not (link := links.get(name)):
+    if not (link := links.get(name)) or link.refused.is_set():
         raise ToolError(_("{platform} did not give it to me. Please send it again.", platform=name))
     platform, backoff = link.platform, Backoff(link.platform)
     if attachment.size > (largest := platform.limits.largest_download):

@@ -1,26 +1,16 @@
 """The list of platforms. Each is imported only if it is set up."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from bot.chat.platform import Named, Platform
 from bot.chat.written_ids import external_id
-from bot.platforms import telegram
+from bot.runtime import extras
 from bot.settings import Settings
 from tools.support.http import Http
 
 
-class Setup(NamedTuple):
-    """What the first run asks for."""
-
-    instructions: str
-    questions: dict[str, str]  # For each variable.
-
-
-SETUP = Setup(telegram.INSTRUCTIONS, {"TELEGRAM_BOT_TOKEN": "Bot token (hidden)"})
-
-
 def configured(settings: Settings, http: Http) -> list[Platform]:
+    extras.require(settings)
     found: list[Platform] = []
     if token := settings.telegram_bot_token.get_secret_value():
         from bot.platforms.telegram.platform import Telegram

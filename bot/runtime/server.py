@@ -30,12 +30,15 @@ async def listening(
     more: Sequence[web.RouteDef],
 ) -> AsyncIterator[None]:
     async def health(request: web.Request) -> web.Response:
+        out = [i.link.platform.title for i in intakes if i.is_stuck() or i.link.refused.is_set()]
         faults = {
             "The store is stuck.": not await store.is_well(STORE_SECONDS),
-            "Intake is stuck.": any(intake.is_stuck() for intake in intakes),
+            "Intake is stuck.": 0 < len(out) == len(intakes),
         }
         found = " ".join(fault for fault, is_there in faults.items() if is_there)
-        return web.Response(status=503 if found else 200, text=found or "ok")
+        # A restart would not mend one platform's outage, and would interrupt the others.
+        well = f"ok, but out of service: {', '.join(out)}" if out else "ok"
+        return web.Response(status=503 if found else 200, text=found or well)
 
     async def figures(request: web.Request) -> web.Response:
         if not matches(request.headers.get("Authorization", ""), f"Bearer {metrics_token}"):

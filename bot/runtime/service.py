@@ -15,7 +15,8 @@ from bot.runtime.intake import Intake
 from bot.runtime.lanes import Jobs
 from bot.runtime.links import Link
 from bot.runtime.previews import Previews
-from storage import Lane, listed, previews
+from bot.runtime.watch import watch
+from storage import Lane, listed, outages, previews
 
 log = logging.getLogger(__name__)
 
@@ -51,20 +52,23 @@ async def serve_alone(app: App) -> None:
     async with asyncio.TaskGroup() as tasks:
         for link in app.links.values():
             await link.connect()
-        await _lead(
-            app, [Intake(link, app.store, app.router, tasks) for link in app.links.values()]
-        )
+        intakes = [Intake(link, app.store, app.router, tasks) for link in app.links.values()]
+        await _lead(app, intakes, outlives_crashes=False)
 
 
 async def _connect(link: Link, admin_code: str | None) -> None:
-    name = await link.connect()
+    if (name := await link.connect()) is None:
+        return
     if admin_code:
         print(link.platform.invitation(admin_code), flush=True)
     log.info("%s is running.", name)
 
 
 async def _lead(
-    app: App, intakes: Sequence[Intake], relay: Callable[[Previews], None] | None = None
+    app: App,
+    intakes: Sequence[Intake],
+    relay: Callable[[Previews], None] | None = None,
+    outlives_crashes: bool = True,
 ) -> None:
     """What only one process may do, since a platform's limits are for the whole bot.
 
@@ -72,12 +76,17 @@ async def _lead(
     """
     store, sends = app.store, InFlight()
     left_behind = await store.read(previews.left_behind)
+    for name in await store.read(outages.current):
+        await store.write(outages.note, name, False)
 
     async def settle_in(link: Link) -> None:
         await link.connected.wait()
-        await store.write(groups.give_notice, link.platform)
-        await showing.tidy(link, left_behind)
-        await menus.set_all(link, store)
+        try:
+            await store.write(groups.give_notice, link.platform)
+            await showing.tidy(link, left_behind)
+            await menus.set_all(link, store)
+        except Exception:
+            log.exception("The menus or notices of %s were not set up.", link.platform.title)
 
     async def idle() -> None:
         await clock.tick(store, lanes, app.policy)
@@ -96,4 +105,6 @@ async def _lead(
         async with app.working(jobs, sends) as lanes, asyncio.TaskGroup() as listening:
             for intake in intakes:
                 listening.create_task(settle_in(intake.link))
-                listening.create_task(intake.listen(idle))
+                listening.create_task(intake.listen(idle, outlives_crashes))
+                if len(intakes) > 1:
+                    listening.create_task(watch(intake, store))

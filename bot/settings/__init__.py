@@ -33,12 +33,13 @@ OPENAI_MODEL = "gpt-6-luna"
 
 NO_SECRET = SecretStr("")
 # Each platform's settings. One platform is enough.
-TOGETHER = (
-    ("telegram_bot_token",),
-    ("matrix_homeserver", "matrix_user", "matrix_password"),
-    ("slack_bot_token", "slack_app_token"),
-    ("discord_bot_token",),
-)
+TOGETHER = {
+    "telegram": ("telegram_bot_token",),
+    "matrix": ("matrix_homeserver", "matrix_user", "matrix_password"),
+    "slack": ("slack_bot_token", "slack_app_token"),
+    "discord": ("discord_bot_token",),
+}
+A_PLATFORM = "TELEGRAM_BOT_TOKEN (or MATRIX_HOMESERVER, SLACK_BOT_TOKEN or DISCORD_BOT_TOKEN)"
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -135,7 +136,7 @@ class Settings(BaseSettings):
     def _complete(self) -> "Settings":
         if self.smtp_url and not self.mail_from:
             raise ValueError("SAYSO_MAIL_FROM must be set together with SAYSO_SMTP_URL")
-        for names in TOGETHER:
+        for names in TOGETHER.values():
             if 0 < sum(bool(getattr(self, name)) for name in names) < len(names):
                 raise ValueError(f"{', '.join(names).upper()} must be set together")
         if self.webhook_url or self.metrics_token:
@@ -163,8 +164,8 @@ class Settings(BaseSettings):
 
     def missing(self, needs_platform: bool) -> list[str]:
         absent = {
-            "TELEGRAM_BOT_TOKEN": needs_platform
-            and not any(getattr(self, names[0]) for names in TOGETHER),
+            A_PLATFORM: needs_platform
+            and not any(getattr(self, names[0]) for names in TOGETHER.values()),
             "OPENAI_API_KEY": self.is_openai and not self.openai_api_key,
             "OPENAI_MODEL": not self.openai_model,
         }
@@ -255,9 +256,15 @@ def _explained(fault: Any) -> str:
             message = f"{key}{given}: {message}."
         return f"sayso.toml, rule {place}: {message}"
     if name == "groups":
-        message = "takes groups' ids, which begin with a minus sign, separated by commas"
+        message = (
+            "takes groups' ids, separated by commas: Telegram's, which begin with a minus sign, "
+            "or matrix:!room, slack:C123 or discord:123"
+        )
     if name in ("admins", "members"):
-        message = "takes people's numeric Telegram ids, separated by commas. /whoami shows yours"
+        message = (
+            "takes people's ids, separated by commas: Telegram's numeric ones, or "
+            "matrix:@ana:example.org, slack:U123 or discord:123. /whoami shows yours"
+        )
     return f"{variable(name)}: {message.rstrip('.')}."
 
 

@@ -8,7 +8,16 @@ import uuid
 from dataclasses import dataclass, field, replace
 
 from bot.chat import markup
-from bot.chat.events import Address, External, MessageRef, Passage, PassageKind, Said, Sender
+from bot.chat.events import (
+    Address,
+    External,
+    MessageRef,
+    Passage,
+    PassageKind,
+    Reacted,
+    Said,
+    Sender,
+)
 from bot.chat.markup import Styled
 from bot.chat.platform import Finding, Limits, MessageGone, Named, Part, Refused
 
@@ -64,7 +73,7 @@ class Plain:
         at = at or (reply_to.address if reply_to else self.private(who))
         posted = self._post(at, text, sender=sender, reply_to=reply_to and reply_to.id)
         said = Said(at, sender, posted.ref, text, at=time.time())
-        if command := re.fullmatch(r"/(\w+)\s*(.*)", text, re.DOTALL):
+        if command := re.fullmatch(r"[/!](\w+)\s*(.*)", text, re.DOTALL):
             said = replace(said, command=command[1].lower(), text=command[2])
         if reply_to and reply_to.sender:
             quoted = Passage(PassageKind.REPLY, reply_to.text, reply_to.sender.name)
@@ -74,6 +83,12 @@ class Plain:
             said = replace(said, passages=(quoted,), answers=reply_to.id)
         self.push(replace(said, **more))
         return posted
+
+    def react(self, who, card, is_yes=True):
+        ref = MessageRef(uuid.uuid4().hex, next(self._positions))
+        self.push(
+            Reacted(card.address, Sender(self.account(who), who.title()), ref, card.id, is_yes)
+        )
 
     def push(self, event):
         self.unconfirmed.append((uuid.uuid4().hex, event))

@@ -152,7 +152,7 @@ def _expanded(value: Any, key: str = "") -> Any:
 def _variable(found: re.Match[str]) -> str:
     name, default = found.groups()
     # A platform's token is Sayso's own only if Sayso uses it. Otherwise a plugin may need it.
-    is_own_token = name.endswith("_TOKEN") and redaction.is_own_secret(
+    is_own_token = name.endswith(("_TOKEN", "MATRIX_PASSWORD")) and redaction.is_own_secret(
         os.environ.get(name, "").strip()
     )
     if is_own_token or OWN_VARIABLES.fullmatch(name):

@@ -5,7 +5,7 @@ import functools
 import gettext
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from importlib import resources
 
@@ -18,6 +18,7 @@ LANGUAGES = {
 }
 
 language: ContextVar[str] = ContextVar("language", default="en")
+_spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
 
 
 def nearest(code: str) -> str | None:
@@ -39,15 +40,30 @@ def speaking(code: str) -> Iterator[None]:
         language.reset(token)
 
 
+@contextlib.contextmanager
+def spelling(change: Callable[[str], str]) -> Iterator[None]:
+    """Inside the `with` block, change each translation before its placeholders are filled in."""
+    token = _spelling.set(change)
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
+
+
+def spelt(words: str) -> str:
+    """Words of our own that need no translation, such as a command, in the current spelling."""
+    return _spelling.get()(words)
+
+
 def _(message: str, /, **values: object) -> str:
     """Translate a message into the current language, and fill in its placeholders."""
-    message = message and _catalogue(language.get()).gettext(message)
+    message = message and spelt(_catalogue(language.get()).gettext(message))
     return message.format(**values) if values else message
 
 
 def ngettext(singular: str, plural: str, count: int, /, **values: object) -> str:
     """Like `_`, in the form that the language uses for `count`. It also fills in `{count}`."""
-    message = _catalogue(language.get()).ngettext(singular, plural, count)
+    message = spelt(_catalogue(language.get()).ngettext(singular, plural, count))
     return message.format(count=count, **values)
 
 

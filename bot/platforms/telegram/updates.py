@@ -1,7 +1,6 @@
 """Reads Telegram's updates. The address and the actor are worked out here, once."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -193,10 +192,7 @@ def _sender(user: Json, is_chat: bool = False) -> Sender:
 
 
 def _name(party: Json) -> str:
-    """One short visible line, since it goes onto cards and into prompts."""
-    name = party.get("title") or f"{party.get('first_name', '')} {party.get('last_name', '')}"
-    visible = (c if unicodedata.category(c)[0] != "C" else " " for c in scrub(name))
-    return " ".join("".join(visible).split())[:64]
+    return party.get("title") or f"{party.get('first_name', '')} {party.get('last_name', '')}"
 
 
 def _origin(origin: Json) -> str:

@@ -1,0 +1,47 @@
+"""The one-time codes of /link, while they wait. Only their hashes are stored."""
+
+import hashlib
+import secrets
+
+from storage import Db, marks
+from storage.ids import External
+from storage.marks import Mark
+
+MINUTES = 10
+
+# For each hash: the account that made the code, and when it runs out.
+Waiting = dict[str, tuple[External, float]]
+
+
+def hashed(code: str) -> str:
+    return hashlib.sha256(code.encode()).hexdigest()
+
+
+def waiting(db: Db) -> Waiting:
+    stored = marks.get(db, Mark.LINK_CODES) or {}
+    return {
+        digest: (External(*maker), ends)
+        for digest, (maker, ends) in stored.items()
+        if ends - MINUTES * 60 <= db.now < ends  # A clock may be set back.
+    }
+
+
+def make(db: Db, maker: External) -> str:
+    """It takes the place of that account's earlier one."""
+    code = secrets.token_hex(10)
+    ours = {hashed(code): (maker, db.now + MINUTES * 60)}
+    marks.put(db, Mark.LINK_CODES, _without(db, maker) | ours)
+    return code
+
+
+def maker_of(db: Db, typed: str) -> External | None:
+    found = waiting(db).get(hashed(typed.strip("`").lower()))
+    return found[0] if found else None
+
+
+def cancel(db: Db, maker: External) -> None:
+    marks.put(db, Mark.LINK_CODES, _without(db, maker))
+
+
+def _without(db: Db, maker: External) -> Waiting:
+    return {digest: code for digest, code in waiting(db).items() if code[0] != maker}
