@@ -14,7 +14,7 @@ from storage.values import Role
 
 
 def rank(role: Role | None) -> int:
-    return {Role.MEMBER: 1, Role.ADMIN: 2, None: 0}.get(role, 0)
+    return 2 if role == Role.ADMIN else int(role == Role.MEMBER)
 
 
 def highest(roles: Iterable[Role | None]) -> Role | None:

@@ -41,6 +41,10 @@ class Person:
     def label(self) -> str:
         return self.name or self.handle
 
+    def language_with(self, of_app: str) -> str:
+        """Their language, given their app's. Some platforms do not tell that."""
+        return self.language if self.language_chosen else of_app or self.language
+
 
 class Changes(TypedDict, total=False):
     name: str

@@ -99,8 +99,9 @@ class Router:
                     self.receive(db, platform, event_id, said)
             case _:
                 person = people.find(db, event.sender.account)
-                chosen = person and person.language_chosen and person.language
-                with speaking(chosen or event.sender.language), signs.on(platform):
+                of_app = event.sender.language
+                language = person.language_with(of_app) if person else of_app
+                with speaking(language), signs.on(platform):
                     if isinstance(event, Pressed):
                         return self._on_press(db, person, event, is_new)
                     if isinstance(event, Said):
@@ -194,7 +195,7 @@ class Router:
         """Bring what is known of somebody who has been let in up to date."""
         person = person or people.meet(db, sender.account)
         chat = chat or chats.meet(db, address.chat, None if address.is_group else person.id)
-        language = person.language if person.language_chosen else sender.language
+        language = person.language_with(sender.language)
         opens = chat.person_id == person.id and not chat.reachable
         if not opens and (person.name, person.language) == (sender.name, language):
             return person, chat

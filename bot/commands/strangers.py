@@ -91,7 +91,8 @@ def close_cards(db: Db, person: Person, role: Role, by: Person) -> None:
 def record(db: Db, said: Said) -> tuple[Person, Place]:
     """Keep the sender's name and their private chat."""
     person = people.meet(db, said.sender.account)
-    people.change(db, person.id, name=said.sender.name, language=said.sender.language)
+    language = person.language_with(said.sender.language)
+    people.change(db, person.id, name=said.sender.name, language=language)
     chat = chats.meet(db, said.address.chat, person.id)
     chats.change(db, chat.id, reachable=True)
     return people.get(db, person.id), Place(chat.id, said.address.topic)

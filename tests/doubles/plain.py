@@ -46,7 +46,8 @@ class Plain:
     group_notice = ""
     limits = Limits(has_buttons=False, resends_safely=True)
 
-    def __init__(self):
+    def __init__(self, command_sign="/"):
+        self.limits = replace(self.limits, command_sign=command_sign)
         self.posted, self.unconfirmed, self.files, self.menus = [], [], {}, {}
         self._by_key, self._faults = {}, []
         self._positions = itertools.count(1)
@@ -83,6 +84,15 @@ class Plain:
             said = replace(said, passages=(quoted,), answers=reply_to.id)
         self.push(replace(said, **more))
         return posted
+
+    async def answer(self, who, text):
+        """Say something in private, and wait for Sayso's next message there."""
+        before = len(self.read(who))
+        self.say(who, text)
+        async with asyncio.timeout(20):
+            while len(self.read(who)) == before:
+                await self._changed.wait()
+        return self.read(who)[before]
 
     def react(self, who, card, is_yes=True):
         ref = MessageRef(uuid.uuid4().hex, next(self._positions))
