@@ -22,7 +22,7 @@ DAY, MOST_TRIES = 86400, 5  # For each account that sends codes.
 @command(N_("Join your accounts on other platforms"), Role.MEMBER)
 def link(context: CommandContext) -> None:
     said = context.said
-    if context.chat.is_group:
+    if context.chat.is_group or context.person.id == people.OPERATOR:
         context.reply(_("Write /link in a private chat with me."))
     elif said.text.lower() == "off":
         _part(context)
@@ -47,7 +47,9 @@ def redeem(
     if said.command != "link" or said.text.lower() in ("", "off") or not link_codes.waiting(db):
         return False
     made_by = link_codes.maker_of(db, said.text)
-    if said.address.is_group or (sender and sender.role == Role.BLOCKED):
+    if said.address.is_group or (
+        sender and (sender.role == Role.BLOCKED or sender.id == people.OPERATOR)
+    ):
         if made_by:  # It is no secret any more.
             link_codes.cancel(db, made_by)
         return False

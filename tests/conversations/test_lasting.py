@@ -306,6 +306,14 @@ async def test_a_denied_call_does_not_widen_a_standing_yes(post, member):
     assert post.sent == ["jam", "ink"]
 
 
+async def test_always_on_a_card_for_many_can_be_typed(post, member):
+    await post.add_task(member)
+    await post.run_task(*many(*ITEMS[:4]))
+    await member.says("/approve always all 2")
+    assert len(post.sent) == 4
+    assert "as standing yes" in member.reads
+
+
 async def test_always_on_a_card_for_many_covers_as_many(post, member):
     await post.add_task(member)
     await post.run_task(*many(*ITEMS[:4]))

@@ -112,7 +112,8 @@ async def test_two_yeses_by_one_person_count_once(world, plain, admin, admin2, m
     await plain.answer("ann", "!start")
     for one in (admin, admin2):
         await one.says("/start")
-    await member.gets(mail())
+    world.model.script(mail())
+    await member.says("Mail Kim")
     await admin.taps(admin.cards[0], "Approve")
     plain.react("ann", await plain.wait_for("ann", "!approve 1"))
     await plain.wait_for("ann", "has 2 of 3")
