@@ -95,7 +95,7 @@ async def test_a_notice_goes_to_the_linked_account_that_works(world, plain, admi
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(extras.EXTRAS, "discord", extras.Extra("absent>=1", ("no_such_module",)))
     os.environ["DISCORD_BOT_TOKEN"] = "a-token-for-discord"
-    with pytest.raises(settings.SettingsError, match="`discord` extra: .* install 'absent>=1'$"):
+    with pytest.raises(settings.SettingsError, match=r"`discord` extra: .* install 'absent>=1'$"):
         platforms.configured(settings.load(), None)
 
 
