@@ -26,6 +26,11 @@ def configured(settings: Settings, http: Http) -> list[Platform]:
         from bot.platforms.telegram.platform import Telegram
 
         found.append(Telegram(http, settings.telegram_api_url, token, settings.webhook_url))
+    if token := settings.slack_bot_token.get_secret_value():
+        from bot.platforms.slack.platform import Slack
+
+        app_token = settings.slack_app_token.get_secret_value()
+        found.append(Slack(http, settings.slack_api_url, token, app_token))
     return found
 
 

@@ -1,0 +1,11 @@
+"""Slack, in Socket Mode. Nothing else imports its library."""
+
+from pathlib import Path
+
+MANIFEST = Path(__file__).with_name("manifest.yaml")
+
+INSTRUCTIONS = f"""\
+1. Open https://api.slack.com/apps, choose Create New App, then From a manifest, and paste the
+   contents of this file as YAML: {MANIFEST}
+2. Under Install App, install it in your workspace, and copy the bot token (xoxb-…).
+3. Under Basic Information, generate an app-level token (xapp-…) with the scope connections:write."""

@@ -1,0 +1,202 @@
+"""slack_sdk's Web API client, on our aiohttp sessions: plain dicts, and the seam's errors."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from yarl import URL
+
+from bot.chat.events import Address
+from bot.chat.platform import ChatGone, MessageGone, PlatformError, Refused, RetryAfter, Unavailable
+from bot.platforms.slack import ids
+from tools import ToolError
+from tools.support.http import Http, read_at_most
+from tools.support.i18n import _
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+# The library's lines hold people's messages, and the socket's URL, which is a secret.
+SILENT = logging.Logger("slack_sdk", logging.CRITICAL)
+CALL_SECONDS, FILE_SECONDS = 30, 300
+LARGEST_DOWNLOAD = 20 << 20  # Bytes.
+PAGE = 200  # Messages.
+NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+BAD_TOKEN = (
+    "invalid_auth",
+    "not_authed",
+    "account_inactive",
+    "token_revoked",
+    "token_expired",
+    "not_allowed_token_type",
+)
+NO_CHAT = ("channel_not_found", "not_in_channel", "is_archived", "restricted_action")
+NO_MESSAGE = ("message_not_found", "cant_update_message", "edit_window_closed")
+OUTAGE = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
+WRONG_BOT_TOKEN = "Slack refuses SLACK_BOT_TOKEN. Copy the xoxb- token from the app's Install App."
+WRONG_APP_TOKEN = (
+    "Slack refuses SLACK_APP_TOKEN. Under the app's Basic Information, generate an xapp- token "
+    "with the scope connections:write."
+)
+
+
+class WrongToken(Unavailable):
+    """The operator can mend it, so no message is dropped for it."""
+
+
+class Api:
+    def __init__(self, http: Http, url: str, bot_token: str, app_token: str) -> None:
+        self._http, self.url, self.app_token = http, url, app_token
+        # By default the library sends again after a broken connection, which could post twice.
+        self.client = AsyncWebClient(
+            bot_token, url, session=http.to(url), logger=SILENT, retry_handlers=[]
+        )
+        self.client.proxy = None  # The session has chosen one. The library would ignore NO_PROXY.
+
+    async def get(self, method: str, **parameters: Any) -> Json:
+        async with _translating():
+            return _body(
+                await self.client.api_call(method, http_verb="GET", params=_given(parameters))
+            )
+
+    async def post(self, method: str, **body: Any) -> Json:
+        async with _translating():
+            return _body(await self.client.api_call(method, json=_given(body)))
+
+    async def log_in(self) -> tuple[Json, list[str]]:
+        """Who the bot is, and its scopes."""
+        async with _translating():
+            reply = await self.client.auth_test()
+        if not reply.get("bot_id"):  # A person's token, with which Sayso would speak as them.
+            raise WrongToken(WRONG_BOT_TOKEN)
+        return _body(reply), reply.headers.get("x-oauth-scopes", "").replace(",", " ").split()
+
+    async def socket_url(self) -> str:
+        try:
+            async with _translating():
+                return str(
+                    (await self.client.apps_connections_open(app_token=self.app_token))["url"]
+                )
+        except (WrongToken, Refused):
+            raise WrongToken(WRONG_APP_TOKEN) from None
+
+    async def private_chat(self, account: str) -> Address | None:
+        try:
+            opened = await self.post("conversations.open", users=account)
+        except (Refused, ChatGone):
+            return None
+        return ids.address(opened["channel"]["id"])
+
+    async def page(self, place: Address, cursor: str | None = None) -> tuple[list[Json], str]:
+        """A channel's messages from the newest, or a thread's from the oldest; and what follows."""
+        reply = await self.get(
+            "conversations.replies" if place.topic else "conversations.history",
+            channel=place.chat.id,
+            ts=place.topic or None,
+            cursor=cursor,
+            limit=PAGE,
+        )
+        return reply["messages"], reply.get("response_metadata", {}).get("next_cursor", "")
+
+    async def upload(self, to: Address, name: str, content: bytes, blocks: list[Json]) -> str:
+        async with _translating(FILE_SECONDS):
+            reply = await self.client.files_upload_v2(
+                channel=to.chat.id,
+                thread_ts=to.topic or None,
+                filename=name,
+                file=content,
+                blocks=blocks,
+            )
+        return str(reply["file"]["id"])
+
+    async def download(self, file_id: str) -> bytes:
+        with contextlib.suppress(Refused, ToolError):
+            file = (await self.get("files.info", file=file_id))["file"]
+            if self._is_slacks(url := file.get("url_private", "")):
+                return await self._retrieve(url)
+        raise Refused(
+            _("{platform} did not give it to me. Please send it again.", platform="Slack")
+        )
+
+    def _is_slacks(self, text: str) -> bool:
+        """Whether the token may be sent there. A shared file can lie on anybody's server."""
+        url = URL(text)
+        if url.scheme == "https" and (url.host or "").endswith(".slack.com"):
+            return True
+        return url.absolute and url.origin() == URL(self.url).origin()
+
+    async def _retrieve(self, url: str) -> bytes:
+        headers = {"Authorization": f"Bearer {self.client.token}"}
+        async with (
+            _translating(FILE_SECONDS),
+            self._http.to(url).get(url, headers=headers, allow_redirects=False) as reply,
+        ):
+            if reply.status != HTTPStatus.OK:  # A redirect leads to the page for logging in.
+                kind = Unavailable if reply.status >= HTTPStatus.TOO_MANY_REQUESTS else Refused
+                raise kind(f"HTTP {reply.status}")
+            return await read_at_most(reply, LARGEST_DOWNLOAD)
+
+
+async def patiently(call: Callable[[], Awaitable[T]]) -> T:
+    """Waits out a rate limit, for intake, which would otherwise have to begin again."""
+    while True:
+        try:
+            return await call()
+        except RetryAfter as error:
+            await asyncio.sleep(error.seconds)
+
+
+@contextlib.contextmanager
+def needing_tokens() -> Iterator[None]:
+    """For work that ends if a token is wrong, instead of waiting for a better one."""
+    try:
+        yield
+    except WrongToken as error:
+        raise Refused(str(error)) from None
+
+
+def _given(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _body(reply: AsyncSlackResponse) -> Json:
+    assert isinstance(reply.data, dict)
+    return reply.data
+
+
+@contextlib.asynccontextmanager
+async def _translating(seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except SlackApiError as error:
+        raise _translated(error.response) from None
+    except (SlackClientError, aiohttp.ClientError, OSError, AttributeError) as error:
+        # The last is how the library meets an answer in plain text.
+        in_doubt = not isinstance(error, NEVER_LEFT)
+        raise Unavailable(type(error).__name__, in_doubt) from None
+
+
+def _translated(reply: object) -> PlatformError:
+    if not isinstance(reply, AsyncSlackResponse):
+        return Unavailable("The answer is not Slack's", in_doubt=True)
+    code = reply.data.get("error", "") if isinstance(reply.data, dict) else ""
+    if reply.status_code == HTTPStatus.TOO_MANY_REQUESTS or code == "ratelimited":
+        wait = reply.headers.get("Retry-After", "")
+        return RetryAfter(int(wait) if wait.isdecimal() else 30)
+    if reply.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        return Refused("The request is too large")
+    if not code or code in OUTAGE:
+        return Unavailable(code or f"HTTP {reply.status_code}", in_doubt=True)
+    if code in BAD_TOKEN:
+        return WrongToken(WRONG_BOT_TOKEN)
+    if code in NO_CHAT:
+        return ChatGone(code)
+    return MessageGone(code) if code in NO_MESSAGE else Refused(code)

@@ -1,0 +1,166 @@
+"""Turns Slack's messages into events, asking Slack for the names and threads that they refer to."""
+
+import contextlib
+import html
+import re
+from dataclasses import replace
+
+from bot.chat import links
+from bot.chat.events import (
+    Address,
+    Attachment,
+    AttachmentKind,
+    MessageId,
+    Passage,
+    PassageKind,
+    Said,
+    Sender,
+    command_in,
+)
+from bot.chat.platform import ChatGone, MessageGone, Refused
+from bot.platforms.slack import blocks, ids
+from bot.platforms.slack.api import Api, Json, patiently
+from tools.support.redaction import scrub
+
+SPOKEN = (None, "file_share", "thread_broadcast", "me_message")  # Other subtypes are notices.
+PICTURES = ("image/png", "image/jpeg", "image/webp")
+REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")  # To a person, a channel or a URL.
+
+
+def place_of(channel: str, message: Json) -> Address:
+    """A thread's first message stands in the channel."""
+    thread = message.get("thread_ts", "")
+    return ids.address(channel, "" if thread == message["ts"] else thread)
+
+
+class Reader:
+    """It lasts for one connection, and so does its memory of names."""
+
+    def __init__(self, api: Api, me: str) -> None:
+        self._api, self.me = api, me
+        self._senders: dict[str, Sender] = {}
+        self._chat_names: dict[str, str] = {}
+        self._mention = re.compile(rf"<@{me}(?:\|[^<>]*)?>[,:]? ?")
+
+    async def sender(self, account: str) -> Sender:
+        if account not in self._senders:
+            found = await self._look_up("users.info", user=account, include_locale=True)
+            user = found.get("user", {})
+            name = user.get("profile", {}).get("display_name") or user.get("real_name") or account
+            self._senders[account] = Sender(
+                ids.external(account), _name(name), user.get("locale", "")
+            )
+        return self._senders[account]
+
+    async def chat_name(self, place: Address) -> str:
+        if place.is_group and place.chat.id not in self._chat_names:
+            found = await self._look_up("conversations.info", channel=place.chat.id)
+            self._chat_names[place.chat.id] = _name(found.get("channel", {}).get("name", ""))
+        return self._chat_names.get(place.chat.id, "")
+
+    async def said(self, channel: str, message: Json) -> Said | None:
+        if not self._is_persons(message) or message.get("subtype") not in SPOKEN:
+            return None
+        place, written = place_of(channel, message), message.get("text", "")
+        bare, mentions = self._mention.subn("", written)
+        command, text = command_in(unescaped(bare if bare.strip() else written))
+        to_us = message.get("parent_user_id") == self.me
+        said = Said(
+            place,
+            await self.sender(message["user"]),
+            ids.message_ref(message["ts"]),
+            text,
+            command,
+            (*_links(written), *_forwards(message)),
+            addressed=not place.is_group or bool(command or mentions) or to_us,
+            attachments=_attachments(message, AttachmentKind.VOICE),
+            chat_name=await self.chat_name(place),
+            at=float(message["ts"]),
+        )
+        if not (text or command or said.passages or said.attachments):
+            return replace(said, unreadable=True)
+        return await self._as_reply(said) if place.topic and said.addressed else said
+
+    async def _as_reply(self, said: Said) -> Said:
+        """Until Sayso has spoken in a thread, what is said there replies to its first message."""
+        here = said.address
+        found = await self._look_up(
+            "conversations.replies", channel=here.chat.id, ts=here.topic, limit=1
+        )
+        root = next(iter(found.get("messages", ())), {})
+        if not root or self.me in root.get("reply_users", ()):
+            return said
+        text = unescaped(root.get("text", ""))
+        if root.get("user") == self.me:
+            # A card is decided where it stands, and not in a conversation of the thread's own.
+            here = replace(here, topic="") if blocks.buttons_of(root) else here
+            quoted = Passage(PassageKind.REPLY_TO_SAYSO, blocks.text_of(root))
+            said = replace(said, address=here, answers=MessageId(root["ts"]))
+        else:
+            author = await self.sender(root["user"]) if self._is_persons(root) else None
+            quoted = Passage(PassageKind.REPLY, text, author.name if author else "")
+            files = _attachments(root, AttachmentKind.RECORDING)
+            said = replace(said, regarding=author, attachments=(*files, *said.attachments))
+        return replace(said, passages=(*said.passages, quoted)) if quoted.text else said
+
+    def _is_persons(self, message: Json) -> bool:
+        return "bot_id" not in message and message.get("user") not in (None, self.me, "USLACKBOT")
+
+    async def _look_up(self, method: str, **parameters: object) -> Json:
+        with contextlib.suppress(Refused, ChatGone, MessageGone):
+            return await patiently(lambda: self._api.get(method, **parameters))
+        return {}
+
+
+def unescaped(written: str) -> str:
+    """As its writer saw it, except that a person who is mentioned appears as their id."""
+
+    def shown(found: re.Match[str]) -> str:
+        target, label = found.groups()
+        if target[0] == "@":
+            return ids.external(target[1:]).handle
+        if target[0] == "#":
+            return f"#{label or target[1:]}"
+        return label or (f"@{target[1:]}" if target[0] == "!" else target)
+
+    return scrub(html.unescape(REFERENCE.sub(shown, written)))
+
+
+def _links(written: str) -> list[Passage]:
+    """The URLs that stand behind other words."""
+    found = (map(html.unescape, pair) for pair in REFERENCE.findall(written))
+    return [
+        Passage(PassageKind.LINK, scrub(url))
+        for url, label in found
+        if url.startswith("http") and label and links.key(label) != links.key(url)
+    ]
+
+
+def _forwards(message: Json) -> list[Passage]:
+    return [
+        Passage(
+            PassageKind.FORWARD, unescaped(one.get("text", "")), _name(one.get("author_name", ""))
+        )
+        for one in message.get("attachments", ())
+        if one.get("is_share") or one.get("is_msg_unfurl")
+    ]
+
+
+def _attachments(message: Json, voice: AttachmentKind) -> tuple[Attachment, ...]:
+    def attachment(file: Json) -> Attachment:
+        media_type, kind = file.get("mimetype", ""), AttachmentKind.FILE
+        if file.get("subtype") == "slack_audio" and file.get("user") == message.get("user"):
+            kind = voice
+        elif media_type.startswith("audio/"):
+            kind = AttachmentKind.RECORDING
+        elif media_type in PICTURES:
+            kind = AttachmentKind.PHOTO
+        name = scrub(file.get("name") or "file")
+        return Attachment(kind, file["id"], name, media_type, file.get("size", 0))
+
+    return tuple(map(attachment, message.get("files", ())))
+
+
+def _name(name: str) -> str:
+    """One short visible line, since it goes onto cards and into prompts."""
+    return " ".join("".join(c if c.isprintable() else " " for c in scrub(name)).split())[:64]
