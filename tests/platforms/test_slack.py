@@ -41,10 +41,6 @@ async def card_for(slack, model, channel="DBOB", thread=None, **draft):
     return (await until(lambda: [m for m in slack.sent(channel) if buttons(m)]))[-1]
 
 
-def asked(model):
-    return [request.said_by("user")[-1] for request in model.requests]
-
-
 async def test_a_card_is_exact_and_its_button_outlives_a_restart(world, slack, model, mails):
     await start(world, slack)
     body = "2*3*4 _a_ ~b~ `c` &amp; <!channel> :smile: https://example.org/a"
@@ -87,7 +83,8 @@ async def test_only_what_came_while_down_is_caught_up_and_once(world, slack, mod
     slack.event(slack.channels["DBOB"][1] | {"type": "app_mention"}, attempt=3)
     slack.say("UBOB", "fourth")
     await until(lambda: len(slack.sent("DBOB")) == 4)
-    assert [text.split()[-1] for text in asked(model)] == ["first", "second", "third", "fourth"]
+    asked = [request.said_by("user")[-1].split()[0] for request in model.requests]
+    assert asked == ["first", "second", "third", "fourth"]
 
 
 async def test_a_thread_is_a_conversation_with_its_own_cards(world, slack, model, mails):
@@ -113,10 +110,12 @@ async def test_a_file_is_read_and_a_voice_clip_is_heard(world, slack, model):
     slack.say("UBOB", "Read this", subtype="file_share", files=[file])
     await seen(slack, "DBOB", "OK.")
     assert "The gate code is on the fridge." in model.last.text
+    model.transcript = "What time is it?"
     clip = slack.keep("a.m4a", b"sound", mimetype="audio/mp4", subtype="slack_audio", user="UBOB")
     slack.say("UBOB", "", subtype="file_share", files=[clip])
     await until(lambda: len(model.requests) == 2)
     assert model.heard == b"sound"
+    assert "What time is it?" in model.last.text
 
 
 async def test_a_model_s_words_alert_nobody_and_link_only_to_what_was_typed(world, slack, model):

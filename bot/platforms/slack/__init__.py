@@ -8,4 +8,5 @@ INSTRUCTIONS = f"""\
 1. Open https://api.slack.com/apps, choose Create New App, then From a manifest, and paste the
    contents of this file as YAML: {MANIFEST}
 2. Under Install App, install it in your workspace, and copy the bot token (xoxb-…).
-3. Under Basic Information, generate an app-level token (xapp-…) with the scope connections:write."""
+3. Under Basic Information, generate an app-level token (xapp-…) with the scope
+   connections:write."""

@@ -1,7 +1,7 @@
 """Cuts a message into parts, and lays each out in Slack's blocks.
 
-All text goes into `rich_text` elements, which Slack shows as they are. Its other format, mrkdwn, has
-no escape for `*`, `_` and `~`, and alerts everybody at `<!channel>`.
+All text goes into `rich_text` elements, which Slack shows as they are. Its other format, mrkdwn,
+has no escape for `*`, `_` and `~`, and alerts everybody at `<!channel>`.
 """
 
 import html

@@ -80,7 +80,7 @@ class History:
             await self._inbox.take(_event_id(place, message), event, self._progress.cursor)
 
     async def _missed(self, place: Address) -> list[Json]:
-        """A channel's page reaches back beyond the cursor, and so shows replies to older messages."""
+        """A channel's page reaches beyond the cursor, and so shows replies to older messages."""
         since, cursor = self._progress.at(place), None
         missed: dict[int, Json] = {}
         while True:

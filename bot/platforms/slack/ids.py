@@ -1,6 +1,6 @@
 """Slack's ids. A person's begins with U or W, a channel's with C or G, a private chat's with D.
 
-A message's id is its `ts`, the time to the microsecond, and a thread's is that of its first message.
+A message's id is its `ts`, the time to the microsecond, and a thread's is its first message's.
 """
 
 import re

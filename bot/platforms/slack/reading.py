@@ -47,15 +47,13 @@ class Reader:
             found = await self._look_up("users.info", user=account, include_locale=True)
             user = found.get("user", {})
             name = user.get("profile", {}).get("display_name") or user.get("real_name") or account
-            self._senders[account] = Sender(
-                ids.external(account), _name(name), user.get("locale", "")
-            )
+            self._senders[account] = Sender(ids.external(account), name, user.get("locale", ""))
         return self._senders[account]
 
     async def chat_name(self, place: Address) -> str:
         if place.is_group and place.chat.id not in self._chat_names:
             found = await self._look_up("conversations.info", channel=place.chat.id)
-            self._chat_names[place.chat.id] = _name(found.get("channel", {}).get("name", ""))
+            self._chat_names[place.chat.id] = found.get("channel", {}).get("name", "")
         return self._chat_names.get(place.chat.id, "")
 
     async def said(self, channel: str, message: Json) -> Said | None:
@@ -87,7 +85,7 @@ class Reader:
         found = await self._look_up(
             "conversations.replies", channel=here.chat.id, ts=here.topic, limit=1
         )
-        root = next(iter(found.get("messages", ())), {})
+        root: Json = next(iter(found.get("messages", ())), {})
         if not root or self.me in root.get("reply_users", ()):
             return said
         text = unescaped(root.get("text", ""))
@@ -138,9 +136,7 @@ def _links(written: str) -> list[Passage]:
 
 def _forwards(message: Json) -> list[Passage]:
     return [
-        Passage(
-            PassageKind.FORWARD, unescaped(one.get("text", "")), _name(one.get("author_name", ""))
-        )
+        Passage(PassageKind.FORWARD, unescaped(one.get("text", "")), one.get("author_name", ""))
         for one in message.get("attachments", ())
         if one.get("is_share") or one.get("is_msg_unfurl")
     ]
@@ -159,8 +155,3 @@ def _attachments(message: Json, voice: AttachmentKind) -> tuple[Attachment, ...]
         return Attachment(kind, file["id"], name, media_type, file.get("size", 0))
 
     return tuple(map(attachment, message.get("files", ())))
-
-
-def _name(name: str) -> str:
-    """One short visible line, since it goes onto cards and into prompts."""
-    return " ".join("".join(c if c.isprintable() else " " for c in scrub(name)).split())[:64]
