@@ -91,6 +91,7 @@ class Part:
     asks_reply: bool = False
     file_name: str = ""
     file: bytes | None = None  # With a file, `body` is its caption.
+    queued_at: float = 0  # If it is known. No earlier try at sending it came before this time.
 
     @property
     def whole(self) -> Styled:

@@ -144,6 +144,7 @@ class _Sending:
         if self._in_doubt and may_repeat:
             warning = await self._store.read(_repeat_warning, outgoing.chat.id)
             part = dataclasses.replace(part, body=markup.join([Styled(f"{warning}\n"), part.body]))
+        part = dataclasses.replace(part, queued_at=outgoing.at)
         try:  # The time keeps a key new when a restored store uses its ids again.
             return await self._platform.send(
                 self._to, part, f"{outgoing.id}-{outgoing.at:.0f}-{count}"

@@ -26,6 +26,10 @@ def configured(settings: Settings, http: Http) -> list[Platform]:
         from bot.platforms.telegram.platform import Telegram
 
         found.append(Telegram(http, settings.telegram_api_url, token, settings.webhook_url))
+    if token := settings.discord_bot_token.get_secret_value():
+        from bot.platforms.discord.platform import Discord
+
+        found.append(Discord(http, settings.discord_api_url, token))
     return found
 
 

@@ -1,0 +1,6 @@
+"""Discord: intake, parsing, rendering and sending. Nothing else imports its library."""
+
+INSTRUCTIONS = (
+    "Open https://discord.com/developers/applications and make a New Application. On its Bot page, "
+    "turn on Message Content Intent, press Reset Token, and copy the token."
+)

@@ -1,0 +1,125 @@
+"""Reads Discord's messages and presses."""
+
+import re
+import unicodedata
+
+import discord
+
+from bot.chat.events import (
+    Address,
+    Attachment,
+    AttachmentKind,
+    Edited,
+    Passage,
+    PassageKind,
+    Pressed,
+    Said,
+    Sender,
+    command_in,
+)
+from bot.platforms.discord import ids
+from bot.platforms.discord.api import Json
+from tools.support.redaction import scrub
+
+WRITTEN = (0, 19)  # The types of a plain message and a reply. The others are Discord's notices.
+VOICE = 1 << 13  # A message's flag.
+PICTURES = ("image/png", "image/jpeg", "image/webp")
+
+
+def said(message: Json, here: Address, client: discord.Client) -> Said | None:
+    assert client.user, "Messages come only after READY."
+    if message["type"] not in WRITTEN or not (sender := _person(message["author"])):
+        return None
+    earlier = message.get("referenced_message") or {}
+    to_us = bool(earlier) and int(earlier["author"]["id"]) == client.user.id
+    # Discord gives a bot a role of the same name, which people pick by mistake.
+    roles = "".join(f"|&{role.id}" for guild in client.guilds if (role := guild.self_role))
+    written = scrub(message["content"])
+    text, mentions = re.subn(rf"<@(?:!?{client.user.id}{roles})>[,:]? ?", "", written)
+    command, text = command_in(text.strip() or written)
+    passages = [
+        Passage(PassageKind.STICKER, scrub(sticker["name"]))
+        for sticker in message.get("sticker_items", ())
+    ]
+    forwards = _forwards(message)
+    passages += [Passage(PassageKind.FORWARD, scrub(one["content"]), "someone") for one in forwards]
+    attachments, unreadable = _attachments(message, is_own=True), "poll" in message
+    if not (text or command or passages or attachments or unreadable):
+        return None  # Talk in a server that the bot may not read.
+    if quoted := scrub(earlier.get("content", "")):
+        passages.append(
+            Passage(PassageKind.REPLY_TO_SAYSO, quoted)
+            if to_us
+            else Passage(PassageKind.REPLY, quoted, _name(earlier["author"]))
+        )
+    # A reply to a file asks about it. Ours are kept already, but a picture must be seen.
+    asked = [a for a in _attachments(earlier, False) if not to_us or a.kind == AttachmentKind.PHOTO]
+    group = client.get_channel(int(here.chat.id)) if here.is_group else None
+    return Said(
+        here,
+        sender,
+        ids.message_ref(message["id"]),
+        text,
+        command,
+        tuple(passages),
+        unreadable,
+        addressed=not here.is_group or bool(command or mentions) or to_us,
+        answers=ids.message_ref(earlier["id"]).id if to_us else None,
+        regarding=_person(earlier["author"]) if earlier else None,
+        attachments=(*asked, *attachments),
+        chat_name=_line(getattr(group, "name", "")),
+        at=ids.made_at(message["id"]),
+        bulk=bool(forwards),  # A comment on a forward follows as a message of its own.
+    )
+
+
+def edited(message: Json, here: Address, client: discord.Client) -> Edited | None:
+    return Edited(now) if (now := said(message, here, client)) else None
+
+
+def pressed(press: Json, here: Address) -> Pressed | None:
+    card, data = press["message"], press["data"]["custom_id"]
+    buttons = [button for row in card["components"] for button in row.get("components", ())]
+    is_genuine = any(button.get("custom_id") == data for button in buttons) if buttons else None
+    sender = _person(press.get("user") or press["member"]["user"])
+    return sender and Pressed(here, sender, ids.message_ref(card["id"]), data, is_genuine)
+
+
+def files_in(message: Json) -> list[Json]:
+    return [file for one in (message, *_forwards(message)) for file in one.get("attachments", ())]
+
+
+def _forwards(message: Json) -> list[Json]:
+    return [snapshot["message"] for snapshot in message.get("message_snapshots", ())]
+
+
+def _attachments(message: Json, is_own: bool) -> list[Attachment]:
+    """A file's link expires, so its handle says where to ask for a new one."""
+    found = []
+    for file in files_in(message):
+        media_type, kind = file.get("content_type") or "", AttachmentKind.FILE
+        media_type = media_type.partition(";")[0]
+        if media_type in PICTURES:
+            kind = AttachmentKind.PHOTO
+        elif media_type.startswith("audio/"):
+            is_voice = is_own and message.get("flags", 0) & VOICE and not _forwards(message)
+            kind = AttachmentKind.VOICE if is_voice else AttachmentKind.RECORDING
+        handle = f"{message['channel_id']}/{message['id']}/{file['id']}"
+        found.append(Attachment(kind, handle, scrub(file["filename"]), media_type, file["size"]))
+    return found
+
+
+def _person(user: Json) -> Sender | None:
+    """None for a bot or a webhook. Messages do not tell a person's language."""
+    is_person = not (user.get("bot") or user.get("system"))
+    return Sender(ids.external(user["id"]), _name(user)) if is_person else None
+
+
+def _name(user: Json) -> str:
+    return _line(user.get("global_name") or user["username"])
+
+
+def _line(name: str) -> str:
+    """One short visible line, since it goes onto cards and into prompts."""
+    visible = (c if unicodedata.category(c)[0] != "C" else " " for c in scrub(name))
+    return " ".join("".join(visible).split())[:64]

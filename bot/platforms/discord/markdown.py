@@ -1,0 +1,80 @@
+"""Writes marked text in Discord's Markdown, so that all else in it shows exactly as it is."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from bot.chat.markup import Mark, Styled
+
+# Beside emphasis and tags: a colon may begin an emoji's name or make a link, a line's first sign
+# makes a list or a heading, and an invitation is previewed whatever the message's flags say.
+SPECIAL = re.compile(
+    r"[\\*_~`|<>\[\]]|:(?!\s)|@(?=everyone|here)|(?<=discord)\.|^ *(?:[-+#]|\d+\.(?!\S))",
+    re.MULTILINE | re.IGNORECASE,
+)
+EMPHASES = {"italic": "*", "bold": "**", "strikethrough": "~~"}
+SIGNS = ("*", "~", "`")
+APART = "\u2060"  # Invisible. It keeps one stretch's closing sign from the next one's opening sign.
+LONGEST_URL = 1000  # A longer one would leave no room in a message.
+
+
+def written(styled: Styled) -> str:
+    text, pieces, at = styled.text, [], 0
+    for start, end, *_rest in sorted(mark for mark in styled.marks if mark.style == "quote"):
+        fills_lines = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
+        if fills_lines and start >= at:
+            quoted = _inline(cut(styled, start, end)).replace("\n", "\n> ")
+            pieces += [_inline(cut(styled, at, start)), "> ", quoted]
+            at = end
+    return "".join([*pieces, _inline(cut(styled, at, len(text)))])
+
+
+def cut(styled: Styled, start: int, end: int) -> Styled:
+    marks = [
+        mark._replace(start=max(mark.start, start) - start, end=min(mark.end, end) - start)
+        for mark in styled.marks
+        if mark.start < end and mark.end > start
+    ]
+    return Styled(styled.text[start:end], marks)
+
+
+def _inline(styled: Styled) -> str:
+    pieces = [""]
+    for text, styles in _stretches(styled):
+        piece = _stretch(text, styles)
+        pieces.append(APART + piece if pieces[-1].endswith(SIGNS) and piece[0] in SIGNS else piece)
+    return "".join(pieces)
+
+
+def _stretches(styled: Styled) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each run of text in which nothing changes, with the detail of each of its styles."""
+    waiting = sorted(styled.marks, reverse=True)
+    edges = {0, len(styled.text), *(edge for mark in waiting for edge in (mark.start, mark.end))}
+    active: list[Mark] = []
+    for start, end in itertools.pairwise(sorted(edges)):
+        while waiting and waiting[-1].start <= start:
+            active.append(waiting.pop())
+        active = [mark for mark in active if mark.end > start]
+        yield styled.text[start:end], {mark.style: mark.detail for mark in active}
+
+
+def _stretch(text: str, styles: dict[str, str]) -> str:
+    """Nothing can be escaped in code. So code gets no emphasis, which a sign in it could end, and
+    code that holds its own closing sign is shown as plain text."""
+    if not (core := text.strip()):
+        return text
+    if "pre" in styles and "```" not in text:
+        return f"```{styles['pre'] if styles['pre'].isascii() else ''}\n{text}\n```"
+    before, _core, after = text.partition(core)
+    if "code" in styles and not set(core) & set("`\n"):
+        return f"{before}`{core}`{after}"
+    if styles.get("mention", "").isdecimal():
+        return f"{before}<@{styles['mention']}>{after}"
+    shown = SPECIAL.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", core)
+    url = quote(styles.get("link", ""), safe="%/:?#@!$&'+,;=[]")
+    if url and len(url) <= LONGEST_URL:
+        shown = f"<{url}>" if core == styles["link"] else f"[{shown}](<{url}>)"
+    for style, sign in EMPHASES.items():
+        shown = f"{sign}{shown}{sign}" if style in styles else shown
+    return before + shown + after

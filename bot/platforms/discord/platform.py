@@ -1,0 +1,116 @@
+"""Discord as a `Platform`. Its methods are described there."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bot.chat.events import Address, MessageId, MessageRef
+from bot.chat.messages import Message, Span
+from bot.chat.platform import (
+    ChatGone,
+    Finding,
+    Inbox,
+    Limits,
+    Menu,
+    MessageGone,
+    Named,
+    Part,
+    Refused,
+)
+from bot.platforms.discord import checks, events, ids, parts
+from bot.platforms.discord.api import Api, needing_token, translating
+from bot.platforms.discord.cursor import Cursor
+from bot.platforms.discord.intake import Intake
+from bot.platforms.discord.sending import MESSAGE, Sending
+from tools.support.http import Http
+from tools.support.i18n import _
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
+
+HANDLE = re.compile(r"(\d+)/(\d+)/(\d+)")  # A channel, a message, and one of its files.
+
+
+class Discord:
+    name = ids.NAME
+    title = "Discord"
+    limits = Limits(
+        command_sign="!",
+        resends_safely=True,
+        largest_upload=10 << 20,
+        paste_seconds=1.5,
+        all_messages=[(30, 1)],  # Of 50 requests a second, of any kind.
+        private_messages=[(5, 5)],
+        group_messages=[(5, 5)],
+        preview_edits=[(1, 2)],
+        indicators=[(1, 2)],
+        all_previews=[(10, 1)],
+        indicator_seconds=8,  # Discord shows it for ten.
+    )
+
+    def __init__(self, http: Http, api_url: str, token: str) -> None:
+        self.group_notice = ""
+        self.api = Api(http, api_url, token)
+        self._sending = Sending(self.api)
+
+    async def connect(self) -> str:
+        with needing_token():
+            await self.api.log_in()
+        self.group_notice = "" if self.api.reads_all else checks.NO_CONTENT
+        return f"@{self.api.me['username']}"
+
+    async def listen(self, inbox: Inbox) -> None:
+        with needing_token():
+            await Intake(self.api, inbox, Cursor.of(await inbox.cursor())).run()
+
+    def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
+        return []
+
+    def split(self, message: Message) -> Sequence[Part]:
+        return parts.of(message)
+
+    async def send(self, to: Address, part: Part, key: str) -> MessageRef:
+        return await self._sending.send(to, part, key)
+
+    async def edit(self, at: Address, message: MessageId, part: Part) -> None:
+        await self._sending.edit(at, message, part)
+
+    async def delete(self, at: Address, message: MessageId) -> None:
+        await self.api.call("DELETE", MESSAGE, channel_id=ids.channel_of(at), message_id=message)
+
+    async def show_work(self, at: Address, draft: Span | None) -> bool:
+        if draft is not None:
+            return False
+        await self.api.call("POST", "/channels/{channel_id}/typing", channel_id=ids.channel_of(at))
+        return True
+
+    async def download(self, handle: str) -> bytes:
+        if at := HANDLE.fullmatch(handle):
+            with contextlib.suppress(ChatGone, MessageGone, Refused), translating():
+                message = await self.api.call("GET", MESSAGE, channel_id=at[1], message_id=at[2])
+                for file in events.files_in(message):
+                    if file["id"] == at[3]:
+                        return await self.api.client.http.get_from_cdn(file["url"])
+        words = _("{platform} did not give it to me. Please send it again.", platform=self.title)
+        raise Refused(words)
+
+    async def private_chat(self, account: str) -> Address | None:
+        return ids.private(channel) if (channel := await self.api.open_private(account)) else None
+
+    async def set_commands(self, menu: Menu, account: str | None) -> None:
+        """None is registered: Discord drops those while the bot is down, but keeps plain text."""
+
+    async def check(self) -> Sequence[Finding]:
+        with needing_token():
+            return await checks.findings(self.api)
+
+    def identify(self, text: str) -> Named | None:
+        return ids.identify(text, self.api.client)
+
+    def invitation(self, code: str) -> str:
+        return (
+            f"Add the bot to a Discord server of yours:\n\n  {checks.install_link(self.api)}\n\n"
+            f"To become the admin, send @{self.api.me['username']} this as a direct message. "
+            f"It works once:\n\n  !start {code}\n"
+        )
