@@ -19,6 +19,7 @@ FIELDS_OF_NEW = FIELDS | {"nonce", "enforce_nonce", "message_reference"}
 
 # What Discord's apps make of a message's content. The first rule that fits at a place wins.
 RULES = [
+    (r"(?m:^)((?:> [^\n]*\n?)+)", "quote"),
     (r"\\([^0-9A-Za-z\s])", "text"),
     (r"```(?:[\w+#.-]*\n)?(.+?)\n?```", "text"),
     (r"``(.+?)``(?!`)|`([^`]+)`", "text"),
@@ -38,13 +39,13 @@ def pieces(content):
     while at < len(content):
         found, kind = next((m, kind) for rule, kind in RULES if (m := rule.match(content, at)))
         inner, at = found[found.lastindex], found.end()
-        yield from pieces(inner) if kind == "nested" else [(kind, inner)]
+        inner = re.sub(r"(?m)^> ", "", inner) if kind == "quote" else inner
+        yield from pieces(inner) if kind in ("nested", "quote") else [(kind, inner)]
 
 
 def seen(content):
     """The text that a reader sees. ▮ stands for a mention, an emoji or the like."""
-    unquoted = re.sub(r"(?m)^> ", "", content)
-    return "".join("▮" if kind == "tag" else text for kind, text in pieces(unquoted)).replace(
+    return "".join("▮" if kind == "tag" else text for kind, text in pieces(content)).replace(
         "\u2060", ""
     )
 

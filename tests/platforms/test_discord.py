@@ -1,6 +1,7 @@
 """Whole conversations on Discord: the real bot and library, and a strict stand-in for the service."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -55,7 +56,9 @@ async def heard_all(world, discord):
 
 async def test_a_card_shows_exactly_and_is_pressed_after_a_restart(world, discord, model, mails):
     await start(world, discord)
-    model.script(mail(subject="*Lunch* <#1> at https://a.example/_x_", body=HOSTILE), say("It went."))
+    model.script(
+        mail(subject="*Lunch* <#1> at https://a.example/_x_", body=HOSTILE), say("It went.")
+    )
     discord.post(BOB, "Mail Kim")
     card = await sees(discord, private(BOB), "Request 1")
     assert HOSTILE in card.text
@@ -149,7 +152,7 @@ async def test_a_thread_is_a_conversation_of_its_own(world, discord, model):
     answer = await sees(discord, thread, "In the thread.")
     discord.post(ANN, "plums", thread, type=19, referenced_message=answer.json)
     await sees(discord, thread, "Again.")
-    prompt = str(model.last)
+    prompt = model.last.text
     assert ("pears" in prompt, "plums" in prompt, "apples" in prompt) == (True, True, False)
     assert len(discord.to(CHANNEL)) == 1
 
@@ -159,7 +162,7 @@ async def test_a_file_is_read(world, discord, model):
     file = discord.attachment("notes.txt", b"The gate's colour is teal.")
     discord.post(BOB, "What colour?", attachments=[file])
     await sees(discord, private(BOB), "OK.")
-    assert "The gate's colour is teal." in str(model.last)
+    assert "The gate's colour is teal." in model.last.text
 
 
 async def test_the_model_s_words_alert_nobody_and_unfurl_nothing(world, discord, model):
@@ -185,3 +188,18 @@ async def test_without_the_content_intent_mentions_still_work(world, discord):
     await start(world, discord)
     discord.post(BOB, f"{SAYSO} !whoami", CHANNEL)
     await sees(discord, CHANNEL, f"discord:{BOB}")
+
+
+async def test_a_process_serves_discord_alone_and_stops_cleanly(world, discord):
+    alone = {"TELEGRAM_BOT_TOKEN": "", "SAYSO_ADMINS": "", "SAYSO_MEMBERS": "", "SAYSO_GROUPS": ""}
+    process = await world.spawn("run", **alone)
+    async with asyncio.timeout(60):
+        await process.stdout.readuntil(b"!start ")
+        code = (await process.stdout.readline()).decode().strip()
+        await until(lambda: discord.sessions)
+        discord.post(EVE, f"!start {code}")
+        await sees(discord, private(EVE), "You are now my admin.")
+        process.terminate()
+        output, _ = await process.communicate()
+    assert process.returncode == 0
+    assert not re.search(b"Traceback|Unclosed|ERROR", output)

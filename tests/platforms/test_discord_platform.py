@@ -39,7 +39,17 @@ async def hear(driver, count):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_text_in_any_style_shows_as_it_is(seed):
     rng = random.Random(seed)
-    bits = [*"*_~`|\\<>[]()#-:@ \na", "```", "**", "1. ", "> ", ":lock:", "https://a.b/", "<@1>", "@here"]
+    bits = [
+        *"*_~`|\\<>[]()#-:@ \na",
+        "```",
+        "**",
+        "1. ",
+        "> ",
+        ":lock:",
+        "https://a.b/",
+        "<@1>",
+        "@here",
+    ]
     for _ in range(150):
         styles = rng.choices(["", "bold", "italic", "code", "pre", "quote"], k=4)
         spans = [Span("".join(rng.choices(bits, k=rng.randint(1, 6))), style) for style in styles]
@@ -49,7 +59,9 @@ def test_any_text_in_any_style_shows_as_it_is(seed):
 
 def test_text_that_doubles_when_escaped_and_the_longest_footer_still_fit():
     link = Span("here", "link", "https://a.example/" + "x" * 975)
-    cut = parts.of(Message([Span("*" * 5000), link, Span("\n" * 3000, "quote"), link], [Span("_" * 900)]))
+    cut = parts.of(
+        Message([Span("*" * 5000), link, Span("\n" * 3000, "quote"), link], [Span("_" * 900)])
+    )
     assert max(len(markdown.written(part.whole)) for part in cut) <= 2000
     assert "".join(part.body.text for part in cut).count("*") == 5000
 
@@ -67,10 +79,12 @@ async def test_many_buttons_are_packed_into_five_rows(driver):
 
 
 async def test_a_file_is_sent_whole(driver):
-    sent = await driver.platform.send(TEAM, Part(Styled(), file_name='a"\n.csv', file=b"1,2"), "key")
+    sent = await driver.platform.send(
+        TEAM, Part(Styled(), file_name='a"\n.csv', file=b"1,2"), "key"
+    )
     [file] = driver.server.sent[0].json["attachments"]
     assert file["filename"] == "a__.csv"
-    assert await driver.platform.download(f"{CHANNEL}/{sent.id}/{file['id']}") == b"1,2"
+    assert await driver.platform.download(f"{sent.id}/{file['id']}") == b"1,2"
 
 
 async def test_history_prevents_a_repeat_once_the_nonce_is_forgotten(driver):
@@ -92,6 +106,13 @@ async def test_a_closed_thread_does_not_close_its_channel(driver):
     driver.server.faults.append((Refusal(403, 50013), False))
     with pytest.raises(Refused):
         await driver.platform.send(thread, Part(Styled("Goodbye")), "another")
+
+
+async def test_a_preview_left_in_a_thread_is_deleted_by_its_group_alone(driver):
+    thread = dataclasses.replace(TEAM, topic=driver.server.thread())
+    sent = await driver.platform.send(thread, Part(Styled("Half an ans")), "key")
+    await driver.platform.delete(TEAM, sent.id)
+    assert driver.server.sent == []
 
 
 async def test_a_forward_is_not_the_sender_s_word_or_voice(driver):
@@ -119,7 +140,9 @@ async def test_an_edit_arrives_but_a_preview_is_no_edit(driver):
         await until(lambda: inbox.taken)
         message = driver.server.messages[0].json
         driver.server.emit("MESSAGE_UPDATE", message | {"edited_timestamp": None})
-        driver.server.emit("MESSAGE_UPDATE", message | {"content": "hello", "edited_timestamp": "2027"})
+        driver.server.emit(
+            "MESSAGE_UPDATE", message | {"content": "hello", "edited_timestamp": "2027"}
+        )
         await until(lambda: len(inbox.taken) > 1)
         assert driver.platform.identify(f"discord:{CHANNEL}") == Named(TEAM.chat, is_group=True)
     assert inbox.taken[1][1] == Edited(dataclasses.replace(inbox.taken[0][1], text="hello"))
@@ -177,20 +200,30 @@ async def test_on_simcord_a_thread_a_card_files_and_a_restart(monkeypatch):
         platform, inbox = Discord(http, "http://127.0.0.1/api/v10", TOKEN), Inbox()
         async with simcord.run(platform.api.client) as env:
             server = env.create_guild()
-            channel, ann = server.create_text_channel("team"), server.add_member(env.create_user("ann"))
+            channel, ann = (
+                server.create_text_channel("team"),
+                server.add_member(env.create_user("ann")),
+            )
             await platform.connect()
             # SimCord's clock is its own, so the first start is put just before its messages.
             inbox.position = str(Cursor(int((await ann.send(channel, "!old")).id)))
             async with listening(platform, inbox):
                 await until(lambda: began)
-                begun = await ann.send(channel, f"<@{platform.api.me['id']}> read", attachments=[("a.txt", b"abc")])
+                begun = await ann.send(
+                    channel, f"<@{platform.api.me['id']}> read", attachments=[("a.txt", b"abc")]
+                )
                 await until(lambda: inbox.taken)
             [(_, said)] = inbox.taken
             assert (said.text, said.addressed, said.chat_name) == ("read", True, "team")
             assert await platform.download(said.attachments[0].handle) == b"abc"
             await platform.send(said.address, Part(Styled(), file_name="b.txt", file=b"b"), "file")
             assert channel.last_message.attachments[0].filename == "b.txt"
-            asking = Message([Span("*" * 3000)], [Span("\nIt waits.")], [[Button("Yes", "approve:1")]], reply_to=said.message.id)
+            asking = Message(
+                [Span("*" * 3000)],
+                [Span("\nIt waits.")],
+                [[Button("Yes", "approve:1")]],
+                reply_to=said.message.id,
+            )
             for number, part in enumerate(platform.split(asking)):
                 card = await platform.send(said.address, part, str(number))
             shown = channel.last_message
@@ -208,7 +241,9 @@ async def test_on_simcord_a_thread_a_card_files_and_a_restart(monkeypatch):
                 await until(lambda: len(inbox.taken) == 4 and click.acknowledged)
             _, (_, direct), (_, threaded), (_, pressed) = inbox.taken
             assert (direct.text, direct.address.is_group) == ("Hello", False)
-            assert threaded.address == dataclasses.replace(said.address, topic=str(channel.threads[0].id))
+            assert threaded.address == dataclasses.replace(
+                said.address, topic=str(channel.threads[0].id)
+            )
             assert (pressed.message, pressed.data, pressed.is_genuine) == (card, "approve:1", True)
             await platform.edit(said.address, card.id, Part(Styled("Done: https://a.example")))
             [receipt] = [m for m in channel.history() if m.id == shown.id]

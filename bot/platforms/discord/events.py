@@ -1,7 +1,6 @@
 """Reads Discord's messages and presses."""
 
 import re
-import unicodedata
 
 import discord
 
@@ -58,16 +57,16 @@ def said(message: Json, here: Address, client: discord.Client) -> Said | None:
     return Said(
         here,
         sender,
-        ids.message_ref(message["id"]),
+        ids.message_ref(message["channel_id"], message["id"]),
         text,
         command,
         tuple(passages),
         unreadable,
         addressed=not here.is_group or bool(command or mentions) or to_us,
-        answers=ids.message_ref(earlier["id"]).id if to_us else None,
+        answers=ids.message_ref(earlier["channel_id"], earlier["id"]).id if to_us else None,
         regarding=_person(earlier["author"]) if earlier else None,
         attachments=(*asked, *attachments),
-        chat_name=_line(getattr(group, "name", "")),
+        chat_name=getattr(group, "name", ""),
         at=ids.made_at(message["id"]),
         bulk=bool(forwards),  # A comment on a forward follows as a message of its own.
     )
@@ -82,7 +81,8 @@ def pressed(press: Json, here: Address) -> Pressed | None:
     buttons = [button for row in card["components"] for button in row.get("components", ())]
     is_genuine = any(button.get("custom_id") == data for button in buttons) if buttons else None
     sender = _person(press.get("user") or press["member"]["user"])
-    return sender and Pressed(here, sender, ids.message_ref(card["id"]), data, is_genuine)
+    ref = ids.message_ref(card["channel_id"], card["id"])
+    return Pressed(here, sender, ref, data, is_genuine) if sender else None
 
 
 def files_in(message: Json) -> list[Json]:
@@ -116,10 +116,4 @@ def _person(user: Json) -> Sender | None:
 
 
 def _name(user: Json) -> str:
-    return _line(user.get("global_name") or user["username"])
-
-
-def _line(name: str) -> str:
-    """One short visible line, since it goes onto cards and into prompts."""
-    visible = (c if unicodedata.category(c)[0] != "C" else " " for c in scrub(name))
-    return " ".join("".join(visible).split())[:64]
+    return str(user.get("global_name") or user["username"])

@@ -1,6 +1,7 @@
 """Discord's ids. Each begins with the time when it was made, so later ones are larger."""
 
 import re
+from typing import Any
 
 import discord
 
@@ -17,8 +18,15 @@ def external(id: str | int) -> External:
     return External(NAME, str(int(id)))
 
 
-def message_ref(id: str) -> MessageRef:
-    return MessageRef(MessageId(id), int(id))
+def message_ref(channel: str, id: str) -> MessageRef:
+    """It names the channel too, since a message in a thread cannot be found from its group."""
+    return MessageRef(MessageId(f"{channel}/{id}"), int(id))
+
+
+def located(message: str) -> dict[str, Any]:
+    """The parameters that aim a request at a message."""
+    channel, _slash, id = message.partition("/")
+    return {"channel_id": channel, "message_id": id}
 
 
 def first_at(moment: float) -> int:

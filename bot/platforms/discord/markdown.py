@@ -65,7 +65,8 @@ def _stretch(text: str, styles: dict[str, str]) -> str:
     if not (core := text.strip()):
         return text
     if "pre" in styles and "```" not in text:
-        return f"```{styles['pre'] if styles['pre'].isascii() else ''}\n{text}\n```"
+        before, code, after = text.partition(text.strip("\n"))
+        return f"{before}```{styles['pre'] if styles['pre'].isascii() else ''}\n{code}\n```{after}"
     before, _core, after = text.partition(core)
     if "code" in styles and not set(core) & set("`\n"):
         return f"{before}`{core}`{after}"

@@ -29,7 +29,7 @@ from tools.support.i18n import _
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
 
-HANDLE = re.compile(r"(\d+)/(\d+)/(\d+)")  # A channel, a message, and one of its files.
+HANDLE = re.compile(r"(\d+/\d+)/(\d+)")  # A message, and one of its files.
 
 
 class Discord:
@@ -74,10 +74,10 @@ class Discord:
         return await self._sending.send(to, part, key)
 
     async def edit(self, at: Address, message: MessageId, part: Part) -> None:
-        await self._sending.edit(at, message, part)
+        await self._sending.edit(message, part)
 
     async def delete(self, at: Address, message: MessageId) -> None:
-        await self.api.call("DELETE", MESSAGE, channel_id=ids.channel_of(at), message_id=message)
+        await self.api.call("DELETE", MESSAGE, **ids.located(message))
 
     async def show_work(self, at: Address, draft: Span | None) -> bool:
         if draft is not None:
@@ -88,9 +88,9 @@ class Discord:
     async def download(self, handle: str) -> bytes:
         if at := HANDLE.fullmatch(handle):
             with contextlib.suppress(ChatGone, MessageGone, Refused), translating():
-                message = await self.api.call("GET", MESSAGE, channel_id=at[1], message_id=at[2])
+                message = await self.api.call("GET", MESSAGE, **ids.located(at[1]))
                 for file in events.files_in(message):
-                    if file["id"] == at[3]:
+                    if file["id"] == at[2]:
                         return await self.api.client.http.get_from_cdn(file["url"])
         words = _("{platform} did not give it to me. Please send it again.", platform=self.title)
         raise Refused(words)

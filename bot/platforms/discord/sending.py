@@ -39,13 +39,11 @@ class Sending:
                 raise Refused(str(error)) from None
             raise
         self._last[channel] = key, sent["id"]
-        return ids.message_ref(sent["id"])
+        return ids.message_ref(channel, sent["id"])
 
-    async def edit(self, at: Address, message: MessageId, part: Part) -> None:
+    async def edit(self, message: MessageId, part: Part) -> None:
         body = {"json": words(part.whole) | _buttons(part.buttons)}
-        await self._api.call(
-            "PATCH", MESSAGE, body, channel_id=ids.channel_of(at), message_id=message
-        )
+        await self._api.call("PATCH", MESSAGE, body, **ids.located(message))
 
     async def _sent_before(self, channel: str, part: Part, key: str) -> Json | None:
         """Once a nonce may be forgotten, history tells whether an earlier try arrived.
@@ -79,7 +77,7 @@ def _new_message(part: Part, key: str) -> Json:
     nonce = hashlib.sha256(key.encode()).hexdigest()[:25]
     body = words(part.whole) | _buttons(part.buttons) | {"nonce": nonce, "enforce_nonce": True}
     if part.reply_to:
-        body["message_reference"] = {"message_id": part.reply_to, "fail_if_not_exists": False}
+        body["message_reference"] = ids.located(part.reply_to) | {"fail_if_not_exists": False}
     if part.file is None:
         return {"json": body}
     name = "".join(c if c.isprintable() and c not in '"\\/' else "_" for c in part.file_name)
