@@ -21,6 +21,10 @@ def configured(settings: Settings, http: Http) -> list[Platform]:
 
         app_token = settings.slack_app_token.get_secret_value()
         found.append(Slack(http, settings.slack_api_url, token, app_token))
+    if token := settings.discord_bot_token.get_secret_value():
+        from bot.platforms.discord.platform import Discord
+
+        found.append(Discord(http, settings.discord_api_url, token))
     return found
 
 

@@ -16,6 +16,7 @@ from bot.chat.platform import ChatGone, Known, Named, Refused, RetryAfter, Unava
 from bot.platforms import terminal
 from bot.platforms.telegram.platform import Telegram
 from tests.doubles import plain, telegram
+from tests.platforms.discord_driver import DiscordDriver
 from tests.platforms.slack_driver import SlackDriver
 from tools.support.http import Http
 
@@ -205,4 +206,4 @@ class PlainDriver:
         yield Unavailable
 
 
-DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver, SlackDriver]
+DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver, SlackDriver, DiscordDriver]
