@@ -88,9 +88,15 @@ class _Sending:
             target = await self._delivery.previews.make_way(place, is_answer)
         if not parts[sent:]:
             await self._store.write(outbox.remove, outgoing)
-        for count, part in enumerate(parts[sent:], sent + 1):
-            await self._insist(partial(self._put, part, count, count == len(parts), target))
-            target = None
+        # A platform with no buttons may add words of its own on how to answer.
+        may_explain = message.buttons and not self._platform.limits.has_buttons
+        reader = (
+            await self._store.read(showing.reader_of, outgoing.chat.id) if may_explain else None
+        )
+        with speaking(reader.language if reader else ""):
+            for count, part in enumerate(parts[sent:], sent + 1):
+                await self._insist(partial(self._put, part, count, count == len(parts), target))
+                target = None
 
     def _parts(self, message: Message) -> list[Part]:
         if self._outgoing.attachment is not None:

@@ -26,6 +26,11 @@ def configured(settings: Settings, http: Http) -> list[Platform]:
         from bot.platforms.telegram.platform import Telegram
 
         found.append(Telegram(http, settings.telegram_api_url, token, settings.webhook_url))
+    if settings.matrix_homeserver:
+        from bot.platforms.matrix.platform import Matrix
+
+        login = settings.matrix_user, settings.matrix_password.get_secret_value()
+        found.append(Matrix(http, settings.matrix_homeserver, *login, settings.home))
     return found
 
 

@@ -16,6 +16,7 @@ from bot.chat.platform import ChatGone, Known, Named, Refused, RetryAfter, Unava
 from bot.platforms import terminal
 from bot.platforms.telegram.platform import Telegram
 from tests.doubles import plain, telegram
+from tests.platforms.matrix_driver import MatrixDriver
 from tools.support.http import Http
 
 
@@ -204,4 +205,4 @@ class PlainDriver:
         yield Unavailable
 
 
-DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver]
+DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver, MatrixDriver]

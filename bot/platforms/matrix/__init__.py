@@ -1,0 +1,7 @@
+"""Matrix, with encrypted rooms. Nothing else imports its library."""
+
+INSTRUCTIONS = (
+    "Register a new account for Sayso on your homeserver, with a password. Do not sign in to it "
+    "with a chat app, since Sayso must be the one to set up its encryption. You need the "
+    "homeserver's URL, the account's id (as in @sayso:example.org) and the password."
+)

@@ -1,0 +1,203 @@
+"""End-to-end encryption, on nio's Olm machine.
+
+nio's own client is not used. It moves the sync token on before events are stored, takes a room key
+for shared when its sending failed, and writes to its store on the event loop.
+"""
+
+import asyncio
+import contextlib
+import copy
+import logging
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import nio
+import peewee
+from nio.crypto import Olm
+from nio.store import SqliteStore
+
+from bot.platforms.matrix.api import Api, Json
+from bot.platforms.matrix.folder import Folder
+
+log = logging.getLogger(__name__)
+logging.getLogger("nio").setLevel(logging.CRITICAL)  # Its warnings quote what it has decrypted.
+T = TypeVar("T")
+
+ENCRYPTED = "m.room.encrypted"
+THREAD = ThreadPoolExecutor(1, "matrix-keys")  # nio's stores share their table classes.
+
+
+class Crypto:
+    def __init__(self, api: Api, folder: Folder) -> None:
+        self._api, self._folder = api, folder
+        self._olm: Olm | None = None
+        self._rooms: set[str] = set()  # Those that were ever seen encrypted.
+        self._known: set[str] = set()  # People whose lists of devices are up to date.
+        self._sharing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def forget(self) -> None:
+        """Read the keys afresh at their next use, since another process may use them meanwhile."""
+        self._olm, self._known = None, set()
+
+    async def is_encrypted(self, room: str, by_its_state: bool) -> bool:
+        """Once a room is encrypted, the homeserver's word cannot undo that."""
+
+        def check(olm: Olm) -> bool:
+            if by_its_state and room not in self._rooms:
+                olm.store.save_encrypted_rooms([room])
+                self._rooms.add(room)
+            return room in self._rooms
+
+        return await self._run(check)
+
+    async def keys_of(self, *people: str) -> Json:
+        body: Json = {"device_keys": {person: [] for person in people}}
+        return await self._api.call("POST", "keys", "query", body=body)
+
+    async def publish(self) -> None:
+        """Give the homeserver this device's keys if it lacks them, as it does after a logout."""
+        me = self._api.me
+        if self._api.device not in (await self.keys_of(me)).get("device_keys", {}).get(me, {}):
+            await self._run(lambda olm: setattr(olm.account, "shared", False))
+            await self._upload(0)
+
+    async def take(self, batch: Json) -> None:
+        """Store a sync's room keys. The homeserver forgets them at the next sync."""
+        changes = batch.get("device_lists", {})
+        self._known -= {*changes.get("changed", ()), *changes.get("left", ())}
+        if events := batch.get("to_device", {}).get("events"):
+            await self._run(_take_keys, events)
+
+    async def replenish(self, batch: Json) -> None:
+        """Each device that begins to talk with this one uses up a one-time key."""
+        left = batch.get("device_one_time_keys_count", {}).get("signed_curve25519", 0)
+        if left < await self._run(lambda olm: olm.account.max_one_time_keys):
+            await self._upload(left)
+
+    async def decrypt(self, room: str, event: Json) -> Json | None:
+        """The event with its true type and content, or None if it cannot be read."""
+        if not await self._run(_is_senders, event):
+            await self._learn_devices([event["sender"]])
+        return await self._run(_decrypt, room, event)
+
+    async def encrypt(self, room: str, members: Collection[str], content: Json) -> Json:
+        async with self._sharing[room]:
+            if unknown := set(members) - self._known:
+                await self._learn_devices(unknown)
+            if missing := await self._run(Olm.get_missing_sessions, list(members)):
+                await self._open_sessions(missing)
+            for devices, body in await self._run(_room_keys, room, members):
+                await self._send_to_devices(body)
+                await self._run(_note_shared, room, devices)
+            return await self._run(_encrypt, room, content)
+
+    async def mend(self, person: str) -> None:
+        """Begin anew with their devices whose keys were unreadable, so that the next are not."""
+        if broken := await self._run(_broken_devices, person):
+            await self._open_sessions({person: broken})
+            for greeting in await self._run(_greetings):
+                await self._send_to_devices(greeting)
+
+    async def _upload(self, left: int) -> None:
+        answer = await self._api.call("POST", "keys", "upload", body=await self._run(_keys, left))
+        count = answer["one_time_key_counts"].get("signed_curve25519", 0)
+        await self._run(Olm.handle_response, nio.KeysUploadResponse(0, count))
+
+    async def _learn_devices(self, people: Collection[str]) -> None:
+        self._known.update(people)  # First, so that word of a change meanwhile is not lost.
+        try:
+            answer = await self.keys_of(*people)
+        except BaseException:
+            self._known.difference_update(people)
+            raise
+        found = answer.get("device_keys", {})
+        self._known -= set(people) - set(found)  # Their homeserver did not answer.
+        await self._run(Olm.handle_response, nio.KeysQueryResponse(found, {}))
+
+    async def _open_sessions(self, devices: dict[str, list[str]]) -> None:
+        wanted = {who: dict.fromkeys(ids, "signed_curve25519") for who, ids in devices.items()}
+        answer = await self._api.call("POST", "keys", "claim", body={"one_time_keys": wanted})
+        await self._run(Olm.handle_response, nio.KeysClaimResponse(answer["one_time_keys"], {}))
+
+    async def _send_to_devices(self, body: Json) -> None:
+        await self._api.call("PUT", "sendToDevice", ENCRYPTED, uuid.uuid4().hex, body=body)
+
+    async def _run(self, work: Callable[..., T], *arguments: Any) -> T:
+        def run() -> T:
+            if not (olm := self._olm):
+                file, me, device = self._folder.file("keys.db"), self._api.me, self._api.device
+                store = SqliteStore(me, device, str(file.parent), database_name=file.name)
+                olm = self._olm = Olm(me, device, store)
+                self._rooms = store.load_encrypted_rooms()
+            # One transaction: a kill between an Olm session and its room key would lose the key.
+            with olm.store.database.atomic():
+                return work(olm, *arguments)
+
+        return await asyncio.get_running_loop().run_in_executor(THREAD, run)
+
+
+def _keys(olm: Olm, left: int) -> Json:
+    olm.uploaded_key_count = left
+    keys: Json = olm.share_keys()
+    olm.save_account()  # Before anybody can use one of them.
+    return keys
+
+
+def _take_keys(olm: Olm, events: list[Json]) -> None:
+    for event in events:
+        try:
+            if event["type"] == ENCRYPTED:
+                olm.handle_to_device_event(nio.ToDeviceEvent.parse_event(event))
+        except peewee.DatabaseError:
+            raise
+        except Exception as error:
+            log.warning("A key from %s cannot be read: %s", event.get("sender"), type(error))
+
+
+def _broken_devices(olm: Olm, person: str) -> list[str]:
+    return [device.id for device in olm.wedged_devices if device.user_id == person]
+
+
+def _greetings(olm: Olm) -> list[Json]:
+    """The empty messages that tell devices of their new sessions."""
+    queued, olm.outgoing_to_device_messages = olm.outgoing_to_device_messages, []
+    return [message.as_dict() for message in queued if message.type == ENCRYPTED]
+
+
+def _is_senders(olm: Olm, event: Json) -> bool:
+    """Whether one of its sender's devices encrypted it. nio takes the homeserver's word."""
+    key = event["content"].get("sender_key")
+    is_ours = event["sender"] == olm.user_id and key == olm.account.identity_keys["curve25519"]
+    return is_ours or bool(olm.device_store.device_from_sender_key(event["sender"], key))
+
+
+def _decrypt(olm: Olm, room: str, event: Json) -> Json | None:
+    parsed = nio.Event.parse_event(copy.deepcopy(event))
+    if isinstance(parsed, nio.MegolmEvent) and _is_senders(olm, event):
+        with contextlib.suppress(nio.EncryptionError):
+            clear = olm.decrypt_megolm_event(parsed, room).source
+            return event | {"type": clear["type"], "content": clear["content"]}
+    return None
+
+
+def _room_keys(olm: Olm, room: str, members: Collection[str]) -> list[tuple[Any, Json]]:
+    """The room key for each device that lacks it. The key changes when a device has left."""
+    devices = {(who, d.id) for who in members for d in olm.device_store.active_user_devices(who)}
+    session = olm.outbound_group_sessions.get(room)
+    if not session or session.expired or session.users_shared_with - devices:
+        olm.create_outbound_group_session(room)
+    olm.outbound_group_sessions[room].shared = False  # Or nio would make a new one.
+    return list(olm.share_group_session_parallel(room, list(members), True))
+
+
+def _note_shared(olm: Olm, room: str, devices: set[tuple[str, str]]) -> None:
+    olm.outbound_group_sessions[room].users_shared_with.update(devices)
+
+
+def _encrypt(olm: Olm, room: str, content: Json) -> Json:
+    olm.outbound_group_sessions[room].shared = True
+    sealed: Json = olm.group_encrypt(room, {"type": "m.room.message", "content": content})
+    return sealed | {key: content[key] for key in ["m.relates_to"] if key in content}

@@ -1,0 +1,40 @@
+"""The folder that holds the login and the keys. Only its owner can read it."""
+
+import asyncio
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def lock(self) -> filelock.AsyncFileLock:
+        """Against another process with the same home, such as the doctor."""
+        return filelock.AsyncFileLock(self.file("lock"), mode=0o600)
+
+    def file(self, name: str) -> Path:
+        self.path.mkdir(mode=0o700, exist_ok=True)
+        (file := self.path / name).touch(mode=0o600)
+        return file
+
+    async def read(self, name: str) -> dict[str, Any]:
+        def read() -> dict[str, Any]:
+            file = self.path / f"{name}.json"
+            return dict(json.loads(file.read_bytes())) if file.exists() else {}
+
+        return await asyncio.to_thread(read)
+
+    async def write(self, name: str, value: dict[str, Any]) -> None:
+        def write() -> None:
+            with (draft := self.file(f"{name}.new")).open("w") as file:
+                json.dump(value, file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path / f"{name}.json")
+
+        await asyncio.to_thread(write)

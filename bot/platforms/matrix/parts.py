@@ -1,0 +1,95 @@
+"""Cuts a message into parts that each fit an event, and writes them as text and HTML."""
+
+import html
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from urllib.parse import quote
+
+from bot.chat import markup
+from bot.chat.markup import Mark, Styled
+from bot.chat.messages import Message
+from bot.chat.platform import Part
+from bot.platforms.matrix.api import Json
+from bot.platforms.telegram.parts import split
+
+# An event holds 65,536 bytes, and encryption adds a third. These are bytes of JSON.
+BODY_BYTES, FOOTER_BYTES = 28_000, 12_000
+LONGEST = 12_000  # Characters.
+TAGS = {
+    "bold": ("<strong>", "</strong>"),
+    "italic": ("<em>", "</em>"),
+    "strikethrough": ("<del>", "</del>"),
+    "code": ("<code>", "</code>"),
+    "pre": ('<pre><code class="language-{}">', "</code></pre>"),
+    "quote": ("<blockquote>", "</blockquote>"),
+    "link": ('<a href="{}">', "</a>"),
+    "mention": ('<a href="https://matrix.to/#/{}">', "</a>"),
+}
+
+
+def of(message: Message) -> list[Part]:
+    bodies = list(_fitted(markup.render(message.spans), BODY_BYTES))
+    footer = next(_fitted(markup.render(message.footer), FOOTER_BYTES), Styled())
+    if not (bodies or footer.text):
+        return []
+    parts = [Part(_defused(body)) for body in bodies or [Styled()]]
+    parts[0] = replace(parts[0], reply_to=message.reply_to)
+    parts[-1] = replace(parts[-1], footer=footer, buttons=message.buttons)
+    return parts
+
+
+def content(styled: Styled) -> Json:
+    mentioned = sorted({mark.detail for mark in styled.marks if mark.style == "mention"})
+    return {
+        "msgtype": "m.text",
+        "body": styled.text,
+        "format": "org.matrix.custom.html",
+        "formatted_body": _html(styled),
+        # Even when empty, it keeps "@room" and people's names in the text from alerting them.
+        "m.mentions": {"user_ids": mentioned} if mentioned else {},
+        "com.beeper.linkpreviews": [],  # No previews, in the apps that heed it (MSC4095).
+    }
+
+
+def _fitted(styled: Styled, most_bytes: int, longest: int = LONGEST) -> Iterator[Styled]:
+    for piece in split(styled, longest):
+        if len(json.dumps(content(piece))) <= most_bytes:
+            yield piece
+        elif longest > 100:
+            yield from _fitted(piece, most_bytes, longest // 2)
+        else:  # Its links' targets are what is too long.
+            yield Styled(piece.text, [mark for mark in piece.marks if mark.style != "link"])
+
+
+def _defused(styled: Styled) -> Styled:
+    """Other bots obey a message that begins with "!". A word joiner before it stops them."""
+    is_command = styled.text.lstrip().startswith("!")
+    return markup.join([Styled("\u2060"), styled]) if is_command else styled
+
+
+def _html(styled: Styled) -> str:
+    written: list[str] = []
+    inside: list[Mark] = []
+    at = 0
+
+    def write_to(end: int) -> None:
+        nonlocal at
+        text = html.escape(styled.text[at:end], quote=False)
+        is_verbatim = any(mark.style == "pre" for mark in inside)
+        written.append(text if is_verbatim else text.replace("\n", "<br>"))
+        at = max(at, end)
+
+    def close_to(end: int) -> None:
+        while inside and inside[-1].end <= end:
+            write_to(inside[-1].end)
+            written.append(TAGS[inside.pop().style][1])
+        write_to(end)
+
+    for mark in sorted(styled.marks, key=lambda mark: (mark.start, -mark.end)):
+        close_to(mark.start)
+        detail = quote(mark.detail, safe="@:") if mark.style == "mention" else mark.detail
+        written.append(TAGS[mark.style][0].format(html.escape(detail or "none")))
+        inside.append(mark)
+    close_to(len(styled.text))
+    return "".join(written)

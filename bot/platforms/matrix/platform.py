@@ -1,0 +1,150 @@
+"""Matrix as a `Platform`. Its methods are described there."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bot.chat.events import Address, MessageId, MessageRef
+from bot.chat.messages import Message, Span
+from bot.chat.platform import (
+    Finding,
+    Inbox,
+    Limits,
+    Menu,
+    Named,
+    Part,
+    PlatformError,
+    Refused,
+    Unavailable,
+)
+from bot.platforms.matrix import cross_signing, files, ids, parts
+from bot.platforms.matrix.api import Api, Rejected, WrongLogin
+from bot.platforms.matrix.crypto import Crypto
+from bot.platforms.matrix.folder import Folder
+from bot.platforms.matrix.rooms import Rooms
+from bot.platforms.matrix.sending import Sending
+from bot.platforms.matrix.syncing import Syncing
+from tools.support.http import Http
+from tools.support.i18n import N_
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
+
+log = logging.getLogger(__name__)
+
+LOGGED_OUT = N_("Matrix refuses my login. Check MATRIX_PASSWORD, and restart me.")
+
+
+class Matrix:
+    name = ids.NAME
+    title = "Matrix"
+    group_notice = ""
+    # Each homeserver sets its own rate and says when to go on, so none is stated here. Synapse's
+    # default, one event in five seconds after the first ten, leaves no room for previews.
+    limits = Limits(
+        has_buttons=False,
+        command_sign="!",
+        resends_safely=True,
+        largest_download=files.LARGEST,
+        largest_upload=files.LARGEST,
+        indicators=[(1, 2)],
+    )
+
+    def __init__(self, http: Http, homeserver: str, user: str, password: str, home: Path) -> None:
+        self._folder = Folder(home / "matrix")
+        self._api = Api(http, homeserver, user, password, self._folder)
+        self._crypto = Crypto(self._api, self._folder)
+        self._rooms = Rooms(self._api, self._crypto)
+        self._sending = Sending(self._api, self._crypto, self._rooms)
+        self._syncing = Syncing(self._api, self._crypto, self._rooms, self._sending)
+
+    async def connect(self) -> str:
+        try:
+            await self._syncing.begin()
+        except WrongLogin as error:
+            raise Refused(str(error)) from None
+        except Rejected as error:
+            raise Unavailable(str(error)) from None
+        return self._api.me
+
+    async def listen(self, inbox: Inbox) -> None:
+        self._rooms.inbox = inbox
+        try:
+            await self._crypto.publish()
+            await self._cross_sign(inbox)
+            await self._syncing.listen(inbox)
+        except WrongLogin:
+            await inbox.alert("matrix login", LOGGED_OUT)
+            raise
+        except Rejected as error:  # A refusal would stop the other platforms too.
+            raise Unavailable(str(error)) from None
+        except asyncio.CancelledError:
+            self._crypto.forget()
+            raise
+
+    async def _cross_sign(self, inbox: Inbox) -> None:
+        published = await self._crypto.keys_of(self._api.me)
+        if await cross_signing.is_foreign(self._api, self._folder, published):
+            log.warning(cross_signing.NOT_OURS)
+            await inbox.alert("matrix identity", cross_signing.NOT_OURS)
+            return
+        try:
+            await cross_signing.sign_device(self._api, self._folder, published)
+        except Rejected as error:
+            log.warning("Sayso's Matrix device cannot be cross-signed: %s", error)
+
+    def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
+        return ()
+
+    def split(self, message: Message) -> Sequence[Part]:
+        return parts.of(message)
+
+    async def send(self, to: Address, part: Part, key: str) -> MessageRef:
+        return await self._sending.send(to, part, key)
+
+    async def edit(self, at: Address, message: MessageId, part: Part) -> None:
+        await self._sending.edit(at, message, part)
+
+    async def delete(self, at: Address, message: MessageId) -> None:
+        await self._sending.delete(at, message)
+
+    async def show_work(self, at: Address, draft: Span | None) -> bool:
+        if draft is None:
+            path = "rooms", ids.Chat.at(at).room, "typing", self._api.me
+            await self._api.call("PUT", *path, body={"typing": True, "timeout": 5000})
+        return draft is None
+
+    async def download(self, handle: str) -> bytes:
+        return await files.download(self._api, handle)
+
+    async def private_chat(self, account: str) -> Address | None:
+        return await self._rooms.private(account)
+
+    async def set_commands(self, menu: Menu, account: str | None) -> None:
+        """Matrix has no menus."""
+
+    async def check(self) -> Sequence[Finding]:
+        try:
+            await self._api.call("GET", "account", "whoami")
+            published = await self._crypto.keys_of(self._api.me)
+        except WrongLogin as error:
+            raise Refused(str(error)) from None
+        except PlatformError as error:
+            found = f"Matrix cannot be reached ({error})."
+            return [Finding("Matrix login", "FAILED", found, "Check MATRIX_HOMESERVER.")]
+        keys = Finding("Matrix encryption", "ok", f"The keys are in {self._folder.path}.")
+        if await cross_signing.is_foreign(self._api, self._folder, published):
+            found, _stop, remedy = cross_signing.NOT_OURS.partition(". ")
+            keys = Finding(keys.check, "warning", f"{found}.", remedy)
+        return [Finding("Matrix login", "ok", self._api.me), keys]
+
+    def identify(self, text: str) -> Named | None:
+        return ids.identify(text)
+
+    def invitation(self, code: str) -> str:
+        return (
+            f"To become the admin, start a direct chat with {self._api.me} and send this. "
+            f"It works once:\n\n  !start {code}\n"
+        )

@@ -1,0 +1,183 @@
+"""Turns other people's room events into Sayso's. Any of their fields may hold anything."""
+
+import contextlib
+import hashlib
+import html
+import logging
+import re
+from dataclasses import replace
+from urllib.parse import unquote
+
+from bot.chat.events import (
+    Edited,
+    Event,
+    Garbled,
+    MessageId,
+    Passage,
+    PassageKind,
+    Reacted,
+    Said,
+    command_in,
+)
+from bot.platforms.matrix import files, ids
+from bot.platforms.matrix.api import Api, Json, Rejected
+from bot.platforms.matrix.crypto import ENCRYPTED, Crypto
+from bot.platforms.matrix.ids import Chat
+from bot.platforms.matrix.rooms import Room, Rooms
+from tools.support.redaction import scrub
+
+log = logging.getLogger(__name__)
+
+YES, NO = "✅", "🚫"
+MESSAGE = "m.room.message"
+QUOTATION = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")  # Older apps begin a reply with it.
+PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<]+)[^<>]*>([^<]+)</a>""")
+
+
+class Reader:
+    def __init__(self, api: Api, crypto: Crypto, rooms: Rooms) -> None:
+        self._api, self._crypto, self._rooms = api, crypto, rooms
+
+    async def read(self, room_id: str, event: Json) -> tuple[str, Event] | None:
+        """What the event means, if anything, with an id by which it counts once."""
+        if event["type"] not in (MESSAGE, ENCRYPTED, "m.reaction") or not event["content"]:
+            return None
+        room = await self._rooms.get(room_id)
+        chat = await self._rooms.chat(room, event["sender"])
+        try:
+            return await self._read(room, chat, event)
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            log.warning("The event %s makes no sense: %s", event["event_id"], type(error).__name__)
+            return (event["event_id"], Garbled(chat.address())) if chat.person else None
+
+    async def _read(self, room: Room, chat: Chat, event: Json) -> tuple[str, Event] | None:
+        event_id, content = event["event_id"], event["content"]
+        clear = await self._opened(room, event)
+        if room.is_encrypted and event["type"] == ENCRYPTED:
+            if not clear:
+                log.warning("The event %s in %s cannot be decrypted.", event_id, room.id)
+                await self._crypto.mend(event["sender"])
+                # It may not have been for Sayso, so a group is told once for each missing key.
+                once = event_id if chat.person else _digest(content["session_id"])
+                return once, Garbled(chat.address())
+            event_id = _digest(content["ciphertext"].rstrip("="))  # A replay has a new event id.
+        meant: Event | None = None
+        if clear and clear["type"] == MESSAGE:
+            is_edit = _relation(clear).get("rel_type") == "m.replace"
+            meant = await (self._edited if is_edit else self._said)(room, chat, clear)
+        elif clear and not room.is_encrypted:
+            meant = _reacted(room, chat, clear)
+        return (event_id, meant) if meant else None
+
+    async def _opened(self, room: Room, event: Json) -> Json | None:
+        """In an encrypted room, what is not encrypted may be the homeserver's forgery."""
+        if not room.is_encrypted:
+            return event
+        return await self._crypto.decrypt(room.id, event) if event["type"] == ENCRYPTED else None
+
+    async def _fetch(self, room: Room, event_id: str) -> Json | None:
+        with contextlib.suppress(Rejected):
+            event = await self._api.call("GET", "rooms", room.id, "event", event_id)
+            return await self._opened(room, event)
+        return None
+
+    async def _edited(self, room: Room, chat: Chat, edit: Json) -> Edited | None:
+        original = await self._fetch(room, _relation(edit)["event_id"])
+        if not original or original["sender"] != edit["sender"]:  # Synapse lets anybody edit.
+            return None
+        content = edit["content"]["m.new_content"] | {"m.relates_to": _relation(original)}
+        said = await self._said(room, chat, original | {"content": content})
+        return Edited(said) if said else None
+
+    async def _said(self, room: Room, chat: Chat, event: Json) -> Said | None:
+        content, relation = event["content"], _relation(event)
+        if content["msgtype"] == "m.notice":  # Another bot's.
+            return None
+        is_mentioned, words = self._without_mention(content, _words(content))
+        command, text = command_in(words)
+        thread = scrub(relation["event_id"]) if relation.get("rel_type") == "m.thread" else ""
+        attachments, passages = files.attached(content, is_own=True), _location(content)
+        said = Said(
+            chat.address(thread),
+            room.sender(event["sender"]),
+            ids.message_ref(event),
+            text,
+            command,
+            passages,
+            unreadable=not (words or attachments or passages),
+            addressed=bool(chat.person or command or is_mentioned),
+            attachments=attachments,
+            chat_name=room.name,
+            at=event["origin_server_ts"] / 1000,
+        )
+        # Each message in a thread names the one before it. Only the first is a reply, to the root.
+        parent = relation.get("m.in_reply_to", {}).get("event_id")
+        is_reply = parent and (parent == thread or not relation.get("is_falling_back"))
+        earlier = await self._fetch(room, parent) if is_reply else None
+        return self._as_reply(room, said, earlier) if earlier else said
+
+    def _as_reply(self, room: Room, said: Said, earlier: Json) -> Said:
+        words = _words(earlier["content"])
+        if earlier["sender"] != self._api.me:
+            author = room.sender(earlier["sender"])
+            quoted = [Passage(PassageKind.REPLY, words, author.name)] if words else []
+            attachments = (*files.attached(earlier["content"], is_own=False), *said.attachments)
+            passages = (*said.passages, *quoted)
+            return replace(said, passages=passages, regarding=author, attachments=attachments)
+        quoted = [Passage(PassageKind.REPLY_TO_SAYSO, words)] if words else []
+        answers = MessageId(earlier["event_id"])
+        said = replace(said, passages=(*said.passages, *quoted), answers=answers, addressed=True)
+        if not ids.card_transaction(earlier):
+            return said
+        if said.address.topic == answers:  # A thread under a card belongs where the card stands.
+            said = replace(said, address=replace(said.address, topic=""))
+        if not said.command and (sign := _sign(said.text)) in (YES, NO):
+            return replace(said, command="approve" if sign == YES else "deny", text="")
+        return said
+
+    def _without_mention(self, content: Json, words: str) -> tuple[bool, str]:
+        """Whether it mentions Sayso, and its words without the name that does."""
+        me, formatted = self._api.me, str(content.get("formatted_body", ""))
+        pills = PILL.findall(formatted.rpartition("</mx-reply>")[2])
+        names = [me, *(html.unescape(label) for user, label in pills if unquote(user) == me)]
+        either = "|".join(map(re.escape, names))
+        rest, count = re.subn(rf"(?<!\w)(?:{either})(?![\w-]|\.\w)[,:]? ?", "", words, count=1)
+        listed = (content.get("m.mentions") or {}).get("user_ids", ())
+        return bool(count) or me in listed, rest.strip() or words
+
+
+def _reacted(room: Room, chat: Chat, event: Json) -> Reacted | None:
+    relation = _relation(event)
+    if relation.get("rel_type") != "m.annotation" or _sign(relation["key"]) not in (YES, NO):
+        return None
+    card, is_yes = MessageId(scrub(relation["event_id"])), _sign(relation["key"]) == YES
+    return Reacted(
+        chat.address(), room.sender(event["sender"]), ids.message_ref(event), card, is_yes
+    )
+
+
+def _relation(event: Json) -> Json:
+    relation = event["content"].get("m.relates_to")
+    return relation if isinstance(relation, dict) else {}
+
+
+def _words(content: Json) -> str:
+    """A file's body is its name, unless it has another: then the body is a caption."""
+    body = content.get("body", "")
+    is_text = content.get("msgtype") in ("m.text", "m.emote", "m.notice")
+    if not is_text and content.get("filename", body) == body:
+        return ""
+    return scrub(QUOTATION.sub("", body) if "m.relates_to" in content else body).strip()
+
+
+def _location(content: Json) -> tuple[Passage, ...]:
+    found = re.match(r"geo:(-?[\d.]+,-?[\d.]+)", content.get("geo_uri", ""))
+    return (Passage(PassageKind.LOCATION, found[1]),) if found else ()
+
+
+def _sign(text: str) -> str:
+    return text.replace("\ufe0f", "")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

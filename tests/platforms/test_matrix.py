@@ -1,0 +1,162 @@
+"""Conversations with a process of Sayso's on a real Synapse, with real kills."""
+
+import asyncio
+import io
+
+import nio
+import pytest
+
+from tests.doubles.model import mail, say
+from tests.servers import synapse
+from tests.servers.synapse import PASSWORD, Account, Relay, as_edited
+
+pytestmark = pytest.mark.own_store
+
+ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
+
+
+async def until(found):
+    async with asyncio.timeout(90):
+        while not (result := await value if asyncio.iscoroutine(value := found()) else value):
+            await asyncio.sleep(0.05)
+    return result
+
+
+class Scene:
+    """Sayso's account, and its admin Ann in a room with it."""
+
+    def __init__(self, world):
+        self.world, self.relay = world, Relay()
+        self.bot, self.ann = Account("sayso"), Account("ann")
+
+    async def start(self):
+        self.relay.since = None
+        await self.world.spawn("run")
+        await until(lambda: self.relay.since)
+
+    async def open_room(self, **options):
+        self.room = self.ann.make_room(self.bot, is_direct=True, **options)
+        await until(lambda: self.bot.id in self.ann.members(self.room))
+
+    async def read(self):
+        return self.ann.read(self.room, self.bot)
+
+    async def sees(self, words):
+        """The ids of Sayso's messages that hold the words, once there is one."""
+
+        async def found():
+            return [key for key, content in (await self.read()).items() if words in content["body"]]
+
+        return await until(found)
+
+
+class EncryptedScene(Scene):
+    """Ann's app is nio's own client."""
+
+    async def open_room(self):
+        store = str(self.world.home)
+        self.app = nio.AsyncClient(synapse.url(), self.ann.id, self.ann.device, store)
+        self.app.restore_login(self.ann.id, self.ann.device, self.ann.token)
+        await self.app.keys_upload()
+        await super().open_room(initial_state=[ENCRYPTION])
+
+    async def say(self, text, **more):
+        await self.app.sync()
+        content = {"msgtype": "m.text", "body": text} | more
+        sent = await self.app.room_send(
+            self.room, "m.room.message", content, ignore_unverified_devices=True
+        )
+        return sent.event_id
+
+    async def read(self):
+        """Fails on a message of Sayso's that is not encrypted, or that Ann cannot decrypt."""
+        events = [e for e in self.ann.events(self.room) if e["sender"] == self.bot.id]
+        await self.app.sync()
+        sealed = (nio.Event.parse_event(e) for e in events if "state_key" not in e)
+        return as_edited(self.app.decrypt_event(event).source for event in sealed)
+
+
+async def started(scene):
+    scene.world.env |= {
+        "TELEGRAM_BOT_TOKEN": "",
+        "MATRIX_HOMESERVER": await scene.world.serve(scene.relay.app),
+        "MATRIX_USER": scene.bot.id,
+        "MATRIX_PASSWORD": PASSWORD,
+        "SAYSO_ADMINS": f"matrix:{scene.ann.id}",
+    }
+    await scene.start()
+    await scene.open_room()
+    return scene
+
+
+@pytest.fixture
+async def plain(world):
+    return await started(Scene(world))
+
+
+@pytest.fixture
+async def encrypted(world):
+    yield (scene := await started(EncryptedScene(world)))
+    await scene.app.close()
+
+
+async def test_a_card_cut_off_by_a_kill_is_single_and_a_reaction_meanwhile_counts(
+    plain, world, model, mails
+):
+    def reactions():
+        events = plain.ann.events(plain.room)
+        ours = (e for e in events if (e["type"], e["sender"]) == ("m.reaction", plain.bot.id))
+        return [event["content"]["m.relates_to"]["key"] for event in ours]
+
+    model.script(mail(), say("It went."))
+    plain.relay.withheld = asyncio.Event()
+    plain.ann.say(plain.room, "Mail Kim")
+    [card] = await plain.sees("Or react with ✅ or 🚫.")
+    await world.kill()
+    plain.ann.react(plain.room, card, "✅")
+    await plain.start()
+    await plain.sees("It went.")
+    assert len(mails) == 1
+    assert await plain.sees("kim@example.org") == [card]
+    await until(lambda: reactions() == ["✅", "🚫"])
+
+
+async def test_an_encrypted_conversation_with_a_card_and_a_kill(encrypted, world, model, mails):
+    scene, ann, room = encrypted, encrypted.ann, encrypted.room
+    model.script(mail(), say("It went."))
+    await scene.say("Mail Kim")
+    [card] = await scene.sees("Reactions do not count in an encrypted room.")
+    ann.react(room, card, "✅")
+    ann.say(room, "!approve 1")
+    await scene.say("!whoami")
+    await scene.sees(ann.id)
+    assert not mails
+
+    await world.kill()
+    scene.app.invalidate_outbound_session(room)  # Its next key arrives while Sayso is down.
+    await scene.say("✅", **{"m.relates_to": {"m.in_reply_to": {"event_id": card}}})
+    await scene.start()
+    assert len(await scene.sees("It went.")) == 1
+    assert await scene.sees("✅ Done") == [card]
+    assert len(mails) == 1
+    assert sum(path.endswith("/login") for path in scene.relay.paths) == 1
+
+
+async def test_an_encrypted_file_a_lost_key_and_a_replay(encrypted, model):
+    scene, ann, room = encrypted, encrypted.ann, encrypted.room
+    model.script(say("I have read it."), say("Still here."))
+    stored, key = await scene.app.upload(
+        io.BytesIO(b"The code is 4471."), encrypt=True, filesize=17
+    )
+    file = key | {"url": stored.content_uri}
+    sent = await scene.say("Read this", msgtype="m.file", filename="code.txt", file=file)
+    await scene.sees("I have read it.")
+    assert "The code is 4471." in str(model.last.messages)
+
+    sealed = ann.call("GET", "rooms", room, "event", sent)["content"]
+    ann.send(room, sealed | {"session_id": "unknown"}, "m.room.encrypted")
+    await scene.sees("I have set it aside.")
+    ann.send(room, sealed, "m.room.encrypted")
+    await scene.say("Are you there?")
+    await scene.sees("Still here.")
+    assert str(model.last.messages).count("Read this") == 1

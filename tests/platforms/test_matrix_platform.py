@@ -1,0 +1,214 @@
+"""What is particular to Matrix, below the seam."""
+
+import json
+import re
+import stat
+from html import unescape
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.chat.events import Edited, External, Garbled, Membership, Reacted, Said
+from bot.chat.markup import Styled
+from bot.chat.messages import Message, Span
+from bot.chat.platform import ChatGone, MessageGone, Part, Refused, RetryAfter
+from bot.platforms.matrix import parts
+from bot.platforms.matrix.platform import Matrix
+from tests.platforms.drivers import Inbox, listening, until
+from tests.platforms.matrix_driver import MatrixDriver
+from tests.servers.synapse import PASSWORD, Account
+
+HELLO = Part(Styled("Hello."))
+
+
+@pytest.fixture
+async def driver(tmp_path):
+    async with (driver := MatrixDriver()).running(tmp_path):
+        driver.say("This is from before the first start.")
+        await driver.platform.connect()
+        yield driver
+
+
+async def heard(driver, inbox=None):
+    """All that has happened in the private room, and in any other up to then."""
+    inbox, last = inbox or Inbox(), driver.say("That is all.")
+    async with listening(driver.platform, inbox):
+        await until(lambda: last in dict(inbox.taken) and not driver.unconfirmed())
+    return [event for event_id, event in inbox.taken if event_id != last]
+
+
+def group(driver, *others):
+    room = driver.ann.make_room(driver.bot, *others, name="Family")
+    for one in (driver.bot, *others):
+        one.join(room)
+    return room
+
+
+async def test_a_third_person_makes_the_room_another_chat(driver):
+    await driver.platform.send(driver.here, HELLO, "before")
+    driver.ann.invite(driver.room, Account("bob"))
+    with pytest.raises(ChatGone):
+        await driver.platform.send(driver.here, HELLO, "after")
+    driver.say("Who is here?")
+    [said] = await heard(driver)
+    assert said.address.chat == External("matrix", driver.room)
+    assert (said.address.is_group, said.addressed) == (True, False)
+    assert driver.shown() == "Hello."
+
+
+async def test_a_group_of_two_is_nobodys_private_chat(driver):
+    inbox = Inbox()
+    inbox.groups.append(External("matrix", driver.room))
+    driver.say("Hello")
+    [said] = await heard(driver, inbox)
+    assert said.address.is_group
+    opened = await driver.platform.private_chat(driver.ann.id)
+    assert driver.room not in opened.chat.id
+    assert await driver.platform.private_chat(driver.ann.id) == opened
+
+
+async def test_it_joins_for_a_member_and_hears_only_what_followed_the_invitation(driver):
+    inbox, stranger = Inbox(), Account("eve")
+    inbox.accounts.append(driver.ann.id)
+    unwelcome, room = stranger.make_room(driver.bot), driver.ann.make_room(stranger, name="Family")
+    driver.ann.say(room, "Before")
+    driver.ann.invite(room, driver.bot)
+    driver.ann.say(room, "After")
+    async with listening(driver.platform, inbox):
+        await until(lambda: len(inbox.taken) == 2)
+    added, said = (event for _, event in inbox.taken)
+    assert added == Membership(said.address, said.sender, "Family", inside=True)
+    assert said.text == "After"
+    assert driver.bot.id not in stranger.members(unwelcome)
+
+
+async def test_being_removed_is_told(driver):
+    inbox, room = Inbox(), group(driver, Account("bob"))
+    await heard(driver, inbox)
+    driver.ann.call("POST", "rooms", room, "kick", body={"user_id": driver.bot.id})
+    left = [event for event in await heard(driver, inbox) if isinstance(event, Membership)][-1]
+    assert (left.address.chat.id, left.inside) == (room, False)
+
+
+async def test_mentions_replies_and_threads(driver):
+    ann, room = driver.ann, group(driver, bob := Account("bob"))
+    pill = f'<a href="https://matrix.to/#/{driver.bot.id}">Say So</a>: !help'
+    ann.say(room, "Say So: !help", formatted_body=pill)
+    root = bob.say(room, "The plan")
+    reply = {"m.in_reply_to": {"event_id": root}}
+    ann.say(room, f"> <{bob.id}> The plan\n\n{driver.bot.id} Why?", **{"m.relates_to": reply})
+    thread = {"rel_type": "m.thread", "event_id": root}
+    ann.say(room, "And?", **{"m.relates_to": thread, "m.mentions": {"user_ids": [driver.bot.id]}})
+    command, aside, asked, threaded = (e for e in await heard(driver) if isinstance(e, Said))
+    assert (command.command, aside.addressed) == ("help", False)
+    assert (asked.text, asked.addressed, asked.passages[0].text) == ("Why?", True, "The plan")
+    assert asked.regarding.account.id == bob.id
+    assert (threaded.address.topic, threaded.addressed) == (root, True)
+    await driver.platform.send(threaded.address, HELLO, "key")
+    [answer] = ann.read(room, driver.bot).values()
+    assert answer["m.relates_to"].items() > thread.items()
+
+
+async def test_only_its_author_edits_a_message(driver):
+    room = group(driver, bob := Account("bob"))
+    original = driver.ann.say(room, "Mail Kim")
+    for person, text in [(bob, "Mail Eve"), (driver.ann, "Mail Lee")]:
+        edit = {"m.relates_to": {"rel_type": "m.replace", "event_id": original}}
+        person.say(
+            room, f"* {text}", **edit, **{"m.new_content": {"msgtype": "m.text", "body": text}}
+        )
+    [edited] = (event.said for event in await heard(driver) if isinstance(event, Edited))
+    assert (edited.text, edited.message.id) == ("Mail Lee", original)
+
+
+async def test_odd_events_stop_nothing(driver):
+    driver.say("From a bot", msgtype="m.notice")
+    driver.say("No file", msgtype="m.file", info="none")
+    said = driver.say("Odd", **{"m.relates_to": "text"})
+    for key in ("👍", "✅\ufe0f"):
+        driver.ann.react(driver.room, said, key)
+    garbled, odd, reacted = await heard(driver)
+    assert (garbled, odd.text) == (Garbled(driver.here), "Odd")
+    assert isinstance(reacted, Reacted)
+    assert (reacted.to, reacted.is_yes) == (said, True)
+
+
+async def test_a_file_goes_out_and_a_voice_comes_in(driver):
+    await driver.platform.send(driver.here, Part(Styled(), file_name="a.ogg", file=b"abc"), "key")
+    [sent] = driver.messages()
+    driver.say("a.ogg", msgtype="m.audio", url=sent["url"], **{"org.matrix.msc3245.voice": {}})
+    [said] = await heard(driver)
+    assert (said.text, said.attachments[0].kind) == ("", "voice")
+    assert await driver.platform.download(said.attachments[0].handle) == b"abc"
+
+
+async def test_a_deleted_message_cannot_be_edited(driver):
+    sent = await driver.platform.send(driver.here, HELLO, "key")
+    await driver.platform.delete(driver.here, sent.id)
+    with pytest.raises(MessageGone):
+        await driver.platform.edit(driver.here, sent.id, HELLO)
+
+
+async def test_nothing_is_sent_until_the_servers_wait_is_over(driver):
+    driver.relay.refusal = 429, {"retry_after_ms": 600_000}
+    for key in ("first", "second"):
+        with pytest.raises(RetryAfter):
+            await driver.platform.send(driver.here, HELLO, key)
+    assert sum("/send/" in path for path in driver.relay.paths) == 1
+
+
+async def test_the_device_is_private_cross_signed_and_outlives_a_logout(driver, tmp_path):
+    def published():
+        return driver.ann.call("POST", "keys", "query", body={"device_keys": {me: []}})
+
+    me, inbox = driver.bot.id, Inbox()
+    await heard(driver, inbox)
+    before = published()
+    [(device, keys)] = before["device_keys"][me].items()
+    assert set(before["self_signing_keys"][me]["keys"]) < set(keys["signatures"][me])
+    files = [tmp_path / "matrix", *(tmp_path / "matrix").iterdir()]
+    assert {stat.S_IMODE(file.stat().st_mode) & 0o077 for file in files} == {0}
+    driver.bot.call("POST", "logout", "all", body={})
+    driver.platform = Matrix(driver.http, driver.url, me, PASSWORD, tmp_path)
+    with pytest.raises(RetryAfter):
+        await driver.platform.connect()
+    await driver.platform.connect()
+    await heard(driver, inbox)
+    after = published()["device_keys"][me][device]
+    assert (after["keys"], after["signatures"]) == (keys["keys"], keys["signatures"])
+
+
+async def test_a_lost_folder_is_told_and_a_wrong_password_refused(driver, tmp_path):
+    await heard(driver)
+    (home := tmp_path / "new").mkdir()
+    with pytest.raises(Refused, match="MATRIX_PASSWORD"):
+        await Matrix(driver.http, driver.url, driver.bot.id, "wrong", home).connect()
+    findings = await Matrix(driver.http, driver.url, driver.bot.id, PASSWORD, home).check()
+    assert [finding.verdict for finding in findings] == ["ok", "warning"]
+
+
+def test_only_a_mention_alerts_anybody():
+    spans = [Span("!ban @room [Bob](https://matrix.to/#/@bob:x.org) <b>", "markdown")]
+    [part] = parts.of(Message([*spans, Span("Ann", "mention", "@ann:x.org")]))
+    content = parts.content(part.whole)
+    assert content["m.mentions"] == {"user_ids": ["@ann:x.org"]}
+    assert re.findall('href="(.*?)"', content["formatted_body"]) == [
+        "https://matrix.to/#/@ann:x.org"
+    ]
+    assert "&lt;b&gt;" in content["formatted_body"]
+    assert not content["body"].startswith("!")
+
+
+PIECES = st.sampled_from(
+    ["**", "`", "\n", "\n> ", "```\n", "<b>", "&", " ", "a", "😀" * 900, "\1" * 900]
+)
+
+
+@given(st.lists(PIECES, max_size=30).map("".join))
+def test_every_part_fits_and_its_html_says_what_its_text_does(text):
+    for part in parts.of(Message([Span(text, "markdown")])):
+        content = parts.content(part.whole)
+        assert len(json.dumps(content)) <= parts.BODY_BYTES
+        bare = re.sub("<[^>]*>", "", content["formatted_body"].replace("<br>", "\n"))
+        assert unescape(bare) == content["body"]
