@@ -25,6 +25,11 @@ def configured(settings: Settings, http: Http) -> list[Platform]:
         from bot.platforms.discord.platform import Discord
 
         found.append(Discord(http, settings.discord_api_url, token))
+    if settings.matrix_homeserver:
+        from bot.platforms.matrix.platform import Matrix
+
+        login = settings.matrix_user, settings.matrix_password.get_secret_value()
+        found.append(Matrix(http, settings.matrix_homeserver, *login, settings.home))
     return found
 
 

@@ -17,6 +17,7 @@ from bot.platforms import terminal
 from bot.platforms.telegram.platform import Telegram
 from tests.doubles import plain, telegram
 from tests.platforms.discord_driver import DiscordDriver
+from tests.platforms.matrix_driver import MatrixDriver
 from tests.platforms.slack_driver import SlackDriver
 from tools.support.http import Http
 
@@ -206,4 +207,4 @@ class PlainDriver:
         yield Unavailable
 
 
-DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver, SlackDriver, DiscordDriver]
+DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver, SlackDriver, DiscordDriver, MatrixDriver]
