@@ -190,4 +190,5 @@ def _notice_of_loss(lost: Message) -> Message | None:
         words = _("I could not send the file {name} here.", name=lost.file_name)
     else:
         words = _("I could not deliver one of my messages here.")
-    return None if lost.spans == [Span(words)] else Message([Span(words)], asked_in=lost.asked_in)
+    is_notice = [span.text for span in lost.spans] == [words]
+    return None if is_notice else Message([Span(words)], asked_in=lost.asked_in)

@@ -2,12 +2,17 @@ import asyncio
 import os
 import pty
 import stat
+import subprocess
+import sys
 import termios
 
 import dotenv
 import pytest
 
 from bot import settings
+from bot.chat.platform import Finding
+from bot.cli import first_run
+from bot.platforms import slack
 from tests.doubles.model import Fail, call, mail, say
 from tests.doubles.telegram import TOKEN
 from tests.world import KEY, until
@@ -140,3 +145,31 @@ async def test_a_second_bot_is_refused_and_the_first_stops_cleanly(world, member
     first.terminate()
     output, _ = await first.communicate()
     assert first.returncode == 0 and b"Traceback" not in output
+
+
+def test_the_first_run_sets_up_the_platform_that_is_chosen(monkeypatch, capsys):
+    async def check(self):
+        return [Finding("Slack", "ok", "@sayso")]
+
+    typed = iter(["3", "xoxb-1", "xapp-1"])
+    monkeypatch.setattr(first_run, "ask", lambda *_, **__: next(typed))
+    monkeypatch.setattr("bot.platforms.slack.platform.Slack.check", check)
+    assert first_run._ask_platform() == {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1"}
+    assert slack.INSTRUCTIONS in capsys.readouterr().out
+
+
+def test_with_only_telegram_no_other_platform_is_imported():
+    script = """
+import sys
+from bot import settings
+from bot.runtime import platforms, process, service
+from tools.support.http import Http
+platforms.configured(settings.load(), Http())
+print(*sys.modules)
+"""
+    env = os.environ | {"TELEGRAM_BOT_TOKEN": TOKEN}
+    loaded = subprocess.check_output([sys.executable, "-c", script], env=env, text=True).split()
+    assert "bot.platforms.telegram" in loaded
+    assert [
+        n for n in loaded if {"matrix", "nio", "slack", "slack_sdk", "discord"} & {*n.split(".")}
+    ] == []
