@@ -160,11 +160,14 @@ def test_the_first_run_sets_up_the_platform_that_is_chosen(monkeypatch, capsys):
 
 def test_with_only_telegram_no_other_platform_is_imported():
     script = """
-import sys
+import asyncio, sys
 from bot import settings
 from bot.runtime import platforms, process, service
 from tools.support.http import Http
-platforms.configured(settings.load(), Http())
+async def main():
+    platforms.configured(settings.load(), http := Http())
+    await http.aclose()
+asyncio.run(main())
 print(*sys.modules)
 """
     env = os.environ | {"TELEGRAM_BOT_TOKEN": TOKEN}
