@@ -60,6 +60,7 @@ class MatrixDriver:
         for error, status, body in [
             (ChatGone, 403, {"errcode": "M_FORBIDDEN"}),
             (Unavailable, 502, {}),
+            (Unavailable, 404, {}),
             (Refused, 413, {"errcode": "M_TOO_LARGE"}),
             (RetryAfter, 429, {"errcode": "M_LIMIT_EXCEEDED", "retry_after_ms": 5000}),
         ]:

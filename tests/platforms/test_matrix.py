@@ -6,13 +6,12 @@ import io
 import nio
 import pytest
 
+from bot.platforms.matrix.rooms import ENCRYPTION
 from tests.doubles.model import mail, say
 from tests.servers import synapse
 from tests.servers.synapse import PASSWORD, Account, Relay, as_edited
 
 pytestmark = pytest.mark.own_store
-
-ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
 
 
 async def until(found):

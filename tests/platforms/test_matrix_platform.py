@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.chat.events import Edited, External, Garbled, Membership, Reacted, Said
+from bot.chat.events import Address, Edited, External, Garbled, Membership, Reacted, Said
 from bot.chat.markup import Styled
 from bot.chat.messages import Message, Span
-from bot.chat.platform import ChatGone, MessageGone, Part, Refused, RetryAfter
+from bot.chat.platform import ChatGone, MessageGone, Part, Refused, RetryAfter, Unavailable
 from bot.platforms.matrix import parts
 from bot.platforms.matrix.platform import Matrix
+from bot.platforms.matrix.rooms import ENCRYPTION
 from tests.platforms.drivers import Inbox, listening, until
 from tests.platforms.matrix_driver import MatrixDriver
 from tests.servers.synapse import PASSWORD, Account
@@ -36,6 +37,12 @@ async def heard(driver, inbox=None):
     async with listening(driver.platform, inbox):
         await until(lambda: last in dict(inbox.taken) and not driver.unconfirmed())
     return [event for event_id, event in inbox.taken if event_id != last]
+
+
+def at(position):
+    inbox = Inbox()
+    inbox.position = position
+    return inbox
 
 
 def group(driver, *others):
@@ -186,6 +193,35 @@ async def test_a_lost_folder_is_told_and_a_wrong_password_refused(driver, tmp_pa
         await Matrix(driver.http, driver.url, driver.bot.id, "wrong", home).connect()
     findings = await Matrix(driver.http, driver.url, driver.bot.id, PASSWORD, home).check()
     assert [finding.verdict for finding in findings] == ["ok", "warning"]
+
+
+async def test_encrypted_talk_is_read_after_more_keys_than_one_sync_holds(driver, tmp_path):
+    inbox, bob = Inbox(), Account("bob")
+    await heard(driver, inbox)
+    room = bob.make_room(driver.bot, initial_state=[ENCRYPTION])
+    driver.bot.join(room)
+    (home := tmp_path / "bob").mkdir()
+    app = Matrix(driver.http, driver.url, bob.id, PASSWORD, home)
+    await app.connect()
+    async with listening(app, Inbox()):
+        await until(lambda: (home / "matrix/identity.json").exists())
+    there = Address(External("matrix", room), is_group=True)
+    noise = {"messages": {driver.bot.id: {"*": {}}}}
+    for n in range(110):
+        bob.call("PUT", "sendToDevice", "m.room.encrypted", str(n), body=noise)
+    await app.send(there, Part(Styled(), file_name="a.txt", file=b"abc"), "key")
+    async with listening(driver.platform, inbox := at(inbox.position)):
+        await until(lambda: inbox.taken)
+    [(_, said)] = inbox.taken
+    assert await driver.platform.download(said.attachments[0].handle) == b"abc"
+    assert "key" in json.loads(said.attachments[0].handle)
+
+
+async def test_a_token_that_the_server_refuses_is_replaced(driver):
+    inbox = at(json.dumps([driver.bot.id, "nonsense", "nonsense"]))
+    with pytest.raises(Unavailable):
+        await driver.platform.listen(inbox)
+    assert await heard(driver, inbox) == []
 
 
 def test_only_a_mention_alerts_anybody():

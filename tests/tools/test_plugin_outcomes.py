@@ -76,9 +76,7 @@ async def plugin(kind, answer, home):
                 tool=tool,
                 server=server,
                 events=events,
-                run=lambda mark=mark: tool.run(
-                    Context(None, 1, None, 0, on_point_of_no_return=mark), {}
-                ),
+                run=lambda mark=mark: tool.run(Context(None, 1, None, 0, on_point_of_no_return=mark), {}),
             )
 
 

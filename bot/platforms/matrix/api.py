@@ -138,6 +138,8 @@ async def _error(response: aiohttp.ClientResponse) -> Exception:
         header = response.headers.get("Retry-After", "")
         seconds = int(header) if header.isdecimal() else 5
         return RetryAfter(said.get("retry_after_ms", seconds * 1000) / 1000)
-    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.REQUEST_TIMEOUT:
+    # An error with no code is a proxy's, such as its 404 while the homeserver restarts.
+    is_final = "errcode" in said or status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or not is_final:
         return Unavailable(f"HTTP {status}", in_doubt=True)
     return Rejected(status, str(said.get("errcode", "")))

@@ -58,7 +58,7 @@ class Syncing:
             try:
                 batches = await self._batches(cursor.next, wait)
             except Rejected as error:
-                if error.status == HTTPStatus.BAD_REQUEST and error.code:
+                if error.status == HTTPStatus.BAD_REQUEST:
                     log.error("Matrix refuses the sync token, so what came meanwhile is skipped.")
                     await self.begin()
                     await inbox.take(None, None, json.dumps(self._start))
@@ -106,8 +106,10 @@ class Syncing:
                 for event in await self._timeline(room_id, news, cursor, batch["next_batch"]):
                     await self._take_event(inbox, room_id, event)
                     inbox.pulse()
-            except Rejected as error:  # Sayso has been removed from it since.
-                log.warning("The room %s cannot be read: %s", room_id, error)
+            except Rejected as error:
+                if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                    raise
+                log.warning("Sayso is no longer in the room %s: %s", room_id, error)
 
     async def _take_event(self, inbox: Inbox, room_id: str, event: Json) -> None:
         if self._membership(event) == "invite":
