@@ -1,9 +1,12 @@
 """What reaches Sayso, in a form that any platform can give."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 from storage.ids import External, MessageId, MessageRef
 from storage.values import Attachment, AttachmentKind, Passage, PassageKind
+from tools.support.redaction import scrub
 
 __all__ = [
     "Address",
@@ -21,9 +24,22 @@ __all__ = [
     "PassageKind",
     "Pressed",
     "Reachable",
+    "Reacted",
     "Said",
     "Sender",
+    "command_in",
 ]
+
+
+LONGEST_NAME = 64
+# The passages whose source is somebody's name.
+NAMED = (PassageKind.REPLY, PassageKind.QUOTE, PassageKind.FORWARD, PassageKind.CONTACT)
+
+
+def _one_line(name: str) -> str:
+    """A person's or a chat's name, short and visible, since it goes onto cards and into prompts."""
+    visible = (c if unicodedata.category(c)[0] != "C" else " " for c in scrub(name))
+    return " ".join("".join(visible).split())[:LONGEST_NAME].rstrip()
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,9 @@ class Sender:
     # behind it.
     is_chat: bool = False
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", _one_line(self.name))
+
 
 @dataclass(frozen=True)
 class Said:
@@ -62,6 +81,13 @@ class Said:
     at: float = 0  # When it was sent, which after an outage is long before it arrives.
     bulk: bool = False  # One of many that a single gesture sends: a forward, an album.
 
+    def __post_init__(self) -> None:
+        passages = (
+            p._replace(source=_one_line(p.source)) if p.kind in NAMED else p for p in self.passages
+        )
+        object.__setattr__(self, "passages", tuple(passages))
+        object.__setattr__(self, "chat_name", _one_line(self.chat_name))
+
 
 @dataclass(frozen=True)
 class Edited:
@@ -76,6 +102,17 @@ class Pressed:
     data: str  # The presser's app sends it, so it can be forged.
     # Whether the platform vouches that the message has such a button. None if it does not say.
     is_genuine: bool | None = None
+
+
+@dataclass(frozen=True)
+class Reacted:
+    """Where there are no buttons: ✅ or 🚫 under a message. Only a card's counts."""
+
+    address: Address
+    sender: Sender
+    message: MessageRef  # The reaction's own id, and its place in the chat.
+    to: MessageId
+    is_yes: bool
 
 
 @dataclass(frozen=True)
@@ -96,6 +133,9 @@ class Membership:
     chat_name: str
     inside: bool
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "chat_name", _one_line(self.chat_name))
+
 
 @dataclass(frozen=True)
 class Moved:
@@ -112,4 +152,10 @@ class Garbled:
     address: Address
 
 
-Event = Said | Edited | Pressed | Reachable | Membership | Moved | Garbled
+Event = Said | Edited | Pressed | Reacted | Reachable | Membership | Moved | Garbled
+
+
+def command_in(text: str) -> tuple[str, str]:
+    """The command that a text begins with, after ! or /, and the rest. "" if there is none."""
+    found = re.match(r"\s*[!/]([A-Za-z]+)(?:\s+|$)", text)
+    return (found[1].lower(), text[found.end() :].strip()) if found else ("", text)

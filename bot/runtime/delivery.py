@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from bot.agent.in_flight import InFlight
@@ -88,15 +89,22 @@ class _Sending:
             target = await self._delivery.previews.make_way(place, is_answer)
         if not parts[sent:]:
             await self._store.write(outbox.remove, outgoing)
-        for count, part in enumerate(parts[sent:], sent + 1):
-            await self._insist(partial(self._put, part, count, count == len(parts), target))
-            target = None
+        # A platform with no buttons may add words of its own on how to answer.
+        may_explain = message.buttons and not self._platform.limits.has_buttons
+        reader = (
+            await self._store.read(showing.reader_of, outgoing.chat.id) if may_explain else None
+        )
+        with speaking(reader.language if reader else ""):
+            for count, part in enumerate(parts[sent:], sent + 1):
+                await self._insist(partial(self._put, part, count, count == len(parts), target))
+                target = None
 
     def _parts(self, message: Message) -> list[Part]:
         if self._outgoing.attachment is not None:
             return [Part(Styled(), file_name=message.file_name, file=self._outgoing.attachment)]
         if message.buttons and not self._platform.limits.has_buttons:
-            typed = (f"\n{b.label}: {b.typed}" for row in message.buttons for b in row if b.typed)
+            sign, buttons = self._platform.limits.command_sign, chain(*message.buttons)
+            typed = (f"\n{b.label}: {sign}{b.typed[1:]}" for b in buttons if b.typed)
             footer = [*message.footer, Span("\n" + "".join(typed))]
             message = dataclasses.replace(message, footer=footer)
         return list(self._platform.split(message))
@@ -144,6 +152,7 @@ class _Sending:
         if self._in_doubt and may_repeat:
             warning = await self._store.read(_repeat_warning, outgoing.chat.id)
             part = dataclasses.replace(part, body=markup.join([Styled(f"{warning}\n"), part.body]))
+        part = dataclasses.replace(part, queued_at=outgoing.at)
         try:  # The time keeps a key new when a restored store uses its ids again.
             return await self._platform.send(
                 self._to, part, f"{outgoing.id}-{outgoing.at:.0f}-{count}"

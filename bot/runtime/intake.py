@@ -1,21 +1,22 @@
 """Commits one platform's events. Only after that may the platform confirm them."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from bot.agent.failures import SET_ASIDE
-from bot.chat.events import Event, Garbled, Said
-from bot.chat.outgoing import alert_admins
-from bot.chat.platform import PlatformError, Refused, RetryAfter, Unavailable
+from bot.approval.roles import TRUSTED
+from bot.chat.events import Event, External, Garbled, Said
+from bot.chat.outgoing import address_of, alert_admins
+from bot.chat.platform import Known, PlatformError, Refused, RetryAfter, Unavailable
+from bot.commands import strangers
 from bot.commands.router import Router
 from bot.runtime.backoff import Backoff
-from bot.runtime.links import Link
-from bot.settings import SettingsError
-from storage import Db, Store, inbox
+from bot.runtime.links import LONGEST_AFTER_CRASH, Link
+from storage import Db, Store, chats, conversations, inbox, people
+from storage.values import Role
 from tools.support.i18n import _
 
 log = logging.getLogger(__name__)
@@ -32,26 +33,35 @@ class Intake:
         self._pulsed: float | None = None  # None while another process is the one that listens.
         self._idle: Callable[[], Awaitable[None]] | None = None
 
-    async def listen(self, idle: Callable[[], Awaitable[None]]) -> None:
+    async def listen(self, idle: Callable[[], Awaitable[None]], outlives_crashes: bool) -> None:
         """Until the platform has no more to say, through any outage."""
         self._idle = idle
         self.pulse()
         try:
             await self.link.connected.wait()
             while True:
+                began = time.monotonic()
                 try:
                     return await self.link.platform.listen(self)
                 except (RetryAfter, Unavailable) as error:
                     await self._backoff.wait(error)
+                except Exception as error:
+                    if isinstance(error, Refused) or not outlives_crashes:
+                        raise
+                    if time.monotonic() > began + LONGEST_AFTER_CRASH:
+                        self.link.crashes.reset()
+                    await self.link.recover(error)
         except Refused as error:
-            raise SettingsError(str(error)) from None
+            self.link.give_up(error)
         finally:
             self._pulsed = None
 
     def is_stuck(self) -> bool:
         return self._pulsed is not None and time.monotonic() > self._pulsed + STUCK_AFTER
 
-    async def take(self, event_id: str | None, event: Event, cursor: str | None = None) -> str:
+    async def take(
+        self, event_id: str | None, event: Event | None, cursor: str | None = None
+    ) -> str:
         try:
             return await self._store.write(self._commit, event_id, event, cursor)
         except Exception:
@@ -68,6 +78,15 @@ class Intake:
     async def cursor(self) -> str | None:
         return await self._store.read(inbox.cursor, self._name)
 
+    async def known(self) -> Known:
+        return await self._store.read(_known, self._name)
+
+    async def is_group(self, chat: External) -> bool:
+        return bool((found := await self._store.read(chats.find, chat)) and found.is_group)
+
+    async def welcomes(self, account: External) -> bool:
+        return await self._store.read(strangers.is_welcome, account)
+
     def pulse(self) -> None:
         self._pulsed = time.monotonic()
         self._backoff.reset()
@@ -77,11 +96,24 @@ class Intake:
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         async def run() -> None:
-            with contextlib.suppress(PlatformError):
+            try:
                 await work
+            except PlatformError:
+                pass
+            except Exception:
+                log.exception("Some work for %s failed.", self._name)
 
         self._tasks.create_task(run()).add_done_callback(lambda task: work.close())
 
     async def idle(self) -> None:
         if self._idle:
             await self._idle()
+
+
+def _known(db: Db, platform: str) -> Known:
+    allowed = [c for c in chats.groups(db) if c.platform == platform and c.role == Role.MEMBER]
+    places = [address_of(chat) for chat in allowed]
+    places += [address_of(one.chat, one.topic) for one in conversations.on(db, platform)]
+    trusted = (person for person in people.with_roles(db) if person.role in TRUSTED)
+    accounts = (people.accounts(db, person.id).get(platform) for person in trusted)
+    return Known(list(dict.fromkeys(places)), list(filter(None, accounts)))

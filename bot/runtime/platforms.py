@@ -1,31 +1,35 @@
 """The list of platforms. Each is imported only if it is set up."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from bot.chat.platform import Named, Platform
 from bot.chat.written_ids import external_id
-from bot.platforms import telegram
+from bot.runtime import extras
 from bot.settings import Settings
 from tools.support.http import Http
 
 
-class Setup(NamedTuple):
-    """What the first run asks for."""
-
-    instructions: str
-    questions: dict[str, str]  # For each variable.
-
-
-SETUP = Setup(telegram.INSTRUCTIONS, {"TELEGRAM_BOT_TOKEN": "Bot token (hidden)"})
-
-
 def configured(settings: Settings, http: Http) -> list[Platform]:
+    extras.require(settings)
     found: list[Platform] = []
     if token := settings.telegram_bot_token.get_secret_value():
         from bot.platforms.telegram.platform import Telegram
 
         found.append(Telegram(http, settings.telegram_api_url, token, settings.webhook_url))
+    if token := settings.slack_bot_token.get_secret_value():
+        from bot.platforms.slack.platform import Slack
+
+        app_token = settings.slack_app_token.get_secret_value()
+        found.append(Slack(http, settings.slack_api_url, token, app_token))
+    if token := settings.discord_bot_token.get_secret_value():
+        from bot.platforms.discord.platform import Discord
+
+        found.append(Discord(http, settings.discord_api_url, token))
+    if settings.matrix_homeserver:
+        from bot.platforms.matrix.platform import Matrix
+
+        login = settings.matrix_user, settings.matrix_password.get_secret_value()
+        found.append(Matrix(http, settings.matrix_homeserver, *login, settings.home))
     return found
 
 

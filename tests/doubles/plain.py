@@ -8,7 +8,16 @@ import uuid
 from dataclasses import dataclass, field, replace
 
 from bot.chat import markup
-from bot.chat.events import Address, External, MessageRef, Passage, PassageKind, Said, Sender
+from bot.chat.events import (
+    Address,
+    External,
+    MessageRef,
+    Passage,
+    PassageKind,
+    Reacted,
+    Said,
+    Sender,
+)
 from bot.chat.markup import Styled
 from bot.chat.platform import Finding, Limits, MessageGone, Named, Part, Refused
 
@@ -37,7 +46,8 @@ class Plain:
     group_notice = ""
     limits = Limits(has_buttons=False, resends_safely=True)
 
-    def __init__(self):
+    def __init__(self, command_sign="/"):
+        self.limits = replace(self.limits, command_sign=command_sign)
         self.posted, self.unconfirmed, self.files, self.menus = [], [], {}, {}
         self._by_key, self._faults = {}, []
         self._positions = itertools.count(1)
@@ -64,7 +74,7 @@ class Plain:
         at = at or (reply_to.address if reply_to else self.private(who))
         posted = self._post(at, text, sender=sender, reply_to=reply_to and reply_to.id)
         said = Said(at, sender, posted.ref, text, at=time.time())
-        if command := re.fullmatch(r"/(\w+)\s*(.*)", text, re.DOTALL):
+        if command := re.fullmatch(r"[/!](\w+)\s*(.*)", text, re.DOTALL):
             said = replace(said, command=command[1].lower(), text=command[2])
         if reply_to and reply_to.sender:
             quoted = Passage(PassageKind.REPLY, reply_to.text, reply_to.sender.name)
@@ -74,6 +84,21 @@ class Plain:
             said = replace(said, passages=(quoted,), answers=reply_to.id)
         self.push(replace(said, **more))
         return posted
+
+    async def answer(self, who, text):
+        """Say something in private, and wait for Sayso's next message there."""
+        before = len(self.read(who))
+        self.say(who, text)
+        async with asyncio.timeout(20):
+            while len(self.read(who)) == before:
+                await self._changed.wait()
+        return self.read(who)[before]
+
+    def react(self, who, card, is_yes=True):
+        ref = MessageRef(uuid.uuid4().hex, next(self._positions))
+        self.push(
+            Reacted(card.address, Sender(self.account(who), who.title()), ref, card.id, is_yes)
+        )
 
     def push(self, event):
         self.unconfirmed.append((uuid.uuid4().hex, event))
