@@ -14,11 +14,11 @@ from bot.runtime.delivery import Delivery
 from bot.runtime.intake import Intake
 from bot.runtime.lanes import Jobs
 from bot.runtime.links import Link
+from bot.runtime.outages import watch
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
-from tools.builtin.catalogue import inbox_for
-from bot.runtime.outages import watch
 from storage import Lane, listed, outages, previews
+from tools.builtin.catalogue import inbox_for
 
 log = logging.getLogger(__name__)
 

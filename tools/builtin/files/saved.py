@@ -1,6 +1,5 @@
 """The text of saved pages and saved mail."""
 
-import re
 from collections.abc import Mapping
 
 from tools.builtin.mail.html_text import visible_text
@@ -10,7 +9,7 @@ from tools.builtin.mail.received import Mail
 def page(content: bytes) -> str:
     from w3lib.encoding import html_to_unicode
 
-    return visible_text(re.sub(r"(?i)<sup\b", "^<sup", html_to_unicode(None, content)[1]))
+    return visible_text(html_to_unicode(None, content)[1])
 
 
 def eml(content: bytes) -> str:

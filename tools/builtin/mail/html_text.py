@@ -53,7 +53,7 @@ class _Reader:
 
     def __init__(self, rules: Mapping[str, Style]) -> None:
         self.pieces = ["\n"]
-        self._rules = rules
+        self._rules, self._previous_tag = rules, ""
         self._open = [(_Look(), "")]  # Each open element's look, and its link.
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
@@ -65,8 +65,12 @@ class _Reader:
             self.pieces.append("\n")
         elif tag in BLOCKS:
             self._end_line()
-        elif tag in ("td", "th") and not self.pieces[-1].endswith(("\n", "| ")):
-            self.pieces.append(" | ")
+        elif tag == "sup":
+            self.pieces.append("^")
+        elif tag in ("td", "th"):  # An empty cell keeps its place, or the columns would shift.
+            if self._previous_tag != "tr":
+                self.pieces.append(" | ")
+        self._previous_tag = tag
 
     def end(self, tag: str) -> None:
         look, link = self._open.pop() if len(self._open) > 1 else self._open[0]
