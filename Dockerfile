@@ -1,7 +1,7 @@
 FROM python:3.12-slim
 
 COPY . /source
-RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[postgres,mysql]" \
+RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[postgres,mysql,matrix,slack,discord]" \
     && rm -r /source \
     && useradd --create-home --uid 1000 sayso \
     && install --directory --owner sayso --mode 700 /data

@@ -7,11 +7,11 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from bot.chat import markup
+from bot.chat.cutting import split
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message
 from bot.chat.platform import Part
 from bot.platforms.matrix.api import Json
-from bot.platforms.telegram.parts import split
 
 # An event holds 65,536 bytes, and encryption adds a third. These are bytes of JSON.
 BODY_BYTES, FOOTER_BYTES = 28_000, 12_000

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bot.chat import links, markup
+from bot.chat.cutting import split
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Button, Message
 from bot.chat.platform import Part
 from bot.platforms.slack.api import Json
-from bot.platforms.telegram.parts import split
 from tools.support.i18n import _
 
 LONGEST, MOST_MARKS = 3000, 60

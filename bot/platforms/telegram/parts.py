@@ -1,11 +1,10 @@
 """Cuts a message into parts that Telegram accepts, and keeps commands in them from being tapped."""
 
-import bisect
 import re
 from dataclasses import replace
 from typing import Any
 
-from bot.chat import markup
+from bot.chat import cutting, markup
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message, Span
 from bot.chat.platform import Part
@@ -76,38 +75,7 @@ def plain(styled: Styled) -> Styled:
 
 
 def split(styled: Styled, longest: int = LONGEST, most: int = MOST_ENTITIES) -> list[Styled]:
-    text, marks = styled.text, sorted(styled.marks, key=lambda mark: (mark.start, -mark.end))
-    starts = [mark.start for mark in marks]
-    parts: list[Styled] = []
-    carried: list[Mark] = []
-    start = taken = 0
-    while start < len(text):
-        end = min(len(text), start + longest)
-        while (excess := _units(text[start:end]) - longest) > 0:
-            end -= (excess + 1) // 2
-        if (surplus := taken + most - len(carried)) < len(marks):
-            end = max(start + 1, min(end, starts[surplus]))
-        if end < len(text):
-            end = _break(text, start, end)
-        reached = bisect.bisect_left(starts, end)
-        inside, taken = [*carried, *marks[taken:reached]], reached
-        carried = [mark for mark in inside if mark.end > end]
-        if text[start:end].strip():
-            moved = [
-                mark._replace(start=max(mark.start, start) - start, end=min(mark.end, end) - start)
-                for mark in inside
-            ]
-            parts.append(Styled(text[start:end], moved))
-        start = end
-    return parts
-
-
-def _break(text: str, start: int, end: int) -> int:
-    for gap in ("\n\n", "\n", " "):
-        if (found := text.rfind(gap, (start + end) // 2, end)) > start:
-            return found + len(gap)
-    # A cut before a slash could leave a command standing free.
-    return end - 1 if text[end] == "/" and end > start + 1 else end
+    return cutting.split(styled, longest, most)
 
 
 def parameters(styled: Styled) -> dict[str, Any]:
@@ -122,8 +90,8 @@ def entities(styled: Styled) -> list[dict[str, Any]]:
     return [
         {
             "type": ENTITY_TYPES.get(mark.style, mark.style),
-            "offset": _units(styled.text[: mark.start]),
-            "length": _units(styled.text[mark.start : mark.end]),
+            "offset": cutting.units(styled.text[: mark.start]),
+            "length": cutting.units(styled.text[mark.start : mark.end]),
         }
         | _detail(mark, styled.text)
         for mark in styled.marks
@@ -135,7 +103,3 @@ def _detail(mark: Mark, text: str) -> dict[str, Any]:
         name = text[mark.start : mark.end]
         return {"user": {"id": int(mark.detail), "is_bot": False, "first_name": name}}
     return {DETAILS[mark.style]: mark.detail} if mark.detail else {}
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2

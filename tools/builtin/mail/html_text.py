@@ -67,9 +67,8 @@ class _Reader:
             self._end_line()
         elif tag == "sup":
             self.pieces.append("^")
-        elif tag in ("td", "th"):  # An empty cell keeps its place, or the columns would shift.
-            if self._previous_tag != "tr":
-                self.pieces.append(" | ")
+        elif tag in ("td", "th") and self._previous_tag != "tr":
+            self.pieces.append(" | ")  # After an empty cell too, or the columns would shift.
         self._previous_tag = tag
 
     def end(self, tag: str) -> None:
