@@ -11,7 +11,8 @@ import pytest
 
 from bot import settings
 from bot.chat.platform import Refused, Unavailable
-from bot.runtime import backoff, extras, intake, outages, platforms
+from bot.runtime import backoff, extras, intake, platforms
+from bot.runtime import outages as watching
 from storage import outages
 from tests.doubles.plain import Plain
 from tests.world import until
@@ -72,7 +73,7 @@ async def test_an_unexpected_error_is_outlived(world, plain, method):
 
 
 async def test_silence_is_reported(world, plain, admin, monkeypatch):
-    monkeypatch.setattr(outages, "EVERY", 0.01)
+    monkeypatch.setattr(watching, "EVERY", 0.01)
     monkeypatch.setattr(intake.Intake, "is_stuck", lambda self: self.link.platform is plain)
     plain.connect = mock.AsyncMock(side_effect=Unavailable("No route"))
     await world.start()
