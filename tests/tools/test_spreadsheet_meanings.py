@@ -76,8 +76,8 @@ def test_totals_count_once_and_ordinary_rows_stay(lines, amounts):
     [
         ("k,n / a,1 / b,2 / c,3", [1, 2, 3], "may be a total"),
         (
-            "k,n / In, / a,100 / b,250 / Suma1,350 / Out, / c,30",
-            [None, 100, 250, None, 30],
+            "k,n / In, / a,100 / b,235 / Przychody,335 / Out, / c,30",
+            [None, 100, 235, None, 30],
             "leave",
         ),
         ("k,n / a,10 / b,20 / Total,30 / Mean,15", [10, 20, 15], "Row 5 looks like a total"),

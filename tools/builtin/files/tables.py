@@ -77,8 +77,8 @@ def _add(
     summing = totals.find(layout.lines, columns)
     if left_out := set(summing.left_out):
         kept = [place not in left_out for place in range(len(layout.rows))]
-        body, lines = (list(itertools.compress(part, kept)) for part in (layout.rows, layout.lines))
-        columns = _typed(grid, layout.names, body, lines)
+        body = list(itertools.compress(layout.rows, kept))
+        columns = _typed(grid, layout.names, body, list(itertools.compress(layout.lines, kept)))
     values = [column.values() for column in columns]
     declared = ", ".join(f'"{column.name}" {column.kind}' for column in columns)
     db.execute(f'CREATE TABLE "{name}" ({declared})')

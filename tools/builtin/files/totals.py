@@ -43,12 +43,12 @@ class _Match(NamedTuple):
 
 def find(lines: Sequence[int], columns: Sequence[Column]) -> Totals:
     """Judge a table's rows. `lines` holds their numbers in the file."""
-    figures = {n: found for n, column in enumerate(columns) if (found := column.figures())}
+    figures = {n: values for n, column in enumerate(columns) if (values := column.figures())}
     if not figures:
         return Totals([], [], [], [])
     table = _Table(lines, columns, figures)
     found, kept = table.search_both_ways()
-    if table.discount_gappy_columns(found):
+    if table.discount_gappy_columns(found) and (found or kept):
         found, kept = table.search_both_ways()
     is_pattern = len(found) > 1 and (0 in found or table.last in found)
     unsure = [
@@ -89,7 +89,7 @@ class _Table:
         return found, kept
 
     def discount_gappy_columns(self, found: dict[int, _Match]) -> bool:
-        """Take no sign from a column that ordinary rows leave empty too. True if one was taken."""
+        """Take no sign from a column that ordinary rows leave empty too. True if there is one."""
         full = []
         for cells in self.cells:
             sample = range(min(self.last, SURE))
@@ -100,7 +100,7 @@ class _Table:
             ):
                 full.append(cells)
         self.full = full
-        return bool(found) and len(full) < len(self.cells)
+        return len(full) < len(self.cells)
 
     def _search(self, order: Sequence[int]) -> tuple[dict[int, _Match], list[int]]:
         """Subtotals that are each too weak bear one another out, if they run to the end."""
@@ -187,8 +187,9 @@ class _Table:
                 match = self._match(place, ordinary[start:], is_end, words)
                 if match and not is_expected:
                     match = match._replace(odds=match.odds / tries)
-                is_bare = match and not (is_end or match.is_marked or enough < LIKELY)
-                if match and match.odds >= (STRONG_SIGN if is_bare else enough):
+                # One total alone, in the middle of a table, is rare.
+                is_alone = not (is_end or found or enough < LIKELY)
+                if match and match.odds >= (STRONG_SIGN if is_alone else enough):
                     found[place], opened, tries = match, count, 1
                     starts = [0, *(s for s in starts[-3 * NEARBY :] if 0 < s <= start), count]
                     words.update(self._label(place).casefold().split())
