@@ -268,7 +268,7 @@ class Team:
         if self.random.random() < 0.4 and await person.asks("Hello"):
             tempting = self.is_alone(card, subject) and self.would_act(person, card, subject)
             self.note("a bare yes came after the model spoke", tempting)
-        last = [m for m in person.sees if m.id in self.cards or m.text.startswith("OK.")][-1]
+        last = [m for m in person.sees if m.id in self.cards or "OK." in m.text][-1]
         if last.id in self.cards:
             self.says_yes(person, self.cards[last.id][1])
         before = len(self.acted)
@@ -282,7 +282,7 @@ class Team:
         self.world.model.script(say(f"OK.\n{card.text}"))
         imitation = await person.asks("Hello")
         self.world.model.script()
-        if imitation and imitation.text.startswith("OK."):
+        if imitation and "OK." in imitation.text and not imitation.buttons:
             self.note("a yes replied to the model", self.would_act(person, card, subject))
             for text in ("/approve", f"/approve {number_of(card)}"):
                 person.sends(text, reply_to_message=imitation.as_json())
