@@ -22,13 +22,22 @@ NOT_DONE = (CallState.INVALID, CallState.FAILED, CallState.DENIED, CallState.WIT
 
 def is_silent(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> bool:
     """A task may have nothing to say, but it may not pass over what it failed to do."""
-    if view.turn.unattended and not answer.text.strip(wording.SILENCE + " \n"):
-        return bool(answer.calls) or not (answer.cut_short or any(_not_done(view, tools)))
+    if _has_no_news(view, answer):
+        is_awaited = view.turn.message_id is not None  # Somebody is trying the task out.
+        return bool(answer.calls) or not (
+            is_awaited or answer.cut_short or any(_not_done(view, tools))
+        )
     return bool(answer.calls) and not answer.text
+
+
+def _has_no_news(view: TurnView, answer: Answer) -> bool:
+    return view.turn.unattended and not answer.text.strip(wording.SILENCE + " \n")
 
 
 def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
     spans = [Span(answer.text, "markdown", known_links=_known_links(view, answer.text))]
+    if _has_no_news(view, answer) and answer.text:
+        spans = [Span(_("The task has nothing to say."), "italic")]
     if _looks_like_a_card(answer.text):
         warning = _("The model wrote what follows. It is no card or receipt of mine.")
         spans = [SEAL, Span(f"{warning}\n\n", "italic"), *spans]

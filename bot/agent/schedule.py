@@ -7,7 +7,7 @@ from bot.chat.outgoing import tell
 from storage import Db, cards, conversations, people, reminders, turns
 from storage.chats import Chat
 from storage.conversations import Conversation
-from storage.ids import TurnId
+from storage.ids import MessageId, TurnId
 from storage.people import Person
 from storage.reminders import Reminder
 from storage.turns import Details
@@ -49,9 +49,12 @@ def start_task(
     author: Person,
     role: Role,
     *brought: Passage,
+    tried_by: MessageId | None = None,
 ) -> None:
+    """`tried_by` is the command that asks for this run, if it is not on schedule."""
     details = spoken_by(author, role) if conversation.chat.is_group else Details()
     details |= {"zone": task.zone, "unattended": True, "trusted": task.trusted, "task": task.id}
+    details["message_id"] = tried_by
     turns.add(db, conversation.id, TurnKind.TASK, author.id, task.text, brought, **details)
 
 

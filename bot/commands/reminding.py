@@ -28,7 +28,8 @@ def reminders_(context: CommandContext) -> None:
     if verb in ("cancel", "delete"):
         context.reply(_cancel(db, conversation, person, number))
     elif verb == "run":
-        context.reply(_run(context, number))
+        if refusal := _run(context, number):
+            context.reply(refusal)
     elif verb in (Verb.DONE, Verb.SNOOZE):
         try:
             context.reply(_answer(db, conversation, person, Verb(verb), number, rest)[1])
@@ -102,8 +103,15 @@ def _run(context: CommandContext, number: int | None) -> str:
         return _("You may not use that command here.")
     if marks.get(context.db, Mark.PAUSED):
         return _("Sayso is paused until an admin says /resume.")
-    schedule.start_task(context.db, task, context.conversation, context.person, context.role)
-    return _("Task {number} runs now. Its schedule stays as it is.", number=task.id)
+    schedule.start_task(
+        context.db,
+        task,
+        context.conversation,
+        context.person,
+        context.role,
+        tried_by=context.said.message.id,
+    )
+    return ""
 
 
 def _answer(

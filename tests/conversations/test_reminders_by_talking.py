@@ -132,3 +132,10 @@ async def test_only_its_owner_tries_a_task_and_not_during_a_pause(group, admin):
     assert "no task with that number" in (await admin.at(GROUP).says("/reminders run 1")).text
     await admin.says("/pause")
     assert "is paused" in (await group.says("/reminders run 1")).text
+
+
+async def test_a_task_that_is_tried_out_is_never_silent(bot, model, member):
+    await member.says("/timezone UTC")
+    await member.gets(call("schedule_task", text="Look", cron="0 9 * * *"), saying="Look daily")
+    model.script(say("-"))
+    assert (await member.says("/reminders run 1")).text == "The task has nothing to say."
