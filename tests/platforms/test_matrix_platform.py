@@ -1,5 +1,6 @@
 """What is particular to Matrix, below the seam."""
 
+import asyncio
 import json
 import re
 import stat
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from bot.chat.events import Address, Edited, External, Garbled, Membership, Reacted, Said
 from bot.chat.markup import Styled
-from bot.chat.messages import Message, Span
+from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.platform import ChatGone, MessageGone, Part, Refused, RetryAfter, Unavailable
 from bot.platforms.matrix import parts
 from bot.platforms.matrix.platform import Matrix
@@ -115,6 +116,21 @@ async def test_mentions_replies_and_threads(driver):
     await driver.platform.send(threaded.address, HELLO, "key")
     [answer] = ann.read(room, driver.bot).values()
     assert answer["m.relates_to"].items() > thread.items()
+
+
+@pytest.mark.parametrize(
+    ("verb", "meant"),
+    [(Verb.APPROVE, ("deny", "")), (Verb.APPROVE_ALL, ("deny", "all")), (Verb.UNDO, ("", "🚫"))],
+)
+async def test_a_sign_in_reply_decides_only_a_card(driver, verb, meant):
+    part = Part(Styled("Well?"), buttons=[[Button.of("Do it", verb, 1)]])
+    sent = await driver.platform.send(driver.here, part, "key")
+    driver.say("🚫", **{"m.relates_to": {"m.in_reply_to": {"event_id": sent.id}}})
+    inbox = Inbox()
+    [said] = await heard(driver, inbox)
+    await asyncio.gather(*inbox.tasks)
+    assert (said.command, said.text) == meant
+    assert said.answers == sent.id
 
 
 async def test_only_its_author_edits_a_message(driver):

@@ -14,7 +14,8 @@ NAME = "matrix"
 USER = r"@[^\s:]+:[^\s/]+"
 TYPED = re.compile(rf"(?:{NAME}:)?({USER})|{NAME}:(!\S+)", re.IGNORECASE)
 PRIVATE = re.compile(rf"({USER})/(!.+)")
-CARD = "card-"  # The transaction id of a message that asks for a yes begins with this.
+CARD = "card-"  # The transaction id of a message that asks for a yes begins with this,
+BATCH = "card-all-"  # and with this if the yes is to several requests.
 
 
 class Chat(NamedTuple):

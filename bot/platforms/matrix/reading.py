@@ -127,12 +127,13 @@ class Reader:
         quoted = [Passage(PassageKind.REPLY_TO_SAYSO, words)] if words else []
         answers = MessageId(earlier["event_id"])
         said = replace(said, passages=(*said.passages, *quoted), answers=answers, addressed=True)
-        if not ids.card_transaction(earlier):
+        if not (card := ids.card_transaction(earlier)):
             return said
         if said.address.topic == answers:  # A thread under a card belongs where the card stands.
             said = replace(said, address=replace(said.address, topic=""))
         if not said.command and (sign := _sign(said.text)) in (YES, NO):
-            return replace(said, command="approve" if sign == YES else "deny", text="")
+            scope = "all" if card.startswith(ids.BATCH) else ""
+            return replace(said, command="approve" if sign == YES else "deny", text=scope)
         return said
 
     def _without_mention(self, content: Json, words: str) -> tuple[bool, str]:

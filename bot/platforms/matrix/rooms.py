@@ -1,7 +1,6 @@
 """Who is in each room, and so whether it is a private chat or a group."""
 
 import contextlib
-import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,6 @@ from bot.platforms.matrix import ids
 from bot.platforms.matrix.api import Api, Json, Rejected
 from bot.platforms.matrix.crypto import Crypto
 from bot.platforms.matrix.ids import Chat
-from tools.support.redaction import scrub
 
 ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
 
@@ -25,7 +23,7 @@ class Room:
     is_open: bool  # Anybody may join it or read it.
 
     def sender(self, user: str) -> Sender:
-        return Sender(ids.external(user), self.members.get(user) or _line(user[1:].split(":")[0]))
+        return Sender(ids.external(user), self.members.get(user) or user[1:].split(":")[0])
 
 
 class Rooms:
@@ -48,13 +46,13 @@ class Rooms:
         events: Any = await self._api.call("GET", "rooms", room_id, "state")
         state = {e["type"]: e["content"] for e in events if not e["state_key"]}
         members = {
-            e["state_key"]: _line(e["content"].get("displayname"))
+            e["state_key"]: str(e["content"].get("displayname") or "")
             for e in events
             if e["type"] == "m.room.member" and e["content"]["membership"] in ("join", "invite")
         }
         room = Room(
             room_id,
-            _line(state.get("m.room.name", {}).get("name")),
+            str(state.get("m.room.name", {}).get("name") or ""),
             members,
             await self._crypto.is_encrypted(room_id, "m.room.encryption" in state),
             state.get("m.room.join_rules", {}).get("join_rule") == "public"
@@ -83,10 +81,3 @@ class Rooms:
             made = await self._api.call("POST", "createRoom", body=body)
             return Chat(made["room_id"], person).address()
         return None
-
-
-def _line(name: object) -> str:
-    """One short visible line, since a name goes onto cards and into prompts."""
-    text = scrub(name) if isinstance(name, str) else ""
-    visible = "".join(c if unicodedata.category(c)[0] != "C" else " " for c in text)
-    return " ".join(visible.split())[:64]

@@ -30,7 +30,7 @@ class Sending:
         self._sent_cards: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
     async def send(self, to: Address, part: Part, key: str) -> MessageRef:
-        transaction = ids.CARD + key if _asks_for_yes(part) else key
+        transaction = _card_kind(part) + key
         with _needing_room():
             room = await self._room(to)
             if part.file is None:
@@ -42,7 +42,7 @@ class Sending:
             event_id = await self._put(room, content | _relation(to, part), transaction)
             # Its place in the chat is its time by the homeserver's clock.
             event = await self._api.call("GET", "rooms", room.id, "event", event_id)
-        if _asks_for_yes(part):
+        if _card_kind(part):
             self._sent_cards[transaction].set()
         return ids.message_ref(event)
 
@@ -113,12 +113,14 @@ def _needing_room() -> Iterator[None]:
         raise
 
 
-def _asks_for_yes(part: Part) -> bool:
-    return any(b.verb in (Verb.APPROVE, Verb.APPROVE_ALL) for row in part.buttons for b in row)
+def _card_kind(part: Part) -> str:
+    """Empty unless the part asks for a yes."""
+    verbs = {button.verb for row in part.buttons for button in row}
+    return ids.CARD if Verb.APPROVE in verbs else ids.BATCH if Verb.APPROVE_ALL in verbs else ""
 
 
 def _content(room: Room, part: Part) -> Json:
-    if not _asks_for_yes(part):
+    if not _card_kind(part):
         return parts.content(part.whole)
     if room.is_encrypted:
         hint = _("Reactions do not count in an encrypted room. Reply to this with ✅ or 🚫.")

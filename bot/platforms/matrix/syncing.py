@@ -5,7 +5,7 @@ import logging
 import random
 from collections.abc import AsyncIterator
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bot.chat.events import Membership, Sender
 from bot.chat.platform import Inbox, PlatformError, Refused
@@ -73,7 +73,7 @@ class Syncing:
             await self._crypto.replenish(batches[-1])
             wait = POLL_MS
 
-    async def _sync(self, rooms: Json, **query: str | int) -> Json:
+    async def _sync(self, rooms: Json, **query: Any) -> Json:
         wanted = json.dumps({"presence": NOTHING, "account_data": NOTHING, "room": rooms})
         return await self._api.call("GET", "sync", filter=wanted, **query)
 
