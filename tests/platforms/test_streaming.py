@@ -5,6 +5,7 @@ import pytest
 
 from bot.platforms.telegram.platform import Telegram
 from bot.runtime import previews
+from storage.previews import left_behind
 from tests.clock import hold_clock
 from tests.doubles.model import Raw, call, chunk, mail, never, say
 from tests.world import GROUP, until
@@ -49,7 +50,9 @@ async def test_a_group_s_preview_becomes_the_answer(bot, gate, group):
 async def test_a_crash_leaves_no_half_answer_in_a_group(bot, gate, group):
     group.sends("@sayso_bot Go")
     await until(lambda: group.sees)
-    await until(lambda: b"preview" in bot.stored().replace(b"link_preview", b""))
+    async with asyncio.timeout(30):
+        while not await bot.app.store.read(left_behind):
+            await asyncio.sleep(0.005)
     await bot.start()
     await bot.settled()
     assert group.reads == "OK."
