@@ -4,19 +4,21 @@ A call's words stay in it only if the call acted outside, or may have. Otherwise
 when it is settled, and the rest (a reason, an error) goes with its conversation.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import ColumnElement, and_, func, insert, or_, select, union, update
 
 from storage import conversations, people
 from storage.calls import UNDER_WAY, WAITING, Call
 from storage.db import Db, columns
-from storage.ids import ConversationId
+from storage.ids import ConversationId, PersonId
 from storage.people import Person
 from storage.tables import audit, calls
 from storage.values import CallState
 
+AT_ONCE = 1000  # Rows that one statement reads.
 _WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None)
 
 # A call's last row is named after its state.
@@ -41,6 +43,24 @@ class Entry:
     actor: int | None
     actor_name: str | None
     detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Row(Entry):
+    """An entry, with what ties it to the others of its call."""
+
+    call_id: int | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which requests are wanted. Each condition must hold for one of a request's rows."""
+
+    period: tuple[float, float] | None = None
+    person: Person | None = None  # Who asked, who decided, or whose role was changed.
+    tool: str | None = None
+    request: int | None = None
+    latest: int | None = None  # A number of rows.
 
 
 def add(
@@ -105,10 +125,49 @@ def after(db: Db, entry_id: int = 0, limit: int = 1000) -> list[Entry]:
     return db.all(Entry, later.order_by(audit.c.id).limit(limit))
 
 
-def latest(db: Db, count: int, request: int | None = None) -> list[Entry]:
-    chosen = select(*columns(audit, Entry)).order_by(audit.c.id.desc()).limit(count)
-    chosen = chosen if request is None else chosen.where(audit.c.request == request)
-    return db.all(Entry, chosen)[::-1]
+def ids(db: Db, wanted: Selection, limit: int | None = None) -> list[int]:
+    """The ids of all the rows of the wanted requests, in order."""
+    c, chosen = audit.c, select(audit.c.id)
+    if wanted.period:
+        chosen = chosen.where(_whole(and_(c.at >= wanted.period[0], c.at < wanted.period[1])))
+    if person := wanted.person:
+        about = and_(c.tool.is_(None), c.detail.startswith(f"{person.handle} ", autoescape=True))
+        chosen = chosen.where(_whole(or_(c.requester == person.id, c.actor == person.id, about)))
+    if wanted.tool is not None:
+        chosen = chosen.where(c.tool == wanted.tool)
+    if wanted.request is not None:
+        chosen = chosen.where(c.request == wanted.request)
+    if wanted.latest is not None:
+        last = db.column(select(c.id).order_by(c.id.desc()).limit(wanted.latest))
+        chosen = chosen.where(_whole(c.id.in_(last)))
+    return list(db.column(chosen.order_by(c.id).limit(limit)))
+
+
+def _whole(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """The rows that meet a condition, and the others of their request or call."""
+    ties = (audit.c.request, audit.c.call_id)
+    return or_(condition, *(tie.in_(select(tie).where(condition).correlate(None)) for tie in ties))
+
+
+def rows(db: Db, ids: Sequence[int]) -> list[Row]:
+    every = select(*columns(audit, Row)).order_by(audit.c.id)
+    batches = (ids[start : start + AT_ONCE] for start in range(0, len(ids), AT_ONCE))
+    return [row for some in batches for row in db.all(Row, every.where(audit.c.id.in_(some)))]
+
+
+def has_request(db: Db, number: int) -> bool:
+    return db.value(select(audit.c.id).where(audit.c.request == number).limit(1)) is not None
+
+
+def tools(db: Db) -> list[str]:
+    return list(db.column(select(audit.c.tool).where(audit.c.tool.is_not(None)).distinct()))
+
+
+def names(db: Db) -> list[tuple[PersonId, str]]:
+    """Everybody on record, under each name that they have had."""
+    c = audit.c
+    both = union(select(c.requester, c.requester_name), select(c.actor, c.actor_name))
+    return [(id, name or "") for id, name in db.run(both).all() if id is not None]
 
 
 def counts(db: Db) -> dict[str, int]:

@@ -83,3 +83,12 @@ def since(db: Db, day: int, person: PersonId | None = None) -> list[Spent]:
     return db.all(
         Spent, select(*(usage.c[name] for name in Spent._fields)).where(usage.c.day >= day, whose)
     )
+
+
+def by_day(db: Db, days: int) -> dict[int, int]:
+    """Everyone's tokens on each of the latest days, the oldest first."""
+    first = today(db) - days + 1
+    tokens = dict.fromkeys(range(first, first + days), 0)
+    for row in since(db, first, EVERYONE):
+        tokens[row.day] = tokens.get(row.day, 0) + row.input + row.output
+    return tokens

@@ -78,13 +78,24 @@ def chat() -> None:
 
 @cli.command()
 def audit(
+    filters: Annotated[list[str] | None, typer.Argument(help="As for /audit.")] = None,
     format: Annotated[Literal["csv", "json"], typer.Option(case_sensitive=False)] = "csv",
+    month: Annotated[str | None, typer.Option(help="Such as 2027-01 or January, in UTC.")] = None,
+    person: Annotated[str | None, typer.Option(help="A name or an id.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Such as send_email.")] = None,
 ) -> None:
     """Print every request, decision and outcome."""
     from bot.cli.audit import export
+    from bot.commands.record_filters import Unclear
     from bot.settings import load
 
-    asyncio.run(export(load().store_url, format, sys.stdout))
+    options = {"month": month, "person": person, "tool": tool}
+    named = {kind: words for kind, words in options.items() if words is not None}
+    try:
+        asyncio.run(export(load().store_url, format, sys.stdout, " ".join(filters or []), named))
+    except Unclear as unclear:
+        typer.echo(str(unclear), err=True)
+        raise typer.Exit(2) from None
 
 
 @cli.command(

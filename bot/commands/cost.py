@@ -1,22 +1,52 @@
 """/usage: tokens and, where the price is known, money."""
 
 import contextlib
+import datetime
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
-from bot.commands.context import CommandContext, command
-from storage import people, usage
+from bot.commands.context import CommandContext, Services, command
+from storage import people, turns, usage
 from storage.ids import PersonId
+from storage.people import Person
 from storage.usage import Spent
-from storage.values import Role
-from tools.support.i18n import N_, _
+from storage.values import Role, TurnKind
+from tools import File, OutcomeUnknown, ToolError
+from tools.support import worker
+from tools.support.i18n import N_, _, speaking
+
+log = logging.getLogger(__name__)
 
 DAYS, MOST_PEOPLE = 30, 50
 
 
-@command(N_("Tokens and cost"))
+async def _chart(services: Services, reader: Person, _text: str) -> File | None:
+    """Everyone's tokens by day. None if it cannot be drawn."""
+    days = await services.store.read(usage.by_day, DAYS)
+    labels = [
+        f"{datetime.datetime.fromtimestamp(day * usage.DAY, datetime.UTC):%m-%d}" for day in days
+    ]
+    with speaking(reader.language):
+        title, series = _("Tokens by day (UTC)"), [(_("Everyone"), list(days.values()))]
+    try:
+        png = await worker.run("tools.builtin.chart:draw", "bar", title, labels, series, seconds=60)
+    except (ToolError, OutcomeUnknown) as error:
+        log.warning("The chart for /usage could not be drawn: %s", error)
+        return None
+    return File("usage.png", png)
+
+
+@command(N_("Tokens and cost"), look_up=_chart)
 def usage_(context: CommandContext) -> None:
+    if not context.turn_id:
+        _tell_figures(context)
+    elif context.role == Role.ADMIN:
+        context.reply_privately(context.found or _("I could not draw the chart."))
+
+
+def _tell_figures(context: CommandContext) -> None:
     db, url, today = context.db, context.services.model_url, usage.today(context.db)
 
     def periods(rows: Sequence[Spent]) -> str:
@@ -40,6 +70,8 @@ def usage_(context: CommandContext) -> None:
         person = people.get(db, person_id)
         lines.append(f"{person.name} ({person.handle}): {_total(by_person[person_id], url)}")
     context.reply_privately("\n".join(lines))
+    if by_person:  # The command runs again in its turn, once the chart is drawn.
+        turns.add(db, context.conversation.id, TurnKind.COMMAND, context.person.id, "usage")
 
 
 def _tokens(rows: Sequence[Spent]) -> int:

@@ -1,45 +1,17 @@
-"""Admins' commands for seeing what was done, and for stopping it."""
+"""Admins' commands for seeing how things stand, and for stopping side effects."""
 
-import json
 from importlib import metadata
 
 from bot.agent import failures
-from bot.approval.card_content import literal
 from bot.chat.messages import Span
 from bot.commands.context import CommandContext, command
-from bot.commands.deciding import number_in
-from storage import audit, conversations, marks, outages, usage, work
+from storage import audit, marks, outages, usage, work
 from storage.marks import Mark
 from storage.values import Role
-from tools.support.i18n import N_, _, spelt
+from tools.support.i18n import N_, _
 from tools.support.times import moment
 
 PAUSED = N_("Paused. Nothing will be sent or changed, in any chat, until /resume.")
-LATEST = 20
-LONGEST_ARGUMENTS = 400
-
-
-@command(N_("The latest requests and decisions"), Role.ADMIN)
-def audit_(context: CommandContext) -> None:
-    number, _rest = number_in(context.said.text)
-    spans, shown = [], set()
-    for entry in audit.latest(context.db, 100 if number else LATEST, number):
-        what = [f"#{entry.request}" if entry.request else "", entry.tool, entry.event]
-        who = f"{entry.actor_name} ({entry.actor})" if entry.actor is not None else ""
-        facts = " · ".join(filter(None, [moment(entry.at), who, literal(entry.detail)]))
-        spans += [Span(" ".join(filter(None, what)), "bold"), Span(f"\n{facts}\n")]
-        arguments = json.dumps(entry.arguments, ensure_ascii=False)
-        if entry.tool and entry.arguments is not None and (entry.request, arguments) not in shown:
-            shown.add((entry.request, arguments))
-            if len(arguments) > LONGEST_ARGUMENTS and not number:
-                whole = spelt(f"/audit {entry.request}") if entry.request else "sayso audit"
-                arguments = f"{arguments[:LONGEST_ARGUMENTS]}… ({whole})"
-            asker = _("Asked by {name}:", name=f"{entry.requester_name} ({entry.requester})")
-            spans += [Span(f"{asker} "), Span(literal(arguments), "code"), Span("\n")]
-        spans.append(Span("\n"))
-    # It quotes other people, and a reply can bring that into a prompt.
-    conversations.change(context.db, context.conversation.id, has_untrusted=True)
-    context.reply_privately(spans or _("Nothing is on record."))
 
 
 @command(N_("Stop all side effects"), Role.ADMIN)

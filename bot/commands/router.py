@@ -37,6 +37,7 @@ from bot.commands import (
     oversight,
     preferences,
     privacy,
+    record,
     reminding,
     standing_yeses,
     strangers,
@@ -69,6 +70,7 @@ COMMANDS = collect(
         privacy,
         access,
         groups,
+        record,
         oversight,
     ]
 )

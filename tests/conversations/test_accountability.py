@@ -15,7 +15,7 @@ async def test_the_audit_says_who_asked_what_and_who_decided(bot, model, member,
 
     assert (await member.says("/audit")).text == "You may not use that command here."
     assert await admin.at(GROUP).says("/audit") is None
-    for part in ("#1 send_email requested", "approved", "done", "kim@example.org", "(11)"):
+    for part in ("#1 send_email · done", "requested", "approved", "kim@example.org", "(11)"):
         assert part in admin.reads
     assert "x" * 500 in (await admin.says("/audit 1")).text
 

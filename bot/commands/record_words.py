@@ -1,0 +1,162 @@
+"""The audit record for people: the rows of one request as one entry, in a chat or a spreadsheet."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bot.approval.card_content import literal
+from bot.chat.messages import Span
+from storage.audit import Row
+from tools import File, ToolError
+from tools.support import report_file
+from tools.support.i18n import N_, _, spelt
+from tools.support.times import moment
+
+LONGEST_VALUE, MOST_ARGUMENTS = 150, 8  # In a list of entries.
+EVENTS = {
+    "requested": N_("requested"),
+    "allowed": N_("allowed"),
+    "refused": N_("refused"),
+    "approved": N_("approved"),
+    "reopened": N_("reopened"),
+    "standing": N_("standing yes given"),
+    "revoked": N_("revoked"),
+    "admitted": N_("let in"),
+    "promoted": N_("made an admin"),
+    "demoted": N_("role lowered"),
+    "blocked": N_("blocked"),
+    "linked": N_("accounts linked"),
+    "unlinked": N_("accounts separated"),
+    "paused": N_("paused"),
+    "resumed": N_("resumed"),
+    "listen on": N_("listening turned on"),
+    "listen off": N_("listening turned off"),
+    "erased": N_("conversation erased"),
+    "restored": N_("restored"),
+    "invalid": N_("invalid"),
+    "done": N_("done"),
+    "failed": N_("failed"),
+    "unknown": N_("outcome unknown"),
+    "denied": N_("denied"),
+    "expired": N_("expired"),
+    "withdrawn": N_("withdrawn"),
+}
+# The details that Sayso itself writes. The record keeps them in English.
+DETAILS = (
+    N_("by a rule"),
+    N_("by the first-run link"),
+    N_("by standing yes {0}"),
+    N_("standing yes {0}"),
+    N_("{0} of {1}"),
+    N_("{0}, for task {1}"),
+    N_("from a backup of {0}"),
+)
+_PATTERNS = {words: re.sub(r"\{\d\}", lambda _: r"(\d[-\d :UTC]*)", words) for words in DETAILS}
+
+
+def grouped(rows: Iterable[Row]) -> list[list[Row]]:
+    """The rows of each request or call together, in the order in which they began."""
+    groups: dict[tuple[str, int], list[Row]] = defaultdict(list)
+    for row in rows:
+        of_call = ("call", row.call_id) if row.call_id else ("row", row.id)
+        groups[("request", row.request) if row.request else of_call].append(row)
+    return list(groups.values())
+
+
+@dataclass(frozen=True)
+class Writer:
+    zone: str
+    handles: Mapping[int, str]  # People's ids, as they are typed.
+
+    def entry(self, rows: Sequence[Row], in_full: bool) -> list[Span]:
+        first, longest = rows[0], None if in_full else LONGEST_VALUE
+        if not first.tool:
+            return [Span(_event(first), "bold"), Span(f"\n{self._step(first, longest, '')}\n\n")]
+        name = f"#{first.request} {first.tool}" if first.request else first.tool
+        spans = [Span(f"{literal(name)} · {_event(rows[-1])}", "bold")]
+        spans.append(Span("\n" + _("Asked by {name}:", name=literal(self._asker(first))) + "\n"))
+        arguments = _arguments(rows)
+        shown = [(key, _cut(value, longest)) for key, value in arguments]
+        shown = shown if in_full else shown[:MOST_ARGUMENTS]
+        for key, value in shown:
+            spans += [Span(f"{literal(key)}: "), Span(_one_line(value), "code"), Span("\n")]
+        if shown != arguments:
+            whole = spelt(f"/audit {first.request}") if first.request else "sayso audit"
+            spans.append(Span(_("In full: {command}", command=whole) + "\n"))
+        steps = "\n".join(self._step(row, longest, _event(row)) for row in rows)
+        return [*spans, Span(f"{steps}\n\n")]
+
+    def sheet(self, stem: str, entries: Iterable[Sequence[Row]]) -> File:
+        """A row for each entry. What is too big for Excel's format comes as CSV."""
+        table: list[list[Any]] = [
+            [_("When"), _("Request"), _("Tool"), _("Asked by"), _("Decided by"), _("Outcome")]
+        ]
+        table[0] += [_("Arguments"), _("History")]
+        for rows in entries:
+            first = rows[0]
+            actors = dict.fromkeys(filter(None, map(self._actor, rows)))
+            table.append(
+                [
+                    moment(first.at, self.zone),
+                    first.request or "",
+                    first.tool or "",
+                    self._asker(first),
+                    ", ".join(actors),
+                    _event(rows[-1]),
+                    "\n".join(f"{key}: {value}" for key, value in _arguments(rows)),
+                    "\n".join(self._step(row, None, _event(row)) for row in rows),
+                ]
+            )
+        try:
+            return report_file.of(f"{stem}.xlsx", table)
+        except ToolError:
+            return report_file.of(f"{stem}.csv", table)
+
+    def _step(self, row: Row, longest: int | None, event: str) -> str:
+        facts = [moment(row.at, self.zone), event, self._actor(row), _cut(_detail(row), longest)]
+        return _one_line(" · ".join(filter(None, facts)))
+
+    def _asker(self, row: Row) -> str:
+        return self._who(row.requester, row.requester_name)
+
+    def _actor(self, row: Row) -> str:
+        return self._who(row.actor, row.actor_name)
+
+    def _who(self, id: int | None, name: str | None) -> str:
+        return "" if id is None else f"{name or ''} ({self.handles.get(id, id)})".strip()
+
+
+def _event(row: Row) -> str:
+    return _(EVENTS.get(row.event, row.event))
+
+
+def _detail(row: Row) -> str:
+    if row.detail == "1 of 1":
+        return ""
+    for words, pattern in _PATTERNS.items():
+        if found := re.fullmatch(pattern, row.detail):
+            return _(words).format(*found.groups())
+    return row.detail
+
+
+def _arguments(rows: Sequence[Row]) -> list[tuple[str, str]]:
+    given = next((row.arguments for row in reversed(rows) if row.arguments is not None), {})
+    return [(key, _text(value)) for key, value in given.items() if value not in (None, "", [])]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(one, str) for one in value):
+        return ", ".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _cut(text: str, longest: int | None) -> str:
+    return text if longest is None or len(text) <= longest else f"{text[:longest]}…"
+
+
+def _one_line(text: str) -> str:
+    """So that somebody's words cannot pass for a line of the record."""
+    return literal(text.replace("\n", " ↵ "))
