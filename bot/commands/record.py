@@ -21,8 +21,8 @@ from tools.support.i18n import N_, _, speaking
 LATEST_ROWS, MOST_ROWS = 20, 100_000
 MOST_IN_CHAT = 10  # More entries than this come as a spreadsheet, if filters chose them.
 HOW = N_(
-    "To filter, add a month, a person or a tool, in any order: /audit last month, or "
-    "/audit 2027-01 Ana send_email. One request: /audit 12. Everything: /audit all"
+    "To filter, add a month, a person or a tool, in any order: /audit last month. "
+    "One request: /audit 12. Everything: /audit all"
 )
 
 

@@ -29,8 +29,20 @@ async def put(world, *requests):
 
 @pytest.mark.parametrize(
     "typed",
-    "2024-03|2024/3|03.2024|March|mar 2024|2024 March|marzo de 2024|марта 2024|3月|2024年3月|三月"
-    "|last month".split("|"),
+    [
+        "2024-03",
+        "2024/3",
+        "03.2024",
+        "March",
+        "mar 2024",
+        "2024 March",
+        "marzo de 2024",
+        "марта 2024",
+        "3月",
+        "2024年3月",
+        "三月",
+        "last month",
+    ],
 )
 def test_a_month_is_read_as_people_type_it(typed):
     assert month_in(typed, datetime.date(2024, 4, 30)) == datetime.date(2024, 3, 1)
