@@ -131,7 +131,8 @@ def ids(db: Db, wanted: Selection, limit: int | None = None) -> list[int]:
     if wanted.period:
         chosen = chosen.where(_whole(and_(c.at >= wanted.period[0], c.at < wanted.period[1])))
     if person := wanted.person:
-        about = and_(c.tool.is_(None), c.detail.startswith(f"{person.handle} ", autoescape=True))
+        names_them = (c.detail + " ").startswith(f"{person.handle} ", autoescape=True)
+        about = and_(c.tool.is_(None), names_them)
         chosen = chosen.where(_whole(or_(c.requester == person.id, c.actor == person.id, about)))
     if wanted.tool is not None:
         chosen = chosen.where(c.tool == wanted.tool)

@@ -98,7 +98,7 @@ def _described(filters: Filters) -> str:
     """What the typed words were taken to mean."""
     parts = [
         f"{filters.month:%Y-%m}" if filters.month else "",
-        f"{filters.person.name} ({filters.person.handle})" if filters.person else "",
+        f"{filters.person.name} ({filters.person.handle})".strip() if filters.person else "",
         filters.tool,
         f"#{filters.request}" if filters.request else "",
     ]

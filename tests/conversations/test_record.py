@@ -108,3 +108,8 @@ async def test_only_an_admin_s_usage_comes_with_a_chart(bot, member, admin):
     await member.says("Hello")
     assert (await member.says("/usage")).text.startswith("Today: 120 tokens")
     assert (await admin.says("/usage")).file[1].startswith(b"\x89PNG")
+
+
+async def test_a_person_s_entries_include_changes_of_their_role(bot, admin):
+    await admin.says("/block 555")
+    assert "Entries: 1.\n\nblocked\n" in (await admin.says("/audit @555")).text
