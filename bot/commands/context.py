@@ -11,7 +11,7 @@ from bot.chat.events import Pressed, Said
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
 from bot.chat.platform import Named, Platform
-from storage import Db, chats, conversations
+from storage import Db, Store, chats, conversations
 from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.ids import External, Place, TurnId
@@ -36,6 +36,7 @@ class Services:
     model_url: str
     daily_tokens: int
     started_at: float
+    store: Store  # For a `look_up` to read from.
     geocoder: OpenMeteo
     listed: Mapping[External, Role]  # The accounts that the settings give a role.
 

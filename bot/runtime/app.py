@@ -82,6 +82,7 @@ class App:
                 settings.openai_base_url,
                 settings.daily_tokens,
                 time.time(),
+                store,
                 OpenMeteo(http, settings.weather_url, settings.weather_key.get_secret_value()),
                 dict.fromkeys(settings.members, Role.MEMBER)
                 | dict.fromkeys(settings.admins, Role.ADMIN),
