@@ -34,6 +34,8 @@ def typed(value: Any, kind: Any) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
     if value is None and (kind is Any or (isinstance(kind, str) and kind.endswith("| None"))):
         return None  # What cannot be checked, such as a callback, can only be left empty.
+    if value == [] and isinstance(kind, str) and kind.startswith("Sequence["):
+        return ()
     if origin is dict and isinstance(value, dict):
         return {typed(key, parts[0]): typed(item, parts[1]) for key, item in value.items()}
     if origin is UnionType and parts[1:] == (type(None),):
