@@ -1,0 +1,33 @@
+"""What Sayso could do if it were set up, and how an admin sets it up."""
+
+from typing import NamedTuple
+
+from bot.settings import Settings
+from tools.support.i18n import N_
+
+CONNECT = N_("run sayso connect where Sayso is installed, then restart Sayso")
+SET_SQL_URL = N_("set SAYSO_SQL_URL in Sayso's .env file, then restart Sayso")
+
+
+class Missing(NamedTuple):
+    """In English. `_()` translates both."""
+
+    what: str
+    how: str
+
+
+def not_set_up(settings: Settings) -> list[Missing]:
+    parts = {
+        Missing(N_("sending mail"), CONNECT): settings.smtp_url,
+        Missing(N_("reading mail"), CONNECT): settings.imap_url,
+        Missing(N_("calendar"), CONNECT): settings.caldav_url,
+        # With a mail server alone, Sayso keeps an address book itself.
+        Missing(N_("contacts"), CONNECT): settings.carddav_url or settings.smtp_url,
+        Missing(N_("business database"), SET_SQL_URL): settings.sql_url,
+    }
+    return [part for part, setting in parts.items() if not setting]
+
+
+def by_remedy(missing: list[Missing]) -> dict[str, list[str]]:
+    """Each `how`, with all that it sets up."""
+    return {how: [part.what for part in missing if part.how == how] for _what, how in missing}
