@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from storage import sqlite
 from storage.db import Db
-from storage.schema import StoreError
+from storage.schema import VERSION_TABLE, Outdated, StoreError
 from storage.store import Store, is_shared
 from storage.tables import files, metadata, outbox
 
@@ -37,6 +37,22 @@ async def backup(url: str, target: Path) -> None:
         draft.replace(target)
     except (OSError, sqlite3.Error, DBAPIError) as error:
         raise StoreError(f"The backup failed: {getattr(error, 'orig', error)}") from error
+
+
+async def check_backup(file: Path, made_at: float) -> None:
+    """Refuses a file that this Sayso could not run on, and stamps one that is a plain copy."""
+    try:
+        with contextlib.closing(sqlite3.connect(file)) as copy:
+            if (fault := copy.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(fault)
+            if not copy.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchone():
+                raise sqlite3.DatabaseError("it names no format")
+            sqlite.stamp(copy, made_at)
+    except sqlite3.Error as error:
+        raise StoreError(f"That is not a sound backup of Sayso: {error}.") from error
+    with contextlib.suppress(Outdated):  # The next start upgrades it.
+        async with Store.open(f"sqlite:///{file}", migrate=False):
+            pass
 
 
 async def move(file: Path, url: str) -> dict[str, int]:

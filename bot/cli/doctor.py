@@ -20,6 +20,7 @@ from bot.model.client import Client
 from bot.runtime import platforms
 from bot.runtime.models import models
 from bot.settings import Settings, SettingsError
+from bot.settings.missing import by_remedy, not_set_up
 from storage import Store, StoreError, sqlite, work
 from storage.schema import Outdated
 from storage.store import is_shared
@@ -77,7 +78,23 @@ async def _findings(settings: Settings) -> list[Finding]:
             results = await asyncio.gather(*probes)
             await toolbox.tried(toolbox.plugins.values(), PROBE_SECONDS)
     found = (finding for result in results for finding in result)
-    return [_settings(settings, toolbox), *found, *_plugins(toolbox)]
+    return [
+        _settings(settings, toolbox),
+        *_misspelt(),
+        *found,
+        *_plugins(toolbox),
+        *_not_set_up(settings),
+    ]
+
+
+def _misspelt() -> Iterator[Finding]:
+    for words in configuration.passed_over():
+        yield Finding("Unknown setting", "warning", words, "Correct it: see docs/settings.md.")
+
+
+def _not_set_up(settings: Settings) -> Iterator[Finding]:
+    for how, parts in by_remedy(not_set_up(settings)).items():
+        yield Finding("Not set up", "warning", ", ".join(parts), f"If you want it, {how}.")
 
 
 def _settings(settings: Settings, toolbox: Toolbox) -> Finding:

@@ -19,8 +19,16 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 @cli.callback(invoke_without_command=True)
-def sayso(context: typer.Context) -> None:
+def sayso(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     """A chat assistant that can act, and acts only on somebody's say-so."""
+    if version:
+        from importlib import metadata
+
+        print("sayso", metadata.version("sayso"))
+        raise typer.Exit
     if context.invoked_subcommand is None:
         run()
 
@@ -126,16 +134,37 @@ def backup(
     file: Annotated[
         Path | None, typer.Argument(help="By default, a dated file in the home.")
     ] = None,
+    everything: Annotated[
+        bool,
+        typer.Option("--all", help="Add the settings, rules, plugins and keys, in a zip file."),
+    ] = False,
 ) -> None:
     """Write one consistent moment of the store to a SQLite file. The bot may be running."""
     from bot.settings import load
     from storage import copying
 
-    settings, name = load(), time.strftime("sayso-%Y%m%d-%H%M%S.db")
+    settings, name = load(), time.strftime("sayso-%Y%m%d-%H%M%S") + (".zip" if everything else ".db")
     target = file or settings.home
     target = target / name if target.is_dir() else target
-    asyncio.run(copying.backup(settings.store_url, target))
+    if everything:
+        from bot.cli.backups import back_up_all
+
+        back_up_all(settings, target)
+        warning = "This backup holds secrets: passwords, tokens and keys. Keep it private."
+        print(warning, file=sys.stderr)
+    else:
+        asyncio.run(copying.backup(settings.store_url, target))
     print(target)
+
+
+@cli.command()
+def restore(file: Annotated[Path, typer.Argument(help="What sayso backup wrote.")]) -> None:
+    """Put a backup in place, and keep what it replaces. The bot must be stopped."""
+    from bot.cli import backups
+
+    if kept := backups.restore(file):
+        print(f"What it replaced is in {kept}. Delete that once you are content.")
+    print(f"Restored {file}. You can start Sayso.")
 
 
 @cli.command()
