@@ -143,7 +143,8 @@ def backup(
     from bot.settings import load
     from storage import copying
 
-    settings, name = load(), time.strftime("sayso-%Y%m%d-%H%M%S") + (".zip" if everything else ".db")
+    settings = load()
+    name = time.strftime("sayso-%Y%m%d-%H%M%S") + (".zip" if everything else ".db")
     target = file or settings.home
     target = target / name if target.is_dir() else target
     if everything:

@@ -266,6 +266,7 @@ async def test_the_doctor_has_a_remedy_for_each_failure(world):
     broken = {
         "SAYSO_SMTP_URL": world.env["SAYSO_SMTP_URL"].replace("smtp:", "smtps:"),
         "SAYSO_SQL_URL": "sqlite:///no.db",
+        "SAYSO_IMPA_URL": "imaps://mail.example.org",
     }
     code, output = await world.command("doctor", **broken)
     assert code == 1 and output.count("FAILED") == 5, output
@@ -276,6 +277,8 @@ async def test_the_doctor_has_a_remedy_for_each_failure(world):
         "SAYSO_SMTP_URL",
         "SAYSO_SQL_URL",
         "remove gone",
+        "SAYSO_IMPA_URL is not a setting",
+        "reading mail, calendar",
     ):
         assert said in output
     code, output = await world.command("doctor", SAYSO_ADMINS="me")

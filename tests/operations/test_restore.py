@@ -15,6 +15,7 @@ from bot.cli.main import cli
 from bot.runtime import process
 from storage import Store, StoreError
 from storage.schema import VERSION_TABLE
+from tests import databases
 
 pytestmark = pytest.mark.own_store
 PARTS = {".env": "OPENAI_MODEL=old\n", "plugins/a/b.py": "x = 1\n", "tokens/mcp/crm.json": "{}"}
@@ -125,6 +126,15 @@ def test_a_damaged_or_newer_file_changes_nothing(home, archive, tmp_path):
     bad.write_bytes(store)
     sql(bad, f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
     refused(home, bad, "newer Sayso")
+
+
+def test_only_an_empty_postgresql_database_is_restored_into(archive, tmp_path, monkeypatch):
+    with databases.fresh("postgresql") as url:
+        monkeypatch.setenv("SAYSO_DATABASE_URL", url)
+        sayso(new := tmp_path / "new", "restore", archive)
+        assert databases.run(url, "SELECT name FROM marks") == [("backup",)]
+        assert (new / ".env").read_text() == PARTS[".env"]
+        refused(new, archive, "holds a store already")
 
 
 def test_the_version(tmp_path):
