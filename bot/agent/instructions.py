@@ -14,6 +14,7 @@ IN_GROUP = (
     "This is a group chat. Each message begins with its speaker's name, id and role. Answer the "
     "last speaker, and take a request only from the words that they say themselves."
 )
+NOT_SET_UP = "Not set up; if asked, say what an admin must do. {remedies}"
 USER_NAME = "The user's name, for signing what you write for them: {name}"
 WITHHELD = "(This result is withheld: the user does not have its tool now.)"
 STATES = {
@@ -32,3 +33,9 @@ STATES = {
     CallState.EXPIRED: "Expired without a decision: it did not happen.",
     CallState.WITHDRAWN: "Withdrawn: it did not happen. {result}",
 }
+
+
+def with_missing(persona: str, remedies: dict[str, list[str]]) -> str:
+    """Adds a line on what is not set up, if anything. `remedies` has the parts that each mends."""
+    each = " ".join(f"For {', '.join(parts)}: {how}." for how, parts in remedies.items())
+    return f"{persona}\n\n{NOT_SET_UP.format(remedies=each)}" if remedies else persona

@@ -11,6 +11,7 @@ from bot.chat.events import Pressed, Said
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
 from bot.chat.platform import Named, Platform
+from bot.settings.missing import Missing
 from storage import Db, chats, conversations
 from storage.chats import Chat
 from storage.conversations import Conversation
@@ -37,6 +38,7 @@ class Services:
     daily_tokens: int
     started_at: float
     geocoder: OpenMeteo
+    not_set_up: list[Missing]
     listed: Mapping[External, Role]  # The accounts that the settings give a role.
 
 

@@ -7,11 +7,11 @@ from bot.chat.events import External, Said
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import alert_admins, edit_card, send_card, tell
 from bot.commands import link_codes
-from storage import Db, audit, cards, chats, marks, people, quotas
+from storage import Db, audit, cards, chats, conversations, marks, people, quotas, turns
 from storage.ids import Place
 from storage.marks import Mark
 from storage.people import Person
-from storage.values import Role
+from storage.values import Role, TurnKind
 from tools.support.i18n import N_, _, speaking
 
 HOUR = 3600
@@ -51,7 +51,10 @@ def claim_admin(db: Db, said: Said) -> bool:
     person, place = record(db, said)
     people.change(db, person.id, role=Role.ADMIN)
     audit.add(db, "promoted", None, person, "by the first-run link")
-    tell(db, place, _("You are now my admin. Ask me anything."))
+    tell(db, place, _("You are now my admin."))
+    chat = chats.get(db, place.chat)
+    conversation = conversations.find(db, place) or conversations.begin(db, chat, place.topic)
+    turns.add(db, conversation.id, TurnKind.COMMAND, person.id, "start")  # Gives the welcome.
     return True
 
 

@@ -4,12 +4,13 @@ from bot.approval import outcomes
 from bot.approval.policy import Policy, Verdict
 from bot.approval.roles import NAMES, Seat, accounts_of
 from bot.chat.messages import Message, Span
+from bot.commands import guidance, tool_words
 from bot.commands.context import CommandContext, command
 from bot.commands.turning import begin_turn
 from storage import conversations, requests
 from storage.values import CallState, Decide, Role
 from tools import Tool
-from tools.support.i18n import N_, _, ngettext, spelt
+from tools.support.i18n import N_, _, ngettext
 
 MOST_DESCRIBED = 50
 
@@ -20,23 +21,21 @@ def start(context: CommandContext) -> None:
         "Hello, I am Sayso. Ask me anything. Before I do something for you, such as sending a "
         "mail, I show you exactly what and wait for a yes. /help lists the commands."
     )
-    context.reply(Message([Span(words)], tappable=True))
+    spans = [Span(words)]
+    if context.role == Role.ADMIN and not context.chat.is_group:
+        spans += [Span("\n\n"), *guidance.examples(context), *guidance.next_steps(context)]
+    context.reply(Message(spans, tappable=True))
 
 
 @command(N_("The commands"))
 def help_(context: CommandContext) -> None:
     in_group = context.chat.is_group
-    usable = (
+    usable = [
         c
         for c in context.services.commands.values()
         if c.allows(context.role, in_group) and c is not start
-    )
-    lines = [
-        _("Just write to me, or use a command."),
-        "",
-        *(f"{spelt(f'/{c.name}')} {_(c.summary)}" for c in usable),
     ]
-    context.reply(Message([Span("\n".join(lines))], tappable=True))
+    context.reply(Message([*guidance.examples(context), *guidance.grouped(usable)], tappable=True))
 
 
 @command(N_("Start a fresh conversation"), in_group=Role.MEMBER, queued=True)
@@ -74,9 +73,8 @@ def tools(context: CommandContext) -> None:
     spans, offered = [], context.services.policy.offered(context.seat)
     for tool in offered:
         needs = needs_of(context.services.policy, tool, context.seat)
-        about = (
-            "" if tool.plugin and len(offered) > MOST_DESCRIBED else f"{tool.description[:200]}\n\n"
-        )
+        is_brief = tool.plugin and len(offered) > MOST_DESCRIBED
+        about = "" if is_brief else f"{tool_words.about(tool)}\n\n"
         spans += [Span(tool.name, "bold"), Span(f" ({needs})\n{about}")]
     context.reply(Message(spans) if spans else _("I have no tools for you here."))
 

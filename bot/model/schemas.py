@@ -7,6 +7,7 @@ import dataclasses
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -29,6 +30,7 @@ BOUNDS = {
     "array": ("minItems", "maxItems"),
     "object": (),
 }
+DETAILS = (*BOUNDS["string"], *BOUNDS["array"], "default")  # Left out of a brief schema.
 IN_WORDS = ("format", "pattern", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 ANYTHING = {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "object", "properties": {}}]}
 
@@ -39,6 +41,11 @@ class Portable:
     schema: Json
     to_shown: Renames
     to_original: Renames
+
+    @cached_property
+    def brief(self) -> Json:
+        """Without limits on size and defaults, which every prompt would pay for."""
+        return _brief(self.schema)
 
 
 _cache: dict[int, Portable] = {}
@@ -75,6 +82,17 @@ def with_original_keys(call: NewCall, tool: Tool | None) -> NewCall:
     if tool and (renames := portable(tool.parameters).to_original):
         return dataclasses.replace(call, arguments=_renamed(call.arguments, renames))
     return call
+
+
+def _brief(schema: Json) -> Json:
+    brief = {k: v for k, v in schema.items() if k not in DETAILS}
+    if "properties" in brief:
+        brief["properties"] = {key: _brief(inner) for key, inner in brief["properties"].items()}
+    if "items" in brief:
+        brief["items"] = _brief(brief["items"])
+    if "anyOf" in brief:
+        brief["anyOf"] = [*map(_brief, brief["anyOf"])]
+    return brief
 
 
 def _renamed(value: Any, renames: Renames) -> Any:

@@ -35,7 +35,9 @@ class Options:
 
 
 def declared(tool: Tool) -> Json:
-    parameters = schemas.portable(tool.parameters).schema
+    portable = schemas.portable(tool.parameters)
+    # A plugin's limits may be tight. Those of built-in tools are seldom reached.
+    parameters = portable.schema if tool.plugin else portable.brief
     return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from bot.agent import restoring
+from bot.agent import instructions, restoring
 from bot.agent.asker import Asker
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
@@ -30,6 +30,7 @@ from bot.runtime.links import Link, Links, download
 from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.settings import Settings, SettingsError
+from bot.settings.missing import by_remedy, not_set_up
 from storage import Lane, Store, marks
 from storage.marks import Mark
 from storage.values import Role
@@ -83,6 +84,7 @@ class App:
                 settings.daily_tokens,
                 time.time(),
                 OpenMeteo(http, settings.weather_url, settings.weather_key.get_secret_value()),
+                not_set_up(settings),
                 dict.fromkeys(settings.members, Role.MEMBER)
                 | dict.fromkeys(settings.admins, Role.ADMIN),
             )
@@ -110,9 +112,8 @@ class App:
     def jobs(self, presence: Presence) -> Jobs:
         """The work that any process may do."""
         settings, store, model = self.settings, self.store, models(self.settings, self.http)
-        asker = Asker(
-            store, self.policy, model, presence, settings.system_prompt, settings.history_tokens
-        )
+        persona = instructions.with_missing(settings.system_prompt, by_remedy(not_set_up(settings)))
+        asker = Asker(store, self.policy, model, presence, persona, settings.history_tokens)
         budgets = Budgets(settings.daily_tokens, settings.daily_total_tokens)
         summaries = Summaries(store, model, asker, budgets)
         agent = Agent(

@@ -1,0 +1,110 @@
+"""The welcome, /help, /tools, and what the model is told of what is not set up."""
+
+import re
+
+import pytest
+
+from bot.commands import guidance
+from bot.commands.context import command
+from bot.commands.tool_words import EXAMPLES, LINES
+from bot.model.schemas import portable
+from bot.settings import Settings
+from tools.builtin.catalogue import built_in_tools
+from tools.plugins.finder import FINDER
+
+NOWHERE = "user:password@127.0.0.1:1"  # No account is opened before a tool needs it.
+ACCOUNTS = {"imap_url": f"imap://{NOWHERE}", "caldav_url": f"http://{NOWHERE}"}
+
+
+@pytest.fixture
+def everything(tmp_path):
+    (tmp_path / "shop.db").touch()
+    return ACCOUNTS | {"sql_url": f"sqlite:///{tmp_path / 'shop.db'}"}
+
+
+def variables(settings):
+    return {f"SAYSO_{name.upper()}": value for name, value in settings.items()}
+
+
+def bullets(text):
+    return re.findall(r"^• (.*)", text, re.MULTILINE)
+
+
+def test_every_built_in_tool_has_a_line_for_people(tmp_path, everything):
+    mail = {"smtp_url": f"smtp://{NOWHERE}", "mail_from": "sayso@example.org"}
+    names = {FINDER}
+    for carddav in (None, f"http://{NOWHERE}"):
+        settings = Settings(
+            home=tmp_path, sql_write=True, carddav_url=carddav, **mail, **everything
+        )
+        names |= {tool.name for tool in built_in_tools(settings.for_tools(), None)}
+    assert set(LINES) == names
+    assert set(EXAMPLES) <= names
+
+
+async def test_tools_shows_the_lines_for_people(bot, member):
+    text = (await member.says("/tools")).text
+    assert "calculate (runs at once)\nDo exact arithmetic\n" in text
+
+
+async def test_the_first_admin_is_welcomed(world, model, member, capsys):
+    await world.start(SAYSO_ADMINS="", SAYSO_MEMBERS="", SAYSO_SMTP_URL="")
+    await world.settled()
+    code = re.search(r"\?start=([\w-]+)", capsys.readouterr().out)[1]
+    welcome = await member.says(f"/start {code}")
+    assert member.sees[0].text == "You are now my admin."
+    tries, missing = map(bullets, welcome.text.split("Not set up yet"))
+    assert tries == [EXAMPLES[t] for t in ("set_reminder", "get_current_weather", "make_chart")]
+    assert missing[0].startswith(
+        "Sending mail, reading mail, calendar, contacts: run sayso connect"
+    )
+    assert missing[1].startswith("Business database: set SAYSO_SQL_URL")
+    assert not model.requests
+
+
+async def test_with_all_set_up_nothing_is_called_missing(world, model, admin, everything):
+    await world.start(**variables(everything))
+    assert "Not set up" not in (await admin.says("/start")).text
+    await admin.says("Hello")
+    assert "Not set up" not in model.last.system
+
+
+async def test_examples_are_of_the_readers_own_tools(world, admin, member):
+    await world.start(**variables(ACCOUNTS))
+    assert EXAMPLES["search_mail"] in bullets((await admin.says("/help")).text)
+    assert EXAMPLES["search_mail"] not in bullets((await member.says("/help")).text)
+
+
+async def test_help_leads_with_examples_and_groups_the_commands(bot, member, admin):
+    examples, *groups = (await admin.says("/help")).text.split("\n\n")
+    under = dict(group.split("\n", 1) for group in groups)
+    assert len(bullets(examples)) == 3
+    assert list(under) == [*guidance.HEADINGS, "Administration"]
+    assert "/approve " in under["Requests and approvals"]
+    assert "/allow " in under["Administration"]
+    assert "/allow " not in (await member.says("/help")).text
+
+
+def test_a_command_from_an_unknown_module_stands_with_the_admins():
+    @command("Sweeps up")
+    def sweep(context): ...
+
+    text = "".join(span.text for span in guidance.grouped([sweep]))
+    assert text.strip() == "Administration\n/sweep Sweeps up"
+
+
+async def test_the_model_is_told_of_just_what_is_missing(bot, model, member):
+    await member.says("What is on my calendar?")
+    assert "For reading mail, calendar: run sayso connect" in model.last.system
+    assert "sending mail" not in model.last.system
+
+
+def test_a_brief_schema_loses_only_sizes_and_defaults():
+    words = {"type": "array", "maxItems": 3, "items": {"type": "string", "maxLength": 9}}
+    days = {"type": "integer", "maximum": 16, "default": 3}
+    properties = {"maxItems": words, "days": days, "default": {"type": "string", "default": ""}}
+    assert portable({"properties": properties}).brief["properties"] == {
+        "maxItems": {"type": "array", "items": {"type": "string"}},
+        "days": {"type": "integer", "maximum": 16},
+        "default": {"type": "string"},
+    }
