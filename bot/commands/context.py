@@ -11,6 +11,7 @@ from bot.chat.events import Pressed, Said
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
 from bot.chat.platform import Named, Platform
+from bot.settings.missing import Missing
 from storage import Db, Store, chats, conversations
 from storage.chats import Chat
 from storage.conversations import Conversation
@@ -38,6 +39,7 @@ class Services:
     started_at: float
     store: Store  # For a `look_up` to read from.
     geocoder: OpenMeteo
+    not_set_up: list[Missing]
     listed: Mapping[External, Role]  # The accounts that the settings give a role.
 
 
