@@ -23,6 +23,7 @@ _WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None
 Event = CallState | Literal[
     "requested", "allowed", "refused", "approved", "reopened", "standing", "revoked",
     "admitted", "promoted", "demoted", "blocked", "linked", "unlinked",
+    "invited", "uninvited", "reloaded",
     "paused", "resumed", "listen on", "listen off", "erased", "restored",
 ]  # fmt: skip
 

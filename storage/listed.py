@@ -28,7 +28,7 @@ def apply(
     members: Collection[External],
     groups: Collection[External],
 ) -> None:
-    known = {(platform, id): person for platform, id, person in db.run(select(tables.accounts))}
+    known = {(a.platform, a.external_id): a.person_id for a in db.run(select(tables.accounts))}
     new = {account for account in (*members, *admins) if account[:2] not in known}
     known |= {account[:2]: id for account, id in zip(new, people.add(db, new), strict=True)}
     roles = {known[account[:2]]: Role.MEMBER for account in members}

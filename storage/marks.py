@@ -11,8 +11,10 @@ from storage.tables import marks
 
 class Mark(StrEnum):
     PAUSED = "paused"
-    ADMIN_CODE = "admin code"  # The hash of the code that makes the first admin.
+    ADMIN_CODE = "admin code"  # The hashes of the codes that make the first admin.
     LINK_CODES = "link codes"  # The hashes of the codes of /link that wait.
+    INVITATIONS = "invitations"  # Those of /invite, each with the hash of its code.
+    RELOADED = "reloaded"  # It changes whenever the rules and plugins are read again.
     OUTAGES = "outages"  # The platforms that are out of service.
     BACKUP = "backup"  # Only a backup has it: when it was made.
     PROBE = "probe"  # Written and deleted at once, to learn whether the disk has room.

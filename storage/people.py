@@ -116,6 +116,22 @@ def accounts(db: Db, person_id: PersonId) -> dict[str, str]:
     return db.mapping(theirs.where(tables.accounts.c.person_id == person_id))
 
 
+def note_username(db: Db, account: External, username: str) -> None:
+    """A username can pass to another account, so only its latest holder keeps it."""
+    row, username = tables.accounts.c, username.lower()
+    there = row.platform == account.platform
+    theirs = there & (row.external_id == account.id)
+    if username and db.value(select(row.username).where(theirs)) != username:
+        db.run(update(tables.accounts).where(there, row.username == username).values(username=None))
+        db.run(update(tables.accounts).where(theirs).values(username=username))
+
+
+def with_username(db: Db, platform: str, username: str) -> Person | None:
+    row = tables.accounts.c
+    holds = row.platform == platform, row.username == username.lower()
+    return db.first(Person, _ALL.join(tables.accounts).where(*holds))
+
+
 def change(db: Db, person_id: PersonId, /, **changes: Unpack[Changes]) -> None:
     db.run(_CHANGE, person=person_id, **changes)
 

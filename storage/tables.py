@@ -144,7 +144,12 @@ people = Table(
 )
 
 accounts = Table(
-    "accounts", metadata, _key("platform"), _key("external_id"), _owner("person_id", "people")
+    "accounts",
+    metadata,
+    _key("platform"),
+    _key("external_id"),
+    _owner("person_id", "people"),
+    Column("username", Text),  # The @name that it last wrote under, in lower case.
 )
 
 chats = Table(

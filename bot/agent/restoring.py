@@ -36,6 +36,7 @@ def take_up(db: Db, policy: Policy) -> None:
     audit.add(db, "restored", None, detail=f"from a backup of {times.moment(made_at)}")
     outbox.doubt(db)
     storage.standings.clear(db)  # They may have been revoked since.
+    marks.clear(db, Mark.INVITATIONS)  # So may these.
     _end_turns(db)
     _skip_tasks(db)
     watches.note_restore(db)

@@ -176,6 +176,14 @@ def reopen_if_short(db: Db, policy: Policy, request: Request, verdict: Verdict) 
     return True
 
 
+def judge_again(db: Db, policy: Policy) -> None:
+    """Bring the cards that wait for a yes into line with the present rules and tools."""
+    for listed in requests.waiting(db):
+        request = requests.get(db, listed.id)  # Withdrawing an earlier one may have changed it.
+        if request and not policy.toolbox.awaits(request.call.plugin) and not _settled(db, request):
+            _under_present_rules(db, policy, request)
+
+
 def _is_requester(db: Db, request: Request, person: Person) -> bool:
     asked = person.id == request.call.requester
     return asked and role_of(db, person, showing.home_of(db, request).chat) in ADMITTED

@@ -34,7 +34,6 @@ class Policy:
     ) -> None:
         self.toolbox, self.rules = toolbox, rules
         self.lifetime = lifetime  # Of a request, in seconds.
-        self._finder = finder(list(toolbox.plugins), lambda: self.toolbox.tools)
         self._source: object = None
         self._tools: dict[str, Tool] = {}
         self._offered: dict[Hashable, list[Tool]] = {}
@@ -45,16 +44,22 @@ class Policy:
         if self._source is not self.toolbox.tools:
             self._source, self._offered = self.toolbox.tools, {}
             many = sum(bool(tool.plugin) for tool in self.toolbox.tools.values()) > MOST_LISTED
-            self._tools = self.toolbox.tools | ({self._finder.name: self._finder} if many else {})
+            search = (
+                [finder(list(self.toolbox.plugins), lambda: self.toolbox.tools)] if many else []
+            )
+            self._tools = self.toolbox.tools | {tool.name: tool for tool in search}
         return self._tools
 
+    def use(self, rules: Sequence[Rule]) -> None:
+        self.rules, self._offered = rules, {}
+
     def offered(self, seat: Seat) -> list[Tool]:
-        tools = self.tools.values()
+        tools, cache = self.tools.values(), self._offered  # A reload replaces the cache.
         alike = seat.role, seat.in_group, *(rule.holds_for(seat) for rule in self.rules)
-        if alike not in self._offered:
+        if alike not in cache:
             usable = (t for t in tools if any(v != NEVER for _where, v in self.prospects(t, seat)))
-            self._offered[alike] = [tool for tool in usable if not self.is_aside(tool)]
-        return self._offered[alike]
+            cache[alike] = [tool for tool in usable if not self.is_aside(tool)]
+        return cache[alike]
 
     def names(self, seat: Seat) -> set[str]:
         return {tool.name for tool in self.offered(seat)}

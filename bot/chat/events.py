@@ -59,6 +59,7 @@ class Sender:
     # A channel, or a group's anonymous admins: `account` is that chat's id, and anybody may be
     # behind it.
     is_chat: bool = False
+    username: str = ""  # Their @name, on a platform where a typed one comes with no id.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", _one_line(self.name))
@@ -75,7 +76,7 @@ class Said:
     unreadable: bool = False  # It held something that Sayso cannot take in.
     addressed: bool = True  # In a group: a mention, a reply to Sayso, or a command.
     answers: MessageId | None = None  # The message of Sayso's that it replies to.
-    regarding: Sender | None = None  # The person whose message it replies to.
+    regarding: Sender | None = None  # The person whose message or contact it replies to.
     attachments: tuple[Attachment, ...] = ()
     chat_name: str = ""
     at: float = 0  # When it was sent, which after an outage is long before it arrives.

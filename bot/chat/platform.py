@@ -6,7 +6,7 @@ are the runtime's. Its methods raise only the subclasses of `PlatformError`.
 
 from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from bot.chat.events import Address, Event, External, MessageId, MessageRef
 from bot.chat.markup import Styled, join
@@ -164,6 +164,14 @@ class Inbox(Protocol):
 
     async def idle(self) -> None:
         """Returns once all that was taken in has been answered."""
+
+
+@runtime_checkable
+class HasStartLink(Protocol):
+    """A platform on which a link can send a command."""
+
+    def start_link(self, code: str) -> str | None:
+        """A link that sends "/start <code>". None until the platform is connected."""
 
 
 class Platform(Protocol):

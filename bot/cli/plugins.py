@@ -1,6 +1,7 @@
 """`sayso plugins`."""
 
 import asyncio
+import filecmp
 import re
 import shlex
 import shutil
@@ -27,6 +28,7 @@ from tools.plugins.openapi_document import Document
 from tools.plugins.plugin import Plugin
 
 START_SECONDS = 130  # Seconds. A first start may download the server.
+TAKES_EFFECT = "It takes effect at /reload, or when Sayso next starts."
 
 cli = typer.Typer(
     help="List, find, add, remove and test plugins.",
@@ -98,11 +100,18 @@ def add(
 ) -> None:
     """Start a plugin, show its tools, and save it. Put -- before a command that has options."""
     settings, path = _settings(), Path(source[0]).expanduser()
+    replaces = False
     if len(source) == 1 and path.suffix == ".py" and path.is_file():
         name, plugin = toolbox.prefix_for(name or path.stem), python.from_file(path)
-        _agree(settings, name, plugin, yes)
-        (settings.home / "plugins").mkdir(exist_ok=True)
-        shutil.copyfile(path, settings.home / "plugins" / f"{name}.py")
+        target = settings.home / "plugins" / f"{name}.py"
+        replaces = target.exists()
+        _agree(settings, name, plugin, yes, replaces)
+        target.parent.mkdir(exist_ok=True)
+        if replaces and not filecmp.cmp(path, target, shallow=False):
+            earlier = target.replace(f"{target}.old")
+            console.print(f"The earlier file is kept as {earlier}.")
+        if not target.exists():
+            shutil.copyfile(path, target)
     else:
         kind, usual_name, entry = _entry(
             shlex.split(source[0]) if len(source) == 1 and not path.exists() else source
@@ -119,7 +128,7 @@ def add(
         name = toolbox.prefix_for(name or usual_name)
         _agree_to_entry(settings, kind, name, entry, yes)
         entries.save(settings.home, kind, name, entry)
-    console.print(f"Added {name}. It takes effect when Sayso next starts.")
+    console.print(f"{'Replaced' if replaces else 'Added'} {name}. {TAKES_EFFECT}")
 
 
 @cli.command()
@@ -157,7 +166,7 @@ def remove(
         )
     elif yes or typer.confirm(f"Delete {file}?", abort=True):
         file.unlink()
-    console.print(f"Removed {name}. It takes effect when Sayso next starts.")
+    console.print(f"Removed {name}. {TAKES_EFFECT}")
 
 
 def _settings() -> Settings:
@@ -231,13 +240,15 @@ def _agree_to_entry(settings: Settings, kind: str, name: str, entry: Any, yes: b
     return _agree(settings, name, toolbox.from_entry(kind, name, entry, settings.home), yes)
 
 
-def _agree(settings: Settings, name: str, plugin: Plugin, yes: bool) -> None:
-    if any(other.name == name for other in toolbox.discover(settings.home)):
+def _agree(
+    settings: Settings, name: str, plugin: Plugin, yes: bool, replaces: bool = False
+) -> None:
+    if not replaces and any(other.name == name for other in toolbox.discover(settings.home)):
         raise SettingsError(f"There is already a plugin named {name}. Choose another with --name.")
     plugin.name = name
     _show(settings, [plugin])
     if not yes:
-        typer.confirm(f"Add {name}?", abort=True)
+        typer.confirm(f"{'Replace' if replaces else 'Add'} {name}?", abort=True)
 
 
 def _show(settings: Settings, plugins: list[Plugin]) -> None:

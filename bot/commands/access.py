@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable
 
 from bot.approval import outcomes, showing
-from bot.approval.roles import NAMES
+from bot.approval.roles import NAMES, accounts_of
 from bot.chat.messages import Span, Verb
 from bot.chat.outgoing import tell
+from bot.chat.platform import Named
+from bot.chat.written_ids import items
 from bot.commands import groups, strangers
 from bot.commands.context import Buttons, CommandContext, Press, command, stale
 from storage import Db, Lane, audit, cards, chats, people, requests
@@ -16,6 +18,7 @@ from storage.people import Person
 from storage.values import CallState, Role
 from tools.support.i18n import N_, _, speaking
 
+MOST_AT_ONCE = 100
 EVENTS: dict[Role, audit.Event] = {
     Role.ADMIN: "promoted",
     Role.MEMBER: "admitted",
@@ -76,27 +79,62 @@ BUTTONS: Buttons = dict.fromkeys((Verb.ALLOW, Verb.BLOCK), on_stranger_card)
 
 
 def _change(context: CommandContext, new_role: Callable[[Role], Role]) -> None:
-    target = _target(context)
-    role = new_role((target and target.role) or Role.STRANGER)
-    if not target or (isinstance(target, Chat) and role == Role.ADMIN):
-        words = _("Give a person's numeric id, or reply to one of their messages: /{command} <id>")
-        context.reply(words.format(command=context.said.command))
-    elif role != Role.ADMIN and people.admins(context.db) == [target]:
-        context.reply(_("The last admin cannot be removed. Promote another first."))
-    else:
-        words = _give(context.db, target, role, context.person)
-        if isinstance(target, Chat) and role == Role.MEMBER:
-            words = groups.welcome(context.services.platforms.get(target.platform))
-        context.reply(words)
+    """If any id cannot be made out, nobody's role changes."""
+    text = context.said.text
+    typed = [text] if context.services.identify(text) else list(dict.fromkeys(items(text)))
+    if len(typed) > MOST_AT_ONCE:
+        context.reply(_("Give at most {count} ids at once.", count=MOST_AT_ONCE))
+        return
+    named = [_named(context, word) for word in typed]
+    if unknown := [word for word, one in zip(typed, named, strict=True) if not one]:
+        words = _("I do not know who {name} is, so nothing has changed.", name=unknown[0][:64])
+        context.reply(f"{words}\n{_usage(context)}")
+        return
+    db, lines = context.db, []
+    for one in dict.fromkeys(filter(None, named)):
+        target = chats.meet(db, one.id) if one.is_group else people.meet(db, one.id)
+        lines.append(_change_one(context, target, new_role))
+    if not text and (meant := _meant(context)):
+        lines.append(_change_one(context, meant, new_role))
+    context.reply("\n".join(dict.fromkeys(lines)) or _usage(context))
 
 
-def _target(context: CommandContext) -> Person | Chat | None:
-    """The person or group that a command names, replies to, or is said in."""
+def _change_one(
+    context: CommandContext, target: Person | Chat, new_role: Callable[[Role], Role]
+) -> str:
+    role = new_role(target.role or Role.STRANGER)
+    if isinstance(target, Chat) and role == Role.ADMIN:
+        return _usage(context)
+    if role != Role.ADMIN and people.admins(context.db) == [target]:
+        return _("The last admin cannot be removed. Promote another first.")
+    words = _give(context.db, target, role, context.person)
+    if isinstance(target, Chat) and role == Role.MEMBER:
+        return groups.welcome(context.services.platforms.get(target.platform))
+    return words
+
+
+def _usage(context: CommandContext) -> str:
+    return _(
+        "After /{command}, give one or more people: a numeric id, an id such as slack:U123, "
+        "discord:123 or matrix:@ana:example.org, or the @name of somebody who has written to me. "
+        "Or send it in reply to their message, or to their contact that you shared with me.",
+        command=context.said.command,
+    )
+
+
+def _named(context: CommandContext, word: str) -> Named | None:
+    """The person or group that a typed id or @name stands for."""
+    if (named := context.services.identify(word)) or not word.startswith("@"):
+        return named
+    db, platform = context.db, context.chat.platform
+    person = people.with_username(db, platform, word[1:])
+    accounts = accounts_of(db, person) if person else []
+    return next((Named(one, is_group=False) for one in accounts if one.platform == platform), None)
+
+
+def _meant(context: CommandContext) -> Person | Chat | None:
+    """The person or group that a command replies to, or is said in."""
     db, said = context.db, context.said
-    if said.text:
-        if not (named := context.services.identify(said.text)):
-            return None
-        return chats.meet(db, named.id) if named.is_group else people.meet(db, named.id)
     if said.answers and (card := cards.shown_as(db, context.chat.id, said.answers)):
         return None if card.stranger is None else people.get(db, card.stranger)
     if (other := said.regarding) and not other.is_chat:

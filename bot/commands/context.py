@@ -38,6 +38,7 @@ class Services:
     started_at: float
     geocoder: OpenMeteo
     listed: Mapping[External, Role]  # The accounts that the settings give a role.
+    reload: Callable[[Person], Awaitable[str]]  # Returns why it failed, or nothing.
 
 
 @dataclass(frozen=True)

@@ -34,10 +34,12 @@ from bot.commands import (
     deciding,
     filing,
     groups,
+    inviting,
     oversight,
     preferences,
     privacy,
     reminding,
+    ruling,
     standing_yeses,
     strangers,
     talking,
@@ -68,6 +70,8 @@ COMMANDS = collect(
         cost,
         privacy,
         access,
+        inviting,
+        ruling,
         groups,
         oversight,
     ]
@@ -169,6 +173,8 @@ class Router:
             db, self.services, person, said, is_new
         ):
             is_new()
+        elif inviting.redeem(db, person, said, is_new):
+            return
         elif role == Role.STRANGER and not address.is_group:
             strangers.knock(db, person, said)
         elif role == Role.STRANGER and said.addressed and own_role in TRUSTED:
@@ -194,6 +200,7 @@ class Router:
     ) -> tuple[Person, Chat]:
         """Bring what is known of somebody who has been let in up to date."""
         person = person or people.meet(db, sender.account)
+        people.note_username(db, sender.account, sender.username)
         chat = chat or chats.meet(db, address.chat, None if address.is_group else person.id)
         language = person.language_with(sender.language)
         opens = chat.person_id == person.id and not chat.reachable

@@ -6,7 +6,7 @@ from bot.approval.roles import NAMES, TRUSTED
 from bot.chat.events import External, Said
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import alert_admins, edit_card, send_card, tell
-from bot.commands import link_codes
+from bot.commands import invitation_codes, link_codes
 from storage import Db, audit, cards, chats, marks, people, quotas
 from storage.ids import Place
 from storage.marks import Mark
@@ -17,20 +17,29 @@ from tools.support.i18n import N_, _, speaking
 HOUR = 3600
 # However many strangers write, an hour brings at most so many rows and replies, and so many cards.
 MOST_REPLIES, MOST_CARDS = 60, 5
+MOST_ADMIN_CODES = 32
 CROWD = N_(
     "More strangers are writing than I will bring to you. Anyone you expect can tell you their "
     "id, for /allow."
 )
 
 
-def new_admin_code(db: Db) -> str | None:
-    """A code that makes one person an admin, if there is none. Only its hash is stored."""
+def new_admin_code(db: Db, keep_others: bool = False) -> str | None:
+    """A code that makes one person an admin, if there is none. Only its hash is stored.
+
+    Each replica prints a code of its own, so it keeps the others'. The first one used ends all.
+    """
     if people.admins(db):
         marks.clear(db, Mark.ADMIN_CODE)
         return None
     code = secrets.token_urlsafe(18)
-    marks.put(db, Mark.ADMIN_CODE, link_codes.hashed(code))
+    hashes = [*(_admin_hashes(db) if keep_others else ()), link_codes.hashed(code)]
+    marks.put(db, Mark.ADMIN_CODE, " ".join(hashes[-MOST_ADMIN_CODES:]))
     return code
+
+
+def _admin_hashes(db: Db) -> list[str]:
+    return str(marks.get(db, Mark.ADMIN_CODE) or "").split()
 
 
 def is_welcome(db: Db, account: External) -> bool:
@@ -38,14 +47,14 @@ def is_welcome(db: Db, account: External) -> bool:
     role = person.role if (person := people.find(db, account)) else None
     if role:
         return role in TRUSTED
-    return bool(marks.get(db, Mark.ADMIN_CODE) or link_codes.waiting(db))
+    return bool(_admin_hashes(db) or link_codes.waiting(db) or invitation_codes.open_ones(db))
 
 
 def claim_admin(db: Db, said: Said) -> bool:
     """Whether this message held the code, and its sender is now the admin."""
     if said.command != "start" or said.address.is_group or not said.text:
         return False
-    if marks.get(db, Mark.ADMIN_CODE) != link_codes.hashed(said.text) or people.admins(db):
+    if link_codes.hashed(said.text) not in _admin_hashes(db) or people.admins(db):
         return False
     marks.clear(db, Mark.ADMIN_CODE)
     person, place = record(db, said)
@@ -93,6 +102,7 @@ def record(db: Db, said: Said) -> tuple[Person, Place]:
     person = people.meet(db, said.sender.account)
     language = person.language_with(said.sender.language)
     people.change(db, person.id, name=said.sender.name, language=language)
+    people.note_username(db, said.sender.account, said.sender.username)
     chat = chats.meet(db, said.address.chat, person.id)
     chats.change(db, chat.id, reachable=True)
     return people.get(db, person.id), Place(chat.id, said.address.topic)

@@ -29,7 +29,8 @@ from bot.runtime.lanes import Jobs, Lanes
 from bot.runtime.links import Link, Links, download
 from bot.runtime.models import models
 from bot.runtime.platforms import identify
-from bot.settings import Settings, SettingsError
+from bot.runtime.reloading import Reloader, check_names
+from bot.settings import Settings
 from storage import Lane, Store, marks
 from storage.marks import Mark
 from storage.values import Role
@@ -53,6 +54,7 @@ class App:
     policy: Policy
     router: Router
     links: Links
+    reloader: Reloader
     calls: InFlight = field(default_factory=InFlight)
 
     @classmethod
@@ -62,6 +64,7 @@ class App:
             http = await stack.enter_async_context(contextlib.aclosing(Http()))
             platforms = {platform.name: platform for platform in make_platforms(settings, http)}
             store = await stack.enter_async_context(Store.open(settings.store_url))
+            last_reload = await store.read(marks.get, Mark.RELOADED)
             store.platforms = list(platforms)
             signs.use({name: one.limits.command_sign for name, one in platforms.items()}, COMMANDS)
             roles.prepare_seats(any(rule.people for rule in settings.rules))
@@ -69,8 +72,9 @@ class App:
             toolbox = Toolbox(built_in_tools(settings.for_tools(), http), discover(settings.home))
             await stack.enter_async_context(toolbox.running())
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)
-            for name, meant in policy.misspelt():
-                raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
+            check_names(policy)
+            reloader = Reloader(settings.home, store, policy, last_reload)
+            stack.callback(asyncio.create_task(reloader.follow()).cancel)
             if await store.read(marks.get, Mark.BACKUP) is not None:
                 await store.write(restoring.take_up, policy)
             services = Services(
@@ -85,13 +89,14 @@ class App:
                 OpenMeteo(http, settings.weather_url, settings.weather_key.get_secret_value()),
                 dict.fromkeys(settings.members, Role.MEMBER)
                 | dict.fromkeys(settings.admins, Role.ADMIN),
+                reloader.reload,
             )
             links: dict[str, Link] = {}
             links |= {
                 name: Link(one, settings.send_limits, links) for name, one in platforms.items()
             }
             router = Router(services, settings.messages_per_minute)
-            yield cls(settings, http, store, policy, router, links)
+            yield cls(settings, http, store, policy, router, links, reloader)
 
     @contextlib.asynccontextmanager
     async def working(self, jobs: Jobs, sends: InFlight) -> AsyncIterator[Lanes]:

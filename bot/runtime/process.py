@@ -38,6 +38,14 @@ def serve(
             deadline.daemon = True
             deadline.start()
 
+        def reload() -> None:
+            if app:
+                app.reloader.signalled = True
+            else:
+                loop.call_later(1, reload)  # It is still starting.
+
+        if name != "chat" and hasattr(signal, "SIGHUP"):  # To a chat it means the terminal is gone.
+            loop.add_signal_handler(signal.SIGHUP, reload)
         for number in (signal.SIGINT, signal.SIGTERM):
             with contextlib.suppress(NotImplementedError):  # Windows has no such handlers.
                 loop.add_signal_handler(number, stop)

@@ -30,7 +30,7 @@ async def serve(app: App, only_work: bool = False) -> None:
         intakes = [Intake(link, store, app.router, tasks) for link in app.links.values()]
         if not only_work:  # Before the first event can arrive.
             await store.write(listed.apply, settings.admins, settings.members, settings.groups)
-            code = await store.write(strangers.new_admin_code)
+            code = await store.write(strangers.new_admin_code, store.is_shared)
         if settings.listen:
             from bot.runtime import server
 

@@ -212,19 +212,39 @@ def load() -> Settings:
         raise SettingsError(f"SAYSO_HOME cannot be used: {error}") from None
     file = home / ".env"
     try:
-        # Into the environment, where proxy variables and plugins' own settings are looked for.
-        for name, value in environment.read(file).items():
-            os.environ[name] = os.environ.get(name) or value
-            redaction.guard_named(name, os.environ[name])
+        _export(environment.read(file))
         file = home / "sayso.toml"
         written = tomllib.loads(environment.text_of(file))
     except (OSError, ValueError) as error:
         raise SettingsError(f"{file} cannot be read: {error}") from None
-    settings = _checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
+    settings = _from_toml(written)
     _check_environment(settings)
     settings.hide_secrets()
     people.use_default_zone(settings.timezone or "")
     return settings
+
+
+def load_rules(home: Path) -> list[Rule]:
+    """The rules as they stand now. It also takes up plugins' variables that are new in `.env`."""
+    file, own = home / "sayso.toml", set(map(variable, Settings.model_fields))
+    try:
+        rules = _from_toml(tomllib.loads(environment.text_of(file))).rules
+        file = home / ".env"
+        _export({n: v for n, v in environment.read(file).items() if n.upper() not in own})
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{file} cannot be read: {error}") from None
+    return rules
+
+
+def _export(variables: dict[str, str]) -> None:
+    """Into the environment, where proxy variables and plugins' own settings are looked for."""
+    for name, value in variables.items():
+        os.environ[name] = os.environ.get(name) or value
+        redaction.guard_named(name, os.environ[name])
+
+
+def _from_toml(written: dict[str, Any]) -> Settings:
+    return _checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
 
 
 def _checked(values: dict[str, Any]) -> Settings:

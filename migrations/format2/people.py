@@ -43,8 +43,14 @@ def upgrade() -> None:
     )
     _chats()
     _people()
-    op.create_table("accounts", key("platform"), key("external_id"), owner("person_id", "people"))
-    op.execute(f"INSERT INTO accounts SELECT {PLATFORM}, {HANDLE}, id FROM people")
+    op.create_table(
+        "accounts",
+        key("platform"),
+        key("external_id"),
+        owner("person_id", "people"),
+        sa.Column("username", sa.Text),
+    )
+    op.execute(f"INSERT INTO accounts SELECT {PLATFORM}, {HANDLE}, id, NULL FROM people")
     op.drop_table("old_ids")
 
 

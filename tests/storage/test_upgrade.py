@@ -189,7 +189,7 @@ def with_chats(rows):
         rows["chats"].append(chat)
         if number not in (-5, MOVED_GROUP):
             rows["people"].append(row | {"handle": handle})
-            rows["accounts"].append(known_as | {"person_id": number})
+            rows["accounts"].append(known_as | {"person_id": number, "username": None})
 
 
 def with_text_ids(rows):

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import importlib.util
+import shlex
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -40,7 +41,22 @@ class PythonPlugin(Plugin):
         except BaseException as error:  # Even sys.exit() disables only this plugin.
             frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
             where = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
-            raise Broken(f"{type(error).__name__}: {error}{where}") from None
+            raise Broken(f"{type(error).__name__}: {error}{where}{_remedy(error)}") from None
+
+
+def _remedy(error: BaseException) -> str:
+    """How to install a missing package where this Sayso will find it."""
+    module = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else ""
+    if not module or module in sys.modules:
+        return ""
+    python = shlex.quote(sys.executable)
+    if Path(sys.prefix, "pipx_metadata.json").exists():
+        install = "pipx inject sayso"
+    elif importlib.util.find_spec("pip"):
+        install = f"{python} -m pip install"
+    else:
+        install = f"uv pip install --python {python}"
+    return f". Install the package that provides {module}. If that is its name: {install} {module}"
 
 
 def from_file(path: Path) -> PythonPlugin:
@@ -49,6 +65,7 @@ def from_file(path: Path) -> PythonPlugin:
 
 def discover(folder: Path) -> Iterator[Plugin]:
     """Find the plugin files in a folder, and the installed plugin packages."""
+    importlib.invalidate_caches()  # A package may have been installed since the start.
     paths = [*folder.glob("*.py"), *(path.parent for path in folder.glob("*/__init__.py"))]
     yield from (from_file(path) for path in sorted(paths) if not path.name.startswith(("_", ".")))
     for entry in importlib.metadata.entry_points(group=ENTRY_POINTS):
@@ -61,7 +78,11 @@ def _import(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(
         name, path / "__init__.py" if path.is_dir() else path
     )
-    assert spec and spec.loader
+    assert spec
+    for part in [loaded for loaded in list(sys.modules) if loaded.startswith(f"{name}.")]:
+        del sys.modules[part]  # A folder's other files are read again, too.
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Not from cached bytecode, which misses an edit of the same size within the same second.
+    source = Path(str(spec.origin))
+    exec(compile(source.read_bytes(), source, "exec", dont_inherit=True), vars(module))
     return module

@@ -6,7 +6,7 @@ import importlib
 import itertools
 import logging
 import re
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from tools.plugins.plugin import Broken, LoginNeeded, Plugin, Unusable
 log = logging.getLogger(__name__)
 
 LOADING_SECONDS = 5
+RELOADING_SECONDS = 30  # That a Python plugin gets to load at a reload.
 
 
 class McpPlugin(Plugin):
@@ -44,6 +45,9 @@ class McpPlugin(Plugin):
             self.needs_login = True
             raise
 
+    def is_same_as(self, other: Plugin) -> bool:
+        return isinstance(other, McpPlugin) and self._written == other._written
+
     def explain(self, error: BaseException) -> str:
         last_words = self._connection and self._connection.last_words
         return super().explain(error) + (f" It last said: {last_words}" if last_words else "")
@@ -53,27 +57,76 @@ class Toolbox:
     """Runs the plugins, and gathers their tools and the built-in ones by name."""
 
     def __init__(self, built_in: Iterable[Tool], plugins: Sequence[Plugin] = ()) -> None:
-        self._built_in, self.plugins = list(built_in), {plugin.name: plugin for plugin in plugins}
+        self._built_in = list(built_in)
+        self.plugins: dict[str, Plugin] = {}
         self.tools: dict[str, Tool] = {}  # Replaced, never changed, so that readers can cache.
         self.clashes: dict[str, list[str]] = {}
-        for plugin in plugins:
-            plugin.on_change = self._gather
-        self._gather()
+        self._tasks: dict[Plugin, asyncio.Task[None]] = {}
+        self._adopt(plugins)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Keep the plugins connected inside the `with` block."""
-        tasks = [asyncio.create_task(plugin.serve()) for plugin in self.plugins.values()]
+        self._start(self.plugins.values())
         try:
             await self.tried(
                 [p for p in self.plugins.values() if p.holds_up_start], LOADING_SECONDS
             )
             yield
         finally:
-            for task in tasks:
+            for task in self._tasks.values():
                 task.cancel()
-            if tasks:
-                await asyncio.wait(tasks, timeout=3)
+            if self._tasks:
+                await asyncio.wait(self._tasks.values(), timeout=3)
+
+    async def replace(self, found: Sequence[Plugin], vet: Callable[["Toolbox"], None]) -> None:
+        """Run these plugins instead. If one is newly broken, or `vet` raises, nothing changes.
+
+        A working MCP server whose entry is the same stays connected, so its calls go on.
+        """
+        plugins = [self._kept_for(plugin) or plugin for plugin in found]
+        fresh = [plugin for plugin in plugins if plugin in found]
+        chosen = list(self.plugins.values())
+        self._start(fresh)
+        try:
+            await self.tried([p for p in fresh if p.holds_up_start], RELOADING_SECONDS)
+            await self.tried(fresh, LOADING_SECONDS)
+            if faults := [f"{p.name}: {fault}" for p in fresh if (fault := self._new_fault(p))]:
+                raise Broken("\n".join(faults))
+            vet(Toolbox(self._built_in, plugins))
+            chosen = plugins
+        finally:
+            self._adopt(chosen)
+            for plugin, task in self._tasks.items():
+                if plugin not in chosen and not task.cancelling():
+                    task.cancel()
+
+    def _kept_for(self, found: Plugin) -> Plugin | None:
+        old = self.plugins.get(found.name)
+        is_kept = isinstance(old, McpPlugin) and old.state == "ready" and old.is_same_as(found)
+        return old if is_kept else None
+
+    def _new_fault(self, plugin: Plugin) -> str:
+        """One that a plugin had before is not held against a reload, which may be for the rules."""
+        old = self.plugins.get(plugin.name)
+        if old and (old.state, old.detail) == (plugin.state, plugin.detail):
+            return ""
+        if plugin.state == "starting" and plugin.holds_up_start:
+            return f"It did not load within {RELOADING_SECONDS} seconds."
+        return plugin.detail if plugin.state == "broken" else ""
+
+    def _start(self, plugins: Iterable[Plugin]) -> None:
+        current = self.plugins.values()
+        self._tasks = {
+            p: task for p, task in self._tasks.items() if p in current or not task.done()
+        }
+        self._tasks |= {plugin: asyncio.create_task(plugin.serve()) for plugin in plugins}
+
+    def _adopt(self, plugins: Sequence[Plugin]) -> None:
+        self.plugins = {plugin.name: plugin for plugin in plugins}
+        for plugin in plugins:
+            plugin.on_change = self._gather
+        self._gather()
 
     async def tried(self, plugins: Iterable[Plugin], seconds: float) -> None:
         """Wait until each plugin has tried to connect, or until the time is up."""

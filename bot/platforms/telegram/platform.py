@@ -129,5 +129,8 @@ class Telegram:
 
     def invitation(self, code: str) -> str:
         assert self._intake.me, "The link is known only after connect()."
-        link = f"https://t.me/{self._intake.me.username}?start={code}"
-        return f"Open this link to become the admin. It works once:\n\n  {link}\n"
+        return f"Open this link to become the admin. It works once:\n\n  {self.start_link(code)}\n"
+
+    def start_link(self, code: str) -> str | None:
+        me = self._intake.me
+        return f"https://t.me/{me.username}?start={code}" if me else None

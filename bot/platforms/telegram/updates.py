@@ -181,6 +181,12 @@ def _author(message: Json) -> Sender | None:
 
 
 def _regarding(earlier: Json, here: Address) -> Sender | None:
+    if not here.is_group and (contact := earlier.get("contact")):
+        return (
+            _author({"from": contact | {"id": contact["user_id"]}})
+            if "user_id" in contact
+            else None
+        )
     if not here.is_group and (origin := earlier.get("forward_origin")):
         return _author({"from": origin.get("sender_user")})
     return _author(earlier)
@@ -188,7 +194,8 @@ def _regarding(earlier: Json, here: Address) -> Sender | None:
 
 def _sender(user: Json, is_chat: bool = False) -> Sender:
     language = str(user.get("language_code", ""))[:16]
-    return Sender(ids.external(user["id"]), _name(user), language, is_chat)
+    username = "" if is_chat else scrub(user.get("username", ""))[:64]
+    return Sender(ids.external(user["id"]), _name(user), language, is_chat, username)
 
 
 def _name(party: Json) -> str:
