@@ -9,7 +9,7 @@ from bot.chat.messages import Span, Verb
 from bot.chat.outgoing import tell
 from bot.chat.platform import Named
 from bot.chat.written_ids import items
-from bot.commands import groups, strangers
+from bot.commands import groups, invitation_codes, strangers
 from bot.commands.context import Buttons, CommandContext, Press, command, stale
 from storage import Db, Lane, audit, cards, chats, people, requests
 from storage.chats import Chat
@@ -171,6 +171,8 @@ def _give(db: Db, target: Person | Chat, role: Role, by: Person) -> str:
 def _tell_person(db: Db, before: Person, role: Role, by: Person) -> None:
     if Role.ADMIN in (role, before.role):
         db.wake(Lane.MENU, before.id)
+    if before.role == Role.ADMIN:
+        invitation_codes.prune(db)
     strangers.close_cards(db, before, role, by)
     if before.role is None and before.knocked_at and role in (Role.MEMBER, Role.ADMIN):
         with speaking(before.language):

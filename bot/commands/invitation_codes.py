@@ -47,6 +47,11 @@ def set_left(db: Db, number: int, left: int) -> None:
     marks.put(db, Mark.INVITATIONS, [_stored(db)[0], kept])
 
 
+def prune(db: Db) -> None:
+    """Forget those that are not open, so that promoting their maker again does not revive them."""
+    marks.put(db, Mark.INVITATIONS, [_stored(db)[0], open_ones(db)])
+
+
 def _stored(db: Db) -> tuple[int, list[Invitation]]:
     """The last number that was given out, and the invitations."""
     last, rows = marks.get(db, Mark.INVITATIONS) or (0, [])

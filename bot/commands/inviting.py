@@ -55,6 +55,8 @@ def redeem(db: Db, sender: Person | None, said: Said, is_new: Callable[[], bool]
     audit.add(db, "admitted", None, maker, f"{person.handle} {person.name}, by invitation {number}")
     strangers.close_cards(db, person, Role.MEMBER, maker)
     tell(db, place, _("You have been let in. Ask me anything."))
+    if maker.id == people.OPERATOR:  # Nothing can be sent to the terminal.
+        return True
     with speaking(maker.language), signs.on(invitation.maker.platform):
         words = _(
             "{name} (id {id}) has joined by invitation {number}. Places left: {left}.",

@@ -36,6 +36,7 @@ async def test_an_invitation_ends(bot, admin, admin2):
     revoked, orphaned, old = await invited(admin), await invited(admin2), await invited(admin)
     await admin.says("/invite revoke 1")
     await admin.says("/demote 2")
+    await admin.says("/promote 2")
     assert re.findall(r"Invitation (\d)", (await admin.says("/invite list")).text) == ["3"]
     assert await joins(bot, 51, revoked) is None
     assert await joins(bot, 52, orphaned) is None

@@ -2,9 +2,11 @@
 
 import asyncio
 import signal
+import sys
 
 from bot import settings
 from bot.runtime import app
+from tests.doubles import mcp_server
 from tests.doubles.model import call
 from tests.world import until
 
@@ -66,6 +68,18 @@ async def test_a_plugin_that_was_broken_before_holds_no_rule_back(world, admin):
     (world.home / "sayso.toml").write_text(NEVER)
     assert (await admin.says("/reload")).text.endswith("Not ready: mine")
     assert world.app.policy.rules
+
+
+async def test_an_unchanged_mcp_server_stays_connected(world, admin):
+    await world.with_plugins(shop={"command": sys.executable, "args": [mcp_server.__file__]})
+    toolbox = world.app.policy.toolbox
+    before = toolbox.plugins["shop"]
+    assert before.state == "ready"
+    await admin.says("/reload")
+    assert toolbox.plugins["shop"] is before
+    (world.home / "mcp.json").unlink()
+    await admin.says("/reload")
+    assert not any(tool.plugin for tool in world.app.policy.tools.values())
 
 
 async def test_another_process_follows(bot, admin):
