@@ -71,7 +71,9 @@ async def test_a_plugin_that_was_broken_before_holds_no_rule_back(world, admin):
 
 
 async def test_an_unchanged_mcp_server_stays_connected(world, admin):
-    await world.with_plugins(shop={"command": sys.executable, "args": [mcp_server.__file__]})
+    await world.with_plugins(
+        shop={"command": sys.executable, "args": [mcp_server.__file__, str(world.home / "ledger")]}
+    )
     toolbox = world.app.policy.toolbox
     before = toolbox.plugins["shop"]
     assert before.state == "ready"
