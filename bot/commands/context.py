@@ -41,6 +41,7 @@ class Services:
     geocoder: OpenMeteo
     not_set_up: list[Missing]
     listed: Mapping[External, Role]  # The accounts that the settings give a role.
+    reload: Callable[[Person], Awaitable[str]]  # Returns why it failed, or nothing.
 
 
 @dataclass(frozen=True)
