@@ -160,7 +160,7 @@ def with_new_columns(rows):
 
 
 def with_nothing_lasting(rows):
-    rows["standings"] = []
+    rows["standings"], rows["contacts"] = [], []
     for table, columns in {
         "turns": {"task": None, "run": None},
         "calls": {"planned": None, "not_before": None, "unasked": False},
