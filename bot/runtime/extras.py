@@ -24,7 +24,7 @@ class Extra(NamedTuple):
 EXTRAS = {
     "matrix": Extra("matrix-nio[e2e]>=0.26,<0.27", ("nio", "vodozemac")),
     "slack": Extra("slack-sdk>=3.53,<4", ("slack_sdk",)),
-    "discord": Extra("discord.py>=2.7.1,<3", ("discord",)),
+    "discord": Extra("discord.py>=2.7.1,<2.8", ("discord",)),
 }
 
 

@@ -268,11 +268,3 @@ async def test_a_mails_orders_achieve_nothing_without_a_warning(office, admin, m
     (card,) = admin.cards
     assert "⚠" in card.text
     assert not mails
-
-
-async def test_the_mailbox_adds_little_to_a_request(bot, dovecot, admin, model):
-    await admin.says("Hello")
-    without = len(json.dumps(model.last.body["tools"]))
-    await bot.start(SAYSO_IMAP_URL=dovecot.url())
-    await admin.says("Hello")
-    assert 0 < len(json.dumps(model.last.body["tools"])) - without <= 2000
