@@ -244,6 +244,9 @@ class Team:
         await self.settle()
 
     async def both_admins_approve(self):
+        if self.roles[2] != "admin":  # Chance alone could take hundreds of moves to undo that.
+            self.roles[2] = "admin"
+            await self.person(1).says("/promote 2")
         _card, subject, _person = await self.fresh_card()
         for who in (1, 2):
             copies = [m for m, s, _ in self.cards.values() if s == subject and m.chat == who]
