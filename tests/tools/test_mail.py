@@ -5,7 +5,7 @@ import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
 
 from tests.doubles.model import mail
-from tools.builtin.mail import smtp
+from tools.builtin.accounts.login import Login
 
 
 async def send(model, member, **changes):
@@ -82,7 +82,7 @@ async def test_a_login_goes_over_tls(world, model, member, mails, monkeypatch, s
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(world.home / "ca.pem")
-    monkeypatch.setattr(smtp, "_is_loopback", lambda host: False)
+    monkeypatch.setattr(Login, "is_local", False)
     options = {"tls_context": tls} if scheme == "smtp" else {"auth_require_tls": False}
 
     def check(server, session, envelope, mechanism, login):
@@ -105,7 +105,7 @@ async def test_a_login_goes_over_tls(world, model, member, mails, monkeypatch, s
 async def test_a_remote_server_without_starttls_gets_nothing(
     bot, model, member, mails, monkeypatch
 ):
-    monkeypatch.setattr(smtp, "_is_loopback", lambda host: False)
+    monkeypatch.setattr(Login, "is_local", False)
     assert "Failed" in (await send(model, member)).text
     assert not mails and "STARTTLS" in model.last.results[0]
 
