@@ -31,7 +31,8 @@ class Telegram:
         paste_length=2500,
         paste_seconds=1.5,
         all_messages=[(30, 1)],
-        private_messages=[(3, 3)],
+        # Four at once, as an approval brings, and then one a second.
+        private_messages=[*((count, count - 3) for count in (4, 5, 6, 7, 8, 12)), (30, 30)],
         group_messages=[(3, 3), (20, 60)],
         # Drafts and the indicator share 20 calls in 5 s and 40 in 30 s.
         drafts=[(1, 0.9)],
