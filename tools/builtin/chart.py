@@ -50,6 +50,11 @@ async def make_chart(
     return File("chart.png", png)
 
 
+def warm_up() -> None:
+    """Load matplotlib, which imports much of itself only as it draws."""
+    draw("bar", "A", ["a"], [("a", [1.0])])
+
+
 def draw(kind: str, title: str, labels: list[str], series: list[tuple[str, list[float]]]) -> bytes:
     """Render the chart as a picture. Runs in a worker process."""
     import matplotlib

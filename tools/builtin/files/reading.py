@@ -33,6 +33,11 @@ class Reading(NamedTuple):
     recording: str = ""  # For sound, which is yet to be transcribed: the suffix of its format.
 
 
+def warm_up() -> None:
+    """Load what tells a file's format and encoding, and what reads a table."""
+    read("a.csv", "text/csv", "name,total\nJosé,1\n".encode(), [])
+
+
 def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
     """`kind` is the media type that it came with. `taken` names the conversation's tables."""
     if not content.strip():

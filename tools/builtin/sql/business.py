@@ -3,6 +3,7 @@
 Each function has a process to itself, whose end closes the connection and rolls back.
 """
 
+import contextlib
 import importlib
 import json
 import re
@@ -30,6 +31,15 @@ DRIVERS = {
 ENVIRONMENT = ("PG", "SSL_CERT_")
 MAIL_COLUMN = re.compile("mail|correo|courriel|почт|[邮郵]箱|メール", re.IGNORECASE)
 FEW_TABLES = 12  # Up to this many are listed with their columns.
+
+
+def warm_up() -> None:
+    """Load the drivers, and what SQLAlchemy imports on its first connection."""
+    with sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.NullPool).connect() as memory:
+        sqlalchemy.inspect(memory).has_table(VERSION_TABLE)
+    for module, _driver in DRIVERS.values():
+        with contextlib.suppress(ImportError):  # MySQL's is an extra.
+            importlib.import_module(f"tools.builtin.sql.{module}")
 
 
 def describe(url: str, seconds: float, table: str) -> Result:

@@ -43,6 +43,11 @@ def page_tool(allowed_hosts: Sequence[str]) -> Tool:
     return read_page
 
 
+def warm_up() -> None:
+    """Load the libraries that read a page, and their word lists."""
+    extract("https://example.org/", "text/html", None, b"<html><body><p>A page.</p></body></html>")
+
+
 def extract(
     url: str, kind: str, charset: str | None, content: bytes
 ) -> tuple[str, str, list[bytes]]:
