@@ -29,6 +29,7 @@ from storage.calls import UNDER_WAY, Call
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
 from storage.values import PassageKind, TurnKind
+from tools.support import worker
 from tools.support.i18n import speaking
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class Agent:
     _moves: dict[int, asyncio.Timeout] = dataclasses.field(default_factory=dict)
 
     async def advance(self, conversation_id: ConversationId) -> None:
+        worker.chat.set(conversation_id)
         attempts: Counter[int] = Counter()
         more = True
         while more:

@@ -30,6 +30,7 @@ from storage.ids import CallId
 from storage.marks import Mark
 from storage.values import CallState, Decide, TurnState
 from tools import Context, File, OutcomeUnknown, Result, Source, Tool, ToolError
+from tools.support import worker
 from tools.support.i18n import _, speaking
 from tools.support.redaction import redact, scrub
 
@@ -63,6 +64,7 @@ class Runner:
                 return
             if attempt.call.state == CallState.STARTED:
                 await held.aclose()  # A stop need not wait for what can run again.
+            worker.chat.set(attempt.conversation.id)
             tool = attempt.tool
             with speaking(attempt.context.requester.language):
                 status = _(tool.status) or _("Running {tool}…", tool=tool.name)
