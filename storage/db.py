@@ -41,6 +41,7 @@ class Db:
         self.platforms = platforms  # Those whose work is this process's. Another does the rest.
         self.free_bytes = free_bytes
         self.erased = False  # Set it to have deleted content wiped from the log as well.
+        self.messages_can_wait = False  # See `outbox.unhurried`.
         self.wakes: dict[tuple[Lane, int], None] = {}
 
     def wake(self, lane: Lane, key: int) -> None:

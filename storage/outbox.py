@@ -1,6 +1,8 @@
 """What is still to be sent. A row goes as soon as all of it was delivered."""
 
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
@@ -12,6 +14,7 @@ from storage.ids import CardId, ChatId, MessageId, MessageRef, Place
 from storage.tables import outbox
 
 BATCH = 10
+_CAN_WAIT = "can_wait"  # Stored in a row's body, beside the message's own fields.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,7 @@ class Outgoing:
     parts_sent: int
     in_doubt: bool  # The next part may have arrived already.
     at: float
+    can_wait: bool = False  # It answers nobody, so other chats' answers may go first.
 
 
 _ADD = insert(outbox)
@@ -34,7 +38,7 @@ _WAITING = (
     select(
         *chats.COLUMNS,
         func.coalesce(outbox.c.message_id, tables.cards.c.message_id),
-        *(outbox.c[name] for name in Outgoing.__slots__[2:]),
+        *(outbox.c[name] for name in Outgoing.__slots__[2:-1]),
     )
     .select_from(
         outbox.outerjoin(tables.cards).join(tables.chats, tables.chats.c.id == outbox.c.chat)
@@ -46,6 +50,26 @@ _WAITING = (
 _REMOVE = delete(outbox).where(outbox.c.id == bindparam("id"))
 
 
+@contextlib.contextmanager
+def unhurried(db: Db) -> Iterator[None]:
+    """What is queued inside the `with` block comes of time alone, and may come in crowds."""
+    db.messages_can_wait = True
+    try:
+        yield
+    finally:
+        db.messages_can_wait = False
+
+
+def _stored(db: Db, body: dict[str, Any]) -> dict[str, Any]:
+    return body | {_CAN_WAIT: True} if db.messages_can_wait else body
+
+
+def _from_row(*row: Any) -> Outgoing:
+    cut = len(chats.COLUMNS)
+    outgoing = Outgoing(Chat(*row[:cut]), *row[cut:])
+    return replace(outgoing, can_wait=True) if outgoing.body.pop(_CAN_WAIT, False) else outgoing
+
+
 def add(
     db: Db,
     place: Place,
@@ -54,6 +78,7 @@ def add(
     card_id: CardId | None = None,
     attachment: bytes | None = None,
 ) -> None:
+    body = _stored(db, body)
     db.run(_ADD, **place._asdict(), body=body, card_id=card_id, attachment=attachment, at=db.now)
     db.wake(Lane.OUTBOX, place.chat)
 
@@ -70,13 +95,12 @@ def add_edit(
     if card_id is not None:  # Only a card's newest state is worth sending.
         db.run(delete(outbox).where(outbox.c.card_id == card_id, outbox.c.is_edit))
     target = {"card_id": card_id, "message_id": message_id}
-    db.run(_ADD, **place._asdict(), **target, body=body, is_edit=True, at=db.now)
+    db.run(_ADD, **place._asdict(), **target, body=_stored(db, body), is_edit=True, at=db.now)
     db.wake(Lane.OUTBOX, place.chat)
 
 
 def waiting(db: Db, chat: ChatId) -> list[Outgoing]:
-    cut = len(chats.COLUMNS)
-    return db.all(lambda *row: Outgoing(Chat(*row[:cut]), *row[cut:]), _WAITING, chat=chat)
+    return db.all(_from_row, _WAITING, chat=chat)
 
 
 def advance(db: Db, outgoing: Outgoing, parts_sent: int, message: MessageRef | None) -> None:

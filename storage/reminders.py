@@ -52,7 +52,7 @@ _DUE = (
     .join(chats, IN_ITS_CHAT)
     .where(reminders.c.due_at <= bindparam("now"))
     .where(chats.c.platform.in_(bindparam("platforms", expanding=True)))
-    .limit(200)
+    .limit(bindparam("most"))
 )
 _PLANNED_AFTER = select(*_COLUMNS).where(reminders.c.planned_at > bindparam("moment")).limit(200)
 
@@ -132,8 +132,8 @@ def possible_recipients(db: Db, chat: ChatId) -> list[people.Person]:
     return db.all(people.Person, select(*people.COLUMNS).where(*theirs))
 
 
-def due(db: Db) -> list[Reminder]:
-    return db.all(Reminder, _DUE, now=db.now, platforms=db.platforms)
+def due(db: Db, most: int) -> list[Reminder]:
+    return db.all(Reminder, _DUE, now=db.now, platforms=db.platforms, most=most)
 
 
 def move(db: Db, reminder: Reminder, due_at: float | None) -> bool:

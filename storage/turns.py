@@ -1,6 +1,6 @@
 """Turns are both a conversation's queue and its history. A step is one answer of the model's."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack
 
@@ -16,6 +16,7 @@ from storage.tables import steps, turns
 from storage.values import Attachment, Passage, PassageKind, Piece, Role, TurnKind, TurnState
 
 WINDOW = 200  # The most turns that one prompt is chosen from.
+PAGE = 100  # Turns in one read of a whole conversation, which other chats wait for.
 EDITABLE = 1000  # How many turns back an edited message is looked for.
 
 
@@ -56,7 +57,7 @@ class Turn:
     run: TurnId | None  # and the turn that began that run, if it is not this one.
     rounds: int  # Grows with each change, so that an answer to the turn as it was is dropped.
     at: float
-    # Only `history` and `everything` fill these in.
+    # Only `history` and `page` fill these in.
     passages: list[Passage] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
 
@@ -228,13 +229,11 @@ def history(db: Db, conversation: Conversation, turn: Turn | None = None) -> lis
     return _assembled(db, rows)
 
 
-def everything(db: Db, conversation_id: ConversationId) -> Iterator[Turn]:
-    """All that was ever said in a conversation, whatever /new did."""
+def page(db: Db, conversation_id: ConversationId, after: int) -> list[Turn]:
+    """The next few of all that was ever said in a conversation, whatever /new did."""
     ours = turns.c.conversation_id == conversation_id, turns.c.kind != TurnKind.COMMAND
-    ids = db.column(select(turns.c.id).where(*ours).order_by(turns.c.id))
-    for start in range(0, len(ids), WINDOW):
-        some = _WITH_STEPS.where(turns.c.id.in_(ids[start : start + WINDOW]))
-        yield from _assembled(db, db.run(some).all())
+    ids = select(turns.c.id).where(*ours, turns.c.id > after).order_by(turns.c.id).limit(PAGE)
+    return _assembled(db, db.run(_WITH_STEPS.where(turns.c.id.in_(db.column(ids)))).all())
 
 
 def _assembled(db: Db, rows: Sequence[Any]) -> list[Turn]:

@@ -4,7 +4,7 @@ from bot.approval.policy import Policy
 from bot.approval.roles import ADMITTED, role_of, seat_of, spoken_by
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import tell
-from storage import Db, cards, conversations, people, reminders, turns
+from storage import Db, cards, conversations, outbox, people, reminders, turns
 from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.ids import MessageId, TurnId
@@ -21,8 +21,13 @@ SET_BACK = 3600
 SNOOZES = {10: N_("💤 Snooze 10 min"), 60: N_("💤 1 hour")}  # By minutes.
 
 
-def fire(db: Db, policy: Policy) -> None:
-    for reminder in reminders.due(db):
+def fire(db: Db, policy: Policy, most: int = 200) -> None:
+    with outbox.unhurried(db):
+        _fire(db, policy, reminders.due(db, most))
+
+
+def _fire(db: Db, policy: Policy, due: list[Reminder]) -> None:
+    for reminder in due:
         author = people.get(db, reminder.author)
         conversation = conversations.get(db, reminder.conversation_id)
         seat = seat_of(db, author, conversation.chat)

@@ -15,6 +15,7 @@ from storage import (
     audit,
     calls,
     conversations,
+    outbox,
     people,
     pictures,
     requests,
@@ -56,11 +57,12 @@ def close(
 def expire(db: Db) -> bool:
     """A batch of the requests that have waited too long. Returns whether there may be more."""
     overdue, by_home = requests.overdue(db, EXPIRED_AT_ONCE), defaultdict(list)
-    for request in overdue:
-        close(db, request, CallState.EXPIRED)
-        by_home[request.call.conversation_id].append(request)
-    for expired in by_home.values():  # An edit makes no sound.
-        _tell_of(db, expired, N_("Request {number} has expired, and nothing was done."))
+    with outbox.unhurried(db):
+        for request in overdue:
+            close(db, request, CallState.EXPIRED)
+            by_home[request.call.conversation_id].append(request)
+        for expired in by_home.values():  # An edit makes no sound.
+            _tell_of(db, expired, N_("Request {number} has expired, and nothing was done."))
     return len(overdue) == EXPIRED_AT_ONCE
 
 

@@ -1,6 +1,8 @@
 """Keeps to a platform's limits on sending."""
 
 import asyncio
+import contextlib
+import math
 import time
 from collections import deque
 from collections.abc import Hashable, Sequence
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 Windows = Sequence[tuple[int, float]]  # So many calls in so many seconds.
 
 MEMORY = 60.0  # Seconds after which an unused budget is forgotten.
+CROWD_SHARE = 0.8  # Of a platform's rate, for messages that can wait. The rest is kept for answers.
 
 
 class Budget:
@@ -22,7 +25,7 @@ class Budget:
     def __init__(self, windows: Windows) -> None:
         self._windows = windows
         self._times: deque[float] = deque(maxlen=max((n for n, _ in windows), default=1))
-        self.barred_until = 0.0
+        self.barred_until = -math.inf
 
     def wait(self) -> float:
         """Seconds until the next call is allowed."""
@@ -46,6 +49,9 @@ class Rates:
         self._limits, self._enforced = limits, enforced
         self._budgets: dict[Hashable, Budget] = {}
         self._all_messages = Budget(limits.all_messages if enforced else ())
+        share = [(max(1, int(n * CROWD_SHARE)), span) for n, span in limits.all_messages]
+        self._crowd = Budget(share if enforced else ())
+        self._in_crowd: dict[str, asyncio.Event] = {}  # By chat. Setting one ends its wait.
         self._all_previews = Budget(limits.all_previews)
         self._tidied = time.monotonic()
 
@@ -53,11 +59,19 @@ class Rates:
         windows = self._limits.group_messages if to.is_group else self._limits.private_messages
         return self._budget("messages", to, windows if self._enforced else ())
 
-    async def take(self, to: Address) -> None:
+    async def take(self, to: Address, can_wait: bool = False) -> None:
         if wait := self.of(to).book():
             await asyncio.sleep(wait)
+        if can_wait and self._budget("work", to, ()).is_idle():
+            await self._wait_in_crowd(to)
         if wait := self._all_messages.book():
             await asyncio.sleep(wait)
+
+    def hurry(self, at: Address) -> None:
+        """An answer is on its way to this chat, so what stands before it can no longer wait."""
+        self._budget("work", at, ()).book()
+        if waiting := self._in_crowd.get(at.chat.id):
+            waiting.set()
 
     def take_draft(self, at: Address) -> bool:
         drafts = self._budget("drafts", at, self._limits.drafts)
@@ -72,6 +86,16 @@ class Rates:
 
     def bar(self, to: Address, seconds: float) -> None:
         self.of(to).barred_until = time.monotonic() + seconds
+
+    async def _wait_in_crowd(self, to: Address) -> None:
+        if wait := self._crowd.book():
+            hurried = self._in_crowd[to.chat.id] = asyncio.Event()
+            try:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(wait):
+                        await hurried.wait()
+            finally:
+                self._in_crowd.pop(to.chat.id, None)
 
     def _take_if_free(self, at: Address, *budgets: Budget) -> bool:
         if self.of(at).barred_until > time.monotonic() or any(b.wait() > 0 for b in budgets):

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
 from bot.agent import wording
 from bot.approval import outcomes
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import edit, send_card
-from bot.commands.context import Buttons, CommandContext, Press, command, stale
+from bot.commands.context import Buttons, CommandContext, Press, Services, command, stale
 from storage import (
     Db,
     audit,
@@ -20,8 +22,9 @@ from storage import (
     requests,
     turns,
 )
-from storage.ids import MessageId, Place
+from storage.ids import ConversationId, MessageId, Place
 from storage.people import Person
+from storage.turns import Turn
 from storage.values import CallState, Role, TurnKind
 from tools import File
 from tools.builtin.reminders import described
@@ -31,13 +34,35 @@ from tools.support.times import moment
 QUESTION_LASTS = 3600
 
 
-@command(N_("Get this conversation as a file"), in_group=Role.ADMIN, queued=True)
+class History(NamedTuple):
+    conversation_id: ConversationId
+    entries: list[bytes]
+
+
+async def _read_history(services: Services, reader: Person, number: str) -> History | None:
+    """A page at a time, so that other chats' reads come in between."""
+    if not number.isdecimal():
+        return None
+    history, after = History(ConversationId(int(number)), []), 0
+    while page := await services.store.read(turns.page, history.conversation_id, after):
+        history.entries.extend(_encoded(entry for turn in page for entry in _entries(turn, reader)))
+        after = page[-1].id
+    return history
+
+
+@command(N_("Get this conversation as a file"), in_group=Role.ADMIN, look_up=_read_history)
 def export(context: CommandContext) -> None:
-    files = [bytearray()]
-    for entry in _entries(context):
-        if len(files[-1]) > 0.9 * context.platform.limits.largest_upload:
+    history: History | None = context.found
+    here = context.conversation.id
+    if not history or history.conversation_id != here:
+        # It runs again in its turn, once this conversation's history has been read.
+        turns.add(context.db, here, TurnKind.COMMAND, context.person.id, f"export {here}")
+        return
+    files, fullest = [bytearray()], 0.9 * context.platform.limits.largest_upload
+    for entry in chain(_encoded(_preamble(context)), history.entries):
+        if len(files[-1]) > fullest:
             files.append(bytearray())
-        files[-1] += f"{entry}\n\n".encode()
+        files[-1] += entry
     if not files[0]:
         context.reply_privately(_("There is nothing to export."))
     for number, content in enumerate(filter(None, files), 1):
@@ -45,23 +70,27 @@ def export(context: CommandContext) -> None:
         context.reply_privately(File(name, bytes(content)))
 
 
-def _entries(context: CommandContext) -> Iterator[str]:
+def _encoded(entries: Iterator[str]) -> Iterator[bytes]:
+    return (f"{entry}\n\n".encode() for entry in entries)
+
+
+def _preamble(context: CommandContext) -> Iterator[str]:
     if context.person.mail and not context.chat.is_group:
         yield f"/email {context.person.mail}"
     yield from (f"📝 {note}" for note in context.conversation.notes)
     yield from (described(context.db, r) for r in reminders.of(context.db, context.conversation.id))
-    for turn in turns.everything(context.db, context.conversation.id):
-        if turn.kind != TurnKind.REPORT:
-            heading = f"[{moment(turn.at)}] {wording.speaker(turn) or context.person.label}:"
-            yield "\n".join(
-                filter(None, [heading, wording.context(turn, turn.passages), turn.text])
-            )
-        for step in turn.steps:
-            if step.text:
-                yield f"Sayso:\n{step.text}"
-            for call in step.calls:
-                arguments = json.dumps(call.arguments, ensure_ascii=False)
-                yield f"{call.tool} {arguments}\n({call.state}) {call.result}"
+
+
+def _entries(turn: Turn, reader: Person) -> Iterator[str]:
+    if turn.kind != TurnKind.REPORT:
+        heading = f"[{moment(turn.at)}] {wording.speaker(turn) or reader.label}:"
+        yield "\n".join(filter(None, [heading, wording.context(turn, turn.passages), turn.text]))
+    for step in turn.steps:
+        if step.text:
+            yield f"Sayso:\n{step.text}"
+        for call in step.calls:
+            arguments = json.dumps(call.arguments, ensure_ascii=False)
+            yield f"{call.tool} {arguments}\n({call.state}) {call.result}"
 
 
 @command(N_("Erase this conversation"), in_group=Role.ADMIN, queued=True)

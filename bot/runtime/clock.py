@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 TICK = 1.0
 TICKS_BETWEEN_PRUNINGS = 3600
+REMINDERS_AT_ONCE = 10  # In one transaction, which other chats wait for.
 
 
 async def run(store: Store, lanes: Lanes, policy: Policy, retention_days: float | None) -> None:
@@ -52,8 +53,8 @@ async def tick(store: Store, lanes: Lanes, policy: Policy) -> None:
     """Starting whatever the rows call for is also how a crash is recovered from."""
     for lane, key in await store.read(work.unfinished):
         lanes.start(lane, key)
-    if await store.read(reminders.due):
-        await store.write(schedule.fire, policy)
+    while await store.read(reminders.due, 1):
+        await store.write(schedule.fire, policy, REMINDERS_AT_ONCE)
     if await store.read(schedule.misplanned):
         await store.write(schedule.replan)
     if await store.read(requests.any_overdue):

@@ -1,5 +1,6 @@
 """Empties a chat's outbox, in order. A message that is refused for good is dropped, with a word."""
 
+import asyncio
 import dataclasses
 import logging
 from collections.abc import Awaitable, Callable
@@ -26,6 +27,8 @@ from tools.support.i18n import _, speaking
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+
+LONG = 8000  # Characters. A longer message is laid out in a thread, so that other chats go on.
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class _Sending:
 
     async def deliver(self) -> None:
         outgoing, message = self._outgoing, Message.from_json(self._outgoing.body)
-        parts, sent = self._parts(message), outgoing.parts_sent
+        parts, sent = await self._parts(message), outgoing.parts_sent
         if outgoing.is_edit:
             target, sent = outgoing.target, len(parts) - 1 if outgoing.target else len(parts)
         else:
@@ -99,7 +102,7 @@ class _Sending:
                 await self._insist(partial(self._put, part, count, count == len(parts), target))
                 target = None
 
-    def _parts(self, message: Message) -> list[Part]:
+    async def _parts(self, message: Message) -> list[Part]:
         if self._outgoing.attachment is not None:
             return [Part(Styled(), file_name=message.file_name, file=self._outgoing.attachment)]
         if message.buttons and not self._platform.limits.has_buttons:
@@ -107,13 +110,16 @@ class _Sending:
             typed = (f"\n{b.label}: {sign}{b.typed[1:]}" for b in buttons if b.typed)
             footer = [*message.footer, Span("\n" + "".join(typed))]
             message = dataclasses.replace(message, footer=footer)
-        return list(self._platform.split(message))
+        if sum(len(span.text) for span in message.spans) <= LONG:
+            return list(self._platform.split(message))
+        markup.from_markdown("*a*")  # The parser's first use is not safe beside another thread's.
+        return list(await asyncio.to_thread(self._platform.split, message))
 
     async def _insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Within the platform's rates, and through any outage. A planned stop lets a try finish."""
         backoff = Backoff(self._platform.title)
         while True:
-            await self._link.rates.take(self._to)
+            await self._link.rates.take(self._to, self._outgoing.can_wait)
             try:
                 async with self._delivery.in_flight.hold():
                     return await attempt()

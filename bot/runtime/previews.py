@@ -24,12 +24,14 @@ from storage import Store, previews
 from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.ids import MessageId, Place
+from tools.support.redaction import scrub
 
 T = TypeVar("T")
 
 FIRST_WORDS = 0.35  # Seconds. An answer that is whole before this is one plain message.
 LINGER = 4.0  # How long a preview message waits for its answer before it is deleted.
 CALL_SECONDS = 2.0
+STRETCH = 4000  # Characters. A preview is laid out from at most two such stretches of an answer.
 
 
 @dataclass
@@ -64,6 +66,22 @@ class _Stage:
         return None
 
 
+def start_of(span: Span) -> Span:
+    """Secrets are hidden before the cut, since half of one would not be recognised."""
+    return span._replace(text=scrub(span.text)[: 2 * STRETCH])
+
+
+def end_of(span: Span) -> Span:
+    """Its start moves a stretch at a time, so that a draft does not shift with every word."""
+    text = scrub(span.text)
+    if len(text) < 2 * STRETCH:
+        return span
+    start = (len(text) // STRETCH - 1) * STRETCH
+    start = text.find("\n", start, start + STRETCH // 2) + 1 or start
+    is_in_code = text.count("```", 0, start) % 2
+    return span._replace(text="```\n" * is_in_code + text[start:])
+
+
 class Previews:
     def __init__(self, links: Links, store: Store, tasks: asyncio.TaskGroup) -> None:
         self._links, self._store, self._tasks = links, store, tasks
@@ -84,6 +102,8 @@ class Previews:
                 place, address, link, bool(link.platform.limits.drafts)
             )
             self._tasks.create_task(self._perform(stage))
+
+        stage.link.rates.hurry(address)
 
         def show(span: Span) -> None:
             stage.spans[work] = span
@@ -157,7 +177,7 @@ class Previews:
         if stage.link.rates.take_draft(stage.address):
             stage.shown, stage.show_at = span, None
             stage.refresh_at = time.monotonic() + platform.limits.draft_seconds
-            if await stage.call(platform.show_work(stage.address, span)) is False:
+            if await stage.call(platform.show_work(stage.address, end_of(span))) is False:
                 stage.has_drafts, stage.shown, stage.refresh_at = False, None, 0
 
     async def _show_message(self, stage: _Stage, span: Span) -> None:
@@ -167,7 +187,7 @@ class Previews:
         elif stage.link.rates.take_preview_edit(stage.address):
             stage.shown, stage.show_at = span, None
             stage.refresh_at = time.monotonic() + platform.limits.indicator_seconds
-            part = next(iter(platform.split(Message([span]))), Part(Styled("…")))
+            part = next(iter(platform.split(Message([start_of(span)]))), Part(Styled("…")))
             if stage.message_id:
                 await stage.call(platform.edit(stage.address, stage.message_id, part))
             elif sent := await stage.call(
