@@ -15,7 +15,7 @@ from bot.chat.messages import Span
 from bot.platforms.telegram import parts
 from bot.platforms.telegram.platform import Telegram
 from bot.runtime import clock, delivery, previews
-from storage import outbox, turns
+from storage import outbox, searching, turns
 from storage.ids import External
 from tests.doubles.model import call, mail, say
 from tests.world import until
@@ -113,6 +113,23 @@ async def test_an_export_cannot_name_another_conversation(bot, member, member2):
         content = (await member.says(f"/export {number}")).file[1]
         assert b"Hello" in content
         assert b"xyzzy" not in content
+
+
+async def test_a_search_goes_back_a_page_at_a_time(bot, member, monkeypatch):
+    sizes, page = [], searching._page
+
+    def counting(*arguments):
+        hits, before = page(*arguments)
+        sizes.append(len(hits))
+        return hits, before
+
+    monkeypatch.setattr(searching, "AT_ONCE", 2)
+    monkeypatch.setattr(searching, "_page", counting)
+    for n in range(4):
+        await member.says(f"Ficus {n}")
+    found = await member.gets(call("search_history", query="ficus"))
+    assert [line[-1] for line in found.splitlines()] == list("3210")
+    assert sizes == [1, 2, 1]
 
 
 async def test_a_long_answer_is_laid_out_off_the_loop(bot, model, member, monkeypatch):

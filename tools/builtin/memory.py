@@ -81,7 +81,7 @@ async def search_history(context: Context, query: str) -> str:
     """Find this chat's earlier messages that hold all these words."""
     if not (words := query.split()[:8]):
         raise ToolError("Give a word to look for.")
-    hits = await context.store.read(searching.search, context.conversation, words, MOST_HITS)
+    hits = await searching.search(context.store, context.conversation, words, MOST_HITS)
     lines = []
     for at, speaker, text in hits:
         start = max(0, text.lower().find(words[0].lower()) - EXCERPT // 3)
