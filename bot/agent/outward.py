@@ -14,7 +14,7 @@ from bot.approval import urls
 from bot.approval.labels import Label, is_paste, typed_part, words_of
 from bot.approval.policy import Policy
 from bot.chat import links
-from bot.model import Answer, Usage
+from bot.model import Answer
 from storage.values import Audience, Decide
 from tools import Tool
 
@@ -38,13 +38,7 @@ async def vet(
     tools, kept = view.usable(policy.offered(view.seat)), [new for new in made if new not in held]
     for private in _what_to_leave_out(view):
         if second := await asker.ask_without(view, tools, private=private, untrusted=not private):
-            spent = (
-                a + b
-                for a, b in zip(
-                    *map(dataclasses.astuple, (answer.usage, second.usage)), strict=True
-                )
-            )
-            answer = dataclasses.replace(answer, usage=Usage(*spent))
+            answer = dataclasses.replace(answer, usage=answer.usage + second.usage)
             # All of its lookups run, so that the first answer cannot choose among them.
             again = await prepare(view, tools, second.calls)
             if safe := [

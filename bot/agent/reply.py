@@ -1,7 +1,7 @@
 """The model's answer as the chat sees it, with its sources and a word on what was not done."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from bot.agent import wording
 from bot.agent.preparing import used_before
@@ -82,7 +82,7 @@ def _reported(view: TurnView) -> list[Turn]:
     return view.present[-2:] if view.turn.kind == TurnKind.REPORT else [view.turn]
 
 
-def _not_done(view: TurnView, tools: Mapping[str, Tool]) -> Iterator[str]:
+def _not_done(view: TurnView, tools: Mapping[str, Tool]) -> list[str]:
     """The tools that were to change something and did not, unless a later round made up for it."""
     missed: dict[str, bool] = {}
     for step in (step for turn in _reported(view) for step in turn.steps):
@@ -93,7 +93,7 @@ def _not_done(view: TurnView, tools: Mapping[str, Tool]) -> Iterator[str]:
         missed |= {name: False for name in missed.keys() & tools if used_before(view, tools[name])}
     # A name that the model made up is its own text, which must not stand behind the seal.
     names = {name if name in tools else _("a tool that I lack") for name in missed if missed[name]}
-    return iter(sorted(names))
+    return sorted(names)
 
 
 def _sources(view: TurnView) -> list[tuple[str, ...]]:

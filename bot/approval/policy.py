@@ -74,7 +74,7 @@ class Policy:
 
     def judge(self, tool: Tool, seat: Seat, arguments: Arguments) -> Verdict:
         """Each destination is judged alone, and the strictest verdict holds for the call."""
-        named = [rule for rule in self.rules if rule.names(tool) and rule.holds_for(seat)]
+        named = self._rules_for(tool, seat)
         each: Sequence[str | None] = places(tool, arguments) if named else []
         verdicts = [
             _verdict(tool, seat, [rule for rule in named if rule.covers(place)])
@@ -90,12 +90,15 @@ class Policy:
 
     def prospects(self, tool: Tool, seat: Seat) -> Iterator[tuple[Sequence[str], Verdict]]:
         """The verdict for each set of destinations that a rule names, and last for all others."""
-        named = [rule for rule in self.rules if rule.names(tool) and rule.holds_for(seat)]
+        named = self._rules_for(tool, seat)
         for rule in named if tool.destinations else ():
             if rule.destinations:
                 matching = [r for r in named if r is rule or not r.destinations]
                 yield rule.destinations, _verdict(tool, seat, matching)
         yield (), _verdict(tool, seat, [rule for rule in named if not rule.destinations])
+
+    def _rules_for(self, tool: Tool, seat: Seat) -> list[Rule]:
+        return [rule for rule in self.rules if rule.names(tool) and rule.holds_for(seat)]
 
     def misspelt(self) -> Iterator[tuple[str, str]]:
         """Each name in a rule that is nearly a tool's, and the tool. Such a rule guards nothing."""
