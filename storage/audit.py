@@ -8,18 +8,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, and_, func, insert, or_, select, union, update
+from sqlalchemy import ColumnElement, and_, bindparam, func, insert, or_, select, union, update
 
 from storage import conversations, people
 from storage.calls import UNDER_WAY, WAITING, Call
 from storage.db import Db, columns
 from storage.ids import ConversationId, PersonId
 from storage.people import Person
+from storage.prepared import Prepared
 from storage.tables import audit, calls
 from storage.values import CallState
 
 AT_ONCE = 1000  # Rows that one statement reads.
 _WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None)
+_OF_CALL, _WITH_ARGUMENTS = audit.c.call_id == bindparam("call"), audit.c.arguments.is_not(None)
+_ADD = Prepared(insert(audit))
+_HOLDING = Prepared(select(audit.c.id).where(_OF_CALL, _WITH_ARGUMENTS))
+_CHANGE_HOLDING = Prepared(update(audit).where(_OF_CALL, _WITH_ARGUMENTS))
 
 # A call's last row is named after its state.
 Event = CallState | Literal[
@@ -68,8 +73,7 @@ def add(
     db: Db, event: Event, call: Call | None, by: Person | None = None, detail: str = ""
 ) -> None:
     """A row without the call's arguments, unless an earlier row of that call holds them."""
-    holding = select(audit.c.id).where(audit.c.arguments.is_not(None))
-    shown = call is not None and db.value(holding.where(audit.c.call_id == call.id)) is not None
+    shown = call is not None and db.value(_HOLDING, call=call.id) is not None
     _add(db, event, call, by, detail, shown)
 
 
@@ -81,11 +85,10 @@ def begin(db: Db, event: Event, call: Call, acts: bool, detail: str = "") -> Non
 def settle(db: Db, call: Call, by: Person | None = None, detail: str = "") -> None:
     """A call's last row, named after its state."""
     add(db, call.state, call, by, detail)
-    rows = update(audit).where(audit.c.call_id == call.id)
     if call.state in (CallState.DONE, CallState.UNKNOWN):
-        db.run(rows.where(audit.c.arguments.is_not(None)).values(conversation_id=None))
+        db.run(_CHANGE_HOLDING, call=call.id, conversation_id=None)
     else:
-        db.run(rows.values(arguments=None))
+        db.run(_CHANGE_HOLDING, call=call.id, arguments=None)
 
 
 def settle_if_begun(db: Db, call: Call) -> None:
@@ -118,7 +121,7 @@ def _add(
             "call_id": call.id,
             "conversation_id": call.conversation_id,
         }
-    db.run(insert(audit), at=db.now, event=event, detail=detail, **values)
+    db.run(_ADD, at=db.now, event=event, detail=detail, **values)
 
 
 def after(db: Db, entry_id: int = 0, limit: int = 1000) -> list[Entry]:
@@ -169,7 +172,7 @@ def names(db: Db) -> list[tuple[PersonId, str]]:
     """Everybody on record, under each name that they have had."""
     c = audit.c
     both = union(select(c.requester, c.requester_name), select(c.actor, c.actor_name))
-    return [(id, name or "") for id, name in db.run(both).all() if id is not None]
+    return [(id, name or "") for id, name in db.run(both) if id is not None]
 
 
 def counts(db: Db) -> dict[str, int]:

@@ -1,13 +1,14 @@
 """Tool calls and the states that they move through."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict, Unpack
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from storage.db import Db, Lane, columns
 from storage.ids import CallId, ConversationId, PersonId, RequestId, StepId, TurnId
+from storage.prepared import Prepared, one_of
 from storage.tables import calls
 from storage.values import Audience, CallState
 
@@ -82,21 +83,48 @@ class Changes(TypedDict, total=False):
 
 COLUMNS = columns(calls, Call)
 _ALL = select(*COLUMNS).order_by(calls.c.id)
+_BY_ID = Prepared(_ALL.where(calls.c.id == bindparam("id")))
+_OF_STEP = Prepared(_ALL.where(calls.c.step_id == bindparam("step")))
+_OF_STEPS = _ALL.where(calls.c.step_id.in_(bindparam("steps", expanding=True)))
+_ALIKE = Prepared(
+    _ALL.where(
+        calls.c.conversation_id == bindparam("conversation"),
+        calls.c.requester == bindparam("requester"),
+        calls.c.tool == bindparam("tool"),
+        one_of(calls.c.state, [*WAITING, CallState.UNKNOWN, *UNDER_WAY]),
+    )
+)
+_ADD = Prepared(insert(calls).returning(*COLUMNS))
+_MOVE = Prepared(
+    update(calls)
+    .where(calls.c.id == bindparam("call"))
+    .where(calls.c.state == bindparam("seen_state"), calls.c.runs == bindparam("seen_runs"))
+    .returning(*COLUMNS)
+)
+_MOVE_JOINED = Prepared(
+    update(calls).where(
+        calls.c.request_id == bindparam("request"), calls.c.state == CallState.JOINED
+    )
+)
 
 
 def add(db: Db, **values: Unpack[NewCall]) -> Call:
-    call = db.one(Call, insert(calls).returning(*COLUMNS), **values)
+    call = db.one(Call, _ADD, **values)
     if call.state == CallState.APPROVED:
         db.wake(Lane.CALL, call.id)
     return call
 
 
 def get(db: Db, call_id: CallId) -> Call | None:
-    return db.first(Call, _ALL.where(calls.c.id == call_id))
+    return db.first(Call, _BY_ID, id=call_id)
 
 
-def of_steps(db: Db, step_ids: Collection[StepId]) -> list[Call]:
-    return db.all(Call, _ALL.where(calls.c.step_id.in_(step_ids)))
+def of_step(db: Db, step_id: StepId) -> list[Call]:
+    return db.all(Call, _OF_STEP, step=step_id)
+
+
+def of_steps(db: Db, step_ids: Sequence[StepId]) -> list[Call]:
+    return db.all(Call, _OF_STEPS, steps=step_ids) if step_ids[1:] else of_step(db, step_ids[0])
 
 
 def of_turn(db: Db, turn_id: TurnId) -> list[Call]:
@@ -107,13 +135,8 @@ def twins(
     db: Db, conversation_id: ConversationId, requester: PersonId, tool: str, arguments: Any
 ) -> list[Call]:
     """One person's identical calls in a conversation that are unsettled, or ended `unknown`."""
-    alike = _ALL.where(
-        calls.c.conversation_id == conversation_id,
-        calls.c.requester == requester,
-        calls.c.tool == tool,
-        calls.c.state.in_([*WAITING, CallState.UNKNOWN, *UNDER_WAY]),
-    )
-    return [call for call in db.all(Call, alike) if call.arguments == arguments]
+    alike = db.all(Call, _ALIKE, conversation=conversation_id, requester=requester, tool=tool)
+    return [call for call in alike if call.arguments == arguments]
 
 
 def latest_undoable(db: Db, conversation_id: ConversationId, requester: PersonId) -> CallId | None:
@@ -139,13 +162,10 @@ def shorten(db: Db, call_ids: Collection[CallId], length: int) -> None:
 
 def move(db: Db, call: Call, state: CallState, **changes: Unpack[Changes]) -> Call | None:
     """Compare and set. None if the call is no longer as it was read."""
-    unchanged = calls.c.id == call.id, calls.c.state == call.state, calls.c.runs == call.runs
-    moving = update(calls).where(*unchanged).values(state=state, **changes)
-    moved = db.first(Call, moving.returning(*COLUMNS))
+    seen = {"call": call.id, "seen_state": call.state, "seen_runs": call.runs}
+    moved = db.first(Call, _MOVE, **seen, state=state, **changes)
     if moved and state == CallState.APPROVED:
         db.wake(Lane.CALL, call.id)
-    if moved and moved.request_id is not None:
-        joined = calls.c.request_id == moved.request_id, calls.c.state == CallState.JOINED
-        if state not in (*WAITING, *UNDER_WAY):
-            db.run(update(calls).where(*joined).values(state=state, result=moved.result))
+    if moved and moved.request_id is not None and state not in (*WAITING, *UNDER_WAY):
+        db.run(_MOVE_JOINED, request=moved.request_id, state=state, result=moved.result)
     return moved

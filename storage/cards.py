@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, delete, insert, select, true, update
+from sqlalchemy import bindparam, delete, insert, select, true, update
 
 from storage.db import Db, columns, upsert
 from storage.ids import (
@@ -16,6 +16,7 @@ from storage.ids import (
     RequestId,
     StepId,
 )
+from storage.prepared import Prepared
 from storage.tables import calls, card_parts, cards, requests
 
 
@@ -44,21 +45,25 @@ class Card:
 
 
 _COLUMNS = columns(cards, Card)
-_BURY = (
+_BURY = Prepared(
     update(cards)
     .where(cards.c.chat == bindparam("in_chat"), cards.c.topic == bindparam("in_topic"))
     .where(cards.c.is_latest == true())
     .values(is_latest=False)
 )
-
-
-def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Card]:
-    return db.all(Card, select(*_COLUMNS).where(*conditions).order_by(cards.c.id))
-
-
-def _show(number: RequestId) -> ColumnElement[bool]:
-    step = select(calls.c.step_id).join(requests).where(requests.c.id == number)
-    return (cards.c.request_id == number) | (cards.c.step_id == step.scalar_subquery())
+_ALL = select(*_COLUMNS).order_by(cards.c.id)
+_ITS_STEP = select(calls.c.step_id).join(requests).where(requests.c.id == bindparam("request"))
+_SHOW_IT = (cards.c.request_id == bindparam("request")) | (
+    cards.c.step_id == _ITS_STEP.scalar_subquery()
+)
+_OF_REQUEST = Prepared(_ALL.where(_SHOW_IT, ~cards.c.is_prompt))
+_SHOWN_AS = Prepared(
+    _ALL.join(card_parts).where(
+        card_parts.c.chat == bindparam("chat"), card_parts.c.message_id == bindparam("message")
+    )
+)
+_ADD = Prepared(insert(cards).returning(*_COLUMNS))
+_CHANGE = Prepared(update(cards).where(cards.c.id == bindparam("card")))
 
 
 def add(
@@ -75,7 +80,7 @@ def add(
     bury(db, place)
     return db.one(
         Card,
-        insert(cards).returning(*_COLUMNS),
+        _ADD,
         **place._asdict(),
         language=language,
         request_id=request_id,
@@ -95,15 +100,14 @@ def add_copy(db: Db, card: Card, message: MessageRef) -> None:
         "language": card.language,
         **card.place._asdict(),
     }
-    add_part(db, CardId(db.inserted(insert(cards), **same)), card.chat, message, is_last=True)
+    add_part(db, db.one(Card, _ADD, **same).id, card.chat, message, is_last=True)
 
 
 def add_part(db: Db, card_id: CardId, chat: ChatId, message: MessageRef, is_last: bool) -> None:
     """Record a message that was delivered for a card."""
     upsert(db, card_parts, {"chat": chat, "message_id": message.id, "card_id": card_id})
     if is_last:
-        this = update(cards).where(cards.c.id == card_id)
-        db.run(this, message_id=message.id, position=message.position)
+        db.run(_CHANGE, card=card_id, message_id=message.id, position=message.position)
 
 
 def bury(db: Db, place: Place) -> None:
@@ -113,26 +117,24 @@ def bury(db: Db, place: Place) -> None:
 
 def disown(db: Db, number: RequestId) -> None:
     """Leave a request's cards as they stand in the chats, and send nothing more for them."""
-    db.run(delete(cards).where(_show(number)))
+    db.run(delete(cards).where(_SHOW_IT), request=number)
 
 
 def of_request(db: Db, number: RequestId) -> list[Card]:
-    return _find(db, _show(number), ~cards.c.is_prompt)
+    return db.all(Card, _OF_REQUEST, request=number)
 
 
 def of_stranger(db: Db, person_id: PersonId) -> list[Card]:
-    return _find(db, cards.c.stranger == person_id)
+    return db.all(Card, _ALL.where(cards.c.stranger == person_id))
 
 
 def of_question(db: Db, question_id: QuestionId) -> list[Card]:
-    return _find(db, cards.c.question_id == question_id)
+    return db.all(Card, _ALL.where(cards.c.question_id == question_id))
 
 
 def shown_as(db: Db, chat: ChatId, message_id: MessageId) -> Card | None:
     """The card that one of our messages is, or is a part of."""
-    part = card_parts.c.chat == chat, card_parts.c.message_id == message_id
-    found = _find(db, cards.c.id.in_(select(card_parts.c.card_id).where(*part)))
-    return found[0] if found else None
+    return db.first(Card, _SHOWN_AS, chat=chat, message=message_id)
 
 
 def drop_undelivered(db: Db, card_id: CardId) -> Card | None:

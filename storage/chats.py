@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 from storage import outages, people
 from storage.db import Db, Lane, columns
 from storage.ids import ChatId, External, PersonId
+from storage.prepared import Prepared
 from storage.tables import cards, chats, outbox
 from storage.values import Role
 
@@ -44,12 +45,14 @@ class Changes(TypedDict, total=False):
 
 
 COLUMNS = columns(chats, Chat)
-_BY_ID = select(*COLUMNS).where(chats.c.id == bindparam("id"))
-_BY_EXTERNAL = select(*COLUMNS).where(
-    chats.c.platform == bindparam("platform"), chats.c.external_id == bindparam("id")
+_BY_ID = Prepared(select(*COLUMNS).where(chats.c.id == bindparam("id")))
+_BY_EXTERNAL = Prepared(
+    select(*COLUMNS).where(
+        chats.c.platform == bindparam("platform"), chats.c.external_id == bindparam("id")
+    )
 )
-_ADD = insert(chats).returning(*COLUMNS)
-_CHANGE = update(chats).where(chats.c.id == bindparam("chat"))
+_ADD = Prepared(insert(chats).returning(*COLUMNS))
+_CHANGE = Prepared(update(chats).where(chats.c.id == bindparam("chat")))
 
 
 def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Chat]:

@@ -9,6 +9,7 @@ from storage import chats, tables
 from storage.chats import Chat
 from storage.db import Db, Lane
 from storage.ids import ChatId, ConversationId, External, Place, TurnId
+from storage.prepared import Prepared
 from storage.tables import calls, cards, conversations, metadata, outbox, requests
 from storage.values import Gathering, TurnState
 
@@ -59,18 +60,21 @@ class Changes(TypedDict, total=False):
 COLUMNS = [*chats.COLUMNS, *(conversations.c[name] for name in Conversation.__slots__[1:])]
 IN_ITS_CHAT = conversations.c.chat == tables.chats.c.id
 _ALL = select(*COLUMNS).select_from(conversations.join(tables.chats, IN_ITS_CHAT))
-_BY_ID = _ALL.where(conversations.c.id == bindparam("id"))
-_AT = _ALL.where(
-    conversations.c.chat == bindparam("chat"), conversations.c.topic == bindparam("topic")
+_BY_ID = Prepared(_ALL.where(conversations.c.id == bindparam("id")))
+_AT = Prepared(
+    _ALL.where(
+        conversations.c.chat == bindparam("chat"), conversations.c.topic == bindparam("topic")
+    )
 )
-_ADD = insert(conversations).returning(*COLUMNS[len(chats.COLUMNS) :])
-_LOCATE = (
+_ADD = Prepared(insert(conversations).returning(*COLUMNS[len(chats.COLUMNS) :]))
+_LOCATE = Prepared(
     select(*COLUMNS)
     .select_from(tables.chats)
     .outerjoin(conversations, and_(IN_ITS_CHAT, conversations.c.topic == bindparam("topic")))
     .where(tables.chats.c.platform == bindparam("platform"))
     .where(tables.chats.c.external_id == bindparam("id"))
 )
+_CHANGE = Prepared(update(conversations).where(conversations.c.id == bindparam("conversation")))
 
 
 def from_row(*row: Any) -> Conversation:
@@ -101,11 +105,11 @@ def locate(db: Db, chat: External, topic: str) -> tuple[Chat | None, Conversatio
 
 def begin(db: Db, chat: Chat, topic: str) -> Conversation:
     """For a place that has none."""
-    return Conversation(chat, *db.run(_ADD, chat=chat.id, topic=topic).one())
+    return Conversation(chat, *db.run(_ADD, chat=chat.id, topic=topic)[0])
 
 
 def change(db: Db, conversation_id: ConversationId, /, **changes: Unpack[Changes]) -> None:
-    db.run(update(conversations).where(conversations.c.id == conversation_id), **changes)
+    db.run(_CHANGE, conversation=conversation_id, **changes)
 
 
 def move(db: Db, old_chat: ChatId, new_chat: ChatId) -> None:

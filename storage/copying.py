@@ -70,7 +70,7 @@ async def move(file: Path, url: str) -> dict[str, int]:
 
 
 def _has_rows(db: Db) -> bool:
-    return any(db.run(select(table).limit(1)).first() for table in metadata.sorted_tables)
+    return any(db.run(select(table).limit(1)) for table in metadata.sorted_tables)
 
 
 @contextlib.contextmanager

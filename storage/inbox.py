@@ -3,6 +3,7 @@
 from sqlalchemy import bindparam, delete, exists, insert, select
 
 from storage.db import Db, upsert
+from storage.prepared import Prepared
 from storage.tables import cursors, inbox
 
 # Longer than any platform repeats an event for, and shorter than any takes to use an id again.
@@ -10,7 +11,7 @@ KEPT = 3 * 86400
 
 _PLATFORM, _EVENT, _AT = (bindparam(column.name, type_=column.type) for column in inbox.c)
 _IS_KNOWN = exists().where(inbox.c.platform == _PLATFORM, inbox.c.event_id == _EVENT)
-_ADD = (
+_ADD = Prepared(
     insert(inbox)
     .from_select(list(inbox.c), select(_PLATFORM, _EVENT, _AT).where(~_IS_KNOWN))
     .execution_options(preserve_rowcount=True)

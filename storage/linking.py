@@ -62,7 +62,7 @@ def join(db: Db, first: Person, other: Person) -> Person:
 
 def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, PersonId]:
     """The account leaves with its private chats, and no role. Returns who stays, and who left."""
-    row = dict(db.run(select(tables.people).where(tables.people.c.id == person_id)).one()._mapping)
+    row = dict(db.run(select(tables.people).where(tables.people.c.id == person_id))[0]._mapping)
     left = PersonId(people.number_for(account))
     if left == person_id:  # The number is the account's, so whoever stays needs another.
         person_id = PersonId(people.number_for(account._replace(is_bare=False)))

@@ -3,9 +3,10 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from storage.db import Db, upsert
+from storage.prepared import Prepared
 from storage.tables import marks
 
 
@@ -20,8 +21,11 @@ class Mark(StrEnum):
     PROBE = "probe"  # Written and deleted at once, to learn whether the disk has room.
 
 
+_GET = Prepared(select(marks.c.value).where(marks.c.name == bindparam("name")))
+
+
 def get(db: Db, mark: Mark) -> Any:
-    return db.value(select(marks.c.value).where(marks.c.name == mark))
+    return db.value(_GET, name=mark)
 
 
 def put(db: Db, mark: Mark, value: object) -> None:

@@ -11,6 +11,7 @@ from storage import cards, chats, tables
 from storage.chats import Chat
 from storage.db import Db, Lane
 from storage.ids import CardId, ChatId, MessageId, MessageRef, Place
+from storage.prepared import Prepared
 from storage.tables import outbox
 
 BATCH = 10
@@ -33,8 +34,8 @@ class Outgoing:
     can_wait: bool = False  # It answers nobody, so other chats' answers may go first.
 
 
-_ADD = insert(outbox)
-_WAITING = (
+_ADD = Prepared(insert(outbox))
+_WAITING = Prepared(
     select(
         *chats.COLUMNS,
         func.coalesce(outbox.c.message_id, tables.cards.c.message_id),
@@ -47,7 +48,10 @@ _WAITING = (
     .order_by(outbox.c.id)
     .limit(BATCH)
 )
-_REMOVE = delete(outbox).where(outbox.c.id == bindparam("id"))
+_REMOVE = Prepared(delete(outbox).where(outbox.c.id == bindparam("id")))
+_REMOVE_EDITS = Prepared(
+    delete(outbox).where(outbox.c.card_id == bindparam("card"), outbox.c.is_edit)
+)
 
 
 @contextlib.contextmanager
@@ -79,7 +83,8 @@ def add(
     attachment: bytes | None = None,
 ) -> None:
     body = _stored(db, body)
-    db.run(_ADD, **place._asdict(), body=body, card_id=card_id, attachment=attachment, at=db.now)
+    adding = _ADD.statement if attachment else _ADD  # A file is too large for the event loop.
+    db.run(adding, **place._asdict(), body=body, card_id=card_id, attachment=attachment, at=db.now)
     db.wake(Lane.OUTBOX, place.chat)
 
 
@@ -93,7 +98,7 @@ def add_edit(
 ) -> None:
     """Of a card, or else of a message."""
     if card_id is not None:  # Only a card's newest state is worth sending.
-        db.run(delete(outbox).where(outbox.c.card_id == card_id, outbox.c.is_edit))
+        db.run(_REMOVE_EDITS, card=card_id)
     target = {"card_id": card_id, "message_id": message_id}
     db.run(_ADD, **place._asdict(), **target, body=_stored(db, body), is_edit=True, at=db.now)
     db.wake(Lane.OUTBOX, place.chat)

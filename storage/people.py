@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, case, delete, exists, insert, select, update
 from storage import tables
 from storage.db import Db, columns
 from storage.ids import ChatId, External, PersonId
+from storage.prepared import Prepared
 from storage.tables import cards, chats, conversations, outbox, people, turns
 from storage.values import Role
 
@@ -59,11 +60,25 @@ class Changes(TypedDict, total=False):
 
 COLUMNS = columns(people, Person)
 _ALL = select(*COLUMNS)
-_BY_ID = _ALL.where(people.c.id == bindparam("id"))
-_CHANGE = update(people).where(people.c.id == bindparam("person"))
-_BY_ACCOUNT = _ALL.join(tables.accounts).where(
-    tables.accounts.c.platform == bindparam("platform"),
-    tables.accounts.c.external_id == bindparam("id"),
+_BY_ID = Prepared(_ALL.where(people.c.id == bindparam("id")))
+_CHANGE = Prepared(update(people).where(people.c.id == bindparam("person")))
+_BY_ACCOUNT = Prepared(
+    _ALL.join(tables.accounts).where(
+        tables.accounts.c.platform == bindparam("platform"),
+        tables.accounts.c.external_id == bindparam("id"),
+    )
+)
+_ACCOUNT = tables.accounts.c
+_RENAME = update(tables.accounts).where(_ACCOUNT.platform == bindparam("on"))
+_TAKE_USERNAME = Prepared(
+    _RENAME.where(_ACCOUNT.external_id == bindparam("who"))
+    .where(_ACCOUNT.username.is_distinct_from(bindparam("name")))
+    .values(username=bindparam("name"))
+)
+_FREE_USERNAME = Prepared(
+    _RENAME.where(_ACCOUNT.external_id != bindparam("who"))
+    .where(_ACCOUNT.username == bindparam("name"))
+    .values(username=None)
 )
 
 
@@ -118,12 +133,9 @@ def accounts(db: Db, person_id: PersonId) -> dict[str, str]:
 
 def note_username(db: Db, account: External, username: str) -> None:
     """A username can pass to another account, so only its latest holder keeps it."""
-    row, username = tables.accounts.c, username.lower()
-    there = row.platform == account.platform
-    theirs = there & (row.external_id == account.id)
-    if username and db.value(select(row.username).where(theirs)) != username:
-        db.run(update(tables.accounts).where(there, row.username == username).values(username=None))
-        db.run(update(tables.accounts).where(theirs).values(username=username))
+    username = username.lower()
+    if username and db.changed(_TAKE_USERNAME, on=account.platform, who=account.id, name=username):
+        db.run(_FREE_USERNAME, on=account.platform, who=account.id, name=username)
 
 
 def with_username(db: Db, platform: str, username: str) -> Person | None:

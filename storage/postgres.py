@@ -66,6 +66,10 @@ def transaction(db: Db) -> Iterator[None]:
 reshaping = transaction
 
 
+def bare(connection: Connection) -> None:
+    """Every statement waits for the server, so none may run on the event loop."""
+
+
 def is_full(error: Exception) -> bool:
     return isinstance(getattr(error, "orig", None), psycopg.errors.DiskFull)
 

@@ -18,4 +18,4 @@ def remove(db: Db, chat: ChatId, message_id: MessageId) -> None:
 
 
 def left_behind(db: Db) -> list[tuple[Chat, MessageId]]:
-    return [(chats.get(db, chat), message) for chat, message in db.run(select(previews)).all()]
+    return [(chats.get(db, chat), message) for chat, message in db.run(select(previews))]

@@ -10,7 +10,7 @@ def take(db: Db, name: str, within: float, most: int = 1) -> bool:
     """True `most` times in a period of `within` seconds. Being refused writes nothing."""
     # A period that lies ahead comes of a clock that was set back.
     current = quotas.c.name == name, quotas.c.began <= db.now, quotas.c.ends > db.now
-    found = db.run(select(quotas.c.began, quotas.c.used).where(*current)).first()
+    found = next(iter(db.run(select(quotas.c.began, quotas.c.used).where(*current))), None)
     began, used = found or (db.now, 0)
     if used < most:
         upsert(db, quotas, {"name": name, "began": began, "ends": began + within, "used": used + 1})

@@ -170,7 +170,7 @@ def unanswered(db: Db, conversation_id: ConversationId, notice: TurnId) -> Deliv
         .where(turn.id == notice, turn.conversation_id == conversation_id, turn.rounds == 0)
         .where(turn.kind == TurnKind.NOTICE, passages.c.kind == PassageKind.REMINDER)
     )
-    for author, reader, text, trusted in db.run(found).all():
+    for author, reader, text, trusted in db.run(found):
         recipient = None if int(reader) == author else PersonId(int(reader))
         return Delivered(notice, author, recipient, text, trusted)
     return None

@@ -11,6 +11,7 @@ from storage import calls, tables
 from storage.calls import Call
 from storage.db import Db, columns
 from storage.ids import ConversationId, PersonId, Place, RequestId, StepId, TurnId
+from storage.prepared import Prepared
 from storage.tables import approvals, cards, requests
 from storage.values import CallState, CardContent, Decide
 
@@ -50,6 +51,18 @@ _ANY_OVERDUE = (
     .where(_IS_PENDING, requests.c.expires_at <= bindparam("now"))
     .limit(1)
 )
+_BY_ID = Prepared(_ALL.where(requests.c.id == bindparam("id")))
+_BY_TOKEN = Prepared(_ALL.where(requests.c.token == bindparam("token")))
+_OF_STEP = Prepared(_ALL.where(tables.calls.c.step_id == bindparam("step")).order_by(requests.c.id))
+_ADD = Prepared(insert(requests).returning(requests.c.id))
+_CHANGE = Prepared(update(requests).where(requests.c.id == bindparam("number")))
+_CHANGE_CALL = Prepared(update(tables.calls).where(tables.calls.c.id == bindparam("call")))
+_APPROVERS = Prepared(
+    select(approvals.c.person_id)
+    .where(approvals.c.request_id == bindparam("number"))
+    .order_by(approvals.c.id)
+)
+_ADD_APPROVER = Prepared(insert(approvals))
 
 
 def _from_row(*row: Any) -> Request:
@@ -63,8 +76,8 @@ def _find(db: Db, *conditions: ColumnElement[bool]) -> list[Request]:
 def add(
     db: Db, call: Call, decide: Decide, needed: int, content: CardContent, expires_at: float
 ) -> Request:
-    number = db.inserted(
-        insert(requests),
+    number = db.value(
+        _ADD,
         call_id=call.id,
         token=secrets.token_urlsafe(16),
         decide=decide,
@@ -72,20 +85,20 @@ def add(
         content=content,
         expires_at=expires_at,
     )
-    db.run(update(tables.calls).where(tables.calls.c.id == call.id).values(request_id=number))
-    return _find(db, requests.c.id == number)[0]
+    db.run(_CHANGE_CALL, call=call.id, request_id=number)
+    return db.one(_from_row, _BY_ID, id=number)
 
 
 def get(db: Db, number: RequestId) -> Request | None:
-    return next(iter(_find(db, requests.c.id == number)), None)
+    return db.first(_from_row, _BY_ID, id=number)
 
 
 def by_token(db: Db, token: str) -> Request | None:
-    return next(iter(_find(db, requests.c.token == token)), None)
+    return db.first(_from_row, _BY_TOKEN, token=token)
 
 
 def of_step(db: Db, step_id: StepId) -> list[Request]:
-    return _find(db, tables.calls.c.step_id == step_id)
+    return db.all(_from_row, _OF_STEP, step=step_id)
 
 
 def of_run(db: Db, conversation_id: ConversationId, run: TurnId) -> list[Request]:
@@ -132,18 +145,18 @@ def any_overdue(db: Db) -> bool:
 
 def approvers(db: Db, number: RequestId) -> list[PersonId]:
     """Who has said yes, in that order."""
-    theirs = select(approvals.c.person_id).where(approvals.c.request_id == number)
-    return db.column(theirs.order_by(approvals.c.id))
+    return db.column(_APPROVERS, number=number)
 
 
 def add_approver(db: Db, number: RequestId, person_id: PersonId) -> None:
-    db.run(insert(approvals), request_id=number, person_id=person_id, at=db.now)
+    db.run(_ADD_APPROVER, request_id=number, person_id=person_id, at=db.now)
 
 
 def keep_approvers(db: Db, number: RequestId, kept: Collection[PersonId]) -> None:
     """Everybody else's yes no longer counts."""
-    others = approvals.c.request_id == number, approvals.c.person_id.not_in(kept)
-    db.run(delete(approvals).where(*others))
+    if others := set(approvers(db, number)).difference(kept):
+        theirs = approvals.c.request_id == number, approvals.c.person_id.in_(others)
+        db.run(delete(approvals).where(*theirs))
 
 
 def renew_token(db: Db, number: RequestId) -> None:
@@ -152,4 +165,4 @@ def renew_token(db: Db, number: RequestId) -> None:
 
 
 def change(db: Db, number: RequestId, /, **changes: Unpack[Changes]) -> None:
-    db.run(update(requests).where(requests.c.id == number), **changes)
+    db.run(_CHANGE, number=number, **changes)

@@ -18,6 +18,7 @@ from storage.db import Db
 from storage.marks import Mark
 
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+BUSY_MILLISECONDS = 5000  # How long a statement waits for another process's lock.
 PASSING = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
 
@@ -47,7 +48,10 @@ def engine(url: str) -> AsyncEngine:
 def transaction(db: Db) -> Iterator[None]:
     """Takes the write lock first: a transaction that reads and then asks for it fails at once."""
     try:
-        db.connection.exec_driver_sql("BEGIN IMMEDIATE")
+        if not db.connection.in_transaction():
+            db.connection.begin()  # Or SQLAlchemy might see nothing to commit.
+        if not (db.sqlite and _begin_at_once(db.sqlite)):
+            db.connection.exec_driver_sql("BEGIN IMMEDIATE")
         yield
         db.connection.commit()
     except BaseException:
@@ -56,6 +60,23 @@ def transaction(db: Db) -> Iterator[None]:
     if db.erased:
         with contextlib.suppress(DBAPIError):  # Then the log is overwritten in its own time.
             db.connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _begin_at_once(sqlite: sqlite3.Connection) -> bool:
+    """False if that would mean waiting for another process, which the event loop must not do."""
+    cursor = sqlite.cursor()
+    cursor.execute("PRAGMA busy_timeout=0")
+    try:
+        cursor.execute("BEGIN IMMEDIATE")
+    except sqlite3.Error:
+        return False
+    finally:
+        cursor.execute(f"PRAGMA busy_timeout={BUSY_MILLISECONDS}")
+    return True
+
+
+def bare(connection: Connection) -> sqlite3.Connection:
+    return sqlite_driver.bare(connection.connection.driver_connection)
 
 
 @contextlib.contextmanager

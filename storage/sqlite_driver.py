@@ -1,7 +1,7 @@
 """aiosqlite with one trip to its thread for a statement, where SQLAlchemy would make four.
 
-Making a cursor, executing, fetching and closing are a trip each, and the trips were most of what
-a turn cost.
+Making a cursor, executing, fetching and closing are a trip each, and a trip costs more than most
+statements.
 """
 
 import sqlite3
@@ -14,11 +14,17 @@ import aiosqlite
 async def connect(file: str) -> aiosqlite.Connection:
     def opened() -> sqlite3.Connection:
         # With no isolation level the driver begins no transaction. We say BEGIN ourselves.
-        return sqlite3.connect(file, isolation_level=None, factory=_Eager)
+        return sqlite3.connect(file, isolation_level=None, factory=_Eager, check_same_thread=False)
 
     connection = _Connection(opened, iter_chunk_size=64)
     connection._thread.daemon = True  # As SQLAlchemy does, so that it cannot hold up the exit.
     return await connection
+
+
+def bare(connection: Any) -> sqlite3.Connection:
+    """For use on the event loop, between two trips to the thread."""
+    inner: sqlite3.Connection = connection._conn
+    return inner
 
 
 class _Outcome(NamedTuple):

@@ -61,7 +61,8 @@ def add(
 ) -> int:
     """The run in which it is given has had its calls."""
     more = {"giver": giver, "sources": sources, "most": most, "used": most, "run": run}
-    return db.inserted(insert(standings), **cover._asdict(), **more, expires_at=expires_at)
+    adding = insert(standings).returning(standings.c.id)
+    return int(db.value(adding, **cover._asdict(), **more, expires_at=expires_at))
 
 
 def everyones(db: Db) -> list[Standing]:

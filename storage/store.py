@@ -175,7 +175,8 @@ class Store:
     def _attempt(
         self, connection: Connection, group: list[_Job], writing: bool
     ) -> tuple[Db, list[Any]]:
-        db = Db(connection, self.clock(), self.platforms, self._free_bytes)
+        bare = self._backend.bare(connection)
+        db = Db(connection, self.clock(), self.platforms, self._free_bytes, bare)
         if not writing:
             return db, [job.operation(db) for job in group]
         with self._backend.transaction(db):

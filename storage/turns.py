@@ -12,6 +12,7 @@ from storage.conversations import Conversation
 from storage.db import Db, Lane, columns
 from storage.ids import ConversationId, MessageId, PersonId, RequestId, StepId, TurnId
 from storage.people import Person
+from storage.prepared import Prepared
 from storage.tables import steps, turns
 from storage.values import Attachment, Passage, PassageKind, Piece, Role, TurnKind, TurnState
 
@@ -103,7 +104,7 @@ class NextTurn:
 
 _TURN, _STEP = columns(turns, Turn), columns(steps, Step)
 IS_OPEN = turns.c.state == TurnState.OPEN
-_NEXT = (
+_NEXT = Prepared(
     select(
         *conversations.COLUMNS,
         *people.COLUMNS,
@@ -120,19 +121,21 @@ _NEXT = (
 _WITH_STEPS = (
     select(*_TURN, *_STEP).select_from(turns.outerjoin(steps)).order_by(turns.c.id, steps.c.id)
 )
-_RECENT = _WITH_STEPS.where(
-    turns.c.id.in_(
-        select(turns.c.id)
-        .where(
-            turns.c.conversation_id == bindparam("conversation"),
-            turns.c.id > bindparam("after"),
-            turns.c.id <= bindparam("upto"),
-            turns.c.kind != TurnKind.COMMAND,
-            turns.c.state != TurnState.REFUSED,
+_RECENT = Prepared(
+    _WITH_STEPS.where(
+        turns.c.id.in_(
+            select(turns.c.id)
+            .where(
+                turns.c.conversation_id == bindparam("conversation"),
+                turns.c.id > bindparam("after"),
+                turns.c.id <= bindparam("upto"),
+                turns.c.kind != TurnKind.COMMAND,
+                turns.c.state != TurnState.REFUSED,
+            )
+            .order_by(turns.c.id.desc())
+            .limit(WINDOW)
+            .correlate(None)
         )
-        .order_by(turns.c.id.desc())
-        .limit(WINDOW)
-        .correlate(None)
     )
 )
 _PASSAGES = (
@@ -140,9 +143,14 @@ _PASSAGES = (
     .where(tables.passages.c.turn_id.in_(bindparam("turns", expanding=True)))
     .order_by(tables.passages.c.id)
 )
-_ADD, _ADD_STEP = insert(turns), insert(steps)
-_MOVE = update(turns).where(
-    turns.c.id == bindparam("turn"), turns.c.rounds == bindparam("seen"), IS_OPEN
+_BY_ID = Prepared(select(*_TURN).where(turns.c.id == bindparam("id")))
+_ADD = Prepared(insert(turns).returning(turns.c.id))
+_ADD_STEP = Prepared(insert(steps).returning(steps.c.id))
+_ADD_PASSAGE = Prepared(insert(tables.passages))
+_MOVE = Prepared(
+    update(turns).where(
+        turns.c.id == bindparam("turn"), turns.c.rounds == bindparam("seen"), IS_OPEN
+    )
 )
 
 
@@ -155,7 +163,7 @@ def add(
     passages: Sequence[Passage] = (),
     **details: Unpack[Details],
 ) -> TurnId:
-    turn_id = db.inserted(
+    turn_id = db.value(
         _ADD,
         conversation_id=conversation_id,
         kind=kind,
@@ -173,15 +181,15 @@ def add(
 
 
 def _add_passages(db: Db, turn_id: TurnId, passages: Sequence[Passage]) -> None:
-    db.insert_all(insert(tables.passages), [{"turn_id": turn_id, **p._asdict()} for p in passages])
+    db.insert_all(_ADD_PASSAGE, [{"turn_id": turn_id, **p._asdict()} for p in passages])
 
 
 def get(db: Db, turn_id: TurnId) -> Turn:
-    return db.one(Turn, select(*_TURN).where(turns.c.id == turn_id))
+    return db.one(Turn, _BY_ID, id=turn_id)
 
 
 def next_in(db: Db, conversation_id: ConversationId) -> NextTurn | None:
-    rows = db.run(_NEXT, conversation=conversation_id, today=usage.today(db)).all()
+    rows = db.run(_NEXT, conversation=conversation_id, today=usage.today(db))
     if not rows:
         return None
     row, person = rows[0], len(conversations.COLUMNS)
@@ -219,13 +227,11 @@ def last_message(
 def history(db: Db, conversation: Conversation, turn: Turn | None = None) -> list[Turn]:
     """The turns that a prompt may hold, oldest first and ending with `turn`, or the latest."""
     if turn and turn.aside:  # Its answer goes to another chat, so it may draw on nothing here.
-        return _assembled(db, db.run(_WITH_STEPS.where(turns.c.id == turn.id)).all())
+        return _assembled(db, db.run(_WITH_STEPS.where(turns.c.id == turn.id)))
     upto = turn.id if turn else 2**62
-    rows = list(
-        db.run(_RECENT, conversation=conversation.id, after=conversation.floor, upto=upto).all()
-    )
+    rows = db.run(_RECENT, conversation=conversation.id, after=conversation.floor, upto=upto)
     if turn and turn.about is not None and rows and conversation.since < turn.about < rows[0][0]:
-        rows[:0] = db.run(_WITH_STEPS.where(turns.c.id == turn.about)).all()
+        rows[:0] = db.run(_WITH_STEPS.where(turns.c.id == turn.about))
     return _assembled(db, rows)
 
 
@@ -233,7 +239,7 @@ def page(db: Db, conversation_id: ConversationId, after: int) -> list[Turn]:
     """The next few of all that was ever said in a conversation, whatever /new did."""
     ours = turns.c.conversation_id == conversation_id, turns.c.kind != TurnKind.COMMAND
     ids = select(turns.c.id).where(*ours, turns.c.id > after).order_by(turns.c.id).limit(PAGE)
-    return _assembled(db, db.run(_WITH_STEPS.where(turns.c.id.in_(db.column(ids)))).all())
+    return _assembled(db, db.run(_WITH_STEPS.where(turns.c.id.in_(db.column(ids)))))
 
 
 def _assembled(db: Db, rows: Sequence[Any]) -> list[Turn]:
@@ -268,7 +274,7 @@ def add_step(
     state = TurnState.OPEN if has_calls else TurnState.DONE
     if not db.changed(_MOVE, turn=turn.id, seen=turn.rounds, rounds=turn.rounds + 1, state=state):
         return None
-    step = db.inserted(
+    step = db.value(
         _ADD_STEP,
         turn_id=turn.id,
         text=text,

@@ -6,6 +6,7 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from storage.db import Db
 from storage.ids import PersonId
+from storage.prepared import Prepared
 from storage.tables import usage
 
 DAY = 86400
@@ -26,12 +27,16 @@ class Spent(NamedTuple):
 
 _TODAYS = (
     usage.c.day == bindparam("today"),
-    usage.c.person.in_([bindparam("who"), EVERYONE]),
+    (usage.c.person == bindparam("who")) | (usage.c.person == EVERYONE),
     usage.c.model == bindparam("name"),
 )
-_MORE = (
-    update(usage).where(*_TODAYS).values({n: usage.c[n] + bindparam(f"more_{n}") for n in COUNTS})
+_MORE = Prepared(
+    update(usage)
+    .where(*_TODAYS)
+    .values({n: usage.c[n] + bindparam(f"more_{n}") for n in COUNTS})
+    .returning(usage.c.person)
 )
+_ADD = Prepared(insert(usage))
 
 
 def today(db: Db) -> int:
@@ -42,10 +47,8 @@ def add(db: Db, person: PersonId, model: str, *, input: int, cached: int, output
     keys = {"today": today(db), "who": person, "name": model}
     counts = {"requests": 1, "input": input, "cached": cached, "output": output}
     more = {f"more_{name}": count for name, count in counts.items()}
-    if db.run(_MORE, **keys, **more).rowcount < 2:
-        present = db.column(select(usage.c.person).where(*_TODAYS), **keys)
-        for missing in {person, EVERYONE} - set(present):
-            db.run(insert(usage), day=today(db), person=missing, model=model, **counts)
+    for missing in {person, EVERYONE}.difference(db.column(_MORE, **keys, **more)):
+        db.run(_ADD, day=today(db), person=missing, model=model, **counts)
 
 
 def transfer(db: Db, giver: PersonId, taker: PersonId) -> None:
@@ -62,7 +65,7 @@ def transfer(db: Db, giver: PersonId, taker: PersonId) -> None:
             "model": model,
             **dict(zip(COUNTS, map(int, counts), strict=True)),
         }
-        for day, model, *counts in db.run(totals).all()
+        for day, model, *counts in db.run(totals)
     ]
     db.run(delete(usage).where(both))
     db.insert_all(insert(usage), rows)

@@ -125,12 +125,12 @@ class Runner:
 
     def _follows_another(self, db: Db, call: Call) -> bool:
         """The calls of one answer act in turn, in the order of their cards."""
-        earlier = (c for c in calls.of_steps(db, [call.step_id]) if c.id < call.id)
+        earlier = (c for c in calls.of_step(db, call.step_id) if c.id < call.id)
         tools = (self.policy.tools.get(c.tool) for c in earlier if c.state in UNDER_WAY)
         return any(tool and tool.acts for tool in tools)
 
     def _follows_a_mishap(self, db: Db, call: Call) -> bool:
-        earlier = (c for c in calls.of_steps(db, [call.step_id]) if c.id < call.id)
+        earlier = (c for c in calls.of_step(db, call.step_id) if c.id < call.id)
         gone_wrong = (c for c in earlier if c.state in (CallState.FAILED, CallState.UNKNOWN))
         return any(
             tool and tool.acts for tool in (self.policy.tools.get(c.tool) for c in gone_wrong)

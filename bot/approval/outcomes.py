@@ -240,7 +240,7 @@ def _hand_over(db: Db, call: Call, requester: Person, file: File) -> str:
 
 def _start_next(db: Db, call: Call) -> None:
     """The calls of one answer act in turn."""
-    waiting = (c for c in calls.of_steps(db, [call.step_id]) if c.state == CallState.APPROVED)
+    waiting = (c for c in calls.of_step(db, call.step_id) if c.state == CallState.APPROVED)
     if following := next(waiting, None):
         db.wake(Lane.CALL, following.id)
 

@@ -79,7 +79,7 @@ async def test_forget_erases_everything_but_the_audit(bot, model, member, member
     assert "Withdrawn" in card.text
     assert not member.cards
     for table in tables.metadata.sorted_tables:
-        rows = await bot.app.store.read(lambda db, t=table: db.run(t.select()).all())
+        rows = await bot.app.store.read(lambda db, t=table: db.run(t.select()))
         assert "A draft" not in str(rows)
         assert ("send_email" in str(rows)) == (table.name == "audit")
     await member.says("Hello")

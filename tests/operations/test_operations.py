@@ -174,8 +174,8 @@ async def test_old_rows_are_pruned(bot, model, member):
     assert (
         b"Old " not in bot.stored() and b"New words" in bot.stored() and b"for long" in bot.stored()
     )
-    assert len(await store.read(lambda db: db.run(tables.inbox.select()).all())) == 1
-    assert not await store.read(lambda db: db.run(tables.outbox.select()).all())
+    assert len(await store.read(lambda db: db.run(tables.inbox.select()))) == 1
+    assert not await store.read(lambda db: db.run(tables.outbox.select()))
 
 
 async def live_a_little(bot, model, member):
