@@ -113,6 +113,7 @@ class Context:
     tools: Collection[str] = ()  # The names of all the tools that the requester has here.
     approved: bool = False  # A person said yes to this very call, and not a rule or a standing yes.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
+    on_done: Callable[[Result], Awaitable[None]] | None = field(default=None, repr=False)
 
     async def point_of_no_return(self) -> None:
         """Await this just before the effect, in a tool with `marks_point_of_no_return`.
@@ -122,6 +123,14 @@ class Context:
         """
         if self.on_point_of_no_return:
             await self.on_point_of_no_return()
+
+    async def done(self, result: Result) -> None:
+        """Record success now, in a tool that still has to tidy up, such as by logging out.
+
+        A kill after this leaves the outcome known. What the tool then returns or raises is ignored.
+        """
+        if self.on_done:
+            await self.on_done(result)
 
 
 @dataclass(frozen=True, kw_only=True)

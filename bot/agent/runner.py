@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot import metrics
 from bot.agent.in_flight import InFlight
@@ -48,6 +48,8 @@ class _Attempt:
     tool: Tool
     context: Context
     conversation: Conversation
+    busy: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # Shown in the chat.
+    is_recorded: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,13 @@ class Runner:
                 await held.aclose()  # A stop need not wait for what can run again.
             worker.chat.set(attempt.conversation.id)
             tool = attempt.tool
-            with speaking(attempt.context.requester.language):
+            with speaking(attempt.context.requester.language), attempt.busy as busy:
                 status = _(tool.status) or _("Running {tool}…", tool=tool.name)
-                with self.presence.working(attempt.conversation, status), metrics.timed("tool"):
-                    state, result = await self._attempt(attempt, held)
-            await self._record(attempt, state, result)
+                busy.enter_context(self.presence.working(attempt.conversation, status))
+                busy.enter_context(metrics.timed("tool"))
+                state, result = await self._attempt(attempt, held)
+            if not attempt.is_recorded:
+                await self._record(attempt, state, result)
 
     def _start(self, db: Db, call_id: CallId) -> _Attempt | None:
         """The state is on disk before the tool starts, so finding it here means an interruption."""
@@ -187,7 +191,12 @@ class Runner:
                 raise ToolError("The call was called off before it acted.")
             attempt.call = passed
 
-        attempt.context.on_point_of_no_return = point_of_no_return
+        async def done(result: Result) -> None:
+            attempt.busy.close()
+            await self._record(attempt, CallState.DONE, _fit(result))
+            attempt.is_recorded = True
+
+        attempt.context.on_point_of_no_return, attempt.context.on_done = point_of_no_return, done
         try:
             async with limit:
                 return CallState.DONE, _fit(await tool.run(attempt.context, attempt.call.arguments))

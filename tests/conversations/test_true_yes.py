@@ -7,7 +7,7 @@ import pytest
 from tests.clock import hold_clock
 from tests.doubles.model import call, mail, say, together
 from tests.world import GROUP, until
-from tools import Context, ToolError, tool
+from tools import Context, Result, ToolError, tool
 
 
 def edit(person, update, text):
@@ -146,6 +146,25 @@ async def test_a_call_that_is_cut_off_acts_once(world, member, side, outcome):
     await world.settled()
     assert shop.orders == ["tea"]
     assert outcome in card.text
+
+
+@pytest.mark.parametrize("end", ["kill", "error"])
+async def test_an_outcome_stands_whatever_happens_while_the_tool_tidies_up(world, member, end):
+    @tool
+    async def order(context: Context, item: str) -> str:
+        """Order an item."""
+        await context.done(Result("Ordered."))
+        if end == "error":
+            raise ToolError("The logout failed.")
+        await asyncio.Event().wait()
+
+    world.tools = [order]
+    await world.start()
+    await member.taps(card := await ordering(world, member), "Approve")
+    await world.start()
+    await world.settled()
+    assert "✅ Done" in card.text
+    assert world.model.last.results == ["Ordered."]
 
 
 async def test_a_retry_in_other_words_needs_a_yes_after_an_unknown(world, model, member):

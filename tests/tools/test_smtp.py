@@ -59,11 +59,16 @@ class Server(Mailbox):
     async def mark(self):
         self.steps.append("mark")
 
+    async def done(self, result):
+        self.open_when_done = len(self.open)
+
     async def send(self, to="kim@example.org", files=None, **changes):
         async def read(*query):
             return files or {}
 
-        context = Context(None, 1, SimpleNamespace(read=read), on_point_of_no_return=self.mark)
+        context = Context(
+            None, 1, SimpleNamespace(read=read), on_point_of_no_return=self.mark, on_done=self.done
+        )
         mail = {"to": to, "subject": "Hi", "body": "Hello", "attachments": list(files or ())}
         return await self.tool.run(context, self.tool.validate(mail | changes))
 
@@ -238,3 +243,8 @@ def test_a_yes_is_for_the_sender_and_the_server_but_not_the_password():
         "sender": "Shop <shop@example.com>",
         "server": "smtps://me@mail.example.com",
     }
+
+
+async def test_the_outcome_is_recorded_before_the_goodbye(server):
+    await server.send()
+    assert (server.open_when_done, len(server.open)) == (1, 0)

@@ -14,7 +14,7 @@ from tools.builtin.mail.received import Mail
 
 log = logging.getLogger(__name__)
 
-WAIT_SECONDS = 3.0  # A copy that takes longer is filed after the send has been reported.
+WAIT_SECONDS = 3.0  # A planned stop waits so long for a copy.
 # These file a copy themselves, but possibly only after we have looked for one.
 SELF_FILING = ("smtp.gmail.com", "smtp.office365.com", "smtp-mail.outlook.com")
 

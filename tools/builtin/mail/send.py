@@ -33,6 +33,7 @@ LONGEST_WAIT = 366 * 86400  # In seconds. A later time is more likely a mistaken
 NAMED = re.compile(r"([^<>@\x00-\x1f\x7f-\x9f\u2028\u2029]*)<([^<>]+)>")
 
 
+@functools.lru_cache(1000)  # A mail's addresses are checked for its card, and again as it goes.
 def _parsed(address: str) -> "ValidatedEmail":
     import email_validator
 
@@ -198,7 +199,13 @@ def mail_tool(server: MailServer, sender: str, mailbox: Mailbox | None = None) -
         )
         address = bare_address(sender)
         recipients = list(dict.fromkeys([*to, *cc, *bcc]))
-        refused = await server.send(address, recipients, content, context.point_of_no_return)
+        refused = await server.send(
+            address,
+            recipients,
+            content,
+            context.point_of_no_return,
+            lambda refused: context.done(_outcome(recipients, refused)),
+        )
         if copies:
             await copies.file(content, bcc)
         return _outcome(recipients, refused)

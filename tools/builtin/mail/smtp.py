@@ -37,10 +37,12 @@ class MailServer:
         recipients: Sequence[str],
         content: bytes,
         point_of_no_return: Callable[[], Awaitable[None]],
+        on_sent: Callable[[dict[str, str]], Awaitable[None]] | None = None,
     ) -> dict[str, str]:
         """Send one mail. Returns each recipient that was refused, with the server's words.
 
         `point_of_no_return` is awaited just before DATA, and nothing is tried again after it.
+        `on_sent` gets the result as soon as the server has taken the mail, before the goodbye.
         """
         pauses = list(RETRY_PAUSES)
         crowded_until = time.monotonic() + FINAL_REPLY_SECONDS
@@ -54,6 +56,8 @@ class MailServer:
                         refused = await _address(client, sender, recipients, last_try)
                         await point_of_no_return()
                         await _hand_over(client, content)
+                        if on_sent:
+                            await on_sent(refused)
                     return refused
                 except _PassingRefusal:
                     if last_try:
