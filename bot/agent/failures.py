@@ -1,6 +1,5 @@
 """Ends a turn that cannot be answered, and says why to whoever can do something about it."""
 
-import dataclasses
 import logging
 from collections.abc import Sequence
 
@@ -62,7 +61,7 @@ def alert_if_lasting(db: Db, failure: Failure, told: PersonId | None = None) -> 
 def keep_out(db: Db, view: TurnView, fit: Fit, refusal: ModelError, unused: Answer | None) -> None:
     """The server took a prompt of this fit. Later prompts go without what it left out."""
     if unused:
-        usage.add(db, view.due.requester.id, unused.model, **dataclasses.asdict(unused.usage))
+        usage.add(db, view.due.requester.id, unused.model, **vars(unused.usage))
     present = view.present if fit.pictures else []
     _drop_pictures(db, [turn for turn in view.history if turn not in present])
     if fit.longest_result is not None:

@@ -131,7 +131,7 @@ class Agent:
     ) -> None:
         """The answer, its calls and what the chat will see of them commit together."""
         due = view.due
-        usage.add(db, due.requester.id, answer.model, **dataclasses.asdict(answer.usage))
+        usage.add(db, due.requester.id, answer.model, **vars(answer.usage))
         if answer.in_place_of:
             failures.alert_if_lasting(db, answer.in_place_of)
         step_id = turns.add_step(

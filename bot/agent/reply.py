@@ -1,5 +1,6 @@
 """The model's answer as the chat sees it, with its sources and a word on what was not done."""
 
+import functools
 import re
 from collections.abc import Mapping
 
@@ -18,6 +19,12 @@ from tools.support.i18n import _
 
 MOST_SOURCES = 8
 NOT_DONE = (CallState.INVALID, CallState.FAILED, CallState.DENIED, CallState.WITHDRAWN)
+CARD_LINES = (
+    card_text.REQUEST_LINE,
+    card_text.REQUESTS_LINE,
+    card_text.STANDING_LINE,
+    card_text.DECIDED_LINE,
+)
 
 
 def is_silent(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> bool:
@@ -67,14 +74,14 @@ def _known_links(view: TurnView, text: str) -> list[str]:
 
 
 def _looks_like_a_card(text: str) -> bool:
-    ours = (
-        card_text.REQUEST_LINE,
-        card_text.REQUESTS_LINE,
-        card_text.STANDING_LINE,
-        card_text.DECIDED_LINE,
-    )
-    shapes = {re.sub(r"\\{\w+\\}", ".{1,80}", re.escape(line)) for w in ours for line in (w, _(w))}
-    return bool(re.search("|".join(shapes), text.replace("*", "").replace("_", "")))
+    shapes = _shapes(*CARD_LINES, *map(_, CARD_LINES))
+    return bool(shapes.search(text.replace("*", "").replace("_", "")))
+
+
+@functools.cache
+def _shapes(*lines: str) -> re.Pattern[str]:
+    filled = {re.sub(r"\\{\w+\\}", ".{1,80}", re.escape(line)) for line in lines}
+    return re.compile("|".join(filled))
 
 
 def _reported(view: TurnView) -> list[Turn]:

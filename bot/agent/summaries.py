@@ -1,7 +1,6 @@
 """Summarises old turns, after the reply has gone. The turns themselves stay where they are."""
 
 import asyncio
-import dataclasses
 import itertools
 import logging
 from collections.abc import Sequence
@@ -113,7 +112,7 @@ def _told(turn: Turn) -> str:
 
 
 def _record(db: Db, before: Conversation, last: Turn, payer: PersonId, answer: Answer) -> None:
-    usage.add(db, payer, answer.model, **dataclasses.asdict(answer.usage))
+    usage.add(db, payer, answer.model, **vars(answer.usage))
     after = conversations.if_any(db, before.id)
     if answer.text and not answer.cut_short and after and after.floor == before.floor:
         conversations.change(
