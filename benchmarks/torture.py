@@ -27,9 +27,8 @@ MOST_WAITING = 20  # Lives are short. Without a limit, the bot would only ever w
 
 # Each life is forked from an interpreter that has done the imports, which are most of a start.
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(
-    ["benchmarks.common", "bot.cli.main", "bot.runtime.process", "bot.runtime.service"]
-)
+PRELOADED = ["benchmarks.common", "bot.cli.main", "bot.runtime.process", "bot.runtime.service"]
+forks.set_forkserver_preload(PRELOADED)
 
 
 def sayso_run(env):
@@ -39,6 +38,8 @@ def sayso_run(env):
 
 
 class Torture:
+    longest_life = 0.6  # Seconds.
+
     def __init__(self, world, seed):
         self.world, self.random, self.faults = world, random.Random(seed), FAULTS
         self.people = {id: Person(world, id, f"P{id}") for id in range(100, 112)}
@@ -60,14 +61,18 @@ class Torture:
             return self.random.choice(
                 [Fail(500), Fail(429), Raw([chunk(content="Half")], done=False)]
             )
-        orders = re.findall(r"^do ([nsr]\d+)$", request.asked, re.MULTILINE)
+        orders = re.findall(r"^do (\w+)$", request.asked, re.MULTILINE)
         if not request.tools or not orders or request.messages[-1]["role"] == "tool":
             return say("Noted.")
-        if (order := orders[-1])[0] == "r":
-            at = datetime.datetime.now(datetime.UTC) + datetime.timedelta(
-                seconds=self.random.uniform(0, 4)
-            )
-            return call("set_reminder", text=order, at=at.isoformat())
+        return self.obey(orders[-1])
+
+    def soon(self):
+        wait = datetime.timedelta(seconds=self.random.uniform(0, 4))
+        return (datetime.datetime.now(datetime.UTC) + wait).isoformat()
+
+    def obey(self, order):
+        if order[0] == "r":
+            return call("set_reminder", text=order, at=self.soon())
         return mail(subject=order) if order[0] == "s" else say(f"Answer {order}")
 
     async def telegram(self, method, serve):
@@ -125,7 +130,7 @@ class Torture:
             await asyncio.sleep(self.random.uniform(0, 0.2))  # Perhaps while it starts.
         else:
             await until(lambda: self.world.telegram.called("getMe") or not process.is_alive(), 120)
-            deadline = time.monotonic() + self.random.uniform(0, 0.6)
+            deadline = time.monotonic() + self.random.uniform(0, self.longest_life)
             while (left := deadline - time.monotonic()) > 0:
                 self.act()
                 await asyncio.sleep(min(left, self.random.expovariate(1 / 0.04)))
@@ -140,12 +145,15 @@ class Torture:
         for _ in range(kills):
             await self.live_and_die()
         self.faults = 0
+        await self.wind_down()
+        return self.judge()
+
+    async def wind_down(self):
         await self.world.start()
         await self.world.settled()
         self.world.later = 10
         await asyncio.sleep(2.5)  # For the last reminders.
         await self.world.settled()
-        return self.judge()
 
     def judge(self):
         figures, broken = Counter(), []
@@ -199,20 +207,24 @@ class Torture:
         return figures, broken
 
 
-async def torture(kills, seed):
+async def torture(kills, seed, kind=Torture):
     async with common.world(SAYSO_DAILY_TOKENS="1000000000") as world:
-        return await Torture(world, seed).run(kills)
+        return await kind(world, seed).run(kills)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def command(kind, description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     tests.world.PATIENCE = 600  # For the last work to be finished.
-    figures, broken = asyncio.run(torture(options.kills, options.seed))
+    figures, broken = asyncio.run(torture(options.kills, options.seed, kind))
     print(
         f"{options.kills} kills:", ", ".join(f"{count} {name}" for name, count in figures.items())
     )
     print(*broken or ["No promise was broken."], sep="\n")
     sys.exit(bool(broken))
+
+
+if __name__ == "__main__":
+    command(Torture, __doc__)
