@@ -4,7 +4,8 @@ A platform only translates. Order, retries, rates, resuming a long message, prev
 are the runtime's. Its methods raise only the subclasses of `PlatformError`.
 """
 
-from collections.abc import Coroutine, Sequence
+import contextlib
+from collections.abc import Coroutine, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
@@ -12,6 +13,7 @@ from bot.chat.events import Address, Event, External, MessageId, MessageRef
 from bot.chat.markup import Styled, join
 from bot.chat.messages import Button, Message, Span
 from bot.chat.rates import Windows
+from tools.support.i18n import _
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
@@ -37,6 +39,10 @@ class Unavailable(PlatformError):
         self.in_doubt = in_doubt
 
 
+class WrongToken(Unavailable):
+    """The platform refuses Sayso's login. The operator can mend that, so messages wait."""
+
+
 class ChatGone(PlatformError):
     """Sayso may not write to that chat."""
 
@@ -53,6 +59,32 @@ class MessageGone(PlatformError):
 
 class Refused(PlatformError):
     """Trying again cannot help. From `connect` or `listen`, the message is for the operator."""
+
+
+@contextlib.contextmanager
+def needing_token() -> Iterator[None]:
+    """For work that ends if the token is wrong, instead of waiting for a better one."""
+    try:
+        yield
+    except WrongToken as error:
+        raise Refused(str(error)) from None
+
+
+@contextlib.contextmanager
+def checking(title: str, url_setting: str) -> Iterator[None]:
+    """For `check`: any failure becomes a refusal that tells the operator what to look at."""
+    try:
+        yield
+    except WrongToken as error:
+        raise Refused(str(error)) from None
+    except PlatformError as error:
+        words = f"{title} cannot be reached ({error}). Check {url_setting} and HTTPS_PROXY."
+        raise Refused(words) from None
+
+
+def file_withheld(title: str) -> Refused:
+    """For `download`, when the platform does not hand a file over."""
+    return Refused(_("{platform} did not give it to me. Please send it again.", platform=title))
 
 
 @dataclass(frozen=True)
@@ -75,8 +107,8 @@ class Limits:
     preview_edits: Windows = ()  # Where there are no drafts: a real message that is edited.
     indicators: Windows = ()
     all_previews: Windows = ()
-    indicator_seconds: float = 4  # How soon the typing indicator must be renewed,
-    draft_seconds: float = 20  # and a draft.
+    indicator_seconds: float = 4  # How soon the typing indicator must be renewed.
+    draft_seconds: float = 20  # How soon a draft must be.
     menu_languages: Sequence[str] | None = None  # Those that its usual menus cover, if not all.
 
 
@@ -91,7 +123,7 @@ class Part:
     asks_reply: bool = False
     file_name: str = ""
     file: bytes | None = None  # With a file, `body` is its caption.
-    queued_at: float = 0  # If it is known. No earlier try at sending it came before this time.
+    queued_at: float = 0  # No try at sending it came before this time. 0 if it is not known.
 
     @property
     def whole(self) -> Styled:
@@ -160,7 +192,7 @@ class Inbox(Protocol):
         """Tell the admins, at most once a day for a subject. The words get translated."""
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        """Run something that nobody waits for. A `PlatformError` from it is let be."""
+        """Run something that nobody waits for. A `PlatformError` from it is ignored."""
 
     async def idle(self) -> None:
         """Returns once all that was taken in has been answered."""
@@ -175,10 +207,12 @@ class HasStartLink(Protocol):
 
 
 class Platform(Protocol):
+    """A class that inherits from this may leave out the webhooks, previews and menus."""
+
     name: str  # As it stands in ids.
     title: str  # As people write it.
     limits: Limits
-    group_notice: str  # What admins must know of groups here, to be translated. Set by `connect`.
+    group_notice: str = ""  # What admins must know of groups here, to be translated.
 
     async def connect(self) -> str:
         """Log in. Returns Sayso's own name there."""
@@ -188,6 +222,7 @@ class Platform(Protocol):
 
     def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
         """For webhooks."""
+        return ()
 
     def split(self, message: Message) -> Sequence[Part]:
         """Always the same for a message, since a half-sent one resumes by its parts' numbers.
@@ -204,6 +239,7 @@ class Platform(Protocol):
 
     async def show_work(self, at: Address, draft: Span | None) -> bool:
         """Show a draft, or with None the typing indicator. False if that chat has no such thing."""
+        return False
 
     async def download(self, handle: str) -> bytes:
         """A refusal's message is for the sender, in their language."""
@@ -212,6 +248,7 @@ class Platform(Protocol):
 
     async def set_commands(self, menu: Menu, account: str | None) -> None:
         """For one account, or with None for everybody else."""
+        return
 
     async def check(self) -> Sequence[Finding]:
         """For the doctor and the first run. It disturbs no running bot."""

@@ -180,3 +180,9 @@ def test_the_cursor_stays_small_and_never_goes_back(steps):
         progress = Progress.of(progress.cursor, now)
     assert all(progress.at(place) >= position for place, position in taken.items())
     assert len(json.loads(progress.cursor)["ahead"]) <= 6
+
+
+async def test_a_check_names_the_setting_for_a_server_that_does_not_answer(driver):
+    driver.server.fail("auth.test", slack.Refusal("", 504))
+    with pytest.raises(Refused, match=r"Slack cannot be reached .* SLACK_API_URL"):
+        await driver.platform.check()

@@ -13,7 +13,15 @@ import discord
 from discord.http import Route
 from yarl import URL
 
-from bot.chat.platform import ChatGone, MessageGone, PlatformError, Refused, RetryAfter, Unavailable
+from bot.chat.platform import (
+    ChatGone,
+    MessageGone,
+    PlatformError,
+    Refused,
+    RetryAfter,
+    Unavailable,
+    WrongToken,
+)
 from tools.support.http import Http, proxy_for
 
 Json = dict[str, Any]
@@ -28,10 +36,6 @@ WRONG_TOKEN = (
     "Discord refuses DISCORD_BOT_TOKEN. Get a new one from the application's Bot page, at "
     "https://discord.com/developers/applications."
 )
-
-
-class WrongToken(Unavailable):
-    """The operator can mend it, so no message is dropped for it."""
 
 
 class Client(discord.Client):
@@ -94,7 +98,7 @@ class Api:
         self.client.http.token = self._token
         self.me = await self.call("GET", "/users/@me")
         self.application = await self.call("GET", "/oauth2/applications/@me")
-        self._intents.message_content = self.reads_all  # Asking for it without leave is fatal.
+        self._intents.message_content = self.reads_all  # If not granted, asking is an error.
 
     async def call(self, method: str, path: str, options: Json | None = None, **ids: Any) -> Any:
         """`ids` fill the path's gaps. The library keeps to Discord's rate for each path."""
@@ -129,15 +133,6 @@ class Api:
             return str((await self.call("POST", "/users/@me/channels", body))["id"])
         except (ChatGone, Refused):
             return None
-
-
-@contextlib.contextmanager
-def needing_token() -> Iterator[None]:
-    """For work that ends if the token is wrong, instead of waiting for a better one."""
-    try:
-        yield
-    except WrongToken:
-        raise Refused(WRONG_TOKEN) from None
 
 
 @contextlib.contextmanager

@@ -2,8 +2,8 @@
 
 import discord
 
-from bot.chat.platform import Finding, PlatformError
-from bot.platforms.discord.api import Api, WrongToken
+from bot.chat.platform import Finding, checking
+from bot.platforms.discord.api import Api
 from tools.support.i18n import N_
 
 NO_CONTENT = N_(
@@ -24,14 +24,9 @@ def install_link(api: Api) -> str:
 
 
 async def findings(api: Api) -> list[Finding]:
-    try:
+    with checking("Discord", "DISCORD_API_URL"):
         await api.log_in()
         servers = await api.call("GET", "/users/@me/guilds")
-    except WrongToken:
-        raise
-    except PlatformError as error:
-        found = f"Discord cannot be reached ({error})."
-        return [Finding("Discord", "FAILED", found, "Check DISCORD_API_URL and HTTPS_PROXY.")]
     rows = [Finding("Discord", "ok", f"@{api.me['username']}")]
     if not servers:
         found = "The bot is in no server, so nobody can write to it."

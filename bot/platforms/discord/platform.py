@@ -1,9 +1,11 @@
-"""Discord as a `Platform`. Its methods are described there."""
+"""Discord as a `Platform`. Its methods are described there.
+
+It registers no slash commands: Discord drops those while the bot is down, but keeps plain text.
+"""
 
 import contextlib
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bot.chat.events import Address, MessageId, MessageRef
 from bot.chat.messages import Message, Span
@@ -12,27 +14,25 @@ from bot.chat.platform import (
     Finding,
     Inbox,
     Limits,
-    Menu,
     MessageGone,
     Named,
     Part,
+    Platform,
     Refused,
+    file_withheld,
+    needing_token,
 )
 from bot.platforms.discord import checks, events, ids, parts
-from bot.platforms.discord.api import Api, needing_token, translating
+from bot.platforms.discord.api import Api, translating
 from bot.platforms.discord.cursor import Cursor
 from bot.platforms.discord.intake import Intake
 from bot.platforms.discord.sending import MESSAGE, Sending
 from tools.support.http import Http
-from tools.support.i18n import _
-
-if TYPE_CHECKING:
-    from aiohttp.web import RouteDef
 
 HANDLE = re.compile(r"(\d+/\d+)/(\d+)")  # A message, and one of its files.
 
 
-class Discord:
+class Discord(Platform):
     name = ids.NAME
     title = "Discord"
     limits = Limits(
@@ -50,7 +50,6 @@ class Discord:
     )
 
     def __init__(self, http: Http, api_url: str, token: str) -> None:
-        self.group_notice = ""
         self.api = Api(http, api_url, token)
         self._sending = Sending(self.api)
 
@@ -63,9 +62,6 @@ class Discord:
     async def listen(self, inbox: Inbox) -> None:
         with needing_token():
             await Intake(self.api, inbox, Cursor.of(await inbox.cursor())).run()
-
-    def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
-        return []
 
     def split(self, message: Message) -> Sequence[Part]:
         return parts.of(message)
@@ -92,18 +88,13 @@ class Discord:
                 for file in events.files_in(message):
                     if file["id"] == at[2]:
                         return await self.api.client.http.get_from_cdn(file["url"])
-        words = _("{platform} did not give it to me. Please send it again.", platform=self.title)
-        raise Refused(words)
+        raise file_withheld(self.title)
 
     async def private_chat(self, account: str) -> Address | None:
         return ids.private(channel) if (channel := await self.api.open_private(account)) else None
 
-    async def set_commands(self, menu: Menu, account: str | None) -> None:
-        """None is registered: Discord drops those while the bot is down, but keeps plain text."""
-
     async def check(self) -> Sequence[Finding]:
-        with needing_token():
-            return await checks.findings(self.api)
+        return await checks.findings(self.api)
 
     def identify(self, text: str) -> Named | None:
         return ids.identify(text, self.api.client)

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
-from bot.chat.platform import Refused, RetryAfter, Unavailable
+from bot.chat.platform import Refused, RetryAfter, Unavailable, WrongToken
 from bot.platforms.matrix.folder import Folder
 from tools.support.http import Http
 from tools.support.redaction import guard
@@ -27,10 +27,6 @@ class Rejected(Refused):
     def __init__(self, status: int, code: str) -> None:
         super().__init__(f"The homeserver answered {status} {code}")
         self.status, self.code = status, code
-
-
-class WrongLogin(Unavailable):
-    """Messages wait for the operator to mend it."""
 
 
 class Api:
@@ -101,7 +97,7 @@ class Api:
             async with self._request("POST", CLIENT, "login", json=body) as response:
                 made = await _json(response)
         except Rejected as error:
-            raise WrongLogin(
+            raise WrongToken(
                 f"Matrix refuses the login. {error}. "
                 "Check MATRIX_HOMESERVER, MATRIX_USER and MATRIX_PASSWORD."
             ) from None

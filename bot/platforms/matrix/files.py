@@ -9,7 +9,7 @@ from nio import EncryptionError
 from nio.crypto import decrypt_attachment, encrypt_attachment
 
 from bot.chat.events import Attachment, AttachmentKind
-from bot.chat.platform import Refused
+from bot.chat.platform import Refused, file_withheld
 from bot.platforms.matrix.api import Api, Json, Rejected
 from tools.interface import ToolError
 from tools.support.http import read_at_most
@@ -37,11 +37,10 @@ def attached(content: Json, is_own: bool) -> tuple[Attachment, ...]:
 
 
 async def download(api: Api, handle: str) -> bytes:
-    lost = _("{platform} did not give it to me. Please send it again.", platform="Matrix")
     try:
         file = json.loads(handle)
         if not (found := MXC.fullmatch(file["url"])):
-            raise Refused(lost)
+            raise file_withheld("Matrix")
         async with api.request("GET", "_matrix/client/v1/media/download", *found.groups()) as got:
             content = await read_at_most(got, LARGEST)
         if "key" not in file:
@@ -52,7 +51,7 @@ async def download(api: Api, handle: str) -> bytes:
         words = _("It is larger than {count} MB, which is all that {platform} lets me download.")
         raise Refused(words.format(count=LARGEST >> 20, platform="Matrix")) from None
     except (Rejected, EncryptionError, LookupError, TypeError, ValueError):
-        raise Refused(lost) from None
+        raise file_withheld("Matrix") from None
 
 
 async def upload(api: Api, name: str, content: bytes, is_encrypted: bool) -> Json:

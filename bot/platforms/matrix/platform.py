@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bot.chat.events import Address, MessageId, MessageRef
 from bot.chat.messages import Message, Span
@@ -12,15 +11,16 @@ from bot.chat.platform import (
     Finding,
     Inbox,
     Limits,
-    Menu,
     Named,
     Part,
-    PlatformError,
+    Platform,
     Refused,
     Unavailable,
+    WrongToken,
+    checking,
 )
 from bot.platforms.matrix import cross_signing, files, ids, parts
-from bot.platforms.matrix.api import Api, Rejected, WrongLogin
+from bot.platforms.matrix.api import Api, Rejected
 from bot.platforms.matrix.crypto import Crypto
 from bot.platforms.matrix.folder import Folder
 from bot.platforms.matrix.rooms import Rooms
@@ -29,18 +29,14 @@ from bot.platforms.matrix.syncing import Syncing
 from tools.support.http import Http
 from tools.support.i18n import N_
 
-if TYPE_CHECKING:
-    from aiohttp.web import RouteDef
-
 log = logging.getLogger(__name__)
 
 LOGGED_OUT = N_("Matrix refuses my login. Check MATRIX_PASSWORD, and restart me.")
 
 
-class Matrix:
+class Matrix(Platform):
     name = ids.NAME
     title = "Matrix"
-    group_notice = ""
     # Each homeserver sets its own rate and says when to go on, so none is stated here. Synapse's
     # default, one event in five seconds after the first ten, leaves no room for previews.
     limits = Limits(
@@ -63,7 +59,7 @@ class Matrix:
     async def connect(self) -> str:
         try:
             await self._syncing.begin()
-        except WrongLogin as error:
+        except WrongToken as error:
             raise Refused(str(error)) from None
         except Rejected as error:
             raise Unavailable(str(error)) from None
@@ -75,10 +71,10 @@ class Matrix:
             await self._crypto.publish()
             await self._cross_sign(inbox)
             await self._syncing.listen(inbox)
-        except WrongLogin:
+        except WrongToken:
             await inbox.alert("matrix login", LOGGED_OUT)
             raise
-        except Rejected as error:  # A refusal would stop the other platforms too.
+        except Rejected as error:  # It may pass, and a refusal would hold until the next start.
             raise Unavailable(str(error)) from None
         except asyncio.CancelledError:
             self._crypto.forget()
@@ -94,9 +90,6 @@ class Matrix:
             await cross_signing.sign_device(self._api, self._folder, published)
         except Rejected as error:
             log.warning("Sayso's Matrix device cannot be cross-signed: %s", error)
-
-    def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
-        return ()
 
     def split(self, message: Message) -> Sequence[Part]:
         return parts.of(message)
@@ -122,18 +115,10 @@ class Matrix:
     async def private_chat(self, account: str) -> Address | None:
         return await self._rooms.private(account)
 
-    async def set_commands(self, menu: Menu, account: str | None) -> None:
-        """Matrix has no menus."""
-
     async def check(self) -> Sequence[Finding]:
-        try:
+        with checking(self.title, "MATRIX_HOMESERVER"):
             await self._api.call("GET", "account", "whoami")
             published = await self._crypto.keys_of(self._api.me)
-        except WrongLogin as error:
-            raise Refused(str(error)) from None
-        except PlatformError as error:
-            found = f"Matrix cannot be reached ({error})."
-            return [Finding("Matrix login", "FAILED", found, "Check MATRIX_HOMESERVER.")]
         keys = Finding("Matrix encryption", "ok", f"The keys are in {self._folder.path}.")
         if await cross_signing.is_foreign(self._api, self._folder, published):
             found, _stop, remedy = cross_signing.NOT_OURS.partition(". ")

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from http import HTTPStatus
 from typing import Any, TypeVar
 
@@ -14,11 +14,19 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from bot.chat.events import Address
-from bot.chat.platform import ChatGone, MessageGone, PlatformError, Refused, RetryAfter, Unavailable
+from bot.chat.platform import (
+    ChatGone,
+    MessageGone,
+    PlatformError,
+    Refused,
+    RetryAfter,
+    Unavailable,
+    WrongToken,
+    file_withheld,
+)
 from bot.platforms.slack import ids
 from tools import ToolError
 from tools.support.http import Http, read_at_most
-from tools.support.i18n import _
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -45,10 +53,6 @@ WRONG_APP_TOKEN = (
     "Slack refuses SLACK_APP_TOKEN. Under the app's Basic Information, generate an xapp- token "
     "with the scope connections:write."
 )
-
-
-class WrongToken(Unavailable):
-    """The operator can mend it, so no message is dropped for it."""
 
 
 class Api:
@@ -121,9 +125,7 @@ class Api:
             file = (await self.get("files.info", file=file_id))["file"]
             if self._is_slacks(url := file.get("url_private", "")):
                 return await self._retrieve(url)
-        raise Refused(
-            _("{platform} did not give it to me. Please send it again.", platform="Slack")
-        )
+        raise file_withheld("Slack")
 
     def _is_slacks(self, text: str) -> bool:
         """Whether the token may be sent there. A shared file can lie on anybody's server."""
@@ -153,15 +155,6 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
             await asyncio.sleep(error.seconds)
 
 
-@contextlib.contextmanager
-def needing_tokens() -> Iterator[None]:
-    """For work that ends if a token is wrong, instead of waiting for a better one."""
-    try:
-        yield
-    except WrongToken as error:
-        raise Refused(str(error)) from None
-
-
 def _given(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
@@ -179,7 +172,7 @@ async def _translating(seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
     except SlackApiError as error:
         raise _translated(error.response) from None
     except (SlackClientError, aiohttp.ClientError, OSError, AttributeError) as error:
-        # The last is how the library meets an answer in plain text.
+        # The library raises AttributeError for an answer that is not JSON.
         in_doubt = not isinstance(error, NEVER_LEFT)
         raise Unavailable(type(error).__name__, in_doubt) from None
 

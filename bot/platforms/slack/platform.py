@@ -1,24 +1,19 @@
 """Slack as a `Platform`. Its methods are described there."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bot.chat.events import Address, MessageId, MessageRef
-from bot.chat.messages import Message, Span
-from bot.chat.platform import Finding, Inbox, Limits, Menu, Named, Part
+from bot.chat.messages import Message
+from bot.chat.platform import Finding, Inbox, Limits, Named, Part, Platform, needing_token
 from bot.platforms.slack import blocks, checks, ids, socket_mode
-from bot.platforms.slack.api import LARGEST_DOWNLOAD, Api, needing_tokens
+from bot.platforms.slack.api import LARGEST_DOWNLOAD, Api
 from bot.platforms.slack.sending import Sending
 from tools.support.http import Http
 
-if TYPE_CHECKING:
-    from aiohttp.web import RouteDef
 
-
-class Slack:
+class Slack(Platform):
     name = ids.NAME
     title = "Slack"
-    group_notice = ""
     # There are no previews: an answer made by edits could not turn off the unfurling of its links.
     limits = Limits(
         command_sign="!",
@@ -35,18 +30,15 @@ class Slack:
         self._me = self._handle = ""  # Known once the bot has logged in.
 
     async def connect(self) -> str:
-        with needing_tokens():
+        with needing_token():
             me, _scopes = await self._api.log_in()
         self._me, self._handle = me["user_id"], f"@{me['user']}"
         return self._handle
 
     async def listen(self, inbox: Inbox) -> None:
         self._sending.forget()
-        with needing_tokens():
+        with needing_token():
             await socket_mode.listen(self._api, self._me, self._started, inbox)
-
-    def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
-        return []
 
     def split(self, message: Message) -> Sequence[Part]:
         return blocks.parts(message)
@@ -60,21 +52,14 @@ class Slack:
     async def delete(self, at: Address, message: MessageId) -> None:
         await self._api.post("chat.delete", channel=at.chat.id, ts=message)
 
-    async def show_work(self, at: Address, draft: Span | None) -> bool:
-        return False  # Slack gives apps no typing indicator.
-
     async def download(self, handle: str) -> bytes:
         return await self._api.download(handle)
 
     async def private_chat(self, account: str) -> Address | None:
         return await self._api.private_chat(account)
 
-    async def set_commands(self, menu: Menu, account: str | None) -> None:
-        """Slack has no menu. The manifest declares /sayso, which takes any command."""
-
     async def check(self) -> Sequence[Finding]:
-        with needing_tokens():
-            return await checks.findings(self._api)
+        return await checks.findings(self._api)
 
     def identify(self, text: str) -> Named | None:
         return ids.identify(text)

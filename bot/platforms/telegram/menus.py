@@ -1,4 +1,4 @@
-"""Telegram's menu of commands. The commands work without it, so a failure is let be."""
+"""Telegram's menu of commands. The commands work without it, so a failure is ignored."""
 
 import contextlib
 from collections.abc import Sequence

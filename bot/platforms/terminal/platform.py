@@ -17,14 +17,12 @@ from bot.chat import markup
 from bot.chat.events import Address, Event, External, MessageId, MessageRef, Pressed, Said, Sender
 from bot.chat.markup import Styled
 from bot.chat.messages import Button, Message, Span, Verb
-from bot.chat.platform import Finding, Inbox, Limits, Menu, Named, Part, Refused
+from bot.chat.platform import Finding, Inbox, Limits, Named, Part, Platform, Refused
 from bot.platforms.terminal.uploads import Uploads
 from tools.declare import in_thread
 from tools.support.redaction import scrub
 
 if TYPE_CHECKING:
-    from aiohttp.web import RouteDef
-
     from bot.platforms.terminal.editor import Editor
 
 OPERATOR = External("terminal", "0", is_bare=True)
@@ -47,10 +45,9 @@ GREETING = (
 HISTORY = "chat-history"  # A file in the home.
 
 
-class Terminal:
+class Terminal(Platform):
     name = OPERATOR.platform
     title = "Terminal"
-    group_notice = ""
     # A status and an unfinished answer are drafts. "y" and "n" press a card's buttons.
     limits = Limits(
         largest_upload=sys.maxsize,
@@ -91,9 +88,6 @@ class Terminal:
             if toast:
                 self._console.print(_text(Styled(toast)), style="dim")
 
-    def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
-        return ()
-
     def split(self, message: Message) -> Sequence[Part]:
         body, footer = markup.render(message.spans), markup.render(message.footer)
         return [Part(body, footer, message.buttons, message.reply_to, message.asks_reply)]
@@ -122,9 +116,6 @@ class Terminal:
 
     async def private_chat(self, account: str) -> Address | None:
         return HERE if account == OPERATOR.id else None
-
-    async def set_commands(self, menu: Menu, account: str | None) -> None:
-        """There is no menu here."""
 
     async def check(self) -> Sequence[Finding]:
         return ()
