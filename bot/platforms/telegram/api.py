@@ -26,7 +26,9 @@ from bot.chat.platform import (
     Refused,
     RetryAfter,
     Unavailable,
+    WrongToken,
 )
+from bot.chat.platform import needing_token as needing_token
 from bot.platforms.telegram import ids, local_files
 from tools.support.http import Http
 from tools.support.i18n import _
@@ -57,10 +59,6 @@ UNSHARED = (
     "The server at TELEGRAM_API_URL named a file on its disk that Sayso cannot read as this bot's. "
     "Let Sayso read that server's folder at the same path, or run the server without --local."
 )
-
-
-class WrongToken(Unavailable):
-    """The operator can mend it, so no message is dropped for it."""
 
 
 class Conflict(Unavailable):
@@ -121,15 +119,6 @@ class Api:
 def says(error: Exception, *signs: str) -> bool:
     """Telegram tells its refusals apart only by their wording."""
     return any(sign in str(error).lower() for sign in signs)
-
-
-@contextlib.contextmanager
-def needing_token() -> Iterator[None]:
-    """For work that ends if the token is wrong, instead of waiting for a better one."""
-    try:
-        yield
-    except WrongToken:
-        raise Refused(WRONG_TOKEN) from None
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """Questions to Telegram that disturb no running bot."""
 
-from bot.chat.platform import Finding, PlatformError
-from bot.platforms.telegram.api import Api, Json, WrongToken
+from bot.chat.platform import Finding, PlatformError, WrongToken
+from bot.platforms.telegram.api import Api, Json
 from tools.support.i18n import N_
 
 PRIVACY = N_(
