@@ -28,10 +28,12 @@ __all__ = [
     "Said",
     "Sender",
     "command_in",
+    "kind_of_file",
 ]
 
 
 LONGEST_NAME = 64
+PICTURES = ("image/png", "image/jpeg", "image/webp")  # The types that models can see.
 # The passages whose source is somebody's name.
 NAMED = (PassageKind.REPLY, PassageKind.QUOTE, PassageKind.FORWARD, PassageKind.CONTACT)
 
@@ -160,3 +162,12 @@ def command_in(text: str) -> tuple[str, str]:
     """The command that a text begins with, after ! or /, and the rest. "" if there is none."""
     found = re.match(r"\s*[!/]([A-Za-z]+)(?:\s+|$)", text)
     return (found[1].lower(), text[found.end() :].strip()) if found else ("", text)
+
+
+def kind_of_file(media_type: str, is_voice: bool = False) -> AttachmentKind:
+    """`is_voice`: the sender spoke it just now, so it counts as their own words."""
+    if is_voice:
+        return AttachmentKind.VOICE
+    if media_type.startswith("audio/"):
+        return AttachmentKind.RECORDING
+    return AttachmentKind.PHOTO if media_type in PICTURES else AttachmentKind.FILE

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
+from bot.chat.cursor import Cursor
 from bot.chat.events import Address, AttachmentKind, Edited, External, Garbled, PassageKind
 from bot.chat.markup import Styled
 from bot.chat.messages import Button, Message, Span
 from bot.chat.platform import MessageGone, Named, Part, Refused
-from bot.platforms.discord import gateway, ids, markdown, parts
-from bot.platforms.discord.cursor import Cursor
+from bot.platforms.discord import gateway, markdown, parts
 from bot.platforms.discord.platform import Discord
 from tests.doubles.discord import ANN, BOB, CHANNEL, TOKEN, Refusal, seen
 from tests.platforms.discord_driver import DiscordDriver
@@ -148,16 +148,6 @@ async def test_an_edit_arrives_but_a_preview_is_no_edit(driver):
     assert inbox.taken[1][1] == Edited(dataclasses.replace(inbox.taken[0][1], text="hello"))
 
 
-def test_the_cursor_stays_small_and_never_goes_back():
-    cursor, rng, last = Cursor(0), random.Random(0), {}
-    for second in range(5000):
-        last[channel := str(rng.randrange(1000))] = second * ids.SECOND
-        cursor.advance(channel, last[channel], is_live=True)
-    stored = Cursor.of(str(cursor))
-    assert len(stored.ahead) <= 60
-    assert all(stored.last_in(channel) >= message for channel, message in last.items())
-
-
 def test_a_day_of_crashes_never_costs_the_token():
     clock, sessions = 0, 0
     while True:
@@ -206,7 +196,7 @@ async def test_on_simcord_a_thread_a_card_files_and_a_restart(monkeypatch):
             )
             await platform.connect()
             # SimCord's clock is its own, so the first start is put just before its messages.
-            inbox.position = str(Cursor(int((await ann.send(channel, "!old")).id)))
+            inbox.position = str(Cursor.of(None, int((await ann.send(channel, "!old")).id)))
             async with listening(platform, inbox):
                 await until(lambda: began)
                 begun = await ann.send(

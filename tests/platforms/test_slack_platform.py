@@ -1,7 +1,6 @@
 """What Slack's platform promises beyond the contract."""
 
 import asyncio
-import json
 
 import pytest
 from aiohttp import web
@@ -14,7 +13,6 @@ from bot.chat.markup import Styled
 from bot.chat.messages import Message, Span
 from bot.chat.platform import Part, Refused, RetryAfter, Unavailable
 from bot.platforms.slack import blocks, ids
-from bot.platforms.slack.progress import Progress
 from tests.doubles import slack
 from tests.platforms.drivers import Inbox, listening, until
 from tests.platforms.slack_driver import SlackDriver
@@ -168,18 +166,6 @@ def test_blocks_show_exactly_the_text(pieces):
     for message in laid_out:
         slack.check_blocks(message["blocks"])
     assert "".join(map(slack.shown, laid_out)) == "".join(span.text for span in spans)
-
-
-@given(st.lists(st.tuples(st.integers(0, 50), st.integers(100, 2000)), min_size=1))
-def test_the_cursor_stays_small_and_never_goes_back(steps):
-    progress, now, taken = Progress.of(None, 0), 0, {}
-    for channel, seconds in steps:
-        taken[place := ids.address(f"C{channel}")] = now = now + seconds * 10**6
-        progress.advance(place, now)
-        progress.raise_floor()
-        progress = Progress.of(progress.cursor, now)
-    assert all(progress.at(place) >= position for place, position in taken.items())
-    assert len(json.loads(progress.cursor)["ahead"]) <= 6
 
 
 async def test_a_check_names_the_setting_for_a_server_that_does_not_answer(driver):

@@ -15,6 +15,7 @@ from bot.chat.events import (
     Said,
     Sender,
     command_in,
+    kind_of_file,
 )
 from bot.platforms.discord import ids
 from bot.platforms.discord.api import Json
@@ -22,7 +23,6 @@ from tools.support.redaction import scrub
 
 WRITTEN = (0, 19)  # The types of a plain message and a reply. The others are Discord's notices.
 VOICE = 1 << 13  # A message's flag.
-PICTURES = ("image/png", "image/jpeg", "image/webp")
 
 
 def said(message: Json, here: Address, client: discord.Client) -> Said | None:
@@ -96,14 +96,10 @@ def _forwards(message: Json) -> list[Json]:
 def _attachments(message: Json, is_own: bool) -> list[Attachment]:
     """A file's link expires, so its handle says where to ask for a new one."""
     found = []
+    is_voice = is_own and bool(message.get("flags", 0) & VOICE) and not _forwards(message)
     for file in files_in(message):
-        media_type, kind = file.get("content_type") or "", AttachmentKind.FILE
-        media_type = media_type.partition(";")[0]
-        if media_type in PICTURES:
-            kind = AttachmentKind.PHOTO
-        elif media_type.startswith("audio/"):
-            is_voice = is_own and message.get("flags", 0) & VOICE and not _forwards(message)
-            kind = AttachmentKind.VOICE if is_voice else AttachmentKind.RECORDING
+        media_type = (file.get("content_type") or "").partition(";")[0]
+        kind = kind_of_file(media_type, is_voice)
         handle = f"{message['channel_id']}/{message['id']}/{file['id']}"
         found.append(Attachment(kind, handle, scrub(file["filename"]), media_type, file["size"]))
     return found

@@ -4,11 +4,11 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator
 
+from bot.chat.cursor import Cursor
 from bot.chat.events import Address
 from bot.chat.platform import ChatGone, Inbox, Known, Refused
 from bot.platforms.discord import ids
 from bot.platforms.discord.api import Api, Json
-from bot.platforms.discord.cursor import Cursor
 
 log = logging.getLogger(__name__)
 

@@ -6,15 +6,16 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
+from bot.chat.cursor import Cursor
 from bot.chat.events import Address, Edited, Event, Garbled
 from bot.chat.markup import Styled
 from bot.chat.platform import ChatGone, Inbox, Refused
 from bot.platforms.discord import events, gateway, history, ids, parts, sending
 from bot.platforms.discord.api import Api, Json
-from bot.platforms.discord.cursor import Cursor
 
 log = logging.getLogger(__name__)
 
+LATENESS = 60 * ids.SECOND  # How far one channel's events may lag behind another's.
 PRESS = 3  # A type of interaction.
 WILL_UPDATE = 6  # A type of answer to one.
 ONLY_FOR_PRESSER = 1 << 6  # A message's flag.
@@ -75,7 +76,9 @@ class Intake:
 
     async def _take(self, place: Address, message: Json, is_live: bool) -> None:
         if event := _parsed(place, partial(events.said, message, place, self._api.client)):
-            self._cursor.advance(message["channel_id"], int(message["id"]), is_live)
+            self._cursor.advance(message["channel_id"], int(message["id"]))
+            if is_live:
+                self._cursor.raise_floor(int(message["id"]) - LATENESS)
             await self._inbox.take(message["id"], event, str(self._cursor))
 
     async def _on_edit(self, message: Json) -> None:

@@ -1,11 +1,10 @@
 """Writes marked text in Discord's Markdown, so that all else in it shows exactly as it is."""
 
-import itertools
 import re
-from collections.abc import Iterator
 from urllib.parse import quote
 
-from bot.chat.markup import Mark, Styled
+from bot.chat.layout import stretches
+from bot.chat.markup import Styled
 
 # Beside emphasis and tags: a colon may begin an emoji's name or make a link, a line's first sign
 # makes a list or a heading, and an invitation is previewed whatever the message's flags say.
@@ -41,22 +40,10 @@ def cut(styled: Styled, start: int, end: int) -> Styled:
 
 def _inline(styled: Styled) -> str:
     pieces = [""]
-    for text, styles in _stretches(styled):
+    for text, styles in stretches(styled):
         piece = _stretch(text, styles)
         pieces.append(APART + piece if pieces[-1].endswith(SIGNS) and piece[0] in SIGNS else piece)
     return "".join(pieces)
-
-
-def _stretches(styled: Styled) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each run of text in which nothing changes, with the detail of each of its styles."""
-    waiting = sorted(styled.marks, reverse=True)
-    edges = {0, len(styled.text), *(edge for mark in waiting for edge in (mark.start, mark.end))}
-    active: list[Mark] = []
-    for start, end in itertools.pairwise(sorted(edges)):
-        while waiting and waiting[-1].start <= start:
-            active.append(waiting.pop())
-        active = [mark for mark in active if mark.end > start]
-        yield styled.text[start:end], {mark.style: mark.detail for mark in active}
 
 
 def _stretch(text: str, styles: dict[str, str]) -> str:

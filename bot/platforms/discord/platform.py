@@ -5,8 +5,10 @@ It registers no slash commands: Discord drops those while the bot is down, but k
 
 import contextlib
 import re
+import time
 from collections.abc import Sequence
 
+from bot.chat.cursor import Cursor
 from bot.chat.events import Address, MessageId, MessageRef
 from bot.chat.messages import Message, Span
 from bot.chat.platform import (
@@ -24,7 +26,6 @@ from bot.chat.platform import (
 )
 from bot.platforms.discord import checks, events, ids, parts
 from bot.platforms.discord.api import Api, translating
-from bot.platforms.discord.cursor import Cursor
 from bot.platforms.discord.intake import Intake
 from bot.platforms.discord.sending import MESSAGE, Sending
 from tools.support.http import Http
@@ -60,8 +61,9 @@ class Discord(Platform):
         return f"@{self.api.me['username']}"
 
     async def listen(self, inbox: Inbox) -> None:
+        cursor = Cursor.of(await inbox.cursor(), ids.first_at(time.time()))
         with needing_token():
-            await Intake(self.api, inbox, Cursor.of(await inbox.cursor())).run()
+            await Intake(self.api, inbox, cursor).run()
 
     def split(self, message: Message) -> Sequence[Part]:
         return parts.of(message)

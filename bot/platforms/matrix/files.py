@@ -8,7 +8,7 @@ import re
 from nio import EncryptionError
 from nio.crypto import decrypt_attachment, encrypt_attachment
 
-from bot.chat.events import Attachment, AttachmentKind
+from bot.chat.events import PICTURES, Attachment, kind_of_file
 from bot.chat.platform import Refused, file_withheld
 from bot.platforms.matrix.api import Api, Json, Rejected
 from tools.interface import ToolError
@@ -17,7 +17,6 @@ from tools.support.i18n import _
 from tools.support.redaction import scrub
 
 LARGEST = 50 << 20  # Bytes. It is Synapse's default.
-PICTURES = ("image/png", "image/jpeg", "image/webp")
 UNKNOWN = "application/octet-stream"
 MXC = re.compile(r"mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)")
 
@@ -27,10 +26,9 @@ def attached(content: Json, is_own: bool) -> tuple[Attachment, ...]:
         return ()
     info = content.get("info") or {}
     media_type = scrub(info.get("mimetype") or "")
-    kind = AttachmentKind.PHOTO if media_type in PICTURES else AttachmentKind.FILE
-    if content["msgtype"] == "m.audio":
-        is_voice = is_own and "org.matrix.msc3245.voice" in content
-        kind = AttachmentKind.VOICE if is_voice else AttachmentKind.RECORDING
+    is_audio = content["msgtype"] == "m.audio"
+    is_voice = is_own and is_audio and "org.matrix.msc3245.voice" in content
+    kind = kind_of_file("audio/" if is_audio else media_type, is_voice)
     handle = json.dumps(content.get("file") or {"url": content["url"]})
     name = scrub(content.get("filename") or content["body"])
     return (Attachment(kind, handle, name, media_type, int(info.get("size") or 0)),)

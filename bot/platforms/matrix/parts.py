@@ -3,11 +3,11 @@
 import html
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from urllib.parse import quote
 
 from bot.chat import markup
 from bot.chat.cutting import split
+from bot.chat.layout import as_parts
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message
 from bot.chat.platform import Part
@@ -29,14 +29,9 @@ TAGS = {
 
 
 def of(message: Message) -> list[Part]:
-    bodies = list(_fitted(markup.render(message.spans), BODY_BYTES))
-    footer = next(_fitted(markup.render(message.footer), FOOTER_BYTES), Styled())
-    if not (bodies or footer.text):
-        return []
-    parts = [Part(_defused(body)) for body in bodies or [Styled()]]
-    parts[0] = replace(parts[0], reply_to=message.reply_to)
-    parts[-1] = replace(parts[-1], footer=footer, buttons=message.buttons)
-    return parts
+    bodies = map(_defused, _fitted(markup.render(message.spans), BODY_BYTES))
+    footers = _fitted(markup.render(message.footer), FOOTER_BYTES)
+    return as_parts(message, list(bodies), list(footers))
 
 
 def content(styled: Styled) -> Json:

@@ -6,54 +6,32 @@ has no escape for `*`, `_` and `~`, and alerts everybody at `<!channel>`.
 
 import html
 import itertools
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from bot.chat import links, markup
+from bot.chat import markup
 from bot.chat.cutting import split
-from bot.chat.markup import Mark, Styled
+from bot.chat.layout import FOOTER_MARKS, FOOTER_ROOM, as_parts, stretches, with_links
+from bot.chat.markup import Styled
 from bot.chat.messages import Button, Message
 from bot.chat.platform import Part
 from bot.platforms.slack.api import Json
 from tools.support.i18n import _
 
 LONGEST, MOST_MARKS = 3000, 60
-# A card's last part leaves this much room, so that any later footer fits the same message.
-FOOTER_ROOM, FOOTER_MARKS = 900, 20
 LONGEST_LABEL, LONGEST_TITLE, MOST_ROWS, LONGEST_ROW = 75, 24, 49, 25
 LONGEST_NOTIFICATION = 700  # Escaped, it is still within the 4,000 characters that an edit takes.
 STYLES = {"bold": "bold", "italic": "italic", "strikethrough": "strike", "code": "code"}
 CONTAINERS = {"pre": "rich_text_preformatted", "quote": "rich_text_quote", "": "rich_text_section"}
-URL = re.compile(r"https?://[^\s<>\"，。]+")
 
 
 def parts(message: Message) -> list[Part]:
-    body = _with_links(markup.render(message.spans))
+    body = with_links(markup.render(message.spans))
     footers = split(markup.render(message.footer), FOOTER_ROOM, FOOTER_MARKS)
     if message.footer:
         bodies = split(body, LONGEST - FOOTER_ROOM, MOST_MARKS - FOOTER_MARKS)
     else:
         bodies = split(body, LONGEST, MOST_MARKS)
-    if not (bodies or footers):
-        return []
-    *first, last = [Part(piece) for piece in bodies or [Styled()]]
-    footer = footers[0] if footers else Styled()
-    return [*first, replace(last, footer=footer, buttons=message.buttons)]
-
-
-def _with_links(styled: Styled) -> Styled:
-    """Marks each bare URL. One that the model may not offer is already marked as code."""
-    covered = bytearray(len(styled.text))
-    for mark in styled.marks:
-        if mark.style in ("code", "pre", "link"):
-            covered[mark.start : mark.end] = b"\1" * (mark.end - mark.start)
-    marks = list(styled.marks)
-    for found in URL.finditer(styled.text):
-        if not any(covered[found.start() : found.end()]):
-            url = links.trimmed(found[0])
-            marks.append(Mark(found.start(), found.start() + len(url), "link", url))
-    return Styled(styled.text, marks)
+    return as_parts(message, bodies, footers)
 
 
 def content(part: Part, key: str, has_links: bool) -> Json:
@@ -85,14 +63,7 @@ def buttons_of(message: Json) -> list[str]:
 
 
 def _containers(styled: Styled, has_links: bool) -> Iterator[Json]:
-    edges = sorted({0, len(styled.text), *(at for m in styled.marks for at in (m.start, m.end))})
-    runs = [
-        (
-            styled.text[start:end],
-            {m.style: m.detail for m in styled.marks if m.start <= start < m.end},
-        )
-        for start, end in itertools.pairwise(edges)
-    ]
+    runs = stretches(styled)
     kinds = itertools.groupby(runs, lambda run: next(k for k in CONTAINERS if k in run[1] or not k))
     for kind, inside in kinds:
         elements = [_element(text, styles, has_links) for text, styles in inside]

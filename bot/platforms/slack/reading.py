@@ -9,13 +9,13 @@ from bot.chat import links
 from bot.chat.events import (
     Address,
     Attachment,
-    AttachmentKind,
     MessageId,
     Passage,
     PassageKind,
     Said,
     Sender,
     command_in,
+    kind_of_file,
 )
 from bot.chat.platform import ChatGone, MessageGone, Refused
 from bot.platforms.slack import blocks, ids
@@ -23,7 +23,6 @@ from bot.platforms.slack.api import Api, Json, patiently
 from tools.support.redaction import scrub
 
 SPOKEN = (None, "file_share", "thread_broadcast", "me_message")  # Other subtypes are notices.
-PICTURES = ("image/png", "image/jpeg", "image/webp")
 REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")  # To a person, a channel or a URL.
 
 
@@ -71,7 +70,7 @@ class Reader:
             command,
             (*_links(written), *_forwards(message)),
             addressed=not place.is_group or bool(command or mentions) or to_us,
-            attachments=_attachments(message, AttachmentKind.VOICE),
+            attachments=_attachments(message, is_own=True),
             chat_name=await self.chat_name(place),
             at=float(message["ts"]),
         )
@@ -97,7 +96,7 @@ class Reader:
         else:
             author = await self.sender(root["user"]) if self._is_persons(root) else None
             quoted = Passage(PassageKind.REPLY, text, author.name if author else "")
-            files = _attachments(root, AttachmentKind.RECORDING)
+            files = _attachments(root, is_own=False)
             said = replace(said, regarding=author, attachments=(*files, *said.attachments))
         return replace(said, passages=(*said.passages, quoted)) if quoted.text else said
 
@@ -142,15 +141,11 @@ def _forwards(message: Json) -> list[Passage]:
     ]
 
 
-def _attachments(message: Json, voice: AttachmentKind) -> tuple[Attachment, ...]:
+def _attachments(message: Json, is_own: bool) -> tuple[Attachment, ...]:
     def attachment(file: Json) -> Attachment:
-        media_type, kind = file.get("mimetype", ""), AttachmentKind.FILE
-        if file.get("subtype") == "slack_audio" and file.get("user") == message.get("user"):
-            kind = voice
-        elif media_type.startswith("audio/"):
-            kind = AttachmentKind.RECORDING
-        elif media_type in PICTURES:
-            kind = AttachmentKind.PHOTO
+        is_clip = file.get("subtype") == "slack_audio" and file.get("user") == message.get("user")
+        media_type = file.get("mimetype", "")
+        kind = kind_of_file("audio/" if is_clip else media_type, is_voice=is_own and is_clip)
         name = scrub(file.get("name") or "file")
         return Attachment(kind, file["id"], name, media_type, file.get("size", 0))
 

@@ -10,11 +10,11 @@ import aiohttp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from yarl import URL
 
+from bot.chat.cursor import Cursor
 from bot.chat.platform import Inbox, RetryAfter, Unavailable
 from bot.platforms.slack.api import CALL_SECONDS, SILENT, Api, Json
 from bot.platforms.slack.history import History
 from bot.platforms.slack.intake import Intake
-from bot.platforms.slack.progress import Progress
 from bot.platforms.slack.reading import Reader
 from tools.support.http import new_session, proxy_for
 
@@ -38,10 +38,10 @@ class _Client(SocketModeClient):
 
 
 async def listen(api: Api, me: str, started: int, inbox: Inbox) -> None:
-    progress = Progress.of(await inbox.cursor(), started)
-    await inbox.take(None, None, progress.cursor)
+    cursor = Cursor.of(await inbox.cursor(), started)
+    await inbox.take(None, None, str(cursor))
     reader = Reader(api, me)
-    history = History(api, reader, inbox, progress)
+    history = History(api, reader, inbox, cursor)
     intake = Intake(api, reader, history, inbox)
     # The socket opens before history is read, so that nothing falls between the two.
     async with _connected(api) as client:

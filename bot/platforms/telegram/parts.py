@@ -1,18 +1,16 @@
 """Cuts a message into parts that Telegram accepts, and keeps commands in them from being tapped."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from bot.chat import cutting, markup
+from bot.chat.layout import FOOTER_MARKS, FOOTER_ROOM, as_parts, free_text
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message, Span
 from bot.chat.platform import Part
 
 LONGEST = 4096  # UTF-16 units.
 MOST_ENTITIES = 100
-# A card's last part leaves this much room, so that any later footer fits the same message.
-FOOTER_ROOM, FOOTER_ENTITIES = 900, 20
 
 COMMAND = re.compile(r"(?<![\w/])/[A-Za-z0-9_]+(?:@\w+)?(?![\w/])")
 # A draft cannot turn link previews off, so its addresses are broken here with a word joiner.
@@ -24,22 +22,12 @@ DETAILS = {"link": "url", "pre": "language"}
 def of(message: Message) -> list[Part]:
     body = markup.render(message.spans)
     body = body if message.tappable else defused(body)
-    footers = split(defused(markup.render(message.footer)), FOOTER_ROOM, FOOTER_ENTITIES)
+    footers = split(defused(markup.render(message.footer)), FOOTER_ROOM, FOOTER_MARKS)
     if message.footer:
-        bodies = split(body, LONGEST - FOOTER_ROOM, MOST_ENTITIES - FOOTER_ENTITIES)
+        bodies = split(body, LONGEST - FOOTER_ROOM, MOST_ENTITIES - FOOTER_MARKS)
     else:
         bodies = split(body)
-    if not (bodies or footers):
-        return []
-    parts = [Part(piece) for piece in bodies or [Styled()]]
-    parts[0] = replace(parts[0], reply_to=message.reply_to)
-    parts[-1] = replace(
-        parts[-1],
-        footer=footers[0] if footers else Styled(),
-        buttons=message.buttons,
-        asks_reply=message.asks_reply,
-    )
-    return parts
+    return as_parts(message, bodies, footers)
 
 
 def draft(span: Span) -> str:
@@ -53,12 +41,7 @@ def defused(styled: Styled) -> Styled:
     """Telegram makes a button of any /word that is not inside code or a link."""
     if "/" not in styled.text:
         return styled
-    covered = bytearray(len(styled.text))
-    for mark in styled.marks:
-        if mark.style in ("code", "pre", "link"):
-            covered[mark.start : mark.end] = b"\1" * (mark.end - mark.start)
-    commands = (found.span() for found in COMMAND.finditer(styled.text))
-    marks = [Mark(start, end, "code") for start, end in commands if not any(covered[start:end])]
+    marks = [Mark(*found.span(), "code") for found in COMMAND.finditer(free_text(styled))]
     return Styled(styled.text, [*styled.marks, *marks])
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.chat.events import (
+    PICTURES,
     Address,
     Attachment,
     AttachmentKind,
@@ -27,7 +28,6 @@ from tools.support.redaction import scrub
 KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
 COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+|$)")
 MEDIA = ["video", "animation", "story", "poll", "dice", "game", "paid_media", "checklist"]
-PICTURES = ("image/png", "image/jpeg", "image/webp")
 CAPTION_ONLY = "You cannot see it, and have only the words that came with it."  # For the model.
 
 
