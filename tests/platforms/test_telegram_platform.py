@@ -158,3 +158,26 @@ async def test_telegrams_own_server_cannot_name_a_file_on_the_disk(driver, tmp_p
     handle = on_disk(driver, tmp_path / TOKEN / "documents" / "a.txt")
     driver.server.files[handle] = b"served"
     assert await Telegram(driver.http, driver.url, TOKEN).download(handle) == b"served"
+
+
+@pytest.mark.parametrize(
+    ("span", "as_code"),
+    [
+        (Span("Ask @kim_lee, (@Bob) or **@carol**.", "markdown"), ["@kim_lee", "@Bob", "@carol"]),
+        (Span("To all:\n@kim/@bob 和@carol", "quote"), ["@kim", "@bob", "@carol"]),
+        (Span("/start@other_bot http://x/@kim"), ["/start@other_bot", "@kim"]),
+        (Span("kim@example.org, 3 @ 5, https://example.org/@kim/post"), []),
+    ],
+)
+async def test_a_username_alerts_nobody_and_can_be_copied(driver, span, as_code):
+    [part] = driver.platform.split(Message([span]))
+    await driver.platform.send(HERE, part, "key")
+    [sent] = driver.server.sent
+    assert (sent.text, sent.styled("code")) == (span.text.replace("**", ""), as_code)
+
+
+async def test_a_username_alerts_nobody_when_the_entities_are_refused(driver):
+    driver.server.fail("sendMessage", Refusal(400, "Bad Request: can't parse entities"))
+    [part] = driver.platform.split(Message([Span("@kim has kim@example.org")]))
+    await driver.platform.send(HERE, part, "key")
+    assert driver.shown() == "@\u2060kim has kim@example.org"

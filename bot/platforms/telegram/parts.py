@@ -1,4 +1,4 @@
-"""Cuts a message into parts that Telegram accepts, and keeps commands in them from being tapped."""
+"""Cuts a message into parts that Telegram accepts, with no live command or @name."""
 
 import re
 from typing import Any
@@ -13,6 +13,8 @@ LONGEST = 4096  # UTF-16 units.
 MOST_ENTITIES = 100
 
 COMMAND = re.compile(r"(?<![\w/])/[A-Za-z0-9_]+(?:@\w+)?(?![\w/])")
+# Telegram alerts the owner of any @name. One that is part of a URL is matched only to be skipped.
+USERNAME = re.compile(r"https?://(?:[a-z\d-]+\.)+[a-z]{2,}/[\w./@-]*|(?<!\w)(@\w{2,})", re.ASCII)
 # A draft cannot turn link previews off, so its addresses are broken here with a word joiner.
 WEB_ADDRESS = re.compile(r"(?<=:/)(?=/)|(?<=\w\.)(?=[^\W\d_]{2})")
 ENTITY_TYPES = {"link": "text_link", "quote": "blockquote", "mention": "text_mention"}
@@ -38,11 +40,13 @@ def draft(span: Span) -> str:
 
 
 def defused(styled: Styled) -> Styled:
-    """Telegram makes a button of any /word that is not inside code or a link."""
-    if "/" not in styled.text:
+    """Marks each /command and @name as code, which does nothing and is copied as it is."""
+    if "/" not in styled.text and "@" not in styled.text:
         return styled
-    marks = [Mark(*found.span(), "code") for found in COMMAND.finditer(free_text(styled))]
-    return Styled(styled.text, [*styled.marks, *marks])
+    free = COMMAND.sub(lambda found: " " * len(found[0]), text := free_text(styled))
+    spans = [found.span() for found in COMMAND.finditer(text)]
+    spans += [found.span() for found in USERNAME.finditer(free) if found[1]]
+    return Styled(styled.text, [*styled.marks, *(Mark(*span, "code") for span in spans)])
 
 
 def plain(styled: Styled) -> Styled:
@@ -54,7 +58,12 @@ def plain(styled: Styled) -> Styled:
     ):
         code = re.sub(r"[.:]", "\\g<0>\u2060", text[mark.start : mark.end])  # No link either.
         text = text[: mark.start] + code + text[mark.end :]
-    return Styled(COMMAND.sub(lambda found: "/\u2060" + found[0][1:], text + links))
+    text = USERNAME.sub(lambda found: _broken(found) if found[1] else found[0], text + links)
+    return Styled(COMMAND.sub(_broken, text))
+
+
+def _broken(found: re.Match[str]) -> str:
+    return f"{found[0][0]}\u2060{found[0][1:]}"
 
 
 def split(styled: Styled, longest: int = LONGEST, most: int = MOST_ENTITIES) -> list[Styled]:
