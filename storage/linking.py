@@ -10,7 +10,7 @@ from storage.listed import highest
 from storage.people import Person
 from storage.values import PassageKind, TurnState
 
-# The columns that hold a person's id, in rows that belong to a conversation,
+# The columns that hold a person's id, in rows that belong to a conversation.
 IN_CONVERSATIONS: list[Column[int]] = [
     tables.turns.c.requester,
     tables.turns.c.author,
@@ -20,7 +20,7 @@ IN_CONVERSATIONS: list[Column[int]] = [
     tables.reminders.c.recipient,
     tables.vouches.c.person_id,
 ]
-# and in other rows. The audit keeps the ids that people had at the time.
+# The same in other rows. The audit keeps the ids that people had at the time.
 ELSEWHERE: list[Column[int]] = [
     tables.accounts.c.person_id,
     tables.chats.c.person_id,
@@ -39,9 +39,9 @@ def is_at_work(db: Db, person_id: PersonId) -> bool:
 
 
 def join(db: Db, first: Person, other: Person) -> Person:
-    """One person, with the role and handle of `first`, whose choices also come first.
+    """Makes one person, with the role and handle of `first`, whose preferences win.
 
-    An id that is an account's own number is the one that stays.
+    If either has their account's own number as their id, that id stays, since plugins know it.
     """
     kept, gone = (other, first) if other.id >> people.BARE_BITS == 0 else (first, other)
     speaker = other if other.language_chosen and not first.language_chosen else first
@@ -70,6 +70,7 @@ def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, Pers
         _absorb(db, left, person_id)
     same = {name: row[name] for name in ("name", "language", "language_chosen", "zone")}
     db.run(insert(tables.people), id=left, handle=account.handle, **same)
+    _carry_spending(db, person_id, left)
 
     chats, conversations = tables.chats.c, tables.conversations.c
     for table in (tables.accounts, tables.chats):
@@ -81,6 +82,17 @@ def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, Pers
         there = column == person_id, column.table.c.conversation_id.in_(theirs)
         db.run(update(column.table).where(*there).values({column: left}))
     return person_id, left
+
+
+def _carry_spending(db: Db, stays: PersonId, left: PersonId) -> None:
+    """Today's tokens count against both budgets, or linking and parting would renew one.
+
+    The row has no model and no requests, since it is no further cost.
+    """
+    today = usage.today(db)
+    if tokens := sum(row.input + row.output for row in usage.since(db, today, stays)):
+        counts = dict.fromkeys(usage.COUNTS, 0) | {"input": tokens}
+        db.run(insert(tables.usage), day=today, person=left, model="", **counts)
 
 
 def _absorb(db: Db, gone: PersonId, kept: PersonId) -> None:

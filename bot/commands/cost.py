@@ -55,7 +55,11 @@ def _tell_figures(context: CommandContext) -> None:
             today=_total([r for r in rows if r.day == today], url), month=_total(rows, url)
         )
 
-    own = periods(usage.since(db, today - DAYS + 1, context.person.id))
+    def spent(person_id: PersonId | None) -> list[Spent]:
+        """Without what an account carried off at /link off, which only its budget counts."""
+        return [row for row in usage.since(db, today - DAYS + 1, person_id) if row.requests]
+
+    own = periods(spent(context.person.id))
     if context.role != Role.ADMIN:
         context.reply(
             f"{own}\n"
@@ -63,9 +67,9 @@ def _tell_figures(context: CommandContext) -> None:
         )
         return
     by_person: dict[PersonId, list[Spent]] = defaultdict(list)
-    for row in usage.since(db, today - DAYS + 1):
+    for row in spent(None):
         by_person[row.person].append(row)
-    lines = [own, "", _("Everyone"), periods(usage.since(db, today - DAYS + 1, usage.EVERYONE)), ""]
+    lines = [own, "", _("Everyone"), periods(spent(usage.EVERYONE)), ""]
     for person_id in sorted(by_person, key=lambda p: -_tokens(by_person[p]))[:MOST_PEOPLE]:
         person = people.get(db, person_id)
         lines.append(f"{person.name} ({person.handle}): {_total(by_person[person_id], url)}")

@@ -107,6 +107,29 @@ async def test_parting_makes_no_second_member(world, plain, member):
     assert (await person(world, MEMBER)).role == "member"
 
 
+@pytest.mark.parametrize("spender_makes_the_code", [False, True])
+async def test_linking_and_parting_renew_no_budget(
+    world, plain, member, admin, spender_makes_the_code
+):
+    await world.start(SAYSO_DAILY_TOKENS="1")
+    assert (await member.says("Hello")).text == "OK."
+
+    async def figures():
+        await admin.says("/usage")
+        return [m.text for m in admin.sees if "Everyone" in m.text][-1].count("tokens")
+
+    before = await figures()
+    if spender_makes_the_code:
+        await link(member, plain, "bob")
+    else:
+        await member.says(f"/link {code_in(await plain.answer('bob', '!link'))}")
+    assert PARTED in (await member.says("/link off")).text
+    assert "used up today's budget" in (await member.says("Hello")).text
+    assert await figures() == before  # One person has a line, so nothing is counted twice.
+    world.later = 86400
+    assert (await member.says("Hello")).text == "OK."
+
+
 async def test_two_yeses_by_one_person_count_once(world, plain, admin, admin2, member, mails):
     await world.with_rules('tool = "send_email"; decide = "requester"; approvals = 3')
     await plain.answer("ann", "!start")
