@@ -200,6 +200,10 @@ def move(
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # Otherwise no setting, file name or printed line could hold any other character.
+        arguments = [sys.executable, *sys.orig_argv[1:]]
+        os.execve(sys.executable, arguments, os.environ | {"PYTHONUTF8": "1"})
     os.umask(0o077)
     try:
         cli()

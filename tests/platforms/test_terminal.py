@@ -118,3 +118,16 @@ async def test_only_a_named_file_of_a_fit_size_is_sent(tmp_path):
             uploads.offer(typed)
     with pytest.raises(Refused, match="larger"):
         Uploads(4).offer(f"'{photo}'")
+
+
+@pytest.mark.own_store
+async def test_an_ascii_locale_stops_no_other_character(world, model):
+    (world.home / ".env").write_text("SAYSO_SYSTEM_PROMPT=Sé 友好\n", encoding="utf-8")
+    model.script(say("你好"))
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    code, output = await world.command(
+        "chat", typed="Olá\n", SAYSO_MAIL_FROM="Zoë <zoe@example.com>", **ascii_only
+    )
+    assert (code, "你好" in output) == (0, True), output
+    assert model.last.system.startswith("Sé 友好")
+    assert model.last.asked.startswith("Olá")
