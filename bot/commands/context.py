@@ -1,5 +1,6 @@
 """What a command or a button's handler is written with."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,12 +13,13 @@ from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
 from bot.chat.platform import Named, Platform
 from bot.settings.missing import Missing
-from storage import Db, Store, chats, conversations
+from storage import Db, Store, cards, chats, conversations, turns
+from storage.cards import Card
 from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.ids import External, Place, TurnId
 from storage.people import Person
-from storage.values import Role
+from storage.values import Role, TurnKind
 from tools import File
 from tools.builtin.weather import OpenMeteo
 from tools.support.i18n import _
@@ -72,6 +74,17 @@ class CommandContext:
     def conversation(self) -> Conversation:
         return self.known_conversation or conversations.begin(self.db, self.chat, self.place.topic)
 
+    @property
+    def answered_card(self) -> Card | None:
+        """The card that the message replies to."""
+        answers = self.said.answers
+        return cards.shown_as(self.db, self.chat.id, answers) if answers else None
+
+    def run_in_turn(self, text: str = "") -> None:
+        """Run the command again after the turns before it, and after its `look_up`."""
+        typed = f"{self.said.command} {text}"
+        turns.add(self.db, self.conversation.id, TurnKind.COMMAND, self.person.id, typed)
+
     def reply(self, message: str | Message) -> None:
         tell(self.db, self.place, message)
 
@@ -104,6 +117,9 @@ class Press:
         return Place(self.chat.id, self.pressed.address.topic)
 
 
+Asking = CommandContext | Press  # For what can be done by a command or by a button.
+# Records an event's id, and says whether it is new. Only an event with an effect is recorded.
+IsNew = Callable[[], bool]
 # Each returns words that only the presser sees.
 Buttons = dict[Verb, Callable[[Press], str]]
 # Slow work for a command that waited its turn, done outside any transaction. It gets the text.
@@ -137,6 +153,12 @@ def command(
     return lambda run: Command(
         run.__name__.rstrip("_"), summary, run, needs, in_group, queued, look_up
     )
+
+
+def number_in(text: str) -> tuple[int | None, str]:
+    """The number that a command's arguments begin with, and the rest of them."""
+    match = re.fullmatch(r"#?(\d{1,15})\b[.,:]?\s*(.*)", text, re.DOTALL)
+    return (int(match[1]), match[2]) if match else (None, text)
 
 
 def stale() -> str:

@@ -1,7 +1,6 @@
 """What a person or a chat can set: zone, address, language, model, persona; and notes."""
 
-from bot.commands.context import CommandContext, Services, command
-from bot.commands.deciding import number_in
+from bot.commands.context import CommandContext, Services, command, number_in
 from storage import Lane, conversations, people, turns
 from storage.people import Person
 from storage.values import Role, TurnKind

@@ -3,8 +3,7 @@
 from bot.agent import schedule
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import edit
-from bot.commands.context import Buttons, CommandContext, Press, command, stale
-from bot.commands.deciding import number_in
+from bot.commands.context import Buttons, CommandContext, Press, command, number_in, stale
 from storage import Db, conversations, marks, people, reminders
 from storage.conversations import Conversation
 from storage.ids import TurnId

@@ -30,6 +30,7 @@ from bot.chat.outgoing import address_of, tell
 from bot.commands import (
     access,
     accounts,
+    card_buttons,
     cost,
     deciding,
     filing,
@@ -40,6 +41,7 @@ from bot.commands import (
     privacy,
     record,
     reminding,
+    revising,
     ruling,
     standing_yeses,
     strangers,
@@ -68,7 +70,9 @@ COMMANDS = collect(
         preferences,
         accounts,
         filing,
+        card_buttons,
         cost,
+        revising,
         privacy,
         access,
         inviting,
@@ -78,7 +82,9 @@ COMMANDS = collect(
         oversight,
     ]
 )
-BUTTONS = deciding.BUTTONS | access.BUTTONS | privacy.BUTTONS | reminding.BUTTONS | undoing.BUTTONS
+BUTTONS = (
+    card_buttons.BUTTONS | access.BUTTONS | privacy.BUTTONS | reminding.BUTTONS | undoing.BUTTONS
+)
 
 # Records the event's id, and says whether it is new. It is asked only of what has an effect.
 IsNew = Callable[[], bool]
@@ -225,7 +231,7 @@ def _hear(context: CommandContext) -> None:
     if said.unreadable:
         context.reply(_("I cannot read that kind of message. Please write it as text."))
     elif not said.command:
-        if not deciding.on_reply(context):
+        if not revising.on_reply(context):
             turning.begin_turn(context, said.text)
     elif command is None:
         context.reply(_("I do not know that command. /help lists those that I do."))

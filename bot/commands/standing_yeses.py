@@ -1,7 +1,6 @@
 """/standing: the yeses that hold for every run of a task."""
 
-from bot.commands.context import CommandContext, command
-from bot.commands.deciding import number_in
+from bot.commands.context import CommandContext, command, number_in
 from storage import audit, people, reminders, standings
 from storage.standings import Standing
 from storage.values import Role

@@ -2,8 +2,7 @@
 
 from bot.chat.messages import Verb
 from bot.chat.outgoing import edit
-from bot.commands.context import Buttons, CommandContext, Press, Services, command
-from bot.commands.deciding import number_in
+from bot.commands.context import Buttons, CommandContext, Press, Services, command, number_in
 from storage import Db, calls, conversations
 from storage.ids import CallId, Place
 from storage.people import Person

@@ -1,0 +1,60 @@
+"""A reply to a card, which asks for a change to its request."""
+
+import json
+
+from bot.approval import decisions, origins, showing
+from bot.approval.roles import TRUSTED, spoken_by
+from bot.commands import actions
+from bot.commands.context import CommandContext
+from storage import calls, requests, turns
+from storage.requests import Request
+from storage.turns import Details
+from storage.values import Passage, PassageKind, Piece, TurnKind
+from tools.support.i18n import _
+
+
+def on_reply(context: CommandContext) -> bool:
+    """Whether the message replied to a card and was dealt with as that."""
+    db, said, card = context.db, context.said, context.answered_card
+    request = requests.get(db, card.request_id) if card and card.request_id else None
+    if not request:
+        return False
+    at_home = showing.home_of(db, request).place == context.place
+    if card and card.step_id:
+        if not at_home or actions.waiting_with(db, request):
+            context.reply(_("To change one of these, press One by one and reply to its own card."))
+            return True
+        return False
+    waiting, asks = request.call.state in calls.WAITING, said.text or said.attachments
+    if waiting and asks and decisions.may_revise(db, request, context.person):
+        _revise(context, request, at_home)
+        if not at_home:
+            context.reply(_("I am passing that on to request {number}.", number=request.id))
+        return True
+    if not at_home:  # The card tells of another conversation, and must not enter this one.
+        context.reply(_("Request {number} can no longer be changed.", number=request.id))
+    return not at_home
+
+
+def _revise(context: CommandContext, request: Request, at_home: bool) -> None:
+    """`at_home`: the reply is in the request's own conversation, and may enter its history."""
+    db, said, call = context.db, context.said, request.call
+    alone = context.person.id == call.requester and not showing.home_of(db, request).chat.is_group
+    details = Details() if alone else spoken_by(context.person, context.role)
+    details |= {
+        "trusted": context.role in TRUSTED,
+        "aside": None if at_home else context.conversation.id,
+        "zone": context.person.zone,
+        "attachments": [a._replace(platform=context.chat.platform) for a in said.attachments]
+        or None,
+        "pieces": [Piece(said.message.id, 0, len(said.text))] if at_home else None,
+        "about": call.turn_id if at_home else None,
+        "revises": request.id,
+    }
+    revision = [Passage(PassageKind.REVISION, str(request.id), call.tool, trusted=True)]
+    if not at_home:
+        revision.append(Passage(PassageKind.DRAFT, json.dumps(call.arguments, ensure_ascii=False)))
+    turn_id = turns.add(
+        db, call.conversation_id, TurnKind.MESSAGE, call.requester, said.text, revision, **details
+    )
+    origins.index_typed(db, call.conversation_id, turns.get(db, turn_id))
