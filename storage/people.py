@@ -83,7 +83,7 @@ def own_zone(db: Db, person_id: PersonId) -> str:
 
 
 def number_for(external: External) -> int:
-    """Our number for a new person or chat. A random one is never taken for one that is gone."""
+    """Our number for a new person or chat. Being random, it is never a deleted one's."""
     return int(external.id) if external.is_bare else 1 << BARE_BITS | secrets.randbits(BARE_BITS)
 
 
@@ -148,7 +148,7 @@ def with_roles(db: Db) -> list[Person]:
 
 
 def prune_strangers(db: Db) -> None:
-    """A stranger who never got in is forgotten after a day, or with a card after a month."""
+    """Forget a stranger after a day, or after a month if the admins were asked about them."""
     carded = exists().where(cards.c.stranger == people.c.id)
     spoke = exists().where(turns.c.requester == people.c.id)
     in_use = (

@@ -20,7 +20,7 @@ LONGEST_FRONT = 600  # No host has over 253 characters, and a huge one is slow t
 
 
 def key(text: str) -> str | None:
-    """The same for spellings of a URL that differ in nothing that could carry data."""
+    """A URL in the form in which it is compared. It drops only what can carry no data."""
     if len(_FRONT.split(text.split("://", 1)[-1], 1)[0]) > LONGEST_FRONT:
         return None
     try:
@@ -37,7 +37,7 @@ def key(text: str) -> str | None:
 
 
 def host(url: str) -> str:
-    """In ASCII, which gives a look-alike away."""
+    """The host in ASCII, in which one that imitates another looks plainly different."""
     front = _FRONT.split(key(url) or "")[0]
     return (key(front) or "").rpartition("@")[2] if front else ""
 
@@ -49,7 +49,7 @@ def trimmed(url: str) -> str:
 
 
 def keys_in(text: str) -> Iterator[str]:
-    """Of every reading of each URL in a text."""
+    """The key of each URL in a text. Where its end is unclear, one for each possible end."""
     words = {w for pattern in _WORDS for w in pattern.findall(text) if "." in w or "://" in w}
     for word in words:
         if "](" in word:  # Markdown's [label](target).

@@ -19,7 +19,7 @@ class Span(NamedTuple):
     known_links: Sequence[str] = ()  # The keys of the only URLs that may be links in `markdown`.
 
 
-# It stands before Sayso's own word on what was asked and done. No other span can show it.
+# It marks Sayso's own lines on cards and receipts. No other span can show it.
 SEAL = Span("🔏 ", "seal")
 
 

@@ -1,6 +1,6 @@
 """Shows the commands in Sayso's own words with the sign of the platform where they are read.
 
-The sign goes in as the words are translated, before anybody else's text is filled in.
+"/help" becomes "!help" as the words are translated, so text that is filled in later is untouched.
 """
 
 import contextlib

@@ -27,7 +27,7 @@ from tools.plugins import entries, python, toolbox
 from tools.plugins.openapi_document import Document
 from tools.plugins.plugin import Plugin
 
-START_SECONDS = 130  # Seconds. A first start may download the server.
+START_SECONDS = 130  # A first start may download the server.
 TAKES_EFFECT = "It takes effect at /reload, or when Sayso next starts."
 
 cli = typer.Typer(

@@ -22,6 +22,7 @@ MOST_AT_ONCE = 100
 EVENTS: dict[Role, audit.Event] = {
     Role.ADMIN: "promoted",
     Role.MEMBER: "admitted",
+    Role.STRANGER: "demoted",
     Role.BLOCKED: "blocked",
 }
 
@@ -135,7 +136,7 @@ def _named(context: CommandContext, word: str) -> Named | None:
 def _meant(context: CommandContext) -> Person | Chat | None:
     """The person or group that a command replies to, or is said in."""
     db, said = context.db, context.said
-    if said.answers and (card := cards.shown_as(db, context.chat.id, said.answers)):
+    if card := context.answered_card:
         return None if card.stranger is None else people.get(db, card.stranger)
     if (other := said.regarding) and not other.is_chat:
         people.change(db, people.meet(db, other.account).id, name=other.name)
@@ -146,14 +147,12 @@ def _meant(context: CommandContext) -> Person | Chat | None:
         chats.change(db, chats.meet(db, other.account).id, name=other.name)
         return chats.find(db, other.account)
     if context.chat.is_group and not said.answers and said.command in ("allow", "block"):
-        chats.change(db, context.chat.id, name=said.chat_name)
         return chats.get(db, context.chat.id)
     return None
 
 
 def _give(db: Db, target: Person | Chat, role: Role, by: Person) -> str:
-    demoted = target.role == Role.ADMIN and role == Role.MEMBER
-    event = "demoted" if demoted else EVENTS.get(role, "demoted")
+    event = "demoted" if target.role == Role.ADMIN and role == Role.MEMBER else EVENTS[role]
     audit.add(db, event, None, by, f"{target.handle} {target.name}".strip())
     stored = None if role == Role.STRANGER else role
     if isinstance(target, Chat):

@@ -1,6 +1,6 @@
 """/link, which joins one person's accounts on several platforms, and parts them again."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from bot.approval.roles import TRUSTED, accounts_of
 from bot.chat import signs
@@ -8,7 +8,7 @@ from bot.chat.events import External, Said
 from bot.chat.messages import Message, Span
 from bot.chat.outgoing import tell
 from bot.commands import link_codes, strangers
-from bot.commands.context import CommandContext, Services, command
+from bot.commands.context import CommandContext, IsNew, Services, command
 from storage import Db, Lane, audit, chats, linking, people, quotas
 from storage.ids import Place
 from storage.listed import highest, rank
@@ -16,7 +16,7 @@ from storage.people import Person
 from storage.values import Decide, Role
 from tools.support.i18n import N_, _, speaking
 
-DAY, MOST_TRIES = 86400, 5  # For each account that sends codes.
+DAY, MOST_TRIES = 86400, 5  # An account may try so many codes in a day.
 
 
 @command(N_("Join your accounts on other platforms"), Role.MEMBER)
@@ -40,9 +40,7 @@ def link(context: CommandContext) -> None:
         context.reply(Message([Span(f"{words}\n\n"), Span(code, "code")]))
 
 
-def redeem(
-    db: Db, services: Services, sender: Person | None, said: Said, is_new: Callable[[], bool]
-) -> bool:
+def redeem(db: Db, services: Services, sender: Person | None, said: Said, is_new: IsNew) -> bool:
     """Whether the message held a code that waits, and was dealt with as that."""
     if said.command != "link" or said.text.lower() in ("", "off") or not link_codes.waiting(db):
         return False
@@ -103,9 +101,10 @@ def _part(context: CommandContext) -> None:
         stays, left = linking.part(db, stays, account)
         role = min(listed.get(account), person.role, key=rank)
         people.change(db, left, role=role, listed=listed.get(account))
+    # A role that the settings gave only to an account that left goes with it.
     own = highest(listed.get(account) for account in accounts if account not in leaving)
-    was_lent = person.role == person.listed and rank(own) < rank(person.listed)
-    people.change(db, stays, role=own if was_lent else person.role, listed=own)
+    came_from_leaver = person.role == person.listed and rank(own) < rank(person.listed)
+    people.change(db, stays, role=own if came_from_leaver else person.role, listed=own)
     audit.add(db, "unlinked", None, person, _listed(accounts))
     _tell_each(db, accounts, N_("These accounts are separate again: {ids}."))
 

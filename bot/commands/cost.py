@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from bot.commands.context import CommandContext, Services, command
-from storage import people, turns, usage
+from storage import people, usage
 from storage.ids import PersonId
 from storage.people import Person
 from storage.usage import Spent
-from storage.values import Role, TurnKind
+from storage.values import Role
 from tools import File, OutcomeUnknown, ToolError
 from tools.support import worker
 from tools.support.i18n import N_, _, speaking
@@ -74,8 +74,8 @@ def _tell_figures(context: CommandContext) -> None:
         person = people.get(db, person_id)
         lines.append(f"{person.name} ({person.handle}): {_total(by_person[person_id], url)}")
     context.reply_privately("\n".join(lines))
-    if by_person:  # The command runs again in its turn, once the chart is drawn.
-        turns.add(db, context.conversation.id, TurnKind.COMMAND, context.person.id, "usage")
+    if by_person:
+        context.run_in_turn()  # For the chart.
 
 
 def _tokens(rows: Sequence[Spent]) -> int:

@@ -1,13 +1,11 @@
 """Joining a group, leaving it, following it to a new id, and listening in it."""
 
-from collections.abc import Callable
-
 from bot.agent import wording
 from bot.approval import showing
 from bot.chat.events import Address, External, Membership, Said
 from bot.chat.outgoing import alert_admins, tell
 from bot.chat.platform import Platform
-from bot.commands.context import CommandContext, Services, command
+from bot.commands.context import CommandContext, IsNew, Services, command
 from storage import Db, audit, chats, conversations, overheard, people, quotas, requests
 from storage.conversations import Conversation
 from storage.ids import Place
@@ -38,7 +36,7 @@ def ask_for_allow(db: Db, address: Address) -> None:
 
 
 def on_membership(
-    db: Db, services: Services, by: Person | None, change: Membership, is_new: Callable[[], bool]
+    db: Db, services: Services, by: Person | None, change: Membership, is_new: IsNew
 ) -> None:
     if not change.inside:
         group = chats.find(db, change.address.chat)
@@ -76,13 +74,8 @@ def listen(context: CommandContext) -> None:
         context.reply(_("Write /listen on or /listen off."))
         return
     conversations.change(db, context.conversation.id, listening=choice == "on")
-    audit.add(
-        db,
-        "listen on" if choice == "on" else "listen off",
-        None,
-        context.person,
-        context.chat.handle,
-    )
+    event: audit.Event = "listen on" if choice == "on" else "listen off"
+    audit.add(db, event, None, context.person, context.chat.handle)
     if choice == "on":
         words = _(
             "I am listening now: I keep the last {count} messages here for {hours} hours, and the "

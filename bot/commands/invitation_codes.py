@@ -3,7 +3,7 @@
 import secrets
 from typing import NamedTuple
 
-from bot.commands.link_codes import hashed
+from bot.commands.link_codes import hashed, hashed_as_typed
 from storage import Db, marks, people
 from storage.ids import External
 from storage.marks import Mark
@@ -38,7 +38,7 @@ def make(db: Db, maker: External, count: int) -> tuple[int, str]:
 
 
 def find(db: Db, typed: str) -> Invitation | None:
-    digest = hashed(typed.strip("`").lower())
+    digest = hashed_as_typed(typed)
     return next((one for one in open_ones(db) if one.digest == digest), None)
 
 

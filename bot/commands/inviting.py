@@ -1,7 +1,6 @@
 """/invite, which lets people in with no card for each."""
 
 import re
-from collections.abc import Callable
 
 from bot.chat import signs
 from bot.chat.events import Said
@@ -9,7 +8,7 @@ from bot.chat.messages import Message, Span
 from bot.chat.outgoing import tell
 from bot.chat.platform import HasStartLink, Platform
 from bot.commands import invitation_codes, strangers
-from bot.commands.context import CommandContext, command
+from bot.commands.context import CommandContext, IsNew, command
 from storage import Db, audit, chats, people
 from storage.ids import Place
 from storage.people import Person
@@ -40,7 +39,7 @@ def invite(context: CommandContext) -> None:
         context.reply(words)
 
 
-def redeem(db: Db, sender: Person | None, said: Said, is_new: Callable[[], bool]) -> bool:
+def redeem(db: Db, sender: Person | None, said: Said, is_new: IsNew) -> bool:
     """Whether a stranger sent an open invitation's code. Anybody with a role keeps that role."""
     if said.command != "start" or not said.text or said.address.is_group:
         return False

@@ -17,6 +17,11 @@ def hashed(code: str) -> str:
     return hashlib.sha256(code.encode()).hexdigest()
 
 
+def hashed_as_typed(typed: str) -> str:
+    """For a code in lower case, which people may paste with its formatting."""
+    return hashed(typed.strip("`").lower())
+
+
 def waiting(db: Db) -> Waiting:
     stored = marks.get(db, Mark.LINK_CODES) or {}
     return {
@@ -35,7 +40,7 @@ def make(db: Db, maker: External) -> str:
 
 
 def maker_of(db: Db, typed: str) -> External | None:
-    found = waiting(db).get(hashed(typed.strip("`").lower()))
+    found = waiting(db).get(hashed_as_typed(typed))
     return found[0] if found else None
 
 

@@ -1,15 +1,17 @@
 """What a person or a chat can set: zone, address, language, model, persona; and notes."""
 
 from bot.commands.context import CommandContext, Services, command, number_in
-from storage import Lane, conversations, people, turns
+from storage import Lane, conversations, people
 from storage.people import Person
-from storage.values import Role, TurnKind
+from storage.values import Role
 from tools.builtin import city_zones
 from tools.builtin.mail.send import bare_address
 from tools.support import times
 from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking, spelt
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
+LANGUAGE_NAMES = {name.casefold(): code for code, name in LANGUAGES.items()}
+LANGUAGE_NAMES |= {"spanish": "es", "russian": "ru", "chinese": "zh-Hans", "中文": "zh-Hans"}
 ZONE_USAGE = N_("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
 
 
@@ -46,12 +48,11 @@ def timezone(context: CommandContext) -> None:
     elif not typed:
         zone = context.person.zone
         context.reply(_zone_is(context, zone) if zone else _(ZONE_USAGE))
-    elif zone := times.find_zone(typed) or "":
-        people.change(context.db, context.person.id, zone=zone)
-        context.reply(_zone_is(context, zone))
-    else:  # It runs again in its turn, once the city has been looked up.
-        conversation, person = context.conversation.id, context.person.id
-        turns.add(context.db, conversation, TurnKind.COMMAND, person, f"timezone {typed}")
+    elif named := times.find_zone(typed):
+        people.change(context.db, context.person.id, zone=named)
+        context.reply(_zone_is(context, named))
+    else:
+        context.run_in_turn(typed)  # To look it up as a city.
 
 
 def _zone_is(context: CommandContext, zone: str) -> str:
@@ -75,7 +76,7 @@ def _take_city(context: CommandContext, found: city_zones.Found) -> str:
 @command(N_("Where replies to your mail go"))
 def email(context: CommandContext) -> None:
     typed, address = context.said.text, context.person.mail
-    if context.person.speaks_for is not None:  # Many people share that voice.
+    if context.person.speaks_for is not None:  # Anybody may be behind an anonymous sender.
         context.reply(_("You may not use that command here."))
         return
     if typed:
@@ -105,19 +106,10 @@ def _reply_address(typed: str) -> str:
 @command(N_("The language of my own words"))
 def language(context: CommandContext) -> None:
     typed = context.said.text.casefold()
-    english = {"spanish": "es", "russian": "ru", "chinese": "zh-Hans", "中文": "zh-Hans"}
-    code = nearest(typed) or ({name.casefold(): c for c, name in LANGUAGES.items()} | english).get(
-        typed
-    )
+    code = nearest(typed) or LANGUAGE_NAMES.get(typed)
     if not code and typed not in OFF:
-        context.reply(
-            "\n".join(
-                [
-                    *(spelt(f"/language {c} · {name}") for c, name in LANGUAGES.items()),
-                    spelt("/language auto"),
-                ]
-            )
-        )
+        choices = [*(f"{c} · {name}" for c, name in LANGUAGES.items()), "auto"]
+        context.reply("\n".join(spelt(f"/language {choice}") for choice in choices))
         return
     spoken = code or context.said.sender.language
     people.change(context.db, context.person.id, language=spoken, language_chosen=bool(code))

@@ -5,7 +5,6 @@ anything is written.
 """
 
 import dataclasses
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -49,14 +48,14 @@ from bot.commands import (
     turning,
     undoing,
 )
-from bot.commands.context import CommandContext, Press, Services, collect, stale
+from bot.commands.context import CommandContext, IsNew, Press, Services, collect, stale
 from bot.commands.rate_limit import MINUTE, RateLimit
 from storage import Db, Lane, cards, chats, conversations, inbox, people, quotas, turns
 from storage.chats import Chat
 from storage.ids import External, MessageId, MessageRef, Place
 from storage.people import Person
 from storage.turns import NextTurn
-from storage.values import Role, TurnKind
+from storage.values import Role
 from tools.support.i18n import _, nearest, speaking
 
 COMMANDS = collect(
@@ -85,9 +84,6 @@ COMMANDS = collect(
 BUTTONS = (
     card_buttons.BUTTONS | access.BUTTONS | privacy.BUTTONS | reminding.BUTTONS | undoing.BUTTONS
 )
-
-# Records the event's id, and says whether it is new. It is asked only of what has an effect.
-IsNew = Callable[[], bool]
 
 
 class Router:
@@ -131,28 +127,20 @@ class Router:
 
     def obey(self, db: Db, due: NextTurn, found: Any) -> None:
         """Carry out a command whose turn has come."""
-        if turns.end(db, due.turn):
-            name, _space, text = due.turn.text.partition(" ")
-            person = people.get(db, due.requester.id)
-            conversation = conversations.get(db, due.conversation.id)
-            chat, role = conversation.chat, role_of(db, person, conversation.chat)
-            account = External(chat.platform, people.accounts(db, person.id).get(chat.platform, ""))
-            address, sender = address_of(chat, conversation.topic), Sender(account, person.name)
-            said = Said(address, sender, MessageRef(MessageId(""), 0), text, name)
-            with speaking(person.language), signs.on(chat.platform):
-                _hear(
-                    CommandContext(
-                        db,
-                        self.services,
-                        person,
-                        role,
-                        chat,
-                        said,
-                        conversation,
-                        due.turn.id,
-                        found,
-                    )
+        if not turns.end(db, due.turn):
+            return
+        name, _space, text = due.turn.text.partition(" ")
+        person, here = people.get(db, due.requester.id), conversations.get(db, due.conversation.id)
+        chat, role = here.chat, role_of(db, person, here.chat)
+        account = External(chat.platform, people.accounts(db, person.id).get(chat.platform, ""))
+        address, sender = address_of(chat, here.topic), Sender(account, person.name)
+        said = Said(address, sender, MessageRef(MessageId(""), 0), text, name)
+        with speaking(person.language), signs.on(chat.platform):
+            _hear(
+                CommandContext(
+                    db, self.services, person, role, chat, said, here, due.turn.id, found
                 )
+            )
 
     def _on_press(self, db: Db, person: Person | None, pressed: Pressed, is_new: IsNew) -> str:
         verb, _colon, payload = pressed.data.partition(":")
@@ -162,7 +150,7 @@ class Router:
         may_press = (person and person.role in TRUSTED) or role_of(db, person, chat) in ADMITTED
         if not may_press or not is_new():
             return stale()
-        person, chat = self._met(db, person, chat, pressed.sender, pressed.address)
+        person, chat = self._meet(db, person, chat, pressed.sender, pressed.address)
         return BUTTONS[Verb(verb)](
             Press(db, self.services, person, chat, pressed, Verb(verb), payload)
         )
@@ -177,12 +165,12 @@ class Router:
         role = _role_at(db, person, chat, address)
         if said.command == "allow" and own_role == Role.ADMIN:
             role = Role.ADMIN  # Even in a group that is not yet allowed.
-        if strangers.claim_admin(db, said) or accounts.redeem(
-            db, self.services, person, said, is_new
+        if (
+            strangers.claim_admin(db, said)
+            or accounts.redeem(db, self.services, person, said, is_new)
+            or inviting.redeem(db, person, said, is_new)
         ):
-            is_new()
-        elif inviting.redeem(db, person, said, is_new):
-            return
+            is_new()  # Records it, so that it is not answered if it comes again.
         elif role == Role.STRANGER and not address.is_group:
             strangers.knock(db, person, said)
         elif role == Role.STRANGER and said.addressed and own_role in TRUSTED:
@@ -193,17 +181,17 @@ class Router:
             if conversation and conversation.listening and is_new():
                 groups.overhear(db, conversation, said)
         elif not self._rate_limit.allows(said):
-            person, chat = self._met(db, person, chat, said.sender, address)
+            person, chat = self._meet(db, person, chat, said.sender, address)
             if quotas.take(db, f"rate limit {person.id}", within=MINUTE):
                 words = _("That is too many messages at once, so I skip them. Wait a minute.")
                 tell(db, Place(chat.id, address.topic), words)
         elif is_new():
-            person, chat = self._met(db, person, chat, said.sender, address)
+            person, chat = self._meet(db, person, chat, said.sender, address)
             if chat.is_group and said.chat_name not in ("", chat.name):
                 chats.change(db, chat.id, name=said.chat_name)
             _hear(CommandContext(db, self.services, person, role, chat, said, conversation))
 
-    def _met(
+    def _meet(
         self, db: Db, person: Person | None, chat: Chat | None, sender: Sender, address: Address
     ) -> tuple[Person, Chat]:
         """Bring what is known of somebody who has been let in up to date."""
@@ -211,11 +199,11 @@ class Router:
         people.note_username(db, sender.account, sender.username)
         chat = chat or chats.meet(db, address.chat, None if address.is_group else person.id)
         language = person.language_with(sender.language)
-        opens = chat.person_id == person.id and not chat.reachable
-        if not opens and (person.name, person.language) == (sender.name, language):
+        is_first = chat.person_id == person.id and not chat.reachable
+        if not is_first and (person.name, person.language) == (sender.name, language):
             return person, chat
         people.change(db, person.id, name=sender.name, language=language)
-        if opens:
+        if is_first:
             chats.change(db, chat.id, reachable=True)
         usual = self.services.platforms[chat.platform].limits.menu_languages
         spoken = {nearest(person.language) or "en", nearest(language) or "en"}
@@ -223,7 +211,7 @@ class Router:
         if has_own_menu and not chat.is_group:
             db.wake(Lane.MENU, person.id)
         person = dataclasses.replace(person, name=sender.name, language=language)
-        return person, dataclasses.replace(chat, reachable=chat.reachable or opens)
+        return person, dataclasses.replace(chat, reachable=chat.reachable or is_first)
 
 
 def _hear(context: CommandContext) -> None:
@@ -238,8 +226,7 @@ def _hear(context: CommandContext) -> None:
     elif not command.allows(context.role, context.chat.is_group):
         context.reply(_("You may not use that command here."))
     elif command.queued and not context.turn_id:
-        text = f"{said.command} {said.text}"
-        turns.add(context.db, context.conversation.id, TurnKind.COMMAND, context.person.id, text)
+        context.run_in_turn(said.text)
     else:
         command.run(context)
 

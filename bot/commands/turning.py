@@ -4,7 +4,7 @@ from bot.approval import origins
 from bot.approval.roles import TRUSTED, spoken_by
 from bot.chat.events import Said
 from bot.commands.context import CommandContext, command
-from storage import Db, Lane, audit, calls, cards, conversations, requests, turns
+from storage import Db, Lane, audit, calls, conversations, requests, turns
 from storage.conversations import Conversation
 from storage.people import Person
 from storage.turns import Details
@@ -20,6 +20,7 @@ from storage.values import (
 )
 from tools.support.i18n import N_, _
 
+# The passages that are the sender's own, unlike a quotation or a forward.
 OWN = (PassageKind.LOCATION, PassageKind.CONTACT, PassageKind.STICKER, PassageKind.LINK)
 
 
@@ -66,7 +67,7 @@ def begin_turn(
 def _labelled(context: CommandContext) -> list[Passage]:
     """What came with a message. The sender's own passages stand before any quotation."""
     db, said, labelled = context.db, context.said, []
-    card = cards.shown_as(db, context.chat.id, said.answers) if said.answers else None
+    card = context.answered_card
     request = requests.get(db, card.request_id) if card and card.request_id else None
     is_foreign = request and request.call.conversation_id != context.conversation.id
     trusted = context.role in TRUSTED

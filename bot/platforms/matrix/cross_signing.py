@@ -21,7 +21,7 @@ async def is_foreign(api: Api, folder: Folder, published: Json) -> bool:
 
 
 async def sign_device(api: Api, folder: Folder, published: Json) -> None:
-    """Does whatever is still undone. `published` is what the homeserver has of the account."""
+    """Takes each step that is still missing. `published` is the account's keys on the server."""
     if not (kept := await folder.read("identity")):
         kept = {use: OlmAccount().pickle().decode() for use in USES}
         await folder.write("identity", kept)

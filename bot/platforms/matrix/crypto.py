@@ -43,7 +43,7 @@ class Crypto:
         self._olm, self._known = None, set()
 
     async def is_encrypted(self, room: str, by_its_state: bool) -> bool:
-        """Once a room is encrypted, the homeserver's word cannot undo that."""
+        """Once a room is encrypted, it stays so, whatever the homeserver says later."""
 
         def check(olm: Olm) -> bool:
             if by_its_state and room not in self._rooms:
@@ -95,7 +95,7 @@ class Crypto:
             return await self._run(_encrypt, room, content)
 
     async def mend(self, person: str) -> None:
-        """Begin anew with their devices whose keys were unreadable, so that the next are not."""
+        """Open new sessions with their devices whose keys could not be read."""
         if broken := await self._run(_broken_devices, person):
             await self._open_sessions({person: broken})
             for greeting in await self._run(_greetings):
@@ -107,7 +107,7 @@ class Crypto:
         await self._run(Olm.handle_response, nio.KeysUploadResponse(0, count))
 
     async def _learn_devices(self, people: Collection[str]) -> None:
-        self._known.update(people)  # First, so that word of a change meanwhile is not lost.
+        self._known.update(people)  # First, so that a change during the request is not lost.
         try:
             answer = await self.keys_of(*people)
         except BaseException:
@@ -168,7 +168,7 @@ def _greetings(olm: Olm) -> list[Json]:
 
 
 def _is_senders(olm: Olm, event: Json) -> bool:
-    """Whether one of its sender's devices encrypted it. nio takes the homeserver's word."""
+    """Whether one of its sender's devices encrypted it. nio does not check that."""
     key = event["content"].get("sender_key")
     is_ours = event["sender"] == olm.user_id and key == olm.account.identity_keys["curve25519"]
     return is_ours or bool(olm.device_store.device_from_sender_key(event["sender"], key))

@@ -1,4 +1,4 @@
-"""The sync loop. The token is committed after a batch's events, and their ids keep them single."""
+"""The sync loop. The token is committed after a batch's events, whose ids prevent repeats."""
 
 import json
 import logging
