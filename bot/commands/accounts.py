@@ -14,6 +14,7 @@ from storage.ids import Place
 from storage.listed import highest, rank
 from storage.people import Person
 from storage.values import Decide, Role
+from tools.support import punctuation
 from tools.support.i18n import N_, _, speaking
 
 DAY, MOST_TRIES = 86400, 5  # An account may try so many codes in a day.
@@ -65,7 +66,7 @@ def redeem(db: Db, services: Services, sender: Person | None, said: Said, is_new
     strangers.close_cards(db, other, maker.role or Role.STRANGER, maker)
     person = linking.join(db, maker, other)
     accounts = accounts_of(db, person)
-    audit.add(db, "linked", None, person, _listed(accounts))
+    audit.add(db, "linked", None, person, _for_audit(accounts))
     _tell_each(db, accounts, N_("These accounts are now one person: {ids}. To undo it: /link off"))
     return True
 
@@ -105,7 +106,7 @@ def _part(context: CommandContext) -> None:
     own = highest(listed.get(account) for account in accounts if account not in leaving)
     came_from_leaver = person.role == person.listed and rank(own) < rank(person.listed)
     people.change(db, stays, role=own if came_from_leaver else person.role, listed=own)
-    audit.add(db, "unlinked", None, person, _listed(accounts))
+    audit.add(db, "unlinked", None, person, _for_audit(accounts))
     _tell_each(db, accounts, N_("These accounts are separate again: {ids}."))
 
 
@@ -114,9 +115,9 @@ def _tell_each(db: Db, accounts: list[External], words: str) -> None:
         person = people.meet(db, account)
         place = Place(chats.private(db, person.id, account.platform).id)
         with speaking(person.language), signs.on(account.platform):
-            tell(db, place, _(words, ids=_listed(accounts)))
+            tell(db, place, _(words, ids=punctuation.listed(one.handle for one in accounts)))
         db.wake(Lane.MENU, person.id)
 
 
-def _listed(accounts: Iterable[External]) -> str:
+def _for_audit(accounts: Iterable[External]) -> str:
     return ", ".join(account.handle for account in accounts)

@@ -14,6 +14,7 @@ from storage.requests import Request
 from storage.values import CallState
 from tools import File
 from tools.support.i18n import N_, _
+from tools.support.punctuation import listed
 
 WORDS = {
     Effect.APPROVED: N_("Request {number} is approved."),
@@ -46,7 +47,7 @@ def approve_always(by: Asking, shown: Sequence[Request]) -> str:
         return _("This needs a yes each time.")
     made = decisions.approve_all(by.db, by.services.policy, shown, by.person)
     approved = [d.request for d in made if d.approvals and card_text.offers_always(d.request)]
-    if numbers := ", ".join(map(str, standing.give(by.db, approved, by.person))):
+    if numbers := listed(standing.give(by.db, approved, by.person)):
         return _(
             "Approved for 90 days, as standing yes {number}. /standing lists it.", number=numbers
         )
@@ -84,7 +85,7 @@ def send_attachments(by: Asking, request: Request) -> str:
     contents = files.contents(by.db, request.call.conversation_id, request.content.files)
     for name, content in contents.items():
         send_file(by.db, by.place, File(name, content))
-    gone = ", ".join(name for name in request.content.files if name not in contents)
+    gone = listed(name for name in request.content.files if name not in contents)
     return gone and _("No longer kept: {names}", names=gone)
 
 

@@ -16,6 +16,7 @@ from storage.values import Role
 from tools import File, OutcomeUnknown, ToolError
 from tools.support import worker
 from tools.support.i18n import N_, _, speaking
+from tools.support.punctuation import labelled
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,9 @@ def _tell_figures(context: CommandContext) -> None:
     lines = [own, "", _("Everyone"), periods(spent(usage.EVERYONE)), ""]
     for person_id in sorted(by_person, key=lambda p: -_tokens(by_person[p]))[:MOST_PEOPLE]:
         person = people.get(db, person_id)
-        lines.append(f"{person.name} ({person.handle}): {_total(by_person[person_id], url)}")
+        lines.append(
+            labelled(f"{person.name} ({person.handle})", _total(by_person[person_id], url))
+        )
     context.reply_privately("\n".join(lines))
     if by_person:
         context.run_in_turn()  # For the chart.

@@ -7,6 +7,7 @@ from storage import requests, turns
 from storage.requests import Request
 from storage.values import CallState, TurnKind
 from tools.support.i18n import N_, _, ngettext
+from tools.support.punctuation import listed
 
 MOST_SHOWN = 20
 
@@ -131,7 +132,7 @@ def _named(context: CommandContext, number: int | None, for_all: bool = False) -
     if len(meant) == 1:
         return meant[0]
     if meant:
-        numbers = ", ".join(str(request.id) for request in meant)
+        numbers = listed(request.id for request in meant)
         context.reply(_("Which one? Add its number: {numbers}", numbers=numbers))
     elif number is None:
         context.reply(_("No request is waiting here."))

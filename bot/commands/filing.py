@@ -5,6 +5,7 @@ from bot.commands.context import CommandContext, command
 from storage import files
 from storage.values import Role
 from tools.support.i18n import N_, _
+from tools.support.punctuation import listed
 
 MOST_LISTED = 50
 
@@ -20,7 +21,7 @@ def files_(context: CommandContext) -> None:
         alike = [name for name in kept if wanted.casefold() in (name.casefold(), "all")]
         if chosen := [wanted] if wanted in kept else alike:
             files.empty(db, conversation_id, chosen)
-            context.reply(_("Deleted: {names}", names=", ".join(chosen[:MOST_LISTED])))
+            context.reply(_("Deleted: {names}", names=listed(chosen[:MOST_LISTED])))
         else:
             context.reply(_("You have no file with that name here."))
         return

@@ -7,6 +7,7 @@ from bot.commands.context import Command, CommandContext
 from bot.commands.tool_words import EXAMPLES
 from bot.settings.missing import by_remedy
 from tools.support.i18n import N_, _, spelt
+from tools.support.punctuation import labelled, listed, sentence
 
 EXAMPLES_SHOWN = 3
 # Each heading, and the modules whose commands stand under it.
@@ -39,7 +40,7 @@ def grouped(commands: Sequence[Command]) -> list[Span]:
 def next_steps(context: CommandContext) -> list[Span]:
     """What an admin has yet to do."""
     lines = [
-        "• " + _("{parts}: {how}.", parts=_(", ").join(map(_, parts)).capitalize(), how=_(how))
+        "• " + sentence(labelled(listed(map(_, parts)).capitalize(), _(how)))
         for how, parts in by_remedy(context.services.not_set_up).items()
     ]
     invite = _("To bring in your team, send /invite.")

@@ -9,6 +9,7 @@ from storage import audit, marks, outages, usage, work
 from storage.marks import Mark
 from storage.values import Role
 from tools.support.i18n import N_, _
+from tools.support.punctuation import bracketed, listed
 from tools.support.times import moment
 
 PAUSED = N_("Paused. Nothing will be sent or changed, in any chat, until /resume.")
@@ -46,11 +47,11 @@ def plugins(context: CommandContext) -> None:
         )
         spans += [
             Span(plugin.name, "bold"),
-            Span(f" ({facts})\n{toolbox.health(plugin)}".strip("\n") + "\n"),
+            Span(f"{bracketed(facts)}\n{toolbox.health(plugin)}".strip("\n") + "\n"),
         ]
     policy = context.services.policy
     if aside := [name for name, tool in policy.tools.items() if policy.is_aside(tool)]:
-        spans.append(Span(_(failures.TOOLS_ASIDE, names=", ".join(aside))))
+        spans.append(Span(_(failures.TOOLS_ASIDE, names=listed(aside))))
     context.reply_privately(spans or _("There are no plugins."))
 
 
@@ -69,8 +70,8 @@ def status(context: CommandContext) -> None:
         ),
         _("Model: {model}. Tokens today: {count}.", model=services.models[0], count=f"{tokens:,}"),
         waiting.format(**work.depths(db)),
-        _("Plugins that are not ready: {names}.", names=", ".join(failing)) if failing else "",
-        _("Platforms that are out of service: {names}.", names=", ".join(out)) if out else "",
+        _("Plugins that are not ready: {names}.", names=listed(failing)) if failing else "",
+        _("Platforms that are out of service: {names}.", names=listed(out)) if out else "",
         _(PAUSED) if marks.get(db, Mark.PAUSED) else "",
     ]
     context.reply_privately("\n".join(filter(None, lines)))

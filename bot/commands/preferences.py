@@ -8,6 +8,7 @@ from tools.builtin import city_zones
 from tools.builtin.mail.send import bare_address
 from tools.support import times
 from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking, spelt
+from tools.support.punctuation import labelled
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
 LANGUAGE_NAMES = {name.casefold(): code for code, name in LANGUAGES.items()}
@@ -64,7 +65,7 @@ def _take_city(context: CommandContext, found: city_zones.Found) -> str:
     if not found.cities:
         why = _("I cannot look up cities just now.") if found.failed else _("I know no such city.")
         return f"{why} {_(ZONE_USAGE)}"
-    choices = [f"{city.name}: {spelt('/timezone')} {city.zone}" for city in found.cities]
+    choices = [labelled(city.name, spelt(f"/timezone {city.zone}")) for city in found.cities]
     if not found.is_clear:
         return "\n".join([_("Which one do you mean?"), *choices])
     city = found.cities[0]

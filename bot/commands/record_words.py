@@ -56,8 +56,26 @@ DETAILS = (
     N_("{0} of {1}"),
     N_("{0}, for task {1}"),
     N_("from a backup of {0}"),
+    N_("invitation {0}"),
+    N_("invitation {0}, for {1}"),
+    N_("{text}, by invitation {0}"),
+    N_("rules: {0}, plugins: {1}"),
+    N_("The reason: {text}"),
+    N_("A revised request replaces it."),
+    N_("It was put off until later."),
+    N_("The chat began afresh."),
+    N_("The chat was erased."),
+    N_("The requester lost the right."),
+    N_("The requester was blocked."),
+    N_("The tool was changed or removed."),
 )
-_PATTERNS = {words: re.sub(r"\{\d\}", lambda _: r"(\d[-\d :UTC]*)", words) for words in DETAILS}
+# {0} and {1} stand for a number or a time, and {text} for any words.
+_PATTERNS = {
+    words: words.replace(".", r"\.").format(
+        r"(?P<a>\d[-\d :UTC]*)", r"(?P<b>\d+)", text="(?P<text>(?s:.*))"
+    )
+    for words in DETAILS
+}
 
 
 def grouped(rows: Iterable[Row]) -> list[list[Row]]:
@@ -141,7 +159,8 @@ def _detail(row: Row) -> str:
         return ""
     for words, pattern in _PATTERNS.items():
         if found := re.fullmatch(pattern, row.detail):
-            return _(words).format(*found.groups())
+            gaps = found.groupdict()
+            return _(words).format(gaps.get("a"), gaps.get("b"), text=gaps.get("text"))
     return row.detail
 
 

@@ -9,6 +9,7 @@ from storage.ids import External
 from storage.people import Person
 from storage.values import Decide, Role
 from tools.support.i18n import N_, _
+from tools.support.punctuation import listed
 
 DECISIONS = {
     None: N_("May be used, and asks as it usually does."),
@@ -23,7 +24,7 @@ DECISIONS = {
 def rules(context: CommandContext) -> None:
     spans = []
     for number, rule in enumerate(context.services.policy.rules, 1):
-        spans.append(Span(f"{number}. {', '.join(rule.tool)}", "bold"))
+        spans.append(Span(f"{number}. {listed(rule.tool)}", "bold"))
         spans.append(Span("\n" + "\n".join(_in_words(context.db, rule)) + "\n\n"))
     order = _("The first rule that fits decides.") if spans else _("There are no rules.")
     usual = _(
@@ -55,7 +56,7 @@ def reload(context: CommandContext) -> None:
         plugins=len(policy.toolbox.plugins),
     )
     if failing := [p.name for p in policy.toolbox.plugins.values() if p.state != "ready"]:
-        words += "\n" + _("Not ready: {names}", names=", ".join(failing))
+        words += "\n" + _("Not ready: {names}", names=listed(failing))
     context.reply_privately(words)
 
 
@@ -64,13 +65,13 @@ def _in_words(db: Db, rule: Rule) -> list[str]:
     if rule.approvals > 1:
         lines.append(_("People who must say yes: {count}", count=rule.approvals))
     if rule.destinations:
-        lines.append(_("When it goes to: {names}", names=", ".join(rule.destinations)))
+        lines.append(_("When it goes to: {names}", names=listed(rule.destinations)))
     if rule.people:
         names = (_named(one, people.find(db, one)) for one in rule.people)
-        lines.append(_("When asked by: {names}", names=", ".join(names)))
+        lines.append(_("When asked by: {names}", names=listed(names)))
     if rule.chats:
         names = (_named(one, chats.find(db, one)) for one in rule.chats)
-        lines.append(_("In these chats: {names}", names=", ".join(names)))
+        lines.append(_("In these chats: {names}", names=listed(names)))
     if rule.guests:
         lines.append(_("It holds for guests too."))
     return lines

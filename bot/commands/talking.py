@@ -11,6 +11,7 @@ from storage import conversations, requests
 from storage.values import CallState, Decide, Role
 from tools import Tool
 from tools.support.i18n import N_, _, ngettext
+from tools.support.punctuation import bracketed, labelled, listed
 
 MOST_DESCRIBED = 50
 
@@ -65,7 +66,7 @@ def use(context: CommandContext) -> None:
         begin_turn(context, request, must_call=names[name.lower()])
     else:
         words = _("Write it like this: /use <tool> <request>\nThe tools are: {tools}")
-        context.reply(words.format(tools=", ".join(names.values())))
+        context.reply(words.format(tools=listed(names.values())))
 
 
 @command(N_("What I can do"))
@@ -75,16 +76,16 @@ def tools(context: CommandContext) -> None:
         needs = needs_of(context.services.policy, tool, context.seat)
         is_brief = tool.plugin and len(offered) > MOST_DESCRIBED
         about = "" if is_brief else f"{tool_words.about(tool)}\n\n"
-        spans += [Span(tool.name, "bold"), Span(f" ({needs})\n{about}")]
+        spans += [Span(tool.name, "bold"), Span(f"{bracketed(needs)}\n{about}")]
     context.reply(Message(spans) if spans else _("I have no tools for you here."))
 
 
 def needs_of(policy: Policy, tool: Tool, seat: Seat) -> str:
     *special, (_elsewhere, usual) = policy.prospects(tool, seat)
     cases = [
-        f"{', '.join(where)}: {_needs(verdict)}" for where, verdict in special if verdict != usual
+        labelled(listed(where), _needs(verdict)) for where, verdict in special if verdict != usual
     ]
-    return "; ".join([_needs(usual), *cases])
+    return _("; ").join([_needs(usual), *cases])
 
 
 def _needs(verdict: Verdict) -> str:
@@ -110,5 +111,5 @@ def whoami(context: CommandContext) -> None:
     person, accounts = context.person, accounts_of(context.db, context.person)
     # A group need not learn of a person's other accounts.
     shown = accounts if len(accounts) > 1 and not context.chat.is_group else []
-    ids = ", ".join(account.handle for account in shown) or context.said.sender.account.handle
+    ids = listed(account.handle for account in shown) or context.said.sender.account.handle
     context.reply(words.format(name=person.label, id=ids, role=_(NAMES[context.role])))

@@ -113,3 +113,20 @@ async def test_a_chosen_language_outlasts_telegram_s(bot, member, telegram):
 
     await until(lambda: "命令" in str(menu(scope={"type": "chat", "chat_id": 11})))
     assert "Команды" in str(menu(language_code="ru"))
+
+
+async def test_the_record_and_the_lists_are_wholly_in_chinese(world, model, member, admin):
+    await world.with_rules(
+        'tool = "send_email"; destinations = ["a.org", "b.org"]; decide = "none"'
+    )
+    admin.language = "zh-hans"
+    assert "send_email（需要你同意；a.org、b.org：直接执行）" in (await admin.says("/tools")).text
+    for command in ("/invite 3", "/invite revoke 1", "/reload"):
+        await admin.says(command)
+    for command in ("/deny not\nnow", "/new"):
+        model.script(mail())
+        await member.says("Mail Kim")
+        await member.says(command)
+    record = (await admin.says("/audit")).text
+    for detail in ("邀请 1，3 个名额", "邀请 1\n", "规则 1 条", "理由：not ↵ now", "新的对话。"):
+        assert detail in record
