@@ -12,7 +12,7 @@ import pytest
 from bot.chat.events import AttachmentKind
 from bot.chat.platform import Refused
 from bot.platforms.terminal.uploads import Uploads
-from tests.doubles.model import mail, never, say
+from tests.doubles.model import mail, never, say, together
 from tests.world import until
 
 
@@ -131,3 +131,11 @@ async def test_an_ascii_locale_stops_no_other_character(world, model):
     assert (code, "你好" in output) == (0, True), output
     assert model.last.system.startswith("Sé 友好")
     assert model.last.asked.startswith("Olá")
+
+
+@pytest.mark.own_store
+async def test_a_card_for_many_says_how_to_decide_it(world, model, mails):
+    model.script(together(*(mail(subject=str(number)) for number in range(4))))
+    _code, output = await world.command("chat", typed="Mail them\n/approve all 1\n")
+    assert "Approve all 4: /approve all 1" in output
+    assert len(mails) == 4

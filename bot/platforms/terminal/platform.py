@@ -209,10 +209,10 @@ class Terminal(Platform):
         self._console.print()
         self._console.print(_text(shown))
         self._cards.pop(message, None)
-        verb = rows[0][0].verb if rows else None
-        if verb == Verb.APPROVE:
-            self._console.print("/approve or /deny, with its number, decides it.", style="dim")
-        if verb in (Verb.APPROVE, Verb.ERASE):
+        typed = (f"{one.label}: {one.typed}" for row in rows for one in row if one.typed)
+        if hint := " · ".join(typed):
+            self._console.print(_text(Styled(hint)), style="dim")
+        if rows and rows[0][0].verb in (Verb.APPROVE, Verb.ERASE):
             self._cards[message] = rows[0]
 
     def _save(self, name: str, content: bytes) -> str:
