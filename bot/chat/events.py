@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from storage.ids import External, MessageId, MessageRef
@@ -27,6 +28,7 @@ __all__ = [
     "Reacted",
     "Said",
     "Sender",
+    "as_ids",
     "command_in",
     "kind_of_file",
 ]
@@ -159,9 +161,26 @@ Event = Said | Edited | Pressed | Reacted | Reachable | Membership | Moved | Gar
 
 
 def command_in(text: str) -> tuple[str, str]:
-    """The command that a text begins with, after ! or /, and the rest. "" if there is none."""
-    found = re.match(r"\s*[!/]([A-Za-z]+)(?:\s+|$)", text)
+    """The command that a text begins with, after ! or /, and the rest. "" if there is none.
+
+    A Chinese keyboard types the wide ！.
+    """
+    found = re.match(r"\s*[!！/]([A-Za-z]+)(?:\s+|$)", text)
     return (found[1].lower(), text[found.end() :].strip()) if found else ("", text)
+
+
+def as_ids(arguments: str, mentions: Sequence[tuple[str, External]]) -> str:
+    """A command's arguments, or if they only mention people, those people's ids.
+
+    Apps show a mention as a display name, which no command could look up. Each comes as that name
+    and its account.
+    """
+    rest, ids = arguments, []
+    for name, account in mentions:
+        if name in rest:
+            rest = rest.replace(name, "", 1)
+            ids.append(account.handle)
+    return arguments if rest.strip(" ,:，、") or not ids else " ".join(ids)
 
 
 def kind_of_file(media_type: str, is_voice: bool = False) -> AttachmentKind:

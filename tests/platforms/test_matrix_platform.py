@@ -118,6 +118,17 @@ async def test_mentions_replies_and_threads(driver):
     assert answer["m.relates_to"].items() > thread.items()
 
 
+async def test_people_who_are_picked_from_the_list_reach_a_command_as_ids(driver):
+    bo = '<a href="https://matrix.to/#/%40bo%3Ax.org">Bo &amp; Co</a>'
+    cy = '<a href="https://matrix.to/#/@cy:x.org">Cy</a>'
+    driver.say("！allow Bo & Co, Cy", formatted_body=f"！allow {bo}, {cy}")
+    driver.say("!deny ask Cy first", formatted_body=f"!deny ask {cy} first")
+    assert [(said.command, said.text) for said in await heard(driver)] == [
+        ("allow", "matrix:@bo:x.org matrix:@cy:x.org"),
+        ("deny", "ask Cy first"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("verb", "meant"),
     [(Verb.APPROVE, ("deny", "")), (Verb.APPROVE_ALL, ("deny", "all")), (Verb.UNDO, ("", "🚫"))],

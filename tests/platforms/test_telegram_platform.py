@@ -181,3 +181,13 @@ async def test_a_username_alerts_nobody_when_the_entities_are_refused(driver):
     [part] = driver.platform.split(Message([Span("@kim has kim@example.org")]))
     await driver.platform.send(HERE, part, "key")
     assert driver.shown() == "@\u2060kim has kim@example.org"
+
+
+async def test_people_who_are_picked_from_the_list_reach_a_command_as_ids(driver):
+    picked = [
+        {"type": "text_mention", "offset": offset, "length": length, "user": {"id": id}}
+        for offset, length, id in [(7, 5, 21), (13, 2, 22)]
+    ]
+    driver.say("/allow Bo 😀 Cy", entities=picked)
+    [said] = await events(driver)
+    assert (said.command, said.text) == ("allow", "21 22")

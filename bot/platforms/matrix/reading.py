@@ -17,6 +17,7 @@ from bot.chat.events import (
     PassageKind,
     Reacted,
     Said,
+    as_ids,
     command_in,
 )
 from bot.platforms.matrix import files, ids
@@ -95,6 +96,8 @@ class Reader:
             return None
         is_mentioned, words = self._without_mention(content, _words(content))
         command, text = command_in(words)
+        if command:
+            text = as_ids(text, [(name, ids.external(user)) for user, name in _pills(content)])
         thread = scrub(relation["event_id"]) if relation.get("rel_type") == "m.thread" else ""
         attachments, passages = files.attached(content, is_own=True), _location(content)
         said = Said(
@@ -138,9 +141,8 @@ class Reader:
 
     def _without_mention(self, content: Json, words: str) -> tuple[bool, str]:
         """Whether it mentions Sayso, and its words without the name that does."""
-        me, formatted = self._api.me, str(content.get("formatted_body", ""))
-        pills = PILL.findall(formatted.rpartition("</mx-reply>")[2])
-        names = [me, *(html.unescape(label) for user, label in pills if unquote(user) == me)]
+        me = self._api.me
+        names = [me, *(name for user, name in _pills(content) if user == me)]
         either = "|".join(map(re.escape, names))
         rest, count = re.subn(rf"(?<!\w)(?:{either})(?![\w-]|\.\w)[,:]? ?", "", words, count=1)
         listed = (content.get("m.mentions") or {}).get("user_ids", ())
@@ -155,6 +157,13 @@ def _reacted(room: Room, chat: Chat, event: Json) -> Reacted | None:
     return Reacted(
         chat.address(), room.sender(event["sender"]), ids.message_ref(event), card, is_yes
     )
+
+
+def _pills(content: Json) -> list[tuple[str, str]]:
+    """Each person whom it mentions, and the name that stands for them in its words."""
+    own = str(content.get("formatted_body", "")).rpartition("</mx-reply>")[2]
+    found = ((unquote(user), html.unescape(name)) for user, name in PILL.findall(own))
+    return [(scrub(user), name) for user, name in found if user.startswith("@")]
 
 
 def _relation(event: Json) -> Json:

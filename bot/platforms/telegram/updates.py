@@ -11,6 +11,7 @@ from bot.chat.events import (
     AttachmentKind,
     Edited,
     Event,
+    External,
     Garbled,
     Membership,
     Moved,
@@ -20,6 +21,7 @@ from bot.chat.events import (
     Reachable,
     Said,
     Sender,
+    as_ids,
 )
 from bot.platforms.telegram import ids
 from bot.platforms.telegram.api import Json
@@ -106,7 +108,7 @@ def _said(message: Json, me: Me) -> Said | None:
     if found := COMMAND.match(text):
         if forwarded or (found[2] or me.username).lower() != me.username.lower():
             return None
-        command, text = found[1].lower(), text[found.end() :].strip()
+        command, text = found[1].lower(), as_ids(text[found.end() :].strip(), _mentions(message))
     elif forwarded and (text or passages):
         context = [Passage(PassageKind.FORWARD, text, _origin(forwarded)), *passages]
         text, passages = "", []
@@ -139,6 +141,19 @@ def _entities(message: Json) -> list[Json]:
 def _links_to(message: Json, me: Me) -> bool:
     """Whether it mentions the bot by display name. Any words can be such a link, so they stay."""
     return any(entity.get("user", {}).get("id") == me.id for entity in _entities(message))
+
+
+def _mentions(message: Json) -> list[tuple[str, External]]:
+    """Those by display name, which apps make for a person who has no @name."""
+    units = (message.get("text") or message.get("caption") or "").encode("utf-16-le", "replace")
+    return [
+        (
+            units[2 * one["offset"] :][: 2 * one["length"]].decode("utf-16-le", "replace"),
+            ids.external(one["user"]["id"]),
+        )
+        for one in _entities(message)
+        if "user" in one
+    ]
 
 
 def _attachments(message: Json, own: bool = True) -> tuple[Attachment, ...]:
