@@ -2,16 +2,18 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from bot.chat import links
+from bot.chat.cutting import split, units
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message
 from bot.chat.platform import Part
 
 # A card's last part leaves this much room, so that any later footer fits the same message.
 FOOTER_ROOM, FOOTER_MARKS = 900, 20
+SHORTEST_CUT = 20  # UTF-16 units.
 WEB_ADDRESS = re.compile(r"https?://[^\s<>\"，。]+")
 
 
@@ -24,6 +26,19 @@ def as_parts(message: Message, bodies: Sequence[Styled], footers: Sequence[Style
     footer = footers[0] if footers else Styled()
     last = replace(parts[-1], footer=footer, buttons=message.buttons, asks_reply=message.asks_reply)
     return [*parts[:-1], last]
+
+
+def fitted(styled: Styled, size: Callable[[Styled], int], most: int) -> list[Styled]:
+    """Pieces for a platform whose limit is on the text as it is sent, with markup and escapes."""
+    length = units(styled.text)
+    if not styled.text.strip():
+        return []
+    if (needed := size(styled) if length <= most else length) <= most:
+        return [styled]
+    if length <= SHORTEST_CUT:  # Its links' targets are what is too long.
+        return [Styled(styled.text)]
+    pieces = split(styled, max(length * most // needed * 7 // 8, SHORTEST_CUT))
+    return [part for piece in pieces for part in fitted(piece, size, most)]
 
 
 def free_text(styled: Styled) -> str:

@@ -238,3 +238,13 @@ async def test_on_simcord_a_thread_a_card_files_and_a_restart(monkeypatch):
             await platform.edit(said.address, card.id, Part(Styled("Done: https://a.example")))
             [receipt] = [m for m in channel.history() if m.id == shown.id]
             assert (receipt.components, receipt.flags.suppress_embeds) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("a" * 2000, 1), ("word " * 1000, 3), ("😀" * 1500, 2)],
+    ids=["full", "words", "wide"],
+)
+def test_a_message_takes_few_parts(text, count):
+    cut = parts.of(Message([Span(text)]))
+    assert (len(cut), "".join(part.body.text for part in cut)) == (count, text)

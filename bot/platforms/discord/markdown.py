@@ -23,13 +23,13 @@ def written(styled: Styled) -> str:
     for start, end, *_rest in sorted(mark for mark in styled.marks if mark.style == "quote"):
         fills_lines = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
         if fills_lines and start >= at:
-            quoted = _inline(cut(styled, start, end)).replace("\n", "\n> ")
-            pieces += [_inline(cut(styled, at, start)), "> ", quoted]
+            quoted = _inline(_cut(styled, start, end)).replace("\n", "\n> ")
+            pieces += [_inline(_cut(styled, at, start)), "> ", quoted]
             at = end
-    return "".join([*pieces, _inline(cut(styled, at, len(text)))])
+    return "".join([*pieces, _inline(_cut(styled, at, len(text)))])
 
 
-def cut(styled: Styled, start: int, end: int) -> Styled:
+def _cut(styled: Styled, start: int, end: int) -> Styled:
     marks = [
         mark._replace(start=max(mark.start, start) - start, end=min(mark.end, end) - start)
         for mark in styled.marks

@@ -2,11 +2,11 @@
 
 from bot.chat import markup
 from bot.chat.cutting import units
-from bot.chat.layout import FOOTER_ROOM, as_parts, with_links
+from bot.chat.layout import FOOTER_ROOM, as_parts, fitted, with_links
 from bot.chat.markup import Styled
 from bot.chat.messages import Message
 from bot.chat.platform import Part
-from bot.platforms.discord.markdown import cut, written
+from bot.platforms.discord.markdown import written
 
 LONGEST = 2000  # UTF-16 units, with the Markdown.
 JOINT = 10  # What the Markdown may grow by where a body and its footer meet.
@@ -21,26 +21,4 @@ def of(message: Message) -> list[Part]:
 
 
 def split(styled: Styled, longest: int = LONGEST) -> list[Styled]:
-    """Each piece is measured as Markdown, which escapes can make twice as long as its text."""
-    pieces, start = [], 0
-    while start < len(styled.text):
-        piece = cut(styled, start, start + longest)
-        while True:
-            if start + len(piece.text) < len(styled.text):
-                piece = cut(piece, 0, _break(piece.text))
-            size = units(written(piece))
-            if size <= longest:
-                break
-            if len(piece.text) == 1:
-                piece = Styled(piece.text)  # Its link alone is too long.
-            piece = cut(piece, 0, max(1, len(piece.text) * longest // size))
-        pieces.append(piece)
-        start += len(piece.text)
-    return [piece for piece in pieces if piece.text.strip()]
-
-
-def _break(text: str) -> int:
-    for gap in ("\n\n", "\n", " "):
-        if (found := text.rfind(gap, len(text) // 2)) > 0:
-            return found + len(gap)
-    return len(text)
+    return fitted(styled, lambda piece: units(written(piece)), longest)

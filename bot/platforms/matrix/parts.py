@@ -2,12 +2,10 @@
 
 import html
 import json
-from collections.abc import Iterator
 from urllib.parse import quote
 
 from bot.chat import markup
-from bot.chat.cutting import split
-from bot.chat.layout import as_parts
+from bot.chat.layout import as_parts, fitted
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message
 from bot.chat.platform import Part
@@ -15,7 +13,6 @@ from bot.platforms.matrix.api import Json
 
 # An event holds 65,536 bytes, and encryption adds a third. These are bytes of JSON.
 BODY_BYTES, FOOTER_BYTES = 28_000, 12_000
-LONGEST = 12_000  # Characters.
 TAGS = {
     "bold": ("<strong>", "</strong>"),
     "italic": ("<em>", "</em>"),
@@ -29,9 +26,9 @@ TAGS = {
 
 
 def of(message: Message) -> list[Part]:
-    bodies = map(_defused, _fitted(markup.render(message.spans), BODY_BYTES))
-    footers = _fitted(markup.render(message.footer), FOOTER_BYTES)
-    return as_parts(message, list(bodies), list(footers))
+    bodies = map(_defused, fitted(markup.render(message.spans), _bytes, BODY_BYTES))
+    footers = fitted(markup.render(message.footer), _bytes, FOOTER_BYTES)
+    return as_parts(message, list(bodies), footers)
 
 
 def content(styled: Styled) -> Json:
@@ -47,14 +44,8 @@ def content(styled: Styled) -> Json:
     }
 
 
-def _fitted(styled: Styled, most_bytes: int, longest: int = LONGEST) -> Iterator[Styled]:
-    for piece in split(styled, longest):
-        if len(json.dumps(content(piece))) <= most_bytes:
-            yield piece
-        elif longest > 100:
-            yield from _fitted(piece, most_bytes, longest // 2)
-        else:  # Its links' targets are what is too long.
-            yield Styled(piece.text, [mark for mark in piece.marks if mark.style != "link"])
+def _bytes(styled: Styled) -> int:
+    return len(json.dumps(content(styled)))
 
 
 def _defused(styled: Styled) -> Styled:
