@@ -1,38 +1,21 @@
-"""What reaches Sayso, in a form that any platform can give."""
+"""What reaches Sayso, in a form that any platform can give.
+
+Platforms may not import `storage`, so they take its types from here.
+"""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from storage.ids import External, MessageId, MessageRef
-from storage.values import Attachment, AttachmentKind, Passage, PassageKind
+from storage.ids import External as External
+from storage.ids import MessageId as MessageId
+from storage.ids import MessageRef as MessageRef
+from storage.values import Attachment as Attachment
+from storage.values import AttachmentKind as AttachmentKind
+from storage.values import Passage as Passage
+from storage.values import PassageKind as PassageKind
 from tools.support.redaction import scrub
-
-__all__ = [
-    "Address",
-    "Attachment",
-    "AttachmentKind",
-    "Edited",
-    "Event",
-    "External",
-    "Garbled",
-    "Membership",
-    "MessageId",
-    "MessageRef",
-    "Moved",
-    "Passage",
-    "PassageKind",
-    "Pressed",
-    "Reachable",
-    "Reacted",
-    "Said",
-    "Sender",
-    "as_ids",
-    "command_in",
-    "kind_of_file",
-]
-
 
 LONGEST_NAME = 64
 PICTURES = ("image/png", "image/jpeg", "image/webp")  # The types that models can see.

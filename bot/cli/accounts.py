@@ -18,12 +18,7 @@ TITLES = {
 
 def configured(settings: Settings) -> dict[Service, str]:
     """The URL of each service that is set up."""
-    urls = {
-        Service.IMAP: settings.imap_url,
-        Service.SMTP: settings.smtp_url,
-        Service.CALDAV: settings.caldav_url,
-        Service.CARDDAV: settings.carddav_url,
-    }
+    urls = {service: getattr(settings, f"{service.name.lower()}_url") for service in TITLES}
     return {service: url for service, url in urls.items() if url}
 
 

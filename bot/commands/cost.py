@@ -62,10 +62,8 @@ def _tell_figures(context: CommandContext) -> None:
 
     own = periods(spent(context.person.id))
     if context.role != Role.ADMIN:
-        context.reply(
-            f"{own}\n"
-            + _("Your daily budget: {count} tokens", count=f"{context.services.daily_tokens:,}")
-        )
+        budget = _("Your daily budget: {count} tokens", count=f"{context.services.daily_tokens:,}")
+        context.reply(f"{own}\n{budget}")
         return
     by_person: dict[PersonId, list[Spent]] = defaultdict(list)
     for row in spent(None):
@@ -105,8 +103,6 @@ def _price(row: Spent, url: str) -> Decimal | None:
     )
     for provider in (url, None):
         with contextlib.suppress(LookupError):
-            return (
-                row.requests
-                * genai_prices.calc_price(average, row.model, provider_api_url=provider).total_price
-            )
+            price = genai_prices.calc_price(average, row.model, provider_api_url=provider)
+            return row.requests * price.total_price
     return None

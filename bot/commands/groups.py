@@ -81,11 +81,8 @@ def listen(context: CommandContext) -> None:
             "I am listening now: I keep the last {count} messages here for {hours} hours, and the "
             "model sees them whenever someone asks me something. /listen off deletes them."
         )
-        context.reply(
-            _with_notice(
-                context.platform, words.format(count=overheard.MOST, hours=overheard.KEPT // 3600)
-            )
-        )
+        words = words.format(count=overheard.MOST, hours=overheard.KEPT // 3600)
+        context.reply(_with_notice(context.platform, words))
     else:
         overheard.erase(db, context.conversation.id)
         context.reply(_("I have stopped listening, and deleted what I heard."))

@@ -21,14 +21,10 @@ def memory(context: CommandContext) -> None:
     notes = context.conversation.notes
     verb, _space, rest = context.said.text.partition(" ")
     number = number_in(rest.strip())[0] or 0
-    if (
-        verb.lower() in ("forget", "delete")
-        and 0 < number <= len(notes)
-        and context.role != Role.GUEST
-    ):
-        conversations.change(
-            context.db, context.conversation.id, notes=notes[: number - 1] + notes[number:]
-        )
+    deletes = verb.lower() in ("forget", "delete") and context.role != Role.GUEST
+    if deletes and 0 < number <= len(notes):
+        kept = notes[: number - 1] + notes[number:]
+        conversations.change(context.db, context.conversation.id, notes=kept)
         context.reply(_("Forgotten: {note}", note=notes[number - 1]))
     elif notes:
         lines = [f"{place}. {note}" for place, note in enumerate(notes, 1)]
@@ -141,11 +137,8 @@ def persona(context: CommandContext) -> None:
     if text := context.said.text:
         off = text.lower() in OFF
         conversations.change(context.db, context.conversation.id, persona="" if off else text)
-        context.reply(
-            _("This chat has no instructions now.")
-            if off
-            else _("I will follow that in this chat.")
-        )
+        words = N_("This chat has no instructions now.")
+        context.reply(_(words) if off else _("I will follow that in this chat."))
     else:
         how = _("Write /persona <instructions>, or /persona off.")
         context.reply(f"{context.conversation.persona}\n\n{how}".strip())

@@ -30,11 +30,8 @@ def begin_turn(
     """Or add to the turn that waits for the rest of a long paste or an album."""
     db, said, conversation, person = context.db, context.said, context.conversation, context.person
     gathering, passages = conversation.gathering, _labelled(context)
-    turn = (
-        turns.get(db, gathering.turn)
-        if gathering and continues(db, conversation, person, said)
-        else None
-    )
+    is_more = continues(db, conversation, person, said)
+    turn = turns.get(db, gathering.turn) if gathering and is_more else None
     if turn and turn.state == TurnState.OPEN:
         attachments = [*(turn.attachments or ()), *said.attachments] or None
         turns.extend(db, turn, text, passages, said.message.id, attachments=attachments)

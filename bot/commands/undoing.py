@@ -2,10 +2,16 @@
 
 from bot.chat.messages import Verb
 from bot.chat.outgoing import edit
-from bot.commands.context import Buttons, CommandContext, Press, Services, command, number_in
-from storage import Db, calls, conversations
-from storage.ids import CallId, Place
-from storage.people import Person
+from bot.commands.context import (
+    Asking,
+    Buttons,
+    CommandContext,
+    Press,
+    command,
+    number_in,
+)
+from storage import calls, conversations
+from storage.ids import CallId
 from storage.values import Role
 from tools.support.i18n import N_, _
 
@@ -13,7 +19,7 @@ UNDONE = N_("↩️ Undone.")
 
 
 def on_undo(press: Press) -> str:
-    if objection := _undo(press.db, press.services, press.person, press.place, press.payload):
+    if objection := _undo(press, press.payload):
         return objection
     if press.pressed.is_genuine:
         edit(press.db, press.place, press.pressed.message.id, _(UNDONE))
@@ -25,19 +31,17 @@ BUTTONS: Buttons = {Verb.UNDO: on_undo}
 
 @command(N_("Take back a note or a reminder"))
 def undo(context: CommandContext) -> None:
-    objection = _undo(
-        context.db, context.services, context.person, context.place, context.said.text
-    )
-    context.reply(objection or _(UNDONE))
+    context.reply(_undo(context, context.said.text) or _(UNDONE))
 
 
-def _undo(db: Db, services: Services, person: Person, place: Place, number: str) -> str:
+def _undo(by: Asking, number: str) -> str:
     """Returns why not, if it cannot be done. With no number, it is the person's latest change."""
-    conversation, call_id = conversations.find(db, place), number_in(number)[0]
+    db, person = by.db, by.person
+    conversation, call_id = conversations.find(db, by.place), number_in(number)[0]
     if conversation and call_id is None:
         call_id = calls.latest_undoable(db, conversation.id, person.id)
     call = calls.get(db, CallId(call_id or 0))
-    tool = call and services.policy.tools.get(call.tool)
+    tool = call and by.services.policy.tools.get(call.tool)
     if (
         not (conversation and call and tool and tool.undo)
         or call.undo is None

@@ -172,11 +172,8 @@ class Settings(BaseSettings):
         return [name for name, is_absent in absent.items() if is_absent]
 
     def for_tools(self) -> ToolSettings:
-        values = {
-            field.name: getattr(self, field.name) for field in dataclasses.fields(ToolSettings)
-        }
-        plain = {k: v.get_secret_value() for k, v in values.items() if isinstance(v, SecretStr)}
-        values.update(plain)
+        values = {one.name: getattr(self, one.name) for one in dataclasses.fields(ToolSettings)}
+        values |= {k: v.get_secret_value() for k, v in values.items() if isinstance(v, SecretStr)}
         return ToolSettings(**values)
 
     def hide_secrets(self) -> None:
@@ -244,10 +241,7 @@ def _export(variables: dict[str, str]) -> None:
 
 
 def _from_toml(written: dict[str, Any]) -> Settings:
-    return _checked({key.lower().removeprefix("sayso_"): v for key, v in written.items()})
-
-
-def _checked(values: dict[str, Any]) -> Settings:
+    values = {key.lower().removeprefix("sayso_"): value for key, value in written.items()}
     try:
         return Settings(**values)
     except pydantic.ValidationError as error:

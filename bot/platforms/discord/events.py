@@ -8,7 +8,6 @@ from bot.chat.events import (
     Address,
     Attachment,
     AttachmentKind,
-    Edited,
     Passage,
     PassageKind,
     Pressed,
@@ -70,10 +69,6 @@ def said(message: Json, here: Address, client: discord.Client) -> Said | None:
         at=ids.made_at(message["id"]),
         bulk=bool(forwards),  # A comment on a forward follows as a message of its own.
     )
-
-
-def edited(message: Json, here: Address, client: discord.Client) -> Edited | None:
-    return Edited(now) if (now := said(message, here, client)) else None
 
 
 def pressed(press: Json, here: Address) -> Pressed | None:

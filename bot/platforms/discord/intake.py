@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from bot.chat.cursor import Cursor
-from bot.chat.events import Address, Edited, Event, Garbled
+from bot.chat.events import Address, Edited, Event, Garbled, Said
 from bot.chat.markup import Styled
 from bot.chat.platform import ChatGone, Inbox, Refused
 from bot.platforms.discord import events, gateway, history, ids, parts, sending
@@ -83,9 +83,11 @@ class Intake:
 
     async def _on_edit(self, message: Json) -> None:
         if place := await self._place(message):
-            event = _parsed(place, partial(events.edited, message, place, self._api.client))
-            if isinstance(event, Edited):
-                await self._inbox.take(f"{message['id']} {message['edited_timestamp']}", event)
+            event = _parsed(place, partial(events.said, message, place, self._api.client))
+            if isinstance(event, Said):
+                await self._inbox.take(
+                    f"{message['id']} {message['edited_timestamp']}", Edited(event)
+                )
 
     async def _on_press(self, press: Json, acknowledged: asyncio.Event) -> None:
         if place := await self._place(press):
