@@ -1,37 +1,24 @@
-"""What reaches Sayso, in a form that any platform can give."""
+"""What reaches Sayso, in a form that any platform can give.
+
+Platforms may not import `storage`, so they take its types from here.
+"""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from storage.ids import External, MessageId, MessageRef
-from storage.values import Attachment, AttachmentKind, Passage, PassageKind
+from storage.ids import External as External
+from storage.ids import MessageId as MessageId
+from storage.ids import MessageRef as MessageRef
+from storage.values import Attachment as Attachment
+from storage.values import AttachmentKind as AttachmentKind
+from storage.values import Passage as Passage
+from storage.values import PassageKind as PassageKind
 from tools.support.redaction import scrub
 
-__all__ = [
-    "Address",
-    "Attachment",
-    "AttachmentKind",
-    "Edited",
-    "Event",
-    "External",
-    "Garbled",
-    "Membership",
-    "MessageId",
-    "MessageRef",
-    "Moved",
-    "Passage",
-    "PassageKind",
-    "Pressed",
-    "Reachable",
-    "Reacted",
-    "Said",
-    "Sender",
-    "command_in",
-]
-
-
 LONGEST_NAME = 64
+PICTURES = ("image/png", "image/jpeg", "image/webp")  # The types that models can see.
 # The passages whose source is somebody's name.
 NAMED = (PassageKind.REPLY, PassageKind.QUOTE, PassageKind.FORWARD, PassageKind.CONTACT)
 
@@ -157,6 +144,32 @@ Event = Said | Edited | Pressed | Reacted | Reachable | Membership | Moved | Gar
 
 
 def command_in(text: str) -> tuple[str, str]:
-    """The command that a text begins with, after ! or /, and the rest. "" if there is none."""
-    found = re.match(r"\s*[!/]([A-Za-z]+)(?:\s+|$)", text)
+    """The command that a text begins with, after ! or /, and the rest. "" if there is none.
+
+    A Chinese keyboard types the wide ！.
+    """
+    found = re.match(r"\s*[!！/]([A-Za-z]+)(?:\s+|$)", text)
     return (found[1].lower(), text[found.end() :].strip()) if found else ("", text)
+
+
+def as_ids(arguments: str, mentions: Sequence[tuple[str, External]]) -> str:
+    """A command's arguments, or if they only mention people, those people's ids.
+
+    Apps show a mention as a display name, which no command could look up. Each comes as that name
+    and its account.
+    """
+    rest, ids = arguments, []
+    for name, account in mentions:
+        if name in rest:
+            rest = rest.replace(name, "", 1)
+            ids.append(account.handle)
+    return arguments if rest.strip(" ,:，、") or not ids else " ".join(ids)
+
+
+def kind_of_file(media_type: str, is_voice: bool = False) -> AttachmentKind:
+    """`is_voice`: the sender spoke it just now, so it counts as their own words."""
+    if is_voice:
+        return AttachmentKind.VOICE
+    if media_type.startswith("audio/"):
+        return AttachmentKind.RECORDING
+    return AttachmentKind.PHOTO if media_type in PICTURES else AttachmentKind.FILE

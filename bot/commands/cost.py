@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from bot.commands.context import CommandContext, Services, command
-from storage import people, turns, usage
+from storage import people, usage
 from storage.ids import PersonId
 from storage.people import Person
 from storage.usage import Spent
-from storage.values import Role, TurnKind
+from storage.values import Role
 from tools import File, OutcomeUnknown, ToolError
 from tools.support import worker
 from tools.support.i18n import N_, _, speaking
+from tools.support.punctuation import labelled
 
 log = logging.getLogger(__name__)
 
@@ -55,23 +56,27 @@ def _tell_figures(context: CommandContext) -> None:
             today=_total([r for r in rows if r.day == today], url), month=_total(rows, url)
         )
 
-    own = periods(usage.since(db, today - DAYS + 1, context.person.id))
+    def spent(person_id: PersonId | None) -> list[Spent]:
+        """Without what an account carried off at /link off, which only its budget counts."""
+        return [row for row in usage.since(db, today - DAYS + 1, person_id) if row.requests]
+
+    own = periods(spent(context.person.id))
     if context.role != Role.ADMIN:
-        context.reply(
-            f"{own}\n"
-            + _("Your daily budget: {count} tokens", count=f"{context.services.daily_tokens:,}")
-        )
+        budget = _("Your daily budget: {count} tokens", count=f"{context.services.daily_tokens:,}")
+        context.reply(f"{own}\n{budget}")
         return
     by_person: dict[PersonId, list[Spent]] = defaultdict(list)
-    for row in usage.since(db, today - DAYS + 1):
+    for row in spent(None):
         by_person[row.person].append(row)
-    lines = [own, "", _("Everyone"), periods(usage.since(db, today - DAYS + 1, usage.EVERYONE)), ""]
+    lines = [own, "", _("Everyone"), periods(spent(usage.EVERYONE)), ""]
     for person_id in sorted(by_person, key=lambda p: -_tokens(by_person[p]))[:MOST_PEOPLE]:
         person = people.get(db, person_id)
-        lines.append(f"{person.name} ({person.handle}): {_total(by_person[person_id], url)}")
+        lines.append(
+            labelled(f"{person.name} ({person.handle})", _total(by_person[person_id], url))
+        )
     context.reply_privately("\n".join(lines))
-    if by_person:  # The command runs again in its turn, once the chart is drawn.
-        turns.add(db, context.conversation.id, TurnKind.COMMAND, context.person.id, "usage")
+    if by_person:
+        context.run_in_turn()  # For the chart.
 
 
 def _tokens(rows: Sequence[Spent]) -> int:
@@ -98,8 +103,6 @@ def _price(row: Spent, url: str) -> Decimal | None:
     )
     for provider in (url, None):
         with contextlib.suppress(LookupError):
-            return (
-                row.requests
-                * genai_prices.calc_price(average, row.model, provider_api_url=provider).total_price
-            )
+            price = genai_prices.calc_price(average, row.model, provider_api_url=provider)
+            return row.requests * price.total_price
     return None

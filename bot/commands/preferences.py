@@ -1,16 +1,18 @@
 """What a person or a chat can set: zone, address, language, model, persona; and notes."""
 
-from bot.commands.context import CommandContext, Services, command
-from bot.commands.deciding import number_in
-from storage import Lane, conversations, people, turns
+from bot.commands.context import CommandContext, Services, command, number_in
+from storage import Lane, conversations, people
 from storage.people import Person
-from storage.values import Role, TurnKind
+from storage.values import Role
 from tools.builtin import city_zones
 from tools.builtin.mail.send import bare_address
 from tools.support import times
 from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking, spelt
+from tools.support.punctuation import labelled
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
+LANGUAGE_NAMES = {name.casefold(): code for code, name in LANGUAGES.items()}
+LANGUAGE_NAMES |= {"spanish": "es", "russian": "ru", "chinese": "zh-Hans", "中文": "zh-Hans"}
 ZONE_USAGE = N_("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
 
 
@@ -19,14 +21,10 @@ def memory(context: CommandContext) -> None:
     notes = context.conversation.notes
     verb, _space, rest = context.said.text.partition(" ")
     number = number_in(rest.strip())[0] or 0
-    if (
-        verb.lower() in ("forget", "delete")
-        and 0 < number <= len(notes)
-        and context.role != Role.GUEST
-    ):
-        conversations.change(
-            context.db, context.conversation.id, notes=notes[: number - 1] + notes[number:]
-        )
+    deletes = verb.lower() in ("forget", "delete") and context.role != Role.GUEST
+    if deletes and 0 < number <= len(notes):
+        kept = notes[: number - 1] + notes[number:]
+        conversations.change(context.db, context.conversation.id, notes=kept)
         context.reply(_("Forgotten: {note}", note=notes[number - 1]))
     elif notes:
         lines = [f"{place}. {note}" for place, note in enumerate(notes, 1)]
@@ -47,12 +45,11 @@ def timezone(context: CommandContext) -> None:
     elif not typed:
         zone = context.person.zone
         context.reply(_zone_is(context, zone) if zone else _(ZONE_USAGE))
-    elif zone := times.find_zone(typed) or "":
-        people.change(context.db, context.person.id, zone=zone)
-        context.reply(_zone_is(context, zone))
-    else:  # It runs again in its turn, once the city has been looked up.
-        conversation, person = context.conversation.id, context.person.id
-        turns.add(context.db, conversation, TurnKind.COMMAND, person, f"timezone {typed}")
+    elif named := times.find_zone(typed):
+        people.change(context.db, context.person.id, zone=named)
+        context.reply(_zone_is(context, named))
+    else:
+        context.run_in_turn(typed)  # To look it up as a city.
 
 
 def _zone_is(context: CommandContext, zone: str) -> str:
@@ -64,7 +61,7 @@ def _take_city(context: CommandContext, found: city_zones.Found) -> str:
     if not found.cities:
         why = _("I cannot look up cities just now.") if found.failed else _("I know no such city.")
         return f"{why} {_(ZONE_USAGE)}"
-    choices = [f"{city.name}: {spelt('/timezone')} {city.zone}" for city in found.cities]
+    choices = [labelled(city.name, spelt(f"/timezone {city.zone}")) for city in found.cities]
     if not found.is_clear:
         return "\n".join([_("Which one do you mean?"), *choices])
     city = found.cities[0]
@@ -76,7 +73,7 @@ def _take_city(context: CommandContext, found: city_zones.Found) -> str:
 @command(N_("Where replies to your mail go"))
 def email(context: CommandContext) -> None:
     typed, address = context.said.text, context.person.mail
-    if context.person.speaks_for is not None:  # Many people share that voice.
+    if context.person.speaks_for is not None:  # Anybody may be behind an anonymous sender.
         context.reply(_("You may not use that command here."))
         return
     if typed:
@@ -106,19 +103,10 @@ def _reply_address(typed: str) -> str:
 @command(N_("The language of my own words"))
 def language(context: CommandContext) -> None:
     typed = context.said.text.casefold()
-    english = {"spanish": "es", "russian": "ru", "chinese": "zh-Hans", "中文": "zh-Hans"}
-    code = nearest(typed) or ({name.casefold(): c for c, name in LANGUAGES.items()} | english).get(
-        typed
-    )
+    code = nearest(typed) or LANGUAGE_NAMES.get(typed)
     if not code and typed not in OFF:
-        context.reply(
-            "\n".join(
-                [
-                    *(spelt(f"/language {c} · {name}") for c, name in LANGUAGES.items()),
-                    spelt("/language auto"),
-                ]
-            )
-        )
+        choices = [*(f"{c} · {name}" for c, name in LANGUAGES.items()), "auto"]
+        context.reply("\n".join(spelt(f"/language {choice}") for choice in choices))
         return
     spoken = code or context.said.sender.language
     people.change(context.db, context.person.id, language=spoken, language_chosen=bool(code))
@@ -149,11 +137,8 @@ def persona(context: CommandContext) -> None:
     if text := context.said.text:
         off = text.lower() in OFF
         conversations.change(context.db, context.conversation.id, persona="" if off else text)
-        context.reply(
-            _("This chat has no instructions now.")
-            if off
-            else _("I will follow that in this chat.")
-        )
+        words = N_("This chat has no instructions now.")
+        context.reply(_(words) if off else _("I will follow that in this chat."))
     else:
         how = _("Write /persona <instructions>, or /persona off.")
         context.reply(f"{context.conversation.persona}\n\n{how}".strip())

@@ -1,20 +1,20 @@
-"""Cuts a message into parts that Telegram accepts, and keeps commands in them from being tapped."""
+"""Cuts a message into parts that Telegram accepts, with no live command or @name."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from bot.chat import cutting, markup
+from bot.chat.layout import FOOTER_MARKS, FOOTER_ROOM, as_parts, free_text
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message, Span
 from bot.chat.platform import Part
 
 LONGEST = 4096  # UTF-16 units.
 MOST_ENTITIES = 100
-# A card's last part leaves this much room, so that any later footer fits the same message.
-FOOTER_ROOM, FOOTER_ENTITIES = 900, 20
 
 COMMAND = re.compile(r"(?<![\w/])/[A-Za-z0-9_]+(?:@\w+)?(?![\w/])")
+# Telegram alerts the owner of any @name. One that is part of a URL is matched only to be skipped.
+USERNAME = re.compile(r"https?://(?:[a-z\d-]+\.)+[a-z]{2,}/[\w./@-]*|(?<!\w)(@\w{2,})", re.ASCII)
 # A draft cannot turn link previews off, so its addresses are broken here with a word joiner.
 WEB_ADDRESS = re.compile(r"(?<=:/)(?=/)|(?<=\w\.)(?=[^\W\d_]{2})")
 ENTITY_TYPES = {"link": "text_link", "quote": "blockquote", "mention": "text_mention"}
@@ -24,22 +24,12 @@ DETAILS = {"link": "url", "pre": "language"}
 def of(message: Message) -> list[Part]:
     body = markup.render(message.spans)
     body = body if message.tappable else defused(body)
-    footers = split(defused(markup.render(message.footer)), FOOTER_ROOM, FOOTER_ENTITIES)
+    footers = split(defused(markup.render(message.footer)), FOOTER_ROOM, FOOTER_MARKS)
     if message.footer:
-        bodies = split(body, LONGEST - FOOTER_ROOM, MOST_ENTITIES - FOOTER_ENTITIES)
+        bodies = split(body, LONGEST - FOOTER_ROOM, MOST_ENTITIES - FOOTER_MARKS)
     else:
         bodies = split(body)
-    if not (bodies or footers):
-        return []
-    parts = [Part(piece) for piece in bodies or [Styled()]]
-    parts[0] = replace(parts[0], reply_to=message.reply_to)
-    parts[-1] = replace(
-        parts[-1],
-        footer=footers[0] if footers else Styled(),
-        buttons=message.buttons,
-        asks_reply=message.asks_reply,
-    )
-    return parts
+    return as_parts(message, bodies, footers)
 
 
 def draft(span: Span) -> str:
@@ -50,16 +40,13 @@ def draft(span: Span) -> str:
 
 
 def defused(styled: Styled) -> Styled:
-    """Telegram makes a button of any /word that is not inside code or a link."""
-    if "/" not in styled.text:
+    """Marks each /command and @name as code, which does nothing and is copied as it is."""
+    if "/" not in styled.text and "@" not in styled.text:
         return styled
-    covered = bytearray(len(styled.text))
-    for mark in styled.marks:
-        if mark.style in ("code", "pre", "link"):
-            covered[mark.start : mark.end] = b"\1" * (mark.end - mark.start)
-    commands = (found.span() for found in COMMAND.finditer(styled.text))
-    marks = [Mark(start, end, "code") for start, end in commands if not any(covered[start:end])]
-    return Styled(styled.text, [*styled.marks, *marks])
+    free = COMMAND.sub(lambda found: " " * len(found[0]), text := free_text(styled))
+    spans = [found.span() for found in COMMAND.finditer(text)]
+    spans += [found.span() for found in USERNAME.finditer(free) if found[1]]
+    return Styled(styled.text, [*styled.marks, *(Mark(*span, "code") for span in spans)])
 
 
 def plain(styled: Styled) -> Styled:
@@ -71,7 +58,12 @@ def plain(styled: Styled) -> Styled:
     ):
         code = re.sub(r"[.:]", "\\g<0>\u2060", text[mark.start : mark.end])  # No link either.
         text = text[: mark.start] + code + text[mark.end :]
-    return Styled(COMMAND.sub(lambda found: "/\u2060" + found[0][1:], text + links))
+    text = USERNAME.sub(lambda found: _broken(found) if found[1] else found[0], text + links)
+    return Styled(COMMAND.sub(_broken, text))
+
+
+def _broken(found: re.Match[str]) -> str:
+    return f"{found[0][0]}\u2060{found[0][1:]}"
 
 
 def split(styled: Styled, longest: int = LONGEST, most: int = MOST_ENTITIES) -> list[Styled]:
