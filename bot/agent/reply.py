@@ -16,6 +16,7 @@ from storage.turns import Turn
 from storage.values import CallState, TurnKind
 from tools import Tool
 from tools.support.i18n import _
+from tools.support.punctuation import listed
 
 MOST_SOURCES = 8
 NOT_DONE = (CallState.INVALID, CallState.FAILED, CallState.DENIED, CallState.WITHDRAWN)
@@ -56,7 +57,7 @@ def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
         spans.append(Span(_("The model gave no answer. Please try again."), "italic"))
     for place, (title, url) in enumerate(_sources(view)):
         spans += [Span("\n" if place else "\n\n"), Span(title, "link", url)]
-    if undone := ", ".join(_not_done(view, tools)):
+    if undone := listed(_not_done(view, tools)):
         spans += [Span("\n\n"), SEAL, Span(_("Not done: {tools}.", tools=undone), "italic")]
     revised = [
         c for turn in view.present[:-1] for c in turn.calls if c.request_id == view.turn.revises

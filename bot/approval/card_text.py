@@ -11,6 +11,7 @@ from storage.requests import Request
 from storage.values import CallState, Decide, Origin, OriginKind
 from tools.support import calendar_words
 from tools.support.i18n import N_, _, ngettext
+from tools.support.punctuation import labelled, listed, sentence
 from tools.support.times import moment
 
 LONGEST_REASON = 200
@@ -96,7 +97,9 @@ def _body(request: Request, zone: str, gap: str) -> list[Span]:
     for label, value, block, format in content.fields:
         spans.append(Span("\n"))
         if label:
-            spans += [Span(literal(translated(label)) + ":", "bold"), Span("\n" if block else " ")]
+            heading = labelled(literal(translated(label)), "")  # With a space, or in Chinese none.
+            bare = heading.rstrip()
+            spans += [Span(bare, "bold"), Span("\n" if block else heading[len(bare) :])]
         value = calendar_words.worded(value, format) if format else value
         spans.append(Span(literal(value, block), "quote" if block else ""))
     spans += _origins(content.origins, gap)
@@ -122,7 +125,7 @@ def _origins(origins: Sequence[Origin], gap: str) -> Iterator[Span]:
             ORIGINS[origin.kind],
             source=_(origin.source) if origin.kind == OriginKind.DIRECTORY else origin.source,
         )
-        line = literal(f"{'⚠ ' * origin.warns}{', '.join(values)}: {words}")
+        line = literal("⚠ " * origin.warns + labelled(listed(values), words))
         yield Span("\n" if place else gap)
         yield Span(line, "bold" if origin.warns else "")
         if origin.quote:
@@ -146,7 +149,7 @@ def offers_always(request: Request) -> bool:
 
 
 def _receipt(request: Request, zone: str, among_guests: bool) -> list[str]:
-    lines = [_(OUTCOMES[request.call.state]) + "." + _reason(request, among_guests)]
+    lines = [sentence(_(OUTCOMES[request.call.state])) + _reason(request, among_guests)]
     when = moment(request.decided_at or 0, zone)
     if not request.decided_by:
         return [*lines, when]
@@ -168,15 +171,17 @@ def _states(db: Db, shown: Sequence[Request], zone: str, among_guests: bool) -> 
     for request in shown:
         waits = request.call.state == CallState.PENDING
         words = (
-            _who_is_needed(db, request)[:2] if waits else [_(OUTCOMES[request.call.state]) + "."]
+            _who_is_needed(db, request)[:2]
+            if waits
+            else [sentence(_(OUTCOMES[request.call.state]))]
         )
         by_words.setdefault(" ".join(words), []).append(request)
     lines = []
     for words_, alike in by_words.items():
-        numbers = "" if len(alike) == len(shown) else f"#{', '.join(str(r.id) for r in alike)}: "
-        lines.append(numbers + words_ + _reason(alike[0], among_guests))
+        line, numbers = words_ + _reason(alike[0], among_guests), listed(r.id for r in alike)
+        lines.append(line if len(alike) == len(shown) else labelled(f"#{numbers}", line))
     if decided := [r for r in shown if r.decided_by and r.call.state != CallState.PENDING]:
-        names = ", ".join(dict.fromkeys(str(request.decided_by) for request in decided))
+        names = listed(dict.fromkeys(str(request.decided_by) for request in decided))
         when = moment(max(request.decided_at or 0 for request in decided), zone)
         lines.append(
             _(STANDING_LINE if decided[0].call.unasked else DECIDED_LINE, name=names, when=when)

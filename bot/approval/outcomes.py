@@ -39,6 +39,7 @@ from storage.values import (
 )
 from tools import File, Result, Tool, ToolError
 from tools.support.i18n import N_, _, speaking
+from tools.support.punctuation import labelled, listed
 from tools.support.redaction import scrub
 
 EXPIRED_AT_ONCE = 10  # In one transaction, which other chats wait for.
@@ -72,7 +73,7 @@ def reopen(
     """Requests of one step wait for a yes again. Only the yeses of `keeping` still count."""
     for request in approved:
         requests.keep_approvers(db, request.id, [person.id for person in keeping])
-        names = ", ".join(person.label for person in keeping)
+        names = listed(person.label for person in keeping)
         requests.change(db, request.id, decided_by=names, expires_at=db.now + lifetime)
         if not request.needed:  # A rule had allowed it.
             requests.change(db, request.id, decide=Decide.REQUESTER, needed=1)
@@ -101,7 +102,7 @@ def hold_back_the_rest(db: Db, lifetime: float, call: Call) -> None:
 
 def _tell_of(db: Db, some: Sequence[Request], words: str) -> None:
     with speaking(people.get(db, some[0].call.requester).language):
-        words = _(words, number=", ".join(str(request.id) for request in some))
+        words = _(words, number=listed(request.id for request in some))
     tell(db, showing.home_of(db, some[0]).place, words)
 
 
@@ -167,7 +168,9 @@ def finish(db: Db, policy: Policy, started: Call, state: CallState, result: Resu
             and call.request_id is None
             and turns.get(db, call.turn_id).state == TurnState.STOPPED
         ):
-            tell(db, place, f"{call.tool}: {_(card_text.OUTCOMES[state])}")  # No answer will tell.
+            tell(
+                db, place, labelled(call.tool, _(card_text.OUTCOMES[state]))
+            )  # No answer will tell.
     if result.receipt or result.display:
         storage.cards.bury(db, place)
     if result.receipt:

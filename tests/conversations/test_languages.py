@@ -93,9 +93,10 @@ async def test_each_copy_of_a_card_is_in_its_reader_s_language(world, model, mem
     await admin.says("/start")
     model.script(mail())
     card = await member.says("Mail Kim")
-    assert "Кому: kim@example.org" in card.text and "收件者: kim@example.org" in admin.sees[-1].text
+    assert "Кому: kim@example.org" in card.text and "收件者：kim@example.org" in admin.sees[-1].text
     await admin.taps(admin.sees[-1], "核准")
-    assert "Выполнено" in card.text
+    assert "Выполнено." in card.text
+    assert "已完成。" in admin.sees[-1].text
     assert "зашифрован" in (await member.uploads("a.docx", b"\xd0\xcf\x11\xe0")).text
 
 
