@@ -28,7 +28,6 @@ from bot.chat.platform import (
     Unavailable,
     WrongToken,
 )
-from bot.chat.platform import needing_token as needing_token
 from bot.platforms.telegram import ids, local_files
 from tools.support.http import Http
 from tools.support.i18n import _

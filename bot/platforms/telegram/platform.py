@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from bot.chat.events import Address, MessageId, MessageRef
 from bot.chat.messages import Message, Span
-from bot.chat.platform import Finding, Inbox, Limits, Menu, Named, Part
+from bot.chat.platform import Finding, Inbox, Limits, Menu, Named, Part, needing_token
 from bot.platforms.telegram import checks, ids, local_files, menus, parts, updates
-from bot.platforms.telegram.api import Api, needing_token
+from bot.platforms.telegram.api import Api
 from bot.platforms.telegram.intake import Intake
 from bot.platforms.telegram.polling import Poller
 from bot.platforms.telegram.sending import Sending
