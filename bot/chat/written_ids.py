@@ -7,6 +7,8 @@ from pydantic import PlainValidator
 
 from storage.ids import External
 
+BARE = "telegram"  # The platform whose ids settings and rules may write as bare numbers.
+
 
 def items(value: Any) -> Any:
     """A list, whichever way its items are separated."""
@@ -16,17 +18,17 @@ def items(value: Any) -> Any:
 
 
 def external_id(text: str) -> External:
-    """A bare number is Telegram's. Any other id has its platform before it, as in slack:U123."""
-    platform, _colon, id = text.partition(":") if ":" in text else ("telegram", "", text)
-    if platform.lower() == "telegram":
-        return External("telegram", str(int(id)), is_bare=True)
+    """Unless it is a bare number, an id has its platform before it, as in slack:U123."""
+    platform, _colon, id = text.partition(":") if ":" in text else (BARE, "", text)
+    if platform.lower() == BARE:
+        return External(BARE, str(int(id)), is_bare=True)
     return External(platform.lower(), id)
 
 
 def _id(bare: str) -> PlainValidator:
     def check(value: Any) -> External:
         text = str(value).strip()
-        if re.fullmatch(rf"(?i)(telegram:)?{bare}|(?!telegram:)\w+:\S+", text):
+        if re.fullmatch(rf"(?i)({BARE}:)?{bare}|(?!{BARE}:)\w+:\S+", text):
             return external_id(text)
         raise ValueError("must be an id, as /whoami shows it")
 

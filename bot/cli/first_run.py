@@ -6,6 +6,7 @@ import importlib
 import os
 import subprocess
 from collections.abc import Awaitable, Callable, Iterator
+from types import ModuleType
 from typing import TypeVar
 
 from rich.prompt import Confirm
@@ -25,15 +26,6 @@ from tools.support.redaction import redact
 T = TypeVar("T")
 
 OLLAMA_URL = "http://localhost:11434/v1"
-QUESTIONS = {
-    "telegram_bot_token": "Bot token (hidden)",
-    "matrix_homeserver": "Homeserver, such as https://matrix.example.org",
-    "matrix_user": "The bot's account, such as @sayso:example.org",
-    "matrix_password": "Its password (hidden)",
-    "slack_bot_token": "Bot token, xoxb-… (hidden)",
-    "slack_app_token": "App-level token, xapp-… (hidden)",
-    "discord_bot_token": "Bot token (hidden)",
-}
 
 
 def interview(settings: Settings, missing: list[str]) -> Settings:
@@ -71,15 +63,16 @@ def _ask_platform() -> dict[str, str]:
     console.print("\nWhich platform? You can add the others later.")
     for number, name in choices.items():
         console.print(f"  {number}  {name.title()}")
-    console.print(f"For Telegram: {_instructions('telegram')}")
-    typed = ask("Bot token from Telegram, or a platform's number (hidden)", password=True)
-    answers = {"TELEGRAM_BOT_TOKEN": typed}
+    usual = choices["1"]  # Its token can be pasted at once.
+    console.print(f"For {usual.title()}: {_folder(usual).INSTRUCTIONS}")
+    typed = ask(f"Bot token from {usual.title()}, or a platform's number (hidden)", password=True)
+    answers = dict.fromkeys(_folder(usual).QUESTIONS, typed)
     if (name := choices.get(typed, typed.lower())) in TOGETHER:
         _install_extra(name)
-        console.print(f"\n{_instructions(name)}")
+        console.print(f"\n{_folder(name).INSTRUCTIONS}")
         answers = {
-            field.upper(): ask(QUESTIONS[field], password="(hidden)" in QUESTIONS[field])
-            for field in TOGETHER[name]
+            setting: ask(question, password="(hidden)" in question)
+            for setting, question in _folder(name).QUESTIONS.items()
         }
     login, *rest = _try(answers, lambda settings, http: configured(settings, http)[0].check())
     if login.verdict == "FAILED":
@@ -92,8 +85,9 @@ def _ask_platform() -> dict[str, str]:
     return answers
 
 
-def _instructions(platform: str) -> str:
-    return str(importlib.import_module(f"bot.platforms.{platform}").INSTRUCTIONS)
+def _folder(platform: str) -> ModuleType:
+    """It has the platform's `INSTRUCTIONS`, and its `QUESTIONS` for each setting."""
+    return importlib.import_module(f"bot.platforms.{platform}")
 
 
 def _install_extra(platform: str) -> None:

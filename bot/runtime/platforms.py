@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from bot.chat.platform import Named, Platform
-from bot.chat.written_ids import external_id
+from bot.chat.written_ids import BARE, external_id
 from bot.runtime import extras
 from bot.settings import Settings
 from tools.support.http import Http
@@ -39,6 +39,6 @@ def identify(platforms: Mapping[str, Platform], text: str) -> Named | None:
         filter(None, (platform.identify(text) for platform in platforms.values())), None
     ):
         return named
-    if "telegram" not in platforms and text.removeprefix("-").isdecimal() and len(text) < 17:
+    if BARE not in platforms and text.removeprefix("-").isdecimal() and len(text) < 17:
         return Named(external_id(text), is_group=text.startswith("-"))
     return None

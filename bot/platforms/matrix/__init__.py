@@ -5,3 +5,8 @@ INSTRUCTIONS = (
     "with a chat app, since Sayso must be the one to set up its encryption. You need the "
     "homeserver's URL, the account's id (as in @sayso:example.org) and the password."
 )
+QUESTIONS = {
+    "MATRIX_HOMESERVER": "Homeserver, such as https://matrix.example.org",
+    "MATRIX_USER": "The bot's account, such as @sayso:example.org",
+    "MATRIX_PASSWORD": "Its password (hidden)",
+}

@@ -10,3 +10,7 @@ INSTRUCTIONS = f"""\
 2. Under Install App, install it in your workspace, and copy the bot token (xoxb-…).
 3. Under Basic Information, generate an app-level token (xapp-…) with the scope
    connections:write."""
+QUESTIONS = {
+    "SLACK_BOT_TOKEN": "Bot token, xoxb-… (hidden)",
+    "SLACK_APP_TOKEN": "App-level token, xapp-… (hidden)",
+}
