@@ -1,4 +1,4 @@
-"""The text of plain files, and of word processors' and slide programs' files."""
+"""The text of word processors' and slide programs' files."""
 
 import io
 import re
@@ -9,15 +9,6 @@ RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻"
 # Superscripts in Word's and PowerPoint's XML, and the styles that make them in any format.
 IS_RAISED = "*/*/@*='superscript' or */@baseline>0 or */@*[starts-with(.,'super ')]"
 IS_RAISED += " or */@*[local-name()='text-position'][substring-before(.,'%')>0]"
-
-
-def decode(content: bytes) -> str:
-    """The text of a plain file, in whichever encoding it has."""
-    from chardet import EncodingEra, detect
-
-    era = EncodingEra.MODERN_WEB
-    found = detect(content, max_bytes=len(content) or 1, encoding_era=era, prefer_superset=True)
-    return content.decode(found["encoding"] or "utf-8", "replace")
 
 
 def raised(text: str) -> str:

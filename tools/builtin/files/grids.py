@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tools import ToolError
-from tools.builtin.files import documents, sparse
+from tools.builtin.files import plain_text, sparse
 from tools.support.i18n import _, ngettext
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Grid(NamedTuple):
 
 def from_csv(content: bytes) -> list[Grid]:
     """The cells of a CSV file."""
-    return from_text(documents.decode(content))
+    return from_text(plain_text.decode(content))
 
 
 def from_text(text: str) -> list[Grid]:
@@ -90,7 +90,7 @@ def from_html(content: bytes) -> list[Grid]:
     """The cells of a page's tables, or of an XML Spreadsheet 2003 file. Empty if it has none."""
     from tools.builtin.files import markup
 
-    return list(map(_unmerged, markup.sheets(documents.decode(content))))
+    return list(map(_unmerged, markup.sheets(plain_text.decode(content))))
 
 
 def _unmerged(sheet: "markup.Sheet") -> Grid:

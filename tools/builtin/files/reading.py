@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from tools import ToolError
-from tools.builtin.files import documents, grids, pictures, saved, tables
+from tools.builtin.files import documents, grids, pictures, plain_text, saved, tables
 from tools.support.i18n import N_, _, ngettext
 
 LARGEST_UNPACKED = 400 << 20
@@ -78,7 +78,7 @@ def _read(path: PurePath, kind: str, content: bytes, taken: list[str]) -> Readin
     if family == "audio" or (family != "text" and kind.startswith("audio/")):
         # Transcription services go by the suffix, and know .ogg but not .opus.
         return Reading("", recording=f".{form}" if family == "audio" else path.suffix)
-    head = documents.decode(content[:4096])
+    head = plain_text.decode(content[:4096])
     # A log may hold a few control characters. Other files hold many.
     if family != "text" and len(re.findall("[\0-\x08\ufffd]", head)) > len(head) / 10:
         raise _unknown()
@@ -90,7 +90,7 @@ def _read(path: PurePath, kind: str, content: bytes, taken: list[str]) -> Readin
         return Reading(*tables.build(path.stem, cells, taken))
     if is_sheet or path.suffix in (".html", ".htm") or HTML.match(head):
         return Reading(saved.page(content))
-    text = documents.decode(content)
+    text = plain_text.decode(content)
     if path.suffix in (".txt", ".tab") and grids.is_tabbed(text):
         return Reading(*tables.build(path.stem, grids.from_text(text), taken))
     return Reading(text)
