@@ -51,6 +51,8 @@ def _in_2027(monkeypatch):
         ("day,n / 2026-03-01,35 / 2026-03-02,120 / Yhteensä,155", [35, 120]),
         ("id,k,n / 1,a,5 / 2,b,9 / 3,c,4", [5, 9, 4]),
         ("k,n / a,1 / b,2 / c,3 / d,4 / e,5", [1, 2, 3, 4, 5]),
+        ("k,n / a,10 / b,20 / c,30 / d,40", [10, 20, 30, 40]),
+        ("k,n / a,500 / b,300 / a,800 / c,120", [500, 300, 800, 120]),
         ("k,n / a,5 / b,5 / c,7", [5, 5, 7]),
         ("k,t,n / a,x,1 / b,y,4 / c,,5 / d,,3 / e,x,2 / f,,9 / g,y,1", [1, 4, 5, 3, 2, 9, 1]),
         ("k,n / a,500 / b,-300 / c,400 / d,-500 / e,100 / f,700", [500, -300, 400, -500, 100, 700]),
@@ -83,6 +85,14 @@ def test_totals_count_once_and_ordinary_rows_stay(lines, amounts):
         ("k,n / a,10 / b,20 / Total,30 / Mean,15", [10, 20, 15], "Row 5 looks like a total"),
         ("k,t,n, / a,x,tbd,ask / b,y,4, / c,z,2,", [None, None], "could be in the row above"),
         ("k,n / a,500 / b,300 / Razem,800", [500, 300, 800], "may be a total"),
+        ("k,n / a,500 / b,300 / Razem,800 / c,120", [500, 300, 800, 120], "Row 4 equals"),
+        ("k,n / a,100 / b,200 / 소계,300 / c,900 / d,50", [100, 200, 300, 900, 50], "Row 4 equals"),
+        ("k,t,n / N,a,50 / N,b,30 / N,Cem,80 / S,a,20", [50, 30, 80, 20], "Row 4 equals"),
+        (
+            "k,t,n / N,a,50 / N,b,30 / N,Cem,80 / S,a,20 / S,b,70 / S,Cem,90",
+            [50, 30, 20, 70],
+            "Row 7 equals",
+        ),
         ("k,n / a,1200 / b,3400 / c,500 / Toplam,5100", [1200, 3400, 500], "leave it out"),
         ("k,t,n / a,x,1 / b,y,2 / c,,3", [1, 2], "leave it out"),
         ("k,n / BP,1 / Eni,2 / Total,3 / Shell,9", [1, 2, 9], "leave it out"),
@@ -110,6 +120,21 @@ def test_no_closing_total_is_counted_in_silence(amounts, label):
     rows = (f"{'abcdefghijkl'[n]},{amount}" for n, amount in enumerate(amounts))
     found, doubts = last_column(" / ".join(["k,n", *rows, f"{label},{sum(amounts)}"]))
     assert found == amounts or "total" in doubts
+
+
+@given(st.lists(st.integers(1, 9), min_size=2, max_size=6))
+def test_no_round_subtotal_in_the_middle_is_counted_in_silence(hundreds):
+    rows = (f"{'abcdef'[n]},{amount}00" for n, amount in enumerate(hundreds))
+    lines = ["k,n", *rows, f"Razem,{sum(hundreds)}00", "x,35", "y,12"]
+    assert f"Row {len(hundreds) + 2} equals the sum" in last_column(" / ".join(lines))[1]
+
+
+@pytest.mark.parametrize("count", [49, 50, 51, 175])
+@pytest.mark.parametrize("side", [1, -1], ids=["under", "over"])
+def test_subtotals_are_found_after_any_number_of_rows(count, side):
+    amounts = [1000 + n * n % 97 for n in range(count)]
+    section = [*(f"a,x,{amount}" for amount in amounts), f"Razem,,{sum(amounts)}"][::side]
+    assert last_column(" / ".join(["k,t,n", *section * 3]))[0] == amounts[::side] * 3
 
 
 @pytest.mark.parametrize(
