@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tools import ToolError
-from tools.builtin.files import dates, grids, sparse, tables
+from tools.builtin.files import dates, grids, markup, querying, sparse, tables
 
 
 def built(sheets):
@@ -271,18 +271,18 @@ def test_html_cells_that_span_keep_their_columns():
         <table><tr><th>team<th>fee<th>n</table>
         <table><tfoot><tr><td colspan=2>Total<td>12</tfoot>
         <tr><td rowspan=2>Red<br>Sox<td rowspan=2>30<td>5<tr><td>7</table></table>"""
-    rows, _doubts, description = built(grids.from_html(page.encode()))
+    rows, _doubts, description = built(markup.sheets(page))
     assert rows == {"a": [("Red Sox", 30, 5), ("Red Sox", None, 7)]}
     assert "Account 12" in description
 
 
 def test_a_page_without_tables_has_no_grids():
-    assert grids.from_html(b"<p>Hello</p>") == []
+    assert markup.sheets("<p>Hello</p>") == []
 
 
 def test_a_span_past_the_limit_is_refused():
     with pytest.raises(ToolError, match="more than 1000 columns"):
-        grids.from_html(b"<table><tr><td colspan=999999>a<td>b</table>")
+        markup.sheets("<table><tr><td colspan=999999>a<td>b</table>")
 
 
 def test_an_xml_spreadsheet_keeps_its_types_and_places():
@@ -296,4 +296,10 @@ def test_an_xml_spreadsheet_keeps_its_types_and_places():
         f'<?xml version="1.0"?><Workbook xmlns="{space}" xmlns:ss="{space}"><Worksheet ss:Name="S">'
         f"<Table><Row>{header}</Row><Row>{row}</Row></Table></Worksheet></Workbook>"
     )
-    assert built(grids.from_html(book.encode()))[0] == {"a": [("2026-03-05", None, 1.234)]}
+    assert built(markup.sheets(book))[0] == {"a": [("2026-03-05", None, 1.234)]}
+
+
+def test_a_year_of_files_is_queried_together():
+    files = [tables.build(f"m{n}", grids.from_text(f"k,n\na,{n}"), [])[1] for n in range(1, 13)]
+    months = " union all ".join(f"select n from m{n}" for n in range(1, 13))
+    assert "[78]" in querying.query(files, f"select sum(n) from ({months})", 20, "").text

@@ -93,7 +93,7 @@ async def test_jobs_share_the_warm_up_and_nothing_else():
     assert (await run("family"))[1] == (await run("family"))[1] != os.getpid()
 
 
-@pytest.mark.parametrize("module", ["chart", "web.page", "files.reading", "sql.business"])
+@pytest.mark.parametrize("module", ["chart", "web.main_text", "files.reading", "sql.business"])
 def test_each_warm_up_works(module):
     code = f"from tools.builtin.{module} import warm_up; warm_up()"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

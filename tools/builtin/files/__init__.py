@@ -1,1 +1,1 @@
-"""Files that people send. All but `tools` runs in an isolated process."""
+"""Files that people send. All but `tools` runs in a worker."""

@@ -36,8 +36,8 @@ class Column:
         distinct = dict.fromkeys(self.cells)
         self.texts = [c for c in distinct if isinstance(c, str) and c.lower() not in MISSING]
         self._typed = set(map(type, self.cells)) - {str}
-        self._plain = list(filter(PLAIN.fullmatch, self.texts))
-        unusual = list(itertools.filterfalse(set(self._plain).__contains__, self.texts))
+        unusual = list(itertools.filterfalse(PLAIN.fullmatch, self.texts))
+        self._plain = list(itertools.filterfalse(set(unusual).__contains__, self.texts))
         self._amounts = _amounts_among(unusual, len(self._plain))
         is_whole_column = len(self._amounts) == len(self.texts) and not self._typed
         if not amounts.has_true_units(self._amounts.values(), is_whole_column):
@@ -111,7 +111,10 @@ class Column:
         return {"."} if is_usual else self.marks
 
     def _numbers(self, mark: str) -> dict[str, float]:
-        plain = {text: amounts.tidy(float(text.replace(",", "."))) for text in self._plain}
+        plain: dict[str, float] = {
+            text: int(text) if text.isdigit() else amounts.tidy(float(text.replace(",", ".")))
+            for text in self._plain
+        }
         return plain | {text: amount.value(mark) for text, amount in self._amounts.items()}
 
     def _settle_numbers(self, marks: set[str]) -> None:
@@ -138,7 +141,7 @@ class Column:
     def _outline_number(self) -> str | None:
         """4.10 beside 4.1 or 4.9, in a column with nothing like 4.05 to show that it is decimal."""
         listed = "\n".join([*self._plain, ""])
-        if self._amounts or "-" in listed or re.search(r"\.0\d", listed):
+        if self._amounts or "-" in listed or "." not in listed or re.search(r"\.0\d", listed):
             return None
         known = set(self._plain)
         for whole, tens in re.findall(r"(?m)^(\d+)\.([12])0$", listed):

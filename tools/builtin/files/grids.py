@@ -1,4 +1,4 @@
-"""Cells from CSV, workbooks and HTML."""
+"""Cells from CSV and workbooks."""
 
 import csv
 import datetime
@@ -7,14 +7,11 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tools import ToolError
-from tools.builtin.files import plain_text, sparse
+from tools.builtin.files import sparse
 from tools.support.i18n import _, ngettext
-
-if TYPE_CHECKING:
-    from tools.builtin.files import markup
 
 SEPARATORS = "\t;|,"  # In a tie the earlier wins: a comma may be a decimal one.
 SAMPLE = 100
@@ -25,6 +22,15 @@ GUARD = re.compile(r'[,;|]"?\t+|\t+ *"?(?=[,;|])|^"?\t|\t"?\r?$', re.MULTILINE)
 Row = list[Any]  # Strings, stripped; from a workbook also numbers, dates and booleans.
 
 
+class Cell(NamedTuple):
+    """A value, and how many columns and rows it covers."""
+
+    value: Any
+    across: int
+    down: int
+    column: int = 0  # Counted from 1. With 0, it takes the next free one.
+
+
 class Grid(NamedTuple):
     """The cells of one sheet or CSV file, before a table is found among them."""
 
@@ -33,11 +39,6 @@ class Grid(NamedTuple):
     separator: str = ""
     lines: Sequence[int] = ()  # Each row's number in the file, if empty rows were skipped.
     caption: str = ""  # Words that stand outside the cells.
-
-
-def from_csv(content: bytes) -> list[Grid]:
-    """The cells of a CSV file."""
-    return from_text(plain_text.decode(content))
 
 
 def from_text(text: str) -> list[Grid]:
@@ -86,18 +87,11 @@ def from_workbook(content: bytes) -> list[Grid]:
     return grids
 
 
-def from_html(content: bytes) -> list[Grid]:
-    """The cells of a page's tables, or of an XML Spreadsheet 2003 file. Empty if it has none."""
-    from tools.builtin.files import markup
-
-    return list(map(_unmerged, markup.sheets(plain_text.decode(content))))
-
-
-def _unmerged(sheet: "markup.Sheet") -> Grid:
+def unmerged(sheet: str, lines: dict[int, list[Cell]], caption: str = "") -> Grid:
     """Put each cell in its column, past those that cells from the rows above still cover."""
     rows: list[Row] = []
     covered: dict[int, tuple[int, Any]] = {}  # By column: down to which row, and with what.
-    for line, cells in sheet.rows.items():
+    for line, cells in lines.items():
         covered = {column: cover for column, cover in covered.items() if cover[0] >= line}
         placed, column = {column: cover[1] for column, cover in covered.items()}, 0
         for cell in cells:
@@ -117,7 +111,7 @@ def _unmerged(sheet: "markup.Sheet") -> Grid:
     if width * len(rows) > MOST_CELLS:
         raise ToolError(too_large())
     rows = [row + [""] * (width - len(row)) for row in rows]
-    return Grid(sheet.name, rows, lines=list(sheet.rows), caption=sheet.caption)
+    return Grid(sheet, rows, lines=list(lines), caption=caption)
 
 
 def _repeated(cell: Any) -> Any:
@@ -147,19 +141,22 @@ def _reader(text: str, separator: str) -> Any:
 
 def _separator(sample: str) -> str:
     # A tab beside another separator only keeps a spreadsheet from rounding a long id.
-    candidates = SEPARATORS if "\t" in GUARD.sub("", sample) else SEPARATORS[1:]
-    best = max(candidates, key=lambda candidate: _regularity(sample, candidate))
-    if not _regularity(sample, best):
+    has_tabs = "\t" in sample and "\t" in GUARD.sub("", sample)
+    candidates = SEPARATORS if has_tabs else SEPARATORS[1:]
+    scores = {mark: _regularity(sample, mark) for mark in candidates if mark in sample}
+    if not any(scores.values()):
         return "\t"
+    best = max(scores, key=scores.__getitem__)
     return ";" if best == "," and _is_one_column(sample) else best
 
 
 def _regularity(text: str, separator: str) -> int:
     """How many rows it splits into the same number of cells."""
     rows = itertools.islice(filter(any, _reader(text, separator)), SAMPLE)
-    widths: Counter[int] = Counter()
-    for row in rows:  # A separator may end the rows and not the header.
-        widths.update({len(row), len(row) - (not row[-1].strip())} - {0, 1})
+    # A separator may end the rows and not the header, so an empty last cell counts both ways.
+    widths = Counter(
+        n for row in rows for n in {len(row), len(row) - (not row[-1].strip())} if n > 1
+    )
     return max(widths.values(), default=0)
 
 

@@ -4,32 +4,17 @@ import contextlib
 import datetime
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from lxml import etree
+
+from tools.builtin.files.grids import Cell, Grid, unmerged
 
 OFFICE = "{urn:schemas-microsoft-com:office:spreadsheet}"
 
 
-class Cell(NamedTuple):
-    """A value, and how many columns and rows it covers."""
-
-    value: Any
-    across: int
-    down: int
-    column: int = 0  # Counted from 1. With 0, it takes the next free one.
-
-
-class Sheet(NamedTuple):
-    """One table's rows, by their numbers, and the words that stand before it."""
-
-    name: str
-    rows: dict[int, list[Cell]]
-    caption: str = ""
-
-
-def sheets(text: str) -> list[Sheet]:
-    """The tables in a page or a workbook."""
+def sheets(text: str) -> list[Grid]:
+    """The tables in a page or a workbook, if it has any."""
     content = text.strip().encode()
     if re.search(r"<(\w+:)?Worksheet\b", text) and OFFICE[1:-1] in text:
         parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, recover=True)
@@ -39,18 +24,15 @@ def sheets(text: str) -> list[Sheet]:
     return [] if page is None else list(_tables(page))
 
 
-def _tables(page: Any) -> Iterator[Sheet]:
+def _tables(page: Any) -> Iterator[Grid]:
     etree.strip_elements(page, "script", "style", "title", etree.Comment, with_tail=False)
     for element in page.iter("br", "p", "div", "td", "th", "h1", "h2", "h3", "caption"):
         element.tail = " " + (element.tail or "")
-    # A table that holds another only arranges the page.
-    tables = [table for table in page.iter("table") if table.find(".//table") is None]
     found = []
-    for table in tables:
+    for table in page.xpath("//table[not(.//table)]"):  # Outer ones only arrange the page.
         rows = sorted(table.iter("tr"), key=lambda row: row.getparent().tag == "tfoot")
         found.append([list(map(_html_cell, row.iter("td", "th"))) for row in rows])
-        caption = table.find("caption")
-        words = "" if caption is None else _words(caption)
+        words = " ".join(map(_words, table.findall("caption")))
         table.clear(keep_tail=True)
         table.text = words + "\ue000"  # Marks the table's place among the page's other words.
     *captions, after = _words(page).split("\ue000")
@@ -60,7 +42,7 @@ def _tables(page: Any) -> Iterator[Sheet]:
         waiting, before = waiting + cells, before + caption
         if len(cells) > 1 or number == len(found):
             words = before + after if number == len(found) else before
-            yield Sheet("", dict(enumerate(waiting, 1)), words.strip())
+            yield unmerged("", dict(enumerate(waiting, 1)), words.strip())
             waiting, before = [], ""
 
 
@@ -68,7 +50,7 @@ def _html_cell(cell: Any) -> Cell:
     return Cell(_words(cell), _count(cell.get("colspan")) or 1, _count(cell.get("rowspan")) or 1)
 
 
-def _worksheet(sheet: Any) -> Sheet:
+def _worksheet(sheet: Any) -> Grid:
     rows, line = {}, 0
     for row in sheet.iter(f"{OFFICE}Row"):
         line = max(line + 1, _count(_setting(row, "Index")))
@@ -81,7 +63,7 @@ def _worksheet(sheet: Any) -> Sheet:
             )
             for cell in row.iterchildren(f"{OFFICE}Cell")
         ]
-    return Sheet(_setting(sheet, "Name"), rows)
+    return unmerged(_setting(sheet, "Name"), rows)
 
 
 def _value(data: Any) -> Any:
@@ -105,5 +87,4 @@ def _words(element: Any) -> str:
 
 
 def _count(text: str | None) -> int:
-    digits = re.match(r"\s*(\d{1,9})", text or "")
-    return int(digits[1]) if digits else 0
+    return int(digits[1]) if (digits := re.match(r"\s*(\d{1,9})", text or "")) else 0

@@ -51,10 +51,8 @@ def _laid_out(letters: Any) -> str:
             if abs(y - baseline) > max(height, size) / 2:
                 lines.append(line)
                 line, end = "", -math.inf
-            if left - end > size:
-                line = f"{line}  ".ljust(min(round(left / COLUMN), 400))
-            else:
-                line += space
+            column = min(round(left / COLUMN), 400)
+            line = f"{line}  ".ljust(column) if left - end > size else line + space
             line, baseline, height = line + letter, y, size
         end, space = right, ""
     # A letter beyond the first 65,536 may come as two halves.
@@ -97,9 +95,8 @@ def _annotations(page: Any, letters: Any) -> Iterator[str]:
         raw.FPDFAnnot_GetRect(mark, box)
         raw.FPDFPage_CloseAnnot(mark)
         if value and kind not in (raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_LINK):
-            row = {"bottom": box.bottom, "top": box.top}
-            reach = 0 if kind == raw.FPDF_ANNOT_STRIKEOUT else 150
-            words = letters.get_text_bounded(box.left - reach, right=box.right + reach, **row)
+            far = 0 if kind == raw.FPDF_ANNOT_STRIKEOUT else 150
+            words = letters.get_text_bounded(box.left - far, box.bottom, box.right + far, box.top)
             yield f"[{name}, at “{' '.join(words.split())[:200]}”: {value}]"
 
 

@@ -17,8 +17,10 @@ MOST_PAGES = 10  # Of a scan, shown at once. No prompt holds more pictures.
 ZIP, OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # How newer and older office files begin.
 SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 HTML = re.compile(r"(?is)\s*((?><\?.*?>|<!--.*?-->)\s*)*<(!doctype html|html|head|body)\b")
+MARKUP = re.compile(r"(?s)(?=\s*<[!?a-zA-Z]).*?(</\w|>\s*<)")  # Any tags at all.
 HEADERS = r"([\w-]+:.*\n|[ \t].*\n)*"
 MAIL = re.compile(rf"(?i)(?={HEADERS}from:){HEADERS}(message-id|mime-version):")
+UNKNOWN = N_("I read PDF, office files, text, saved mail, pictures and recordings.")
 ENCRYPTED = N_("It is encrypted. Send a copy without a password.")
 
 
@@ -35,7 +37,7 @@ class Reading(NamedTuple):
 
 def warm_up() -> None:
     """Load what tells a file's format and encoding, and what reads a table."""
-    read("a.csv", "text/csv", "name,total\nJosé,1\n".encode(), [])
+    read("a.csv", "text/csv", "name,total\nJosé,1\n".encode() + b"Kim,2\n" * 200, [])
 
 
 def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
@@ -81,19 +83,20 @@ def _read(path: PurePath, kind: str, content: bytes, taken: list[str]) -> Readin
     head = plain_text.decode(content[:4096])
     # A log may hold a few control characters. Other files hold many.
     if family != "text" and len(re.findall("[\0-\x08\ufffd]", head)) > len(head) / 10:
-        raise _unknown()
+        raise ToolError(_(UNKNOWN))
     if path.suffix == ".eml" or MAIL.match(head):
         return Reading(saved.eml(content))
-    is_sheet = path.suffix in SHEETS or kind == "text/csv"
-    is_markup = re.match(r"\s*<[!?a-zA-Z]", head) and re.search(r"</\w|>\s*<", head)
-    if is_sheet and (cells := (grids.from_html if is_markup else grids.from_csv)(content)):
-        return Reading(*tables.build(path.stem, cells, taken))
-    if is_sheet or path.suffix in (".html", ".htm") or HTML.match(head):
-        return Reading(saved.page(content))
-    text = plain_text.decode(content)
-    if path.suffix in (".txt", ".tab") and grids.is_tabbed(text):
-        return Reading(*tables.build(path.stem, grids.from_text(text), taken))
-    return Reading(text)
+    text, is_sheet = plain_text.decode(content), path.suffix in SHEETS or kind == "text/csv"
+    if path.suffix in (".html", ".htm") or (MARKUP if is_sheet else HTML).match(head):
+        from tools.builtin.files import markup
+
+        if not (cells := is_sheet and markup.sheets(text)):
+            return Reading(saved.page(content))
+    elif is_sheet or (path.suffix in (".txt", ".tab") and grids.is_tabbed(text)):
+        cells = grids.from_text(text)
+    else:
+        return Reading(text)
+    return Reading(*tables.build(path.stem, cells, taken))
 
 
 def _office(path: PurePath, content: bytes, taken: list[str]) -> Reading:
@@ -114,7 +117,7 @@ def _office(path: PurePath, content: bytes, taken: list[str]) -> Reading:
     if form in ("xlsx", "ods") or (not form and path.suffix in SHEETS):
         return Reading(*tables.build(path.stem, grids.from_workbook(content), taken))
     if not form:
-        raise _unknown()
+        raise ToolError(_(UNKNOWN))
     return Reading(documents.office(content))
 
 
@@ -126,7 +129,3 @@ def _with_pictures(content: bytes, text: str, pages: Sequence[int]) -> Reading:
     doubt = _("I have looked at its scanned pages up to page {page}. Ask for later ones by number.")
     note = f"(Pages that are pictures are shown up to {shown[-1]}, of {pages[-1]}.)"
     return reading._replace(text=f"{note}\n{text}", doubts=(doubt.format(page=shown[-1]),))
-
-
-def _unknown() -> ToolError:
-    return ToolError(_("I read PDF, office files, text, saved mail, pictures and recordings."))

@@ -1,4 +1,4 @@
-"""Turns a file's grids into a SQLite database, and queries such databases."""
+"""Turns a file's grids into a SQLite database."""
 
 import itertools
 import operator
@@ -8,12 +8,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 
-from tools import Result, ToolError
+from tools import ToolError
 from tools.builtin.files import totals
 from tools.builtin.files.columns import Column
 from tools.builtin.files.grids import Grid, Row
 from tools.builtin.files.layout import Layout, lay_out, spelled
-from tools.builtin.sql import rows, sqlite
+from tools.builtin.sql import rows
 from tools.support.i18n import N_, _
 
 FIRST, LAST = 3, 2  # How many of a table's rows the model is shown.
@@ -58,15 +58,6 @@ def build(
             description.append(doubts[-1])
     db.commit()
     return "\n".join(description), db.serialize(), tuple(names), tuple(doubts)
-
-
-def query(databases: list[bytes], sql: str, seconds: float, file_name: str) -> Result:
-    """Run a SELECT on the tables that were built from files."""
-    db = sqlite3.connect(":memory:")
-    for number, database in enumerate(databases):
-        db.execute(f"ATTACH ':memory:' AS file{number}")
-        db.deserialize(database, name=f"file{number}")
-    return sqlite.query(db, sql, seconds, file_name, typed=True)
 
 
 def _add(

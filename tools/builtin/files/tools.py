@@ -64,7 +64,7 @@ async def query_files(
             f"The query names none of this chat's tables: {tables or 'there are none'}."
         )
     databases = await context.store.read(files.databases, context.conversation, named)
-    function = "tools.builtin.files.tables:query"
+    function = "tools.builtin.files.querying:query"
     result: Result = await worker.run(
         function, databases, sql, SECONDS, file_name, seconds=SECONDS + 15
     )
