@@ -66,6 +66,10 @@ REFUSED = {
         "select * from `mysql` . user": "credentials",
         "select * from information_schema.processlist": "credentials",
         "select * from mysql 1.e.user": "not a number",
+        **{
+            f"select {value}into @a": "not a number"
+            for value in ("1.", "1.0", ".1", "1e1", "1.5e+1", "\\N")
+        },
         "select @@report_password": "credentials",
         "select * from orders lock in share mode": "lock",
     },

@@ -16,6 +16,10 @@ EFFECTS = re.compile(
     r"|(master|source)_(pos|gtid)_wait|wait_(for|until)_\w+|wsrep_\w+"
 )
 CLAUSES = {"into", "update", "lock", "procedure"}
+# The server ends a number or \N at the next letter, so it finds a keyword where we find one name.
+RUN_TOGETHER = re.compile(
+    r"(?i)(\d++\.\d*+|(?<=\.)\d++|\d++(?=e[+-]?\d))(e[+-]?\d++)?+[a-z]+|\\\w*"
+)
 SERVER_DATABASES = {"mysql", "sys", "performance_schema"}
 # The rest of information_schema includes other sessions' queries and the server's settings.
 STRUCTURE = {
@@ -63,6 +67,8 @@ def checked(cursor: Any, sql: str) -> str:
         # The server drops `1.e`, and so joins what stands on either side of it.
         if re.match(r"(?i)[\d.]+e(?![+-]?\d)", sql[token.start : token.end + 1]):
             raise ToolError(f"{token.text} is not a number.")
+        if joined := RUN_TOGETHER.match(sql, token.start):
+            raise ToolError(f"{joined[0]} is not a number. Put a space before the word.")
         bare += " " * (token.start > end) + sql[max(token.start, end) : token.end + 1]
         end = token.end + 1
     if found := CLAUSES.intersection(
