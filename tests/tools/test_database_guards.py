@@ -91,7 +91,7 @@ def query(monkeypatch):
         try:
             return business.query(url, 10, sql, "").text
         finally:
-            opened.pop()[0].invalidate()
+            opened.pop()[0].close()
 
     return run
 

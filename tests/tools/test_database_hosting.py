@@ -10,13 +10,16 @@ import tempfile
 import time
 from pathlib import Path
 
+import psycopg
+import pymysql
 import pytest
-import sqlalchemy
 import trustme
 
 from tests import databases
 from tests.tools.test_database_types import MOOD, POSTGRES_VALUES, row
 from tools import ToolError
+
+REFUSED = (psycopg.OperationalError, pymysql.OperationalError)
 
 
 def free_port():
@@ -118,7 +121,7 @@ def test_tls_is_verified_as_the_url_asks(server, request, folder, monkeypatch):
         f"{url}?sslaccept=strict",
         f'{url}?ssl={{"rejectUnauthorized":true}}',
     ):
-        with pytest.raises(sqlalchemy.exc.OperationalError, match="certificate"):
+        with pytest.raises(REFUSED, match="certificate"):
             row(address, "1")
     with pytest.raises(ToolError, match="unknown value for ssl-mode"):
         row(f"{url}?ssl-mode=VERIFY", "1")
@@ -128,5 +131,5 @@ def test_tls_is_verified_as_the_url_asks(server, request, folder, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["postgresql", "mysql"])
 def test_required_tls_never_falls_back_to_plain_text(kind):
-    with databases.fresh(kind) as url, pytest.raises(sqlalchemy.exc.OperationalError, match="SSL"):
+    with databases.fresh(kind) as url, pytest.raises(REFUSED, match="SSL"):
         row(f"{url}?ssl-mode=REQUIRED", "1")

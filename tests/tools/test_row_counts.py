@@ -53,7 +53,7 @@ def test_rows_are_counted_and_left_alone(shop):
         for sql in wanted:
             counted[sql] = business.count(shop, 20, sql)
             while opened:
-                opened.pop()[0].invalidate()
+                opened.pop()[0].close()
     assert counted == wanted
     assert databases.run(shop, "select * from orders, customers") == before
 

@@ -7,17 +7,15 @@ import contextlib
 import importlib
 import json
 import re
-import sqlite3
 from collections.abc import Callable
-from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import sqlalchemy
 from sqlalchemy.dialects.postgresql.base import PGInspector
 
 from storage.schema import VERSION_TABLE
 from tools import Result, ToolError
-from tools.builtin.sql import url_options
 from tools.builtin.sql.tools import dialect_of
 from tools.support.i18n import _
 
@@ -35,17 +33,16 @@ FEW_TABLES = 12  # Up to this many are listed with their columns.
 
 def warm_up() -> None:
     """Load the drivers, and what SQLAlchemy imports on its first connection."""
-    with sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.NullPool).connect() as memory:
-        sqlalchemy.inspect(memory).has_table(VERSION_TABLE)
+    sqlalchemy.inspect(sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.NullPool))
     for module, _driver in DRIVERS.values():
         with contextlib.suppress(ImportError):  # MySQL's is an extra.
             importlib.import_module(f"tools.builtin.sql.{module}")
 
 
-def describe(url: str, seconds: float, table: str) -> Result:
+def describe(url: str, _seconds: float, table: str) -> Result:
     """List the tables, or one table's columns."""
-    connection, dialect = _open(url)
-    inspector = sqlalchemy.inspect(connection)
+    db, dialect = _open(url)
+    inspector = sqlalchemy.inspect(_wrapped(url, db))
     namespaces: list[str | None] = [None]
     if inspector.dialect.name == "postgresql":
         usual = ("information_schema", inspector.default_schema_name)
@@ -64,7 +61,6 @@ def describe(url: str, seconds: float, table: str) -> Result:
         return Result(
             f"Name one of these {len(chosen or tables)} tables to see its columns: {names}"
         )
-    db = connection.connection.driver_connection
     lines = []
     for name in chosen:
         types = (
@@ -76,7 +72,7 @@ def describe(url: str, seconds: float, table: str) -> Result:
 
 def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
     """Those that stand in an e-mail column of a table, each with that column's name."""
-    connection, _dialect = _open(url)
+    connection = _wrapped(url, _open(url)[0])
     wanted, found = {address.lower(): address for address in addresses}, {}
     for (_namespace, table), columns in sqlalchemy.inspect(connection).get_multi_columns().items():
         for name in (column["name"] for column in columns if MAIL_COLUMN.search(column["name"])):
@@ -94,8 +90,8 @@ def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
 
 def query(url: str, seconds: float, sql: str, file_name: str) -> Result:
     """Run a statement that only reads, and present its rows."""
-    connection, dialect = _open(url)
-    result: Result = dialect.query(connection.connection.driver_connection, sql, seconds, file_name)
+    db, dialect = _open(url)
+    result: Result = dialect.query(db, sql, seconds, file_name)
     return result
 
 
@@ -111,39 +107,31 @@ def count(url: str, seconds: float, sql: str) -> int | None:
 
 def change(url: str, seconds: float, sql: str, point_of_no_return: Callable[[], None]) -> Result:
     """Run a statement that changes data, and say how many rows it changed."""
-    connection, dialect = _open(url, writing=True)
-    db = connection.connection.driver_connection
+    db, dialect = _open(url, writing=True)
     count = dialect.change(db, sql, seconds, point_of_no_return)
     words = _("Rows changed: {count}.", count=count) if 0 <= count < 2**63 else ""
     return Result(f"Done. {words}", receipt=words)
 
 
-def _open(address: str, writing: bool = False) -> tuple[sqlalchemy.Connection, ModuleType]:
+def _open(address: str, writing: bool = False) -> tuple[Any, ModuleType]:
+    """The driver's own connection, and our module for its dialect."""
     module, driver = DRIVERS[dialect_of(address) or ""]
     url = sqlalchemy.make_url(address).set(drivername=driver)
     try:
         dialect = importlib.import_module(f"tools.builtin.sql.{module}")
     except ImportError:
         raise ToolError("MySQL needs Sayso's `mysql` extra to be installed.") from None
-    if module == "sqlite":
-        path = Path(url.database or "").expanduser().absolute()
-        if not path.is_file():
-            raise ToolError(f"SAYSO_SQL_URL names {path}, which does not exist.")
-        uri = f"{path.as_uri()}?mode={'rw' if writing else 'ro'}"
-        engine = sqlalchemy.create_engine(
-            "sqlite://", creator=lambda: sqlite3.connect(uri, uri=True)
-        )
-    else:
-        translate = url_options.for_postgres if module == "postgres" else url_options.for_mysql
-        url, arguments = translate(url)
-        engine = sqlalchemy.create_engine(url, connect_args={"connect_timeout": 10, **arguments})
-    connection = engine.connect()
-    inspector = sqlalchemy.inspect(connection)
-    namespaces = inspector.get_schema_names() if module == "postgres" else [None]
-    if any(inspector.has_table(VERSION_TABLE, namespace) for namespace in namespaces):
+    db = dialect.connect(url, writing)
+    if dialect.has_table(db, VERSION_TABLE):
         raise ToolError("SAYSO_SQL_URL names a database that holds Sayso's own store.")
-    connection.rollback()
-    return connection, dialect
+    db.rollback()
+    return db, dialect
+
+
+def _wrapped(address: str, db: Any) -> sqlalchemy.Connection:
+    """The connection, as SQLAlchemy needs it to look at tables."""
+    _module, driver = DRIVERS[dialect_of(address) or ""]
+    return sqlalchemy.create_engine(f"{driver}://", creator=lambda: db).connect()
 
 
 def _table_names(inspector: sqlalchemy.Inspector, namespace: str | None) -> list[str]:

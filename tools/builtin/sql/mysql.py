@@ -6,9 +6,10 @@ from typing import Any
 import pymysql
 from pymysql.constants import ER, FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
+from sqlalchemy import URL
 
 from tools import Result, ToolError
-from tools.builtin.sql import mysql_guard, rows
+from tools.builtin.sql import mysql_guard, rows, url_options
 
 ROW_CHANGES = {"insert", "update", "delete", "replace"}
 # Errors that the server finds before it starts on a statement.
@@ -21,11 +22,22 @@ WITHOUT_ROLLBACK = """
     SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine)
     WHERE transactions <> 'YES' AND (table_schema = DATABASE() OR LOWER(table_schema) IN %s)
 """
+HAS_TABLE = """
+    SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = %s
+"""
 LABELLED_COLUMNS = """
     SELECT column_name, CONCAT(UPPER(data_type), SUBSTRING(column_type, LENGTH(data_type) + 1))
     FROM information_schema.columns
     WHERE table_schema = DATABASE() AND table_name = %s AND data_type IN ('enum', 'set')
 """
+
+
+def connect(url: URL, _writing: bool) -> Any:
+    return pymysql.connect(**url_options.for_driver(*url_options.for_mysql(url)))
+
+
+def has_table(db: Any, name: str) -> bool:
+    return bool(db.cursor().execute(HAS_TABLE, (name,)))
 
 
 def column_types(db: Any, table: str, _namespace: None) -> dict[str, str]:

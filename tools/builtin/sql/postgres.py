@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 
 import psycopg
+from sqlalchemy import URL
 
 from tools import Result, ToolError
-from tools.builtin.sql import postgres_guard, postgres_types, rows
+from tools.builtin.sql import postgres_guard, postgres_types, rows, url_options
 from tools.builtin.sql.postgres_guard import Connection
 
 POWERS = """
@@ -43,6 +44,14 @@ CONFINEMENT = """
 READING_ROLE = "SET LOCAL ROLE pg_read_all_data; SET LOCAL row_security = off"
 
 column_types = postgres_types.of_columns
+
+
+def connect(url: URL, _writing: bool) -> Connection:
+    return psycopg.connect(**url_options.for_driver(*url_options.for_postgres(url)))
+
+
+def has_table(db: Connection, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM pg_class WHERE relname = %s", (name,)).fetchall())
 
 
 def query(db: Connection, sql: str, seconds: float, file_name: str) -> Result:

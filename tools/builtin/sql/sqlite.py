@@ -5,10 +5,14 @@ import sqlite3
 import time
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tools import Result, ToolError
 from tools.builtin.sql import rows
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
 
 READING = {
     sqlite3.SQLITE_SELECT,
@@ -25,6 +29,17 @@ LOOKING = {
     "data_version",
 }
 EXACT = decimal.Context(prec=60)
+
+
+def connect(url: "URL", writing: bool) -> sqlite3.Connection:
+    path = Path(url.database or "").expanduser().absolute()
+    if not path.is_file():
+        raise ToolError(f"SAYSO_SQL_URL names {path}, which does not exist.")
+    return sqlite3.connect(f"{path.as_uri()}?mode={'rw' if writing else 'ro'}", uri=True)
+
+
+def has_table(db: sqlite3.Connection, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchall())
 
 
 def query(

@@ -93,6 +93,12 @@ def for_mysql(url: sqlalchemy.URL) -> tuple[sqlalchemy.URL, dict[str, Any]]:
     return url, {"ssl": context}
 
 
+def for_driver(url: sqlalchemy.URL, arguments: dict[str, Any]) -> dict[str, Any]:
+    """All the keywords for the driver's `connect`: those that the URL gives, and `arguments`."""
+    _positional, keywords = sqlalchemy.create_engine(url).dialect.create_connect_args(url)
+    return {**keywords, "connect_timeout": 10, **arguments}
+
+
 def _split(url: sqlalchemy.URL) -> tuple[sqlalchemy.URL, dict[str, str]]:
     """Take the TLS options out. Where several ask for a mode, the strictest holds."""
     tls, modes, others = {}, [], {}
