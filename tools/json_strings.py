@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from tools.interface import Arguments
+from tools.schema_references import target
 from tools.support.redaction import scrub_all
 
 Schema = dict[str, Any]
@@ -27,9 +28,8 @@ def _unpacked(value: Any, schemas: list[Any], root: Schema) -> Any:
     if isinstance(value, str) and "string" not in kinds:
         with contextlib.suppress(ValueError, RecursionError):
             parsed = json.loads(value)
-            if (
-                "array" if isinstance(parsed, list) else isinstance(parsed, dict) and "object"
-            ) in kinds:
+            kind = "array" if isinstance(parsed, list) else "object"
+            if isinstance(parsed, list | dict) and kind in kinds:
                 value = scrub_all(parsed)  # Escapes hid its characters from the earlier scrub.
     if isinstance(value, list):
         arrays = [choice for choice in choices if "array" in _kinds(choice)]
@@ -57,20 +57,12 @@ def _choices(schemas: list[Any], root: Schema) -> list[Schema]:
         schema = schema if isinstance(schema, dict) else {}
         parts = [part for key in ("anyOf", "oneOf", "allOf") for part in schema.get(key, ())]
         if "$ref" in schema:
-            parts.append(_target(schema["$ref"], root))
+            parts.append(target(schema["$ref"], root))
         if "type" in schema or not parts:
             choices.append(schema)
         else:
             waiting += parts
     return choices
-
-
-def _target(reference: str, root: Schema) -> Any:
-    start, *path = reference.split("/")
-    found: Any = root if start == "#" else {}
-    for key in path:
-        found = found.get(key) if isinstance(found, dict) else {}
-    return found
 
 
 def _kinds(schema: Schema) -> list[str]:

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from tools.schema_references import target
+
 Schema = dict[str, Any]
 
 LARGEST = 16_000  # Characters of JSON.
@@ -80,25 +82,12 @@ def _merged(schema: Any, root: Schema) -> Schema:
             continue
         if len(parts) < MOST_PARTS:  # References may go round in a circle.
             parts += part.get("allOf", ())
-            parts += [_target(part["$ref"], root)] if "$ref" in part else []
+            parts += [target(part["$ref"], root)] if "$ref" in part else []
         merged = part | merged
         merged["properties"] = (part.get("properties") or {}) | merged["properties"]
         if isinstance(part.get("required"), list):
             merged["required"] += part["required"]
     return merged
-
-
-def _target(reference: str, root: Schema) -> Any:
-    """What a reference leads to within the schema, or None."""
-    import referencing
-    from referencing.exceptions import Unresolvable
-
-    registry: referencing.Registry[Any] = referencing.Registry()
-    try:
-        resolver = registry.resolver_with_root(referencing.Resource.opaque(root))
-        return resolver.lookup(reference).contents
-    except Unresolvable:
-        return None
 
 
 def _size(value: Any) -> int:

@@ -54,10 +54,17 @@ def test_other_text_is_no_list(written):
         build.validate({"rows": written})
 
 
-@pytest.mark.parametrize("reference", ["#/properties/a", "#/nowhere/b", "other.json"])
+@pytest.mark.parametrize("reference", ["#/properties/a", "#/nowhere/b", "#/type/b", "other.json"])
 def test_a_reference_that_leads_nowhere_changes_nothing(reference):
     schema = {"type": "object", "properties": {"a": {"$ref": reference}}}
     assert unpacked({"a": "[]"}, schema) == {"a": "[]"}
+
+
+@pytest.mark.parametrize("reference", ["#/$defs/a~1b", "#/$defs/a%20b/anyOf/0"])
+def test_a_reference_may_have_escapes_and_indexes(reference):
+    shapes = {"a/b": {"type": "array"}, "a b": {"anyOf": [{"type": "array"}]}}
+    schema = {"type": "object", "properties": {"a": {"$ref": reference}}, "$defs": shapes}
+    assert unpacked({"a": "[]"}, schema) == {"a": []}
 
 
 @given(st.lists(st.lists(st.text('[]{}",\\1a '))))
