@@ -10,7 +10,7 @@ from examples.shop.server import make_app
 from tests.doubles.model import call
 from tools import InvalidArguments
 from tools.plugins.entries import ApiEntry, parse
-from tools.plugins.openapi import _Operation
+from tools.plugins.openapi_call import Operation
 from tools.plugins.openapi_document import Document, SchemaConverter
 from tools.plugins.plugin import Broken
 from tools.support import redaction
@@ -125,7 +125,7 @@ async def test_only_a_refusal_is_a_failure(world, trees, member, status, outcome
 @given(st.text("a./\\%2eEf?#@:;", max_size=12))
 def test_no_argument_changes_the_host_or_climbs_the_path(value):
     places = {"id": {"in": "path", "name": "id"}}
-    operation = _Operation(
+    operation = Operation(
         "get", "http://api.test/v2", "/a/{id}/b", places, {"query": {}, "header": {}}, "", False
     )
     try:

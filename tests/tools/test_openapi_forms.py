@@ -55,3 +55,21 @@ async def test_a_forms_fields(tmp_path, kind):
 async def test_an_upload_is_left_out(tmp_path):
     with pytest.raises(Broken, match="needs a file for scan"):
         await sent(tmp_path, "post", MULTIPART, {"scan": {"format": "binary"}}, {})
+
+
+@pytest.mark.parametrize("named_by", ["path", "operation"])
+async def test_an_operations_own_server_is_asked_and_any_charset_is_read(tmp_path, named_by):
+    async def answer(request):
+        headers = {"Content-Type": "text/plain; charset=utf8mb4"}
+        return web.Response(body=f"{request.path} é".encode(), headers=headers)
+
+    app = web.Application()
+    app.router.add_post("/{rest:.*}", answer)
+    async with TestServer(app) as server:
+        usual, own = ({"servers": [{"url": str(server.make_url(p))}]} for p in ("/v1", "/v2"))
+        paths = {"/a": own | {"post": {}} if named_by == "path" else {"post": own}, "x-made": 1}
+        (tmp_path / "api.json").write_text(json.dumps({"openapi": "3.0.3", "paths": paths} | usual))
+        plugin = OpenApiPlugin("api", {"spec": "api.json", "operations": ["*"]}, tmp_path)
+        await plugin.connect()
+        result = await plugin.tools[0].run(Context(None, 1, None), {})
+    assert result.text == "HTTP 200\n/v2/a é"
