@@ -143,7 +143,7 @@ class Options:
     needs_admin: bool = False  # No rule can let it run without an admin's yes.
     fetches: bool = False  # It requests its destinations, so a URL the model made up needs a yes.
     plants: bool = False  # It keeps words for later prompts, so untrusted content makes it ask.
-    inside: bool = False  # Its arguments stay in the house, so private words may go into them.
+    inside: bool = False  # Its arguments go to no outsider, so private words may go into them.
     public: bool = False  # Anybody could learn its result, as with the weather.
     directory: bool = False  # The addresses and names that it lists need no ⚠ on a card.
     destructive: bool = False  # It deletes or overwrites, so a card says where its target is from.
@@ -185,7 +185,7 @@ class Tool(Options):
 
     @property
     def reads_outside(self) -> bool:
-        """Whether it only reads, but sends its arguments out of the house to do so."""
+        """Whether it only reads, but sends its arguments to an outside service to do so."""
         return self.read_only and not self.inside
 
     def destinations_of(self, arguments: Arguments) -> list[str]:

@@ -112,3 +112,9 @@ async def test_a_follow_up_sees_the_turn_before_however_large_its_results(world,
     await member.says("Tell me more")
     follow_up = model.requests[2]
     assert "It is all x." in follow_up.text and len(follow_up.results[0]) < 3000
+
+
+async def test_the_search_tells_times_by_the_askers_clock(bot, member):
+    await member.says("/timezone Asia/Tokyo")
+    await member.says("The ficus is dry")
+    assert " Asia/Tokyo " in await member.gets(call("search_history", query="ficus"))

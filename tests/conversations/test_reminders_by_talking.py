@@ -89,6 +89,13 @@ async def test_one_for_another_person_mentions_them_and_is_theirs_to_snooze(
     assert group.sees[-1].text == "⏰ Water the ficus\n✅ Done"
 
 
+async def test_a_person_is_found_without_the_accents_and_signs_in_their_name(group, guest):
+    guest.name = "José🌸 Ruiz"
+    await guest.says("@sayso_bot Hello")
+    await group.gets(remind(at="in 1 hour", person="Jose"))
+    assert "José🌸 Ruiz: Water the ficus" in group.sees[-2].text
+
+
 async def test_a_name_that_two_people_have_is_refused(group, guest, admin):
     twin = admin.at(GROUP)
     twin.name = "Oz Two"

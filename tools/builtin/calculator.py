@@ -4,6 +4,7 @@ import ast
 import decimal
 import math
 import operator
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
@@ -30,6 +31,7 @@ EXACT: dict[str, Callable[..., Any]] = {
 }
 ROUNDED = {"sqrt": Decimal.sqrt, "ln": Decimal.ln, "log10": Decimal.log10, "exp": Decimal.exp}
 PI = "3.14159265358979323846264338327950288419716939937510"
+NOT_PLAIN = "Write plain arithmetic: no units, no % for percent, no 1,000."
 
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
@@ -38,6 +40,8 @@ def calculate(expression: str) -> str:
     source = " ".join(expression.translate(SIGNS).split())
     if len(source) > LONGEST:
         raise ToolError(f"The expression is longer than {LONGEST} characters.")
+    if re.search(r"%\s*[-+]", source):  # 20% - 5 would be the remainder of 20 divided by -5.
+        raise ToolError(NOT_PLAIN)
     with decimal.localcontext(prec=PRECISION, Emax=MOST_DIGITS, Emin=-MOST_DIGITS):
         calculation = _Calculation(source)
         try:
@@ -51,9 +55,7 @@ def calculate(expression: str) -> str:
         except (RecursionError, MemoryError):  # Python's parser takes some 2,500 in a row.
             raise ToolError("That is too many operations in a row. Work it out in parts.") from None
         except (SyntaxError, TypeError, ValueError):
-            raise ToolError(
-                "Write plain arithmetic: no units, no % for percent, no 1,000."
-            ) from None
+            raise ToolError(NOT_PLAIN) from None
 
 
 class _Calculation:
@@ -75,9 +77,8 @@ class _Calculation:
 
     def _apply(self, node: ast.expr, operands: list[Fraction]) -> Any:
         match node:
-            case ast.Constant(
-                value=int() | float()
-            ):  # Read from its digits: a float cannot hold 0.1 exactly.
+            case ast.Constant(value=int() | float()):
+                # Read from its digits, since a float cannot hold 0.1 exactly.
                 literal = Decimal(self.source[node.col_offset : node.end_col_offset].decode())
                 if abs(literal.adjusted()) > MOST_DIGITS:
                     raise OverflowError
@@ -98,12 +99,11 @@ class _Calculation:
     def _call(self, name: str, values: list[Fraction]) -> Any:
         if name == "round":  # Halves go away from zero, as on a bill.
             number, places = values if len(values) > 1 else (*values, Fraction(0))
+            if places.denominator != 1:  # As in round(1,234.56).
+                raise ValueError
             scale = Fraction(self._power(Fraction(10), places))
-            return (
-                (1 if number >= 0 else -1)
-                * math.floor(abs(number) * scale + Fraction(1, 2))
-                / scale
-            )
+            rounded = math.floor(abs(number) * scale + Fraction(1, 2)) / scale
+            return rounded if number >= 0 else -rounded
         if name in EXACT:
             return EXACT[name](*values)
         if name not in ROUNDED:
@@ -145,11 +145,8 @@ def _written(number: Fraction, exact: bool) -> str:
     with decimal.localcontext(prec=MOST_DIGITS + 1) as context:
         context.clear_flags()
         full = _decimal(number)
-        if (
-            exact
-            and not context.flags[decimal.Inexact]
-            and (number.denominator == 1 or _digits(number) < 100)
-        ):
+        is_short = number.denominator == 1 or _digits(number) < 100
+        if exact and is_short and not context.flags[decimal.Inexact]:
             return f"{full:f}"
     fraction = f" (exactly {number})" if exact and _digits(number) < 30 else ""
     return f"about {full:.30g}{fraction}"

@@ -15,13 +15,12 @@ MOST_HITS, EXCERPT = 10, 500
 def _set_note(db: Db, conversation_id: ConversationId, note: str, trusted: bool | None) -> None:
     """Keep a note, or with None delete it."""
     chat = conversations.get(db, conversation_id)
-    notes, untrusted = (
-        [n for n in some if n != note] for some in (chat.notes, chat.untrusted_notes)
-    )
-    notes, untrusted = (
-        notes + [note] * (trusted is not None),
-        untrusted + [note] * (trusted is False),
-    )
+    notes = [other for other in chat.notes if other != note]
+    untrusted = [other for other in chat.untrusted_notes if other != note]
+    if trusted is not None:
+        notes.append(note)
+    if trusted is False:
+        untrusted.append(note)
     conversations.change(db, conversation_id, notes=notes, untrusted_notes=untrusted)
 
 
@@ -33,7 +32,7 @@ _KEEPS_NOTES: dict[str, Any] = {
     "local": True,
     "untrusted": False,
     "plants": True,
-    "words": lambda a: a["fact"],
+    "words": lambda arguments: arguments["fact"],
     "undo": _undo,
 }
 
@@ -61,10 +60,8 @@ def forget(context: Context, fact: str) -> Result:
     """Delete a note."""
 
     def drop(db: Db) -> Result:
-        chat, wanted = (
-            conversations.get(db, context.conversation),
-            " ".join(fact.casefold().split()),
-        )
+        chat = conversations.get(db, context.conversation)
+        wanted = " ".join(fact.casefold().split())
         meant = [note for note in chat.notes if note.casefold() == wanted]
         meant = meant or [note for note in chat.notes if wanted in note.casefold()]
         if len(meant) != 1 or not wanted:
@@ -85,7 +82,6 @@ async def search_history(context: Context, query: str) -> str:
     lines = []
     for at, speaker, text in hits:
         start = max(0, text.lower().find(words[0].lower()) - EXCERPT // 3)
-        lines.append(
-            f"{times.moment(at)} {speaker or 'user'}: {text[start : start + EXCERPT].strip()}"
-        )
+        when = times.moment(at, context.requester.zone)
+        lines.append(f"{when} {speaker or 'user'}: {text[start : start + EXCERPT].strip()}")
     return "\n".join(lines) or "Nothing was found. Try fewer or shorter words."

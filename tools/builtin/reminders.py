@@ -18,6 +18,7 @@ from tools.support import times
 from tools.support.calendar_words import worded
 from tools.support.due import NO_ZONE, once
 from tools.support.i18n import N_, _, speaking
+from tools.support.text import fold
 
 MOST = 50  # For a person in a conversation.
 LONGEST = 2000
@@ -27,7 +28,7 @@ FURTHEST = 100 * 365 * 86400
 
 
 def _words(arguments: Arguments) -> str:
-    """More often than hourly is nothing that a person's words would stand for unseen."""
+    """The words that need no yes if the person said them. None do for more than one an hour."""
     often = arguments["cron"].strip() and not arguments["cron"].split()[0].isdecimal()
     return "" if often else f"{arguments['text']} {arguments.get('person', '')}"
 
@@ -161,7 +162,8 @@ def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -
             raise ToolError(f"It repeats ({old.cron}), so give cron. For one time, set a new one.")
         due_at, zone = _due(db, context, at, cron, old.is_task)
         new = dataclasses.replace(old, cron=cron, zone=zone, due_at=due_at)
-        more = " It runs more often, so it asks again before it acts." * _reschedule(db, old, new)
+        yeses_ended = _reschedule(db, old, new)
+        more = " It runs more often, so it asks again before it acts." if yeses_ended else ""
         said = f"Moved, and shown to the user.{more}\n{_heading(new)}"
         return Result(said, receipt=described(db, new), undo=dataclasses.asdict(old))
 
@@ -254,10 +256,10 @@ def _schedule(
 
 def _named(db: Db, conversation_id: ConversationId, name: str) -> PersonId:
     """The one person of this chat who has that id, or those words in their name."""
-    chat, wanted = conversations.get(db, conversation_id).chat, name.casefold().strip(" @").split()
+    chat, wanted = conversations.get(db, conversation_id).chat, _name_parts(name)
     here = [p for p in reminders.possible_recipients(db, chat.id) if p.role != Role.BLOCKED]
-    meant = [p for p in here if wanted == [str(p.id)]] or [
-        p for p in here if wanted and set(wanted) <= set(p.name.casefold().split())
+    meant = [p for p in here if name.strip(" @") == str(p.id)] or [
+        p for p in here if wanted and wanted <= _name_parts(p.name)
     ]
     if not meant:
         raise ToolError(
@@ -268,6 +270,11 @@ def _named(db: Db, conversation_id: ConversationId, name: str) -> PersonId:
         ids = ", ".join(str(p.id) for p in meant)
         raise ToolError(f"Several people here have that name (ids {ids}). Ask the user which.")
     return meant[0].id
+
+
+def _name_parts(name: str) -> set[str]:
+    """Without case, accents or signs. A name of signs alone stays as it is."""
+    return set(map(fold, name.split())) - {""} or set(name.split())
 
 
 def _resumed(db: Db, reminder: Reminder) -> Reminder:
@@ -317,7 +324,7 @@ def _due(db: Db, context: Context, at: str, cron: str, is_task: bool) -> tuple[f
 def _first(cron: str, zone: str, now: float, is_task: bool) -> float:
     if not zone:
         raise ToolError(NO_ZONE)
-    coming = [now]
+    coming = [now]  # And then the next runs, enough of them to show how close two can be.
     try:
         while (
             len(coming) < 30

@@ -91,7 +91,7 @@ def _days(cron: CronSim) -> str:
             else _("{dates}, and also {weekdays},")
         )
         return both.format(dates=of_month, weekdays=of_week)
-    # Where either field is enough, one that takes every day leaves the other with no say.
+    # If a day need match only one of the fields, and one matches all days, every day matches.
     return (cron.day_and and (of_month or of_week)) or _("every day")
 
 

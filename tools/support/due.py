@@ -15,7 +15,7 @@ UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7
 def once(at: str, zone: str, asked_at: float, latest: float) -> tuple[float, str]:
     """The Unix time, and the zone to show it in.
 
-    A time that has passed only since it was asked for is kept, and comes late.
+    A time counts as past only if it was past when the person asked. Otherwise it comes late.
     """
     if delay := DELAY.fullmatch(at.strip().lower()):
         due_at = asked_at + float(delay[1]) * UNIT_SECONDS[delay[2]]

@@ -8,6 +8,7 @@ import zoneinfo
 from cronsim import CronSim
 
 OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(\d\d?)(?::?([0-5]\d))?")
+REGION = re.compile(r"(Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific)/")
 
 
 def find_zone(text: str) -> str | None:
@@ -40,23 +41,10 @@ def next_after(cron: str, zone_name: str, seconds: float) -> float | None:
 
 @functools.cache
 def _by_name() -> dict[str, str]:
-    regions = (
-        "Africa",
-        "America",
-        "Antarctica",
-        "Asia",
-        "Atlantic",
-        "Australia",
-        "Europe",
-        "Indian",
-        "Pacific",
-    )
     names = sorted(
-        name
-        for name in zoneinfo.available_timezones()
-        if name.partition("/")[0] in (*regions, "US")
+        n for n in zoneinfo.available_timezones() if REGION.match(n) or n.startswith("US/")
     )
-    cities = {name.rpartition("/")[2].upper(): name for name in names if name.startswith(regions)}
+    cities = {name.rpartition("/")[2].upper(): name for name in names if REGION.match(name)}
     known = {
         "UTC": "UTC",
         "GMT": "UTC",
