@@ -34,6 +34,7 @@ class Validator:
         text = json.dumps(schema)
         keywords: dict[str, Any] = {
             "pattern": _pattern,
+            "required": _required,
             "patternProperties": _pattern_properties,
             "additionalProperties": functools.partial(
                 _additional_properties, stock.VALIDATORS["additionalProperties"]
@@ -56,6 +57,13 @@ class Validator:
 def _without_dialect(node: Schema) -> Schema:
     """At an inner `$schema`, the library would go back to its own keywords."""
     return {k: v for k, v in node.items() if k != "$schema" or not isinstance(v, str)}
+
+
+def _required(validator: Any, names: Any, value: Any, schema: Schema) -> Faults:
+    """Many servers also write `"required": true` on a field, which the library would trip over."""
+    for name in names if isinstance(names, list) and isinstance(value, dict) else ():
+        if name not in value:
+            yield jsonschema.ValidationError(f"{name!r} is a required property")
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> Faults:

@@ -73,3 +73,16 @@ async def test_an_operations_own_server_is_asked_and_any_charset_is_read(tmp_pat
         await plugin.connect()
         result = await plugin.tools[0].run(Context(None, 1, None), {})
     assert result.text == "HTTP 200\n/v2/a é"
+
+
+async def test_loosely_written_schemas_leave_no_operation_out(tmp_path):
+    shape = {"required": True, "properties": {"a": {"type": "string"}}}
+    about = {
+        "parameters": [{"name": "q", "in": "query", "schema": True}],
+        "requestBody": {"content": {"application/json": {"schema": shape}}},
+    }
+    document = {"openapi": "3.1.0", "paths": {"/": {"post": about}}}
+    (tmp_path / "api.json").write_text(json.dumps(document))
+    entry = {"spec": "api.json", "baseUrl": "http://api.test", "operations": ["*"]}
+    await (plugin := OpenApiPlugin("api", entry, tmp_path)).connect()
+    assert plugin.tools[0].validate({"q": 1, "a": "x"}) == {"q": 1, "a": "x"}

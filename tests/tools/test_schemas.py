@@ -86,3 +86,11 @@ def test_an_outline_is_a_small_schema_however_the_whole_recurs(width, union):
     short = outline({"type": "object", "properties": fields, "description": "x" * LARGEST})
     assert len(json.dumps(short)) <= LARGEST
     assert jsonschema.Draft202012Validator(short).is_valid({"f0": {}})
+
+
+def test_a_field_may_call_itself_required():
+    inner = {"type": "object", "required": True}
+    made = from_schema("a", "", {"properties": {"o": inner}, "required": ["o"]}, None)
+    assert made.validate({"o": {"k": 1}}) == {"o": {"k": 1}}
+    with pytest.raises(InvalidArguments, match="'o' is a required property"):
+        made.validate({})

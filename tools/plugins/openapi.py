@@ -118,7 +118,8 @@ class _Service:
         properties = {}
         for ours, parameter in places.items():
             note = {"description": parameter["description"]} if "description" in parameter else {}
-            properties[ours] = converter.convert(parameter.get("schema", {})) | note
+            shape = converter.convert(parameter.get("schema"))
+            properties[ours] = (shape if isinstance(shape, dict) else {}) | note
         required = [ours for ours, p in places.items() if p.get("required") or p["in"] == "path"]
         body = self._document.resolve(about.get("requestBody")) or {}
         media_type, shape = _body_shape(method, body, converter)

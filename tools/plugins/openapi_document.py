@@ -108,6 +108,8 @@ def _modern(schema: Json, nullable: bool) -> Json:
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
             schema[exclusive] = schema.pop(bound)
+    if isinstance(schema.get("required"), bool):  # A parameter's word, misplaced.
+        del schema["required"]
     if nullable and isinstance(schema.get("type"), str):
         schema["type"] = [schema["type"], "null"]
     for name, inner in list(schema.get("properties", {}).items()):
