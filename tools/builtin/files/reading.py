@@ -80,13 +80,13 @@ def _read(path: PurePath, kind: str, content: bytes, taken: list[str]) -> Readin
     if family == "audio" or (family != "text" and kind.startswith("audio/")):
         # Transcription services go by the suffix, and know .ogg but not .opus.
         return Reading("", recording=f".{form}" if family == "audio" else path.suffix)
-    head = plain_text.decode(content[:4096])
+    text = plain_text.decode(content)
+    head, is_sheet = text[:4096], path.suffix in SHEETS or kind == "text/csv"
     # A log may hold a few control characters. Other files hold many.
     if family != "text" and len(re.findall("[\0-\x08\ufffd]", head)) > len(head) / 10:
         raise ToolError(_(UNKNOWN))
     if path.suffix == ".eml" or MAIL.match(head):
         return Reading(saved.eml(content))
-    text, is_sheet = plain_text.decode(content), path.suffix in SHEETS or kind == "text/csv"
     if path.suffix in (".html", ".htm") or (MARKUP if is_sheet else HTML).match(head):
         from tools.builtin.files import markup
 
