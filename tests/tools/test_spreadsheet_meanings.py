@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tools import ToolError
-from tools.builtin.files import dates, grids, sparse, tables
+from tools.builtin.files import dates, grids, markup, querying, sparse, tables
 
 
 def built(sheets):
@@ -51,6 +51,8 @@ def _in_2027(monkeypatch):
         ("day,n / 2026-03-01,35 / 2026-03-02,120 / Yhteensä,155", [35, 120]),
         ("id,k,n / 1,a,5 / 2,b,9 / 3,c,4", [5, 9, 4]),
         ("k,n / a,1 / b,2 / c,3 / d,4 / e,5", [1, 2, 3, 4, 5]),
+        ("k,n / a,10 / b,20 / c,30 / d,40", [10, 20, 30, 40]),
+        ("k,n / a,500 / b,300 / a,800 / c,120", [500, 300, 800, 120]),
         ("k,n / a,5 / b,5 / c,7", [5, 5, 7]),
         ("k,t,n / a,x,1 / b,y,4 / c,,5 / d,,3 / e,x,2 / f,,9 / g,y,1", [1, 4, 5, 3, 2, 9, 1]),
         ("k,n / a,500 / b,-300 / c,400 / d,-500 / e,100 / f,700", [500, -300, 400, -500, 100, 700]),
@@ -83,6 +85,14 @@ def test_totals_count_once_and_ordinary_rows_stay(lines, amounts):
         ("k,n / a,10 / b,20 / Total,30 / Mean,15", [10, 20, 15], "Row 5 looks like a total"),
         ("k,t,n, / a,x,tbd,ask / b,y,4, / c,z,2,", [None, None], "could be in the row above"),
         ("k,n / a,500 / b,300 / Razem,800", [500, 300, 800], "may be a total"),
+        ("k,n / a,500 / b,300 / Razem,800 / c,120", [500, 300, 800, 120], "Row 4 equals"),
+        ("k,n / a,100 / b,200 / 소계,300 / c,900 / d,50", [100, 200, 300, 900, 50], "Row 4 equals"),
+        ("k,t,n / N,a,50 / N,b,30 / N,Cem,80 / S,a,20", [50, 30, 80, 20], "Row 4 equals"),
+        (
+            "k,t,n / N,a,50 / N,b,30 / N,Cem,80 / S,a,20 / S,b,70 / S,Cem,90",
+            [50, 30, 20, 70],
+            "Row 7 equals",
+        ),
         ("k,n / a,1200 / b,3400 / c,500 / Toplam,5100", [1200, 3400, 500], "leave it out"),
         ("k,t,n / a,x,1 / b,y,2 / c,,3", [1, 2], "leave it out"),
         ("k,n / BP,1 / Eni,2 / Total,3 / Shell,9", [1, 2, 9], "leave it out"),
@@ -110,6 +120,21 @@ def test_no_closing_total_is_counted_in_silence(amounts, label):
     rows = (f"{'abcdefghijkl'[n]},{amount}" for n, amount in enumerate(amounts))
     found, doubts = last_column(" / ".join(["k,n", *rows, f"{label},{sum(amounts)}"]))
     assert found == amounts or "total" in doubts
+
+
+@given(st.lists(st.integers(1, 9), min_size=2, max_size=6))
+def test_no_round_subtotal_in_the_middle_is_counted_in_silence(hundreds):
+    rows = (f"{'abcdef'[n]},{amount}00" for n, amount in enumerate(hundreds))
+    lines = ["k,n", *rows, f"Razem,{sum(hundreds)}00", "x,35", "y,12"]
+    assert f"Row {len(hundreds) + 2} equals the sum" in last_column(" / ".join(lines))[1]
+
+
+@pytest.mark.parametrize("count", [49, 50, 51, 175])
+@pytest.mark.parametrize("side", [1, -1], ids=["under", "over"])
+def test_subtotals_are_found_after_any_number_of_rows(count, side):
+    amounts = [1000 + n * n % 97 for n in range(count)]
+    section = [*(f"a,x,{amount}" for amount in amounts), f"Razem,,{sum(amounts)}"][::side]
+    assert last_column(" / ".join(["k,t,n", *section * 3]))[0] == amounts[::side] * 3
 
 
 @pytest.mark.parametrize(
@@ -246,18 +271,18 @@ def test_html_cells_that_span_keep_their_columns():
         <table><tr><th>team<th>fee<th>n</table>
         <table><tfoot><tr><td colspan=2>Total<td>12</tfoot>
         <tr><td rowspan=2>Red<br>Sox<td rowspan=2>30<td>5<tr><td>7</table></table>"""
-    rows, _doubts, description = built(grids.from_html(page.encode()))
+    rows, _doubts, description = built(markup.sheets(page))
     assert rows == {"a": [("Red Sox", 30, 5), ("Red Sox", None, 7)]}
     assert "Account 12" in description
 
 
 def test_a_page_without_tables_has_no_grids():
-    assert grids.from_html(b"<p>Hello</p>") == []
+    assert markup.sheets("<p>Hello</p>") == []
 
 
 def test_a_span_past_the_limit_is_refused():
     with pytest.raises(ToolError, match="more than 1000 columns"):
-        grids.from_html(b"<table><tr><td colspan=999999>a<td>b</table>")
+        markup.sheets("<table><tr><td colspan=999999>a<td>b</table>")
 
 
 def test_an_xml_spreadsheet_keeps_its_types_and_places():
@@ -271,4 +296,10 @@ def test_an_xml_spreadsheet_keeps_its_types_and_places():
         f'<?xml version="1.0"?><Workbook xmlns="{space}" xmlns:ss="{space}"><Worksheet ss:Name="S">'
         f"<Table><Row>{header}</Row><Row>{row}</Row></Table></Worksheet></Workbook>"
     )
-    assert built(grids.from_html(book.encode()))[0] == {"a": [("2026-03-05", None, 1.234)]}
+    assert built(markup.sheets(book))[0] == {"a": [("2026-03-05", None, 1.234)]}
+
+
+def test_a_year_of_files_is_queried_together():
+    files = [tables.build(f"m{n}", grids.from_text(f"k,n\na,{n}"), [])[1] for n in range(1, 13)]
+    months = " union all ".join(f"select n from m{n}" for n in range(1, 13))
+    assert "[78]" in querying.query(files, f"select sum(n) from ({months})", 20, "").text
