@@ -1,9 +1,7 @@
 """`from_schema`: a `Tool` from a JSON Schema, for tools that are not Python functions."""
 
 import functools
-import hashlib
 import itertools
-import json
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -11,7 +9,6 @@ from typing import Any, ParamSpec
 
 from tools.interface import Arguments, Context, InvalidArguments, Options, Result, Tool
 from tools.json_strings import unpacked
-from tools.schema_outline import outline
 
 DESTINATIONS = re.compile(r"to|b?cc|recipients?|(\w+_)?(e_?mails?|urls?|uri)", re.IGNORECASE)
 LONGEST_DESCRIPTION = 1024
@@ -49,7 +46,7 @@ def from_schema(
     """Declare a tool whose arguments are described by a JSON Schema.
 
     Arguments reach `run` as the model wrote them, except for nulls that the schema refuses, and
-    lists or objects written as JSON text. Of a huge schema, the model sees an outline.
+    lists or objects written as JSON text.
     `check` may raise `InvalidArguments` for what the schema cannot say.
     """
     dialect = {key: value for key, value in schema.items() if key == "$schema"}
@@ -79,10 +76,6 @@ def from_schema(
     options.setdefault(
         "destinations", [key for key in schema["properties"] if DESTINATIONS.fullmatch(key)]
     )
-    if (shown := outline(schema)) is not schema:
-        # A yes lapses when the arguments' meaning changes, also where the outline does not show it.
-        whole = hashlib.sha256(json.dumps(schema, sort_keys=True).encode()).hexdigest()
-        options["depends_on"] = {**options.get("depends_on", {}), "whole_schema": whole}
     return Tool(
-        name, " ".join(description.split())[:LONGEST_DESCRIPTION], shown, validate, run, **options
+        name, " ".join(description.split())[:LONGEST_DESCRIPTION], schema, validate, run, **options
     )

@@ -5,7 +5,6 @@ import json
 from typing import Any
 
 from tools.interface import Arguments
-from tools.schema_references import target
 from tools.support.redaction import scrub_all
 
 Schema = dict[str, Any]
@@ -57,12 +56,25 @@ def _choices(schemas: list[Any], root: Schema) -> list[Schema]:
         schema = schema if isinstance(schema, dict) else {}
         parts = [part for key in ("anyOf", "oneOf", "allOf") for part in schema.get(key, ())]
         if "$ref" in schema:
-            parts.append(target(schema["$ref"], root))
+            parts.append(_target(schema["$ref"], root))
         if "type" in schema or not parts:
             choices.append(schema)
         else:
             waiting += parts
     return choices
+
+
+def _target(reference: str, root: Schema) -> Any:
+    """What a reference leads to within the schema, or None."""
+    import referencing
+    from referencing.exceptions import Unresolvable
+
+    registry: referencing.Registry[Any] = referencing.Registry()
+    try:
+        resolver = registry.resolver_with_root(referencing.Resource.opaque(root))
+        return resolver.lookup(reference).contents
+    except (Unresolvable, ValueError, TypeError):  # The last two: a name for a list or a number.
+        return None
 
 
 def _kinds(schema: Schema) -> list[str]:

@@ -19,7 +19,8 @@ Json = dict[str, Any]
 Renames = dict[str, tuple[str, "Renames"]]
 
 LARGEST = 12_000  # Characters. A larger schema loses detail until it fits.
-DETAIL = ((10, 1000), (5, 200), (3, 100), (2, 60), (1, 60), (1, 0))  # Depth; description length.
+# Depth, and the length of descriptions. Those go before the names of inner fields do.
+DETAIL = ((10, 1000), (5, 200), (4, 60), (4, 20), (4, 0), (3, 60), (3, 0), (2, 60), (1, 60), (1, 0))
 MOST_STEPS = 20_000  # References can multiply without end.
 MOST_CACHED = 4096
 BOUNDS = {

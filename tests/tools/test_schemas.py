@@ -1,15 +1,12 @@
-"""Tools made from a JSON Schema: their patterns, and the outline of a huge one."""
+"""Tools made from a JSON Schema: their patterns, and huge ones."""
 
 import json
 
-import jsonschema
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from bot.model.schemas import LARGEST, portable
 from tools import InvalidArguments
 from tools.declare_json import from_schema
-from tools.schema_outline import LARGEST, outline
 
 ENDLESS = "^(a|aa)+$"
 
@@ -63,29 +60,18 @@ def test_json_text_is_read_only_where_text_is_not_wanted():
     assert made.validate({"a": "[1]", "b": "{}", "c": "[1]"}) == {"a": [1], "b": {}, "c": "[1]"}
 
 
-def test_a_huge_schema_is_shown_in_outline_and_checked_whole():
+def test_a_huge_schema_is_shown_in_part_and_checked_whole():
     fields = {
         f"f{n}": {"type": "integer", "maximum": 5, "description": "Words. " * 40} for n in range(30)
     }
-    invoice = {f"part{n}": {"type": "object", "properties": fields} for n in range(30)}
-    made = tool(
-        invoices={"type": "array", "items": {"properties": invoice, "required": ["part29"]}}
-    )
-    shown = made.parameters["properties"]["invoices"]["items"]
-    assert len(json.dumps(made.parameters)) <= LARGEST
+    invoice = {f"part{n}": {"type": "object", "properties": fields} for n in range(8)}
+    made = tool(invoices={"type": "array", "items": {"properties": invoice, "required": ["part7"]}})
+    shown = portable(made.parameters).schema["properties"]["invoices"]["items"]
+    assert len(json.dumps(shown)) <= LARGEST
     assert set(shown["properties"]) == set(invoice)
-    assert set(shown["properties"]["part29"]["properties"]) == set(fields)
-    with pytest.raises(InvalidArguments, match=r"part28\.f29: 6 is greater"):
-        made.validate({"invoices": [{"part29": {}, "part28": {"f29": 6}}]})
-
-
-@settings(derandomize=True, max_examples=20, deadline=None)
-@given(st.integers(1, 900), st.sampled_from(["anyOf", "oneOf", "allOf"]))
-def test_an_outline_is_a_small_schema_however_the_whole_recurs(width, union):
-    fields = {f"f{n}": {union: [{"$ref": "#"}, {"$ref": "#/nowhere"}]} for n in range(width)}
-    short = outline({"type": "object", "properties": fields, "description": "x" * LARGEST})
-    assert len(json.dumps(short)) <= LARGEST
-    assert jsonschema.Draft202012Validator(short).is_valid({"f0": {}})
+    assert set(shown["properties"]["part7"]["properties"]) == set(fields)
+    with pytest.raises(InvalidArguments, match=r"part6\.f29: 6 is greater"):
+        made.validate({"invoices": [{"part7": {}, "part6": {"f29": 6}}]})
 
 
 def test_a_field_may_call_itself_required():
