@@ -1,4 +1,4 @@
-"""Tables, charts and arithmetic."""
+"""Tables and arithmetic."""
 
 import json
 from fractions import Fraction
@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.doubles.model import call, mail
+from tests.doubles.model import call
 from tools import ToolError
-from tools.builtin import chart
 from tools.builtin.calculator import calculate
 
 COLUMNS = [{"name": "Name"}, {"name": "Born", "type": "date"}, {"name": "Books", "type": "number"}]
@@ -36,28 +35,6 @@ async def test_rows_are_shown_or_sent(bot, member):
 async def test_a_bad_row_is_named(bot, member, row, fault):
     assert fault in await member.gets(call("make_table", columns=COLUMNS, rows=[row]))
     assert len(member.sees) == 1
-
-
-async def test_a_chart_is_sent_and_can_be_mailed(bot, model, member, mails):
-    series = [{"name": "_Выручка $ and $", "values": [1, None, 3]}]
-    drawing = call(
-        "make_chart", kind="bar", title="销售额", labels=["一月", "2월", "مارس"], series=series
-    )
-    model.script(drawing, mail(attachments=["chart.png"]))
-    await member.taps(await member.says("Chart it, and mail it"), "Approve")
-    picture = member.sees[0]
-    assert picture.method == "sendPhoto" and picture.file[1].startswith(b"\x89PNG")
-    assert next(mails[0].iter_attachments()).get_content() == picture.file[1]
-
-
-@pytest.mark.filterwarnings("error:Glyph")
-@pytest.mark.parametrize("kind", ["bar", "line", "pie"])
-def test_no_label_is_drawn_as_boxes(kind):
-    assert chart.draw(kind, "销售额", ["東京", "서울", "Київ"], [("Δ", [1, 2, 3])]).startswith(
-        b"\x89PNG"
-    )
-    with pytest.raises(ToolError, match="No installed font"):
-        chart.draw(kind, "\U000f9999", ["a"], [("b", [1])])
 
 
 async def result_of(expression):
