@@ -7,16 +7,15 @@ import zipfile
 import docx
 import openpyxl
 import pypdf
+import pypdfium2
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
-from matplotlib.figure import Figure
 from PIL import Image
 
 
 def pdf(text="", password=None):
-    figure = Figure()
-    figure.text(0.1, 0.5, text)
-    figure.savefig(file := io.BytesIO(), format="pdf")
+    page = drawn_pdf(f"BT /F 12 Tf 60 400 Td ({text}) Tj ET")
+    pypdfium2.PdfDocument(page).save(file := io.BytesIO())
     if password is not None:
         writer = pypdf.PdfWriter(clone_from=file)
         writer.encrypt(password, "owner", algorithm="AES-128")
