@@ -1,6 +1,7 @@
 """Fresh databases on the real servers that `.ci/run` starts."""
 
 import contextlib
+import gc
 import os
 import uuid
 
@@ -29,4 +30,5 @@ def fresh(kind):
     name = f"test_{uuid.uuid4().hex[:12]}"
     run(server, f"create database {name}" + (" character set utf8mb4" if kind == "mysql" else ""))
     yield f"{server}/{name}"
+    gc.collect()  # Closes connections that a worker would leave to its end. They hold locks.
     run(server, f"drop database {name}" + (" with (force)" if kind == "postgresql" else ""))
