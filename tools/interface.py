@@ -112,6 +112,7 @@ class Context:
     planned: Any = None  # See `Plan.state`.
     tools: Collection[str] = ()  # The names of all the tools that the requester has here.
     approved: bool = False  # A person said yes to this very call, and not a rule or a standing yes.
+    free_tools: Collection[str] = ()  # For a `plan`: those of `tools` that need no yes.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
     on_done: Callable[[Result], Awaitable[None]] | None = field(default=None, repr=False)
 
@@ -146,7 +147,6 @@ class Options:
     card: Callable[[Arguments], Sequence[Field]] | None = None  # Lays out the card's lines.
     # Looks up what the card must show. It runs once, has no effect, and may raise `ToolError`.
     plan: Callable[[Context, Arguments], Awaitable[Plan]] | None = None
-    plan_reads_like: str = ""  # `plan` runs only for somebody who may use this tool without a yes.
     timeout: float = 60  # In seconds.
     untrusted: bool = True  # Its result may hold other people's words.
     needs_admin: bool = False  # No rule can let it run without an admin's yes.

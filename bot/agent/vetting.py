@@ -54,12 +54,12 @@ class Vetting:
         """With what its tool looks up for the card."""
         if new.fault or not (tool := new.tool) or not tool.plan:
             return new
-        like = self.policy.tools.get(tool.plan_reads_like)
-        if like and self.policy.judge(like, view.seat, {}).decide != Decide.NONE:
-            return new
+        context, seat = self._context(view), view.seat
+        verdicts = ((t.name, self.policy.judge(t, seat, {})) for t in self.policy.offered(seat))
+        context.free_tools = {name for name, verdict in verdicts if verdict.decide == Decide.NONE}
         try:
             async with asyncio.timeout(PLAN_SECONDS):
-                plan = await tool.plan(self._context(view), new.arguments)
+                plan = await tool.plan(context, new.arguments)
         except Exception as error:
             if not isinstance(error, ToolError):
                 log.exception("%s could not plan a call.", tool.name)

@@ -85,7 +85,9 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
         return await run("query", sql, rows.name_for(sql, as_file, file_name))
 
     async def count_rows(context: Context, arguments: Arguments) -> Plan:
-        """A count reveals data, so it is left off a card that a guest could see."""
+        """A count reveals data, so it is only for a card whose readers may query freely."""
+        if query_database.name not in context.free_tools:
+            return Plan()
         conversation = await context.store.read(conversations.get, context.conversation)
         if context.requester.role == Role.GUEST or conversation.chat.is_group:
             return Plan()
@@ -102,7 +104,6 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
     @tool(
         needs_admin=True,
         plan=count_rows,
-        plan_reads_like=query_database.name,
         marks_point_of_no_return=True,
         depends_on=depends_on,
         title=N_("Change the database?"),
