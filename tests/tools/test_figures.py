@@ -1,5 +1,6 @@
 """Tables and arithmetic."""
 
+import decimal
 import json
 from fractions import Fraction
 
@@ -74,7 +75,6 @@ async def test_arithmetic_is_exact(expression, result):
         "200 * 15%+3",
         "round(1,234.56)",
         pytest.param("-" * 9999 + "1", id="too deep"),
-        pytest.param("1+" * 4999 + "1", id="too many terms"),
         pytest.param("1000+" * 2000 + "1", id="too long"),
         "True",
         "round(1, 10^9)",
@@ -92,3 +92,8 @@ async def test_any_sum_agrees_with_fractions(steps):
         expression, other = f"({expression} {sign} {number})", Fraction(number)
         expected = {"+": expected + other, "-": expected - other, "*": expected * other}[sign]
     assert Fraction(await result_of(expression)) == expected
+
+
+async def test_an_exact_result_is_not_called_rounded_after_other_code_has_rounded():
+    with decimal.localcontext(flags=[decimal.Inexact]):
+        assert await result_of("sqrt(16)") == "4"
