@@ -1,4 +1,7 @@
 import contextlib
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -8,11 +11,14 @@ import psutil
 from bot.runtime import app
 from tests.world import World, until
 
+# A bot is a command and its environment. This is the Sayso in this clone.
+SAYSO = [sys.executable, "-m", "bot", "run"], {"PYTHONPATH": str(Path(__file__).parents[1])}
+
 
 @contextlib.asynccontextmanager
-async def world(**env):
+async def world(kind=World, **env):
     with tempfile.TemporaryDirectory() as home:
-        async with World(Path(home)) as opened:
+        async with kind(Path(home)) as opened:
             opened.env |= {"SAYSO_MESSAGES_PER_MINUTE": "100000", "SAYSO_LOG_LEVEL": "error"} | env
             yield opened
 
@@ -23,6 +29,26 @@ async def started(world, *arguments):
     return process
 
 
+@contextlib.contextmanager
+def running(command, env, home):
+    """A bot that has none of the caller's settings. At the end it is killed, with its children."""
+    bare = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8"}
+    with (home / "bot.log").open("ab") as log:
+        process = subprocess.Popen(
+            command, env=bare | env, cwd=home, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+    try:
+        yield process
+    except Exception as error:
+        error.add_note((home / "bot.log").read_text(errors="replace")[-3000:])
+        raise
+    finally:
+        for member in _family(process):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+
+
 async def seconds_to_reply(person, text=None, **fields):
     before, began = len(person.sees), time.monotonic()
     person.sends(text, **fields)
@@ -31,11 +57,35 @@ async def seconds_to_reply(person, text=None, **fields):
 
 
 def cpu_seconds(process):
-    return sum(psutil.Process(process.pid).cpu_times()[:2])
+    """With its children, ended ones too. The kernel counts in steps of 10 ms."""
+    return _total(process, lambda member: sum(member.cpu_times()[:4]))
 
 
 def megabytes(process):
-    return psutil.Process(process.pid).memory_info().rss / 2**20
+    return _total(process, lambda member: member.memory_info().rss) / 2**20
+
+
+def _total(process, figure):
+    try:
+        return sum(map(figure, _family(process)))
+    except psutil.NoSuchProcess as ended:
+        if ended.pid == process.pid:
+            raise
+        return _total(process, figure)
+
+
+def _family(process):
+    parent = psutil.Process(process.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_head(*cells):
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
 
 
 async def with_empty_plugin(world, built_in=False):
