@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-import os
 import statistics
 import time
 import tracemalloc
 
+from benchmarks import data
 from tests.servers import dovecot
 from tools import Context, Requester
 from tools.builtin.mail.imap import Mailbox
@@ -21,19 +21,6 @@ SEARCHES = {
 }
 
 
-def fill(server, count):
-    """Writes the Maildir directly, which is much quicker than delivering."""
-    owner = server.root.stat()
-    inbox = server.root / "mail"
-    for folder in (inbox, inbox / "cur", inbox / "new", inbox / "tmp"):
-        folder.mkdir()
-        os.chown(folder, owner.st_uid, owner.st_gid)
-    for n in range(count):
-        head = f"From: sender{n}@example.org\nSubject: Order {n}\nMessage-ID: <{n}@example.org>"
-        body = f"The delivery of parcel{n}x is on its way.\n" * 20
-        (inbox / "cur" / f"{1_700_000_000 + n}.M{n}.sayso:2,S").write_text(f"{head}\n\n{body}")
-
-
 async def measure(server, count):
     search, _read = reading_tools(Mailbox(server.login()))
     context = Context(Requester(1, "Ada", "admin"), 1, None)
@@ -44,9 +31,7 @@ async def measure(server, count):
         assert len(json.loads(result.text)["mails"]) == expected
         return 1000 * (time.perf_counter() - began)
 
-    print(
-        f"{count} mails; the first search, with no index yet, takes {await milliseconds({}, 20):.0f} ms"
-    )
+    print(f"{count} mails; the first search takes {await milliseconds({}, 20):.0f} ms")
     for name, case in SEARCHES.items():
         before = time.process_time()
         median = statistics.median([await milliseconds(*case) for _ in range(RUNS)])
@@ -63,7 +48,7 @@ async def measure(server, count):
 def main():
     for count in (500, 50_000):
         with dovecot.running() as server:
-            fill(server, count)
+            data.fill(server, data.orders(count))
             asyncio.run(measure(server, count))
 
 

@@ -4,11 +4,11 @@ python -m benchmarks.watches
 """
 
 import asyncio
-import os
 import statistics
 import time
 
 from benchmarks.common import cpu_seconds, megabytes, seconds_to_reply, started, world
+from benchmarks.data import fill
 from tests.doubles.model import call
 from tests.servers.dovecot import letter, running
 from tests.world import ADMIN, Person, until
@@ -16,21 +16,9 @@ from tests.world import ADMIN, Person, until
 SIZES, NOTICES = (500, 50_000), 5
 
 
-def fill(server, count):
-    """Written straight into the Maildir. Every old mail would match the watch."""
-    server.deliver(letter("The first invoice"))
-    folder, raw = server.root / "mail" / "cur", letter("An old invoice", "Some words. " * 100)
-    for number in range(count - 1):
-        path = folder / f"{1_700_000_000 + number}.M{number}.old,S={len(raw)}:2,S"
-        path.write_bytes(raw)
-        os.utime(path, (1_700_000_000 + number,) * 2)
-    with server.client() as client:  # The server builds its index once.
-        assert client.select_folder("INBOX")[b"EXISTS"] == count
-
-
 async def measure(count):
     with running() as server:
-        fill(server, count)
+        fill(server, [letter("An old invoice", "Some words. " * 100)] * count)  # All would match.
         async with world(SAYSO_IMAP_URL=server.url()) as here:
             process, admin = await started(here), Person(here, ADMIN, "Ada")
             await seconds_to_reply(admin, "Hello")

@@ -1,5 +1,6 @@
 """A real CalDAV and CardDAV server on loopback. Import both fixtures to use `radicale`."""
 
+import contextlib
 import importlib.util
 import itertools
 import socket
@@ -58,7 +59,13 @@ class Account:
 def radicale_server(tmp_path_factory):
     if not importlib.util.find_spec("radicale"):
         pytest.skip("Radicale is not installed")
-    folder = tmp_path_factory.mktemp("radicale")
+    with running(folder := tmp_path_factory.mktemp("radicale")) as root:
+        yield root, folder, itertools.count()
+
+
+@contextlib.contextmanager
+def running(folder):
+    """Yields the server's root. Its users are user0, user1 and so on."""
     (folder / "users").write_text("".join(f"user{n}:{PASSWORD}\n" for n in range(MOST_ACCOUNTS)))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -69,6 +76,7 @@ def radicale_server(tmp_path_factory):
         "auth-htpasswd-encryption": "plain",
         "auth-delay": 0,
         "storage-filesystem-folder": folder,
+        "storage-filesystem-fsync": False,
         "logging-level": "warning",
     }
     command = [sys.executable, "-I", "-m", "radicale", "--config", ""]
@@ -77,7 +85,7 @@ def radicale_server(tmp_path_factory):
         try:
             if not _listens(port, process):
                 pytest.skip(f"Radicale did not start: {(folder / 'log').read_text()[-300:]}")
-            yield URL(f"http://127.0.0.1:{port}/"), folder, itertools.count()
+            yield URL(f"http://127.0.0.1:{port}/")
         finally:
             process.kill()
 
