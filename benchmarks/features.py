@@ -197,10 +197,10 @@ async def measure(feature, command, env):
 async def main(names, other):
     compared = ["The other's CPU", "Its time", "Times less CPU"] if other else []
     common.print_head("Feature", "CPU, ms", "Time, ms", *compared)
-    for name in names:
+    for name in names or FEATURES:
         ours = await measure(FEATURES[name], *common.SAYSO)
         cells = [f"{figure:.1f}" for figure in ours]
-        if other and name in RELEASED:
+        if other and name in (names or RELEASED):
             theirs = await measure(FEATURES[name], [other.absolute(), "run"], {})
             cells += [f"{figure:.1f}" for figure in (*theirs, theirs[0] / ours[0])]
         common.print_row(f"`{name}`", *cells, *[""] * (2 + len(compared) - len(cells)))
@@ -209,8 +209,12 @@ async def main(names, other):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(FEATURES)}; all by default")
-    parser.add_argument("--against", type=Path, help="the `sayso` of another installed version")
+    parser.add_argument(
+        "--against",
+        type=Path,
+        help="another version's `sayso`, for the features that you name or that 0.1.0 has",
+    )
     options = parser.parse_args()
     if unknown := set(options.names) - set(FEATURES):
         parser.error(f"there is no feature {min(unknown)}")
-    asyncio.run(main(options.names or FEATURES, options.against))
+    asyncio.run(main(options.names, options.against))
