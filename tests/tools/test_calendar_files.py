@@ -63,6 +63,17 @@ def test_a_broken_or_endless_file_hides_no_other(monkeypatch):
     assert [events and len(events) for events in found] == [None, None, 1]
 
 
+def test_a_huge_agenda_loses_its_largest_series_and_its_late_details(monkeypatch):
+    monkeypatch.setattr(reading, "MOST_OCCURRENCES", 40)
+    monkeypatch.setattr(reading, "MOST_LISTED", 2)
+    texts = [file([*STANDUP, "RRULE:FREQ=HOURLY"]), file([*WEEKLY, "DESCRIPTION:Bring tea"])]
+    hourly, weekly = reading.expand(
+        texts, moments.read_span("2031-03-01", "2031-03-31", ""), "", []
+    )
+    assert hourly is None
+    assert [event.notes for event in weekly] == ["Bring tea", "Bring tea", "", ""]
+
+
 @pytest.mark.parametrize("line", ["TRANSP:TRANSPARENT", f"ATTENDEE;PARTSTAT=DECLINED:mailto:{ME}"])
 def test_some_events_leave_the_time_free(line):
     assert not listed(file([*STANDUP, line]))[0].busy

@@ -1,6 +1,7 @@
 """Finds the gaps between events."""
 
 import datetime
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -30,12 +31,15 @@ def windows(span: Span, hours: str, zone: str) -> list[Span]:
 
 
 def gaps(within: Sequence[Span], busy: Sequence[Span], seconds: float) -> Iterator[Span]:
-    """The free stretches that are at least this long."""
-    taken = sorted(span for span in busy if span[0] < span[1])
-    for free_from, closes in within:
-        for start, end in [*taken, (closes, closes)]:
-            if min(start, closes) - free_from >= seconds:
-                yield free_from, min(start, closes)
-            if start >= closes:
-                break
+    """The free stretches that are at least this long. `within` is in order."""
+    coming = sorted((span for span in busy if span[0] < span[1]), reverse=True)
+    free_from = -math.inf
+    for opens, closes in within:
+        free_from = max(free_from, opens)
+        while coming and coming[-1][0] < closes:
+            start, end = coming.pop()
+            if start - free_from >= seconds:
+                yield free_from, start
             free_from = max(free_from, end)
+        if closes - free_from >= seconds:
+            yield free_from, closes

@@ -1,9 +1,8 @@
 """Turns iCalendar files into occurrences. It runs in a worker, since strangers write them."""
 
-import contextlib
 import datetime
-import signal
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Sequence
 from typing import Any
 
 import icalendar
@@ -11,28 +10,47 @@ import recurring_ical_events
 
 from tools.builtin.calendar import moments
 from tools.builtin.calendar.moments import DAY, Moment
-from tools.builtin.calendar.shapes import Event, Span
+from tools.builtin.calendar.shapes import MOST_LISTED, Event, Span
+from tools.support import rationing
 
 Component = Any  # A VEVENT. What its properties hold depends on who wrote the file.
 
 FILE_SECONDS = 1.5  # Of processor time.
 LONGEST_LINE, LONGEST_NOTES = 300, 4000
+MOST_OCCURRENCES = 10_000  # Of all files together. Sayso's event loop has to take in each.
 
 
-class _TooSlow(BaseException):
-    """Not an `Exception`, so that no library catches it."""
+def warm_up() -> None:
+    """Load what the libraries import only as they meet a zone and a rule."""
+    lines = ["BEGIN:VCALENDAR", "BEGIN:VEVENT", "DTSTART;TZID=Europe/Paris:19700101T120000"]
+    lines += ["RRULE:FREQ=DAILY", "END:VEVENT", "END:VCALENDAR"]
+    within(parse("\r\n".join(lines)).walk("VEVENT"), (0, DAY.total_seconds()), "UTC", [])
 
 
 def expand(texts: list[str], span: Span, zone: str, own: list[str]) -> list[list[Event] | None]:
-    """Each file's occurrences within the span, or None if the file is broken or too slow."""
-    found: list[list[Event] | None] = []
-    for text in texts:
-        try:
-            with _time_limit():
-                found.append(within(parse(text).walk("VEVENT"), span, zone, own))
-        except (Exception, _TooSlow):
-            found.append(None)
-    return found
+    """Each file's occurrences within the span, or None if the file is broken or too much.
+
+    Only those that can be listed keep their notes and attendees.
+    """
+
+    def events(text: str) -> list[Event]:
+        return within(parse(text).walk("VEVENT"), span, zone, own)
+
+    files = list(rationing.each(events, texts, FILE_SECONDS))
+    _drop_the_largest(files)
+    listed = set(heapq.nsmallest(MOST_LISTED, (e.span for file in files for e in file or ())))
+    return [
+        file and [e if e.span in listed else e._replace(notes="", attendees=[]) for e in file]
+        for file in files
+    ]
+
+
+def _drop_the_largest(files: list[list[Event] | None]) -> None:
+    """Until at most `MOST_OCCURRENCES` are left."""
+    room = MOST_OCCURRENCES
+    for count, place in sorted((len(file or ()), place) for place, file in enumerate(files)):
+        if (room := room - count) < 0:
+            files[place] = None
 
 
 def parse(text: str) -> Any:
@@ -115,21 +133,3 @@ def address(person: Any) -> str:
 
 def attendees(part: Component) -> list[str]:
     return list(dict.fromkeys(map(address, every(part, "ATTENDEE"))))
-
-
-@contextlib.contextmanager
-def _time_limit() -> Iterator[None]:
-    """Keeps one file from using up the time that the worker has for all of them."""
-    if not hasattr(signal, "setitimer"):  # Windows.
-        yield
-        return
-
-    def stop(*_arguments: Any) -> None:
-        raise _TooSlow
-
-    signal.signal(signal.SIGVTALRM, stop)
-    signal.setitimer(signal.ITIMER_VIRTUAL, FILE_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)

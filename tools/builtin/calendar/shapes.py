@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 Span = tuple[float, float]  # Unix times. The end is not part of it.
+MOST_LISTED = 100
 
 
 class Event(NamedTuple):

@@ -14,13 +14,13 @@ from tools.builtin.calendar import free_time, moments
 from tools.builtin.calendar.account import Account, Entry
 from tools.builtin.calendar.changes import Changes
 from tools.builtin.calendar.invitations import Post
+from tools.builtin.calendar.shapes import MOST_LISTED
 from tools.builtin.mail.send import bare_address
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer
 from tools.support import due, times
 from tools.support.http import Http
 from tools.support.i18n import N_
 
-MOST_LISTED = 100
 MOST_ATTENDEES_LISTED = 20
 LONGEST_LINE = 300
 NOTES_IN_ALL = 6000  # Characters, shared among the events of a list.
