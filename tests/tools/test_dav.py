@@ -30,6 +30,33 @@ async def test_each_kind_of_collection_is_found_from_the_root(radicale):  # noqa
     assert [c.name for c in await dav.collections(ADDRESS_BOOKS)] == ["contacts"]
 
 
+async def test_an_answer_is_kept_until_its_collection_changes(radicale):  # noqa: F811
+    dav, fetches = Dav(radicale.login, radicale.http), []
+    (book,) = await dav.collections(ADDRESS_BOOKS)
+
+    async def names(collection):
+        fetches.append(collection)
+        return await dav.names(collection)
+
+    before = await dav.unless_changed(book, names)
+    assert await dav.unless_changed(book, names) == before
+    assert len(fetches) == 1
+    await radicale.put("contacts/kim.vcf", CARD.format("Kim").strip())
+    assert set(await dav.unless_changed(book, names)) == {*before, "kim.vcf"}
+
+
+async def test_nothing_is_kept_from_a_server_that_does_not_tell_of_changes():
+    async def handler(request):
+        return web.Response(status=404)
+
+    async def fetch(collection):
+        return next(answers)
+
+    answers = iter(["old", "new"])
+    async with serving(handler) as (dav, calendar):
+        assert [await dav.unless_changed(calendar, fetch) for _ in range(2)] == ["old", "new"]
+
+
 async def test_a_write_needs_the_current_version(radicale):  # noqa: F811
     dav, name = Dav(radicale.login, radicale.http), "kim lee@é.vcf"
     (book,) = await dav.collections(ADDRESS_BOOKS)

@@ -4,9 +4,9 @@ import asyncio
 import base64
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -23,6 +23,8 @@ REPLY_SECONDS = 25
 MOST_REDIRECTS = 5
 REMEMBER_SECONDS = 60  # For the list of collections.
 CHANGED = "Nothing was done: it has changed on the server meanwhile. Look at it again."
+
+_T = TypeVar("_T")
 
 
 class Kind(NamedTuple):
@@ -81,6 +83,7 @@ class Dav:
         self._login, self._http = login, http
         self._root = login.url.with_user(None)
         self._known: dict[Kind, tuple[float, list[Collection]]] = {}
+        self._kept: dict[URL, tuple[str, Any]] = {}  # For a collection: its CTag, and an answer.
 
     async def collections(self, kind: Kind) -> list[Collection]:
         """The account's address books, or its calendars that hold events, in a steady order."""
@@ -111,6 +114,23 @@ class Dav:
             for url, found in await asyncio.to_thread(_properties, reply)
             if (text := found.findtext("{*}" + kind.data))
         ]
+
+    async def unless_changed(
+        self, collection: Collection, fetch: Callable[[Collection], Awaitable[_T]]
+    ) -> _T:
+        """What `fetch` gave last time, if the server says that the collection is as it was then.
+
+        Only one answer is kept for a collection, so it must always be the same `fetch`.
+        """
+        wanted = '<getctag xmlns="http://calendarserver.org/ns/"/>'
+        found = await self._find(collection.url, collection.kind, wanted)
+        if not (tag := found[0][1].findtext("{*}getctag") if found else None):
+            return await fetch(collection)
+        kept = self._kept.get(collection.url)
+        if not kept or kept[0] != tag:
+            kept = self._kept[collection.url] = tag, await fetch(collection)
+        answer: _T = kept[1]
+        return answer
 
     async def names(self, collection: Collection) -> list[str]:
         """Of all its files, without their content."""

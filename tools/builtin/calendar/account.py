@@ -115,8 +115,12 @@ class Account:
         items = await self.dav.report(calendar, FILTER.format(f"<c:time-range {edges}/>"))
         # Some find a series only at its first date. Others refuse this second question.
         with contextlib.suppress(ToolError):
-            items += await self.dav.report(calendar, FILTER.format('<c:prop-filter name="RRULE"/>'))
+            items = [*await self.dav.unless_changed(calendar, self._series), *items]
         return list({item.name: item for item in items}.values())
+
+    async def _series(self, calendar: Collection) -> list[Item]:
+        """Slow, since a server may have to parse every event to answer it."""
+        return await self.dav.report(calendar, FILTER.format('<c:prop-filter name="RRULE"/>'))
 
 
 def event_id(calendar: Collection, name: str, occurrence: str = "") -> str:

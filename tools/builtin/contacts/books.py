@@ -8,7 +8,7 @@ from typing import Protocol
 from storage import Db, Store, contacts
 from storage.contacts import Contact
 from tools import Result, ToolError
-from tools.builtin.accounts.dav import ADDRESS_BOOKS, Dav
+from tools.builtin.accounts.dav import ADDRESS_BOOKS, Collection, Dav
 from tools.builtin.contacts import vcards
 
 MOST_KEPT = 2000
@@ -47,8 +47,12 @@ class ServerBook:
 
     async def near(self, store: Store, searches: Sequence[Sequence[str]]) -> list[Contact]:
         books = await self._dav.collections(ADDRESS_BOOKS)
-        cards = [item.text for book in books for item in await self._dav.report(book, only=WANTED)]
+        cards = [one for book in books for one in await self._dav.unless_changed(book, self._cards)]
         return await asyncio.to_thread(list, vcards.read(vcards.holding(cards, searches)))
+
+    async def _cards(self, book: Collection) -> list[vcards.Folded]:
+        items = await self._dav.report(book, only=WANTED)
+        return await asyncio.to_thread(list, (vcards.folded(item.text) for item in items))
 
     async def add(self, new: Sequence[Contact]) -> Result:
         books = [book for book in await self._dav.collections(ADDRESS_BOOKS) if book.writable]

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from storage.contacts import Contact
 from tools.builtin.mail.send import bare_address
@@ -12,6 +12,13 @@ from tools.support.text import fold
 BEGINNING = re.compile(r"(?im)^(?=BEGIN:VCARD)")
 PICTURE = re.compile(r"(?im)^(?:PHOTO|LOGO|SOUND)[;:].*(?:\n[ \t].*)*\n")
 LONGEST_NAME = 80
+
+
+class Folded(NamedTuple):
+    """A card, ready to be searched."""
+
+    text: str  # Without its pictures.
+    letters: str
 
 
 def split(text: str) -> list[str]:
@@ -61,12 +68,16 @@ def write(contact: Contact, uid: str) -> str:
     return str(card.serialize())
 
 
-def holding(cards: Iterable[str], searches: Sequence[Sequence[str]]) -> Iterator[str]:
+def folded(card: str) -> Folded:
+    text = PICTURE.sub("", card)
+    return Folded(text, fold(text))
+
+
+def holding(cards: Iterable[Folded], searches: Sequence[Sequence[str]]) -> Iterator[str]:
     """Those that could match. Parsing takes far longer than this look at the raw text."""
-    for card in cards:
-        folded = fold(card := PICTURE.sub("", card))
-        if any(all(word in folded for word in words) for words in searches):
-            yield card
+    for text, letters in cards:
+        if any(all(word in letters for word in words) for words in searches):
+            yield text
 
 
 def matching(contacts: Iterable[Contact], words: Sequence[str]) -> list[Contact]:
