@@ -16,6 +16,7 @@ from bot.chat.outgoing import alert_admins
 from bot.runtime.backoff import Backoff
 from storage import Store, watches
 from tools import ToolError
+from tools.builtin.mail.bodies import in_reading_thread
 from tools.builtin.mail.imap import FAILURES, LoginRefused, hang_up
 from tools.builtin.mail.watch_news import End, Inbox
 from tools.declare import in_thread
@@ -90,7 +91,7 @@ class Watcher:
             if not (watch := reminder.watch) or reminder.id in self._held:
                 continue
             try:
-                news = await in_thread(
+                news = await in_reading_thread(
                     partial(self._inbox.news, client, end, watch, reminder.is_task)
                 )
             except IMAPClient.AbortError:

@@ -10,7 +10,7 @@ from yarl import URL
 from tests.doubles.model import call, mail, say
 from tests.servers.dovecot import letter
 from tests.world import until
-from tools.builtin.mail import fetching, filing, imap, searching
+from tools.builtin.mail import bodies, fetching, filing, imap, searching
 
 
 @pytest.fixture
@@ -119,12 +119,34 @@ async def test_a_thread_is_read_across_folders_and_in_parts(office, admin):
     assert "Unrelated." not in text + rest
 
 
+@pytest.mark.parametrize(
+    "crafted",
+    [
+        b'Content-Type: text/plain; a="' + b";" * 450_000 + b"\r\n\r\nHidden.",
+        b"Content-Type: multipart/mixed; boundary=b\r\n\r\n" + b"--b\r\nContent-Type: a/b\r\n\r\nx\r\n" * 1001,
+    ],
+    ids=["a header that takes minutes", "too many parts"],
+)  # fmt: skip
+async def test_a_crafted_mail_hides_no_other_and_is_not_forwarded(
+    office, admin, monkeypatch, crafted
+):
+    monkeypatch.setattr(bodies, "MAIL_SECONDS", 1.0)
+    office.deliver(b"Subject: Crafted\r\nMessage-ID: <1@x>\r\n" + crafted)
+    office.deliver(letter("Answer", "What is this?", In_Reply_To="<1@x>"))
+    id = (await ids(admin))["Crafted"]
+    text = await admin.gets(call("read_mail", id=id, thread=True))
+    assert bodies.UNREADABLE.text in text
+    assert "What is this?" in text
+    assert "cannot be forwarded" in await admin.gets(mail(forward=id))
+
+
 async def test_only_the_beginning_of_a_huge_mail_is_fetched(office, monkeypatch):
     monkeypatch.setattr(fetching, "BEGINNING", 1000)
+    monkeypatch.setattr(fetching, "LARGEST_MAIL", 5000)
     office.deliver(letter("Big", "Start.", files={"a": bytes(9000)}))
     with office.client() as client:
         id = imap.Folders(client).open("INBOX").id_of(1)
-        _filed, cut = fetching.whole(client, id, largest=5000)
+        _filed, cut = fetching.whole(client, id)
     assert (len(cut.raw), cut.text) == (1000, "Start.")
     assert await imap.check(office.login()) == "1 in the inbox at 127.0.0.1"
 

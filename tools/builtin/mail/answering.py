@@ -8,7 +8,7 @@ from imapclient import IMAPClient
 
 from storage.names import first_free
 from tools import Context, Field, Plan, ToolError
-from tools.builtin.mail import fetching
+from tools.builtin.mail import bodies, fetching
 from tools.builtin.mail.imap import Mailbox
 from tools.support.i18n import N_
 
@@ -68,8 +68,11 @@ async def forwarded(mailbox: Mailbox, id: str, beside: Mapping[str, bytes] = {})
         filed, mail = fetching.whole(client, id)
         if filed.size > fetching.LARGEST_MAIL:
             raise ToolError(f"A mail over {fetching.LARGEST_MAIL // 10**6} MB cannot be forwarded.")
+        (body,) = bodies.read([mail])
+        if body is bodies.UNREADABLE:
+            raise ToolError("That mail is too intricate to be read, so it cannot be forwarded.")
         attachments = dict(beside)
-        for file in mail.attachments:
+        for file in body.attachments:
             path = PurePosixPath(file.name)
             attachments[first_free(path.stem, set(attachments), "-", path.suffix)] = file.content
         heading = [
@@ -79,6 +82,6 @@ async def forwarded(mailbox: Mailbox, id: str, beside: Mapping[str, bytes] = {})
             f"Subject: {mail.subject}",
             f"To: {mail.people('To')}",
         ]
-        return Forwarded(filed.line, "\n".join(heading), mail.text, attachments)
+        return Forwarded(filed.line, "\n".join(heading), body.text, attachments)
 
     return await mailbox.run(fetch)

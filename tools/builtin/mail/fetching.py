@@ -30,11 +30,7 @@ class Filed:
     size: int
     flags: frozenset[bytes]
     mail: Mail
-
-    @property
-    def line(self) -> str:
-        """What a card shows in place of the id."""
-        return f"{self.mail.sender[:250]}: {self.mail.subject[:200]}"
+    line: str  # What a card shows in place of the id.
 
     def arrival(self, zone: str) -> str:
         return times.moment(self.arrived, zone)
@@ -51,6 +47,7 @@ def heads(client: IMAPClient, opened: Opened, uids: Sequence[int]) -> list[Filed
 
 def _filed(opened: Opened, uid: int, data: dict[bytes, Any]) -> Filed:
     arrived: datetime.datetime | None = data.get(b"INTERNALDATE")
+    mail = Mail(searching.body_in(data))
     return Filed(
         opened.id_of(uid),
         opened.name,
@@ -58,7 +55,8 @@ def _filed(opened: Opened, uid: int, data: dict[bytes, Any]) -> Filed:
         arrived.timestamp() if arrived else 0,
         data[b"RFC822.SIZE"],
         frozenset(data.get(b"FLAGS", ())),
-        Mail(searching.body_in(data)),
+        mail,
+        f"{mail.sender[:250]}: {mail.subject[:200]}",
     )
 
 
@@ -77,14 +75,25 @@ def named(client: IMAPClient, ids: Sequence[str]) -> list[Filed]:
     return [found[id] for id in dict.fromkeys(ids)]
 
 
-def whole(client: IMAPClient, id: str, largest: int = LARGEST_MAIL) -> tuple[Filed, Mail]:
-    """A mail with its body, or with the beginning of it if it is larger than `largest`."""
+def whole(client: IMAPClient, id: str) -> tuple[Filed, Mail]:
+    """A mail with its body, or with the beginning of it if it is larger than `LARGEST_MAIL`."""
     opened, uid = Folders(client).open_at(id)
     for filed in heads(client, opened, [uid]):
-        section = "BODY.PEEK[]" if filed.size <= largest else f"BODY.PEEK[]<0.{BEGINNING}>"
+        section = "BODY.PEEK[]" if filed.size <= LARGEST_MAIL else f"BODY.PEEK[]<0.{BEGINNING}>"
         if raw := searching.body_in(client.fetch([uid], [section]).get(uid, {})):
             return filed, Mail(raw)
     raise NoSuchMail(id)
+
+
+def beginnings(client: IMAPClient, some: Sequence[Filed]) -> dict[str, Mail]:
+    """By id, the beginning of each of these mails that is still there."""
+    found = {}
+    for name in {filed.folder for filed in some}:
+        opened = Folders(client).open(name)
+        uids = [filed.uid for filed in some if filed.folder == name]
+        for uid, data in client.fetch(uids, [f"BODY.PEEK[]<0.{BEGINNING}>"]).items():
+            found[opened.id_of(uid)] = Mail(searching.body_in(data))
+    return {filed.id: found[filed.id] for filed in some if filed.id in found}
 
 
 def thread(client: IMAPClient, start: Filed) -> list[Filed]:

@@ -12,6 +12,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
 from tools.builtin.accounts.login import Login
+from tools.builtin.mail.bodies import in_reading_thread
 from tools.builtin.mail.folders import INBOX, Folders
 from tools.declare import in_thread
 from tools.interface import ToolError
@@ -67,7 +68,7 @@ class Mailbox:
         client = await self._reused() or await self.connect()
         try:
             with _worded():
-                result: _T = await in_thread(lambda: work(client))
+                result: _T = await in_reading_thread(lambda: work(client))
         except BaseException as error:
             if isinstance(error, ToolError) and not error.__cause__:
                 self._spare.append((client, time.monotonic()))

@@ -12,7 +12,7 @@ from imapclient import FLAGGED, SEEN, IMAPClient
 from storage import files
 from tools import Context, File, OutcomeUnknown, Result, Tool, ToolError, tool
 from tools.builtin.files.tools import is_picture
-from tools.builtin.mail import fetching, searching
+from tools.builtin.mail import bodies, fetching, searching
 from tools.builtin.mail.fetching import BEGINNING, LARGEST_MAIL, Filed
 from tools.builtin.mail.folders import Folders
 from tools.builtin.mail.imap import Mailbox
@@ -89,15 +89,19 @@ def reading_tools(mailbox: Mailbox) -> list[Tool]:
 
         def read(client: IMAPClient) -> tuple[str, Sequence[File]]:
             filed, mail = fetching.whole(client, id)
-            texts = []
-            for one in fetching.thread(client, filed) if thread else [filed]:
-                largest = LARGEST_MAIL if one is filed else BEGINNING
-                body = mail if one is filed else fetching.whole(client, one.id, largest)[1]
-                texts.append(_written(one, body, context.requester.zone, one.size > largest))
+            related = fetching.thread(client, filed) if thread else [filed]
+            others = [one for one in related if one is not filed]
+            mails = {id: mail} | fetching.beginnings(client, others)
+            read = dict(zip(mails, bodies.read([*mails.values()]), strict=True))
+            texts = [
+                _written(one, mails[one.id], read[one.id], context.requester.zone, one is filed)
+                for one in related
+                if one.id in mails
+            ]
             if len(texts) == fetching.LONGEST_THREAD:
                 texts.insert(0, "(The thread may have more mails than these.)")
             is_whole = filed.size <= LARGEST_MAIL
-            return part_of("\n\n".join(texts), part), mail.attachments if is_whole else []
+            return part_of("\n\n".join(texts), part), read[id].attachments if is_whole else []
 
         text, attachments = await mailbox.run(read)
         return await _with_attachments(context, text, attachments if part == 1 else [])
@@ -139,7 +143,8 @@ def _hit(filed: Filed, zone: str, is_ours: bool) -> dict[str, Any]:
     }
 
 
-def _written(filed: Filed, mail: Mail, zone: str, is_cut: bool) -> str:
+def _written(filed: Filed, mail: Mail, body: bodies.Body, zone: str, is_asked_for: bool) -> str:
+    is_cut = filed.size > (LARGEST_MAIL if is_asked_for else BEGINNING)
     headers = {
         "From": mail.sender,
         "Reply-To (not the sender's own address)": mail.other_reply_address,
@@ -147,11 +152,11 @@ def _written(filed: Filed, mail: Mail, zone: str, is_cut: bool) -> str:
         "Cc": mail.people("Cc"),
         "Date": filed.arrival(zone),
         "Subject": mail.subject,
-        "Attachments": ", ".join(file.name for file in mail.attachments),
+        "Attachments": ", ".join(file.name for file in body.attachments),
     }
     lines = [f"{name}: {value[:1500]}" for name, value in headers.items() if value]
     cut = [f"(Only the beginning of its {filed.size / 1e6:.1f} MB was read.)"] if is_cut else []
-    return "\n".join([f"--- Mail {filed.id} in {filed.folder} ---", *lines, "", mail.text, *cut])
+    return "\n".join([f"--- Mail {filed.id} in {filed.folder} ---", *lines, "", body.text, *cut])
 
 
 async def _with_attachments(context: Context, text: str, attachments: Sequence[File]) -> Result:

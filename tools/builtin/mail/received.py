@@ -18,6 +18,7 @@ from tools.builtin.mail.html_text import visible_text
 from tools.interface import File
 
 LONGEST_HEADER = 20_000  # Characters. The rest is ignored.
+LONGEST_HEAD = 250_000  # Bytes, of all the headers together.
 _MALFORMED = (ValueError, LookupError, TypeError, RecursionError, email.errors.MessageError)
 # Mail programs give the name of a narrow character set, and then write the wider one.
 _WIDER = {
@@ -36,24 +37,24 @@ _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
 
 
 class Mail:
-    """A whole mail, or only its headers or its beginning."""
+    """A whole mail, or only its headers or its beginning.
+
+    Its text and attachments can take any time to parse, so only a worker asks for them.
+    """
 
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
-        parser = email.parser.BytesParser()
-        try:
-            self._message = parser.parsebytes(raw)
-        except _MALFORMED:
-            self._message = parser.parsebytes(raw, headersonly=True)
+        head = re.split(rb"\n\r?\n", raw[:LONGEST_HEAD], maxsplit=1)[0]
+        self._head = email.parser.BytesParser().parsebytes(head, headersonly=True)
 
     def header(self, name: str) -> str:
         """Decoded and on one line. Empty if there is none."""
-        return _decoded_header(_raw_header(self._message, name))
+        return _decoded_header(_raw_header(self._head, name))
 
     def addresses(self, name: str) -> list[tuple[str, str]]:
         """Each name and address in a header such as To."""
         with contextlib.suppress(*_MALFORMED):
-            pairs = email.utils.getaddresses([_raw_header(self._message, name)])
+            pairs = email.utils.getaddresses([_raw_header(self._head, name)])
             return [(_decoded_header(n), _one_line(a)) for n, a in pairs if "@" in a]
         return []
 
@@ -64,7 +65,7 @@ class Mail:
 
     def message_ids(self, name: str) -> list[str]:
         """The well-formed ids in a header such as References, with their angle brackets."""
-        return re.findall(r"<[!-;=?-~]{1,900}>", _raw_header(self._message, name))
+        return re.findall(r"<[!-;=?-~]{1,900}>", _raw_header(self._head, name))
 
     @property
     def subject(self) -> str:
@@ -104,6 +105,14 @@ class Mail:
             with contextlib.suppress(*_MALFORMED):
                 found.append(File(_file_name(part), _content(part)))
         return found
+
+    @functools.cached_property
+    def _message(self) -> Message:
+        parser = email.parser.BytesParser()
+        try:
+            return parser.parsebytes(self.raw)
+        except _MALFORMED:
+            return parser.parsebytes(self.raw, headersonly=True)
 
 
 def _raw_header(part: Message, name: str) -> str:

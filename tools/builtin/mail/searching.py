@@ -8,6 +8,7 @@ from typing import Any
 from imapclient import IMAPClient
 from imapclient.imapclient import _literal
 
+from tools.builtin.mail import bodies
 from tools.builtin.mail.received import Mail
 
 FIRST_WINDOW, WIDEST_WINDOW = 250, 8000  # How many mails one SEARCH command covers.
@@ -59,9 +60,9 @@ def sift(client: IMAPClient, uids: Sequence[int], text: str, sender: str) -> lis
     words, kept = _spaced(text).casefold().split(), []
     for start in range(0, len(uids), 25):
         fetched = client.fetch(uids[start : start + 25], [f"BODY.PEEK[]<0.{SIFTED_BYTES}>"])
-        for uid, data in fetched.items():
-            mail = Mail(body_in(data))
-            whole = f"{mail.sender} {mail.people('To')} {mail.subject} {mail.text}".casefold()
+        mails = [Mail(body_in(data)) for data in fetched.values()]
+        for uid, mail, body in zip(fetched, mails, bodies.read(mails), strict=True):
+            whole = f"{mail.sender} {mail.people('To')} {mail.subject} {body.text}".casefold()
             if _spaced(sender).casefold() in mail.sender.casefold() and all(
                 word in whole for word in words
             ):

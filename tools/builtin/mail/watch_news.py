@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from imapclient import IMAPClient
 
 from storage.values import Cursor, Watch
-from tools.builtin.mail import searching
+from tools.builtin.mail import bodies, searching
 from tools.builtin.mail.folders import INBOX, mail_id
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.message import is_own_id
@@ -174,14 +174,15 @@ def _text(client: IMAPClient, uid: int, id: str) -> str:
     if not (data := client.fetch([uid], [f"BODY.PEEK[]<0.{MAIL_BYTES}>"]).get(uid)):
         return ""
     mail = Mail(searching.body_in(data))
+    (body,) = bodies.read([mail])
     headers = {"id": id} | {name: mail.people(name) for name in ("From", "Reply-To", "To", "Cc")}
     headers |= {
         "Date": mail.header("Date"),
         "Subject": mail.subject,
-        "Attachments": ", ".join(file.name for file in mail.attachments),
+        "Attachments": ", ".join(file.name for file in body.attachments),
     }
     lines = [f"{name}: {_line(value)}" for name, value in headers.items() if value]
-    text = scrub(mail.text)
+    text = scrub(body.text)
     if len(text) > LONGEST_TEXT or len(mail.raw) >= MAIL_BYTES:
         text = f"{text[:LONGEST_TEXT]}\n(Cut. read_mail gives the rest.)"
     return "\n".join([*lines, "", text])
