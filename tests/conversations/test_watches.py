@@ -10,10 +10,10 @@ from bot.agent import watching
 from bot.runtime import backoff, watcher
 from storage import marks, watches
 from storage.marks import Mark
-from tests.doubles.model import call, mail
+from tests.doubles.model import call, mail, together
 from tests.servers.dovecot import letter
 from tests.world import ADMIN, GROUP, MEMBER, until
-from tools.builtin.mail import searching, watch_news
+from tools.builtin.mail import imap, searching, watch_news
 from tools.builtin.mail.message import compose
 
 MAIL_TOOLS = 'tool = ["watch_mail", "read_mail"]'
@@ -97,6 +97,16 @@ async def test_each_new_mail_is_told_once_whatever_happens(world, admin, model, 
     assert told(admin) == ["Live", "While killed", "After an outage", "Renumbered", "Last"]
     assert not model.requests
     assert not any(one.flags for one in imap.mails())
+
+
+async def test_a_watch_and_many_searches_log_in_three_times_at_most(world, admin, monkeypatch):
+    logins, connect = [], imap._connect
+    monkeypatch.setattr(imap, "_connect", lambda *given: logins.append(given) or connect(*given))
+    await watch(admin)
+    await comes(world, letter("New"))
+    for _ in range(2):
+        assert "New" in await admin.gets(together(*(call("search_mail") for _ in range(4))))
+    assert len(logins) in (2, 3)
 
 
 async def test_old_mail_that_is_moved_into_the_inbox_is_not_new(world, admin):
