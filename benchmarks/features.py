@@ -177,8 +177,11 @@ async def measure(feature, command, env):
         return time.monotonic() - began
 
     async def cpu_at_rest():
-        await asyncio.sleep(0.3)  # For the commits that follow the last message.
-        return common.cpu_seconds(process)
+        """Menus are set after the start, and commits follow the last message."""
+        earlier = None
+        while (now := common.cpu_seconds(process)) != earlier:
+            earlier = await asyncio.sleep(0.3, now)
+        return now
 
     async with common.world() as world, feature.service(world):
         await (chat := feature.chat()).set_up(world, feature.rounds + 1)
