@@ -39,13 +39,13 @@ def _laid_out(letters: Any) -> str:
     """In the file's own order. After a wide gap, text is set as far right as it is on the page."""
     lines, line, superscript, space = [], "", "", ""
     baseline, height, end = math.inf, 0.0, 0.0  # Of the line so far.
-    for letter, left, right, y, size in _placed(letters):
-        if letter.isspace():
+    for word, left, right, y, size in _placed(letters):
+        if word.isspace():
             space = " "
             continue
         is_raised = size < 0.85 * height and 0.2 < (y - baseline) / height < 0.7
         if is_raised and abs(left - end) < height / 4:
-            superscript += letter
+            superscript += word
         else:
             line, superscript = line + raised(superscript), ""
             if abs(y - baseline) > max(height, size) / 2:
@@ -53,7 +53,7 @@ def _laid_out(letters: Any) -> str:
                 line, end = "", -math.inf
             column = min(round(left / COLUMN), 400)
             line = f"{line}  ".ljust(column) if left - end > size else line + space
-            line, baseline, height = line + letter, y, size
+            line, baseline, height = line + word, y, size
         end, space = right, ""
     # A letter beyond the first 65,536 may come as two halves.
     text = "\n".join([*lines[1:], line + raised(superscript)])
@@ -61,21 +61,38 @@ def _laid_out(letters: Any) -> str:
 
 
 def _placed(letters: Any) -> Iterator[tuple[str, float, float, float, float]]:
-    """Each letter, its left and right edges, its baseline and its size, as if it stood upright."""
+    """Each word, its left and right edges, its baseline and its size, as if it stood upright.
+
+    A word ends where the next letter does not follow on its baseline. Measuring costs, so only its
+    first and last letters are measured.
+    """
     x, y, box, matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF(), raw.FS_MATRIX()
-    for index in range(letters.count_chars()):
-        code = raw.FPDFText_GetUnicode(letters.raw, index)
-        raw.FPDFText_GetCharOrigin(letters.raw, index, x, y)
-        raw.FPDFText_GetLooseCharBox(letters.raw, index, box)
-        raw.FPDFText_GetMatrix(letters.raw, index, matrix)
-        size = raw.FPDFText_GetFontSize(letters.raw, index) * math.hypot(matrix.c, matrix.d)
-        left, right, baseline = box.left, box.right, y.value
+    page, index, count = letters.raw, 0, letters.count_chars()
+    # PDFium gives 2 for the hyphen at the end of a line.
+    codes = (raw.FPDFText_GetUnicode(page, place) for place in range(count))
+    text = "".join("-" if code == 2 else chr(code or 0xFFFD) for code in codes)
+    while index < count:
+        first, index = index, index + 1
+        if text[first].isspace():
+            yield " ", 0, 0, 0, 0
+            continue
+        raw.FPDFText_GetCharOrigin(page, first, x, y)
+        raw.FPDFText_GetLooseCharBox(page, first, box)
+        raw.FPDFText_GetMatrix(page, first, matrix)
+        size = abs(raw.FPDFText_GetFontSize(page, first)) * math.hypot(matrix.c, matrix.d)
+        left, start, baseline = box.left, x.value, y.value
         if abs(matrix.b) > abs(matrix.a):  # It is turned by a quarter, as on a landscape page.
             top = letters.page.get_mediabox()[3]
-            up, down = (box.bottom, box.top, -x.value), (top - box.top, top - box.bottom, x.value)
-            left, right, baseline = up if matrix.b > 0 else down
-        # PDFium gives 2 for the hyphen at the end of a line.
-        yield "-" if code == 2 else chr(code or 0xFFFD), left, right, baseline, abs(size)
+            up, down = (box.bottom, box.top, -start), (top - box.top, top - box.bottom, start)
+            yield text[first], *(up if matrix.b > 0 else down), size
+            continue
+        while index < count and not text[index].isspace():
+            raw.FPDFText_GetCharOrigin(page, index, x, y)
+            if y.value != baseline or not 0 <= x.value - start <= size:
+                break
+            index, start = index + 1, x.value
+        raw.FPDFText_GetLooseCharBox(page, index - 1, box)
+        yield text[first:index], left, box.right, baseline, size
 
 
 def _annotations(page: Any, letters: Any) -> Iterator[str]:
