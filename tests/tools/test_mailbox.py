@@ -59,6 +59,15 @@ async def test_each_filter_narrows_a_search(office, admin):
     assert "like 2031-03-04" in await admin.gets(call("search_mail", since="yesterday"))
 
 
+async def test_a_word_is_found_only_where_a_person_would_see_it(office, admin):
+    office.deliver(letter("Hidden", "Hello.", X_Spam_Report="quote"))  # It is quoted-printable too.
+    office.deliver(letter("Your quote"))
+    office.deliver(letter("Body", "Here is the quote."))
+    office.deliver(letter("Sender", sender="Quotes <q@example.org>"))
+    office.deliver(letter("File", files={"Quote 12.pdf": b"%PDF"}))
+    assert await subjects(admin, text="quote") == ["File", "Sender", "Body", "Your quote"]
+
+
 async def test_pages_cover_every_mail_once_and_a_broken_one_hides_none(office, admin, monkeypatch):
     monkeypatch.setattr(searching, "FIRST_WINDOW", 2)
     with office.client() as client:

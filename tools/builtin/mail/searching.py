@@ -14,6 +14,7 @@ from tools.builtin.mail.received import Mail
 FIRST_WINDOW, WIDEST_WINDOW = 250, 8000  # How many mails one SEARCH command covers.
 MOST_SIFTED = 200  # How many mails are searched here when the server cannot do it.
 SIFTED_BYTES = 65_536
+SEEN_PARTS = ("SUBJECT", "FROM", "TO", "CC", "BODY")
 
 
 class CharsetRefused(Exception):
@@ -27,10 +28,16 @@ def term(text: str) -> bytes:
 
 
 def criteria(text: str = "", sender: str = "") -> list[Any]:
-    """For mail that has each word of `text` somewhere, and `sender` in its From."""
+    """For mail that has each word of `text` where a person would see it, and `sender` in its From.
+
+    TEXT alone would find "quote" in every mail, in the header that says quoted-printable. It is the
+    only way to find the start of an attachment's name.
+    """
     found: list[Any] = ["FROM", term(sender)] if _spaced(sender) else []
     for word in _spaced(text).split():
-        found += ["TEXT", term(word)]
+        found += ["TEXT", term(word)]  # This lets the server drop most mails at one look.
+        found += [key for part in SEEN_PARTS for key in ("OR", part, term(word))]
+        found += ["TEXT", term(f'name="{word}')]
     return found
 
 
