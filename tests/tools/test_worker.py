@@ -75,7 +75,7 @@ def test_a_result_arrives_as_it_was_sent(text, content):
     result = Result(text, files=[File(text, content)], sources=[], links=[text], pictures=[])
     assert (
         worker_messages.typed(
-            worker_messages.unpack(worker_messages.pack(result)[worker_messages.HEADER :]), Result
+            worker_messages.unpack(b"".join(worker_messages.pack(result)[1:])), Result
         )
         == result
     )

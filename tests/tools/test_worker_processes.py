@@ -160,7 +160,7 @@ asyncio.run(main())
 
 async def test_one_chats_jobs_leave_room_for_another():
     worker.chat.set(1)
-    jobs = [asyncio.create_task(run("hang", seconds=600)) for _ in range(2 * worker.AT_ONCE)]
+    jobs = [asyncio.create_task(run("hang", seconds=600)) for _ in range(8)]
     worker.chat.set(2)
     for _ in range(2):  # By the second, the others are all in line.
         await asyncio.wait_for(run("family"), 120)

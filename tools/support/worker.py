@@ -17,15 +17,15 @@ from typing import Any
 from tools.interface import OutcomeUnknown, ToolError
 from tools.support import i18n, worker_messages, worker_start
 from tools.support.i18n import _, ngettext
-
-AT_ONCE = 4
-AT_ONCE_FOR_A_CHAT = 3  # So that one chat's slow jobs leave room for another's.
+from tools.support.worker_slots import Slots
 
 # Whose jobs these are. Jobs that belong to no chat share by module instead.
 chat: ContextVar[int | None] = ContextVar("chat", default=None)
 
-# A semaphore lasts as long as a job holds it or waits for it.
-_slots: weakref.WeakValueDictionary[object, asyncio.Semaphore] = weakref.WeakValueDictionary()
+# They last as long as a job holds a slot or waits for one.
+_slots: weakref.WeakValueDictionary[asyncio.AbstractEventLoop, Slots] = (
+    weakref.WeakValueDictionary()
+)
 
 
 async def run(
@@ -53,19 +53,21 @@ async def run(
     request = [function, arguments, variables, marks, i18n.language.get(), int(seconds) + 5]
     cut_off: type[Exception] = ToolError if point_of_no_return else OutcomeUnknown
     crashed: type[Exception] = ToolError
+    owner = chat.get() or target.__module__
     async with (
-        _slot(chat.get() or target.__module__, AT_ONCE_FOR_A_CHAT),
-        _slot(None, AT_ONCE),
+        _slots.setdefault(asyncio.get_running_loop(), Slots()).one_for(owner),
         worker_start.process(target.__module__) as (receiving, sending),
     ):
         try:
-            sending.write(worker_messages.pack(request))
-            kind, value = await _receive(receiving, seconds)
+            async with asyncio.timeout(seconds):
+                await _send(sending, request)
+                kind, value = await _receive(receiving)
             if kind == "ready" and point_of_no_return:
                 await point_of_no_return()
                 cut_off = crashed = OutcomeUnknown
                 sending.write(b"!")
-                kind, value = await _receive(receiving, seconds)
+                async with asyncio.timeout(seconds):
+                    kind, value = await _receive(receiving)
             if kind == "returned":
                 return worker_messages.typed(value, target.__annotations__["return"])
             errors: dict[str, type[Exception]]
@@ -84,11 +86,21 @@ async def run(
             raise crashed(_("Its result could not be read.")) from None
 
 
-def _slot(owner: object, count: int) -> asyncio.Semaphore:
-    return _slots.setdefault((asyncio.get_running_loop(), owner), asyncio.Semaphore(count))
+async def _send(stream: asyncio.StreamWriter, value: Any) -> None:
+    waiting = bytearray()
+    for piece in worker_messages.pack(value):
+        waiting += piece
+        if len(waiting) >= worker_messages.PIECE:
+            stream.write(waiting)
+            waiting = bytearray()
+            await stream.drain()
+    if waiting:
+        stream.write(waiting)
 
 
-async def _receive(stream: asyncio.StreamReader, seconds: float) -> Any:
-    async with asyncio.timeout(seconds):
-        size = worker_messages.length(await stream.readexactly(worker_messages.HEADER))
-        return worker_messages.unpack(await stream.readexactly(size))
+async def _receive(stream: asyncio.StreamReader) -> Any:
+    size = worker_messages.length(await stream.readexactly(worker_messages.HEADER))
+    step = worker_messages.PIECE
+    pieces = [await stream.readexactly(min(step, size - at)) for at in range(0, size, step)]
+    body = pieces[0] if len(pieces) == 1 else await asyncio.to_thread(b"".join, pieces)
+    return worker_messages.unpack(body)

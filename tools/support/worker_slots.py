@@ -1,0 +1,31 @@
+"""Shares the worker processes among chats, so that some chats' slow jobs leave room for others'."""
+
+import asyncio
+import contextlib
+import weakref
+from collections.abc import AsyncIterator, Hashable
+
+AT_ONCE = 8
+FOR_ANYBODY = 3  # While this many run, only a chat that has no job running may start one.
+
+
+class Slots:
+    def __init__(self) -> None:
+        self._running: list[Hashable] = []  # The owner of each job.
+        self._freed = asyncio.Event()
+        # An owner has one job in line and the rest behind it, so that owners take turns.
+        self._lines: weakref.WeakValueDictionary[Hashable, asyncio.Lock]
+        self._lines = weakref.WeakValueDictionary()
+
+    @contextlib.asynccontextmanager
+    async def one_for(self, owner: Hashable) -> AsyncIterator[None]:
+        async with self._lines.setdefault(owner, asyncio.Lock()):
+            while len(self._running) >= (FOR_ANYBODY if owner in self._running else AT_ONCE):
+                await self._freed.wait()
+            self._running.append(owner)
+        try:
+            yield
+        finally:
+            self._running.remove(owner)
+            self._freed.set()
+            self._freed = asyncio.Event()
