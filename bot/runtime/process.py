@@ -5,6 +5,7 @@ import contextlib
 import gc
 import os
 import signal
+import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
@@ -55,6 +56,8 @@ def serve(
 
     gc.freeze()  # What the imports made lives for ever, and need not be looked at again.
     gc.enable()
+    # Each time that the loop wakes, it waits this long for a thread that is computing.
+    sys.setswitchinterval(0.0002)
     shared = is_shared(settings.store_url)
     place = settings.home / "sayso" if shared else sqlite.path(settings.store_url)
     with contextlib.nullcontext() if shared and name != "chat" else alone(place, name):
