@@ -183,14 +183,15 @@ class _Request(BaseRequest):
             async with self._session.request(
                 method, url, timeout=timeout, **_body(request_data)
             ) as reply:
-                status, content = reply.status, await reply.read()
+                status, pieces = reply.status, [piece async for piece in reply.content.iter_any()]
         except NEVER_LEFT as error:
             raise _NotSent(type(error).__name__) from None
         except Exception as error:  # Its text may hold the URL, and the URL holds the token.
             raise errors.NetworkError(type(error).__name__) from None
         if status in UNFIT:
             raise errors.BadRequest(f"{status} {HTTPStatus(status).phrase}")
-        return status, content
+        is_large = sum(map(len, pieces)) > 1 << 20  # Then joining them would hold up other chats.
+        return status, await asyncio.to_thread(b"".join, pieces) if is_large else b"".join(pieces)
 
 
 def upload(name: str, content: bytes) -> object:
