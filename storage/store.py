@@ -14,7 +14,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from storage import marks, schema
 from storage.db import Db, Lane, NoRoom
@@ -44,6 +44,8 @@ class Store:
     One that alone is too large for the disk raises `NoRoom`.
     """
 
+    _engine: AsyncEngine
+
     def __init__(self, url: str) -> None:
         self.clock: Callable[[], float] = time.time
         self.on_wake: Callable[[Lane, int], None] = lambda lane, key: None
@@ -65,7 +67,7 @@ class Store:
         store = cls(url)
         async with contextlib.AsyncExitStack() as stack:
             try:
-                engine = store._backend.engine(url)
+                engine = store._engine = store._backend.engine(url)
                 stack.push_async_callback(engine.dispose)
                 writer = await stack.enter_async_context(engine.connect())
                 await writer.run_sync(schema.upgrade, store._backend, migrate)
@@ -95,6 +97,16 @@ class Store:
         self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         result: T = await _submit(self._reads, lambda db: operation(db, *args, **kwargs))
+        return result
+
+    async def read_long(
+        self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """A read that scans a table, on a connection of its own, so that no other waits for it."""
+        job = _Job(lambda db: operation(db, *args, **kwargs), asyncio.Future())
+        async with self._engine.connect() as connection:
+            await self._settle(connection, [job], writing=False)
+        result: T = job.outcome.result()
         return result
 
     async def write(
