@@ -13,7 +13,7 @@ from storage import sqlite
 from storage.db import Db
 from storage.schema import VERSION_TABLE, Outdated, StoreError
 from storage.store import Store, is_shared
-from storage.tables import files, metadata, outbox
+from storage.tables import blob_pieces, files, metadata, outbox
 
 
 async def backup(url: str, target: Path) -> None:
@@ -90,7 +90,7 @@ def _connected(url: str) -> Iterator[Connection]:
 def _copy(source: Connection, target: Connection) -> dict[str, int]:
     counts = dict.fromkeys(metadata.tables, 0)
     for table in metadata.sorted_tables:
-        batch = 5 if table in (files, outbox) else 2000  # Their rows can be large.
+        batch = 5 if table in (files, blob_pieces, outbox) else 2000  # Their rows are large.
         for rows in (
             source.execute(select(table).execution_options(yield_per=batch)).mappings().partitions()
         ):

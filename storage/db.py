@@ -23,6 +23,7 @@ class Lane(StrEnum):
     TURNS = "turns"  # Key: a conversation.
     CALL = "call"  # Key: a call.
     OUTBOX = "outbox"  # Key: a chat.
+    SWEEP = "sweep"  # Key: 0. It deletes erased conversations and unused blobs.
     # No row calls for these, so a crash may lose them.
     INTERRUPT = "interrupt"  # Key: a conversation.
     SUMMARY = "summary"  # Key: a conversation.

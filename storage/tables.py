@@ -171,7 +171,7 @@ chats = Table(
 
 conversations = _numbered(
     "conversations",
-    _need("chat", BigInteger),
+    Column("chat", BigInteger),  # Empty while it is being erased.
     _need("topic", Text),
     _need("since", BigInteger, 0),  # Turns up to this one came before the last /new.
     _need("listening", Boolean, False),
@@ -250,8 +250,21 @@ files = _numbered(
     Column("content", LargeBinary),
     Column("database", LargeBinary),  # A spreadsheet's tables, as a SQLite file.
     Column("owner", BigInteger),  # Whose quota it counts against.
+    # A large `content`, `text` or `database` is in a blob, and its own column holds no bytes.
+    Column("content_blob", BigInteger, index=True),
+    Column("text_blob", BigInteger, index=True),
+    Column("database_blob", BigInteger, index=True),
     Index(None, "owner", "size"),
 )
+
+blobs = _numbered(
+    "blobs",
+    Column("conversation_id", BigInteger),  # What holds it, until a row refers to it.
+    _need("size", BigInteger),
+    _need("at", Time),
+)
+
+blob_pieces = _numbered("blob_pieces", _owner("blob_id", "blobs"), _need("content", LargeBinary))
 
 reminders = _numbered(
     "reminders",
@@ -391,6 +404,7 @@ outbox = _numbered(
     _need("topic", Text),
     _need("body", Json),
     Column("attachment", LargeBinary),
+    Column("blob", BigInteger),  # It holds the attachment, if that is large.
     _owner("card_id", "cards", nullable=True),
     _need("is_edit", Boolean, False),
     Column("message_id", Text),  # What an edit changes, if that is not its card.

@@ -12,6 +12,7 @@ def upgrade() -> None:
     op.drop_index("ix_conversations_platform_chat_topic", "conversations")
     with altering("conversations") as conversations:
         conversations.drop_column("platform")
+        conversations.alter_column("chat", nullable=True)
         conversations.alter_column("topic", type_=sa.Text)
         conversations.create_index("ix_conversations_chat_topic", ["chat", "topic"], unique=True)
     empty_main_topics("conversations")

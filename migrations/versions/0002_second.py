@@ -2,6 +2,7 @@
 
 from migrations.format2 import (
     audit,
+    blobs,
     calls,
     contacts,
     conversations,
@@ -30,3 +31,4 @@ def upgrade() -> None:
     people.upgrade()  # Late, because it collects the ids that all other tables mention.
     lasting.upgrade()
     watches.upgrade()
+    blobs.upgrade()

@@ -300,6 +300,14 @@ def with_audit_links(rows):
             entry["arguments"] = None
 
 
+def with_no_blobs(tables):
+    tables |= {"blobs": [], "blob_pieces": []}
+    for file in tables["files"]:
+        file |= dict.fromkeys(["content_blob", "text_blob", "database_blob"])
+    for outgoing in tables["outbox"]:
+        outgoing["blob"] = None
+
+
 CHANGES = (
     with_new_columns,
     with_chats,
@@ -311,6 +319,7 @@ CHANGES = (
     with_fingerprints,
     with_audit_links,
     with_nothing_lasting,
+    with_no_blobs,
 )
 
 
