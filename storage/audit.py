@@ -8,7 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, and_, bindparam, func, insert, or_, select, union, update
+from sqlalchemy import (
+    ColumnElement,
+    and_,
+    bindparam,
+    exists,
+    func,
+    insert,
+    or_,
+    select,
+    union,
+    update,
+)
 
 from storage import conversations, people
 from storage.calls import UNDER_WAY, WAITING, Call
@@ -19,7 +30,7 @@ from storage.prepared import Prepared
 from storage.tables import audit, calls
 from storage.values import CallState
 
-AT_ONCE = 1000  # Rows that one statement reads.
+AT_ONCE = 200  # Rows that one statement reads.
 _WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None)
 _OF_CALL, _WITH_ARGUMENTS = audit.c.call_id == bindparam("call"), audit.c.arguments.is_not(None)
 _ADD = Prepared(insert(audit))
@@ -100,10 +111,11 @@ def drop_words_of(db: Db, conversation_id: ConversationId) -> None:
     db.run(_WORDLESS.where(audit.c.conversation_id == conversation_id))
 
 
-def drop_words_before(db: Db, moment: float) -> None:
-    waiting = select(calls.c.id).where(calls.c.state.in_([*WAITING, *UNDER_WAY]))
-    settled = func.coalesce(audit.c.call_id, 0).not_in(waiting)
-    db.run(_WORDLESS.where(audit.c.conversation_id.is_not(None), audit.c.at < moment, settled))
+def drop_words_before(db: Db, moment: float, first: int, last: int) -> None:
+    """From the rows with these ids."""
+    waits = exists().where(calls.c.id == audit.c.call_id, calls.c.state.in_([*WAITING, *UNDER_WAY]))
+    old = audit.c.id.between(first, last), audit.c.at < moment
+    db.erased |= db.changed(_WORDLESS.where(*old, audit.c.conversation_id.is_not(None), ~waits))
 
 
 def _add(

@@ -10,8 +10,8 @@ from storage.chats import Chat
 from storage.db import Db, Lane
 from storage.ids import ChatId, ConversationId, External, Place, TurnId
 from storage.prepared import Prepared
-from storage.tables import calls, cards, conversations, metadata, outbox, requests
-from storage.values import Gathering, TurnState
+from storage.tables import cards, conversations, metadata, outbox
+from storage.values import Gathering
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,19 +127,3 @@ def move(db: Db, old_chat: ChatId, new_chat: ChatId) -> None:
     db.run(delete(outbox).where(outbox.c.chat == old_chat, outbox.c.is_edit))
     db.run(update(outbox).where(outbox.c.chat == old_chat).values(chat=new_chat))
     db.wake(Lane.OUTBOX, new_chat)
-
-
-def erase(db: Db, conversation: Conversation) -> None:
-    """Every row that belongs to it goes with it. Edits that take buttons away are still sent."""
-    theirs = select(cards.c.id).select_from(cards.join(requests).join(calls))
-    theirs = theirs.where(calls.c.conversation_id == conversation.id)
-    shown_as = select(cards.c.message_id).where(cards.c.id == outbox.c.card_id).scalar_subquery()
-    edits = update(outbox).where(outbox.c.is_edit, outbox.c.card_id.in_(theirs))
-    db.run(edits.values(message_id=shown_as, card_id=None))
-    here = outbox.c.chat == conversation.chat.id, outbox.c.topic == conversation.topic
-    db.run(delete(outbox).where(*here, ~outbox.c.is_edit, outbox.c.card_id.is_(None)))
-    asides = tables.turns.c.aside == conversation.id, tables.turns.c.state == TurnState.OPEN
-    db.run(delete(tables.turns).where(*asides))
-    db.run(delete(conversations).where(conversations.c.id == conversation.id))
-    db.wake(Lane.INTERRUPT, conversation.id)
-    db.erased = True

@@ -1,20 +1,26 @@
 """A conversation's files: those that people sent, and those that tools made."""
 
+import asyncio
+import contextlib
 import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import ColumnElement, func, insert, select, update
 
-from storage import conversations
-from storage.db import Db, NoRoom
+from storage import blobs, conversations
+from storage.blobs import Blob, Content
+from storage.db import Db, Lane
 from storage.ids import ConversationId, PersonId
 from storage.names import first_free
+from storage.store import Store
+from storage.tables import blobs as blob_rows
 from storage.tables import files
 
-SPARE = 1 << 20  # Bytes of the disk that are left for messages, whatever the files need.
-EMPTIED = {"content": None, "text": None, "database": None, "tables": None, "size": 0}
+AT_ONCE = 50  # Files that one transaction deletes, if they are small.
+_PARTS = ("content", "text", "database")
+_EMPTIED = {"size": 0} | dict.fromkeys(["tables", *_PARTS, *(f"{part}_blob" for part in _PARTS)])
 
 
 class Reading(NamedTuple):
@@ -25,41 +31,59 @@ class Reading(NamedTuple):
     tables: list[str] | None = None
 
 
+class Ready(NamedTuple):
+    """A file with its reading, whose large parts are in blobs, so that a short write can add it."""
+
+    name: str
+    content: Content
+    text: Content | None = None  # In UTF-8.
+    database: Content | None = None
+    tables: list[str] | None = None
+
+
 class OverQuota(Exception):
     """The file's owner keeps too much already."""
 
 
-def add(
-    db: Db,
-    conversation_id: ConversationId,
-    name: str,
-    content: bytes,
-    owner: PersonId,
-    quota: int,
-    reading: Reading,
-) -> str:
+async def prepare(
+    writer: blobs.Writer, name: str, content: bytes, reading: Reading | None = None
+) -> Ready:
+    """Raises `NoRoom`."""
+    text, database, tables = reading or Reading()
+    encoded = await asyncio.to_thread(_encoded, text) if text else b""
+    stored = await writer.write(content)
+    return Ready(
+        name,
+        stored,
+        stored if encoded == content else await writer.write(encoded),
+        None if database is None else await writer.write(database),
+        tables,
+    )
+
+
+def _encoded(text: str) -> bytes:
+    """In stretches, since no other thread runs during one call of `encode`."""
+    return b"".join(text[n : n + blobs.PIECE].encode() for n in range(0, len(text), blobs.PIECE))
+
+
+def add(db: Db, conversation_id: ConversationId, file: Ready, owner: PersonId, quota: int) -> str:
     """Returns the name that it got. A name is never used again, so a card's file cannot change.
 
     Raises `OverQuota` or `NoRoom`, before anything is written.
     """
-    size = len(content) + len(reading.text or "") + len(reading.database or b"")
+    parts = {part: value for part in _PARTS if (value := getattr(file, part)) is not None}
+    size = sum(map(len, parts.values()))
     if kept_by(db, owner) + size > quota:
         raise OverQuota
-    if 3 * size + SPARE > db.free_bytes():  # It is written to the log, the table and the outbox.
-        raise NoRoom
+    blobs.need_room(db, sum(len(part) for part in parts.values() if not isinstance(part, Blob)))
     taken = set(db.column(select(files.c.name).where(files.c.conversation_id == conversation_id)))
-    path = PurePosixPath(re.sub(r"[^\w .()+-]", "_", name)[-100:].strip(" .") or "file")
+    path = PurePosixPath(re.sub(r"[^\w .()+-]", "_", file.name)[-100:].strip(" .") or "file")
     name = first_free(path.stem, taken, "-", path.suffix)
-    db.run(
-        insert(files),
-        conversation_id=conversation_id,
-        name=name,
-        content=content,
-        size=size,
-        at=db.now,
-        owner=owner,
-        **reading._asdict(),
-    )
+    row: dict[str, Any] = {"name": name, "size": size, "owner": owner, "tables": file.tables}
+    for part, value in parts.items():
+        small, row[f"{part}_blob"] = blobs.for_row(db, value)
+        row[part] = small.decode() if part == "text" else small
+    db.run(insert(files), conversation_id=conversation_id, at=db.now, **row)
     conversations.change(db, conversation_id, has_files=True)
     return name
 
@@ -78,10 +102,25 @@ def sizes(db: Db, conversation_id: ConversationId, owner: PersonId | None) -> di
 
 
 def empty(db: Db, conversation_id: ConversationId, names: Collection[str]) -> None:
+    empty_where(db, files.c.conversation_id == conversation_id, files.c.name.in_(names))
+
+
+def empty_where(db: Db, *chosen: ColumnElement[bool]) -> None:
     """Their names stay taken."""
-    chosen = files.c.conversation_id == conversation_id, files.c.name.in_(names)
-    db.run(update(files).where(*chosen).values(EMPTIED))
-    db.erased = True
+    if db.changed(update(files).where(*chosen).values(_EMPTIED)):
+        db.erased = True
+        db.wake(Lane.SWEEP, 0)
+
+
+def batch(db: Db, *chosen: ColumnElement[bool]) -> tuple[list[int], bool]:
+    """The ids of as many of these as one transaction may delete, and whether more are left."""
+    found = db.mapping(select(files.c.id, files.c.size).where(*chosen).limit(AT_ONCE + 1))
+    ids, total = [], 0
+    for file_id, size in list(found.items())[:AT_ONCE]:
+        if total < blobs.PIECE:
+            ids.append(file_id)
+        total += size
+    return ids, len(ids) < len(found)
 
 
 def listing(db: Db, conversation_id: ConversationId) -> dict[str, list[str]]:
@@ -91,30 +130,54 @@ def listing(db: Db, conversation_id: ConversationId) -> dict[str, list[str]]:
     return {name: tables or [] for name, tables in found}
 
 
-def contents(db: Db, conversation_id: ConversationId, names: Collection[str]) -> dict[str, bytes]:
-    return dict(_of(db, conversation_id, names, files.c.content))
-
-
-def name_of(db: Db, conversation_id: ConversationId, content: bytes) -> str | None:
-    """The name of a file that has exactly this content."""
-    same = files.c.conversation_id == conversation_id, files.c.content == content
-    return next(iter(db.column(select(files.c.name).where(*same).limit(1))), None)
-
-
-def databases(db: Db, conversation_id: ConversationId, names: Collection[str]) -> list[bytes]:
-    return [database for _name, database in _of(db, conversation_id, names, files.c.database)]
-
-
-def text(db: Db, conversation_id: ConversationId, name: str) -> str:
-    return "".join(text for _name, text in _of(db, conversation_id, [name], files.c.text))
-
-
-def _of(
-    db: Db, conversation_id: ConversationId, names: Collection[str], column: Any
-) -> list[tuple[str, Any]]:
-    chosen = (
+def stored(
+    db: Db, conversation_id: ConversationId, names: Collection[str], part: str = "content"
+) -> dict[str, Content]:
+    """That part of each of these files that has it. What is large is not read."""
+    found = select(files.c.name, files.c[part], files.c[f"{part}_blob"]).where(
         files.c.conversation_id == conversation_id,
         files.c.name.in_(names),
-        column.is_not(None),
+        files.c[part].is_not(None),
     )
-    return [(name, value) for name, value in db.run(select(files.c.name, column).where(*chosen))]
+    parts: dict[str, Content] = {}
+    for name, small, blob in db.run(found):
+        with contextlib.suppress(blobs.Gone):  # The file was deleted just now.
+            parts[name] = (
+                blobs.get(db, blob) if blob else small.encode() if part == "text" else small
+            )
+    return parts
+
+
+def pictures(db: Db, conversation_id: ConversationId, names: Collection[str]) -> dict[str, bytes]:
+    """For a prompt, whose pictures are of a bounded size."""
+    found = stored(db, conversation_id, names)
+    return {name: blobs.read_at_once(db, content) for name, content in found.items()}
+
+
+async def contents(
+    store: Store, conversation_id: ConversationId, names: Collection[str], part: str = "content"
+) -> dict[str, bytes]:
+    """That part of each of these files that has it."""
+    found = {}
+    for name, content in (await store.read(stored, conversation_id, names, part)).items():
+        with contextlib.suppress(blobs.Gone):
+            found[name] = await blobs.read(store, content)
+    return found
+
+
+async def text(store: Store, conversation_id: ConversationId, name: str) -> str:
+    return (await contents(store, conversation_id, [name], "text")).get(name, b"").decode()
+
+
+async def name_of(store: Store, conversation_id: ConversationId, content: bytes) -> str | None:
+    """The name of a file that has exactly this content."""
+    for name in await store.read(_of_length, conversation_id, len(content)):
+        if await contents(store, conversation_id, [name]) == {name: content}:
+            return name
+    return None
+
+
+def _of_length(db: Db, conversation_id: ConversationId, length: int) -> list[str]:
+    of_blob = select(blob_rows.c.size).where(blob_rows.c.id == files.c.content_blob)
+    same = func.coalesce(of_blob.scalar_subquery(), func.length(files.c.content)) == length
+    return db.column(select(files.c.name).where(files.c.conversation_id == conversation_id, same))

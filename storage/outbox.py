@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
-from storage import cards, chats, tables
+from storage import blobs, cards, chats, tables
+from storage.blobs import Content
 from storage.chats import Chat
 from storage.db import Db, Lane
 from storage.ids import CardId, ChatId, MessageId, MessageRef, Place
@@ -26,6 +27,7 @@ class Outgoing:
     topic: str
     body: dict[str, Any]  # A `bot.chat.messages.Message`.
     attachment: bytes | None
+    blob: int | None  # It holds the attachment, if that is large.
     card_id: CardId | None
     is_edit: bool
     parts_sent: int
@@ -55,9 +57,9 @@ _REMOVE_EDITS = Prepared(
 
 
 @contextlib.contextmanager
-def unhurried(db: Db) -> Iterator[None]:
+def unhurried(db: Db, can_wait: bool = True) -> Iterator[None]:
     """What is queued inside the `with` block comes of time alone, and may come in crowds."""
-    db.messages_can_wait = True
+    db.messages_can_wait = can_wait
     try:
         yield
     finally:
@@ -80,11 +82,12 @@ def add(
     body: dict[str, Any],
     *,
     card_id: CardId | None = None,
-    attachment: bytes | None = None,
+    attachment: Content | None = None,
 ) -> None:
     body = _stored(db, body)
-    adding = _ADD.statement if attachment else _ADD  # A file is too large for the event loop.
-    db.run(adding, **place._asdict(), body=body, card_id=card_id, attachment=attachment, at=db.now)
+    small, blob = (None, None) if attachment is None else blobs.for_row(db, attachment)
+    file = {"attachment": small, "blob": blob}
+    db.run(_ADD, **place._asdict(), **file, body=body, card_id=card_id, at=db.now)
     db.wake(Lane.OUTBOX, place.chat)
 
 
@@ -119,6 +122,8 @@ def remove(db: Db, outgoing: Outgoing, message: MessageRef | None = None) -> Non
     """`message` is the last part, if one was sent."""
     if db.changed(_REMOVE, id=outgoing.id) and outgoing.card_id and message:
         cards.add_part(db, outgoing.card_id, outgoing.chat.id, message, is_last=True)
+    if outgoing.blob:
+        db.wake(Lane.SWEEP, 0)
 
 
 def doubt(db: Db, outgoing: Outgoing | None = None) -> None:

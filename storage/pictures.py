@@ -10,6 +10,7 @@ from storage.ids import CallId
 from storage.tables import calls, pictures
 
 KEPT = 10  # In a conversation. No prompt holds more.
+LARGEST = 5_000_000  # Bytes of a picture in a prompt.
 
 
 def add(db: Db, call: Call, contents: Sequence[bytes]) -> None:

@@ -40,11 +40,16 @@ class Changes(TypedDict, total=False):
 
 
 _ALL = select(*calls.COLUMNS, *columns(requests, Request)).select_from(requests.join(tables.calls))
+_ALL = _ALL.join(tables.conversations).where(tables.conversations.c.chat.is_not(None))
 _IS_PENDING = tables.calls.c.state == CallState.PENDING
 _IS_WAITING = tables.calls.c.state.in_(calls.WAITING)
-_DUE = _ALL.where(
-    tables.calls.c.state == CallState.SCHEDULED, tables.calls.c.not_before <= bindparam("now")
-).order_by(requests.c.id)
+_DUE = (
+    _ALL.where(
+        tables.calls.c.state == CallState.SCHEDULED, tables.calls.c.not_before <= bindparam("now")
+    )
+    .order_by(requests.c.id)
+    .limit(bindparam("most"))
+)
 _ANY_OVERDUE = (
     select(requests.c.id)
     .join(tables.calls)
@@ -129,9 +134,9 @@ def waiting_at(db: Db, place: Place) -> list[Request]:
     )
 
 
-def due(db: Db) -> list[Request]:
+def due(db: Db, most: int) -> list[Request]:
     """The scheduled ones whose time has come."""
-    return db.all(_from_row, _DUE, now=db.now)
+    return db.all(_from_row, _DUE, now=db.now, most=most)
 
 
 def overdue(db: Db, most: int) -> list[Request]:

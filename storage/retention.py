@@ -1,35 +1,58 @@
 """Deletes history that is older than the operator wants to keep."""
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import Table, delete, exists, func, select, update
 
-from storage import audit
+from storage import audit, files, tables
 from storage.calls import UNDER_WAY, WAITING
 from storage.db import Db
-from storage.files import EMPTIED
-from storage.tables import calls, conversations, files, turns
+from storage.store import Store
+from storage.tables import calls, conversations, turns
 from storage.values import TurnState
 
-BATCH = 1000
+AT_ONCE = 100  # Rows that one transaction looks at, while other chats wait.
 
 
-def prune(db: Db, days: float) -> bool:
-    """One batch. Returns whether there may be more."""
-    cutoff = db.now - days * 86400
+async def prune(store: Store, days: float) -> None:
+    """Goes through each table in the order of its ids. If it is cut off, the next one goes on."""
+    cutoff = store.clock() - days * 86400
+    for table, prune_some in (
+        (turns, _prune_turns),
+        (tables.files, _prune_files),
+        (tables.audit, audit.drop_words_before),
+    ):
+        after = 0
+        while last := await store.read(_end_of_batch, table, after):
+            while await store.write(prune_some, cutoff, after + 1, last):
+                pass
+            after = last
+
+
+def _end_of_batch(db: Db, table: Table, after: int) -> int:
+    """0 when there are no more rows."""
+    later = select(table.c.id).where(table.c.id > after).order_by(table.c.id).limit(AT_ONCE)
+    return db.value(select(func.max(later.subquery().c.id))) or 0
+
+
+def _prune_turns(db: Db, cutoff: float, first: int, last: int) -> None:
     unsettled = exists().where(
         calls.c.turn_id == turns.c.id, calls.c.state.in_([*WAITING, *UNDER_WAY])
     )
     old = select(turns.c.id).where(turns.c.at < cutoff, turns.c.state != TurnState.OPEN, ~unsettled)
-    ids = db.column(old.order_by(turns.c.id).limit(BATCH))
+    if not (ids := db.column(old.where(turns.c.id.between(first, last)))):
+        return
     # A summary tells of the turns that it covers. The next one is made from those that are left.
-    covers = exists().where(
-        turns.c.id.in_(ids),
-        turns.c.conversation_id == conversations.c.id,
-        turns.c.id <= conversations.c.summary_upto,
+    covering = select(conversations.c.id).join(turns).correlate(None)
+    covering = covering.where(turns.c.id.in_(ids), turns.c.id <= conversations.c.summary_upto)
+    db.run(
+        update(conversations).where(conversations.c.id.in_(covering)), summary="", summary_upto=0
     )
-    db.run(update(conversations).where(covers).values(summary="", summary_upto=0))
     db.run(delete(turns).where(turns.c.id.in_(ids)))
-    audit.drop_words_before(db, cutoff)
-    db.erased = db.changed(
-        update(files).where(files.c.at < cutoff, files.c.size > 0).values(EMPTIED)
-    ) or bool(ids)
-    return len(ids) == BATCH
+    db.erased = True
+
+
+def _prune_files(db: Db, cutoff: float, first: int, last: int) -> bool:
+    """Returns whether some of these are left for another transaction."""
+    file = tables.files.c
+    ids, more = files.batch(db, file.id.between(first, last), file.at < cutoff, file.size > 0)
+    files.empty_where(db, file.id.in_(ids))
+    return more

@@ -5,6 +5,7 @@ from sqlalchemy import bindparam, func, literal, select, union
 from storage.calls import UNDER_WAY
 from storage.conversations import IN_ITS_CHAT
 from storage.db import Db, Lane
+from storage.erasing import BEING_ERASED
 from storage.tables import calls, chats, conversations, outbox, turns
 from storage.values import CallState, TurnState
 
@@ -21,6 +22,7 @@ _UNFINISHED = union(
     select(literal(Lane.OUTBOX.value), outbox.c.chat)
     .join(chats, chats.c.id == outbox.c.chat)
     .where(_OURS),
+    select(literal(Lane.SWEEP.value), literal(0)).where(BEING_ERASED),
 )
 
 

@@ -1,6 +1,8 @@
 """Takes in what came with a message. Each attachment ends as content or as an explanation."""
 
+import asyncio
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePath
@@ -11,10 +13,11 @@ from bot.chat import keeping
 from bot.chat.events import Attachment
 from bot.chat.outgoing import tell
 from bot.model import Model, ModelError
-from storage import Db, NoRoom, Store, conversations, files, people, turns
+from storage import Db, NoRoom, Store, blobs, conversations, files, people, turns
+from storage.files import Ready
 from storage.turns import NextTurn
 from storage.values import AttachmentKind, Passage, PassageKind
-from tools import File, OutcomeUnknown, ToolError
+from tools import OutcomeUnknown, ToolError
 from tools.builtin.files.reading import Reading
 from tools.builtin.files.tools import is_picture, needs_converting
 from tools.support import worker
@@ -49,7 +52,9 @@ class Attachments:
             with self.presence.working(due.here, status):
                 taken = await self._take(due, attachment)
         try:
-            await self.store.write(_record, due, attachment, taken)
+            async with blobs.writing(self.store, due.here.id) as writer:
+                ready = await _prepare(writer, attachment, taken)
+                await self.store.write(_record, due, attachment, taken, ready)
         except NoRoom:
             await self.store.write(_record, due, attachment, Taken(fault=keeping.NO_ROOM))
 
@@ -81,7 +86,7 @@ class Attachments:
         reading: Reading = await worker.run(function, *arguments, seconds=SECONDS)
         if reading.recording:
             return Reading(await self._transcribe(f"audio{reading.recording}", content))
-        return reading
+        return reading._replace(text=await asyncio.to_thread(scrub, reading.text))
 
     async def _transcribe(self, name: str, content: bytes) -> str:
         if transcript := scrub(await self.model.transcribe(name, content)).strip():
@@ -89,14 +94,29 @@ class Attachments:
         raise ToolError(_("I heard no words in it."))
 
 
-def _record(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> None:
+async def _prepare(writer: blobs.Writer, attachment: Attachment, taken: Taken) -> list[Ready]:
+    """The file, if it is to be kept, and then the pictures of its pages."""
+    name, reading = _name_of(attachment), taken.reading
+    may_be_mailed = taken.content and attachment.kind == AttachmentKind.FILE
+    if taken.content is None or isinstance(reading, str) or (taken.fault and not may_be_mailed):
+        return []
+    if reading is None:
+        return [await files.prepare(writer, name, taken.content)]
+    read = files.Reading(reading.text, reading.database, list(reading.tables))
+    file = await files.prepare(writer, name, taken.content, read)
+    return [file, *[Ready(f"page-{n}.jpg", await writer.write(p)) for n, p in reading.pictures]]
+
+
+def _record(
+    db: Db, due: NextTurn, attachment: Attachment, taken: Taken, ready: Sequence[Ready] = ()
+) -> None:
     if not conversations.if_any(db, due.conversation.id) or turns.get(db, due.turn.id) != due.turn:
         return
     with speaking(due.requester.language):
         try:
-            notice = _add_to_turn(db, due, attachment, taken)
+            notice = _add_to_turn(db, due, attachment, taken, ready)
         except ToolError as error:
-            notice = _add_to_turn(db, due, attachment, Taken(fault=str(error)))
+            notice = _add_to_turn(db, due, attachment, Taken(fault=str(error)), ())
     if notice:
         tell(db, due.here.place, scrub(notice))
 
@@ -108,32 +128,31 @@ def _name_of(attachment: Attachment) -> str:
     return f"{attachment.name}.{attachment.media_type.partition('/')[2] or 'jpg'}"
 
 
-def _add_to_turn(db: Db, due: NextTurn, attachment: Attachment, taken: Taken) -> str:
+def _add_to_turn(
+    db: Db, due: NextTurn, attachment: Attachment, taken: Taken, ready: Sequence[Ready]
+) -> str:
     """Returns what the sender is to be told."""
     turn, kind, reading = due.turn, attachment.kind, taken.reading
     rest = (turn.attachments or [])[1:] or None
     extend = partial(turns.extend, db, turn, attachments=rest)
-    file = File(_name_of(attachment), taken.content or b"")
     keep = partial(keeping.keep, db, due.here.id, people.get(db, turn.author))
     if taken.fault:
-        may_be_mailed = taken.content and kind == AttachmentKind.FILE
-        name = keep(file) if may_be_mailed else attachment.name
+        name = keep(ready[0]) if ready else attachment.name
         extend(passages=[Passage(PassageKind.UNREADABLE, taken.fault, name)])
         if not (turn.text or turn.has_passages or rest):
             turns.end(db, turns.get(db, turn.id))
         return _("I cannot read {name}. {reason}", name=name, reason=_(taken.fault))
     if reading is None:
-        name = keep(file)
+        name = keep(ready[0])
         extend(
             passages=[Passage(PassageKind.PICTURE, "", name)],
             pictures=[*(turn.pictures or ()), name],
         )
         return ""
     if isinstance(reading, Reading):
-        text = scrub(reading.text)
-        name = keep(file, files.Reading(text, reading.database, list(reading.tables)))
+        text, name = reading.text, keep(ready[0])
         stem = PurePath(name).stem
-        pages = [keep(File(f"{stem}-page-{n}.jpg", picture)) for n, picture in reading.pictures]
+        pages = [keep(page._replace(name=f"{stem}-{page.name}")) for page in ready[1:]]
         as_what = PassageKind.SPREADSHEET if reading.tables else PassageKind.DOCUMENT
         passages = [Passage(as_what, part_of(text, 1), name)] if text else []
         passages += [Passage(PassageKind.PICTURE, "", one) for one in (pages if text else [name])]

@@ -16,9 +16,12 @@ from storage import (
     Db,
     NoRoom,
     Store,
+    blobs,
     calls,
     conversations,
+    files,
     marks,
+    outbox,
     people,
     pictures,
     requests,
@@ -37,7 +40,7 @@ from tools.support.redaction import redact, scrub
 log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 20_000  # Characters.
-LARGEST_FILE, LARGEST_PICTURE = 50_000_000, 5_000_000  # Bytes.
+LARGEST_FILE = 50_000_000  # Bytes.
 # A call that keeps being cut off may be what kills the process. A lookup is given up on sooner.
 MOST_RUNS, MOST_READS = 50, 5
 
@@ -48,6 +51,7 @@ class _Attempt:
     tool: Tool
     context: Context
     conversation: Conversation
+    comes_of_time: bool  # It is a task's, or was approved for later, so nobody awaits it.
     busy: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # Shown in the chat.
     is_recorded: bool = False
 
@@ -113,18 +117,19 @@ class Runner:
             )
             seat = seat_of(db, person, conversation.chat)
             requester = requester_of(person, seat.role)
-            asked_at = turns.get(db, call.turn_id).at
+            turn = turns.get(db, call.turn_id)
             context = Context(
                 requester,
                 call.conversation_id,
                 self.store,
-                asked_at,
+                turn.at,
                 not call.untrusted,
                 call.planned,
                 self.policy.names(seat),
                 call.was_asked,
             )
-            return _Attempt(started, tool, context, conversation) if started else None
+            by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
+            return _Attempt(started, tool, context, conversation, by_time) if started else None
         return None
 
     def _follows_another(self, db: Db, call: Call) -> bool:
@@ -218,7 +223,15 @@ class Runner:
         """A result that cannot be stored is left out, so that the call still ends."""
         call, tool = attempt.call, attempt.tool
         try:
-            await self.store.write(outcomes.finish, self.policy, call, state, result)
+            async with blobs.writing(self.store, call.conversation_id) as writer:
+                sent = [await files.prepare(writer, f.name, f.content) for f in result.files]
+                kept = [await files.prepare(writer, f.name, f.content, r) for f, r in result.kept]
+
+                def finish(db: Db) -> None:
+                    with outbox.unhurried(db, attempt.comes_of_time):
+                        outcomes.finish(db, self.policy, call, state, result, sent, kept)
+
+                await self.store.write(finish)
         except Exception as error:
             log.exception("The result of %s cannot be stored.", tool.name)
             why = "the disk is full" if isinstance(error, NoRoom) else type(error).__name__
@@ -252,5 +265,5 @@ def _fit(result: Result) -> Result:
         links=[scrub(link) for link in result.links],
         receipt=scrub(result.receipt),
         display=scrub(result.display),
-        pictures=[one for one in result.pictures if len(one) <= LARGEST_PICTURE][: pictures.KEPT],
+        pictures=[one for one in result.pictures if len(one) <= pictures.LARGEST][: pictures.KEPT],
     )

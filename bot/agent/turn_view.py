@@ -72,6 +72,6 @@ def load(db: Db, conversation_id: ConversationId) -> TurnView | None:
         overheard.recent(db, conversation.id)
         if conversation.listening and not due.turn.aside
         else [],
-        files.contents(db, due.here.id, names[-MOST_PICTURES:]) if names else {},
+        files.pictures(db, due.here.id, names[-MOST_PICTURES:]) if names else {},
         pictures.of(db, showing) if showing else {},
     )

@@ -116,9 +116,9 @@ def let_run(db: Db, policy: Policy, request: Request, unasked: bool = False) -> 
     return state
 
 
-def start_due(db: Db, policy: Policy) -> None:
+def start_due(db: Db, policy: Policy, most: int = 200) -> None:
     """Those approved for a time that has come. One that is missed by too much asks again."""
-    for request in requests.due(db):
+    for request in requests.due(db, most):
         if db.now < request.expires_at:
             calls.move(db, request.call, CallState.APPROVED)
             showing.refresh(db, request.id)

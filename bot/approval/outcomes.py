@@ -23,7 +23,7 @@ from storage import (
     vouches,
 )
 from storage.calls import UNDER_WAY, Call
-from storage.files import Reading
+from storage.files import Ready
 from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
@@ -37,7 +37,7 @@ from storage.values import (
     TurnKind,
     TurnState,
 )
-from tools import File, Result, Tool, ToolError
+from tools import Result, Tool, ToolError
 from tools.support.i18n import N_, _, speaking
 from tools.support.punctuation import labelled, listed
 from tools.support.redaction import scrub
@@ -106,8 +106,16 @@ def _tell_of(db: Db, some: Sequence[Request], words: str) -> None:
     tell(db, showing.home_of(db, some[0]).place, words)
 
 
-def finish(db: Db, policy: Policy, started: Call, state: CallState, result: Result) -> None:
-    """Record how a call ran, together with all that comes of it."""
+def finish(
+    db: Db,
+    policy: Policy,
+    started: Call,
+    state: CallState,
+    result: Result,
+    sent: Sequence[Ready] = (),
+    kept: Sequence[Ready] = (),
+) -> None:
+    """Record how a call ran, and all that comes of it. `sent` and `kept` are its files."""
     if calls.get(db, started.id) != started:
         return  # Another process took it for interrupted, or the conversation was erased.
     tool, place = (
@@ -120,11 +128,12 @@ def finish(db: Db, policy: Policy, started: Call, state: CallState, result: Resu
         try:
             with speaking(language):
                 result = result.commit(db)
+            sent = [Ready(file.name, file.content) for file in result.files]
         except ToolError as error:  # Raised before it has written anything.
             state, result = CallState.FAILED, Result(str(error))
     with speaking(language):
-        lines = [result.text, *(_hand_over(db, started, requester, file) for file in result.files)]
-        lines += [_keep(db, started, requester, *file) for file in result.kept]
+        lines = [result.text, *(_hand_over(db, started, requester, file) for file in sent)]
+        lines += [_keep(db, started, requester, file) for file in kept]
     text, sources, links = "\n".join(filter(None, lines)), result.sources, result.links
     call = calls.move(
         db,
@@ -216,23 +225,23 @@ def _audience(tool: Tool | None, result: Result) -> Audience:
     return Audience.CONVERSATION if tool and (tool.guests or tool.local) else Audience.HOLDERS
 
 
-def _keep(db: Db, call: Call, owner: Person, file: File, reading: Reading) -> str:
+def _keep(db: Db, call: Call, owner: Person, file: Ready) -> str:
     """Keeps a file without sending it. Returns what the model is to be told."""
     name = scrub(file.name)
     if conversations.get(db, call.conversation_id).chat.is_group:
         return f"({name} was not kept, since everybody in a group can read its files.)"
     try:
-        kept_as = keeping.keep(db, call.conversation_id, owner, File(name, file.content), reading)
+        kept_as = keeping.keep(db, call.conversation_id, owner, file._replace(name=name))
     except ToolError as error:
         return f"({name} was not kept. {error})"
     return f"({name} is now this chat's file {kept_as}, for read_file.)"
 
 
-def _hand_over(db: Db, call: Call, requester: Person, file: File) -> str:
+def _hand_over(db: Db, call: Call, requester: Person, file: Ready) -> str:
     """Send a tool's file to the chat, and keep it if there is room. Returns words for the model."""
     place = conversations.get(db, call.conversation_id).place
     try:
-        file = File(keeping.keep(db, call.conversation_id, requester, file), file.content)
+        file = file._replace(name=keeping.keep(db, call.conversation_id, requester, file))
     except ToolError as error:
         send_file(db, place, file)
         tell(db, place, _("I have not kept {name}. {reason}", name=file.name, reason=error))

@@ -2,11 +2,11 @@
 
 from bot.chat import signs
 from storage import Db, NoRoom, conversations, files
-from storage.files import Reading
+from storage.files import Ready
 from storage.ids import ConversationId
 from storage.people import Person
 from storage.values import Role
-from tools import File, ToolError
+from tools import ToolError
 from tools.support.i18n import N_, _
 
 QUOTA, GUEST_QUOTA = 500 << 20, 100 << 20  # Bytes, in all of a person's conversations together.
@@ -17,19 +17,11 @@ def quota_of(person: Person) -> int:
     return QUOTA if person.role in (Role.ADMIN, Role.MEMBER) else GUEST_QUOTA
 
 
-def keep(
-    db: Db,
-    conversation_id: ConversationId,
-    owner: Person,
-    file: File,
-    reading: Reading | None = None,
-) -> str:
+def keep(db: Db, conversation_id: ConversationId, owner: Person, file: Ready) -> str:
     """Returns the name that it got, or raises a `ToolError` that says why it is not kept."""
     quota = quota_of(owner)
     try:
-        return files.add(
-            db, conversation_id, file.name, file.content, owner.id, quota, reading or Reading()
-        )
+        return files.add(db, conversation_id, file, owner.id, quota)
     except NoRoom:
         raise ToolError(_(NO_ROOM)) from None
     except files.OverQuota:

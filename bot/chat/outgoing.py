@@ -6,6 +6,7 @@ from bot.chat.messages import Message, Span
 from storage import Db, chats, outbox, people, quotas
 from storage.cards import Card
 from storage.chats import Chat
+from storage.files import Ready
 from storage.ids import MessageId, PersonId, Place
 from tools import File
 from tools.support.i18n import _, speaking
@@ -19,7 +20,7 @@ def tell(db: Db, place: Place, message: str | Message) -> None:
     outbox.add(db, place, _as_message(message).to_json())
 
 
-def send_file(db: Db, place: Place, file: File, asked_in: Place | None = None) -> None:
+def send_file(db: Db, place: Place, file: File | Ready, asked_in: Place | None = None) -> None:
     message = Message([], file_name=file.name, asked_in=asked_in)
     outbox.add(db, place, message.to_json(), attachment=file.content)
 

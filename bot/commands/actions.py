@@ -12,7 +12,6 @@ from storage.cards import Card
 from storage.ids import MessageRef
 from storage.requests import Request
 from storage.values import CallState
-from tools import File
 from tools.support.i18n import N_, _
 from tools.support.punctuation import listed
 
@@ -82,9 +81,9 @@ def ask_for_changes(by: Asking, request: Request) -> str:
 def send_attachments(by: Asking, request: Request) -> str:
     if refusal := _refusal(by, request, calls.WAITING):
         return refusal
-    contents = files.contents(by.db, request.call.conversation_id, request.content.files)
+    contents = files.stored(by.db, request.call.conversation_id, request.content.files)
     for name, content in contents.items():
-        send_file(by.db, by.place, File(name, content))
+        send_file(by.db, by.place, files.Ready(name, content))
     gone = listed(name for name in request.content.files if name not in contents)
     return gone and _("No longer kept: {names}", names=gone)
 

@@ -17,8 +17,10 @@ from storage import Db, Store, cards, chats, conversations, turns
 from storage.cards import Card
 from storage.chats import Chat
 from storage.conversations import Conversation
+from storage.files import Ready
 from storage.ids import External, Place, TurnId
 from storage.people import Person
+from storage.turns import NextTurn
 from storage.values import Role, TurnKind
 from tools import File
 from tools.builtin.weather import OpenMeteo
@@ -88,14 +90,14 @@ class CommandContext:
     def reply(self, message: str | Message) -> None:
         tell(self.db, self.place, message)
 
-    def reply_privately(self, answer: str | list[Span] | File) -> None:
+    def reply_privately(self, answer: str | list[Span] | File | Ready) -> None:
         place, asked_in = self.place, None
         if self.chat.is_group:
             if self.person.speaks_for is not None:
                 return  # An anonymous sender has no private chat.
             private = chats.private(self.db, self.person.id, self.chat.platform)
             place, asked_in = Place(private.id), self.place
-        if isinstance(answer, File):
+        if isinstance(answer, File | Ready):
             send_file(self.db, place, answer, asked_in)
         else:
             spans = [Span(answer)] if isinstance(answer, str) else answer
@@ -123,7 +125,7 @@ IsNew = Callable[[], bool]
 # Each returns words that only the presser sees.
 Buttons = dict[Verb, Callable[[Press], str]]
 # Slow work for a command that waited its turn, done outside any transaction. It gets the text.
-LookUp = Callable[[Services, Person, str], Awaitable[Any]]
+LookUp = Callable[[Services, NextTurn, str], Awaitable[Any]]
 
 
 @dataclass(frozen=True)

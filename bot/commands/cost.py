@@ -10,7 +10,7 @@ from decimal import Decimal
 from bot.commands.context import CommandContext, Services, command
 from storage import people, usage
 from storage.ids import PersonId
-from storage.people import Person
+from storage.turns import NextTurn
 from storage.usage import Spent
 from storage.values import Role
 from tools import File, OutcomeUnknown, ToolError
@@ -23,13 +23,13 @@ log = logging.getLogger(__name__)
 DAYS, MOST_PEOPLE = 30, 50
 
 
-async def _chart(services: Services, reader: Person, _text: str) -> File | None:
+async def _chart(services: Services, due: NextTurn, _text: str) -> File | None:
     """Everyone's tokens by day. None if it cannot be drawn."""
     days = await services.store.read(usage.by_day, DAYS)
     labels = [
         f"{datetime.datetime.fromtimestamp(day * usage.DAY, datetime.UTC):%m-%d}" for day in days
     ]
-    with speaking(reader.language):
+    with speaking(due.requester.language):
         title, series = _("Tokens by day (UTC)"), [(_("Everyone"), list(days.values()))]
     try:
         png = await worker.run("tools.builtin.chart:draw", "bar", title, labels, series, seconds=60)

@@ -2,7 +2,7 @@
 
 from bot.commands.context import CommandContext, Services, command, number_in
 from storage import Lane, conversations, people
-from storage.people import Person
+from storage.turns import NextTurn
 from storage.values import Role
 from tools.builtin import city_zones
 from tools.builtin.mail.send import bare_address
@@ -33,8 +33,8 @@ def memory(context: CommandContext) -> None:
         context.reply(_("I have no notes here. Ask me to remember something."))
 
 
-async def _find_city(services: Services, person: Person, typed: str) -> city_zones.Found:
-    return await city_zones.find(services.geocoder, typed, person.language)
+async def _find_city(services: Services, due: NextTurn, typed: str) -> city_zones.Found:
+    return await city_zones.find(services.geocoder, typed, due.requester.language)
 
 
 @command(N_("Your time zone"), look_up=_find_city)

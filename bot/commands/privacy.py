@@ -1,84 +1,79 @@
 """Taking a conversation away, and erasing it."""
 
 import json
-from collections.abc import Iterator
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 from bot.agent import wording
 from bot.approval import outcomes
+from bot.chat import signs
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import edit, send_card
 from bot.commands.context import Buttons, CommandContext, Press, Services, command, stale
 from storage import (
     Db,
     audit,
+    blobs,
     calls,
     cards,
     conversations,
+    erasing,
     people,
     questions,
     reminders,
     requests,
     turns,
 )
-from storage.ids import ConversationId, MessageId, Place
+from storage.blobs import Content
+from storage.conversations import Conversation
+from storage.files import Ready
+from storage.ids import MessageId, Place
 from storage.people import Person
-from storage.turns import Turn
+from storage.turns import NextTurn, Turn
 from storage.values import CallState, Role, TurnKind
-from tools import File
 from tools.builtin.reminders import described
-from tools.support.i18n import N_, _
+from tools.support.i18n import N_, _, speaking
 from tools.support.times import moment
 
 QUESTION_LASTS = 3600
 
 
-class History(NamedTuple):
-    conversation_id: ConversationId
-    entries: list[bytes]
-
-
-async def _read_history(services: Services, reader: Person, number: str) -> History | None:
-    """A page at a time, so that other chats' reads come in between."""
-    if not number.isdecimal():
-        return None
-    history, after = History(ConversationId(int(number)), []), 0
-    while page := await services.store.read(turns.page, history.conversation_id, after):
-        history.entries.extend(_encoded(entry for turn in page for entry in _entries(turn, reader)))
+async def _write_export(services: Services, due: NextTurn, _text: str) -> list[Content]:
+    """The files' contents. They are read and written in pieces, so that other chats go on."""
+    store, here, reader = services.store, due.conversation, due.requester
+    writer, contents, after = blobs.Writer(store, here.id), [], 0
+    fullest = 0.9 * services.platforms[here.chat.platform].limits.largest_upload
+    file = bytearray().join(_encoded(await store.read(_preamble, here, reader)))
+    while page := await store.read(turns.page, here.id, after):
+        for entry in _encoded(entry for turn in page for entry in _entries(turn, reader)):
+            if len(file) > fullest:
+                contents.append(await writer.write(file))
+                file.clear()
+            file += entry
         after = page[-1].id
-    return history
+    return [*contents, await writer.write(file)] if file else contents
 
 
-@command(N_("Get this conversation as a file"), in_group=Role.ADMIN, look_up=_read_history)
+@command(
+    N_("Get this conversation as a file"), in_group=Role.ADMIN, queued=True, look_up=_write_export
+)
 def export(context: CommandContext) -> None:
-    history: History | None = context.found
-    here = context.conversation.id
-    if not history or history.conversation_id != here:
-        # It runs again in its turn, once this conversation's history has been read.
-        turns.add(context.db, here, TurnKind.COMMAND, context.person.id, f"export {here}")
-        return
-    files, fullest = [bytearray()], 0.9 * context.platform.limits.largest_upload
-    for entry in chain(_encoded(_preamble(context)), history.entries):
-        if len(files[-1]) > fullest:
-            files.append(bytearray())
-        files[-1] += entry
-    if not files[0]:
+    contents: list[Content] = context.found
+    if not contents:
         context.reply_privately(_("There is nothing to export."))
-    for number, content in enumerate(filter(None, files), 1):
-        name = "conversation.txt" if len(files) == 1 else f"conversation-{number}.txt"
-        context.reply_privately(File(name, bytes(content)))
+    for number, content in enumerate(contents, 1):
+        name = "conversation.txt" if len(contents) == 1 else f"conversation-{number}.txt"
+        context.reply_privately(Ready(name, content))
 
 
-def _encoded(entries: Iterator[str]) -> Iterator[bytes]:
+def _encoded(entries: Iterable[str]) -> Iterator[bytes]:
     return (f"{entry}\n\n".encode() for entry in entries)
 
 
-def _preamble(context: CommandContext) -> Iterator[str]:
-    if context.person.mail and not context.chat.is_group:
-        yield f"/email {context.person.mail}"
-    yield from (f"📝 {note}" for note in context.conversation.notes)
-    yield from (described(context.db, r) for r in reminders.of(context.db, context.conversation.id))
+def _preamble(db: Db, here: Conversation, reader: Person) -> list[str]:
+    lines = [f"/email {reader.mail}"] if reader.mail and not here.chat.is_group else []
+    lines += [f"📝 {note}" for note in here.notes]
+    with speaking(reader.language), signs.on(here.chat.platform):
+        return lines + [described(db, reminder) for reminder in reminders.of(db, here.id)]
 
 
 def _entries(turn: Turn, reader: Person) -> Iterator[str]:
@@ -139,7 +134,7 @@ def answer(db: Db, person: Person, place: Place, message_id: MessageId, erase: b
         for request in requests.waiting(db, conversation.id):
             outcomes.close(db, request, CallState.WITHDRAWN, person, "The chat was erased.")
         audit.drop_words_of(db, conversation.id)
-        conversations.erase(db, conversation)
+        erasing.begin(db, conversation)
         if conversation.chat.person_id is not None:
             people.change(db, conversation.chat.person_id, mail=None)
         audit.add(db, "erased", None, person, conversation.chat.handle)

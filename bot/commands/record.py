@@ -11,11 +11,13 @@ from bot.commands import record_filters
 from bot.commands.context import CommandContext, Services, command
 from bot.commands.record_filters import Filters, Unclear
 from bot.commands.record_words import Writer, grouped
-from storage import Db, audit, conversations, people
+from storage import Db, audit, blobs, conversations, people
+from storage.files import Ready
 from storage.ids import PersonId
-from storage.people import Person
+from storage.turns import NextTurn
 from storage.values import Role
-from tools import File
+from tools import OutcomeUnknown, ToolError
+from tools.support import report_file, worker
 from tools.support.i18n import N_, _, speaking
 
 LATEST_ROWS, MOST_ROWS = 20, 100_000
@@ -32,36 +34,47 @@ class Found:
     writer: Writer
     entries: list[list[audit.Row]] = field(default_factory=list)
     too_many: bool = False
-    sheet: File | None = None
+    sheet: Ready | None = None
 
 
-def _find(db: Db, text: str, zone: str, tools: Iterable[str]) -> Found | Unclear:
+def _choose(db: Db, text: str, zone: str, tools: Iterable[str]) -> tuple[Filters, list[int]]:
+    filters = record_filters.read(db, text, zone, tools)
+    usual = audit.Selection(latest=LATEST_ROWS)
+    wanted = usual if filters == Filters() else filters.selection(zone)
+    return filters, audit.ids(db, wanted, MOST_ROWS + 1)
+
+
+def _handles(db: Db, rows: Iterable[audit.Row]) -> dict[int, str]:
+    named = {id for row in rows for id in (row.requester, row.actor) if id is not None}
+    return {id: people.get(db, PersonId(id)).handle for id in named}
+
+
+async def _look_up(services: Services, due: NextTurn, text: str) -> Found | Unclear:
+    store, zone = services.store, due.requester.zone
     try:
-        filters = record_filters.read(db, text, zone, tools)
+        filters, ids = await store.read_long(_choose, text, zone, list(services.policy.tools))
     except Unclear as unclear:
         return unclear
-    selection = audit.Selection(latest=LATEST_ROWS)
-    ids = audit.ids(
-        db, selection if filters == Filters() else filters.selection(zone), MOST_ROWS + 1
-    )
     if len(ids) > MOST_ROWS:
         return Found(filters, Writer(zone, {}), too_many=True)
-    rows = audit.rows(db, ids)
-    named = {id for row in rows for id in (row.requester, row.actor) if id is not None}
-    handles = {id: people.get(db, PersonId(id)).handle for id in named}
-    return Found(filters, Writer(zone, handles), grouped(rows))
-
-
-async def _look_up(services: Services, reader: Person, text: str) -> Found | Unclear:
-    found = await services.store.read(_find, text, reader.zone, list(services.policy.tools))
-    if isinstance(found, Unclear) or found.filters == Filters():
+    rows: list[audit.Row] = []
+    handles: dict[int, str] = {}
+    for start in range(0, len(ids), audit.AT_ONCE):
+        some = await store.read(audit.rows, ids[start : start + audit.AT_ONCE])
+        handles |= await store.read(_handles, some)
+        rows += some
+    found = Found(filters, Writer(zone, handles), await asyncio.to_thread(grouped, rows))
+    if filters == Filters() or len(found.entries) <= MOST_IN_CHAT:
         return found
-    if len(found.entries) <= MOST_IN_CHAT:
-        return found
-    stem = f"audit-{found.filters.month:%Y-%m}" if found.filters.month else "audit"
-    with speaking(reader.language):
-        sheet = await asyncio.to_thread(found.writer.sheet, stem, found.entries)
-    return dataclasses.replace(found, sheet=sheet)
+    stem = f"audit-{filters.month:%Y-%m}" if filters.month else "audit"
+    with speaking(due.requester.language):
+        table = await asyncio.to_thread(found.writer.table, found.entries)
+    try:
+        sheet = await worker.run("tools.support.report_file:of", f"{stem}.xlsx", table, seconds=120)
+    except (ToolError, OutcomeUnknown):  # It is too big for Excel's format.
+        sheet = await asyncio.to_thread(report_file.of, f"{stem}.csv", table)
+    content = await blobs.Writer(store, due.conversation.id).write(sheet.content)
+    return dataclasses.replace(found, sheet=Ready(sheet.name, content))
 
 
 @command(N_("The latest requests and decisions"), Role.ADMIN, queued=True, look_up=_look_up)

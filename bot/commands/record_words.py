@@ -10,8 +10,6 @@ from typing import Any
 from bot.approval.card_content import literal
 from bot.chat.messages import Span
 from storage.audit import Row
-from tools import File, ToolError
-from tools.support import report_file
 from tools.support.i18n import N_, _, spelt
 from tools.support.times import moment
 
@@ -110,8 +108,8 @@ class Writer:
         steps = "\n".join(self._step(row, longest, _event(row)) for row in rows)
         return [*spans, Span(f"{steps}\n\n")]
 
-    def sheet(self, stem: str, entries: Iterable[Sequence[Row]]) -> File:
-        """A row for each entry. What is too big for Excel's format comes as CSV."""
+    def table(self, entries: Iterable[Sequence[Row]]) -> list[list[Any]]:
+        """The headings, and a row for each entry."""
         table: list[list[Any]] = [
             [_("When"), _("Request"), _("Tool"), _("Asked by"), _("Decided by"), _("Outcome")]
         ]
@@ -131,10 +129,7 @@ class Writer:
                     "\n".join(self._step(row, None, _event(row)) for row in rows),
                 ]
             )
-        try:
-            return report_file.of(f"{stem}.xlsx", table)
-        except ToolError:
-            return report_file.of(f"{stem}.csv", table)
+        return table
 
     def _step(self, row: Row, longest: int | None, event: str) -> str:
         facts = [moment(row.at, self.zone), event, self._actor(row), _cut(_detail(row), longest)]

@@ -122,7 +122,7 @@ class Router:
         """What a command whose turn has come needs from outside."""
         name, _space, text = due.turn.text.partition(" ")
         if (command := COMMANDS.get(name)) and command.look_up:
-            return await command.look_up(self.services, due.requester, text)
+            return await command.look_up(self.services, due, text)
         return None
 
     def obey(self, db: Db, due: NextTurn, found: Any) -> None:

@@ -7,6 +7,7 @@ from storage import Db, chats, people
 from storage.chats import Chat
 from storage.ids import External
 from storage.people import Person
+from storage.turns import NextTurn
 from storage.values import Decide, Role
 from tools.support.i18n import N_, _
 from tools.support.punctuation import listed
@@ -34,9 +35,9 @@ def rules(context: CommandContext) -> None:
     context.reply_privately([*spans, Span(f"{order}\n{usual}")])
 
 
-async def _read_again(services: Services, person: Person, _text: str) -> str | None:
+async def _read_again(services: Services, due: NextTurn, _text: str) -> str | None:
     """They may have been demoted while the command waited its turn. Then it is refused."""
-    return await services.reload(person) if person.role == Role.ADMIN else None
+    return await services.reload(due.requester) if due.requester.role == Role.ADMIN else None
 
 
 @command(N_("Read the rules and plugins again"), Role.ADMIN, queued=True, look_up=_read_again)

@@ -1,16 +1,21 @@
 """What happens by time alone. It calls no model."""
 
 import asyncio
-import itertools
 import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from bot.agent import schedule
 from bot.approval import decisions, outcomes, standing
 from bot.approval.policy import Policy
 from bot.runtime.lanes import Lanes
 from storage import (
+    Db,
+    Lane,
     Store,
     inbox,
+    outbox,
     overheard,
     people,
     quotas,
@@ -23,42 +28,74 @@ from storage import (
 
 log = logging.getLogger(__name__)
 
-TICK = 1.0
-TICKS_BETWEEN_PRUNINGS = 3600
-REMINDERS_AT_ONCE = 10  # In one transaction, which other chats wait for.
+TICK, BETWEEN_PRUNINGS = 1.0, 3600.0  # Seconds.
+AT_ONCE = 3  # Reminders, tasks or calls that start together, and that other chats wait for.
+NAP = 0.004  # Seconds over which the use of the processor is judged.
+LONGEST_LULL = 0.1  # Seconds, after which the next batch starts however busy Sayso is.
 
 
 async def run(store: Store, lanes: Lanes, policy: Policy, retention_days: float | None) -> None:
-    for count in itertools.count():
+    await asyncio.gather(
+        _repeat(TICK, partial(tick, store, lanes, policy)),
+        _repeat(BETWEEN_PRUNINGS, partial(_prune, store, lanes, retention_days)),
+    )
+
+
+async def _repeat(seconds: float, round: Callable[[], Awaitable[None]]) -> None:
+    while True:
         try:
-            await tick(store, lanes, policy)
-            if count % TICKS_BETWEEN_PRUNINGS == 0:
-                for prune in (
-                    inbox.prune,
-                    quotas.prune,
-                    standing.warn_of_lapses,
-                    standings.prune,
-                    overheard.prune,
-                    people.prune_strangers,
-                ):
-                    await store.write(prune)
-                while retention_days and await store.write(retention.prune, retention_days):
-                    await tick(store, lanes, policy)
+            await round()
         except Exception:
             log.exception("The clock's round failed.")
-        await asyncio.sleep(TICK)
+        await asyncio.sleep(seconds)
+
+
+async def _prune(store: Store, lanes: Lanes, retention_days: float | None) -> None:
+    for prune in (
+        inbox.prune,
+        quotas.prune,
+        standing.warn_of_lapses,
+        standings.prune,
+        overheard.prune,
+        people.prune_strangers,
+    ):
+        await store.write(prune)
+    lanes.wake(Lane.SWEEP, 0)
+    if retention_days:
+        await retention.prune(store, retention_days)
 
 
 async def tick(store: Store, lanes: Lanes, policy: Policy) -> None:
     """Starting whatever the rows call for is also how a crash is recovered from."""
     for lane, key in await store.read(work.unfinished):
         lanes.start(lane, key)
-    while await store.read(reminders.due, 1):
-        await store.write(schedule.fire, policy, REMINDERS_AT_ONCE)
+    while await _do_some(store, policy):
+        await lull()
     if await store.read(schedule.misplanned):
         await store.write(schedule.replan)
-    if await store.read(requests.any_overdue):
-        while await store.write(outcomes.expire):
-            pass
-    if await store.read(requests.due):
-        await store.write(decisions.start_due, policy)
+
+
+async def _do_some(store: Store, policy: Policy) -> bool:
+    """A batch of each kind, so that a crowd of one holds up no other. False if none is due."""
+    if reminding := await store.read(reminders.due, 1):
+        await store.write(schedule.fire, policy, AT_ONCE)
+    if expiring := await store.read(requests.any_overdue):
+        await store.write(outcomes.expire)
+    if starting := await store.read(requests.due, 1):
+        await store.write(_start_due, policy)
+    return bool(reminding or expiring or starting)
+
+
+def _start_due(db: Db, policy: Policy) -> None:
+    with outbox.unhurried(db):
+        decisions.start_due(db, policy, AT_ONCE)
+
+
+async def lull() -> None:
+    """Wait until this process has time to spare, so that the work of batches does not pile up."""
+    latest = time.monotonic() + LONGEST_LULL
+    while time.monotonic() < latest:
+        used = time.process_time()
+        await asyncio.sleep(NAP)
+        if time.process_time() - used < NAP / 4:
+            return

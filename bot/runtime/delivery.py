@@ -20,7 +20,7 @@ from bot.commands import groups
 from bot.runtime.backoff import Backoff
 from bot.runtime.links import Link, Links
 from bot.runtime.previews import Previews
-from storage import Db, Store, chats, outbox, people, previews
+from storage import Db, Store, blobs, chats, outbox, people, previews
 from storage.ids import ChatId, MessageId, MessageRef, Place
 from storage.outbox import Outgoing
 from tools.support.i18n import _, speaking
@@ -103,8 +103,10 @@ class _Sending:
                 target = None
 
     async def _parts(self, message: Message) -> list[Part]:
-        if self._outgoing.attachment is not None:
-            return [Part(Styled(), file_name=message.file_name, file=self._outgoing.attachment)]
+        if (file := self._outgoing.attachment) is not None:
+            if blob := self._outgoing.blob:
+                file = await blobs.read(self._store, await self._store.read(blobs.get, blob))
+            return [Part(Styled(), file_name=message.file_name, file=file)]
         if message.buttons and not self._platform.limits.has_buttons:
             sign, buttons = self._platform.limits.command_sign, chain(*message.buttons)
             typed = (f"\n{b.label}: {sign}{b.typed[1:]}" for b in buttons if b.typed)

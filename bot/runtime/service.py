@@ -17,7 +17,7 @@ from bot.runtime.links import Link
 from bot.runtime.outages import watch
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
-from storage import Lane, listed, outages, previews
+from storage import Lane, erasing, listed, outages, previews
 from tools.builtin.catalogue import inbox_for
 
 log = logging.getLogger(__name__)
@@ -108,6 +108,7 @@ async def _lead(
         jobs: Jobs = {
             Lane.OUTBOX: Delivery(app.links, store, showing, sends).flush,
             Lane.MENU: partial(menus.set_for, app.links, store),
+            Lane.SWEEP: partial(erasing.sweep, store),
         }
         if relay:
             relay(showing)

@@ -68,7 +68,7 @@ def could_wait(monkeypatch):
 
 async def test_reminders_come_in_batches_and_can_wait(bot, member, monkeypatch, could_wait):
     batches, fire = [], schedule._fire
-    monkeypatch.setattr(clock, "REMINDERS_AT_ONCE", 2)
+    monkeypatch.setattr(clock, "AT_ONCE", 2)
     monkeypatch.setattr(schedule, "_fire", lambda *a: (batches.append(len(a[2])), fire(*a)))
     for n in range(3):
         await member.gets(call("set_reminder", text=f"Tea {n}", at=f"2090-01-01T0{n}:00Z"))

@@ -170,7 +170,7 @@ async def test_old_rows_are_pruned(bot, model, member):
     bot.later, store = 31 * 86400, bot.app.store
     await member.says("New words")
     await store.write(inbox.prune)
-    await store.write(retention.prune, 30)
+    await retention.prune(store, 30)
     assert (
         b"Old " not in bot.stored() and b"New words" in bot.stored() and b"for long" in bot.stored()
     )

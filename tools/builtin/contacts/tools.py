@@ -72,7 +72,7 @@ async def _offered(context: Context, given: Arguments) -> list[Contact]:
         if not (0 < len(given["name"]) <= vcards.LONGEST_NAME and (emails or phones)):
             raise ToolError("Give a short name, and an email address or a phone number.")
         return [Contact(given["name"], emails, phones)]
-    text = await context.store.read(files.text, context.conversation, name)
+    text = await files.text(context.store, context.conversation, name)
     if len(cards := await asyncio.to_thread(vcards.split, text)) > MOST_AT_ONCE:
         raise ToolError(f"It has {len(cards)} contacts, and at most {MOST_AT_ONCE} can be added.")
     if not (found := await asyncio.to_thread(list, vcards.read(cards))):

@@ -1,6 +1,6 @@
 """The tools for this conversation's files."""
 
-from storage import files
+from storage import files, pictures
 from tools import Context, Result, ToolError, tool
 from tools.builtin.sql import rows
 from tools.support import worker
@@ -15,8 +15,9 @@ def is_picture(name: str) -> bool:
 
 
 def needs_converting(picture: bytes) -> bool:
-    """Whether it is a BMP, a TIFF or a HEIC, whatever its name says. Models take none of these."""
-    return picture.startswith((b"BM", b"II*\0", b"MM\0*")) or picture.startswith(b"ftyp", 4)
+    """Whether it is too large for a model, or a BMP, a TIFF or a HEIC, whatever its name says."""
+    is_foreign = picture.startswith((b"BM", b"II*\0", b"MM\0*")) or picture.startswith(b"ftyp", 4)
+    return is_foreign or len(picture) > pictures.LARGEST
 
 
 @tool(read_only=True, inside=True, guests=True, with_files=True)
@@ -29,10 +30,10 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
     kept = await context.store.read(files.listing, context.conversation)
     if name not in kept:
         raise ToolError(f"There is no such file. The files are: {', '.join(kept) or 'none'}.")
-    text = await context.store.read(files.text, context.conversation, name)
+    text = await files.text(context.store, context.conversation, name)
     if text and not page:
         return part_of(text, part)
-    shown = list((await context.store.read(files.contents, context.conversation, [name])).values())
+    shown = list((await files.contents(context.store, context.conversation, [name])).values())
     if shown and (not is_picture(name) or needs_converting(shown[0])):
         shown = await worker.run("tools.builtin.files.pictures:one", *shown, page, seconds=SECONDS)
     return Result("It is a picture. If none follows, it cannot be shown to you.", pictures=shown)
@@ -63,9 +64,9 @@ async def query_files(
         raise ToolError(
             f"The query names none of this chat's tables: {tables or 'there are none'}."
         )
-    databases = await context.store.read(files.databases, context.conversation, named)
     function = "tools.builtin.files.querying:query"
+    databases = await files.contents(context.store, context.conversation, named, "database")
     result: Result = await worker.run(
-        function, databases, sql, SECONDS, file_name, seconds=SECONDS + 15
+        function, list(databases.values()), sql, SECONDS, file_name, seconds=SECONDS + 15
     )
     return result

@@ -168,7 +168,7 @@ async def _with_attachments(context: Context, text: str, attachments: Sequence[F
     for file in attachments[:MOST_ATTACHMENTS]:
         if not 0 < len(file.content) <= LARGEST_ATTACHMENT:
             lines.append(f"({file.name} is empty or over {LARGEST_ATTACHMENT >> 20} MB.)")
-        elif name := await context.store.read(files.name_of, context.conversation, file.content):
+        elif name := await files.name_of(context.store, context.conversation, file.content):
             lines.append(f"({file.name} is already this chat's file {name}.)")
         else:
             reading = await _read(file, tables, deadline)

@@ -179,7 +179,7 @@ def mail_tool(server: MailServer, sender: str, mailbox: Mailbox | None = None) -
             reply_to: A mail's id.
             forward: A mail's id.
         """
-        contents = await context.store.read(files.contents, context.conversation, attachments)
+        contents = await files.contents(context.store, context.conversation, attachments)
         if gone := set(attachments) - set(contents):
             raise ToolError(f"Not sent: {', '.join(gone)} is no longer kept.")
         if reply_to or forward:

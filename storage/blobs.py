@@ -1,0 +1,150 @@
+"""Large content, written, read and deleted a piece at a time, so that other chats come in between.
+
+A blob is written ahead, and nobody sees it until a row of `files` or `outbox` refers to it. Until
+then its conversation holds it, for an hour at most. What has neither is swept away.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
+
+from storage.db import Db, Lane, NoRoom
+from storage.ids import ConversationId
+from storage.store import Store
+from storage.tables import blob_pieces, blobs, files, outbox
+
+PIECE = 256 << 10  # Bytes. Content that is no larger stays in its own row.
+HELD = 3600  # Seconds.
+SPARE = 1 << 20  # Bytes of the disk that are left for messages, whatever the files need.
+_REFERENCES = (files.c.content_blob, files.c.text_blob, files.c.database_blob, outbox.c.blob)
+
+
+@dataclass(frozen=True, slots=True)
+class Blob:
+    id: int
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+
+Content = bytes | Blob
+
+
+class Gone(Exception):
+    """The blob was swept away, wholly or in part."""
+
+
+class Writer:
+    """Writes blobs ahead for one conversation."""
+
+    def __init__(self, store: Store, conversation_id: ConversationId) -> None:
+        self._store, self._conversation_id = store, conversation_id
+        self.ids: list[int] = []
+
+    async def write(self, content: bytes | bytearray) -> Content:
+        """Small content comes back as it is. Raises `NoRoom`."""
+        if len(content) <= PIECE:
+            return bytes(content)
+        blob = await self._store.write(_begin, self._conversation_id, len(content))
+        self.ids.append(blob.id)
+        for start in range(0, len(content), PIECE):
+            await self._store.write(_append, blob, bytes(content[start : start + PIECE]))
+        return blob
+
+
+@contextlib.asynccontextmanager
+async def writing(store: Store, conversation_id: ConversationId) -> AsyncIterator[Writer]:
+    """What no row refers to by the end of the block is swept away at once."""
+    writer = Writer(store, conversation_id)
+    try:
+        yield writer
+    finally:
+        if writer.ids:
+            await store.write(_let_go, blobs.c.id.in_(writer.ids))
+
+
+def need_room(db: Db, size: int) -> None:
+    if 3 * size + SPARE > db.free_bytes():  # It may go to the log, the table and the outbox.
+        raise NoRoom
+
+
+def _begin(db: Db, conversation_id: ConversationId, size: int) -> Blob:
+    need_room(db, size)
+    row = {"conversation_id": conversation_id, "size": size, "at": db.now}
+    return db.one(Blob, insert(blobs).returning(blobs.c.id, blobs.c.size), **row)
+
+
+def _append(db: Db, blob: Blob, piece: bytes) -> None:
+    db.run(insert(blob_pieces), blob_id=blob.id, content=piece)
+
+
+def for_row(db: Db, content: Content) -> tuple[bytes, int | None]:
+    """What a row is to hold: the bytes, or else none and the blob's id. Raises `Gone`."""
+    if not isinstance(content, Blob):
+        return content, None
+    length = select(func.sum(func.length(blob_pieces.c.content)))
+    if db.value(length.where(blob_pieces.c.blob_id == content.id)) != content.size:
+        raise Gone
+    _let_go(db, blobs.c.id == content.id)
+    return b"", content.id
+
+
+def get(db: Db, blob_id: int) -> Blob:
+    if not (blob := db.first(Blob, select(blobs.c.id, blobs.c.size).where(blobs.c.id == blob_id))):
+        raise Gone
+    return blob
+
+
+async def read(store: Store, content: Content) -> bytes:
+    """Raises `Gone`."""
+    if not isinstance(content, Blob):
+        return content
+    pieces, last = [], 0
+    while found := await store.read(_piece_after, content, last):
+        last, piece = found
+        pieces.append(piece)
+    if sum(map(len, pieces)) != content.size:
+        raise Gone
+    return await asyncio.to_thread(b"".join, pieces)
+
+
+def read_at_once(db: Db, content: Content) -> bytes:
+    """For what is known to be a few megabytes at most."""
+    if not isinstance(content, Blob):
+        return content
+    pieces = select(blob_pieces.c.content).where(blob_pieces.c.blob_id == content.id)
+    return b"".join(db.column(pieces.order_by(blob_pieces.c.id)))
+
+
+def _piece_after(db: Db, blob: Blob, last: int) -> tuple[int, bytes] | None:
+    piece = blob_pieces.c
+    later = select(piece.id, piece.content).where(piece.blob_id == blob.id, piece.id > last)
+    return db.first(lambda *row: row, later.order_by(piece.id).limit(1))
+
+
+def let_go_of(db: Db, conversation_id: ConversationId) -> None:
+    _let_go(db, blobs.c.conversation_id == conversation_id)
+
+
+def _let_go(db: Db, chosen: ColumnElement[bool]) -> None:
+    db.run(update(blobs).where(chosen).values(conversation_id=None))
+    db.wake(Lane.SWEEP, 0)
+
+
+def sweep(db: Db) -> bool:
+    """Delete a piece of a blob that nobody needs. False if there is no such blob."""
+    loose = select(blobs.c.id).where(
+        or_(blobs.c.conversation_id.is_(None), blobs.c.at < db.now - HELD),
+        *(blobs.c.id.not_in(select(one).where(one > 0)) for one in _REFERENCES),
+    )
+    if (blob_id := db.value(loose.order_by(blobs.c.id).limit(1))) is None:
+        return False
+    first = select(func.min(blob_pieces.c.id)).where(blob_pieces.c.blob_id == blob_id)
+    if not db.changed(delete(blob_pieces).where(blob_pieces.c.id == first.scalar_subquery())):
+        db.run(delete(blobs).where(blobs.c.id == blob_id))
+        db.erased = True
+    return True
