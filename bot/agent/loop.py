@@ -24,7 +24,7 @@ from bot.approval.policy import Policy
 from bot.approval.roles import ADMITTED
 from bot.chat.outgoing import tell
 from bot.model import Answer, ModelError
-from storage import Db, Lane, Store, cards, conversations, turns, usage
+from storage import Db, Lane, Store, cards, conversations, outbox, turns, usage
 from storage.calls import UNDER_WAY, Call
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
@@ -141,7 +141,8 @@ class Agent:
             return
         if label.untrusted and not due.here.has_untrusted:
             conversations.change(db, due.here.id, has_untrusted=True)
-        with speaking(due.requester.language):
+        is_awaited = not due.turn.unattended or due.turn.message_id is not None
+        with speaking(due.requester.language), outbox.unhurried(db, not is_awaited):
             if not reply.is_silent(view, self.policy.tools, answer):
                 cards.bury(db, due.here.place)
                 tell(db, due.here.place, reply.of(view, self.policy.tools, answer))

@@ -62,14 +62,14 @@ class Rates:
     async def take(self, to: Address, can_wait: bool = False) -> None:
         if wait := self.of(to).book():
             await asyncio.sleep(wait)
-        if can_wait and self._budget("work", to, ()).is_idle():
+        if can_wait and self._budget("awaited", to, ()).is_idle():
             await self._wait_in_crowd(to)
         if wait := self._all_messages.book():
             await asyncio.sleep(wait)
 
     def hurry(self, at: Address) -> None:
-        """An answer is on its way to this chat, so what stands before it can no longer wait."""
-        self._budget("work", at, ()).book()
+        """Somebody in this chat awaits an answer, so what stands before it can no longer wait."""
+        self._budget("awaited", at, ()).book()
         if waiting := self._in_crowd.get(at.chat.id):
             waiting.set()
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.agent.failures import SET_ASIDE
 from bot.approval.roles import TRUSTED
-from bot.chat.events import Event, External, Garbled, Said
+from bot.chat.events import Event, External, Garbled, Pressed, Reacted, Said
 from bot.chat.outgoing import address_of, alert_admins
 from bot.chat.platform import Known, PlatformError, Refused, RetryAfter, Unavailable
 from bot.commands import strangers
@@ -62,6 +62,8 @@ class Intake:
     async def take(
         self, event_id: str | None, event: Event | None, cursor: str | None = None
     ) -> str:
+        if isinstance(event, Pressed | Reacted) or (isinstance(event, Said) and event.addressed):
+            self.link.rates.hurry(event.address)
         try:
             return await self._store.write(self._commit, event_id, event, cursor)
         except Exception:

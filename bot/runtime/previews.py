@@ -103,8 +103,6 @@ class Previews:
             )
             self._tasks.create_task(self._perform(stage))
 
-        stage.link.rates.hurry(address)
-
         def show(span: Span) -> None:
             stage.spans[work] = span
             if stage.show_at is None and span.text:

@@ -15,9 +15,10 @@ from bot.chat.messages import Span
 from bot.platforms.telegram import parts
 from bot.platforms.telegram.platform import Telegram
 from bot.runtime import clock, delivery, previews
-from storage import outbox, searching, turns
+from storage import outbox, requests, searching, turns
 from storage.ids import External
 from tests.doubles.model import call, mail, say
+from tests.doubles.post import HOUR, Post, parcel
 from tests.world import until
 from tools.support import redaction
 
@@ -88,6 +89,53 @@ async def test_word_of_an_expiry_can_wait(bot, model, member, could_wait):
     await bot.app.store.write(outcomes.expire)
     await bot.settled()
     assert could_wait["Request 1 has expired, and nothing was done."]
+
+
+async def test_calls_for_later_start_in_batches_and_can_wait(
+    world, model, member, monkeypatch, could_wait
+):
+    post, batches, due = Post(world), [], requests.due
+
+    def counting(db, most):
+        found = due(db, most)
+        if most > 1:
+            batches.append(len(found))
+        return found
+
+    monkeypatch.setattr(clock, "AT_ONCE", 2)
+    monkeypatch.setattr(requests, "due", counting)
+    await world.start()
+    for item in "abc":
+        model.script(parcel(item, at=post.now + HOUR))
+        await member.taps(await member.says("Post it"), "Approve")
+    world.later = 2 * HOUR
+    told = [f"Request {n}: ✅ Done." for n in (1, 2, 3)]
+    await until(lambda: all(any(text.endswith(one) for text in could_wait) for one in told))
+    assert batches == [2, 1]
+    assert all(waits for text, waits in could_wait.items() if text.endswith(tuple(told)))
+
+
+async def test_a_task_s_answer_can_wait_unless_it_is_tried_out(world, model, member, could_wait):
+    post = Post(world)
+    await world.start()
+    await post.add_task(member)
+    model.script(say("On schedule."))
+    await post.fire()
+    model.script(say("Tried out."))
+    await member.says("/reminders run 1")
+    assert could_wait["On schedule."]
+    assert not could_wait["Tried out."]
+
+
+async def test_a_chat_is_hurried_by_its_people_and_not_by_its_tasks(world, member, monkeypatch):
+    post, hurried = Post(world), []
+    await world.start()
+    await post.add_task(member)
+    monkeypatch.setattr(rates.Rates, "hurry", lambda self, at: hurried.append(at.chat.id))
+    await post.fire()
+    assert not hurried
+    await member.taps(await member.says("/forget"), "Deny")
+    assert hurried == [str(member.id)] * 2
 
 
 async def test_an_export_is_read_a_page_at_a_time(bot, member, monkeypatch):
