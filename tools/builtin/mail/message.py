@@ -13,6 +13,7 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from email.message import MIMEPart
+from typing import Any
 from urllib.parse import quote
 
 _POLICY = email.policy.SMTPUTF8.clone(refold_source="none")  # Only an address goes out as UTF-8.
@@ -62,6 +63,11 @@ def compose(
     for name, content in attachments.items():
         message.attach(_attachment(name, content))
     return message.as_bytes()
+
+
+def compose_from(fields: dict[str, Any]) -> bytes:
+    """For a worker process, whose functions take no keywords."""
+    return compose(**fields)
 
 
 def is_own_id(message_id: str) -> bool:

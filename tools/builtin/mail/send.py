@@ -17,9 +17,9 @@ from tools import Context, Field, Plan, Result, Tool, ToolError, tool
 from tools.builtin.mail import answering
 from tools.builtin.mail.filing import SentCopies
 from tools.builtin.mail.imap import Mailbox
-from tools.builtin.mail.message import compose
+from tools.builtin.mail.message import compose_from
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer, connected
-from tools.support import due, times
+from tools.support import due, times, worker
 from tools.support.i18n import N_, _
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["bare_address", "connected", "mail_tool"]
 
 MOST_RECIPIENTS = 50
+LARGE = 1 << 20  # Bytes of attachments. A thread that encoded more would hold up other chats.
 LONGEST_WAIT = 366 * 86400  # In seconds. A later time is more likely a mistaken year.
 # People do not quote a name that has a dot, a comma or an accent, though the standard wants it.
 NAMED = re.compile(r"([^<>@\x00-\x1f\x7f-\x9f\u2028\u2029]*)<([^<>]+)>")
@@ -126,19 +127,24 @@ async def written(
 ) -> bytes:
     """A mail's bytes, with the headers that its plan has fixed."""
     planned = context.planned or {}
-    return await asyncio.to_thread(
-        compose,
-        sender_name=_parsed(sender).display_name or "",
-        sender=bare_address(sender),
-        to=to,
-        cc=cc,
-        subject=subject,
-        body=body,
-        attachments=attachments,
-        reply_address=planned.get("reply_address", ""),
-        references=planned.get("references", ()),
-        automatic=automatic,
+    fields: dict[str, Any] = {
+        "sender_name": _parsed(sender).display_name or "",
+        "sender": bare_address(sender),
+        "to": to,
+        "cc": cc,
+        "subject": subject,
+        "body": body,
+        "attachments": attachments,
+        "reply_address": planned.get("reply_address", ""),
+        "references": planned.get("references", ()),
+        "automatic": automatic,
+    }
+    if sum(map(len, attachments.values())) <= LARGE:
+        return await asyncio.to_thread(compose_from, fields)
+    content: bytes = await worker.run(
+        "tools.builtin.mail.message:compose_from", fields, seconds=120
     )
+    return content
 
 
 def mail_tool(server: MailServer, sender: str, mailbox: Mailbox | None = None) -> Tool:

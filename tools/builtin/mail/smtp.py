@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 import aiosmtplib
 
 from tools.builtin.accounts.login import Login, Tokens
+from tools.builtin.mail import smtp_data
 from tools.interface import OutcomeUnknown, ToolError
 
 MOST_CONNECTIONS = 3
@@ -154,7 +155,7 @@ async def _hand_over(client: aiosmtplib.SMTP, content: bytes) -> None:
     if not client.is_connected:
         raise ToolError("Not sent: the mail server hung up.")
     try:
-        await client.data(content, timeout=FINAL_REPLY_SECONDS)
+        await smtp_data.send(client, content, FINAL_REPLY_SECONDS)
     except (aiosmtplib.SMTPException, OSError) as error:
         if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
             raise ToolError(f"Not sent: the mail server said {error}") from error
