@@ -1,28 +1,32 @@
 """What a turn costs in a chat of 100 messages, and in one of 100,000."""
 
 import asyncio
-import sqlite3
 import statistics
 
+from sqlalchemy import NullPool, create_engine, insert, select
+
 from benchmarks import common
+from storage.tables import steps, turns
 from tests.world import MEMBER, Person
 
 TURNS = 300
 
 
+def connected(world):
+    """A transaction on the store of a world's bot."""
+    url = world.env.get("SAYSO_DATABASE_URL") or f"sqlite:///{world.home / 'sayso.db'}"
+    url = url.replace("postgresql:", "postgresql+psycopg:")
+    return create_engine(url, poolclass=NullPool).begin()
+
+
 def fill(world, messages):
-    """Copies the chat's one turn, and its answer, until there are so many messages."""
-    db = sqlite3.connect(world.home / "sayso.db")
-    columns = ", ".join(
-        f'"{row[1]}"' for row in db.execute("pragma table_info(turns)") if row[1] != "id"
-    )
-    with db:
-        for _ in range(messages // 2 - 1):
-            turn = db.execute(
-                f"insert into turns ({columns}) select {columns} from turns where id = 1"
-            ).lastrowid
-            db.execute("insert into steps (turn_id, text, has_calls) values (?, 'OK.', 0)", (turn,))
-    db.close()
+    """Copies the store's one turn, and its answer, until there are so many messages."""
+    with connected(world) as db:
+        turn, step = (db.execute(select(table)).one()._asdict() for table in (turns, steps))
+        del turn["id"], step["id"]
+        db.execute(insert(turns), [turn] * (messages // 2 - 1))
+        copies = db.scalars(select(turns.c.id).where(turns.c.id != step["turn_id"]))
+        db.execute(insert(steps), [step | {"turn_id": copy} for copy in copies.all()])
 
 
 async def measure(messages):
