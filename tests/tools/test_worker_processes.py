@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tools import OutcomeUnknown
-from tools.support import i18n, worker, worker_job, worker_start
+from tools.support import i18n, worker, worker_forks, worker_job, worker_start
 
 pytestmark = pytest.mark.skipif(not worker_start.CAN_FORK, reason="Workers are not forked here.")
 ROOT = str(Path(__file__).parents[2])
@@ -166,6 +166,13 @@ async def test_one_chats_jobs_leave_room_for_another():
         await asyncio.wait_for(run("family"), 120)
     assert not any(job.done() for job in jobs)
     await cancel(*jobs)
+
+
+async def test_a_job_that_still_runs_gives_way_to_a_new_one(tmp_path):
+    job, pid, _warm = await hanging(tmp_path / "ids")
+    await run("family")
+    assert os.getpriority(os.PRIO_PROCESS, pid) == min(19, os.nice(0) + worker_forks.NICER)
+    await cancel(job)
 
 
 async def test_without_fork_each_job_starts_afresh(monkeypatch):

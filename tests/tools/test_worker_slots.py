@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tools.support.worker_slots import AT_ONCE, FOR_ANYBODY, Slots
+from tools.support.worker_slots import FOR_ANYBODY, MOST_CHATS, Slots
 
 
 class Jobs:
@@ -40,15 +40,16 @@ async def jobs():
 
 async def test_busy_chats_leave_room_for_another(jobs):
     assert await jobs.start(*"a" * 9) == ["a"] * FOR_ANYBODY
-    assert (await jobs.start(*"bc" * 9))[FOR_ANYBODY:] == ["b", "c"]
-    assert (await jobs.start("d"))[FOR_ANYBODY:] == ["b", "c", "d"]
+    others = [*range(MOST_CHATS - 2)]
+    assert (await jobs.start(*others * 9))[FOR_ANYBODY:] == others
+    assert (await jobs.start("late"))[FOR_ANYBODY:] == [*others, "late"]
 
 
 async def test_when_all_are_taken_chats_take_turns(jobs):
-    assert await jobs.start(*[*range(AT_ONCE)] * 9, "late") == [*range(AT_ONCE)]
-    for _ in range(AT_ONCE + 1):
+    assert await jobs.start(*[*range(MOST_CHATS)] * 9, "late") == [*range(MOST_CHATS)]
+    for _ in range(MOST_CHATS + 1):
         running = await jobs.end_oldest()
-        assert len(running) == AT_ONCE
+        assert len(running) == MOST_CHATS
     assert "late" in running
 
 

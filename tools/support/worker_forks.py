@@ -15,10 +15,13 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
 from tools.support import i18n, worker_job
+
+NICER = 5  # A worker then gets a third of the share that it had.
 
 
 def serve(orders: socket.socket) -> None:
@@ -35,6 +38,7 @@ def serve(orders: socket.socket) -> None:
                     return
                 channel, leash = sockets
                 _warm_up(*order.decode().split())
+                _hold_back(workers.values())
                 has_threads = len(list(Path("/proc/self/task").iterdir())) > 1
                 if not (pid := os.fork()):
                     _become_worker(channel, [leash, *workers], has_threads)
@@ -43,6 +47,13 @@ def serve(orders: socket.socket) -> None:
     finally:
         for leash, pid in workers.items():
             _kill(pid, leash)
+
+
+def _hold_back(pids: Iterable[int]) -> None:
+    """Most jobs are short, so a new one gets more of the processor than those that still run."""
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, pid, os.nice(0) + NICER)
 
 
 @functools.cache

@@ -5,8 +5,8 @@ import contextlib
 import weakref
 from collections.abc import AsyncIterator, Hashable
 
-AT_ONCE = 8
-FOR_ANYBODY = 3  # While this many run, only a chat that has no job running may start one.
+MOST_CHATS = 8  # That have a job running.
+FOR_ANYBODY = 3  # While this many jobs run, only a chat that has none running may start one.
 
 
 class Slots:
@@ -20,7 +20,7 @@ class Slots:
     @contextlib.asynccontextmanager
     async def one_for(self, owner: Hashable) -> AsyncIterator[None]:
         async with self._lines.setdefault(owner, asyncio.Lock()):
-            while len(self._running) >= (FOR_ANYBODY if owner in self._running else AT_ONCE):
+            while not self._has_room(owner):
                 await self._freed.wait()
             self._running.append(owner)
         try:
@@ -29,3 +29,8 @@ class Slots:
             self._running.remove(owner)
             self._freed.set()
             self._freed = asyncio.Event()
+
+    def _has_room(self, owner: Hashable) -> bool:
+        if owner in self._running:
+            return len(self._running) < FOR_ANYBODY
+        return len(set(self._running)) < MOST_CHATS
