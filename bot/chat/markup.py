@@ -19,6 +19,7 @@ from tools.support.text import aligned
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_inline import StateInline
+    from markdown_it.token import Token
     from markdown_it.tree import SyntaxTreeNode as Node
 
     InlineRule = Callable[[StateInline, bool], bool]
@@ -126,7 +127,9 @@ def from_markdown(source: str) -> Styled:
 
     source = source.replace("\r\n", "\n").replace("\r", "\n")
     try:
-        styled = _blocks(SyntaxTreeNode(_parser().parse(source)), source.split("\n"))
+        styled = _blocks(
+            SyntaxTreeNode(_with_tables_laid_out(_parser().parse(source))), source.split("\n")
+        )
     except RecursionError:
         return Styled(source)
     # The parser drops what is nested too deeply, and a table's surplus cells.
@@ -213,7 +216,7 @@ def _block(node: "Node", lines: list[str], depth: int) -> Styled:
             bullet = "•" if node.markup in "-*" else node.info + node.markup
             return join([Styled(f"{'   ' * depth}{bullet} "), _blocks(node, lines, depth + 1)])
         case "table":
-            return _table(node)
+            return Styled(node.content).marked("pre")
         case "hr":
             return Styled("———")
     return _blocks(node, lines, depth)
@@ -250,13 +253,29 @@ def _emphasis(node: "Node", before: str, after: str) -> Styled:
     return inner.marked(EMPHASES[node.type])
 
 
-def _table(table: "Node") -> Styled:
-    rows = [
-        [_cell(cell) for cell in row.children] for part in table.children for row in part.children
-    ]
-    return Styled(aligned(rows)).marked("pre")
+def _with_tables_laid_out(tokens: list["Token"]) -> list["Token"]:
+    """Each table becomes one token, with its text.
+
+    A tree of all its cells would be so many objects that collecting them holds up every thread.
+    """
+    from markdown_it.tree import SyntaxTreeNode
+
+    kept: list[Token] = []
+    rows: list[list[str]] | None = None  # While inside a table.
+    for token in tokens:
+        if rows is None:
+            kept.append(token)
+            rows = [] if token.type == "table_open" else None
+        elif token.type == "tr_open":
+            rows.append([])
+        elif token.type == "inline":
+            rows[-1].append(_cell(SyntaxTreeNode(token.children or [])))
+            token.children = None
+        elif token.type == "table_close":
+            kept[-1], rows = kept[-1].copy(type="table", nesting=0, content=aligned(rows)), None
+    return kept
 
 
 def _cell(cell: "Node") -> str:
-    styled = _inline(cell.children[0])
+    styled = _inline(cell)
     return styled.text + "".join(f" ({m.detail})" for m in styled.marks if m.style == "link")
