@@ -30,7 +30,8 @@ from storage.prepared import Prepared
 from storage.tables import audit, calls
 from storage.values import CallState
 
-AT_ONCE = 200  # Rows that one statement reads.
+AT_ONCE = 200  # Rows that one statement reads,
+IDS_AT_ONCE = 5000  # or ids alone.
 _WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None)
 _OF_CALL, _WITH_ARGUMENTS = audit.c.call_id == bindparam("call"), audit.c.arguments.is_not(None)
 _ADD = Prepared(insert(audit))
@@ -157,7 +158,13 @@ def ids(db: Db, wanted: Selection, limit: int | None = None) -> list[int]:
     if wanted.latest is not None:
         last = db.column(select(c.id).order_by(c.id.desc()).limit(wanted.latest))
         chosen = chosen.where(_whole(c.id.in_(last)))
-    return list(db.column(chosen.order_by(c.id).limit(limit)))
+    found: list[int] = []
+    while limit is None or len(found) < limit:
+        later = chosen.where(c.id > (found[-1] if found else 0)).order_by(c.id)
+        found += (page := db.column(later.limit(IDS_AT_ONCE)))
+        if len(page) < IDS_AT_ONCE:
+            break
+    return found[:limit]
 
 
 def _whole(condition: ColumnElement[bool]) -> ColumnElement[bool]:

@@ -213,6 +213,7 @@ async def test_retention_prunes_a_batch_at_a_time(bot, model, member, monkeypatc
 async def test_audit_reads_its_rows_a_batch_at_a_time(bot, admin, monkeypatch):
     sizes, rows = [], audit.rows
     monkeypatch.setattr(audit, "AT_ONCE", 5)
+    monkeypatch.setattr(audit, "IDS_AT_ONCE", 4)
     monkeypatch.setattr(audit, "rows", lambda db, ids: sizes.append(len(ids)) or rows(db, ids))
     for _ in range(12):
         await bot.app.store.write(audit.add, "paused", None)
