@@ -42,7 +42,7 @@ from tools.support.i18n import N_, _, speaking
 from tools.support.punctuation import labelled, listed
 from tools.support.redaction import scrub
 
-EXPIRED_AT_ONCE = 10  # In one transaction, which other chats wait for.
+EXPIRED_AT_ONCE = 5  # In one transaction, which other chats wait for.
 
 
 def close(
