@@ -9,8 +9,11 @@ from tools.support.redaction import redact
 
 # Below WARNING these log URLs with tokens in them, what people wrote, or every job.
 TALKATIVE = ["httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite", "mcp"]
-TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock", "primp", "ddgs", "procrastinate"]
+TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock", "primp", "ddgs"]
 TALKATIVE += ["nio", "peewee", "slack_sdk", "discord"]
+# These complain of each connection that an outage or a stop cuts off. Sayso logs an outage itself,
+# so they are heard only at `debug`.
+COMPLAINING = ["procrastinate", "psycopg", "psycopg.pool", "sqlalchemy.pool"]
 
 
 class _Formatter(logging.Formatter):
@@ -44,3 +47,5 @@ def configure(level: str, as_json: bool = False) -> None:
     logging.captureWarnings(True)
     for name in TALKATIVE:
         logging.getLogger(name).setLevel(logging.WARNING)
+    for name in COMPLAINING:
+        logging.getLogger(name).setLevel("WARNING" if level.lower() == "debug" else "CRITICAL")

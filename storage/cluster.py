@@ -5,13 +5,14 @@ import contextlib
 import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
+from typing import Any, Self
 
 import procrastinate
 import psycopg
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 from sqlalchemy import text
 
 from storage import postgres, work
@@ -20,6 +21,7 @@ from storage.db import Db, Lane
 log = logging.getLogger(__name__)
 
 HEARTBEAT, STALLED = 2, 10  # Seconds.
+CLOSING_SECONDS = 0.5  # That a stop waits for a connection which is still being made.
 # The server's own timeouts do not run while it waits for the rest of a statement, or to send.
 # A living process is never silent on all of its connections, however slow one of them is.
 _CUT_OFF_THE_SILENT = f"""
@@ -35,6 +37,24 @@ _CUT_OFF_THE_SILENT = f"""
 
 class Lost(Exception):
     """The connection is gone, and with it the lock if we held it."""
+
+
+class Outage:
+    """Logs that the server is out of reach, once for all attempts, and that it is back."""
+
+    def __init__(self) -> None:
+        self._lasts = False
+
+    def begin(self, cause: object) -> None:
+        if not self._lasts:
+            first_line = str(cause).partition("\n")[0]
+            log.warning("PostgreSQL is unavailable, trying again: %s", first_line)
+        self._lasts = True
+
+    def end(self) -> None:
+        if self._lasts:
+            log.info("PostgreSQL is back.")
+        self._lasts = False
 
 
 class Line:
@@ -56,7 +76,7 @@ class Line:
                 )
                 yield cls(connection)
         except psycopg.Error as error:
-            raise Lost(str(error).partition("\n")[0]) from None
+            raise Lost(error) from None
 
     async def check(self, wants_lock: bool) -> bool:
         """Shows the server that we live. Returns whether we hold the lock."""
@@ -93,27 +113,62 @@ class _PatientManager(JobManager):
                 await asyncio.sleep(0.5)
 
 
+@contextlib.asynccontextmanager
+async def _pool(url: str, outage: Outage) -> AsyncIterator[AsyncConnectionPool[Any]]:
+    """The queue's connections, made in the background.
+
+    The pool that procrastinate would make stays open if a stop comes before its first connection,
+    and ends the process if that takes half a minute.
+    """
+
+    class Connection(psycopg.AsyncConnection[Any]):
+        @classmethod
+        async def connect(cls, *arguments: Any, **options: Any) -> Self:
+            try:
+                connection = await super().connect(*arguments, **options)
+            except psycopg.Error as error:
+                outage.begin(error)  # The pool tells its callers only that they waited in vain.
+                raise
+            outage.end()
+            return connection
+
+    pool = AsyncConnectionPool(
+        postgres.conninfo(url),
+        connection_class=Connection,
+        kwargs=postgres.CONNECTING,
+        # Paused before a COMMIT, a process would keep its job's row locked, and the chat waiting.
+        configure=lambda connection: connection.set_autocommit(True),
+        check=AsyncConnectionPool.check_connection,
+        min_size=1,
+        max_size=4,
+        timeout=3,
+        reconnect_timeout=3,  # Then the next caller tries. Its own pauses would grow to minutes.
+        open=False,
+    )
+    try:
+        await pool.open()
+        yield pool
+    finally:
+        await pool.close(CLOSING_SECONDS)
+
+
 async def take_jobs(
-    url: str, run: Callable[[Lane, int], Awaitable[None]], at_once: int, patience: float
+    url: str,
+    run: Callable[[Lane, int], Awaitable[None]],
+    at_once: int,
+    patience: float,
+    outage: Outage,
 ) -> None:
     """Until cancelled; then running jobs get `patience` seconds."""
 
     async def job(lane: str, key: int) -> None:
         await run(Lane(lane), key)
 
-    connector = procrastinate.PsycopgConnector(
-        conninfo=postgres.conninfo(url),
-        kwargs=postgres.CONNECTING,
-        # Paused before a COMMIT, a process would keep its job's row locked, and the chat waiting.
-        configure=lambda connection: connection.set_autocommit(True),
-        min_size=1,
-        max_size=4,
-        timeout=3,
-    )
+    connector = procrastinate.PsycopgConnector()
     app = procrastinate.App(connector=connector)
     app.job_manager = _PatientManager(connector)
     app.task(name=postgres.TASK, queue=postgres.QUEUE)(job)
-    async with app.open_async(), asyncio.TaskGroup() as tasks:
+    async with _pool(url, outage) as pool, app.open_async(pool), asyncio.TaskGroup() as tasks:
         tasks.create_task(_free_stalled(app.job_manager))
         while True:
             try:
@@ -129,7 +184,8 @@ async def take_jobs(
                 )
             except ConnectorException as error:
                 _heed_stop()
-                log.warning("The job queue is unavailable, trying again: %s", error.__cause__)
+                if not isinstance(error.__cause__, PoolTimeout):  # Its cause has been logged.
+                    outage.begin(error.__cause__)
             await asyncio.sleep(0.5)
 
 

@@ -24,8 +24,11 @@ Lead = Callable[[Callable[[Previews], None]], Coroutine[Any, Any, None]]
 # A worker announces its progress this often if there is any, and at least that often. Work that has
 # not been announced for longer counts as ended. All in seconds.
 EVERY, AT_LEAST_EVERY, FORGOTTEN_AFTER = 0.1, 3.0, 10.0
-WHOLE_STOP_SECONDS = wiring.STOP_SECONDS + wiring.IN_FLIGHT_SECONDS
 LONGEST = 1200  # Characters of a preview. A notification holds 8,000 bytes.
+
+
+def _stop_seconds() -> float:
+    return wiring.STOP_SECONDS + wiring.IN_FLIGHT_SECONDS
 
 
 async def serve(app: wiring.App, lead: Lead | None) -> None:
@@ -39,25 +42,29 @@ async def serve(app: wiring.App, lead: Lead | None) -> None:
                 log.exception("The job %s %d failed, and will be tried again.", lane, key)
 
         url, at_once = app.settings.store_url, app.settings.worker_jobs
-        tasks.create_task(cluster.take_jobs(url, run, at_once, WHOLE_STOP_SECONDS))
+        outage = cluster.Outage()
+        tasks.create_task(cluster.take_jobs(url, run, at_once, _stop_seconds(), outage))
         while True:
             try:
                 async with cluster.Line.open(url) as line:
-                    await _attend(app.store, line, jobs[Lane.INTERRUPT], lead)
+                    outage.end()
+                    await _attend(app, line, jobs[Lane.INTERRUPT], lead)
             except cluster.Lost as error:
-                log.warning("PostgreSQL is unavailable, trying again: %s", error)
+                outage.begin(error)
                 await asyncio.sleep(1)
 
 
 async def _attend(
-    store: Store, line: cluster.Line, interrupt: Callable[[int], Awaitable[None]], lead: Lead | None
+    app: wiring.App,
+    line: cluster.Line,
+    interrupt: Callable[[int], Awaitable[None]],
+    lead: Lead | None,
 ) -> None:
     relay, leading = Relay(), None
     try:
         while not (leading and leading.done()):
             if await line.check(wants_lock=lead is not None and not leading) and lead:
-                log.info("This process is now the active one.")
-                leading = asyncio.create_task(_lead(store, lead, relay))
+                leading = asyncio.create_task(_lead(app, lead, relay))
             async for message in line.hear(1):
                 if "work" in message:
                     relay.take(message)
@@ -65,24 +72,31 @@ async def _attend(
                     if lane == Lane.INTERRUPT:
                         await interrupt(key)
                     elif message["origin"] != postgres.PROCESS:
-                        store.on_wake(Lane(lane), key)
+                        app.store.on_wake(Lane(lane), key)
             relay.forget_before(time.monotonic() - FORGOTTEN_AFTER)
         leading.result()
     finally:
         stopping = (task := asyncio.current_task()) and task.cancelling()
         while leading and not leading.done():  # With the lock gone, nothing more may be sent.
             leading.cancel()
-            await asyncio.wait([leading], timeout=WHOLE_STOP_SECONDS + 0.2 if stopping else 0.01)
+            await asyncio.wait([leading], timeout=_stop_seconds() + 0.2 if stopping else 0.01)
 
 
-async def _lead(store: Store, lead: Lead, relay: "Relay") -> None:
+async def _lead(app: wiring.App, lead: Lead, relay: "Relay") -> None:
+    async def announce() -> None:
+        """Not before a platform has let us in, since until then the start may still fail."""
+        while not any(link.connected.is_set() for link in app.links.values()):
+            await asyncio.sleep(0.1)
+        log.info("This process is now the active one.")
+
     async def requeue() -> None:
         while True:
-            if await store.read(cluster.missing_jobs):
-                await store.write(cluster.requeue)
+            if await app.store.read(cluster.missing_jobs):
+                await app.store.write(cluster.requeue)
             await asyncio.sleep(1)
 
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(announce())
         tasks.create_task(requeue())
         await lead(relay.show_on)
 
