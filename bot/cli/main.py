@@ -218,9 +218,15 @@ def main() -> None:
         sys.exit(redact("".join(traceback.format_exception(error))))
 
 
+def _leave_at_once_on_a_stop() -> None:
+    """Until there is work to finish. In an import, an exception may be only printed."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
+
+
 def _settings(needs_platform: bool) -> "Settings":
     gc.disable()  # Imports make no garbage, and collecting meanwhile costs a tenth of the start.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is work to finish.
+    _leave_at_once_on_a_stop()
     from bot import logs
     from bot.settings import SettingsError, load
 
@@ -233,6 +239,10 @@ def _settings(needs_platform: bool) -> "Settings":
             )
         from bot.cli.first_run import interview
 
+        # With an exception, so that a hidden prompt turns the terminal's echo back on.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         settings = interview(settings, missing)
+        _leave_at_once_on_a_stop()
     logs.configure(settings.log_level, settings.log_format == "json")
     return settings

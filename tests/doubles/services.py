@@ -132,11 +132,11 @@ class Proxy:
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", int(port))
         far_writer.write(head)
         await asyncio.gather(
-            _pump(reader, far_writer), _pump(far_reader, writer), return_exceptions=True
+            pump(reader, far_writer), pump(far_reader, writer), return_exceptions=True
         )
 
 
-async def _pump(reader, writer):
+async def pump(reader, writer):
     try:
         while data := await reader.read(65536):
             writer.write(data)
