@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from collections import Counter
@@ -17,6 +16,7 @@ from procrastinate.manager import JobManager
 
 from storage.postgres import WRITER_LOCK
 from tests.doubles.model import mail, say
+from tests.servers.ports import free_port
 from tests.world import Person, until
 
 pytestmark = pytest.mark.own_store
@@ -27,8 +27,7 @@ RESUMES = 30  # Seconds, as docs/operations.md promises.
 def postgres():
     if not (programs := os.environ.get("TEST_POSTGRES_BIN")):
         pytest.skip("needs PostgreSQL's programs in TEST_POSTGRES_BIN, which .ci/run sets")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         user = "postgres" if os.geteuid() == 0 else None
         if user:
@@ -44,7 +43,7 @@ def postgres():
             )
 
         def control(verb, *more):
-            run("pg_ctl", "-l", "log", "-w", "-o", f"-h 127.0.0.1 -p {port} -k ''", *more, verb)
+            run("pg_ctl", "-l", "log", "-w", "-o", f"-h 127.0.0.1 -p {port} -k '' -F", *more, verb)
 
         run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
         control("start")
@@ -112,7 +111,7 @@ async def test_work_goes_on_through_kills_a_pause_and_a_database_restart(world, 
         await cluster.start(command)
     cluster.talk()
     await cluster.answered()
-    assert world.telegram.polls == 1
+    assert await until(lambda: world.telegram.polls) == 1
 
     cluster.talk()
     active.kill()

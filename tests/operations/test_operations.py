@@ -3,7 +3,6 @@ import contextlib
 import json
 import resource
 import shutil
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from storage import Store, inbox, marks, retention, schema, tables
 from tests import databases
 from tests.doubles.model import Fail, call, mail, never, say
 from tests.doubles.telegram import TOKEN
+from tests.servers.ports import free_port
 from tests.world import KEY, until
 
 own_store = pytest.mark.own_store
@@ -25,8 +25,7 @@ own_store = pytest.mark.own_store
 
 @pytest.fixture
 def listen():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{free_port()}"
 
 
 async def fetch(listen, path, method="GET", **options):
@@ -256,7 +255,7 @@ async def test_the_doctor_finds_all_well_and_disturbs_nothing(bot, model, member
     code, output = await bot.command("doctor")
     assert code == 0 and "called a tool" in output and "Nothing was sent" in output, output
     assert len(bot.telegram.called("deleteWebhook")) == 1
-    assert bot.telegram.polls == 1
+    assert await until(lambda: bot.telegram.polls) == 1
     assert not mails
 
 

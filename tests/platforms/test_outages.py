@@ -1,7 +1,6 @@
 """A platform that is refused, silent, broken or not installed."""
 
 import os
-import socket
 import tomllib
 from pathlib import Path
 from unittest import mock
@@ -15,6 +14,7 @@ from bot.runtime import backoff, extras, intake, platforms
 from bot.runtime import outages as watching
 from storage import outages
 from tests.doubles.plain import Plain
+from tests.servers.ports import free_port
 from tests.world import until
 from tools.plugins import entries
 from tools.plugins.plugin import Broken
@@ -43,8 +43,7 @@ def failing(platform, method, *errors):
 
 @pytest.mark.parametrize("method", ["connect", "listen"])
 async def test_one_refusal_leaves_the_others_running(world, plain, admin, method):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        listen = f"127.0.0.1:{probe.getsockname()[1]}"
+    listen = f"127.0.0.1:{free_port()}"
     failing(plain, method, Refused("The token is wrong."))
     await world.start(SAYSO_LISTEN=listen)
     await until(lambda: "Plain refuses my login" in admin.reads)

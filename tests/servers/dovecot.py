@@ -24,6 +24,7 @@ import trustme
 from imapclient import IMAPClient
 from yarl import URL
 
+from tests.servers.ports import free_port
 from tools.builtin.accounts.login import Login
 
 PROGRAM = shutil.which("dovecot", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
@@ -92,7 +93,7 @@ class Dovecot:
         self.capabilities = ""  # If set, announced in place of the real ones.
         self.special = dict(SPECIAL)  # Each special use, and its folder's name.
         self.authority = root / "authority.pem"  # For SSL_CERT_FILE.
-        self.port, self.tls_port = _free_ports()
+        self.port, self.tls_port = free_port(), free_port()
         self._process = None
         self._token_server = _token_server(self.tokens)
         authority = trustme.CA()
@@ -204,12 +205,6 @@ class Dovecot:
         )
         for path in (self.root, *self.root.iterdir()):
             os.chown(path, owner.pw_uid, owner.pw_gid)
-
-
-def _free_ports():
-    address = ("127.0.0.1", 0)
-    with socket.create_server(address) as one, socket.create_server(address) as other:
-        return one.getsockname()[1], other.getsockname()[1]
 
 
 def _wait_until_free(port):

@@ -11,6 +11,7 @@ import aiohttp
 import pytest
 from yarl import URL
 
+from tests.servers.ports import free_port
 from tools.builtin.accounts.login import Login
 from tools.support.http import Http
 
@@ -60,8 +61,7 @@ def radicale_server(tmp_path_factory):
         pytest.skip("Radicale is not installed")
     folder = tmp_path_factory.mktemp("radicale")
     (folder / "users").write_text("".join(f"user{n}:{PASSWORD}\n" for n in range(MOST_ACCOUNTS)))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     options = {
         "server-hosts": f"127.0.0.1:{port}",
         "auth-type": "htpasswd",

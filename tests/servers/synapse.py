@@ -24,6 +24,8 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
+from tests.servers.ports import free_port
+
 PASSWORD = "test-password-0123456789"
 UNLIMITED = {"per_second": 1000, "burst_count": 1000}
 CONFIG = {
@@ -52,8 +54,7 @@ def url():
         pytest.skip("TEST_SYNAPSE_PYTHON names no Python that has matrix-synapse. See .ci/servers.")
     home = Path(tempfile.mkdtemp(prefix="synapse-"))
     atexit.register(shutil.rmtree, home, ignore_errors=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     listener = {"port": port, "bind_addresses": ["127.0.0.1"], "type": "http"}
     own = {
         "listeners": [listener | {"resources": [{"names": ["client"]}]}],

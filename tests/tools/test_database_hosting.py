@@ -4,7 +4,6 @@ import contextlib
 import gc
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -15,13 +14,9 @@ import sqlalchemy
 import trustme
 
 from tests import databases
+from tests.servers.ports import free_port
 from tests.tools.test_database_types import MOOD, POSTGRES_VALUES, row
 from tools import ToolError
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -12,6 +11,7 @@ import pytest
 
 from tests.doubles.model import call
 from tests.doubles.telegram import TOKEN
+from tests.servers.ports import free_port
 from tests.world import KEY, until
 from tools.plugins import mcp_server
 
@@ -118,8 +118,7 @@ async def test_a_request_waits_for_a_slow_server_and_goes_with_a_removed_one(
 
 
 async def test_streamable_http_with_headers(world, member, blog):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     entry = {
         "url": f"http://127.0.0.1:{port}/mcp",
         "headers": {"X-Team": "blue"},

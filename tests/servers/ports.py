@@ -1,0 +1,22 @@
+"""Ports for servers that must be told which one to listen on."""
+
+import contextlib
+import socket
+
+# Below those that systems hand out for port 0 and for outgoing connections. One of those could go
+# to somebody else between our choice and the server's start, or while the server restarts.
+PORTS = range(10_000, 16_000)
+_claims = []
+
+
+def free_port():
+    """It stays this process's: a UDP socket with the same number tells other test runs so."""
+    for port in PORTS:
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        with contextlib.suppress(OSError):
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            _claims.append(claim)
+            return port
+        claim.close()
+    raise RuntimeError("No port is free.")
