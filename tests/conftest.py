@@ -4,14 +4,36 @@ from unittest import mock
 
 import hypothesis
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from bot.model import client
+from storage import people
 from tests import databases
 from tests.servers.dovecot import dovecot  # noqa: F401
 from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, SECOND_ADMIN, SECOND_MEMBER, Person, World
+from tools.support import redaction
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
 hypothesis.settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever of our modules are imported by then. That depends
+# on the tests that ran before in this worker, and would give each run other examples.
+mock.patch.object(providers, "_get_local_constants", providers.Constants).start()
+
+# Seconds after which Sayso shows a preview, or goes on without something. A busy machine would
+# reach the real ones by accident. A test that is about one of them sets it.
+PATIENT = {
+    "bot.runtime.previews.FIRST_WORDS": 15,
+    "bot.runtime.previews.CALL_SECONDS": 60,
+    "bot.platforms.telegram.platform.PREVIEW_SECONDS": 60,
+    "bot.agent.vetting.LOOKUP_SECONDS": 60,
+    "tools.plugins.toolbox.LOADING_SECONDS": 60,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +45,14 @@ def clean_environment(tmp_path):
     }
     with mock.patch.dict(os.environ, kept | {"SAYSO_HOME": str(tmp_path)}, clear=True):
         yield
+
+
+@pytest.fixture(autouse=True)
+def clean_process(monkeypatch):
+    """Loading the settings leaves these behind, and one test's password may be another's word."""
+    for name, empty in (("_secrets", []), ("_own", set()), ("_tokens", {})):
+        monkeypatch.setattr(redaction, name, empty)
+    people.use_default_zone("")
 
 
 def pytest_addoption(parser):
@@ -40,6 +70,8 @@ def pytest_collection_modifyitems(config, items):
 async def world(request, tmp_path, monkeypatch):
     """The servers, with no bot started."""
     monkeypatch.setattr(client, "PAUSES", (0.01,) * len(client.PAUSES))
+    for name, seconds in PATIENT.items():
+        monkeypatch.setattr(name, seconds)
     kind = request.config.getoption("--store")
     with contextlib.nullcontext("") if kind == "sqlite" else databases.fresh(kind) as url:
         async with World(tmp_path) as opened:

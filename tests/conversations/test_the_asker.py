@@ -3,14 +3,7 @@
 import pytest
 
 from bot.settings import SettingsError
-from storage import people
 from tests.world import MEMBER, Person
-
-
-@pytest.fixture(autouse=True)
-def no_default_zone_afterwards():
-    yield
-    people.use_default_zone("")
 
 
 async def test_the_model_knows_the_name_in_a_private_chat(bot, model):

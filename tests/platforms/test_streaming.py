@@ -18,6 +18,7 @@ def gate(model, monkeypatch):
     monkeypatch.setattr(
         Telegram, "limits", dataclasses.replace(Telegram.limits, preview_edits=[(1000, 1)])
     )
+    monkeypatch.setattr(previews, "FIRST_WORDS", 0)
     opened = asyncio.Event()
     start = chunk(content="<think>Secret</think>First words, /approve https://example.org/a")
     model.script(Raw([start, opened.wait, chunk(content=" and the end.")]))
@@ -65,7 +66,10 @@ async def test_a_quick_answer_is_one_plain_message(bot, member, group, telegram,
     assert not telegram.called("sendMessageDraft") and not telegram.called("editMessageText")
 
 
-async def test_a_status_shows_while_a_tool_runs_and_gives_way_to_a_card(world, model, group):
+async def test_a_status_shows_while_a_tool_runs_and_gives_way_to_a_card(
+    world, model, group, monkeypatch
+):
+    monkeypatch.setattr(previews, "FIRST_WORDS", 0)
     done = asyncio.Event()
     world.tools = [tool(name="dig", read_only=True)(done.wait)]
     await world.start()
