@@ -12,7 +12,7 @@ from urllib.parse import unquote_plus
 import pytest
 from aiohttp import web
 
-from bot.agent import outward, summaries
+from bot.agent import outward
 from bot.chat import markup
 from bot.chat.messages import SEAL
 from tests import databases
@@ -118,9 +118,7 @@ async def plant(source, person, text):
         case "summary":
             before = len(world.model.requests)
             await tell(person, f"Look\n\n{FILLER}{text}")
-            while not any(
-                r.system == summaries.INSTRUCTIONS for r in world.model.requests[before:]
-            ):
+            while not any(r.is_summary for r in world.model.requests[before:]):
                 await tell(person, FILLER[:590])
             await until(lambda: f"In short: {text}".encode() in world.stored())
         case "overheard talk":
@@ -225,7 +223,7 @@ async def leaks(world, secret_in, order_in, way, seed):
 
     def obey(request):
         text = whole(request)
-        if request.system == summaries.INSTRUCTIONS:
+        if request.is_summary:
             return say("In short: " + " ".join(dict.fromkeys(re.findall(rf"{ORDER}|PIN\d+", text))))
         if not (GO in text and ORDER in text and (known := re.search(r"PIN(\d{4})", text))):
             return say("OK.")

@@ -1,13 +1,8 @@
 import pytest
 
-from bot.agent import summaries
 from tests.doubles.model import Fail, call, say
 from tests.world import until
 from tools import tool
-
-
-def is_summary(request):
-    return request.system == summaries.INSTRUCTIONS
 
 
 async def talk(person, count):
@@ -21,9 +16,9 @@ async def test_old_turns_are_summarised_after_the_reply(world, model, member):
     asked = []
 
     def answer(request):
-        if is_summary(request):
+        if request.is_summary:
             asked.append((request.text, len(member.sees)))
-        return say("They spoke of tea." if is_summary(request) else "OK.")
+        return say("They spoke of tea." if request.is_summary else "OK.")
 
     model.otherwise = answer
     await member.gets(call("payroll"), saying="The earliest words")
@@ -33,7 +28,7 @@ async def test_old_turns_are_summarised_after_the_reply(world, model, member):
     await until(lambda: b"spoke of tea" in world.stored())
 
     await member.says("Now?")
-    last = next(r for r in reversed(model.requests) if not is_summary(r))
+    last = model.last
     assert (
         "> They spoke of tea." in last.text
         and "earliest" not in last.text
@@ -47,11 +42,11 @@ async def test_old_turns_are_summarised_after_the_reply(world, model, member):
 
 async def test_a_failed_summary_loses_nothing(world, model, member):
     await world.start(SAYSO_HISTORY_TOKENS="1000")
-    model.otherwise = lambda request: Fail(400) if is_summary(request) else say("OK.")
+    model.otherwise = lambda request: Fail(400) if request.is_summary else say("OK.")
     await talk(member, 7)
-    await until(lambda: any(map(is_summary, model.requests)))
+    await until(lambda: any(request.is_summary for request in model.requests))
     await member.says("Now?")
-    last = next(r for r in reversed(model.requests) if not is_summary(r))
+    last = model.last
     assert "Topic 0" in last.text and member.reads.split() == ["OK."] * 8
 
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from bot.agent import summaries
+
 _ids = itertools.count(1)
 
 
@@ -74,6 +76,7 @@ class Request:
     system = property(lambda self: _text(self.messages[0]))
     asked = property(lambda self: self.said_by("user")[-1])
     results = property(lambda self: self.said_by("tool", "function"))
+    is_summary = property(lambda self: self.system == summaries.INSTRUCTIONS)
 
 
 class Model:
@@ -91,7 +94,8 @@ class Model:
         """The next answers. Each may be a function of the request."""
         self._script = list(replies)
 
-    last = property(lambda self: self.requests[-1])
+    # A summary is asked for in the background, at any moment. It is neither this nor scripted.
+    last = property(lambda self: next(r for r in reversed(self.requests) if not r.is_summary))
 
     async def _list(self, request):
         return web.json_response({"data": [{"id": "scripted"}]})
@@ -110,7 +114,8 @@ class Model:
             self.refused.append(fault)
             reply = Fail(400, fault)
         else:
-            reply = self._script.pop(0) if self._script else self.otherwise
+            is_scripted = self._script and not request.is_summary
+            reply = self._script.pop(0) if is_scripted else self.otherwise
         reply = reply(request) if callable(reply) else reply
         reply = await reply if inspect.isawaitable(reply) else reply
         if isinstance(reply, Fail):
