@@ -1,4 +1,4 @@
-"""For tests in which a short wait of the bot's must not run out by itself."""
+"""For tests that the passing of time, or the time of day, must not disturb."""
 
 import time
 from types import SimpleNamespace
@@ -9,3 +9,8 @@ def hold_clock(monkeypatch):
     now = time.time()
     held = SimpleNamespace(time=lambda: now, monotonic=time.monotonic)
     monkeypatch.setattr("tests.world.time", held)
+
+
+def at_noon(world):
+    """Move the bot's clock to the next noon in UTC, far from a new day and a morning's task."""
+    world.later = (12 * 3600 - time.time()) % 86400

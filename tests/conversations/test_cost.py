@@ -1,5 +1,13 @@
+import pytest
+
+from tests.clock import at_noon
 from tests.doubles.model import Fail, Model, Raw, call, chunk, say
 from tests.world import GROUP, KEY
+
+
+@pytest.fixture(autouse=True)
+def one_day(world):
+    at_noon(world)
 
 
 async def test_a_budget_is_checked_before_each_request(world, model, member, member2, admin):
@@ -10,7 +18,7 @@ async def test_a_budget_is_checked_before_each_request(world, model, member, mem
         assert (await admin.says("Hello")).text == "OK."
     assert "SAYSO_DAILY_TOTAL_TOKENS" in (await member2.says("Hello")).text
     assert "SAYSO_DAILY_TOTAL_TOKENS" in admin.sees[-1].text
-    world.later = 86400
+    world.later += 86400
     assert (await member.says("Hello")).text == "OK."
 
 

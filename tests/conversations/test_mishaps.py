@@ -176,7 +176,8 @@ async def test_a_planned_stop_repeats_no_part(world, model, telegram, member):
 
 async def test_a_restored_request_says_that_it_may_have_run(bot, model, member, mails, tmp_path):
     await member.says("/timezone UTC")
-    await member.gets(call("schedule_task", text="Report", cron="0 8 * * *"))
+    hour = (time.gmtime().tm_hour + 12) % 24  # It does not come while the test runs.
+    await member.gets(call("schedule_task", text="Report", cron=f"0 {hour} * * *"))
     model.script(mail())
     card = await member.says("Mail Kim")
     old_button = card.button("Approve")

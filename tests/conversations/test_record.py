@@ -8,6 +8,7 @@ from sqlalchemy import insert
 
 from bot.commands.record_filters import Filters, month_in
 from storage import tables
+from tests.clock import at_noon
 from tests.doubles.model import mail
 
 MARCH = datetime.datetime(2024, 3, 10, tzinfo=datetime.UTC).timestamp()
@@ -105,6 +106,7 @@ async def test_a_long_answer_is_a_spreadsheet_whose_text_stays_text(bot, admin):
 
 
 async def test_only_an_admin_s_usage_comes_with_a_chart(bot, member, admin):
+    at_noon(bot)
     await member.says("Hello")
     assert (await member.says("/usage")).text.startswith("Today: 120 tokens")
     assert (await admin.says("/usage")).file[1].startswith(b"\x89PNG")

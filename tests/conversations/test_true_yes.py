@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.clock import hold_clock
+from tests.clock import at_noon, hold_clock
 from tests.doubles.model import call, mail, say, together
 from tests.world import GROUP, until
 from tools import Context, ToolError, tool
@@ -246,11 +246,12 @@ async def test_a_blocked_person_s_words_vouch_for_nothing(bot, model, group, mem
 
 
 async def test_a_demoted_member_s_task_is_cancelled(bot, model, group, admin):
+    at_noon(bot)
     await group.says("/timezone UTC")
     await group.gets(call("schedule_task", text="Report", cron="0 8 * * *"))
     await admin.says(f"/demote {group.id}")
     asked = len(model.requests)
-    bot.later = 86400
+    bot.later += 86400
     await until(lambda: "Task 1 is cancelled" in group.reads)
     await bot.settled()
     assert len(model.requests) == asked

@@ -15,6 +15,7 @@ from bot.platforms.telegram import webhook
 from bot.runtime import intake, server
 from storage import Store, inbox, marks, retention, schema, tables
 from tests import databases
+from tests.clock import at_noon
 from tests.doubles.model import Fail, call, mail, never, say
 from tests.doubles.telegram import TOKEN
 from tests.servers.ports import free_port
@@ -89,6 +90,7 @@ async def test_stuck_polling_fails_the_health_check(world, listen, monkeypatch):
 
 
 async def test_metrics_need_their_token_and_hold_no_content(world, model, member, admin, listen):
+    at_noon(world)
     await world.start(SAYSO_LISTEN=listen, SAYSO_METRICS_TOKEN="m3trics")
     model.script(mail(), say("Sent."), mail(subject="Two"))
     await member.taps(await member.says("Mail Kim"), "Approve")
