@@ -98,6 +98,7 @@ async def test_a_thread_is_a_conversation_with_its_own_cards(world, slack, model
     slack.submit("UBOB", form, "Make it dinner")
     await seen(slack, "CTEAM", "Dinner")
     assert "Make it dinner" in model.last.text
+    await world.settled()  # A typed yes counts only for a card that is known to have been sent.
     slack.say("UBOB", "!approve", "CTEAM", root["ts"])
     await seen(slack, "CTEAM", "It went.")
     assert len(mails) == 1

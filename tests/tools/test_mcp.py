@@ -79,13 +79,15 @@ async def test_pages_changes_errors_pictures_and_secrets(world, model, member, b
     await until(lambda: "blog__grown" in world.app.policy.tools)
 
 
-async def test_a_crash_in_flight_is_unknown_and_the_server_comes_back(world, model, member, blog):
+async def test_a_crash_in_flight_is_unknown_and_the_server_comes_back(
+    world, model, member, blog, caplog
+):
     await world.with_plugins(blog=blog)
     model.script(call(publish(world), text="crash"))
     card = await member.says("Post")
     await member.taps(card, "Approve")
     assert "unknown" in card.text
-    await until(lambda: state(world, "blog") == "down")
+    await until(lambda: "The plugin blog is down" in caplog.text)  # It may be back already.
     await until(lambda: state(world, "blog") == "ready")
     assert (world.home / "posts").read_text() == "crash"
 
