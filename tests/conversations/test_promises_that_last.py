@@ -26,8 +26,8 @@ MUST_OCCUR = {
     "a batch went": "for_many",
     "a failure held back the rest": "for_many",
     "a standing yes acted, after a restart": "run_task",
-    "a standing yes did not cover it": "run_task",
-    "a standing yes had no room for one more": "run_task",
+    "a standing yes did not cover it": "outgrow",
+    "a standing yes had no room for one more": "outgrow",
     "a standing yes was revoked": "revoke",
 }
 
@@ -82,11 +82,11 @@ class Walk:
         await self.ask(self.random.randint(4, 5), bad=self.random.choice([None, 0, 1, 2]))
         await self.press("Approve")
 
-    async def run_task(self):
+    async def run_task(self, to=None, count=None):
         if self.demoted:  # That would end the task.
             return
-        to = self.random.choice([KIM, KIM, LEE])
-        made, replies = self.answer(self.random.choice([1, 1, 2, 3]), to)
+        to = to or self.random.choice([KIM, KIM, LEE])
+        made, replies = self.answer(count or self.random.choice([1, 1, 2, 3]), to)
         giver, most, starts = self.standing.get(to, (None, 0, 0))
         covered = [item for item in made[:most] if self.entitled(giver, item)]
         for item in covered:
@@ -151,13 +151,19 @@ class Walk:
         await self.post.wait(seconds)
         self.check()
 
-    async def revoke(self):
+    async def revoke(self, to=None, count=None):
         listed = (await self.admin.says("/standing")).text
         for number in re.findall(r"^(\d+)\. Task", listed, re.MULTILINE):
             await self.admin.says(f"/standing revoke {number}")
         self.note("a standing yes was revoked", self.standing)
         self.standing = {}
-        await self.run_task()
+        await self.run_task(to, count)
+
+    async def outgrow(self):
+        """By chance alone, the standing yeses may be so wide that they cover every run."""
+        await self.revoke(KIM, 1)
+        await self.run_task(KIM, 2)
+        await self.run_task(LEE)
 
     async def while_stopped(self, name, switch):
         await self.ask(1, at=self.post.now + HOUR)
