@@ -111,5 +111,6 @@ async def test_a_chosen_language_outlasts_telegram_s(bot, member, telegram):
             m["commands"] for m in telegram.called("setMyCommands") if marks.items() <= m.items()
         ]
 
+    await until(lambda: menu(language_code="ru"))
     await until(lambda: "命令" in str(menu(scope={"type": "chat", "chat_id": 11})))
-    assert "Команды" in str(await until(lambda: menu(language_code="ru")))
+    assert "Команды" in str(menu(language_code="ru"))
