@@ -27,7 +27,7 @@ GROUP = -1001
 PATIENCE = 60
 
 
-async def until(found, patience=30):
+async def until(found, patience=PATIENCE):
     deadline = time.monotonic() + patience
     while not (result := found()):
         assert time.monotonic() < deadline, "it never happened"
