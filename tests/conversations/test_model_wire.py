@@ -21,6 +21,8 @@ from tests.doubles.model import Fail, Model, Raw, call, chunk, say, together
 from tools import tool
 from tools.support.http import Http
 
+pytestmark = pytest.mark.own_store
+
 
 @tool(read_only=True)
 def look(word: str) -> None:

@@ -30,6 +30,7 @@ from tools.builtin.accounts import consent, discovery, providers
 from tools.builtin.accounts.providers import Service
 from tools.support.http import Http
 
+pytestmark = pytest.mark.own_store
 ADDRESS = "office@example.com"
 
 

@@ -110,6 +110,7 @@ async def test_many_tools_are_found_by_search_and_keep_the_prompt_small(
     assert (await member.gets(call("find_tools", query="record 217"))).startswith("record_217:")
 
 
+@pytest.mark.own_store
 async def test_managing_plugins(world):
     os.environ["SHOP_TOKEN"] = "shop-0123456789"
     shop = await world.serve(make_app("", {})) + "/openapi.yaml"
