@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -12,6 +11,7 @@ import pytest
 
 from tests.doubles.model import call
 from tests.doubles.telegram import TOKEN
+from tests.servers.ports import free_port
 from tests.world import KEY, until
 from tools.plugins import mcp_server
 
@@ -79,13 +79,15 @@ async def test_pages_changes_errors_pictures_and_secrets(world, model, member, b
     await until(lambda: "blog__grown" in world.app.policy.tools)
 
 
-async def test_a_crash_in_flight_is_unknown_and_the_server_comes_back(world, model, member, blog):
+async def test_a_crash_in_flight_is_unknown_and_the_server_comes_back(
+    world, model, member, blog, caplog
+):
     await world.with_plugins(blog=blog)
     model.script(call(publish(world), text="crash"))
     card = await member.says("Post")
     await member.taps(card, "Approve")
     assert "unknown" in card.text
-    await until(lambda: state(world, "blog") == "down")
+    await until(lambda: "The plugin blog is down" in caplog.text)  # It may be back already.
     await until(lambda: state(world, "blog") == "ready")
     assert (world.home / "posts").read_text() == "crash"
 
@@ -118,8 +120,7 @@ async def test_a_request_waits_for_a_slow_server_and_goes_with_a_removed_one(
 
 
 async def test_streamable_http_with_headers(world, member, blog):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     entry = {
         "url": f"http://127.0.0.1:{port}/mcp",
         "headers": {"X-Team": "blue"},
