@@ -30,5 +30,6 @@ def fresh(kind):
     name = f"test_{uuid.uuid4().hex[:12]}"
     run(server, f"create database {name}" + (" character set utf8mb4" if kind == "mysql" else ""))
     yield f"{server}/{name}"
-    gc.collect()  # Closes connections that a worker would leave to its end. They hold locks.
+    if kind == "mysql":
+        gc.collect()  # Closes connections that a worker would leave to its end. They hold locks.
     run(server, f"drop database {name}" + (" with (force)" if kind == "postgresql" else ""))

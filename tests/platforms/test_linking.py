@@ -7,6 +7,7 @@ import pytest
 from bot.commands import strangers
 from storage import linking, people, tables, usage
 from storage.ids import External
+from tests.clock import at_noon
 from tests.doubles.model import call, mail
 from tests.doubles.plain import Plain
 from tests.world import MEMBER, until
@@ -111,6 +112,7 @@ async def test_parting_makes_no_second_member(world, plain, member):
 async def test_linking_and_parting_renew_no_budget(
     world, plain, member, admin, spender_makes_the_code
 ):
+    at_noon(world)
     await world.start(SAYSO_DAILY_TOKENS="1")
     assert (await member.says("Hello")).text == "OK."
 
@@ -126,7 +128,7 @@ async def test_linking_and_parting_renew_no_budget(
     assert PARTED in (await member.says("/link off")).text
     assert "used up today's budget" in (await member.says("Hello")).text
     assert await figures() == before  # One person has a line, so nothing is counted twice.
-    world.later = 86400
+    world.later += 86400
     assert (await member.says("Hello")).text == "OK."
 
 
