@@ -28,8 +28,10 @@ def fresh(kind):
     if not (server := os.environ.get(SERVERS[kind])):
         pytest.skip(f"needs a real {kind} server in {SERVERS[kind]}, which .ci/run starts")
     name = f"test_{uuid.uuid4().hex[:12]}"
-    run(server, f"create database {name}" + (" character set utf8mb4" if kind == "mysql" else ""))
+    # Without a name, libpq would take the one that a test may have left in PGDATABASE.
+    admin = f"{server}/postgres" if kind == "postgresql" else server
+    run(admin, f"create database {name}" + (" character set utf8mb4" if kind == "mysql" else ""))
     yield f"{server}/{name}"
     if kind == "mysql":
         gc.collect()  # Closes connections that a worker would leave to its end. They hold locks.
-    run(server, f"drop database {name}" + (" with (force)" if kind == "postgresql" else ""))
+    run(admin, f"drop database {name}" + (" with (force)" if kind == "postgresql" else ""))
