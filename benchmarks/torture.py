@@ -6,6 +6,7 @@ asked. The seed fixes the choices; the moments at which they land are the machin
 import argparse
 import asyncio
 import datetime
+import math
 import multiprocessing
 import os
 import random
@@ -46,6 +47,7 @@ class Torture:
         self.asked = defaultdict(list)  # By chat, in order: n1 is talk, s2 a mail, r3 a reminder.
         self.cards, self.undecided, self.decided = defaultdict(list), [], {}
         self.count, self.waiting = 0, set()
+        self.most_a_life, self.allowance = math.inf, 0  # Of messages.
         world.env["SAYSO_MEMBERS"] = ",".join(map(str, self.people))
         world.model.otherwise, world.telegram.on_sent = self.model, self.notice
         world.telegram.around = self.telegram
@@ -114,7 +116,7 @@ class Torture:
             for _ in range(self.random.choice([1, 1, 2]) if word else 0):
                 self.people[card.chat].presses(card, word)
             return
-        if len(self.waiting) >= MOST_WAITING:
+        if len(self.waiting) >= MOST_WAITING or self.count >= self.allowance:
             return
         self.count += 1
         person = self.random.choice(list(self.people.values()))
@@ -143,6 +145,7 @@ class Torture:
 
     async def run(self, kills):
         for _ in range(kills):
+            self.allowance += self.most_a_life
             await self.live_and_die()
         self.faults = 0
         await self.wind_down()
@@ -207,18 +210,22 @@ class Torture:
         return figures, broken
 
 
-async def torture(kills, seed, kind=Torture):
+async def torture(kills, seed, kind=Torture, messages=math.inf):
     async with common.world(SAYSO_DAILY_TOKENS="1000000000") as world:
-        return await kind(world, seed).run(kills)
+        trial = kind(world, seed)
+        trial.most_a_life = messages / kills
+        return await trial.run(kills)
 
 
 def command(kind, description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
+    # People write again once they have their answers, so a faster Sayso is given more to do.
+    parser.add_argument("--messages", type=float, default=math.inf, help="at most so many in all")
     options = parser.parse_args()
     tests.world.PATIENCE = 600  # For the last work to be finished.
-    figures, broken = asyncio.run(torture(options.kills, options.seed, kind))
+    figures, broken = asyncio.run(torture(options.kills, options.seed, kind, options.messages))
     print(
         f"{options.kills} kills:", ", ".join(f"{count} {name}" for name, count in figures.items())
     )
