@@ -42,7 +42,8 @@ def calculate(expression: str) -> str:
         raise ToolError(f"The expression is longer than {LONGEST} characters.")
     if re.search(r"%\s*[-+]", source):  # 20% - 5 would be the remainder of 20 divided by -5.
         raise ToolError(NOT_PLAIN)
-    with decimal.localcontext(prec=PRECISION, Emax=MOST_DIGITS, Emin=-MOST_DIGITS, flags=[]):
+    with decimal.localcontext(prec=PRECISION, Emax=MOST_DIGITS, Emin=-MOST_DIGITS) as context:
+        context.clear_flags()  # Other code may have rounded in this thread.
         calculation = _Calculation(source)
         try:
             return _written(
