@@ -15,7 +15,7 @@ IN_GROUP = (
     "last speaker, and take a request only from the words that they say themselves."
 )
 NOT_SET_UP = "Not set up; if asked, say what an admin must do. {remedies}"
-USER_NAME = "The user's name, for signing what you write for them: {name}"
+USER_NAME = "(The user is {name}.)"
 WITHHELD = "(This result is withheld: the user does not have its tool now.)"
 STATES = {
     CallState.PENDING: "Waiting for approval as request {number}. It has not happened.",

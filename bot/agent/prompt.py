@@ -78,7 +78,8 @@ def build(persona: str, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tupl
         label |= Label(private=True)
     name = " ".join(view.due.requester.name.split())[:LONGEST_NAME]
     if name and fit.private and not conversation.chat.is_group:  # There, each message has its own.
-        system.append(USER_NAME.format(name=json.dumps(name, ensure_ascii=False)))
+        # Not in the system text: servers put the tools after that, and cache only a shared start.
+        memory = [User(USER_NAME.format(name=json.dumps(name, ensure_ascii=False))), *memory]
     messages = [message for messages in [memory, *reversed(kept)] for message in messages]
     return Prompt(
         "\n\n".join(filter(None, system)), messages, listed, must_call, conversation.model
@@ -194,6 +195,9 @@ class _Writer:
         kept = self._view.pictures
         pictures = [kept[name] for name in turn.pictures or () if name in kept]
         lines = [
+            # Each turn carries its own time, so that earlier bytes never change. It comes first,
+            # since a small model answers whatever comes last.
+            f"({_moment(turn.at, turn.zone)})",
             wording.context(turn, passages),
             "(The picture cannot be shown to you.)" if pictures and not with_pictures else "",
             wording.said(turn),
@@ -201,8 +205,6 @@ class _Writer:
             "(Answer this again. Do not redo what was done.)"
             if turn.kind == TurnKind.RETRY
             else "",
-            # Each turn carries its own time, so that earlier bytes never change.
-            f"(Sent {_moment(turn.at, turn.zone)})",
         ]
         return User("\n".join(filter(None, lines)), pictures if with_pictures else [])
 

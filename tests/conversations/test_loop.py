@@ -68,7 +68,7 @@ async def test_turns_keep_their_order_and_chats_do_not_wait(bot, model, member, 
     async def echo(request):
         if "slow" in request.asked:
             await released.wait()
-        return say(request.asked.split()[0])
+        return say(request.words[-1].split()[0])
 
     model.otherwise = echo
     for text in ("slow", "second", "third"):
@@ -87,7 +87,7 @@ async def test_history_is_cut_only_between_turns(world, model, member, monkeypat
     for number in range(6):
         model.script(weather())
         await member.says(f"Question {number}")
-    asked = [text.split("\n")[0] for text in model.last.said_by("user")]
+    asked = [text.split("\n")[0] for text in model.last.words]
     assert 1 < len(asked) < 6 and asked[-1] == "Question 5"
     assert len(model.last.results) == len(asked)
 

@@ -92,10 +92,10 @@ async def test_responses_are_not_stored_and_are_replayed_in_order(world, model, 
     body = model.last.body
     assert body["store"] is False and all(tool["strict"] is False for tool in body["tools"])
     assert [item.get("type", item.get("role")) for item in body["input"]] == [
-        *("developer", "user", "reasoning", "function_call", "function_call_output"),
+        *("developer", "user", "user", "reasoning", "function_call", "function_call_output"),
         *("reasoning", "message", "user"),
     ]
-    assert body["input"][6]["phase"] == "final"
+    assert body["input"][7]["phase"] == "final"
 
 
 async def test_a_history_carries_over_to_another_format(bot, model, member):

@@ -9,10 +9,17 @@ from tests.world import MEMBER, Person
 async def test_the_model_knows_the_name_in_a_private_chat(bot, model):
     maria = Person(bot, MEMBER, 'Maria\n"Mia" Lopez')
     await maria.says("Hello")
-    first = model.last.system
-    assert first.endswith(r'"Maria \"Mia\" Lopez"')
-    await maria.says("Again")
-    assert model.last.system == first
+    assert model.last.asked.startswith(r'(The user is "Maria \"Mia\" Lopez".)')
+
+
+async def test_all_private_chats_begin_alike_and_end_with_the_persons_words(
+    bot, model, member, member2
+):
+    await member.says("Hello")
+    await member2.says("Hi")
+    first, second = model.requests
+    assert (first.system, first.body["tools"]) == (second.system, second.body["tools"])
+    assert second.asked.endswith("\nHi")
 
 
 async def test_the_default_zone_holds_until_a_person_chooses(world, model, member):

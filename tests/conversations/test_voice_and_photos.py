@@ -11,7 +11,7 @@ async def test_a_voice_note_is_shown_and_answered(bot, model, member):
     model.transcript = "What time is it?"
     await member.says(voice=member.file(b"OggS sound"))
     assert [m.text for m in member.sees] == ["🎤 What time is it?", "OK."]
-    assert model.heard == b"OggS sound" and model.last.asked.startswith("What time is it?")
+    assert model.heard == b"OggS sound" and model.last.words[-1].startswith("What time is it?")
     await member.says(voice=member.file(b"OggS"), forward_origin={"type": "hidden_user"})
     assert "> What time is it?" in model.last.asked
 
@@ -51,7 +51,9 @@ async def test_a_blind_model_says_so_and_the_chat_goes_on(bot, model, member, re
 
 async def test_a_shared_location_works_for_the_weather(bot, model, member):
     model.script(
-        lambda request: call("get_current_weather", location=request.asked.split()[1].rstrip(")"))
+        lambda request: call(
+            "get_current_weather", location=request.words[-1].split()[1].rstrip(")")
+        )
     )
     await member.says(location={"latitude": 42.36, "longitude": -71.06})
     assert "21.7" in model.last.results[0]

@@ -12,6 +12,7 @@ from aiohttp import web
 from bot.agent import summaries
 
 _ids = itertools.count(1)
+_HEADING = re.compile(r"\A(\(The user is .*\n*)?(\(\w{3} \d{4}-.*\n)?")
 
 
 @dataclass
@@ -75,6 +76,8 @@ class Request:
     text = property(lambda self: "\n".join(map(_text, self.messages)))
     system = property(lambda self: _text(self.messages[0]))
     asked = property(lambda self: self.said_by("user")[-1])
+    # The same without the lines that give the name and the time.
+    words = property(lambda self: [w for m in self.said_by("user") if (w := _HEADING.sub("", m))])
     results = property(lambda self: self.said_by("tool", "function"))
     is_summary = property(lambda self: self.system == summaries.INSTRUCTIONS)
 

@@ -56,7 +56,7 @@ async def test_a_webhook_checks_its_caller_and_changing_over_loses_nothing(
     member.sends("Three")
     await bot.start(SAYSO_WEBHOOK_URL="")
     await bot.settled()
-    assert [text.split()[0] for text in model.last.said_by("user")] == ["One", "Two", "Three"]
+    assert [text.split()[0] for text in model.last.words] == ["One", "Two", "Three"]
     assert not bot.telegram.webhook
 
 

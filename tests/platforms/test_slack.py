@@ -83,7 +83,7 @@ async def test_only_what_came_while_down_is_caught_up_and_once(world, slack, mod
     slack.event(slack.channels["DBOB"][1] | {"type": "app_mention"}, attempt=3)
     slack.say("UBOB", "fourth")
     await until(lambda: len(slack.sent("DBOB")) == 4)
-    asked = [request.said_by("user")[-1].split()[0] for request in model.requests]
+    asked = [request.words[-1].split()[0] for request in model.requests]
     assert asked == ["first", "second", "third", "fourth"]
 
 

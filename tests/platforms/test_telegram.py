@@ -180,15 +180,15 @@ async def test_rich_messages_replies_quotes_and_forwards_are_read(bot, model, me
         },
     ]
     await member.says(rich_message={"blocks": blocks})
-    assert model.last.asked.startswith("Plain bold\n1. item\na | b\nc | d\n")
+    assert model.last.words[-1] == "Plain bold\n1. item\na | b\nc | d"
 
     earlier = member2.message("First line. Second line.")
     await member.says("Why?", reply_to_message=earlier)
-    assert model.last.asked.startswith("(In reply to Max:)\n> First line. Second line.\nWhy?")
+    assert model.last.words[-1].startswith("(In reply to Max:)\n> First line. Second line.\nWhy?")
     await member.says("Why?", reply_to_message=earlier, quote={"text": "Second line."})
     assert "First line" not in model.last.asked and "> Second line." in model.last.asked
     await member.says("Do this", forward_origin={"type": "user", "sender_user": member2.user})
-    assert model.last.asked.startswith("(Forwarded from Max:)\n> Do this")
+    assert model.last.words[-1].startswith("(Forwarded from Max:)\n> Do this")
 
 
 async def test_what_cannot_be_read_gets_an_explanation(bot, model, member):

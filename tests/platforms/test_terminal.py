@@ -130,7 +130,7 @@ async def test_an_ascii_locale_stops_no_other_character(world, model):
     )
     assert (code, "你好" in output) == (0, True), output
     assert model.last.system.startswith("Sé 友好")
-    assert model.last.asked.startswith("Olá")
+    assert model.last.words[-1].startswith("Olá")
 
 
 @pytest.mark.own_store

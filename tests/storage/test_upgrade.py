@@ -603,7 +603,7 @@ async def test_an_old_edit_prompt_takes_its_answer(upgraded, someone, model):
     await upgraded()
     ida = someone("Ida")
     await ida.replies(ida.sees[-1], "Make it one")
-    assert model.last.asked.startswith("(About request 11.")
+    assert model.last.words[-1].startswith("(About request 11.")
 
 
 async def test_an_old_yes_is_not_for_a_new_sender(upgraded, someone, mails):
