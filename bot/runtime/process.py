@@ -52,9 +52,11 @@ def serve(
                 loop.add_signal_handler(number, stop)
         with contextlib.suppress(asyncio.CancelledError):
             async with App.open(settings, platforms) as app:
+                gc.freeze()  # The platforms' libraries and the tools have been loaded since.
                 await service(app)
 
     gc.freeze()  # What the imports made lives for ever, and need not be looked at again.
+    gc.set_threshold(5000)  # A full collection stops every chat, so let them be rare.
     gc.enable()
     # Each time that the loop wakes, it waits this long for a thread that is computing.
     sys.setswitchinterval(0.0002)

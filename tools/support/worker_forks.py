@@ -21,7 +21,7 @@ from typing import NoReturn
 
 from tools.support import i18n, worker_job
 
-NICER = 5  # A worker then gets a third of the share that it had.
+NICER = 10  # A worker then gets a ninth of the share that it had.
 
 
 def serve(orders: socket.socket) -> None:
