@@ -44,7 +44,7 @@ async def test_a_word_file_is_read_with_its_tracked_changes_and_fields(bot, mode
         "<w:sdt><w:sdtContent><w:p><w:r><w:t>Tenant: Kim</w:t></w:r></w:p></w:sdtContent></w:sdt>",
     )
     await member.uploads("lease.docx", content)
-    assert "> Rent:900\n> \n> Tenant: Kim\n> \n> Draft 2\n" in model.last.asked
+    assert model.last.asked.endswith("> Rent:900\n> \n> Tenant: Kim\n> \n> Draft 2")
 
 
 async def test_a_long_document_is_read_in_parts(bot, model, member):
