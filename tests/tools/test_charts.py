@@ -81,6 +81,19 @@ async def test_a_chart_is_sent_and_can_be_mailed(bot, model, member, mails):
     assert next(mails[0].iter_attachments()).get_content() == picture.file[1]
 
 
+@pytest.mark.parametrize("kind", ["bar", "pie"])
+async def test_a_series_for_each_label_is_one_series(bot, member, kind):
+    def chart(**values):
+        series = [{"name": name, "values": one} for name, one in values.items()]
+        return call("make_chart", kind=kind, title="Sold", labels=["Tea", "Jam"], series=series)
+
+    await member.gets(chart(tea=[12], jam=[7]))
+    await member.gets(chart(**{"": [12, 7]}))
+    apart, together = (seen.file[1] for seen in member.sees if seen.method == "sendPhoto")
+    assert apart == together
+    assert "one value for each label" in await member.gets(chart(jam=[7], tea=[12]))
+
+
 @pytest.mark.parametrize("unit", [1, 1e-300, 1e15, 1e300])
 def test_a_bar_is_as_long_as_its_value(unit):
     picture = drawn("bar", [4 * unit], [-2 * unit], [unit], [None])

@@ -60,6 +60,14 @@ async def test_tables_are_discovered_and_values_arrive_exact(world, model, membe
         assert result.splitlines()[1] == f"[{long}]"
 
 
+async def test_a_guessed_name_is_answered_with_the_real_ones(world, member, shop):
+    await world.start(SAYSO_SQL_URL=shop)
+    for sql in ("select sum(guessed) from orders", "select total from guessed"):
+        result = await member.gets(query(sql))
+        assert "guessed" in result and "customers(id INTEGER" in result and "call again" in result
+    assert "customers(" not in await member.gets(query("select from from"))
+
+
 async def test_the_database_refuses_every_write(world, model, member, shop, tmp_path):
     (tmp_path / "secret.txt").write_text("xyzzy")
     attempts = {

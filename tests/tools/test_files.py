@@ -79,6 +79,20 @@ async def test_size_time_and_outages_are_explained(bot, member, telegram, monkey
     assert "stopped after" in (await member.uploads("a.txt", "Slow")).text
 
 
+@pytest.mark.parametrize(
+    "sql, shown",
+    [
+        ("select sum(amount) from sales.csv", '"amount" INTEGER'),
+        ("select sum(total) from sales", '"amount" INTEGER'),
+        ("select sum(amount) from sheet", "are:\nsales\n"),
+    ],
+)
+async def test_a_guessed_name_is_answered_with_the_real_ones(bot, member, sql, shown):
+    await member.uploads("sales.csv", "item,amount\ntea,12\njam,7\n")
+    result = await member.gets(call("query_files", sql=sql))
+    assert shown in result and "call again" in result
+
+
 async def test_tables_are_queried_in_their_own_conversation_only(bot, model, member, member2):
     await member.uploads("Orders 2026.csv", "customer;total\n1;0,10\n1;0,20\n2;5,00\n")
     await member.uploads(

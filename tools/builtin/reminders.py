@@ -66,7 +66,7 @@ def set_reminder(
     """Remind the user or a person. Give at, or cron to repeat.
 
     Args:
-        at: Local YYYY-MM-DDTHH:MM, or "in 5 minutes".
+        at: Local YYYY-MM-DDTHH:MM with no Z, or "in 5 minutes".
     """
     return Result(commit=partial(_schedule, context, text, at, cron, person, False))
 

@@ -61,7 +61,7 @@ def calendar_tools(
 
     @reads
     async def list_events(context: Context, start: str, end: str) -> dict[str, Any]:
-        """Read the calendar. Times are the user's: YYYY-MM-DDTHH:MM, or whole dates."""
+        """Read the calendar. Times are the user's: YYYY-MM-DDTHH:MM with no Z, or whole dates."""
         zone = context.requester.zone or "UTC"
         entries, notes = await account.agenda(moments.read_span(start, end, zone), zone)
         if len(entries) > MOST_LISTED:

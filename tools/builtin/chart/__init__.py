@@ -33,6 +33,7 @@ async def make_chart(
     """Draw a chart. A series has one value for each label."""
     if not 0 < len(labels) <= MOST_POINTS or not 0 < len(series) <= MOST_SERIES:
         raise ToolError(f"Give 1 to {MOST_POINTS} labels and 1 to {MOST_SERIES} series.")
+    series = _as_one(series, labels)
     for one in series:
         if len(one.values) != len(labels):
             raise ToolError(
@@ -46,6 +47,14 @@ async def make_chart(
     figures = [(one.name, one.values) for one in series]
     png = await worker.run(f"{__name__}:draw", kind, title, labels, figures, seconds=60)
     return File("chart.png", png)
+
+
+def _as_one(series: list[Series], labels: list[str]) -> list[Series]:
+    """Small models give each label a series of its own, with its one value."""
+    shapes = [(one.name.casefold(), len(one.values)) for one in series]
+    if len(series) > 1 and shapes == [(label.casefold(), 1) for label in labels]:
+        return [Series(name="", values=[one.values[0] for one in series])]
+    return series
 
 
 def warm_up() -> None:

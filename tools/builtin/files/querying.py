@@ -4,6 +4,7 @@ import sqlite3
 
 from tools import Result
 from tools.builtin.sql import sqlite
+from tools.builtin.sql.names import UnknownName
 
 
 def query(databases: list[bytes], sql: str, seconds: float, file_name: str) -> Result:
@@ -18,4 +19,8 @@ def query(databases: list[bytes], sql: str, seconds: float, file_name: str) -> R
             db.execute(f'INSERT INTO main."{name}" SELECT * FROM other."{name}"')
         db.commit()
     db.execute("DETACH other")
-    return sqlite.query(db, sql, seconds, file_name, typed=True)
+    try:
+        return sqlite.query(db, sql, seconds, file_name, typed=True)
+    except UnknownName as error:
+        tables = (creation for (creation,) in db.execute("SELECT sql FROM sqlite_master"))
+        raise error.with_tables("\n".join(tables)) from None

@@ -3,6 +3,7 @@
 from storage import files, pictures
 from tools import Context, Result, ToolError, tool
 from tools.builtin.sql import rows
+from tools.builtin.sql.names import UnknownName
 from tools.support import worker
 from tools.support.i18n import N_
 from tools.support.text import part_of
@@ -61,9 +62,9 @@ async def query_files(
     named = [name for name, tables in kept.items() if any(t in sql.lower() for t in tables)]
     if not named:
         tables = ", ".join(table for tables in kept.values() for table in tables)
-        raise ToolError(
-            f"The query names none of this chat's tables: {tables or 'there are none'}."
-        )
+        if not tables:
+            raise ToolError("The query names none of this chat's tables: there are none.")
+        raise UnknownName("The query names none of this chat's tables.").with_tables(tables)
     function = "tools.builtin.files.querying:query"
     databases = await files.contents(context.store, context.conversation, named, "database")
     result: Result = await worker.run(

@@ -181,7 +181,7 @@ def mail_tool(server: MailServer, sender: str, mailbox: Mailbox | None = None) -
         Args:
             to: Email addresses.
             attachments: Names of files in this chat.
-            send_at: To send later: the user's time as YYYY-MM-DDTHH:MM, or "in 2 hours".
+            send_at: To send later: the user's time as YYYY-MM-DDTHH:MM with no Z, or "in 2 hours".
             reply_to: A mail's id.
             forward: A mail's id.
         """

@@ -16,6 +16,7 @@ from sqlalchemy.dialects.postgresql.base import PGInspector
 
 from storage.schema import VERSION_TABLE
 from tools import Result, ToolError
+from tools.builtin.sql.names import UnknownName
 from tools.builtin.sql.tools import dialect_of
 from tools.support.i18n import _
 
@@ -91,7 +92,10 @@ def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
 def query(url: str, seconds: float, sql: str, file_name: str) -> Result:
     """Run a statement that only reads, and present its rows."""
     db, dialect = _open(url)
-    result: Result = dialect.query(db, sql, seconds, file_name)
+    try:
+        result: Result = dialect.query(db, sql, seconds, file_name)
+    except UnknownName as error:
+        raise error.with_tables(describe(url, seconds, "").text) from None
     return result
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import URL
 
 from tools import Result, ToolError
 from tools.builtin.sql import mysql_guard, rows, url_options
+from tools.builtin.sql.names import UnknownName
 
 ROW_CHANGES = {"insert", "update", "delete", "replace"}
 # Errors that the server finds before it starts on a statement.
@@ -53,9 +54,14 @@ def query(db: Any, sql: str, seconds: float, file_name: str) -> Result:
     sql = mysql_guard.checked(cursor, sql)
     db.rollback()
     cursor.execute("SET SESSION TRANSACTION READ ONLY")
-    # What is not a query (SET GLOBAL, SHUTDOWN, a compound statement) cannot be explained.
-    cursor.execute(f"EXPLAIN FORMAT=JSON {sql}")
-    cursor.fetchall()
+    try:
+        # What is not a query (SET GLOBAL, SHUTDOWN, a compound statement) cannot be explained.
+        cursor.execute(f"EXPLAIN FORMAT=JSON {sql}")
+        cursor.fetchall()
+    except pymysql.Error as error:
+        if error.args[0] in (ER.NO_SUCH_TABLE, ER.BAD_FIELD_ERROR):
+            raise UnknownName(error.args[1]) from None
+        raise
     db.decoders[FIELD_TYPE.TIME] = str  # As a timedelta, -01:00:00 reads "-1 day, 23:00:00".
     cursor.execute(sql)
     fields = cursor._result.fields if cursor.description else []  # Only these have the flags.

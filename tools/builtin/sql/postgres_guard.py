@@ -11,6 +11,7 @@ from typing import Any
 import psycopg
 
 from tools import ToolError
+from tools.builtin.sql.names import UnknownName
 
 Connection = psycopg.Connection[Any]
 
@@ -52,6 +53,7 @@ FUNCTIONS = """
         SELECT unnest(ARRAY[aggtransfn, aggfinalfn, aggcombinefn, aggmtransfn, aggminvtransfn,
             aggmfinalfn]::oid[]) FROM pg_aggregate JOIN used ON aggfnoid = id)
 """
+UNDEFINED_TABLE, UNDEFINED_COLUMN = b"42P01", b"42703"
 RELATIONS = """
     SELECT c.oid, relname, c.oid < 16384 OR relkind = 't',
         has_table_privilege('public', c.oid, 'select'), relkind = 'm', ev_action::text
@@ -64,7 +66,9 @@ def prepare(db: Connection, sql: str) -> None:
     """Have the server parse the SQL as the connection's unnamed statement."""
     result = db.pgconn.prepare(b"", sql.encode(db.info.encoding))
     if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
-        raise ToolError(result.get_error_message(db.info.encoding)[:1000])
+        state = result.error_field(psycopg.pq.DiagnosticField.SQLSTATE)
+        kind = UnknownName if state in (UNDEFINED_TABLE, UNDEFINED_COLUMN) else ToolError
+        raise kind(result.get_error_message(db.info.encoding)[:1000])
 
 
 def parse(db: Connection, sql: str) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from tools import Result, ToolError
 from tools.builtin.sql import rows
+from tools.builtin.sql.names import UnknownName
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -104,6 +105,8 @@ def _explained(error: sqlite3.Error, seconds: float) -> ToolError:
             f"{_Sum.not_a_number!r} is text, so it cannot be added up. Find out what it means, "
             "and convert it or leave it out explicitly."
         )
+    if str(error).startswith(("no such table", "no such column")):
+        return UnknownName(str(error))
     plainer = {
         "interrupted": f"The statement was cut off after {seconds:g} seconds.",
         "not authorized": "That is not allowed here.",

@@ -1,0 +1,15 @@
+"""What the model is told when it has guessed a table's or a column's name."""
+
+from tools import ToolError
+
+# Without this, a small model passes the error on to the person.
+TRY_AGAIN = (
+    "This is your mistake, not the user's. Do not reply yet: call again now with corrected SQL."
+)
+
+
+class UnknownName(ToolError):
+    """The statement names a table or a column that is not there."""
+
+    def with_tables(self, tables: str) -> ToolError:
+        return ToolError(f"{str(self).strip()}\nThe tables are:\n{tables}\n{TRY_AGAIN}")
