@@ -170,6 +170,23 @@ async def test_sends_keep_to_telegram_s_rates(monkeypatch):
     assert await seconds_for([-1] * 41) == 120
 
 
+def test_typing_never_lapses_and_stays_within_the_limit_with_drafts(monkeypatch):
+    now = [1000.0]
+    monkeypatch.setattr(rates, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    chat = Address(External("telegram", "1"), is_group=False)
+
+    limits = rates.Rates(Telegram.limits)
+    for _ in range(30):
+        assert limits.take_indicator(chat)
+        now[0] += Telegram.limits.indicator_seconds
+
+    limits, made = rates.Rates(Telegram.limits), 0
+    for _ in range(30 * 64):
+        made += limits.take_indicator(chat) + limits.take_draft(chat)
+        now[0] += 1 / 64
+    assert 30 < made <= 40
+
+
 async def test_rich_messages_replies_quotes_and_forwards_are_read(bot, model, member, member2):
     blocks = [
         {"type": "paragraph", "text": ["Plain ", {"type": "bold", "text": "bold"}]},

@@ -35,8 +35,8 @@ class Telegram:
         private_messages=[*((count, count - 3) for count in (4, 5, 6, 7, 8, 12)), (30, 30)],
         group_messages=[(3, 3), (20, 60)],
         # Drafts and the indicator share 20 calls in 5 s and 40 in 30 s.
-        drafts=[(1, 0.9)],
-        indicators=[(2, 1), (6, 30)],
+        drafts=[(1, 1)],
+        indicators=[(2, 1), (10, 30)],
         # A group's previews are real messages, and leave room for its replies.
         preview_edits=[(1, 2.5), (12, 60)],
         all_previews=[(20, 1)],
