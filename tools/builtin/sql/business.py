@@ -95,7 +95,9 @@ def query(url: str, seconds: float, sql: str, file_name: str) -> Result:
     try:
         result: Result = dialect.query(db, sql, seconds, file_name)
     except UnknownName as error:
-        raise error.with_tables(describe(url, seconds, "").text) from None
+        # The data may not be here at all. A small model that is pressed would sum something else.
+        advice = "If these hold what was asked for, call again with these names."
+        raise error.with_tables(describe(url, seconds, "").text, advice) from None
     return result
 
 

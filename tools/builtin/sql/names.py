@@ -3,7 +3,7 @@
 from tools import ToolError
 
 # Without this, a small model passes the error on to the person.
-TRY_AGAIN = (
+INSIST = (
     "This is your mistake, not the user's. Do not reply yet: call again now with corrected SQL."
 )
 
@@ -11,5 +11,5 @@ TRY_AGAIN = (
 class UnknownName(ToolError):
     """The statement names a table or a column that is not there."""
 
-    def with_tables(self, tables: str) -> ToolError:
-        return ToolError(f"{str(self).strip()}\nThe tables are:\n{tables}\n{TRY_AGAIN}")
+    def with_tables(self, tables: str, advice: str = INSIST) -> ToolError:
+        return ToolError(f"{str(self).strip()}\nThe tables are:\n{tables}\n{advice}")
