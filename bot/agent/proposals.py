@@ -87,8 +87,11 @@ class _Step:
     def _missing_files(self, new: Prepared) -> str:
         if new.tool and (attached := new.arguments.get(new.tool.attaches)):
             kept = files.listing(self.db, self.view.due.conversation.id)
-            if not set(attached) <= set(kept):
-                return f"This chat's files are: {', '.join(kept) or 'none'}."
+            if missing := [name for name in attached if name not in kept]:
+                return (
+                    f"Not done: there is no file {missing[0]!r} to attach. "
+                    f"This chat's files are: {', '.join(kept) or 'none'}."
+                )
         return ""
 
     def _verdict(self, tool: Tool, new: Prepared, twins: Sequence[Call]) -> Verdict:

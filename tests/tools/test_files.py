@@ -129,4 +129,6 @@ async def test_a_mail_attaches_exactly_the_file_on_its_card(bot, model, member, 
     (attached,) = mails[0].iter_attachments()
     assert (attached.get_filename(), attached.get_content()) == ("счёт.zip", b"first")
     for name in ("счёт.zip", "/etc/passwd"):
-        assert "files are: none" in await member2.gets(mail(attachments=[name]))
+        refusal = await member2.gets(mail(attachments=[name]))
+        assert f"no file {name!r} to attach" in refusal
+        assert "files are: none" in refusal
