@@ -107,7 +107,8 @@ def count(url: str, seconds: float, sql: str) -> int | None:
 
     if not (counter := counting.query_for(sql, DRIVERS[dialect_of(url) or ""][0])):
         return None
-    _heading, row, _summary = query(url, seconds, counter, "").text.splitlines()
+    db, dialect = _open(url)
+    _heading, row, _summary = dialect.query(db, counter, seconds, "").text.splitlines()
     return int(json.loads(row)[0])
 
 
