@@ -115,10 +115,8 @@ class Bench:
 
 
 async def eventually(found):
-    deadline = time.monotonic() + 300
-    while not found():
-        assert time.monotonic() < deadline, "the load never ended"
-        await asyncio.sleep(0.1)
+    """It looks seldom, since looking takes CPU from the bot that is being timed."""
+    await until(found, patience=300, pause=0.1)
 
 
 def load(name, /, *, rates=False, **arguments):

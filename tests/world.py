@@ -27,11 +27,11 @@ GROUP = -1001
 PATIENCE = 60
 
 
-async def until(found, patience=PATIENCE):
+async def until(found, patience=PATIENCE, pause=0.005):
     deadline = time.monotonic() + patience
     while not (result := found()):
         assert time.monotonic() < deadline, "it never happened"
-        await asyncio.sleep(0.005)
+        await asyncio.sleep(pause)
     return result
 
 
