@@ -10,7 +10,7 @@ from storage.db import Db
 from storage.tables import metadata
 
 # The newest revision in `migrations/`. Knowing it spares a normal start the import of Alembic.
-HEAD = "0002"
+HEAD = "0003"
 SCRIPTS = resources.files("migrations")
 VERSION_TABLE = "sayso_version"  # It also tells Sayso's store from anybody else's database.
 

@@ -62,7 +62,7 @@ def add(
     """The run in which it is given has had its calls."""
     more = {"giver": giver, "sources": sources, "most": most, "used": most, "run": run}
     adding = insert(standings).returning(standings.c.id)
-    return int(db.value(adding, **cover._asdict(), **more, expires_at=expires_at))
+    return int(db.value(adding, **cover._asdict(), **more, arguments={}, expires_at=expires_at))
 
 
 def everyones(db: Db) -> list[Standing]:

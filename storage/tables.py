@@ -254,6 +254,9 @@ files = _numbered(
     Column("content_blob", BigInteger, index=True),
     Column("text_blob", BigInteger, index=True),
     Column("database_blob", BigInteger, index=True),
+    _need("made_by", Text, ""),  # The tool that made or fetched it. Empty if a person sent it.
+    _need("sender", Text, ""),  # Who that tool got it from, such as a mail's sender.
+    _need("item", Text, ""),  # The id of the mail that it was attached to.
     Index(None, "owner", "size"),
 )
 
@@ -289,6 +292,7 @@ standings = _numbered(
     _need("tool", Text),
     _need("fingerprint", Text),
     _need("destinations", Json),
+    _need("arguments", Json),  # Those of the call that it was given for.
     _need("sources", Json),
     _need("most", Integer),  # Calls in a run.
     _need("run", BigInteger),  # The latest run that used it,
@@ -305,6 +309,7 @@ steps = _numbered(
     _need("has_calls", Boolean),
     _need("untrusted", Boolean),  # This and the next are the strictest labels of its prompt.
     Column("holders", Json),
+    Column("sources", Json),  # In a task's run: where the private data in its prompt came from.
 )
 
 calls = _numbered(
@@ -333,6 +338,17 @@ calls = _numbered(
     Column("planned", Json),  # What its tool looked up for the card, and runs with.
     Column("not_before", Time),
     _need("unasked", Boolean, False),  # It has a card, though a rule or a standing yes allows it.
+    _need("item", Text, ""),  # The one mail or file that its result holds.
+    _need("is_listing", Boolean, False),  # Its result only lists search hits.
+)
+
+# The files that a call's plan added, such as a forwarded mail's attachments.
+planned_files = _numbered(
+    "planned_files",
+    _owner("call_id", "calls"),
+    _need("name", Text),
+    _need("content", LargeBinary),
+    Column("blob", BigInteger, index=True),  # It holds the content, if that is large.
 )
 
 # The destinations that a card need not warn of, indexed as they arrive.
@@ -360,6 +376,7 @@ requests = _numbered(
     _need("expires_at", Time),
     Column("decided_by", Text),
     Column("decided_at", Time),
+    Column("standing", BigInteger),  # The standing yes that approved it, if one did.
 )
 
 approvals = _numbered(
@@ -382,6 +399,7 @@ cards = _numbered(
     _owner("question_id", "questions", nullable=True),
     Column("step_id", BigInteger, index=True),  # It shows all the requests of this step.
     _need("is_prompt", Boolean, False),  # Edit's question: a reply to it counts as one to the card.
+    Column("editor", BigInteger),  # Who pressed Edit, until their correction has come.
     _need("chat", BigInteger),
     _need("topic", Text),
     _need("language", Text),
@@ -436,6 +454,7 @@ audit = _numbered(
     Column("requester_name", Text),
     Column("tool", Text),
     Column("arguments", Json),
+    Column("looked_up", Json),  # The card's lines that say what the arguments' ids stand for.
     Column("actor", BigInteger),
     Column("actor_name", Text),
     _need("detail", Text, ""),

@@ -75,6 +75,10 @@ class Result:
     commit: "Callable[[Db], Result] | None" = None
     # Files that the chat keeps without being sent them, each with what was read from it.
     kept: "Sequence[tuple[File, Reading]]" = ()
+    # The id of the one mail, or the name of the one file, that it holds. Empty if it holds more.
+    item: str = ""
+    is_listing: bool = False  # It only lists search hits, and holds nothing in full.
+    kept_from: str = ""  # Who the `kept` files came from, such as a mail's sender.
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,11 @@ class Plan:
     state: Any = None  # JSON that the tool gets back as `Context.planned`, such as an ETag.
     not_before: float | None = None  # The call is approved now, and runs then.
     answers: tuple[str, str] | None = None  # The id of the mail that it answers, and its sender.
+    # Files that go with the call and are not the chat's, such as a forwarded mail's attachments.
+    # They are stored with the call. The card's Open button shows them, and the tool gets them
+    # back as `Context.planned_files`.
+    files: Sequence[File] = ()
+    always_asks: bool = False  # No standing yes may cover it, as with a forward or a deletion.
 
 
 @dataclass(frozen=True)
@@ -113,6 +122,8 @@ class Context:
     tools: Collection[str] = ()  # The names of all the tools that the requester has here.
     approved: bool = False  # A person said yes to this very call, and not a rule or a standing yes.
     free_tools: Collection[str] = ()  # For a `plan`: those of `tools` that need no yes.
+    in_group: bool = False  # Other people read this chat too.
+    planned_files: Sequence[File] = ()  # See `Plan.files`.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
     on_done: Callable[[Result], Awaitable[None]] | None = field(default=None, repr=False)
 
@@ -143,6 +154,10 @@ class Options:
     # It opens one of the operator's accounts. Only admins have it, in private, unless a rule says.
     account: bool = False
     destinations: Sequence[str] = ()  # The arguments that say where something goes.
+    # The arguments that may differ from run to run under a standing yes, such as a mail's body.
+    free_text: Sequence[str] = ()
+    # Without this other tool, the requester needs an admin's yes, unless a rule decides.
+    needs_admin_without: str = ""
     title: str = ""  # The card's heading.
     card: Callable[[Arguments], Sequence[Field]] | None = None  # Lays out the card's lines.
     # Looks up what the card must show. It runs once, has no effect, and may raise `ToolError`.

@@ -127,6 +127,7 @@ class Runner:
                 call.planned,
                 self.policy.names(seat),
                 call.was_asked,
+                in_group=seat.in_group,
             )
             by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
             return _Attempt(started, tool, context, conversation, by_time) if started else None

@@ -48,7 +48,14 @@ class Vetting:
     def _context(self, view: TurnView) -> Context:
         requester = requester_of(view.due.requester, view.role)
         theirs = self.policy.names(view.seat)
-        return Context(requester, view.due.conversation.id, self.store, view.turn.at, tools=theirs)
+        return Context(
+            requester,
+            view.due.conversation.id,
+            self.store,
+            view.turn.at,
+            tools=theirs,
+            in_group=view.seat.in_group,
+        )
 
     async def _planned(self, view: TurnView, new: Prepared) -> Prepared:
         """With what its tool looks up for the card."""

@@ -1,0 +1,12 @@
+"""Storage format 3. Its steps are in `migrations/format3/`."""
+
+from migrations.format3 import cards, files, standings
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    cards.upgrade()
+    files.upgrade()
+    standings.upgrade()
