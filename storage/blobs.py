@@ -1,6 +1,6 @@
 """Large content, written, read and deleted a piece at a time, so that other chats come in between.
 
-A blob is written ahead, and nobody sees it until a row of `files` or `outbox` refers to it. Until
+A blob is written ahead, and nobody sees it until a row of another table refers to it. Until
 then its conversation holds it, for an hour at most. What has neither is swept away.
 """
 
@@ -14,12 +14,15 @@ from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
 from storage.db import Db, Lane, NoRoom
 from storage.ids import ConversationId
 from storage.store import Store
-from storage.tables import blob_pieces, blobs, files, outbox
+from storage.tables import blob_pieces, blobs, files, outbox, planned_files
 
 PIECE = 256 << 10  # Bytes. Content that is no larger stays in its own row.
 HELD = 3600  # Seconds.
 SPARE = 1 << 20  # Bytes of the disk that are left for messages, whatever the files need.
-_REFERENCES = (files.c.content_blob, files.c.text_blob, files.c.database_blob, outbox.c.blob)
+_REFERENCES = (
+    *(files.c.content_blob, files.c.text_blob, files.c.database_blob),
+    *(outbox.c.blob, planned_files.c.blob),
+)
 
 
 @dataclass(frozen=True, slots=True)

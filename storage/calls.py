@@ -6,6 +6,7 @@ from typing import Any, NotRequired, TypedDict, Unpack
 
 from sqlalchemy import bindparam, insert, select, update
 
+from storage import planned_files
 from storage.db import Db, Lane, columns
 from storage.ids import CallId, ConversationId, PersonId, RequestId, StepId, TurnId
 from storage.prepared import Prepared, one_of
@@ -166,6 +167,8 @@ def move(db: Db, call: Call, state: CallState, **changes: Unpack[Changes]) -> Ca
     moved = db.first(Call, _MOVE, **seen, state=state, **changes)
     if moved and state == CallState.APPROVED:
         db.wake(Lane.CALL, call.id)
-    if moved and moved.request_id is not None and state not in (*WAITING, *UNDER_WAY):
-        db.run(_MOVE_JOINED, request=moved.request_id, state=state, result=moved.result)
+    if moved and state not in (*WAITING, *UNDER_WAY):
+        planned_files.drop(db, call.id)
+        if moved.request_id is not None:
+            db.run(_MOVE_JOINED, request=moved.request_id, state=state, result=moved.result)
     return moved

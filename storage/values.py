@@ -211,6 +211,7 @@ class CardContent:
     fields: list[Field]
     origins: Sequence[Origin] = ()
     files: Sequence[str] = ()  # The conversation's files that go with the call.
+    has_planned_files: bool = False  # Its plan added files, which Open shows too.
     sources: Sequence[str] = ()  # The private sources in the prompt that the call came of.
     may_last: bool = False  # A yes to it may hold for every run of its task.
     leaks: bool = False  # It only reads, but could carry private words out.

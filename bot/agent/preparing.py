@@ -15,6 +15,7 @@ from bot.approval import fingerprints
 from bot.approval.card_content import lay_out
 from bot.model import NewCall
 from storage.calls import UNDER_WAY
+from storage.files import Ready
 from storage.values import CallState, CardContent, TurnKind
 from tools import InvalidArguments, Tool
 from tools.declare import in_thread
@@ -36,6 +37,7 @@ class Prepared:
     fingerprint: str = ""
     untrusted: bool = True  # The arguments were made of untrusted words.
     planned: Any = None
+    planned_files: Sequence[Ready] = ()
     not_before: float | None = None
     answers: tuple[str, str] | None = None
     needs_a_yes: bool = False  # Though its tool would otherwise run at once.

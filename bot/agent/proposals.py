@@ -11,7 +11,7 @@ from bot.approval import decisions, fingerprints, outcomes, showing, standing
 from bot.approval.policy import NEVER, Policy, Verdict, asking
 from bot.approval.roles import role_of
 from bot.chat.outgoing import tell
-from storage import Db, audit, calls, chats, files, people, requests
+from storage import Db, audit, calls, chats, files, people, planned_files, requests
 from storage.calls import Call
 from storage.ids import Place, RequestId, StepId
 from storage.requests import Request
@@ -170,7 +170,7 @@ class _Step:
         self, new: Prepared, state: CallState, result: str = "", request_id: RequestId | None = None
     ) -> Call:
         due = self.view.due
-        return calls.add(
+        call = calls.add(
             self.db,
             conversation_id=due.conversation.id,
             turn_id=due.turn.id,
@@ -189,3 +189,6 @@ class _Step:
             result=result,
             request_id=request_id,
         )
+        if state in (CallState.PENDING, CallState.APPROVED):
+            planned_files.add(self.db, call.id, new.planned_files)
+        return call

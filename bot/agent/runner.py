@@ -24,11 +24,13 @@ from storage import (
     outbox,
     people,
     pictures,
+    planned_files,
     requests,
     turns,
 )
 from storage.calls import UNDER_WAY, Call
 from storage.conversations import Conversation
+from storage.files import Ready
 from storage.ids import CallId
 from storage.marks import Mark
 from storage.values import CallState, Decide, TurnState
@@ -52,6 +54,7 @@ class _Attempt:
     context: Context
     conversation: Conversation
     comes_of_time: bool  # It is a task's, or was approved for later, so nobody awaits it.
+    planned_files: list[Ready]
     busy: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # Shown in the chat.
     is_recorded: bool = False
 
@@ -130,7 +133,9 @@ class Runner:
                 in_group=seat.in_group,
             )
             by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
-            return _Attempt(started, tool, context, conversation, by_time) if started else None
+            added = planned_files.of(db, call.id) if tool.plan else []
+            if started:
+                return _Attempt(started, tool, context, conversation, by_time, added)
         return None
 
     def _follows_another(self, db: Db, call: Call) -> bool:
@@ -204,6 +209,10 @@ class Runner:
 
         attempt.context.on_point_of_no_return, attempt.context.on_done = point_of_no_return, done
         try:
+            attempt.context.planned_files = [
+                File(file.name, await blobs.read(self.store, file.content))
+                for file in attempt.planned_files
+            ]
             async with limit:
                 return CallState.DONE, _fit(await tool.run(attempt.context, attempt.call.arguments))
         except ToolError as error:

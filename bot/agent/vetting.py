@@ -15,8 +15,10 @@ from bot.approval.card_content import lay_out
 from bot.approval.labels import Label
 from bot.approval.policy import Policy
 from bot.approval.roles import requester_of
+from bot.chat.keeping import NO_ROOM
 from bot.model import Answer
-from storage import Store
+from storage import NoRoom, Store, blobs
+from storage.files import Ready
 from storage.values import Decide, Origin, OriginKind
 from tools import Context, Tool, ToolError
 from tools.support.redaction import redact, scrub
@@ -67,6 +69,11 @@ class Vetting:
         try:
             async with asyncio.timeout(PLAN_SECONDS):
                 plan = await tool.plan(context, new.arguments)
+            # The blobs are swept away unless the call's row comes to refer to them.
+            writer = blobs.Writer(self.store, view.due.conversation.id)
+            added = [Ready(scrub(f.name), await writer.write(f.content)) for f in plan.files]
+        except NoRoom:
+            return dataclasses.replace(new, fault=NO_ROOM, content=None)
         except Exception as error:
             if not isinstance(error, ToolError):
                 log.exception("%s could not plan a call.", tool.name)
@@ -83,6 +90,7 @@ class Vetting:
             content=lay_out(tool, arguments, plan),
             fingerprint=fingerprints.of(tool, arguments),
             planned=plan.state,
+            planned_files=added,
             not_before=plan.not_before,
             answers=plan.answers,
         )

@@ -46,6 +46,7 @@ def lay_out(tool: Tool, arguments: Arguments, plan: Plan | None = None) -> CardC
         tool.title,
         [values.Field(*field) for field in fields],
         files=arguments.get(tool.attaches) or (),
+        has_planned_files=bool(plan and plan.files),
     )
 
 

@@ -204,7 +204,7 @@ def _buttons(request: Request, beside: int) -> list[list[Button]]:
     ]
     if offers_always(request):
         rows.append([Button.of(_("🔁 Always"), Verb.ALWAYS, token, f"/approve always {number}")])
-    if request.content.files:
+    if request.content.files or request.content.has_planned_files:
         rows.append([Button.of(_("📎 Open the attachments"), Verb.OPEN, token, f"/open {number}")])
     return [*rows, [_approve_all(request, beside)]] if beside > 1 else rows
 

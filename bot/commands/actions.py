@@ -7,7 +7,7 @@ from bot.approval.decisions import Decision, Effect
 from bot.chat.messages import Message, Span
 from bot.chat.outgoing import send_card, send_file
 from bot.commands.context import Asking
-from storage import Db, calls, cards, files, requests
+from storage import Db, calls, cards, files, planned_files, requests
 from storage.cards import Card
 from storage.ids import MessageRef
 from storage.requests import Request
@@ -84,6 +84,8 @@ def send_attachments(by: Asking, request: Request) -> str:
     contents = files.stored(by.db, request.call.conversation_id, request.content.files)
     for name, content in contents.items():
         send_file(by.db, by.place, files.Ready(name, content))
+    for file in planned_files.of(by.db, request.call.id):
+        send_file(by.db, by.place, file)
     gone = listed(name for name in request.content.files if name not in contents)
     return gone and _("No longer kept: {names}", names=gone)
 

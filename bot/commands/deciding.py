@@ -90,7 +90,7 @@ def edit(context: CommandContext) -> None:
 def open_(context: CommandContext) -> None:
     if request := _named(context, number_in(context.said.text)[0]):
         words = actions.send_attachments(context, request)
-        if words or not request.content.files:
+        if words or not (request.content.files or request.content.has_planned_files):
             context.reply(words or _("Request {number} has no attachments.", number=request.id))
 
 
