@@ -32,7 +32,7 @@ from storage.values import CallState
 
 AT_ONCE = 200  # Rows that one statement reads,
 IDS_AT_ONCE = 5000  # or ids alone.
-_WORDLESS = update(audit).values(arguments=None, detail="", conversation_id=None)
+_WORDLESS = update(audit).values(arguments=None, looked_up=None, detail="", conversation_id=None)
 _OF_CALL, _WITH_ARGUMENTS = audit.c.call_id == bindparam("call"), audit.c.arguments.is_not(None)
 _ADD = Prepared(insert(audit))
 _HOLDING = Prepared(select(audit.c.id).where(_OF_CALL, _WITH_ARGUMENTS))
@@ -68,6 +68,7 @@ class Row(Entry):
     """An entry, with what ties it to the others of its call."""
 
     call_id: int | None
+    looked_up: list[list[str]] | None  # The card's labels and values that stand for opaque ids.
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,18 @@ def add(
     _add(db, event, call, by, detail, shown)
 
 
-def begin(db: Db, event: Event, call: Call, acts: bool, detail: str = "") -> None:
-    """A call's first row."""
+def begin(
+    db: Db,
+    event: Event,
+    call: Call,
+    acts: bool,
+    detail: str = "",
+    looked_up: Sequence[tuple[str, str]] = (),
+) -> None:
+    """Add a call's first row. `looked_up` says what the ids among its arguments stand for."""
     _add(db, event, call, None, detail, acts)
+    if acts and looked_up:
+        db.run(_CHANGE_HOLDING, call=call.id, looked_up=looked_up)
 
 
 def settle(db: Db, call: Call, by: Person | None = None, detail: str = "") -> None:
@@ -100,7 +110,7 @@ def settle(db: Db, call: Call, by: Person | None = None, detail: str = "") -> No
     if call.state in (CallState.DONE, CallState.UNKNOWN):
         db.run(_CHANGE_HOLDING, call=call.id, conversation_id=None)
     else:
-        db.run(_CHANGE_HOLDING, call=call.id, arguments=None)
+        db.run(_CHANGE_HOLDING, call=call.id, arguments=None, looked_up=None)
 
 
 def settle_if_begun(db: Db, call: Call) -> None:

@@ -44,6 +44,8 @@ class Call:
     planned: Any  # What its tool looked up for the card, and runs with.
     not_before: float | None
     unasked: bool  # It has a card, though a rule or a standing yes allows it.
+    item: str  # The one mail or file that its result holds.
+    is_listing: bool  # Its result only lists search hits.
 
     @property
     def was_asked(self) -> bool:
@@ -80,6 +82,8 @@ class Changes(TypedDict, total=False):
     audience: Audience
     undo: Any
     unasked: bool
+    item: str
+    is_listing: bool
 
 
 COLUMNS = columns(calls, Call)

@@ -41,6 +41,17 @@ class Ready(NamedTuple):
     tables: list[str] | None = None
 
 
+class Provenance(NamedTuple):
+    """Where a file came from. All is empty for one that a person sent to the chat."""
+
+    made_by: str = ""  # The tool that made or fetched it.
+    sender: str = ""  # Who that tool got it from, such as a mail's sender.
+    item: str = ""  # The id of the mail that it was attached to.
+
+
+UPLOADED = Provenance()
+
+
 class OverQuota(Exception):
     """The file's owner keeps too much already."""
 
@@ -66,7 +77,14 @@ def _encoded(text: str) -> bytes:
     return b"".join(text[n : n + blobs.PIECE].encode() for n in range(0, len(text), blobs.PIECE))
 
 
-def add(db: Db, conversation_id: ConversationId, file: Ready, owner: PersonId, quota: int) -> str:
+def add(
+    db: Db,
+    conversation_id: ConversationId,
+    file: Ready,
+    owner: PersonId,
+    quota: int,
+    provenance: Provenance,
+) -> str:
     """Returns the name that it got. A name is never used again, so a card's file cannot change.
 
     Raises `OverQuota` or `NoRoom`, before anything is written.
@@ -83,7 +101,7 @@ def add(db: Db, conversation_id: ConversationId, file: Ready, owner: PersonId, q
     for part, value in parts.items():
         small, row[f"{part}_blob"] = blobs.for_row(db, value)
         row[part] = small.decode() if part == "text" else small
-    db.run(insert(files), conversation_id=conversation_id, at=db.now, **row)
+    db.run(insert(files), conversation_id=conversation_id, at=db.now, **row, **provenance._asdict())
     conversations.change(db, conversation_id, has_files=True)
     return name
 
@@ -128,6 +146,15 @@ def listing(db: Db, conversation_id: ConversationId) -> dict[str, list[str]]:
     kept = files.c.conversation_id == conversation_id, files.c.content.is_not(None)
     found = db.run(select(files.c.name, files.c.tables).where(*kept).order_by(files.c.id))
     return {name: tables or [] for name, tables in found}
+
+
+def provenances(
+    db: Db, conversation_id: ConversationId
+) -> dict[str, tuple[PersonId | None, Provenance]]:
+    """Each file's name, with its owner and where it came from."""
+    found = select(files.c.name, files.c.owner, *(files.c[name] for name in Provenance._fields))
+    rows = db.run(found.where(files.c.conversation_id == conversation_id, files.c.size > 0))
+    return {name: (owner, Provenance(*rest)) for name, owner, *rest in rows}
 
 
 def stored(

@@ -27,6 +27,7 @@ class Request:
     expires_at: float
     decided_by: str | None  # Names, for the card.
     decided_at: float | None
+    standing: int | None  # The standing yes that approved it, if one did.
 
 
 class Changes(TypedDict, total=False):
@@ -37,6 +38,7 @@ class Changes(TypedDict, total=False):
     expires_at: float
     decided_by: str | None
     decided_at: float
+    standing: int | None
 
 
 _ALL = select(*calls.COLUMNS, *columns(requests, Request)).select_from(requests.join(tables.calls))

@@ -1,7 +1,7 @@
-"""Standing yeses: each lets one task use one tool, for the same destinations, in every run."""
+"""Standing yeses: each lets one task use one tool, with the same arguments, in every run."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
@@ -17,6 +17,7 @@ class Cover(NamedTuple):
     tool: str
     fingerprint: str
     destinations: list[str]
+    arguments: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,17 +27,14 @@ class Standing:
     tool: str
     fingerprint: str
     destinations: list[str]
+    arguments: dict[str, Any]
     giver: PersonId
     sources: list[str]  # The private sources that a call's prompt may hold.
-    most: int  # Calls in a run.
-    run: TurnId  # The latest run that used it,
-    used: int  # and how often.
+    most: int  # How many calls it covers in a run.
+    run: TurnId  # The latest run that used it.
+    used: int  # How often that run used it.
     expires_at: float
     warned: bool  # Its giver was told that it lapses soon.
-
-    @property
-    def cover(self) -> Cover:
-        return Cover(self.task, self.tool, self.fingerprint, self.destinations)
 
 
 class Changes(TypedDict, total=False):
@@ -62,16 +60,20 @@ def add(
     """The run in which it is given has had its calls."""
     more = {"giver": giver, "sources": sources, "most": most, "used": most, "run": run}
     adding = insert(standings).returning(standings.c.id)
-    return int(db.value(adding, **cover._asdict(), **more, arguments={}, expires_at=expires_at))
+    return int(db.value(adding, **cover._asdict(), **more, expires_at=expires_at))
 
 
 def everyones(db: Db) -> list[Standing]:
     return _find(db, standings.c.expires_at > db.now)
 
 
-def covering(db: Db, cover: Cover) -> list[Standing]:
-    ours = _find(db, standings.c.task == cover.task, standings.c.expires_at > db.now)
-    return [standing for standing in ours if standing.cover == cover]
+def of_task(db: Db, task: int) -> list[Standing]:
+    return _find(db, standings.c.task == task, standings.c.expires_at > db.now)
+
+
+def holds(db: Db, number: int) -> bool:
+    """False once it has been revoked, has lapsed, or has gone with its task."""
+    return bool(_find(db, standings.c.id == number, standings.c.expires_at > db.now))
 
 
 def lapsing(db: Db, before: float) -> list[Standing]:

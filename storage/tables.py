@@ -214,7 +214,7 @@ turns = _numbered(
     Column("must_call", Text),
     Column("about", BigInteger),
     Column("revises", BigInteger),
-    Column("task", BigInteger),  # The task that it comes of,
+    Column("task", BigInteger, index=True),  # The task that it comes of,
     Column("run", BigInteger),  # and the turn that began that run, if it is not this one.
     _need("rounds", Integer, 0),
     _need("at", Time),

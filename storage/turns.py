@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from storage import calls, conversations, people, tables, usage
 from storage.calls import Call
@@ -29,6 +29,7 @@ class Step:
     has_calls: bool
     untrusted: bool  # Its prompt held untrusted content,
     holders: list[str] | None  # or the results of these tools, which not everybody has.
+    sources: list[str] | None  # In a task's run: where its prompt's private data came from.
     calls: list[Call] = field(default_factory=list)
 
 
@@ -65,6 +66,11 @@ class Turn:
     @property
     def calls(self) -> list[Call]:
         return [call for step in self.steps for call in step.calls]
+
+
+class PastAnswer(NamedTuple):
+    at: float
+    step: Step
 
 
 class Details(TypedDict, total=False):
@@ -188,6 +194,12 @@ def get(db: Db, turn_id: TurnId) -> Turn:
     return db.one(Turn, _BY_ID, id=turn_id)
 
 
+def with_passages(db: Db, turn_id: TurnId) -> Turn:
+    turn = get(db, turn_id)
+    turn.passages = [Passage(*row[1:]) for row in db.run(_PASSAGES, turns=[turn_id])]
+    return turn
+
+
 def next_in(db: Db, conversation_id: ConversationId) -> NextTurn | None:
     rows = db.run(_NEXT, conversation=conversation_id, today=usage.today(db))
     if not rows:
@@ -228,11 +240,26 @@ def history(db: Db, conversation: Conversation, turn: Turn | None = None) -> lis
     """The turns that a prompt may hold, oldest first and ending with `turn`, or the latest."""
     if turn and turn.aside:  # Its answer goes to another chat, so it may draw on nothing here.
         return _assembled(db, db.run(_WITH_STEPS.where(turns.c.id == turn.id)))
+    if turn and turn.unattended:  # Nobody is there to see what it does with the chat's talk.
+        run = turn.run or turn.about or turn.id
+        ours = turns.c.conversation_id == conversation.id, turns.c.id.between(run, turn.id)
+        in_run = turns.c.id.in_([run, turn.id]) | (turns.c.run == run)
+        return _assembled(db, db.run(_WITH_STEPS.where(*ours, in_run)))
     upto = turn.id if turn else 2**62
     rows = db.run(_RECENT, conversation=conversation.id, after=conversation.floor, upto=upto)
     if turn and turn.about is not None and rows and conversation.since < turn.about < rows[0][0]:
         rows[:0] = db.run(_WITH_STEPS.where(turns.c.id == turn.about))
     return _assembled(db, rows)
+
+
+def last_answers(db: Db, conversation: Conversation, turn: Turn, most: int) -> list[PastAnswer]:
+    """What a task said in its runs before this one and since /new. The latest comes first."""
+    earlier = turns.c.id > conversation.since, turns.c.id < (turn.run or turn.id)
+    spoken = ~steps.c.has_calls, func.length(steps.c.text) > 1, steps.c.sources.is_not(None)
+    found = select(turns.c.at, *_STEP).join_from(turns, steps)
+    found = found.where(turns.c.task == turn.task, *earlier, *spoken)
+    rows = db.run(found.order_by(turns.c.id.desc()).limit(most))
+    return [PastAnswer(at, Step(*step)) for at, *step in rows]
 
 
 def page(db: Db, conversation_id: ConversationId, after: int) -> list[Turn]:
@@ -269,6 +296,7 @@ def add_step(
     has_calls: bool,
     untrusted: bool,
     holders: Collection[str],
+    sources: list[str] | None = None,
 ) -> StepId | None:
     """Record an answer, which ends the turn unless it has calls. None if the turn has moved on."""
     state = TurnState.OPEN if has_calls else TurnState.DONE
@@ -282,6 +310,7 @@ def add_step(
         has_calls=has_calls,
         untrusted=untrusted,
         holders=sorted(holders) or None,
+        sources=sources,
     )
     if turn.aside and not has_calls:
         _wipe_aside(db, turn)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from storage.ids import MessageId, PersonId, TurnId
+from storage.ids import MessageId, PersonId, RequestId, TurnId
 
 
 class Role(StrEnum):
@@ -102,14 +102,13 @@ class Audience(StrEnum):
 
 
 class OriginKind(StrEnum):
-    """Where a destination came from."""
+    """Where a destination, or an attached file, came from."""
 
     TYPED = "typed"  # By a member or an admin.
-    APPROVED = "approved"  # In this conversation, before.
+    APPROVED = "approved"  # In this conversation, on a card that warned of it.
     DIRECTORY = "directory"
     NOTE = "note"
     SENDER = "sender"  # Of the mail that is answered.
-    # A card warns of those from here on.
     GUEST = "guest"
     PASTE = "paste"
     QUOTATION = "quotation"
@@ -117,6 +116,19 @@ class OriginKind(StrEnum):
     RESULT = "result"
     NOWHERE = "nowhere"
     PRIVATE_NUMBER = "private number"  # No destination, but a long number from a private record.
+    UPLOAD = "upload"  # A file that a member or an admin sent to the chat.
+    TOOL = "tool"  # A file that a tool made.
+    ATTACHMENT = "attachment"  # A file that came with a mail.
+    NAMESAKE = "namesake"  # A file from outside, with the name of one that a person sent.
+
+
+# A card says where these came from, and does not warn of them. It warns of every other kind.
+HARMLESS_ORIGINS = frozenset(
+    {
+        *(OriginKind.TYPED, OriginKind.APPROVED, OriginKind.DIRECTORY, OriginKind.NOTE),
+        *(OriginKind.SENDER, OriginKind.UPLOAD, OriginKind.TOOL, OriginKind.ATTACHMENT),
+    }
+)
 
 
 class Origin(NamedTuple):
@@ -128,8 +140,7 @@ class Origin(NamedTuple):
 
     @property
     def warns(self) -> bool:
-        kinds = list(OriginKind)
-        return kinds.index(self.kind) >= kinds.index(OriginKind.GUEST)
+        return self.kind not in HARMLESS_ORIGINS
 
 
 class AttachmentKind(StrEnum):
@@ -214,6 +225,7 @@ class CardContent:
     has_planned_files: bool = False  # Its plan added files, which Open shows too.
     sources: Sequence[str] = ()  # The private sources in the prompt that the call came of.
     may_last: bool = False  # A yes to it may hold for every run of its task.
+    alike: Sequence[RequestId] = ()  # Other requests that a yes to this one withdraws.
     leaks: bool = False  # It only reads, but could carry private words out.
     restored: float | None = None  # When the backup was made that it comes from.
 

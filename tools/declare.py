@@ -69,8 +69,14 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
         for info in model.model_fields.values()
         if type(None) not in typing.get_args(info.annotation) and info.annotation is not Any
     }
-    if strays := set(options.get("destinations", ())) - set(aliases.values()):
-        raise ValueError(f"{name} has no parameter {strays.pop()!r} to be a destination.")
+    for option in ("destinations", "free_text"):
+        if strays := set(options.get(option, ())) - set(aliases.values()):
+            raise ValueError(f"{name} has no parameter {strays.pop()!r} to list in {option}.")
+    defaults = {
+        str(info.alias): pydantic_core.to_jsonable_python(info.default, fallback=str)
+        for info in model.model_fields.values()
+        if info.default is not pydantic_core.PydanticUndefined
+    }
 
     # With prebuilt validators, pydantic runs a recursive model's own validator twice.
     validator = pydantic_core.SchemaValidator(model.__pydantic_core_schema__, _use_prebuilt=False)
@@ -98,7 +104,7 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
         return _as_result(await in_thread(lambda: function(**values)))
 
     description = options.pop("description", " ".join((doc.description or "").split()))
-    return Tool(name, description, parameters, validate, run, **options)
+    return Tool(name, description, parameters, validate, run, defaults=defaults, **options)
 
 
 def _model(

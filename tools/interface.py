@@ -1,5 +1,6 @@
 """The one shape that every tool has, wherever it came from."""
 
+import json
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -201,6 +202,12 @@ class Tool(Options):
     validate: Callable[[Arguments], Arguments]
     run: Callable[[Context, Arguments], Awaitable[Result]]
     plugin: str = field(default="", kw_only=True)  # Empty for a built-in tool.
+    # The value that each optional argument has if it is left out, where that is known.
+    defaults: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
+
+    def is_default(self, name: str, value: Any) -> bool:
+        """Whether an argument with this value is the same as one that is left out."""
+        return name in self.defaults and json.dumps(self.defaults[name]) == json.dumps(value)
 
     @property
     def acts(self) -> bool:

@@ -135,7 +135,14 @@ class Agent:
         if answer.in_place_of:
             failures.alert_if_lasting(db, answer.in_place_of)
         step_id = turns.add_step(
-            db, due.turn, answer.text, answer.echo, bool(made), label.untrusted, label.holders
+            db,
+            due.turn,
+            answer.text,
+            answer.echo,
+            bool(made),
+            label.untrusted,
+            label.holders,
+            view.standing_sources(label),
         )
         if step_id is None:
             return

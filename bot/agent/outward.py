@@ -100,7 +100,9 @@ class _Judge:
             # Each fetch counts, since two links taken by turns can spell anything.
             mine = self._untyped_links(tool, new.arguments)
             before = sum(len(self._untyped_links(*call)) for call in self._earlier)
-            within = not mine or before + len(mine) <= MOST_FOUND_LINKS
+            # With nobody there, even that little could be told again in every run.
+            unwatched = self._view.turn.unattended and label.untrusted and label.sources
+            within = not mine or (before + len(mine) <= MOST_FOUND_LINKS and not unwatched)
             free = within and (not label.untrusted or self._has_only_own_words(new))
         elif label.private and label.untrusted:
             lookups = sum(t.reads_outside and not t.fetches for t, _arguments in self._earlier)

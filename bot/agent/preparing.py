@@ -38,6 +38,8 @@ class Prepared:
     untrusted: bool = True  # The arguments were made of untrusted words.
     planned: Any = None
     planned_files: Sequence[Ready] = ()
+    looked_up: Sequence[tuple[str, str]] = ()  # For the audit: what its ids stand for.
+    always_asks: bool = False  # No standing yes may cover it.
     not_before: float | None = None
     answers: tuple[str, str] | None = None
     needs_a_yes: bool = False  # Though its tool would otherwise run at once.

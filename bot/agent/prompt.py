@@ -11,7 +11,16 @@ from bot.agent import wording
 from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, USER_NAME, WITHHELD
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
-from bot.approval.labels import FILES, MEMBERS, READS_MAIL, Label, holders_of, is_paste
+from bot.approval.labels import (
+    FILES,
+    MEMBERS,
+    READS_MAIL,
+    WATCH,
+    Label,
+    PrivateSource,
+    holders_of,
+    is_paste,
+)
 from bot.approval.roles import TRUSTED
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call
@@ -26,6 +35,7 @@ Messages = list[User | Assistant]
 
 PICTURE_BYTES = 3000  # What a picture counts for: about a thousand tokens.
 LONGEST_NAME = 64
+LONGEST_LAST_ANSWER = 2000  # Characters.
 
 
 @dataclass(frozen=True)
@@ -126,6 +136,8 @@ class _Writer:
     def __init__(self, view: TurnView, tools: Sequence[Tool], fit: Fit) -> None:
         self._view, self._fit = view, fit
         self.present = {turn.id for turn in view.present}
+        # The result of a built-in tool that changes something only says what it did.
+        self._reporting = {tool.name for tool in tools if not (tool.read_only or tool.plugin)}
         self._has = {tool.name for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
         # What the reader has just asked for is theirs to see, though its plugin is down by now.
         theirs = (t for t in view.present if t.requester == view.turn.requester)
@@ -135,10 +147,22 @@ class _Writer:
     def memory(self) -> tuple[Messages, Label]:
         chat, anything = self._view.due.conversation, self._fit.untrusted
         notes = [note for note in chat.notes if anything or note not in chat.untrusted_notes]
-        summary = chat.summary if anything or not chat.summary_untrusted else ""
-        kept = {"Your notes": "\n".join(notes), "A summary of earlier talk": summary}
+        has_summary = not self._view.turn.unattended and (anything or not chat.summary_untrusted)
+        summary = chat.summary if has_summary else ""
         untrusted = any(note in chat.untrusted_notes for note in notes)
         label = Label(untrusted or bool(summary and chat.summary_untrusted), bool(notes or summary))
+        answers = []
+        for at, step in reversed(self._view.last_answers):
+            of_step = Label(step.untrusted, True, frozenset(step.holders or ()))
+            if self._fits(of_step):
+                when = _moment(at, self._view.turn.zone)
+                answers.append(f"{when}: {_cut(step.text, LONGEST_LAST_ANSWER)}")
+                label |= of_step
+        kept = {
+            "Your notes": "\n".join(notes),
+            "A summary of earlier talk": summary,
+            "What you answered in the last runs of this task": "\n".join(answers),
+        }
         return [User(quoted(heading, text)) for heading, text in kept.items() if text], label
 
     def turn(self, turn: Turn, without_answer: bool = False) -> tuple[Messages, Label]:
@@ -230,13 +254,7 @@ class _Writer:
             else:
                 past.append(_past(call, fit.longest_result if is_present else None))
                 private = call.audience != Audience.PUBLIC
-                is_source = private and (call.brings_untrusted or holders_of(call))
-                label |= Label(
-                    call.brings_untrusted,
-                    private,
-                    holders,
-                    frozenset([call.tool] if is_source else ()),
-                )
+                label |= Label(call.brings_untrusted, private, holders, self._sources_of(call))
                 seen.append(call)
         whole = fit.private and len(seen) == len(step.calls)  # Reasoning may repeat the rest.
         if past:
@@ -247,14 +265,23 @@ class _Writer:
             ]
         return label
 
+    def _sources_of(self, call: Call) -> frozenset[PrivateSource]:
+        is_restricted = bool(holders_of(call)) and call.tool not in self._reporting
+        holds_data = call.brings_untrusted or is_restricted or call.is_listing or call.plugin
+        if call.audience == Audience.PUBLIC or not (holds_data and call.runs):
+            return frozenset()
+        return frozenset([PrivateSource(call.tool, call.item, call.is_listing)])
+
 
 def _label_of(passage: Passage) -> Label:
     """A person's own location or link is a part of their message. All else is private."""
     if passage.kind == PassageKind.MAIL:
-        return Label(True, True, frozenset([READS_MAIL]), frozenset([READS_MAIL]))
+        source = PrivateSource(WATCH, passage.source, is_listing=not passage.source)
+        return Label(True, True, frozenset([READS_MAIL]), frozenset([source]))
     own = passage.trusted and passage.kind != PassageKind.REPLY_TO_SAYSO
     is_file = passage.kind in (PassageKind.DOCUMENT, PassageKind.SPREADSHEET, PassageKind.PICTURE)
-    return Label(not passage.trusted, not own, sources=frozenset([FILES] * is_file))
+    sources = frozenset([PrivateSource(FILES, passage.source)] if is_file else [])
+    return Label(not passage.trusted, not own, sources=sources)
 
 
 def _cut(result: str, longest: int) -> str:

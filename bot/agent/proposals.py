@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import storage.cards
 from bot.agent.preparing import MOST_CALLS, Prepared
 from bot.agent.turn_view import TurnView
-from bot.approval import decisions, fingerprints, outcomes, showing, standing
+from bot.approval import corrections, decisions, fingerprints, outcomes, showing, standing
 from bot.approval.policy import NEVER, Policy, Verdict, asking
 from bot.approval.roles import role_of
 from bot.chat.outgoing import tell
@@ -79,7 +79,7 @@ class _Step:
         elif verdict.decide == Decide.NONE and new.not_before is None:
             allowed = self._add(new, CallState.APPROVED)
             if tool.acts:
-                audit.begin(db, "allowed", allowed, acts=True, detail="by a rule")
+                audit.begin(db, "allowed", allowed, True, "by a rule", new.looked_up)
         else:
             return self._request(new, tool, verdict, twins)
         return None
@@ -130,39 +130,52 @@ class _Step:
             return None
         db, turn, policy = self.db, self.view.turn, self.proposals.policy
         is_free = verdict.decide == Decide.NONE  # It has a card only so that it can be cancelled.
-        may_last = not self._may_be_a_repeat(tool, twins) and standing.may_last(
-            db, turn, tool, new.content
-        )
+        always_asks = new.always_asks or self._may_be_a_repeat(tool, twins)
+        may_last = not always_asks and standing.may_last(db, turn, tool, new.content)
+        call = self._add(new, CallState.PENDING)
+        alike = [] if is_free or turn.unattended else self._corrected_by(call, tool)
         request = requests.add(
             db,
-            self._add(new, CallState.PENDING),
+            call,
             decide=verdict.decide,
             needed=0 if is_free else verdict.approvals,
-            content=dataclasses.replace(new.content, may_last=may_last),
+            content=dataclasses.replace(
+                new.content, may_last=may_last, alike=[r.id for r in alike]
+            ),
             expires_at=db.now + policy.lifetime,
         )
+        for other in alike:
+            content = dataclasses.replace(other.content, alike=[*other.content.alike, request.id])
+            requests.change(db, other.id, content=content)
+            showing.refresh(db, other.id)
         audit.begin(
             db,
             "allowed" if is_free else "requested",
             request.call,
             tool.acts,
             "by a rule" * is_free,
+            new.looked_up,
         )
-        if is_free or self._has_a_standing_yes(request):
+        if is_free or self._has_a_standing_yes(tool, request):
             requests.change(db, request.id, decided_at=db.now)
             decisions.let_run(db, policy, request, unasked=True)
         return requests.get(db, request.id)
 
-    def _has_a_standing_yes(self, request: Request) -> bool:
+    def _corrected_by(self, call: Call, tool: Tool) -> list[Request]:
+        """A request that is being revised is left out, since it is withdrawn at once."""
+        found = corrections.corrected_by(self.db, call, tool, self.view.history)
+        return [request for request in found if request.id != self.view.turn.revises]
+
+    def _has_a_standing_yes(self, tool: Tool, request: Request) -> bool:
         db, turn = self.db, self.view.turn
-        if not (found := standing.covering(db, turn, request)):
+        if not (found := standing.covering(db, self.view.history, tool, request)):
             return False
         giver = people.get(db, found.giver)
         if not decisions.may_decide(db, request, giver):
             return False
         standing.use(db, turn, found)
         requests.add_approver(db, request.id, giver.id)
-        requests.change(db, request.id, decided_by=giver.label)
+        requests.change(db, request.id, decided_by=giver.label, standing=found.id)
         audit.add(db, "approved", request.call, giver, f"by standing yes {found.id}")
         return True
 

@@ -71,7 +71,7 @@ def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
 def _known_links(view: TurnView, text: str) -> list[str]:
     if not (keys := set(links.keys_in(text)) if links.TAPPABLE.search(text) else set()):
         return []
-    return sorted(urls.typed(view.history, keys) | urls.found(view.history, keys))
+    return sorted(urls.typed(view.history, keys) | urls.found(view.history, keys, in_mail=True))
 
 
 def _looks_like_a_card(text: str) -> bool:

@@ -86,6 +86,6 @@ def _ask_afresh(db: Db, request: Request, made_at: float) -> None:
     requests.renew_token(db, request.id)
     requests.keep_approvers(db, request.id, [])
     content = dataclasses.replace(request.content, restored=made_at)
-    requests.change(db, request.id, content=content, decided_by=None)
+    requests.change(db, request.id, content=content, decided_by=None, standing=None)
     if request.expires_at > db.now and (renewed := requests.get(db, request.id)):
         showing.post(db, [renewed])

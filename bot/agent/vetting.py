@@ -3,15 +3,15 @@
 import asyncio
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.agent import outward
 from bot.agent.asker import Asker
 from bot.agent.preparing import Prepared, prepare
 from bot.agent.turn_view import TurnView
-from bot.approval import fingerprints, origins, own_rows
-from bot.approval.card_content import lay_out
+from bot.approval import fingerprints, origins, own_rows, replies
+from bot.approval.card_content import lay_out, looked_up
 from bot.approval.labels import Label
 from bot.approval.policy import Policy
 from bot.approval.roles import requester_of
@@ -21,6 +21,7 @@ from storage import NoRoom, Store, blobs
 from storage.files import Ready
 from storage.values import Decide, Origin, OriginKind
 from tools import Context, Tool, ToolError
+from tools.interface import leaves
 from tools.support.redaction import redact, scrub
 
 log = logging.getLogger(__name__)
@@ -91,6 +92,8 @@ class Vetting:
             fingerprint=fingerprints.of(tool, arguments),
             planned=plan.state,
             planned_files=added,
+            looked_up=looked_up(arguments, plan),
+            always_asks=plan.always_asks,
             not_before=plan.not_before,
             answers=plan.answers,
         )
@@ -102,15 +105,32 @@ class Vetting:
         is_free = self.policy.judge(new.tool, view.seat, new.arguments).decide == Decide.NONE
         if is_free and not (new.tool.acts or new.needs_a_yes or view.turn.revises):
             return new
-        new = dataclasses.replace(
-            new, content=dataclasses.replace(new.content, sources=sorted(label.sources))
-        )
-        assert new.tool
-        call = view.due.conversation, view.history, new.tool, new.arguments
+        conversation, tool = view.due.conversation, new.tool
+        call = conversation, view.history, tool, new.arguments
         found = await self.store.read(origins.trace, *call)
-        if new.answers and not new.arguments.get(new.tool.attaches):
-            found = origins.with_sender(found, view.present, *new.answers)
-        return _with_origins(new, found)
+        if new.content.files:
+            found += await self.store.read(origins.of_files, conversation, new.content.files)
+        elif new.answers and replies.holds_nothing_else(
+            new.answers[0], new.arguments, label, view.history, view.present, _talk(view)
+        ):
+            found = replies.with_sender(found, new.answers[1])
+        sources = view.standing_sources(label) or ()
+        content = dataclasses.replace(new.content, origins=found, sources=sources)
+        return dataclasses.replace(new, content=content)
+
+
+def _talk(view: TurnView) -> Iterator[str]:
+    """All that the prompt may hold beside results in full, files, and the present message."""
+    conversation = view.due.conversation
+    yield from (*conversation.notes, conversation.summary, conversation.persona)
+    yield from (remark.text for remark in view.overheard)
+    yield from (answer.step.text for answer in view.last_answers)
+    for turn in view.history:
+        yield from (call.result for call in turn.calls if call.is_listing)
+        if turn not in view.present:
+            yield from (turn.text, *(passage.text for passage in turn.passages))
+            yield from (step.text for step in turn.steps)
+            yield from (str(value) for call in turn.calls for value in leaves(call.arguments))
 
 
 def _labelled(view: TurnView, new: Prepared, label: Label) -> Prepared:

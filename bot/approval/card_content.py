@@ -9,7 +9,7 @@ from typing import Any
 from storage import values
 from storage.values import CardContent
 from tools import Field, Plan, Tool
-from tools.interface import Arguments
+from tools.interface import Arguments, leaves
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,10 @@ def lay_out(tool: Tool, arguments: Arguments, plan: Plan | None = None) -> CardC
     for name, value in arguments.items():
         if plan and name in plan.worded:
             continue
-        if value not in EMPTY and not (tool.card and _take_from(shown, value)):
+        if value in EMPTY:  # An empty value may wipe what is stored, unless it is the default.
+            if not tool.is_default(name, value):
+                fields.append(Field(_unmistakable(name), json.dumps(value)))
+        elif not (tool.card and _take_from(shown, value)):
             fields.append(_field(name, value))
     return CardContent(
         tool.title,
@@ -48,6 +51,16 @@ def lay_out(tool: Tool, arguments: Arguments, plan: Plan | None = None) -> CardC
         files=arguments.get(tool.attaches) or (),
         has_planned_files=bool(plan and plan.files),
     )
+
+
+def looked_up(arguments: Arguments, plan: Plan) -> list[tuple[str, str]]:
+    """The plan's lines for the audit, if they stand for an argument that is only an id."""
+    shown = "\n".join(field.value for field in plan.fields)
+    values = (value for name in plan.worded for value in leaves(arguments.get(name)))
+    if all(value in shown for value in values if isinstance(value, str)):
+        return []
+    lines = (field for field in plan.fields if field.label and not field.block)
+    return [(line.label, line.value) for line in lines if line.value not in leaves(arguments)]
 
 
 def _field(name: str, value: Any) -> Field:
@@ -65,9 +78,7 @@ def _lines(value: Any) -> list[str]:
             first, *rest = _lines(item)
             lines += [f"• {first}", *(f"   {line}" for line in rest)]
     elif isinstance(value, dict):
-        # An object of nothing but empty values is shown whole: its keys are all that it says.
-        filled = {key: item for key, item in value.items() if item not in EMPTY}
-        for key, item in (filled or value).items():
+        for key, item in value.items():
             if item and isinstance(item, list | dict):
                 lines += [f"{_unmistakable(key)}:", *(f"   {line}" for line in _lines(item))]
             else:
@@ -87,12 +98,12 @@ def _written(value: Any) -> str:
 
 def _take_from(shown: list[str], value: Any) -> bool:
     """Strike the value out of what is shown, so that no piece of text answers for two arguments."""
+    if value in EMPTY:
+        return False  # No text can show that a value is empty.
     if isinstance(value, list | dict):
         return all(
             _take_from(shown, v) for v in (value if isinstance(value, list) else value.values())
         )
-    if value is None or value == "":
-        return True
     text = _written(value)
     whole = re.compile(rf"(?<![\w.@]){re.escape(text)}(?![\w@]|\.\w)")
     for place in sorted(range(len(shown)), key=lambda place: len(shown[place])):

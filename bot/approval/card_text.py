@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from bot.approval import corrections
 from bot.approval.card_content import literal
 from bot.approval.labels import holders_of
 from bot.chat.messages import SEAL, Button, Message, Span, Verb
@@ -43,6 +44,10 @@ ORIGINS = {
     OriginKind.RESULT: N_("from a result of {source}"),
     OriginKind.NOWHERE: N_("no member or admin typed this here"),
     OriginKind.PRIVATE_NUMBER: N_("a number from private data ({source})"),
+    OriginKind.UPLOAD: N_("sent here by {source}"),
+    OriginKind.TOOL: N_("from {source}"),
+    OriginKind.ATTACHMENT: N_("attached to a mail from {source}"),
+    OriginKind.NAMESAKE: N_("from {source}, and not the file of that name that was sent here"),
 }
 DECIDED_LINE = N_("Decided by {name}, {when}.")
 STANDING_LINE = N_("By the standing yes of {name}, {when}.")
@@ -75,6 +80,7 @@ def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int
         body, buttons = _body(first, zone, "\n\n"), _buttons(first, beside)
         waits = first.call.state == CallState.PENDING
         lines += _who_is_needed(db, first) if waits else _receipt(first, zone, among_guests)
+    lines[1:1] = _likenesses(db, shown)
     return Message(body, [Span("\n\n"), SEAL, Span("\n".join(lines))], buttons)
 
 
@@ -130,6 +136,17 @@ def _origins(origins: Sequence[Origin], gap: str) -> Iterator[Span]:
         yield Span(line, "bold" if origin.warns else "")
         if origin.quote:
             yield from (Span(" "), Span(literal(origin.quote), "code"))
+
+
+def _likenesses(db: Db, shown: Sequence[Request]) -> Iterator[str]:
+    for request in shown:
+        waits = request.call.state == CallState.PENDING
+        if waits and (others := corrections.still_waiting(db, request)):
+            yield _(
+                "Request {number} is much like request {other}. Approving one withdraws the other.",
+                number=request.id,
+                other=listed(other.id for other in others),
+            )
 
 
 def _who_is_needed(db: Db, request: Request) -> list[str]:

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from bot.approval import destinations, fingerprints, outcomes, showing
+from bot.approval import corrections, destinations, fingerprints, outcomes, showing
 from bot.approval.policy import NEVER, Policy, Verdict
 from bot.approval.roles import ADMITTED, role_of, seat_of
 from bot.chat.outgoing import tell
-from storage import Db, audit, calls, marks, people, requests, vouches
+from storage import Db, audit, calls, marks, people, requests, standings, vouches
 from storage.marks import Mark
 from storage.people import Person
 from storage.requests import Request
 from storage.values import CallState, Decide, OriginKind, Role
 from tools.support.i18n import N_, _, speaking
+
+STANDING_ENDED = N_("Its standing yes has ended, so request {number} needs another yes.")
 
 
 class Effect(Enum):
@@ -100,9 +102,13 @@ def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisi
     if len(approvers) < present.needed:
         return Decision(Effect.COUNTED, present, len(approvers))
     call, origins = request.call, request.content.origins
-    keys = {destinations.key(origin.value) for origin in origins if origin.is_target}
+    # A yes vouches only for what its card warned of. A polite reply makes no stranger trusted.
+    keys = {destinations.key(o.value) for o in origins if o.is_target and o.warns}
     vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
     for_later = let_run(db, policy, request) == CallState.SCHEDULED
+    for other in corrections.still_waiting(db, request):
+        detail = "A request much like it was approved."
+        outcomes.close(db, other, CallState.WITHDRAWN, person, detail)
     return Decision(Effect.SCHEDULED if for_later else Effect.APPROVED, present, len(approvers))
 
 
@@ -167,13 +173,27 @@ def reopen_if_short(db: Db, policy: Policy, request: Request, verdict: Verdict) 
     """An approved request waits again if, by its start, its yeses are no longer enough."""
     present = _tightened(request, verdict)
     approvers = _approvers(db, present)
-    if len(approvers) >= present.needed:
+    if _lost_its_standing_yes(db, request):
+        why = STANDING_ENDED
+    elif len(approvers) < present.needed:
+        why = N_("Rights or rules have changed, so request {number} needs another yes.")
+    else:
         return False
     requests.change(db, request.id, decide=present.decide, needed=present.needed)
-    why = N_("Rights or rules have changed, so request {number} needs another yes.")
     outcomes.reopen(db, policy.lifetime, [present], why, () if request.call.unasked else approvers)
     outcomes.hold_back_the_rest(db, policy.lifetime, request.call)
     return True
+
+
+def reopen_uncovered(db: Db, policy: Policy) -> None:
+    """Ask for a yes to each call that was put off under a standing yes that has ended since."""
+    for request in requests.waiting(db):
+        if _lost_its_standing_yes(db, request):
+            outcomes.reopen(db, policy.lifetime, [request], STANDING_ENDED)
+
+
+def _lost_its_standing_yes(db: Db, request: Request) -> bool:
+    return request.standing is not None and not standings.holds(db, request.standing)
 
 
 def judge_again(db: Db, policy: Policy) -> None:

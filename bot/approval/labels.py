@@ -10,6 +10,7 @@ from storage.values import Audience
 
 MEMBERS = "members"  # Among a label's holders: every member and admin, whatever their tools.
 FILES = "files"  # Among its sources: whatever people sent.
+WATCH = "watch"  # Among its sources: the mail that a watch brought.
 READS_MAIL = "read_mail"  # Only its holders see the mail that a watch brings.
 # No platform marks a paste. Of a message longer than this, only the opening counts as typed.
 LONGEST_TYPED, OPENING = 600, 300
@@ -17,11 +18,19 @@ LONGEST_TYPED, OPENING = 600, 300
 _ADDRESS_OR_WORD = re.compile(r"[!-~]*(?:@|://)[!-~]*\w|[\u2e80-\u9fff]|[^\W_\u2e80-\u9fff]+")
 
 
+class PrivateSource(NamedTuple):
+    """Where a piece of private data in a prompt came from."""
+
+    name: str  # A tool's name, `FILES` or `WATCH`.
+    item: str = ""  # The one mail or file that it is, if it is only one.
+    is_listing: bool = False  # It is only a list of search hits.
+
+
 class Label(NamedTuple):
     untrusted: bool = False  # It may hold instructions from somebody who is no member or admin.
     private: bool = False  # It is neither public nor the present message.
     holders: frozenset[str] = frozenset()  # Only somebody with all these tools may see it.
-    sources: frozenset[str] = frozenset()  # The tools, and `FILES`, that its private data is from.
+    sources: frozenset[PrivateSource] = frozenset()
 
     def __or__(self, other: "Label") -> "Label":
         """The strictest of both."""

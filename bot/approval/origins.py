@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bot.approval import destinations
 from bot.approval.labels import READS_MAIL, holders_of, typed_part
 from bot.approval.roles import TRUSTED
-from storage import Db, people, vouches
+from storage import Db, files, people, vouches
 from storage.conversations import Conversation
 from storage.ids import ConversationId
 from storage.turns import Turn
@@ -51,7 +51,7 @@ def trace(
     db: Db, conversation: Conversation, history: Sequence[Turn], tool: Tool, arguments: Arguments
 ) -> list[Origin]:
     found = destinations.of_call(tool, arguments)
-    numbers = {n for value in leaves(arguments) for n in _long_numbers(str(value))}
+    numbers = {n for value in leaves(arguments) for n in long_numbers(str(value))}
     if not found and not numbers:
         return []
     # A yes to file 13, or a contact with that id, says nothing about deleting mail 13.
@@ -67,32 +67,39 @@ def trace(
         origin = origin or _first(value, sources) or Origin(value, OriginKind.NOWHERE)
         origins.append(origin._replace(is_target=is_target))
     shown = "".join(re.sub(r"\D", "", value) + " " for value in found)
-    own = (
-        {number for source in typed for number in _long_numbers(source.text)} if numbers else set()
-    )
+    own = {number for source in typed for number in long_numbers(source.text)} if numbers else set()
     return [*origins, *_private_numbers({n for n in numbers - own if n not in shown}, sources)]
 
 
-def with_sender(
-    found: list[Origin], present: Sequence[Turn], mail_id: str, sender: str
-) -> list[Origin]:
-    """A reply to a mail's own sender needs no warning, if nothing else private could be in it."""
-    first = [call for step in present[0].steps[:1] for call in step.calls]
-    for call in (c for turn in present for c in turn.calls if holders_of(c)):
-        found_it = call in first and mail_id in call.result and "id" not in call.arguments
-        read_it = mail_id in leaves(call.arguments) and not call.arguments.get("thread")
-        if not (found_it or read_it):  # Anybody who knows a Message-ID can join its thread.
-            return found
-    for passage in (p for turn in present for p in turn.passages):
-        is_another_mail = passage.kind == PassageKind.MAIL and passage.source != mail_id
-        if is_another_mail or passage.kind in FILES:
-            return found
-    return [
-        Origin(o.value, OriginKind.SENDER, is_target=o.is_target)
-        if o.warns and destinations.key(o.value) == destinations.key(sender)
-        else o
-        for o in found
-    ]
+def of_files(db: Db, conversation: Conversation, names: Sequence[str]) -> list[Origin]:
+    """Where each of the chat's files that go with a call came from."""
+    kept = files.provenances(db, conversation.id)
+    uploads = {
+        name: people.get(db, owner)
+        for name, (owner, of) in kept.items()
+        if owner and not of.made_by
+    }
+    own_names = {_first_name(name) for name, person in uploads.items() if person.role in TRUSTED}
+    found = []
+    for name in (name for name in names if name in kept):
+        _owner, provenance = kept[name]
+        if person := uploads.get(name):
+            kind = OriginKind.UPLOAD if person.role in TRUSTED else OriginKind.GUEST
+            source = person.label
+        elif provenance.made_by:
+            kind = OriginKind.ATTACHMENT if provenance.sender else OriginKind.TOOL
+            source = provenance.sender or provenance.made_by
+            # Whoever comes first gets a name, so a stranger can take one that will be asked for.
+            kind = OriginKind.NAMESAKE if _first_name(name) in own_names else kind
+        else:
+            continue  # Storage format 1 did not record who sent a file.
+        found.append(Origin(name, kind, source, is_target=False))
+    return found
+
+
+def _first_name(name: str) -> str:
+    """A file's name without the number that it got because the name was taken."""
+    return re.sub(r"-\d+(?=\.[^.]*$|$)", "", name).casefold()
 
 
 def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Iterator[_Source]:
@@ -143,14 +150,14 @@ def _first(value: str, sources: Sequence[_Source]) -> Origin | None:
     return None
 
 
-def _long_numbers(text: str) -> set[str]:
+def long_numbers(text: str) -> set[str]:
     numbers = LONG_NUMBER.findall(destinations.DATE.sub(" ", text))
     return {re.sub(r"\D", "", number) for number in numbers}
 
 
 def _private_numbers(numbers: set[str], sources: Sequence[_Source]) -> Iterator[Origin]:
     for source in (source for source in sources if source.is_record):
-        recorded = _long_numbers(source.text) if numbers else set()
+        recorded = long_numbers(source.text) if numbers else set()
         for number in sorted(n for n in numbers if any(r in n or n in r for r in recorded)):
             numbers.remove(number)
             yield Origin(number, OriginKind.PRIVATE_NUMBER, source.name, is_target=False)

@@ -23,7 +23,7 @@ from storage import (
     vouches,
 )
 from storage.calls import UNDER_WAY, Call
-from storage.files import Ready
+from storage.files import Provenance, Ready
 from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
@@ -52,7 +52,8 @@ def close(
     if call := calls.move(db, request.call, state, result=detail, unasked=False):
         requests.change(db, request.id, decided_by=by.label if by else None, decided_at=db.now)
         audit.settle(db, call, by, detail)
-        showing.refresh(db, request.id)
+        for number in (request.id, *request.content.alike):  # Those cards name this request.
+            showing.refresh(db, number)
 
 
 def expire(db: Db) -> bool:
@@ -74,7 +75,9 @@ def reopen(
     for request in approved:
         requests.keep_approvers(db, request.id, [person.id for person in keeping])
         names = listed(person.label for person in keeping)
-        requests.change(db, request.id, decided_by=names, expires_at=db.now + lifetime)
+        requests.change(
+            db, request.id, decided_by=names, standing=None, expires_at=db.now + lifetime
+        )
         if not request.needed:  # A rule had allowed it.
             requests.change(db, request.id, decide=Decide.REQUESTER, needed=1)
         calls.move(db, request.call, CallState.PENDING, unasked=False)
@@ -133,7 +136,7 @@ def finish(
             state, result = CallState.FAILED, Result(str(error))
     with speaking(language):
         lines = [result.text, *(_hand_over(db, started, requester, file) for file in sent)]
-        lines += [_keep(db, started, requester, file) for file in kept]
+        lines += [_keep(db, started, requester, file, result) for file in kept]
     text, sources, links = "\n".join(filter(None, lines)), result.sources, result.links
     call = calls.move(
         db,
@@ -146,6 +149,8 @@ def finish(
         brings_untrusted=tool is None or tool.untrusted,
         audience=_audience(tool, result),
         undo=result.undo,
+        item=result.item,
+        is_listing=result.is_listing,
     )
     assert call
     if result.pictures:
@@ -225,13 +230,14 @@ def _audience(tool: Tool | None, result: Result) -> Audience:
     return Audience.CONVERSATION if tool and (tool.guests or tool.local) else Audience.HOLDERS
 
 
-def _keep(db: Db, call: Call, owner: Person, file: Ready) -> str:
+def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str:
     """Keeps a file without sending it. Returns what the model is to be told."""
     name = scrub(file.name)
     if conversations.get(db, call.conversation_id).chat.is_group:
         return f"({name} was not kept, since everybody in a group can read its files.)"
+    origin = Provenance(call.tool, scrub(result.kept_from), result.item)
     try:
-        kept_as = keeping.keep(db, call.conversation_id, owner, file._replace(name=name))
+        kept_as = keeping.keep(db, call.conversation_id, owner, file._replace(name=name), origin)
     except ToolError as error:
         return f"({name} was not kept. {error})"
     return f"({name} is now this chat's file {kept_as}, for read_file.)"
@@ -241,7 +247,8 @@ def _hand_over(db: Db, call: Call, requester: Person, file: Ready) -> str:
     """Send a tool's file to the chat, and keep it if there is room. Returns words for the model."""
     place = conversations.get(db, call.conversation_id).place
     try:
-        file = file._replace(name=keeping.keep(db, call.conversation_id, requester, file))
+        name = keeping.keep(db, call.conversation_id, requester, file, Provenance(call.tool))
+        file = file._replace(name=name)
     except ToolError as error:
         send_file(db, place, file)
         tell(db, place, _("I have not kept {name}. {reason}", name=file.name, reason=error))

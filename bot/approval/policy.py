@@ -77,7 +77,7 @@ class Policy:
         named = self._rules_for(tool, seat)
         each: Sequence[str | None] = places(tool, arguments) if named else []
         verdicts = [
-            _verdict(tool, seat, [rule for rule in named if rule.covers(place)])
+            self._verdict(tool, seat, [rule for rule in named if rule.covers(place)])
             for place in each or [None]
         ]
         decide = max((verdict.decide for verdict in verdicts), key=list(Decide).index)
@@ -94,8 +94,32 @@ class Policy:
         for rule in named if tool.destinations else ():
             if rule.destinations:
                 matching = [r for r in named if r is rule or not r.destinations]
-                yield rule.destinations, _verdict(tool, seat, matching)
-        yield (), _verdict(tool, seat, [rule for rule in named if not rule.destinations])
+                yield rule.destinations, self._verdict(tool, seat, matching)
+        yield (), self._verdict(tool, seat, [rule for rule in named if not rule.destinations])
+
+    def _verdict(self, tool: Tool, seat: Seat, matching: Sequence[Rule]) -> Verdict:
+        if not _has(tool, seat, matching):
+            return NEVER
+        if seat.role == Role.GUEST:
+            strict = (Decide.ADMIN, Decide.NEVER)
+            matching = [r for r in matching if r.guests or r.people or r.decide in strict]
+        ruled = (Verdict(r.decide, r.approvals, by_rule=True) for r in matching if r.decide)
+        verdict = next(ruled, None)
+        if tool.needs_admin and not (verdict and verdict.decide == Decide.NEVER):
+            return Verdict(Decide.ADMIN, verdict.approvals if verdict else 1)
+        if verdict or not tool.acts:
+            return verdict or Verdict(Decide.NONE)
+        if tool.needs_admin_without and not self._was_given(tool.needs_admin_without, seat):
+            return Verdict(Decide.ADMIN)
+        return asking(seat.role)
+
+    def _was_given(self, name: str, seat: Seat) -> bool:
+        """Whether the person has this built-in tool, here or in their private chat."""
+        tool = self.tools.get(name)
+        if seat.role == Role.ADMIN or not tool or tool.plugin:
+            return seat.role == Role.ADMIN
+        seats = seat, seat._replace(in_group=False, chat="")
+        return any(self.judge(tool, one, {}) != NEVER for one in seats)
 
     def _rules_for(self, tool: Tool, seat: Seat) -> list[Rule]:
         return [rule for rule in self.rules if rule.names(tool) and rule.holds_for(seat)]
@@ -110,19 +134,6 @@ class Policy:
                 yield from (
                     (pattern, n) for n in difflib.get_close_matches(pattern, names, 1, 0.85)
                 )
-
-
-def _verdict(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> Verdict:
-    if not _has(tool, seat, matching):
-        return NEVER
-    if seat.role == Role.GUEST:
-        strict = (Decide.ADMIN, Decide.NEVER)
-        matching = [r for r in matching if r.guests or r.people or r.decide in strict]
-    ruled = (Verdict(r.decide, r.approvals, by_rule=True) for r in matching if r.decide)
-    verdict = next(ruled, None)
-    if tool.needs_admin and not (verdict and verdict.decide == Decide.NEVER):
-        return Verdict(Decide.ADMIN, verdict.approvals if verdict else 1)
-    return verdict or (asking(seat.role) if tool.acts else Verdict(Decide.NONE))
 
 
 def _has(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> bool:

@@ -1,23 +1,44 @@
-"""A yes for every run of a task. It covers what its card showed. Anything else brings a card."""
+"""A yes for every run of a task. It covers what its card showed. Anything else brings a card.
 
-from collections.abc import Sequence
+It pins the tool, every argument but the free text that the tool declares, how many calls a run may
+make, and the private sources that the run's prompt may hold.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from bot.approval import destinations
-from bot.approval.labels import FILES
+from bot.approval.labels import Label, PrivateSource
 from bot.chat.outgoing import tell
-from storage import Db, audit, chats, conversations, people, reminders, requests, standings, turns
-from storage.calls import Call
+from storage import (
+    Db,
+    audit,
+    chats,
+    conversations,
+    people,
+    quotas,
+    reminders,
+    requests,
+    standings,
+    turns,
+)
 from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
 from storage.standings import Cover, Standing
-from storage.turns import Turn
-from storage.values import CallState, CardContent
+from storage.turns import PastAnswer, Turn
+from storage.values import CallState, CardContent, PassageKind
 from tools import Tool
+from tools.interface import Arguments
 from tools.support.i18n import _, speaking
 from tools.support.times import moment
 
-LASTS, NOTICE = 90 * 86400, 7 * 86400  # Seconds. Its giver is told so long before it lapses.
+DAY = 86400
+LASTS, NOTICE = 90 * DAY, 7 * DAY  # Seconds. Its giver is told so long before it lapses.
+MOST_TRIALS = 3  # How many runs a day that its giver starts by hand may use it.
+WAKING_MAIL = "the mail that woke this run"
 
 
 def may_last(db: Db, turn: Turn, tool: Tool, content: CardContent) -> bool:
@@ -27,36 +48,67 @@ def may_last(db: Db, turn: Turn, tool: Tool, content: CardContent) -> bool:
     return repeats and tool.acts and not (warns or tool.destructive or tool.needs_admin)
 
 
-def give(db: Db, approved: Sequence[Request], giver: Person) -> list[int]:
+def sources_of(
+    label: Label, run: Sequence[Turn], notes: Sequence[str], earlier: Sequence[PastAnswer]
+) -> list[str]:
+    """Names for all the private data in a run's prompt, which stay the same from run to run."""
+    named = {_name_of(source, run) for source in label.sources}
+    named |= {f"note {hashlib.sha256(note.encode()).hexdigest()[:16]}" for note in notes}
+    return sorted(named.union(*(answer.step.sources or () for answer in earlier)))
+
+
+def _name_of(source: PrivateSource, run: Sequence[Turn]) -> str:
+    """A mail or a file is a source of its own, unless one of the run's searches found it."""
+    if not source.item:
+        return source.name
+    if source.item == _waking_mail(run[0]):
+        return WAKING_MAIL
+    searches = (call for turn in run for call in turn.calls if call.is_listing)
+    was_found = any(source.item in call.result for call in searches)
+    return source.name if was_found else f"{source.name} {source.item}"
+
+
+def give(
+    db: Db, tools: Mapping[str, Tool], approved: Sequence[Request], giver: Person
+) -> list[int]:
     """For requests that the giver has just approved. Returns the standing yeses' numbers."""
     given: list[Cover] = []
     numbers = []
     for request in approved:
-        turn = turns.get(db, request.call.turn_id)
-        cover, run = _cover(turn, request.call, request.content), turn.run or turn.id
+        turn, tool = turns.get(db, request.call.turn_id), tools[request.call.tool]
+        first = turns.with_passages(db, turn.run or turn.id)
+        cover = _cover(first, tool, request)
         if cover in given or not reminders.get(db, cover.task):
             continue
-        made = requests.of_run(db, request.call.conversation_id, run)
+        made = requests.of_run(db, request.call.conversation_id, first.id)
         wanted = (r for r in made if r.call.state not in (CallState.DENIED, CallState.WITHDRAWN))
-        most = sum(_cover(turn, r.call, r.content) == cover for r in wanted)
-        for replaced in standings.covering(db, cover):
+        most = sum(_cover(first, tool, r) == cover for r in wanted)
+        for replaced in _with_cover(db, tool, cover):
             standings.remove(db, replaced.id)
-        sources = sorted(_sources(request.call, request.content))
-        numbers.append(standings.add(db, cover, giver.id, sources, most, run, db.now + LASTS))
+        sources = sorted(_sources(request))
+        numbers.append(standings.add(db, cover, giver.id, sources, most, first.id, db.now + LASTS))
         audit.add(db, "standing", request.call, giver, f"{numbers[-1]}, for task {cover.task}")
         given.append(cover)
     return numbers
 
 
-def covering(db: Db, turn: Turn, request: Request) -> Standing | None:
-    """The standing yes that has room for a new request in this run."""
+def covering(db: Db, run: Sequence[Turn], tool: Tool, request: Request) -> Standing | None:
+    """The standing yes that has room for a new request. `run` ends with the request's turn."""
     if not request.content.may_last or request.needed > 1:
         return None
-    for standing in standings.covering(db, _cover(turn, request.call, request.content)):
-        within = _sources(request.call, request.content) <= set(standing.sources)
-        if within and _used(standing, turn) < standing.most:
+    for standing in _with_cover(db, tool, _cover(run[0], tool, request)):
+        within = _sources(request) <= set(standing.sources)
+        if within and _used(standing, run[-1]) < standing.most and _may_start(db, standing, run[0]):
             return standing
     return None
+
+
+def _may_start(db: Db, standing: Standing, first: Turn) -> bool:
+    """A yes for a task's schedule does not cover every run that somebody starts by hand."""
+    if first.message_id is None or first.id == standing.run:
+        return True
+    is_giver = first.requester == standing.giver
+    return is_giver and quotas.take(db, f"trials of standing {standing.id}", DAY, MOST_TRIALS)
 
 
 def use(db: Db, turn: Turn, standing: Standing) -> None:
@@ -85,11 +137,47 @@ def _used(standing: Standing, turn: Turn) -> int:
     return 0 if run > standing.run else standing.most
 
 
-def _cover(turn: Turn, call: Call, content: CardContent) -> Cover:
-    keys = sorted({destinations.key(o.value) for o in content.origins if o.is_target})
-    return Cover(turn.task or 0, call.tool, call.fingerprint, keys)
+def pinned(tool: Tool, arguments: Arguments) -> str:
+    """The arguments that a standing yes pins, as JSON that is equal only if they all are."""
+    return json.dumps(_pins(tool, arguments), sort_keys=True)
 
 
-def _sources(call: Call, content: CardContent) -> set[str]:
-    """The tool's own earlier results are in every later run's prompt."""
-    return {*content.sources, call.tool, *([f"attached {FILES}"] if content.files else [])}
+def _with_cover(db: Db, tool: Tool, cover: Cover) -> list[Standing]:
+    wanted = cover.tool, cover.fingerprint, cover.destinations, pinned(tool, cover.arguments)
+    return [
+        s
+        for s in standings.of_task(db, cover.task)
+        if (s.tool, s.fingerprint, s.destinations, pinned(tool, s.arguments)) == wanted
+    ]
+
+
+def _cover(first: Turn, tool: Tool, request: Request) -> Cover:
+    """`first` is the turn that began the request's run."""
+    call = request.call
+    keys = sorted({destinations.key(o.value) for o in request.content.origins if o.is_target})
+    pins = _pins(tool, call.arguments, _waking_mail(first))
+    return Cover(first.task or 0, call.tool, call.fingerprint, keys, pins)
+
+
+def _pins(tool: Tool, arguments: Arguments, waking_mail: str = "") -> Arguments:
+    return {
+        name: _generalised(value, waking_mail)
+        for name, value in arguments.items()
+        if name not in tool.free_text and not tool.is_default(name, value)
+    }
+
+
+def _generalised(value: Any, waking: str) -> Any:
+    """Replaces the waking mail's id, which is another in each run, with a name for it."""
+    if isinstance(value, list):
+        return [_generalised(item, waking) for item in value]
+    return {"is": WAKING_MAIL} if waking and value == waking else value
+
+
+def _waking_mail(first: Turn) -> str:
+    return next((p.source for p in first.passages if p.kind == PassageKind.MAIL), "")
+
+
+def _sources(request: Request) -> set[str]:
+    """The results of a run's earlier calls to the same tool are in its prompt too."""
+    return {*request.content.sources, request.call.tool}

@@ -29,11 +29,15 @@ def typed(history: Sequence[Turn], keys: Collection[str]) -> set[str]:
     } & set(keys)
 
 
-def found(history: Sequence[Turn], keys: Collection[str]) -> set[str]:
-    """Tools echo their arguments, so a URL that the model wrote first was not found."""
+def found(history: Sequence[Turn], keys: Collection[str], in_mail: bool = False) -> set[str]:
+    """Those that a person brought, or a tool came across, before the model wrote them.
+
+    Tools echo their arguments, so a URL that the model wrote first was not found. Opening a link
+    in a mail can confirm an order or an address, so those count only with `in_mail`.
+    """
     unwritten, seen = set(keys), set()
     for turn in history:
-        for text in _brought(turn):
+        for text in _brought(turn, in_mail):
             seen |= _among(text, unwritten)
         for step in turn.steps:
             said = json.dumps([step.text, *(c.arguments for c in step.calls)], ensure_ascii=False)
@@ -46,12 +50,13 @@ def found(history: Sequence[Turn], keys: Collection[str]) -> set[str]:
     return seen
 
 
-def _brought(turn: Turn) -> list[str]:
+def _brought(turn: Turn, in_mail: bool) -> list[str]:
     texts = [turn.text]
     for passage in turn.passages:
         if passage.kind in ECHOES or passage.text.startswith("(In reply to you:)"):
             break  # The links in a quotation follow it.
-        texts.append(passage.text)
+        if in_mail or passage.kind != PassageKind.MAIL:
+            texts.append(passage.text)
     files = (PassageKind.DOCUMENT, PassageKind.SPREADSHEET)
     return texts + [passage.text for passage in turn.passages if passage.kind in files]
 

@@ -2,7 +2,7 @@
 
 from bot.chat import signs
 from storage import Db, NoRoom, conversations, files
-from storage.files import Ready
+from storage.files import UPLOADED, Provenance, Ready
 from storage.ids import ConversationId
 from storage.people import Person
 from storage.values import Role
@@ -17,11 +17,17 @@ def quota_of(person: Person) -> int:
     return QUOTA if person.role in (Role.ADMIN, Role.MEMBER) else GUEST_QUOTA
 
 
-def keep(db: Db, conversation_id: ConversationId, owner: Person, file: Ready) -> str:
+def keep(
+    db: Db,
+    conversation_id: ConversationId,
+    owner: Person,
+    file: Ready,
+    provenance: Provenance = UPLOADED,
+) -> str:
     """Returns the name that it got, or raises a `ToolError` that says why it is not kept."""
     quota = quota_of(owner)
     try:
-        return files.add(db, conversation_id, file, owner.id, quota)
+        return files.add(db, conversation_id, file, owner.id, quota, provenance)
     except NoRoom:
         raise ToolError(_(NO_ROOM)) from None
     except files.OverQuota:

@@ -4,8 +4,9 @@ import dataclasses
 import datetime
 import json
 from collections.abc import Mapping
-from typing import TextIO
+from typing import Any, TextIO
 
+from bot.approval.card_content import literal
 from bot.commands import record_filters
 from storage import Store, audit
 from tools.support import csv_file
@@ -22,15 +23,35 @@ async def export(url: str, format: str, file: TextIO, words: str, named: Mapping
             csv_file.write(file, [COLUMNS])
         for start in range(0, len(ids), audit.AT_ONCE):
             for entry in await store.read(audit.rows, ids[start : start + audit.AT_ONCE]):
-                at = datetime.datetime.fromtimestamp(entry.at, datetime.UTC)
-                row = {name: getattr(entry, name) for name in COLUMNS}
-                row["at"] = at.isoformat(timespec="seconds")
                 if format == "json":
                     file.write("[\n" if entry.id == ids[0] else ",\n")
-                    file.write(json.dumps(row, ensure_ascii=False))
+                    file.write(_json(_values(entry)))
                 else:
-                    if entry.arguments is not None:
-                        row["arguments"] = json.dumps(entry.arguments, ensure_ascii=False)
-                    csv_file.write(file, [row.values()])
+                    csv_file.write(file, [map(_cell, _values(entry).values())])
     if format == "json":
         file.write("\n]\n" if ids else "[]\n")
+
+
+def _values(entry: audit.Row) -> dict[str, Any]:
+    values = {name: getattr(entry, name) for name in COLUMNS}
+    at = datetime.datetime.fromtimestamp(entry.at, datetime.UTC)
+    values["at"] = at.isoformat(timespec="seconds")
+    if entry.looked_up:
+        lines = [f"{label}: {value}" for label, value in entry.looked_up]
+        values["arguments"] = {**(entry.arguments or {}), "on the card": lines}
+    return values
+
+
+def _cell(value: Any) -> Any:
+    """Control characters are spelt out, since a terminal would obey them."""
+    if isinstance(value, dict):
+        return _json(value)
+    return literal(value, block=True) if isinstance(value, str) else value
+
+
+def _json(value: Any) -> str:
+    """JSON in which each character that cannot be printed is escaped, and all others are kept."""
+    text = json.dumps(value, ensure_ascii=False)
+    if text.isprintable():
+        return text
+    return "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in text)

@@ -46,7 +46,7 @@ def approve_always(by: Asking, shown: Sequence[Request]) -> str:
         return _("This needs a yes each time.")
     made = decisions.approve_all(by.db, by.services.policy, shown, by.person)
     approved = [d.request for d in made if d.approvals and card_text.offers_always(d.request)]
-    if numbers := listed(standing.give(by.db, approved, by.person)):
+    if numbers := listed(standing.give(by.db, by.services.policy.tools, approved, by.person)):
         return _(
             "Approved for 90 days, as standing yes {number}. /standing lists it.", number=numbers
         )

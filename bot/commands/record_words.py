@@ -60,6 +60,7 @@ DETAILS = (
     N_("rules: {0}, plugins: {1}"),
     N_("The reason: {text}"),
     N_("A revised request replaces it."),
+    N_("A request much like it was approved."),
     N_("It was put off until later."),
     N_("The chat began afresh."),
     N_("The chat was erased."),
@@ -161,7 +162,8 @@ def _detail(row: Row) -> str:
 
 def _arguments(rows: Sequence[Row]) -> list[tuple[str, str]]:
     given = next((row.arguments for row in reversed(rows) if row.arguments is not None), {})
-    return [(key, _text(value)) for key, value in given.items() if value not in (None, "", [])]
+    looked_up = [(_(label), value) for row in rows for label, value in row.looked_up or ()]
+    return looked_up + [(k, _text(v)) for k, v in given.items() if v not in (None, "", [])]
 
 
 def _text(value: Any) -> str:

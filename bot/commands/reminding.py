@@ -1,9 +1,10 @@
 """/reminders, and the buttons under its list and under a reminder that has come."""
 
 from bot.agent import schedule
+from bot.approval import decisions
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import edit
-from bot.commands.context import Buttons, CommandContext, Press, command, number_in, stale
+from bot.commands.context import Asking, Buttons, CommandContext, Press, command, number_in, stale
 from storage import Db, conversations, marks, people, reminders
 from storage.conversations import Conversation
 from storage.ids import TurnId
@@ -25,7 +26,7 @@ def reminders_(context: CommandContext) -> None:
     db, conversation, person = context.db, context.conversation, context.person
     number, rest = number_in(rest.strip())
     if verb in ("cancel", "delete"):
-        context.reply(_cancel(db, conversation, person, number))
+        context.reply(_cancel(context, conversation, number))
     elif verb == "run":
         if refusal := _run(context, number):
             context.reply(refusal)
@@ -43,7 +44,7 @@ def reminders_(context: CommandContext) -> None:
 def on_cancel(press: Press) -> str:
     if not (conversation := conversations.find(press.db, press.place)):
         return stale()
-    return _cancel(press.db, conversation, press.person, number_in(press.payload)[0])
+    return _cancel(press, conversation, number_in(press.payload)[0])
 
 
 def on_answer(press: Press) -> str:
@@ -86,9 +87,10 @@ def _cancellable(db: Db, conversation: Conversation, person: Person) -> list[Rem
     ]
 
 
-def _cancel(db: Db, conversation: Conversation, person: Person, number: int | None) -> str:
-    for reminder in _cancellable(db, conversation, person):
-        if reminder.id == number and reminders.move(db, reminder, None):
+def _cancel(by: Asking, conversation: Conversation, number: int | None) -> str:
+    for reminder in _cancellable(by.db, conversation, by.person):
+        if reminder.id == number and reminders.move(by.db, reminder, None):
+            decisions.reopen_uncovered(by.db, by.services.policy)
             return _("Number {number} is cancelled.", number=number)
     return _("You have no reminder with that number here.")
 

@@ -1,5 +1,6 @@
 """/standing: the yeses that hold for every run of a task."""
 
+from bot.approval import decisions
 from bot.commands.context import CommandContext, command, number_in
 from storage import audit, people, reminders, standings
 from storage.standings import Standing
@@ -18,6 +19,7 @@ def standing(context: CommandContext) -> None:
             standings.remove(db, number)
             audit.add(db, "revoked", None, context.person, f"standing yes {number}")
             context.reply(_("Standing yes {number} is revoked.", number=number))
+            decisions.reopen_uncovered(db, context.services.policy)
         else:
             context.reply(_("You have no standing yes with that number."))
     elif mine:

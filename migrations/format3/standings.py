@@ -11,6 +11,7 @@ from migrations.format2.ddl import Json, add_filled, rows, set_json
 
 
 def upgrade() -> None:
+    op.create_index("ix_turns_task", "turns", ["task"])
     op.add_column("steps", sa.Column("sources", Json))
     add_filled("standings", arguments=(Json, "'{}'"))
     given = rows(

@@ -1,6 +1,6 @@
 """Storage format 3. Its steps are in `migrations/format3/`."""
 
-from migrations.format3 import cards, files, standings
+from migrations.format3 import cards, files, standings, vouches
 
 revision = "0003"
 down_revision = "0002"
@@ -10,3 +10,4 @@ def upgrade() -> None:
     cards.upgrade()
     files.upgrade()
     standings.upgrade()
+    vouches.upgrade()

@@ -1,10 +1,15 @@
 """A yes for every run of a task."""
 
-import pytest
+import json
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.approval import standing
 from tests.conversations.posting import BY_ADMIN, ITEMS, many, proposed, stops
-from tests.doubles.model import call
-from tests.doubles.post import DAY, KIM, LEE, parcel
+from tests.doubles.model import call, say
+from tests.doubles.post import DAY, HOUR, KIM, LEE, parcel
 from tests.world import until
 from tools.declare import tool
 
@@ -162,3 +167,112 @@ async def test_a_standing_yes_lapses_after_a_word(always, world, member):
     await always.run_task(parcel("jam"))
     assert always.sent == ["tea"]
     assert member.reads.count("lapses on") == 1
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 3) | st.text("ab", max_size=2),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text("ab", max_size=1), inner),
+    max_leaves=3,
+)
+
+
+async def test_no_tool_is_covered_for_a_call_that_differs_in_a_pinned_argument(world):
+    accounts = {"SAYSO_IMAP_URL": "imap", "SAYSO_CALDAV_URL": "http", "SAYSO_CARDDAV_URL": "http"}
+    unused = {name: f"{scheme}://me:password@127.0.0.1:1/" for name, scheme in accounts.items()}
+    await world.start(
+        **unused, SAYSO_SQL_URL=f"sqlite:///{world.home}/shop.db", SAYSO_SQL_WRITE="1"
+    )
+    acting = [one for one in world.app.policy.tools.values() if one.acts]
+    assert {"send_email", "move_mail", "delete_event", "add_contact"} <= {t.name for t in acting}
+
+    @given(st.sampled_from(acting), st.data())
+    def check(one, data):
+        names = list(one.parameters["properties"])
+        first = data.draw(st.fixed_dictionaries(dict.fromkeys(names, JSON)))
+        name, value = data.draw(st.sampled_from(names)), data.draw(JSON)
+        pins = [standing.pinned(one, given) for given in (first, first | {name: value})]
+        is_free = name in ("subject", "body", "send_at")
+        assert (pins[0] == pins[1]) == (
+            is_free or json.dumps(value, sort_keys=True) == json.dumps(first[name], sort_keys=True)
+        )
+
+    check()
+
+
+async def test_an_argument_that_is_not_free_text_is_pinned(post, world, member):
+    world.tools = [post.declared("post", free_text=[])]
+    await world.start()
+    await post.add_task(member)
+    await post.run_task(parcel("tea"))
+    await member.taps(member.cards[0], "Always")
+    for item in ("tea", "jam"):
+        await post.run_task(parcel(item))
+    assert post.sent == ["tea", "tea"]
+
+
+async def test_a_run_sees_its_own_answers_and_none_of_the_chats_talk(always, model, member):
+    await member.says("The door code is 4471")
+    model.script(say("The parcel weighed 3 kg."))
+    await always.fire()
+    await always.fire()
+    assert "The parcel weighed 3 kg." in model.last.text
+    assert "4471" not in model.last.text
+
+
+async def test_a_note_that_was_made_later_brings_a_card(always, member):
+    await member.gets(call("remember", fact="The code is 4471"), saying="The code is 4471")
+    await always.run_task(parcel("4471"))
+    assert always.sent == []
+
+
+async def test_each_file_is_a_source_of_its_own(post, model, member):
+    for name in ("report.txt", "salaries.txt"):
+        await member.uploads(name, f"This is {name}.")
+    await post.add_task(member)
+    for name in ("report.txt", "report.txt", "salaries.txt"):
+        model.script(call("read_file", name=name), parcel(name))
+        await post.fire()
+        if not post.sent:
+            await member.taps(member.cards[0], "Always")
+    assert post.sent == ["report.txt", "report.txt"]
+
+
+async def test_an_answer_made_of_other_sources_stays_out_of_later_runs(always, model, member):
+    await member.uploads("salaries.txt", "Kim earns 90,000.")
+    model.script(call("read_file", name="salaries.txt"), say("Kim earns 90,000."))
+    await always.fire()
+    await always.run_task(parcel("tea"))
+    assert "90,000" not in model.last.text
+    assert always.sent == ["tea"]
+
+
+@pytest.mark.parametrize("ending", ["/standing revoke 1", "/reminders cancel 1", "the model"])
+async def test_what_was_put_off_asks_again_once_its_standing_yes_has_ended(always, member, ending):
+    await always.run_task(parcel("tea", at=always.now + HOUR))
+    if ending == "the model":
+        await member.gets(call("cancel_reminder", number=1))
+    else:
+        await member.says(ending)
+    await always.wait(2 * HOUR)
+    assert always.sent == []
+    assert "Its standing yes has ended, so request 2 needs another yes." in member.reads
+    await member.taps(member.cards[0], "Approve")
+    assert always.sent == ["tea"]
+
+
+async def test_runs_that_the_giver_starts_by_hand_are_covered_a_few_times(always, model, member):
+    for item in ITEMS:
+        model.script(parcel(item))
+        await member.says("/reminders run 1")
+    assert always.sent == ITEMS[: standing.MOST_TRIALS]
+
+
+async def test_a_run_that_somebody_else_starts_by_hand_asks(post, world, model, member, admin):
+    await world.with_rules(BY_ADMIN)
+    await admin.says("/start")
+    await post.add_task(member)
+    await post.run_task(parcel("tea"))
+    await admin.taps(admin.cards[0], "Always")
+    model.script(parcel("jam"))
+    await member.says("/reminders run 1")
+    assert post.sent == ["tea"]

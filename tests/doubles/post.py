@@ -30,7 +30,9 @@ class Post:
         async def plan(context, arguments):
             return Plan(not_before=arguments.get("at"))
 
-        @tool(name=name, destinations=["to"], plan=plan, marks_point_of_no_return=True, **options)
+        options = {"destinations": ["to"], "free_text": ["item", "at"]} | options
+
+        @tool(name=name, plan=plan, marks_point_of_no_return=True, **options)
         async def post(context: Context, to: str, item: str, at: int | None = None):
             if item.endswith("bad"):
                 self.refused.append(item)

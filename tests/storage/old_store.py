@@ -1,4 +1,4 @@
-"""Makes a store as the first release left it. See format1/README.md."""
+"""Makes a store as a release left it. See the READMEs in format1/ and format2/."""
 
 import base64
 import contextlib
@@ -15,9 +15,9 @@ HERE = Path(__file__).parent
 MOVED_GROUP = -100777
 
 
-def dump():
+def dump(format=1):
     return json.loads(
-        (HERE / "format1" / "store.json").read_text(encoding="utf-8"),
+        (HERE / f"format{format}" / "store.json").read_text(encoding="utf-8"),
         object_hook=lambda value: base64.b64decode(value["base64"]) if "base64" in value else value,
     )
 
@@ -43,14 +43,15 @@ def tables_in(db):
     return found.sorted_tables
 
 
-def fill(url, old):
+def fill(url, old, format=1):
     with connect(url) as db:
-        command.upgrade(schema._config(db), "0001")
+        command.upgrade(schema._config(db), f"{format:04}")
         for table in tables_in(db):
             for column in table.columns:
                 if isinstance(column.type, sa.JSON):
                     column.type.none_as_null = True
-            db.execute(table.insert(), old["tables"][table.name])
+            if rows := old["tables"][table.name]:
+                db.execute(table.insert(), rows)
         number = "UPDATE sqlite_sequence SET seq = :last WHERE name = :table"
         if db.dialect.name == "postgresql":
             number = "SELECT setval(pg_get_serial_sequence(:table, 'id'), :last)"

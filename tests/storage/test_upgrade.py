@@ -57,6 +57,11 @@ async def open_once(url):
         pass
 
 
+def upgrade_to_format_2(url):
+    with connect(url) as db:
+        command.upgrade(schema._config(db), "0002")
+
+
 def in_order(rows):
     keys = ("id", "name", "day", "person", "event_id", "external_id", "chat", "message_id")
     return sorted(rows, key=lambda row: [row.get(key) for key in keys])
@@ -66,7 +71,7 @@ async def test_only_what_is_meant_to_change_changes(url):
     old = dump()
     old["tables"]["marks"] += old["earlier_marks"]
     fill(url, old)
-    await open_once(url)
+    upgrade_to_format_2(url)
     expected, found = old["tables"], rows_in(url)
     for change in CHANGES:
         change(expected)
@@ -93,7 +98,7 @@ def add(old, table, **values):
 
 async def after_upgrade(url, old):
     fill(url, old)
-    await open_once(url)
+    upgrade_to_format_2(url)
     return rows_in(url)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.approval.card_content import lay_out
-from tools import tool
+from tools import Field, tool
 from tools.plugins.names import title_of
 
 
@@ -17,14 +17,25 @@ def shown(**arguments):
     return {field.label: field.value for field in lay_out(order, arguments).fields}
 
 
-def test_empty_values_are_left_out_but_not_zero_or_false():
-    assert shown(a=None, b="", c=[], d={}, e=0, f=False) == {"e": "0", "f": "false"}
+def test_an_empty_value_is_shown_since_it_may_wipe_something():
+    expected = {"a": "null", "b": '""', "c": "[]", "d": "{}", "e": "0", "f": "false"}
+    assert shown(a=None, b="", c=[], d={}, e=0, f=False) == expected
+
+
+@pytest.mark.parametrize("card", [None, lambda given: [Field("Customer", str(given["number"]))]])
+def test_only_an_empty_value_that_is_the_default_is_left_out(card):
+    @tool(card=card)
+    def update(number: int, phone: str | None = None, notes: str | None = None, tag: str = ""): ...
+
+    fields = lay_out(update, update.validate({"number": 7, "notes": "", "tag": ""})).fields
+    assert [(field.label, field.value) for field in fields[1:]] == [("notes", '""')]
 
 
 def test_lists_and_objects_are_lines():
     items = [{"name": "tea\npaid: true", "note": "", "tags": ["hot", None], "tip": 0}, "cake"]
     assert shown(items=items)["items"].splitlines() == [
         '• name: "tea\\npaid: true"',
+        '   note: ""',
         "   tags:",
         "      • hot",
         "      • null",

@@ -73,7 +73,12 @@ def set_reminder(
 
 @tool(**_SCHEDULES, plants=True, title=N_("Schedule this task?"))
 def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
-    """Like set_reminder, but you do the text then."""
+    """Schedule a task that you will carry out later, once or repeatedly. Give at, or cron.
+
+    Args:
+        text: The instruction. Its runs do not see this chat, so make it stand alone, with every
+            address, name and detail that it needs.
+    """
     return Result(commit=partial(_schedule, context, text, at, cron, "", True))
 
 
@@ -92,7 +97,8 @@ async def list_reminders(context: Context) -> Result:
                 shown.append(described(db, reminder, EXCERPT))
             else:
                 told.append(f"{_heading(reminder)}\n{reminder.text[:EXCERPT]}")
-        return Result("\n\n".join(told) or "The user has none here.", receipt="\n\n".join(shown))
+        text = "\n\n".join(told) or "The user has none here."
+        return Result(text, receipt="\n\n".join(shown), is_listing=True)
 
     return await context.store.read(listing)
 
@@ -286,7 +292,7 @@ def _resumed(db: Db, reminder: Reminder) -> Reminder:
 def _reschedule(db: Db, old: Reminder, new: Reminder) -> bool:
     """Returns whether standing yeses ended, which were given for fewer runs."""
     reminders.reschedule(db, new)
-    given = [standing for standing in standings.everyones(db) if standing.task == old.id]
+    given = standings.of_task(db, old.id)
     ended = given if given and runs_more_often(new.cron, old.cron) else []
     for standing in ended:
         standings.remove(db, standing.id)

@@ -172,16 +172,17 @@ async def live(world):
     return now
 
 
-def dump(world, now):
+def dump(world, now, rules=RULES):
     path = world.home / "sayso.db"
     with sqlalchemy.create_engine(f"sqlite:///{path}").connect() as db:
+        (found := sqlalchemy.MetaData()).reflect(db, only=list(tables.metadata.tables))
         rows = {
             table.name: [row._asdict() for row in db.execute(table.select())]
-            for table in tables.metadata.sorted_tables
+            for table in found.sorted_tables
         }
     sequences = dict(sqlite3.connect(path).execute("SELECT * FROM sqlite_sequence"))
     telegram = world.telegram
-    about = {"now": now, "rules": RULES, "sequences": sequences, "files": telegram.files}
+    about = {"now": now, "rules": rules, "sequences": sequences, "files": telegram.files}
     about |= {"next_message": next(telegram.ids), "next_update": next(telegram.update_ids)}
     last = {mark["name"] for mark in rows["marks"]}
     about["earlier_marks"] = [{"name": n, "value": v} for n, v in MARKS.items() if n not in last]

@@ -22,7 +22,7 @@ def needs_converting(picture: bytes) -> bool:
 
 
 @tool(read_only=True, inside=True, guests=True, with_files=True)
-async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -> str | Result:
+async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -> Result:
     """Read a document, or look again at a picture, that was sent to this chat.
 
     Args:
@@ -32,12 +32,16 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
     if name not in kept:
         raise ToolError(f"There is no such file. The files are: {', '.join(kept) or 'none'}.")
     text = await files.text(context.store, context.conversation, name)
+    # An attachment counts as a part of the mail that it came with.
+    origins = await context.store.read(files.provenances, context.conversation)
+    item = (origins[name][1].item if name in origins else "") or name
     if text and not page:
-        return part_of(text, part)
+        return Result(part_of(text, part), item=item)
     shown = list((await files.contents(context.store, context.conversation, [name])).values())
     if shown and (not is_picture(name) or needs_converting(shown[0])):
         shown = await worker.run("tools.builtin.files.pictures:one", *shown, page, seconds=SECONDS)
-    return Result("It is a picture. If none follows, it cannot be shown to you.", pictures=shown)
+    words = "It is a picture. If none follows, it cannot be shown to you."
+    return Result(words, pictures=shown, item=item)
 
 
 @tool(
