@@ -1,5 +1,8 @@
 """Contacts, in Sayso's own book and on a real CardDAV server; and who has the accounts."""
 
+import asyncio
+from unittest import mock
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +12,10 @@ from storage.contacts import Contact
 from tests.doubles.model import call, mail
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tests.world import GROUP, MEMBER
+from tools import Context
 from tools.builtin.contacts import vcards
+from tools.builtin.contacts.tools import contact_tools
+from tools.interface import leaves
 
 PHONE_EXPORT = """BEGIN:VCARD
 VERSION:2.1
@@ -114,3 +120,35 @@ async def test_a_bad_rule_is_named(world, rule, words):
 def test_a_written_card_reads_back(name):
     contact = Contact(name, ["a@example.org"], ["+1 555"])
     assert list(vcards.read(vcards.split(vcards.write(contact, "1")))) == [contact]
+
+
+async def test_a_card_warns_of_each_address_in_a_file(bot, admin):
+    await admin.uploads("phone.vcf", PHONE_EXPORT)
+    shown = await adds(admin, file="phone.vcf", added=["decoy@example.org"])
+    warnings = "".join(line for line in shown.splitlines() if line.startswith("⚠"))
+    assert "joerg@example.org" in warnings
+    assert "lucja@example.org" in warnings
+    assert "decoy" not in shown
+
+
+PEOPLE = st.builds(
+    Contact,
+    st.text("ab,;\\N", min_size=1, max_size=6),
+    st.lists(st.sampled_from([f"{name}@example.org" for name in "abcd"]), min_size=1),
+    st.lists(st.sampled_from(["+1 555", "030 1234"])),
+)
+
+
+@given(st.lists(PEOPLE, min_size=1, max_size=4))
+def test_all_that_is_saved_is_on_the_card_and_each_address_is_a_destination(people):
+    text = "".join(vcards.write(one, "1") for one in people).replace("END:", "NOTE:Unseen\r\nEND:")
+    book = mock.AsyncMock(**{"saved.return_value": [], "add.return_value": "Added."})
+    _find, add = contact_tools(book)
+    context = Context(None, 1, None, free_tools=["find_contact", "read_file"])
+    with mock.patch("storage.files.text", return_value=text):
+        plan = asyncio.run(add.plan(context, add.validate({"file": "a.vcf"})))
+    context.planned = plan.state
+    asyncio.run(add.run(context, plan.arguments))
+    (saved,) = book.add.call_args.args
+    assert all(word in plan.fields[0].value for word in leaves([list(one) for one in saved]))
+    assert set(add.destinations_of(plan.arguments)) == {e for one in saved for e in one.emails}

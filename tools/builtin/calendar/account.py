@@ -11,7 +11,7 @@ from tools.builtin.accounts.dav import CALENDARS, Collection, Dav, Item
 from tools.builtin.accounts.login import Login
 from tools.builtin.calendar.moments import DAY
 from tools.builtin.calendar.shapes import Event, Owner, Span
-from tools.interface import OutcomeUnknown, ToolError
+from tools.interface import Context, OutcomeUnknown, ToolError
 from tools.support import worker
 from tools.support.http import Http
 from tools.support.text import fold
@@ -55,10 +55,12 @@ class Account:
             self._owner = Owner([one for one in own if "@" in one], scheduled)
         return self._owner
 
-    async def to_write_in(self, name: str) -> Collection:
+    async def to_write_in(self, name: str, may_read: bool) -> Collection:
         """The calendar with this name, or without one the main calendar."""
         writable = [one for one in await self.calendars() if one.writable]
         if not (fitting := [one for one in writable if not name or fold(one.name) == fold(name)]):
+            if not may_read:
+                raise ToolError("There is no such calendar that can be written to.")
             names = ", ".join(one.name for one in writable) or "none"
             raise ToolError(f"The calendars that can be written to are: {names}.")
 
@@ -121,6 +123,11 @@ class Account:
     async def _series(self, calendar: Collection) -> list[Item]:
         """Slow, since a server may have to parse every event to answer it."""
         return await self.dav.report(calendar, FILTER.format('<c:prop-filter name="RRULE"/>'))
+
+
+def sees_private(context: Context) -> bool:
+    """Private events are for the calendar's owners, the admins, where nobody else reads along."""
+    return context.requester.role == "admin" and not context.in_group
 
 
 def event_id(calendar: Collection, name: str, occurrence: str = "") -> str:

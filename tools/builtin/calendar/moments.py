@@ -57,6 +57,12 @@ def written(moment: Moment, zone: str) -> str:
     return local(moment, zone).replace(tzinfo=None).isoformat(timespec="minutes")
 
 
+def period(start: str, end: str) -> str:
+    """Two written moments, such as "2027-01-31 08:00–09:00"."""
+    end = end.removeprefix(start.partition("T")[0]).lstrip("T")
+    return "–".join(filter(None, [start, end])).replace("T", " ")
+
+
 def overlap(event: Span, span: Span) -> bool:
     """An event without a length counts at its start."""
     return event[0] < span[1] and (event[1] > span[0] or event[0] == span[0])

@@ -59,9 +59,9 @@ def parse(text: str) -> Any:
 
 def within(parts: list[Component], span: Span, zone: str, own: Sequence[str]) -> list[Event]:
     first, last = (datetime.datetime.fromtimestamp(edge, datetime.UTC) for edge in span)
-    repeats = is_series(parts)
+    repeats, inherited = is_series(parts), is_private_throughout(parts)
     events = (
-        described(one, repeats, zone, own)
+        described(one, repeats, zone, own)._replace(is_private=inherited or is_private(one))
         for one in occurrences(parts).between(first - DAY, last + DAY)
         if not is_cancelled(one)
     )
@@ -80,6 +80,16 @@ def is_series(parts: list[Component]) -> bool:
 
 def is_cancelled(part: Component) -> bool:
     return str(part.get("STATUS", "")).upper() == "CANCELLED"
+
+
+def is_private(part: Component) -> bool:
+    """RFC 5545 has a class that we do not know count as private."""
+    return any(str(one).strip().upper() not in ("", "PUBLIC") for one in every(part, "CLASS"))
+
+
+def is_private_throughout(parts: list[Component]) -> bool:
+    """A changed occurrence of a private series is private too, whatever it says itself."""
+    return any(is_private(part) for part in parts if "RECURRENCE-ID" not in part)
 
 
 def key(moment: Moment) -> str:
@@ -121,6 +131,11 @@ def edges(part: Component) -> tuple[Any, Any]:
 def every(part: Component, name: str) -> list[Any]:
     found = part.get(name, [])
     return found if isinstance(found, list) else [found]
+
+
+def dates(part: Component, name: str) -> list[Any]:
+    """Of all its EXDATE or RDATE lines."""
+    return [each.dt for line in every(part, name) for each in line.dts]
 
 
 def address(person: Any) -> str:

@@ -1,11 +1,12 @@
 """Keeps an event's attendees, and works out who hears of a change, and from whom (RFC 5546)."""
 
-import copy
 import datetime
 from typing import Any, NamedTuple
 
 import icalendar
 
+from tools.builtin.calendar import outgoing
+from tools.builtin.calendar.lines import dump, set_parameter
 from tools.builtin.calendar.reading import Component, address, attendees, every
 from tools.builtin.calendar.shapes import Letter, Owner, Wish
 from tools.builtin.calendar.timing import put
@@ -59,17 +60,24 @@ def prepare(
         if not lines:
             del part["ATTENDEE"]
 
-    agents = {
+    agents = _agents([*new, *old], owner)
+    # A server sends no cancellation for an event that had no organizer.
+    serves = organizer in owner.scheduled and bool(named or new)
+    # It is handed the whole file, so it may write to the attendees of the other occurrences too.
+    in_file = _agents(parts, owner) | agents if named or agents else {}
+    by_server = [one for one, agent in in_file.items() if serves and agent == "SERVER"]
+    by_us = [one for one, agent in agents.items() if one not in by_server and agent != "NONE"]
+    return News(True, not old, organizer, list(invited), sorted(leaving), by_server, by_us)
+
+
+def _agents(parts: list[Component], owner: Owner) -> dict[str, str]:
+    """For each attendee, who is to tell them: SERVER, CLIENT or NONE."""
+    return {
         address(line): line.params.get("SCHEDULE-AGENT", "SERVER").upper()
-        for part in [*new, *old]
+        for part in parts
         for line in every(part, "ATTENDEE")
         if address(line) not in owner.addresses
     }
-    # A server sends no cancellation for an event that had no organizer.
-    serves = organizer in owner.scheduled and bool(named or new)
-    by_server = [one for one, agent in agents.items() if serves and agent == "SERVER"]
-    by_us = [one for one, agent in agents.items() if one not in by_server and agent != "NONE"]
-    return News(True, not old, organizer, list(invited), sorted(leaving), by_server, by_us)
 
 
 def stamp(parts: list[Component], changed: list[Component], news: News) -> None:
@@ -83,7 +91,9 @@ def stamp(parts: list[Component], changed: list[Component], news: News) -> None:
             put(part, "SEQUENCE", sequence)
         for line in every(part, "ATTENDEE"):
             if address(line) in news.told_by_us:
-                line.params["SCHEDULE-AGENT"] = "CLIENT"  # Some servers schedule unannounced.
+                set_parameter(
+                    line, "SCHEDULE-AGENT", "CLIENT"
+                )  # Some servers schedule unannounced.
     if news.organizer and (news.told_by_server or news.told_by_us):
         for part in [*parts, *changed]:  # All the components of a file must agree on it.
             if "ORGANIZER" not in part:
@@ -99,25 +109,24 @@ def letters(calendar: Any, old: list[Component], new: list[Component], news: New
         groups.setdefault((method, theirs), []).append(one)
     made = []
     for (method, places), people in groups.items():
-        parts = [copy.deepcopy((new if method == "REQUEST" else old)[place]) for place in places]
+        parts = [(new if method == "REQUEST" else old)[place].copy() for place in places]
         if method == "CANCEL":
             parts = [part for part in parts if "RECURRENCE-ID" not in part] or parts
-        for part in parts:
-            if method == "CANCEL":
+            for part in parts:
                 _cancel(part, people, new)
-            part.subcomponents = []  # The alarms are the owner's.
-            for line in every(part, "ATTENDEE") + every(part, "ORGANIZER"):
-                line.params.pop("SCHEDULE-AGENT", None)
-                line.params.pop("SCHEDULE-STATUS", None)
         message = empty_calendar()
         message.add("METHOD", method)
-        message.subcomponents = [*calendar.walk("VTIMEZONE"), *parts]
-        made.append(Letter(people, method, message.to_ical().decode()))
+        message.subcomponents = list(map(outgoing.for_mail, parts))
+        used = message.get_used_tzids()
+        zones = [zone for zone in calendar.walk("VTIMEZONE") if str(zone.get("TZID")) in used]
+        message.subcomponents[:0] = map(outgoing.for_mail, zones)
+        made.append(Letter(people, method, dump(message)))
     return made
 
 
 def _cancel(part: Component, people: list[str], new: list[Component]) -> None:
     """For everybody, or if the event goes on, for these people alone."""
+    part.pop("DESCRIPTION", None)
     if not new:
         put(part, "STATUS", "CANCELLED")
         return

@@ -19,6 +19,7 @@ class Event(NamedTuple):
     location: str
     notes: str
     attendees: list[str]
+    is_private: bool = False  # Only the calendar's owner may learn more than its times.
 
 
 class Wish(NamedTuple):
@@ -35,6 +36,9 @@ class Wish(NamedTuple):
     uninvite: Sequence[str] = ()
     series: bool = False
     delete: bool = False
+    sees_private: bool = False  # The asker may read private events here.
+    # If Sayso has changed the file since the card: how many seconds it moved the series by.
+    moved_since: float | None = None
 
 
 class Owner(NamedTuple):
@@ -52,6 +56,15 @@ class Letter(NamedTuple):
     text: str
 
 
+class Detail(NamedTuple):
+    """One thing that the attendees are sent."""
+
+    occurrence: str  # The usual start of the one occurrence that it belongs to, if it does.
+    name: str  # The iCalendar property's.
+    text: str
+    content: bytes = b""  # Of a file that is embedded in the event.
+
+
 class Edit(NamedTuple):
     """All that follows from a wish."""
 
@@ -61,7 +74,12 @@ class Edit(NamedTuple):
     rule: str  # How it repeats, if the whole series is meant.
     coming: list[Event]  # The first occurrences at the new time.
     is_own: bool  # The account organizes it.
+    organizer: str
     invited: list[str]
     uninvited: list[str]
     told_by_server: list[str]
     letters: list[Letter]
+    details: list[Detail]  # All that is in the letters, and in what the server sends.
+    old_version: str  # See `editing.version`.
+    new_version: str
+    moved_by: float  # Seconds by the series' own clock, if all of it moves.

@@ -113,7 +113,7 @@ def move_series(master: Component, parts: list[Component], one: Component, wish:
             floats = is_day(first) or not first.tzinfo
             rule["UNTIL"] = [moved(until) if floats else _utc(moved(until), zone)]
     for name in ("EXDATE", "RDATE"):
-        listed = [each.dt for line in reading.every(master, name) for each in line.dts]
+        listed = reading.dates(master, name)
         master.pop(name, None)
         for moment in listed:
             master.add(name, moved(moment))

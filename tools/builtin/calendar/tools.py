@@ -11,10 +11,10 @@ from pydantic.json_schema import SkipJsonSchema
 from tools import Context, Result, Tool, ToolError, tool
 from tools.builtin.accounts.login import Login
 from tools.builtin.calendar import free_time, moments
-from tools.builtin.calendar.account import Account, Entry
+from tools.builtin.calendar.account import Account, Entry, sees_private
 from tools.builtin.calendar.changes import Changes
 from tools.builtin.calendar.invitations import Post
-from tools.builtin.calendar.shapes import MOST_LISTED
+from tools.builtin.calendar.shapes import MOST_LISTED, Event
 from tools.builtin.mail.send import bare_address
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer
 from tools.support import due, times
@@ -64,6 +64,8 @@ def calendar_tools(
         """Read the calendar. Times are the user's: YYYY-MM-DDTHH:MM with no Z, or whole dates."""
         zone = context.requester.zone or "UTC"
         entries, notes = await account.agenda(moments.read_span(start, end, zone), zone)
+        if not sees_private(context):
+            entries = _without_private(entries)
         if len(entries) > MOST_LISTED:
             first_left = entries[MOST_LISTED].event.start
             notes.append(f"{len(entries) - MOST_LISTED} more follow, from {first_left}.")
@@ -149,6 +151,17 @@ def calendar_tools(
         return await changes.make(context)
 
     return [list_events, find_free_time, create_event, update_event, delete_event]
+
+
+def _without_private(entries: list[Entry]) -> list[Entry]:
+    """Of a private event there is left only the time that it takes up."""
+    return [
+        Entry("", "", Event("", "busy", event.start, event.end, event.span, True, "", "", []))
+        if event.is_private
+        else Entry(id, calendar, event)
+        for id, calendar, event in entries
+        if event.busy or not event.is_private
+    ]
 
 
 def _listed(entry: Entry, room: int) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """The tools that find, add and remove contacts."""
 
 import asyncio
+import dataclasses
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import pydantic
+from pydantic.json_schema import SkipJsonSchema
 
 from storage import Db, contacts, files
 from storage.contacts import Contact
@@ -18,16 +20,22 @@ from tools.support.text import fold
 
 MOST_FOUND = 20
 MOST_AT_ONCE = 300  # They must all fit on one card.
+MAY_NOT_READ = (
+    "The card would have to show the contacts, and this person may not use {tool} here "
+    "without a yes. Somebody who may must ask for this."
+)
 
 Line = Annotated[str, pydantic.AfterValidator(lambda text: " ".join(text.split()))]
 Address = Annotated[str, pydantic.AfterValidator(lambda text: text and bare_address(text))]
+# Every address that is saved. The plan fills it in, so that they are judged as destinations.
+Added = SkipJsonSchema[list[str]]
 
 
 def contact_tools(book: Book, server: str = "") -> list[Tool]:
     """A server is one of the operator's accounts. Sayso's own book is for every member to read."""
 
     async def look_up(context: Context, addresses: Sequence[str]) -> dict[str, str]:
-        near = await book.near(context.store, [[fold(address)] for address in addresses])
+        near = await book.saved(context.store, [[fold(address)] for address in addresses])
         known = {email.casefold() for contact in near for email in contact.emails}
         return {address: N_("the contacts") for address in addresses if address.casefold() in known}
 
@@ -41,27 +49,38 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
         more = [{"more": len(found) - MOST_FOUND}] * (len(found) > MOST_FOUND)
         return [*shown, *more] or "Nobody has that name. Ask the user for the address."
 
-    async def plan_adding(context: Context, given: Arguments) -> Plan:
-        offered = await _offered(context, given)
-        known = await book.near(context.store, [[fold(one.name)] for one in offered])
+    async def only_new(context: Context, offered: Sequence[Contact]) -> list[Contact]:
+        known = await book.saved(context.store, [[fold(one.name)] for one in offered])
         had = {_key(one) for one in known}
         if not (new := list({_key(one): one for one in offered if _key(one) not in had}.values())):
             raise ToolError("That is in the contacts already.")
-        return _plan(new, given)
+        return new
+
+    async def plan_adding(context: Context, given: Arguments) -> Plan:
+        new = await _offered(context, given)
+        if find_contact.name in context.free_tools:
+            new = await only_new(context, new)
+        arguments = given | {"added": [email for one in new for email in one.emails]}
+        return dataclasses.replace(_plan(new, arguments), arguments=arguments)
 
     @tool(
         account=True,
         title=N_("Add to the contacts?"),
-        destinations=["email"],
+        destinations=["email", "added"],
         plan=plan_adding,
         untrusted=False,
         depends_on={"server": server},
     )
     async def add_contact(
-        context: Context, name: Line = "", email: Address = "", phone: Line = "", file: str = ""
+        context: Context,
+        name: Line = "",
+        email: Address = "",
+        phone: Line = "",
+        file: str = "",
+        added: Added = [],  # noqa: B006
     ) -> Result:
         """Save a contact, or all those in a .vcf file."""
-        return await book.add([Contact(*fields) for fields in context.planned])
+        return await book.add(await only_new(context, [Contact(*one) for one in context.planned]))
 
     return [find_contact, add_contact, *([remove_contact] if isinstance(book, OwnBook) else [])]
 
@@ -72,6 +91,8 @@ async def _offered(context: Context, given: Arguments) -> list[Contact]:
         if not (0 < len(given["name"]) <= vcards.LONGEST_NAME and (emails or phones)):
             raise ToolError("Give a short name, and an email address or a phone number.")
         return [Contact(given["name"], emails, phones)]
+    if "read_file" not in context.free_tools:
+        raise ToolError(MAY_NOT_READ.format(tool="read_file"))
     text = await files.text(context.store, context.conversation, name)
     if len(cards := await asyncio.to_thread(vcards.split, text)) > MOST_AT_ONCE:
         raise ToolError(f"It has {len(cards)} contacts, and at most {MOST_AT_ONCE} can be added.")
@@ -96,10 +117,12 @@ def _plan(some: Sequence[Contact], given: Arguments) -> Plan:
 
 
 async def _plan_removing(context: Context, given: Arguments) -> Plan:
+    if "find_contact" not in context.free_tools:
+        raise ToolError(MAY_NOT_READ.format(tool="find_contact"))
     everybody = await context.store.read(contacts.everybody)
     if not (meant := [one for one in everybody if fold(one.name) == fold(given["name"])]):
         raise ToolError("Nobody has exactly that name. Use find_contact.")
-    return _plan(meant, given)
+    return dataclasses.replace(_plan(meant, given), always_asks=True)
 
 
 @tool(
