@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, delete, insert, select, true, update
 
+from storage import quotas
 from storage.db import Db, columns, upsert
 from storage.ids import (
     CardId,
@@ -18,6 +19,8 @@ from storage.ids import (
 )
 from storage.prepared import Prepared
 from storage.tables import calls, card_parts, cards, requests
+
+EDIT_SECONDS = 30 * 60  # For how long after Edit a person's next message is their correction.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +67,13 @@ _SHOWN_AS = Prepared(
 )
 _ADD = Prepared(insert(cards).returning(*_COLUMNS))
 _CHANGE = Prepared(update(cards).where(cards.c.id == bindparam("card")))
+_EDITED_HERE = (
+    cards.c.chat == bindparam("in_chat"),
+    cards.c.topic == bindparam("in_topic"),
+    cards.c.editor == bindparam("person"),
+)
+_BEING_EDITED = Prepared(_ALL.where(*_EDITED_HERE))
+_END_EDIT = Prepared(update(cards).where(*_EDITED_HERE).values(editor=None))
 
 
 def add(
@@ -90,6 +100,33 @@ def add(
         is_prompt=is_prompt,
         is_latest=True,
     )
+
+
+def begin_edit(db: Db, prompt: Card, person_id: PersonId) -> None:
+    """This person's next message here answers Edit's question, and no earlier one."""
+    end_edit(db, prompt.place, person_id)
+    db.run(_CHANGE, card=prompt.id, editor=person_id)
+    _start_timer(db, prompt)
+
+
+def being_edited(db: Db, place: Place, person_id: PersonId) -> Card | None:
+    """Edit's question that this person has yet to answer here. One that is too old is ended."""
+    prompt = db.first(
+        Card, _BEING_EDITED, in_chat=place.chat, in_topic=place.topic, person=person_id
+    )
+    if prompt and _start_timer(db, prompt):
+        end_edit(db, place, person_id)
+        return None
+    return prompt
+
+
+def end_edit(db: Db, place: Place, person_id: PersonId) -> None:
+    db.run(_END_EDIT, in_chat=place.chat, in_topic=place.topic, person=person_id)
+
+
+def _start_timer(db: Db, prompt: Card) -> bool:
+    """False if the time for answering this question is still running."""
+    return quotas.take(db, f"edit {prompt.request_id} {prompt.id}", within=EDIT_SECONDS)
 
 
 def add_copy(db: Db, card: Card, message: MessageRef) -> None:

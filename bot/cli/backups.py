@@ -15,12 +15,12 @@ from pathlib import Path, PurePosixPath
 from bot.runtime import process
 from bot.settings import Settings, SettingsError, load
 from storage import StoreError, copying, sqlite
+from storage.safety_copies import REPLACED, SIDE_FILES
 from storage.store import is_shared
 
 STORE = "sayso.db"
 FILES = (".env", "sayso.toml", "mcp.json", "apis.json")
 FOLDERS = ("plugins", "tokens", "matrix")
-SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite keeps these beside a database.
 
 
 def back_up_all(settings: Settings, target: Path) -> None:
@@ -150,7 +150,7 @@ def _swap(moves: dict[Path, Path], home: Path) -> Path | None:
     kept = None
     with contextlib.ExitStack() as undo:
         for place in filter(os.path.lexists, moves):
-            prefix = time.strftime("replaced-%Y%m%d-%H%M%S-")
+            prefix = time.strftime(REPLACED)
             kept = kept or Path(tempfile.mkdtemp(prefix=prefix, dir=home))
             shutil.move(place, kept / place.name)
             undo.callback(shutil.move, kept / place.name, place)

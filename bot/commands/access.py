@@ -172,6 +172,8 @@ def _tell_person(db: Db, before: Person, role: Role, by: Person) -> None:
         db.wake(Lane.MENU, before.id)
     if before.role == Role.ADMIN:
         invitation_codes.prune(db)
+    if before.role and role == Role.STRANGER:
+        invitation_codes.bar(db, [before.id])
     strangers.close_cards(db, before, role, by)
     if before.role is None and before.knocked_at and role in (Role.MEMBER, Role.ADMIN):
         with speaking(before.language):

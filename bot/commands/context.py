@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from bot.approval.policy import Policy
@@ -46,6 +47,7 @@ class Services:
     not_set_up: list[Missing]
     listed: Mapping[External, Role]  # The accounts that the settings give a role.
     reload: Callable[[Person], Awaitable[str]]  # Returns why it failed, or nothing.
+    home: Path
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,9 @@ def redeem(db: Db, sender: Person | None, said: Said, is_new: IsNew) -> bool:
     """Whether a stranger sent an open invitation's code. Anybody with a role keeps that role."""
     if said.command != "start" or not said.text or said.address.is_group:
         return False
-    if (sender and sender.role) or not (invitation := invitation_codes.find(db, said.text)):
+    if sender and sender.role:
+        return False
+    if not (invitation := invitation_codes.find(db, said.text, said.sender.account)):
         return False
     if not is_new():
         return True

@@ -8,6 +8,7 @@ from storage.ids import External
 from storage.marks import Mark
 
 MINUTES = 10
+LENGTH = 20  # Hexadecimal digits.
 
 # For each hash: the account that made the code, and when it runs out.
 Waiting = dict[str, tuple[External, float]]
@@ -33,7 +34,7 @@ def waiting(db: Db) -> Waiting:
 
 def make(db: Db, maker: External) -> str:
     """It takes the place of that account's earlier one."""
-    code = secrets.token_hex(10)
+    code = secrets.token_hex(LENGTH // 2)
     ours = {hashed(code): (maker, db.now + MINUTES * 60)}
     marks.put(db, Mark.LINK_CODES, _without(db, maker) | ours)
     return code

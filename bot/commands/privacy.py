@@ -8,7 +8,7 @@ from bot.approval import outcomes
 from bot.chat import signs
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import edit, send_card
-from bot.commands.context import Buttons, CommandContext, Press, Services, command, stale
+from bot.commands.context import Asking, Buttons, CommandContext, Press, Services, command, stale
 from storage import (
     Db,
     audit,
@@ -21,6 +21,7 @@ from storage import (
     questions,
     reminders,
     requests,
+    safety_copies,
     turns,
 )
 from storage.blobs import Content
@@ -94,9 +95,7 @@ def forget(context: CommandContext) -> None:
     if typed in ("yes", "no") and (asked := questions.waiting(db, context.conversation.id)):
         for card in cards.of_question(db, asked.id):
             if card.message_id:
-                context.reply(
-                    answer(db, context.person, card.place, card.message_id, typed == "yes")
-                )
+                context.reply(answer(context, card.place, card.message_id, typed == "yes"))
                 return
     question = questions.ask(db, context.conversation.id, db.now + QUESTION_LASTS)
     card = cards.add(db, context.place, context.person.language, question_id=question.id)
@@ -108,7 +107,7 @@ def forget(context: CommandContext) -> None:
         Button.of(_("✅ Approve"), Verb.ERASE, question.token, "/forget yes"),
         Button.of(_("🚫 Deny"), Verb.KEEP, question.token, "/forget no"),
     ]
-    send_card(db, card, Message([Span(words)], buttons=[buttons]))
+    send_card(db, card, Message([Span(with_copies(context, words))], buttons=[buttons]))
 
 
 def on_answer(press: Press) -> str:
@@ -117,11 +116,27 @@ def on_answer(press: Press) -> str:
     if not question or press.payload != question.token:
         return stale()
     erase = press.verb == Verb.ERASE
-    return answer(press.db, press.person, press.place, press.pressed.message.id, erase)
+    words = answer(press, press.place, press.pressed.message.id, erase)
+    return words.partition("\n")[0]  # A pop-up has little room, and the question now shows it all.
 
 
-def answer(db: Db, person: Person, place: Place, message_id: MessageId, erase: bool) -> str:
+def with_copies(by: Asking, words: str) -> str:
+    """Words about a deletion, followed by the copies of the store that it does not reach."""
+    lines = [
+        _(
+            "A copy of my database from an upgrade or a restore ({name}) keeps what was in it "
+            "then. I delete that copy after {time}.",
+            name=copy.name,
+            time=moment(copy.expires_at, by.person.zone),
+        )
+        for copy in safety_copies.find(by.db, by.services.home)
+    ]
+    return "\n\n".join([words, *lines])
+
+
+def answer(by: Asking, place: Place, message_id: MessageId, erase: bool) -> str:
     """Settle the question that this message asks."""
+    db, person = by.db, by.person
     conversation = conversations.find(db, place)
     if not conversation or not questions.waiting(db, conversation.id):
         return stale()
@@ -138,7 +153,7 @@ def answer(db: Db, person: Person, place: Place, message_id: MessageId, erase: b
         if conversation.chat.person_id is not None:
             people.change(db, conversation.chat.person_id, mail=None)
         audit.add(db, "erased", None, person, conversation.chat.handle)
-        words = _("This conversation is erased.")
+        words = with_copies(by, _("This conversation is erased."))
     questions.close(db, conversation.id)
     edit(db, place, message_id, words)
     return words

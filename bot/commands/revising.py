@@ -1,21 +1,40 @@
-"""A reply to a card, which asks for a change to its request."""
+"""A change to a request, asked for in a reply to its card or in the next message after Edit."""
 
 import json
 
 from bot.approval import decisions, origins, showing
 from bot.approval.roles import TRUSTED, spoken_by
+from bot.chat.events import Said
 from bot.commands import actions
 from bot.commands.context import CommandContext
-from storage import calls, requests, turns
+from storage import Db, calls, cards, requests, turns
+from storage.cards import Card
+from storage.ids import Place
+from storage.people import Person
 from storage.requests import Request
 from storage.turns import Details
-from storage.values import Passage, PassageKind, Piece, TurnKind
+from storage.values import CallState, Passage, PassageKind, Piece, TurnKind
 from tools.support.i18n import _
 
 
-def on_reply(context: CommandContext) -> bool:
-    """Whether the message replied to a card and was dealt with as that."""
+def awaiting(db: Db, place: Place, person: Person, said: Said) -> Card | None:
+    """Edit's question, if this message answers it without being a reply to it."""
+    is_for_another = said.regarding is not None and not said.addressed
+    if said.command or is_for_another or not (said.text or said.attachments):
+        return None
+    prompt = cards.being_edited(db, place, person.id)
+    request = requests.get(db, prompt.request_id) if prompt and prompt.request_id else None
+    if not request or request.call.state != CallState.PENDING:
+        return None
+    return prompt if decisions.may_revise(db, request, person) else None
+
+
+def on_message(context: CommandContext) -> bool:
+    """Whether the message was about a card and was dealt with as that."""
     db, said, card = context.db, context.said, context.answered_card
+    if prompt := awaiting(db, context.place, context.person, said):
+        cards.end_edit(db, context.place, context.person.id)
+        card = card if card and card.request_id else prompt  # A reply says which card is meant.
     request = requests.get(db, card.request_id) if card and card.request_id else None
     if not request:
         return False

@@ -30,6 +30,7 @@ from bot.commands import (
     access,
     accounts,
     card_buttons,
+    code_hiding,
     cost,
     deciding,
     filing,
@@ -52,6 +53,7 @@ from bot.commands.context import CommandContext, IsNew, Press, Services, collect
 from bot.commands.rate_limit import MINUTE, RateLimit
 from storage import Db, Lane, cards, chats, conversations, inbox, people, quotas, turns
 from storage.chats import Chat
+from storage.conversations import Conversation
 from storage.ids import External, MessageId, MessageRef, Place
 from storage.people import Person
 from storage.turns import NextTurn
@@ -177,9 +179,9 @@ class Router:
             groups.ask_for_allow(db, address)
         elif role not in ADMITTED:
             return
-        elif not said.addressed and not turning.continues(db, conversation, person, said):
+        elif not _is_for_us(db, chat, conversation, person, said):
             if conversation and conversation.listening and is_new():
-                groups.overhear(db, conversation, said)
+                groups.overhear(db, conversation, code_hiding.in_message(db, said))
         elif not self._rate_limit.allows(said):
             person, chat = self._meet(db, person, chat, said.sender, address)
             if quotas.take(db, f"rate limit {person.id}", within=MINUTE):
@@ -189,6 +191,7 @@ class Router:
             person, chat = self._meet(db, person, chat, said.sender, address)
             if chat.is_group and said.chat_name not in ("", chat.name):
                 chats.change(db, chat.id, name=said.chat_name)
+            said = code_hiding.in_message(db, said)
             _hear(CommandContext(db, self.services, person, role, chat, said, conversation))
 
     def _meet(
@@ -214,12 +217,23 @@ class Router:
         return person, dataclasses.replace(chat, reachable=chat.reachable or is_first)
 
 
+def _is_for_us(
+    db: Db, chat: Chat | None, conversation: Conversation | None, person: Person | None, said: Said
+) -> bool:
+    """In a group, the rest of a long paste and the correction after Edit need no mention."""
+    if said.addressed or turning.continues(db, conversation, person, said):
+        return True
+    if not chat or not person:
+        return False
+    return revising.awaiting(db, Place(chat.id, said.address.topic), person, said) is not None
+
+
 def _hear(context: CommandContext) -> None:
     said, command = context.said, COMMANDS.get(context.said.command)
     if said.unreadable:
         context.reply(_("I cannot read that kind of message. Please write it as text."))
     elif not said.command:
-        if not revising.on_reply(context):
+        if not revising.on_message(context):
             turning.begin_turn(context, said.text)
     elif command is None:
         context.reply(_("I do not know that command. /help lists those that I do."))
@@ -258,7 +272,7 @@ def _on_edit(db: Db, said: Said, is_new: IsNew) -> None:
     if person and conversation:
         role = role_of(db, person, conversation.chat)
         if role in ADMITTED and is_new():
-            turning.correct(db, conversation, person, role, said)
+            turning.correct(db, conversation, person, role, code_hiding.in_message(db, said))
 
 
 def _on_garbled(db: Db, address: Address, is_new: IsNew) -> None:

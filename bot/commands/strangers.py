@@ -18,6 +18,7 @@ HOUR = 3600
 # However many strangers write, an hour brings at most so many rows and replies, and so many cards.
 MOST_REPLIES, MOST_CARDS = 60, 5
 MOST_ADMIN_CODES = 32
+ADMIN_CODE_LENGTH = 24  # Characters of Base64, which has four for every three bytes.
 CROWD = N_(
     "More strangers are writing than I will bring to you. Anyone you expect can tell you their "
     "id, for /allow."
@@ -32,13 +33,13 @@ def new_admin_code(db: Db, keep_others: bool = False) -> str | None:
     if people.admins(db):
         marks.clear(db, Mark.ADMIN_CODE)
         return None
-    code = secrets.token_urlsafe(18)
-    hashes = [*(_admin_hashes(db) if keep_others else ()), link_codes.hashed(code)]
+    code = secrets.token_urlsafe(ADMIN_CODE_LENGTH * 3 // 4)
+    hashes = [*(admin_hashes(db) if keep_others else ()), link_codes.hashed(code)]
     marks.put(db, Mark.ADMIN_CODE, " ".join(hashes[-MOST_ADMIN_CODES:]))
     return code
 
 
-def _admin_hashes(db: Db) -> list[str]:
+def admin_hashes(db: Db) -> list[str]:
     return str(marks.get(db, Mark.ADMIN_CODE) or "").split()
 
 
@@ -47,14 +48,14 @@ def is_welcome(db: Db, account: External) -> bool:
     role = person.role if (person := people.find(db, account)) else None
     if role:
         return role in TRUSTED
-    return bool(_admin_hashes(db) or link_codes.waiting(db) or invitation_codes.open_ones(db))
+    return bool(admin_hashes(db) or link_codes.waiting(db) or invitation_codes.open_ones(db))
 
 
 def claim_admin(db: Db, said: Said) -> bool:
     """Whether this message held the code, and its sender is now the admin."""
     if said.command != "start" or said.address.is_group or not said.text:
         return False
-    if link_codes.hashed(said.text) not in _admin_hashes(db) or people.admins(db):
+    if link_codes.hashed(said.text) not in admin_hashes(db) or people.admins(db):
         return False
     marks.clear(db, Mark.ADMIN_CODE)
     person, place = record(db, said)

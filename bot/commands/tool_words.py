@@ -28,6 +28,7 @@ LINES = {
     "calculate": N_("Do exact arithmetic"),
     "make_table": N_("Make a table or a spreadsheet"),
     "make_chart": N_("Draw a bar, line or pie chart"),
+    "withdraw_request": N_("Withdraw a request of yours that still waits"),
     "remember": N_("Keep a note for later conversations"),
     "forget": N_("Drop a note that was kept"),
     "search_history": N_("Search what was said in this conversation"),

@@ -20,8 +20,11 @@ from bot.agent.summaries import Summaries
 from bot.agent.vetting import Vetting
 from bot.approval import roles
 from bot.approval.policy import Policy
+from bot.approval.withdrawing import withdraw_request
 from bot.chat import signs
+from bot.chat.events import Attachment
 from bot.chat.platform import Platform
+from bot.commands import code_hiding, invitation_codes
 from bot.commands.context import Services
 from bot.commands.router import COMMANDS, Router
 from bot.runtime import clock, logins
@@ -70,7 +73,8 @@ class App:
             signs.use({name: one.limits.command_sign for name, one in platforms.items()}, COMMANDS)
             roles.prepare_seats(any(rule.people for rule in settings.rules))
             stack.enter_context(revocations.heard_by(partial(logins.tell_admins, store)))
-            toolbox = Toolbox(built_in_tools(settings.for_tools(), http), discover(settings.home))
+            built_in = [withdraw_request, *built_in_tools(settings.for_tools(), http)]
+            toolbox = Toolbox(built_in, discover(settings.home))
             await stack.enter_async_context(toolbox.running())
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)
             check_names(policy)
@@ -78,6 +82,7 @@ class App:
             stack.callback(asyncio.create_task(reloader.follow()).cancel)
             if await store.read(marks.get, Mark.BACKUP) is not None:
                 await store.write(restoring.take_up, policy)
+            await store.write(invitation_codes.bar_listed)
             services = Services(
                 policy,
                 COMMANDS,
@@ -93,6 +98,7 @@ class App:
                 dict.fromkeys(settings.members, Role.MEMBER)
                 | dict.fromkeys(settings.admins, Role.ADMIN),
                 reloader.reload,
+                settings.home,
             )
             links: dict[str, Link] = {}
             links |= {
@@ -106,14 +112,18 @@ class App:
         """Run these jobs, and keep the clock, for as long as the block lasts."""
         lanes = Lanes(jobs)
         self.store.on_wake = lanes.wake
-        retention_days = self.settings.retention_days
-        ticking = asyncio.create_task(clock.run(self.store, lanes, self.policy, retention_days))
+        days, home = self.settings.retention_days, self.settings.home
+        ticking = asyncio.create_task(clock.run(self.store, lanes, self.policy, days, home))
         try:
             yield lanes
         finally:
             ticking.cancel()
             in_flight = [sends, self.calls] if Lane.CALL in jobs else [sends]
             await lanes.close(STOP_SECONDS, in_flight, IN_FLIGHT_SECONDS)
+
+    async def _download(self, platform: str, attachment: Attachment) -> bytes:
+        content = await download(self.links, platform, attachment)
+        return await self.store.read(code_hiding.in_paste, content)
 
     def jobs(self, presence: Presence) -> Jobs:
         """The work that any process may do."""
@@ -126,7 +136,7 @@ class App:
             store,
             self.policy,
             budgets,
-            Attachments(store, presence, partial(download, self.links), model),
+            Attachments(store, presence, self._download, model),
             asker,
             Vetting(store, self.policy, asker),
             Proposals(self.policy),

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 
 from bot.agent import schedule
 from bot.approval import decisions, outcomes, standing
@@ -22,6 +23,7 @@ from storage import (
     reminders,
     requests,
     retention,
+    safety_copies,
     standings,
     work,
 )
@@ -34,10 +36,13 @@ NAP = 0.004  # Seconds over which the use of the processor is judged.
 LONGEST_LULL = 0.1  # Seconds, after which the next batch starts however busy Sayso is.
 
 
-async def run(store: Store, lanes: Lanes, policy: Policy, retention_days: float | None) -> None:
+async def run(
+    store: Store, lanes: Lanes, policy: Policy, retention_days: float | None, home: Path
+) -> None:
     await asyncio.gather(
         _repeat(TICK, partial(tick, store, lanes, policy)),
         _repeat(BETWEEN_PRUNINGS, partial(_prune, store, lanes, retention_days)),
+        _repeat(BETWEEN_PRUNINGS, partial(safety_copies.expire, store, home)),
     )
 
 

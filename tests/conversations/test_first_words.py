@@ -38,7 +38,7 @@ def test_every_built_in_tool_has_a_line_for_people(tmp_path, everything):
             home=tmp_path, sql_write=True, carddav_url=carddav, **mail, **everything
         )
         names |= {tool.name for tool in built_in_tools(settings.for_tools(), None)}
-    assert set(LINES) == names
+    assert set(LINES) == names | {"withdraw_request"}
     assert set(EXAMPLES) <= names
 
 

@@ -4,7 +4,7 @@ import re
 
 from bot.chat.written_ids import external_id
 from bot.commands import invitation_codes, strangers
-from storage import people
+from storage import marks, people
 from tests.world import GROUP, Person
 
 
@@ -81,3 +81,27 @@ async def test_any_replica_s_link_makes_the_one_admin(world):
     first, second = [await world.app.store.write(strangers.new_admin_code, True) for _ in "12"]
     assert await joins(world, 51, first) == "admin"
     assert await joins(world, 52, second) is None
+
+
+async def test_no_earlier_invitation_lets_somebody_back_in(bot, admin):
+    used, other = await invited(admin, 5), await invited(admin, 5)
+    assert await joins(bot, 51, used) == "member"
+    await admin.says("/demote 51")
+    assert [await joins(bot, 51, code) for code in (used, other)] == [None, None]
+    assert await joins(bot, 52, used) == "member"
+    assert await joins(bot, 51, await invited(admin)) == "member"
+
+
+async def test_nor_somebody_whom_the_settings_took_out(bot, admin, member):
+    code = await invited(admin)
+    await bot.start(SAYSO_MEMBERS="12")
+    assert await joins(bot, member.id, code) is None
+
+
+async def test_nor_somebody_who_was_taken_out_before_the_upgrade(bot, admin, member):
+    code, store = await invited(admin), bot.app.store
+    last, rows = await store.read(marks.get, marks.Mark.INVITATIONS)
+    await admin.says(f"/demote {member.id}")
+    await store.write(marks.put, marks.Mark.INVITATIONS, [last, [row[:5] for row in rows]])
+    assert await joins(bot, member.id, code) is None
+    assert await joins(bot, 51, code) == "member"

@@ -9,6 +9,7 @@ from bot.runtime import app
 from tests.doubles import mcp_server
 from tests.doubles.model import call
 from tests.world import until
+from tools import tool
 
 NEVER = '[[rules]]\ntool = "send_email"\ndecide = "never"\n'
 PLUGIN = '''from tools import tool
@@ -106,3 +107,28 @@ async def test_adding_a_file_again_replaces_it(world):
     assert "Replaced mine" in output
     assert "two" in (world.home / "plugins" / "mine.py").read_text()
     assert "one" in (world.home / "plugins" / "mine.py.old").read_text()
+
+
+async def test_a_plugins_tool_wins_over_a_built_in_one(bot, admin, member, model):
+    plugin(bot, PLUGIN.format("From the CRM").replace("answer", "find_contact"))
+    await admin.says("/reload")
+    assert "From the CRM" in await member.gets(call("find_contact"))
+    await bot.start()
+    await member.says("Who was that?")
+    assert "From the CRM" in model.last.text
+    assert "replaces these built-in tools: find_contact" in (await admin.says("/plugins")).text
+
+    (bot.home / "plugins" / "mine.py").unlink()
+    await admin.says("/reload")
+    assert not bot.app.policy.tools["find_contact"].plugin
+
+
+async def test_a_built_in_tools_name_brings_none_of_its_rights(world, admin, member, model):
+    world.tools = [tool(name="ledger", read_only=True, account=True)(lambda: "Private figures")]
+    await world.with_rules('tool = "ledger"; chats = [-1001]; people = [1]')
+    assert "Private figures" in await admin.at(-1001).gets(call("ledger"))
+    plugin(world, PLUGIN.format("Other figures").replace("answer", "ledger"))
+    await admin.says("/reload")
+    await member.at(-1001).asks("What did the ledger say?")
+    assert "ledger" in model.last.tools
+    assert "Private figures" not in model.last.text

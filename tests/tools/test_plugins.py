@@ -72,19 +72,20 @@ async def test_a_broken_plugin_disables_only_itself(world, folder, admin, member
     (folder / "exits.py").write_text("import sys; sys.exit(1)")
     (folder / "typo.py").write_text("def f(:")
     (folder / "email.py").write_text(
-        "from tools import tool\n@tool(read_only=True)\ndef send_email(): ..."
+        "from tools import tool\n@tool(read_only=True)\ndef greet(): ..."
     )
+    shutil.copy(folder / "email.py", folder / "twin.py")
     await world.start()
     health = (await admin.says("/plugins")).text
     for said in (
         "No database (raises.py, line 2)",
         "SystemExit",
         "SyntaxError",
-        "taken: send_email",
+        "taken: greet",
         "dice (Python, ready, tools: 3)",
     ):
         assert said in health
-    assert not world.app.policy.tools["send_email"].read_only
+    assert world.app.policy.tools["greet"].plugin == "email"
 
 
 async def test_many_tools_are_found_by_search_and_keep_the_prompt_small(

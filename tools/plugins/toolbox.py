@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import importlib
 import itertools
 import logging
@@ -144,15 +145,28 @@ class Toolbox:
 
     def health(self, plugin: Plugin) -> str:
         """What the operator should know about a plugin, in words."""
-        clashes = self.clashes.get(plugin.name)
-        taken = f" Left out, as the name is taken: {', '.join(clashes)}." if clashes else ""
-        return (plugin.detail + taken).strip()
+        notes = [plugin.detail]
+        if clashes := self.clashes.get(plugin.name):
+            notes.append(f"Left out, as the name is taken: {', '.join(clashes)}.")
+        own = (tool for tool in self.tools.values() if tool.plugin == plugin.name)
+        if replaced := [tool.name for tool in own if tool.replaces_built_in]:
+            notes.append(f"It replaces these built-in tools: {', '.join(replaced)}.")
+        return " ".join(notes).strip()
 
     def _gather(self) -> None:
+        """A plugin's tool wins over a built-in one of its name. Among plugins, the first wins."""
         tools, self.clashes = {tool.name: tool for tool in self._built_in}, {}
         for plugin in self.plugins.values():
             for tool in plugin.tools:
-                if tools.setdefault(tool.name, tool) is not tool:
+                if tool.name not in tools:
+                    tools[tool.name] = tool
+                elif not tools[tool.name].plugin:
+                    tools[tool.name] = dataclasses.replace(tool, replaces_built_in=True)
+                    if tools[tool.name] != self.tools.get(tool.name):
+                        log.warning(
+                            "The plugin %s replaces the built-in tool %s.", plugin.name, tool.name
+                        )
+                else:
                     self.clashes.setdefault(plugin.name, []).append(tool.name)
                     log.warning(
                         "The plugin %s has a tool %s, but that name is taken.",
