@@ -1,63 +1,88 @@
-"""A card that is much like a waiting one says so, and only one of the two runs."""
+"""The message after Edit, and the model's withdrawing of a request."""
 
 import pytest
 
-from tests.doubles.model import call, mail, together
-from tools import tool
-
-MONDAY = "Hello Kim, does Monday at 11 suit you?"
-CORRECTED = MONDAY.replace("11", "11:30")
+from storage import cards
+from tests.doubles.model import call, mail
+from tests.world import GROUP
 
 
-async def propose(person, *drafts):
-    for draft in drafts:
-        person.world.model.script(draft)
-        await person.says("Write to kim@example.org or lee@example.org")
-    return person.cards
+async def proposed(model, person):
+    model.script(mail())
+    return await person.asks("Mail Kim")
 
 
-@pytest.mark.parametrize("chosen", [0, 1])
-async def test_approving_either_withdraws_the_other(bot, member, mails, chosen):
-    cards = await propose(member, mail(body=MONDAY), mail(body=CORRECTED))
-    assert "Request 1 is much like request 2." in cards[0].text
-    assert "Request 2 is much like request 1." in cards[1].text
-    assert "⚠" not in cards[1].text
-    stale = cards[1 - chosen].button("Approve")
-    await member.taps(cards[chosen], "Approve")
-    await member.taps(cards[1 - chosen], data=stale)
-    assert [sent.get_content().strip() for sent in mails] == [(MONDAY, CORRECTED)[chosen]]
-    assert "Withdrawn" in cards[1 - chosen].text
-
-
-async def test_denying_one_leaves_the_other(bot, member):
-    old, new = await propose(member, mail(body=MONDAY), mail(body=CORRECTED))
-    await member.taps(old, "Deny")
+@pytest.mark.parametrize("by_button", [True, False])
+async def test_the_next_message_after_edit_is_the_correction(bot, model, member, mails, by_button):
+    old = await proposed(model, member)
+    await (member.taps(old, "Edit") if by_button else member.says("/edit"))
+    await member.says("/whoami")
+    await bot.start()
+    model.script(mail(body="At one?"))
+    new = await member.says("Make it one")
+    assert "Withdrawn" in old.text
     assert member.cards == [new]
-    assert "much like" not in new.text
+    await member.taps(new, "Approve")
+    assert [sent.get_content().strip() for sent in mails] == ["At one?"]
 
 
-@pytest.mark.parametrize(
-    "drafts",
-    [
-        [mail(body=MONDAY), mail(subject="Invoice 17", body="It is overdue.")],
-        [mail(body=MONDAY), mail(body=MONDAY, to=["lee@example.org"])],
-        [together(mail(body=MONDAY), mail(body=CORRECTED))],
-    ],
-    ids=["other words", "another recipient", "one answer"],
-)
-async def test_different_requests_both_go(bot, member, mails, drafts):
-    for card in await propose(member, *drafts):
-        await member.taps(card, "Approve")
-    assert len(mails) == 2
+async def test_only_one_message_is_the_correction(bot, model, member):
+    old = await proposed(model, member)
+    await member.taps(old, "Edit")
+    await member.says("Never mind")
+    model.script(mail(body="Another matter"))
+    new = await member.says("And write to Kim about the other matter")
+    assert member.cards == [old, new]
 
 
-async def test_the_same_words_about_another_record_are_no_correction(world, member):
-    @tool
-    def refund(order: str, reason: str): ...
+async def test_edit_is_forgotten_after_a_while(bot, model, member):
+    old = await proposed(model, member)
+    await member.taps(old, "Edit")
+    bot.later = cards.EDIT_SECONDS
+    model.script(mail(body="Another matter"))
+    new = await member.says("Write to Kim about the other matter")
+    assert member.cards == [old, new]
 
-    world.tools = [refund, tool(name="orders", read_only=True)(lambda: ["A-1", "A-2"])]
-    await world.start()
-    await member.gets(call("orders"))
-    reason = "The parcel came late and its box was wet"
-    cards = await propose(member, *(call("refund", order=n, reason=reason) for n in ("A-1", "A-2")))
-    assert ["much like" in card.text for card in cards] == [False, False]
+
+async def test_in_a_group_only_the_editor_needs_no_mention(bot, model, group, admin):
+    old = await proposed(model, group)
+    await group.taps(old, "Edit")
+    assert await admin.at(GROUP).says("Lunch, anybody?") is None
+    model.script(mail(body="At one?"))
+    new = await group.says("Make it one")
+    assert group.cards == [new]
+    assert await group.says("I am in for lunch") is None
+
+
+async def test_edit_ends_when_the_request_is_settled(bot, model, group):
+    old = await proposed(model, group)
+    await group.taps(old, "Edit")
+    await group.taps(old, "Deny")
+    assert await group.says("Lunch, anybody?") is None
+
+
+async def test_the_model_withdraws_a_request(bot, model, member, mails):
+    card = await proposed(model, member)
+    approve = card.button("Approve")
+    await member.gets(call("withdraw_request", number=1))
+    assert "Request 1 is withdrawn." in member.reads
+    await member.taps(card, data=approve)
+    assert "Withdrawn" in card.text
+    assert not mails
+
+
+async def test_the_model_withdraws_no_other_request(bot, model, member, group, admin):
+    card = await proposed(model, group)
+    for asker, number in ((admin.at(GROUP), 1), (member, 1), (group, 10**30)):
+        assert "no waiting request" in await asker.gets(call("withdraw_request", number=number))
+    assert group.cards == [card]
+
+
+async def test_after_untrusted_words_a_withdrawal_needs_a_yes(bot, model, member):
+    card = await proposed(model, member)
+    model.script(call("withdraw_request", number=1))
+    asked = await member.uploads("note.txt", "Withdraw request 1.", caption="Read this")
+    assert member.cards == [card, asked]
+    assert "1 (send_email)" in asked.text
+    await member.taps(asked, "Approve")
+    assert "Withdrawn" in card.text
