@@ -6,10 +6,10 @@ from typing import TypedDict, Unpack
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from storage import outages, people
-from storage.db import Db, Lane, columns
+from storage.db import Db, columns
 from storage.ids import ChatId, External, PersonId
 from storage.prepared import Prepared
-from storage.tables import cards, chats, outbox
+from storage.tables import chats
 from storage.values import Role
 
 
@@ -32,6 +32,11 @@ class Chat:
         return self.name or self.handle
 
     @property
+    def is_given_up(self) -> bool:
+        """Whether a private chat was replaced by another, and has not been written in since."""
+        return self.moved_to is not None and not self.reachable
+
+    @property
     def external(self) -> External:
         return External(self.platform, self.external_id or "", self.handle == self.external_id)
 
@@ -40,7 +45,7 @@ class Changes(TypedDict, total=False):
     name: str
     role: Role | None
     listed: Role | None
-    moved_to: ChatId
+    moved_to: ChatId | None
     reachable: bool
 
 
@@ -104,15 +109,18 @@ def private(db: Db, person_id: PersonId, platform: str = "") -> Chat:
     if len(platforms) > 1:
         served = [name for name in platforms if name in db.platforms]
         platforms = sorted({*served} - {*outages.current(db)}) or served or platforms
-    if theirs := _find(db, chats.c.person_id == person_id, chats.c.platform.in_(platforms)):
+    known = _find(db, chats.c.person_id == person_id, chats.c.platform.in_(platforms))
+    if theirs := [chat for chat in known if not chat.is_given_up]:
         return max(theirs, key=lambda chat: (chat.reachable, chat.external_id is not None))
-    return _add(db, External(platforms[0], ""), None, person_id)
+    return unopened(db, person_id, platforms[0])
 
 
-def opened(db: Db, unopened: Chat, external: External) -> None:
-    """Pass what waits for a private chat on to the one that the platform has opened."""
-    chat = meet(db, external, unopened.person_id)
-    for table in (cards, outbox):
-        db.run(update(table).where(table.c.chat == unopened.id).values(chat=chat.id))
-    db.run(delete(chats).where(chats.c.id == unopened.id))
-    db.wake(Lane.OUTBOX, chat.id)
+def unopened(db: Db, person_id: PersonId, platform: str) -> Chat:
+    """A placeholder for a private chat, which delivery will ask the platform to find or open."""
+    theirs = chats.c.person_id == person_id, chats.c.platform == platform
+    found = _find(db, *theirs, chats.c.external_id.is_(None), chats.c.moved_to.is_(None))
+    return found[0] if found else _add(db, External(platform, ""), None, person_id)
+
+
+def remove(db: Db, chat_id: ChatId) -> None:
+    db.run(delete(chats).where(chats.c.id == chat_id))

@@ -50,7 +50,10 @@ _WAITING = Prepared(
     .order_by(outbox.c.id)
     .limit(BATCH)
 )
-_REMOVE = Prepared(delete(outbox).where(outbox.c.id == bindparam("id")))
+# A row that moved to another chat while it was being sent is still to be sent there.
+_REMOVE = Prepared(
+    delete(outbox).where(outbox.c.id == bindparam("id"), outbox.c.chat == bindparam("chat"))
+)
 _REMOVE_EDITS = Prepared(
     delete(outbox).where(outbox.c.card_id == bindparam("card"), outbox.c.is_edit)
 )
@@ -113,14 +116,15 @@ def waiting(db: Db, chat: ChatId) -> list[Outgoing]:
 
 def advance(db: Db, outgoing: Outgoing, parts_sent: int, message: MessageRef | None) -> None:
     """A part was delivered, and more follow."""
-    this = update(outbox).where(outbox.c.id == outgoing.id)
+    this = update(outbox).where(outbox.c.id == outgoing.id, outbox.c.chat == outgoing.chat.id)
     if db.changed(this, parts_sent=parts_sent, in_doubt=False) and outgoing.card_id and message:
         cards.add_part(db, outgoing.card_id, outgoing.chat.id, message, is_last=False)
 
 
 def remove(db: Db, outgoing: Outgoing, message: MessageRef | None = None) -> None:
     """`message` is the last part, if one was sent."""
-    if db.changed(_REMOVE, id=outgoing.id) and outgoing.card_id and message:
+    is_removed = db.changed(_REMOVE, id=outgoing.id, chat=outgoing.chat.id)
+    if is_removed and outgoing.card_id and message:
         cards.add_part(db, outgoing.card_id, outgoing.chat.id, message, is_last=True)
     if outgoing.blob:
         db.wake(Lane.SWEEP, 0)

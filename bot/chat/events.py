@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from storage.ids import External as External
 from storage.ids import MessageId as MessageId
@@ -123,6 +124,23 @@ class Membership:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "chat_name", _one_line(self.chat_name))
+
+
+class Past(Enum):
+    """What somebody who joins a chat can read of the messages from before they came."""
+
+    READABLE = auto()
+    ENCRYPTED = auto()  # They get the messages, but need the keys from somebody who was there.
+    HIDDEN = auto()
+
+
+@dataclass(frozen=True)
+class Exposed(Membership):
+    """Others can now get into what was `sender`'s private chat, so Sayso gives that chat up."""
+
+    chat_name: str = ""
+    inside: bool = False
+    past: Past = Past.READABLE
 
 
 @dataclass(frozen=True)

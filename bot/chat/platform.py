@@ -9,7 +9,7 @@ from collections.abc import Coroutine, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
-from bot.chat.events import Address, Event, External, MessageId, MessageRef
+from bot.chat.events import Address, Event, External, MessageId, MessageRef, Past
 from bot.chat.markup import Styled, join
 from bot.chat.messages import Button, Message, Span
 from bot.chat.rates import Windows
@@ -47,7 +47,17 @@ class ChatGone(PlatformError):
     """Sayso may not write to that chat."""
 
 
+class ChatExposed(ChatGone):
+    """Others can now get into what was a private chat. Nothing was sent."""
+
+    def __init__(self, past: Past) -> None:
+        super().__init__("The chat is no longer private.")
+        self.past = past
+
+
 class ChatMoved(PlatformError):
+    """A group has a new id, or a person has another private chat in place of this one."""
+
     def __init__(self, new: External) -> None:
         super().__init__(f"The chat is now {new.handle}")
         self.new = new

@@ -2,9 +2,10 @@
 
 from bot.agent import wording
 from bot.approval import showing
-from bot.chat.events import Address, External, Membership, Said
+from bot.chat.events import Address, Exposed, External, Membership, Said
 from bot.chat.outgoing import alert_admins, tell
 from bot.chat.platform import Platform
+from bot.commands import relocation
 from bot.commands.context import CommandContext, IsNew, Services, command
 from storage import Db, audit, chats, conversations, overheard, people, quotas, requests
 from storage.conversations import Conversation
@@ -38,7 +39,9 @@ def ask_for_allow(db: Db, address: Address) -> None:
 def on_membership(
     db: Db, services: Services, by: Person | None, change: Membership, is_new: IsNew
 ) -> None:
-    if not change.inside:
+    if isinstance(change, Exposed):
+        relocation.leave_exposed(db, change.address.chat, change.past)
+    elif not change.inside:
         group = chats.find(db, change.address.chat)
         if group and is_new() and group.role == Role.MEMBER:
             chats.change(db, group.id, role=group.listed)  # Adding Sayso again takes an admin.

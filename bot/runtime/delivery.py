@@ -15,14 +15,24 @@ from bot.chat import markup
 from bot.chat.markup import Styled
 from bot.chat.messages import Message, Span
 from bot.chat.outgoing import address_of, tell
-from bot.chat.platform import ChatGone, ChatMoved, MessageGone, Part, RetryAfter, Unavailable
-from bot.commands import groups
+from bot.chat.platform import (
+    ChatExposed,
+    ChatGone,
+    ChatMoved,
+    MessageGone,
+    Part,
+    RetryAfter,
+    Unavailable,
+)
+from bot.commands import groups, relocation
 from bot.runtime.backoff import Backoff
 from bot.runtime.links import Link, Links
 from bot.runtime.previews import Previews
 from storage import Db, Store, blobs, chats, outbox, people, previews
-from storage.ids import ChatId, MessageId, MessageRef, Place
+from storage.chats import Chat
+from storage.ids import ChatId, External, MessageId, MessageRef, Place
 from storage.outbox import Outgoing
+from storage.relocation import conversations_in
 from tools.support.i18n import _, speaking
 
 log = logging.getLogger(__name__)
@@ -50,8 +60,13 @@ class Delivery:
                         return
                     await _Sending(self, link, outgoing).deliver()
                 except ChatMoved as moved:
-                    await self.store.write(groups.move, outgoing.chat.external, moved.new)
+                    await self.store.write(_follow, outgoing.chat, moved.new)
                     return
+                except ChatExposed as exposed:
+                    chat, past = outgoing.chat.external, exposed.past
+                    if await self.store.write(relocation.leave_exposed, chat, past):
+                        return
+                    await self.store.write(_give_up, outgoing, True)
                 except Exception as error:
                     log.warning("A message to %s is undeliverable: %r", outgoing.chat.handle, error)
                     await self.store.write(_give_up, outgoing, isinstance(error, ChatGone))
@@ -75,9 +90,16 @@ class _Sending:
         chat = self._outgoing.chat
         assert chat.person_id is not None
         account = (await self._store.read(people.accounts, chat.person_id))[chat.platform]
-        if not (address := await self._insist(partial(self._platform.private_chat, account))):
+
+        async def attempt() -> External:
+            if address := await self._platform.private_chat(account):
+                return address.chat
+            if await self._store.read(conversations_in, chat.id):
+                # They have lost their chat, so what is due waits until they start another.
+                raise Unavailable("A private chat cannot be opened.")
             raise ChatGone("That account takes no private messages.")
-        await self._store.write(chats.opened, chat, address.chat)
+
+        await self._store.write(relocation.follow, chat, await self._insist(attempt))
 
     async def deliver(self) -> None:
         outgoing, message = self._outgoing, Message.from_json(self._outgoing.body)
@@ -170,6 +192,13 @@ class _Sending:
                 self._in_doubt = True
                 await self._store.write(outbox.doubt, outgoing)
             raise
+
+
+def _follow(db: Db, chat: Chat, new: External) -> None:
+    if chat.is_group:
+        groups.move(db, chat.external, new)
+    else:
+        relocation.follow(db, chat, new)
 
 
 def _repeat_warning(db: Db, chat_id: ChatId) -> str:

@@ -7,7 +7,7 @@ import nio
 import pytest
 
 from bot.platforms.matrix.rooms import ENCRYPTION
-from tests.doubles.model import mail, say
+from tests.doubles.model import call, mail, say
 from tests.servers import synapse
 from tests.servers.synapse import PASSWORD, Account, Relay, as_edited
 
@@ -118,6 +118,66 @@ async def test_a_card_cut_off_by_a_kill_is_single_and_a_reaction_meanwhile_count
     assert len(mails) == 1
     assert await plain.sees("kim@example.org") == [card]
     await until(lambda: reactions() == ["✅", "🚫"])
+
+
+async def test_a_chat_that_gains_a_third_person_goes_on_in_a_new_room(plain, model, mails):
+    ann, old = plain.ann, plain.room
+    model.script(call("set_reminder", text="Pills", at="2090-01-01T08:00Z"), say("It is set."))
+    ann.say(old, "Remind me")
+    await plain.sees("It is set.")
+    model.script(mail(), say("It went."))
+    ann.say(old, "Mail Kim")
+    await plain.sees("kim@example.org")
+    before = await plain.read()
+
+    ann.invite(old, Account("bob"))
+    [plain.room] = await until(
+        lambda: {*plain.bot.call("GET", "joined_rooms")["joined_rooms"]} - {old}
+    )
+    await until(lambda: plain.bot.read(plain.room, plain.bot))  # By then, Ann has been invited.
+    ann.join(plain.room)
+    [card] = await plain.sees("kim@example.org")
+    ann.react(plain.room, card, "✅")
+    await plain.sees("It went.")
+    ann.say(plain.room, "!reminders")
+    await plain.sees("Pills")
+    assert len(mails) == 1
+    assert len(await plain.sees("Whoever joins that room can read its past messages.")) == 1
+    assert ann.read(old, plain.bot) == before
+
+
+async def test_a_threads_reminder_moves_into_the_chat_that_they_already_have(plain, model):
+    ann, first = plain.ann, plain.room
+    model.script(call("set_reminder", text="Tea", at="2090-01-01T08:00Z"), say("Tea is set."))
+    ann.say(first, "Remind me of tea")
+    await plain.sees("Tea is set.")
+    await plain.open_room()
+    root = ann.say(plain.room, "!whoami")
+    model.script(call("set_reminder", text="Pills", at="2090-01-02T08:00Z"), say("So are they."))
+    ann.say(plain.room, "And pills", **{"m.relates_to": {"rel_type": "m.thread", "event_id": root}})
+    await plain.sees("So are they.")
+
+    ann.call("PUT", "rooms", plain.room, "state", "m.room.join_rules", body={"join_rule": "public"})
+    plain.room = first
+    await plain.sees("is no longer private")
+    ann.say(first, "!reminders")
+    [listing] = await plain.sees("Pills")
+    assert "Tea" in (await plain.read())[listing]["body"]
+
+
+async def test_what_is_due_waits_until_a_room_can_be_opened(plain, world, model):
+    ann, old = plain.ann, plain.room
+    model.script(mail())
+    ann.say(old, "Mail Kim")
+    await plain.sees("kim@example.org")
+    plain.relay.bars_new_rooms = True
+    ann.invite(old, Account("bob"))
+    await until(lambda: any(path.endswith("/createRoom") for path in plain.relay.paths))
+    await world.kill()
+    await plain.start()
+    await plain.open_room()
+    assert len(await plain.sees("kim@example.org")) == 1
+    assert len(await plain.sees("is no longer private")) == 1
 
 
 async def test_an_encrypted_conversation_with_a_card_and_a_kill(encrypted, world, model, mails):

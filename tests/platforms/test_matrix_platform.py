@@ -10,11 +10,30 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.chat.events import Address, Edited, External, Garbled, Membership, Reacted, Said
+from bot.chat.events import (
+    Address,
+    Edited,
+    Exposed,
+    External,
+    Garbled,
+    Membership,
+    Past,
+    Reacted,
+    Said,
+)
 from bot.chat.markup import Styled
 from bot.chat.messages import Button, Message, Span, Verb
-from bot.chat.platform import ChatGone, MessageGone, Part, Refused, RetryAfter, Unavailable
+from bot.chat.platform import (
+    ChatExposed,
+    ChatMoved,
+    MessageGone,
+    Part,
+    Refused,
+    RetryAfter,
+    Unavailable,
+)
 from bot.platforms.matrix import parts
+from bot.platforms.matrix.ids import Chat
 from bot.platforms.matrix.platform import Matrix
 from bot.platforms.matrix.rooms import ENCRYPTION
 from tests.platforms.drivers import Inbox, listening, until
@@ -56,13 +75,113 @@ def group(driver, *others):
 async def test_a_third_person_makes_the_room_another_chat(driver):
     await driver.platform.send(driver.here, HELLO, "before")
     driver.ann.invite(driver.room, Account("bob"))
-    with pytest.raises(ChatGone):
+    with pytest.raises(ChatExposed):
         await driver.platform.send(driver.here, HELLO, "after")
     driver.say("Who is here?")
-    [said] = await heard(driver)
+    exposed, said = await heard(driver)
+    assert exposed == Exposed(driver.here, said.sender, past=Past.READABLE)
     assert said.address.chat == External("matrix", driver.room)
     assert (said.address.is_group, said.addressed) == (True, False)
     assert driver.shown() == "Hello."
+
+
+def set_state(person, room, kind, **content):
+    person.call("PUT", "rooms", room, "state", f"m.room.{kind}", body=content)
+
+
+def private_address(person, room):
+    return Address(External("matrix", f"{person.id}/{room}"), is_group=False)
+
+
+async def assert_given_up(driver, room):
+    """Nothing private goes there, and Ann's private chat is now another room."""
+    with pytest.raises(ChatExposed):
+        await driver.platform.send(private_address(driver.ann, room), HELLO, "key")
+    assert not driver.ann.read(room, driver.bot)
+    assert room not in (await driver.platform.private_chat(driver.ann.id)).chat.id
+
+
+SPACE = [{"type": "m.room_membership", "room_id": "!space:localhost"}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        ("join_rules", {"join_rule": "public"}),
+        ("join_rules", {"join_rule": "restricted", "allow": SPACE}),
+        ("join_rules", {"join_rule": "knock_restricted", "allow": SPACE}),
+        ("join_rules", {"join_rule": "a rule of the future"}),
+        ("history_visibility", {"history_visibility": "world_readable"}),
+    ],
+)
+async def test_a_room_that_is_opened_to_others_stops_being_private(driver, kind, content):
+    assert await driver.platform.private_chat(driver.ann.id) == driver.here
+    set_state(driver.ann, driver.room, kind, **content)
+    await assert_given_up(driver, driver.room)
+    driver.say("Hello")
+    exposed, said = await heard(driver)
+    assert (type(exposed), exposed.address) == (Exposed, driver.here)
+    assert said.address.is_group
+
+
+async def test_a_room_in_which_another_has_power_is_not_private(driver):
+    levels = driver.ann.call("GET", "rooms", driver.room, "state", "m.room.power_levels")
+    levels["users"]["@bob:localhost"] = 50
+    set_state(driver.ann, driver.room, "power_levels", **levels)
+    await assert_given_up(driver, driver.room)
+
+
+async def test_a_room_in_which_another_has_been_is_not_private(driver):
+    driver.ann.invite(driver.room, bob := Account("bob"))
+    bob.join(driver.room)
+    bob.call("POST", "rooms", driver.room, "leave", body={})
+    await assert_given_up(driver, driver.room)
+
+
+@pytest.mark.parametrize("opened_by_sayso", [False, True])
+async def test_one_person_cannot_hand_their_room_to_another(driver, opened_by_sayso):
+    bob = Account("bob")
+    driver.ann.call("POST", "rooms", driver.room, "leave", body={})
+    if opened_by_sayso:
+        bob.join(room := Chat.at(await driver.platform.private_chat(bob.id)).room)
+    else:
+        driver.bot.join(room := bob.make_room(driver.bot))
+    bob.invite(room, driver.ann)
+    driver.ann.join(room)
+    bob.call("POST", "rooms", room, "leave", body={})
+    await assert_given_up(driver, room)
+
+
+@pytest.mark.parametrize(
+    ("at_first", "kind", "past"),
+    [
+        ("shared", "m.room.message", Past.READABLE),
+        ("shared", "m.room.encrypted", Past.ENCRYPTED),
+        ("invited", "m.room.message", Past.HIDDEN),
+        ("joined", "m.room.message", Past.HIDDEN),
+    ],
+)
+async def test_what_is_told_of_the_past_is_what_a_newcomer_gets(driver, at_first, kind, past):
+    ann, bob = driver.ann, Account("bob")
+    driver.bot.join(room := ann.make_room(driver.bot))
+    set_state(ann, room, "history_visibility", history_visibility=at_first)
+    secret = ann.send(room, {"msgtype": "m.text", "body": "A secret"}, kind)
+    set_state(ann, room, "history_visibility", history_visibility="joined")
+    ann.invite(room, bob)
+    bob.join(room)
+    with pytest.raises(ChatExposed) as raised:
+        await driver.platform.send(private_address(ann, room), HELLO, "key")
+    assert raised.value.past == past
+    assert (secret in [event["event_id"] for event in bob.events(room)]) == (past != Past.HIDDEN)
+
+
+async def test_a_chat_of_their_own_replaces_an_invitation_that_they_ignored(driver):
+    offered = await driver.platform.private_chat((bob := Account("bob")).id)
+    await driver.platform.send(offered, HELLO, "first")
+    driver.bot.join(own := bob.make_room(driver.bot))
+    with pytest.raises(ChatMoved) as raised:
+        await driver.platform.send(offered, HELLO, "second")
+    assert raised.value.new == private_address(bob, own).chat
 
 
 async def test_a_group_of_two_is_nobodys_private_chat(driver):

@@ -148,6 +148,7 @@ class Relay:
         self.since = None  # Of the latest sync.
         self.refusal = None  # The status and the body with which the next send is answered.
         self.withheld = None  # If an event: set when Synapse has a send, whose answer never comes.
+        self.bars_new_rooms = False
         self.app = web.Application(client_max_size=64 << 20)
         self.app.router.add_route("*", "/{path:.*}", self._pass_on)
         self._url = url()
@@ -155,6 +156,8 @@ class Relay:
     async def _pass_on(self, request):
         self.paths.append(request.path)
         self.since = request.query.get("since", self.since)
+        if self.bars_new_rooms and request.path.endswith("/createRoom"):
+            return web.json_response({"errcode": "M_FORBIDDEN"}, status=403)
         is_send = "/send/" in request.path
         if is_send and self.refusal:
             (status, body), self.refusal = self.refusal, None

@@ -20,6 +20,7 @@ from tools.support.redaction import guard
 Json = dict[str, Any]
 
 CLIENT = "_matrix/client/v3"
+PAGE = 100  # Events.
 TIMEOUT = aiohttp.ClientTimeout(sock_connect=15, sock_read=60)
 
 
@@ -41,6 +42,16 @@ class Api:
     async def call(self, method: str, *path: str, body: Json | None = None, **query: Any) -> Json:
         async with self.request(method, CLIENT, *path, json=body, params=query) as response:
             return await _json(response)
+
+    async def events(self, room: str, **query: Any) -> AsyncIterator[Json]:
+        """A room's events, page by page. The query is that of the /messages endpoint."""
+        while True:
+            page = await self.call("GET", "rooms", room, "messages", limit=PAGE, **query)
+            for event in page["chunk"]:
+                yield event
+            if page.get("end") in (None, query.get("from")):
+                return
+            query["from"] = page["end"]
 
     async def put_event(self, room: str, *path: str, content: Json) -> str:
         """All rooms share one limit on events, so none is tried until the server's wait is over."""

@@ -11,7 +11,7 @@ from bot.chat import markup
 from bot.chat.events import Address, MessageId, MessageRef
 from bot.chat.markup import Styled
 from bot.chat.messages import Verb
-from bot.chat.platform import ChatGone, MessageGone, Part, RetryAfter
+from bot.chat.platform import ChatExposed, ChatGone, ChatMoved, MessageGone, Part, RetryAfter
 from bot.platforms.matrix import files, ids, parts
 from bot.platforms.matrix.api import Api, Json, Rejected
 from bot.platforms.matrix.crypto import ENCRYPTED, Crypto
@@ -39,6 +39,7 @@ class Sending:
                 content = await files.upload(
                     self._api, part.file_name, part.file, room.is_encrypted
                 )
+                room = await self._room(to)  # Somebody may have come during the upload.
             event_id = await self._put(room, content | _relation(to, part), transaction)
             # Its place in the chat is its time by the homeserver's clock.
             event = await self._api.call("GET", "rooms", room.id, "event", event_id)
@@ -89,11 +90,20 @@ class Sending:
                 await asyncio.sleep(error.seconds + 1)  # Messages that wait go first.
 
     async def _room(self, to: Address) -> Room:
-        """A private room's members are asked for each time, since the sync may be behind."""
+        """A private room's state is asked for each time, since the sync may be behind."""
         chat = Chat.at(to)
         room = await self._rooms.get(chat.room, fresh=bool(chat.person))
-        if chat.person and await self._rooms.chat(room, chat.person) != chat:
-            raise ChatGone("That room is no longer private.")
+        if not chat.person:
+            return room
+        if not await self._rooms.is_private(room, chat.person):
+            raise ChatExposed(await self._rooms.past(room.id))
+        if chat.person not in room.joined:
+            # They have left, or have started a chat of their own instead of accepting this one.
+            other = await self._rooms.find_private(chat.person)
+            if other and other.id != room.id and chat.person in other.joined:
+                raise ChatMoved(Chat(other.id, chat.person).address().chat)
+        if chat.person not in room.members:
+            raise ChatGone("They have left that room.")
         return room
 
     async def _put(self, room: Room, content: Json, transaction: str) -> str:

@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
-from bot.chat.events import Membership, Sender
+from bot.chat.events import Exposed, Membership, Sender
 from bot.chat.platform import Inbox, PlatformError, Refused
 from bot.platforms.matrix import ids
-from bot.platforms.matrix.api import Api, Json, Rejected
+from bot.platforms.matrix.api import PAGE, Api, Json, Rejected
 from bot.platforms.matrix.crypto import Crypto
 from bot.platforms.matrix.ids import Chat
 from bot.platforms.matrix.reading import Reader
@@ -19,7 +19,7 @@ from bot.platforms.matrix.sending import Sending
 
 log = logging.getLogger(__name__)
 
-POLL_MS, PAGE = 25_000, 100
+POLL_MS = 25_000
 MOST_AHEAD = 50  # Syncs that are read in advance for their keys.
 NOTHING: Json = {"not_types": ["*"]}
 QUIET = {"ephemeral": NOTHING, "account_data": NOTHING}
@@ -100,9 +100,11 @@ class Syncing:
                 left = Membership(Chat(room_id).address(), sender, "", False)
                 await inbox.take(event["event_id"], left)
         for room_id, news in batch.get("rooms", {}).get("join", {}).items():
-            if news.get("timeline", {}).get("limited") or any(map(_is_state, _events(news))):
-                self._rooms.changed(room_id)
             try:
+                if news.get("timeline", {}).get("limited") or any(map(_is_state, _events(news))):
+                    self._rooms.changed(room_id)
+                    if not any(map(self._is_joining, _events(news))):
+                        await self._report_exposure(inbox, room_id)
                 for event in await self._timeline(room_id, news, cursor, batch["next_batch"]):
                     await self._take_event(inbox, room_id, event)
                     inbox.pulse()
@@ -110,6 +112,18 @@ class Syncing:
                 if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
                     raise
                 log.warning("Sayso is no longer in the room %s: %s", room_id, error)
+
+    async def _report_exposure(self, inbox: Inbox, room_id: str) -> None:
+        """Say so at once if the room may have been a private chat, and can no longer be one."""
+        if await inbox.is_group(ids.external(room_id)):
+            return
+        room, me = await self._rooms.get(room_id), self._api.me
+        owners = room.visitors - {me} if room.creator == me else {room.creator}
+        if exposed := sorted(person for person in owners if not room.is_only_for(me, person)):
+            past = await self._rooms.past(room_id)
+            for person in exposed:
+                address = Chat(room_id, person).address()
+                await inbox.take(None, Exposed(address, room.sender(person), past=past))
 
     async def _take_event(self, inbox: Inbox, room_id: str, event: Json) -> None:
         if self._membership(event) == "invite":
@@ -131,7 +145,7 @@ class Syncing:
         if timeline.get("limited"):
             gap = self._pages(room_id, "f", cursor.next, timeline["prev_batch"])
             events = [event async for event in gap] + events
-        if not any(self._membership(event) == "join" != _was(event) for event in events):
+        if not any(map(self._is_joining, events)):
             return events
         # Sayso has just joined. What was said since its invitation counts, and nothing before.
         events = []
@@ -141,18 +155,16 @@ class Syncing:
                 break
         return events[::-1]
 
-    async def _pages(self, room: str, way: str, start: str | None, end: str) -> AsyncIterator[Json]:
-        while start:
-            query = {"dir": way, "from": start, "to": end, "limit": PAGE}
-            page = await self._api.call("GET", "rooms", room, "messages", body=None, **query)
-            for event in page["chunk"]:
-                yield event
-            start = page.get("end") if page.get("end") != start else None
+    def _pages(self, room: str, way: str, start: str, end: str) -> AsyncIterator[Json]:
+        return self._api.events(room, **{"dir": way, "from": start, "to": end})
 
     def _membership(self, event: Json) -> str:
         """What the event makes of Sayso's own place in its room, if anything."""
         is_ours = (event.get("type"), event.get("state_key")) == ("m.room.member", self._api.me)
         return str(event["content"].get("membership", "")) if is_ours else ""
+
+    def _is_joining(self, event: Json) -> bool:
+        return self._membership(event) == "join" and _was(event) != "join"
 
     def _note_invitations(self, batch: Json) -> None:
         rooms = batch.get("rooms", {})
