@@ -202,12 +202,18 @@ class Tool(Options):
     validate: Callable[[Arguments], Arguments]
     run: Callable[[Context, Arguments], Awaitable[Result]]
     plugin: str = field(default="", kw_only=True)  # Empty for a built-in tool.
+    replaces_built_in: bool = field(default=False, kw_only=True)  # It took a built-in tool's name.
     # The value that each optional argument has if it is left out, where that is known.
     defaults: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
 
     def is_default(self, name: str, value: Any) -> bool:
         """Whether an argument with this value is the same as one that is left out."""
         return name in self.defaults and json.dumps(self.defaults[name]) == json.dumps(value)
+
+    @property
+    def right(self) -> str:
+        """The name of the right to use it. A built-in tool's name brings none of its rights."""
+        return f"{self.plugin}:{self.name}" if self.replaces_built_in else self.name
 
     @property
     def acts(self) -> bool:

@@ -138,7 +138,8 @@ class _Writer:
         self.present = {turn.id for turn in view.present}
         # The result of a built-in tool that changes something only says what it did.
         self._reporting = {tool.name for tool in tools if not (tool.read_only or tool.plugin)}
-        self._has = {tool.name for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
+        self._has = {tool.right for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
+        self._has |= {f"{tool.plugin}:{tool.name}" for tool in tools if tool.plugin}
         # What the reader has just asked for is theirs to see, though its plugin is down by now.
         theirs = (t for t in view.present if t.requester == view.turn.requester)
         keeps = view.role in TRUSTED and not view.turn.aside

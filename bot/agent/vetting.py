@@ -45,8 +45,12 @@ class Vetting:
         made = await asyncio.gather(*(self._planned(view, new) for new in made))
         made = [await self._traced(view, _labelled(view, new, label), label) for new in made]
         doubted = {o.value for new in made for o in _origins(new) if o.warns and "@" in o.value}
-        listed = await _look_up(self._context(view), tools, sorted(doubted)) if doubted else {}
+        readable = [t for t in tools if t.lookup and self._is_free(view, t)] if doubted else []
+        listed = await _look_up(self._context(view), readable, sorted(doubted))
         return answer, [_with_directory(new, listed) for new in made] if listed else made
+
+    def _is_free(self, view: TurnView, tool: Tool) -> bool:
+        return self.policy.judge(tool, view.seat, {}).decide == Decide.NONE
 
     def _context(self, view: TurnView) -> Context:
         requester = requester_of(view.due.requester, view.role)
@@ -65,7 +69,7 @@ class Vetting:
         if new.fault or not (tool := new.tool) or not tool.plan:
             return new
         context, seat = self._context(view), view.seat
-        verdicts = ((t.name, self.policy.judge(t, seat, {})) for t in self.policy.offered(seat))
+        verdicts = ((t.right, self.policy.judge(t, seat, {})) for t in self.policy.offered(seat))
         context.free_tools = {name for name, verdict in verdicts if verdict.decide == Decide.NONE}
         try:
             async with asyncio.timeout(PLAN_SECONDS):

@@ -39,7 +39,8 @@ class Label(NamedTuple):
 
 
 def holders_of(call: Call) -> list[str]:
-    return {Audience.HOLDERS: [call.tool], Audience.MEMBERS: [MEMBERS]}.get(call.audience, [])
+    tool = f"{call.plugin}:{call.tool}" if call.plugin else call.tool
+    return {Audience.HOLDERS: [tool], Audience.MEMBERS: [MEMBERS]}.get(call.audience, [])
 
 
 def is_paste(text: str) -> bool:

@@ -47,7 +47,7 @@ class Policy:
             search = (
                 [finder(list(self.toolbox.plugins), lambda: self.toolbox.tools)] if many else []
             )
-            self._tools = self.toolbox.tools | {tool.name: tool for tool in search}
+            self._tools = {tool.name: tool for tool in search} | self.toolbox.tools
         return self._tools
 
     def use(self, rules: Sequence[Rule]) -> None:
@@ -62,7 +62,7 @@ class Policy:
         return cache[alike]
 
     def names(self, seat: Seat) -> set[str]:
-        return {tool.name for tool in self.offered(seat)}
+        return {tool.right for tool in self.offered(seat)}
 
     def set_aside(self, tools: Sequence[Tool]) -> None:
         """Until their schemas change, or Sayso starts again."""

@@ -13,6 +13,7 @@ from rich.text import Text
 from bot import settings as configuration
 from bot.agent.failures import EXPLANATIONS, FOR_ADMINS
 from bot.approval.policy import Policy
+from bot.approval.withdrawing import withdraw_request
 from bot.chat.platform import Finding, Platform, PlatformError
 from bot.cli import accounts
 from bot.model import ModelError, Prompt, User, ollama
@@ -59,7 +60,9 @@ async def examine() -> bool:
 
 async def _findings(settings: Settings) -> list[Finding]:
     async with contextlib.aclosing(Http()) as http:
-        toolbox = Toolbox(built_in_tools(settings.for_tools(), http), discover(settings.home))
+        toolbox = Toolbox(
+            [withdraw_request, *built_in_tools(settings.for_tools(), http)], discover(settings.home)
+        )
         probes = [_tried("Store", _store(settings), "Check SAYSO_DATABASE_URL, and the disk.")]
         probes += map(_platform, platforms.configured(settings, http))
         if not settings.missing(needs_platform=False):

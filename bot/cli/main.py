@@ -173,9 +173,10 @@ def backup(
 def restore(file: Annotated[Path, typer.Argument(help="What sayso backup wrote.")]) -> None:
     """Put a backup in place, and keep what it replaces. The bot must be stopped."""
     from bot.cli import backups
+    from storage.safety_copies import DAYS
 
     if kept := backups.restore(file):
-        print(f"What it replaced is in {kept}. Delete that once you are content.")
+        print(f"What it replaced is in {kept}. Sayso deletes the store there after {DAYS} days.")
     print(f"Restored {file}. You can start Sayso.")
 
 

@@ -73,6 +73,7 @@ def ask_for_changes(by: Asking, request: Request) -> str:
     if refusal := _refusal(by, request, [CallState.PENDING]):
         return refusal
     prompt = cards.add(by.db, by.place, "", request_id=request.id, is_prompt=True)
+    cards.begin_edit(by.db, prompt, by.person.id)
     words = _("What should change in request {number}? Reply to this message.", number=request.id)
     send_card(by.db, prompt, Message([Span(words)], asks_reply=not by.chat.is_group))
     return ""

@@ -115,7 +115,7 @@ def _answers_question(context: CommandContext, number: int | None, yes: bool) ->
     card = context.answered_card
     if number is not None or not (card and card.question_id and card.message_id):
         return False
-    context.reply(privacy.answer(context.db, context.person, context.place, card.message_id, yes))
+    context.reply(privacy.answer(context, context.place, card.message_id, yes))
     return True
 
 

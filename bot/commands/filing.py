@@ -1,6 +1,7 @@
 """/files: what a person keeps here, and making room."""
 
 from bot.chat.keeping import quota_of
+from bot.commands import privacy
 from bot.commands.context import CommandContext, command
 from storage import files
 from storage.values import Role
@@ -21,7 +22,8 @@ def files_(context: CommandContext) -> None:
         alike = [name for name in kept if wanted.casefold() in (name.casefold(), "all")]
         if chosen := [wanted] if wanted in kept else alike:
             files.empty(db, conversation_id, chosen)
-            context.reply(_("Deleted: {names}", names=listed(chosen[:MOST_LISTED])))
+            words = _("Deleted: {names}", names=listed(chosen[:MOST_LISTED]))
+            context.reply(privacy.with_copies(context, words))
         else:
             context.reply(_("You have no file with that name here."))
         return

@@ -25,6 +25,7 @@ from bot.chat.platform import (
     Unavailable,
 )
 from bot.commands import groups, relocation
+from bot.commands import code_hiding, groups
 from bot.runtime.backoff import Backoff
 from bot.runtime.links import Link, Links
 from bot.runtime.previews import Previews
@@ -162,6 +163,8 @@ class _Sending:
                 previews.remove(db, outgoing.chat.id, target)
             if is_last:
                 outbox.remove(db, outgoing, sent)
+                if code_hiding.codes_in(db, str(outgoing.body)):
+                    db.erased = True  # The answer to /invite or /link must leave the log too.
             else:
                 outbox.advance(db, outgoing, count, sent)
 

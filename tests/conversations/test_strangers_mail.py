@@ -30,7 +30,9 @@ async def card_for(person, *replies, saying="Answer it"):
 async def offer(world, admin):
     """The id of a stranger's mail."""
     world.imap.deliver(letter("Offer", "Do you want a quote?", SPY, {"invoice.txt": b"Pay Spy."}))
-    return await id_of(admin, SPY)
+    id = await id_of(admin, SPY)
+    await admin.says("/new")
+    return id
 
 
 async def test_a_polite_reply_does_not_make_a_stranger_trusted(admin, offer):

@@ -23,7 +23,9 @@ def finder(plugins: Sequence[str], every: Callable[[], Mapping[str, Tool]]) -> T
         Args:
             query: What you need to do, in a few English words.
         """
-        found = search(query, [t for t in every().values() if t.plugin and t.name in context.tools])
+        found = search(
+            query, [t for t in every().values() if t.plugin and t.right in context.tools]
+        )
         lines = [f"{match.name}: {match.description[:200]}" for match in found]
         return "\n".join([*lines, "You can call these now."] if lines else ["Try other words."])
 
@@ -50,6 +52,8 @@ def search(query: str, tools: Sequence[Tool]) -> list[Tool]:
 
 def listed(tools: Sequence[Tool], history: Sequence[Turn]) -> list[Tool]:
     """The model may call any of `tools`; these are the ones whose schemas it is shown."""
+    if any(t.plugin and t.name == FINDER for t in tools):  # A plugin has taken the search's name.
+        return list(tools)
     if sum(bool(t.plugin) for t in tools) <= MOST_LISTED:
         return [t for t in tools if t.name != FINDER]
     turn, names = history[-1], [history[-1].must_call]
