@@ -24,8 +24,7 @@ from bot.chat.platform import (
     RetryAfter,
     Unavailable,
 )
-from bot.commands import groups, relocation
-from bot.commands import code_hiding, groups
+from bot.commands import code_hiding, groups, relocation
 from bot.runtime.backoff import Backoff
 from bot.runtime.links import Link, Links
 from bot.runtime.previews import Previews
