@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.agent import schedule
+from bot.agent import mail_loops, schedule
 from bot.approval.labels import READS_MAIL
 from bot.approval.policy import Policy
 from bot.approval.roles import ADMITTED, seat_of
@@ -39,16 +39,25 @@ def hear(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
             words = _("Watch {number} is cancelled, since {name} may no longer have it.")
             tell(db, conversation.place, words.format(number=reminder.id, name=author.label))
             return True
-        left = []
+        left, looping = [], []
         for mail in news.first:
-            is_fresh = mail.arrived > watch.restored
-            if mail.text and is_fresh and _has_a_turn(db, reminder):
+            may_follow = mail.text and mail.arrived > watch.restored
+            if may_follow and mail_loops.would_continue_one(db, reminder, mail):
+                looping.append(mail)
+            elif may_follow and _has_a_turn(db, reminder):
                 brought = Passage(PassageKind.MAIL, mail.text, mail.id)
                 schedule.start_task(db, reminder, conversation, author, seat.role, brought)
             else:
                 left.append(mail)
         if left:
-            _notify(db, reminder, conversation, left, news.total - len(news.first))
+            why = _("I have not followed its instruction for this, so as not to act in a loop.")
+            _notify(db, reminder, conversation, left, why, more=news.total - len(news.first))
+        if looping:
+            why = _(
+                "I have stopped a loop: this watch has answered that sender several times without "
+                "asking anybody, and more mail keeps coming. I have not answered this one."
+            )
+            _notify(db, reminder, conversation, looping, why)
     if watch.once and news.answered:
         reminders.move(db, reminder, None)
     return True
@@ -59,16 +68,21 @@ def _has_a_turn(db: Db, reminder: Reminder) -> bool:
 
 
 def _notify(
-    db: Db, reminder: Reminder, conversation: Conversation, mails: Sequence[Arrival], more: int
+    db: Db,
+    reminder: Reminder,
+    conversation: Conversation,
+    mails: Sequence[Arrival],
+    why: str,
+    more: int = 0,
 ) -> None:
+    """Tells of mails. If the watch has an instruction, `why` says why it was not followed."""
     spans = [Span(_("📬 New mail for watch {number}:", number=reminder.id))]
     for mail in mails:  # As code, a stranger's words make no link, command or mention.
         spans += [Span("\n\n"), Span(mail.sender, "code"), Span("\n"), Span(mail.subject, "code")]
     if more:
         spans.append(Span("\n\n" + _("And {count} more.", count=more)))
     if reminder.is_task:
-        words = _("I have not followed its instruction for this, so as not to act in a loop.")
-        spans.append(Span(f"\n\n{words}", "italic"))
+        spans.append(Span(f"\n\n{why}", "italic"))
     conversations.change(db, conversation.id, has_untrusted=True)  # A reply may quote it.
     cards.bury(db, conversation.place)
     tell(db, conversation.place, Message(spans))

@@ -1,87 +1,121 @@
-"""What a reply or a forward takes from the mail in the mailbox that it refers to."""
+"""What a reply or a forward takes from the mail in the mailbox that it refers to.
 
-from collections.abc import Mapping
+All of it is taken when the call is planned, so the mail can go though the original has moved.
+"""
+
+from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
 
 from imapclient import IMAPClient
 
 from storage.names import first_free
-from tools import Context, Field, Plan, ToolError
-from tools.builtin.mail import bodies, fetching
+from tools import Context, Field, File, Plan, ToolError
+from tools.builtin.mail import access, bodies, fetching
 from tools.builtin.mail.imap import Mailbox
+from tools.builtin.mail.outgoing import Additions, Forward, Outgoing
+from tools.builtin.mail.received import Mail
+from tools.interface import Arguments
 from tools.support.i18n import N_
 
 ARGUMENTS = ("reply_to", "forward")
 MOST_REFERENCES = 20
-SHOWN = 1000  # Characters of a forwarded mail's text, on the card.
+SHOWN = 1500  # Characters of a forwarded mail's text that a card has room for.
 
 
-class Forwarded(NamedTuple):
-    line: str  # Its sender and subject.
-    heading: str
-    text: str
-    attachments: dict[str, bytes]
-
-
-def permitted(context: Context, mailbox: Mailbox | None) -> Mailbox:
+def permitted(context: Context, mailbox: Mailbox | None, planned_for: str = "") -> Mailbox:
     """The mailbox, if the requester may read it and it is the one that the card spoke of."""
-    if mailbox is None or "read_mail" not in context.tools:
+    if mailbox is None or access.READ not in context.tools:
         raise ToolError("Only somebody who may read the mailbox can answer, forward or draft.")
-    if (context.planned or {}).get("mailbox", mailbox.login.identity) != mailbox.login.identity:
+    if planned_for not in ("", mailbox.login.identity):
         raise ToolError("Not done: the mailbox is another one now.")
     return mailbox
 
 
-async def plan(context: Context, mailbox: Mailbox | None, mail: dict[str, Any]) -> Plan:
-    """The card's lines. A reply's headers are fixed now, so it can go though its mail has moved."""
-    if not any(mail.get(name) for name in ARGUMENTS):
-        return Plan(state={})
-    mailbox = permitted(context, mailbox)
-    state: dict[str, Any] = {"mailbox": mailbox.login.identity}
-    fields, answers = [], None
-    if id := mail.get("reply_to"):
-        (parent,) = await mailbox.run(lambda client: fetching.named(client, [id]))
-        fields.append(Field(N_("In reply to"), parent.line))
-        if elsewhere := parent.mail.other_reply_address:
+async def plan(
+    context: Context, mailbox: Mailbox | None, arguments: Arguments, reply_address: str = ""
+) -> Plan:
+    """Fixes the whole mail. `Outgoing.of` makes it again from the arguments and the plan's state."""
+    reply_to, forward = arguments.get("reply_to"), arguments.get("forward")
+    fields: list[Field] = []
+    files: list[File] = []
+    references: list[str] = []
+    identity, forwarded, answers = "", None, None
+    if reply_to:
+        mailbox = permitted(context, mailbox)
+        identity, present = mailbox.login.identity, mailbox.present_id(reply_to)
+        (parent,) = await mailbox.run(lambda client: fetching.named(client, [present]))
+        references = _thread_of(parent.mail)
+        fields.append(Field(N_("In reply to"), access.line(context, parent)))
+        if access.may_read(context) and (elsewhere := parent.mail.other_reply_address):
             fields.append(Field(N_("That mail asks for replies to"), elsewhere[:250]))
-        if own := parent.mail.message_id:
-            earlier = parent.mail.message_ids("References")
-            chain = [*(earlier or parent.mail.message_ids("In-Reply-To")[:1]), own]
-            del chain[1 : 1 - MOST_REFERENCES]
-            state["references"] = chain
-        if parent.mail.sender_address and not mail.get("forward"):
-            answers = id, parent.mail.sender_address
-    if mail.get("forward"):
-        found = await forwarded(mailbox, mail["forward"])
-        fields.append(Field(N_("Forwards"), found.line))
-        if found.attachments:
-            fields.append(Field(N_("With its attachments"), ", ".join(found.attachments)))
-        fields.append(Field("", found.text[:SHOWN] + "…" * (len(found.text) > SHOWN), block=True))
-    return Plan(fields=fields, worded=ARGUMENTS, state=state, answers=answers)
+        if access.may_list(context) and parent.mail.sender_address and not forward:
+            answers = reply_to, parent.mail.sender_address
+    if forward:
+        mailbox = permitted(context, mailbox)
+        if not access.may_read(context):
+            raise ToolError(
+                "This user needs a yes to read mail, and a forward's card would show the mail "
+                "without one. Call read_mail, and then put its text and files in a new mail."
+            )
+        identity, original = mailbox.login.identity, mailbox.present_id(forward)
+        taken = arguments.get("attachments", ())
+        line, forwarded, files = await mailbox.run(lambda c: _forward(c, original, taken))
+        fields.append(Field(N_("Forwards"), line))
+    state = Additions(
+        mailbox=identity, reply_address=reply_address, references=references, forwarded=forwarded
+    ).stored()
+    return Plan(
+        fields=[*fields, *Outgoing.of(arguments, state).added_fields()],
+        worded=ARGUMENTS,
+        state=state,
+        answers=answers,
+        files=files,
+        always_asks=bool(forward),
+    )
 
 
-async def forwarded(mailbox: Mailbox, id: str, beside: Mapping[str, bytes] = {}) -> Forwarded:
-    """A mail as it is passed on. Its attachments follow those `beside`, and replace none."""
+def _thread_of(parent: Mail) -> list[str]:
+    """The References header of a reply: the thread's first mail, and its latest ones."""
+    if not parent.message_id:
+        return []
+    earlier = parent.message_ids("References") or parent.message_ids("In-Reply-To")[:1]
+    chain = [*earlier, parent.message_id]
+    del chain[1 : 1 - MOST_REFERENCES]
+    return chain
 
-    def fetch(client: IMAPClient) -> Forwarded:
-        filed, mail = fetching.whole(client, id)
-        if filed.size > fetching.LARGEST_MAIL:
-            raise ToolError(f"A mail over {fetching.LARGEST_MAIL // 10**6} MB cannot be forwarded.")
-        (body,) = bodies.read([mail])
-        if body is bodies.UNREADABLE:
-            raise ToolError("That mail is too intricate to be read, so it cannot be forwarded.")
-        attachments = dict(beside)
-        for file in body.attachments:
-            path = PurePosixPath(file.name)
-            attachments[first_free(path.stem, set(attachments), "-", path.suffix)] = file.content
-        heading = [
-            "---------- Forwarded message ----------",
-            f"From: {mail.sender}",
-            f"Date: {mail.header('Date')}",
-            f"Subject: {mail.subject}",
-            f"To: {mail.people('To')}",
-        ]
-        return Forwarded(filed.line, "\n".join(heading), body.text, attachments)
 
-    return await mailbox.run(fetch)
+def _forward(client: IMAPClient, id: str, taken: Sequence[str]) -> tuple[str, Forward, list[File]]:
+    """A mail's sender and subject, what is passed on of it, and the files that this needs.
+
+    No file gets a name that is `taken` by one of the chat's.
+    """
+    filed, mail = fetching.whole(client, id)
+    if filed.size > fetching.LARGEST_MAIL:
+        raise ToolError(f"A mail over {fetching.LARGEST_MAIL // 10**6} MB cannot be forwarded.")
+    (body,) = bodies.read([mail])
+    if body is bodies.UNREADABLE:
+        raise ToolError("That mail is too intricate to be read, so it cannot be forwarded.")
+    names = set(taken)
+
+    def named_apart(name: str, content: bytes) -> File:
+        path = PurePosixPath(name)
+        names.add(free := first_free(path.stem or "attachment", names, "-", path.suffix))
+        return File(free, content)
+
+    files = [named_apart(file.name, file.content) for file in body.attachments]
+    attachments = [file.name for file in files]
+    lines = [
+        "---------- Forwarded message ----------",
+        f"From: {mail.sender}",
+        f"Date: {mail.header('Date')}",
+        f"Subject: {mail.subject}",
+        f"To: {mail.people('To')}",
+        "",
+        body.text,
+    ]
+    text = "\n".join(lines)
+    if len(text) <= SHOWN:
+        return filed.line, Forward(text=text, attachments=attachments), files
+    whole = named_apart("forwarded-text.txt", text.encode())
+    forward = Forward(text=text[:SHOWN], text_file=whole.name, attachments=attachments)
+    return filed.line, forward, [whole, *files]

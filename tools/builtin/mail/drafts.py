@@ -12,6 +12,7 @@ from tools import Context, OutcomeUnknown, Plan, Tool, ToolError, tool
 from tools.builtin.mail import answering
 from tools.builtin.mail.filing import folder_for
 from tools.builtin.mail.imap import Mailbox
+from tools.builtin.mail.outgoing import Outgoing
 from tools.builtin.mail.send import Addresses, Subject, card_of, listed, written
 from tools.support.i18n import N_
 
@@ -27,6 +28,7 @@ def draft_tool(mailbox: Mailbox, sender: str) -> Tool:
         card=card_of,
         plan=plan,
         destinations=["to"],
+        free_text=["subject", "body"],
         account=True,
         untrusted=False,
         marks_point_of_no_return=True,
@@ -40,8 +42,9 @@ def draft_tool(mailbox: Mailbox, sender: str) -> Tool:
         reply_to: str = "",
     ) -> str:
         """Put a mail in Drafts, unsent."""
-        answering.permitted(context, mailbox)
-        content = await written(context, sender, to=to, subject=subject, body=body)
+        mail = Outgoing.of({"to": to, "subject": subject, "body": body}, context.planned)
+        answering.permitted(context, mailbox, planned_for=mail.mailbox)
+        content = await written(context, sender, mail)
         folder = await mailbox.run(lambda client: folder_for(client, "drafts"))
         await context.point_of_no_return()
         try:

@@ -130,10 +130,5 @@ def _relatives(mail: Mail) -> list[str]:
 
 
 def _mentioning(message_ids: Sequence[str]) -> list[Any]:
-    tests = [
-        ("HEADER", header, searching.term(id))
-        for id in message_ids
-        for header in ("Message-ID", "In-Reply-To", "References")
-    ]
-    either = [word for test in tests[:-1] for word in ("OR", *test)]
-    return ["UNDELETED", *either, *tests[-1]]
+    headers = ("Message-ID", "In-Reply-To", "References")
+    return ["UNDELETED", *searching.in_any_header(headers, message_ids)]

@@ -48,6 +48,10 @@ def _letters(text: str, count: int) -> str:
     return "".join(string.ascii_lowercase[byte % 26] for byte in digest[:count])
 
 
+class NoSuchFolder(ToolError):
+    """Its message lists the folders that there are."""
+
+
 class Folders:
     """The folders that an account has now."""
 
@@ -61,19 +65,35 @@ class Folders:
 
     @property
     def names(self) -> list[str]:
-        return list(self._flags)[:MOST_LISTED]
+        return self.every_name[:MOST_LISTED]
+
+    @property
+    def every_name(self) -> list[str]:
+        return list(self._flags)
+
+    @property
+    def all_mail(self) -> str | None:
+        """The folder that shows every mail of the account, as Gmail has one."""
+        return next((name for name, flags in self._flags.items() if "all" in flags), None)
+
+    def is_trash(self, name: str) -> bool:
+        """Whether it is a trash folder or lies in one. An account may have several."""
+        trashes = self._used_for("trash")
+        return any(name == one or name.startswith((f"{one}/", f"{one}.")) for one in trashes)
 
     def special(self, use: str) -> str | None:
         """The folder for one of the uses in `USUAL_NAMES`."""
+        # Gmail archives a mail by keeping it in "All Mail" alone.
+        return next(iter(self._used_for(use)), self.all_mail if use == "archive" else None)
+
+    def _used_for(self, use: str) -> list[str]:
         flagged = [name for name, flags in self._flags.items() if use in flags]
         usual = [
             name
             for name in self._flags
             if re.sub(r"^inbox[./]", "", name.lower()) in USUAL_NAMES[use]
         ]
-        # Gmail archives a mail by keeping it in "All Mail" alone.
-        everything = [n for n, flags in self._flags.items() if use == "archive" and "all" in flags]
-        return next(iter(flagged + usual + everything), None)
+        return flagged + usual
 
     def find(self, wanted: str) -> str:
         """The server's own name for a folder. Only such a name is ever sent back to it."""
@@ -84,7 +104,7 @@ class Folders:
         special = (self.special(use) for use, names in USUAL_NAMES.items() if folded in names)
         if found := next(alike, None) or next(special, None):
             return found
-        raise ToolError(f"There is no such folder. The folders are: {', '.join(self.names)}.")
+        raise NoSuchFolder(f"There is no such folder. The folders are: {', '.join(self.names)}.")
 
     def open(self, name: str, *, write: bool = False) -> Opened:
         state = self._client.select_folder(name, readonly=not write)

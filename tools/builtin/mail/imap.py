@@ -20,6 +20,7 @@ from tools.interface import ToolError
 MOST_CONNECTIONS = 2  # A watch keeps a third.
 REPLY_SECONDS = 60.0
 REUSE_SECONDS = 240.0  # A router may forget a connection that was quiet for longer, and not say so.
+REMEMBERED_MOVES = 2000
 FAILURES = (imaplib.IMAP4.error, OSError)  # What the client raises about a server.
 
 _T = TypeVar("_T")
@@ -37,6 +38,7 @@ class Mailbox:
         self._slots = asyncio.Semaphore(MOST_CONNECTIONS)
         self._spare: list[tuple[IMAPClient, float]] = []  # Each with when it was last used.
         self._working: set[asyncio.Task[Any]] = set()
+        self._new_ids: dict[str, str] = {}  # By the old id of each mail that was moved lately.
         weakref.finalize(self, _hang_up_all, self._spare)
 
     async def run(self, work: Callable[[IMAPClient], _T]) -> _T:
@@ -59,6 +61,18 @@ class Mailbox:
                 raise
         another = await tokens.get(refused=token)
         return await in_thread(lambda: _connect(self.login, another))
+
+    def present_id(self, id: str) -> str:
+        """The id that a mail has now, if the tools have moved it since it had this one."""
+        while (newer := self._new_ids.get(id, id)) != id:
+            id = newer
+        return id
+
+    def note_new_id(self, old: str, new: str) -> None:
+        self._new_ids.pop(new, None)  # Gmail gives a mail its earlier id again in "All Mail".
+        self._new_ids[old] = new
+        for forgotten in list(self._new_ids)[:-REMEMBERED_MOVES]:
+            self._new_ids.pop(forgotten, None)
 
     def close(self) -> None:
         """End the connections that are not in use."""

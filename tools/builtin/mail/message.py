@@ -70,7 +70,8 @@ def compose_from(fields: dict[str, Any]) -> bytes:
     return compose(**fields)
 
 
-def is_own_id(message_id: str) -> bool:
+def is_sayso_id(message_id: str) -> bool:
+    """Whether some Sayso seems to have made it. It may be anybody's, and anybody can forge it."""
     return f".{_OURS}@" in message_id
 
 

@@ -1,7 +1,9 @@
 """The tools that search the mailbox and read its mail."""
 
 import asyncio
+import dataclasses
 import datetime
+import json
 import time
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -52,7 +54,7 @@ def reading_tools(mailbox: Mailbox) -> list[Tool]:
         unread: bool = False,
         folder: str = "",
         page: int = 1,
-    ) -> dict[str, Any]:
+    ) -> Result:
         """List mail, newest first, in the inbox or a folder.
 
         Args:
@@ -81,17 +83,17 @@ def reading_tools(mailbox: Mailbox) -> list[Tool]:
             }
             return {"folder": opened.name, "mails": hits} | {k: v for k, v in more.items() if v}
 
-        return await mailbox.run(search)
+        return Result(json.dumps(await mailbox.run(search), ensure_ascii=False), is_listing=True)
 
     @reads
     async def read_mail(context: Context, id: str, thread: bool = False, part: int = 1) -> Result:
         """Read a mail and get its attachments."""
 
-        def read(client: IMAPClient) -> tuple[str, Sequence[File]]:
-            filed, mail = fetching.whole(client, id)
+        def read(client: IMAPClient) -> tuple[str, Sequence[File], str]:
+            filed, mail = fetching.whole(client, mailbox.present_id(id))
             related = fetching.thread(client, filed) if thread else [filed]
             others = [one for one in related if one is not filed]
-            mails = {id: mail} | fetching.beginnings(client, others)
+            mails = {filed.id: mail} | fetching.beginnings(client, others)
             read = dict(zip(mails, bodies.read([*mails.values()]), strict=True))
             texts = [
                 _written(one, mails[one.id], read[one.id], context.requester.zone, one is filed)
@@ -100,11 +102,12 @@ def reading_tools(mailbox: Mailbox) -> list[Tool]:
             ]
             if len(texts) == fetching.LONGEST_THREAD:
                 texts.insert(0, "(The thread may have more mails than these.)")
-            is_whole = filed.size <= LARGEST_MAIL
-            return part_of("\n\n".join(texts), part), read[id].attachments if is_whole else []
+            attachments = read[filed.id].attachments if filed.size <= LARGEST_MAIL else []
+            return part_of("\n\n".join(texts), part), attachments, mail.sender_address
 
-        text, attachments = await mailbox.run(read)
-        return await _with_attachments(context, text, attachments if part == 1 else [])
+        text, attachments, sender = await mailbox.run(read)
+        result = await _with_attachments(context, text, attachments if part == 1 else [])
+        return dataclasses.replace(result, item="" if thread else id, kept_from=sender[:250])
 
     return [search_mail, read_mail]
 

@@ -41,6 +41,12 @@ def criteria(text: str = "", sender: str = "") -> list[Any]:
     return found
 
 
+def in_any_header(headers: Sequence[str], values: Sequence[str]) -> list[Any]:
+    """For mail that has one of the values in one of the headers."""
+    tests = [("HEADER", header, term(value)) for value in values for header in headers]
+    return [*(word for test in tests[:-1] for word in ("OR", *test)), *tests[-1]]
+
+
 def search(client: IMAPClient, keys: Sequence[Any]) -> list[int]:
     """The UIDs that one SEARCH finds. `keys` must be flat. May raise `CharsetRefused`."""
     wide = any(isinstance(key, bytes) and not key.isascii() for key in keys)

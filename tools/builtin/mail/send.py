@@ -7,17 +7,18 @@ import email.policy
 import email.utils
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
 
 from storage import files, people
 from tools import Context, Field, Plan, Result, Tool, ToolError, tool
-from tools.builtin.mail import answering
+from tools.builtin.mail import access, answering
 from tools.builtin.mail.filing import SentCopies
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.message import compose_from
+from tools.builtin.mail.outgoing import Outgoing
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer, connected
 from tools.support import due, times, worker
 from tools.support.i18n import N_, _
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 __all__ = ["bare_address", "connected", "mail_tool"]
 
 MOST_RECIPIENTS = 50
-LARGE = 1 << 20  # Bytes of attachments. A thread that encoded more would hold up other chats.
+LARGE = 1 << 20  # Bytes of text and files. A thread that encoded more would hold up other chats.
 LONGEST_WAIT = 366 * 86400  # In seconds. A later time is more likely a mistaken year.
 # People do not quote a name that has a dot, a comma or an accent, though the standard wants it.
 NAMED = re.compile(r"([^<>@\x00-\x1f\x7f-\x9f\u2028\u2029]*)<([^<>]+)>")
@@ -78,31 +79,18 @@ Addresses = Annotated[
 Subject = Annotated[str, pydantic.AfterValidator(_one_line)]
 
 
-def card_of(mail: dict[str, Any]) -> list[Field]:
-    return [
-        Field(N_("To"), ", ".join(mail["to"])),
-        *([Field(N_("Cc"), ", ".join(mail["cc"]))] if mail.get("cc") else []),
-        *([Field(N_("Bcc"), ", ".join(mail["bcc"]))] if mail.get("bcc") else []),
-        Field(N_("Subject"), mail["subject"]),
-        *(
-            [Field(N_("Attachments"), ", ".join(mail["attachments"]))]
-            if mail.get("attachments")
-            else []
-        ),
-        Field("", mail["body"], block=True),
-    ]
+def card_of(arguments: dict[str, Any]) -> list[Field]:
+    return Outgoing.of(arguments, None).written_fields()
 
 
 async def _plan(mailbox: Mailbox | None, context: Context, mail: dict[str, Any]) -> Plan:
-    """Fixes when the mail goes and where replies go, so that both stay as the card shows them."""
+    """Fixes the mail and when it goes, so that both stay as the card shows them."""
     # Unused, these are left out: a mail then equals the same one stored by a version without them.
     optional = ("bcc", "send_at", *answering.ARGUMENTS)
     mail = {name: value for name, value in mail.items() if value or name not in optional}
-    original = await answering.plan(context, mailbox, mail)
-    fields, due_at, state = list(original.fields), None, original.state
-    if address := (await context.store.read(people.get, context.requester.id)).mail:
-        fields.append(Field(N_("Replies go to"), address))
-        state["reply_address"] = address
+    asker = await context.store.read(people.get, context.requester.id)
+    plan = await answering.plan(context, mailbox, mail, reply_address=asker.mail or "")
+    fields, due_at = list(plan.fields), None
     if "send_at" in mail:
         asked_at, zone = context.asked_at, context.requester.zone
         due_at, zone = due.once(mail["send_at"], zone, asked_at, asked_at + LONGEST_WAIT)
@@ -110,36 +98,30 @@ async def _plan(mailbox: Mailbox | None, context: Context, mail: dict[str, Any])
         mail["send_at"] = time.isoformat(timespec="seconds")
         shown = f"{time:%Y-%m-%dT%H:%M} {zone or 'UTC'}"
         fields.append(Field(N_("Send at"), shown, format="time"))
-    worded = ["send_at", *original.worded]
-    return Plan(mail, fields, worded, state or None, due_at, original.answers)
+    worded = ["send_at", *plan.worded]
+    return dataclasses.replace(
+        plan, arguments=mail, fields=fields, worded=worded, not_before=due_at
+    )
 
 
-async def written(
-    context: Context,
-    sender: str,
-    *,
-    to: Sequence[str],
-    subject: str,
-    body: str,
-    cc: Sequence[str] = (),
-    attachments: Mapping[str, bytes] = {},
-    automatic: bool = False,
-) -> bytes:
-    """A mail's bytes, with the headers that its plan has fixed."""
-    planned = context.planned or {}
+async def written(context: Context, sender: str, mail: Outgoing, automatic: bool = False) -> bytes:
+    """A mail's bytes. They are made of what its card and its files showed, and of nothing else."""
+    chat_files = await files.contents(context.store, context.conversation, mail.attachments)
+    attachments = mail.files(chat_files, context.planned_files)
+    text = mail.text(context.planned_files)
     fields: dict[str, Any] = {
         "sender_name": _parsed(sender).display_name or "",
         "sender": bare_address(sender),
-        "to": to,
-        "cc": cc,
-        "subject": subject,
-        "body": body,
+        "to": mail.to,
+        "cc": mail.cc,
+        "subject": mail.subject,
+        "body": text,
         "attachments": attachments,
-        "reply_address": planned.get("reply_address", ""),
-        "references": planned.get("references", ()),
+        "reply_address": mail.reply_address,
+        "references": mail.references,
         "automatic": automatic,
     }
-    if sum(map(len, attachments.values())) <= LARGE:
+    if len(text) + sum(map(len, attachments.values())) <= LARGE:
         return await asyncio.to_thread(compose_from, fields)
     content: bytes = await worker.run(
         "tools.builtin.mail.message:compose_from", fields, seconds=120
@@ -157,6 +139,8 @@ def mail_tool(server: MailServer, sender: str, mailbox: Mailbox | None = None) -
         card=lambda mail: [Field(N_("From"), sender), *card_of(mail)],
         plan=functools.partial(_plan, mailbox),
         destinations=["to", "cc", "bcc"],
+        free_text=["subject", "body", "send_at"],
+        needs_admin_without=access.READ if mailbox else "",
         attaches="attachments",
         guests=True,
         untrusted=False,
@@ -185,26 +169,17 @@ def mail_tool(server: MailServer, sender: str, mailbox: Mailbox | None = None) -
             reply_to: A mail's id.
             forward: A mail's id.
         """
-        contents = await files.contents(context.store, context.conversation, attachments)
-        if gone := set(attachments) - set(contents):
-            raise ToolError(f"Not sent: {', '.join(gone)} is no longer kept.")
+        words = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
+        mail = Outgoing.of(words | {"attachments": attachments}, context.planned)
         if reply_to or forward:
-            ours = answering.permitted(context, mailbox)
-            if forward:
-                found = await answering.forwarded(ours, forward, contents)
-                body, contents = f"{body}\n\n{found.heading}\n\n{found.text}", found.attachments
-        content = await written(
-            context,
-            sender,
-            to=to,
-            cc=cc,
-            subject=subject,
-            body=body,
-            attachments=contents,
-            automatic=not context.approved,
-        )
-        address = bare_address(sender)
-        recipients = list(dict.fromkeys([*to, *cc, *bcc]))
+            answering.permitted(context, mailbox, planned_for=mail.mailbox)
+        if forward and not mail.forwarded:
+            raise ToolError(
+                "Not sent: this forward was asked for before an upgrade, and its card did not "
+                "show all that would go. Ask for it again."
+            )
+        content = await written(context, sender, mail, automatic=not context.approved)
+        address, recipients = bare_address(sender), mail.recipients
         refused = await server.send(
             address,
             recipients,
@@ -213,7 +188,7 @@ def mail_tool(server: MailServer, sender: str, mailbox: Mailbox | None = None) -
             lambda refused: context.done(_outcome(recipients, refused)),
         )
         if copies:
-            await copies.file(content, bcc)
+            await copies.file(content, mail.bcc)
         return _outcome(recipients, refused)
 
     return send_email if mailbox else _without(send_email, answering.ARGUMENTS)

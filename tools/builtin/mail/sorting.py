@@ -1,5 +1,6 @@
 """The tools that move and mark mail. Neither can delete a mail for good."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
@@ -7,12 +8,15 @@ import pydantic
 from imapclient import DELETED, FLAGGED, SEEN, IMAPClient
 
 from tools import Context, Field, OutcomeUnknown, Plan, Tool, ToolError, tool
-from tools.builtin.mail import fetching
+from tools.builtin.mail import access, fetching, tracking
 from tools.builtin.mail.fetching import Filed
-from tools.builtin.mail.folders import Folders, NoSuchMail
+from tools.builtin.mail.folders import Folders, NoSuchFolder, NoSuchMail
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.send import listed
+from tools.builtin.mail.tracking import Tracked
 from tools.support.i18n import N_
+
+log = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 50
 # For each mark: its flag, whether that is set or cleared, and the words on the card.
@@ -43,25 +47,54 @@ def sorting_tools(mailbox: Mailbox) -> list[Tool]:
         "depends_on": {"mailbox": mailbox.login.identity},
     }
 
+    async def chosen(context: Context, ids: Sequence[str]) -> list[Filed]:
+        """The mails that a plan is about."""
+        if access.READ not in context.tools and access.SEARCH not in context.tools:
+            raise ToolError("Only somebody who may search or read the mailbox can sort its mail.")
+        present = [mailbox.present_id(id) for id in ids]
+        return await mailbox.run(lambda client: fetching.named(client, present))
+
+    async def found_again(context: Context, ids: Sequence[str]) -> list[Filed]:
+        """The mails that the card showed. A call stored by an earlier version has only ids."""
+        mails = [Tracked(*stored) for stored in context.planned or ([id] for id in ids)]
+        return await mailbox.run(lambda client: tracking.find(client, mailbox, mails))
+
     async def plan_move(context: Context, call: dict[str, Any]) -> Plan:
-        folder = await mailbox.run(lambda client: Folders(client).find(call["folder"]))
-        mails = await mailbox.run(lambda client: fetching.named(client, call["ids"]))
-        fields = [Field(N_("To folder"), folder), *(Field(N_("Mail"), m.line) for m in mails)]
-        return Plan(call | {"folder": folder}, fields, worded=["ids", "folder"])
+        mails = await chosen(context, call["ids"])
+        folders = await mailbox.run(Folders)
+        try:
+            folder = folders.find(call["folder"])
+        except NoSuchFolder:
+            if access.may_list(context):
+                raise
+            raise ToolError("There is no such folder.") from None
+        lines = [Field(N_("Mail"), access.line(context, mail)) for mail in mails]
+        return Plan(
+            call | {"folder": folder},
+            [Field(N_("To folder"), folder), *lines],
+            worded=["ids", "folder"],
+            state=_stored(mails),
+            always_asks=folders.is_trash(folder),
+        )
 
     async def plan_mark(context: Context, call: dict[str, Any]) -> Plan:
-        mails = await mailbox.run(lambda client: fetching.named(client, call["ids"]))
+        mails = await chosen(context, call["ids"])
         _flag, _is_set, label = MARKS[call["mark"]]
-        return Plan(fields=[Field(label, mail.line) for mail in mails], worded=["ids", "mark"])
+        lines = [Field(label, access.line(context, mail)) for mail in mails]
+        return Plan(fields=lines, worded=["ids", "mark"], state=_stored(mails))
 
     @tool(title=N_("Move this mail?"), plan=plan_move, **shared)
     async def move_mail(context: Context, ids: Ids, folder: str) -> str:
         """Move mails, as to Archive or Trash."""
-        target = await mailbox.run(lambda client: Folders(client).find(folder))
-        mails = await mailbox.run(lambda client: fetching.named(client, ids))
-        elsewhere = [mail for mail in mails if mail.folder != target]
-        await _change(context, mailbox, elsewhere, lambda c, uids: _move(c, uids, target))
-        return f"{len(elsewhere)} moved to {target}, where they have new ids."
+        if folder not in (await mailbox.run(Folders)).every_name:
+            raise ToolError(f"Not moved: the folder {folder} is gone.")
+        elsewhere = [mail for mail in await found_again(context, ids) if mail.folder != folder]
+        await _change(context, mailbox, elsewhere, lambda c, uids: _move(c, uids, folder))
+        try:
+            await mailbox.run(lambda client: tracking.note_move(client, mailbox, elsewhere, folder))
+        except ToolError as error:  # The move is done, and a later call can still search for them.
+            log.warning("Mail was moved, but its new ids are not known: %s", error)
+        return f"{len(elsewhere)} moved to {folder}, where they have new ids."
 
     @tool(title=N_("Mark this mail?"), plan=plan_mark, **shared)
     async def mark_mail(
@@ -70,11 +103,15 @@ def sorting_tools(mailbox: Mailbox) -> list[Tool]:
         """Mark mails."""
         flag, is_set, _label = MARKS[mark]
         store = IMAPClient.add_flags if is_set else IMAPClient.remove_flags
-        mails = await mailbox.run(lambda client: fetching.named(client, ids))
+        mails = await found_again(context, ids)
         await _change(context, mailbox, mails, lambda c, uids: store(c, uids, [flag], silent=True))
         return f"{len(mails)} marked as {mark}."
 
     return [move_mail, mark_mail]
+
+
+def _stored(mails: Sequence[Filed]) -> list[list[str]]:
+    return [list(Tracked.of(mail)) for mail in mails]
 
 
 async def _change(

@@ -41,7 +41,11 @@ def watch_tool(inbox: Inbox) -> Tool:
         instruction: str = "",
         once: bool = False,
     ) -> Result:
-        """Tell the user of future mail that matches, or do the instruction for each."""
+        """Tell the user of future mail that matches, or do the instruction for each.
+
+        Args:
+            sender: An address, a domain or a name.
+        """
         text, sender, instruction = " ".join(text.split()), sender.strip(), instruction.strip()
         if max(len(text), len(sender)) > LONGEST_TERM or len(instruction) > LONGEST:
             raise ToolError(

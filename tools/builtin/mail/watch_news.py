@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from imapclient import IMAPClient
 
 from storage.values import Cursor, Watch
-from tools.builtin.mail import bodies, searching
+from tools.builtin.mail import bodies, searching, senders
 from tools.builtin.mail.folders import INBOX, mail_id
 from tools.builtin.mail.imap import Mailbox
-from tools.builtin.mail.message import is_own_id
+from tools.builtin.mail.message import is_sayso_id
 from tools.builtin.mail.received import Mail
 from tools.support.redaction import scrub
 
@@ -33,12 +33,22 @@ class End(NamedTuple):
     uid: int
 
 
+class Correspondent(NamedTuple):
+    """Who wrote a mail, as far as is needed to tell a loop. Addresses have no +tag."""
+
+    address: str
+    reply_addresses: list[str]
+    is_colleague: bool  # The address is in the domain that Sayso sends from.
+    answers_sayso: bool  # The mail says that it answers one from Sayso.
+
+
 class Arrival(NamedTuple):
     id: str
     arrived: float
     sender: str
     subject: str
     text: str  # The mail, for the model. Empty unless an instruction may be followed for it.
+    correspondent: Correspondent
 
 
 class News(NamedTuple):
@@ -89,6 +99,8 @@ class Inbox:
             is_old = head.arrived <= old.since if renumbered else head.arrived < old.since
             if is_old or head.digest in old.known or self._is_own(head.mail):
                 continue
+            if not senders.is_from(head.mail, watch.sender):
+                continue
             cursor, total, first = _knowing(cursor, head), total + 1, [*first, head][:LISTED]
             answered = answered or not _is_automatic_reply(head.mail)
             if answered and watch.once:
@@ -107,27 +119,45 @@ class Inbox:
         return f"{account} {end.validity}"
 
     def _is_own(self, mail: Mail) -> bool:
-        senders = {address.casefold() for _name, address in mail.addresses("From")}
-        return self.own_address.casefold() in senders or is_own_id(mail.message_id)
+        """A Message-ID alone proves nothing, since every Sayso makes them alike."""
+        sender = mail.sender_address.casefold()
+        # Some servers put the account's own address on whatever is sent through them.
+        is_rewritten = sender == self._account and is_sayso_id(mail.message_id)
+        return bool(sender) and (sender == self.own_address.casefold() or is_rewritten)
+
+    @property
+    def _account(self) -> str:
+        return (self.mailbox.login.url.user or "").casefold()
+
+    def _correspondent(self, mail: Mail) -> Correspondent:
+        address = senders.untagged(mail.sender_address)
+        thread = [*mail.message_ids("In-Reply-To"), *mail.message_ids("References")]
+        return Correspondent(
+            address,
+            [senders.untagged(one) for _name, one in mail.addresses("Reply-To")],
+            address.rpartition("@")[2] == self.own_address.casefold().rpartition("@")[2],
+            any(map(is_sayso_id, thread)),
+        )
 
     def _arrival(self, client: IMAPClient, end: End, head: _Head, whole: bool) -> Arrival:
         mail, id = head.mail, mail_id(INBOX, end.validity, head.uid)
-        # Some servers put the account's own address on whatever is sent through them.
-        nobody = ("", (self.mailbox.login.url.user or "").casefold())
+        nobody = ("", self._account)
         is_personal = not _is_automatic(mail) and mail.sender_address.casefold() not in nobody
         text = _text(client, head.uid, id) if whole and is_personal else ""
-        return Arrival(id, head.arrived, _line(mail.sender), _line(mail.subject), text)
+        sender, subject = _line(mail.sender), _line(mail.subject)
+        return Arrival(id, head.arrived, sender, subject, text, self._correspondent(mail))
 
 
 def _matching(client: IMAPClient, watch: Watch, first: int, last: int) -> list[int]:
+    """The new mail that has the watch's words. A server cannot match a sender exactly."""
     if first > last:
         return []
     day = datetime.datetime.fromtimestamp(max(0, watch.cursor.since - DAY), datetime.UTC).date()
     new: list[Any] = ["UID", f"{first}:{last}", "SINCE", day]
     try:
-        return searching.search(client, new + searching.criteria(watch.text, watch.sender))
+        return searching.search(client, new + searching.criteria(watch.text))
     except searching.CharsetRefused:
-        return searching.sift(client, searching.search(client, new), watch.text, watch.sender)
+        return searching.sift(client, searching.search(client, new), watch.text, sender="")
 
 
 def _heads(client: IMAPClient, uids: Sequence[int]) -> Iterator[_Head]:

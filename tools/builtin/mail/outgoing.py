@@ -1,0 +1,104 @@
+"""A mail as its plan has fixed it. Its card and its bytes are both made from this one value."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import pydantic
+
+from tools import Field, File, ToolError
+from tools.interface import Arguments
+from tools.support.i18n import N_
+
+
+class Forward(pydantic.BaseModel, frozen=True):
+    """The mail that is passed on. Its attachments, and a long text, are the call's planned files."""
+
+    text: str  # With its heading. Only the beginning, if there is a `text_file`.
+    text_file: str = ""  # The planned file that holds all of a long text. It is not attached.
+    attachments: list[str] = []
+
+
+class Additions(pydantic.BaseModel, frozen=True):
+    """What a plan adds to the call's arguments. It is stored as `Plan.state`."""
+
+    mailbox: str = ""  # The account that holds the mail which is answered or forwarded.
+    reply_address: str = ""
+    references: list[str] = []  # The Message-IDs of the thread that it continues.
+    forwarded: Forward | None = None
+
+    def stored(self) -> dict[str, Any] | None:
+        return self.model_dump(exclude_defaults=True) or None
+
+
+class Outgoing(Additions, frozen=True):
+    """The whole mail."""
+
+    to: list[str]
+    subject: str
+    body: str
+    cc: list[str] = []
+    bcc: list[str] = []
+    attachments: list[str] = []  # The names of files in the chat.
+
+    @classmethod
+    def of(cls, arguments: Arguments, planned: dict[str, Any] | None) -> Self:
+        """The mail of a call, from its arguments and its stored `Additions`."""
+        return cls.model_validate(arguments | (planned or {}))
+
+    @property
+    def recipients(self) -> list[str]:
+        return list(dict.fromkeys([*self.to, *self.cc, *self.bcc]))
+
+    def written_fields(self) -> list[Field]:
+        """The card's lines for what the call's arguments say."""
+        return [
+            *_listing(N_("To"), self.to),
+            *_listing(N_("Cc"), self.cc),
+            *_listing(N_("Bcc"), self.bcc),
+            Field(N_("Subject"), self.subject),
+            *_listing(N_("Attachments"), self.attachments),
+            Field("", self.body, block=True),
+        ]
+
+    def added_fields(self) -> list[Field]:
+        """The card's lines for what the plan has added."""
+        fields = []
+        if forward := self.forwarded:
+            fields += _listing(N_("With its attachments"), forward.attachments)
+            fields.append(Field("", forward.text + "…" * bool(forward.text_file), block=True))
+            if forward.text_file:
+                label = N_("That is only its beginning. All of it is sent, and Open shows it as")
+                fields.append(Field(label, forward.text_file))
+        if self.reply_address:
+            fields.append(Field(N_("Replies go to"), self.reply_address))
+        return fields
+
+    def text(self, planned_files: Sequence[File]) -> str:
+        """The body, with all of the forwarded text."""
+        if not (forward := self.forwarded):
+            return self.body
+        if not forward.text_file:
+            return f"{self.body}\n\n{forward.text}"
+        whole = _picked([forward.text_file], _by_name(planned_files))[forward.text_file]
+        return f"{self.body}\n\n{whole.decode()}"
+
+    def files(
+        self, chat_files: Mapping[str, bytes], planned_files: Sequence[File]
+    ) -> dict[str, bytes]:
+        """The content of each attachment that the card named."""
+        passed_on = self.forwarded.attachments if self.forwarded else []
+        return _picked(self.attachments, chat_files) | _picked(passed_on, _by_name(planned_files))
+
+
+def _listing(label: str, items: Sequence[str]) -> list[Field]:
+    return [Field(label, ", ".join(items))] if items else []
+
+
+def _by_name(files: Sequence[File]) -> dict[str, bytes]:
+    return {file.name: file.content for file in files}
+
+
+def _picked(names: Sequence[str], contents: Mapping[str, bytes]) -> dict[str, bytes]:
+    if gone := [name for name in names if name not in contents]:
+        raise ToolError(f"Not sent: {', '.join(gone)} is no longer kept.")
+    return {name: contents[name] for name in names}

@@ -1,0 +1,44 @@
+"""Judges who a mail is from, by its address and not by what its sender's name claims."""
+
+import contextlib
+import re
+import unicodedata
+
+from tools.builtin.mail.received import Mail
+
+_ADDRESS = re.compile(r"([^\s<>@\"]*)@([^\s<>@\"]*)")  # Either half may be missing.
+_DOMAIN = re.compile(r"(?:[\w-]+\.)+[\w-]{2,}")
+
+
+def is_from(mail: Mail, sender: str) -> bool:
+    """Whether a mail is from a watch's `sender`: an address, a domain, or the words of a name."""
+    user, _, domain = mail.sender_address.casefold().rpartition("@")
+    sender = sender.casefold()
+    if addresses := _ADDRESS.findall(sender):
+        return bool(domain) and any(
+            wanted_user in ("", "*", user) and _ascii(wanted_domain) in ("", _ascii(domain))
+            for wanted_user, wanted_domain in addresses
+        )
+    if _DOMAIN.fullmatch(sender):
+        return _ascii(sender) == _ascii(domain)
+    return all(_has_word(mail.sender.casefold(), word) for word in re.findall(r"[^\W_]+", sender))
+
+
+def untagged(address: str) -> str:
+    """An address without its +tag, in the form in which two of them are compared."""
+    user, _, domain = address.casefold().rpartition("@")
+    return f"{user.partition('+')[0]}@{_ascii(domain)}"
+
+
+def _ascii(domain: str) -> str:
+    with contextlib.suppress(UnicodeError):
+        return domain.rstrip(".,;").encode("idna").decode()
+    return domain
+
+
+def _has_word(text: str, word: str) -> bool:
+    # Scripts with wide characters, such as Chinese, put no spaces between their words.
+    if any(unicodedata.east_asian_width(character) == "W" for character in word):
+        return word in text
+    narrow = "".join(" " if unicodedata.east_asian_width(c) == "W" else c for c in text)
+    return re.search(rf"(?<![^\W\d_]){re.escape(word)}(?![^\W\d_])", narrow) is not None
