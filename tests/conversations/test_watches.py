@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from bot.agent import watching
+from bot.agent import mail_loops, watching
 from bot.runtime import backoff, watcher
 from storage import marks, watches
 from storage.marks import Mark
@@ -237,7 +237,13 @@ async def test_a_standing_yes_covers_later_replies_unless_paused(world, admin, m
 async def test_no_turn_answers_what_could_loop(world, admin, model):
     await watch(admin, instruction="Reply")
     own = compose(
-        sender_name="", sender="x@example.com", to=[], cc=[], subject="Own", body="", attachments={}
+        sender_name="",
+        sender="sayso@example.com",
+        to=[],
+        cc=[],
+        subject="Own",
+        body="",
+        attachments={},
     )
     await comes(world, own, letter("Own", sender="Sayso <SAYSO@example.com>"))
     automatic = {
@@ -254,6 +260,61 @@ async def test_no_turn_answers_what_could_loop(world, admin, model):
     assert not model.requests
     await comes(world, letter("Personal", Auto_Submitted="no"))
     assert len(model.requests) == 1
+
+
+async def test_another_saysos_mail_is_heard(world, admin):
+    await watch(admin)
+    words = {"sender_name": "", "to": [], "cc": [], "body": "", "attachments": {}}
+    await comes(world, compose(sender="other@example.com", subject="Theirs", **words))
+    assert told(admin) == ["Theirs"]
+
+
+async def test_only_the_very_address_ends_a_one_time_watch(world, admin):
+    await watch(admin, sender="kim@example.org", once=True)
+    await comes(world, letter("Hello", sender="joakim@example.org"))
+    await comes(world, letter("Yes"))
+    assert told(admin) == ["Yes"]
+
+
+@pytest.mark.parametrize(
+    ("sender", "to", "headers", "is_loop"),
+    [
+        ("desk+{}@example.net", "desk+{}@example.net", {}, True),
+        ("robot@mail.example.net", "desk@example.net", {}, True),
+        ("robot@example.org", "desk@example.net", {"References": "<1.sayso@example.com>"}, True),
+        ("t{}@example.org", "desk@example.net", {"Reply_To": "desk@example.net"}, True),
+        ("orders@example.net", "packer@example.org", {}, False),
+        ("orders@example.com", "packer@example.com", {}, False),
+        ("customer{}@example.org", "packer@example.org", {}, False),
+        ("form@example.org", "customer{}@example.org", {}, False),
+    ],
+)
+async def test_a_loop_is_stopped_and_a_busy_shop_is_not(
+    world, admin, model, mails, monkeypatch, sender, to, headers, is_loop
+):
+    monkeypatch.setitem(mail_loops.MOST_ANSWERS, mail_loops.HOUR, 2)
+    await world.with_rules('tool = "send_email"; decide = "none"')
+    await watch(admin, instruction="Deal with it")
+    for number in range(3):
+        model.script(mail(to=[to.format(number)]))
+        await comes(world, letter(f"Ticket {number}", sender=sender.format(number), **headers))
+    assert len(mails) == (2 if is_loop else 3)
+    assert ("I have stopped a loop" in admin.reads) == is_loop
+
+
+async def test_a_slow_loop_is_stopped_and_a_persons_yes_does_not_count(
+    world, admin, model, mails, monkeypatch
+):
+    monkeypatch.setitem(mail_loops.MOST_ANSWERS, mail_loops.DAY, 2)
+    await watch(admin, instruction="Say thanks")
+    for number in range(4):
+        world.later = number * 2 * mail_loops.HOUR
+        model.script(reply())
+        await comes(world, letter(f"Ticket {number}"))
+        if number == 0:
+            await admin.taps(admin.cards[-1], "Always")
+    assert len(mails) == 3
+    assert "I have stopped a loop" in notices(admin)[-1].text
 
 
 async def test_a_flood_is_one_digest_even_when_renumbered(world, admin, model, monkeypatch):

@@ -16,6 +16,7 @@ from tools.builtin.mail.outgoing import Additions, Forward, Outgoing
 from tools.builtin.mail.received import Mail
 from tools.interface import Arguments
 from tools.support.i18n import N_
+from tools.support.redaction import scrub
 
 ARGUMENTS = ("reply_to", "forward")
 MOST_REFERENCES = 20
@@ -34,7 +35,7 @@ def permitted(context: Context, mailbox: Mailbox | None, planned_for: str = "") 
 async def plan(
     context: Context, mailbox: Mailbox | None, arguments: Arguments, reply_address: str = ""
 ) -> Plan:
-    """Fixes the whole mail. `Outgoing.of` makes it again from the arguments and the plan's state."""
+    """Fixes the whole mail. `Outgoing.of` makes it again from the arguments and the state."""
     reply_to, forward = arguments.get("reply_to"), arguments.get("forward")
     fields: list[Field] = []
     files: list[File] = []
@@ -98,7 +99,7 @@ def _forward(client: IMAPClient, id: str, taken: Sequence[str]) -> tuple[str, Fo
     names = set(taken)
 
     def named_apart(name: str, content: bytes) -> File:
-        path = PurePosixPath(name)
+        path = PurePosixPath(scrub(name))  # A planned file is stored under a name without secrets.
         names.add(free := first_free(path.stem or "attachment", names, "-", path.suffix))
         return File(free, content)
 

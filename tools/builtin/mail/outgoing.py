@@ -11,7 +11,7 @@ from tools.support.i18n import N_
 
 
 class Forward(pydantic.BaseModel, frozen=True):
-    """The mail that is passed on. Its attachments, and a long text, are the call's planned files."""
+    """The mail that is passed on. Its attachments, and a long text, are planned files."""
 
     text: str  # With its heading. Only the beginning, if there is a `text_file`.
     text_file: str = ""  # The planned file that holds all of a long text. It is not attached.
