@@ -5,6 +5,7 @@ import datetime
 import re
 
 import pytest
+from yarl import URL
 
 from bot.agent import mail_loops, watching
 from bot.runtime import backoff, watcher
@@ -13,8 +14,10 @@ from storage.marks import Mark
 from tests.doubles.model import call, mail, together
 from tests.servers.dovecot import letter
 from tests.world import ADMIN, GROUP, MEMBER, until
+from tools.builtin.accounts.login import Login
 from tools.builtin.mail import imap, searching, watch_news
 from tools.builtin.mail.message import compose
+from tools.builtin.mail.received import Mail
 
 MAIL_TOOLS = 'tool = ["watch_mail", "read_mail"]'
 
@@ -267,6 +270,16 @@ async def test_another_saysos_mail_is_heard(world, admin):
     words = {"sender_name": "", "to": [], "cc": [], "body": "", "attachments": {}}
     await comes(world, compose(sender="other@example.com", subject="Theirs", **words))
     assert told(admin) == ["Theirs"]
+
+
+@pytest.mark.parametrize(
+    ("sender", "is_own"), [("login@example.com", True), ("spy@example.net", False)]
+)
+def test_a_message_id_is_ours_only_with_the_accounts_own_address(sender, is_own):
+    login = Login("SAYSO_IMAP_URL", URL("imaps://login%40example.com@127.0.0.1"))
+    inbox = watch_news.Inbox(imap.Mailbox(login), "alias@example.com")
+    raw = letter("Hello", sender=sender, Message_ID="<1.sayso@example.com>")
+    assert inbox._is_own(Mail(raw)) == is_own
 
 
 async def test_only_the_very_address_ends_a_one_time_watch(world, admin):
