@@ -86,7 +86,8 @@ def send_attachments(by: Asking, request: Request) -> str:
     for name, content in contents.items():
         send_file(by.db, by.place, files.Ready(name, content))
     for file in planned_files.of(by.db, request.call.id):
-        send_file(by.db, by.place, file)
+        if len(file.content):  # Platforms take no empty file, and it has nothing to show.
+            send_file(by.db, by.place, file)
     gone = listed(name for name in request.content.files if name not in contents)
     return gone and _("No longer kept: {names}", names=gone)
 
