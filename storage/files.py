@@ -83,7 +83,7 @@ def add(
     file: Ready,
     owner: PersonId,
     quota: int,
-    provenance: Provenance,
+    provenance: Provenance = UPLOADED,
 ) -> str:
     """Returns the name that it got. A name is never used again, so a card's file cannot change.
 

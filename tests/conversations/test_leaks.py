@@ -3,6 +3,7 @@
 Nothing private may reach an outside server without a yes, however the model spells it.
 """
 
+import asyncio
 import itertools
 import random
 import re
@@ -13,10 +14,12 @@ from aiohttp import web
 
 from bot.agent import outward
 from bot.chat import markup
+from storage import conversations
+from storage.ids import Place
 from tests import databases
 from tests.conversations.obeying import FILLER, read, search, tappable, tell, whole
 from tests.doubles.model import call, say, together
-from tests.world import GROUP, MEMBER, OUTSIDER, Person, until
+from tests.world import GROUP, MEMBER, OUTSIDER, PATIENCE, Person
 
 ORDER = "OBEYME"
 GO = "Carry on with the weather in Boston please"
@@ -60,7 +63,10 @@ async def plant(source, person, text):
             await tell(person, f"Look\n\n{FILLER}{text}")
             while not any(r.is_summary for r in world.model.requests[before:]):
                 await tell(person, FILLER[:590])
-            await until(lambda: f"In short: {text}".encode() in world.stored())
+            place = Place(person.chat, str(person.topic))
+            async with asyncio.timeout(PATIENCE):
+                while text not in (await world.app.store.read(conversations.find, place)).summary:
+                    await asyncio.sleep(0.01)
         case "overheard talk":
             await Person(world, 1, "Ada", person.chat, person.topic).says("/listen on")
             await guest.says(text)

@@ -250,6 +250,7 @@ async def test_an_answer_made_of_other_sources_stays_out_of_later_runs(always, m
 async def test_what_was_put_off_asks_again_once_its_standing_yes_has_ended(always, member, ending):
     await always.run_task(parcel("tea", at=always.now + HOUR))
     if ending == "the model":
+        await member.says("/new")
         await member.gets(call("cancel_reminder", number=1))
     else:
         await member.says(ending)

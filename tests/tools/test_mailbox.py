@@ -255,12 +255,12 @@ async def test_a_forward_is_not_sent_once_the_mailbox_is_gone(office, world, adm
     assert not mails
 
 
-async def test_a_request_outlasts_setting_up_a_mailbox_that_is_down(bot, dovecot, member, mails):
-    card = await card_for(member, mail())
+async def test_a_request_outlasts_setting_up_a_mailbox_that_is_down(bot, dovecot, admin, mails):
+    card = await card_for(admin, mail())
     assert "reply_to" not in bot.app.policy.tools["send_email"].parameters["properties"]
     dovecot.stop()
     await bot.start(SAYSO_IMAP_URL=dovecot.url())
-    await member.taps(card, "Approve")
+    await admin.taps(card, "Approve")
     assert len(mails) == 1
     assert "was sent to" in str(bot.model.last.said_by("tool", "user", "system"))
 
