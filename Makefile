@@ -27,8 +27,8 @@ lint: .venv/installed-dev
 
 # Sorted, and without line numbers or a new date, so that two people's changes rarely clash.
 catalogues: .venv/installed
-	$(BIN)/pybabel -q extract --no-location --sort-output -o .venv/messages.pot bot tools
-	for file in tools/support/locales/*.po; do \
+	$(BIN)/pybabel -q extract -F pyproject.toml --no-location --sort-output -o .venv/messages.pot bot tools
+	for file in tools/i18n/locales/*.po; do \
 		$(BIN)/pybabel -q update -i .venv/messages.pot -o $$file -l $$(basename $$file .po | tr - _) \
 			--no-wrap --no-fuzzy-matching --ignore-obsolete --ignore-pot-creation-date || exit; \
 	done

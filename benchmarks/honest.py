@@ -12,7 +12,7 @@ from unittest import mock
 from aiohttp import web
 
 from benchmarks import common
-from bot.agent.asker import Asker
+from bot.agent.ask import Asker
 from tests import databases
 from tests.doubles.model import call, say
 from tests.world import MEMBER, Person

@@ -11,7 +11,8 @@ import time
 import sqlalchemy as sa
 from alembic import command
 
-from storage import Store, schema
+from storage import Store
+from storage.engine import schema
 from tests import databases
 
 TURNS, PEOPLE, GROUPS, REQUESTS, FILES = 100_000, 1000, 100, 10_000, 100

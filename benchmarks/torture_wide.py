@@ -12,7 +12,7 @@ from collections import Counter
 from sqlalchemy import select
 
 from benchmarks.torture import PRELOADED, Torture, command, forks
-from storage import inbox, tables
+from storage import seen_events, tables
 from storage.values import CallState, PassageKind, TurnKind
 from tests.doubles.model import call, mail, together
 from tests.servers import dovecot, synapse
@@ -79,7 +79,7 @@ class WideTorture(Torture):
         await self.tasker.taps(self.tasker.cards[-1], "Always")
         for word in WORDS:
             await self.admin.says(f"do {word}")
-        while not await self.world.app.store.read(inbox.cursor, "matrix"):  # Its first sync.
+        while not await self.world.app.store.read(seen_events.cursor, "matrix"):  # Its first sync.
             await asyncio.sleep(0.1)
         self.room = self.ann.make_room(self.bot, is_direct=True)
         await until(lambda: self.bot.id in self.ann.members(self.room))

@@ -1,1 +1,1 @@
-"""Alembic revisions. `storage.schema` applies them at start."""
+"""Alembic revisions. `storage.engine.schema` applies them at start."""

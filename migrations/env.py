@@ -1,8 +1,8 @@
-"""Runs inside the transaction that `storage.schema` opened, so a failed upgrade changes nothing."""
+"""Runs inside the transaction that the store opened, so a failed upgrade changes nothing."""
 
 from alembic import context
 
-from storage.schema import VERSION_TABLE
+from storage.engine.schema import VERSION_TABLE
 from storage.tables import metadata
 
 context.configure(

@@ -4,7 +4,7 @@ An operation is a plain function whose first argument is a `Db`. `Store.write` r
 transaction. Being synchronous, it cannot wait for the network while it holds that transaction.
 """
 
-from storage.db import Db, Lane, NoRoom
-from storage.store import Store, StoreError
+from storage.engine.db import Db, Lane, NoRoom
+from storage.engine.store import Store, StoreError
 
 __all__ = ["Db", "Lane", "NoRoom", "Store", "StoreError"]

@@ -23,10 +23,10 @@ from sqlalchemy import (
 
 from storage import conversations, people
 from storage.calls import UNDER_WAY, WAITING, Call
-from storage.db import Db, columns
+from storage.engine.db import Db, columns
+from storage.engine.prepared import Prepared
 from storage.ids import ConversationId, PersonId
 from storage.people import Person
-from storage.prepared import Prepared
 from storage.tables import audit, calls
 from storage.values import CallState
 

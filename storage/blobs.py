@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
 
-from storage.db import Db, Lane, NoRoom
+from storage.engine.db import Db, Lane, NoRoom
+from storage.engine.store import Store
 from storage.ids import ConversationId
-from storage.store import Store
 from storage.tables import blob_pieces, blobs, files, outbox, planned_files
 
 PIECE = 256 << 10  # Bytes. Content that is no larger stays in its own row.

@@ -7,9 +7,9 @@ from typing import Any, NotRequired, TypedDict, Unpack
 from sqlalchemy import bindparam, insert, select, update
 
 from storage import planned_files
-from storage.db import Db, Lane, columns
+from storage.engine.db import Db, Lane, columns
+from storage.engine.prepared import Prepared, one_of
 from storage.ids import CallId, ConversationId, PersonId, RequestId, StepId, TurnId
-from storage.prepared import Prepared, one_of
 from storage.tables import calls
 from storage.values import Audience, CallState
 

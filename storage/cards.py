@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, delete, insert, select, true, update
 
 from storage import quotas
-from storage.db import Db, columns, upsert
+from storage.engine.db import Db, columns, upsert
+from storage.engine.prepared import Prepared
 from storage.ids import (
     CardId,
     ChatId,
@@ -17,7 +18,6 @@ from storage.ids import (
     RequestId,
     StepId,
 )
-from storage.prepared import Prepared
 from storage.tables import calls, card_parts, cards, requests
 
 EDIT_SECONDS = 30 * 60  # For how long after Edit a person's next message is their correction.

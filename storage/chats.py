@@ -6,9 +6,9 @@ from typing import TypedDict, Unpack
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from storage import outages, people
-from storage.db import Db, columns
+from storage.engine.db import Db, columns
+from storage.engine.prepared import Prepared
 from storage.ids import ChatId, External, PersonId
-from storage.prepared import Prepared
 from storage.tables import chats
 from storage.values import Role
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select
 
-from storage.db import Db
+from storage.engine.db import Db
 from storage.tables import contacts
 
 

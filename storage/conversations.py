@@ -7,9 +7,9 @@ from sqlalchemy import and_, bindparam, delete, insert, select, update
 
 from storage import chats, tables
 from storage.chats import Chat
-from storage.db import Db, Lane
+from storage.engine.db import Db, Lane
+from storage.engine.prepared import Prepared
 from storage.ids import ChatId, ConversationId, External, Place, TurnId
-from storage.prepared import Prepared
 from storage.tables import cards, conversations, metadata, outbox
 from storage.values import Gathering
 

@@ -11,10 +11,10 @@ from sqlalchemy import ColumnElement, func, insert, select, update
 
 from storage import blobs, conversations
 from storage.blobs import Blob, Content
-from storage.db import Db, Lane
+from storage.engine.db import Db, Lane
+from storage.engine.store import Store
 from storage.ids import ConversationId, PersonId
 from storage.names import first_free
-from storage.store import Store
 from storage.tables import blobs as blob_rows
 from storage.tables import files
 

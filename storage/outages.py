@@ -1,15 +1,15 @@
 """Which platforms are out of service, as the process that listens to them last found."""
 
-from storage import marks
-from storage.db import Db
-from storage.marks import Mark
+from storage import flags
+from storage.engine.db import Db
+from storage.flags import Flag
 
 
 def current(db: Db) -> list[str]:
-    return [name for name in marks.get(db, Mark.OUTAGES) or () if name in db.platforms]
+    return [name for name in flags.get(db, Flag.OUTAGES) or () if name in db.platforms]
 
 
 def note(db: Db, platform: str, is_out: bool) -> None:
-    before = set(marks.get(db, Mark.OUTAGES) or ())
+    before = set(flags.get(db, Flag.OUTAGES) or ())
     if (platform in before) != is_out:
-        marks.put(db, Mark.OUTAGES, sorted(before ^ {platform}))
+        flags.put(db, Flag.OUTAGES, sorted(before ^ {platform}))

@@ -10,9 +10,9 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 from storage import blobs, cards, chats, tables
 from storage.blobs import Content
 from storage.chats import Chat
-from storage.db import Db, Lane
+from storage.engine.db import Db, Lane
+from storage.engine.prepared import Prepared
 from storage.ids import CardId, ChatId, MessageId, MessageRef, Place
-from storage.prepared import Prepared
 from storage.tables import outbox
 
 BATCH = 10

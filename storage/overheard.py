@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select
 
-from storage.db import Db
+from storage.engine.db import Db
 from storage.ids import ConversationId
 from storage.tables import overheard
 

@@ -8,9 +8,9 @@ from typing import TypedDict, Unpack
 from sqlalchemy import bindparam, case, delete, exists, insert, select, update
 
 from storage import tables
-from storage.db import Db, columns
+from storage.engine.db import Db, columns
+from storage.engine.prepared import Prepared
 from storage.ids import ChatId, External, PersonId
-from storage.prepared import Prepared
 from storage.tables import cards, chats, conversations, outbox, people, turns
 from storage.values import Role
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import delete, insert, select
 
 from storage.calls import Call
-from storage.db import Db
+from storage.engine.db import Db
 from storage.ids import CallId
 from storage.tables import calls, pictures
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from sqlalchemy import bindparam, delete, insert, select
 
 from storage import blobs
-from storage.db import Db, Lane
+from storage.engine.db import Db, Lane
+from storage.engine.prepared import Prepared
 from storage.files import Ready
 from storage.ids import CallId
-from storage.prepared import Prepared
 from storage.tables import planned_files
 
 _OF_CALL = planned_files.c.call_id == bindparam("call")

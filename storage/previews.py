@@ -4,7 +4,7 @@ from sqlalchemy import delete, select
 
 from storage import chats
 from storage.chats import Chat
-from storage.db import Db, upsert
+from storage.engine.db import Db, upsert
 from storage.ids import ChatId, MessageId
 from storage.tables import previews
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, insert, select
 
-from storage.db import Db, columns
+from storage.engine.db import Db, columns
 from storage.ids import ConversationId, QuestionId
 from storage.tables import questions
 

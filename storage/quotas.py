@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete, select
 
-from storage.db import Db, upsert
+from storage.engine.db import Db, upsert
 from storage.tables import quotas
 
 

@@ -5,7 +5,7 @@ from sqlalchemy import delete, select, update
 from storage import conversations, tables
 from storage.cards import Card
 from storage.conversations import Conversation
-from storage.db import Db, Lane, columns
+from storage.engine.db import Db, Lane, columns
 from storage.ids import CardId, ChatId, Place
 from storage.tables import card_parts, cards, metadata, outbox, questions
 

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from storage import people, tables, turns
 from storage.conversations import IN_ITS_CHAT
-from storage.db import Db, columns
+from storage.engine.db import Db, columns
 from storage.ids import ChatId, ConversationId, PersonId, TurnId
 from storage.tables import chats, conversations, passages, reminders
 from storage.values import Passage, PassageKind, TurnKind, Watch

@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from storage import calls, tables
 from storage.calls import Call
-from storage.db import Db, columns
+from storage.engine.db import Db, columns
+from storage.engine.prepared import Prepared
 from storage.ids import ConversationId, PersonId, Place, RequestId, StepId, TurnId
-from storage.prepared import Prepared
 from storage.tables import approvals, cards, requests
 from storage.values import CallState, CardContent, Decide
 

@@ -4,8 +4,8 @@ from sqlalchemy import Table, delete, exists, func, select, update
 
 from storage import audit, files, tables
 from storage.calls import UNDER_WAY, WAITING
-from storage.db import Db
-from storage.store import Store
+from storage.engine.db import Db
+from storage.engine.store import Store
 from storage.tables import calls, conversations, turns
 from storage.values import TurnState
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
-from storage.db import Db, columns
+from storage.engine.db import Db, columns
 from storage.ids import PersonId, TurnId
 from storage.tables import standings
 

@@ -9,10 +9,10 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 from storage import calls, conversations, people, tables, usage
 from storage.calls import Call
 from storage.conversations import Conversation
-from storage.db import Db, Lane, columns
+from storage.engine.db import Db, Lane, columns
+from storage.engine.prepared import Prepared
 from storage.ids import ConversationId, MessageId, PersonId, RequestId, StepId, TurnId
 from storage.people import Person
-from storage.prepared import Prepared
 from storage.tables import steps, turns
 from storage.values import Attachment, Passage, PassageKind, Piece, Role, TurnKind, TurnState
 

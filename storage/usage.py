@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
-from storage.db import Db
+from storage.engine.db import Db
+from storage.engine.prepared import Prepared
 from storage.ids import PersonId
-from storage.prepared import Prepared
 from storage.tables import usage
 
 DAY = 86400

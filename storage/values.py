@@ -16,6 +16,10 @@ class Role(StrEnum):
     BLOCKED = "blocked"
 
 
+TRUSTED = (Role.ADMIN, Role.MEMBER)  # Their own words are taken as instructions.
+ADMITTED = (*TRUSTED, Role.GUEST)  # Sayso answers them.
+
+
 class Decide(StrEnum):
     """Whose yes a call needs, from the laxest to the strictest."""
 

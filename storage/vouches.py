@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, or_, select
 
-from storage.db import Db
+from storage.engine.db import Db
+from storage.engine.prepared import Prepared
 from storage.ids import ConversationId, PersonId, TurnId
-from storage.prepared import Prepared
 from storage.tables import people, vouches
 from storage.values import OriginKind, Role
 

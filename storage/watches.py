@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, or_, select, update
 
 from storage.calls import UNDER_WAY
 from storage.conversations import IN_ITS_CHAT
-from storage.db import Db, columns
+from storage.engine.db import Db, columns
 from storage.reminders import Reminder
 from storage.tables import calls, chats, conversations, reminders, turns
 from storage.values import CallState, Watch

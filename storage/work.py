@@ -4,8 +4,8 @@ from sqlalchemy import bindparam, func, literal, select, union
 
 from storage.calls import UNDER_WAY
 from storage.conversations import IN_ITS_CHAT
-from storage.db import Db, Lane
-from storage.erasing import BEING_ERASED
+from storage.engine.db import Db, Lane
+from storage.erasure import BEING_ERASED
 from storage.tables import calls, chats, conversations, outbox, turns
 from storage.values import CallState, TurnState
 

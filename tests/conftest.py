@@ -9,6 +9,7 @@ from hypothesis.internal.conjecture import providers
 from bot.model import client
 from storage import people
 from tests import databases
+from tests.fixtures import outside, post  # noqa: F401
 from tests.servers.dovecot import dovecot  # noqa: F401
 from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, SECOND_ADMIN, SECOND_MEMBER, Person, World
 from tools.support import redaction

@@ -15,7 +15,8 @@ from aiosmtpd.smtp import SMTP
 
 from bot import settings
 from bot.runtime import app, platforms, service
-from storage import audit, store, tables, work
+from storage import audit, tables, work
+from storage.engine import store
 from tests import databases
 from tests.doubles.model import Model
 from tests.doubles.services import Mailbox, Web

@@ -104,7 +104,16 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
         return _as_result(await in_thread(lambda: function(**values)))
 
     description = options.pop("description", " ".join((doc.description or "").split()))
-    return Tool(name, description, parameters, validate, run, defaults=defaults, **options)
+    return Tool(
+        name,
+        description,
+        parameters,
+        validate,
+        run,
+        takes_context=Context in hints.values(),
+        defaults=defaults,
+        **options,
+    )
 
 
 def _model(

@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ParamSpec
 
 from tools.interface import Arguments, Context, InvalidArguments, Options, Result, Tool
@@ -25,6 +25,7 @@ class _Signature(Options):
     schema: dict[str, Any]
     run: Callable[[Context, Arguments], Awaitable[Result]]
     check: Callable[[Arguments], object] = bool
+    origin: str = field(default="", kw_only=True)  # What its own server calls it.
 
 
 def _parameters_of(

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
+
+from tools.resources import plugin_resource
 
 if TYPE_CHECKING:
     from storage import Db, Store
@@ -123,10 +125,28 @@ class Context:
     tools: Collection[str] = ()  # The names of all the tools that the requester has here.
     approved: bool = False  # A person said yes to this very call, and not a rule or a standing yes.
     free_tools: Collection[str] = ()  # For a `plan`: those of `tools` that need no yes.
+    resources: Collection[str] = ()  # The resources that the requester has here.
+    free_resources: Collection[str] = ()  # For a `plan`: those that they may read without a yes.
     in_group: bool = False  # Other people read this chat too.
     planned_files: Sequence[File] = ()  # See `Plan.files`.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
     on_done: Callable[[Result], Awaitable[None]] | None = field(default=None, repr=False)
+
+    async def file_names(self) -> list[str]:
+        """The names of this conversation's files, the oldest first."""
+        from storage import files
+
+        return list(await self.store.read(files.listing, self.conversation))
+
+    async def file(self, name: str) -> File:
+        """One of this conversation's files. Raises `ToolError` if there is none of that name."""
+        from storage import files
+
+        found = await files.contents(self.store, self.conversation, [name])
+        if name not in found:
+            names = ", ".join(await self.file_names()) or "none"
+            raise ToolError(f"There is no file {name!r}. This chat's files are: {names}.")
+        return File(name, found[name])
 
     async def point_of_no_return(self) -> None:
         """Await this just before the effect, in a tool with `marks_point_of_no_return`.
@@ -147,48 +167,79 @@ class Context:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """What an author may say about a tool: the keywords of `@tool` and `from_schema`."""
+class Internal:
+    """Options that only built-in tools use. They reach into Sayso's rows and may change freely."""
 
+    # The resource that its results come from, and that it gives to whoever has the tool.
+    resource: str = ""
+    # Only admins have the tool, and only in private, unless a rule gives it to others.
+    restricted: bool = False
+    # Somebody who lacks this resource needs an admin's yes, unless a rule decides.
+    needs_admin_without: str = ""
+    # It changes only Sayso's own rows, through `Result.commit`, so it usually needs no yes.
+    local: bool = False
+    # For a `local` tool: the words that it would keep. They need no yes if the person said them.
+    words: Callable[[Arguments], str] | None = None
+    # Takes a call back when Undo is pressed. Its last argument is the call's `Result.undo`.
+    undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
+    # It sets something up for later, so a task may not use it.
+    schedules: bool = False
+    # It is listed only once the conversation has files.
+    with_files: bool = False
+    # It is listed only once one of these tools has run, since they give the ids that it needs.
+    after: Sequence[str] = ()
+    # A request that needs this tool. /help shows a few, those of the earliest tools first.
+    example: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of `@tool` and `from_schema`. docs/plugins.md describes them for authors."""
+
+    # What it does.
     read_only: bool = False  # It changes nothing, so it needs no yes.
-    guests: bool = False  # Guests in a group may use it.
-    # It opens one of the operator's accounts. Only admins have it, in private, unless a rule says.
-    account: bool = False
+    destructive: bool = False  # It deletes or overwrites, so a card says where its target is from.
     destinations: Sequence[str] = ()  # The arguments that say where something goes.
+    attaches: str = ""  # The argument that lists, by name, the chat's files that go with the call.
+    fetches: bool = False  # It requests its destinations, so a URL the model made up needs a yes.
+    plants: bool = False  # It keeps words for later prompts, so untrusted content makes it ask.
+    inside: bool = False  # Its arguments go to no outsider, so private words may go into them.
+
+    # What its result holds.
+    untrusted: bool = True  # It may hold other people's words.
+    public: bool = False  # Anybody could learn it, as with the weather.
+    # It is the requester's own, so nobody else's prompt gets it. For a plugin's tool that takes a
+    # `Context`, and so can tell who is asking, this is the default.
+    personal: bool | None = None
+    directory: bool = False  # The addresses and names that it lists need no ⚠ on a card.
+    # Says which of some e-mail addresses are in its directory, and what that directory is called.
+    lookup: Callable[[Context, Sequence[str]], Awaitable[Mapping[str, str]]] | None = None
+
+    # Who may use it, and on whose yes.
+    guests: bool = False  # Guests in a group may use it.
+    needs_admin: bool = False  # No rule can let it run without an admin's yes.
     # The arguments that may differ from run to run under a standing yes, such as a mail's body.
     free_text: Sequence[str] = ()
-    # Without this other tool, the requester needs an admin's yes, unless a rule decides.
-    needs_admin_without: str = ""
+    # The settings that a yes is given for, such as a server's address.
+    depends_on: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    # What people and the model are shown.
     title: str = ""  # The card's heading.
     card: Callable[[Arguments], Sequence[Field]] | None = None  # Lays out the card's lines.
     # Looks up what the card must show. It runs once, has no effect, and may raise `ToolError`.
     plan: Callable[[Context, Arguments], Awaitable[Plan]] | None = None
-    timeout: float = 60  # In seconds.
-    untrusted: bool = True  # Its result may hold other people's words.
-    needs_admin: bool = False  # No rule can let it run without an admin's yes.
-    fetches: bool = False  # It requests its destinations, so a URL the model made up needs a yes.
-    plants: bool = False  # It keeps words for later prompts, so untrusted content makes it ask.
-    inside: bool = False  # Its arguments go to no outsider, so private words may go into them.
-    public: bool = False  # Anybody could learn its result, as with the weather.
-    directory: bool = False  # The addresses and names that it lists need no ⚠ on a card.
-    destructive: bool = False  # It deletes or overwrites, so a card says where its target is from.
-    # Which of these e-mail addresses are in its directory, and what that is called.
-    lookup: Callable[[Context, Sequence[str]], Awaitable[Mapping[str, str]]] | None = None
-    # For a `local` tool: the part of its arguments that needs no yes if the person said it.
-    words: Callable[[Arguments], str] | None = None
-    undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None  # Takes a call back.
-    attaches: str = ""  # The argument that lists files of the conversation, by name.
-    with_files: bool = False  # It is offered only once the conversation has files.
-    after: Sequence[str] = ()  # It is listed only once one of these has run, such as to give ids.
-    local: bool = False  # It changes only Sayso's rows, by `Result.commit`, so it needs no yes.
-    schedules: bool = False  # It sets up something for later, so a scheduled task may not use it.
     status: str = ""  # Shown in the chat while it runs.
-    # It awaits `Context.point_of_no_return` just before its effect.
-    marks_point_of_no_return: bool = False
-    # Settings that a yes is given for, such as a server's address.
-    depends_on: Mapping[str, str] = field(default_factory=dict, repr=False)
-    instructions: str = ""  # For the model, given once however many of its tools share them.
-    origin: str = ""  # What the plugin's own server calls it.
+    instructions: str = ""  # For the model, given once however many tools share them.
+
+    # How it runs.
+    timeout: float = 60  # In seconds.
+    marks_point_of_no_return: bool = False  # It awaits `Context.point_of_no_return` to act.
+
+    internal: Internal = Internal()
+
+    def __post_init__(self) -> None:
+        if self.read_only and self.destructive:
+            raise ValueError("A tool cannot be both read_only and destructive.")
 
 
 @dataclass(frozen=True)
@@ -201,24 +252,38 @@ class Tool(Options):
     # Returns the arguments exactly as they will be shown, stored and run.
     validate: Callable[[Arguments], Arguments]
     run: Callable[[Context, Arguments], Awaitable[Result]]
-    plugin: str = field(default="", kw_only=True)  # Empty for a built-in tool.
-    replaces_built_in: bool = field(default=False, kw_only=True)  # It took a built-in tool's name.
+    _: KW_ONLY
+    plugin: str = ""  # Empty for a built-in tool.
+    origin: str = ""  # What the plugin's own server calls it.
+    takes_context: bool = False  # Its function is told who is asking.
     # The value that each optional argument has if it is left out, where that is known.
-    defaults: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
+    defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def is_default(self, name: str, value: Any) -> bool:
         """Whether an argument with this value is the same as one that is left out."""
         return name in self.defaults and json.dumps(self.defaults[name]) == json.dumps(value)
 
     @property
-    def right(self) -> str:
-        """The name of the right to use it. A built-in tool's name brings none of its rights."""
-        return f"{self.plugin}:{self.name}" if self.replaces_built_in else self.name
+    def summary(self) -> str:
+        """The description's first sentence. /tools shows it, translated if the tool is built in."""
+        return first_sentence(self.description)
+
+    @property
+    def resource(self) -> str:
+        """What a person gains by having this tool. Empty if it opens nothing private."""
+        return plugin_resource(self.plugin, self.name) if self.plugin else self.internal.resource
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether its results are for their requester alone."""
+        if self.personal is not None:
+            return self.personal
+        return bool(self.plugin) and self.takes_context and not self.public
 
     @property
     def acts(self) -> bool:
         """Whether it has an effect outside Sayso's own rows."""
-        return not (self.read_only or self.local)
+        return not (self.read_only or self.internal.local)
 
     @property
     def reads_outside(self) -> bool:
@@ -238,6 +303,10 @@ class Tool(Options):
             elif text:
                 found.append(text)
         return list(dict.fromkeys(found))
+
+
+def first_sentence(text: str) -> str:
+    return re.split(r"(?<=\.) ", " ".join(text.split()), maxsplit=1)[0]
 
 
 def leaves(value: Any) -> list[Any]:

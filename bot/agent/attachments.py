@@ -8,22 +8,22 @@ from functools import partial
 from pathlib import PurePath
 
 from bot.agent.presence import Download, Presence
-from bot.approval import origins
-from bot.chat import keeping
+from bot.chat import file_quota
 from bot.chat.events import Attachment
 from bot.chat.outgoing import tell
+from bot.guard import origins
 from bot.model import Model, ModelError
 from storage import Db, NoRoom, Store, blobs, conversations, files, people, turns
 from storage.files import Ready
 from storage.turns import NextTurn
 from storage.values import AttachmentKind, Passage, PassageKind
 from tools import OutcomeUnknown, ToolError
-from tools.builtin.files.reading import Reading
 from tools.builtin.files.tools import is_picture, needs_converting
-from tools.support import worker
-from tools.support.i18n import _, speaking
+from tools.documents.reader import Reading
+from tools.i18n import _, speaking
 from tools.support.redaction import scrub
 from tools.support.text import part_of
+from tools.workers import worker
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Attachments:
                 ready = await _prepare(writer, attachment, taken)
                 await self.store.write(_record, due, attachment, taken, ready)
         except NoRoom:
-            await self.store.write(_record, due, attachment, Taken(fault=keeping.NO_ROOM))
+            await self.store.write(_record, due, attachment, Taken(fault=file_quota.NO_ROOM))
 
     async def _take(self, due: NextTurn, attachment: Attachment) -> Taken:
         content = None
@@ -82,7 +82,7 @@ class Attachments:
         kept = await self.store.read(files.listing, due.here.id)
         tables = [table for names in kept.values() for table in names]
         arguments = attachment.name, attachment.media_type, content, tables
-        function = "tools.builtin.files.reading:read"
+        function = "tools.documents.reader:read"
         reading: Reading = await worker.run(function, *arguments, seconds=SECONDS)
         if reading.recording:
             return Reading(await self._transcribe(f"audio{reading.recording}", content))
@@ -135,7 +135,7 @@ def _add_to_turn(
     turn, kind, reading = due.turn, attachment.kind, taken.reading
     rest = (turn.attachments or [])[1:] or None
     extend = partial(turns.extend, db, turn, attachments=rest)
-    keep = partial(keeping.keep, db, due.here.id, people.get(db, turn.author))
+    keep = partial(file_quota.keep, db, due.here.id, people.get(db, turn.author))
     if taken.fault:
         name = keep(ready[0]) if ready else attachment.name
         extend(passages=[Passage(PassageKind.UNREADABLE, taken.fault, name)])

@@ -7,7 +7,7 @@ from bot.agent.turn_view import TurnView
 from bot.chat.outgoing import alert_admins
 from storage import Db
 from storage.values import Role
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 OWN_SPENT = N_("You have used up today's budget. It starts again at midnight UTC.")
 ALL_SPENT = N_(

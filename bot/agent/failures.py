@@ -12,7 +12,7 @@ from storage.ids import PersonId
 from storage.turns import NextTurn, Turn
 from storage.values import Passage, PassageKind, TurnState
 from tools import Tool
-from tools.support.i18n import N_, _, speaking
+from tools.i18n import N_, _, speaking
 
 log = logging.getLogger(__name__)
 

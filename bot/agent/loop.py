@@ -11,7 +11,7 @@ from typing import Any
 
 from bot import metrics
 from bot.agent import failures, reply, turn_view
-from bot.agent.asker import Asker, TurnRefused
+from bot.agent.ask import Asker, TurnRefused
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
 from bot.agent.preparing import Prepared
@@ -19,18 +19,17 @@ from bot.agent.proposals import Proposals
 from bot.agent.summaries import Summaries
 from bot.agent.turn_view import TurnView
 from bot.agent.vetting import Vetting
-from bot.approval.labels import READS_MAIL, Label
 from bot.approval.policy import Policy
-from bot.approval.roles import ADMITTED
 from bot.chat.outgoing import tell
+from bot.guard.labels import READS_MAIL, Label
 from bot.model import Answer, ModelError
 from storage import Db, Lane, Store, cards, conversations, outbox, turns, usage
 from storage.calls import UNDER_WAY, Call
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
-from storage.values import PassageKind, TurnKind
-from tools.support import worker
-from tools.support.i18n import speaking
+from storage.values import ADMITTED, PassageKind, TurnKind
+from tools.i18n import speaking
+from tools.workers import worker
 
 log = logging.getLogger(__name__)
 

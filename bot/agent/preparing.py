@@ -81,7 +81,7 @@ def _usable_tool(view: TurnView, tools: dict[str, Tool], new: NewCall, place: in
         )
     if new.fault:
         raise InvalidArguments(new.fault)
-    if tool.schedules and view.turn.unattended:
+    if tool.internal.schedules and view.turn.unattended:
         raise InvalidArguments("A scheduled task cannot schedule anything.")
     if view.turn.kind == TurnKind.RETRY and not tool.read_only and used_before(view, tool):
         raise InvalidArguments("This message has had that done already. It is not done twice.")

@@ -11,7 +11,7 @@ from bot.agent import wording
 from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, USER_NAME, WITHHELD
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
-from bot.approval.labels import (
+from bot.guard.labels import (
     FILES,
     MEMBERS,
     READS_MAIL,
@@ -21,12 +21,11 @@ from bot.approval.labels import (
     holders_of,
     is_paste,
 )
-from bot.approval.roles import TRUSTED
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call
 from storage.overheard import Remark
 from storage.turns import Step, Turn
-from storage.values import Audience, Passage, PassageKind, TurnKind, TurnState
+from storage.values import TRUSTED, Audience, Passage, PassageKind, TurnKind, TurnState
 from tools import Tool
 from tools.plugins import finder
 from tools.support import times
@@ -125,7 +124,8 @@ def _listed(view: TurnView, tools: Sequence[Tool], must_call: str | None) -> lis
     ready = [
         tool
         for tool in tools
-        if (has_files or not tool.with_files) and (not tool.after or used.intersection(tool.after))
+        if (has_files or not tool.internal.with_files)
+        and (not tool.internal.after or used.intersection(tool.internal.after))
     ]
     return finder.listed(ready, view.history)
 
@@ -138,7 +138,7 @@ class _Writer:
         self.present = {turn.id for turn in view.present}
         # The result of a built-in tool that changes something only says what it did.
         self._reporting = {tool.name for tool in tools if not (tool.read_only or tool.plugin)}
-        self._has = {tool.right for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
+        self._has = {tool.name for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
         self._has |= {f"{tool.plugin}:{tool.name}" for tool in tools if tool.plugin}
         # What the reader has just asked for is theirs to see, though its plugin is down by now.
         theirs = (t for t in view.present if t.requester == view.turn.requester)

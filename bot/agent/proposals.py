@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import storage.cards
 from bot.agent.preparing import MOST_CALLS, Prepared
 from bot.agent.turn_view import TurnView
-from bot.approval import corrections, decisions, fingerprints, outcomes, showing, standing
+from bot.approval import card_delivery, corrections, decisions, fingerprints, outcomes, standing
 from bot.approval.policy import NEVER, Policy, Verdict, asking
 from bot.approval.roles import role_of
 from bot.chat.outgoing import tell
@@ -17,7 +17,7 @@ from storage.ids import Place, RequestId, StepId
 from storage.requests import Request
 from storage.values import CallState, Decide, Role
 from tools import Tool
-from tools.support.i18n import _
+from tools.i18n import _
 
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
 
@@ -35,14 +35,14 @@ class Proposals:
         if asked and revised and revised.call.state in calls.WAITING:
             # An admin who asked for the change from elsewhere sees what came of it.
             copies = (card.place for card in storage.cards.of_request(db, revised.id))
-            readers = {copy: showing.reader_of(db, copy.chat) for copy in copies}
+            readers = {copy: card_delivery.reader_of(db, copy.chat) for copy in copies}
             also = [c for c, reader in readers.items() if reader and reader.role == Role.ADMIN]
             also += [view.due.here.place] if turn.aside else []
             outcomes.close(
                 db, revised, CallState.WITHDRAWN, detail="A revised request replaces it."
             )
         if asked:
-            showing.post(db, asked, also)
+            card_delivery.post(db, asked, also)
         if len(made) > MOST_CALLS:
             words = _(
                 "That is too much at once, so I have taken only the first {count}. "
@@ -147,7 +147,7 @@ class _Step:
         for other in alike:
             content = dataclasses.replace(other.content, alike=[*other.content.alike, request.id])
             requests.change(db, other.id, content=content)
-            showing.refresh(db, other.id)
+            card_delivery.refresh(db, other.id)
         audit.begin(
             db,
             "allowed" if is_free else "requested",

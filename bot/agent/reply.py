@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from bot.agent import wording
 from bot.agent.preparing import used_before
 from bot.agent.turn_view import TurnView
-from bot.approval import card_text, urls
-from bot.chat import links
+from bot.approval import card_text
+from bot.chat import urls as links
 from bot.chat.messages import SEAL, Message, Span
+from bot.guard import known_urls
 from bot.model import Answer
 from storage import calls
 from storage.turns import Turn
 from storage.values import CallState, TurnKind
 from tools import Tool
-from tools.support.i18n import _
-from tools.support.punctuation import listed
+from tools.i18n import _
+from tools.i18n.punctuation import listed
 
 MOST_SOURCES = 8
 NOT_DONE = (CallState.INVALID, CallState.FAILED, CallState.DENIED, CallState.WITHDRAWN)
@@ -71,7 +72,9 @@ def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
 def _known_links(view: TurnView, text: str) -> list[str]:
     if not (keys := set(links.keys_in(text)) if links.TAPPABLE.search(text) else set()):
         return []
-    return sorted(urls.typed(view.history, keys) | urls.found(view.history, keys, in_mail=True))
+    return sorted(
+        known_urls.typed(view.history, keys) | known_urls.found(view.history, keys, in_mail=True)
+    )
 
 
 def _looks_like_a_card(text: str) -> bool:

@@ -20,7 +20,7 @@ from storage import (
     calls,
     conversations,
     files,
-    marks,
+    flags,
     outbox,
     people,
     pictures,
@@ -31,13 +31,13 @@ from storage import (
 from storage.calls import UNDER_WAY, Call
 from storage.conversations import Conversation
 from storage.files import Ready
+from storage.flags import Flag
 from storage.ids import CallId
-from storage.marks import Mark
 from storage.values import CallState, Decide, TurnState
 from tools import Context, File, OutcomeUnknown, Result, Source, Tool, ToolError
-from tools.support import worker
-from tools.support.i18n import _, speaking
+from tools.i18n import _, speaking
 from tools.support.redaction import redact, scrub
+from tools.workers import worker
 
 log = logging.getLogger(__name__)
 
@@ -130,6 +130,7 @@ class Runner:
                 call.planned,
                 self.policy.names(seat),
                 call.was_asked,
+                resources=self.policy.resources(seat),
                 in_group=seat.in_group,
             )
             by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
@@ -156,7 +157,7 @@ class Runner:
         chat = conversations.get(db, call.conversation_id).chat
         seat = seat_of(db, people.get(db, call.requester), chat)
         verdict = self.policy.judge(tool, seat, call.arguments)
-        if tool.acts and marks.get(db, Mark.PAUSED):
+        if tool.acts and flags.get(db, Flag.PAUSED):
             objection = "An admin has paused Sayso."
         elif verdict == NEVER:
             objection = "The requester may no longer do this."

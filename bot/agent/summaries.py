@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.agent import prompt, wording
-from bot.agent.asker import OF_THE_PROMPT, Asker
+from bot.agent.ask import OF_THE_PROMPT, Asker
 from bot.agent.budgets import Budgets
 from bot.agent.turn_view import TurnView
 from bot.model import Answer, Model, ModelError, Prompt, User

@@ -4,8 +4,8 @@ import functools
 from dataclasses import dataclass
 
 from bot.approval import standing
-from bot.approval.labels import Label
 from bot.approval.roles import Seat, seat_of
+from bot.guard.labels import Label
 from storage import Db, files, overheard, pictures, standings, turns
 from storage.ids import CallId, ConversationId
 from storage.overheard import Remark

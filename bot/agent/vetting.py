@@ -6,16 +6,17 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.agent import outward
-from bot.agent.asker import Asker
+from bot.agent.ask import Asker
 from bot.agent.preparing import Prepared, prepare
 from bot.agent.turn_view import TurnView
-from bot.approval import fingerprints, origins, own_rows, replies
+from bot.approval import fingerprints
 from bot.approval.card_content import lay_out, looked_up
-from bot.approval.labels import Label
 from bot.approval.policy import Policy
 from bot.approval.roles import requester_of
-from bot.chat.keeping import NO_ROOM
+from bot.chat.file_quota import NO_ROOM
+from bot.guard import lookups as outward
+from bot.guard import origins, own_words, replies
+from bot.guard.labels import Label
 from bot.model import Answer
 from storage import NoRoom, Store, blobs
 from storage.files import Ready
@@ -61,6 +62,7 @@ class Vetting:
             self.store,
             view.turn.at,
             tools=theirs,
+            resources=self.policy.resources(view.seat),
             in_group=view.seat.in_group,
         )
 
@@ -69,8 +71,9 @@ class Vetting:
         if new.fault or not (tool := new.tool) or not tool.plan:
             return new
         context, seat = self._context(view), view.seat
-        verdicts = ((t.right, self.policy.judge(t, seat, {})) for t in self.policy.offered(seat))
-        context.free_tools = {name for name, verdict in verdicts if verdict.decide == Decide.NONE}
+        free = self.policy.free_tools(seat)
+        context.free_tools = {tool.name for tool in free}
+        context.free_resources = {tool.resource for tool in free}
         try:
             async with asyncio.timeout(PLAN_SECONDS):
                 plan = await tool.plan(context, new.arguments)
@@ -140,9 +143,9 @@ def _talk(view: TurnView) -> Iterator[str]:
 def _labelled(view: TurnView, new: Prepared, label: Label) -> Prepared:
     if not new.tool or new.fault:
         return dataclasses.replace(new, untrusted=label.untrusted)
-    if not label.untrusted or own_rows.is_own(new.tool, new.arguments, view.present):
+    if not label.untrusted or own_words.is_own(new.tool, new.arguments, view.present):
         return dataclasses.replace(new, untrusted=False)
-    needs = new.needs_a_yes or own_rows.needs_a_yes(new.tool, label, view.history, view.present)
+    needs = new.needs_a_yes or own_words.needs_a_yes(new.tool, label, view.history, view.present)
     return dataclasses.replace(new, needs_a_yes=needs)
 
 

@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from bot.approval import corrections
 from bot.approval.card_content import literal
-from bot.approval.labels import holders_of
 from bot.chat.messages import SEAL, Button, Message, Span, Verb
+from bot.guard.labels import holders_of
 from storage import Db, conversations, people, requests
 from storage.cards import Card
 from storage.requests import Request
 from storage.values import CallState, Decide, Origin, OriginKind
-from tools.support import calendar_words
-from tools.support.i18n import N_, _, ngettext
-from tools.support.punctuation import labelled, listed, sentence
+from tools.i18n import N_, _, calendar_words, ngettext
+from tools.i18n.punctuation import labelled, listed, sentence
 from tools.support.times import moment
 
 LONGEST_REASON = 200

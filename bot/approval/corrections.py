@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.approval import destinations
-from bot.approval.labels import words_of
+from bot.guard import destinations
+from bot.guard.labels import words_of
 from storage import Db, calls, requests
 from storage.calls import Call
 from storage.requests import Request

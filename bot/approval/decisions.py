@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from bot.approval import corrections, destinations, fingerprints, outcomes, showing
+from bot.approval import card_delivery, corrections, fingerprints, outcomes
 from bot.approval.policy import NEVER, Policy, Verdict
-from bot.approval.roles import ADMITTED, role_of, seat_of
+from bot.approval.roles import role_of, seat_of
 from bot.chat.outgoing import tell
-from storage import Db, audit, calls, marks, people, requests, standings, vouches
-from storage.marks import Mark
+from bot.guard import destinations
+from storage import Db, audit, calls, flags, people, requests, standings, vouches
+from storage.flags import Flag
 from storage.people import Person
 from storage.requests import Request
-from storage.values import CallState, Decide, OriginKind, Role
-from tools.support.i18n import N_, _, speaking
+from storage.values import ADMITTED, CallState, Decide, OriginKind, Role
+from tools.i18n import N_, _, speaking
 
 STANDING_ENDED = N_("Its standing yes has ended, so request {number} needs another yes.")
 
@@ -74,7 +75,7 @@ def approve_all(db: Db, policy: Policy, shown: Sequence[Request], person: Person
 
 
 def _follow_up(db: Db, counted: Sequence[Decision]) -> None:
-    showing.refresh(db, *(decision.request.id for decision in counted))
+    card_delivery.refresh(db, *(decision.request.id for decision in counted))
     if counted and counted[-1].effect == Effect.SCHEDULED:
         outcomes.report(db, counted[-1].request.call)
 
@@ -90,7 +91,7 @@ def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisi
         return Decision(Effect.LAPSED, request)
     if not may_decide(db, present, person):
         return Decision(Effect.NOT_ENTITLED, present)
-    if marks.get(db, Mark.PAUSED):
+    if flags.get(db, Flag.PAUSED):
         return Decision(Effect.PAUSED, present)
 
     approvers = _approvers(db, present)
@@ -127,7 +128,7 @@ def start_due(db: Db, policy: Policy, most: int = 200) -> None:
     for request in requests.due(db, most):
         if db.now < request.expires_at:
             calls.move(db, request.call, CallState.APPROVED)
-            showing.refresh(db, request.id)
+            card_delivery.refresh(db, request.id)
         else:
             why = N_("I was not running when request {number} was due, so it needs another yes.")
             outcomes.reopen(db, policy.lifetime, [request], why)
@@ -165,7 +166,7 @@ def deny_all(db: Db, shown: Sequence[Request], person: Person, reason: str = "")
                 words = _("{name} denied request {number}: {reason}")
             numbers = ", ".join(str(request.id) for request in denied)
             words = words.format(name=person.label, number=numbers, reason=reason)
-            tell(db, showing.home_of(db, denied[0]).place, words)
+            tell(db, card_delivery.home_of(db, denied[0]).place, words)
     return made
 
 
@@ -206,7 +207,7 @@ def judge_again(db: Db, policy: Policy) -> None:
 
 def _is_requester(db: Db, request: Request, person: Person) -> bool:
     asked = person.id == request.call.requester
-    return asked and role_of(db, person, showing.home_of(db, request).chat) in ADMITTED
+    return asked and role_of(db, person, card_delivery.home_of(db, request).chat) in ADMITTED
 
 
 def _approvers(db: Db, request: Request) -> list[Person]:
@@ -228,7 +229,7 @@ def _under_present_rules(db: Db, policy: Policy, request: Request) -> Request | 
     if tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
         outcomes.close(db, request, CallState.WITHDRAWN, detail="The tool was changed or removed.")
         return None
-    seat = seat_of(db, people.get(db, call.requester), showing.home_of(db, request).chat)
+    seat = seat_of(db, people.get(db, call.requester), card_delivery.home_of(db, request).chat)
     verdict = policy.judge(tool, seat, call.arguments)
     if verdict == NEVER:
         outcomes.close(db, request, CallState.WITHDRAWN, detail="The requester lost the right.")
@@ -236,8 +237,8 @@ def _under_present_rules(db: Db, policy: Policy, request: Request) -> Request | 
     present = _tightened(request, verdict)
     if present != request:
         requests.change(db, request.id, decide=present.decide, needed=present.needed)
-        showing.refresh(db, request.id)
-        showing.call_admins(db, present)
+        card_delivery.refresh(db, request.id)
+        card_delivery.call_admins(db, present)
     return present
 
 

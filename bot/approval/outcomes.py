@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import storage.cards
-from bot.approval import card_text, destinations, showing
+from bot.approval import card_delivery, card_text
 from bot.approval.policy import Policy
-from bot.chat import keeping
+from bot.chat import file_quota as keeping
 from bot.chat.messages import SEAL, Button, Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
+from bot.guard import destinations
 from storage import (
     Db,
     Lane,
@@ -38,8 +39,8 @@ from storage.values import (
     TurnState,
 )
 from tools import Result, Tool, ToolError
-from tools.support.i18n import N_, _, speaking
-from tools.support.punctuation import labelled, listed
+from tools.i18n import N_, _, speaking
+from tools.i18n.punctuation import labelled, listed
 from tools.support.redaction import scrub
 
 EXPIRED_AT_ONCE = 5  # In one transaction, which other chats wait for.
@@ -53,7 +54,7 @@ def close(
         requests.change(db, request.id, decided_by=by.label if by else None, decided_at=db.now)
         audit.settle(db, call, by, detail)
         for number in (request.id, *request.content.alike):  # Those cards name this request.
-            showing.refresh(db, number)
+            card_delivery.refresh(db, number)
 
 
 def expire(db: Db) -> bool:
@@ -82,10 +83,10 @@ def reopen(
             requests.change(db, request.id, decide=Decide.REQUESTER, needed=1)
         calls.move(db, request.call, CallState.PENDING, unasked=False)
         audit.add(db, "reopened", request.call)
-    showing.refresh(db, *(request.id for request in approved))
+    card_delivery.refresh(db, *(request.id for request in approved))
     _tell_of(db, approved, why)
     if first := requests.get(db, approved[0].id):
-        showing.call_admins(db, first, together=len(approved) > showing.MOST_APART)
+        card_delivery.call_admins(db, first, together=len(approved) > card_delivery.MOST_APART)
     db.wake(Lane.TURNS, approved[0].call.conversation_id)
 
 
@@ -100,13 +101,13 @@ def hold_back_the_rest(db: Db, lifetime: float, call: Call) -> None:
         requests.renew_token(db, request.id)
     why = N_("An earlier step did not succeed, so request {number} needs another yes.")
     reopen(db, lifetime, rest, why)
-    showing.refresh(db, *(r.id for r in siblings if r.call.id <= call.id))
+    card_delivery.refresh(db, *(r.id for r in siblings if r.call.id <= call.id))
 
 
 def _tell_of(db: Db, some: Sequence[Request], words: str) -> None:
     with speaking(people.get(db, some[0].call.requester).language):
         words = _(words, number=listed(request.id for request in some))
-    tell(db, showing.home_of(db, some[0]).place, words)
+    tell(db, card_delivery.home_of(db, some[0]).place, words)
 
 
 def finish(
@@ -165,10 +166,10 @@ def finish(
         hold_back_the_rest(db, policy.lifetime, call)
     if acts:
         _start_next(db, call)
-    if tool and tool.schedules and state == CallState.DONE:
+    if tool and tool.internal.schedules and state == CallState.DONE:
         _withdraw_revised(db, call)
     if call.request_id is not None:
-        showing.refresh(db, call.request_id)
+        card_delivery.refresh(db, call.request_id)
     with speaking(language):
         if state == CallState.UNKNOWN:  # An edit makes no sound, and this must not be missed.
             words = _(
@@ -227,7 +228,9 @@ def _audience(tool: Tool | None, result: Result) -> Audience:
         return Audience.MEMBERS
     if tool and tool.public:
         return Audience.PUBLIC
-    return Audience.CONVERSATION if tool and (tool.guests or tool.local) else Audience.HOLDERS
+    return (
+        Audience.CONVERSATION if tool and (tool.guests or tool.internal.local) else Audience.HOLDERS
+    )
 
 
 def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str:

@@ -4,13 +4,14 @@ import difflib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bot.approval.roles import ADMITTED, Seat
+from bot.approval.roles import Seat
 from bot.approval.rules import Rule, places
-from storage.values import Decide, Role
+from storage.values import ADMITTED, TRUSTED, Decide, Role
 from tools import Tool
 from tools.interface import Arguments
 from tools.plugins.finder import MOST_LISTED, finder
 from tools.plugins.toolbox import Toolbox
+from tools.resources import MEMBERS, TASKS, own_data
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,16 @@ class Policy:
         return cache[alike]
 
     def names(self, seat: Seat) -> set[str]:
-        return {tool.right for tool in self.offered(seat)}
+        return {tool.name for tool in self.offered(seat)}
+
+    def resources(self, seat: Seat) -> set[str]:
+        """The resources that this person has in this chat."""
+        given = {tool.resource for tool in self.offered(seat) if tool.resource}
+        return given | {own_data(seat.person)} | ({MEMBERS} if seat.role in TRUSTED else set())
+
+    def free_tools(self, seat: Seat) -> list[Tool]:
+        """The tools that this person can use here without a yes."""
+        return [t for t in self.offered(seat) if self.judge(t, seat, {}).decide == Decide.NONE]
 
     def set_aside(self, tools: Sequence[Tool]) -> None:
         """Until their schemas change, or Sayso starts again."""
@@ -86,7 +96,7 @@ class Policy:
         return Verdict(decide, max(v.approvals for v in verdicts), all(v.by_rule for v in verdicts))
 
     def allows_tasks(self, seat: Seat) -> bool:
-        return "schedule_task" in self.names(seat)
+        return TASKS in self.resources(seat)
 
     def prospects(self, tool: Tool, seat: Seat) -> Iterator[tuple[Sequence[str], Verdict]]:
         """The verdict for each set of destinations that a rule names, and last for all others."""
@@ -109,17 +119,18 @@ class Policy:
             return Verdict(Decide.ADMIN, verdict.approvals if verdict else 1)
         if verdict or not tool.acts:
             return verdict or Verdict(Decide.NONE)
-        if tool.needs_admin_without and not self._was_given(tool.needs_admin_without, seat):
+        if tool.internal.needs_admin_without and not self._was_given(
+            tool.internal.needs_admin_without, seat
+        ):
             return Verdict(Decide.ADMIN)
         return asking(seat.role)
 
-    def _was_given(self, name: str, seat: Seat) -> bool:
-        """Whether the person has this built-in tool, here or in their private chat."""
-        tool = self.tools.get(name)
-        if seat.role == Role.ADMIN or not tool or tool.plugin:
-            return seat.role == Role.ADMIN
+    def _was_given(self, resource: str, seat: Seat) -> bool:
+        """Whether the person has this resource, here or in their private chat."""
+        giving = [tool for tool in self.tools.values() if tool.resource == resource]
         seats = seat, seat._replace(in_group=False, chat="")
-        return any(self.judge(tool, one, {}) != NEVER for one in seats)
+        given = (self.judge(tool, one, {}) != NEVER for tool in giving for one in seats)
+        return seat.role == Role.ADMIN or any(given)
 
     def _rules_for(self, tool: Tool, seat: Seat) -> list[Rule]:
         return [rule for rule in self.rules if rule.names(tool) and rule.holds_for(seat)]
@@ -143,7 +154,7 @@ def _has(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> bool:
         matching = [rule for rule in matching if rule.guests or rule.people]
         if not (tool.guests or matching):
             return False
-    if not tool.account:
+    if not tool.internal.restricted:
         return True
     if seat.in_group:  # Everybody there reads the answer, so the rule must name the group.
         return any(rule.chats for rule in matching)

@@ -5,15 +5,13 @@ from typing import NamedTuple
 from bot.chat.written_ids import external_id
 from storage import Db, chats, people
 from storage.chats import Chat
-from storage.ids import External
+from storage.ids import External, PersonId
 from storage.people import Person
 from storage.turns import Details
 from storage.values import Role
 from tools import Requester
-from tools.support.i18n import N_
+from tools.i18n import N_
 
-TRUSTED = (Role.ADMIN, Role.MEMBER)
-ADMITTED = (*TRUSTED, Role.GUEST)
 NAMES = {
     Role.ADMIN: N_("admin"),
     Role.MEMBER: N_("member"),
@@ -28,6 +26,7 @@ _rules_name_people = False
 class Seat(NamedTuple):
     """Who asks, and where: all that rules can go by."""
 
+    person: PersonId
     role: Role
     in_group: bool = False
     accounts: tuple[str, ...] = ()  # The person's ids,
@@ -58,7 +57,7 @@ def prepare_seats(rules_name_people: bool) -> None:
 def seat_of(db: Db, person: Person, chat: Chat) -> Seat:
     linked = accounts_of(db, person) if _rules_name_people else ()
     handles = tuple(dict.fromkeys([person.handle, *(account.handle for account in linked)]))
-    return Seat(role_of(db, person, chat), chat.is_group, handles, chat.handle)
+    return Seat(person.id, role_of(db, person, chat), chat.is_group, handles, chat.handle)
 
 
 def spoken_by(person: Person, role: Role) -> Details:

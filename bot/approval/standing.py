@@ -9,9 +9,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bot.approval import destinations
-from bot.approval.labels import Label, PrivateSource
 from bot.chat.outgoing import tell
+from bot.guard import destinations
+from bot.guard.labels import Label, PrivateSource
 from storage import (
     Db,
     audit,
@@ -31,8 +31,8 @@ from storage.standings import Cover, Standing
 from storage.turns import PastAnswer, Turn
 from storage.values import CallState, CardContent, PassageKind
 from tools import Tool
+from tools.i18n import _, speaking
 from tools.interface import Arguments
-from tools.support.i18n import _, speaking
 from tools.support.times import moment
 
 DAY = 86400

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from bot.chat import links
-from bot.chat.cutting import split, units
+from bot.chat import urls as links
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message
 from bot.chat.platform import Part
+from bot.chat.text_pieces import split, units
 
 # A card's last part leaves this much room, so that any later footer fits the same message.
 FOOTER_ROOM, FOOTER_MARKS = 900, 20

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from bot.chat import links
+from bot.chat import urls
 from bot.chat.messages import SEAL, Span
 from tools.support.redaction import scrub
 from tools.support.text import aligned
@@ -85,9 +85,9 @@ def _with_known_links(styled: Styled, known: Sequence[str]) -> Styled:
     if "." not in styled.text and "://" not in styled.text and not styled.marks:
         return styled
     for link in sorted((m for m in styled.marks if m.style == "link"), reverse=True):
-        label, host = styled.text[link.start : link.end], links.host(link.detail)
-        if links.key(link.detail) in known:
-            shows_host = links.key(label) == links.key(link.detail) and label.isascii()
+        label, host = styled.text[link.start : link.end], urls.host(link.detail)
+        if urls.key(link.detail) in known:
+            shows_host = urls.key(label) == urls.key(link.detail) and label.isascii()
             styled = _inserted(styled, link.end, "" if shows_host else f" ({host})")
         else:
             marks = [m for m in styled.marks if (m.start, m.style) != (link.start, "link")]
@@ -98,9 +98,9 @@ def _with_known_links(styled: Styled, known: Sequence[str]) -> Styled:
         if mark.style in ("code", "pre", "link"):
             covered[mark.start : mark.end] = b"\1" * (mark.end - mark.start)
     free = "".join(" " if hidden else c for c, hidden in zip(styled.text, covered, strict=True))
-    hosts, marks = {links.host(key) for key in known}, list(styled.marks)
-    for found in links.TAPPABLE.finditer(free):
-        if (url := links.trimmed(found[0])) not in hosts and links.key(url) not in known:
+    hosts, marks = {urls.host(key) for key in known}, list(styled.marks)
+    for found in urls.TAPPABLE.finditer(free):
+        if (url := urls.trimmed(found[0])) not in hosts and urls.key(url) not in known:
             marks.append(Mark(found.start(), found.start() + len(url), "code"))
     return Styled(styled.text, marks)
 

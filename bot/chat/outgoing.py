@@ -9,7 +9,7 @@ from storage.chats import Chat
 from storage.files import Ready
 from storage.ids import MessageId, PersonId, Place
 from tools import File
-from tools.support.i18n import _, speaking
+from tools.i18n import _, speaking
 
 
 def address_of(chat: Chat, topic: str = "") -> Address:

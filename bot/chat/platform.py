@@ -13,7 +13,7 @@ from bot.chat.events import Address, Event, External, MessageId, MessageRef, Pas
 from bot.chat.markup import Styled, join
 from bot.chat.messages import Button, Message, Span
 from bot.chat.rates import Windows
-from tools.support.i18n import _
+from tools.i18n import _
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef

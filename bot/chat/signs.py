@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
-from tools.support import i18n
+from tools import i18n
 
 _spellings: dict[str, Callable[[str], str]] = {}
 

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 from bot.approval.card_content import literal
 from bot.commands import record_filters
 from storage import Store, audit
-from tools.support import csv_file
+from tools.documents import csv_file
 
 COLUMNS = [field.name for field in dataclasses.fields(audit.Entry)]
 

@@ -14,9 +14,10 @@ from pathlib import Path, PurePosixPath
 
 from bot.runtime import process
 from bot.settings import Settings, SettingsError, load
-from storage import StoreError, copying, sqlite
-from storage.safety_copies import REPLACED, SIDE_FILES
-from storage.store import is_shared
+from storage import StoreError
+from storage.engine import backups, sqlite
+from storage.engine.safety_copies import REPLACED, SIDE_FILES
+from storage.engine.store import is_shared
 
 STORE = "sayso.db"
 FILES = (".env", "sayso.toml", "mcp.json", "apis.json")
@@ -29,7 +30,7 @@ def back_up_all(settings: Settings, target: Path) -> None:
     try:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as folder:
             store, draft = Path(folder, STORE), Path(folder, "draft.zip")
-            asyncio.run(copying.backup(settings.store_url, store))
+            asyncio.run(backups.backup(settings.store_url, store))
             draft.touch(mode=0o600)
             with zipfile.ZipFile(
                 draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False
@@ -84,9 +85,9 @@ def restore(backup: Path) -> Path | None:
             if _stage(backup, staged):
                 _check_settings(staged, settings, environment)
                 moves = {home / name: staged / name for name in (*FILES, *FOLDERS)}
-            asyncio.run(copying.check_backup(staged / STORE, backup.stat().st_mtime))
+            asyncio.run(backups.check_backup(staged / STORE, backup.stat().st_mtime))
             if is_shared(url):  # It must be empty, so no bot is using it.
-                asyncio.run(copying.move(staged / STORE, url))
+                asyncio.run(backups.move(staged / STORE, url))
             else:
                 moves |= {Path(f"{store}{e}"): staged / f"{STORE}{e}" for e in ("", *SIDE_FILES)}
             return _swap(moves, home)

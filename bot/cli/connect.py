@@ -16,17 +16,17 @@ from rich.prompt import Confirm, Prompt
 from rich.text import Text
 from yarl import URL
 
-from bot.cli import accounts
-from bot.cli.accounts import TITLES
-from bot.cli.asking import ask, console, save, visit
+from bot.cli import service_checks
+from bot.cli.questions import ask, console, save, visit
+from bot.cli.service_checks import TITLES
 from bot.settings import Settings, SettingsError, kinds
 from tools import ToolError
-from tools.builtin.accounts import consent, providers
-from tools.builtin.accounts.discovery import discover
-from tools.builtin.accounts.login import Login
-from tools.builtin.accounts.oauth import Client, Grant, Issued, TokenFile
-from tools.builtin.accounts.providers import OAuth, Provider, Servers, Service
 from tools.builtin.mail.send import bare_address
+from tools.connections import consent, providers
+from tools.connections.discovery import discover
+from tools.connections.login import Login
+from tools.connections.oauth import Client, Grant, Issued, TokenFile
+from tools.connections.providers import OAuth, Provider, Servers, Service
 from tools.support import redaction
 from tools.support.http import Http
 
@@ -208,7 +208,7 @@ async def _try(logins: list[Login], http: Http) -> dict[Service, URL]:
     for login in logins:
         service = Service(login.setting)
         try:
-            said = await asyncio.wait_for(accounts.check(login, http), TRY_SECONDS)
+            said = await asyncio.wait_for(service_checks.check(login, http), TRY_SECONDS)
         except (ToolError, TimeoutError) as error:
             said = redaction.redact(str(error)) or "It did not answer in time."
             console.print(f"✗ {TITLES[service]}: {said}", style="red")
@@ -221,7 +221,7 @@ async def _try(logins: list[Login], http: Http) -> dict[Service, URL]:
 def _save(settings: Settings, address: str, working: Working) -> None:
     values: dict[str, str] = {}
     for service, url in working.urls.items():
-        before = accounts.configured(settings).get(service)
+        before = service_checks.configured(settings).get(service)
         old = URL(before).with_password(None) if before else None
         question = Text(f"{service} is now {old.human_repr() if old else ''}. Replace it?")
         if old in (None, url.with_password(None)) or Confirm.ask(question):

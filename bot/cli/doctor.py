@@ -13,24 +13,25 @@ from rich.text import Text
 from bot import settings as configuration
 from bot.agent.failures import EXPLANATIONS, FOR_ADMINS
 from bot.approval.policy import Policy
-from bot.approval.withdrawing import withdraw_request
+from bot.approval.withdraw_tool import withdraw_request
 from bot.chat.platform import Finding, Platform, PlatformError
-from bot.cli import accounts
+from bot.cli import service_checks
 from bot.model import ModelError, Prompt, User, ollama
 from bot.model.client import Client
 from bot.runtime import platforms
 from bot.runtime.models import models
 from bot.settings import Settings, SettingsError
 from bot.settings.missing import by_remedy, not_set_up
-from storage import Store, StoreError, sqlite, work
-from storage.schema import Outdated
-from storage.store import is_shared
+from storage import Store, StoreError, work
+from storage.engine import sqlite
+from storage.engine.schema import Outdated
+from storage.engine.store import is_shared
 from tools import OutcomeUnknown, ToolError, tool
 from tools.builtin.catalogue import built_in_tools, login_for
 from tools.plugins.toolbox import Toolbox, discover
-from tools.support import worker
 from tools.support.http import Http
 from tools.support.redaction import redact
+from tools.workers import worker
 
 PROBE_SECONDS = 130
 COLOURS = {"ok": "green", "warning": "yellow", "FAILED": "red"}
@@ -69,10 +70,12 @@ async def _findings(settings: Settings) -> list[Finding]:
             clients = models(settings, http)
             probes.append(_model(settings, clients.by_name[settings.openai_model]))
             probes.append(_voice(settings, clients.ears))
-        for service, url in accounts.configured(settings).items():
+        for service, url in service_checks.configured(settings).items():
             login = login_for(service, url, settings.home, http)
             remedy = f"Check {service}, or run sayso connect. Many providers want an app password."
-            probes.append(_tried(accounts.TITLES[service], accounts.check(login, http), remedy))
+            probes.append(
+                _tried(service_checks.TITLES[service], service_checks.check(login, http), remedy)
+            )
         if settings.sql_url:
             probes.append(
                 _tried("Business database", _business(settings.sql_url), "Check SAYSO_SQL_URL.")

@@ -14,7 +14,7 @@ from rich.prompt import Prompt as Ask
 
 from bot import settings as configuration
 from bot.chat.platform import PlatformError
-from bot.cli.asking import ask, console, save
+from bot.cli.questions import ask, console, save
 from bot.model import ModelError, Prompt, User, ollama
 from bot.runtime import extras
 from bot.runtime.models import model_client

@@ -53,7 +53,7 @@ def worker(
     from bot.runtime.service import serve
     from bot.settings import SettingsError
     from bot.settings.kinds import host_and_port
-    from storage.store import is_shared
+    from storage.engine.store import is_shared
 
     if not is_shared(settings.store_url):
         raise SettingsError("A worker needs SAYSO_DATABASE_URL to name a PostgreSQL database.")
@@ -152,7 +152,7 @@ def backup(
 ) -> None:
     """Write one consistent moment of the store to a SQLite file. The bot may be running."""
     from bot.settings import load
-    from storage import copying
+    from storage.engine import backups as copying
 
     settings = load()
     name = time.strftime("sayso-%Y%m%d-%H%M%S") + (".zip" if everything else ".db")
@@ -173,7 +173,7 @@ def backup(
 def restore(file: Annotated[Path, typer.Argument(help="What sayso backup wrote.")]) -> None:
     """Put a backup in place, and keep what it replaces. The bot must be stopped."""
     from bot.cli import backups
-    from storage.safety_copies import DAYS
+    from storage.engine.safety_copies import DAYS
 
     if kept := backups.restore(file):
         print(f"What it replaced is in {kept}. Sayso deletes the store there after {DAYS} days.")
@@ -190,7 +190,7 @@ def move(
     """Copy a SQLite store, or a backup, into an empty PostgreSQL database."""
     from bot.runtime import process
     from bot.settings import load
-    from storage import copying
+    from storage.engine import backups as copying
 
     settings = load()
     source = source or settings.home / "sayso.db"

@@ -18,13 +18,14 @@ from rich.table import Table
 from bot import logs
 from bot.approval.policy import Policy
 from bot.approval.roles import Seat
-from bot.cli.asking import visit
+from bot.cli.questions import visit
 from bot.commands.talking import needs_of
 from bot.settings import Settings, SettingsError, load
+from storage import people
 from storage.values import Role
 from tools import ToolError
 from tools.plugins import entries, python, toolbox
-from tools.plugins.openapi_document import Document
+from tools.plugins.openapi.document import Document
 from tools.plugins.plugin import Plugin
 
 START_SECONDS = 130  # A first start may download the server.
@@ -218,7 +219,7 @@ def _entry(words: list[str]) -> tuple[str, str, dict[str, Any]]:
 
 
 def _log_in(settings: Settings, entry: Any) -> None:
-    from tools.plugins import mcp_login
+    from tools.plugins.mcp import login as mcp_login
 
     try:
         asyncio.run(mcp_login.log_in(entries.parse(entries.McpEntry, entry), settings.home, visit))
@@ -264,7 +265,9 @@ def _show(settings: Settings, plugins: list[Plugin]) -> None:
         table.columns[0].no_wrap = table.columns[1].no_wrap = True
         for tool in plugin.tools:
             about = "".join(filter(str.isprintable, tool.description[:100]))
-            table.add_row(tool.name, needs_of(policy, tool, Seat(Role.MEMBER)), about)
+            table.add_row(
+                tool.name, needs_of(policy, tool, Seat(people.OPERATOR, Role.MEMBER)), about
+            )
         console.print(table if plugin.tools else "")
         failed += [plugin.name] * (plugin.state != "ready")
     if failed:

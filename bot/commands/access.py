@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from bot.approval import outcomes, showing
+from bot.approval import card_delivery, outcomes
 from bot.approval.roles import NAMES, accounts_of
 from bot.chat.messages import Span, Verb
 from bot.chat.outgoing import tell
@@ -16,7 +16,7 @@ from storage.chats import Chat
 from storage.ids import PersonId, Place
 from storage.people import Person
 from storage.values import CallState, Role
-from tools.support.i18n import N_, _, speaking
+from tools.i18n import N_, _, speaking
 
 MOST_AT_ONCE = 100
 EVENTS: dict[Role, audit.Event] = {
@@ -161,7 +161,10 @@ def _give(db: Db, target: Person | Chat, role: Role, by: Person) -> str:
         people.change(db, target.id, role=stored)
         _tell_person(db, target, role, by)
     for request in requests.waiting(db) if role == Role.BLOCKED else ():
-        asker, home = people.get(db, request.call.requester), showing.home_of(db, request).chat
+        asker, home = (
+            people.get(db, request.call.requester),
+            card_delivery.home_of(db, request).chat,
+        )
         if target.id in ((home.id, asker.speaks_for) if isinstance(target, Chat) else (asker.id,)):
             outcomes.close(db, request, CallState.WITHDRAWN, by, "The requester was blocked.")
     return _("{name} is now: {role}.", name=target.label, role=_(NAMES[role]))

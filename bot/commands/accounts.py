@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable
 
-from bot.approval.roles import TRUSTED, accounts_of
+from bot.approval.roles import accounts_of
 from bot.chat import signs
 from bot.chat.events import External, Said
 from bot.chat.messages import Message, Span
 from bot.chat.outgoing import tell
 from bot.commands import link_codes, strangers
 from bot.commands.context import CommandContext, IsNew, Services, command
-from storage import Db, Lane, audit, chats, linking, people, quotas
+from storage import Db, Lane, account_links, audit, chats, people, quotas
 from storage.ids import Place
-from storage.listed import highest, rank
+from storage.listed_roles import highest, rank
 from storage.people import Person
-from storage.values import Decide, Role
-from tools.support import punctuation
-from tools.support.i18n import N_, _, speaking
+from storage.values import TRUSTED, Decide, Role
+from tools.i18n import N_, _, punctuation, speaking
 
 DAY, MOST_TRIES = 86400, 5  # An account may try so many codes in a day.
 
@@ -64,7 +63,7 @@ def redeem(db: Db, services: Services, sender: Person | None, said: Said, is_new
         return True
     link_codes.cancel(db, made_by)
     strangers.close_cards(db, other, maker.role or Role.STRANGER, maker)
-    person = linking.join(db, maker, other)
+    person = account_links.join(db, maker, other)
     accounts = accounts_of(db, person)
     audit.add(db, "linked", None, person, _for_audit(accounts))
     _tell_each(db, accounts, N_("These accounts are now one person: {ids}. To undo it: /link off"))
@@ -83,7 +82,7 @@ def _refusal(db: Db, services: Services, maker: Person, other: Person) -> str:
             "This account has rights that the other lacks. Make the code here with /link, and "
             "send it from there."
         )
-    if linking.is_at_work(db, maker.id) or linking.is_at_work(db, other.id):
+    if account_links.is_at_work(db, maker.id) or account_links.is_at_work(db, other.id):
         return _("I am still working for one of these accounts. Send the code again in a moment.")
     return ""
 
@@ -99,7 +98,7 @@ def _part(context: CommandContext) -> None:
         context.reply(_("You have no linked accounts."))
         return
     for account in leaving:
-        stays, left = linking.part(db, stays, account)
+        stays, left = account_links.part(db, stays, account)
         role = min(listed.get(account), person.role, key=rank)
         people.change(db, left, role=role, listed=listed.get(account))
     # A role that the settings gave only to an account that left goes with it.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from bot.approval import card_text, decisions, showing, standing
+from bot.approval import card_delivery, card_text, decisions, standing
 from bot.approval.decisions import Decision, Effect
 from bot.chat.messages import Message, Span
 from bot.chat.outgoing import send_card, send_file
@@ -12,8 +12,8 @@ from storage.cards import Card
 from storage.ids import MessageRef
 from storage.requests import Request
 from storage.values import CallState
-from tools.support.i18n import N_, _
-from tools.support.punctuation import listed
+from tools.i18n import N_, _
+from tools.i18n.punctuation import listed
 
 WORDS = {
     Effect.APPROVED: N_("Request {number} is approved."),
@@ -65,7 +65,7 @@ def one_by_one(by: Asking, request: Request) -> str:
         return card_text.who_decides(by.db, request)
     for one in waiting_with(by.db, request):
         if all(card.step_id for card in cards_here(by, one)):
-            showing.show(by.db, one, by.place, by.person.language)
+            card_delivery.show(by.db, one, by.place, by.person.language)
     return ""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bot.approval import decisions, showing
+from bot.approval import card_delivery, decisions
 from bot.chat.messages import Verb
 from bot.commands import actions
 from bot.commands.context import Buttons, Press, stale
@@ -22,7 +22,7 @@ def on_card(press: Press) -> str:
     elif press.pressed.is_genuine:
         # A kill came between sending this copy and recording it. It must become a receipt too.
         cards.add_copy(db, here[0], message)
-        showing.refresh(db, request.id)
+        card_delivery.refresh(db, request.id)
     match press.verb:
         case Verb.APPROVE:
             made = decisions.approve(db, press.services.policy, request, press.person)

@@ -25,7 +25,7 @@ from storage.turns import NextTurn
 from storage.values import Role, TurnKind
 from tools import File
 from tools.builtin.weather import OpenMeteo
-from tools.support.i18n import _
+from tools.i18n import _
 
 RANKS = [Role.GUEST, Role.MEMBER, Role.ADMIN]
 

@@ -14,9 +14,9 @@ from storage.turns import NextTurn
 from storage.usage import Spent
 from storage.values import Role
 from tools import File, OutcomeUnknown, ToolError
-from tools.support import worker
-from tools.support.i18n import N_, _, speaking
-from tools.support.punctuation import labelled
+from tools.i18n import N_, _, speaking
+from tools.i18n.punctuation import labelled
+from tools.workers import worker
 
 log = logging.getLogger(__name__)
 

@@ -1,13 +1,13 @@
 """The commands for requests, and which request a typed one means."""
 
-from bot.approval import card_text, decisions, showing
+from bot.approval import card_delivery, card_text, decisions
 from bot.commands import actions, privacy
 from bot.commands.context import CommandContext, command, number_in
 from storage import requests, turns
 from storage.requests import Request
 from storage.values import CallState, TurnKind
-from tools.support.i18n import N_, _, ngettext
-from tools.support.punctuation import listed
+from tools.i18n import N_, _, ngettext
+from tools.i18n.punctuation import listed
 
 MOST_SHOWN = 20
 
@@ -22,7 +22,7 @@ def pending(context: CommandContext) -> None:
     waiting = requests.waiting(db, context.conversation.id if context.chat.is_group else None)
     mine = [request for request in waiting if decisions.may_decide(db, request, context.person)]
     for request in mine[:MOST_SHOWN]:
-        showing.show(db, request, context.place, context.person.language)
+        card_delivery.show(db, request, context.place, context.person.language)
     if (more := len(mine) - MOST_SHOWN) > 0:
         context.reply(
             ngettext("{count} more waits after these.", "{count} more wait after these.", more)
@@ -49,7 +49,7 @@ def approve(context: CommandContext) -> None:
     elif not _is_meant(context, request, number):
         words = _("Nothing is approved yet. If you mean request {number}, here it is again.")
         context.reply(words.format(number=request.id))
-        showing.show(db, request, context.place, person.language, together=for_all)
+        card_delivery.show(db, request, context.place, person.language, together=for_all)
     else:
         shown = actions.shown_up_to(context, request, said.message) if for_all else [request]
         say_yes = actions.approve_always if scope.startswith("always") else actions.approve_all

@@ -1,12 +1,12 @@
 """/files: what a person keeps here, and making room."""
 
-from bot.chat.keeping import quota_of
+from bot.chat.file_quota import quota_of
 from bot.commands import privacy
 from bot.commands.context import CommandContext, command
 from storage import files
 from storage.values import Role
-from tools.support.i18n import N_, _
-from tools.support.punctuation import listed
+from tools.i18n import N_, _
+from tools.i18n.punctuation import listed
 
 MOST_LISTED = 50
 

@@ -1,7 +1,7 @@
 """Joining a group, leaving it, following it to a new id, and listening in it."""
 
 from bot.agent import wording
-from bot.approval import showing
+from bot.approval import card_delivery
 from bot.chat.events import Address, Exposed, External, Membership, Said
 from bot.chat.outgoing import alert_admins, tell
 from bot.chat.platform import Platform
@@ -12,7 +12,7 @@ from storage.conversations import Conversation
 from storage.ids import Place
 from storage.people import Person
 from storage.values import Role
-from tools.support.i18n import N_, _
+from tools.i18n import N_, _
 
 LONGEST_REMARK = 4096  # Characters.
 
@@ -62,7 +62,9 @@ def move(db: Db, old_id: External, new_id: External) -> None:
         chats.change(db, old.id, role=None, listed=None, moved_to=new.id)
     conversations.move(db, old.id, new.id)
     for request in requests.waiting(db, conversation.id) if conversation else ():
-        showing.show(db, request, Place(new.id), people.get(db, request.call.requester).language)
+        card_delivery.show(
+            db, request, Place(new.id), people.get(db, request.call.requester).language
+        )
 
 
 def overhear(db: Db, conversation: Conversation, said: Said) -> None:

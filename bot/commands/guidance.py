@@ -6,8 +6,8 @@ from bot.chat.messages import Span
 from bot.commands.context import Command, CommandContext
 from bot.commands.tool_words import EXAMPLES
 from bot.settings.missing import by_remedy
-from tools.support.i18n import N_, _, spelt
-from tools.support.punctuation import labelled, listed, sentence
+from tools.i18n import N_, _, spelt
+from tools.i18n.punctuation import labelled, listed, sentence
 
 EXAMPLES_SHOWN = 3
 # Each heading, and the modules whose commands stand under it.

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from bot.commands.link_codes import hashed, hashed_as_typed
-from storage import Db, audit, marks, people
+from storage import Db, audit, flags, people
+from storage.flags import Flag
 from storage.ids import External, PersonId
-from storage.marks import Mark
 from storage.values import Role
 
 DAYS = 7
@@ -38,7 +38,7 @@ def make(db: Db, maker: External, count: int) -> tuple[int, str]:
     """Returns its number and its code."""
     number, code = _stored(db)[0] + 1, secrets.token_hex(LENGTH // 2)
     new = Invitation(number, hashed(code), count, db.now + DAYS * 86400, maker)
-    marks.put(db, Mark.INVITATIONS, [number, [*open_ones(db), new]])
+    flags.put(db, Flag.INVITATIONS, [number, [*open_ones(db), new]])
     return number, code
 
 
@@ -57,7 +57,7 @@ def bar(db: Db, person_ids: Iterable[PersonId]) -> None:
         accounts = (pair for one in person_ids for pair in people.accounts(db, one).items())
         keys = {f"{platform}:{id}" for platform, id in accounts}
         kept = [one._replace(barred=sorted({*one.barred, *keys})) for one in invitations]
-        marks.put(db, Mark.INVITATIONS, [_stored(db)[0], kept])
+        flags.put(db, Flag.INVITATIONS, [_stored(db)[0], kept])
 
 
 def bar_listed(db: Db) -> None:
@@ -67,17 +67,17 @@ def bar_listed(db: Db) -> None:
 
 def set_left(db: Db, number: int, left: int) -> None:
     kept = [one._replace(left=left) if one.number == number else one for one in open_ones(db)]
-    marks.put(db, Mark.INVITATIONS, [_stored(db)[0], kept])
+    flags.put(db, Flag.INVITATIONS, [_stored(db)[0], kept])
 
 
 def prune(db: Db) -> None:
     """Forget those that are not open, so that promoting their maker again does not revive them."""
-    marks.put(db, Mark.INVITATIONS, [_stored(db)[0], open_ones(db)])
+    flags.put(db, Flag.INVITATIONS, [_stored(db)[0], open_ones(db)])
 
 
 def _stored(db: Db) -> tuple[int, list[Invitation]]:
     """The last number that was given out, and the invitations."""
-    last, rows = marks.get(db, Mark.INVITATIONS) or (0, [])
+    last, rows = flags.get(db, Flag.INVITATIONS) or (0, [])
     loaded = (Invitation(*row) for row in rows)
     return last, [one._replace(maker=External(*one.maker)) for one in loaded]
 

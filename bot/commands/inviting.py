@@ -13,8 +13,8 @@ from storage import Db, audit, chats, people
 from storage.ids import Place
 from storage.people import Person
 from storage.values import Role
+from tools.i18n import N_, _, speaking
 from tools.support import times
-from tools.support.i18n import N_, _, speaking
 
 MOST_PEOPLE, MOST_OPEN = 500, 50
 

@@ -3,9 +3,9 @@
 import hashlib
 import secrets
 
-from storage import Db, marks
+from storage import Db, flags
+from storage.flags import Flag
 from storage.ids import External
-from storage.marks import Mark
 
 MINUTES = 10
 LENGTH = 20  # Hexadecimal digits.
@@ -24,7 +24,7 @@ def hashed_as_typed(typed: str) -> str:
 
 
 def waiting(db: Db) -> Waiting:
-    stored = marks.get(db, Mark.LINK_CODES) or {}
+    stored = flags.get(db, Flag.LINK_CODES) or {}
     return {
         digest: (External(*maker), ends)
         for digest, (maker, ends) in stored.items()
@@ -36,7 +36,7 @@ def make(db: Db, maker: External) -> str:
     """It takes the place of that account's earlier one."""
     code = secrets.token_hex(LENGTH // 2)
     ours = {hashed(code): (maker, db.now + MINUTES * 60)}
-    marks.put(db, Mark.LINK_CODES, _without(db, maker) | ours)
+    flags.put(db, Flag.LINK_CODES, _without(db, maker) | ours)
     return code
 
 
@@ -46,7 +46,7 @@ def maker_of(db: Db, typed: str) -> External | None:
 
 
 def cancel(db: Db, maker: External) -> None:
-    marks.put(db, Mark.LINK_CODES, _without(db, maker))
+    flags.put(db, Flag.LINK_CODES, _without(db, maker))
 
 
 def _without(db: Db, maker: External) -> Waiting:

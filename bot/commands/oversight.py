@@ -5,11 +5,11 @@ from importlib import metadata
 from bot.agent import failures
 from bot.chat.messages import Span
 from bot.commands.context import CommandContext, command
-from storage import audit, marks, outages, usage, work
-from storage.marks import Mark
+from storage import audit, flags, outages, usage, work
+from storage.flags import Flag
 from storage.values import Role
-from tools.support.i18n import N_, _
-from tools.support.punctuation import bracketed, listed
+from tools.i18n import N_, _
+from tools.i18n.punctuation import bracketed, listed
 from tools.support.times import moment
 
 PAUSED = N_("Paused. Nothing will be sent or changed, in any chat, until /resume.")
@@ -17,14 +17,14 @@ PAUSED = N_("Paused. Nothing will be sent or changed, in any chat, until /resume
 
 @command(N_("Stop all side effects"), Role.ADMIN)
 def pause(context: CommandContext) -> None:
-    marks.put(context.db, Mark.PAUSED, True)
+    flags.put(context.db, Flag.PAUSED, True)
     audit.add(context.db, "paused", None, context.person)
     context.reply(_(PAUSED))
 
 
 @command(N_("Allow side effects again"), Role.ADMIN)
 def resume(context: CommandContext) -> None:
-    if marks.clear(context.db, Mark.PAUSED):
+    if flags.clear(context.db, Flag.PAUSED):
         audit.add(context.db, "resumed", None, context.person)
     context.reply(_("Resumed. The requests that wait can be approved."))
 
@@ -72,6 +72,6 @@ def status(context: CommandContext) -> None:
         waiting.format(**work.depths(db)),
         _("Plugins that are not ready: {names}.", names=listed(failing)) if failing else "",
         _("Platforms that are out of service: {names}.", names=listed(out)) if out else "",
-        _(PAUSED) if marks.get(db, Mark.PAUSED) else "",
+        _(PAUSED) if flags.get(db, Flag.PAUSED) else "",
     ]
     context.reply_privately("\n".join(filter(None, lines)))

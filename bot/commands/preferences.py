@@ -6,9 +6,9 @@ from storage.turns import NextTurn
 from storage.values import Role
 from tools.builtin import city_zones
 from tools.builtin.mail.send import bare_address
+from tools.i18n import LANGUAGES, N_, _, nearest, speaking, spelt
+from tools.i18n.punctuation import labelled
 from tools.support import times
-from tools.support.i18n import LANGUAGES, N_, _, nearest, speaking, spelt
-from tools.support.punctuation import labelled
 
 OFF = ("off", "reset", "default", "none", "auto", "clear")
 LANGUAGE_NAMES = {name.casefold(): code for code, name in LANGUAGES.items()}

@@ -16,23 +16,23 @@ from storage import (
     calls,
     cards,
     conversations,
-    erasing,
+    erasure,
     people,
     questions,
     reminders,
     requests,
-    safety_copies,
     turns,
 )
 from storage.blobs import Content
 from storage.conversations import Conversation
+from storage.engine import safety_copies
 from storage.files import Ready
 from storage.ids import MessageId, Place
 from storage.people import Person
 from storage.turns import NextTurn, Turn
 from storage.values import CallState, Role, TurnKind
 from tools.builtin.reminders import described
-from tools.support.i18n import N_, _, speaking
+from tools.i18n import N_, _, speaking
 from tools.support.times import moment
 
 QUESTION_LASTS = 3600
@@ -149,7 +149,7 @@ def answer(by: Asking, place: Place, message_id: MessageId, erase: bool) -> str:
         for request in requests.waiting(db, conversation.id):
             outcomes.close(db, request, CallState.WITHDRAWN, person, "The chat was erased.")
         audit.drop_words_of(db, conversation.id)
-        erasing.begin(db, conversation)
+        erasure.begin(db, conversation)
         if conversation.chat.person_id is not None:
             people.change(db, conversation.chat.person_id, mail=None)
         audit.add(db, "erased", None, person, conversation.chat.handle)

@@ -17,8 +17,9 @@ from storage.ids import PersonId
 from storage.turns import NextTurn
 from storage.values import Role
 from tools import OutcomeUnknown, ToolError
-from tools.support import report_file, worker
-from tools.support.i18n import N_, _, speaking
+from tools.documents import report_file
+from tools.i18n import N_, _, speaking
+from tools.workers import worker
 
 LATEST_ROWS, MOST_ROWS = 20, 100_000
 MOST_IN_CHAT = 10  # More entries than this come as a spreadsheet, if filters chose them.
@@ -70,7 +71,9 @@ async def _look_up(services: Services, due: NextTurn, text: str) -> Found | Uncl
     with speaking(due.requester.language):
         table = await asyncio.to_thread(found.writer.table, found.entries)
     try:
-        sheet = await worker.run("tools.support.report_file:of", f"{stem}.xlsx", table, seconds=120)
+        sheet = await worker.run(
+            "tools.documents.report_file:of", f"{stem}.xlsx", table, seconds=120
+        )
     except (ToolError, OutcomeUnknown):  # It is too big for Excel's format.
         sheet = await asyncio.to_thread(report_file.of, f"{stem}.csv", table)
     content = await blobs.Writer(store, due.conversation.id).write(sheet.content)

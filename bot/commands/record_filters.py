@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from bot.approval.card_content import literal
 from storage import Db, audit, people
 from storage.people import Person
+from tools.i18n import LANGUAGES, N_, _, speaking
 from tools.support import times
-from tools.support.i18n import LANGUAGES, N_, _, speaking
 
 MOST_WORDS = 20
 UNKNOWN = N_("“{words}” is no month, person, tool or request that I know.")

@@ -10,7 +10,7 @@ from typing import Any
 from bot.approval.card_content import literal
 from bot.chat.messages import Span
 from storage.audit import Row
-from tools.support.i18n import N_, _, spelt
+from tools.i18n import N_, _, spelt
 from tools.support.times import moment
 
 LONGEST_VALUE, MOST_ARGUMENTS = 150, 8  # In a list of entries.

@@ -1,7 +1,6 @@
 """Continues a person's private chat in another one, with its history, reminders and cards."""
 
-from bot.approval import showing
-from bot.approval.roles import TRUSTED
+from bot.approval import card_delivery
 from bot.chat import signs
 from bot.chat.events import External, Past
 from bot.chat.outgoing import tell
@@ -9,8 +8,8 @@ from storage import Db, cards, chats, relocation, requests
 from storage.cards import Card
 from storage.chats import Chat
 from storage.ids import Place
-from storage.values import CallState
-from tools.support.i18n import N_, _, speaking
+from storage.values import TRUSTED, CallState
+from tools.i18n import N_, _, speaking
 
 UNFINISHED = (
     CallState.PENDING,
@@ -42,7 +41,7 @@ def leave_exposed(db: Db, chat_id: External, past: Past) -> bool:
     Returns False if there is nobody to follow: no new chat is opened for a stranger.
     """
     old = chats.find(db, chat_id)
-    person = showing.reader_of(db, old.id) if old else None
+    person = card_delivery.reader_of(db, old.id) if old else None
     if not old or not person or person.role not in TRUSTED:
         return False
     # Another chat of theirs that is on record may be exposed too, so the platform is to choose.
@@ -73,7 +72,7 @@ def _move(db: Db, old: Chat, new: Chat) -> None:
     for card in unfinished:
         request = requests.get(db, card.request_id) if card.request_id else None
         if request and all(copy.chat != new.id for copy in cards.of_request(db, request.id)):
-            showing.show(db, request, Place(new.id), card.language, card.step_id is not None)
+            card_delivery.show(db, request, Place(new.id), card.language, card.step_id is not None)
 
 
 def _unfinished_cards(db: Db, chat: Chat) -> list[Card]:

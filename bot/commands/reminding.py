@@ -1,19 +1,19 @@
 """/reminders, and the buttons under its list and under a reminder that has come."""
 
-from bot.agent import schedule
+from bot.agent import tasks
 from bot.approval import decisions
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import edit
 from bot.commands.context import Asking, Buttons, CommandContext, Press, command, number_in, stale
-from storage import Db, conversations, marks, people, reminders
+from storage import Db, conversations, flags, people, reminders
 from storage.conversations import Conversation
+from storage.flags import Flag
 from storage.ids import TurnId
-from storage.marks import Mark
 from storage.people import Person
 from storage.reminders import Delivered, Reminder
 from storage.values import Role
 from tools.builtin.reminders import MOST, described, when
-from tools.support.i18n import N_, _
+from tools.i18n import N_, _
 
 
 class Refusal(Exception):
@@ -102,9 +102,9 @@ def _run(context: CommandContext, number: int | None) -> str:
         return _("You have no task with that number here.")
     if not context.services.policy.allows_tasks(context.seat):
         return _("You may not use that command here.")
-    if marks.get(context.db, Mark.PAUSED):
+    if flags.get(context.db, Flag.PAUSED):
         return _("Sayso is paused until an admin says /resume.")
-    schedule.start_task(
+    tasks.start_task(
         context.db,
         task,
         context.conversation,
@@ -118,7 +118,7 @@ def _run(context: CommandContext, number: int | None) -> str:
 def _answer(
     db: Db, conversation: Conversation, person: Person, verb: Verb, notice: int | None, minutes: str
 ) -> tuple[Delivered, str]:
-    """Mark a delivered reminder done, or snooze it. Returns it, and what became of it."""
+    """Flag a delivered reminder done, or snooze it. Returns it, and what became of it."""
     delivered = reminders.unanswered(db, conversation.id, TurnId(notice or 0))
     if not delivered:
         raise Refusal(stale())
@@ -127,7 +127,7 @@ def _answer(
     words = _("✅ Done")
     if verb == Verb.SNOOZE:
         delay = number_in(minutes)[0]
-        if delay is None or delay not in schedule.SNOOZES:
+        if delay is None or delay not in tasks.SNOOZES:
             raise Refusal(stale())
         if len(reminders.by(db, conversation.id, delivered.author)) >= MOST:
             raise Refusal(_("There are too many reminders. /reminders cancels some."))

@@ -2,19 +2,20 @@
 
 import json
 
-from bot.approval import decisions, origins, showing
-from bot.approval.roles import TRUSTED, spoken_by
+from bot.approval import card_delivery, decisions
+from bot.approval.roles import spoken_by
 from bot.chat.events import Said
 from bot.commands import actions
 from bot.commands.context import CommandContext
+from bot.guard import origins
 from storage import Db, calls, cards, requests, turns
 from storage.cards import Card
 from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
 from storage.turns import Details
-from storage.values import CallState, Passage, PassageKind, Piece, TurnKind
-from tools.support.i18n import _
+from storage.values import TRUSTED, CallState, Passage, PassageKind, Piece, TurnKind
+from tools.i18n import _
 
 
 def awaiting(db: Db, place: Place, person: Person, said: Said) -> Card | None:
@@ -38,7 +39,7 @@ def on_message(context: CommandContext) -> bool:
     request = requests.get(db, card.request_id) if card and card.request_id else None
     if not request:
         return False
-    at_home = showing.home_of(db, request).place == context.place
+    at_home = card_delivery.home_of(db, request).place == context.place
     if card and card.step_id:
         if not at_home or actions.waiting_with(db, request):
             context.reply(_("To change one of these, press One by one and reply to its own card."))
@@ -58,7 +59,9 @@ def on_message(context: CommandContext) -> bool:
 def _revise(context: CommandContext, request: Request, at_home: bool) -> None:
     """`at_home`: the reply is in the request's own conversation, and may enter its history."""
     db, said, call = context.db, context.said, request.call
-    alone = context.person.id == call.requester and not showing.home_of(db, request).chat.is_group
+    alone = (
+        context.person.id == call.requester and not card_delivery.home_of(db, request).chat.is_group
+    )
     details = Details() if alone else spoken_by(context.person, context.role)
     details |= {
         "trusted": context.role in TRUSTED,

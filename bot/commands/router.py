@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 from bot.agent.failures import SET_ASIDE
-from bot.approval.roles import ADMITTED, TRUSTED, role_of
+from bot.approval.roles import role_of
 from bot.chat import signs
 from bot.chat.events import (
     Address,
@@ -51,14 +51,14 @@ from bot.commands import (
 )
 from bot.commands.context import CommandContext, IsNew, Press, Services, collect, stale
 from bot.commands.rate_limit import MINUTE, RateLimit
-from storage import Db, Lane, cards, chats, conversations, inbox, people, quotas, turns
+from storage import Db, Lane, cards, chats, conversations, people, quotas, seen_events, turns
 from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.ids import External, MessageId, MessageRef, Place
 from storage.people import Person
 from storage.turns import NextTurn
-from storage.values import Role
-from tools.support.i18n import _, nearest, speaking
+from storage.values import ADMITTED, TRUSTED, Role
+from tools.i18n import _, nearest, speaking
 
 COMMANDS = collect(
     [
@@ -291,4 +291,4 @@ def _on_reachable(db: Db, event: Reachable) -> None:
 
 
 def _is_new(db: Db, platform: str, event_id: str | None) -> bool:
-    return event_id is None or inbox.add(db, platform, event_id)
+    return event_id is None or seen_events.add(db, platform, event_id)

@@ -9,8 +9,8 @@ from storage.ids import External
 from storage.people import Person
 from storage.turns import NextTurn
 from storage.values import Decide, Role
-from tools.support.i18n import N_, _
-from tools.support.punctuation import listed
+from tools.i18n import N_, _
+from tools.i18n.punctuation import listed
 
 DECISIONS = {
     None: N_("May be used, and asks as it usually does."),

@@ -5,7 +5,7 @@ from bot.commands.context import CommandContext, command, number_in
 from storage import audit, people, reminders, standings
 from storage.standings import Standing
 from storage.values import Role
-from tools.support.i18n import N_, _
+from tools.i18n import N_, _
 from tools.support.times import moment
 
 

@@ -2,17 +2,17 @@
 
 import secrets
 
-from bot.approval.roles import NAMES, TRUSTED
+from bot.approval.roles import NAMES
 from bot.chat.events import External, Said
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.chat.outgoing import alert_admins, edit_card, send_card, tell
 from bot.commands import invitation_codes, link_codes
-from storage import Db, audit, cards, chats, conversations, marks, people, quotas, turns
+from storage import Db, audit, cards, chats, conversations, flags, people, quotas, turns
+from storage.flags import Flag
 from storage.ids import Place
-from storage.marks import Mark
 from storage.people import Person
-from storage.values import Role, TurnKind
-from tools.support.i18n import N_, _, speaking
+from storage.values import TRUSTED, Role, TurnKind
+from tools.i18n import N_, _, speaking
 
 HOUR = 3600
 # However many strangers write, an hour brings at most so many rows and replies, and so many cards.
@@ -31,16 +31,16 @@ def new_admin_code(db: Db, keep_others: bool = False) -> str | None:
     Each replica prints a code of its own, so it keeps the others'. The first one used ends all.
     """
     if people.admins(db):
-        marks.clear(db, Mark.ADMIN_CODE)
+        flags.clear(db, Flag.ADMIN_CODE)
         return None
     code = secrets.token_urlsafe(ADMIN_CODE_LENGTH * 3 // 4)
     hashes = [*(admin_hashes(db) if keep_others else ()), link_codes.hashed(code)]
-    marks.put(db, Mark.ADMIN_CODE, " ".join(hashes[-MOST_ADMIN_CODES:]))
+    flags.put(db, Flag.ADMIN_CODE, " ".join(hashes[-MOST_ADMIN_CODES:]))
     return code
 
 
 def admin_hashes(db: Db) -> list[str]:
-    return str(marks.get(db, Mark.ADMIN_CODE) or "").split()
+    return str(flags.get(db, Flag.ADMIN_CODE) or "").split()
 
 
 def is_welcome(db: Db, account: External) -> bool:
@@ -57,7 +57,7 @@ def claim_admin(db: Db, said: Said) -> bool:
         return False
     if link_codes.hashed(said.text) not in admin_hashes(db) or people.admins(db):
         return False
-    marks.clear(db, Mark.ADMIN_CODE)
+    flags.clear(db, Flag.ADMIN_CODE)
     person, place = record(db, said)
     people.change(db, person.id, role=Role.ADMIN)
     audit.add(db, "promoted", None, person, "by the first-run link")

@@ -10,8 +10,8 @@ from bot.commands.turning import begin_turn
 from storage import conversations, requests
 from storage.values import CallState, Decide, Role
 from tools import Tool
-from tools.support.i18n import N_, _, ngettext
-from tools.support.punctuation import bracketed, labelled, listed
+from tools.i18n import N_, _, ngettext
+from tools.i18n.punctuation import bracketed, labelled, listed
 
 MOST_DESCRIBED = 50
 

@@ -1,7 +1,7 @@
 """The built-in tools in words for people. A tool's own description is written for the model."""
 
 from tools import Tool
-from tools.support.i18n import N_, _
+from tools.i18n import N_, _
 
 LONGEST_DESCRIPTION = 200
 

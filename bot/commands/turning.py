@@ -1,14 +1,15 @@
 """Beginning a turn, stopping one, and taking one again."""
 
-from bot.approval import origins
-from bot.approval.roles import TRUSTED, spoken_by
+from bot.approval.roles import spoken_by
 from bot.chat.events import Said
 from bot.commands.context import CommandContext, command
+from bot.guard import origins
 from storage import Db, Lane, audit, calls, conversations, requests, turns
 from storage.conversations import Conversation
 from storage.people import Person
 from storage.turns import Details
 from storage.values import (
+    TRUSTED,
     CallState,
     Gathering,
     Passage,
@@ -18,7 +19,7 @@ from storage.values import (
     TurnKind,
     TurnState,
 )
-from tools.support.i18n import N_, _
+from tools.i18n import N_, _
 
 # The passages that are the sender's own, unlike a quotation or a forward.
 OWN = (PassageKind.LOCATION, PassageKind.CONTACT, PassageKind.STICKER, PassageKind.LINK)

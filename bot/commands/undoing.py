@@ -13,7 +13,7 @@ from bot.commands.context import (
 from storage import calls, conversations
 from storage.ids import CallId
 from storage.values import Role
-from tools.support.i18n import N_, _
+from tools.i18n import N_, _
 
 UNDONE = N_("↩️ Undone.")
 
@@ -43,13 +43,13 @@ def _undo(by: Asking, number: str) -> str:
     call = calls.get(db, CallId(call_id or 0))
     tool = call and by.services.policy.tools.get(call.tool)
     if (
-        not (conversation and call and tool and tool.undo)
+        not (conversation and call and tool and tool.internal.undo)
         or call.undo is None
         or call.conversation_id != conversation.id
     ):
         return _("There is nothing to undo.")
     if call.requester != person.id and person.role != Role.ADMIN:
         return _("Only the person who asked, or an admin, can undo that.")
-    tool.undo(db, conversation.id, call.requester, call.undo)
+    tool.internal.undo(db, conversation.id, call.requester, call.undo)
     calls.move(db, call, call.state, undo=None, result=f"{call.result}\n(The user has undone it.)")
     return ""

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from bot.agent import instructions, restoring
-from bot.agent.asker import Asker
+from bot.agent import instructions
+from bot.agent.ask import Asker
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
 from bot.agent.in_flight import InFlight
@@ -20,7 +20,7 @@ from bot.agent.summaries import Summaries
 from bot.agent.vetting import Vetting
 from bot.approval import roles
 from bot.approval.policy import Policy
-from bot.approval.withdrawing import withdraw_request
+from bot.approval.withdraw_tool import withdraw_request
 from bot.chat import signs
 from bot.chat.events import Attachment
 from bot.chat.platform import Platform
@@ -28,15 +28,16 @@ from bot.commands import code_hiding, invitation_codes
 from bot.commands.context import Services
 from bot.commands.router import COMMANDS, Router
 from bot.runtime import clock, logins
+from bot.runtime.channels import Channel, Channels, download
 from bot.runtime.lanes import Jobs, Lanes
-from bot.runtime.links import Link, Links, download
 from bot.runtime.models import models
 from bot.runtime.platforms import identify
-from bot.runtime.reloading import Reloader, check_names
+from bot.runtime.reload import Reloader, check_names
+from bot.services import restore
 from bot.settings import Settings
 from bot.settings.missing import by_remedy, not_set_up
-from storage import Lane, Store, marks
-from storage.marks import Mark
+from storage import Lane, Store, flags
+from storage.flags import Flag
 from storage.values import Role
 from tools.builtin.catalogue import built_in_tools
 from tools.builtin.weather import OpenMeteo
@@ -57,7 +58,7 @@ class App:
     store: Store
     policy: Policy
     router: Router
-    links: Links
+    links: Channels
     reloader: Reloader
     calls: InFlight = field(default_factory=InFlight)
 
@@ -68,7 +69,7 @@ class App:
             http = await stack.enter_async_context(contextlib.aclosing(Http()))
             platforms = {platform.name: platform for platform in make_platforms(settings, http)}
             store = await stack.enter_async_context(Store.open(settings.store_url))
-            last_reload = await store.read(marks.get, Mark.RELOADED)
+            last_reload = await store.read(flags.get, Flag.RELOADED)
             store.platforms = list(platforms)
             signs.use({name: one.limits.command_sign for name, one in platforms.items()}, COMMANDS)
             roles.prepare_seats(any(rule.people for rule in settings.rules))
@@ -80,8 +81,8 @@ class App:
             check_names(policy)
             reloader = Reloader(settings.home, store, policy, last_reload)
             stack.callback(asyncio.create_task(reloader.follow()).cancel)
-            if await store.read(marks.get, Mark.BACKUP) is not None:
-                await store.write(restoring.take_up, policy)
+            if await store.read(flags.get, Flag.BACKUP) is not None:
+                await store.write(restore.take_up, policy)
             await store.write(invitation_codes.bar_listed)
             services = Services(
                 policy,
@@ -100,9 +101,9 @@ class App:
                 reloader.reload,
                 settings.home,
             )
-            links: dict[str, Link] = {}
+            links: dict[str, Channel] = {}
             links |= {
-                name: Link(one, settings.send_limits, links) for name, one in platforms.items()
+                name: Channel(one, settings.send_limits, links) for name, one in platforms.items()
             }
             router = Router(services, settings.messages_per_minute)
             yield cls(settings, http, store, policy, router, links, reloader)

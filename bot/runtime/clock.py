@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from bot.agent import schedule
+from bot.agent import tasks
 from bot.approval import decisions, outcomes, standing
 from bot.approval.policy import Policy
 from bot.runtime.lanes import Lanes
@@ -15,7 +15,6 @@ from storage import (
     Db,
     Lane,
     Store,
-    inbox,
     outbox,
     overheard,
     people,
@@ -23,10 +22,11 @@ from storage import (
     reminders,
     requests,
     retention,
-    safety_copies,
+    seen_events,
     standings,
     work,
 )
+from storage.engine import safety_copies
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ async def _repeat(seconds: float, round: Callable[[], Awaitable[None]]) -> None:
 
 async def _prune(store: Store, lanes: Lanes, retention_days: float | None) -> None:
     for prune in (
-        inbox.prune,
+        seen_events.prune,
         quotas.prune,
         standing.warn_of_lapses,
         standings.prune,
@@ -76,14 +76,14 @@ async def tick(store: Store, lanes: Lanes, policy: Policy) -> None:
         lanes.start(lane, key)
     while await _do_some(store, policy):
         await lull()
-    if await store.read(schedule.misplanned):
-        await store.write(schedule.replan)
+    if await store.read(tasks.misplanned):
+        await store.write(tasks.replan)
 
 
 async def _do_some(store: Store, policy: Policy) -> bool:
     """A batch of each kind, so that a crowd of one holds up no other. False if none is due."""
     if reminding := await store.read(reminders.due, 1):
-        await store.write(schedule.fire, policy, AT_ONCE)
+        await store.write(tasks.fire, policy, AT_ONCE)
     if expiring := await store.read(requests.any_overdue):
         await store.write(outcomes.expire)
     if starting := await store.read(requests.due, 1):

@@ -8,7 +8,8 @@ from typing import Any
 from bot.runtime import app as wiring
 from bot.runtime.previews import Previews
 from bot.runtime.relay import Announcer, Relay
-from storage import Lane, cluster, postgres
+from storage import Lane
+from storage.engine import cluster, postgres
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import TypeVar
 
 from bot.agent.in_flight import InFlight
-from bot.approval import showing
+from bot.approval import card_delivery
 from bot.chat import markup
 from bot.chat.markup import Styled
 from bot.chat.messages import Message, Span
@@ -26,14 +26,14 @@ from bot.chat.platform import (
 )
 from bot.commands import code_hiding, groups, relocation
 from bot.runtime.backoff import Backoff
-from bot.runtime.links import Link, Links
+from bot.runtime.channels import Channel, Channels
 from bot.runtime.previews import Previews
 from storage import Db, Store, blobs, chats, outbox, people, previews
 from storage.chats import Chat
 from storage.ids import ChatId, External, MessageId, MessageRef, Place
 from storage.outbox import Outgoing
 from storage.relocation import conversations_in
-from tools.support.i18n import _, speaking
+from tools.i18n import _, speaking
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -43,7 +43,7 @@ LONG = 8000  # Characters. A longer message is laid out in a thread, so that oth
 
 @dataclass(frozen=True)
 class Delivery:
-    links: Links
+    links: Channels
     store: Store
     previews: Previews
     in_flight: InFlight
@@ -80,7 +80,7 @@ class Delivery:
 class _Sending:
     """One row of the outbox, on its way."""
 
-    def __init__(self, delivery: Delivery, link: Link, outgoing: Outgoing) -> None:
+    def __init__(self, delivery: Delivery, link: Channel, outgoing: Outgoing) -> None:
         self._delivery, self._store, self._link = delivery, delivery.store, link
         self._outgoing, self._in_doubt = outgoing, outgoing.in_doubt
         self._platform, self._to = link.platform, address_of(outgoing.chat, outgoing.topic)
@@ -117,7 +117,9 @@ class _Sending:
         # A platform with no buttons may add words of its own on how to answer.
         may_explain = message.buttons and not self._platform.limits.has_buttons
         reader = (
-            await self._store.read(showing.reader_of, outgoing.chat.id) if may_explain else None
+            await self._store.read(card_delivery.reader_of, outgoing.chat.id)
+            if may_explain
+            else None
         )
         with speaking(reader.language if reader else ""):
             for count, part in enumerate(parts[sent:], sent + 1):
@@ -204,7 +206,7 @@ def _follow(db: Db, chat: Chat, new: External) -> None:
 
 
 def _repeat_warning(db: Db, chat_id: ChatId) -> str:
-    with speaking(reader.language if (reader := showing.reader_of(db, chat_id)) else ""):
+    with speaking(reader.language if (reader := card_delivery.reader_of(db, chat_id)) else ""):
         return _("(This may be a repeat.)")
 
 
@@ -213,8 +215,8 @@ def _give_up(db: Db, outgoing: Outgoing, chat_is_gone: bool) -> None:
     if chat_is_gone and outgoing.chat.reachable:
         chats.change(db, outgoing.chat.id, reachable=False)
     if outgoing.card_id is not None:
-        showing.undeliverable(db, outgoing.card_id)
-    lost, reader = Message.from_json(outgoing.body), showing.reader_of(db, outgoing.chat.id)
+        card_delivery.undeliverable(db, outgoing.card_id)
+    lost, reader = Message.from_json(outgoing.body), card_delivery.reader_of(db, outgoing.chat.id)
     with speaking(reader.language if reader else ""):
         if not chat_is_gone and (notice := _notice_of_loss(lost)):
             tell(db, Place(outgoing.chat.id, outgoing.topic), notice)

@@ -7,17 +7,16 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from bot.agent.failures import SET_ASIDE
-from bot.approval.roles import TRUSTED
 from bot.chat.events import Event, External, Garbled, Pressed, Reacted, Said
 from bot.chat.outgoing import address_of, alert_admins
 from bot.chat.platform import Known, PlatformError, Refused, RetryAfter, Unavailable
 from bot.commands import strangers
 from bot.commands.router import Router
 from bot.runtime.backoff import Backoff
-from bot.runtime.links import LONGEST_AFTER_CRASH, Link
-from storage import Db, Store, chats, conversations, inbox, people
-from storage.values import Role
-from tools.support.i18n import _
+from bot.runtime.channels import LONGEST_AFTER_CRASH, Channel
+from storage import Db, Store, chats, conversations, people, seen_events
+from storage.values import TRUSTED, Role
+from tools.i18n import _
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,9 @@ STUCK_AFTER = 90  # Seconds without a sign that events can reach us.
 class Intake:
     """The `Inbox` that a platform is given."""
 
-    def __init__(self, link: Link, store: Store, router: Router, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, link: Channel, store: Store, router: Router, tasks: asyncio.TaskGroup
+    ) -> None:
         self.link, self._store, self._router, self._tasks = link, store, router, tasks
         self._name, self._backoff = link.platform.name, Backoff(link.platform.title)
         self._pulsed: float | None = None  # None while another process is the one that listens.
@@ -74,11 +75,11 @@ class Intake:
 
     def _commit(self, db: Db, event_id: str | None, event: Event | None, cursor: str | None) -> str:
         if cursor is not None:
-            inbox.set_cursor(db, self._name, cursor)
+            seen_events.set_cursor(db, self._name, cursor)
         return self._router.receive(db, self._name, event_id, event) if event else ""
 
     async def cursor(self) -> str | None:
-        return await self._store.read(inbox.cursor, self._name)
+        return await self._store.read(seen_events.cursor, self._name)
 
     async def known(self) -> Known:
         return await self._store.read(_known, self._name)

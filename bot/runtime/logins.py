@@ -4,7 +4,7 @@ from functools import partial
 
 from bot.chat.outgoing import alert_admins
 from storage import Store
-from tools.support.i18n import N_
+from tools.i18n import N_
 from tools.support.revocations import Revocation
 
 REVOKED = N_(

@@ -4,20 +4,20 @@ import contextlib
 
 from bot.chat.platform import Menu, MenuItem, PlatformError
 from bot.commands.router import COMMANDS
-from bot.runtime.links import Link, Links
+from bot.runtime.channels import Channel, Channels
 from storage import Store, people
 from storage.ids import PersonId
 from storage.values import Role
 
 
-async def set_all(link: Link, store: Store) -> None:
+async def set_all(link: Channel, store: Store) -> None:
     with contextlib.suppress(PlatformError):
         await link.platform.set_commands(_menu(Role.MEMBER), None)
     for admin in await store.read(people.admins):
         await set_for({link.platform.name: link}, store, admin.id)
 
 
-async def set_for(links: Links, store: Store, person_id: PersonId) -> None:
+async def set_for(links: Channels, store: Store, person_id: PersonId) -> None:
     person = await store.read(people.get, person_id)
     menu = _menu(Role.ADMIN if person.role == Role.ADMIN else Role.MEMBER, person.language)
     for platform, account in (await store.read(people.accounts, person_id)).items():

@@ -6,7 +6,7 @@ import contextlib
 from bot.chat.outgoing import alert_admins
 from bot.runtime.intake import Intake
 from storage import Db, Store, outages
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 EVERY = 5  # Seconds.
 REFUSED = N_("{platform} refuses my login. Run sayso doctor, mend it, and restart me.")

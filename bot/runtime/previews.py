@@ -19,7 +19,7 @@ from bot.chat.messages import Message, Span
 from bot.chat.outgoing import address_of
 from bot.chat.platform import Part, PlatformError, RetryAfter
 from bot.model import Progress
-from bot.runtime.links import Link, Links
+from bot.runtime.channels import Channel, Channels
 from storage import Store, previews
 from storage.chats import Chat
 from storage.conversations import Conversation
@@ -40,7 +40,7 @@ class _Stage:
 
     place: Place
     address: Address
-    link: Link
+    link: Channel
     has_drafts: bool = True  # Until the platform says otherwise.
     spans: dict[object, Span] = field(default_factory=dict)  # Of each piece of work.
     changed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -83,7 +83,7 @@ def end_of(span: Span) -> Span:
 
 
 class Previews:
-    def __init__(self, links: Links, store: Store, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, links: Channels, store: Store, tasks: asyncio.TaskGroup) -> None:
         self._links, self._store, self._tasks = links, store, tasks
         self._stages: dict[Place, _Stage] = {}
 
@@ -131,7 +131,7 @@ class Previews:
             await self._delete(stage, message_id)
         return message_id if for_answer else None
 
-    async def tidy(self, link: Link, left_behind: Sequence[tuple[Chat, MessageId]]) -> None:
+    async def tidy(self, link: Channel, left_behind: Sequence[tuple[Chat, MessageId]]) -> None:
         """Delete the half-written previews that a crash left on a platform."""
         for chat, message_id in left_behind:
             if chat.platform == link.platform.name:

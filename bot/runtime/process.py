@@ -14,8 +14,9 @@ import filelock
 
 from bot.runtime.app import App, MakePlatforms
 from bot.settings import Settings
-from storage import StoreError, sqlite
-from storage.store import is_shared
+from storage import StoreError
+from storage.engine import sqlite
+from storage.engine.store import is_shared
 
 LAST_MOMENT = 9  # Seconds after the signal. The rows make even this exit a safe one.
 

@@ -10,8 +10,9 @@ from typing import Any
 from bot.chat.events import Address
 from bot.model import Progress
 from bot.runtime.previews import Previews
-from storage import Store, postgres
+from storage import Store
 from storage.conversations import Conversation
+from storage.engine import postgres
 from storage.ids import External, Place
 from tools.support.redaction import scrub
 

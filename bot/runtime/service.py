@@ -10,14 +10,14 @@ from bot.agent.in_flight import InFlight
 from bot.commands import groups, strangers
 from bot.runtime import clock, menus
 from bot.runtime.app import App
+from bot.runtime.channels import Channel
 from bot.runtime.delivery import Delivery
 from bot.runtime.intake import Intake
 from bot.runtime.lanes import Jobs
-from bot.runtime.links import Link
 from bot.runtime.outages import watch
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
-from storage import Lane, erasing, listed, outages, previews
+from storage import Lane, erasure, listed_roles, outages, previews
 from tools.builtin.catalogue import inbox_for
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,9 @@ async def serve(app: App, only_work: bool = False) -> None:
     async with asyncio.TaskGroup() as tasks, contextlib.AsyncExitStack() as stack:
         intakes = [Intake(link, store, app.router, tasks) for link in app.links.values()]
         if not only_work:  # Before the first event can arrive.
-            await store.write(listed.apply, settings.admins, settings.members, settings.groups)
+            await store.write(
+                listed_roles.apply, settings.admins, settings.members, settings.groups
+            )
             code = await store.write(strangers.new_admin_code, store.is_shared)
         if settings.listen:
             from bot.runtime import server
@@ -58,7 +60,7 @@ async def serve_alone(app: App) -> None:
         await _lead(app, intakes, outlives_crashes=False)
 
 
-async def _connect(link: Link, admin_code: str | None) -> None:
+async def _connect(link: Channel, admin_code: str | None) -> None:
     if (name := await link.connect()) is None:
         return
     if admin_code:
@@ -90,7 +92,7 @@ async def _lead(
     for name in await store.read(outages.current):
         await store.write(outages.note, name, False)
 
-    async def settle_in(link: Link) -> None:
+    async def settle_in(link: Channel) -> None:
         await link.connected.wait()
         try:
             await store.write(groups.give_notice, link.platform)
@@ -108,7 +110,7 @@ async def _lead(
         jobs: Jobs = {
             Lane.OUTBOX: Delivery(app.links, store, showing, sends).flush,
             Lane.MENU: partial(menus.set_for, app.links, store),
-            Lane.SWEEP: partial(erasing.sweep, store),
+            Lane.SWEEP: partial(erasure.sweep, store),
         }
         if relay:
             relay(showing)

@@ -10,17 +10,17 @@ from functools import partial
 
 from imapclient import IMAPClient
 
-from bot.agent import watching
 from bot.approval.policy import Policy
 from bot.chat.outgoing import alert_admins
 from bot.runtime.backoff import Backoff
+from bot.services import watches as watching
 from storage import Store, watches
 from tools import ToolError
 from tools.builtin.mail.bodies import in_reading_thread
 from tools.builtin.mail.imap import FAILURES, LoginRefused, hang_up
 from tools.builtin.mail.watch_news import End, Inbox
 from tools.declare import in_thread
-from tools.support.i18n import N_
+from tools.i18n import N_
 from tools.support.redaction import redact
 
 log = logging.getLogger(__name__)

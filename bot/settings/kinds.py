@@ -8,9 +8,9 @@ from pydantic_settings import NoDecode
 from yarl import URL
 
 from bot.chat.written_ids import OfGroup, OfPerson, items
-from tools.builtin.accounts.login import is_loopback
 from tools.builtin.mail.send import bare_address
 from tools.builtin.sql.tools import dialect_of
+from tools.connections.login import is_loopback
 from tools.support.times import find_zone
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bot.settings import Settings
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 CONNECT = N_("run sayso connect where Sayso is installed, then restart Sayso")
 SET_SQL_URL = N_("set SAYSO_SQL_URL in Sayso's .env file, then restart Sayso")

@@ -3,7 +3,7 @@
 import datetime
 import time
 
-from bot.agent import schedule
+from bot.agent import tasks
 from bot.approval import decisions, outcomes
 from storage import reminders
 from tests.doubles.model import call, together
@@ -75,7 +75,7 @@ class Post:
     async def fire(self, task=1):
         def fire(db):
             reminders.move(db, reminders.get(db, task), db.now - 1)
-            schedule.fire(db, self.world.app.policy)
+            tasks.fire(db, self.world.app.policy)
 
         await self.world.app.store.write(fire)
         await self.world.settled()

@@ -14,7 +14,7 @@ import psycopg
 import pytest
 from procrastinate.manager import JobManager
 
-from storage.postgres import WRITER_LOCK
+from storage.engine.postgres import WRITER_LOCK
 from tests.doubles.model import mail, say
 from tests.servers.ports import free_port
 from tests.world import Person, until

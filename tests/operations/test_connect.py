@@ -26,8 +26,8 @@ from bot.cli import connect, doctor
 from tests.doubles.oauth import Provider
 from tests.servers.dovecot import PASSWORD, USER, dovecot  # noqa: F401
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
-from tools.builtin.accounts import consent, discovery, providers
-from tools.builtin.accounts.providers import Service
+from tools.connections import consent, discovery, providers
+from tools.connections.providers import Service
 from tools.support.http import Http
 
 pytestmark = pytest.mark.own_store

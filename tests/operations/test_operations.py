@@ -13,7 +13,8 @@ import pytest
 
 from bot.platforms.telegram import webhook
 from bot.runtime import intake, server
-from storage import Store, inbox, marks, retention, schema, tables
+from storage import Store, flags, retention, seen_events, tables
+from storage.engine import schema
 from tests import databases
 from tests.clock import at_noon
 from tests.doubles.model import Fail, call, mail, never, say
@@ -170,7 +171,7 @@ async def test_old_rows_are_pruned(bot, model, member):
     await member.says("Pending for long")
     bot.later, store = 31 * 86400, bot.app.store
     await member.says("New words")
-    await store.write(inbox.prune)
+    await store.write(seen_events.prune)
     await retention.prune(store, 30)
     assert (
         b"Old " not in bot.stored() and b"New words" in bot.stored() and b"for long" in bot.stored()
@@ -231,7 +232,7 @@ async def test_a_copy_is_made_before_a_migration(tmp_path, monkeypatch, kind):
         else databases.fresh(kind) as url
     ):
         async with Store.open(url) as store:
-            await store.write(marks.put, "kept", 1)
+            await store.write(flags.put, "kept", 1)
         shutil.copytree(schema.SCRIPTS, tmp_path / "scripts")
         code = f'from alembic import op\nrevision, down_revision = "next", "{schema.HEAD}"\n'
         (tmp_path / "scripts/versions/next.py").write_text(
@@ -244,7 +245,7 @@ async def test_a_copy_is_made_before_a_migration(tmp_path, monkeypatch, kind):
         monkeypatch.setattr(schema, "SCRIPTS", tmp_path / "scripts")
         monkeypatch.setattr(schema, "HEAD", "next")
         async with Store.open(url) as store:
-            assert await store.read(marks.get, "kept") is None
+            assert await store.read(flags.get, "kept") is None
         where, table = (copy[0], "marks") if kind == "sqlite" else (url, copy[1])
         assert databases.run(where, f"select name from {table} where name != 'backup'") == [
             ("kept",)

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from bot.cli.main import cli
 from bot.runtime import process
 from storage import Store, StoreError
-from storage.schema import VERSION_TABLE
+from storage.engine.schema import VERSION_TABLE
 from tests import databases
 
 pytestmark = pytest.mark.own_store

@@ -2,7 +2,8 @@
 
 import time
 
-from storage import Store, postgres, safety_copies, sqlite
+from storage import Store
+from storage.engine import postgres, safety_copies, sqlite
 from tests import databases
 from tests.world import until
 

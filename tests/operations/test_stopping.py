@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy
 from yarl import URL
 
-from storage.postgres import LEADER_LOCK
+from storage.engine.postgres import LEADER_LOCK
 from tests import databases
 from tests.doubles.services import pump
 from tests.doubles.telegram import TOKEN

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from bot.commands import strangers
-from storage import linking, people, tables, usage
+from storage import account_links, people, tables, usage
 from storage.ids import External
 from tests.clock import at_noon
 from tests.doubles.model import call, mail
@@ -158,4 +158,4 @@ def test_joining_knows_every_column_that_refers_to_a_person():
     names = {"requester", "author", "owner", "recipient", "giver", "person_id", "stranger"}
     others = (table for table in tables.metadata.tables.values() if table is not tables.audit)
     found = {column for table in others for column in table.c if column.name in names}
-    assert found == {*linking.IN_CONVERSATIONS, *linking.ELSEWHERE}
+    assert found == {*account_links.IN_CONVERSATIONS, *account_links.ELSEWHERE}

@@ -25,7 +25,7 @@ from imapclient import IMAPClient
 from yarl import URL
 
 from tests.servers.ports import free_port
-from tools.builtin.accounts.login import Login
+from tools.connections.login import Login
 
 PROGRAM = shutil.which("dovecot", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 USER, PASSWORD = "office", "imap-secret-5521"

@@ -13,7 +13,7 @@ import pytest
 from yarl import URL
 
 from tests.servers.ports import free_port
-from tools.builtin.accounts.login import Login
+from tools.connections.login import Login
 from tools.support.http import Http
 
 PASSWORD = "dav/secret-0123456789"

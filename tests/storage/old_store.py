@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from alembic import command
 
-from storage import postgres, schema
+from storage.engine import postgres, schema
 from tests import databases
 
 HERE = Path(__file__).parent

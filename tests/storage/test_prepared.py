@@ -13,9 +13,9 @@ from sqlalchemy import Select, bindparam, create_engine, insert, select
 from sqlalchemy.exc import IntegrityError
 
 import storage
-from storage import Db, Store, marks, tables
-from storage.marks import Mark
-from storage.prepared import Prepared
+from storage import Db, Store, flags, tables
+from storage.engine.prepared import Prepared
+from storage.flags import Flag
 from storage.values import Piece, Role, TurnKind
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"]), max_size=8)
@@ -83,9 +83,9 @@ async def test_reads_go_on_while_a_write_waits_for_another_process(tmp_path):
     async with Store.open(f"sqlite:///{tmp_path}/sayso.db") as store:
         with contextlib.closing(sqlite3.connect(tmp_path / "sayso.db")) as other:
             other.execute("BEGIN IMMEDIATE")
-            write = asyncio.create_task(store.write(marks.put, Mark.PAUSED, True))
+            write = asyncio.create_task(store.write(flags.put, Flag.PAUSED, True))
             for _ in range(5):
-                assert await store.read(marks.get, Mark.PAUSED) is None
+                assert await store.read(flags.get, Flag.PAUSED) is None
             other.rollback()
             await write
-        assert await store.read(marks.get, Mark.PAUSED) is True
+        assert await store.read(flags.get, Flag.PAUSED) is True

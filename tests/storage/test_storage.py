@@ -7,7 +7,8 @@ import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from storage import Lane, Store, StoreError, marks, schema, tables
+from storage import Lane, Store, StoreError, flags, tables
+from storage.engine import schema
 
 
 @pytest.fixture
@@ -27,7 +28,7 @@ def test_the_migrations_build_the_tables(url):
 
 async def test_one_failure_in_a_group_takes_back_only_itself(url):
     def put(db, name):
-        marks.put(db, name, 1)
+        flags.put(db, name, 1)
         db.wake(Lane.TURNS, len(name))
         assert name != "bad"
 
@@ -39,7 +40,7 @@ async def test_one_failure_in_a_group_takes_back_only_itself(url):
             *(store.write(put, n) for n in names), return_exceptions=True
         )
         assert isinstance(outcomes[1], AssertionError) and woken == [1, 2]
-        assert [await store.read(marks.get, name) for name in names] == [1, None, 1]
+        assert [await store.read(flags.get, name) for name in names] == [1, None, 1]
 
 
 async def test_a_newer_database_is_refused_untouched(url, tmp_path):

@@ -6,7 +6,8 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 
-from storage import Store, schema
+from storage import Store
+from storage.engine import schema
 from storage.tables import metadata
 from tests import databases
 from tests.storage.old_store import connect, dump, empty_store, fill, tables_in

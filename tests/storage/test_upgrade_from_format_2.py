@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from bot.agent import schedule
+from bot.agent import tasks
 from bot.approval import decisions
 from storage import reminders
 from tests.doubles.model import mail
@@ -33,7 +33,7 @@ async def upgraded(url, world):
     telegram.ids = itertools.count(old["next_message"])
     telegram.update_ids = itertools.count(old["next_update"])
     world.later = old["now"] + 5 - time.time()
-    with mock.patch("storage.store.time", time=lambda: time.time() + world.later):
+    with mock.patch("storage.engine.store.time", time=lambda: time.time() + world.later):
         await world.start(SAYSO_DATABASE_URL=url if url.startswith("postgresql") else "")
     await world.settled()
     yield world
@@ -66,7 +66,7 @@ async def test_a_request_that_waited_is_decided_by_its_old_button(upgraded, admi
 async def test_a_standing_yes_still_covers_its_own_call_and_no_other(upgraded, admin, model, mails):
     def fire(db):
         reminders.move(db, reminders.get(db, 1), db.now - 1)
-        schedule.fire(db, upgraded.app.policy)
+        tasks.fire(db, upgraded.app.policy)
 
     for draft in (mail(subject="Week 2"), mail(subject="Week 3", bcc=["kim@example.org"])):
         model.script(draft)

@@ -32,7 +32,7 @@ async def upgraded(url, world):
 
     async def start(**env):
         world.later = old["now"] + 5 - time.time()
-        with mock.patch("storage.store.time", time=lambda: time.time() + world.later):
+        with mock.patch("storage.engine.store.time", time=lambda: time.time() + world.later):
             await world.with_rules(*old["rules"], **env)
         toolbox = world.app.policy.toolbox
         await toolbox.tried(toolbox.plugins.values(), 30)

@@ -8,10 +8,10 @@ import pytest
 from tests.doubles.model import call
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tools import ToolError
-from tools.builtin.accounts.dav import Dav
 from tools.builtin.calendar.account import check
 from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.mail.smtp import MailServer
+from tools.connections.dav import Dav
 
 MARCH = {"start": "2031-03-01", "end": "2031-03-31"}
 DENTIST = ["SUMMARY:Dentist", "DTSTART:20310304T093500Z", "DTEND:20310304T100500Z"]

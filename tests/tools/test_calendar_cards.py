@@ -13,11 +13,11 @@ from yarl import URL
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tests.tools.test_calendar_files import ME, SECOND, STANDUP, WEEKLY, edit, file, listed
 from tools import Context, ToolError
-from tools.builtin.accounts.dav import ADDRESS_BOOKS, Collection, Dav
 from tools.builtin.calendar import cards, invitations
 from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.contacts.books import ServerBook, main_books
 from tools.builtin.contacts.tools import contact_tools
+from tools.connections.dav import ADDRESS_BOOKS, Collection, Dav
 from tools.interface import Requester
 
 KIM = "kim@example.org"

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tools.builtin.reminders import runs_more_often
-from tools.support.calendar_words import worded
-from tools.support.i18n import LANGUAGES, speaking
+from tools.i18n import LANGUAGES, speaking
+from tools.i18n.calendar_words import worded
 
 
 @pytest.mark.parametrize(

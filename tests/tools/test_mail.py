@@ -5,7 +5,7 @@ import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
 
 from tests.doubles.model import mail
-from tools.builtin.accounts.login import Login
+from tools.connections.login import Login
 
 
 async def send(model, member, **changes):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tools.builtin.mail.received import Mail
 from tools.builtin.mail.senders import is_from
+from tools.documents.mail import Mail
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,6 @@ from pathlib import Path
 from yarl import URL
 
 from tools import Tool
-from tools.builtin.accounts.dav import Dav
-from tools.builtin.accounts.login import Login
-from tools.builtin.accounts.oauth import TokenFile
 from tools.builtin.calculator import calculate
 from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
@@ -39,6 +36,9 @@ from tools.builtin.table import make_table
 from tools.builtin.weather import weather_tool
 from tools.builtin.web.page import page_tool
 from tools.builtin.web.search import search_tool
+from tools.connections.dav import Dav
+from tools.connections.login import Login
+from tools.connections.oauth import TokenFile
 from tools.support.http import Http
 
 

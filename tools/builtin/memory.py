@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from storage import Db, conversations, searching
+from storage import Db, conversations, history_search
 from storage.ids import ConversationId, PersonId
-from tools import Context, Result, ToolError, tool
+from tools import Context, Internal, Result, ToolError, tool
+from tools.i18n import N_, _
 from tools.support import times
-from tools.support.i18n import N_, _
 
 MOST_NOTES, LONGEST_NOTE = 60, 400
 MOST_HITS, EXCERPT = 10, 500
@@ -29,11 +29,9 @@ def _undo(db: Db, conversation_id: ConversationId, _person: PersonId, before: li
 
 
 _KEEPS_NOTES: dict[str, Any] = {
-    "local": True,
     "untrusted": False,
     "plants": True,
-    "words": lambda arguments: arguments["fact"],
-    "undo": _undo,
+    "internal": Internal(local=True, words=lambda arguments: arguments["fact"], undo=_undo),
 }
 
 
@@ -78,7 +76,7 @@ async def search_history(context: Context, query: str) -> str:
     """Find this chat's earlier messages that hold all these words."""
     if not (words := query.split()[:8]):
         raise ToolError("Give a word to look for.")
-    hits = await searching.search(context.store, context.conversation, words, MOST_HITS)
+    hits = await history_search.search(context.store, context.conversation, words, MOST_HITS)
     lines = []
     for at, speaker, text in hits:
         start = max(0, text.lower().find(words[0].lower()) - EXCERPT // 3)

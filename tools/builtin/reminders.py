@@ -12,12 +12,12 @@ from storage import Db, conversations, people, reminders, standings
 from storage.ids import ConversationId, PersonId
 from storage.reminders import Reminder
 from storage.values import Role
-from tools import Context, Field, Plan, Result, ToolError, tool
+from tools import Context, Field, Internal, Plan, Result, ToolError, resources, tool
+from tools.i18n import N_, _, speaking
+from tools.i18n.calendar_words import worded
 from tools.interface import Arguments
 from tools.support import times
-from tools.support.calendar_words import worded
 from tools.support.due import NO_ZONE, once
-from tools.support.i18n import N_, _, speaking
 from tools.support.text import fold
 
 MOST = 50  # For a person in a conversation.
@@ -49,17 +49,16 @@ def unschedule(db: Db, conversation_id: ConversationId, _person: PersonId, numbe
             reminders.move(db, reminder, None)
 
 
-_SCHEDULES: dict[str, Any] = {
-    "local": True,
-    "untrusted": False,
-    "schedules": True,
-    "words": _words,
-    "undo": unschedule,
-    "card": _card,
-}
+_SCHEDULES = Internal(local=True, schedules=True, words=_words, undo=unschedule)
 
 
-@tool(**_SCHEDULES, guests=True, title=N_("Set this reminder?"))
+@tool(
+    guests=True,
+    untrusted=False,
+    title=N_("Set this reminder?"),
+    card=_card,
+    internal=dataclasses.replace(_SCHEDULES, example=N_("Remind me in 10 minutes to take a break")),
+)
 def set_reminder(
     context: Context, text: str, at: str = "", cron: str = "", person: str = ""
 ) -> Result:
@@ -71,7 +70,13 @@ def set_reminder(
     return Result(commit=partial(_schedule, context, text, at, cron, person, False))
 
 
-@tool(**_SCHEDULES, plants=True, title=N_("Schedule this task?"))
+@tool(
+    plants=True,
+    untrusted=False,
+    title=N_("Schedule this task?"),
+    card=_card,
+    internal=dataclasses.replace(_SCHEDULES, resource=resources.TASKS),
+)
 def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
     """Schedule a task that you will carry out later, once or repeatedly. Give at, or cron.
 
@@ -127,7 +132,6 @@ def _move_back(db: Db, _conversation: ConversationId, _person: PersonId, row: Ar
 
 # With `plants` and no `words`, any untrusted content in the prompt makes these ask.
 _CHANGES: dict[str, Any] = {
-    "local": True,
     "untrusted": False,
     "guests": True,
     "plants": True,
@@ -135,7 +139,7 @@ _CHANGES: dict[str, Any] = {
 }
 
 
-@tool(**_CHANGES, undo=_restore, title=N_("Cancel this?"))
+@tool(**_CHANGES, internal=Internal(local=True, undo=_restore), title=N_("Cancel this?"))
 def cancel_reminder(context: Context, number: int) -> Result:
     """Or task."""
 
@@ -151,11 +155,14 @@ def cancel_reminder(context: Context, number: int) -> Result:
 
 @tool(
     **_CHANGES,
-    schedules=True,
     card=_card,
-    undo=_move_back,
     title=N_("Move this?"),
-    after=["set_reminder", "schedule_task", "list_reminders"],
+    internal=Internal(
+        local=True,
+        schedules=True,
+        undo=_move_back,
+        after=["set_reminder", "schedule_task", "list_reminders"],
+    ),
 )
 def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -> Result:
     """Give a reminder or a task another time."""
@@ -177,12 +184,14 @@ def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -
 
 
 @tool(
-    local=True,
     guests=True,
     untrusted=False,
     title=N_("Change your time zone?"),
-    words=lambda arguments: arguments["zone"].rpartition("/")[2],
-    undo=lambda db, _conversation, person, zone: people.change(db, person, zone=zone),
+    internal=Internal(
+        local=True,
+        words=lambda arguments: arguments["zone"].rpartition("/")[2],
+        undo=lambda db, _conversation, person, zone: people.change(db, person, zone=zone),
+    ),
 )
 def set_timezone(context: Context, zone: str) -> Result:
     """Save the IANA zone the user gave."""

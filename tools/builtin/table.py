@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tools import File, Result, ToolError, tool
-from tools.support import report_file
+from tools.documents import report_file
 from tools.support.text import aligned
 
 Cell = str | int | float | None

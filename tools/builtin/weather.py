@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 import aiohttp
 import pydantic
 
-from tools import Context, Result, Source, Tool, ToolError, tool
+from tools import Context, Internal, Result, Source, Tool, ToolError, tool
+from tools.i18n import N_
 from tools.support.http import Http
-from tools.support.i18n import N_
 from tools.support.redaction import redact
 from tools.support.text import fold
 
@@ -76,6 +76,7 @@ def weather_tool(http: Http, server: str | None, key: str) -> Tool:
     @tool(
         read_only=True,
         public=True,
+        internal=Internal(example=N_("Will it rain in London tomorrow?")),
         guests=True,
         untrusted=False,
         timeout=30,

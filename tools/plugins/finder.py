@@ -23,9 +23,7 @@ def finder(plugins: Sequence[str], every: Callable[[], Mapping[str, Tool]]) -> T
         Args:
             query: What you need to do, in a few English words.
         """
-        found = search(
-            query, [t for t in every().values() if t.plugin and t.right in context.tools]
-        )
+        found = search(query, [t for t in every().values() if t.plugin and t.name in context.tools])
         lines = [f"{match.name}: {match.description[:200]}" for match in found]
         return "\n".join([*lines, "You can call these now."] if lines else ["Try other words."])
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import importlib
 import itertools
 import logging
@@ -14,7 +13,7 @@ from typing import Any
 from storage.names import first_free
 from tools import Tool
 from tools.plugins import entries, identity, python
-from tools.plugins.openapi import OpenApiPlugin
+from tools.plugins.openapi.plugin import OpenApiPlugin
 from tools.plugins.plugin import Broken, LoginNeeded, Plugin, Unusable
 
 log = logging.getLogger(__name__)
@@ -35,7 +34,7 @@ class McpPlugin(Plugin):
     async def connect(self) -> None:
         entry = entries.parse(entries.McpEntry, self._written)
         # The SDK takes half a second to import, and the chats go on meanwhile.
-        module = await asyncio.to_thread(importlib.import_module, "tools.plugins.mcp_server")
+        module = await asyncio.to_thread(importlib.import_module, "tools.plugins.mcp.server")
         self._connection = module.Connection(
             self, entry, identity.of_server(self._written), self._home
         )
@@ -148,8 +147,8 @@ class Toolbox:
         notes = [plugin.detail]
         if clashes := self.clashes.get(plugin.name):
             notes.append(f"Left out, as the name is taken: {', '.join(clashes)}.")
-        own = (tool for tool in self.tools.values() if tool.plugin == plugin.name)
-        if replaced := [tool.name for tool in own if tool.replaces_built_in]:
+        own = (tool.name for tool in self.tools.values() if tool.plugin == plugin.name)
+        if replaced := [name for name in own if any(t.name == name for t in self._built_in)]:
             notes.append(f"It replaces these built-in tools: {', '.join(replaced)}.")
         return " ".join(notes).strip()
 
@@ -161,7 +160,7 @@ class Toolbox:
                 if tool.name not in tools:
                     tools[tool.name] = tool
                 elif not tools[tool.name].plugin:
-                    tools[tool.name] = dataclasses.replace(tool, replaces_built_in=True)
+                    tools[tool.name] = tool
                     if tools[tool.name] != self.tools.get(tool.name):
                         log.warning(
                             "The plugin %s replaces the built-in tool %s.", plugin.name, tool.name

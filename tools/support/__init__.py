@@ -1,1 +1,1 @@
-"""What tools and the bot both use: translations, redaction, HTTP, times and worker processes."""
+"""Small things that tools and the bot both use: HTTP, redaction, text and times."""

@@ -4,7 +4,7 @@ import discord
 
 from bot.chat.platform import Finding, checking
 from bot.platforms.discord.api import Api
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 NO_CONTENT = N_(
     "In Discord's channels I can read only messages that mention me, commands included. To change "

@@ -1,11 +1,11 @@
 """Cuts a message into parts that Discord accepts."""
 
 from bot.chat import markup
-from bot.chat.cutting import units
 from bot.chat.layout import FOOTER_ROOM, as_parts, fitted, with_links
 from bot.chat.markup import Styled
 from bot.chat.messages import Message
 from bot.chat.platform import Part
+from bot.chat.text_pieces import units
 from bot.platforms.discord.markdown import written
 
 LONGEST = 2000  # UTF-16 units, with the Markdown.

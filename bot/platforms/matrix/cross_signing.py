@@ -5,7 +5,7 @@ from nio.crypto import OlmAccount
 
 from bot.platforms.matrix.api import Api, Json
 from bot.platforms.matrix.folder import Folder
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 NOT_OURS = N_(
     "My Matrix account's encryption was set up elsewhere, so some apps will not talk to me in "

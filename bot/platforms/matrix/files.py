@@ -11,9 +11,9 @@ from nio.crypto import decrypt_attachment, encrypt_attachment
 from bot.chat.events import PICTURES, Attachment, kind_of_file
 from bot.chat.platform import Refused, file_withheld
 from bot.platforms.matrix.api import Api, Json, Rejected
+from tools.i18n import _
 from tools.interface import ToolError
 from tools.support.http import read_at_most
-from tools.support.i18n import _
 from tools.support.redaction import scrub
 
 LARGEST = 50 << 20  # Bytes. It is Synapse's default.

@@ -26,8 +26,8 @@ from bot.platforms.matrix.folder import Folder
 from bot.platforms.matrix.rooms import Rooms
 from bot.platforms.matrix.sending import Sending
 from bot.platforms.matrix.syncing import Syncing
+from tools.i18n import N_
 from tools.support.http import Http
-from tools.support.i18n import N_
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from bot.platforms.matrix.crypto import ENCRYPTED, Crypto
 from bot.platforms.matrix.ids import Chat
 from bot.platforms.matrix.reading import MESSAGE, NO, YES
 from bot.platforms.matrix.rooms import Room, Rooms
-from tools.support.i18n import _
+from tools.i18n import _
 
 RECORD_SECONDS = 3  # How long a card that a kill cut off may take to be sent again.
 FALLBACK = 200  # Characters of an edit that are repeated for apps that cannot show edits.

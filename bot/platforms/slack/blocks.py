@@ -9,13 +9,13 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from bot.chat import markup
-from bot.chat.cutting import split
 from bot.chat.layout import FOOTER_MARKS, FOOTER_ROOM, as_parts, stretches, with_links
 from bot.chat.markup import Styled
 from bot.chat.messages import Button, Message
 from bot.chat.platform import Part
+from bot.chat.text_pieces import split
 from bot.platforms.slack.api import Json
-from tools.support.i18n import _
+from tools.i18n import _
 
 LONGEST, MOST_MARKS = 3000, 60
 LONGEST_LABEL, LONGEST_TITLE, MOST_ROWS, LONGEST_ROW = 75, 24, 49, 25

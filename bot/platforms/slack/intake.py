@@ -10,7 +10,7 @@ from bot.platforms.slack import blocks, ids
 from bot.platforms.slack.api import Api, Json, patiently
 from bot.platforms.slack.history import MALFORMED, History
 from bot.platforms.slack.reading import Reader, place_of, unescaped
-from tools.support.i18n import speaking
+from tools.i18n import speaking
 from tools.support.redaction import scrub
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import html
 import re
 from dataclasses import replace
 
-from bot.chat import links
+from bot.chat import urls
 from bot.chat.events import (
     Address,
     Attachment,
@@ -129,7 +129,7 @@ def _links(written: str) -> list[Passage]:
     return [
         Passage(PassageKind.LINK, scrub(url))
         for url, label in found
-        if url.startswith("http") and label and links.key(label) != links.key(url)
+        if url.startswith("http") and label and urls.key(label) != urls.key(url)
     ]
 
 

@@ -29,8 +29,8 @@ from bot.chat.platform import (
     WrongToken,
 )
 from bot.platforms.telegram import ids, local_files
+from tools.i18n import _
 from tools.support.http import Http
-from tools.support.i18n import _
 
 log = logging.getLogger(__name__)
 

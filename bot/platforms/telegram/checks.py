@@ -2,7 +2,7 @@
 
 from bot.chat.platform import Finding, PlatformError, WrongToken
 from bot.platforms.telegram.api import Api, Json
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 PRIVACY = N_(
     "Telegram's privacy mode is on, so in groups I see commands such as /ask and replies to me, "

@@ -6,7 +6,7 @@ import logging
 from bot.chat.platform import Inbox
 from bot.platforms.telegram import updates
 from bot.platforms.telegram.api import Api, Json
-from tools.support.i18n import _
+from tools.i18n import _
 
 log = logging.getLogger(__name__)
 

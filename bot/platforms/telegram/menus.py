@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.chat.platform import Menu, MenuItem, PlatformError
 from bot.platforms.telegram.api import Api, Json
-from tools.support.i18n import _, speaking
+from tools.i18n import _, speaking
 
 # Telegram tells languages apart by two letters, so Traditional Chinese has no menu for everybody.
 CODES = {"en": None, "es": "es", "ru": "ru", "zh-Hans": "zh"}

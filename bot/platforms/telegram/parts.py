@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from bot.chat import cutting, markup
+from bot.chat import markup, text_pieces
 from bot.chat.layout import FOOTER_MARKS, FOOTER_ROOM, as_parts, free_text
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message, Span
@@ -67,7 +67,7 @@ def _broken(found: re.Match[str]) -> str:
 
 
 def split(styled: Styled, longest: int = LONGEST, most: int = MOST_ENTITIES) -> list[Styled]:
-    return cutting.split(styled, longest, most)
+    return text_pieces.split(styled, longest, most)
 
 
 def parameters(styled: Styled) -> dict[str, Any]:
@@ -82,8 +82,8 @@ def entities(styled: Styled) -> list[dict[str, Any]]:
     return [
         {
             "type": ENTITY_TYPES.get(mark.style, mark.style),
-            "offset": cutting.units(styled.text[: mark.start]),
-            "length": cutting.units(styled.text[mark.start : mark.end]),
+            "offset": text_pieces.units(styled.text[: mark.start]),
+            "length": text_pieces.units(styled.text[mark.start : mark.end]),
         }
         | _detail(mark, styled.text)
         for mark in styled.marks

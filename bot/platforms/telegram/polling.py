@@ -7,7 +7,7 @@ from bot.chat.platform import Inbox, RetryAfter
 from bot.platforms.telegram import updates
 from bot.platforms.telegram.api import Api, Conflict
 from bot.platforms.telegram.intake import Intake
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ import hashlib
 import string
 from typing import Any, NamedTuple
 
-from tools.builtin.accounts.dav import CALENDARS, Collection, Dav, Item
-from tools.builtin.accounts.login import Login
 from tools.builtin.calendar.moments import DAY
 from tools.builtin.calendar.shapes import Event, Owner, Span
+from tools.connections.dav import CALENDARS, Collection, Dav, Item
+from tools.connections.login import Login
 from tools.interface import Context, OutcomeUnknown, ToolError
-from tools.support import worker
 from tools.support.http import Http
 from tools.support.text import fold
+from tools.workers import worker
 
 WORKER_SECONDS = 20
 AT_ONCE = 3  # Calendars that are fetched side by side.

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from tools import Field, File
 from tools.builtin.calendar import moments
 from tools.builtin.calendar.shapes import Detail, Edit, Event
-from tools.support.i18n import N_, _
+from tools.i18n import N_, _
 
 MOST_CLASHES = 5
 NEXT_DATES = 2

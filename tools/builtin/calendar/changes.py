@@ -7,15 +7,15 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tools import Context, Field, Plan, Result, ToolError
-from tools.builtin.accounts.dav import CHANGED, Collection, Item
+from tools import Context, Field, Plan, Result, ToolError, resources
 from tools.builtin.calendar import cards, invitations, moments
 from tools.builtin.calendar.account import Account, event_id, sees_private, work
 from tools.builtin.calendar.invitations import Post
 from tools.builtin.calendar.shapes import Edit, Letter, Wish
 from tools.builtin.mail.send import MOST_RECIPIENTS
+from tools.connections.dav import CHANGED, Collection, Item
+from tools.i18n import _
 from tools.interface import Arguments
-from tools.support.i18n import _
 
 MOST_WRITES_REMEMBERED = 1000
 MAY_NOT_READ = (
@@ -48,7 +48,7 @@ class Changes:
     _writes: dict[str, Write] = field(default_factory=dict)  # By the version that each made.
 
     async def plan(self, context: Context, given: Arguments, delete: bool = False) -> Plan:
-        zone, may_read = context.requester.zone, "list_events" in context.free_tools
+        zone, may_read = context.requester.zone, resources.EVENTS in context.free_resources
         if "id" in given:
             if not may_read:
                 raise ToolError(MAY_NOT_READ)
@@ -198,7 +198,7 @@ class Changes:
             and event.busy
             and any(moments.overlap(event.span, span) for span in spans)
         ]
-        if "list_events" not in context.free_tools:
+        if resources.EVENTS not in context.free_resources:
             # Not even when the calendar is busy, nor how often, is this person's to read.
             busy = [Field(cards.CLASH, _("busy"))] * bool(clashes)
             return [*busy, *cards.clash_fields([], is_complete=not agenda.missing)]

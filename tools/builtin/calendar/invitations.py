@@ -8,8 +8,8 @@ from email.message import EmailMessage
 from tools.builtin.calendar.shapes import Edit, Letter
 from tools.builtin.mail.send import bare_address
 from tools.builtin.mail.smtp import MailServer
+from tools.i18n import _
 from tools.interface import OutcomeUnknown, ToolError
-from tools.support.i18n import _
 
 
 def can_be_mailed(address: str) -> bool:

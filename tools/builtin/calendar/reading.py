@@ -11,7 +11,7 @@ import recurring_ical_events
 from tools.builtin.calendar import moments
 from tools.builtin.calendar.moments import DAY, Moment
 from tools.builtin.calendar.shapes import MOST_LISTED, Event, Span
-from tools.support import rationing
+from tools.workers import time_budget
 
 Component = Any  # A VEVENT. What its properties hold depends on who wrote the file.
 
@@ -36,7 +36,7 @@ def expand(texts: list[str], span: Span, zone: str, own: list[str]) -> list[list
     def events(text: str) -> list[Event]:
         return within(parse(text).walk("VEVENT"), span, zone, own)
 
-    files = list(rationing.each(events, texts, FILE_SECONDS))
+    files = list(time_budget.each(events, texts, FILE_SECONDS))
     _drop_the_largest(files)
     listed = set(heapq.nsmallest(MOST_LISTED, (e.span for file in files for e in file or ())))
     return [

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import pydantic
 from pydantic.json_schema import SkipJsonSchema
 
-from tools import Context, Result, Tool, ToolError, tool
-from tools.builtin.accounts.login import Login
+from tools import Context, Internal, Result, Tool, ToolError, resources, tool
 from tools.builtin.calendar import free_time, moments
 from tools.builtin.calendar.account import Account, Entry, sees_private
 from tools.builtin.calendar.changes import Changes
@@ -17,9 +16,10 @@ from tools.builtin.calendar.invitations import Post
 from tools.builtin.calendar.shapes import MOST_LISTED, Event
 from tools.builtin.mail.send import bare_address
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer
+from tools.connections.login import Login
+from tools.i18n import N_
 from tools.support import due, times
 from tools.support.http import Http
-from tools.support.i18n import N_
 
 MOST_ATTENDEES_LISTED = 20
 LONGEST_LINE = 300
@@ -50,16 +50,27 @@ def calendar_tools(
     sender = sender and bare_address(sender)
     account = Account(login, http, sender)
     changes = Changes(account, Post(mail_server, sender) if mail_server and sender else None)
-    reads = tool(read_only=True, inside=True, account=True, status=N_("Reading the calendar…"))
+    reads: dict[str, Any] = {
+        "read_only": True,
+        "inside": True,
+        "status": N_("Reading the calendar…"),
+    }
     writes: dict[str, Any] = {
-        "account": True,
+        "internal": Internal(restricted=True, resource=resources.EVENT_CHANGES),
         "untrusted": False,
         "marks_point_of_no_return": True,
         "timeout": FINAL_REPLY_SECONDS + 120,
         "depends_on": {"server": login.identity, "sender": sender},
     }
 
-    @reads
+    @tool(
+        **reads,
+        internal=Internal(
+            restricted=True,
+            resource=resources.EVENTS,
+            example=N_("What is on my calendar tomorrow?"),
+        ),
+    )
     async def list_events(context: Context, start: str, end: str) -> dict[str, Any]:
         """Read the calendar. Times are the user's: YYYY-MM-DDTHH:MM with no Z, or whole dates."""
         zone = context.requester.zone or "UTC"
@@ -75,7 +86,7 @@ def calendar_tools(
         listed = [_listed(entry, NOTES_IN_ALL // len(shown)) for entry in shown]
         return {"zone": zone, "events": listed} | ({"notes": notes} if notes else {})
 
-    @reads
+    @tool(**reads, internal=Internal(restricted=True, resource=resources.BUSY_TIMES))
     async def find_free_time(
         context: Context, start: str, end: str, minutes: int = 30, hours: str = "9-17"
     ) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tools import File, ToolError, tool
-from tools.support import worker
-from tools.support.i18n import N_
+from tools.i18n import N_
+from tools.workers import worker
 
 MOST_POINTS, MOST_SERIES = 2000, 10
 LONGEST_LABEL, LONGEST_TITLE = 30, 500  # Characters.

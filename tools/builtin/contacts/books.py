@@ -9,8 +9,8 @@ from typing import Protocol
 from storage import Db, Store, contacts
 from storage.contacts import Contact
 from tools import Result, ToolError
-from tools.builtin.accounts.dav import ADDRESS_BOOKS, Collection, Dav
 from tools.builtin.contacts import vcards
+from tools.connections.dav import ADDRESS_BOOKS, Collection, Dav
 
 MOST_KEPT = 2000
 WANTED = ("VERSION", "FN", "N", "ORG", "EMAIL", "TEL")  # Photos would be most of the answer.

@@ -10,12 +10,12 @@ from pydantic.json_schema import SkipJsonSchema
 
 from storage import Db, contacts, files
 from storage.contacts import Contact
-from tools import Context, Field, Plan, Result, Tool, ToolError, tool
+from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
 from tools.builtin.contacts import vcards
 from tools.builtin.contacts.books import Book, OwnBook
 from tools.builtin.mail.send import bare_address
+from tools.i18n import N_
 from tools.interface import Arguments
-from tools.support.i18n import N_
 from tools.support.text import fold
 
 MOST_FOUND = 20
@@ -39,7 +39,13 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
         known = {email.casefold() for contact in near for email in contact.emails}
         return {address: N_("the contacts") for address in addresses if address.casefold() in known}
 
-    @tool(read_only=True, inside=True, account=bool(server), untrusted=bool(server), lookup=look_up)
+    @tool(
+        read_only=True,
+        inside=True,
+        internal=Internal(restricted=bool(server), resource=resources.CONTACTS),
+        untrusted=bool(server),
+        lookup=look_up,
+    )
     async def find_contact(context: Context, name: str) -> str | list[dict[str, Any]]:
         """Get a person's address."""
         words = [word for word in map(fold, name.split()) if word]
@@ -58,13 +64,13 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
 
     async def plan_adding(context: Context, given: Arguments) -> Plan:
         new = await _offered(context, given)
-        if find_contact.name in context.free_tools:
+        if resources.CONTACTS in context.free_resources:
             new = await only_new(context, new)
         arguments = given | {"added": [email for one in new for email in one.emails]}
         return dataclasses.replace(_plan(new, arguments), arguments=arguments)
 
     @tool(
-        account=True,
+        internal=Internal(restricted=True, resource=resources.CONTACT_CHANGES),
         title=N_("Add to the contacts?"),
         destinations=["email", "added"],
         plan=plan_adding,
@@ -91,7 +97,7 @@ async def _offered(context: Context, given: Arguments) -> list[Contact]:
         if not (0 < len(given["name"]) <= vcards.LONGEST_NAME and (emails or phones)):
             raise ToolError("Give a short name, and an email address or a phone number.")
         return [Contact(given["name"], emails, phones)]
-    if "read_file" not in context.free_tools:
+    if resources.FILES not in context.free_resources:
         raise ToolError(MAY_NOT_READ.format(tool="read_file"))
     text = await files.text(context.store, context.conversation, name)
     if len(cards := await asyncio.to_thread(vcards.split, text)) > MOST_AT_ONCE:
@@ -117,7 +123,7 @@ def _plan(some: Sequence[Contact], given: Arguments) -> Plan:
 
 
 async def _plan_removing(context: Context, given: Arguments) -> Plan:
-    if "find_contact" not in context.free_tools:
+    if resources.CONTACTS not in context.free_resources:
         raise ToolError(MAY_NOT_READ.format(tool="find_contact"))
     everybody = await context.store.read(contacts.everybody)
     if not (meant := [one for one in everybody if fold(one.name) == fold(given["name"])]):
@@ -126,11 +132,12 @@ async def _plan_removing(context: Context, given: Arguments) -> Plan:
 
 
 @tool(
-    account=True,
+    internal=Internal(
+        restricted=True, resource=resources.CONTACT_CHANGES, after=["find_contact", "add_contact"]
+    ),
     title=N_("Remove from the contacts?"),
     plan=_plan_removing,
     untrusted=False,
-    after=["find_contact", "add_contact"],
 )
 def remove_contact(context: Context, name: str) -> Result:
     """Delete a contact."""

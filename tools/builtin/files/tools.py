@@ -1,12 +1,12 @@
 """The tools for this conversation's files."""
 
 from storage import files, pictures
-from tools import Context, Result, ToolError, tool
+from tools import Context, Internal, Result, ToolError, resources, tool
 from tools.builtin.sql import rows
 from tools.builtin.sql.names import UnknownName
-from tools.support import worker
-from tools.support.i18n import N_
+from tools.i18n import N_
 from tools.support.text import part_of
+from tools.workers import worker
 
 SECONDS = 20
 
@@ -21,7 +21,12 @@ def needs_converting(picture: bytes) -> bool:
     return is_foreign or len(picture) > pictures.LARGEST
 
 
-@tool(read_only=True, inside=True, guests=True, with_files=True)
+@tool(
+    read_only=True,
+    inside=True,
+    guests=True,
+    internal=Internal(with_files=True, resource=resources.FILES),
+)
 async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -> Result:
     """Read a document, or look again at a picture, that was sent to this chat.
 
@@ -39,7 +44,7 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
         return Result(part_of(text, part), item=item)
     shown = list((await files.contents(context.store, context.conversation, [name])).values())
     if shown and (not is_picture(name) or needs_converting(shown[0])):
-        shown = await worker.run("tools.builtin.files.pictures:one", *shown, page, seconds=SECONDS)
+        shown = await worker.run("tools.documents.pictures:one", *shown, page, seconds=SECONDS)
     words = "It is a picture. If none follows, it cannot be shown to you."
     return Result(words, pictures=shown, item=item)
 
@@ -48,7 +53,7 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
     read_only=True,
     inside=True,
     guests=True,
-    with_files=True,
+    internal=Internal(with_files=True),
     timeout=90,
     status=N_("Reading the file…"),
 )
@@ -69,7 +74,7 @@ async def query_files(
         if not tables:
             raise ToolError("The query names none of this chat's tables: there are none.")
         raise UnknownName("The query names none of this chat's tables.").with_tables(tables)
-    function = "tools.builtin.files.querying:query"
+    function = "tools.builtin.files.queries:query"
     databases = await files.contents(context.store, context.conversation, named, "database")
     result: Result = await worker.run(
         function, list(databases.values()), sql, SECONDS, file_name, seconds=SECONDS + 15

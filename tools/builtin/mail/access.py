@@ -1,19 +1,17 @@
 """What a plan may show of the mailbox: only what its asker could read without a yes."""
 
-from tools import Context
+from tools import Context, resources
 from tools.builtin.mail.fetching import Filed
-
-READ, SEARCH = "read_mail", "search_mail"
 
 
 def may_read(context: Context) -> bool:
     """Whether the asker may see all of a mail."""
-    return READ in context.free_tools
+    return resources.MAIL in context.free_resources
 
 
 def may_list(context: Context) -> bool:
     """Whether the asker may see senders, subjects and folders' names, as a search shows them."""
-    return may_read(context) or SEARCH in context.free_tools
+    return may_read(context) or resources.MAIL_LIST in context.free_resources
 
 
 def line(context: Context, filed: Filed) -> str:

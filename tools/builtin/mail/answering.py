@@ -9,13 +9,13 @@ from pathlib import PurePosixPath
 from imapclient import IMAPClient
 
 from storage.names import first_free
-from tools import Context, Field, File, Plan, ToolError
+from tools import Context, Field, File, Plan, ToolError, resources
 from tools.builtin.mail import access, bodies, fetching
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.outgoing import Additions, Forward, Outgoing
-from tools.builtin.mail.received import Mail
+from tools.documents.mail import Mail
+from tools.i18n import N_
 from tools.interface import Arguments
-from tools.support.i18n import N_
 from tools.support.redaction import scrub
 
 ARGUMENTS = ("reply_to", "forward")
@@ -25,7 +25,7 @@ SHOWN = 1500  # Characters of a forwarded mail's text that a card has room for.
 
 def permitted(context: Context, mailbox: Mailbox | None, planned_for: str = "") -> Mailbox:
     """The mailbox, if the requester may read it and it is the one that the card spoke of."""
-    if mailbox is None or access.READ not in context.tools:
+    if mailbox is None or resources.MAIL not in context.resources:
         raise ToolError("Only somebody who may read the mailbox can answer, forward or draft.")
     if planned_for not in ("", mailbox.login.identity):
         raise ToolError("Not done: the mailbox is another one now.")

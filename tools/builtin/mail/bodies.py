@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from tools.builtin.mail.received import Mail
 from tools.declare import in_thread
+from tools.documents.mail import Mail
 from tools.interface import File, OutcomeUnknown, ToolError
-from tools.support import rationing, worker
+from tools.workers import time_budget, worker
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def warm_up() -> None:
 
 def parse(raws: list[bytes], seconds: float) -> list[Body | None]:
     """Runs in the worker."""
-    return list(rationing.each(_body, raws, seconds))
+    return list(time_budget.each(_body, raws, seconds))
 
 
 def _body(raw: bytes) -> Body | None:

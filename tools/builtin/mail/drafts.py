@@ -8,13 +8,13 @@ from typing import Annotated, Any
 import pydantic
 from imapclient import DRAFT, SEEN
 
-from tools import Context, OutcomeUnknown, Plan, Tool, ToolError, tool
+from tools import Context, Internal, OutcomeUnknown, Plan, Tool, ToolError, resources, tool
 from tools.builtin.mail import answering
 from tools.builtin.mail.filing import folder_for
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.outgoing import Outgoing
 from tools.builtin.mail.send import Addresses, Subject, card_of, listed, written
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 
 def draft_tool(mailbox: Mailbox, sender: str) -> Tool:
@@ -29,7 +29,7 @@ def draft_tool(mailbox: Mailbox, sender: str) -> Tool:
         plan=plan,
         destinations=["to"],
         free_text=["subject", "body"],
-        account=True,
+        internal=Internal(restricted=True, resource=resources.MAIL_CHANGES),
         untrusted=False,
         marks_point_of_no_return=True,
         depends_on={"sender": sender, "mailbox": mailbox.login.identity},

@@ -9,7 +9,7 @@ from imapclient import IMAPClient
 
 from tools.builtin.mail import searching
 from tools.builtin.mail.folders import INBOX, Folders, NoSuchMail, Opened
-from tools.builtin.mail.received import Mail
+from tools.documents.mail import Mail
 from tools.support import times
 
 LARGEST_MAIL = 50_000_000  # Bytes. Of a larger one, only the beginning is fetched.

@@ -10,7 +10,7 @@ from yarl import URL
 from tools.builtin.mail import searching
 from tools.builtin.mail.folders import Folders
 from tools.builtin.mail.imap import Mailbox
-from tools.builtin.mail.received import Mail
+from tools.documents.mail import Mail
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
-from tools.builtin.accounts.login import Login
 from tools.builtin.mail.bodies import in_reading_thread
 from tools.builtin.mail.folders import INBOX, Folders
+from tools.connections.login import Login
 from tools.declare import in_thread
 from tools.interface import ToolError
 

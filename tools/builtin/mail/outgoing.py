@@ -6,8 +6,8 @@ from typing import Any, Self
 import pydantic
 
 from tools import Field, File, ToolError
+from tools.i18n import N_
 from tools.interface import Arguments
-from tools.support.i18n import N_
 
 
 class Forward(pydantic.BaseModel, frozen=True):

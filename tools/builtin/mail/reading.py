@@ -12,17 +12,18 @@ import pydantic
 from imapclient import FLAGGED, SEEN, IMAPClient
 
 from storage import files
-from tools import Context, File, OutcomeUnknown, Result, Tool, ToolError, tool
+from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
 from tools.builtin.files.tools import is_picture
 from tools.builtin.mail import bodies, fetching, searching
 from tools.builtin.mail.fetching import BEGINNING, LARGEST_MAIL, Filed
 from tools.builtin.mail.folders import Folders
 from tools.builtin.mail.imap import Mailbox
-from tools.builtin.mail.received import Mail
-from tools.support import times, worker
-from tools.support.i18n import N_
+from tools.documents.mail import Mail
+from tools.i18n import N_
+from tools.support import times
 from tools.support.redaction import scrub
 from tools.support.text import part_of
+from tools.workers import worker
 
 PAGE, MOST_PAGES = 20, 100
 LONGEST_TERM = 300
@@ -41,11 +42,19 @@ Term = Annotated[str, pydantic.AfterValidator(_short)]
 
 def reading_tools(mailbox: Mailbox) -> list[Tool]:
     """Make `search_mail` and `read_mail`."""
-    reads = tool(
-        read_only=True, inside=True, account=True, timeout=180, status=N_("Reading the mail…")
-    )
+    reads: dict[str, Any] = {
+        "read_only": True,
+        "inside": True,
+        "timeout": 180,
+        "status": N_("Reading the mail…"),
+    }
 
-    @reads
+    @tool(
+        **reads,
+        internal=Internal(
+            restricted=True, resource=resources.MAIL_LIST, example=N_("What is new in my inbox?")
+        ),
+    )
     async def search_mail(
         context: Context,
         text: Term = "",
@@ -85,7 +94,7 @@ def reading_tools(mailbox: Mailbox) -> list[Tool]:
 
         return Result(json.dumps(await mailbox.run(search), ensure_ascii=False), is_listing=True)
 
-    @reads
+    @tool(**reads, internal=Internal(restricted=True, resource=resources.MAIL))
     async def read_mail(context: Context, id: str, thread: bool = False, part: int = 1) -> Result:
         """Read a mail and get its attachments."""
 
@@ -187,7 +196,7 @@ async def _read(file: File, tables: list[str], deadline: float) -> files.Reading
         return files.Reading()
     try:
         async with asyncio.timeout(deadline - time.monotonic()):
-            function = "tools.builtin.files.reading:read"
+            function = "tools.documents.reader:read"
             read = await worker.run(
                 function, file.name, "", file.content, tables, seconds=ATTACHMENT_SECONDS
             )

@@ -9,7 +9,7 @@ from imapclient import IMAPClient
 from imapclient.imapclient import _literal
 
 from tools.builtin.mail import bodies
-from tools.builtin.mail.received import Mail
+from tools.documents.mail import Mail
 
 FIRST_WINDOW, WIDEST_WINDOW = 250, 8000  # How many mails one SEARCH command covers.
 MOST_SIFTED = 200  # How many mails are searched here when the server cannot do it.

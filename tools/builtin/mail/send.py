@@ -13,15 +13,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import pydantic
 
 from storage import files, people
-from tools import Context, Field, Plan, Result, Tool, ToolError, tool
-from tools.builtin.mail import access, answering
+from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
+from tools.builtin.mail import answering
 from tools.builtin.mail.filing import SentCopies
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.message import compose_from
 from tools.builtin.mail.outgoing import Outgoing
 from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer, connected
-from tools.support import due, times, worker
-from tools.support.i18n import N_, _
+from tools.i18n import N_, _
+from tools.support import due, times
+from tools.workers import worker
 
 if TYPE_CHECKING:
     from email_validator import ValidatedEmail
@@ -140,7 +141,10 @@ def mail_tool(server: MailServer, sender: str, mailbox: Mailbox | None = None) -
         plan=functools.partial(_plan, mailbox),
         destinations=["to", "cc", "bcc"],
         free_text=["subject", "body", "send_at"],
-        needs_admin_without=access.READ if mailbox else "",
+        internal=Internal(
+            needs_admin_without=resources.MAIL if mailbox else "",
+            example=N_("Help me send a mail to a colleague"),
+        ),
         attaches="attachments",
         guests=True,
         untrusted=False,

@@ -4,7 +4,7 @@ import contextlib
 import re
 import unicodedata
 
-from tools.builtin.mail.received import Mail
+from tools.documents.mail import Mail
 
 _ADDRESS = re.compile(r"([^\s<>@\"]*)@([^\s<>@\"]*)")  # Either half may be missing.
 _DOMAIN = re.compile(r"(?:[\w-]+\.)+[\w-]{2,}")

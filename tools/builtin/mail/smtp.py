@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 import aiosmtplib
 
-from tools.builtin.accounts.login import Login, Tokens
 from tools.builtin.mail import smtp_data
+from tools.connections.login import Login, Tokens
 from tools.interface import OutcomeUnknown, ToolError
 
 MOST_CONNECTIONS = 3

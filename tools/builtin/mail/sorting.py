@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal
 import pydantic
 from imapclient import DELETED, FLAGGED, SEEN, IMAPClient
 
-from tools import Context, Field, OutcomeUnknown, Plan, Tool, ToolError, tool
+from tools import Context, Field, Internal, OutcomeUnknown, Plan, Tool, ToolError, resources, tool
 from tools.builtin.mail import access, fetching, tracking
 from tools.builtin.mail.fetching import Filed
 from tools.builtin.mail.folders import Folders, NoSuchFolder, NoSuchMail
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.send import listed
 from tools.builtin.mail.tracking import Tracked
-from tools.support.i18n import N_
+from tools.i18n import N_
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ Ids = Annotated[list[str], pydantic.BeforeValidator(listed), pydantic.AfterValid
 def sorting_tools(mailbox: Mailbox) -> list[Tool]:
     """Make `move_mail` and `mark_mail`."""
     shared: dict[str, Any] = {
-        "account": True,
+        "internal": Internal(restricted=True, resource=resources.MAIL_CHANGES),
         "untrusted": False,
         "marks_point_of_no_return": True,
         "timeout": 180,
@@ -49,7 +49,7 @@ def sorting_tools(mailbox: Mailbox) -> list[Tool]:
 
     async def chosen(context: Context, ids: Sequence[str]) -> list[Filed]:
         """The mails that a plan is about."""
-        if access.READ not in context.tools and access.SEARCH not in context.tools:
+        if not {resources.MAIL, resources.MAIL_LIST} & set(context.resources):
             raise ToolError("Only somebody who may search or read the mailbox can sort its mail.")
         present = [mailbox.present_id(id) for id in ids]
         return await mailbox.run(lambda client: fetching.named(client, present))

@@ -4,11 +4,11 @@ from functools import partial
 
 from storage import Db, reminders, watches
 from storage.values import Watch
-from tools import Context, Field, Result, Tool, ToolError, tool
+from tools import Context, Field, Internal, Result, Tool, ToolError, resources, tool
 from tools.builtin.mail.watch_news import Inbox
 from tools.builtin.reminders import LONGEST, MOST, described, unschedule
+from tools.i18n import N_
 from tools.interface import Arguments
-from tools.support.i18n import N_
 
 LONGEST_TERM = 200
 
@@ -24,13 +24,16 @@ def _card(watch: Arguments) -> list[Field]:
 
 def watch_tool(inbox: Inbox) -> Tool:
     @tool(
-        account=True,
-        local=True,
         untrusted=False,
-        schedules=True,
         plants=True,
-        words=lambda watch: f"{watch['text']} {watch['sender']} {watch['instruction']}",
-        undo=unschedule,
+        internal=Internal(
+            restricted=True,
+            resource=resources.WATCHES,
+            local=True,
+            schedules=True,
+            words=lambda watch: f"{watch['text']} {watch['sender']} {watch['instruction']}",
+            undo=unschedule,
+        ),
         card=_card,
         title=N_("Watch for this mail?"),
     )
@@ -51,9 +54,10 @@ def watch_tool(inbox: Inbox) -> Tool:
             raise ToolError(
                 f"text and sender take {LONGEST_TERM} characters, and instruction {LONGEST}."
             )
-        for needed in ["read_mail", "schedule_task"] if instruction else ["read_mail"]:
-            if needed not in context.tools:
-                raise ToolError(f"Such a watch needs {needed}, which the user does not have here.")
+        if resources.MAIL not in context.resources:
+            raise ToolError("A watch needs read_mail, which the user does not have here.")
+        if instruction and resources.TASKS not in context.resources:
+            raise ToolError("Such a watch needs schedule_task, which the user does not have here.")
         watch = Watch(text, sender, once, await inbox.mailbox.run(inbox.start))
         return Result(commit=partial(_add, context, watch, instruction))
 

@@ -15,7 +15,7 @@ from tools.builtin.mail import bodies, searching, senders
 from tools.builtin.mail.folders import INBOX, mail_id
 from tools.builtin.mail.imap import Mailbox
 from tools.builtin.mail.message import is_sayso_id
-from tools.builtin.mail.received import Mail
+from tools.documents.mail import Mail
 from tools.support.redaction import scrub
 
 FEW, LISTED = 5, 10  # More mails at once are a flood; so many of those are named.

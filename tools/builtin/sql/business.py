@@ -14,11 +14,11 @@ from typing import Any
 import sqlalchemy
 from sqlalchemy.dialects.postgresql.base import PGInspector
 
-from storage.schema import VERSION_TABLE
+from storage.engine.schema import VERSION_TABLE
 from tools import Result, ToolError
 from tools.builtin.sql.names import UnknownName
 from tools.builtin.sql.tools import dialect_of
-from tools.support.i18n import _
+from tools.i18n import _
 
 DRIVERS = {
     "SQLite": ("sqlite", "sqlite"),

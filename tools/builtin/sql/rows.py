@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tools import Result
-from tools.support import csv_file, report_file
-from tools.support.i18n import ngettext
+from tools.documents import csv_file, report_file
+from tools.i18n import ngettext
 
 MOST_ROWS, MOST_CHARACTERS = 200, 15_000
 MOST_FILE_ROWS, MOST_FILE_CHARACTERS = 100_000, 12_000_000

@@ -8,11 +8,11 @@ import sqlalchemy
 
 from storage import conversations
 from storage.values import Role
-from tools import Context, Field, Plan, Result, Tool, ToolError, tool
+from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
 from tools.builtin.sql import rows
+from tools.i18n import N_
 from tools.interface import Arguments, OutcomeUnknown
-from tools.support import worker
-from tools.support.i18n import N_
+from tools.workers import worker
 
 SECONDS = 20  # For a statement. The process that runs it gets a little more.
 COUNT_SECONDS, CARD_SECONDS = 3, 10  # For counting rows, and for all that a card waits for it.
@@ -58,7 +58,15 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
         )
         return result
 
-    @tool(read_only=True, inside=True, status=LOOKING, depends_on=depends_on)
+    @tool(
+        read_only=True,
+        inside=True,
+        status=LOOKING,
+        depends_on=depends_on,
+        internal=Internal(
+            resource=resources.DATABASE_SCHEMA, example=N_("What is in our database?")
+        ),
+    )
     async def describe_database(table: str = "") -> Result:
         """List the business database's tables, or show one table's columns. Do this before SQL."""
         return await run("describe", table)
@@ -72,6 +80,7 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
         read_only=True,
         inside=True,
         lookup=look_up,
+        internal=Internal(resource=resources.DATABASE),
         status=LOOKING,
         depends_on=depends_on,
         description=f"Run one {dialect_of(url)} SELECT on the business database.",
@@ -86,7 +95,7 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
 
     async def count_rows(context: Context, arguments: Arguments) -> Plan:
         """A count reveals data, so it is only for a card whose readers may query freely."""
-        if query_database.name not in context.free_tools:
+        if resources.DATABASE not in context.free_resources:
             return Plan()
         conversation = await context.store.read(conversations.get, context.conversation)
         if context.requester.role == Role.GUEST or conversation.chat.is_group:
@@ -103,6 +112,7 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
 
     @tool(
         needs_admin=True,
+        internal=Internal(resource=resources.DATABASE_CHANGES),
         plan=count_rows,
         marks_point_of_no_return=True,
         depends_on=depends_on,

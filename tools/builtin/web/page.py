@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from tools import Context, Result, Source, Tool, tool
 from tools.builtin.web.fetch import fetch
-from tools.support import worker
-from tools.support.i18n import N_
+from tools.i18n import N_
 from tools.support.text import part_of
+from tools.workers import worker
 
 LINK = re.compile(r"https?://(?:[^\s<>\"()\[\]]|\([^\s()]*\))+")
 
@@ -29,7 +29,7 @@ def page_tool(allowed_hosts: Sequence[str]) -> Tool:
         # The operator's private hosts hold the operator's data.
         page = await fetch(url, () if context.requester.role == "guest" else allowed_hosts)
         title, text, pictures = await worker.run(
-            "tools.builtin.web.main_text:extract",
+            "tools.documents.web_pages:extract",
             page.url,
             page.kind,
             page.charset,

@@ -11,8 +11,8 @@ from yarl import URL
 
 from tools import Result, Source, Tool, ToolError, tool
 from tools.declare import in_thread
+from tools.i18n import N_
 from tools.support.http import Http, proxy_for
-from tools.support.i18n import N_
 
 BRAVE_URL = "https://api.search.brave.com/res/v1"
 RESULTS, CITED = 8, 4

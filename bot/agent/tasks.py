@@ -1,0 +1,115 @@
+"""Delivers the reminders that are due, and starts the tasks. One that was missed comes once."""
+
+from bot.approval.policy import Policy
+from bot.approval.roles import role_of, seat_of, spoken_by
+from bot.chat.messages import Button, Message, Span, Verb
+from bot.chat.outgoing import tell
+from storage import Db, cards, conversations, outbox, people, reminders, turns
+from storage.chats import Chat
+from storage.conversations import Conversation
+from storage.ids import MessageId, TurnId
+from storage.people import Person
+from storage.reminders import Reminder
+from storage.turns import Details
+from storage.values import ADMITTED, Passage, Role, TurnKind
+from tools.i18n import N_, _, speaking
+from tools.support import times
+
+LATE = 60  # Seconds.
+# A clock set back by less delays a repeating reminder by as much, rather than have it come twice.
+SET_BACK = 3600
+SNOOZES = {10: N_("💤 Snooze 10 min"), 60: N_("💤 1 hour")}  # By minutes.
+
+
+def fire(db: Db, policy: Policy, most: int = 200) -> None:
+    with outbox.unhurried(db):
+        _fire(db, policy, reminders.due(db, most))
+
+
+def _fire(db: Db, policy: Policy, due: list[Reminder]) -> None:
+    for reminder in due:
+        author = people.get(db, reminder.author)
+        conversation = conversations.get(db, reminder.conversation_id)
+        seat = seat_of(db, author, conversation.chat)
+        role = seat.role
+        forfeit = reminder.is_task and role in ADMITTED and not policy.allows_tasks(seat)
+        following = None if forfeit else next_time(db, reminder)
+        if not reminders.move(db, reminder, following) or role not in ADMITTED:
+            continue
+        if forfeit:
+            with speaking(author.language):
+                words = _("Task {number} is cancelled, since {name} may no longer have tasks.")
+            tell(db, conversation.place, words.format(number=reminder.id, name=author.label))
+            continue
+        if not reminder.is_task or _is_late(db, reminder):
+            _announce(db, reminder, conversation, author)
+        if reminder.is_task:
+            start_task(db, reminder, conversation, author, role)
+
+
+def start_task(
+    db: Db,
+    task: Reminder,
+    conversation: Conversation,
+    author: Person,
+    role: Role,
+    *brought: Passage,
+    tried_by: MessageId | None = None,
+) -> None:
+    """`tried_by` is the command that asks for this run, if it is not on schedule."""
+    details = spoken_by(author, role) if conversation.chat.is_group else Details()
+    details |= {"zone": task.zone, "unattended": True, "trusted": task.trusted, "task": task.id}
+    details["message_id"] = tried_by
+    turns.add(db, conversation.id, TurnKind.TASK, author.id, task.text, brought, **details)
+
+
+def _is_late(db: Db, reminder: Reminder) -> bool:
+    return db.now > reminder.due_at + LATE
+
+
+def _announce(db: Db, reminder: Reminder, conversation: Conversation, author: Person) -> None:
+    reader = author if reminder.recipient is None else people.get(db, reminder.recipient)
+    spans = [Span("🤖 " if reminder.is_task else "⏰ ")]
+    if conversation.chat.is_group:
+        spans += [_mention(db, reader, conversation.chat), Span(": ")]
+    lines = [reminder.text]
+    with speaking(reader.language):
+        if reader.id != author.id:
+            lines.append(_("(From {name}.)", name=author.label))
+        if _is_late(db, reminder):
+            due = times.moment(reminder.due_at, reminder.zone)
+            lines.append(_("(Late: it was due at {time}.)", time=due))
+        buttons = [] if reminder.is_task else [_buttons(reminders.note_delivery(db, reminder))]
+    cards.bury(db, conversation.place)
+    tell(db, conversation.place, Message([*spans, Span("\n".join(lines))], buttons=buttons))
+
+
+def _mention(db: Db, person: Person, chat: Chat) -> Span:
+    account = people.accounts(db, person.id).get(chat.platform)
+    if account and person.speaks_for is None and role_of(db, person, chat) in ADMITTED:
+        return Span(person.label, "mention", account)
+    return Span(person.label)
+
+
+def _buttons(notice: TurnId) -> list[Button]:
+    snoozes = (
+        Button.of(
+            _(label), Verb.SNOOZE, f"{notice}:{minutes}", f"/reminders snooze {notice} {minutes}"
+        )
+        for minutes, label in SNOOZES.items()
+    )
+    return [Button.of(_("✅ Done"), Verb.DONE, notice, f"/reminders done {notice}"), *snoozes]
+
+
+def next_time(db: Db, reminder: Reminder) -> float | None:
+    return times.next_after(reminder.cron, reminder.zone, db.now) if reminder.cron else None
+
+
+def misplanned(db: Db) -> list[Reminder]:
+    """The repeating ones whose next time was worked out by a clock that was ahead."""
+    return reminders.planned_after(db, db.now + SET_BACK)
+
+
+def replan(db: Db) -> None:
+    for reminder in misplanned(db):
+        reminders.move(db, reminder, next_time(db, reminder))

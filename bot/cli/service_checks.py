@@ -1,0 +1,42 @@
+"""Tries one of an account's services, and changes nothing there."""
+
+from bot.settings import Settings
+from tools import ToolError
+from tools.builtin.mail import imap, smtp
+from tools.connections import dav
+from tools.connections.login import Login
+from tools.connections.providers import Service
+from tools.support.http import Http
+
+TITLES = {
+    Service.IMAP: "Mailbox",
+    Service.SMTP: "Mail",
+    Service.CALDAV: "Calendar",
+    Service.CARDDAV: "Contacts",
+}
+
+
+def configured(settings: Settings) -> dict[Service, str]:
+    """The URL of each service that is set up."""
+    urls = {service: getattr(settings, f"{service.name.lower()}_url") for service in TITLES}
+    return {service: url for service, url in urls.items() if url}
+
+
+async def check(login: Login, http: Http) -> str:
+    """What was found. Raises `ToolError`."""
+    match Service(login.setting):
+        case Service.IMAP:
+            return await imap.check(login)
+        case Service.SMTP:
+            async with smtp.connected(login):
+                return "Connected and logged in. Nothing was sent."
+        case Service.CALDAV:
+            return await _collections(dav.Dav(login, http), dav.CALENDARS, "calendar")
+        case Service.CARDDAV:
+            return await _collections(dav.Dav(login, http), dav.ADDRESS_BOOKS, "address book")
+
+
+async def _collections(account: dav.Dav, kind: dav.Kind, noun: str) -> str:
+    if not (found := await account.collections(kind)):
+        raise ToolError(f"The login works, but the account has no {noun}. Make one first.")
+    return f"Logged in. It has {', '.join(repr(collection.name) for collection in found)}."

@@ -1,0 +1,1 @@
+"""Decides what is trusted and what is private, and keeps private words from getting out."""

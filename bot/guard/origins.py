@@ -1,0 +1,162 @@
+"""Works out where each of a call's destinations came from, for its card.
+
+It reads the index of vouches and the turns that a prompt is chosen from, so its cost does not grow
+with the conversation.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bot.guard import destinations
+from bot.guard.labels import READS_MAIL, holders_of, typed_part
+from storage import Db, files, people, vouches
+from storage.conversations import Conversation
+from storage.ids import ConversationId
+from storage.turns import Turn
+from storage.values import TRUSTED, Audience, Origin, OriginKind, PassageKind, TurnKind
+from tools import Tool
+from tools.interface import Arguments, leaves
+
+AROUND = 50  # Characters on each side, in a quotation.
+SHORT = 200  # A typed message up to this long, on one line, is not quoted.
+FILES = (PassageKind.DOCUMENT, PassageKind.SPREADSHEET)
+LONG_NUMBER = re.compile(r"(?<![\d.])\d(?:[ -]?\d){7,}")
+
+
+class _Source(NamedTuple):
+    """A text that the model may have read."""
+
+    kind: OriginKind
+    name: str
+    text: str
+    is_record: bool = False  # Private data, and not talk.
+    may_quote: bool = True
+
+
+def index_typed(db: Db, conversation_id: ConversationId, turn: Turn) -> None:
+    """Call it when a member's or an admin's words have arrived or changed."""
+    vouches.forget_typed(db, turn.id)
+    if turn.trusted:
+        keys = destinations.keys_in(typed_part(turn.text))
+        vouches.add(db, conversation_id, turn.id, keys, OriginKind.TYPED, turn.author)
+
+
+def may_name_a_destination(text: str) -> bool:
+    return bool(re.search(r"@|\w\.\w|://|\d{4}", text))
+
+
+def trace(
+    db: Db, conversation: Conversation, history: Sequence[Turn], tool: Tool, arguments: Arguments
+) -> list[Origin]:
+    found = destinations.of_call(tool, arguments)
+    numbers = {n for value in leaves(arguments) for n in long_numbers(str(value))}
+    if not found and not numbers:
+        return []
+    # A yes to file 13, or a contact with that id, says nothing about deleting mail 13.
+    named = [value for value in found if not (tool.destructive and value.isdecimal())]
+    vouched = vouches.find(db, conversation.id, [destinations.key(value) for value in named])
+    sources = list(_sources(db, conversation, history))
+    typed = [source for source in sources if source.kind == OriginKind.TYPED]
+    origins = []
+    for value, is_target in found.items():
+        origin = _first(value, typed)
+        if not origin and (vouch := vouched.get(destinations.key(value))):
+            origin = Origin(value, *vouch)
+        origin = origin or _first(value, sources) or Origin(value, OriginKind.NOWHERE)
+        origins.append(origin._replace(is_target=is_target))
+    shown = "".join(re.sub(r"\D", "", value) + " " for value in found)
+    own = {number for source in typed for number in long_numbers(source.text)} if numbers else set()
+    return [*origins, *_private_numbers({n for n in numbers - own if n not in shown}, sources)]
+
+
+def of_files(db: Db, conversation: Conversation, names: Sequence[str]) -> list[Origin]:
+    """Where each of the chat's files that go with a call came from."""
+    kept = files.provenances(db, conversation.id)
+    uploads = {
+        name: people.get(db, owner)
+        for name, (owner, of) in kept.items()
+        if owner and not of.made_by
+    }
+    own_names = {_first_name(name) for name, person in uploads.items() if person.role in TRUSTED}
+    found = []
+    for name in (name for name in names if name in kept):
+        _owner, provenance = kept[name]
+        if person := uploads.get(name):
+            kind = OriginKind.UPLOAD if person.role in TRUSTED else OriginKind.GUEST
+            source = person.label
+        elif provenance.made_by:
+            kind = OriginKind.ATTACHMENT if provenance.sender else OriginKind.TOOL
+            source = provenance.sender or provenance.made_by
+            # Whoever comes first gets a name, so a stranger can take one that will be asked for.
+            kind = OriginKind.NAMESAKE if _first_name(name) in own_names else kind
+        else:
+            continue  # Storage format 1 did not record who sent a file.
+        found.append(Origin(name, kind, source, is_target=False))
+    return found
+
+
+def _first_name(name: str) -> str:
+    """A file's name without the number that it got because the name was taken."""
+    return re.sub(r"-\d+(?=\.[^.]*$|$)", "", name).casefold()
+
+
+def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Iterator[_Source]:
+    """The notes, and then the turns from the latest back."""
+    trusted = "\n".join(n for n in conversation.notes if n not in conversation.untrusted_notes)
+    yield _Source(OriginKind.NOTE, "", trusted, may_quote=False)
+    authors = {id: people.get(db, id) for id in {turn.author for turn in history}}
+    for turn in reversed(history):
+        author, here = authors[turn.author], not turn.aside
+        for call in reversed(turn.calls):
+            # A group's card has guests among its readers.
+            may_quote = not (conversation.chat.is_group and holders_of(call))
+            if call.brings_untrusted or call.audience == Audience.HOLDERS:
+                is_record = call.audience != Audience.PUBLIC
+                yield _Source(OriginKind.RESULT, call.tool, call.result, is_record, may_quote)
+        if turn.trusted and author.role in TRUSTED and turn.kind != TurnKind.TASK:
+            yield _Source(
+                OriginKind.TYPED,
+                author.label,
+                typed_part(turn.text),
+                may_quote=here and (len(turn.text) > SHORT or "\n" in turn.text),
+            )
+            yield _Source(OriginKind.PASTE, author.label, turn.text, may_quote=here)
+        elif turn.kind != TurnKind.TASK:
+            yield _Source(OriginKind.GUEST, author.label, turn.text, may_quote=here)
+        for passage in turn.passages:
+            if passage.kind in FILES:
+                yield _Source(
+                    OriginKind.FILE, passage.source if here else "", passage.text, True, here
+                )
+            elif passage.kind == PassageKind.MAIL:
+                may_quote = not conversation.chat.is_group
+                yield _Source(OriginKind.RESULT, READS_MAIL, passage.text, True, may_quote)
+            elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
+                yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
+            elif passage.kind != PassageKind.DRAFT:
+                yield _Source(OriginKind.QUOTATION, "", passage.text, may_quote=here)
+
+
+def _first(value: str, sources: Sequence[_Source]) -> Origin | None:
+    for source in sources:
+        if place := destinations.place_in(source.text, value):
+            start, end = max(0, place[0] - AROUND), place[1] + AROUND
+            quote = "…" * (start > 0) + source.text[start:end] + "…" * (end < len(source.text))
+            return Origin(
+                value, source.kind, source.name, " ".join(quote.split()) * source.may_quote
+            )
+    return None
+
+
+def long_numbers(text: str) -> set[str]:
+    numbers = LONG_NUMBER.findall(destinations.DATE.sub(" ", text))
+    return {re.sub(r"\D", "", number) for number in numbers}
+
+
+def _private_numbers(numbers: set[str], sources: Sequence[_Source]) -> Iterator[Origin]:
+    for source in (source for source in sources if source.is_record):
+        recorded = long_numbers(source.text) if numbers else set()
+        for number in sorted(n for n in numbers if any(r in n or n in r for r in recorded)):
+            numbers.remove(number)
+            yield Origin(number, OriginKind.PRIVATE_NUMBER, source.name, is_target=False)

@@ -1,0 +1,89 @@
+"""Reads the rules and plugins again while Sayso runs.
+
+The process that is asked leaves a mark in the store. Every other process sees the mark change, and
+reads its own files.
+"""
+
+import asyncio
+import logging
+import secrets
+from pathlib import Path
+
+from bot.approval import decisions, roles
+from bot.approval.policy import Policy
+from bot.chat.outgoing import alert_admins
+from bot.settings import SettingsError, load_rules
+from storage import Db, Store, audit, flags
+from storage.flags import Flag
+from storage.people import Person
+from tools.i18n import N_
+from tools.plugins.plugin import Broken
+from tools.plugins.toolbox import Toolbox, discover
+from tools.support.redaction import redact
+
+log = logging.getLogger(__name__)
+
+LOOK_SECONDS = 1.0
+LEFT_BEHIND = N_(
+    "One of my processes could not read the rules or plugins again, and keeps the old ones. Its "
+    "log says why."
+)
+
+
+def check_names(policy: Policy) -> None:
+    for name, meant in policy.misspelt():
+        raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
+
+
+class Reloader:
+    def __init__(self, home: Path, store: Store, policy: Policy, mark: str | None) -> None:
+        self._home, self._store, self._policy = home, store, policy
+        self._mark = mark  # Of the last reload that this process knows of.
+        self._one_at_a_time = asyncio.Lock()
+        self.signalled = False
+
+    async def reload(self, by: Person | None) -> str:
+        """Returns why nothing has changed, or nothing if all went well."""
+        async with self._one_at_a_time:
+            if not (fault := await self._read()):
+                mark = secrets.token_hex(8)
+                await self._store.write(self._announce, mark, by)
+                self._mark = mark
+            return fault
+
+    async def follow(self) -> None:
+        """Reload after a signal, and whenever another process has."""
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            try:
+                signalled, self.signalled = self.signalled, False
+                if await (self.reload(None) if signalled else self._catch_up()):
+                    await self._store.write(alert_admins, "reload", LEFT_BEHIND)
+            except Exception as error:
+                log.warning("Looking for a reload failed, and will be tried again: %s", error)
+
+    async def _catch_up(self) -> str:
+        async with self._one_at_a_time:
+            before, self._mark = self._mark, await self._store.read(flags.get, Flag.RELOADED)
+            return "" if self._mark == before else await self._read()
+
+    async def _read(self) -> str:
+        def vet(toolbox: Toolbox) -> None:
+            check_names(Policy(toolbox, rules))
+
+        try:
+            rules = await asyncio.to_thread(load_rules, self._home)
+            await self._policy.toolbox.replace(await asyncio.to_thread(discover, self._home), vet)
+        except (SettingsError, Broken) as error:
+            log.error("Nothing was reloaded. %s", error)
+            return redact(str(error))
+        roles.prepare_seats(any(rule.people for rule in rules))
+        self._policy.use(rules)
+        log.info("The rules and plugins were read again.")
+        return ""
+
+    def _announce(self, db: Db, mark: str, by: Person | None) -> None:
+        flags.put(db, Flag.RELOADED, mark)
+        counts = f"rules: {len(self._policy.rules)}, plugins: {len(self._policy.toolbox.plugins)}"
+        audit.add(db, "reloaded", None, by, counts)
+        decisions.judge_again(db, self._policy)

@@ -1,0 +1,107 @@
+"""Makes one person of two, and gives an account a person of its own again."""
+
+from sqlalchemy import Column, delete, insert, select, update
+
+from storage import people, tables, usage
+from storage.calls import UNDER_WAY
+from storage.engine.db import Db
+from storage.ids import External, PersonId
+from storage.listed_roles import highest
+from storage.people import Person
+from storage.values import PassageKind, TurnState
+
+# The columns that hold a person's id, in rows that belong to a conversation.
+IN_CONVERSATIONS: list[Column[int]] = [
+    tables.turns.c.requester,
+    tables.turns.c.author,
+    tables.calls.c.requester,
+    tables.files.c.owner,
+    tables.reminders.c.author,
+    tables.reminders.c.recipient,
+    tables.vouches.c.person_id,
+]
+# The same in other rows. The audit keeps the ids that people had at the time.
+ELSEWHERE: list[Column[int]] = [
+    tables.accounts.c.person_id,
+    tables.chats.c.person_id,
+    tables.cards.c.stranger,
+    tables.standings.c.giver,
+    tables.approvals.c.person_id,
+]
+
+
+def is_at_work(db: Db, person_id: PersonId) -> bool:
+    """Whether a turn or a call of theirs is under way, and holds their id in memory."""
+    turns, calls = tables.turns.c, tables.calls.c
+    writing = select(turns.id).where(turns.state == TurnState.OPEN, turns.requester == person_id)
+    running = select(calls.id).where(calls.state.in_(UNDER_WAY), calls.requester == person_id)
+    return db.value(writing.union(running)) is not None
+
+
+def join(db: Db, first: Person, other: Person) -> Person:
+    """Makes one person, with the role and handle of `first`, whose preferences win.
+
+    If either has their account's own number as their id, that id stays, since plugins know it.
+    """
+    kept, gone = (other, first) if other.id >> people.BARE_BITS == 0 else (first, other)
+    speaker = other if other.language_chosen and not first.language_chosen else first
+    db.run(
+        update(tables.people).where(tables.people.c.id == kept.id),
+        handle=first.handle,
+        name=first.name or other.name,
+        language=speaker.language,
+        language_chosen=speaker.language_chosen,
+        zone=people.own_zone(db, first.id) or people.own_zone(db, other.id),
+        mail=first.mail or other.mail,
+        role=first.role,
+        listed=highest([first.listed, other.listed]),
+    )
+    _absorb(db, gone.id, kept.id)
+    return people.get(db, kept.id)
+
+
+def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, PersonId]:
+    """The account leaves with its private chats, and no role. Returns who stays, and who left."""
+    row = dict(db.run(select(tables.people).where(tables.people.c.id == person_id))[0]._mapping)
+    left = PersonId(people.number_for(account))
+    if left == person_id:  # The number is the account's, so whoever stays needs another.
+        person_id = PersonId(people.number_for(account._replace(is_bare=False)))
+        db.run(insert(tables.people), **row | {"id": person_id})
+        _absorb(db, left, person_id)
+    same = {name: row[name] for name in ("name", "language", "language_chosen", "zone")}
+    db.run(insert(tables.people), id=left, handle=account.handle, **same)
+    _carry_spending(db, person_id, left)
+
+    chats, conversations = tables.chats.c, tables.conversations.c
+    for table in (tables.accounts, tables.chats):
+        there = table.c.person_id == person_id, table.c.platform == account.platform
+        db.run(update(table).where(*there).values(person_id=left))
+    private = select(chats.id).where(chats.person_id == left)
+    theirs = select(conversations.id).where(conversations.chat.in_(private))
+    for column in IN_CONVERSATIONS:
+        there = column == person_id, column.table.c.conversation_id.in_(theirs)
+        db.run(update(column.table).where(*there).values({column: left}))
+    return person_id, left
+
+
+def _carry_spending(db: Db, stays: PersonId, left: PersonId) -> None:
+    """Today's tokens count against both budgets, or linking and parting would renew one.
+
+    The row has no model and no requests, since it is no further cost.
+    """
+    today = usage.today(db)
+    if tokens := sum(row.input + row.output for row in usage.since(db, today, stays)):
+        counts = dict.fromkeys(usage.COUNTS, 0) | {"input": tokens}
+        db.run(insert(tables.usage), day=today, person=left, model="", **counts)
+
+
+def _absorb(db: Db, gone: PersonId, kept: PersonId) -> None:
+    yes, passages = tables.approvals.c, tables.passages.c
+    said_already = select(yes.request_id).where(yes.person_id == kept)
+    db.run(delete(tables.approvals).where(yes.person_id == gone, yes.request_id.in_(said_already)))
+    for column in IN_CONVERSATIONS + ELSEWHERE:
+        db.run(update(column.table).where(column == gone).values({column: kept}))
+    reminded = passages.kind == PassageKind.REMINDER, passages.source == str(gone)
+    db.run(update(tables.passages).where(*reminded).values(source=str(kept)))
+    usage.transfer(db, gone, kept)
+    db.run(delete(tables.people).where(tables.people.c.id == gone))

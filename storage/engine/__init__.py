@@ -1,0 +1,1 @@
+"""Runs operations on SQLite and PostgreSQL: transactions, upgrades, backups and the cluster."""

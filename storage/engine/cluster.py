@@ -1,0 +1,213 @@
+"""Many machines: procrastinate carries the jobs, and an advisory lock chooses the active one."""
+
+import asyncio
+import contextlib
+import json
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, Self
+
+import procrastinate
+import psycopg
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job, Status
+from procrastinate.manager import JobManager
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
+from sqlalchemy import text
+
+from storage import work
+from storage.engine import postgres
+from storage.engine.db import Db, Lane
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT, STALLED = 2, 10  # Seconds.
+CLOSING_SECONDS = 0.5  # That a stop waits for a connection which is still being made.
+# The server's own timeouts do not run while it waits for the rest of a statement, or to send.
+# A living process is never silent on all of its connections, however slow one of them is.
+_CUT_OFF_THE_SILENT = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity AS holder JOIN pg_locks USING (pid)
+    WHERE datname = current_database() AND wait_event_type = 'Client' AND locktype = 'advisory'
+    AND (classid::int8 << 32 | objid::int8) IN ({postgres.WRITER_LOCK}, {postgres.LEADER_LOCK})
+    AND NOT EXISTS (
+        SELECT FROM pg_stat_activity WHERE application_name = holder.application_name
+        AND state_change > now() - interval '{postgres.SILENCE}'
+    )
+"""
+
+
+class Lost(Exception):
+    """The connection is gone, and with it the lock if we held it."""
+
+
+class Outage:
+    """Logs that the server is out of reach, once for all attempts, and that it is back."""
+
+    def __init__(self) -> None:
+        self._lasts = False
+
+    def begin(self, cause: object) -> None:
+        if not self._lasts:
+            first_line = str(cause).partition("\n")[0]
+            log.warning("PostgreSQL is unavailable, trying again: %s", first_line)
+        self._lasts = True
+
+    def end(self) -> None:
+        if self._lasts:
+            log.info("PostgreSQL is back.")
+        self._lasts = False
+
+
+class Line:
+    """A connection of its own, which hears notifications and may hold the active one's lock."""
+
+    def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
+        self._connection = connection
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, url: str) -> AsyncIterator["Line"]:
+        try:
+            connection = await psycopg.AsyncConnection.connect(
+                postgres.conninfo(url), autocommit=True, **postgres.CONNECTING
+            )
+            async with connection:
+                await connection.execute(
+                    f"SET idle_session_timeout = '{postgres.SILENCE}'; LISTEN {postgres.CHANNEL}"
+                )
+                yield cls(connection)
+        except psycopg.Error as error:
+            raise Lost(error) from None
+
+    async def check(self, wants_lock: bool) -> bool:
+        """Shows the server that we live. Returns whether we hold the lock."""
+        asking = (
+            f"SELECT pg_try_advisory_lock({postgres.LEADER_LOCK})" if wants_lock else "SELECT false"
+        )
+        return await (await self._connection.execute(asking)).fetchone() == (True,)
+
+    async def hear(self, seconds: float) -> AsyncIterator[dict[str, Any]]:
+        async for notification in self._connection.notifies(timeout=seconds):
+            yield json.loads(notification.payload)
+
+
+def _heed_stop() -> None:
+    """On Python 3.11 the pool loses a cancellation that comes just as it hands out a connection."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+
+
+class _PatientManager(JobManager):
+    async def register_worker(self) -> int:
+        worker = await super().register_worker()
+        _heed_stop()
+        return worker
+
+    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
+        """A job that stayed `doing` under a living worker would hold its lock for ever."""
+        while True:
+            try:
+                return await super().finish_job(job, status, delete_job)
+            except ConnectorException as error:
+                if not postgres.is_passing(error):
+                    return None  # It was taken for stalled, and is gone already.
+                await asyncio.sleep(0.5)
+
+
+@contextlib.asynccontextmanager
+async def _pool(url: str, outage: Outage) -> AsyncIterator[AsyncConnectionPool[Any]]:
+    """The queue's connections, made in the background.
+
+    The pool that procrastinate would make stays open if a stop comes before its first connection,
+    and ends the process if that takes half a minute.
+    """
+
+    class Connection(psycopg.AsyncConnection[Any]):
+        @classmethod
+        async def connect(cls, *arguments: Any, **options: Any) -> Self:
+            try:
+                connection = await super().connect(*arguments, **options)
+            except psycopg.Error as error:
+                outage.begin(error)  # The pool tells its callers only that they waited in vain.
+                raise
+            outage.end()
+            return connection
+
+    pool = AsyncConnectionPool(
+        postgres.conninfo(url),
+        connection_class=Connection,
+        kwargs=postgres.CONNECTING,
+        # Paused before a COMMIT, a process would keep its job's row locked, and the chat waiting.
+        configure=lambda connection: connection.set_autocommit(True),
+        check=AsyncConnectionPool.check_connection,
+        min_size=1,
+        max_size=4,
+        timeout=3,
+        reconnect_timeout=3,  # Then the next caller tries. Its own pauses would grow to minutes.
+        open=False,
+    )
+    try:
+        await pool.open()
+        yield pool
+    finally:
+        await pool.close(CLOSING_SECONDS)
+
+
+async def take_jobs(
+    url: str,
+    run: Callable[[Lane, int], Awaitable[None]],
+    at_once: int,
+    patience: float,
+    outage: Outage,
+) -> None:
+    """Until cancelled; then running jobs get `patience` seconds."""
+
+    async def job(lane: str, key: int) -> None:
+        await run(Lane(lane), key)
+
+    connector = procrastinate.PsycopgConnector()
+    app = procrastinate.App(connector=connector)
+    app.job_manager = _PatientManager(connector)
+    app.task(name=postgres.TASK, queue=postgres.QUEUE)(job)
+    async with _pool(url, outage) as pool, app.open_async(pool), asyncio.TaskGroup() as tasks:
+        tasks.create_task(_free_stalled(app.job_manager))
+        while True:
+            try:
+                await app.run_worker_async(
+                    queues=[postgres.QUEUE],
+                    concurrency=at_once,
+                    install_signal_handlers=False,
+                    delete_jobs="always",
+                    fetch_job_polling_interval=0.1,  # A finished job does not wake the fetcher.
+                    update_heartbeat_interval=HEARTBEAT,
+                    stalled_worker_timeout=3600,
+                    shutdown_graceful_timeout=patience,
+                )
+            except ConnectorException as error:
+                _heed_stop()
+                if not isinstance(error.__cause__, PoolTimeout):  # Its cause has been logged.
+                    outage.begin(error.__cause__)
+            await asyncio.sleep(0.5)
+
+
+def requeue(db: Db) -> None:
+    """Give a job to whatever the rows call for and has none."""
+    for job in missing_jobs(db):
+        db.wake(*job)
+
+
+def missing_jobs(db: Db) -> list[tuple[Lane, int]]:
+    wanted = [job for job in work.unfinished(db) if job[0] in postgres.JOB_LANES]
+    queued = set(db.column(text("SELECT lock FROM procrastinate_jobs"))) if wanted else set()
+    return [job for job in wanted if postgres.lock_of(*job) not in queued]
+
+
+async def _free_stalled(jobs: JobManager) -> None:
+    """Dropped, not retried: a worker that was only paused would finish its replacement's job."""
+    while True:
+        await asyncio.sleep(HEARTBEAT)
+        with contextlib.suppress(ConnectorException):
+            await jobs.connector.execute_query_async(_CUT_OFF_THE_SILENT)
+            for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED):
+                await jobs.finish_job(job, Status.FAILED, delete_job=True)
+        _heed_stop()

@@ -1,0 +1,149 @@
+"""The store on SQLite: how it is made durable, and which of its errors pass."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, event, make_url
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from storage.engine import sqlite_driver
+from storage.engine.db import Db
+from storage.flags import Flag
+
+PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+BUSY_MILLISECONDS = 5000  # How long a statement waits for another process's lock.
+PASSING = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
+
+
+def path(url: str) -> Path:
+    return Path(make_url(url).database or "")
+
+
+def engine(url: str) -> AsyncEngine:
+    if not path(url).exists():
+        path(url).touch(mode=0o600)
+    made = create_async_engine(
+        make_url(url).set(drivername="sqlite+aiosqlite"),
+        async_creator=lambda: sqlite_driver.connect(str(path(url))),
+        hide_parameters=True,
+    )
+
+    @event.listens_for(made.sync_engine, "connect")
+    def prepare(connection: Any, _record: Any) -> None:
+        cursor = connection.cursor()
+        for pragma in PRAGMAS:
+            cursor.execute(f"PRAGMA {pragma}")
+
+    return made
+
+
+@contextlib.contextmanager
+def transaction(db: Db) -> Iterator[None]:
+    """Takes the write lock first: a transaction that reads and then asks for it fails at once."""
+    try:
+        if not db.connection.in_transaction():
+            db.connection.begin()  # Or SQLAlchemy might see nothing to commit.
+        if not (db.sqlite and _begin_at_once(db.sqlite)):
+            db.connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield
+        db.connection.commit()
+    except BaseException:
+        db.connection.rollback()
+        raise
+    if db.erased:
+        with contextlib.suppress(DBAPIError):  # Then the log is overwritten in its own time.
+            db.connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _begin_at_once(sqlite: sqlite3.Connection) -> bool:
+    """False if that would mean waiting for another process, which the event loop must not do."""
+    cursor = sqlite.cursor()
+    cursor.execute("PRAGMA busy_timeout=0")
+    try:
+        cursor.execute("BEGIN IMMEDIATE")
+    except sqlite3.Error:
+        return False
+    finally:
+        cursor.execute(f"PRAGMA busy_timeout={BUSY_MILLISECONDS}")
+    return True
+
+
+def bare(connection: Connection) -> sqlite3.Connection:
+    return sqlite_driver.bare(connection.connection.driver_connection)
+
+
+@contextlib.contextmanager
+def reshaping(db: Db) -> Iterator[None]:
+    """A migration's transaction. SQLite alters a table by making a new one and dropping the old,
+    and with foreign keys on, the drop would delete every row that refers to it."""
+    db.connection.exec_driver_sql("PRAGMA foreign_keys=OFF")  # It does nothing after BEGIN.
+    try:
+        with transaction(db):
+            yield
+            if orphan := db.connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise sqlite3.IntegrityError(f"a row of {orphan[0]} has lost its {orphan[2]} row")
+    finally:
+        db.connection.exec_driver_sql("PRAGMA foreign_keys=ON")
+
+
+def is_passing(error: Exception) -> bool:
+    return _name_of(error).startswith(PASSING)
+
+
+def is_full(error: Exception) -> bool:
+    return _name_of(error).startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+
+
+def _name_of(error: Exception) -> str:
+    return str(getattr(getattr(error, "orig", None), "sqlite_errorname", ""))
+
+
+def free_bytes(url: str) -> float:
+    """By how much the database can grow."""
+    free: float = shutil.disk_usage(path(url).absolute().parent).free
+    with contextlib.suppress(ImportError):  # Windows has no limit on a process's files.
+        import resource
+
+        if (largest := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
+            free = min(free, largest - path(url).stat().st_size)
+    return free
+
+
+def prepare(connection: Connection) -> None:
+    """SQLite needs nothing beside our own tables."""
+
+
+def keep_copy(connection: Connection, revision: str) -> None:
+    file = Path(connection.engine.url.database or "")
+    snapshot(file, file.with_name(f"{file.name}.format-{revision}"))
+
+
+def snapshot(source: Path, target: Path) -> None:
+    """One consistent moment of a database that may be in use, stamped as a backup."""
+    draft = target.with_name(f"{target.name}.part")
+    draft.unlink(missing_ok=True)
+    draft.touch(mode=0o600)
+    try:
+        with (
+            contextlib.closing(sqlite3.connect(source)) as old,
+            contextlib.closing(sqlite3.connect(draft)) as new,
+        ):
+            began = time.time()
+            old.backup(new)
+            stamp(new, began)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def stamp(backup: sqlite3.Connection, at: float) -> None:
+    """Lets the Sayso that opens this copy know that things may have happened since."""
+    with backup:
+        backup.execute("INSERT OR IGNORE INTO marks VALUES (?, ?)", (Flag.BACKUP, json.dumps(at)))

@@ -1,0 +1,36 @@
+"""The few facts that hold for the whole bot."""
+
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import bindparam, delete, select
+
+from storage.engine.db import Db, upsert
+from storage.engine.prepared import Prepared
+from storage.tables import marks
+
+
+class Flag(StrEnum):
+    PAUSED = "paused"
+    ADMIN_CODE = "admin code"  # The hashes of the codes that make the first admin.
+    LINK_CODES = "link codes"  # The hashes of the codes of /link that wait.
+    INVITATIONS = "invitations"  # Those of /invite, each with the hash of its code.
+    RELOADED = "reloaded"  # It changes whenever the rules and plugins are read again.
+    OUTAGES = "outages"  # The platforms that are out of service.
+    BACKUP = "backup"  # Only a backup has it: when it was made.
+    PROBE = "probe"  # Written and deleted at once, to learn whether the disk has room.
+
+
+_GET = Prepared(select(marks.c.value).where(marks.c.name == bindparam("name")))
+
+
+def get(db: Db, flag: Flag) -> Any:
+    return db.value(_GET, name=flag)
+
+
+def put(db: Db, flag: Flag, value: object) -> None:
+    upsert(db, marks, {"name": flag, "value": value})
+
+
+def clear(db: Db, flag: Flag) -> bool:
+    return db.changed(delete(marks).where(marks.c.name == flag))

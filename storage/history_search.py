@@ -1,0 +1,73 @@
+"""Looks through what was said in a conversation."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from sqlalchemy import literal, or_, select, union_all
+
+from storage.engine.db import Db
+from storage.engine.store import Store
+from storage.ids import ConversationId
+from storage.tables import passages, steps, turns
+from storage.values import TurnKind, TurnState
+
+AT_ONCE = 500  # Turns in one read, which other chats wait for.
+
+_searching: WeakValueDictionary[ConversationId, asyncio.Lock] = WeakValueDictionary()
+
+
+class Hit(NamedTuple):
+    at: float
+    speaker: str
+    text: str
+
+
+async def search(
+    store: Store, conversation_id: ConversationId, words: Sequence[str], most: int
+) -> list[Hit]:
+    """Newest first. By substring, since Chinese has no spaces to go by.
+
+    Tool results are not searched, so nothing that is withheld from a guest can be found.
+    A conversation's searches take turns, so that many hold other chats up no longer than one.
+    """
+    hits: list[Hit] = []
+    before = 2**62
+    async with _searching.setdefault(conversation_id, asyncio.Lock()):
+        while before and len(hits) < most:
+            found, before = await store.read(
+                _page, conversation_id, words, most - len(hits), before
+            )
+            hits += found
+    return hits
+
+
+def _page(
+    db: Db, conversation_id: ConversationId, words: Sequence[str], most: int, before: int
+) -> tuple[list[Hit], int]:
+    """The hits in the last turns before this one, and where to go on from: 0 at the end."""
+    earlier = turns.c.conversation_id == conversation_id, turns.c.id < before
+    latest = select(turns.c.id).where(*earlier).order_by(turns.c.id.desc())
+    first = db.value(latest.offset(AT_ONCE - 1).limit(1)) or 0
+
+    def holding(text: Any) -> list[Any]:
+        # SQLite ignores the case of ASCII letters only.
+        spellings = ({w} if w.isascii() else {w, w.lower(), w.title(), w.upper()} for w in words)
+        return [or_(*(text.icontains(one, autoescape=True) for one in each)) for each in spellings]
+
+    past = (
+        *earlier,
+        turns.c.id >= first,
+        turns.c.state.not_in([TurnState.OPEN, TurnState.REFUSED]),
+    )
+    said = select(turns.c.at, turns.c.speaker).where(*past, turns.c.kind == TurnKind.MESSAGE)
+    brought = passages.c.source + " " + passages.c.text
+    found = union_all(
+        said.add_columns(turns.c.text).where(*holding(turns.c.text)),
+        said.add_columns(brought).join(passages).where(*holding(brought)),
+        select(turns.c.at, literal("assistant"), steps.c.text)
+        .join(steps)
+        .where(*past, *holding(steps.c.text)),
+    )
+    return db.all(Hit, found.order_by(found.selected_columns[0].desc()).limit(most)), first

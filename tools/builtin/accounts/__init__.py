@@ -1,1 +1,0 @@
-"""What the operator's accounts share: logging in, OAuth, and the DAV protocol."""

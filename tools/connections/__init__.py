@@ -1,0 +1,1 @@
+"""Logins to mailboxes, calendars and address books, and the protocols that reach them."""

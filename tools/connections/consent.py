@@ -1,0 +1,87 @@
+"""The two ways in which the operator gives Sayso its first tokens."""
+
+import asyncio
+import base64
+import hashlib
+import secrets
+import time
+from collections.abc import Callable
+
+import pydantic
+from yarl import URL
+
+from tools.connections.oauth import Client, Issued, Refusal, post
+from tools.connections.providers import OAuth
+from tools.interface import ToolError
+from tools.support.http import Http
+from tools.support.loopback import Loopback, Visit
+
+SLOWER_SECONDS = 5.0  # Added to the pause whenever the provider says slow_down.
+
+
+class DeviceCode(pydantic.BaseModel):
+    device_code: str
+    user_code: str
+    verification_uri: str
+    expires_in: float
+    interval: float = 5
+
+
+async def by_device_code(
+    oauth: OAuth, client: Client, http: Http, show: Callable[[DeviceCode], None]
+) -> Issued:
+    """The operator types a code into a browser anywhere, while we poll (RFC 8628)."""
+    asked = {"client_id": client.id, "scope": oauth.scope}
+    code = await post(http, oauth.start_url, asked, DeviceCode)
+    show(code)
+    form = {
+        "grant_type": "urn:ietf:params:oauth:grant-type:device_code",
+        "device_code": code.device_code,
+    }
+    pause, deadline = code.interval, time.monotonic() + code.expires_in
+    while time.monotonic() < deadline:
+        await asyncio.sleep(pause)
+        try:
+            return _lasting(await client.ask(http, form))
+        except Refusal as refusal:
+            if refusal.code == "slow_down":
+                pause += SLOWER_SECONDS
+            elif refusal.code != "authorization_pending":
+                raise
+    raise ToolError("The code was not entered in time.")
+
+
+async def in_browser(oauth: OAuth, client: Client, user: str, http: Http, visit: Visit) -> Issued:
+    """The browser brings a code back, which is of use only with our verifier (RFC 7636)."""
+    state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(64)
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
+    async with Loopback.open() as loopback:
+        link = URL(oauth.start_url).update_query(
+            response_type="code",
+            client_id=client.id,
+            redirect_uri=loopback.origin,
+            scope=oauth.scope,
+            state=state,
+            code_challenge=challenge.decode().rstrip("="),
+            code_challenge_method="S256",
+            login_hint=user,
+            # Without these two, Google gives no refresh token.
+            access_type="offline",
+            prompt="consent",
+        )
+        answer = URL(await loopback.answer(str(link), state, visit)).query
+    if "code" not in answer:
+        raise Refusal(answer.get("error", "no"), answer.get("error_description", ""))
+    form = {
+        "grant_type": "authorization_code",
+        "code": answer["code"],
+        "redirect_uri": loopback.origin,
+        "code_verifier": verifier,
+    }
+    return _lasting(await client.ask(http, form))
+
+
+def _lasting(issued: Issued) -> Issued:
+    if not issued.refresh_token:
+        raise ToolError("The provider gave no refresh token, so the login would soon end.")
+    return issued

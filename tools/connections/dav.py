@@ -1,0 +1,329 @@
+"""A small client for CalDAV (RFC 4791) and CardDAV (RFC 6352)."""
+
+import asyncio
+import base64
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import aiohttp
+from yarl import URL
+
+from tools.connections.login import Login, is_loopback
+from tools.interface import OutcomeUnknown, ToolError
+from tools.support.http import Http, read_at_most
+
+LARGEST_REPLY = 20 << 20
+REPLY_SECONDS = 25
+MOST_REDIRECTS = 5
+REMEMBER_SECONDS = 60  # For the list of collections.
+CHANGED = "Nothing was done: it has changed on the server meanwhile. Look at it again."
+
+_T = TypeVar("_T")
+
+
+class Kind(NamedTuple):
+    """The names by which the two protocols differ."""
+
+    protocol: str
+    collection: str
+    data: str
+    media_type: str
+
+    @property
+    def namespace(self) -> str:
+        return f"urn:ietf:params:xml:ns:{self.protocol}"
+
+
+CALENDARS = Kind("caldav", "calendar", "calendar-data", "text/calendar")
+ADDRESS_BOOKS = Kind("carddav", "addressbook", "address-data", "text/vcard")
+
+
+@dataclass(frozen=True)
+class Collection:
+    """A calendar or an address book."""
+
+    kind: Kind
+    url: URL
+    name: str
+    writable: bool
+
+    def member(self, name: str) -> URL:
+        """The address of a file here. Whatever the name, it is nowhere else."""
+        if not name.strip(". ") or re.search(r"[/\\\x00-\x1f]", name):
+            raise ToolError("That id names nothing.")
+        return URL(f"{str(self.url).rstrip('/')}/{quote(name, safe='@')}", encoded=True)
+
+
+@dataclass(frozen=True)
+class Item:
+    """A file in a collection. Its name need not be its UID."""
+
+    name: str
+    etag: str
+    text: str
+
+
+class _Reply(NamedTuple):
+    url: URL
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class Dav:
+    """One account. Failures are `ToolError`, or `OutcomeUnknown` if a write got no clear answer."""
+
+    def __init__(self, login: Login, http: Http) -> None:
+        self._login, self._http = login, http
+        self._root = login.url.with_user(None)
+        self._known: dict[Kind, tuple[float, list[Collection]]] = {}
+        self._kept: dict[URL, tuple[str, Any]] = {}  # For a collection: its CTag, and an answer.
+
+    async def collections(self, kind: Kind) -> list[Collection]:
+        """The account's address books, or its calendars that hold events, in a steady order."""
+        until, found = self._known.get(kind, (0.0, []))
+        if time.monotonic() >= until or not found:
+            found = await self._discover(kind)
+            self._known[kind] = time.monotonic() + REMEMBER_SECONDS, found
+        return found
+
+    async def report(
+        self, collection: Collection, condition: str = "", only: Sequence[str] = ()
+    ) -> list[Item]:
+        """The files that match the XML inside a query's filter, where `c:` is the protocol.
+
+        `only` names the lines of a vCard that are wanted.
+        """
+        lines = "".join(f'<c:prop name="{name}"/>' for name in only)
+        kind = collection.kind
+        query = f"c:{kind.collection}-query"
+        body = (
+            f'<{query} xmlns="DAV:" xmlns:c="{kind.namespace}">'
+            f"<prop><getetag/><c:{kind.data}>{lines}</c:{kind.data}></prop>"
+            f"<c:filter>{condition}</c:filter></{query}>"
+        )
+        reply = self._checked(await self._request("REPORT", collection.url, body, {"Depth": "1"}))
+        return [
+            Item(url.name, found.findtext("{*}getetag", ""), text)
+            for url, found in await asyncio.to_thread(_properties, reply)
+            if (text := found.findtext("{*}" + kind.data))
+        ]
+
+    async def unless_changed(
+        self, collection: Collection, fetch: Callable[[Collection], Awaitable[_T]]
+    ) -> _T:
+        """What `fetch` gave last time, if the server says that the collection is as it was then.
+
+        Only one answer is kept for a collection, so it must always be the same `fetch`.
+        """
+        wanted = '<getctag xmlns="http://calendarserver.org/ns/"/>'
+        found = await self._find(collection.url, collection.kind, wanted)
+        if not (tag := found[0][1].findtext("{*}getctag") if found else None):
+            return await fetch(collection)
+        kept = self._kept.get(collection.url)
+        if not kept or kept[0] != tag:
+            kept = self._kept[collection.url] = tag, await fetch(collection)
+        answer: _T = kept[1]
+        return answer
+
+    async def names(self, collection: Collection) -> list[str]:
+        """Of all its files, without their content."""
+        listed = await self._find(collection.url, collection.kind, "<getetag/>", depth=1)
+        return [url.name for url, _found in listed if url.name]
+
+    async def get(self, collection: Collection, name: str) -> Item | None:
+        # Some servers change the ETag when they compress, and then refuse it in If-Match.
+        plain = {"Accept-Encoding": "identity"}
+        reply = await self._request("GET", collection.member(name), "", plain)
+        if reply.status in (404, 410):
+            return None
+        text = self._checked(reply).body.decode(errors="replace")
+        return Item(name, reply.headers.get("ETag", ""), text)
+
+    async def put(self, collection: Collection, name: str, text: str, etag: str | None) -> None:
+        """Replace the version that has this ETag. With None, make a file that is not there yet."""
+        headers = {"If-None-Match": "*"} if etag is None else _if_match(etag)
+        headers["Content-Type"] = f"{collection.kind.media_type}; charset=utf-8"
+        self._checked(await self._request("PUT", collection.member(name), text, headers))
+
+    async def delete(self, collection: Collection, name: str, etag: str) -> None:
+        self._checked(await self._request("DELETE", collection.member(name), "", _if_match(etag)))
+
+    async def features(self, collection: Collection) -> set[str]:
+        """What the server announces, such as calendar-auto-schedule."""
+        reply = self._checked(await self._request("OPTIONS", collection.url, "", {}))
+        return set(reply.headers.get("DAV", "").replace(",", " ").split())
+
+    async def own_addresses(self) -> list[str]:
+        """The mail addresses by which a calendar server knows the account."""
+        wanted = "calendar-user-address-set"
+        found = await self._find(await self._principal(CALENDARS), CALENDARS, f"<c:{wanted}/>")
+        links = [link for _url, each in found for link in _links(each, wanted)]
+        return [link[len("mailto:") :] for link in links if link.lower().startswith("mailto:")]
+
+    async def _principal(self, kind: Kind) -> URL:
+        for start in (self._root, self._root.with_path(f"/.well-known/{kind.protocol}")):
+            for url, found in await self._find(start, kind, "<current-user-principal/>"):
+                for link in _links(found, "current-user-principal"):
+                    return _joined(url, link)
+        raise ToolError(f"{self._login.setting} names no {kind.protocol} account.")
+
+    async def _discover(self, kind: Kind) -> list[Collection]:
+        home_set = f"{kind.collection}-home-set"
+        homes = await self._find(await self._principal(kind), kind, f"<c:{home_set}/>")
+        wanted = "<resourcetype/><displayname/><current-user-privilege-set/>"
+        if kind is CALENDARS:
+            wanted += "<c:supported-calendar-component-set/>"
+        collections = []
+        for home in [_joined(url, link) for url, each in homes for link in _links(each, home_set)]:
+            for url, found in await self._find(home, kind, wanted, depth=1):
+                if found.find("{*}resourcetype/{*}" + kind.collection) is None:
+                    continue
+                holds = {each.get("name") for each in found.iterfind("*/{*}comp")}
+                if holds and "VEVENT" not in holds:
+                    continue
+                rights = {each.tag for each in found.iterfind("*/{*}privilege/*")}
+                writing = {"{DAV:}all", "{DAV:}write", "{DAV:}write-content", "{DAV:}bind"}
+                name = found.findtext("{*}displayname") or url.path.rstrip("/").rpartition("/")[2]
+                collections.append(
+                    Collection(kind, url, name, not rights or bool(rights & writing))
+                )
+        return sorted(collections, key=lambda each: str(each.url))
+
+    async def _find(
+        self, url: URL, kind: Kind, wanted: str, depth: int = 0
+    ) -> list[tuple[URL, Element]]:
+        """PROPFIND. An address that does not speak DAV has no properties."""
+        body = f'<propfind xmlns="DAV:" xmlns:c="{kind.namespace}"><prop>{wanted}</prop></propfind>'
+        reply = await self._request("PROPFIND", url, body, {"Depth": str(depth)})
+        if reply.status in (200, 400, 403, 404, 405, 501):
+            return []
+        return await asyncio.to_thread(_properties, self._checked(reply))
+
+    async def _request(self, method: str, url: URL, body: str, headers: dict[str, str]) -> _Reply:
+        tokens = self._login.tokens
+        token = await tokens.get() if tokens else ""
+        for _hop in range(MOST_REDIRECTS + 1):
+            reply = await self._send(method, url, body, headers, token)
+            if reply.status == 401 and tokens:
+                token = await tokens.get(refused=token)
+                reply = await self._send(method, url, body, headers, token)
+            if reply.status == 401:
+                raise ToolError(f"The server refused the login in {self._login.setting}.")
+            if reply.status not in (301, 302, 307, 308) or "Location" not in reply.headers:
+                return reply
+            url = _joined(url, reply.headers["Location"])
+        raise ToolError(f"The server in {self._login.setting} redirects without end.")
+
+    async def _send(
+        self, method: str, url: URL, body: str, headers: dict[str, str], token: str
+    ) -> _Reply:
+        self._check_destination(url)
+        setting, login = self._login.setting, self._login.url
+        # Basic goes at once, because some servers' 401 names no scheme.
+        basic = base64.b64encode(f"{login.user or ''}:{login.password or ''}".encode()).decode()
+        usual = {"Authorization": f"Bearer {token}" if token else f"Basic {basic}"}
+        if body:
+            usual["Content-Type"] = "application/xml; charset=utf-8"
+        writes = method in ("PUT", "DELETE")
+        try:
+            async with self._http.to(str(url)).request(
+                method,
+                url,
+                data=body.encode() or None,
+                headers=usual | headers,
+                allow_redirects=False,
+                middlewares=[_only_once] if writes else None,
+                timeout=aiohttp.ClientTimeout(REPLY_SECONDS),
+            ) as response:
+                content = b"" if writes else await read_at_most(response, LARGEST_REPLY)
+        except aiohttp.ClientConnectorError as error:
+            raise ToolError(f"The server in {setting} cannot be reached: {error}") from error
+        except (aiohttp.ClientError, OSError) as error:
+            failure = OutcomeUnknown if writes else ToolError
+            raise failure(f"The server in {setting} did not answer.") from error
+        if writes and response.status in (500, 502, 504):
+            raise OutcomeUnknown(f"The server in {setting} answered {response.status}.")
+        answered = response.headers.copy()
+        answered["DAV"] = ",".join(answered.getall("DAV", []))  # It may come on several lines.
+        return _Reply(url, response.status, answered, content)
+
+    def _check_destination(self, url: URL) -> None:
+        """The login goes only over TLS or loopback, and only to the account's own site."""
+        host, own = url.host or "", self._root.host or ""
+        if url.scheme != "https" and not (url.scheme == "http" and is_loopback(host)):
+            raise ToolError(f"{self._login.setting} must use https, except on this machine.")
+        # iCloud keeps each account on a numbered host beside the one that is published.
+        site = "icloud.com" if own.endswith(".icloud.com") else own
+        if (host, url.port) != (own, self._root.port) and not host.endswith(f".{site}"):
+            raise ToolError(
+                f"The server in {self._login.setting} points to {url.host_port_subcomponent}. "
+                "The login is not sent there unless the setting names it."
+            )
+
+    def _checked(self, reply: _Reply) -> _Reply:
+        if reply.status == 412:
+            raise ToolError(CHANGED)
+        if reply.status >= 300:
+            raise ToolError(f"The server in {self._login.setting} answered {reply.status}.")
+        return reply
+
+
+async def _only_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp repeats a write after a hang-up, and the repeat's 412 would hide that it worked."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise OutcomeUnknown("The server hung up without an answer.") from error
+
+
+def _if_match(etag: str) -> dict[str, str]:
+    if not etag:
+        raise ToolError("Nothing was done: the server does not tell one version from another.")
+    return {"If-Match": etag}
+
+
+def _joined(base: URL, link: str) -> URL:
+    try:
+        return base.join(URL(link)).with_user(None)
+    except ValueError:
+        raise ToolError("The server named an address that cannot be read.") from None
+
+
+def _links(properties: Element, name: str) -> list[str]:
+    return [
+        each.text.strip() for each in properties.iterfind(f"{{*}}{name}/{{*}}href") if each.text
+    ]
+
+
+class _WithoutEntities(ElementTree.TreeBuilder):
+    def doctype(self, name: str, pubid: str, system: str) -> None:
+        raise ElementTree.ParseError("a document type could define entities")
+
+
+def _properties(reply: _Reply) -> list[tuple[URL, Element]]:
+    """Each address in a multistatus reply, with the properties that were found for it."""
+    # One stranger's event may hold a control character, which XML does not allow.
+    body = re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b"", reply.body)
+    try:
+        root = ElementTree.fromstring(body, ElementTree.XMLParser(target=_WithoutEntities()))
+    except ElementTree.ParseError as error:
+        raise ToolError(f"The server's answer cannot be read: {error}.") from None
+    listed = []
+    for response in root.iterfind("{*}response"):
+        found = Element("found")
+        for group in response.iterfind("{*}propstat"):
+            if "200" in group.findtext("{*}status", "").split():
+                found.extend(group.findall("{*}prop/*"))
+        listed.append((_joined(reply.url, response.findtext("{*}href", "").strip()), found))
+    return listed

@@ -1,0 +1,1 @@
+"""Reads and writes files. Strangers write them, so most of this runs in workers."""

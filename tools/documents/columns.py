@@ -1,0 +1,204 @@
+"""Works out a column's type. One whose spelling could mean two things stays text, and says so."""
+
+import datetime
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tools.documents import amounts, dates
+from tools.documents.grids import SAMPLE, as_text
+from tools.i18n import _
+
+MISSING = {"", "-", "–", "—", "n/a", "na", "n.a.", "#n/a", "null", "none", "nan", "\\n"}
+PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:[.,](?:\d{1,2}|\d{4,}))?")  # It has one meaning.
+CODE = re.compile(r"\D*0\d+|\+\d[\d\s]{7,}|\d{19,}")  # A postcode, a phone number, a long id.
+DATE_SHAPE = re.compile(r"\d\d?([./-])\d\d?\1\d{4}\b")
+DATE_NAME = re.compile(r"date|day|datum|fecha|дата|日期")
+
+
+@dataclass
+class Column:
+    """Each distinct cell is looked at once."""
+
+    name: str
+    heading: str
+    cells: Sequence[Any]
+    lines: Sequence[int]
+    kind: str = "TEXT"
+    unit: str = ""
+    doubt: str = ""  # Why it stays text.
+    guess: str = ""  # What had to be assumed to read it.
+    meanings: dict[Any, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        distinct = dict.fromkeys(self.cells)
+        self.texts = [c for c in distinct if isinstance(c, str) and c.lower() not in MISSING]
+        self._typed = set(map(type, self.cells)) - {str}
+        unusual = list(itertools.filterfalse(PLAIN.fullmatch, self.texts))
+        self._plain = list(itertools.filterfalse(set(unusual).__contains__, self.texts))
+        self._amounts = _amounts_among(unusual, len(self._plain))
+        is_whole_column = len(self._amounts) == len(self.texts) and not self._typed
+        if not amounts.has_true_units(self._amounts.values(), is_whole_column):
+            self._amounts = {
+                text: amount
+                for text, amount in self._amounts.items()
+                if not amount.unit or amounts.is_money(amount.unit)
+            }
+        self._strays = [text for text in unusual if text not in self._amounts]
+        digits, plain = [a.digits for a in self._amounts.values()], "".join(self._plain)
+        self.marks = {
+            mark
+            for mark, other in (".,", ",.")
+            if other not in plain and all(map(amounts.SPELLINGS[mark].fullmatch, digits))
+        }
+        self._has_codes = any(map(CODE.fullmatch, self._amounts))
+        self.is_numeric = (
+            self._typed <= {int, float, bool}
+            and bool(self.marks)
+            and not (self._strays or self._has_codes)
+        )
+        self.dates = {} if self.is_numeric else dates.readings(self.texts)
+        self._values: list[Any] | None = None
+
+    def settle(self, marks: set[str], orders: set[str], commas_separate: bool) -> None:
+        """`marks` and `orders` are what the rest of the file shows of its decimals and dates."""
+        if self.is_numeric and (self.texts or self._typed):
+            self._settle_numbers(self._likely_marks(marks, commas_separate))
+        elif self.dates or (not self.texts and datetime.date in self._typed):
+            self._settle_dates(orders)
+        elif all(text.lower() in ("true", "false") for text in self.texts):
+            self.meanings = {text: text.lower() for text in self.texts}
+        elif not self._has_codes:
+            self._note_strays()
+
+    def values(self) -> list[Any]:
+        """The cells as the table will hold them."""
+        if self._values is None:
+            meanings = self.meanings
+            if self.kind == "TEXT":
+                meanings = {c: c for c in dict.fromkeys(self.cells) if c != ""} | meanings
+            if self._typed:
+                other = amounts.tidy if self.kind in ("INTEGER", "REAL") else as_text
+                cells = self.cells
+                self._values = [meanings.get(c) if isinstance(c, str) else other(c) for c in cells]
+            else:
+                self._values = list(map(meanings.get, self.cells))
+        return self._values
+
+    def figures(self) -> list[float | None] | None:
+        """The numbers in a column that is mostly numbers, even if it stays text."""
+        if self.kind in ("INTEGER", "REAL"):
+            return self.values()
+        numbers = len(self._plain) + len(self._amounts)
+        is_mostly = numbers > len(self._strays) or (float in self._typed and len(self._strays) < 9)
+        if self.kind == "DATE" or self._has_codes or not self.marks or not is_mostly:
+            return None
+        meanings = self._numbers(max(self.marks))
+        return [
+            cell if isinstance(cell, int | float) else meanings.get(cell) for cell in self.cells
+        ]
+
+    def _likely_marks(self, shown: set[str], commas_separate: bool) -> set[str]:
+        if len(self.marks) == 1 or len(shown) == 1:
+            return self.marks & shown or self.marks
+        has_hundreds = any(len(text) > 2 and text.isdigit() for text in self._plain)
+        if marks := amounts.mark_of_money(self._amounts.values(), has_hundreds):
+            return marks
+        # Where commas separate cells, a point is a decimal point unless the file shows otherwise.
+        is_usual = commas_separate and not shown and not any("," in t for t in self._amounts)
+        return {"."} if is_usual else self.marks
+
+    def _numbers(self, mark: str) -> dict[str, float]:
+        plain: dict[str, float] = {
+            text: int(text) if text.isdigit() else amounts.tidy(float(text.replace(",", ".")))
+            for text in self._plain
+        }
+        return plain | {text: amount.value(mark) for text, amount in self._amounts.items()}
+
+    def _settle_numbers(self, marks: set[str]) -> None:
+        units = {amount.unit.rstrip(".") for amount in self._amounts.values()} - {""}
+        either = self._amounts if len(marks) > 1 else {}
+        if len(units) > 1:
+            self.doubt = _("It mixes {units}.", units=", ".join(sorted(units)))
+        elif odd := next((t for t, a in either.items() if a.value(",") != a.value(".")), None):
+            self._either(odd, either[odd].value(","), either[odd].value("."))
+        elif odd := self._outline_number():
+            self.doubt = _(
+                "{value} looks like the number of a clause or a version.", value=self._cite(odd)
+            )
+        else:
+            self.meanings, self.unit = self._numbers(max(marks)), "".join(units)
+            self.kind = "INTEGER"
+            if float in set(map(type, self.values())):
+                self.kind = "REAL"
+            if DATE_NAME.search(self.name) and all(
+                30_000 < n < 60_000 for n in filter(None, self.values())
+            ):
+                self.unit = "days since 1899-12-30, it seems, which is how Excel counts dates"
+
+    def _outline_number(self) -> str | None:
+        """4.10 beside 4.1 or 4.9, in a column with nothing like 4.05 to show that it is decimal."""
+        listed = "\n".join([*self._plain, ""])
+        if self._amounts or "-" in listed or "." not in listed or re.search(r"\.0\d", listed):
+            return None
+        known = set(self._plain)
+        for whole, tens in re.findall(r"(?m)^(\d+)\.([12])0$", listed):
+            if f"{whole}.{tens}" in known or (tens == "1" and f"{whole}.9" in known):
+                return f"{whole}.{tens}0"
+        return None
+
+    def _settle_dates(self, orders: set[str]) -> None:
+        readings = {o: r for o, r in self.dates.items() if o in orders} or self.dates
+        first, *others = list(readings.values()) or [{}]
+        for other in others:
+            if other is not first and (odd := next((t for t in first if first[t] != other[t]), "")):
+                if first[odd][5:7] == other[odd][8:10] and first[odd][:4] == other[odd][:4]:
+                    cited = self._cite(odd)
+                    self.doubt = _("In {value} I cannot tell day and month apart.", value=cited)
+                else:
+                    self._either(odd, first[odd], other[odd])
+                return
+        self.kind, self.meanings = "DATE", first
+        if short := dates.unsure_century(first):
+            self.guess = _(
+                "{value} names no century. I read it as {date}.",
+                value=self._cite(short),
+                date=first[short],
+            )
+
+    def _note_strays(self) -> None:
+        strays, sample = self._strays, self.texts[:20]
+        figures = len(self.texts) - len(strays) + (float in self._typed) * len(strays)
+        dated = sum(bool(DATE_SHAPE.match(text)) or dates.is_date(text) for text in sample)
+        if 2 * dated >= len(sample) or datetime.date in self._typed:
+            odd = next(itertools.filterfalse(dates.is_date, self.texts), None)
+            self.doubt = (
+                _("{value} is not a date.", value=self._cite(odd))
+                if odd
+                else _("It has dates with the day first, and others with the month first.")
+            )
+        elif strays and figures >= len(strays):
+            self.doubt = _("{value} is not a number.", value=self._cite(strays[0]))
+        elif not strays and (odd := next((text for text in self.texts if "," in text), None)):
+            self.doubt = _(
+                "It mixes ways to write numbers, such as {value}.", value=self._cite(odd)
+            )
+
+    def _either(self, text: str, one: object, other: object) -> None:
+        self.doubt = _(
+            "{value} could be {one} or {other}.", value=self._cite(text), one=one, other=other
+        )
+
+    def _cite(self, text: str) -> str:
+        return _("“{text}” in row {row}", text=text[:40], row=self.lines[self.cells.index(text)])
+
+
+def _amounts_among(texts: list[str], plain: int) -> dict[str, amounts.Amount]:
+    """A long column that begins with hardly a number is not searched to its end."""
+    if len(texts) > 10 * max(SAMPLE, plain):
+        first = [amount for amount in map(amounts.parse, texts[:SAMPLE]) if amount]
+        if not first or (not amounts.has_true_units(first, True) and all(a.unit for a in first)):
+            return {}
+    return {text: amount for text in texts if (amount := amounts.parse(text))}

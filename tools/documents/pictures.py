@@ -1,0 +1,65 @@
+"""Pictures and scanned pages, in the one format that every model that can see takes."""
+
+import io
+from collections.abc import Iterable
+from typing import Any
+
+from tools import ToolError
+
+LONGEST_SIDE = 2000  # Pixels. Small print on a page is still legible.
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF", "ICO")
+
+
+def is_pdf(content: bytes) -> bool:
+    return content[:1024].lstrip(b"\xef\xbb\xbf\0\t\r\n ").startswith(b"%PDF") or (
+        b"%PDF-" in content[:1024] and b"%%EOF" in content[-1024:]
+    )
+
+
+def count(content: bytes) -> int:
+    """How many pages a picture has. Only a TIFF, as a scanner or a fax makes it, has several."""
+    picture = _opened(content)
+    return int(picture.n_frames) if picture.format == "TIFF" else 1
+
+
+def of(content: bytes, pages: Iterable[int]) -> list[bytes]:
+    """These pages of a PDF or a picture, as JPEG. The first is 1."""
+    if is_pdf(content):
+        from tools.documents import pdfs
+
+        document = pdfs.load(content)
+        chosen = (document[number - 1] for number in pages)
+        return [_jpeg(p.render(LONGEST_SIDE / max(p.get_size())).to_pil()) for p in chosen]
+    from PIL import ImageSequence
+
+    picture = _opened(content)
+    frames = ImageSequence.Iterator(picture)
+    return [_jpeg(frames[n - 1] if picture.format == "TIFF" else picture) for n in pages]
+
+
+def one(content: bytes, page: int) -> list[bytes]:
+    """A page for `read_file`."""
+    try:
+        return of(content, [max(page, 1)])
+    except Exception as error:
+        raise ToolError("This file has no text or picture to show there.") from error
+
+
+def _opened(content: bytes) -> Any:
+    import pi_heif
+    from PIL import Image
+
+    pi_heif.register_heif_opener()
+    return Image.open(io.BytesIO(content), formats=FORMATS)
+
+
+def _jpeg(picture: Any) -> bytes:
+    from PIL import Image, ImageOps
+
+    if picture.mode.startswith("I;16"):  # Pillow would make all but the darkest greys white.
+        picture = picture.convert("I").point(lambda grey: grey / 256)
+    upright = ImageOps.exif_transpose(picture).convert("RGBA")
+    upright.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
+    on_white.convert("RGB").save(file := io.BytesIO(), "JPEG", quality=85)
+    return file.getvalue()

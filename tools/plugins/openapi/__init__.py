@@ -1,0 +1,1 @@
+"""The operations of OpenAPI services, as tools."""

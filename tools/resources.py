@@ -1,0 +1,36 @@
+"""The names of resources. A resource is something private that a person may or may not read.
+
+A person has the resources that their tools give them in a chat. A result names the resources that
+it came from, and is shown only to a reader who has them all. The names are stored with results, so
+they never change.
+"""
+
+MEMBERS = "members"  # Every member and admin has it, whatever their tools.
+TASKS = "tasks"  # The right to have tasks run.
+FILES = "files"  # The conversation's own files.
+
+MAIL = "mail"  # Whole mails.
+MAIL_LIST = "mail list"  # Senders, subjects and folders, as a search shows them.
+MAIL_CHANGES = "mail changes"  # What came of moving, marking or drafting a mail.
+WATCHES = "watches"  # The right to be told of new mail.
+
+EVENTS = "events"
+BUSY_TIMES = "busy times"
+EVENT_CHANGES = "event changes"
+
+CONTACTS = "contacts"
+CONTACT_CHANGES = "contact changes"
+
+DATABASE = "database"
+DATABASE_SCHEMA = "database schema"
+DATABASE_CHANGES = "database changes"
+
+
+def plugin_resource(plugin: str, tool: str) -> str:
+    """Rules give a plugin's tools one by one, so each is a resource of its own."""
+    return f"plugin {plugin}: {tool}"
+
+
+def own_data(person: int) -> str:
+    """What a personal tool told one person. Only that person has it."""
+    return f"person {person}"

@@ -1,0 +1,1 @@
+"""Runs risky or heavy functions in processes of their own. Begin with `worker.run`."""

@@ -1,0 +1,116 @@
+"""Runs a function in a process of its own, under limits of time and memory.
+
+Parsers of strangers' files, and the model's SQL, go through here: whatever they do, the event loop
+goes on, and the memory that they took is given back. The process is not trusted. It inherits no
+secret, and what it answers must be plain data that fits the function's return annotation.
+"""
+
+import asyncio
+import os
+import pkgutil
+import sys
+import weakref
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any, TypeVar, TypeVarTuple
+
+from tools import i18n
+from tools.i18n import _, ngettext
+from tools.interface import OutcomeUnknown, ToolError
+from tools.workers import messages, start
+from tools.workers.slots import Slots
+
+# Whose jobs these are. Jobs that belong to no chat share by module instead.
+chat: ContextVar[int | None] = ContextVar("chat", default=None)
+
+# They last as long as a job holds a slot or waits for one.
+_slots: weakref.WeakValueDictionary[asyncio.AbstractEventLoop, Slots] = (
+    weakref.WeakValueDictionary()
+)
+
+
+_Arguments = TypeVarTuple("_Arguments")
+_Returned = TypeVar("_Returned")
+
+
+async def run(
+    function: Callable[[*_Arguments], _Returned] | str,
+    *arguments: *_Arguments,
+    seconds: float,
+    point_of_no_return: Callable[[], Awaitable[None]] | None = None,
+) -> _Returned:
+    """Call a module-level function in a new process and return its result.
+
+    The module is imported in this process too, so it should import heavy libraries lazily.
+    It may load them in a `warm_up()`, which runs once, in the process that workers are forked from.
+    That must leave no thread running and no file open.
+
+    A module that needs variables of the environment gives their prefixes in `ENVIRONMENT`.
+    Raises what the function raises as `ToolError`, and `OutcomeUnknown` if it had to be stopped.
+
+    With `point_of_no_return`, the function gets a keyword of that name to call before its effect.
+    Until then every failure is a `ToolError`; afterwards only one that it raises itself.
+    """
+    target = (
+        await asyncio.to_thread(pkgutil.resolve_name, function)
+        if isinstance(function, str)
+        else function
+    )
+    function = f"{target.__module__}:{target.__name__}"
+    prefixes = getattr(sys.modules[target.__module__], "ENVIRONMENT", ())
+    variables = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+    marks = point_of_no_return is not None
+    request = [function, arguments, variables, marks, i18n.language.get(), int(seconds) + 5]
+    cut_off: type[Exception] = ToolError if point_of_no_return else OutcomeUnknown
+    crashed: type[Exception] = ToolError
+    owner = chat.get() or target.__module__
+    async with (
+        _slots.setdefault(asyncio.get_running_loop(), Slots()).one_for(owner),
+        start.process(target.__module__) as (receiving, sending),
+    ):
+        try:
+            async with asyncio.timeout(seconds):
+                await _send(sending, request)
+                kind, value = await _receive(receiving)
+            if kind == "ready" and point_of_no_return:
+                await point_of_no_return()
+                cut_off = crashed = OutcomeUnknown
+                sending.write(b"!")
+                async with asyncio.timeout(seconds):
+                    kind, value = await _receive(receiving)
+            if kind == "returned":
+                return messages.typed(value, target.__annotations__["return"])
+            errors: dict[str, type[Exception]]
+            errors = {"failed": ToolError, "unknown": cut_off, "crashed": crashed}
+            raise errors[messages.typed(kind, str)](messages.typed(value, str))
+        except TimeoutError:
+            words = ngettext(
+                "It was stopped after {count} second.",
+                "It was stopped after {count} seconds.",
+                round(seconds),
+            )
+            raise cut_off(words) from None
+        except (asyncio.IncompleteReadError, ConnectionError):
+            raise cut_off(_("It needed more memory than it may have.")) from None
+        except (ValueError, TypeError, KeyError):
+            raise crashed(_("Its result could not be read.")) from None
+
+
+async def _send(stream: asyncio.StreamWriter, value: Any) -> None:
+    waiting = bytearray()
+    for piece in messages.pack(value):
+        waiting += piece
+        if len(waiting) >= messages.PIECE:
+            stream.write(waiting)
+            waiting = bytearray()
+            await stream.drain()
+    if waiting:
+        stream.write(waiting)
+
+
+async def _receive(stream: asyncio.StreamReader) -> Any:
+    size = messages.length(await stream.readexactly(messages.HEADER))
+    step = messages.PIECE
+    pieces = [await stream.readexactly(min(step, size - at)) for at in range(0, size, step)]
+    body = pieces[0] if len(pieces) == 1 else await asyncio.to_thread(b"".join, pieces)
+    return messages.unpack(body)
