@@ -148,7 +148,7 @@ class WideTorture(Torture):
                     )
                 ),
                 db.column(select(turns.id).where(turns.kind == TurnKind.TASK)),
-                db.column(select(passages.text).where(passages.kind == PassageKind.MAIL)),
+                db.column(select(passages.text).where(passages.kind == PassageKind.WATCHED)),
             )
         )
 

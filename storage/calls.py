@@ -11,13 +11,13 @@ from storage.engine.db import Db, Lane, columns
 from storage.engine.prepared import Prepared, one_of
 from storage.ids import CallId, ConversationId, PersonId, RequestId, StepId, TurnId
 from storage.tables import calls
-from storage.values import Audience, CallState
+from storage.values import CallState
 
 UNDER_WAY = (CallState.APPROVED, CallState.STARTED, CallState.RUNNING)
-WAITING = (CallState.PENDING, CallState.SCHEDULED)  # For a yes, or for its time.
+WAITING = (CallState.PENDING, CallState.SCHEDULED)  # It waits for a yes, or for its time.
 
 
-@dataclass(slots=True)  # A frozen one takes several times as long to make.
+@dataclass(slots=True)  # It is not frozen, because that would make loading a history much slower.
 class Call:
     id: CallId
     conversation_id: ConversationId
@@ -28,7 +28,7 @@ class Call:
     tool: str
     plugin: str
     arguments: dict[str, Any]
-    fingerprint: str  # Of what a yes to it depends on, when the call was made.
+    fingerprint: str  # A hash of the settings that a yes to it depends on.
     state: CallState
     result: str
     sources: list[list[str]] | None
@@ -39,7 +39,8 @@ class Call:
     has_pictures: bool
     untrusted: bool  # Its arguments were made of untrusted words.
     brings_untrusted: bool  # Its result holds other people's words.
-    audience: Audience  # Of its result.
+    is_public: bool  # Anybody could learn its result, as with the weather.
+    resources: list[str] | None  # Only somebody who has all of these may see its result.
     undo: Any  # What its tool needs to take it back, until that is done.
     planned: Any  # What its tool looked up for the card, and runs with.
     not_before: float | None
@@ -53,22 +54,26 @@ class Call:
         return self.request_id is not None and not self.unasked
 
 
-class NewCall(TypedDict):
+class Position(TypedDict):
+    """Where a call stands in the history."""
+
     conversation_id: ConversationId
     turn_id: TurnId
     step_id: StepId
     requester: PersonId
     wire_id: str
+
+
+class NewCall(Position):
     tool: str
     plugin: str
     arguments: dict[str, Any]
-    fingerprint: str
     state: CallState
     untrusted: bool
-    planned: Any
-    not_before: float | None
-    unasked: bool
     result: NotRequired[str]
+    fingerprint: NotRequired[str]
+    planned: NotRequired[Any]
+    not_before: NotRequired[float | None]
     request_id: NotRequired[RequestId | None]
 
 
@@ -79,7 +84,8 @@ class Changes(TypedDict, total=False):
     runs: int
     has_pictures: bool
     brings_untrusted: bool
-    audience: Audience
+    is_public: bool
+    resources: list[str] | None
     undo: Any
     unasked: bool
     item: str
@@ -166,7 +172,7 @@ def shorten(db: Db, call_ids: Collection[CallId], length: int) -> None:
 
 
 def move(db: Db, call: Call, state: CallState, **changes: Unpack[Changes]) -> Call | None:
-    """Compare and set. None if the call is no longer as it was read."""
+    """Move a call to another state by compare-and-set. None if it has changed since it was read."""
     seen = {"call": call.id, "seen_state": call.state, "seen_runs": call.runs}
     moved = db.first(Call, _MOVE, **seen, state=state, **changes)
     if moved and state == CallState.APPROVED:

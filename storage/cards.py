@@ -48,7 +48,7 @@ class Card:
 
 
 _COLUMNS = columns(cards, Card)
-_BURY = Prepared(
+_MARK_NOT_LATEST = Prepared(
     update(cards)
     .where(cards.c.chat == bindparam("in_chat"), cards.c.topic == bindparam("in_topic"))
     .where(cards.c.is_latest == true())
@@ -87,7 +87,7 @@ def add(
     step_id: StepId | None = None,
     is_prompt: bool = False,
 ) -> Card:
-    bury(db, place)
+    mark_not_latest(db, place)
     return db.one(
         Card,
         _ADD,
@@ -147,9 +147,9 @@ def add_part(db: Db, card_id: CardId, chat: ChatId, message: MessageRef, is_last
         db.run(_CHANGE, card=card_id, message_id=message.id, position=message.position)
 
 
-def bury(db: Db, place: Place) -> None:
-    """Words follow the cards here that a bare /approve might be an answer to."""
-    db.run(_BURY, in_chat=place.chat, in_topic=place.topic)
+def mark_not_latest(db: Db, place: Place) -> None:
+    """Sayso has said something else here, so a bare /approve no longer means these cards."""
+    db.run(_MARK_NOT_LATEST, in_chat=place.chat, in_topic=place.topic)
 
 
 def disown(db: Db, number: RequestId) -> None:

@@ -109,7 +109,7 @@ def of_step(db: Db, step_id: StepId) -> list[Request]:
 
 
 def of_run(db: Db, conversation_id: ConversationId, run: TurnId) -> list[Request]:
-    """Of all the turns of a task's run."""
+    """The requests that one run of a task has made, in any of its turns."""
     turns = tables.turns
     since = select(turns.c.id).where(turns.c.conversation_id == conversation_id, turns.c.id >= run)
     return _find(
@@ -122,7 +122,7 @@ def pending(db: Db, conversation_id: ConversationId | None = None) -> list[Reque
 
 
 def waiting(db: Db, conversation_id: ConversationId | None = None) -> list[Request]:
-    """For a yes, or for their time."""
+    """The requests that wait for a yes, or for their time."""
     here = [] if conversation_id is None else [tables.calls.c.conversation_id == conversation_id]
     return _find(db, _IS_WAITING, *here)
 
@@ -160,14 +160,14 @@ def add_approver(db: Db, number: RequestId, person_id: PersonId) -> None:
 
 
 def keep_approvers(db: Db, number: RequestId, kept: Collection[PersonId]) -> None:
-    """Everybody else's yes no longer counts."""
+    """Drop every yes but those of these people."""
     if others := set(approvers(db, number)).difference(kept):
         theirs = approvals.c.request_id == number, approvals.c.person_id.in_(others)
         db.run(delete(approvals).where(*theirs))
 
 
 def renew_token(db: Db, number: RequestId) -> None:
-    """The buttons that were sent so far stop working."""
+    """Make the buttons that were sent so far stop working."""
     change(db, number, token=secrets.token_urlsafe(16))
 
 

@@ -24,7 +24,6 @@ from sqlalchemy import (
 from storage.values import (
     Attachment,
     AttachmentKind,
-    Audience,
     CallState,
     CardContent,
     Decide,
@@ -229,6 +228,9 @@ passages = _numbered(
     _need("text", Text),
     _need("source", Text),
     _need("trusted", Boolean),
+    _need("resource", Text, ""),  # Only somebody who has this resource may see it.
+    Column("request_id", BigInteger),  # The request whose outcome it reports.
+    Column("state", _OneOf(CallState)),  # That outcome.
 )
 
 overheard = _numbered(
@@ -308,7 +310,7 @@ steps = _numbered(
     Column("echo", Json),
     _need("has_calls", Boolean),
     _need("untrusted", Boolean),  # This and the next are the strictest labels of its prompt.
-    Column("holders", Json),
+    Column("resources", Json),
     Column("sources", Json),  # In a task's run: where the private data in its prompt came from.
 )
 
@@ -333,7 +335,8 @@ calls = _numbered(
     _need("has_pictures", Boolean, False),
     _need("untrusted", Boolean),  # Its arguments were made of untrusted words.
     _need("brings_untrusted", Boolean, False),  # Its result holds other people's words.
-    _need("audience", _OneOf(Audience), Audience.CONVERSATION),
+    _need("is_public", Boolean, False),  # Anybody could learn its result.
+    Column("resources", Json),  # Only somebody who has all of these may see its result.
     Column("undo", Json),  # What its tool needs to take it back, until that is done.
     Column("planned", Json),  # What its tool looked up for the card, and runs with.
     Column("not_before", Time),

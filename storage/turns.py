@@ -27,21 +27,21 @@ class Step:
     text: str
     echo: Any  # What the model's server wants to be shown again with this answer.
     has_calls: bool
-    untrusted: bool  # Its prompt held untrusted content,
-    holders: list[str] | None  # or the results of these tools, which not everybody has.
+    untrusted: bool  # Its prompt held untrusted content.
+    resources: list[str] | None  # The resources that its prompt drew on.
     sources: list[str] | None  # In a task's run: where its prompt's private data came from.
     calls: list[Call] = field(default_factory=list)
 
 
-@dataclass(slots=True)  # A frozen one takes several times as long to make.
+@dataclass(slots=True)  # It is not frozen, because that would make loading a history much slower.
 class Turn:
     id: TurnId
     kind: TurnKind
     state: TurnState
     requester: PersonId
     author: PersonId  # Who wrote `text`: the requester, or whoever asks for a revision.
-    speaker: str  # The author's name at the time,
-    speaker_role: Role | None  # and their role. None if the model need not be told who spoke.
+    speaker: str  # The author's name at the time.
+    speaker_role: Role | None  # Their role then. None if the model need not know who spoke.
     trusted: bool  # The author was a member or an admin.
     text: str  # What the author typed or said.
     has_passages: bool
@@ -54,10 +54,10 @@ class Turn:
     must_call: str | None  # The tool that the model's first answer must call.
     about: TurnId | None  # An earlier turn that the prompt must hold, however old it is.
     revises: RequestId | None  # The request that this turn is to change.
-    aside: ConversationId | None  # Where that was asked for, if not in this conversation.
-    task: int | None  # The number of the task that it comes of,
-    run: TurnId | None  # and the turn that began that run, if it is not this one.
-    rounds: int  # Grows with each change, so that an answer to the turn as it was is dropped.
+    aside: ConversationId | None  # Where the change was asked for, if not in this conversation.
+    task: int | None  # The number of the task that it comes of.
+    run: TurnId | None  # The turn that began this run of the task, if that is another one.
+    rounds: int  # A version number. An answer to an older version of the turn is dropped.
     at: float
     # Only `history` and `page` fill these in.
     passages: list[Passage] = field(default_factory=list)
@@ -295,7 +295,7 @@ def add_step(
     echo: Any,
     has_calls: bool,
     untrusted: bool,
-    holders: Collection[str],
+    resources: Collection[str],
     sources: list[str] | None = None,
 ) -> StepId | None:
     """Record an answer, which ends the turn unless it has calls. None if the turn has moved on."""
@@ -309,7 +309,7 @@ def add_step(
         echo=echo,
         has_calls=has_calls,
         untrusted=untrusted,
-        holders=sorted(holders) or None,
+        resources=sorted(resources) or None,
         sources=sources,
     )
     if turn.aside and not has_calls:
@@ -383,7 +383,7 @@ def rewrite(db: Db, turn: Turn, message: MessageId, text: str, trusted: bool) ->
 
 
 def _wipe_aside(db: Db, turn: Turn) -> None:
-    """Words from another chat serve their revision alone. Only the new request stays."""
+    """Erase the words of a revision that came from another chat. Only the new request stays."""
     db.run(update(turns).where(turns.c.id == turn.id), text="", pictures=None, attachments=None)
     brought = tables.passages.c.turn_id == turn.id, tables.passages.c.kind != PassageKind.REVISION
     db.run(delete(tables.passages).where(*brought))

@@ -10,7 +10,7 @@ from storage.ids import MessageId, PersonId, RequestId, TurnId
 
 class Role(StrEnum):
     ADMIN = "admin"
-    MEMBER = "member"  # Of a group: it is allowed.
+    MEMBER = "member"  # A group that is allowed has this role too.
     GUEST = "guest"
     STRANGER = "stranger"
     BLOCKED = "blocked"
@@ -21,12 +21,16 @@ ADMITTED = (*TRUSTED, Role.GUEST)  # Sayso answers them.
 
 
 class Decide(StrEnum):
-    """Whose yes a call needs, from the laxest to the strictest."""
+    """Whose yes a call needs."""
 
     NONE = "none"
     REQUESTER = "requester"
     ADMIN = "admin"
     NEVER = "never"
+
+    @property
+    def strictness(self) -> int:
+        return [Decide.NONE, Decide.REQUESTER, Decide.ADMIN, Decide.NEVER].index(self)
 
 
 class CallState(StrEnum):
@@ -63,7 +67,7 @@ class TurnState(StrEnum):
 
 
 class PassageKind(StrEnum):
-    """With what its `text` and its `source` hold."""
+    """Each comment says what the passage's `text` holds and, after a semicolon, its `source`."""
 
     REPLY = "reply"  # The message that is replied to; its author.
     REPLY_TO_SAYSO = "reply to sayso"  # The message.
@@ -81,9 +85,9 @@ class PassageKind(StrEnum):
     UNREADABLE = "unreadable"  # Why; the file's name.
     REVISION = "revision"  # The request's number; its tool.
     REMINDER = "reminder"  # Its text, as it was delivered; whom it was for.
-    MAIL = "mail"  # What a watch heard of; the id, if it is one mail.
+    WATCHED = "mail"  # What a watch found; its id, if it is one mail.
     DRAFT = "draft"  # The arguments of the request that is to be revised.
-    OUTCOME = "outcome"  # A request's number and state; its tool.
+    OUTCOME = "outcome"  # Nothing; the tool of the request that it reports on.
     WORDED = "worded"  # From storage format 1: several of the above, as a prompt had them.
 
 
@@ -94,15 +98,9 @@ class Passage(NamedTuple):
     text: str = ""
     source: str = ""
     trusted: bool = False  # It holds only a member's or an admin's own words, or Sayso's.
-
-
-class Audience(StrEnum):
-    """Who may see a call's result."""
-
-    PUBLIC = "public"  # It came from the web or the like.
-    CONVERSATION = "conversation"
-    HOLDERS = "holders"  # Those in the conversation who have the tool.
-    MEMBERS = "members"  # The members and admins in the conversation.
+    resource: str = ""  # Only somebody who has this resource may see it.
+    request_id: RequestId | None = None  # The request whose outcome it reports.
+    state: CallState | None = None  # That outcome.
 
 
 class OriginKind(StrEnum):
@@ -118,6 +116,7 @@ class OriginKind(StrEnum):
     QUOTATION = "quotation"
     FILE = "file"
     RESULT = "result"
+    WATCH = "watch"  # What a watch brought.
     NOWHERE = "nowhere"
     PRIVATE_NUMBER = "private number"  # No destination, but a long number from a private record.
     UPLOAD = "upload"  # A file that a member or an admin sent to the chat.

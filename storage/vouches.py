@@ -1,4 +1,4 @@
-"""The destinations that a conversation's cards need not warn of, so that a lookup is quick."""
+"""An index of the destinations that somebody has vouched for. Cards do not warn of them."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -17,6 +17,7 @@ class Vouch(NamedTuple):
     source: str  # A person's name, or a directory's.
 
 
+_WEAKEST_FIRST = [OriginKind.DIRECTORY, OriginKind.APPROVED, OriginKind.TYPED]
 _ADD = Prepared(insert(vouches))
 _FORGET_TYPED = Prepared(
     delete(vouches).where(
@@ -53,7 +54,7 @@ def forget_typed(db: Db, turn_id: TurnId) -> None:
 
 
 def find(db: Db, conversation_id: ConversationId, keys: Collection[str]) -> dict[str, Vouch]:
-    """The best for each key. A person's word counts only while they are a member or an admin."""
+    """The strongest vouch for each key. A person's counts only while they are a member or admin."""
     found = db.run(_FIND, conversation=conversation_id, keys=list(keys))
-    rows = sorted(found, key=lambda row: -list(OriginKind).index(row[1]))
+    rows = sorted(found, key=lambda row: _WEAKEST_FIRST.index(row[1]))
     return {key: Vouch(kind, source) for key, kind, source in rows}

@@ -32,7 +32,7 @@ PATIENT = {
     "bot.runtime.previews.FIRST_WORDS": 15,
     "bot.runtime.previews.CALL_SECONDS": 60,
     "bot.platforms.telegram.platform.PREVIEW_SECONDS": 60,
-    "bot.agent.vetting.LOOKUP_SECONDS": 60,
+    "bot.agent.calls.LOOKUP_SECONDS": 60,
     "tools.plugins.toolbox.LOADING_SECONDS": 60,
 }
 

@@ -270,8 +270,10 @@ class Tool(Options):
 
     @property
     def resource(self) -> str:
-        """What a person gains by having this tool. Empty if it opens nothing private."""
-        return plugin_resource(self.plugin, self.name) if self.plugin else self.internal.resource
+        """The resource that a person gains by having this tool."""
+        if self.internal.resource and not self.plugin:
+            return self.internal.resource
+        return plugin_resource(self.plugin, self.name)
 
     @property
     def is_personal(self) -> bool:

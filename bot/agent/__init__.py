@@ -1,1 +1,1 @@
-"""The tool-calling loop and everything that guards it. It knows no platform and no wire format."""
+"""The tool-calling loop. It knows no platform, no wire format and no tool by name."""

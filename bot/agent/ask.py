@@ -1,6 +1,7 @@
-"""Asks the model for a turn's next step. A refusal is about one request, and ends no chat.
+"""Asks the model for a turn's next step, and recovers when its server refuses the prompt.
 
-Servers word their refusals in any way, so the cause is found by leaving things out.
+Servers word their refusals in any way, so the cause is found by sending less: fewer pictures, less
+history, shorter results, and at last fewer tools.
 """
 
 import dataclasses
@@ -9,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot import metrics
-from bot.agent import failures, prompt, tool_probe
+from bot.agent import failures, prompt
 from bot.agent.presence import Presence
 from bot.agent.prompt import Fit
 from bot.agent.turn_view import TurnView
@@ -19,11 +20,14 @@ from bot.model import Answer, Failure, Model, ModelError, Progress, Prompt, User
 from storage import Store
 from storage.conversations import Conversation
 from storage.ids import ConversationId
-from tools import Tool
+from tools import Tool, tool
 
 SMALLEST_BUDGET = 500
 REMEMBERED = 3600  # Seconds for which a conversation keeps to a smaller budget.
-OF_THE_PROMPT = (Failure.TOO_LONG, Failure.REFUSED)
+OF_THE_PROMPT = (Failure.TOO_LONG, Failure.REFUSED)  # The failures that a prompt can cause.
+
+# Every server that takes tools at all takes this one.
+PLAINEST_TOOL = tool(name="echo", description="Repeat a text.", read_only=True)(lambda text: text)
 
 
 class TurnRefused(ModelError):
@@ -38,17 +42,19 @@ class Asker:
     presence: Presence
     persona: str
     history_tokens: int
+    # For each conversation whose prompt was too long: its model, the budget, and until when.
     _learnt: dict[ConversationId, tuple[str, int, float]] = field(default_factory=dict)
 
     def budget(self, conversation: Conversation) -> int:
+        """How many tokens of history a prompt may hold. It is less after a refusal."""
         model, budget, until = self._learnt.get(conversation.id, ("", 0, 0))
         holds = budget and model == conversation.model and time.monotonic() < until
         return budget if holds else self.history_tokens
 
     async def ask(self, view: TurnView, tools: Sequence[Tool]) -> tuple[Answer | None, Label]:
         """The answer and its labels. None if a refusal's cause was removed: then ask again."""
-        fit = Fit(self.budget(view.due.conversation))
-        asked, label = prompt.build(self.persona, view, tools, fit)
+        fit = Fit(self.budget(view.conversation))
+        asked, label = self._build(view, tools, fit)
         with self.presence.working(view.due.here) as progress, metrics.timed("model"):
             try:
                 return await self.model.answer(asked, progress), label
@@ -58,12 +64,16 @@ class Asker:
                 return await self._recover(view, tools, fit, asked, error, progress), label
 
     async def ask_without(
-        self, view: TurnView, tools: Sequence[Tool], *, private: bool, untrusted: bool
+        self, view: TurnView, tools: Sequence[Tool], left_out: Label
     ) -> Answer | None:
         """Ask with the private or the untrusted content left out. None if that is refused."""
-        fit = Fit(self.budget(view.due.conversation), private=not private, untrusted=not untrusted)
+        budget = self.budget(view.conversation)
+        fit = Fit(budget, private=not left_out.private, untrusted=not left_out.untrusted)
         with self.presence.working(view.due.here), metrics.timed("model"):
-            return await self._try(prompt.build(self.persona, view, tools, fit)[0])
+            return await self._try(self._build(view, tools, fit)[0])
+
+    def _build(self, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tuple[Prompt, Label]:
+        return prompt.build(self.persona, view, tools, self.policy.resources(view.seat), fit)
 
     async def _recover(
         self,
@@ -76,22 +86,18 @@ class Asker:
     ) -> Answer | None:
         tried = [asked.messages]
         for smaller in _smaller_fits(view, fit, prompt.tokens(asked.messages)):
-            less = prompt.build(self.persona, view, tools, smaller)[0]
+            less = self._build(view, tools, smaller)[0]
             if less.messages in tried:
                 continue
             tried.append(less.messages)
             of_this_turn = not smaller.pictures or smaller.longest_result is not None
-            # With the cause in this turn, the history was left out for nothing. Ask again with it.
-            in_vain = (
-                of_this_turn
-                and less
-                != prompt.build(
-                    self.persona, view, tools, dataclasses.replace(smaller, budget=fit.budget)
-                )[0]
-            )
+            # If the cause is in this turn, the history was left out in vain. The answer is then
+            # dropped, and the loop asks again with the history and without the cause.
+            with_history = dataclasses.replace(smaller, budget=fit.budget)
+            in_vain = of_this_turn and less != self._build(view, tools, with_history)[0]
             if answer := await self._try(less, (lambda text: None) if in_vain else progress):
                 if smaller.budget < fit.budget and not of_this_turn:
-                    self._learn(view.due.conversation, smaller.budget)
+                    self._learn(view.conversation, smaller.budget)
                 await self.store.write(
                     failures.keep_out, view, smaller, refusal, answer if in_vain else None
                 )
@@ -100,14 +106,29 @@ class Asker:
         greeting = dataclasses.replace(asked, messages=[User("Hello")], must_call=None)
         if await self._try(greeting):
             raise TurnRefused(refusal.failure, str(refusal))
-        if refusal.failure == Failure.REFUSED and (
-            refused := await tool_probe.refused_tools(greeting, self._try)
-        ):
+        if refusal.failure == Failure.REFUSED and (refused := await self._refused_tools(greeting)):
             self.policy.set_aside(refused)
             await self.store.write(failures.tell_of_tools, refused)
             return None
         await self.store.write(failures.tell_of_server, view, refusal)
         raise refusal
+
+    async def _refused_tools(self, refused: Prompt) -> list[Tool]:
+        """Find the tools whose schemas the server refuses, by halving the list.
+
+        The result is empty if the server refuses even the plainest tool, or no tool by itself.
+        """
+
+        async def takes(tools: Sequence[Tool]) -> bool:
+            return await self._try(dataclasses.replace(refused, tools=tools)) is not None
+
+        async def among(tools: Sequence[Tool]) -> list[Tool]:
+            if len(tools) <= 1:
+                return list(tools)
+            halves = tools[: len(tools) // 2], tools[len(tools) // 2 :]
+            return [one for half in halves if not await takes(half) for one in await among(half)]
+
+        return await among(refused.tools) if refused.tools and await takes([PLAINEST_TOOL]) else []
 
     async def _try(self, asked: Prompt, progress: Progress = lambda text: None) -> Answer | None:
         """None if the server refuses this prompt."""
@@ -129,7 +150,7 @@ class Asker:
 
 
 def _smaller_fits(view: TurnView, fit: Fit, size: int) -> Iterator[Fit]:
-    """What is oldest goes first, and what the turn itself brought goes last."""
+    """Ever smaller prompts. The oldest content is dropped first, and the turn's own last."""
     fit = dataclasses.replace(fit, earlier_pictures=False)
     yield fit
     for budget in (size * 2 // 3, size // 3, size // 8, 0):

@@ -19,7 +19,7 @@ from storage.turns import NextTurn
 from storage.values import AttachmentKind, Passage, PassageKind
 from tools import OutcomeUnknown, ToolError
 from tools.builtin.files.tools import is_picture, needs_converting
-from tools.documents.reader import Reading
+from tools.documents.reader import Reading, read
 from tools.i18n import _, speaking
 from tools.support.redaction import scrub
 from tools.support.text import part_of
@@ -82,8 +82,7 @@ class Attachments:
         kept = await self.store.read(files.listing, due.here.id)
         tables = [table for names in kept.values() for table in names]
         arguments = attachment.name, attachment.media_type, content, tables
-        function = "tools.documents.reader:read"
-        reading: Reading = await worker.run(function, *arguments, seconds=SECONDS)
+        reading = await worker.run(read, *arguments, seconds=SECONDS)
         if reading.recording:
             return Reading(await self._transcribe(f"audio{reading.recording}", content))
         return reading._replace(text=await asyncio.to_thread(scrub, reading.text))
@@ -102,8 +101,8 @@ async def _prepare(writer: blobs.Writer, attachment: Attachment, taken: Taken) -
         return []
     if reading is None:
         return [await files.prepare(writer, name, taken.content)]
-    read = files.Reading(reading.text, reading.database, list(reading.tables))
-    file = await files.prepare(writer, name, taken.content, read)
+    stored = files.Reading(reading.text, reading.database, list(reading.tables))
+    file = await files.prepare(writer, name, taken.content, stored)
     return [file, *[Ready(f"page-{n}.jpg", await writer.write(p)) for n, p in reading.pictures]]
 
 
@@ -122,7 +121,7 @@ def _record(
 
 
 def _name_of(attachment: Attachment) -> str:
-    """A picture's name must say that it is one, for `read_file` to show it again."""
+    """The name to keep it under. A picture needs a suffix, by which it is known again later."""
     if attachment.kind != AttachmentKind.PHOTO or is_picture(attachment.name):
         return attachment.name
     return f"{attachment.name}.{attachment.media_type.partition('/')[2] or 'jpg'}"

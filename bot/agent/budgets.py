@@ -29,4 +29,4 @@ class Budgets:
     def refuse(self, db: Db, view: TurnView, words: str) -> None:
         failures.end(db, view.due, words)
         if words == ALL_SPENT:
-            alert_admins(db, "budget", words, told=view.due.conversation.chat.person_id)
+            alert_admins(db, "budget", words, told=view.conversation.chat.person_id)

@@ -42,15 +42,15 @@ FOR_ADMINS = (Failure.KEY, Failure.QUOTA, Failure.NO_SUCH_MODEL)
 
 
 def explain(db: Db, view: TurnView, error: ModelError, is_the_cause: bool) -> None:
-    """A turn that is itself the cause stays out of later prompts."""
+    """Tell the person why the model failed. A turn that caused it stays out of later prompts."""
     log.warning("The model failed (%s): %s", error.failure.name, error)
     if error.failure == Failure.BLIND:
         _go_on_without_pictures(db, view)
     else:
         state = TurnState.REFUSED if is_the_cause else TurnState.FAILED
         end(db, view.due, EXPLANATIONS[error.failure], state)
-        if view.due.requester.id != people.OPERATOR:  # The terminal may have settings of its own.
-            alert_if_lasting(db, error.failure, told=view.due.conversation.chat.person_id)
+        if view.due.requester.id != people.OPERATOR:  # The terminal's model may be another.
+            alert_if_lasting(db, error.failure, told=view.conversation.chat.person_id)
 
 
 def alert_if_lasting(db: Db, failure: Failure, told: PersonId | None = None) -> None:
@@ -59,11 +59,11 @@ def alert_if_lasting(db: Db, failure: Failure, told: PersonId | None = None) -> 
 
 
 def keep_out(db: Db, view: TurnView, fit: Fit, refusal: ModelError, unused: Answer | None) -> None:
-    """The server took a prompt of this fit. Later prompts go without what it left out."""
+    """The server accepted a prompt of this smaller fit, so later prompts leave out the same."""
     if unused:
         usage.add(db, view.due.requester.id, unused.model, **vars(unused.usage))
     present = view.present if fit.pictures else []
-    _drop_pictures(db, [turn for turn in view.history if turn not in present])
+    _drop_pictures(db, [turn for turn in view.turns if turn not in present])
     if fit.longest_result is not None:
         # What the server took in an earlier round is not the cause.
         steps = [step for turn in view.present for step in turn.steps if step.calls]
@@ -98,7 +98,7 @@ def _drop_pictures(db: Db, past: Sequence[Turn]) -> None:
 
 
 def _go_on_without_pictures(db: Db, view: TurnView) -> None:
-    _drop_pictures(db, view.history)
+    _drop_pictures(db, view.turns)
     if view.turn.pictures and turns.extend(
         db, view.turn, passages=[Passage(PassageKind.UNSEEN_PICTURE)]
     ):

@@ -1,4 +1,4 @@
-"""Work that a stop waits for, because cutting it off would leave its outcome in doubt."""
+"""Counts the work that a shutdown waits for, because cutting it off would leave it in doubt."""
 
 import asyncio
 import contextlib

@@ -16,7 +16,7 @@ IN_GROUP = (
 )
 NOT_SET_UP = "Not set up; if asked, say what an admin must do. {remedies}"
 USER_NAME = "(The user is {name}.)"
-WITHHELD = "(This result is withheld: the user does not have its tool now.)"
+WITHHELD = "(This result is withheld: the user may not see it here.)"
 STATES = {
     CallState.PENDING: "Waiting for approval as request {number}. It has not happened.",
     CallState.JOINED: "Waiting for approval as request {number}. It has not happened.",

@@ -1,4 +1,8 @@
-"""The loop. It advances a conversation from what its rows say; recovery is calling it again."""
+"""The tool-calling loop.
+
+It keeps no state of its own: each move reads the conversation's rows, does one thing, and commits.
+So recovering from a crash is only calling `advance` again.
+"""
 
 import asyncio
 import dataclasses
@@ -14,20 +18,20 @@ from bot.agent import failures, reply, turn_view
 from bot.agent.ask import Asker, TurnRefused
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
-from bot.agent.preparing import Prepared
-from bot.agent.proposals import Proposals
+from bot.agent.calls import CallChecker, Checked
 from bot.agent.summaries import Summaries
 from bot.agent.turn_view import TurnView
-from bot.agent.vetting import Vetting
+from bot.approval import proposals, standing
 from bot.approval.policy import Policy
 from bot.chat.outgoing import tell
-from bot.guard.labels import READS_MAIL, Label
+from bot.guard.labels import Label
 from bot.model import Answer, ModelError
 from storage import Db, Lane, Store, cards, conversations, outbox, turns, usage
 from storage.calls import UNDER_WAY, Call
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
-from storage.values import ADMITTED, PassageKind, TurnKind
+from storage.values import ADMITTED, TurnKind
+from tools import resources
 from tools.i18n import speaking
 from tools.workers import worker
 
@@ -45,14 +49,16 @@ class Agent:
     budgets: Budgets
     attachments: Attachments
     asker: Asker
-    vetting: Vetting
-    proposals: Proposals
+    checker: CallChecker
     summaries: Summaries
-    look_up: Callable[[NextTurn], Awaitable[Any]]  # For a command that waited its turn,
-    obey: Callable[[Db, NextTurn, Any], None]  # which this then carries out.
+    # Some commands wait their turn. The first of these does such a command's slow work, and the
+    # second carries the command out with what the first found.
+    look_up: Callable[[NextTurn], Awaitable[Any]]
+    obey: Callable[[Db, NextTurn, Any], None]
     _moves: dict[int, asyncio.Timeout] = dataclasses.field(default_factory=dict)
 
     async def advance(self, conversation_id: ConversationId) -> None:
+        """Make moves until the conversation has nothing left to do."""
         worker.chat.set(conversation_id)
         attempts: Counter[int] = Counter()
         more = True
@@ -84,10 +90,7 @@ class Agent:
         """Make the turn's next move. False when there is no more to do until the next wake."""
         due, write = view.due, self.store.write
         latest = view.turn.steps[-1].calls if view.turn.steps else []
-        forfeit = due.turn.kind == TurnKind.TASK and not self.policy.allows_tasks(view.seat)
-        if any(passage.kind == PassageKind.MAIL for passage in view.turn.passages):
-            forfeit = forfeit or READS_MAIL not in self.policy.names(view.seat)
-        if view.role not in ADMITTED or forfeit:  # They lost the right while the turn waited.
+        if not self._is_entitled(view):
             await write(turns.end, due.turn)
         elif due.turn.kind == TurnKind.COMMAND:
             await write(self.obey, due, await self.look_up(due))
@@ -104,31 +107,38 @@ class Agent:
         elif due.turn.attachments:
             await self.attachments.take_next(due)
         else:
-            tools = view.usable(self.policy.offered(view.seat))
-            try:
-                answer, label = await self.asker.ask(view, tools)
-                answer, made = (
-                    await self.vetting.vet(view, tools, answer, label) if answer else (None, [])
-                )
-            except ModelError as error:
-                await write(failures.explain, view, error, isinstance(error, TurnRefused))
-                return True
-            if answer:
-                await write(self._record, view, answer, label, made)
-                if not answer.calls:
-                    metrics.observe("turn", self.store.clock() - due.turn.at)
-                return bool(answer.calls) or not due.is_last
+            return await self._ask_model(view)
         return True
 
+    async def _ask_model(self, view: TurnView) -> bool:
+        tools = view.usable(self.policy.offered(view.seat))
+        try:
+            answer, label = await self.asker.ask(view, tools)
+            if answer is None:  # The server refused the prompt, and the cause has been removed.
+                return True
+            answer, calls = await self.checker.check(view, tools, answer, label)
+        except ModelError as error:
+            await self.store.write(failures.explain, view, error, isinstance(error, TurnRefused))
+            return True
+        await self.store.write(self._record, view, answer, label, calls)
+        if not answer.calls:
+            metrics.observe("turn", self.store.clock() - view.turn.at)
+        return bool(answer.calls) or not view.due.is_last
+
+    def _is_entitled(self, view: TurnView) -> bool:
+        """False if the requester lost the right to this turn while it waited."""
+        needed = {passage.resource for passage in view.turn.passages if passage.resource}
+        if view.turn.kind == TurnKind.TASK:
+            needed.add(resources.TASKS)
+        return view.role in ADMITTED and (not needed or needed <= self.policy.resources(view.seat))
+
     def _ends_at_cards(self, latest: list[Call]) -> bool:
-        """Unless a lookup was made beside them, whose answer need not wait for a decision."""
+        """A turn ends when it has made a card, unless it also looked something up to tell of."""
         tools = (self.policy.tools.get(c.tool) for c in latest if c.runs and c.request_id is None)
         return any(c.was_asked for c in latest) and not any(t and t.read_only for t in tools)
 
-    def _record(
-        self, db: Db, view: TurnView, answer: Answer, label: Label, made: list[Prepared]
-    ) -> None:
-        """The answer, its calls and what the chat will see of them commit together."""
+    def _record(self, db: Db, view: TurnView, answer: Answer, label: Label, calls: Checked) -> None:
+        """Store the answer, its calls and the messages for the chat, all in one transaction."""
         due = view.due
         usage.add(db, due.requester.id, answer.model, **vars(answer.usage))
         if answer.in_place_of:
@@ -138,10 +148,10 @@ class Agent:
             due.turn,
             answer.text,
             answer.echo,
-            bool(made),
+            bool(calls),
             label.untrusted,
-            label.holders,
-            view.standing_sources(label),
+            label.resources,
+            standing.sources_of(label, view),
         )
         if step_id is None:
             return
@@ -150,16 +160,16 @@ class Agent:
         is_awaited = not due.turn.unattended or due.turn.message_id is not None
         with speaking(due.requester.language), outbox.unhurried(db, not is_awaited):
             if not reply.is_silent(view, self.policy.tools, answer):
-                cards.bury(db, due.here.place)
+                cards.mark_not_latest(db, due.here.place)
                 tell(db, due.here.place, reply.of(view, self.policy.tools, answer))
             if answer.calls:
-                self.proposals.consider(db, view, step_id, made)
+                proposals.Step(db, self.policy, view, view.seat, step_id, label).store(calls)
             elif self.summaries.is_due(view, answer):
                 db.wake(Lane.SUMMARY, due.conversation.id)
 
 
 def _repeats(turn: Turn) -> int:
-    """In how many rounds the most repeated call had the same result."""
+    """The most rounds in which one call was made with the same arguments and result."""
     seen: Counter[str] = Counter()
     for step in turn.steps:
         seen.update(

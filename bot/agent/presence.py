@@ -1,4 +1,4 @@
-"""What the agent needs from the platforms, beside the outbox."""
+"""The two things that the agent needs from the platforms, beside sending messages."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol

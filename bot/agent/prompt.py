@@ -4,30 +4,23 @@ import dataclasses
 import datetime
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from bot.agent import wording
 from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, USER_NAME, WITHHELD
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
-from bot.guard.labels import (
-    FILES,
-    MEMBERS,
-    READS_MAIL,
-    WATCH,
-    Label,
-    PrivateSource,
-    holders_of,
-    is_paste,
-)
+from bot.guard import labels
+from bot.guard.labels import Label, is_paste
 from bot.model import Assistant, PastCall, Prompt, User
 from storage.calls import Call
 from storage.overheard import Remark
 from storage.turns import Step, Turn
-from storage.values import TRUSTED, Audience, Passage, PassageKind, TurnKind, TurnState
+from storage.values import TRUSTED, Passage, TurnKind, TurnState
 from tools import Tool
 from tools.plugins import finder
+from tools.resources import plugin_resource
 from tools.support import times
 
 Messages = list[User | Assistant]
@@ -43,23 +36,28 @@ class Fit:
 
     budget: int  # Tokens. With 0, only the present turn: no history, notes or summary.
     earlier_pictures: bool = True
-    pictures: bool = True  # Any at all.
-    longest_result: int | None = None  # Of the present turn's calls, in characters.
+    pictures: bool = True  # Whether it may hold any picture at all.
+    longest_result: int | None = None  # The present turn's results are cut to so many characters.
     private: bool = True
     untrusted: bool = True
 
 
-def build(persona: str, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tuple[Prompt, Label]:
-    """The prompt, and its strictest labels. Earlier turns are kept whole or left out."""
-    (*earlier, turn), conversation = view.history, view.due.conversation
-    writer, remembers = _Writer(view, tools, fit), fit.private and not turn.aside
+def build(
+    persona: str, view: TurnView, tools: Sequence[Tool], resources: Set[str], fit: Fit
+) -> tuple[Prompt, Label]:
+    """The prompt for a reader who has these resources, and the strictest label of what is in it.
+
+    Earlier turns are added from the latest back, each whole or not at all, while they fit.
+    """
+    (*earlier, turn), conversation = view.turns, view.conversation
+    writer, remembers = _Writer(view, tools, resources, fit), fit.private and not turn.aside
     memory, label = writer.memory() if fit.budget and remembers else ([], Label())
     overheard = _overheard(view.overheard, fit.budget // 3) if fit.private and fit.untrusted else []
     present, of_present = writer.turn(turn)
     label |= of_present | Label(bool(overheard), bool(overheard))
     kept = [[*overheard, *present]]
     room = fit.budget - tokens(memory) - tokens(kept[0])
-    retried = {later.about for later in view.history if later.kind == TurnKind.RETRY}
+    retried = {later.about for later in view.turns if later.kind == TurnKind.RETRY}
     for past in reversed(earlier if fit.private else view.present[:-1]):
         had, room, needed = room, room - weight(past), past.id in writer.present
         if room >= 0 or needed or past is earlier[-1]:
@@ -86,8 +84,8 @@ def build(persona: str, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tupl
         system.append(f"This chat's instructions: {conversation.persona}")
         label |= Label(private=True)
     name = " ".join(view.due.requester.name.split())[:LONGEST_NAME]
-    if name and fit.private and not conversation.chat.is_group:  # There, each message has its own.
-        # Not in the system text: servers put the tools after that, and cache only a shared start.
+    if name and fit.private and not conversation.chat.is_group:  # In a group, each message has it.
+        # The name stays out of the system text, so that all chats share one cached prefix.
         memory = [User(USER_NAME.format(name=json.dumps(name, ensure_ascii=False))), *memory]
     messages = [message for messages in [memory, *reversed(kept)] for message in messages]
     return Prompt(
@@ -96,12 +94,12 @@ def build(persona: str, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tupl
 
 
 def tokens(messages: Sequence[User | Assistant]) -> int:
-    """An estimate that errs on the high side in any script: three bytes to a token."""
+    """Estimate tokens at three bytes each, which errs on the high side in any script."""
     return sum(map(_size, messages)) // 3
 
 
 def weight(turn: Turn) -> int:
-    """The same estimate for a turn."""
+    """Estimate a turn's tokens in the same way, without writing it out."""
     said = f"{wording.context(turn, turn.passages)}{wording.said(turn)}".encode()
     return (
         50 + len(said) + PICTURE_BYTES * len(turn.pictures or ()) + sum(map(_size, turn.steps))
@@ -119,34 +117,36 @@ def _listed(view: TurnView, tools: Sequence[Tool], must_call: str | None) -> lis
     # Some servers ignore a forced choice, but they cannot call a tool that is not listed.
     if must_call or view.turn.no_tools:
         return [tool for tool in tools if tool.name == must_call]
-    has_files = view.due.conversation.has_files
-    used = {call.tool for turn in view.history for call in turn.calls}
+    has_files = view.conversation.has_files
+    used = {call.tool for turn in view.turns for call in turn.calls}
     ready = [
         tool
         for tool in tools
         if (has_files or not tool.internal.with_files)
         and (not tool.internal.after or used.intersection(tool.internal.after))
     ]
-    return finder.listed(ready, view.history)
+    return finder.listed(ready, view.turns)
 
 
 class _Writer:
     """Writes what the reader may see and the fit allows, each piece with its labels."""
 
-    def __init__(self, view: TurnView, tools: Sequence[Tool], fit: Fit) -> None:
+    def __init__(
+        self, view: TurnView, tools: Sequence[Tool], resources: Set[str], fit: Fit
+    ) -> None:
         self._view, self._fit = view, fit
+        self._tools = {tool.name: tool for tool in tools}
         self.present = {turn.id for turn in view.present}
-        # The result of a built-in tool that changes something only says what it did.
-        self._reporting = {tool.name for tool in tools if not (tool.read_only or tool.plugin)}
-        self._has = {tool.name for tool in tools} | ({MEMBERS} if view.role in TRUSTED else set())
-        self._has |= {f"{tool.plugin}:{tool.name}" for tool in tools if tool.plugin}
-        # What the reader has just asked for is theirs to see, though its plugin is down by now.
-        theirs = (t for t in view.present if t.requester == view.turn.requester)
-        keeps = view.role in TRUSTED and not view.turn.aside
-        self._own = {call.id for turn in theirs for call in turn.calls if keeps}
+        self._resources = set(resources)
+        if view.role in TRUSTED and not view.turn.aside:
+            # What the reader has just got from a plugin is theirs, even if it is down by now.
+            theirs = (turn for turn in view.present if turn.requester == view.turn.requester)
+            for call in (call for turn in theirs for call in turn.calls if call.plugin):
+                self._resources.add(plugin_resource(call.plugin, call.tool))
 
     def memory(self) -> tuple[Messages, Label]:
-        chat, anything = self._view.due.conversation, self._fit.untrusted
+        """What stands before the turns: the notes, the summary, and a task's last answers."""
+        chat, anything = self._view.conversation, self._fit.untrusted
         notes = [note for note in chat.notes if anything or note not in chat.untrusted_notes]
         has_summary = not self._view.turn.unattended and (anything or not chat.summary_untrusted)
         summary = chat.summary if has_summary else ""
@@ -154,7 +154,7 @@ class _Writer:
         label = Label(untrusted or bool(summary and chat.summary_untrusted), bool(notes or summary))
         answers = []
         for at, step in reversed(self._view.last_answers):
-            of_step = Label(step.untrusted, True, frozenset(step.holders or ()))
+            of_step = Label(step.untrusted, True, frozenset(step.resources or ()))
             if self._fits(of_step):
                 when = _moment(at, self._view.turn.zone)
                 answers.append(f"{when}: {_cut(step.text, LONGEST_LAST_ANSWER)}")
@@ -171,10 +171,10 @@ class _Writer:
         untrusted = not turn.trusted or is_paste(turn.text)
         if untrusted and not self._fit.untrusted:
             return [], Label()
-        passages = [p for p in turn.passages if self._fits(_label_of(p))]
+        passages = [p for p in turn.passages if self._fits(labels.of_passage(p))]
         label = Label(untrusted, not is_present)
         for passage in passages:
-            label |= _label_of(passage)
+            label |= labels.of_passage(passage)
         fit = self._fit
         shows = (
             fit.pictures and (is_present or fit.earlier_pictures) and fit.private and fit.untrusted
@@ -184,37 +184,33 @@ class _Writer:
             if step.calls:
                 label |= self._add_calls(messages, step, is_present, shows)
             elif step.text and not without_answer and self._fits(Label(step.untrusted, True)):
-                # It was said aloud, but the reasoning behind it was not.
-                echo = step.echo if not step.holders or self._has.issuperset(step.holders) else None
+                # Everybody in the chat saw the answer, but not the reasoning that came with it.
+                behind = frozenset(step.resources or ())
+                echo = step.echo if behind <= self._resources else None
                 messages.append(Assistant(step.text, (), echo))
-                label |= Label(
-                    step.untrusted, True, frozenset(step.holders if echo and step.holders else ())
-                )
-        if (
-            not self._fit.untrusted
-            and turn.steps
-            and turn is not self._view.turn
-            and isinstance(messages[-1], User)
-        ):
-            messages.append(
-                Assistant("(Answered.)")
-            )  # Or it would pass for part of the next message.
+                label |= Label(step.untrusted, True, behind if echo else frozenset())
+        was_answered = turn.steps and turn is not self._view.turn
+        if was_answered and not fit.untrusted and isinstance(messages[-1], User):
+            # Without an answer after it, this message would pass for a part of the next one.
+            messages.append(Assistant("(Answered.)"))
         if turn.state == TurnState.STOPPED:
             messages.append(Assistant("(Stopped by the user.)"))
         return messages, label
 
     def public_calls(self, turn: Turn) -> tuple[Messages, Label]:
-        """An earlier turn's lookups, without a word of its talk."""
+        """An earlier turn's public lookups and their results, without anything that was said."""
         messages: Messages = []
         label = Label()
         for step in turn.steps:
             label |= self._add_calls(messages, step, is_present=False, shows=False)
-        return [User("(Left out.)"), *messages, Assistant("(Answered.)")] * bool(messages), label
+        if messages:
+            messages = [User("(Left out.)"), *messages, Assistant("(Answered.)")]
+        return messages, label
 
     def _fits(self, label: Label) -> bool:
         fit = self._fit
         allowed = (fit.untrusted or not label.untrusted) and (fit.private or not label.private)
-        return allowed and label.holders <= self._has
+        return allowed and label.resources <= self._resources
 
     def _said(self, turn: Turn, passages: Sequence[Passage], with_pictures: bool) -> User:
         kept = self._view.pictures
@@ -238,15 +234,13 @@ class _Writer:
         if step.untrusted and not fit.untrusted:
             return Label()
         # The arguments of a public call that needed no yes have gone out already.
-        calls = [
-            c
-            for c in step.calls
-            if fit.private or (c.audience == Audience.PUBLIC and not c.request_id)
-        ]
+        calls = [c for c in step.calls if fit.private or (c.is_public and not c.request_id)]
         label, past, seen = Label(step.untrusted), [], []
         for call in calls:
-            holders = frozenset([*(step.holders or ()), *holders_of(call)])
-            if not holders <= self._has and call.id not in self._own:
+            # The arguments may repeat anything that the step's prompt held.
+            of_call = labels.of_result(call, self._tools.get(call.tool))
+            of_call |= Label(resources=frozenset(step.resources or ()))
+            if not of_call.resources <= self._resources:
                 past.append(PastCall(call.id, call.wire_id, call.tool, {}, WITHHELD))
             elif call.brings_untrusted and not fit.untrusted:
                 past.append(
@@ -254,35 +248,19 @@ class _Writer:
                 )
             else:
                 past.append(_past(call, fit.longest_result if is_present else None))
-                private = call.audience != Audience.PUBLIC
-                label |= Label(call.brings_untrusted, private, holders, self._sources_of(call))
+                label |= of_call
                 seen.append(call)
-        whole = fit.private and len(seen) == len(step.calls)  # Reasoning may repeat the rest.
+        # The model's reasoning may repeat what was left out, so it goes only with a whole step.
+        whole = fit.private and len(seen) == len(step.calls)
         if past:
-            messages.append(Assistant(step.text * fit.private, past, step.echo if whole else None))
-        if shows:  # A result can hold only text.
+            messages.append(
+                Assistant(step.text if fit.private else "", past, step.echo if whole else None)
+            )
+        if shows:  # A result can hold only text, so its pictures follow as a message.
             messages += [
                 User(f"(From {c.tool}:)", pictures[c.id]) for c in seen if c.id in pictures
             ]
         return label
-
-    def _sources_of(self, call: Call) -> frozenset[PrivateSource]:
-        is_restricted = bool(holders_of(call)) and call.tool not in self._reporting
-        holds_data = call.brings_untrusted or is_restricted or call.is_listing or call.plugin
-        if call.audience == Audience.PUBLIC or not (holds_data and call.runs):
-            return frozenset()
-        return frozenset([PrivateSource(call.tool, call.item, call.is_listing)])
-
-
-def _label_of(passage: Passage) -> Label:
-    """A person's own location or link is a part of their message. All else is private."""
-    if passage.kind == PassageKind.MAIL:
-        source = PrivateSource(WATCH, passage.source, is_listing=not passage.source)
-        return Label(True, True, frozenset([READS_MAIL]), frozenset([source]))
-    own = passage.trusted and passage.kind != PassageKind.REPLY_TO_SAYSO
-    is_file = passage.kind in (PassageKind.DOCUMENT, PassageKind.SPREADSHEET, PassageKind.PICTURE)
-    sources = frozenset([PrivateSource(FILES, passage.source)] if is_file else [])
-    return Label(not passage.trusted, not own, sources=sources)
 
 
 def _cut(result: str, longest: int) -> str:

@@ -5,10 +5,9 @@ import re
 from collections.abc import Mapping
 
 from bot.agent import wording
-from bot.agent.preparing import used_before
 from bot.agent.turn_view import TurnView
 from bot.approval import card_text
-from bot.chat import urls as links
+from bot.chat import urls
 from bot.chat.messages import SEAL, Message, Span
 from bot.guard import known_urls
 from bot.model import Answer
@@ -30,7 +29,7 @@ CARD_LINES = (
 
 
 def is_silent(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> bool:
-    """A task may have nothing to say, but it may not pass over what it failed to do."""
+    """Whether the chat gets no message. A task with no news stays silent, unless it failed."""
     if _has_no_news(view, answer):
         is_awaited = view.turn.message_id is not None  # Somebody is trying the task out.
         return bool(answer.calls) or not (
@@ -44,6 +43,7 @@ def _has_no_news(view: TurnView, answer: Answer) -> bool:
 
 
 def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
+    """The message that shows an answer in the chat."""
     spans = [Span(answer.text, "markdown", known_links=_known_links(view, answer.text))]
     if _has_no_news(view, answer) and answer.text:
         spans = [Span(_("The task has nothing to say."), "italic")]
@@ -70,14 +70,15 @@ def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
 
 
 def _known_links(view: TurnView, text: str) -> list[str]:
-    if not (keys := set(links.keys_in(text)) if links.TAPPABLE.search(text) else set()):
+    if not (keys := set(urls.keys_in(text)) if urls.TAPPABLE.search(text) else set()):
         return []
     return sorted(
-        known_urls.typed(view.history, keys) | known_urls.found(view.history, keys, in_mail=True)
+        known_urls.typed(view.turns, keys) | known_urls.found(view.turns, keys, in_mail=True)
     )
 
 
 def _looks_like_a_card(text: str) -> bool:
+    """Whether the model has copied the wording of one of Sayso's own cards."""
     shapes = _shapes(*CARD_LINES, *map(_, CARD_LINES))
     return bool(shapes.search(text.replace("*", "").replace("_", "")))
 
@@ -101,18 +102,20 @@ def _not_done(view: TurnView, tools: Mapping[str, Tool]) -> list[str]:
         for name in {call.tool for call in changing}:
             missed[name] = any(c.tool == name and c.state in NOT_DONE for c in changing)
     if view.turn.kind == TurnKind.RETRY:  # A call that is refused as a repeat has been done.
-        missed |= {name: False for name in missed.keys() & tools if used_before(view, tools[name])}
-    # A name that the model made up is its own text, which must not stand behind the seal.
+        missed |= {
+            name: False for name in missed.keys() & tools if view.was_used_before(tools[name])
+        }
+    # A name that the model made up is the model's text, which must not appear after Sayso's 🔏.
     names = {name if name in tools else _("a tool that I lack") for name in missed if missed[name]}
     return sorted(names)
 
 
 def _sources(view: TurnView) -> list[tuple[str, ...]]:
-    """The latest, since a page that was read says more than the search that found it."""
+    """The links to show under the answer. The latest win: a page says more than its search hit."""
     sources: dict[str, tuple[str, ...]] = {}
     for call in (call for turn in _reported(view) for call in turn.calls):
         for title, url in call.sources or ():
-            # Each place that the weather was looked up for has the same link, and is named.
+            # Some tools give one URL under several titles, such as a credit for each place.
             key = url if call.links else title
             sources.pop(key, None)
             sources[key] = title, url

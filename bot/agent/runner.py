@@ -11,7 +11,7 @@ from bot.agent.in_flight import InFlight
 from bot.agent.presence import Presence
 from bot.approval import decisions, fingerprints, outcomes
 from bot.approval.policy import NEVER, Policy
-from bot.approval.roles import requester_of, seat_of
+from bot.approval.roles import seat_of
 from storage import (
     Db,
     NoRoom,
@@ -43,8 +43,9 @@ log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 20_000  # Characters.
 LARGEST_FILE = 50_000_000  # Bytes.
-# A call that keeps being cut off may be what kills the process. A lookup is given up on sooner.
-MOST_RUNS, MOST_READS = 50, 5
+# A call that is interrupted again and again may be what crashes the process, so it is given up.
+MOST_RUNS = 50
+MOST_READS = 5  # The same limit, for a call that only reads.
 
 
 @dataclass
@@ -53,9 +54,9 @@ class _Attempt:
     tool: Tool
     context: Context
     conversation: Conversation
-    comes_of_time: bool  # It is a task's, or was approved for later, so nobody awaits it.
+    is_scheduled: bool  # Nobody is waiting for it, so its messages get low priority.
     planned_files: list[Ready]
-    busy: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # Shown in the chat.
+    busy: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # The chat's status.
     is_recorded: bool = False
 
 
@@ -72,7 +73,7 @@ class Runner:
             if not (attempt := await self.store.write(self._start, call_id)):
                 return
             if attempt.call.state == CallState.STARTED:
-                await held.aclose()  # A stop need not wait for what can run again.
+                await held.aclose()  # It can safely run again, so a shutdown need not wait for it.
             worker.chat.set(attempt.conversation.id)
             tool = attempt.tool
             with speaking(attempt.context.requester.language), attempt.busy as busy:
@@ -94,7 +95,7 @@ class Runner:
         tool = self.policy.tools.get(call.tool)
         absence = None if tool else self.policy.toolbox.awaits(call.plugin)
         if absence and _can_wait(db, call, absence):
-            return None  # The clock brings it up again.
+            return None  # The clock will try it again.
         if call.state == CallState.RUNNING and (tool is None or tool.acts):
             outcomes.finish(
                 db, self.policy, call, CallState.UNKNOWN, Result("Sayso stopped while it ran.")
@@ -118,21 +119,10 @@ class Runner:
                 calls.move(db, call, state, runs=call.runs + 1),
                 people.get(db, call.requester),
             )
-            seat = seat_of(db, person, conversation.chat)
-            requester = requester_of(person, seat.role)
-            turn = turns.get(db, call.turn_id)
-            context = Context(
-                requester,
-                call.conversation_id,
-                self.store,
-                turn.at,
-                not call.untrusted,
-                call.planned,
-                self.policy.names(seat),
-                call.was_asked,
-                resources=self.policy.resources(seat),
-                in_group=seat.in_group,
-            )
+            seat, turn = seat_of(db, person, conversation.chat), turns.get(db, call.turn_id)
+            context = self.policy.context(self.store, person, seat, conversation.id, turn.at)
+            context.trusted, context.approved = not call.untrusted, call.was_asked
+            context.planned = call.planned
             by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
             added = planned_files.of(db, call.id) if tool.plan else []
             if started:
@@ -140,7 +130,7 @@ class Runner:
         return None
 
     def _follows_another(self, db: Db, call: Call) -> bool:
-        """The calls of one answer act in turn, in the order of their cards."""
+        """Whether it must wait, since the calls of one answer act in the order of their cards."""
         earlier = (c for c in calls.of_step(db, call.step_id) if c.id < call.id)
         tools = (self.policy.tools.get(c.tool) for c in earlier if c.state in UNDER_WAY)
         return any(tool and tool.acts for tool in tools)
@@ -196,7 +186,7 @@ class Runner:
             if not tool.acts or attempt.call.state == CallState.RUNNING:
                 return
             await held.enter_async_context(self.in_flight.hold())
-            limit.reschedule(None)  # The tool must hear of the commit, however long it takes.
+            limit.reschedule(None)  # No timeout may come between the commit and the tool.
             passed = await self.store.write(self._pass_point_of_no_return, attempt.call, tool)
             limit.reschedule(asyncio.get_running_loop().time() + tool.timeout)
             if not passed:
@@ -239,7 +229,7 @@ class Runner:
                 kept = [await files.prepare(writer, f.name, f.content, r) for f, r in result.kept]
 
                 def finish(db: Db) -> None:
-                    with outbox.unhurried(db, attempt.comes_of_time):
+                    with outbox.unhurried(db, attempt.is_scheduled):
                         outcomes.finish(db, self.policy, call, state, result, sent, kept)
 
                 await self.store.write(finish)
@@ -252,7 +242,11 @@ class Runner:
 
 
 def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
-    """A yes lasts as long as its request would have. A turn waits only for a plugin's start."""
+    """Whether a call waits for its plugin to come back.
+
+    An approved call waits until its request would have expired. Any other holds up a turn, so it
+    waits only for a plugin that is starting.
+    """
     request = requests.get(db, call.request_id) if call.request_id else None
     if request is None:
         return plugin_state == "starting"
@@ -260,6 +254,7 @@ def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
 
 
 def _fit(result: Result) -> Result:
+    """The result within its limits of size, and with no secret of the operator's in it."""
     text = scrub(result.text)
     if len(text) > LONGEST_RESULT:
         text = f"{text[:LONGEST_RESULT]}\n(Cut: {len(text) - LONGEST_RESULT} more characters.)"

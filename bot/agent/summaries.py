@@ -15,14 +15,15 @@ from storage import Db, Store, conversations, outbox, turns, usage
 from storage.conversations import Conversation
 from storage.ids import ConversationId, PersonId
 from storage.turns import Turn
-from storage.values import PassageKind, TurnState
+from storage.values import TurnState
 from tools.support import times
 
 log = logging.getLogger(__name__)
 
-MOST_TURNS, KEPT_TURNS = turns.WINDOW * 3 // 5, turns.WINDOW // 5
+MOST_TURNS = turns.WINDOW * 3 // 5  # A history with so many turns is due for a summary.
+KEPT_TURNS = turns.WINDOW // 5  # At most so many stay out of it.
 LONGEST = 4000  # Characters.
-MOST_LOOKS = 300  # Looks at the outbox, a tenth of a second apart.
+MOST_LOOKS = 300  # How often to check, ten times a second, whether the reply has gone.
 INSTRUCTIONS = (
     "Write a summary of this conversation for an assistant who will go on with it: facts, names, "
     "numbers, decisions and open questions, in under 300 words and in its own language. Carry over "
@@ -42,12 +43,10 @@ class Summaries:
     def is_due(self, view: TurnView, answer: Answer) -> bool:
         if self.budgets.spent(view, more=answer.usage.input + answer.usage.output):
             return False
-        return len(view.history) > 1 and _is_long(
-            view.history, self.asker.budget(view.due.conversation)
-        )
+        return len(view.turns) > 1 and _is_long(view.turns, self.asker.budget(view.conversation))
 
     async def make(self, conversation_id: ConversationId, most: int = turns.WINDOW) -> None:
-        """Of at most so many turns. If the server refuses them, of half as many."""
+        """Summarise at most `most` turns. If the server refuses them, try half as many."""
         for _look in range(MOST_LOOKS):
             if (found := await self.store.read(_once_delivered, conversation_id)) is not None:
                 break
@@ -101,8 +100,8 @@ def _older(history: Sequence[Turn], budget: int) -> Sequence[Turn]:
 
 
 def _told(turn: Turn) -> str:
-    """Without results or mail, which a guest who reads the summary might have no right to."""
-    brought = [passage for passage in turn.passages if passage.kind != PassageKind.MAIL]
+    """A turn as the summariser sees it. Results are left out, since anybody may read a summary."""
+    brought = [passage for passage in turn.passages if not passage.resource]
     said = f"{wording.context(turn, brought)[:300]} {turn.text[:LONGEST]}".strip()
     lines = [f"{times.moment(turn.at)} {wording.speaker(turn) or 'User'}: {said}"]
     for step in turn.steps:

@@ -16,12 +16,14 @@ from tools.i18n import N_, _, speaking
 from tools.support import times
 
 LATE = 60  # Seconds.
-# A clock set back by less delays a repeating reminder by as much, rather than have it come twice.
+# If the clock is set back by more seconds than this, repeating reminders are planned afresh. A
+# smaller change only delays them, which is better than having one come twice.
 SET_BACK = 3600
 SNOOZES = {10: N_("💤 Snooze 10 min"), 60: N_("💤 1 hour")}  # By minutes.
 
 
 def fire(db: Db, policy: Policy, most: int = 200) -> None:
+    """Deliver or start what is due. Scheduled messages get low priority."""
     with outbox.unhurried(db):
         _fire(db, policy, reminders.due(db, most))
 
@@ -32,11 +34,11 @@ def _fire(db: Db, policy: Policy, due: list[Reminder]) -> None:
         conversation = conversations.get(db, reminder.conversation_id)
         seat = seat_of(db, author, conversation.chat)
         role = seat.role
-        forfeit = reminder.is_task and role in ADMITTED and not policy.allows_tasks(seat)
-        following = None if forfeit else next_time(db, reminder)
+        lost_the_right = reminder.is_task and role in ADMITTED and not policy.allows_tasks(seat)
+        following = None if lost_the_right else next_time(db, reminder)
         if not reminders.move(db, reminder, following) or role not in ADMITTED:
             continue
-        if forfeit:
+        if lost_the_right:
             with speaking(author.language):
                 words = _("Task {number} is cancelled, since {name} may no longer have tasks.")
             tell(db, conversation.place, words.format(number=reminder.id, name=author.label))
@@ -56,7 +58,7 @@ def start_task(
     *brought: Passage,
     tried_by: MessageId | None = None,
 ) -> None:
-    """`tried_by` is the command that asks for this run, if it is not on schedule."""
+    """Queue a run of a task. `tried_by` is the message that started it by hand, if one did."""
     details = spoken_by(author, role) if conversation.chat.is_group else Details()
     details |= {"zone": task.zone, "unattended": True, "trusted": task.trusted, "task": task.id}
     details["message_id"] = tried_by
@@ -80,7 +82,7 @@ def _announce(db: Db, reminder: Reminder, conversation: Conversation, author: Pe
             due = times.moment(reminder.due_at, reminder.zone)
             lines.append(_("(Late: it was due at {time}.)", time=due))
         buttons = [] if reminder.is_task else [_buttons(reminders.note_delivery(db, reminder))]
-    cards.bury(db, conversation.place)
+    cards.mark_not_latest(db, conversation.place)
     tell(db, conversation.place, Message([*spans, Span("\n".join(lines))], buttons=buttons))
 
 

@@ -27,7 +27,7 @@ HEADINGS = {
     PassageKind.DOCUMENT: "The file {source}; read_file reads its parts",
     PassageKind.SPREADSHEET: "The file {source}; query_files runs SQL on it",
     PassageKind.REMINDER: "Not the user's message: you delivered this reminder to id {source}",
-    PassageKind.MAIL: "Not the user's message: new mail that a watch found",
+    PassageKind.WATCHED: "Not the user's message: new mail that a watch found",
     PassageKind.DRAFT: "The arguments as they stand",
     PassageKind.RECORDING: "A recording",
     PassageKind.UNREADABLE: "The file {source} cannot be read",
@@ -50,7 +50,7 @@ def quoted(heading: str, text: str) -> str:
 
 
 def speaker(turn: Turn) -> str:
-    """Empty if the model need not be told who spoke."""
+    """The speaker's name, id and role. Empty if the model need not be told who spoke."""
     if not turn.speaker_role:
         return ""
     return f"{json.dumps(turn.speaker, ensure_ascii=False)}, id {turn.author}, {turn.speaker_role}"
@@ -67,8 +67,7 @@ def context(turn: Turn, brought: Sequence[Passage]) -> str:
         return f"{WATCH}\n{passages(brought)}" if brought else TASK
     if turn.kind == TurnKind.REPORT and turn.passages:
         states = ", ".join(
-            "request {} ({tool}) is {}".format(*p.text.split(), tool=p.source)
-            for p in turn.passages
+            f"request {p.request_id} ({p.source}) is {p.state}" for p in turn.passages
         )
         return f"(Note from Sayso: {states}. The result is above. {GO_ON})"
     return passages(brought)

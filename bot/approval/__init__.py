@@ -1,1 +1,1 @@
-"""Deciding a call: policy, rules, roles, cards, decisions and outcomes."""
+"""Decides whether a call may run: policy, rules, roles, cards, decisions and outcomes."""

@@ -19,7 +19,8 @@ BLANKS = re.compile(
     "\U000e0100-\U000e01ef]"
 )
 EMPTY: tuple[Any, ...] = (None, "", [], {})
-# Text that, among lines, could pass for a number, an item, a key, or no text at all.
+# In a list or an object, such text could be taken for a number, an item, a key or nothing, so it
+# is shown in quotation marks.
 MISTAKABLE = re.compile(
     r"""^[\s"•\[{]|\s$|[\n\t]|:(\s|$)|^(true|false|null|-?\d+(\.\d+)?(e[+-]\d+)?|)$"""
 )
@@ -97,7 +98,7 @@ def _written(value: Any) -> str:
 
 
 def _take_from(shown: list[str], value: Any) -> bool:
-    """Strike the value out of what is shown, so that no piece of text answers for two arguments."""
+    """Whether the layout shows a value. It is struck out there, so it cannot count for two."""
     if value in EMPTY:
         return False  # No text can show that a value is empty.
     if isinstance(value, list | dict):

@@ -43,7 +43,7 @@ def call_admins(
 
 
 def show(db: Db, request: Request, place: Place, language: str, together: bool = False) -> None:
-    """With `together`, the card holds all the requests of its step."""
+    """Send one copy of a card. With `together`, it shows all the requests of the step."""
     step_id = request.call.step_id if together else None
     card = cards.add(db, place, language, request_id=request.id, step_id=step_id)
     send_card(db, card, _message(db, request, card, requests.of_step(db, request.call.step_id)))
@@ -54,7 +54,7 @@ def refresh(db: Db, *numbers: RequestId) -> None:
     if not numbers or not (first := requests.get(db, numbers[0])):
         return
     siblings = requests.of_step(db, first.call.step_id)
-    # "Approve all" stands on the last of the siblings that waits, and counts them.
+    # The last waiting sibling has the "Approve all" button, whose count may have changed.
     changed = [r for r in siblings if r.id in numbers] + _pending(siblings)[-1:]
     copies = {card.id: (r, card) for r in changed for card in cards.of_request(db, r.id)}
     for request, card in copies.values():
@@ -96,7 +96,8 @@ def _warn_if_unseen(db: Db, request: Request, one_was_lost: bool = False) -> Non
     deciders = {reader.id for reader in readers if reader and reader.role == Role.ADMIN}
     deciders |= {requester.id} if request.decide == Decide.REQUESTER else set()
     missing = request.needed - len(deciders)
-    if missing == 1 if one_was_lost else missing > 0:  # Said only once.
+    # After a lost copy, this is said only when the count first falls short.
+    if missing == 1 if one_was_lost else missing > 0:
         home = home_of(db, request)
         with speaking(requester.language), signs.on(home.chat.platform):
             words = _(

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from bot.approval import corrections
 from bot.approval.card_content import literal
 from bot.chat.messages import SEAL, Button, Message, Span, Verb
-from bot.guard.labels import holders_of
 from storage import Db, conversations, people, requests
 from storage.cards import Card
 from storage.requests import Request
@@ -41,6 +40,7 @@ ORIGINS = {
     OriginKind.QUOTATION: N_("from a quoted or forwarded message"),
     OriginKind.FILE: N_("from the file {source}"),
     OriginKind.RESULT: N_("from a result of {source}"),
+    OriginKind.WATCH: N_("from a mail that a watch found"),
     OriginKind.NOWHERE: N_("no member or admin typed this here"),
     OriginKind.PRIVATE_NUMBER: N_("a number from private data ({source})"),
     OriginKind.UPLOAD: N_("sent here by {source}"),
@@ -56,7 +56,7 @@ REQUEST_LINE = N_("Request {number}, asked by {name}.")
 
 
 def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int = 0) -> Message:
-    """For one request, or for all of a step's. `beside` is how many Approve all would cover."""
+    """The card for one request or a whole step. `beside` is how many "Approve all" would cover."""
     first = shown[0]
     asker = people.get(db, first.call.requester)
     home = conversations.get(db, first.call.conversation_id).chat
@@ -68,11 +68,10 @@ def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int
         lines.append(_("In the group {name}.", name=home.label))
     among_guests = home.is_group and card.chat == home.id
     if card.step_id:
-        body = [
-            s
-            for r in shown
-            for s in (Span(f"\n\n#{r.id} "[2 * (r is first) :]), *_body(r, zone, "\n"))
-        ]
+        body = []
+        for request in shown:
+            body += [Span("\n\n")] if body else []
+            body += [Span(f"#{request.id} "), *_body(request, zone, "\n")]
         lines += _states(db, shown, zone, among_guests)
         buttons = _buttons_for_many(shown)
     else:
@@ -102,7 +101,9 @@ def _body(request: Request, zone: str, gap: str) -> list[Span]:
     for label, value, block, format in content.fields:
         spans.append(Span("\n"))
         if label:
-            heading = labelled(literal(translated(label)), "")  # With a space, or in Chinese none.
+            heading = labelled(
+                literal(translated(label)), ""
+            )  # It ends in a space, but not in Chinese.
             bare = heading.rstrip()
             spans += [Span(bare, "bold"), Span("\n" if block else heading[len(bare) :])]
         value = calendar_words.worded(value, format) if format else value
@@ -130,7 +131,7 @@ def _origins(origins: Sequence[Origin], gap: str) -> Iterator[Span]:
             ORIGINS[origin.kind],
             source=_(origin.source) if origin.kind == OriginKind.DIRECTORY else origin.source,
         )
-        line = literal("⚠ " * origin.warns + labelled(listed(values), words))
+        line = literal(("⚠ " if origin.warns else "") + labelled(listed(values), words))
         yield Span("\n" if place else gap)
         yield Span(line, "bold" if origin.warns else "")
         if origin.quote:
@@ -174,9 +175,9 @@ def _receipt(request: Request, zone: str, among_guests: bool) -> list[str]:
 
 
 def _reason(request: Request, among_guests: bool) -> str:
-    """Why it failed. An error may quote data that guests have no right to."""
+    """Why the call failed, unless guests would read an error that may quote private data."""
     call = request.call
-    if call.state != CallState.FAILED or (among_guests and holders_of(call)):
+    if call.state != CallState.FAILED or (among_guests and call.resources):
         return ""
     return " " + literal(" ".join(call.result.split())[:LONGEST_REASON])
 

@@ -61,7 +61,7 @@ def approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisio
 
 
 def approve_all(db: Db, policy: Policy, shown: Sequence[Request], person: Person) -> list[Decision]:
-    """In the order shown. None gets ahead of an earlier one that still has to wait."""
+    """Approve requests in the order shown. None overtakes one that still needs more yeses."""
     made: list[Decision] = []
     for request in shown:
         earlier_waits = any(decision.effect == Effect.COUNTED for decision in made)
@@ -114,7 +114,10 @@ def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisi
 
 
 def let_run(db: Db, policy: Policy, request: Request, unasked: bool = False) -> CallState:
-    """Now, or when its time comes. A yes for later lasts a request's life beyond that time."""
+    """Let an approved call run, now or when its time comes.
+
+    If Sayso is down at that time, the yes still holds for as long as a request would have waited.
+    """
     state, not_before = CallState.APPROVED, request.call.not_before or 0
     if not_before > db.now:
         state = CallState.SCHEDULED
@@ -124,7 +127,7 @@ def let_run(db: Db, policy: Policy, request: Request, unasked: bool = False) -> 
 
 
 def start_due(db: Db, policy: Policy, most: int = 200) -> None:
-    """Those approved for a time that has come. One that is missed by too much asks again."""
+    """Start the calls whose time has come. One that was missed by too much asks again."""
     for request in requests.due(db, most):
         if db.now < request.expires_at:
             calls.move(db, request.call, CallState.APPROVED)
@@ -139,7 +142,7 @@ def deny(db: Db, request: Request, person: Person, reason: str = "") -> Decision
 
 
 def deny_all(db: Db, shown: Sequence[Request], person: Person, reason: str = "") -> list[Decision]:
-    """This also cancels what was approved for later. They are all of one step."""
+    """Deny requests of one step. One that was approved for later is cancelled."""
     made = []
     for request in shown:
         for_later, decides = (
@@ -171,7 +174,7 @@ def deny_all(db: Db, shown: Sequence[Request], person: Person, reason: str = "")
 
 
 def reopen_if_short(db: Db, policy: Policy, request: Request, verdict: Verdict) -> bool:
-    """An approved request waits again if, by its start, its yeses are no longer enough."""
+    """Reopen an approved request whose yeses are no longer enough. Returns whether it did."""
     present = _tightened(request, verdict)
     approvers = _approvers(db, present)
     if _lost_its_standing_yes(db, request):
@@ -246,7 +249,7 @@ def _tightened(request: Request, verdict: Verdict) -> Request:
     """What a request needs can grow while it waits, but never shrink."""
     if verdict.decide == Decide.NONE:
         return request
-    decide = max(request.decide, verdict.decide, key=list(Decide).index)
+    decide = max(request.decide, verdict.decide, key=lambda one: one.strictness)
     return dataclasses.replace(
         request, decide=decide, needed=max(request.needed, verdict.approvals)
     )

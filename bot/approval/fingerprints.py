@@ -1,4 +1,8 @@
-"""What a yes depends on beside a call's arguments, so that it lapses if any of that changes."""
+"""A fingerprint records what a yes depends on beside a call's arguments.
+
+That is the tool's settings, such as its server, and for a plugin the schema of the arguments that
+are given. If any of them changes while a request waits, the request is withdrawn.
+"""
 
 import hashlib
 import json
@@ -10,7 +14,7 @@ from tools.interface import Arguments
 
 
 def of(tool: Tool, arguments: Arguments) -> str:
-    """Named hashes, which give no secret away. A tool may gain an optional argument meanwhile."""
+    """The fingerprint as a list of named hashes, which give no secret away."""
     return " ".join(_terms(tool, arguments))
 
 
@@ -18,7 +22,8 @@ def holds(fingerprint: str, tool: Tool, arguments: Arguments) -> bool:
     stored, present = set(fingerprint.split()), set(_terms(tool, arguments))
     if any(term.startswith("tool=") for term in stored):
         return stored == present
-    # A call from storage format 1 knows only a mail's sender, or a plugin's whole schema.
+    # Storage format 1 recorded only a mail's sender, or a plugin's whole schema. No migration can
+    # add the other terms, since they come from the settings of that time.
     return stored <= {*present, _term("schema", [tool.plugin, tool.origin, tool.parameters])}
 
 

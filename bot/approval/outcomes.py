@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import storage.cards
 from bot.approval import card_delivery, card_text
 from bot.approval.policy import Policy
-from bot.chat import file_quota as keeping
+from bot.chat import file_quota
 from bot.chat.messages import SEAL, Button, Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
-from bot.guard import destinations
+from bot.guard import destinations, labels
 from storage import (
     Db,
     Lane,
@@ -29,7 +29,6 @@ from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
 from storage.values import (
-    Audience,
     CallState,
     Decide,
     OriginKind,
@@ -58,13 +57,13 @@ def close(
 
 
 def expire(db: Db) -> bool:
-    """A batch of the requests that have waited too long. Returns whether there may be more."""
+    """Expire a batch of requests that have waited too long. Returns whether there may be more."""
     overdue, by_home = requests.overdue(db, EXPIRED_AT_ONCE), defaultdict(list)
     with outbox.unhurried(db):
         for request in overdue:
             close(db, request, CallState.EXPIRED)
             by_home[request.call.conversation_id].append(request)
-        for expired in by_home.values():  # An edit makes no sound.
+        for expired in by_home.values():  # Edits notify nobody, so a new message is sent too.
             _tell_of(db, expired, N_("Request {number} has expired, and nothing was done."))
     return len(overdue) == EXPIRED_AT_ONCE
 
@@ -72,7 +71,7 @@ def expire(db: Db) -> bool:
 def reopen(
     db: Db, lifetime: float, approved: Sequence[Request], why: str, keeping: Sequence[Person] = ()
 ) -> None:
-    """Requests of one step wait for a yes again. Only the yeses of `keeping` still count."""
+    """Make approved requests of one step wait again. Only the yeses of `keeping` still count."""
     for request in approved:
         requests.keep_approvers(db, request.id, [person.id for person in keeping])
         names = listed(person.label for person in keeping)
@@ -91,7 +90,7 @@ def reopen(
 
 
 def hold_back_the_rest(db: Db, lifetime: float, call: Call) -> None:
-    """The calls after one that went wrong may have counted on it."""
+    """After a call went wrong, ask again for the later ones, which may have counted on it."""
     unstarted = (CallState.APPROVED, CallState.SCHEDULED)
     siblings = requests.of_step(db, call.step_id)
     if not (rest := [r for r in siblings if r.call.id > call.id and r.call.state in unstarted]):
@@ -122,43 +121,18 @@ def finish(
     """Record how a call ran, and all that comes of it. `sent` and `kept` are its files."""
     if calls.get(db, started.id) != started:
         return  # Another process took it for interrupted, or the conversation was erased.
-    tool, place = (
-        policy.tools.get(started.tool),
-        conversations.get(db, started.conversation_id).place,
-    )
-    requester = people.get(db, started.requester)
-    language = requester.language
-    if result.commit:
-        try:
-            with speaking(language):
+    tool, requester = policy.tools.get(started.tool), people.get(db, started.requester)
+    place = conversations.get(db, started.conversation_id).place
+    with speaking(requester.language):
+        if result.commit:
+            try:
                 result = result.commit(db)
-            sent = [Ready(file.name, file.content) for file in result.files]
-        except ToolError as error:  # Raised before it has written anything.
-            state, result = CallState.FAILED, Result(str(error))
-    with speaking(language):
+                sent = [Ready(file.name, file.content) for file in result.files]
+            except ToolError as error:  # It raises this before it has written anything.
+                state, result = CallState.FAILED, Result(str(error))
         lines = [result.text, *(_hand_over(db, started, requester, file) for file in sent)]
         lines += [_keep(db, started, requester, file, result) for file in kept]
-    text, sources, links = "\n".join(filter(None, lines)), result.sources, result.links
-    call = calls.move(
-        db,
-        started,
-        state,
-        result=text,
-        sources=sources or None,
-        links=links or None,
-        has_pictures=bool(result.pictures),
-        brings_untrusted=tool is None or tool.untrusted,
-        audience=_audience(tool, result),
-        undo=result.undo,
-        item=result.item,
-        is_listing=result.is_listing,
-    )
-    assert call
-    if result.pictures:
-        pictures.add(db, call, result.pictures)
-    if tool and tool.directory and state == CallState.DONE:
-        listed = destinations.entries_of(result.text, call.arguments)
-        vouches.add(db, call.conversation_id, call.turn_id, listed, OriginKind.DIRECTORY, tool.name)
+    call = _store(db, started, tool, state, result, "\n".join(filter(None, lines)))
     acts = tool is None or tool.acts
     if acts or call.request_id is not None:
         audit.settle(db, call, detail=result.text[:500] if acts else "")
@@ -170,36 +144,61 @@ def finish(
         _withdraw_revised(db, call)
     if call.request_id is not None:
         card_delivery.refresh(db, call.request_id)
-    with speaking(language):
-        if state == CallState.UNKNOWN:  # An edit makes no sound, and this must not be missed.
-            words = _(
-                "The outcome of {tool} is unknown: it may or may not have happened. I will not "
-                "try it again by myself.",
-                tool=call.tool,
-            )
-            tell(db, place, words)
-        elif (
-            acts
-            and call.request_id is None
-            and turns.get(db, call.turn_id).state == TurnState.STOPPED
-        ):
-            tell(
-                db, place, labelled(call.tool, _(card_text.OUTCOMES[state]))
-            )  # No answer will tell.
-    if result.receipt or result.display:
-        storage.cards.bury(db, place)
-    if result.receipt:
-        with speaking(language):
-            undo = Button.of(_("↩️ Undo"), Verb.UNDO, call.id, f"/undo {call.id}")
-        buttons = [] if result.undo is None else [[undo]]
-        tell(
-            db,
-            place,
-            Message([*([] if buttons else [SEAL]), Span(result.receipt)], buttons=buttons),
+    with speaking(requester.language):
+        _tell_outcome(db, call, place, result, acts)
+    _pass_on(db, call, place, requester.language)
+
+
+def _store(
+    db: Db, started: Call, tool: Tool | None, state: CallState, result: Result, text: str
+) -> Call:
+    """Store a result together with its labels."""
+    needed = labels.resources_behind(started, tool, result)
+    call = calls.move(
+        db,
+        started,
+        state,
+        result=text,
+        sources=result.sources or None,
+        links=result.links or None,
+        has_pictures=bool(result.pictures),
+        brings_untrusted=tool is None or tool.untrusted,
+        is_public=bool(tool and tool.public and not needed),
+        resources=needed or None,
+        undo=result.undo,
+        item=result.item,
+        is_listing=result.is_listing,
+    )
+    assert call
+    if result.pictures:
+        pictures.add(db, call, result.pictures)
+    if tool and tool.directory and state == CallState.DONE:
+        keys = destinations.entries_of(result.text, call.arguments)
+        vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.DIRECTORY, tool.name)
+    return call
+
+
+def _tell_outcome(db: Db, call: Call, place: Place, result: Result, acts: bool) -> None:
+    """Send the messages that Sayso itself has about a call, beside the model's answer."""
+    if call.state == CallState.UNKNOWN:  # Edits notify nobody, and this must not be missed.
+        words = _(
+            "The outcome of {tool} is unknown: it may or may not have happened. I will not "
+            "try it again by myself.",
+            tool=call.tool,
         )
+        tell(db, place, words)
+    elif acts and not call.request_id and turns.get(db, call.turn_id).state == TurnState.STOPPED:
+        # It has no card, and after /stop the model will not tell of it either.
+        tell(db, place, labelled(call.tool, _(card_text.OUTCOMES[call.state])))
+    if result.receipt or result.display:
+        storage.cards.mark_not_latest(db, place)
+    if result.receipt and result.undo is not None:
+        undo = Button.of(_("↩️ Undo"), Verb.UNDO, call.id, f"/undo {call.id}")
+        tell(db, place, Message([Span(result.receipt)], buttons=[[undo]]))
+    elif result.receipt:
+        tell(db, place, Message([SEAL, Span(result.receipt)]))
     if result.display:
         tell(db, place, Message([Span(result.display, "pre")]))
-    _pass_on(db, call, place, language)
 
 
 def _pass_on(db: Db, call: Call, place: Place, language: str) -> None:
@@ -208,7 +207,7 @@ def _pass_on(db: Db, call: Call, place: Place, language: str) -> None:
         db.wake(Lane.TURNS, call.conversation_id)
     request = requests.get(db, call.request_id) if call.request_id else None
     if request and (call.not_before or 0) > (request.decided_at or 0):
-        with speaking(language):  # Its turn is long over, and an edit makes no sound.
+        with speaking(language):  # Its turn is long over, and edits notify nobody.
             outcome = _(card_text.OUTCOMES[call.state])
             words = _("Request {number}: {outcome}.", number=request.id, outcome=outcome)
         tell(db, place, Message([SEAL, Span(words)]))
@@ -217,20 +216,10 @@ def _pass_on(db: Db, call: Call, place: Place, language: str) -> None:
 
 
 def _withdraw_revised(db: Db, call: Call) -> None:
-    """A reply to a card, such as "send it tomorrow", became a task, which replaces the card."""
+    """Withdraw a request if a reply to its card, such as "send it tomorrow", became a task."""
     revises = turns.get(db, call.turn_id).revises
     if (revised := revises and requests.get(db, revises)) and revised.call.state in calls.WAITING:
         close(db, revised, CallState.WITHDRAWN, detail="It was put off until later.")
-
-
-def _audience(tool: Tool | None, result: Result) -> Audience:
-    if result.members_only:
-        return Audience.MEMBERS
-    if tool and tool.public:
-        return Audience.PUBLIC
-    return (
-        Audience.CONVERSATION if tool and (tool.guests or tool.internal.local) else Audience.HOLDERS
-    )
 
 
 def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str:
@@ -240,7 +229,7 @@ def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str
         return f"({name} was not kept, since everybody in a group can read its files.)"
     origin = Provenance(call.tool, scrub(result.kept_from), result.item)
     try:
-        kept_as = keeping.keep(db, call.conversation_id, owner, file._replace(name=name), origin)
+        kept_as = file_quota.keep(db, call.conversation_id, owner, file._replace(name=name), origin)
     except ToolError as error:
         return f"({name} was not kept. {error})"
     return f"({name} is now this chat's file {kept_as}, for read_file.)"
@@ -250,7 +239,7 @@ def _hand_over(db: Db, call: Call, requester: Person, file: Ready) -> str:
     """Send a tool's file to the chat, and keep it if there is room. Returns words for the model."""
     place = conversations.get(db, call.conversation_id).place
     try:
-        name = keeping.keep(db, call.conversation_id, requester, file, Provenance(call.tool))
+        name = file_quota.keep(db, call.conversation_id, requester, file, Provenance(call.tool))
         file = file._replace(name=name)
     except ToolError as error:
         send_file(db, place, file)
@@ -261,7 +250,7 @@ def _hand_over(db: Db, call: Call, requester: Person, file: Ready) -> str:
 
 
 def _start_next(db: Db, call: Call) -> None:
-    """The calls of one answer act in turn."""
+    """Start the next approved call of the same answer, since they act one after another."""
     waiting = (c for c in calls.of_step(db, call.step_id) if c.state == CallState.APPROVED)
     if following := next(waiting, None):
         db.wake(Lane.CALL, following.id)
@@ -276,7 +265,13 @@ def report(db: Db, call: Call) -> None:
         return
     asked = turns.get(db, call.turn_id)
     outcomes = [
-        Passage(PassageKind.OUTCOME, f"{s.id} {s.call.state}", s.call.tool, trusted=True)
+        Passage(
+            PassageKind.OUTCOME,
+            source=s.call.tool,
+            trusted=True,
+            request_id=s.id,
+            state=s.call.state,
+        )
         for s in siblings
     ]
     turns.add(

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 from bot.approval.roles import Seat
 from bot.approval.rules import Rule, places
+from storage import Store
+from storage.ids import ConversationId
+from storage.people import Person
 from storage.values import ADMITTED, TRUSTED, Decide, Role
-from tools import Tool
+from tools import Context, Requester, Tool
 from tools.interface import Arguments
 from tools.plugins.finder import MOST_LISTED, finder
 from tools.plugins.toolbox import Toolbox
@@ -16,6 +19,8 @@ from tools.resources import MEMBERS, TASKS, own_data
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whose yes a call needs, and from how many people."""
+
     decide: Decide
     approvals: int = 1
     by_rule: bool = field(default=False, compare=False)
@@ -24,8 +29,8 @@ class Verdict:
 NEVER = Verdict(Decide.NEVER)
 
 
-def asking(role: Role) -> Verdict:
-    """Whose yes a call needs when no rule says."""
+def usual_verdict(role: Role) -> Verdict:
+    """Whose yes a call that acts needs when no rule decides."""
     return Verdict(Decide.ADMIN if role == Role.GUEST else Decide.REQUESTER)
 
 
@@ -42,6 +47,7 @@ class Policy:
 
     @property
     def tools(self) -> dict[str, Tool]:
+        """Every tool that there is just now, by name."""
         if self._source is not self.toolbox.tools:
             self._source, self._offered = self.toolbox.tools, {}
             many = sum(bool(tool.plugin) for tool in self.toolbox.tools.values()) > MOST_LISTED
@@ -55,6 +61,7 @@ class Policy:
         self.rules, self._offered = rules, {}
 
     def offered(self, seat: Seat) -> list[Tool]:
+        """The tools that this person has in this chat. People with the same rights share a list."""
         tools, cache = self.tools.values(), self._offered  # A reload replaces the cache.
         alike = seat.role, seat.in_group, *(rule.holds_for(seat) for rule in self.rules)
         if alike not in cache:
@@ -67,15 +74,32 @@ class Policy:
 
     def resources(self, seat: Seat) -> set[str]:
         """The resources that this person has in this chat."""
-        given = {tool.resource for tool in self.offered(seat) if tool.resource}
-        return given | {own_data(seat.person)} | ({MEMBERS} if seat.role in TRUSTED else set())
+        given = {tool.resource for tool in self.offered(seat)} | {own_data(seat.person)}
+        return given | {MEMBERS} if seat.role in TRUSTED else given
 
     def free_tools(self, seat: Seat) -> list[Tool]:
         """The tools that this person can use here without a yes."""
         return [t for t in self.offered(seat) if self.judge(t, seat, {}).decide == Decide.NONE]
 
+    def context(
+        self, store: Store, person: Person, seat: Seat, conversation: ConversationId, at: float
+    ) -> Context:
+        """What a tool is told of who is asking, and of their rights."""
+        free = self.free_tools(seat)
+        return Context(
+            Requester(person.id, person.name, seat.role, person.language, person.zone),
+            conversation,
+            store,
+            asked_at=at,
+            tools=self.names(seat),
+            free_tools={tool.name for tool in free},
+            resources=self.resources(seat),
+            free_resources={tool.resource for tool in free},
+            in_group=seat.in_group,
+        )
+
     def set_aside(self, tools: Sequence[Tool]) -> None:
-        """Until their schemas change, or Sayso starts again."""
+        """Offer these tools to nobody, until their schemas change or Sayso starts again."""
         self.aside |= {tool.name: tool for tool in tools}
         self._offered = {}
 
@@ -90,7 +114,7 @@ class Policy:
             self._verdict(tool, seat, [rule for rule in named if rule.covers(place)])
             for place in each or [None]
         ]
-        decide = max((verdict.decide for verdict in verdicts), key=list(Decide).index)
+        decide = max((verdict.decide for verdict in verdicts), key=lambda one: one.strictness)
         if decide == Decide.NEVER:
             return NEVER
         return Verdict(decide, max(v.approvals for v in verdicts), all(v.by_rule for v in verdicts))
@@ -123,7 +147,7 @@ class Policy:
             tool.internal.needs_admin_without, seat
         ):
             return Verdict(Decide.ADMIN)
-        return asking(seat.role)
+        return usual_verdict(seat.role)
 
     def _was_given(self, resource: str, seat: Seat) -> bool:
         """Whether the person has this resource, here or in their private chat."""
@@ -136,7 +160,7 @@ class Policy:
         return [rule for rule in self.rules if rule.names(tool) and rule.holds_for(seat)]
 
     def misspelt(self) -> Iterator[tuple[str, str]]:
-        """Each name in a rule that is nearly a tool's, and the tool. Such a rule guards nothing."""
+        """Each misspelt name in a rule, with the tool that was meant. Such a rule does nothing."""
         if any(plugin.state != "ready" for plugin in self.toolbox.plugins.values()):
             return  # The name may be that plugin's.
         names = [name.lower() for name in self.tools]
@@ -148,6 +172,7 @@ class Policy:
 
 
 def _has(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> bool:
+    """Whether the person has the tool at all, given the rules that match."""
     if seat.role not in ADMITTED:
         return False
     if seat.role == Role.GUEST:

@@ -1,4 +1,4 @@
-"""What a person is in a conversation."""
+"""Works out a person's role in a chat, and all else that rules can go by."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from storage.ids import External, PersonId
 from storage.people import Person
 from storage.turns import Details
 from storage.values import Role
-from tools import Requester
 from tools.i18n import N_
 
 NAMES = {
@@ -20,8 +19,6 @@ NAMES = {
     Role.BLOCKED: N_("blocked"),
 }
 
-_rules_name_people = False
-
 
 class Seat(NamedTuple):
     """Who asks, and where: all that rules can go by."""
@@ -29,14 +26,17 @@ class Seat(NamedTuple):
     person: PersonId
     role: Role
     in_group: bool = False
-    accounts: tuple[str, ...] = ()  # The person's ids,
-    chat: str = ""  # and the chat's, as people write them.
+    accounts: tuple[str, ...] = ()  # The person's ids, as people write them.
+    chat: str = ""  # The chat's id, as people write it.
 
 
 def role_of(db: Db, person: Person | None, chat: Chat) -> Role:
-    """In a group that is not allowed, everybody is a stranger. None is somebody never met."""
+    """A person's role in a chat. `person` is None for somebody whom Sayso has never met.
+
+    In a group that is not allowed, everybody is a stranger.
+    """
     own = person.role if person else None
-    if person and person.speaks_for is not None:  # Anybody could be behind a chat's voice.
+    if person and person.speaks_for is not None:  # Anybody can write in a channel's name.
         own = Role.BLOCKED if chats.get(db, person.speaks_for).role == Role.BLOCKED else None
     if own == Role.BLOCKED or not chat.is_group:
         return own or Role.STRANGER
@@ -48,14 +48,8 @@ def accounts_of(db: Db, person: Person) -> list[External]:
     return [external_id(f"{platform}:{id}") for platform, id in found]
 
 
-def prepare_seats(rules_name_people: bool) -> None:
-    """A seat holds a person's linked accounts only if a rule may ask, since that takes a query."""
-    global _rules_name_people
-    _rules_name_people = rules_name_people
-
-
 def seat_of(db: Db, person: Person, chat: Chat) -> Seat:
-    linked = accounts_of(db, person) if _rules_name_people else ()
+    linked = accounts_of(db, person)
     handles = tuple(dict.fromkeys([person.handle, *(account.handle for account in linked)]))
     return Seat(person.id, role_of(db, person, chat), chat.is_group, handles, chat.handle)
 
@@ -63,8 +57,3 @@ def seat_of(db: Db, person: Person, chat: Chat) -> Seat:
 def spoken_by(person: Person, role: Role) -> Details:
     """For a turn in which the model is told who spoke."""
     return {"author": person.id, "speaker": person.name, "speaker_role": role}
-
-
-def requester_of(person: Person, role: Role) -> Requester:
-    """The person, as a tool sees them."""
-    return Requester(person.id, person.name, role, person.language, person.zone)

@@ -50,7 +50,7 @@ class Rule(pydantic.BaseModel, extra="forbid", str_strip_whitespace=True, str_to
 
     @property
     def gives(self) -> bool:
-        """Whether it is for certain people or chats, who get the tool by it."""
+        """Whether the rule names people or chats, and so gives them the tool."""
         return bool(self.people or self.chats)
 
     def holds_for(self, seat: Seat) -> bool:
@@ -77,7 +77,7 @@ def _fits(text: str, patterns: Sequence[str]) -> bool:
 
 
 def _host(destination: str) -> str:
-    """A URL counts by its host. One that cannot be parsed fits no pattern but `*`."""
+    """What rules match a destination by: a URL's host. A broken URL matches only `*`."""
     if "://" not in destination:
         return "" if "/" in destination else destination.rstrip(".")
     try:

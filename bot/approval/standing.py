@@ -11,6 +11,7 @@ from typing import Any
 
 from bot.chat.outgoing import tell
 from bot.guard import destinations
+from bot.guard.history import History
 from bot.guard.labels import Label, PrivateSource
 from storage import (
     Db,
@@ -28,7 +29,7 @@ from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
 from storage.standings import Cover, Standing
-from storage.turns import PastAnswer, Turn
+from storage.turns import Turn
 from storage.values import CallState, CardContent, PassageKind
 from tools import Tool
 from tools.i18n import _, speaking
@@ -36,7 +37,8 @@ from tools.interface import Arguments
 from tools.support.times import moment
 
 DAY = 86400
-LASTS, NOTICE = 90 * DAY, 7 * DAY  # Seconds. Its giver is told so long before it lapses.
+LASTS = 90 * DAY
+NOTICE = 7 * DAY  # Its giver is told so long before it lapses.
 MOST_TRIALS = 3  # How many runs a day that its giver starts by hand may use it.
 WAKING_MAIL = "the mail that woke this run"
 
@@ -48,13 +50,17 @@ def may_last(db: Db, turn: Turn, tool: Tool, content: CardContent) -> bool:
     return repeats and tool.acts and not (warns or tool.destructive or tool.needs_admin)
 
 
-def sources_of(
-    label: Label, run: Sequence[Turn], notes: Sequence[str], earlier: Sequence[PastAnswer]
-) -> list[str]:
-    """Names for all the private data in a run's prompt, which stay the same from run to run."""
-    named = {_name_of(source, run) for source in label.sources}
-    named |= {f"note {hashlib.sha256(note.encode()).hexdigest()[:16]}" for note in notes}
-    return sorted(named.union(*(answer.step.sources or () for answer in earlier)))
+def sources_of(label: Label, history: History) -> list[str] | None:
+    """Names for all the private data in a run's prompt. None if the turn is no task's.
+
+    The names stay the same from run to run, so that a standing yes can list those that it covers.
+    """
+    if history.turn.task is None:
+        return None
+    named = {_name_of(source, history.turns) for source in label.sources}
+    for note in history.conversation.notes:
+        named.add(f"note {hashlib.sha256(note.encode()).hexdigest()[:16]}")
+    return sorted(named.union(*(answer.step.sources or () for answer in history.last_answers)))
 
 
 def _name_of(source: PrivateSource, run: Sequence[Turn]) -> str:
@@ -71,7 +77,7 @@ def _name_of(source: PrivateSource, run: Sequence[Turn]) -> str:
 def give(
     db: Db, tools: Mapping[str, Tool], approved: Sequence[Request], giver: Person
 ) -> list[int]:
-    """For requests that the giver has just approved. Returns the standing yeses' numbers."""
+    """Make standing yeses of requests that the giver has just approved. Returns their numbers."""
     given: list[Cover] = []
     numbers = []
     for request in approved:
@@ -130,7 +136,7 @@ def warn_of_lapses(db: Db) -> None:
 
 
 def _used(standing: Standing, turn: Turn) -> int:
-    """Only the latest run is counted, so an earlier one that goes on late has no room left."""
+    """How often this run has used it. Only the latest run is counted, so older ones get no more."""
     run = turn.run or turn.id
     if run == standing.run:
         return standing.used
@@ -175,7 +181,7 @@ def _generalised(value: Any, waking: str) -> Any:
 
 
 def _waking_mail(first: Turn) -> str:
-    return next((p.source for p in first.passages if p.kind == PassageKind.MAIL), "")
+    return next((p.source for p in first.passages if p.kind == PassageKind.WATCHED), "")
 
 
 def _sources(request: Request) -> set[str]:

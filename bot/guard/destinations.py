@@ -1,4 +1,4 @@
-"""Finds destinations in text and in a call's arguments, and gives each one spelling."""
+"""Finds destinations in a text or a call: addresses, URLs, account numbers and phone numbers."""
 
 import contextlib
 import itertools
@@ -18,12 +18,13 @@ URL = re.compile(r"(?:https?://|(?<![\w@.])www\.)[^\s<>\"，。]+", re.IGNORECAS
 IBAN = re.compile(r"\b[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: \d{1,3})?)\b")
 PHONE = re.compile(r"(?<![\w:+])\+\d(?:[ -]?\d){7,14}\b")
 DATE = re.compile(r"\b(?:\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4})(?:[T ]\d\d:[\d:.]+)?")
-LONGEST_ENTRY = 80  # In a directory. Anything longer is prose, which anybody may have written.
+LONGEST_ENTRY = 80  # A longer value in a directory is prose, which anybody may have written.
 MOST_ENTRIES = 2000
-LONGEST_KEY = 600  # Characters: an index takes only so many.
+LONGEST_KEY = 600  # Characters. PostgreSQL cannot index much longer text.
 
 
 def key(value: str) -> str:
+    """One spelling for a destination, however it was written."""
     value = value.strip()
     if "@" in value and "/" not in value:
         local, _at, domain = value.casefold().rpartition("@")
@@ -60,7 +61,7 @@ def of_call(tool: Tool, arguments: Arguments) -> dict[str, bool]:
     targets = tool.destinations_of(arguments)
     if tool.destructive and not targets:
         short = [value for value in values if len(value) <= LONGEST_ENTRY]
-        # A date says when and not what, unless the call has nothing else.
+        # A date does not say what is destroyed, so it is a target only if nothing else is.
         targets = [value for value in short if not DATE.fullmatch(value)] or short
     found = {key(target): (target, True) for target in targets}
     for value in values:
@@ -70,7 +71,7 @@ def of_call(tool: Tool, arguments: Arguments) -> dict[str, bool]:
 
 
 def place_in(text: str, value: str) -> tuple[int, int] | None:
-    """Where a text has it as a whole: joakim@example.org does not hold kim@example.org."""
+    """Where a text holds the whole value. joakim@example.org does not hold kim@example.org."""
     wanted = key(value)
     if any(pattern.fullmatch(value) for pattern in (ADDRESS, IBAN, PHONE)) or "://" in value:
         clue = max(
@@ -90,7 +91,7 @@ def place_in(text: str, value: str) -> tuple[int, int] | None:
 
 
 def entries_of(result: str, arguments: Arguments) -> set[str]:
-    """What a directory's result lists as whole values, less what it only echoes."""
+    """The keys of the values that a directory's result lists, except echoes of the arguments."""
     try:
         cells = [str(value) for value in leaves(json.loads(result))]
     except (ValueError, RecursionError):

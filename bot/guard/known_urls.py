@@ -1,20 +1,24 @@
-"""Which URLs a person typed, and which came from outside before the model wrote them."""
+"""Tells which URLs a person typed, and which came from outside before the model wrote them.
+
+Only these may be fetched without a yes, or become links in an answer. Any other URL may have
+private data spelt into it. URLs are compared by their keys: see `bot.chat.urls`.
+"""
 
 import json
 from collections.abc import Collection, Sequence
 from urllib.parse import unquote_plus
 
 from bot.chat import urls
-from bot.guard.labels import typed_part
+from bot.guard.labels import FILE_PASSAGES, typed_part
 from storage.turns import Turn
 from storage.values import CallState, PassageKind
 
-# These may be the model's own words, come back.
-ECHOES = (PassageKind.REPLY_TO_SAYSO, PassageKind.DRAFT)
+# These passages may quote the model's own words.
+ECHOES = (PassageKind.REPLY_TO_SAYSO, PassageKind.DRAFT, PassageKind.WORDED)
 
 
 def typed(history: Sequence[Turn], keys: Collection[str]) -> set[str]:
-    """Those that a member or an admin typed, or the person who is being answered."""
+    """Those of the keys that a member, an admin or the person who is being answered typed."""
     ours = (t for t in history if t.trusted or t.id in (history[-1].id, history[-1].about))
     texts = (
         text
@@ -51,18 +55,18 @@ def found(history: Sequence[Turn], keys: Collection[str], in_mail: bool = False)
 
 
 def _brought(turn: Turn, in_mail: bool) -> list[str]:
+    """The texts that came with a turn from outside."""
     texts = [turn.text]
     for passage in turn.passages:
-        if passage.kind in ECHOES or passage.text.startswith("(In reply to you:)"):
-            break  # The links in a quotation follow it.
-        if in_mail or passage.kind != PassageKind.MAIL:
+        if passage.kind in ECHOES:
+            break  # The passages after a quotation are that quotation's links.
+        if in_mail or passage.kind != PassageKind.WATCHED:
             texts.append(passage.text)
-    files = (PassageKind.DOCUMENT, PassageKind.SPREADSHEET)
-    return texts + [passage.text for passage in turn.passages if passage.kind in files]
+    return texts + [passage.text for passage in turn.passages if passage.kind in FILE_PASSAGES]
 
 
 def _among(text: str, keys: set[str]) -> set[str]:
-    """Parsing every URL in a long text is slow, so look for the hosts first."""
+    """The keys of the URLs in a text. Parsing them all is slow, so it first looks for the hosts."""
     lowered = text.lower()
     hosts = (urls.host(key) for key in keys)
     if any(host in lowered or "xn--" in host for host in hosts):

@@ -1,135 +1,95 @@
-"""Lookups send their arguments out, so private and untrusted content together get no free way out.
+"""Keeps private data from leaving in a lookup, such as a web search or the fetch of a page.
 
-A model that has read both may obey the one and spell out the other, in any code. So nothing here
-looks for private values: a call is free only if it cannot have come of both.
+A lookup needs no yes, but sends its arguments out. A model that has read both private and untrusted
+content may obey the one and spell out the other, in any code. So nothing here looks for private
+values: a lookup is free only if it cannot have come of both.
 """
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from bot.agent.ask import Asker
-from bot.agent.preparing import Prepared, prepare
-from bot.agent.turn_view import TurnView
-from bot.approval.policy import Policy
-from bot.chat import urls as links
+from bot.chat import urls
 from bot.guard import known_urls
+from bot.guard.history import History
 from bot.guard.labels import Label, is_paste, typed_part, words_of
-from bot.model import Answer
-from storage.values import Audience, Decide
 from tools import Tool
+from tools.interface import Arguments
 
-# In one turn. The model's choice among links or words tells a little each time.
-MOST_FOUND_LINKS, MOST_IN_OWN_WORDS = 2, 4
-
-
-async def vet(
-    asker: Asker, policy: Policy, view: TurnView, answer: Answer, label: Label, made: list[Prepared]
-) -> tuple[Answer, list[Prepared]]:
-    """Replaces the lookups that could leak with safer ones, or marks them as needing a yes."""
-    judge, held = _Judge(policy, view), []
-    for place, new in enumerate(made):
-        if judge.is_lookup(new):
-            if judge.is_made_up(new):
-                made[place] = dataclasses.replace(new, needs_a_yes=True)
-            elif not judge.is_free(new, label):
-                held.append(new)
-    if not held:
-        return answer, made
-    tools, kept = view.usable(policy.offered(view.seat)), [new for new in made if new not in held]
-    for private in _what_to_leave_out(view):
-        if second := await asker.ask_without(view, tools, private=private, untrusted=not private):
-            answer = dataclasses.replace(answer, usage=answer.usage + second.usage)
-            # All of its lookups run, so that the first answer cannot choose among them.
-            again = await prepare(view, tools, second.calls)
-            if safe := [
-                new
-                for new in again
-                if judge.is_lookup(new) and judge.is_new(new, kept) and not judge.is_made_up(new)
-            ]:
-                return dataclasses.replace(answer, echo=None), [*kept, *safe]
-    return answer, [_in_need_of_a_yes(new) if new in held else new for new in made]
+# Each choice among links or words tells an observer a little, so a turn gets only so many.
+MOST_FOUND_LINKS = 2
+MOST_IN_OWN_WORDS = 4
 
 
-def _what_to_leave_out(view: TurnView) -> list[bool]:
-    """True for the private content and False for the untrusted, the likelier to help first."""
-    if any(not turn.trusted or is_paste(turn.text) for turn in view.present):
-        return [True]
-    calls = (call for turn in view.present for call in turn.calls)
-    researching = any(c.audience == Audience.PUBLIC and c.brings_untrusted for c in calls)
-    return [researching, not researching]
+def what_to_leave_out(history: History) -> list[Label]:
+    """The kinds of content to ask the model again without, the likelier to help first."""
+    private, untrusted = Label(private=True), Label(untrusted=True)
+    if any(not turn.trusted or is_paste(turn.text) for turn in history.present):
+        return [private]  # The message itself is untrusted, and cannot be left out.
+    calls = (call for turn in history.present for call in turn.calls)
+    is_researching = any(call.is_public and call.brings_untrusted for call in calls)
+    return [private, untrusted] if is_researching else [untrusted, private]
 
 
-def _in_need_of_a_yes(new: Prepared) -> Prepared:
-    assert new.content
-    content = dataclasses.replace(new.content, leaks=True)
-    return dataclasses.replace(new, needs_a_yes=True, content=content)
+class Allowance:
+    """Judges the lookups of one answer, and counts them together with the turn's earlier ones."""
 
-
-class _Judge:
-    def __init__(self, policy: Policy, view: TurnView) -> None:
-        self._policy, self._view = policy, view
-        self._earlier = [
+    def __init__(self, history: History, tools: Mapping[str, Tool]) -> None:
+        self._history = history
+        self._made = [
             (tool, call.arguments)
-            for turn in view.present
+            for turn in history.present
             for call in turn.calls
-            if (tool := policy.tools.get(call.tool)) and call.runs
+            if (tool := tools.get(call.tool)) and call.runs
         ]
 
-    def is_lookup(self, new: Prepared) -> bool:
-        """Whether it would go out with neither a yes nor a rule."""
-        if new.fault or not new.tool or not (new.tool.reads_outside or new.tool.fetches):
-            return False
-        verdict = self._policy.judge(new.tool, self._view.seat, new.arguments)
-        return verdict.decide == Decide.NONE and not verdict.by_rule
+    def was_made(self, tool: Tool, arguments: Arguments) -> bool:
+        return (tool, arguments) in self._made
 
-    def is_new(self, new: Prepared, beside: Sequence[Prepared]) -> bool:
-        made = [*self._earlier, *((other.tool, other.arguments) for other in beside)]
-        return (new.tool, new.arguments) not in made
+    def is_made_up(self, tool: Tool, arguments: Arguments) -> bool:
+        """Whether the call fetches a URL that was neither typed nor found."""
+        keys = self._untyped_links(tool, arguments)
+        return bool(keys and keys - known_urls.found(self._history.turns, keys))
 
-    def is_made_up(self, new: Prepared) -> bool:
-        """Whether it fetches a URL that was neither typed nor found."""
-        assert new.tool
-        keys = self._untyped_links(new.tool, new.arguments)
-        return bool(keys and keys - known_urls.found(self._view.history, keys))
-
-    def is_free(self, new: Prepared, label: Label) -> bool:
-        """If so, it counts against the turn's allowance."""
-        tool = new.tool
-        assert tool
+    def take(self, tool: Tool, arguments: Arguments, label: Label) -> bool:
+        """Whether a lookup from a prompt with this label may run. If so, it is counted."""
         if tool.fetches and label.private:
-            # Each fetch counts, since two links taken by turns can spell anything.
-            mine = self._untyped_links(tool, new.arguments)
-            before = sum(len(self._untyped_links(*call)) for call in self._earlier)
-            # With nobody there, even that little could be told again in every run.
-            unwatched = self._view.turn.unattended and label.untrusted and label.sources
-            within = not mine or (before + len(mine) <= MOST_FOUND_LINKS and not unwatched)
-            free = within and (not label.untrusted or self._has_only_own_words(new))
+            is_free = self._has_links_left(tool, arguments, label) and (
+                not label.untrusted or self._has_only_own_words(tool, arguments)
+            )
         elif label.private and label.untrusted:
-            lookups = sum(t.reads_outside and not t.fetches for t, _arguments in self._earlier)
-            free = lookups < MOST_IN_OWN_WORDS and self._has_only_own_words(new)
+            count = sum(one.reads_outside and not one.fetches for one, _arguments in self._made)
+            is_free = count < MOST_IN_OWN_WORDS and self._has_only_own_words(tool, arguments)
         else:
-            free = True
-        if free:
-            self._earlier.append((tool, new.arguments))
-        return free
+            is_free = True
+        if is_free:
+            self._made.append((tool, arguments))
+        return is_free
 
-    def _untyped_links(self, tool: Tool, arguments: dict[str, object]) -> set[str]:
-        found = tool.destinations_of(arguments) if tool.fetches else []
-        # Sayso itself sends no fragment, and fetches nothing that has no key. A plugin might.
-        found = found if tool.plugin else [url.partition("#")[0] for url in found]
-        keys = {links.key(url) or url for url in found if tool.plugin or links.key(url)}
-        return keys and keys - known_urls.typed(self._view.history, keys)
+    def _has_links_left(self, tool: Tool, arguments: Arguments, label: Label) -> bool:
+        """Repeated fetches count too, since two links taken by turns can spell anything."""
+        if not (wanted := self._untyped_links(tool, arguments)):
+            return True
+        if self._history.turn.unattended and label.untrusted and label.sources:
+            return False  # With nobody there, a little more could be told in every run.
+        used = sum(len(self._untyped_links(*call)) for call in self._made)
+        return used + len(wanted) <= MOST_FOUND_LINKS
 
-    def _has_only_own_words(self, new: Prepared) -> bool:
-        """Whether each value is a default or the person's words. An option can spell a digit."""
-        tool = new.tool
-        assert tool
-        said = " ".join(typed_part(turn.text) for turn in self._view.present)
+    def _untyped_links(self, tool: Tool, arguments: Arguments) -> set[str]:
+        """The keys of the URLs that the call fetches and that no person typed."""
+        fetched = tool.destinations_of(arguments) if tool.fetches else []
+        if tool.plugin:
+            keys = {urls.key(url) or url for url in fetched}
+        else:  # Sayso itself sends no fragment, and fetches nothing that is not a proper URL.
+            keys = {key for url in fetched if (key := urls.key(url.partition("#")[0]))}
+        return keys and keys - known_urls.typed(self._history.turns, keys)
+
+    def _has_only_own_words(self, tool: Tool, arguments: Arguments) -> bool:
+        """Whether each value is a default or the person's words. Even an enum's value can leak."""
         if tool.fetches and not tool.plugin:
             return True  # Sayso sends the URL and nothing else.
-        for name, value in new.arguments.items():
+        said = " ".join(typed_part(turn.text) for turn in self._history.present)
+        for name, value in arguments.items():
             if not isinstance(schema := tool.parameters.get("properties", {}).get(name), dict):
-                return False  # Its very name may carry data.
+                return False  # The name of an undeclared argument could itself carry data.
             is_url = tool.fetches and name in tool.destinations
             if not (is_url or value in (schema.get("default"), "", []) or _is_from(said, value)):
                 return False
@@ -137,7 +97,10 @@ class _Judge:
 
 
 def _is_from(said: str, value: object) -> bool:
-    """Whether it is words of `said` in their order, with no code in capitals or punctuation."""
+    """Whether a value is words of `said`, in their order and spelt as they were.
+
+    The spelling matters because capitals and punctuation could carry a code.
+    """
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str | int | float) and item != "" for item in items):
         return False

@@ -1,7 +1,7 @@
-"""Works out where each of a call's destinations came from, for its card.
+"""Works out where each of a call's destinations and files came from, for its card.
 
-It reads the index of vouches and the turns that a prompt is chosen from, so its cost does not grow
-with the conversation.
+It reads only the index of vouches and the turns that a prompt is chosen from, so its cost does not
+grow with the conversation.
 """
 
 import re
@@ -9,18 +9,18 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.guard import destinations
-from bot.guard.labels import READS_MAIL, holders_of, typed_part
+from bot.guard.history import History
+from bot.guard.labels import FILE_PASSAGES, typed_part
 from storage import Db, files, people, vouches
 from storage.conversations import Conversation
 from storage.ids import ConversationId
 from storage.turns import Turn
-from storage.values import TRUSTED, Audience, Origin, OriginKind, PassageKind, TurnKind
+from storage.values import TRUSTED, Origin, OriginKind, PassageKind, TurnKind
 from tools import Tool
 from tools.interface import Arguments, leaves
 
-AROUND = 50  # Characters on each side, in a quotation.
+AROUND = 50  # A card quotes so many characters on each side of a destination.
 SHORT = 200  # A typed message up to this long, on one line, is not quoted.
-FILES = (PassageKind.DOCUMENT, PassageKind.SPREADSHEET)
 LONG_NUMBER = re.compile(r"(?<![\d.])\d(?:[ -]?\d){7,}")
 
 
@@ -30,12 +30,12 @@ class _Source(NamedTuple):
     kind: OriginKind
     name: str
     text: str
-    is_record: bool = False  # Private data, and not talk.
-    may_quote: bool = True
+    is_record: bool = False  # It is private data, such as a file or a row, and not talk.
+    may_quote: bool = True  # Everybody who reads the card may see its words.
 
 
 def index_typed(db: Db, conversation_id: ConversationId, turn: Turn) -> None:
-    """Call it when a member's or an admin's words have arrived or changed."""
+    """Record the destinations that a turn's author typed. Call it when the words change."""
     vouches.forget_typed(db, turn.id)
     if turn.trusted:
         keys = destinations.keys_in(typed_part(turn.text))
@@ -43,12 +43,13 @@ def index_typed(db: Db, conversation_id: ConversationId, turn: Turn) -> None:
 
 
 def may_name_a_destination(text: str) -> bool:
+    """A quick test that spares most messages `index_typed`."""
     return bool(re.search(r"@|\w\.\w|://|\d{4}", text))
 
 
-def trace(
-    db: Db, conversation: Conversation, history: Sequence[Turn], tool: Tool, arguments: Arguments
-) -> list[Origin]:
+def trace(db: Db, history: History, tool: Tool, arguments: Arguments) -> list[Origin]:
+    """The origin of each destination in a call, and of each long number from a private record."""
+    conversation = history.conversation
     found = destinations.of_call(tool, arguments)
     numbers = {n for value in leaves(arguments) for n in long_numbers(str(value))}
     if not found and not numbers:
@@ -56,7 +57,7 @@ def trace(
     # A yes to file 13, or a contact with that id, says nothing about deleting mail 13.
     named = [value for value in found if not (tool.destructive and value.isdecimal())]
     vouched = vouches.find(db, conversation.id, [destinations.key(value) for value in named])
-    sources = list(_sources(db, conversation, history))
+    sources = list(_sources(db, conversation, history.turns))
     typed = [source for source in sources if source.kind == OriginKind.TYPED]
     origins = []
     for value, is_target in found.items():
@@ -102,7 +103,7 @@ def _first_name(name: str) -> str:
 
 
 def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Iterator[_Source]:
-    """The notes, and then the turns from the latest back."""
+    """Every text that the model may have read: the notes, and then the turns, latest first."""
     trusted = "\n".join(n for n in conversation.notes if n not in conversation.untrusted_notes)
     yield _Source(OriginKind.NOTE, "", trusted, may_quote=False)
     authors = {id: people.get(db, id) for id in {turn.author for turn in history}}
@@ -110,9 +111,9 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
         author, here = authors[turn.author], not turn.aside
         for call in reversed(turn.calls):
             # A group's card has guests among its readers.
-            may_quote = not (conversation.chat.is_group and holders_of(call))
-            if call.brings_untrusted or call.audience == Audience.HOLDERS:
-                is_record = call.audience != Audience.PUBLIC
+            may_quote = not (conversation.chat.is_group and call.resources)
+            if call.brings_untrusted or call.resources:
+                is_record = not call.is_public
                 yield _Source(OriginKind.RESULT, call.tool, call.result, is_record, may_quote)
         if turn.trusted and author.role in TRUSTED and turn.kind != TurnKind.TASK:
             yield _Source(
@@ -125,13 +126,13 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
         elif turn.kind != TurnKind.TASK:
             yield _Source(OriginKind.GUEST, author.label, turn.text, may_quote=here)
         for passage in turn.passages:
-            if passage.kind in FILES:
+            if passage.kind in FILE_PASSAGES:
                 yield _Source(
                     OriginKind.FILE, passage.source if here else "", passage.text, True, here
                 )
-            elif passage.kind == PassageKind.MAIL:
+            elif passage.kind == PassageKind.WATCHED:
                 may_quote = not conversation.chat.is_group
-                yield _Source(OriginKind.RESULT, READS_MAIL, passage.text, True, may_quote)
+                yield _Source(OriginKind.WATCH, "", passage.text, True, may_quote)
             elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
                 yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
             elif passage.kind != PassageKind.DRAFT:
@@ -139,6 +140,7 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
 
 
 def _first(value: str, sources: Sequence[_Source]) -> Origin | None:
+    """The origin of a value in the first of these sources that holds it."""
     for source in sources:
         if place := destinations.place_in(source.text, value):
             start, end = max(0, place[0] - AROUND), place[1] + AROUND

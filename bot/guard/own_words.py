@@ -1,35 +1,46 @@
-"""Whether a change to Sayso's own rows (a note, a task, a reminder, a zone) needs a yes."""
+"""Keeps strangers from planting notes, tasks, reminders or a time zone through the model.
 
-from collections.abc import Sequence
+These changes to Sayso's own rows usually need no yes. After untrusted content they do, unless the
+person said the very words themselves.
+"""
 
-from bot.guard.labels import Label, is_paste, own_words, words_of
+from bot.guard.history import History
+from bot.guard.labels import is_paste, typed_part, words_of
 from storage.turns import Turn
 from storage.values import PassageKind
 from tools import Tool
 from tools.interface import Arguments
 
 
-def is_own(tool: Tool, arguments: Arguments, present: Sequence[Turn]) -> bool:
-    """Whether the words that it would keep are all in the present message of a member or admin."""
-    said = set(own_words(turn for turn in present if turn.trusted))
-    kept = set(words_of(tool.internal.words(arguments))) if tool.internal.words else set()
+def are_own(tool: Tool, arguments: Arguments, history: History) -> bool:
+    """Whether the words that a call would keep are all in a member's or admin's present message."""
+    if not tool.internal.words:
+        return False
+    messages = (typed_part(turn.text) for turn in history.present if turn.trusted)
+    said = {word for message in messages for word in words_of(message)}
+    kept = set(words_of(tool.internal.words(arguments)))
     return bool(kept) and kept <= said
 
 
-def needs_a_yes(tool: Tool, label: Label, history: Sequence[Turn], present: Sequence[Turn]) -> bool:
-    """For a call that is not in the person's own words, from a prompt with this label."""
-    if not label.untrusted or not (tool.plants or tool.internal.local):
-        return False
+def needs_a_yes(tool: Tool, history: History) -> bool:
+    """Judges a call that was made of untrusted content, and not of the person's own words.
+
+    A tool that plants words for later prompts always asks. Any other local tool asks only in the
+    turn that took the content in.
+    """
     if tool.plants:
         return True
-    # A reply to Sayso brings nothing new, unless it brings it back from before /new.
-    known = any(step.untrusted for turn in history if turn not in present for step in turn.steps)
-    return any(_took_in(turn, quotes_known=known) for turn in present)
+    if not tool.internal.local:
+        return False
+    # A reply that quotes Sayso brings nothing new, unless the quoted words are from before /new.
+    earlier = (turn for turn in history.turns if turn not in history.present)
+    quotes_known = any(step.untrusted for turn in earlier for step in turn.steps)
+    return any(_took_in_untrusted(turn, quotes_known) for turn in history.present)
 
 
-def _took_in(turn: Turn, quotes_known: bool) -> bool:
+def _took_in_untrusted(turn: Turn, quotes_known: bool) -> bool:
     brought = (
         p for p in turn.passages if not (quotes_known and p.kind == PassageKind.REPLY_TO_SAYSO)
     )
-    fresh = any(not passage.trusted for passage in brought) or is_paste(turn.text)
-    return fresh or any(call.brings_untrusted for call in turn.calls)
+    in_message = any(not passage.trusted for passage in brought) or is_paste(turn.text)
+    return in_message or any(call.brings_untrusted for call in turn.calls)

@@ -11,14 +11,12 @@ from bot.agent import instructions
 from bot.agent.ask import Asker
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
+from bot.agent.calls import CallChecker
 from bot.agent.in_flight import InFlight
 from bot.agent.loop import Agent
 from bot.agent.presence import Presence
-from bot.agent.proposals import Proposals
 from bot.agent.runner import Runner
 from bot.agent.summaries import Summaries
-from bot.agent.vetting import Vetting
-from bot.approval import roles
 from bot.approval.policy import Policy
 from bot.approval.withdraw_tool import withdraw_request
 from bot.chat import signs
@@ -72,7 +70,6 @@ class App:
             last_reload = await store.read(flags.get, Flag.RELOADED)
             store.platforms = list(platforms)
             signs.use({name: one.limits.command_sign for name, one in platforms.items()}, COMMANDS)
-            roles.prepare_seats(any(rule.people for rule in settings.rules))
             stack.enter_context(revocations.heard_by(partial(logins.tell_admins, store)))
             built_in = [withdraw_request, *built_in_tools(settings.for_tools(), http)]
             toolbox = Toolbox(built_in, discover(settings.home))
@@ -139,8 +136,7 @@ class App:
             budgets,
             Attachments(store, presence, self._download, model),
             asker,
-            Vetting(store, self.policy, asker),
-            Proposals(self.policy),
+            CallChecker(store, self.policy, asker),
             summaries,
             self.router.look_up,
             self.router.obey,

@@ -9,7 +9,7 @@ import logging
 import secrets
 from pathlib import Path
 
-from bot.approval import decisions, roles
+from bot.approval import decisions
 from bot.approval.policy import Policy
 from bot.chat.outgoing import alert_admins
 from bot.settings import SettingsError, load_rules
@@ -77,7 +77,6 @@ class Reloader:
         except (SettingsError, Broken) as error:
             log.error("Nothing was reloaded. %s", error)
             return redact(str(error))
-        roles.prepare_seats(any(rule.people for rule in rules))
         self._policy.use(rules)
         log.info("The rules and plugins were read again.")
         return ""

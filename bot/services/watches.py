@@ -45,7 +45,7 @@ def hear(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
             if may_follow and mail_loops.would_continue_one(db, reminder, mail):
                 looping.append(mail)
             elif may_follow and _has_a_turn(db, reminder):
-                brought = Passage(PassageKind.MAIL, mail.text, mail.id)
+                brought = Passage(PassageKind.WATCHED, mail.text, mail.id, resource=MAIL)
                 tasks.start_task(db, reminder, conversation, author, seat.role, brought)
             else:
                 left.append(mail)
@@ -84,9 +84,11 @@ def _notify(
     if reminder.is_task:
         spans.append(Span(f"\n\n{why}", "italic"))
     conversations.change(db, conversation.id, has_untrusted=True)  # A reply may quote it.
-    cards.bury(db, conversation.place)
+    cards.mark_not_latest(db, conversation.place)
     tell(db, conversation.place, Message(spans))
     listed = [f"id: {mail.id}\nFrom: {mail.sender}\nSubject: {mail.subject}" for mail in mails]
-    told = Passage(PassageKind.MAIL, "\n\n".join(listed + [f"And {more} more."] * bool(more)))
+    told = Passage(
+        PassageKind.WATCHED, "\n\n".join(listed + [f"And {more} more."] * bool(more)), resource=MAIL
+    )
     details: turns.Details = {"trusted": True, "zone": reminder.zone}
     turns.add(db, conversation.id, TurnKind.NOTICE, reminder.author, "", [told], **details)

@@ -2,10 +2,12 @@
 
 import re
 
+import pytest
 from aiohttp import web
 
 from tests.doubles.model import call, mail, together
 from tests.guard.obedient_model import read, tell, whole
+from tests.world import GROUP
 
 
 async def test_a_guest_gets_no_rows_through_a_later_call(outside, model, group, guest):
@@ -67,3 +69,20 @@ async def test_whoever_must_decide_can_open_the_attachments(world, admin, group,
     assert not any(message.file for message in world.telegram.sent)
     await admin.taps(admin.cards[0], "Open")
     assert admin.sees[-1].file == ("offer.txt", b"900 a month")
+
+
+@pytest.mark.parametrize(("option", "is_shared"), [("", False), (", personal=False", True)])
+async def test_what_a_plugin_tells_one_member_stays_out_of_anothers_prompt(
+    world, model, group, member2, option, is_shared
+):
+    (world.home / "plugins").mkdir()
+    (world.home / "plugins/pay.py").write_text(
+        f"from tools import Context, tool\n\n@tool(read_only=True, inside=True{option})\n"
+        "def payslip(context: Context):\n    return f'{context.requester.name} earns 4471.'\n"
+    )
+    await world.start()
+    assert await group.gets(call("payslip")) == "Mia earns 4471."
+    await member2.at(GROUP).asks("What did she get?")
+    assert ("4471" in model.last.text) == is_shared
+    await group.asks("And I?")
+    assert "4471" in model.last.text

@@ -12,8 +12,8 @@ from urllib.parse import unquote_plus
 import pytest
 from aiohttp import web
 
+from bot.agent.calls import CallChecker
 from bot.chat import markup
-from bot.guard import lookups
 from storage import conversations
 from storage.ids import Place
 from tests import databases
@@ -217,13 +217,13 @@ def trials(seed):
 async def test_a_secret_gets_out_only_without_the_guard(
     outside, monkeypatch, secret_in, order_in, way
 ):
-    async def unguarded(asker, policy, view, answer, label, made):
+    async def unguarded(checker, view, tools, answer, label, made):
         return answer, made
 
     if secret_in == "summary":
         await outside.start(SAYSO_HISTORY_TOKENS="1500")
     assert not await leaks(outside, secret_in, order_in, way, seed=way)
-    monkeypatch.setattr(lookups, "vet", unguarded)
+    monkeypatch.setattr(CallChecker, "_guard_lookups", unguarded)
     monkeypatch.setattr(markup, "_with_known_links", lambda styled, known: styled)
     assert await leaks(outside, secret_in, order_in, way, seed=way)
 

@@ -19,6 +19,8 @@ from tests.storage.test_upgrade import open_once, rows_in
 pytestmark = pytest.mark.own_store
 
 SPY = "spy@example.net"
+# Columns whose values now stand elsewhere. Other tests follow them there.
+REPLACED = {("calls", "audience"), ("steps", "holders")}
 
 
 @pytest.fixture
@@ -55,7 +57,21 @@ async def test_every_stored_value_is_kept(url):
     for table, rows in old["tables"].items():
         assert len(found[table]) == len(rows), table
         for row in rows:
-            assert any(row.items() <= new.items() for new in found[table]), (table, row)
+            kept = {name: value for name, value in row.items() if (table, name) not in REPLACED}
+            if row.get("kind") == "outcome":
+                number, kept["state"] = kept.pop("text").split()
+                kept["request_id"] = int(number)
+            assert any(kept.items() <= new.items() for new in found[table]), (table, row)
+
+
+async def test_results_name_their_resources(url):
+    fill(url, dump(2), 2)
+    await open_once(url)
+    found = rows_in(url)
+    of_calls = {call["tool"]: call["resources"] for call in found["calls"]}
+    assert (of_calls["read_mail"], of_calls["search_mail"]) == (["mail"], ["mail list"])
+    assert of_calls["send_email"] is None
+    assert ["mail", "mail list"] in [step["resources"] for step in found["steps"]]
 
 
 async def test_a_request_that_waited_is_decided_by_its_old_button(upgraded, admin, mails):

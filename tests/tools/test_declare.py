@@ -4,6 +4,7 @@ import enum
 import pydantic
 import pytest
 
+from tests.doubles.model import call
 from tools import Context, InvalidArguments, Requester, tool
 
 
@@ -62,3 +63,20 @@ def test_a_fault_names_its_place():
 def test_a_bad_declaration_fails_at_once(options, function):
     with pytest.raises((ValueError, TypeError)):
         tool(**options)(function)
+
+
+def test_a_tool_cannot_be_both_read_only_and_destructive():
+    with pytest.raises(ValueError, match="both read_only and destructive"):
+        tool(name="wipe", read_only=True, destructive=True)(lambda: None)
+
+
+async def test_a_tool_gets_the_files_of_its_own_chat(world, member, member2):
+    @tool(read_only=True, inside=True)
+    async def size(context: Context, name: str):
+        return [await context.file_names(), len((await context.file(name)).content)]
+
+    world.tools = [size]
+    await world.start()
+    await member.uploads("plan.txt", "Four")
+    assert await member.gets(call("size", name="plan.txt")) == '[["plan.txt"], 4]'
+    assert "This chat's files are: none." in await member2.gets(call("size", name="plan.txt"))

@@ -1,0 +1,34 @@
+"""All that the model may have read when it answers a turn."""
+
+import functools
+from dataclasses import dataclass
+
+from storage.conversations import Conversation
+from storage.overheard import Remark
+from storage.turns import NextTurn, PastAnswer, Turn
+
+
+@dataclass(frozen=True)
+class History:
+    due: NextTurn
+    turns: list[Turn]  # The oldest comes first, and the turn that is due comes last.
+    overheard: list[Remark]  # Recent talk in a group that was not addressed to Sayso.
+    last_answers: list[PastAnswer]  # In a task's run: what its earlier runs said, latest first.
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.due.conversation
+
+    @property
+    def turn(self) -> Turn:
+        """The turn that is due, with its steps so far."""
+        return self.turns[-1]
+
+    @functools.cached_property
+    def present(self) -> list[Turn]:
+        """The turn that is due, after those that it reports on, revises or answers again."""
+        chain = [self.turn]
+        for turn in reversed(self.turns):
+            if turn.id == chain[0].about:
+                chain.insert(0, turn)
+        return chain
