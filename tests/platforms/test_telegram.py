@@ -5,7 +5,7 @@ import pytest
 
 from bot.chat import rates
 from bot.chat.events import Address
-from bot.platforms.telegram import polling
+from bot.platforms.telegram import receive
 from bot.platforms.telegram.platform import Telegram
 from storage.ids import External
 from tests.doubles.model import call, mail, never, say
@@ -54,8 +54,8 @@ async def test_an_unreadable_update_blocks_nothing(bot, member, telegram):
 async def test_polling_outlasts_outages_hangs_and_rivals(
     world, member, admin, telegram, monkeypatch
 ):
-    monkeypatch.setattr(polling, "POLL", 1)
-    monkeypatch.setattr(polling, "GRACE", 0.2)
+    monkeypatch.setattr(receive, "POLL_SECONDS", 1)
+    monkeypatch.setattr(receive, "GRACE_SECONDS", 0.2)
     telegram.fail("getMe", Refusal(502, "Bad Gateway"))
     telegram.fail("getUpdates", never)
     telegram.fail("getUpdates", Refusal(409, "Conflict: terminated by other getUpdates request"))

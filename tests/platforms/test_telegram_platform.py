@@ -1,5 +1,7 @@
 """What Telegram does beyond the contract, with no runtime around it."""
 
+import json
+
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
@@ -8,7 +10,7 @@ from bot.chat.events import Address, Garbled, Passage, PassageKind
 from bot.chat.markup import Styled
 from bot.chat.messages import Message, Span
 from bot.chat.platform import ChatMoved, MessageGone, Part, Refused, RetryAfter, Unavailable
-from bot.platforms.telegram import api, local_files
+from bot.platforms.telegram import api
 from bot.platforms.telegram.platform import Telegram
 from bot.platforms.telegram.webhook import HEADER
 from tests.doubles.telegram import TOKEN, Refusal
@@ -137,7 +139,7 @@ def on_disk(driver, path):
 async def test_a_local_servers_file_is_read_from_the_disk(driver, tmp_path, monkeypatch, folder):
     handle = on_disk(driver, tmp_path / folder / "documents" / "a.txt")
     assert await driver.platform.download(handle) == b"content"
-    monkeypatch.setattr(local_files, "LARGEST", 3)
+    monkeypatch.setattr(api, "LARGEST_DOWNLOAD", 3)
     with pytest.raises(Refused, match="larger than"):
         await driver.platform.download(handle)
 
@@ -150,7 +152,7 @@ async def test_only_this_bots_files_are_read_from_the_disk(driver, tmp_path, cap
     (tmp_path / TOKEN / "photos" / "link").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(Refused, match="did not give it"):
         await driver.platform.download(on_disk(driver, tmp_path / path))
-    assert api.UNSHARED in caplog.messages
+    assert api.FOLDER_NOT_SHARED in caplog.messages
 
 
 async def test_telegrams_own_server_cannot_name_a_file_on_the_disk(driver, tmp_path, monkeypatch):
@@ -191,3 +193,14 @@ async def test_people_who_are_picked_from_the_list_reach_a_command_as_ids(driver
     driver.say("/allow Bo 😀 Cy", entities=picked)
     [said] = await events(driver)
     assert (said.command, said.text) == ("allow", "21 22")
+
+
+async def test_a_sent_message_counts_though_the_library_cannot_parse_its_echo(driver):
+    async def with_an_odd_poll(method, serve):
+        answer = json.loads((await serve()).body)
+        answer["result"]["reply_to_message"] = {"message_id": 1, "poll": {"options": 3}}
+        return web.json_response(answer)
+
+    driver.server.around = with_an_odd_poll
+    ref = await driver.platform.send(HERE, HELLO, "key")
+    assert ref.id == str(driver.server.sent[0].id)

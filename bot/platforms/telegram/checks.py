@@ -1,7 +1,9 @@
-"""Questions to Telegram that disturb no running bot."""
+"""Checks the token, privacy mode and webhook, without disturbing a bot that is running."""
+
+from telegram import Bot, User, WebhookInfo
 
 from bot.chat.platform import Finding, PlatformError, WrongToken
-from bot.platforms.telegram.api import Api, Json
+from bot.platforms.telegram.api import translating_errors
 from tools.i18n import N_
 
 PRIVACY = N_(
@@ -11,9 +13,11 @@ PRIVACY = N_(
 )
 
 
-async def findings(api: Api, webhook_url: str | None) -> list[Finding]:
+async def findings(bot: Bot, webhook_url: str | None) -> list[Finding]:
     try:
-        me, info = await api.call("getMe"), await api.call("getWebhookInfo")
+        with translating_errors():
+            me = await bot.get_me()
+            info = await bot.get_webhook_info()
     except WrongToken:
         raise
     except PlatformError as error:
@@ -23,26 +27,26 @@ async def findings(api: Api, webhook_url: str | None) -> list[Finding]:
             Finding("Privacy mode", "FAILED", found, "Mend the token first."),
             Finding("Webhook", "FAILED", found, "Mend the token first."),
         ]
-    return [Finding("Token", "ok", f"@{me['username']}"), _privacy(me), _webhook(info, webhook_url)]
+    return [Finding("Token", "ok", f"@{me.username}"), _privacy(me), _webhook(info, webhook_url)]
 
 
-def has_privacy_mode(me: Json) -> bool:
-    return not me.get("can_read_all_group_messages")
+def has_privacy_mode(me: User) -> bool:
+    return not me.can_read_all_group_messages
 
 
-def _privacy(me: Json) -> Finding:
+def _privacy(me: User) -> Finding:
     if not has_privacy_mode(me):
         return Finding("Privacy mode", "ok", "Off: mentions in groups arrive.")
     remedy = PRIVACY.partition("To change that, ")[2]
     return Finding("Privacy mode", "warning", "On: mentions in groups do not arrive.", remedy)
 
 
-def _webhook(info: Json, ours: str | None) -> Finding:
-    url = info["url"]
+def _webhook(info: WebhookInfo, ours: str | None) -> Finding:
+    url = info.url
     if url and url != ours:
         remedy = "Stop the program there, or use another token. Starting Sayso takes the bot over."
         return Finding("Webhook", "FAILED", f"A webhook that is not ours is set: {url}", remedy)
-    if url and info.get("pending_update_count") and info.get("last_error_message"):
+    if url and info.pending_update_count and info.last_error_message:
         remedy = "Check that SAYSO_WEBHOOK_URL reaches SAYSO_LISTEN."
-        return Finding("Webhook", "FAILED", info["last_error_message"], remedy)
+        return Finding("Webhook", "FAILED", info.last_error_message, remedy)
     return Finding("Webhook", "ok", url or "None is set.")

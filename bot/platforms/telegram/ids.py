@@ -1,14 +1,19 @@
-"""Telegram's ids, which are numbers. A group's is negative, and a private chat has its person's."""
+"""Converts between Telegram's numeric ids and ours.
+
+A group's id is negative. A private chat has the same id as the person in it.
+"""
 
 import re
-from typing import Any
+
+from telegram.constants import ChatID
 
 from bot.chat.events import Address, External, MessageId, MessageRef
 from bot.chat.platform import Named
 
 NAME = "telegram"
-PLACEHOLDERS = (1087968824, 136817688, 777000)  # Stand-ins for senders that are chats.
-TYPED = re.compile(rf"(?:{NAME}:)?([-−–]?)(\d{{1,18}})", re.IGNORECASE)
+# Telegram names one of these as the sender when a message is sent on behalf of a chat.
+PLACEHOLDERS = (ChatID.ANONYMOUS_ADMIN, ChatID.FAKE_CHANNEL, ChatID.SERVICE_CHAT)
+TYPED_ID = re.compile(rf"(?:{NAME}:)?([-−–]?)(\d{{1,18}})", re.IGNORECASE)
 
 
 def external(number: int) -> External:
@@ -24,12 +29,19 @@ def message_ref(number: int) -> MessageRef:
 
 
 def identify(text: str) -> Named | None:
-    if not (found := TYPED.fullmatch(text.strip())):
+    """Returns the person or group whose id somebody typed, or None if the text is no id."""
+    if not (found := TYPED_ID.fullmatch(text.strip())):
         return None
-    number = -int(found[2]) if found[1] else int(found[2])
-    return Named(external(number), number < 0) if number and number not in PLACEHOLDERS else None
+    minus, digits = found.groups()
+    number = -int(digits) if minus else int(digits)
+    if number == 0 or number in PLACEHOLDERS:
+        return None
+    return Named(external(number), number < 0)
 
 
-def where(at: Address) -> dict[str, Any]:
-    """The parameters that aim a request at an address."""
-    return {"chat_id": int(at.chat.id), "message_thread_id": int(at.topic) if at.topic else None}
+def chat_id(at: Address) -> int:
+    return int(at.chat.id)
+
+
+def thread_id(at: Address) -> int | None:
+    return int(at.topic) if at.topic else None

@@ -1,4 +1,4 @@
-"""The keyboard of a real terminal: line editing, history, pasting and Ctrl-C."""
+"""The line editor for a real terminal. It handles history, pasting and Ctrl-C."""
 
 import contextlib
 import signal
@@ -16,6 +16,8 @@ from tools.support.redaction import redact
 
 
 class _PrivateHistory(FileHistory):
+    """A history file that only its owner can read, with secrets redacted."""
+
     def store_string(self, string: str) -> None:
         with contextlib.suppress(OSError):  # A full disk must not end the chat.
             Path(str(self.filename)).touch(mode=0o600)
@@ -28,8 +30,8 @@ class Editor:
         self._session = self._new_session()
 
     async def read(self, prompt: str, is_question: bool) -> str | None:
-        """One message, of any number of lines. None if the operator leaves."""
-        if is_question:  # What was typed before it was asked is no answer to it.
+        """Reads one message of any number of lines. Returns None if the operator leaves."""
+        if is_question:  # Keys that were typed before a question must not answer it.
             clear_typeahead(self._session.input)
         try:
             with patch_stdout(raw=True):  # A reminder that falls due appears above the prompt.
@@ -47,7 +49,9 @@ class Editor:
 
         Other keys are kept for the next prompt.
         """
-        keyboard, screen, stopped = self._session.input, self._session.output, False
+        keyboard = self._session.input
+        screen = self._session.output
+        stopped = False
 
         def on_keys() -> None:
             nonlocal stopped

@@ -14,16 +14,17 @@ USAGE = "Write /file <path>, and then any words. Put a path that has spaces in q
 
 
 class Uploads:
-    """Only a file that the operator has named can be read."""
+    """Remembers the files that the operator has named. No other file can be read."""
 
     def __init__(self, largest: int) -> None:
         self._largest = largest
         self._named: dict[str, Path] = {}
 
     def offer(self, typed: str) -> tuple[Attachment, str]:
-        """The file that `typed` begins with, and the words after it."""
+        """Returns the file whose path `typed` begins with, and the words after the path."""
         words = shlex.shlex(typed, posix=True)
-        words.whitespace_split, words.commenters = True, ""
+        words.whitespace_split = True
+        words.commenters = ""
         words.escape = "" if os.name == "nt" else "\\"
         try:
             if not (name := words.get_token()):
@@ -41,7 +42,8 @@ class Uploads:
             kind = AttachmentKind.RECORDING
         elif media_type.startswith("image/") and not media_type.endswith("+xml"):
             kind = AttachmentKind.PHOTO
-        self._named[handle := uuid.uuid4().hex] = path
+        handle = uuid.uuid4().hex
+        self._named[handle] = path
         rest = typed[words.instream.tell() :].strip()  # type: ignore[attr-defined]
         return Attachment(kind, handle, path.name, media_type, size), rest
 
