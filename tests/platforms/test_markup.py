@@ -70,7 +70,7 @@ def test_code_stays_code_across_a_split():
     ]
     assert len(pieces) > 2 and "".join(piece.text for piece in pieces) == code
     for piece in pieces:
-        assert parts.entities(piece) == [
+        assert [entity.to_dict() for entity in parts.entities(piece)] == [
             {"type": "pre", "offset": 0, "length": len(piece.text), "language": "python"}
         ]
 
