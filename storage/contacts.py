@@ -1,4 +1,4 @@
-"""The shared address book, for a bot with no CardDAV server."""
+"""Sayso's own address book, for an installation that has no server for contacts."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from storage.tables import contacts
 
 
 class Contact(NamedTuple):
+    """A person or a company. Waiting requests store these fields in this order."""
+
     name: str
     emails: Sequence[str] = ()
     phones: Sequence[str] = ()
@@ -17,6 +19,7 @@ class Contact(NamedTuple):
 
 
 def everybody(db: Db) -> list[Contact]:
+    """List all contacts, the oldest first."""
     found = select(*(contacts.c[name] for name in Contact._fields)).order_by(contacts.c.id)
     return db.all(Contact, found)
 
@@ -26,5 +29,6 @@ def add(db: Db, contact: Contact) -> None:
 
 
 def remove(db: Db, names: Collection[str]) -> None:
+    """Delete every contact that has one of these names."""
     db.run(delete(contacts).where(contacts.c.name.in_(names)))
     db.erased = True

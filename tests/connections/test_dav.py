@@ -7,7 +7,7 @@ from yarl import URL
 
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tools import OutcomeUnknown, ToolError
-from tools.connections.dav import ADDRESS_BOOKS, CALENDARS, Collection, Dav
+from tools.connections.dav.client import ADDRESS_BOOKS, CALENDARS, Collection, Dav
 from tools.connections.login import Login
 from tools.support.http import Http
 

@@ -17,15 +17,15 @@ from tools.connections.login import Login
 from tools.support.http import Http
 
 PASSWORD = "dav/secret-0123456789"
-MOST_ACCOUNTS = 500
+MOST_USERS = 500
 START_SECONDS = 60
 NEW_COLLECTION = """<mkcol xmlns="DAV:"><set><prop><displayname>{name}</displayname>
 <resourcetype><collection/><{kind} xmlns="urn:ietf:params:xml:ns:{protocol}"/></resourcetype>
 </prop></set></mkcol>"""
 
 
-class Account:
-    """A fresh account. It starts with the collections `calendar` and `contacts`."""
+class User:
+    """A user of the server. The fixture starts each with the collections `calendar` and `contacts`."""
 
     def __init__(self, root, folder, user, http):
         self.url = str(root.with_user(user).with_password(PASSWORD))
@@ -67,7 +67,7 @@ def radicale_server(tmp_path_factory):
 @contextlib.contextmanager
 def running(folder):
     """Yields the server's root. Its users are user0, user1 and so on."""
-    (folder / "users").write_text("".join(f"user{n}:{PASSWORD}\n" for n in range(MOST_ACCOUNTS)))
+    (folder / "users").write_text("".join(f"user{n}:{PASSWORD}\n" for n in range(MOST_USERS)))
     port = free_port()
     options = {
         "server-hosts": f"127.0.0.1:{port}",
@@ -93,11 +93,11 @@ def running(folder):
 @pytest.fixture
 async def radicale(radicale_server):
     root, folder, numbers = radicale_server
-    account = Account(root, folder, f"user{next(numbers)}", Http())
-    await account.add_calendar("calendar")
-    await account.add_address_book("contacts")
-    yield account
-    await account.http.aclose()
+    user = User(root, folder, f"user{next(numbers)}", Http())
+    await user.add_calendar("calendar")
+    await user.add_address_book("contacts")
+    yield user
+    await user.http.aclose()
 
 
 def _listens(port, process):

@@ -8,10 +8,8 @@ import pytest
 from tests.doubles.model import call
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tools import ToolError
-from tools.builtin.calendar.account import check
-from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.mail.smtp import MailServer
-from tools.connections.dav import Dav
+from tools.connections.dav.client import Dav
 
 MARCH = {"start": "2031-03-01", "end": "2031-03-31"}
 DENTIST = ["SUMMARY:Dentist", "DTSTART:20310304T093500Z", "DTEND:20310304T100500Z"]
@@ -166,18 +164,3 @@ async def test_a_failed_invitation_is_told_and_the_event_stays(desk, monkeypatch
 
 async def test_a_made_up_id_names_nothing(desk):
     assert "No event has that id" in await desk.admin.gets(call("delete_event", id="../contacts/"))
-
-
-async def test_the_tools_add_little_to_a_request(radicale):  # noqa: F811
-    offered = [
-        {
-            "type": "function",
-            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
-        }
-        for t in calendar_tools(radicale.login, radicale.http, None, "")
-    ]
-    assert len(json.dumps(offered)) <= 2000
-
-
-async def test_the_doctor_names_the_calendars(radicale):  # noqa: F811
-    assert await check(radicale.login, radicale.http) == "calendar; invitations go by SMTP"

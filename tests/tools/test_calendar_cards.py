@@ -10,14 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from yarl import URL
 
+from tests.connections.test_icalendar import ME, SECOND, STANDUP, WEEKLY, edit, file, listed
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
-from tests.tools.test_calendar_files import ME, SECOND, STANDUP, WEEKLY, edit, file, listed
-from tools import Context, ToolError
-from tools.builtin.calendar import cards, invitations
+from tools import Context, ToolError, resources
+from tools.builtin.calendar import cards
 from tools.builtin.calendar.tools import calendar_tools
-from tools.builtin.contacts.books import ServerBook, main_books
 from tools.builtin.contacts.tools import contact_tools
-from tools.connections.dav import ADDRESS_BOOKS, Collection, Dav
+from tools.connections.dav import invitations
+from tools.connections.dav.address_book import DavAddressBook, main_books
+from tools.connections.dav.calendar import DavCalendar
+from tools.connections.dav.changes import planned_change
+from tools.connections.dav.client import ADDRESS_BOOKS, Collection, Dav
 from tools.interface import Requester
 
 KIM = "kim@example.org"
@@ -29,11 +32,17 @@ DAILY = [
     "RRULE:FREQ=DAILY;COUNT=5",
 ]
 THIRD = ["RECURRENCE-ID:20310317T130000Z", "DTSTART:20310317T150000Z"]
-READING = ("list_events", "find_contact", "read_file")
+READING = (resources.EVENTS, resources.CONTACTS, resources.FILES)
 
 
 def unfolded(text):
     return text.replace("\r\n ", "").split("\r\n")
+
+
+def planned(made):
+    """An edit as the back end describes it to the tools, if everybody can be told."""
+    told = [*made.told_by_server, *(one for letter in made.letters for one in letter.to)]
+    return planned_change(made, {"told": told, "untold": []}, "calendar", "")
 
 
 # Without a server.
@@ -98,15 +107,19 @@ def test_whatever_leaves_is_on_the_card(usual, special, wish, series, by_server)
     text = text.replace("VERSION:2.0", "VERSION:2.0\r\nX-WR-CALNAME:@@")
     text = re.sub("@@", lambda _match: f"mark{next(numbers)}z", text)
     made = edit(text, scheduled=[ME] * by_server, occurrence=SECOND, series=series, **wish)
-    told = [*made.told_by_server, *(one for letter in made.letters for one in letter.to)]
+    change = planned(made)
+    told = change.told
     fields = [
-        *cards.event_fields(made, "calendar", "UTC", series),
-        *cards.people_fields(made, told, []),
-        *cards.outgoing_fields(made, told, "UTC"),
+        *cards.event_fields(change, "UTC", series),
+        *cards.people_fields(change),
+        *cards.outgoing_fields(change, "UTC"),
     ]
     leaving = [*told, made.text or text] if by_server else list(told)
     for letter in made.letters:
-        leaving += [letter.text.replace("\r\n ", ""), *invitations.words(made, letter, "UTC")]
+        leaving += [
+            letter.text.replace("\r\n ", ""),
+            *invitations.subject_and_body(made, letter, "UTC"),
+        ]
         assert not re.search(r"URL|COMMENT|ATTACH|X-|VALARM|ALTREP|SCHEDULE", leaving[-3])
     card = "\n".join(field.value for field in fields)
     words = re.findall(r"mark\d+z", "\n".join(leaving).replace("\r\n ", ""))
@@ -117,15 +130,16 @@ def test_whatever_leaves_is_on_the_card(usual, special, wish, series, by_server)
 def test_a_plain_invitation_adds_nothing_to_its_card():
     for scheduled in ([], [ME]):
         made = edit("", scheduled=scheduled, title="Tea", start="2031-03-04T09:00", attendees=[KIM])
-        assert not list(cards.outgoing_fields(made, [KIM], "UTC"))
+        assert not list(cards.outgoing_fields(planned(made), "UTC"))
 
 
 def test_a_file_that_the_server_will_send_can_be_opened():
     line = "ATTACH;ENCODING=BASE64;VALUE=BINARY;FMTTYPE=text/plain:"
     text = file([*STANDUP, line + base64.b64encode(b"Prices").decode()])
-    (attached,) = cards.attachments(edit(text, scheduled=[ME], attendees=[KIM])).values()
+    details = planned(edit(text, scheduled=[ME], attendees=[KIM])).details
+    (attached,) = [one.file for one in details if one.file]
     assert (attached.name, attached.content) == ("attachment-1.txt", b"Prices")
-    assert not cards.attachments(edit(text, attendees=[KIM]))
+    assert not any(one.file for one in planned(edit(text, attendees=[KIM])).details)
 
 
 @pytest.mark.parametrize(
@@ -158,17 +172,17 @@ class Office:
 
     def restart(self):
         login, http = self.server.login, self.server.http
-        tools = calendar_tools(login, http, SimpleNamespace(send=self._send), ME)
-        tools += contact_tools(ServerBook(Dav(login, http)), "server")
+        tools = calendar_tools(DavCalendar(login, http, SimpleNamespace(send=self._send), ME))
+        tools += contact_tools(DavAddressBook(login, http))
         self.tools = {tool.name: tool for tool in tools}
 
     async def _send(self, _sender, to, content, _mark):
         self.mails.append((to, content))
         return {}
 
-    def context(self, role="admin", free_tools=READING, **more):
+    def context(self, role="admin", free_resources=READING, **more):
         return Context(
-            Requester(1, "Ada", role, zone="UTC"), 1, None, free_tools=free_tools, **more
+            Requester(1, "Ada", role, zone="UTC"), 1, None, free_resources=free_resources, **more
         )
 
     async def put(self, *events):
@@ -299,7 +313,7 @@ async def test_deleting_and_uninviting_always_ask(office):
     [
         ({"role": "member"}, "CLASS:PRIVATE", "is private"),
         ({"in_group": True}, "CLASS:confidential", "is private"),
-        ({"free_tools": ()}, "CLASS:PUBLIC", "may not use list_events"),
+        ({"free_resources": ()}, "CLASS:PUBLIC", "may not use list_events"),
     ],
 )
 async def test_an_event_that_may_not_be_read_is_only_busy(office, who, line, cause):
@@ -335,6 +349,6 @@ async def test_a_book_that_collects_senders_vouches_for_nobody_and_gets_nothing(
 
 async def test_a_plan_does_not_tell_who_is_a_contact_to_one_who_may_not_look(office):
     await office.approve(*await office.plan("add_contact", name="Kim", email=KIM))
-    again = await office.plan("add_contact", {"free_tools": ()}, name="Kim", email=KIM)
+    again = await office.plan("add_contact", {"free_resources": ()}, name="Kim", email=KIM)
     with pytest.raises(ToolError, match="already"):
         await office.approve(*again)

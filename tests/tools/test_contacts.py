@@ -1,4 +1,4 @@
-"""Contacts, in Sayso's own book and on a real CardDAV server; and who has the accounts."""
+"""Contacts, in Sayso's own book and on a real CardDAV server; and who may use them."""
 
 import asyncio
 from unittest import mock
@@ -12,9 +12,10 @@ from storage.contacts import Contact
 from tests.doubles.model import call, mail
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tests.world import GROUP, MEMBER
-from tools import Context
-from tools.builtin.contacts import vcards
+from tools import Context, resources
 from tools.builtin.contacts.tools import contact_tools
+from tools.connections import vcards
+from tools.connections.address_book import Addition
 from tools.interface import leaves
 
 PHONE_EXPORT = """BEGIN:VCARD
@@ -98,7 +99,7 @@ async def test_a_server_is_searched_without_accents_and_written_on_a_yes(world, 
         ('tool = "find_contact"; people = 1; decide = "never"', set()),
     ],
 )
-async def test_who_has_an_account(request, world, server, model, rule, expected):
+async def test_who_may_read_a_servers_contacts(request, world, server, model, rule, expected):
     await world.with_rules(rule)
     having = set()
     for name in ("admin", "member", "member2", "group", "guest"):
@@ -142,9 +143,9 @@ PEOPLE = st.builds(
 @given(st.lists(PEOPLE, min_size=1, max_size=4))
 def test_all_that_is_saved_is_on_the_card_and_each_address_is_a_destination(people):
     text = "".join(vcards.write(one, "1") for one in people).replace("END:", "NOTE:Unseen\r\nEND:")
-    book = mock.AsyncMock(**{"saved.return_value": [], "add.return_value": "Added."})
+    book = mock.AsyncMock(**{"search.return_value": [], "add.return_value": Addition(1)})
     _find, add = contact_tools(book)
-    context = Context(None, 1, None, free_tools=["find_contact", "read_file"])
+    context = Context(None, 1, None, free_resources=[resources.CONTACTS, resources.FILES])
     with mock.patch("storage.files.text", return_value=text):
         plan = asyncio.run(add.plan(context, add.validate({"file": "a.vcf"})))
     context.planned = plan.state

@@ -1,4 +1,4 @@
-"""The two ways in which the operator gives Sayso its first tokens."""
+"""The two OAuth flows that get a login's first tokens: a device code, and a browser."""
 
 import asyncio
 import base64
@@ -30,7 +30,7 @@ class DeviceCode(pydantic.BaseModel):
 async def by_device_code(
     oauth: OAuth, client: Client, http: Http, show: Callable[[DeviceCode], None]
 ) -> Issued:
-    """The operator types a code into a browser anywhere, while we poll (RFC 8628)."""
+    """Show a code to type into a browser anywhere, and poll until it is typed (RFC 8628)."""
     asked = {"client_id": client.id, "scope": oauth.scope}
     code = await post(http, oauth.start_url, asked, DeviceCode)
     show(code)
@@ -52,7 +52,7 @@ async def by_device_code(
 
 
 async def in_browser(oauth: OAuth, client: Client, user: str, http: Http, visit: Visit) -> Issued:
-    """The browser brings a code back, which is of use only with our verifier (RFC 7636)."""
+    """Run the authorization code flow with PKCE (RFC 7636), redirecting to loopback."""
     state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(64)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
     async with Loopback.open() as loopback:
@@ -82,6 +82,7 @@ async def in_browser(oauth: OAuth, client: Client, user: str, http: Http, visit:
 
 
 def _lasting(issued: Issued) -> Issued:
+    """Insist on a refresh token."""
     if not issued.refresh_token:
         raise ToolError("The provider gave no refresh token, so the login would soon end.")
     return issued

@@ -1,4 +1,4 @@
-"""Finds an address's servers. It sends no password, and takes no server that lacks TLS."""
+"""Finds a mail address's servers. It sends no password, and accepts no server without TLS."""
 
 import asyncio
 import contextlib
@@ -34,6 +34,7 @@ NOT_FOUND = (aiohttp.ClientError, OSError, ValueError, ToolError, ElementTree.Pa
 
 
 async def discover(address: str, http: Http) -> Servers:
+    """Try the known providers, then autoconfig files, then the domain's DNS records."""
     domain = address.rpartition("@")[2].lower()
     if provider := providers.of_domain(domain):
         return provider.servers_for(address)
@@ -60,7 +61,7 @@ async def _autoconfig(domain: str, address: str, http: Http) -> Servers:
 
 
 def read_autoconfig(content: bytes, address: str) -> Servers:
-    """The first encrypted server of each kind in Thunderbird's format."""
+    """Read the first encrypted IMAP and SMTP servers from a Thunderbird autoconfig file."""
     name, _, domain = address.rpartition("@")
     placeholders = {"%EMAILADDRESS%": address, "%EMAILLOCALPART%": name, "%EMAILDOMAIN%": domain}
 
@@ -85,24 +86,25 @@ def read_autoconfig(content: bytes, address: str) -> Servers:
                     host=text(server, "hostname"),
                     port=int(text(server, "port")),
                 )
-                # Read again as the settings will read it, since `build` lets a bad port through.
+                # Parse it again as the settings will, since `build` accepts a bad port.
                 servers.setdefault(Service[kind.upper()], URL(str(url)))
     return servers
 
 
 async def _by_exchanger(domain: str, address: str, http: Http) -> Servers:
+    """Find the servers of the provider that the domain's MX record points to."""
     if not (records := await _records(domain, "MX")):
         return {}
     host = _host(min(records, key=lambda record: record.preference).exchange)
     if provider := providers.of_exchanger(host):
         return provider.servers_for(address)
-    # By the list of public suffixes: anybody may own autoconfig.co.uk.
+    # Use the list of public suffixes, since anybody could own a name like autoconfig.co.uk.
     owner = courlan.extract_domain(f"https://{host}")
     return await _autoconfig(owner, address, http) if owner and owner != domain else {}
 
 
 async def _by_records(domain: str, address: str) -> Servers:
-    """RFC 6186."""
+    """Find the mail servers in the domain's SRV records (RFC 6186)."""
     servers: Servers = {}
     for service, schemes in MAIL_RECORDS.items():
         for label, scheme in schemes.items():
@@ -113,7 +115,7 @@ async def _by_records(domain: str, address: str) -> Servers:
 
 
 async def _dav(protocol: str, domain: str, http: Http) -> URL | None:
-    """RFC 6764. A DAV server answers a stranger with a listing, or asks for a login."""
+    """Find a DAV server (RFC 6764). Without a login, one answers with a listing or a 401."""
     host = await _server(f"_{protocol}s", domain)
     with contextlib.suppress(*NOT_FOUND):
         start = URL(WELL_KNOWN_URL.format(host=host or domain, protocol=protocol))
@@ -127,7 +129,7 @@ async def _dav(protocol: str, domain: str, http: Http) -> URL | None:
 
 
 async def _fetch(method: str, url: URL, http: Http) -> tuple[URL, int, bytes]:
-    """Follows redirects, but none that leaves TLS."""
+    """Make a request and follow its redirects, but none that leaves TLS."""
     may_be_plain = url.scheme == "http" and is_loopback(url.host or "")
     for _hop in range(MOST_REDIRECTS):
         if url.scheme != "https" and not (may_be_plain and is_loopback(url.host or "")):
@@ -146,7 +148,7 @@ async def _fetch(method: str, url: URL, http: Http) -> tuple[URL, int, bytes]:
 
 
 async def _server(label: str, domain: str) -> str:
-    """`host:port` from an SRV record. A target of "." says that there is no such service."""
+    """Read `host:port` from an SRV record. A target of "." means that there is no such service."""
     records = [r for r in await _records(f"{label}._tcp.{domain}", "SRV") if _host(r.target)]
     best = min(records, key=lambda record: (record.priority, -record.weight), default=None)
     return f"{_host(best.target)}:{best.port}" if best else ""

@@ -1,4 +1,4 @@
-"""One of the operator's accounts: its server, and how to log in there."""
+"""A server's address, and the password or tokens that log in there."""
 
 import ipaddress
 from dataclasses import dataclass, field
@@ -8,24 +8,28 @@ from yarl import URL
 
 
 class Tokens(Protocol):
+    """A source of OAuth access tokens."""
+
     async def get(self, refused: str = "") -> str:
-        """An access token, and another one than `refused`. Raises `ToolError` if there is none."""
+        """Return an access token other than `refused`. Raises `ToolError` if there is none."""
 
 
 @dataclass(frozen=True)
 class Login:
+    """What is needed to log in to one service."""
+
     setting: str  # The name of the setting, for messages.
-    url: URL = field(repr=False)  # With the user's name, and the password unless there are tokens.
+    url: URL = field(repr=False)  # It has the user, and the password unless there are tokens.
     tokens: Tokens | None = None
 
     @property
     def identity(self) -> str:
-        """What a yes is given for. A new password does not change it."""
+        """The server and user that a yes is given for. A new password does not change it."""
         return str(self.url.with_password(None))
 
     @property
     def is_local(self) -> bool:
-        """Only to this machine may a password travel without TLS."""
+        """Whether the server is on this machine, where a password may travel without TLS."""
         return is_loopback(self.url.host or "")
 
 

@@ -1,4 +1,4 @@
-"""An account's OAuth tokens: a private file in the home, which keeps itself fresh."""
+"""Keeps a login's OAuth tokens in a private file in Sayso's home, and refreshes them."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ FOLDER = "tokens"
 REQUEST_SECONDS = 30
 LOCK_SECONDS = 2 * REQUEST_SECONDS
 EARLY_SECONDS = 60  # A token this close to its end may expire on the way.
-# After these only a new login helps. Any other error may pass.
+# After these errors only a new login helps. Any other error may be temporary.
 FINAL_ERRORS = (
     "invalid_grant",
     "invalid_client",
@@ -55,6 +55,7 @@ class Client(pydantic.BaseModel):
     secret: str = pydantic.Field("", repr=False)
 
     async def ask(self, http: Http, form: Mapping[str, str]) -> "Issued":
+        """Request tokens from the provider."""
         secret = {"client_secret": self.secret} if self.secret else {}
         issued = await post(http, self.token_url, {"client_id": self.id, **secret, **form}, Issued)
         issued.hide()
@@ -70,28 +71,31 @@ class Issued(pydantic.BaseModel):
     received: float = pydantic.Field(default_factory=lambda: time.time())
 
     def serves(self, refused: str) -> bool:
+        """Whether the access token is still fresh, and is not the one that was refused."""
         is_fresh = time.time() < self.received + self.expires_in - EARLY_SECONDS
         return is_fresh and self.access_token != refused
 
     def hide(self) -> None:
+        """Have the tokens redacted from logs and results."""
         if not redaction.is_own_secret(self.access_token):
             redaction.guard_tokens(self.access_token, self.refresh_token)
 
 
 class Grant(pydantic.BaseModel):
-    """The content of a token file. All of an account's services share it."""
+    """The content of a token file. A login's mail, calendar and contacts share it."""
 
     user: str
-    hosts: list[str]  # The tokens go to no other.
+    hosts: list[str]  # The tokens are sent to no other host.
     client: Client
     issued: Issued
 
 
 class TokenFile:
-    """Read at every use, since another process may have refreshed it or logged in again."""
+    """A file of tokens. It is read at every use, since another process may have changed it."""
 
     def __init__(self, path: Path, http: Http) -> None:
-        self.path, self._http = path, http
+        self.path = path
+        self._http = http
 
     @classmethod
     def of(cls, home: Path, user: str, provider: str, http: Http) -> "TokenFile":
@@ -99,7 +103,7 @@ class TokenFile:
 
     @classmethod
     def find(cls, home: Path, url: URL, http: Http) -> "TokenFile | None":
-        """The file that was made for this user and host, if there is one."""
+        """Find the file that was made for this user and host, if there is one."""
         for path in sorted((home / FOLDER).glob("*.json")):
             try:
                 grant = (file := cls(path, http)).read()
@@ -111,10 +115,11 @@ class TokenFile:
         return None
 
     async def get(self, refused: str = "") -> str:
+        """Return an access token, after refreshing it if it is stale or was refused."""
         issued = (await asyncio.to_thread(self.read)).issued
         if issued.serves(refused):
             return issued.access_token
-        # A refresh outlives its caller: the provider may have spent the old refresh token.
+        # Finish the refresh even if the caller is cancelled: the old token may be used up already.
         refresh = asyncio.create_task(self._refresh(refused))
         _refreshes.add(refresh)
         refresh.add_done_callback(_refreshes.discard)
@@ -143,7 +148,7 @@ class TokenFile:
                     grant.issued = await self._renewed(grant)
                     await asyncio.to_thread(self._write, grant)
                 return grant.issued.access_token
-        except OSError as error:  # A lock's timeout is one too.
+        except OSError as error:  # This includes the lock's timeout.
             raise ToolError(f"The login cannot be renewed just now: {error}") from None
 
     async def _renewed(self, grant: Grant) -> Issued:
@@ -168,7 +173,9 @@ class TokenFile:
         return filelock.AsyncFileLock(f"{self.path}.lock", timeout=LOCK_SECONDS, mode=0o600)
 
     def _write(self, grant: Grant) -> None:
-        handle, draft = tempfile.mkstemp(".new", dir=self.path.parent)  # Private from the start.
+        handle, draft = tempfile.mkstemp(
+            ".new", dir=self.path.parent
+        )  # Only its owner can read it.
         try:
             with os.fdopen(handle, "wb") as file:
                 file.write(grant.model_dump_json().encode())
@@ -180,7 +187,7 @@ class TokenFile:
 
 
 async def post(http: Http, url: str, form: Mapping[str, str], answer: type[M]) -> M:
-    """One request to a provider. Raises `ToolError`, which is a `Refusal` if it said no."""
+    """Post a form to a provider. Raises `ToolError`, which is a `Refusal` if it said no."""
     host, timeout = URL(url).host, aiohttp.ClientTimeout(REQUEST_SECONDS)
     try:
         request = http.to(url).post(url, data=form, timeout=timeout, allow_redirects=False)

@@ -9,7 +9,7 @@ from yarl import URL
 
 
 class Service(StrEnum):
-    """Each value is the name of its setting."""
+    """A protocol that a provider may offer. Each value is the name of its setting."""
 
     IMAP = "SAYSO_IMAP_URL"
     SMTP = "SAYSO_SMTP_URL"
@@ -22,20 +22,22 @@ Servers = dict[Service, URL]  # Each URL has a user, and no password.
 
 @dataclass(frozen=True)
 class OAuth:
+    """How to log in to a provider with OAuth."""
+
     start_url: str
     token_url: str
     scope: str
     by_device_code: bool
     advice: str  # How to register a client.
     has_secret: bool = False
-    only_way_to: Sequence[Service] = ()  # These take no password.
+    only_way_to: Sequence[Service] = ()  # These services accept no password.
 
 
 @dataclass(frozen=True)
 class Provider:
     name: str
     domains: Sequence[str]
-    servers: Mapping[Service, str]  # `{address}` and `{name}`, its first half, are filled in.
+    servers: Mapping[Service, str]  # `{address}` and `{name}` (before the @) are filled in.
     advice: str = ""  # How to get a password.
     exchangers: Sequence[str] = ()  # The domains of its MX hosts, for customers' own domains.
     oauth: OAuth | None = None
@@ -151,13 +153,13 @@ def of_domain(domain: str) -> Provider | None:
 
 
 def of_exchanger(host: str) -> Provider | None:
-    """The provider that takes mail at this MX host. The longest match counts."""
+    """Find the provider that takes mail at this MX host. The longest match wins."""
     found = {e: p for p in PROVIDERS for e in p.exchangers if f".{host}".endswith(f".{e}")}
     return found[max(found, key=len)] if found else None
 
 
 def of_server(url: URL) -> Provider | None:
-    """Providers of one name share a login, so this gives the first of that name."""
+    """Find a server's provider. Of several with one name, which share a login, give the first."""
     for provider in PROVIDERS:
         if any(URL(own).host == url.host for own in provider.servers.values()):
             return next(first for first in PROVIDERS if first.name == provider.name)

@@ -1,1 +1,1 @@
-"""The operator's calendars, over CalDAV."""
+"""The calendar tools. They work on any `Calendar`, and decide who may see what."""

@@ -1,42 +1,41 @@
 """Lays out the card for a new, changed or deleted event."""
 
 import itertools
-import mimetypes
-import re
 from collections.abc import Iterator, Sequence
 
-from tools import Field, File
-from tools.builtin.calendar import moments
-from tools.builtin.calendar.shapes import Detail, Edit, Event
+from tools import Field
+from tools.connections import moments
+from tools.connections.calendar import DetailKind, Event, PlannedChange
 from tools.i18n import N_, _
 
 MOST_CLASHES = 5
 NEXT_DATES = 2
 CLASH = N_("Clashes with")
-# Any other property goes by its name in the file.
 LABELS = {
-    "SUMMARY": N_("Event"),
-    "LOCATION": N_("Place"),
-    "DESCRIPTION": N_("Description"),
-    "DTSTART": N_("Time"),
-    "RRULE": N_("Repeats"),
-    "RDATE": N_("Also on"),
-    "EXDATE": N_("Not on"),
-    "ORGANIZER": N_("Organizer"),
-    "ATTENDEE": N_("Attendees"),
+    DetailKind.TITLE: N_("Event"),
+    DetailKind.LOCATION: N_("Place"),
+    DetailKind.NOTES: N_("Description"),
+    DetailKind.TIME: N_("Time"),
+    DetailKind.RULE: N_("Repeats"),
+    DetailKind.EXTRA_DATE: N_("Also on"),
+    DetailKind.SKIPPED_DATE: N_("Not on"),
+    DetailKind.ORGANIZER: N_("Organizer"),
+    DetailKind.ATTENDEE: N_("Attendees"),
 }
-LISTS = {"RDATE", "EXDATE", "ATTENDEE"}
+# Several details of one of these kinds share a line.
+LISTS = {DetailKind.EXTRA_DATE, DetailKind.SKIPPED_DATE, DetailKind.ATTENDEE}
 
 
-def event_fields(edit: Edit, calendar: str, zone: str, series: bool) -> Iterator[Field]:
-    event = edit.before or edit.after
+def event_fields(change: PlannedChange, zone: str, series: bool) -> Iterator[Field]:
+    """Show the event, and what will change in it."""
+    event = change.before or change.after
     assert event
     yield Field(N_("Event"), event.title)
     yield _time(N_("Start"), event.start, zone)
     yield _time(N_("End"), event.end, zone)
     if event.location:
         yield Field(N_("Place"), event.location)
-    if edit.before and (after := edit.after):
+    if change.before and (after := change.after):
         if after.title != event.title:
             yield Field(N_("New title"), after.title)
         if (after.start, after.end) != (event.start, event.end):
@@ -44,67 +43,60 @@ def event_fields(edit: Edit, calendar: str, zone: str, series: bool) -> Iterator
             yield _time(N_("New end"), after.end, zone)
         if after.location != event.location:
             yield Field(N_("New place"), after.location)
-    if edit.before and event.occurrence:
+    if change.before and event.occurrence:
         which = _("The whole series") if series else _("Only this occurrence")
         yield Field(N_("Applies to"), which)
-    if edit.rule:
-        yield Field(N_("Repeats"), edit.rule)
-        for later in edit.coming[1 : 1 + NEXT_DATES]:
+    if change.rule:
+        yield Field(N_("Repeats"), change.rule)
+        for later in change.coming[1 : 1 + NEXT_DATES]:
             yield _time(N_("Then"), later.start, zone)
-    yield Field(N_("Calendar"), calendar)
+    yield Field(N_("Calendar"), change.calendar)
 
 
-def people_fields(edit: Edit, told: Sequence[str], untold: Sequence[str]) -> Iterator[Field]:
-    others = [one for one in told if one not in (*edit.invited, *edit.uninvited)]
+def people_fields(change: PlannedChange) -> Iterator[Field]:
+    """Show who is invited, uninvited and notified."""
+    others = [one for one in change.told if one not in (*change.invited, *change.uninvited)]
     for label, people in (
-        (N_("Invite"), edit.invited),
-        (N_("Uninvite"), edit.uninvited),
+        (N_("Invite"), change.invited),
+        (N_("Uninvite"), change.uninvited),
         (N_("Notify"), others),
-        (N_("Cannot be notified"), untold),
+        (N_("Cannot be notified"), change.untold),
     ):
         if people:
             yield Field(label, ", ".join(people))
-    if not edit.is_own:
+    if not change.is_own:
         yield Field("", _("Somebody else organizes it. This changes only your copy."))
 
 
-def outgoing_fields(edit: Edit, told: Sequence[str], zone: str) -> Iterator[Field]:
-    """All that the attendees are sent, but for what the card's other lines say already."""
-    said = {("RRULE", edit.rule), ("ORGANIZER", edit.organizer)}
-    said |= {("ATTENDEE", one) for one in (*told, edit.organizer)}
-    for event in filter(None, (edit.before, edit.after)):
-        said |= {("SUMMARY", event.title), ("LOCATION", event.location)}
-        said.add(("DTSTART", moments.period(event.start, event.end)))
-    rest = [one for one in edit.details if (one.name, one.text) not in said or one.content]
+def outgoing_fields(change: PlannedChange, zone: str) -> Iterator[Field]:
+    """Show all that the attendees are sent, except what the card's other lines already say."""
+    if not change.told:
+        return
+    shown = {(DetailKind.RULE, change.rule), (DetailKind.ORGANIZER, change.organizer)}
+    shown |= {(DetailKind.ATTENDEE, one) for one in (*change.told, change.organizer)}
+    for event in filter(None, (change.before, change.after)):
+        shown |= {(DetailKind.TITLE, event.title), (DetailKind.LOCATION, event.location)}
+        shown.add((DetailKind.TIME, moments.period(event.start, event.end)))
+    rest = [one for one in change.details if (one.kind, one.text) not in shown or one.file]
     if rest:
         yield Field("", _("They are also sent this:"))
-    files = attachments(edit)
     for occurrence, details in itertools.groupby(rest, lambda one: one.occurrence):
         if occurrence:
             yield _time(N_("For the occurrence of"), occurrence, zone)
-        by_name: dict[str, list[str]] = {}
+        groups: dict[tuple[DetailKind, str], list[str]] = {}
         for one in details:
-            text = f"📎 {files[one].name} {one.text}".rstrip() if one.content else one.text
-            by_name.setdefault(one.name, []).append(text)
-        for name, texts in by_name.items():
-            text = (", " if name in LISTS else "\n").join(texts)
-            if name in LABELS:
-                yield Field(LABELS[name], text, block=name == "DESCRIPTION" or "\n" in text)
+            text = f"📎 {one.file.name} {one.text}".rstrip() if one.file else one.text
+            groups.setdefault((one.kind, one.name), []).append(text)
+        for (kind, name), texts in groups.items():
+            text = (", " if kind in LISTS else "\n").join(texts)
+            if kind in LABELS:
+                yield Field(LABELS[kind], text, block=kind is DetailKind.NOTES or "\n" in text)
             else:
                 yield Field("", f"{name}: {text}", block=True)
 
 
-def attachments(edit: Edit) -> dict[Detail, File]:
-    """The files that are embedded in what is sent, for the card's Open button."""
-    files = {}
-    for number, detail in enumerate((one for one in edit.details if one.content), 1):
-        media_type = re.search(r"FMTTYPE=([\w.+/-]+)", detail.text)
-        ending = mimetypes.guess_extension(media_type[1]) if media_type else None
-        files[detail] = File(f"attachment-{number}{ending or '.bin'}", detail.content)
-    return files
-
-
 def clash_fields(clashes: Sequence[Event], is_complete: bool) -> Iterator[Field]:
+    """Show the events that overlap the new time."""
     for event in clashes[:MOST_CLASHES]:
         yield Field(CLASH, f"{event.title} ({moments.period(event.start, event.end)})")
     if len(clashes) > MOST_CLASHES:

@@ -5,8 +5,8 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from tools.builtin.calendar import moments
-from tools.builtin.calendar.shapes import Span
+from tools.connections import moments
+from tools.connections.moments import Span
 from tools.interface import ToolError
 from tools.support import times
 
@@ -14,14 +14,15 @@ HOURS = re.compile(r"(\d\d?)(?::([0-5]\d))?[-–](\d\d?)(?::([0-5]\d))?")
 
 
 def windows(span: Span, hours: str, zone: str) -> list[Span]:
-    """The part of each day that is within both the span and the hours, by the local clock."""
+    """List the part of each local day that is within both the span and the hours."""
     found = HOURS.fullmatch(hours.replace(" ", ""))
     numbers = [int(number) for number in found.groups("0")] if found else [0] * 4
     opens, closes = (datetime.timedelta(hours=h, minutes=m) for h, m in (numbers[:2], numbers[2:]))
     if not opens < closes <= moments.DAY:
         raise ToolError("Write hours like 9-17 or 08:30-12:00.")
     day = datetime.datetime.fromtimestamp(span[0], times.zone(zone))
-    day, each = day.replace(hour=0, minute=0, second=0, microsecond=0), []
+    day = day.replace(hour=0, minute=0, second=0, microsecond=0)
+    each = []
     while day.timestamp() < span[1]:
         each.append(
             (max(span[0], (day + opens).timestamp()), min(span[1], (day + closes).timestamp()))
@@ -31,7 +32,7 @@ def windows(span: Span, hours: str, zone: str) -> list[Span]:
 
 
 def gaps(within: Sequence[Span], busy: Sequence[Span], seconds: float) -> Iterator[Span]:
-    """The free stretches that are at least this long. `within` is in order."""
+    """Yield the free stretches that last at least `seconds`. `within` must be sorted."""
     coming = sorted((span for span in busy if span[0] < span[1]), reverse=True)
     free_from = -math.inf
     for opens, closes in within:

@@ -9,21 +9,17 @@ import pydantic
 from pydantic.json_schema import SkipJsonSchema
 
 from tools import Context, Internal, Result, Tool, ToolError, resources, tool
-from tools.builtin.calendar import free_time, moments
-from tools.builtin.calendar.account import Account, Entry, sees_private
-from tools.builtin.calendar.changes import Changes
-from tools.builtin.calendar.invitations import Post
-from tools.builtin.calendar.shapes import MOST_LISTED, Event
+from tools.builtin.calendar import changes, free_time
 from tools.builtin.mail.send import bare_address
-from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS, MailServer
-from tools.connections.login import Login
+from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS
+from tools.connections import moments
+from tools.connections.calendar import MOST_LISTED, Calendar, Entry, Event
 from tools.i18n import N_
 from tools.support import due, times
-from tools.support.http import Http
 
 MOST_ATTENDEES_LISTED = 20
 LONGEST_LINE = 300
-NOTES_IN_ALL = 6000  # Characters, shared among the events of a list.
+NOTES_IN_ALL = 6000  # The characters of notes that all the events of a list may have together.
 
 
 def _line(text: str) -> str:
@@ -40,16 +36,15 @@ People = Annotated[
         lambda value: [value] if value and isinstance(value, str) else value or []
     ),
 ]
-# Everybody who will get a mail. The plan fills it in, so that they are judged as destinations.
+# The plan fills this hidden argument with everybody who gets a mail, so that the guard checks them.
 Told = SkipJsonSchema[list[str]]
 
 
-def calendar_tools(
-    login: Login, http: Http, mail_server: MailServer | None, sender: str
-) -> list[Tool]:
-    sender = sender and bare_address(sender)
-    account = Account(login, http, sender)
-    changes = Changes(account, Post(mail_server, sender) if mail_server and sender else None)
+def calendar_tools(calendar: Calendar) -> list[Tool]:
+    """Make the tools for one connection's calendars."""
+    plan = functools.partial(changes.plan, calendar)
+    # One tool has an argument named `calendar`, so the tools reach the connection through this.
+    apply = functools.partial(changes.apply, calendar)
     reads: dict[str, Any] = {
         "read_only": True,
         "inside": True,
@@ -60,7 +55,7 @@ def calendar_tools(
         "untrusted": False,
         "marks_point_of_no_return": True,
         "timeout": FINAL_REPLY_SECONDS + 120,
-        "depends_on": {"server": login.identity, "sender": sender},
+        "depends_on": calendar.identity,
     }
 
     @tool(
@@ -72,10 +67,15 @@ def calendar_tools(
         ),
     )
     async def list_events(context: Context, start: str, end: str) -> dict[str, Any]:
-        """Read the calendar. Times are the user's: YYYY-MM-DDTHH:MM with no Z, or whole dates."""
+        """Show what is on the calendar.
+
+        Args:
+            start: The first date (YYYY-MM-DD), or a time in the user's zone (YYYY-MM-DDTHH:MM).
+            end: The last date, which is included, or a time.
+        """
         zone = context.requester.zone or "UTC"
-        entries, notes = await account.agenda(moments.read_span(start, end, zone), zone)
-        if not sees_private(context):
+        entries, notes = await calendar.agenda(moments.read_span(start, end, zone), zone)
+        if not changes.sees_private(context):
             entries = _without_private(entries)
         if len(entries) > MOST_LISTED:
             first_left = entries[MOST_LISTED].event.start
@@ -90,13 +90,19 @@ def calendar_tools(
     async def find_free_time(
         context: Context, start: str, end: str, minutes: int = 30, hours: str = "9-17"
     ) -> dict[str, Any]:
-        """Gaps in the calendar."""
+        """Find free time in the calendar.
+
+        Args:
+            start: The first date (YYYY-MM-DD), or a time in the user's zone (YYYY-MM-DDTHH:MM).
+            end: The last date, which is included, or a time.
+            minutes: The shortest gap that is of use.
+            hours: The part of each day to search, such as 08:30-12:00.
+        """
         if not (zone := context.requester.zone):
             raise ToolError(due.NO_ZONE)
         span = moments.read_span(start, end, zone)
         windows = free_time.windows((max(span[0], context.asked_at), span[1]), hours, zone)
-        entries, notes = await account.agenda(span, zone)
-        busy = [entry.event.span for entry in entries if entry.event.busy]
+        busy, notes = await calendar.busy_times(span, zone)
         gaps = free_time.gaps(windows, busy, max(minutes, 1) * 60)
         at = functools.partial(datetime.datetime.fromtimestamp, tz=times.zone(zone))
         free = [
@@ -107,9 +113,7 @@ def calendar_tools(
             notes.append("More follow.")
         return {"zone": zone, "hours": hours, "free": free} | ({"notes": notes} if notes else {})
 
-    @tool(
-        title=N_("Add this event?"), plan=changes.plan, destinations=["attendees", "told"], **writes
-    )
+    @tool(title=N_("Add this event?"), plan=plan, destinations=["attendees", "told"], **writes)
     async def create_event(
         context: Context,
         title: Line,
@@ -121,13 +125,24 @@ def calendar_tools(
         calendar: str = "",
         told: Told = [],  # noqa: B006
     ) -> Result:
-        """Add an event and invite emails. All day: first and last date. repeat is an RRULE."""
-        return await changes.make(context)
+        """Add an event to the calendar.
 
-    # Neither of these is `destructive`: that would warn of each id, though the card names it.
+        Args:
+            title: The event's name.
+            start: A time in the user's zone (YYYY-MM-DDTHH:MM), or a date for an all-day event.
+            end: The end time, or an all-day event's last date. The default is an hour, or one day.
+            attendees: The email addresses to invite. Each is sent an invitation.
+            location: Where it takes place.
+            repeat: How it repeats, as an RRULE such as FREQ=WEEKLY;BYDAY=MO;COUNT=5.
+            calendar: The name of a calendar, if not the main one.
+        """
+        return await apply(context)
+
+    # The next two are not marked `destructive`. That would put a warning about the id's origin on
+    # every card, though the card names the event.
     @tool(
         title=N_("Change this event?"),
-        plan=changes.plan,
+        plan=plan,
         destinations=["attendees", "told"],
         **writes,
     )
@@ -143,12 +158,23 @@ def calendar_tools(
         series: bool = False,
         told: Told = [],  # noqa: B006
     ) -> Result:
-        """Change a listed occurrence, or its series. attendees are added."""
-        return await changes.make(context)
+        """Move or change an event. Give only what changes. Its attendees are told.
+
+        Args:
+            id: The event's id from list_events.
+            title: The new name.
+            start: The new time in the user's zone (YYYY-MM-DDTHH:MM), or a date for all day.
+            end: The new end time or last date. Without it, the event keeps its length.
+            location: The new place.
+            attendees: The email addresses to invite in addition.
+            uninvite: The email addresses of attendees to remove.
+            series: Whether to change the whole series, not only this occurrence.
+        """
+        return await apply(context)
 
     @tool(
         title=N_("Delete this event?"),
-        plan=functools.partial(changes.plan, delete=True),
+        plan=functools.partial(plan, delete=True),
         destinations=["told"],
         **writes,
     )
@@ -158,24 +184,32 @@ def calendar_tools(
         series: bool = False,
         told: Told = [],  # noqa: B006
     ) -> Result:
-        """Delete an occurrence, or its series."""
-        return await changes.make(context)
+        """Delete an event from the calendar. Its attendees are told.
+
+        Args:
+            id: The event's id from list_events.
+            series: Whether to delete the whole series, not only this occurrence.
+        """
+        return await apply(context)
 
     return [list_events, find_free_time, create_event, update_event, delete_event]
 
 
 def _without_private(entries: list[Entry]) -> list[Entry]:
-    """Of a private event there is left only the time that it takes up."""
-    return [
-        Entry("", "", Event("", "busy", event.start, event.end, event.span, True, "", "", []))
-        if event.is_private
-        else Entry(id, calendar, event)
-        for id, calendar, event in entries
-        if event.busy or not event.is_private
-    ]
+    """Reduce each private event to the time that it takes up, or drop it if it takes none."""
+    visible = []
+    for entry in entries:
+        event = entry.event
+        if not event.is_private:
+            visible.append(entry)
+        elif event.busy:
+            busy = Event("", "busy", event.start, event.end, event.span, True, "", "", [])
+            visible.append(Entry(id="", series_id="", calendar="", event=busy))
+    return visible
 
 
 def _listed(entry: Entry, room: int) -> dict[str, Any]:
+    """Describe an event for the model, with at most `room` characters of its notes."""
     event = entry.event
     fields = {
         "id": entry.id,
@@ -190,6 +224,6 @@ def _listed(entry: Entry, room: int) -> dict[str, Any]:
         "location": event.location,
         "attendees": event.attendees[:MOST_ATTENDEES_LISTED],
         "more_attendees": len(event.attendees[MOST_ATTENDEES_LISTED:]),
-        "description": event.notes[:room] + "…" * (len(event.notes) > room),
+        "description": f"{event.notes[:room]}…" if len(event.notes) > room else event.notes,
     }
     return {name: value for name, value in fields.items() if value}

@@ -1,1 +1,1 @@
-"""The contacts: on a CardDAV server, or else in Sayso's own address book."""
+"""The contact tools. They work on any `AddressBook`."""

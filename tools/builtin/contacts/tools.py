@@ -11,9 +11,9 @@ from pydantic.json_schema import SkipJsonSchema
 from storage import Db, contacts, files
 from storage.contacts import Contact
 from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
-from tools.builtin.contacts import vcards
-from tools.builtin.contacts.books import Book, OwnBook
 from tools.builtin.mail.send import bare_address
+from tools.connections import vcards
+from tools.connections.address_book import Addition, AddressBook, StoredAddressBook
 from tools.i18n import N_
 from tools.interface import Arguments
 from tools.support.text import fold
@@ -27,16 +27,22 @@ MAY_NOT_READ = (
 
 Line = Annotated[str, pydantic.AfterValidator(lambda text: " ".join(text.split()))]
 Address = Annotated[str, pydantic.AfterValidator(lambda text: text and bare_address(text))]
-# Every address that is saved. The plan fills it in, so that they are judged as destinations.
+# The plan fills this hidden argument with every address that is saved, so the guard checks them.
 Added = SkipJsonSchema[list[str]]
 
 
-def contact_tools(book: Book, server: str = "") -> list[Tool]:
-    """A server is one of the operator's accounts. Sayso's own book is for every member to read."""
+def contact_tools(server: AddressBook | None = None) -> list[Tool]:
+    """Make the tools for a server's contacts, or without one for Sayso's own address book.
+
+    Every member may read Sayso's own book. A server's is restricted, like any other connection.
+    """
+
+    def book(context: Context) -> AddressBook:
+        return server or StoredAddressBook(context.store)
 
     async def look_up(context: Context, addresses: Sequence[str]) -> dict[str, str]:
-        near = await book.saved(context.store, [[fold(address)] for address in addresses])
-        known = {email.casefold() for contact in near for email in contact.emails}
+        saved = await book(context).search([[address] for address in addresses], saved_only=True)
+        known = {email.casefold() for contact in saved for email in contact.emails}
         return {address: N_("the contacts") for address in addresses if address.casefold() in known}
 
     @tool(
@@ -47,16 +53,22 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
         lookup=look_up,
     )
     async def find_contact(context: Context, name: str) -> str | list[dict[str, Any]]:
-        """Get a person's address."""
-        words = [word for word in map(fold, name.split()) if word]
-        near = await book.near(context.store, [words])
-        found = await asyncio.to_thread(vcards.matching, near, words)
-        shown = [{k: v for k, v in one._asdict().items() if v} for one in found[:MOST_FOUND]]
-        more = [{"more": len(found) - MOST_FOUND}] * (len(found) > MOST_FOUND)
-        return [*shown, *more] or "Nobody has that name. Ask the user for the address."
+        """Look somebody up in the contacts. It gives their email addresses and phone numbers.
+
+        Args:
+            name: All or part of a name, company, email address or phone number.
+        """
+        found = await book(context).search([name.split()])
+        if not found:
+            return "Nobody has that name. Ask the user for the address."
+        best = await asyncio.to_thread(_best_first, found, name)
+        shown = [{k: v for k, v in one._asdict().items() if v} for one in best[:MOST_FOUND]]
+        if len(found) > MOST_FOUND:
+            shown.append({"more": len(found) - MOST_FOUND})
+        return shown
 
     async def only_new(context: Context, offered: Sequence[Contact]) -> list[Contact]:
-        known = await book.saved(context.store, [[fold(one.name)] for one in offered])
+        known = await book(context).search([[one.name] for one in offered], saved_only=True)
         had = {_key(one) for one in known}
         if not (new := list({_key(one): one for one in offered if _key(one) not in had}.values())):
             raise ToolError("That is in the contacts already.")
@@ -75,7 +87,7 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
         destinations=["email", "added"],
         plan=plan_adding,
         untrusted=False,
-        depends_on={"server": server},
+        depends_on={"server": server.identity if server else ""},
     )
     async def add_contact(
         context: Context,
@@ -85,13 +97,46 @@ def contact_tools(book: Book, server: str = "") -> list[Tool]:
         file: str = "",
         added: Added = [],  # noqa: B006
     ) -> Result:
-        """Save a contact, or all those in a .vcf file."""
-        return await book.add(await only_new(context, [Contact(*one) for one in context.planned]))
+        """Add somebody to the contacts. Give a name with an email or a phone, or else a file.
 
-    return [find_contact, add_contact, *([remove_contact] if isinstance(book, OwnBook) else [])]
+        Args:
+            name: The person's full name.
+            email: Their email address.
+            phone: Their phone number.
+            file: The name of a .vcf file in this chat. All of its contacts are added.
+        """
+        new = await only_new(context, [Contact(*one) for one in context.planned])
+        return _added(await book(context).add(new), len(new))
+
+    return [find_contact, add_contact] if server else [find_contact, add_contact, remove_contact]
+
+
+def _best_first(found: Sequence[Contact], name: str) -> list[Contact]:
+    """Sort contacts by how many of the searched words their names have as whole words."""
+    words = set(map(fold, name.split()))
+    return sorted(found, key=lambda one: len(words - set(map(fold, one.name.split())) - {""}))
+
+
+def _added(addition: Addition, wanted: int) -> Result:
+    """Tell the model what was added, once any write that the book left to us has committed."""
+    if addition.failure:
+        text = f"Only the first {addition.added} of {wanted} were added. {addition.failure}"
+    elif addition.book:
+        text = f"Added to {addition.book}: {addition.added}."
+    else:
+        text = f"Added: {addition.added}."
+    if not (write := addition.commit):
+        return Result(text)
+
+    def commit(db: Db) -> Result:
+        write(db)
+        return Result(text)
+
+    return Result(commit=commit)
 
 
 async def _offered(context: Context, given: Arguments) -> list[Contact]:
+    """Read the contacts that the call would add, from its arguments or from its file."""
     if not (name := given["file"]):
         emails, phones = ([given[key]] if given[key] else [] for key in ("email", "phone"))
         if not (0 < len(given["name"]) <= vcards.LONGEST_NAME and (emails or phones)):
@@ -140,7 +185,11 @@ async def _plan_removing(context: Context, given: Arguments) -> Plan:
     untrusted=False,
 )
 def remove_contact(context: Context, name: str) -> Result:
-    """Delete a contact."""
+    """Remove somebody from the contacts.
+
+    Args:
+        name: The contact's exact name, as find_contact gives it.
+    """
 
     def drop(db: Db) -> Result:
         contacts.remove(db, [fields[0] for fields in context.planned])

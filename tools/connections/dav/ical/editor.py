@@ -1,4 +1,4 @@
-"""Works out the file that a wish leads to. It runs in a worker, and changes nothing itself.
+"""Works out the file that a wish leads to. It writes nothing to the server.
 
 The fetched file is edited and not written anew, so its alarms, answers and other lines stay.
 """
@@ -11,29 +11,28 @@ from typing import Any
 
 import icalendar
 
-from tools.builtin.calendar import lines, outgoing, reading, scheduling, timing
-from tools.builtin.calendar.moments import DAY
-from tools.builtin.calendar.reading import Component
-from tools.builtin.calendar.shapes import Detail, Edit, Event, Owner, Wish
-from tools.builtin.calendar.timing import put
+from tools.connections.calendar import COMING_DAYS, PRIVATE, Event
+from tools.connections.dav.ical import event_times, events, lines, messages, scheduling
+from tools.connections.dav.ical.event_times import put
+from tools.connections.dav.ical.events import Component
+from tools.connections.dav.ical.records import Edit, FileWish, Owner, SentProperty
+from tools.connections.moments import DAY
 from tools.interface import ToolError
 
-COMING_DAYS = 90  # How far a series is followed for its card.
 ZONE_YEARS = 30  # How far ahead a zone's clock changes are written into the file.
 GONE = "That occurrence is no longer there. Use list_events."
-PRIVATE = "That is private, in whole or in part. Only an admin, in a private chat, can change it."
 
 
-def edit(text: str, wish_fields: list[Any], owner_fields: list[Any]) -> Edit:
-    """Without a text, it makes a new event."""
-    wish, owner = Wish(*wish_fields), Owner(*owner_fields)
+def edit(text: str, wish: FileWish, owner: Owner) -> Edit:
+    """Apply a wish to a file's text. If the text is empty, make a new event."""
     calendar = lines.load(text) if text else _new(wish)
     parts = calendar.walk("VEVENT")
     master = next((part for part in parts if "RECURRENCE-ID" not in part), None)
-    if not wish.sees_private and reading.is_private_throughout(parts):
+    if not wish.sees_private and events.is_private_throughout(parts):
         raise ToolError(PRIVATE)
-    old_version, first = version(parts), master and master["DTSTART"].dt
-    in_series = bool(text) and reading.is_series(parts)
+    old_version = version(parts)
+    first = master and master["DTSTART"].dt
+    in_series = bool(text) and events.is_series(parts)
     if wish.occurrence and not in_series:
         raise ToolError(GONE)
     one = _meant(parts, master, wish) if in_series else parts[0]
@@ -41,9 +40,9 @@ def edit(text: str, wish_fields: list[Any], owner_fields: list[Any]) -> Edit:
     meant = [one] if alone else parts
     _check_privacy(meant, wish)
     old = copy.deepcopy(meant) if text else []
-    before = reading.described(one, in_series, wish.zone, owner.addresses) if text else None
+    before = events.described(one, in_series, wish.zone, owner.addresses) if text else None
     if not (wish.delete and wish.series) and any(
-        "RANGE" in line.params for part in parts for line in reading.every(part, "RECURRENCE-ID")
+        "RANGE" in line.params for part in parts for line in events.every(part, "RECURRENCE-ID")
     ):
         raise ToolError("This series was changed from a date onwards. Use a calendar program.")
 
@@ -56,15 +55,18 @@ def edit(text: str, wish_fields: list[Any], owner_fields: list[Any]) -> Edit:
             _move(master, meant, one, in_series and not alone, wish)
         _reword(master, meant, one, wish)
     new = [] if wish.delete else meant
-    news = scheduling.prepare(parts, old, new, wish, owner)
+    news = scheduling.update_attendees(parts, old, new, wish, owner)
     if news.told_by_server:
         _check_privacy(parts, wish)  # The card will show the whole file.
     if text and version(old) == version(new) and not news.invited:
         raise ToolError("It is like that already. Give what is to change.")
-    scheduling.stamp(parts, [*(new or old), *([master] if wish.delete and master else [])], news)
+    changed = list(new or old)
+    if wish.delete and master:
+        changed.append(master)
+    scheduling.stamp(parts, changed, news)
     _add_zones(calendar, parts, one)
-    after = None if wish.delete else reading.described(one, False, wish.zone, owner.addresses)
-    rules = reading.every(master, "RRULE") if master and not alone else []
+    after = None if wish.delete else events.described(one, False, wish.zone, owner.addresses)
+    rules = events.every(master, "RRULE") if master and not alone else []
     new_text = lines.dump(calendar) if calendar.walk("VEVENT") else ""
     letters = scheduling.letters(calendar, old, new, news)
     sent = [letter.text for letter in letters]
@@ -84,19 +86,15 @@ def edit(text: str, wish_fields: list[Any], owner_fields: list[Any]) -> Edit:
         news.uninvited,
         news.told_by_server,
         letters,
-        _details(sent, wish.zone),
+        _sent_properties(sent, wish.zone),
         old_version,
         version(calendar.walk("VEVENT")),
         (master["DTSTART"].dt - first).total_seconds() if master and in_series else 0.0,
     )
 
 
-def file_version(text: str) -> str:
-    return version(lines.load(text).walk("VEVENT"))
-
-
 def version(parts: list[Component]) -> str:
-    """A digest of what the events say. Unlike an ETag, it outlasts a server's own rewriting."""
+    """Digest what the events say. Unlike an ETag, this survives reformatting by the server."""
     said = []
     for part in parts:
         own = [
@@ -108,18 +106,19 @@ def version(parts: list[Component]) -> str:
             (name, part[name].params.get("TZID")) for name in ("DTSTART", "DTEND") if name in part
         ]
         dates = [
-            (name, str(one)) for name in ("EXDATE", "RDATE") for one in reading.dates(part, name)
+            (name, str(one)) for name in ("EXDATE", "RDATE") for one in events.dates(part, name)
         ]
         said.append(sorted(map(repr, [*own, *zones, *dates])))
     return hashlib.sha256(repr(sorted(said)).encode()).hexdigest()
 
 
-def _check_privacy(parts: list[Component], wish: Wish) -> None:
-    if not wish.sees_private and any(map(reading.is_private, parts)):
+def _check_privacy(parts: list[Component], wish: FileWish) -> None:
+    if not wish.sees_private and any(map(events.is_private, parts)):
         raise ToolError(PRIVATE)
 
 
 def _add_zones(calendar: Any, parts: list[Component], one: Component) -> None:
+    """Add a VTIMEZONE for each time zone that the events use and the file lacks."""
     had = {str(zone.get("TZID")) for zone in calendar.walk("VTIMEZONE")}
     calendar.add_missing_timezones(
         datetime.date(min(part["DTSTART"].dt.year for part in [*parts, one]) - 1, 1, 1),
@@ -130,9 +129,11 @@ def _add_zones(calendar: Any, parts: list[Component], one: Component) -> None:
             zone.pop("COMMENT", None)  # The library's remark would be one more line on the card.
 
 
-def _details(sent: list[str], zone: str) -> list[Detail]:
-    """Each once. An occurrence does not repeat what holds for its whole series."""
-    found = dict.fromkeys(detail for text in sent for detail in outgoing.details(text, zone))
+def _sent_properties(sent: list[str], zone: str) -> list[SentProperty]:
+    """List each property once, leaving out what an occurrence shares with its series."""
+    found = dict.fromkeys(
+        detail for text in sent for detail in messages.sent_properties(text, zone)
+    )
     return [
         detail
         for detail in sorted(found, key=lambda detail: detail.occurrence)
@@ -140,25 +141,25 @@ def _details(sent: list[str], zone: str) -> list[Detail]:
     ]
 
 
-def _new(wish: Wish) -> Any:
+def _new(wish: FileWish) -> Any:
     event = icalendar.Event()
     event.add("UID", str(uuid.uuid4()))
-    timing.set_edges(event, *timing.wished(wish, None))
+    event_times.set_edges(event, *event_times.wished(wish, None))
     if wish.repeat:
-        timing.set_rule(event, wish)
+        event_times.set_rule(event, wish)
     calendar = scheduling.empty_calendar()
     calendar.add_component(event)
     return calendar
 
 
-def _meant(parts: list[Component], master: Component, wish: Wish) -> Component:
-    """The occurrence that the card showed, wherever Sayso's own changes have since left it."""
+def _meant(parts: list[Component], master: Component, wish: FileWish) -> Component:
+    """Find the occurrence that the card showed, even if Sayso has since moved its series."""
     if wish.moved_since is None or not master:
         return _occurrence(parts, wish.occurrence)
     first = master["DTSTART"].dt
-    usual = timing.like(first, datetime.datetime.fromisoformat(wish.occurrence), wish.zone)
-    key = reading.key(usual + datetime.timedelta(seconds=wish.moved_since))
-    if wish.series:  # It only stands for its series, so it may be deleted by now.
+    usual = event_times.like(first, datetime.datetime.fromisoformat(wish.occurrence), wish.zone)
+    key = events.key(usual + datetime.timedelta(seconds=wish.moved_since))
+    if wish.series:  # The occurrence only identifies its series, and may be deleted by now.
         whole = copy.deepcopy(master)
         whole.pop("EXDATE", None)
         parts = [whole if part is master else part for part in parts]
@@ -166,16 +167,16 @@ def _meant(parts: list[Component], master: Component, wish: Wish) -> Component:
 
 
 def _occurrence(parts: list[Component], key: str) -> Component:
-    """Its override in the file, or else a new one that is not in the file yet."""
+    """Find an occurrence's own VEVENT in the file, or make one that is not in the file yet."""
     for part in parts:
-        if "RECURRENCE-ID" in part and reading.key(part["RECURRENCE-ID"].dt) == key:
+        if "RECURRENCE-ID" in part and events.key(part["RECURRENCE-ID"].dt) == key:
             return part
     try:
         day = datetime.date.fromisoformat(key.partition("T")[0])
     except ValueError:
         raise ToolError(GONE) from None
-    for one in reading.occurrences(parts).between(day - DAY, day + 2 * DAY):
-        if reading.key(one["RECURRENCE-ID"].dt) == key:
+    for one in events.occurrences(parts).between(day - DAY, day + 2 * DAY):
+        if events.key(one["RECURRENCE-ID"].dt) == key:
             one = copy.deepcopy(one)
             master = next(part for part in parts if "RECURRENCE-ID" not in part)
             one.subcomponents = copy.deepcopy(master.subcomponents)  # Its alarms.
@@ -185,25 +186,27 @@ def _occurrence(parts: list[Component], key: str) -> Component:
 
 def _remove(calendar: Any, master: Component, meant: list[Any], alone: bool, zone: str) -> None:
     if alone and master:
-        skipped = timing.like(master["DTSTART"].dt, meant[0]["RECURRENCE-ID"].dt, zone)
+        skipped = event_times.like(master["DTSTART"].dt, meant[0]["RECURRENCE-ID"].dt, zone)
         master.add("EXDATE", skipped)
     left = [part for part in calendar.walk("VEVENT") if not any(part is one for one in meant)]
-    if left and next(reading.occurrences(left).all(), None) is None:
+    if left and next(events.occurrences(left).all(), None) is None:
         left = []  # Servers refuse a series without any occurrence.
     calendar.subcomponents = [*calendar.walk("VTIMEZONE"), *left]
 
 
-def _move(master: Component, meant: list[Any], one: Component, series: bool, wish: Wish) -> None:
+def _move(
+    master: Component, meant: list[Any], one: Component, series: bool, wish: FileWish
+) -> None:
     if not series:
-        timing.set_edges(one, *timing.wished(wish, reading.edges(one)))
+        event_times.set_edges(one, *event_times.wished(wish, events.edges(one)))
     elif master:
-        timing.move_series(master, meant, one, wish)
+        event_times.move_series(master, meant, one, wish)
     else:
         raise ToolError("This calendar has only single occurrences of it. Move them one by one.")
 
 
-def _reword(master: Component, meant: list[Any], one: Component, wish: Wish) -> None:
-    """Another occurrence that has a title or a place of its own keeps it."""
+def _reword(master: Component, meant: list[Any], one: Component, wish: FileWish) -> None:
+    """Set the title and place. Other occurrences that have their own keep them."""
     for name, value in (("SUMMARY", wish.title), ("LOCATION", wish.location)):
         usual = (master or one).get(name)
         for part in [one, *(part for part in meant if part.get(name) == usual)]:
@@ -211,10 +214,11 @@ def _reword(master: Component, meant: list[Any], one: Component, wish: Wish) -> 
                 put(part, name, lines.Text(value))
 
 
-def _coming(after: Event, series: list[Component], wish: Wish, owner: Owner) -> list[Event]:
+def _coming(after: Event, series: list[Component], wish: FileWish, owner: Owner) -> list[Event]:
+    """List the first occurrences at the new time, or none if the time does not change."""
     if not (wish.start or wish.end):
         return []
     if not series:
         return [after]
     span = after.span[0], after.span[0] + COMING_DAYS * DAY.total_seconds()
-    return reading.within(series, span, wish.zone, owner.addresses)
+    return events.within(series, span, wish.zone, owner.addresses)

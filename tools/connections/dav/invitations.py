@@ -2,29 +2,43 @@
 
 import email.policy
 import email.utils
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from email.message import EmailMessage
+from typing import Protocol
 
-from tools.builtin.calendar.shapes import Edit, Letter
 from tools.builtin.mail.send import bare_address
-from tools.builtin.mail.smtp import MailServer
+from tools.connections.dav.ical.records import Edit, Letter
 from tools.i18n import _
 from tools.interface import OutcomeUnknown, ToolError
 
 
+class MailTransport(Protocol):
+    """The part of an SMTP server that invitations need."""
+
+    async def send(
+        self,
+        sender: str,
+        recipients: Sequence[str],
+        content: bytes,
+        point_of_no_return: Callable[[], Awaitable[None]],
+    ) -> Mapping[str, str]:
+        """Send a letter, and return what went wrong. It does not raise: the event is saved."""
+
+
 def can_be_mailed(address: str) -> bool:
-    """An attendee may also be a room, or whatever another program wrote."""
+    """Whether an attendee is a mail address. It may also be a room, or any other text."""
     try:
         return bare_address(address).lower() == address
     except ValueError:
         return False
 
 
-def words(edit: Edit, letter: Letter, zone: str) -> tuple[str, str]:
-    """The subject and the text, for readers whose program does not show the event."""
+def subject_and_body(edit: Edit, letter: Letter, zone: str) -> tuple[str, str]:
+    """Word the mail around a letter, for readers whose program does not show the event."""
     event = edit.before if letter.method == "CANCEL" else edit.after
     assert event
-    # A header would decode what follows =? into something else.
+    # In a header, =? starts an encoded word, which would be shown as different text.
     title = " ".join(event.title.split()).replace("=?", "= ?")
     if letter.method == "CANCEL":
         subject = _("Cancelled: {title}", title=title)
@@ -33,13 +47,16 @@ def words(edit: Edit, letter: Letter, zone: str) -> tuple[str, str]:
     else:
         subject = _("Changed: {title}", title=title)
     when = " – ".join(dict.fromkeys([event.start, event.end])).replace("T", " ")
-    when += f" {zone or 'UTC'}" * ("T" in event.start)
+    if "T" in event.start:
+        when += f" {zone or 'UTC'}"
     return subject, "\n".join(filter(None, [event.title, when, event.location]))
 
 
 @dataclass(frozen=True)
-class Post:
-    server: MailServer
+class Mailer:
+    """Sends letters from one address."""
+
+    server: MailTransport
     sender: str  # A bare address.
 
     async def send(self, letter: Letter, subject: str, body: str) -> str:

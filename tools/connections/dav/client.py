@@ -21,7 +21,7 @@ from tools.support.http import Http, read_at_most
 LARGEST_REPLY = 20 << 20
 REPLY_SECONDS = 25
 MOST_REDIRECTS = 5
-REMEMBER_SECONDS = 60  # For the list of collections.
+REMEMBER_SECONDS = 60  # How long the list of collections is cached.
 CHANGED = "Nothing was done: it has changed on the server meanwhile. Look at it again."
 
 _T = TypeVar("_T")
@@ -54,7 +54,7 @@ class Collection:
     writable: bool
 
     def member(self, name: str) -> URL:
-        """The address of a file here. Whatever the name, it is nowhere else."""
+        """Return a file's URL. Refuse a name that could point outside this collection."""
         if not name.strip(". ") or re.search(r"[/\\\x00-\x1f]", name):
             raise ToolError("That id names nothing.")
         return URL(f"{str(self.url).rstrip('/')}/{quote(name, safe='@')}", encoded=True)
@@ -77,16 +77,20 @@ class _Reply(NamedTuple):
 
 
 class Dav:
-    """One account. Failures are `ToolError`, or `OutcomeUnknown` if a write got no clear answer."""
+    """A client for one login.
+
+    Its methods raise `ToolError`, or `OutcomeUnknown` if a write got no clear answer.
+    """
 
     def __init__(self, login: Login, http: Http) -> None:
-        self._login, self._http = login, http
+        self._login = login
+        self._http = http
         self._root = login.url.with_user(None)
         self._known: dict[Kind, tuple[float, list[Collection]]] = {}
-        self._kept: dict[URL, tuple[str, Any]] = {}  # For a collection: its CTag, and an answer.
+        self._kept: dict[URL, tuple[str, Any]] = {}  # Each collection's CTag and cached answer.
 
     async def collections(self, kind: Kind) -> list[Collection]:
-        """The account's address books, or its calendars that hold events, in a steady order."""
+        """List the address books, or the calendars that hold events, in a stable order."""
         until, found = self._known.get(kind, (0.0, []))
         if time.monotonic() >= until or not found:
             found = await self._discover(kind)
@@ -96,9 +100,9 @@ class Dav:
     async def report(
         self, collection: Collection, condition: str = "", only: Sequence[str] = ()
     ) -> list[Item]:
-        """The files that match the XML inside a query's filter, where `c:` is the protocol.
+        """Fetch the files that match `condition`, which is the XML inside a query's filter.
 
-        `only` names the lines of a vCard that are wanted.
+        Its prefix `c:` is the protocol's namespace. `only` names the vCard lines that are wanted.
         """
         lines = "".join(f'<c:prop name="{name}"/>' for name in only)
         kind = collection.kind
@@ -118,7 +122,7 @@ class Dav:
     async def unless_changed(
         self, collection: Collection, fetch: Callable[[Collection], Awaitable[_T]]
     ) -> _T:
-        """What `fetch` gave last time, if the server says that the collection is as it was then.
+        """Call `fetch`, or return its cached answer if the collection's CTag has not changed.
 
         Only one answer is kept for a collection, so it must always be the same `fetch`.
         """
@@ -133,11 +137,12 @@ class Dav:
         return answer
 
     async def names(self, collection: Collection) -> list[str]:
-        """Of all its files, without their content."""
+        """List the names of a collection's files."""
         listed = await self._find(collection.url, collection.kind, "<getetag/>", depth=1)
         return [url.name for url, _found in listed if url.name]
 
     async def get(self, collection: Collection, name: str) -> Item | None:
+        """Fetch a file, or return None if it is not there."""
         # Some servers change the ETag when they compress, and then refuse it in If-Match.
         plain = {"Accept-Encoding": "identity"}
         reply = await self._request("GET", collection.member(name), "", plain)
@@ -153,15 +158,16 @@ class Dav:
         self._checked(await self._request("PUT", collection.member(name), text, headers))
 
     async def delete(self, collection: Collection, name: str, etag: str) -> None:
+        """Delete a file, provided that it still has this ETag."""
         self._checked(await self._request("DELETE", collection.member(name), "", _if_match(etag)))
 
     async def features(self, collection: Collection) -> set[str]:
-        """What the server announces, such as calendar-auto-schedule."""
+        """List the features that the server announces, such as calendar-auto-schedule."""
         reply = self._checked(await self._request("OPTIONS", collection.url, "", {}))
         return set(reply.headers.get("DAV", "").replace(",", " ").split())
 
     async def own_addresses(self) -> list[str]:
-        """The mail addresses by which a calendar server knows the account."""
+        """List the mail addresses by which a calendar server knows the user."""
         wanted = "calendar-user-address-set"
         found = await self._find(await self._principal(CALENDARS), CALENDARS, f"<c:{wanted}/>")
         links = [link for _url, each in found for link in _links(each, wanted)]
@@ -199,7 +205,7 @@ class Dav:
     async def _find(
         self, url: URL, kind: Kind, wanted: str, depth: int = 0
     ) -> list[tuple[URL, Element]]:
-        """PROPFIND. An address that does not speak DAV has no properties."""
+        """Fetch properties with PROPFIND. A URL that does not speak DAV has none."""
         body = f'<propfind xmlns="DAV:" xmlns:c="{kind.namespace}"><prop>{wanted}</prop></propfind>'
         reply = await self._request("PROPFIND", url, body, {"Depth": str(depth)})
         if reply.status in (200, 400, 403, 404, 405, 501):
@@ -225,8 +231,9 @@ class Dav:
         self, method: str, url: URL, body: str, headers: dict[str, str], token: str
     ) -> _Reply:
         self._check_destination(url)
-        setting, login = self._login.setting, self._login.url
-        # Basic goes at once, because some servers' 401 names no scheme.
+        setting = self._login.setting
+        login = self._login.url
+        # Basic authentication is sent without a challenge, since some servers' 401 names no scheme.
         basic = base64.b64encode(f"{login.user or ''}:{login.password or ''}".encode()).decode()
         usual = {"Authorization": f"Bearer {token}" if token else f"Basic {basic}"}
         if body:
@@ -255,11 +262,11 @@ class Dav:
         return _Reply(url, response.status, answered, content)
 
     def _check_destination(self, url: URL) -> None:
-        """The login goes only over TLS or loopback, and only to the account's own site."""
+        """Refuse to send the login without TLS, except on loopback, or to another site."""
         host, own = url.host or "", self._root.host or ""
         if url.scheme != "https" and not (url.scheme == "http" and is_loopback(host)):
             raise ToolError(f"{self._login.setting} must use https, except on this machine.")
-        # iCloud keeps each account on a numbered host beside the one that is published.
+        # iCloud keeps each user on a numbered host beside the one that is published.
         site = "icloud.com" if own.endswith(".icloud.com") else own
         if (host, url.port) != (own, self._root.port) and not host.endswith(f".{site}"):
             raise ToolError(
@@ -312,7 +319,7 @@ class _WithoutEntities(ElementTree.TreeBuilder):
 
 
 def _properties(reply: _Reply) -> list[tuple[URL, Element]]:
-    """Each address in a multistatus reply, with the properties that were found for it."""
+    """Parse a multistatus reply into each URL and the properties that were found for it."""
     # One stranger's event may hold a control character, which XML does not allow.
     body = re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b"", reply.body)
     try:

@@ -8,10 +8,11 @@ from typing import Any
 import icalendar
 from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
 
-from tools.builtin.calendar import moments, reading
-from tools.builtin.calendar.moments import DAY, Moment, is_day
-from tools.builtin.calendar.reading import Component
-from tools.builtin.calendar.shapes import Wish
+from tools.connections import moments
+from tools.connections.dav.ical import events
+from tools.connections.dav.ical.events import Component
+from tools.connections.dav.ical.records import FileWish
+from tools.connections.moments import DAY, Moment, is_day
 from tools.interface import ToolError
 from tools.support import times
 
@@ -25,6 +26,7 @@ RULE = re.compile(
 
 
 def put(part: Component, name: str, value: Any) -> None:
+    """Set a property, replacing any values that it had."""
     part.pop(name, None)
     part.add(name, value)
 
@@ -35,14 +37,15 @@ def set_edges(part: Component, start: Moment, end: Moment) -> None:
     put(part, "DTEND", end)
 
 
-def wished(wish: Wish, old: tuple[Any, Any] | None) -> tuple[Any, Any]:
-    """The new start and end. An event keeps its zone, and its length unless an end is given."""
+def wished(wish: FileWish, old: tuple[Any, Any] | None) -> tuple[Any, Any]:
+    """Return the new start and end. An event keeps its zone, and its length if no end is given."""
     zone = wish.zone
     start: Any = moments.read(wish.start, zone) if wish.start or not old else old[0]
     alike = old if old and is_day(old[0]) == is_day(start) else None
     if wish.end:
         end = moments.read(wish.end, zone)
-        end += DAY * is_day(end)
+        if is_day(end):
+            end += DAY  # iCalendar ends an all-day event on the day after its last.
     elif is_day(start):
         end = start + (alike[1] - alike[0] if alike else DAY)
     else:
@@ -58,7 +61,7 @@ def wished(wish: Wish, old: tuple[Any, Any] | None) -> tuple[Any, Any]:
 
 
 def like(model: Moment, moment: Moment, zone: str) -> Any:
-    """The moment in the form of another: as a day, floating, or in the same zone."""
+    """Convert a moment to the form of `model`: a date, a floating time, or a time in its zone."""
     if not isinstance(model, datetime.datetime):
         return datetime.date(moment.year, moment.month, moment.day)
     if not isinstance(moment, datetime.datetime):
@@ -70,7 +73,8 @@ def like(model: Moment, moment: Moment, zone: str) -> Any:
     return _utc(moment, zone) if there.fold else there
 
 
-def set_rule(part: Component, wish: Wish) -> None:
+def set_rule(part: Component, wish: FileWish) -> None:
+    """Check the wish's rule, and add it to a new event."""
     text, start = wish.repeat.strip().upper().removeprefix("RRULE:"), part["DTSTART"].dt
     try:
         if not RULE.fullmatch(text) or ("COUNT" in text and "UNTIL" in text):
@@ -93,10 +97,10 @@ def set_rule(part: Component, wish: Wish) -> None:
     part.add("RRULE", rule)
 
 
-def move_series(master: Component, parts: list[Component], one: Component, wish: Wish) -> None:
-    """Move every occurrence as this one moves, by the series' own clock. Exceptions move along."""
+def move_series(master: Component, parts: list[Component], one: Component, wish: FileWish) -> None:
+    """Move every occurrence and exception as far as `one` moves, on the series' own clock."""
     first, zone = master["DTSTART"].dt, wish.zone
-    start, end = wished(wish, reading.edges(one))
+    start, end = wished(wish, events.edges(one))
     if is_day(start) != is_day(first):
         raise ToolError("A series cannot change between all-day and timed. Make a new one.")
     start, end = like(first, start, zone), like(first, end, zone)
@@ -107,13 +111,13 @@ def move_series(master: Component, parts: list[Component], one: Component, wish:
             raise ToolError("This series lists periods, so it can only be moved one by one.")
         return like(first, moment, zone) + shift
 
-    for rule in reading.every(master, "RRULE"):
+    for rule in events.every(master, "RRULE"):
         _move_rule(rule, first, moved(first))
         for until in rule.pop("UNTIL", []):
             floats = is_day(first) or not first.tzinfo
             rule["UNTIL"] = [moved(until) if floats else _utc(moved(until), zone)]
     for name in ("EXDATE", "RDATE"):
-        listed = reading.dates(master, name)
+        listed = events.dates(master, name)
         master.pop(name, None)
         for moment in listed:
             master.add(name, moved(moment))
@@ -122,7 +126,7 @@ def move_series(master: Component, parts: list[Component], one: Component, wish:
         if part is one and not wish.start:
             set_edges(part, start, end)
         elif part is one or part["DTSTART"].dt == usual:
-            old_start, old_end = reading.edges(part)
+            old_start, old_end = events.edges(part)
             length = end - start if wish.end else old_end - old_start
             set_edges(part, moved(usual), moved(usual) + length)
         if part is not master:
@@ -142,7 +146,7 @@ def _move_rule(rule: Any, old: Moment, new: Moment) -> None:
 
 
 def _near_months_end(old: Moment, new: Moment) -> bool:
-    """Months differ in length, so there the occurrences would not all move alike."""
+    """Whether a move crosses or nears a month's end, where occurrences would not move alike."""
     return old.month != new.month or max(old.day, new.day) > 28
 
 
@@ -151,7 +155,7 @@ def _utc(moment: Moment, zone: str) -> datetime.datetime:
 
 
 def _named(zone: str) -> datetime.tzinfo:
-    """Other programs do not understand a bare offset as a zone."""
+    """Find a named time zone, because other programs do not understand a bare offset."""
     offset = times.zone(zone).utcoffset(None)
     if offset is None:
         return times.zone(zone)

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import icalendar
 
-from tools.builtin.calendar import outgoing
-from tools.builtin.calendar.lines import dump, set_parameter
-from tools.builtin.calendar.reading import Component, address, attendees, every
-from tools.builtin.calendar.shapes import Letter, Owner, Wish
-from tools.builtin.calendar.timing import put
+from tools.connections.dav.ical import messages
+from tools.connections.dav.ical.event_times import put
+from tools.connections.dav.ical.events import Component, address, attendees, every
+from tools.connections.dav.ical.lines import dump, set_parameter
+from tools.connections.dav.ical.records import FileWish, Letter, Owner
 from tools.interface import ToolError
 
 
 class News(NamedTuple):
-    """Each person is told by the server or by us, never by both."""
+    """Who hears of a change. Each person is told by the server or by Sayso, never by both."""
 
     is_own: bool
     is_new: bool
@@ -32,10 +32,13 @@ def empty_calendar() -> Any:
     return calendar
 
 
-def prepare(
-    parts: list[Component], old: list[Component], new: list[Component], wish: Wish, owner: Owner
+def update_attendees(
+    parts: list[Component], old: list[Component], new: list[Component], wish: FileWish, owner: Owner
 ) -> News:
-    """Invite and uninvite in `new`. `old` is how the same components were."""
+    """Invite and uninvite people in `new`, and work out who is told.
+
+    `parts` are all the file's events. `old` and `new` are those that change, before and after.
+    """
     named = next((address(part["ORGANIZER"]) for part in parts if "ORGANIZER" in part), "")
     if named and named not in owner.addresses:
         if wish.attendees or wish.uninvite:
@@ -63,7 +66,7 @@ def prepare(
     agents = _agents([*new, *old], owner)
     # A server sends no cancellation for an event that had no organizer.
     serves = organizer in owner.scheduled and bool(named or new)
-    # It is handed the whole file, so it may write to the attendees of the other occurrences too.
+    # The server gets the whole file, so it may write to the attendees of the other occurrences too.
     in_file = _agents(parts, owner) | agents if named or agents else {}
     by_server = [one for one, agent in in_file.items() if serves and agent == "SERVER"]
     by_us = [one for one, agent in agents.items() if one not in by_server and agent != "NONE"]
@@ -71,7 +74,7 @@ def prepare(
 
 
 def _agents(parts: list[Component], owner: Owner) -> dict[str, str]:
-    """For each attendee, who is to tell them: SERVER, CLIENT or NONE."""
+    """Map each attendee to whoever is to tell them: SERVER, CLIENT or NONE."""
     return {
         address(line): line.params.get("SCHEDULE-AGENT", "SERVER").upper()
         for part in parts
@@ -91,9 +94,8 @@ def stamp(parts: list[Component], changed: list[Component], news: News) -> None:
             put(part, "SEQUENCE", sequence)
         for line in every(part, "ATTENDEE"):
             if address(line) in news.told_by_us:
-                set_parameter(
-                    line, "SCHEDULE-AGENT", "CLIENT"
-                )  # Some servers schedule unannounced.
+                # Some servers mail attendees without announcing it. This tells them not to.
+                set_parameter(line, "SCHEDULE-AGENT", "CLIENT")
     if news.organizer and (news.told_by_server or news.told_by_us):
         for part in [*parts, *changed]:  # All the components of a file must agree on it.
             if "ORGANIZER" not in part:
@@ -101,7 +103,7 @@ def stamp(parts: list[Component], changed: list[Component], news: News) -> None:
 
 
 def letters(calendar: Any, old: list[Component], new: list[Component], news: News) -> list[Letter]:
-    """One for each group of people who are in the same occurrences."""
+    """Make one letter for each group of people who attend the same occurrences."""
     groups: dict[tuple[str, tuple[int, ...]], list[str]] = {}
     for one in news.told_by_us:
         method, parts = ("REQUEST", new) if one in _everybody(new) else ("CANCEL", old)
@@ -116,16 +118,16 @@ def letters(calendar: Any, old: list[Component], new: list[Component], news: New
                 _cancel(part, people, new)
         message = empty_calendar()
         message.add("METHOD", method)
-        message.subcomponents = list(map(outgoing.for_mail, parts))
+        message.subcomponents = list(map(messages.for_mail, parts))
         used = message.get_used_tzids()
         zones = [zone for zone in calendar.walk("VTIMEZONE") if str(zone.get("TZID")) in used]
-        message.subcomponents[:0] = map(outgoing.for_mail, zones)
+        message.subcomponents[:0] = map(messages.for_mail, zones)
         made.append(Letter(people, method, dump(message)))
     return made
 
 
 def _cancel(part: Component, people: list[str], new: list[Component]) -> None:
-    """For everybody, or if the event goes on, for these people alone."""
+    """Turn an event into a cancellation. If the event goes on, it names only these people."""
     part.pop("DESCRIPTION", None)
     if not new:
         put(part, "STATUS", "CANCELLED")

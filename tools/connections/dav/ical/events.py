@@ -1,4 +1,4 @@
-"""Turns iCalendar files into occurrences. It runs in a worker, since strangers write them."""
+"""Reads the events in iCalendar files, and expands series into their occurrences."""
 
 import datetime
 import heapq
@@ -8,29 +8,23 @@ from typing import Any
 import icalendar
 import recurring_ical_events
 
-from tools.builtin.calendar import moments
-from tools.builtin.calendar.moments import DAY, Moment
-from tools.builtin.calendar.shapes import MOST_LISTED, Event, Span
+from tools.connections import moments
+from tools.connections.calendar import MOST_LISTED, Event
+from tools.connections.moments import DAY, Moment, Span
 from tools.workers import time_budget
 
 Component = Any  # A VEVENT. What its properties hold depends on who wrote the file.
 
-FILE_SECONDS = 1.5  # Of processor time.
-LONGEST_LINE, LONGEST_NOTES = 300, 4000
-MOST_OCCURRENCES = 10_000  # Of all files together. Sayso's event loop has to take in each.
+FILE_SECONDS = 1.5  # The processor time that one file may take.
+LONGEST_LINE = 300
+LONGEST_NOTES = 4000
+MOST_OCCURRENCES = 10_000  # The limit for all files together, which protects the event loop.
 
 
-def warm_up() -> None:
-    """Load what the libraries import only as they meet a zone and a rule."""
-    lines = ["BEGIN:VCALENDAR", "BEGIN:VEVENT", "DTSTART;TZID=Europe/Paris:19700101T120000"]
-    lines += ["RRULE:FREQ=DAILY", "END:VEVENT", "END:VCALENDAR"]
-    within(parse("\r\n".join(lines)).walk("VEVENT"), (0, DAY.total_seconds()), "UTC", [])
+def expand(texts: list[str], span: Span, zone: str, own: Sequence[str]) -> list[list[Event] | None]:
+    """List each file's occurrences within the span, or None if it is broken or has too many.
 
-
-def expand(texts: list[str], span: Span, zone: str, own: list[str]) -> list[list[Event] | None]:
-    """Each file's occurrences within the span, or None if the file is broken or too much.
-
-    Only those that can be listed keep their notes and attendees.
+    `own` holds the owner's addresses. Only the first `MOST_LISTED` keep their notes and attendees.
     """
 
     def events(text: str) -> list[Event]:
@@ -46,7 +40,7 @@ def expand(texts: list[str], span: Span, zone: str, own: list[str]) -> list[list
 
 
 def _drop_the_largest(files: list[list[Event] | None]) -> None:
-    """Until at most `MOST_OCCURRENCES` are left."""
+    """Replace the largest files with None until at most `MOST_OCCURRENCES` are left."""
     room = MOST_OCCURRENCES
     for count, place in sorted((len(file or ()), place) for place, file in enumerate(files)):
         if (room := room - count) < 0:
@@ -58,8 +52,10 @@ def parse(text: str) -> Any:
 
 
 def within(parts: list[Component], span: Span, zone: str, own: Sequence[str]) -> list[Event]:
+    """List the occurrences of one file that overlap the span and are not cancelled."""
     first, last = (datetime.datetime.fromtimestamp(edge, datetime.UTC) for edge in span)
-    repeats, inherited = is_series(parts), is_private_throughout(parts)
+    repeats = is_series(parts)
+    inherited = is_private_throughout(parts)
     events = (
         described(one, repeats, zone, own)._replace(is_private=inherited or is_private(one))
         for one in occurrences(parts).between(first - DAY, last + DAY)
@@ -83,23 +79,24 @@ def is_cancelled(part: Component) -> bool:
 
 
 def is_private(part: Component) -> bool:
-    """RFC 5545 has a class that we do not know count as private."""
+    """Whether an event is private. RFC 5545 says that an unknown CLASS counts as private."""
     return any(str(one).strip().upper() not in ("", "PUBLIC") for one in every(part, "CLASS"))
 
 
 def is_private_throughout(parts: list[Component]) -> bool:
-    """A changed occurrence of a private series is private too, whatever it says itself."""
+    """Whether the series itself is private, which makes every occurrence private too."""
     return any(is_private(part) for part in parts if "RECURRENCE-ID" not in part)
 
 
 def key(moment: Moment) -> str:
-    """One spelling of a RECURRENCE-ID, whichever zone it is written in."""
+    """Write a RECURRENCE-ID in one form, whichever time zone the file gives it in."""
     if isinstance(moment, datetime.datetime) and moment.tzinfo:
         return f"{moment.astimezone(datetime.UTC):%Y-%m-%dT%H:%M:%SZ}"
     return moment.isoformat()
 
 
 def described(part: Component, repeats: bool, zone: str, own: Sequence[str]) -> Event:
+    """Convert a VEVENT into an `Event` in the asker's time zone."""
     start, end = edges(part)
     declined = any(
         address(one) in own and one.params.get("PARTSTAT", "").upper() == "DECLINED"
@@ -109,7 +106,7 @@ def described(part: Component, repeats: bool, zone: str, own: Sequence[str]) -> 
         key(part["RECURRENCE-ID"].dt) if repeats else "",
         str(part.get("SUMMARY", ""))[:LONGEST_LINE],
         moments.written(start, zone),
-        moments.written(end - DAY * moments.is_day(end), zone),
+        moments.written(end - DAY if moments.is_day(end) else end, zone),
         (moments.local(start, zone).timestamp(), moments.local(end, zone).timestamp()),
         not declined and str(part.get("TRANSP", "")).upper() != "TRANSPARENT",
         str(part.get("LOCATION", ""))[:LONGEST_LINE],
@@ -119,7 +116,7 @@ def described(part: Component, repeats: bool, zone: str, own: Sequence[str]) -> 
 
 
 def edges(part: Component) -> tuple[Any, Any]:
-    """Its start and its end. Some programs end a whole day on the day itself."""
+    """Return the start and end. Some programs end an all-day event on the day that it starts."""
     start = part["DTSTART"].dt
     if "DTEND" in part:
         end = part["DTEND"].dt
@@ -129,17 +126,18 @@ def edges(part: Component) -> tuple[Any, Any]:
 
 
 def every(part: Component, name: str) -> list[Any]:
+    """List a property's values. The library gives a list only if there are several."""
     found = part.get(name, [])
     return found if isinstance(found, list) else [found]
 
 
 def dates(part: Component, name: str) -> list[Any]:
-    """Of all its EXDATE or RDATE lines."""
+    """List the dates of all EXDATE lines, or of all RDATE lines."""
     return [each.dt for line in every(part, name) for each in line.dts]
 
 
 def address(person: Any) -> str:
-    """Of an ATTENDEE or ORGANIZER. iCloud writes a path, with the address as a parameter."""
+    """Read an ATTENDEE's or ORGANIZER's address. iCloud puts it in a parameter."""
     value = str(person).strip().lower()
     if value.startswith("mailto:"):
         return value.removeprefix("mailto:")

@@ -1,14 +1,11 @@
 """Reading and editing iCalendar files, without a server."""
 
-import datetime
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tools import ToolError
-from tools.builtin.calendar import editing, free_time, moments, reading
-from tools.builtin.calendar.shapes import Owner, Wish
+from tools.connections import moments
+from tools.connections.dav.ical import editor, events
+from tools.connections.dav.ical.records import FileWish, Owner
 
 BERLIN, ME = "Europe/Berlin", "me@example.com"
 NY = "TZID=America/New_York"
@@ -18,13 +15,13 @@ ALARM = ["BEGIN:VALARM", "ACTION:DISPLAY", "TRIGGER:-PT5M", "END:VALARM"]
 SECOND = "2031-03-10T13:00:00Z"
 
 
-def file(*events):
-    lines = [line for event in events for line in ("BEGIN:VEVENT", "UID:u", *event, "END:VEVENT")]
+def file(*parts):
+    lines = [line for event in parts for line in ("BEGIN:VEVENT", "UID:u", *event, "END:VEVENT")]
     return "\r\n".join(["BEGIN:VCALENDAR", "VERSION:2.0", *lines, "END:VCALENDAR", ""])
 
 
 def listed(text, zone=BERLIN, start="2031-03-01", end="2031-03-31"):
-    return reading.expand([text], moments.read_span(start, end, zone), zone, [ME])[0]
+    return events.expand([text], moments.read_span(start, end, zone), zone, [ME])[0]
 
 
 def starts(text, *arguments):
@@ -32,7 +29,7 @@ def starts(text, *arguments):
 
 
 def edit(text, zone=BERLIN, scheduled=(), **wish):
-    return editing.edit(text, Wish(zone, **wish), Owner([ME], scheduled))
+    return editor.edit(text, FileWish(zone, **wish), Owner([ME], scheduled))
 
 
 def test_a_series_follows_its_own_clock_and_its_exceptions():
@@ -57,19 +54,17 @@ def test_days_and_floating_times_are_the_askers(zone, line, start):
 
 
 def test_a_broken_or_endless_file_hides_no_other(monkeypatch):
-    monkeypatch.setattr(reading, "FILE_SECONDS", 0.5)
+    monkeypatch.setattr(events, "FILE_SECONDS", 0.5)
     texts = ["junk", file(["DTSTART:20000101T000000Z", "RRULE:FREQ=SECONDLY"]), file(STANDUP)]
-    found = reading.expand(texts, moments.read_span("2031-03-01", "2031-03-31", ""), "", [])
-    assert [events and len(events) for events in found] == [None, None, 1]
+    found = events.expand(texts, moments.read_span("2031-03-01", "2031-03-31", ""), "", [])
+    assert [one and len(one) for one in found] == [None, None, 1]
 
 
 def test_a_huge_agenda_loses_its_largest_series_and_its_late_details(monkeypatch):
-    monkeypatch.setattr(reading, "MOST_OCCURRENCES", 40)
-    monkeypatch.setattr(reading, "MOST_LISTED", 2)
+    monkeypatch.setattr(events, "MOST_OCCURRENCES", 40)
+    monkeypatch.setattr(events, "MOST_LISTED", 2)
     texts = [file([*STANDUP, "RRULE:FREQ=HOURLY"]), file([*WEEKLY, "DESCRIPTION:Bring tea"])]
-    hourly, weekly = reading.expand(
-        texts, moments.read_span("2031-03-01", "2031-03-31", ""), "", []
-    )
+    hourly, weekly = events.expand(texts, moments.read_span("2031-03-01", "2031-03-31", ""), "", [])
     assert hourly is None
     assert [event.notes for event in weekly] == ["Bring tea", "Bring tea", "", ""]
 
@@ -175,20 +170,3 @@ def test_the_guests_of_somebody_elses_event_hear_nothing():
 def test_a_bad_wish_is_refused_with_its_cause(text, wish, cause):
     with pytest.raises(ToolError, match=cause):
         edit(text, **wish)
-
-
-@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 8))))
-def test_the_gaps_are_exactly_what_no_event_covers(events):
-    busy = [(start, start + length) for start, length in events]
-    free = [t for gap in free_time.gaps([(2, 12), (15, 25)], busy, 1) for t in range(*gap)]
-    assert free == [
-        t for t in (*range(2, 12), *range(15, 25)) if not any(a <= t < b for a, b in busy)
-    ]
-
-
-def test_working_hours_follow_a_clock_change():
-    days = free_time.windows(moments.read_span("2031-03-29", "2031-03-30", BERLIN), "9-17", BERLIN)
-    assert [datetime.datetime.fromtimestamp(opens, datetime.UTC).hour for opens, _ in days] == [
-        8,
-        7,
-    ]

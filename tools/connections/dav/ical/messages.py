@@ -1,7 +1,6 @@
-"""What leaves for an event's attendees: the little that our letters hold, and its every word.
+"""Decides what an invitation may hold, and lists all that a finished one does hold.
 
-It runs in a worker. The card's account of a message is read from the finished message, so it
-cannot leave anything out.
+The card is made by reading the finished message, so it cannot leave anything out.
 """
 
 import base64
@@ -12,19 +11,20 @@ from typing import Any
 
 import icalendar
 
-from tools.builtin.calendar import lines, moments, reading
-from tools.builtin.calendar.lines import Text
-from tools.builtin.calendar.reading import Component
-from tools.builtin.calendar.shapes import Detail
+from tools.connections import moments
+from tools.connections.dav.ical import events, lines
+from tools.connections.dav.ical.events import Component
+from tools.connections.dav.ical.lines import Text
+from tools.connections.dav.ical.records import SentProperty
 
-# A letter's properties. A time zone needs only its TZID and calculated ones.
+# The properties that a letter may hold. A time zone needs only TZID and the calculated ones.
 MAILED = {"UID", "DTSTAMP", "SUMMARY", "LOCATION", "DESCRIPTION", "STATUS", "CLASS"}
 MAILED |= {"ORGANIZER", "ATTENDEE"}
 MAILED |= {"TZID", *lines.CALCULATED}
 PERSON_PARAMETERS = {"CN", "EMAIL", "PARTSTAT", "RSVP", "ROLE", "CUTYPE"}
 TIME_PARAMETERS = {"TZID", "VALUE", "RANGE"}
 
-# Programs keep these for themselves, and no person writes into them.
+# Cards leave these out, because only programs write them.
 BOOKKEEPING = {"UID", "SEQUENCE", "DTSTAMP", "CREATED", "LAST-MODIFIED"}
 BOOKKEEPING |= {"VERSION", "PRODID", "CALSCALE", "METHOD", "TZID", "TZNAME"}
 BOOKKEEPING_PARAMETERS = {"VALUE", "ENCODING", "SCHEDULE-AGENT", "SCHEDULE-STATUS"}
@@ -41,7 +41,7 @@ KEYWORDS = {
 
 
 def for_mail(component: Any) -> Any:
-    """A copy of an event or a time zone with only what a letter may hold."""
+    """Copy an event or a time zone, keeping only what a letter may hold."""
     bare = type(component)()
     for name, value in lines.properties(component):
         if name not in MAILED:
@@ -55,14 +55,14 @@ def for_mail(component: Any) -> Any:
         given = getattr(value, "params", {})
         kept.params = icalendar.Parameters({key: given[key] for key in given if key in allowed})
         bare.add(name, kept, encode=False)
-    # An event's alarms are the owner's.
+    # A time zone keeps its seasons. An event loses its alarms, which are for its owner alone.
     seasons = [one for one in component.subcomponents if one.name in ("STANDARD", "DAYLIGHT")]
     bare.subcomponents = list(map(for_mail, seasons))
     return bare
 
 
-def details(text: str, zone: str) -> Iterator[Detail]:
-    """All that the reader of this iCalendar object learns."""
+def sent_properties(text: str, zone: str) -> Iterator[SentProperty]:
+    """Yield all that the reader of this iCalendar object learns."""
     calendar = lines.load(text)
     yield from _words(calendar, "")
     for component in calendar.subcomponents:
@@ -75,23 +75,24 @@ def details(text: str, zone: str) -> Iterator[Detail]:
             yield from _words(one, occurrence)
 
 
-def _times(event: Component, occurrence: str, zone: str) -> Iterator[Detail]:
-    described = reading.described(event, False, zone, [])
-    yield Detail(occurrence, "DTSTART", moments.period(described.start, described.end))
-    for rule in reading.every(event, "RRULE"):
-        yield Detail(occurrence, "RRULE", rule.to_ical().decode())
+def _times(event: Component, occurrence: str, zone: str) -> Iterator[SentProperty]:
+    described = events.described(event, False, zone, [])
+    yield SentProperty(occurrence, "DTSTART", moments.period(described.start, described.end))
+    for rule in events.every(event, "RRULE"):
+        yield SentProperty(occurrence, "RRULE", rule.to_ical().decode())
     for name in ("RDATE", "EXDATE"):
-        for moment in reading.dates(event, name):
+        for moment in events.dates(event, name):
             start = moment[0] if isinstance(moment, tuple) else moment
-            yield Detail(occurrence, name, moments.written(start, zone).replace("T", " "))
+            yield SentProperty(occurrence, name, moments.written(start, zone).replace("T", " "))
 
 
-def _words(component: Any, occurrence: str) -> Iterator[Detail]:
+def _words(component: Any, occurrence: str) -> Iterator[SentProperty]:
     for name, value in lines.properties(component):
         if name in BOOKKEEPING:
             continue
         is_calculated = name in lines.CALCULATED
-        text, content = "" if is_calculated or _is_keyword(name, value) else str(value), b""
+        text = "" if is_calculated or _is_keyword(name, value) else str(value)
+        content = b""
         parameters = dict(getattr(value, "params", {}))
         if name in ("ORGANIZER", "ATTENDEE") and text.lower().startswith("mailto:"):
             text = text[len("mailto:") :]
@@ -109,7 +110,7 @@ def _words(component: Any, occurrence: str) -> Iterator[Detail]:
             text = f"{text} ({'; '.join(said)})".lstrip()
         if text or content:
             label = name if component.name == "VEVENT" else f"{component.name} {name}"
-            yield Detail(occurrence, label, text, content)
+            yield SentProperty(occurrence, label, text, content)
 
 
 def _is_keyword(name: str, value: Any) -> bool:

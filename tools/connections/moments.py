@@ -1,15 +1,16 @@
-"""Reads the model's times, and relates a calendar's three kinds of time to the asker's clock."""
+"""Reads and writes a calendar's dates and times in the asker's time zone."""
 
 import datetime
 
-from tools.builtin.calendar.shapes import Span
 from tools.interface import ToolError
 from tools.support import due, times
 
 DAY = datetime.timedelta(days=1)
 LONGEST_SPAN_DAYS = 400
 
-Moment = datetime.date  # A whole day, or a `datetime`, which floats if it has no zone.
+# A whole day, or a `datetime`. One without a zone is floating: it is the same on every clock.
+Moment = datetime.date
+Span = tuple[float, float]  # A start and an end as Unix times. The end is not included.
 
 
 def is_day(moment: Moment) -> bool:
@@ -17,7 +18,7 @@ def is_day(moment: Moment) -> bool:
 
 
 def read(text: str, zone: str) -> Moment:
-    """A date, or a time with a zone: the asker's, unless it has an offset."""
+    """Parse a date or time that the model wrote. A time without an offset is in `zone`."""
     try:
         time = datetime.datetime.fromisoformat(text.strip().upper())
     except ValueError:
@@ -32,18 +33,20 @@ def read(text: str, zone: str) -> Moment:
 
 
 def local(moment: Moment, zone: str) -> datetime.datetime:
-    """On the asker's clock. Days and floating times are the asker's own."""
+    """Convert a moment to `zone`. Dates and floating times are taken to be in it already."""
     here = times.zone(zone)
     if not isinstance(moment, datetime.datetime):
         moment = datetime.datetime.combine(moment, datetime.time())
-    # By way of UTC, a time that a clock change skips becomes one that exists.
+    # Going through UTC turns a time that a clock change skips into one that exists.
     return moment.replace(tzinfo=moment.tzinfo or here).astimezone(datetime.UTC).astimezone(here)
 
 
 def read_span(start: str, end: str, zone: str) -> Span:
-    """An end that is a date includes that day."""
+    """Parse a start and an end. An end that is a date includes that day."""
     first, last = read(start, zone), read(end, zone)
-    span = local(first, zone).timestamp(), local(last + DAY * is_day(last), zone).timestamp()
+    if is_day(last):
+        last += DAY
+    span = local(first, zone).timestamp(), local(last, zone).timestamp()
     if span[1] <= span[0]:
         raise ToolError("The end must come after the start.")
     if span[1] - span[0] > LONGEST_SPAN_DAYS * DAY.total_seconds():
@@ -52,17 +55,18 @@ def read_span(start: str, end: str, zone: str) -> Span:
 
 
 def written(moment: Moment, zone: str) -> str:
+    """Write a date as 2027-01-31, and a time as 2027-01-31T08:00 in `zone`."""
     if is_day(moment):
         return moment.isoformat()
     return local(moment, zone).replace(tzinfo=None).isoformat(timespec="minutes")
 
 
 def period(start: str, end: str) -> str:
-    """Two written moments, such as "2027-01-31 08:00–09:00"."""
+    """Join two written moments, as in "2027-01-31 08:00–09:00"."""
     end = end.removeprefix(start.partition("T")[0]).lstrip("T")
     return "–".join(filter(None, [start, end])).replace("T", " ")
 
 
 def overlap(event: Span, span: Span) -> bool:
-    """An event without a length counts at its start."""
+    """Whether an event overlaps a span. An event without a length counts at its start."""
     return event[0] < span[1] and (event[1] > span[0] or event[0] == span[0])

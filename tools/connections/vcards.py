@@ -1,33 +1,30 @@
-"""Reads, writes and searches vCards."""
+"""Reads and writes vCards, for CardDAV servers and for .vcf files that people upload."""
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from storage.contacts import Contact
 from tools.builtin.mail.send import bare_address
-from tools.support.text import fold
 
 BEGINNING = re.compile(r"(?im)^(?=BEGIN:VCARD)")
 PICTURE = re.compile(r"(?im)^(?:PHOTO|LOGO|SOUND)[;:].*(?:\n[ \t].*)*\n")
 LONGEST_NAME = 80
 
 
-class Folded(NamedTuple):
-    """A card, ready to be searched."""
-
-    text: str  # Without its pictures.
-    letters: str
+def without_pictures(text: str) -> str:
+    """Remove photos, logos and sounds, which are most of a card's size."""
+    return PICTURE.sub("", text)
 
 
 def split(text: str) -> list[str]:
-    """Each card's own text, without its pictures."""
-    return BEGINNING.split(PICTURE.sub("", text))[1:]
+    """Split a .vcf file into the text of each card, without pictures."""
+    return BEGINNING.split(without_pictures(text))[1:]
 
 
 def read(cards: Iterable[str]) -> Iterator[Contact]:
-    """A card that is broken, or has no way to reach anybody, is passed over."""
+    """Parse cards. One that is broken, or has no address or phone number, is skipped."""
     import vobject
 
     for text in cards:
@@ -54,6 +51,7 @@ def _addresses(texts: Iterable[str]) -> Iterator[str]:
 
 
 def write(contact: Contact, uid: str) -> str:
+    """Write a contact as a vCard 3.0."""
     import vobject
 
     card = vobject.vCard()
@@ -66,28 +64,3 @@ def write(contact: Contact, uid: str) -> str:
     if contact.company:
         card.add("org").value = [contact.company]
     return str(card.serialize())
-
-
-def folded(card: str) -> Folded:
-    text = PICTURE.sub("", card)
-    return Folded(text, fold(text))
-
-
-def holding(cards: Iterable[Folded], searches: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Those that could match. Parsing takes far longer than this look at the raw text."""
-    for text, letters in cards:
-        if any(all(word in letters for word in words) for words in searches):
-            yield text
-
-
-def matching(contacts: Iterable[Contact], words: Sequence[str]) -> list[Contact]:
-    """Best first: those whose names have the words whole."""
-
-    def has(contact: Contact) -> bool:
-        texts = [*map(fold, (contact.name, contact.company, *contact.emails, *contact.phones))]
-        return all(any(word in text for text in texts) for word in words)
-
-    def missing(contact: Contact) -> int:
-        return len(set(words) - {fold(part) for part in contact.name.split()})
-
-    return sorted(filter(has, contacts), key=missing)

@@ -10,9 +10,9 @@ from typing import Any
 import icalendar
 from icalendar.parser import Contentline, Contentlines
 
-from tools.builtin.calendar.reading import every, parse
+from tools.connections.dav.ical.events import every, parse
 
-# We calculate with these, so they stay the library's objects. They hold no free text.
+# Sayso calculates with these properties, so they stay parsed. They hold no free text.
 CALCULATED = {"DTSTART", "DTEND", "DURATION", "RECURRENCE-ID", "RRULE", "RDATE", "EXDATE"}
 CALCULATED |= {"SEQUENCE", "TZOFFSETFROM", "TZOFFSETTO"}
 UNREADABLE = "X-UNREADABLE"  # The name under which a component keeps its malformed lines.
@@ -29,7 +29,7 @@ class Text(icalendar.vText):
 
 
 def load(text: str) -> Any:
-    """The calendar, in which each value that is not calculated with is a `Text`."""
+    """Parse a file. Each value becomes a `Text`, unless its property is in `CALCULATED`."""
     calendar = parse(text)
     components = iter(calendar.walk())  # In the order of their BEGIN lines.
     inside: list[Any] = []
@@ -57,11 +57,12 @@ def _read(line: Contentline) -> tuple[str, Text]:
 
 
 def properties(component: Any) -> Iterator[tuple[str, Any]]:
-    """Each of its own properties' names and values."""
+    """Yield the name and value of each property, without those of subcomponents."""
     return ((name, value) for name in component for value in every(component, name))
 
 
 def dump(component: Any) -> str:
+    """Write a component. A value that came from a file is written as its original line."""
     own = Contentlines(
         Contentline(value.line)  # type: ignore[no-untyped-call]
         if isinstance(value, Text) and value.line

@@ -1,0 +1,57 @@
+"""A driver for each `AddressBook` back end. A new back end adds one, and a fixture for it.
+
+The contract suite imports that fixture, and names it in `DRIVERS`.
+
+- `connect()` gives a new `AddressBook` for the same login, as after a restart.
+- `commit(addition)` finishes an addition, as the tools would.
+- `collect(contact)` has the service remember a sender, if `collects` says that it does so.
+"""
+
+import pytest
+
+from storage import Store
+from tools.connections import vcards
+from tools.connections.address_book import StoredAddressBook
+from tools.connections.dav.address_book import DavAddressBook
+
+
+class CardDavDriver:
+    collects = True
+
+    def __init__(self, user):
+        self._user = user
+
+    def connect(self):
+        return DavAddressBook(self._user.login, self._user.http)
+
+    async def commit(self, addition):
+        assert addition.commit is None
+
+    async def collect(self, contact):
+        await self._user.add_address_book("collected")
+        await self._user.put("collected/a.vcf", vcards.write(contact, "a").strip())
+
+
+class StoredDriver:
+    collects = False
+
+    def __init__(self, store):
+        self._store = store
+
+    def connect(self):
+        return StoredAddressBook(self._store)
+
+    async def commit(self, addition):
+        await self._store.write(addition.commit)
+
+
+@pytest.fixture
+def carddav_driver(radicale):
+    return CardDavDriver(radicale)
+
+
+@pytest.fixture
+async def stored_driver(world):
+    url = world.env.get("SAYSO_DATABASE_URL") or f"sqlite:///{world.home}/sayso.db"
+    async with Store.open(url) as store:
+        yield StoredDriver(store)

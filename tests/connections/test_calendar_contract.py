@@ -1,0 +1,204 @@
+"""What every `Calendar` back end must do."""
+
+import json
+
+import pytest
+
+from tests.connections.calendar_drivers import caldav_driver  # noqa: F401
+from tests.servers.radicale import radicale, radicale_server  # noqa: F401
+from tools import ToolError
+from tools.connections import moments
+from tools.connections.calendar import NO_SUCH_EVENT, PRIVATE, DetailKind, Wish
+
+DRIVERS = ["caldav_driver"]
+ZONE = "Europe/Berlin"  # Its clocks change on 2031-03-30.
+SPRING = moments.read_span("2031-03-01", "2031-04-30", ZONE)
+KIM, LEE = "kim@example.org", "lee@example.org"
+WEEKLY = {"title": "Run", "start": "2031-03-17T07:00", "repeat": "FREQ=WEEKLY;COUNT=3"}
+
+
+@pytest.fixture(params=DRIVERS)
+def driver(request):
+    return request.getfixturevalue(request.param)
+
+
+async def plan(driver, **wish):
+    calendar = driver.connect()
+    if "event_id" not in wish:
+        wish.setdefault("calendar_id", (await calendar.calendars())[0].id)
+    return await calendar.plan(Wish(zone=ZONE, **wish))
+
+
+async def go_on():
+    pass
+
+
+async def apply(driver, change, point_of_no_return=go_on):
+    """Apply a change as after a restart: from stored JSON, and on a new connection."""
+    return await driver.connect().apply(json.loads(json.dumps(change.state)), point_of_no_return)
+
+
+async def make(driver, **wish):
+    change = await plan(driver, **wish)
+    await apply(driver, change)
+    return change
+
+
+async def entries(driver):
+    agenda = await driver.connect().agenda(SPRING, ZONE)
+    assert agenda.missing == []
+    return agenda.entries
+
+
+async def starts(driver):
+    return [entry.event.start[5:] for entry in await entries(driver)]
+
+
+async def recipients(driver):
+    return sorted(recipient for recipient, _text in await driver.messages())
+
+
+async def test_the_main_calendar_comes_first_and_all_are_read(driver):
+    (main,) = await driver.connect().calendars()
+    await driver.add_calendar("away")
+    first, away = await driver.connect().calendars()
+    assert first == main
+    await make(driver, title="Late", start="2031-03-05T09:00")
+    await make(driver, title="Early", start="2031-03-04T09:00", calendar_id=away.id)
+    found = [(entry.event.title, entry.calendar) for entry in await entries(driver)]
+    assert found == [("Early", "away"), ("Late", main.name)]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "listed_end"),
+    [("2031-03-04T09:00", "", "2031-03-04T10:00"), ("2031-03-04", "2031-03-06", "2031-03-06")],
+)
+async def test_a_new_event_is_what_its_plan_said(driver, start, end, listed_end):
+    words = 'Tea; é, "李" \\n <b>'
+    change = await make(driver, title=words, location=words, start=start, end=end)
+    (entry,) = await entries(driver)
+    assert change.before is None
+    assert entry.event == change.after
+    assert (entry.event.start, entry.event.end) == (start, listed_end)
+    assert (entry.event.title, entry.event.location) == (words, words)
+
+
+async def test_nothing_happens_before_the_point_of_no_return(driver):
+    async def refuse():
+        raise ToolError("Withdrawn")
+
+    change = await plan(driver, title="Tea", start="2031-03-04", attendees=[KIM])
+    with pytest.raises(ToolError, match="Withdrawn"):
+        await apply(driver, change, refuse)
+    assert await entries(driver) == []
+    assert await recipients(driver) == []
+
+
+async def test_a_series_is_expanded_and_keeps_its_local_time(driver):
+    change = await make(driver, **WEEKLY)
+    assert await starts(driver) == ["03-17T07:00", "03-24T07:00", "03-31T07:00"]
+    found = await entries(driver)
+    assert [event.span for event in change.coming] == [entry.event.span for entry in found]
+    assert len({entry.id for entry in found}) == 3
+    assert len({entry.event.occurrence for entry in found}) == 3
+    assert len({entry.series_id for entry in found}) == 1
+
+
+async def test_a_moved_occurrence_keeps_its_id_and_leaves_the_others(driver):
+    await make(driver, **WEEKLY)
+    second = (await entries(driver))[1]
+    change = await make(driver, event_id=second.id, start="2031-03-25T08:00")
+    assert (change.before, change.series_id) == (second.event, second.series_id)
+    assert await starts(driver) == ["03-17T07:00", "03-25T08:00", "03-31T07:00"]
+    assert (await entries(driver))[1].id == second.id
+
+
+async def test_a_whole_series_is_moved_through_any_occurrence(driver):
+    await make(driver, **WEEKLY)
+    second = (await entries(driver))[1]
+    await make(driver, event_id=second.id, start="2031-03-24T08:00", series=True)
+    assert await starts(driver) == ["03-17T08:00", "03-24T08:00", "03-31T08:00"]
+
+
+@pytest.mark.parametrize(("series", "left"), [(False, ["03-17T07:00", "03-31T07:00"]), (True, [])])
+async def test_an_occurrence_or_its_series_is_deleted(driver, series, left):
+    await make(driver, **WEEKLY)
+    change = await make(driver, event_id=(await entries(driver))[1].id, delete=True, series=series)
+    assert change.after is None
+    assert await starts(driver) == left
+
+
+@pytest.mark.parametrize(
+    ("wish", "told"),
+    [
+        ({"start": "2031-03-05T09:00"}, KIM),
+        ({"attendees": [LEE]}, LEE),
+        ({"uninvite": [KIM]}, KIM),
+        ({"delete": True}, KIM),
+    ],
+)
+async def test_exactly_the_people_in_the_plan_are_told_once(driver, wish, told):
+    await driver.put("a", "Tea", attendees=[KIM])
+    change = await plan(driver, event_id=(await entries(driver))[0].id, **wish)
+    assert told in change.told
+    assert await apply(driver, change) == (True, [])
+    assert await recipients(driver) == sorted(change.told)
+
+
+async def test_the_plan_holds_the_notes_that_a_new_attendee_gets(driver):
+    await driver.put("a", "Tea", notes="Prices rise")
+    change = await make(driver, event_id=(await entries(driver))[0].id, attendees=[KIM])
+    ((_recipient, text),) = await driver.messages()
+    assert "Prices rise" in text
+    assert list(change.invited) == [KIM]
+    assert [one.text for one in change.details if one.kind is DetailKind.NOTES] == ["Prices rise"]
+
+
+async def test_only_the_organizer_changes_who_is_invited(driver):
+    await driver.put("a", "Tea", organizer=LEE, attendees=[KIM])
+    (entry,) = await entries(driver)
+    with pytest.raises(ToolError, match="organizer"):
+        await plan(driver, event_id=entry.id, uninvite=[KIM])
+    change = await plan(driver, event_id=entry.id, delete=True)
+    assert not change.is_own
+    assert KIM not in change.told
+
+
+@pytest.mark.parametrize("wish", [{"delete": True}, {"location": "Attic"}])
+@pytest.mark.parametrize("meanwhile", [{"notes": "Secret"}, {"attendees": [KIM, LEE]}])
+async def test_an_event_that_changed_since_its_plan_is_left_alone(driver, wish, meanwhile):
+    await driver.put("a", "Tea", attendees=[KIM])
+    change = await plan(driver, event_id=(await entries(driver))[0].id, **wish)
+    await driver.put("a", "Tea", **{"attendees": [KIM], **meanwhile})
+    theirs = await entries(driver)
+    with pytest.raises(ToolError, match="has changed"):
+        await apply(driver, change)
+    assert await entries(driver) == theirs
+    assert await recipients(driver) == []
+
+
+async def test_a_private_event_is_marked_and_a_refusal_gives_nothing_away(driver):
+    await driver.put("a", "Clinic", private=True)
+    (entry,) = await entries(driver)
+    assert entry.event.is_private
+    for guess in ({"title": "Clinic"}, {"uninvite": [KIM]}, {"delete": True}):
+        with pytest.raises(ToolError) as refusal:
+            await plan(driver, event_id=entry.id, **guess)
+        assert str(refusal.value) == PRIVATE
+    await make(driver, event_id=entry.id, delete=True, sees_private=True)
+    assert await entries(driver) == []
+
+
+async def test_busy_times_count_private_events_and_not_free_ones(driver):
+    await driver.put("a", "Clinic", private=True)
+    await driver.put("b", "Birthday", free=True)
+    busy = await driver.connect().busy_times(SPRING, ZONE)
+    assert busy.spans == [moments.read_span("2031-03-04T10:00", "2031-03-04T11:00", ZONE)]
+
+
+@pytest.mark.parametrize("event_id", ["", "nonsense", "../contacts/", "a?b#c"])
+async def test_a_made_up_id_names_nothing(driver, event_id):
+    await driver.put("a", "Tea")
+    with pytest.raises(ToolError) as refusal:
+        await plan(driver, event_id=event_id, delete=True)
+    assert str(refusal.value) == NO_SUCH_EVENT

@@ -1,0 +1,182 @@
+"""The `Calendar` back end for a CalDAV server."""
+
+import asyncio
+import contextlib
+import datetime
+import hashlib
+import string
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from tools.connections.calendar import (
+    NO_SUCH_EVENT,
+    Agenda,
+    AppliedChange,
+    BusyTimes,
+    CalendarInfo,
+    Entry,
+    PlannedChange,
+    Wish,
+)
+from tools.connections.dav.changes import Changes, planned_change, run_job
+from tools.connections.dav.client import CALENDARS, Collection, Dav, Item
+from tools.connections.dav.ical import jobs
+from tools.connections.dav.ical.records import FileWish, Owner
+from tools.connections.dav.invitations import Mailer, MailTransport
+from tools.connections.login import Login
+from tools.connections.moments import DAY, Span
+from tools.interface import ToolError
+from tools.support.http import Http
+
+AT_ONCE = 3  # How many calendars are fetched at the same time.
+CALENDAR_LETTERS = 3
+FILE_LETTERS = 9
+MAIN_NAMES = {"calendar", "default", "personal", "home"}  # How servers end a main calendar's path.
+FILTER = '<c:comp-filter name="VCALENDAR"><c:comp-filter name="VEVENT">{}</c:comp-filter></c:comp-filter>'  # noqa: E501
+
+
+class DavCalendar:
+    """The calendars that one login has on a CalDAV server.
+
+    Invitations that the server does not send itself go through `mail_server`, from the bare
+    address `sender`. Keep one object for each login, since it caches and orders its writes.
+    """
+
+    def __init__(
+        self, login: Login, http: Http, mail_server: MailTransport | None = None, sender: str = ""
+    ) -> None:
+        self.identity: Mapping[str, str] = {"server": login.identity, "sender": sender}
+        self._dav = Dav(login, http)
+        self._setting = login.setting
+        self._user = (login.url.user or "").lower()
+        self._sender = sender.lower()
+        self._known_owner: Owner | None = None
+        mailer = Mailer(mail_server, sender) if mail_server and sender else None
+        self._changes = Changes(self._dav, self._owner, mailer)
+
+    async def calendars(self) -> list[CalendarInfo]:
+        def rank(one: Collection) -> tuple[bool, bool]:
+            path = one.url.path.lower().strip("/").split("/")
+            return path[-1] not in MAIN_NAMES, self._user not in path
+
+        ranked = sorted(await self._collections(), key=rank)
+        return [CalendarInfo(one.url.path, one.name, one.writable) for one in ranked]
+
+    async def agenda(self, span: Span, zone: str) -> Agenda:
+        calendars = await self._collections()
+        owner = await self._owner()
+        files: list[tuple[Collection, Item]] = []
+        missing = []
+        slots = asyncio.Semaphore(AT_ONCE)
+
+        async def fetch(calendar: Collection) -> None:
+            try:
+                async with slots:
+                    items = await self._files_near(calendar, span)
+                files.extend((calendar, item) for item in items)
+            except ToolError as error:
+                missing.append(f"The calendar {calendar.name} could not be read. {error}")
+
+        await asyncio.gather(*map(fetch, calendars))
+        if len(missing) == len(calendars):
+            raise ToolError(missing[0])
+        texts = [item.text for _calendar, item in files]
+        found = await run_job(jobs.expand, texts, span, zone, owner.addresses) if texts else []
+        if broken := found.count(None):
+            missing.append(f"Left out because they are broken or repeat too often: {broken}.")
+        entries = []
+        for (calendar, item), events in zip(files, found, strict=True):
+            file_id = _file_id(calendar, item.name)
+            for event in events or ():
+                event_id = f"{file_id}/{event.occurrence}" if event.occurrence else file_id
+                entries.append(Entry(event_id, file_id, calendar.name, event))
+        return Agenda(sorted(entries, key=lambda entry: (entry.event.span, entry.id)), missing)
+
+    async def busy_times(self, span: Span, zone: str) -> BusyTimes:
+        # Not every server answers CalDAV's free-busy query, so the events are read instead.
+        entries, missing = await self.agenda(span, zone)
+        return BusyTimes([entry.event.span for entry in entries if entry.event.busy], missing)
+
+    async def plan(self, wish: Wish) -> PlannedChange:
+        file_id, _slash, occurrence = wish.event_id.strip().partition("/")
+        if wish.calendar_id:
+            calendar = await self._collection(wish.calendar_id)
+            item = Item(f"{uuid.uuid4()}.ics", etag="", text="")
+        else:
+            calendar, item = await self._find_file(file_id)
+        if not calendar.writable:
+            raise ToolError(f"The calendar {calendar.name} can only be read.")
+        shared = {name: value for name, value in vars(wish).items() if name in FileWish._fields}
+        file_wish = FileWish(occurrence=occurrence, **shared)
+        edit, state = await self._changes.work_out(calendar, item, file_wish)
+        return planned_change(edit, state, calendar.name, file_id)
+
+    async def apply(
+        self, state: Any, point_of_no_return: Callable[[], Awaitable[None]]
+    ) -> AppliedChange:
+        calendar = await self._collection(state["calendar"])
+        return await self._changes.apply(calendar, state, point_of_no_return)
+
+    async def _collections(self) -> list[Collection]:
+        if not (found := await self._dav.collections(CALENDARS)):
+            raise ToolError(f"The account in {self._setting} has no calendar.")
+        return found
+
+    async def _collection(self, path: str) -> Collection:
+        for calendar in await self._collections():
+            if calendar.url.path == path:
+                return calendar
+        raise ToolError("Nothing was done: that calendar is gone.")
+
+    async def _owner(self) -> Owner:
+        """Find out the owner's addresses, and whether the server mails attendees for them."""
+        if not self._known_owner:
+            known = [one.lower() for one in await self._dav.own_addresses()]
+            known.sort(key=lambda one: one != self._sender)
+            features = await self._dav.features((await self._collections())[0])
+            scheduled = known if "calendar-auto-schedule" in features else []
+            own = dict.fromkeys([*scheduled, self._sender, *known, self._user])
+            self._known_owner = Owner([one for one in own if "@" in one], scheduled)
+        return self._known_owner
+
+    async def _find_file(self, file_id: str) -> tuple[Collection, Item]:
+        """Find a file among those that the server lists. The model's id never enters a URL."""
+        for calendar in await self._collections():
+            if not file_id.startswith(_letters(calendar.url.path, CALENDAR_LETTERS)):
+                continue
+            for name in await self._dav.names(calendar):
+                if _file_id(calendar, name) == file_id and (
+                    item := await self._dav.get(calendar, name)
+                ):
+                    return calendar, item
+        raise ToolError(NO_SUCH_EVENT)
+
+    async def _files_near(self, calendar: Collection, span: Span) -> list[Item]:
+        """Fetch every file that may have an occurrence within the span."""
+        # Servers read dates and floating times as UTC, so ask for one more day on each side.
+        first, last = (datetime.datetime.fromtimestamp(edge, datetime.UTC) for edge in span)
+        edges = f'start="{first - DAY:%Y%m%dT%H%M%SZ}" end="{last + DAY:%Y%m%dT%H%M%SZ}"'
+        items = await self._dav.report(calendar, FILTER.format(f"<c:time-range {edges}/>"))
+        # Some servers find a series only at its first date, so ask for all series as well.
+        # Other servers refuse that query.
+        with contextlib.suppress(ToolError):
+            items = [*await self._dav.unless_changed(calendar, self._all_series), *items]
+        return list({item.name: item for item in items}.values())
+
+    async def _all_series(self, calendar: Collection) -> list[Item]:
+        """Fetch the repeating events. This is slow, since a server may parse every event for it."""
+        return await self._dav.report(calendar, FILTER.format('<c:prop-filter name="RRULE"/>'))
+
+
+def _file_id(calendar: Collection, name: str) -> str:
+    """Make a short id of letters. A file's name is long, and may look like an address.
+
+    Histories and waiting requests hold these ids, so the way they are made must not change.
+    """
+    return _letters(calendar.url.path, CALENDAR_LETTERS) + _letters(name, FILE_LETTERS)
+
+
+def _letters(text: str, count: int) -> str:
+    digest = hashlib.sha256(text.encode(errors="replace")).digest()
+    return "".join(string.ascii_lowercase[byte % 26] for byte in digest[:count])

@@ -1,0 +1,43 @@
+"""The functions that a worker runs. They import the iCalendar libraries only there.
+
+A worker gets its arguments as plain lists, so records are built again from their fields.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tools.connections.calendar import Event
+from tools.connections.dav.ical.records import Edit, FileWish, Owner
+from tools.connections.moments import DAY, Span
+
+SAMPLE = """BEGIN:VCALENDAR
+BEGIN:VEVENT
+DTSTART;TZID=Europe/Paris:19700101T120000
+RRULE:FREQ=DAILY
+END:VEVENT
+END:VCALENDAR"""
+
+
+def warm_up() -> None:
+    """Import the libraries, and what they load only when they first meet a zone and a rule."""
+    from tools.connections.dav.ical import editor, events  # noqa: F401
+
+    events.within(events.parse(SAMPLE).walk("VEVENT"), (0, DAY.total_seconds()), "UTC", [])
+
+
+def expand(texts: list[str], span: Span, zone: str, own: Sequence[str]) -> list[list[Event] | None]:
+    from tools.connections.dav.ical import events
+
+    return events.expand(texts, span, zone, own)
+
+
+def edit(text: str, wish: Sequence[Any], owner: Sequence[Any]) -> Edit:
+    from tools.connections.dav.ical import editor
+
+    return editor.edit(text, FileWish(*wish), Owner(*owner))
+
+
+def version(text: str) -> str:
+    from tools.connections.dav.ical import editor, lines
+
+    return editor.version(lines.load(text).walk("VEVENT"))
