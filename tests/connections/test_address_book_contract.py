@@ -12,7 +12,8 @@ KIM = Contact("Kim Lee", ["kim@example.org"], [])
 
 
 @pytest.fixture(params=DRIVERS)
-def driver(request):
+def driver(request, world):
+    """It names `world` so that these tests run with every `--store`."""
     return request.getfixturevalue(request.param)
 
 
