@@ -106,7 +106,7 @@ def _contact(number):
 async def dav(events, contacts, world):
     (folder := world.home / "radicale").mkdir()
     with radicale.running(folder) as root:
-        account = radicale.Account(root, folder, "user0", None)
+        account = radicale.User(root, folder, "user0", None)
         await account.add_calendar("calendar")
         await account.add_address_book("contacts")
         files = {f"calendar/{n}.ics": _event(n) for n in range(events)}

@@ -3,7 +3,7 @@
 from bot.settings import Settings
 from tools import ToolError
 from tools.builtin.mail import imap, smtp
-from tools.connections import dav
+from tools.connections.dav.client import ADDRESS_BOOKS, CALENDARS, Dav, Kind
 from tools.connections.login import Login
 from tools.connections.providers import Service
 from tools.support.http import Http
@@ -31,12 +31,12 @@ async def check(login: Login, http: Http) -> str:
             async with smtp.connected(login):
                 return "Connected and logged in. Nothing was sent."
         case Service.CALDAV:
-            return await _collections(dav.Dav(login, http), dav.CALENDARS, "calendar")
+            return await _collections(Dav(login, http), CALENDARS, "calendar")
         case Service.CARDDAV:
-            return await _collections(dav.Dav(login, http), dav.ADDRESS_BOOKS, "address book")
+            return await _collections(Dav(login, http), ADDRESS_BOOKS, "address book")
 
 
-async def _collections(account: dav.Dav, kind: dav.Kind, noun: str) -> str:
+async def _collections(account: Dav, kind: Kind, noun: str) -> str:
     if not (found := await account.collections(kind)):
         raise ToolError(f"The login works, but the account has no {noun}. Make one first.")
     return f"Logged in. It has {', '.join(repr(collection.name) for collection in found)}."

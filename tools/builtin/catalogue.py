@@ -11,7 +11,6 @@ from tools import Tool
 from tools.builtin.calculator import calculate
 from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
-from tools.builtin.contacts.books import OwnBook, ServerBook
 from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.drafts import draft_tool
@@ -36,7 +35,8 @@ from tools.builtin.table import make_table
 from tools.builtin.weather import weather_tool
 from tools.builtin.web.page import page_tool
 from tools.builtin.web.search import search_tool
-from tools.connections.dav import Dav
+from tools.connections.dav.address_book import DavAddressBook
+from tools.connections.dav.calendar import DavCalendar
 from tools.connections.login import Login
 from tools.connections.oauth import TokenFile
 from tools.support.http import Http
@@ -98,12 +98,11 @@ def _account_tools(settings: ToolSettings, http: Http) -> list[Tool]:
         tools += [*reading_tools(inbox.mailbox), *sorting_tools(inbox.mailbox), watch_tool(inbox)]
         tools += [draft_tool(inbox.mailbox, sender)] if sender else []
     if settings.caldav_url:
-        tools += calendar_tools(
-            login("SAYSO_CALDAV_URL", settings.caldav_url), http, server, sender
-        )
+        caldav = login("SAYSO_CALDAV_URL", settings.caldav_url)
+        tools += calendar_tools(DavCalendar(caldav, http, server, sender and bare_address(sender)))
     if settings.carddav_url:
-        account = login("SAYSO_CARDDAV_URL", settings.carddav_url)
-        tools += contact_tools(ServerBook(Dav(account, http)), account.identity)
+        carddav = login("SAYSO_CARDDAV_URL", settings.carddav_url)
+        tools += contact_tools(DavAddressBook(carddav, http))
     elif server:
-        tools += contact_tools(OwnBook())
+        tools += contact_tools()
     return tools
