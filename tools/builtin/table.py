@@ -1,23 +1,25 @@
-"""`make_table`: rows that the model gathered, checked and then shown or sent."""
+"""The `make_table` tool, which checks rows that the model gathered, and shows or sends them."""
 
 import datetime
 import json
 import re
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tools import File, Result, ToolError, tool
 from tools.documents import report_file
 from tools.support.text import aligned
 
 Cell = str | int | float | None
-MOST_SHOWN = 60
+MOST_SHOWN = 60  # A table with more rows is sent as a file.
 
 
 class Column(BaseModel, extra="forbid"):
-    name: str
-    type: Literal["text", "number", "date"] = "text"
+    name: str = Field(description="This is the heading of the column.")
+    type: Literal["text", "number", "date"] = Field(
+        "text", description="Every value in the column is checked against this type."
+    )
 
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
@@ -27,10 +29,14 @@ def make_table(
     format: Literal["chat", "csv", "json"] = "chat",
     file_name: str = "",
 ) -> Result:
-    """Give the user rows as a table or a file. Dates are ISO; an unknown value is null.
+    """Make a table or a spreadsheet. The user gets it directly, so do not repeat its rows.
 
     Args:
-        file_name: *.csv or *.xlsx
+        columns: List the table's columns from left to right.
+        rows: Each row has one value for each column. Write dates in ISO form, and null for a
+            value that is unknown.
+        format: Choose chat to show the table in a message, or csv or json to send a file.
+        file_name: Give a name that ends in .csv, .xlsx or .json to send a file of that kind.
     """
     names = [column.name for column in columns]
     if not names or len(set(names)) < len(names):
@@ -43,8 +49,10 @@ def make_table(
             [_checked(cell, column, number) for cell, column in zip(row, columns, strict=True)]
         )
     done = f"The table has {len(rows)} rows. Do not repeat them."
-    usual = "json" if format == "json" else "csv"
-    name = report_file.named(file_name, " ".join(names[:3]), usual, (*report_file.FORMATS, "json"))
+    default_format = "json" if format == "json" else "csv"
+    name = report_file.named(
+        file_name, " ".join(names[:3]), default_format, (*report_file.FORMATS, "json")
+    )
     if name.endswith(".json"):
         records = [dict(zip(names, row, strict=True)) for row in checked]
         content = json.dumps(records, ensure_ascii=False, indent=2).encode()
@@ -58,19 +66,25 @@ def make_table(
 
 
 def _checked(cell: Cell, column: Column, row: int) -> Cell:
+    """Convert a cell to its column's type. Raises `ToolError` if it does not fit."""
     if cell is None or cell == "":
         return None
     try:
         if column.type == "number":
-            number = re.fullmatch(r"-?\d+(\.\d+)?", cell) if isinstance(cell, str) else None
-            if isinstance(cell, str) and not number:
-                raise ValueError
-            return (float if number[1] else int)(cell) if number else cell
-        if column.type == "date":  # A year, or a year and month, is all that some sources give.
-            datetime.date.fromisoformat(str(cell) + {4: "-01-01", 7: "-01"}.get(len(str(cell)), ""))
+            return _number(cell) if isinstance(cell, str) else cell
+        if column.type == "date":
+            # Some sources give only a year, or a year and a month, so those are accepted too.
+            padding = {len("1815"): "-01-01", len("1815-12"): "-01"}.get(len(str(cell)), "")
+            datetime.date.fromisoformat(f"{cell}{padding}")
     except ValueError:
         wanted = "a plain number" if column.type == "number" else "a date such as 1815-12-10"
         raise ToolError(
             f"In row {row}, {column.name} must be {wanted} or null, not {cell!r}."
         ) from None
     return str(cell)
+
+
+def _number(text: str) -> int | float:
+    if not re.fullmatch(r"-?\d+(\.\d+)?", text):
+        raise ValueError(f"{text!r} is not a plain number.")
+    return float(text) if "." in text else int(text)

@@ -1,22 +1,27 @@
-"""`make_chart`: figures as a picture."""
+"""The `make_chart` tool, and the way from any tool to the worker that draws a chart."""
 
-import string
-from typing import Literal
+import os
+import shutil
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from tools import File, ToolError, tool
+from tools import File, Internal, tool
+from tools.builtin.chart import design
+from tools.builtin.chart.design import Design, Figures, Kind
 from tools.i18n import N_
 from tools.workers import worker
 
-MOST_POINTS, MOST_SERIES = 2000, 10
-LONGEST_LABEL, LONGEST_TITLE = 30, 500  # Characters.
-TITLE_BREAKS = 3  # Any more line breaks in a title become spaces.
+SECONDS = 60
+LONGEST_TITLE = 500  # In characters, for each of its lines.
+TITLE_BREAKS = 3  # Any further line breaks in a title become spaces.
 
 
 class Series(BaseModel, extra="forbid", allow_inf_nan=False):
-    name: str
-    values: list[float | None]
+    name: str = Field(description="The legend shows this name for the series.")
+    values: list[float | None] = Field(
+        description="Give one number for each label, or null where it is unknown."
+    )
 
 
 @tool(
@@ -26,62 +31,86 @@ class Series(BaseModel, extra="forbid", allow_inf_nan=False):
     untrusted=False,
     timeout=90,
     status=N_("Drawing the chart…"),
+    internal=Internal(example=N_("Chart our sales: May 120, June 180, July 150")),
 )
 async def make_chart(
-    kind: Literal["bar", "line", "pie"], title: str, labels: list[str], series: list[Series]
+    kind: Annotated[Kind, design.KIND],
+    title: Annotated[str, design.TITLE],
+    labels: list[str | int | float],
+    series: list[Series],
+    stacked: Annotated[bool, design.STACKED] = False,
+    horizontal: Annotated[bool, design.HORIZONTAL] = False,
+    label_axis_title: Annotated[str, design.LABEL_AXIS_TITLE] = "",
+    value_axis_title: Annotated[str, design.VALUE_AXIS_TITLE] = "",
+    second_axis: Annotated[str, design.SECOND_AXIS] = "",
 ) -> File:
-    """Draw a chart. A series has one value for each label."""
-    if not 0 < len(labels) <= MOST_POINTS or not 0 < len(series) <= MOST_SERIES:
-        raise ToolError(f"Give 1 to {MOST_POINTS} labels and 1 to {MOST_SERIES} series.")
-    series = _as_one(series, labels)
-    for one in series:
-        if len(one.values) != len(labels):
-            raise ToolError(
-                f"{one.name} has {len(one.values)} values for {len(labels)} labels. "
-                "Call again with one value for each label in every series."
-            )
-    if kind == "pie" and (len(series) > 1 or any(v is None or v < 0 for v in series[0].values)):
-        raise ToolError("A pie takes one series, with no value missing or below zero.")
-    if kind == "pie" and not any(series[0].values):
-        raise ToolError("A pie needs a value above zero.")
-    figures = [(one.name, one.values) for one in series]
-    png = await worker.run(f"{__name__}:draw", kind, title, labels, figures, seconds=60)
+    """Draw a bar, line, pie or scatter chart. The picture is sent to the chat. If the numbers come
+    from a query, use that query tool's `chart` argument instead of retyping them.
+
+    Args:
+        labels: These name the bars, points or slices. ISO dates make a date axis. In a scatter
+            chart they are the x values.
+        series: Each series is one set of bars, one line or one set of points. A pie takes one.
+    """
+    texts = [str(label) for label in labels]
+    chosen = Design(
+        kind=kind,
+        title=title,
+        stacked=stacked,
+        horizontal=horizontal,
+        label_axis_title=label_axis_title,
+        value_axis_title=value_axis_title,
+        second_axis=second_axis,
+    )
+    return await picture(chosen, texts, _figures_of(series, texts))
+
+
+def _figures_of(series: list[Series], labels: list[str]) -> Figures:
+    """Small models give each label a series with one value. Those are joined into one series."""
+    shapes = [(one.name.casefold(), len(one.values)) for one in series]
+    if len(series) > 1 and shapes == [(label.casefold(), 1) for label in labels]:
+        return [("", [one.values[0] for one in series])]
+    return [(one.name, one.values) for one in series]
+
+
+async def picture(chosen: Design, labels: list[str], series: Figures) -> File:
+    """Have a worker draw the chart. Raises `ToolError` if the figures do not suit the design."""
+    chosen.check(labels, series)
+    options = chosen.model_dump(exclude={"kind", "title"})
+    png = await worker.run(
+        draw, chosen.kind, chosen.title, labels, series, options, seconds=SECONDS
+    )
     return File("chart.png", png)
 
 
-def _as_one(series: list[Series], labels: list[str]) -> list[Series]:
-    """Small models give each label a series of its own, with its one value."""
-    shapes = [(one.name.casefold(), len(one.values)) for one in series]
-    if len(series) > 1 and shapes == [(label.casefold(), 1) for label in labels]:
-        return [Series(name="", values=[one.values[0] for one in series])]
-    return series
-
-
 def warm_up() -> None:
-    """Load the libraries, the fonts and the outlines of the commonest letters."""
-    draw("bar", string.ascii_letters + string.digits, ["a"], [("a", [1.0])])
+    """Load matplotlib and its font cache once, for all the workers that are forked afterwards."""
+    had_folder = "MPLCONFIGDIR" in os.environ
+    draw("bar", "Title", ["label"], [("name", [1.0])])
+    # Without a home that it can write to, matplotlib keeps its cache in a temporary folder, which
+    # it removes at exit. The warm process ends by being killed, so we remove the folder now.
+    if not had_folder and "MPLCONFIGDIR" in os.environ:
+        shutil.rmtree(os.environ["MPLCONFIGDIR"])
 
 
 def draw(
-    kind: str, title: str, labels: list[str], series: list[tuple[str, list[float | None]]]
+    kind: str,
+    title: str,
+    labels: list[str],
+    series: Figures,
+    options: dict[str, Any] | None = None,
 ) -> bytes:
-    """Render the chart as a picture. Runs in a worker process."""
-    from tools.builtin.chart import canvas, lettering, pie, plot
+    """Draw a chart as a PNG, in a worker. `options` holds the other fields of a `Design`."""
+    from tools.builtin.chart import canvas, pie, plot
 
-    labels = [_short(label, LONGEST_LABEL) for label in labels]
-    series = [(_short(name, LONGEST_LABEL), values) for name, values in series]
-    heading = [_short(line, LONGEST_TITLE) for line in title.split("\n", TITLE_BREAKS)]
-    lettering.require_fonts([*heading, *labels, *(name for name, _values in series)])
-    picture = canvas.Canvas()
-    if kind == "pie":
-        pie.draw(picture, labels, [value or 0 for value in series[0][1]])
-    else:
-        plot.draw(picture, kind, labels, series)
-    picture.add_title(heading)
-    return picture.png()
-
-
-def _short(text: str, most: int) -> str:
-    """The text on one line of at most so many characters."""
-    line = " ".join(text.split())
-    return line if len(line) <= most else f"{line[: most - 1]}…"
+    chosen = Design.model_validate({"kind": kind, "title": title, **(options or {})})
+    heading = [canvas.shortened(line, LONGEST_TITLE) for line in title.split("\n", TITLE_BREAKS)]
+    texts = [*heading, chosen.label_axis_title, chosen.value_axis_title, *labels]
+    texts += [name for name, _values in series]
+    with canvas.blank(texts) as axes:
+        if kind == "pie":
+            pie.draw(axes, labels, [value or 0 for value in series[0][1]])
+        else:
+            plot.draw(axes, chosen, labels, series)
+        canvas.add_title(axes, heading)
+        return canvas.png(axes)

@@ -1,47 +1,40 @@
-"""A pie. The names stand in a legend, in the slices' order, where thin slices cannot crowd them."""
+"""Draws a pie. The names stand in a legend, where thin slices cannot crowd them."""
 
-import math
 from decimal import Decimal
 
-from tools.builtin.chart.canvas import COLOURS, GAP, LEGEND_ROW, Canvas, figure, width_of
+from matplotlib.axes import Axes
+
+from tools.builtin.chart.canvas import COLOURS, DPI, amount, shortened
 
 RADIUS, SHARE_SIZE = 290, 20
 SMALLEST_SHARE = 0.03  # A thinner slice has its share only in the legend.
 
 
-def draw(canvas: Canvas, labels: list[str], values: list[float]) -> None:
-    amounts = [Decimal(value) for value in values]  # Their sum cannot overflow.
-    slices = list(zip(labels, amounts, strict=True))
+def draw(axes: Axes, labels: list[str], values: list[float]) -> None:
+    """Draw the slices clockwise from the top. If there are too many, the smallest are joined."""
+    # Unlike floats, decimals cannot overflow when they are added up.
+    slices = [(label, Decimal(value)) for label, value in zip(labels, values, strict=True)]
     if len(slices) > len(COLOURS):
-        slices.sort(key=lambda one: -one[1])
+        slices.sort(key=lambda one: one[1], reverse=True)
         rest = [value for _label, value in slices[len(COLOURS) - 1 :]]
         slices[len(COLOURS) - 1 :] = [(f"… (+{len(rest)})", sum(rest, Decimal()))]
-    canvas.include(-RADIUS, -RADIUS)
-    canvas.include(RADIUS, RADIUS)
-    names, start, total = [], 0.0, sum(amounts)
-    for (label, value), colour in zip(slices, COLOURS, strict=False):
-        share = float(value / total)
-        _slice(canvas, start, share, colour)
-        names.append(f"{label}: {figure(float(value))} ({share:.1%})")
-        start += share
-    x = canvas.right + 4 * GAP
-    for number, name in enumerate(names):
-        canvas.add_legend_entry(number, name, x, (number - (len(names) - 1) / 2) * LEGEND_ROW)
+    total = sum(value for _label, value in slices)
+    shares = [float(value / total) for _label, value in slices]
 
-
-def _slice(canvas: Canvas, start: float, share: float, colour: str) -> None:
-    first, (x, y), last = (_direction(start + part * share) for part in (0, 0.5, 1))
-    begin, middle, end = (f"{RADIUS * dx} {RADIUS * dy}" for dx, dy in (first, (x, y), last))
-    arc = f"A{RADIUS} {RADIUS} 0 0 1"  # Used twice, since one arc cannot be a whole circle.
-    canvas.fill(f"M0 0L{begin}{arc} {middle}{arc} {end}z", colour)
-    if 0 < share < 1:
-        canvas.stroke(f"M{begin}L0 0L{end}", "white", 2)
-    if share >= SMALLEST_SHARE:
-        text = f"{share:.1%}"
-        wide, high = RADIUS + 2 * GAP + width_of(text, SHARE_SIZE) / 2, RADIUS + GAP + SHARE_SIZE
-        canvas.write(text, x * wide, y * high, SHARE_SIZE, at=0.5)
-
-
-def _direction(turns: float) -> tuple[float, float]:
-    """Clockwise from the top."""
-    return math.sin(turns * math.tau), -math.cos(turns * math.tau)
+    axes.figure.canvas.figure.set_size_inches(2 * RADIUS / DPI, 2 * RADIUS / DPI)
+    axes.pie(
+        shares,
+        labels=[f"{share:.1%}" if share >= SMALLEST_SHARE else "" for share in shares],
+        labeldistance=1.07,
+        colors=COLOURS,
+        startangle=90,
+        counterclock=False,
+        wedgeprops={"edgecolor": "white", "linewidth": 0 if max(shares) == 1 else 2},
+        textprops={"size": SHARE_SIZE},
+    )
+    axes.set(xlim=(-1, 1), ylim=(-1, 1))
+    names = [
+        f"{shortened(label)}: {amount(float(value))} ({share:.1%})"
+        for (label, value), share in zip(slices, shares, strict=True)
+    ]
+    axes.legend(axes.patches, names, loc="center left", bbox_to_anchor=(1.17, 0.5))

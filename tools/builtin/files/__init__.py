@@ -1,1 +1,1 @@
-"""Files that people send. All but `tools` runs in a worker."""
+"""The tools that read and query a chat's files. The readers are in `tools.documents`."""

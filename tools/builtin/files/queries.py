@@ -1,18 +1,31 @@
-"""Queries the tables that were built from files."""
+"""Runs a query, in a worker, on the tables that were built from a chat's spreadsheets."""
 
 import sqlite3
 
 from tools import Result
-from tools.builtin.sql import sqlite
+from tools.builtin.sql import figures, rows, sqlite
 from tools.builtin.sql.names import UnknownName
 
 
 def query(databases: list[bytes], sql: str, seconds: float, file_name: str) -> Result:
-    """Run a SELECT on these SQLite databases, whose tables all have different names."""
+    """Run a SELECT and present its rows."""
+    return rows.present(*_select(databases, sql, seconds, rows.fetch_limit(file_name)), file_name)
+
+
+def query_for_chart(
+    databases: list[bytes], sql: str, seconds: float, file_name: str
+) -> figures.Charted:
+    """Run a SELECT, and give its rows as a chart's figures too."""
+    return figures.of_rows(*_select(databases, sql, seconds, figures.MOST_ROWS + 1), file_name)
+
+
+def _select(databases: list[bytes], sql: str, seconds: float, most_rows: int) -> rows.Selection:
+    """Join these SQLite databases, whose tables all have different names, and query them."""
     db = sqlite3.connect(":memory:")
     db.deserialize(databases[0])
     db.execute("ATTACH ':memory:' AS other")
-    for database in databases[1:]:  # Copied, since SQLite attaches only ten at once.
+    # The tables are copied, because SQLite attaches only ten databases at once.
+    for database in databases[1:]:
         db.deserialize(database, name="other")
         for name, creation in db.execute("SELECT name, sql FROM other.sqlite_master").fetchall():
             db.execute(creation)
@@ -20,7 +33,7 @@ def query(databases: list[bytes], sql: str, seconds: float, file_name: str) -> R
         db.commit()
     db.execute("DETACH other")
     try:
-        return sqlite.query(db, sql, seconds, file_name, typed=True)
+        return sqlite.select(db, sql, seconds, most_rows, typed=True)
     except UnknownName as error:
         tables = (creation for (creation,) in db.execute("SELECT sql FROM sqlite_master"))
         raise error.with_tables("\n".join(tables)) from None

@@ -2,16 +2,21 @@
 
 from storage import files, pictures
 from tools import Context, Internal, Result, ToolError, resources, tool
+from tools.builtin.chart.design import Design
+from tools.builtin.files import queries
 from tools.builtin.sql import rows
 from tools.builtin.sql.names import UnknownName
+from tools.documents import pictures as picture_reader
 from tools.i18n import N_
 from tools.support.text import part_of
 from tools.workers import worker
 
-SECONDS = 20
+SECONDS = 20  # A query, or converting a picture, may take this long.
+SECONDS_TO_LOAD = 15  # A query's worker gets this much more, to load the tables.
 
 
 def is_picture(name: str) -> bool:
+    """Whether the name is that of a picture in a format that models can see."""
     return name.lower().endswith((".png", ".jpg", ".jpeg", ".webp", ".gif"))
 
 
@@ -28,10 +33,12 @@ def needs_converting(picture: bytes) -> bool:
     internal=Internal(with_files=True, resource=resources.FILES),
 )
 async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -> Result:
-    """Read a document, or look again at a picture, that was sent to this chat.
+    """Read a document that was sent here. It also shows you a picture from this chat again.
 
     Args:
-        page: Look at this page of a PDF or a scan, as a picture.
+        name: Give the file's name exactly as this chat has it.
+        part: A long text comes in parts. Give the number of the part to read.
+        page: Give a page number to see that page of a PDF or a scan as a picture.
     """
     kept = await context.store.read(files.listing, context.conversation)
     if name not in kept:
@@ -44,7 +51,7 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
         return Result(part_of(text, part), item=item)
     shown = list((await files.contents(context.store, context.conversation, [name])).values())
     if shown and (not is_picture(name) or needs_converting(shown[0])):
-        shown = await worker.run("tools.documents.pictures:one", *shown, page, seconds=SECONDS)
+        shown = await worker.run(picture_reader.one, shown[0], page, seconds=SECONDS)
     words = "It is a picture. If none follows, it cannot be shown to you."
     return Result(words, pictures=shown, item=item)
 
@@ -54,17 +61,26 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
     inside=True,
     guests=True,
     internal=Internal(with_files=True),
-    timeout=90,
+    timeout=120,
     status=N_("Reading the file…"),
 )
 async def query_files(
-    context: Context, sql: str, as_file: bool = False, file_name: str = ""
+    context: Context,
+    sql: str,
+    as_file: bool = False,
+    file_name: str = "",
+    chart: Design | None = None,
 ) -> Result:
-    """Run one SQLite SELECT on the tables from this chat's spreadsheets. Never add up by hand.
+    """Answer questions from spreadsheets that were sent here. It runs one query on their tables,
+    and returns up to 200 rows. Use it for every total, and never add up by hand.
 
     Args:
-        as_file: Send the rows to the chat.
-        file_name: *.csv or *.xlsx
+        sql: Write one SELECT statement in SQLite's dialect.
+        as_file: Set this to send the rows to the chat as a file.
+        file_name: This names the file, and must end in .csv or .xlsx.
+        chart: Give this to send the rows to the chat as a chart. Select the labels first and
+            then a column of numbers for each series; or select a label, a series' name (as
+            text) and a number.
     """
     file_name = rows.name_for(sql, as_file, file_name)
     kept = await context.store.read(files.listing, context.conversation)
@@ -74,9 +90,9 @@ async def query_files(
         if not tables:
             raise ToolError("The query names none of this chat's tables: there are none.")
         raise UnknownName("The query names none of this chat's tables.").with_tables(tables)
-    function = "tools.builtin.files.queries:query"
     databases = await files.contents(context.store, context.conversation, named, "database")
-    result: Result = await worker.run(
-        function, list(databases.values()), sql, SECONDS, file_name, seconds=SECONDS + 15
-    )
-    return result
+    job = (list(databases.values()), sql, SECONDS, file_name)
+    if chart is None:
+        return await worker.run(queries.query, *job, seconds=SECONDS + SECONDS_TO_LOAD)
+    charted = await worker.run(queries.query_for_chart, *job, seconds=SECONDS + SECONDS_TO_LOAD)
+    return await charted.drawn(chart)

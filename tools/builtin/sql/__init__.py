@@ -1,1 +1,1 @@
-"""The operator's business database. All but `tools` runs in an isolated process."""
+"""The operator's business database. Every query runs in a worker process of its own."""

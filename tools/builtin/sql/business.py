@@ -1,46 +1,59 @@
 """Opens the business database, and describes, queries or changes it.
 
-Each function has a process to itself, whose end closes the connection and rolls back.
+Each of these jobs runs in a worker process of its own. When that process ends, the connection
+closes and anything that was not committed is rolled back.
 """
 
 import contextlib
 import importlib
-import json
 import re
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy.dialects.postgresql.base import PGInspector
 
 from storage.engine.schema import VERSION_TABLE
 from tools import Result, ToolError
+from tools.builtin.sql import figures, rows
 from tools.builtin.sql.names import UnknownName
-from tools.builtin.sql.tools import dialect_of
 from tools.i18n import _
 
+# The kind of database that each scheme of a URL stands for.
+DIALECTS = {
+    "sqlite": "SQLite",
+    "postgres": "PostgreSQL",
+    "postgresql": "PostgreSQL",
+    "mysql": "MySQL",
+    "mariadb": "MariaDB",
+}
+# Each kind has a module of ours in this package, and a driver in SQLAlchemy.
 DRIVERS = {
     "SQLite": ("sqlite", "sqlite"),
     "PostgreSQL": ("postgres", "postgresql+psycopg"),
     "MySQL": ("mysql", "mysql+pymysql"),
     "MariaDB": ("mysql", "mysql+pymysql"),
 }
-# libpq's variables and OpenSSL's authorities, which the worker hands to this module.
+# Workers get the variables with these prefixes: libpq's, and OpenSSL's for certificate authorities.
 ENVIRONMENT = ("PG", "SSL_CERT_")
 MAIL_COLUMN = re.compile("mail|correo|courriel|почт|[邮郵]箱|メール", re.IGNORECASE)
 FEW_TABLES = 12  # Up to this many are listed with their columns.
+
+
+def dialect_of(url: str) -> str | None:
+    """Say which kind of database the URL names, or None if it is none that we support."""
+    return DIALECTS.get(url.partition("://")[0].partition("+")[0].lower())
 
 
 def warm_up() -> None:
     """Load the drivers, and what SQLAlchemy imports on its first connection."""
     sqlalchemy.inspect(sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.NullPool))
     for module, _driver in DRIVERS.values():
-        with contextlib.suppress(ImportError):  # MySQL's is an extra.
+        with contextlib.suppress(ImportError):  # MySQL's driver is an optional extra.
             importlib.import_module(f"tools.builtin.sql.{module}")
 
 
-def describe(url: str, _seconds: float, table: str) -> Result:
+def describe(url: str, table: str) -> Result:
     """List the tables, or one table's columns."""
     db, dialect = _open(url)
     inspector = sqlalchemy.inspect(_wrapped(url, db))
@@ -72,9 +85,10 @@ def describe(url: str, _seconds: float, table: str) -> Result:
 
 
 def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
-    """Those that stand in an e-mail column of a table, each with that column's name."""
+    """Find which of the addresses stand in a table's e-mail column, and name that column."""
     connection = _wrapped(url, _open(url)[0])
-    wanted, found = {address.lower(): address for address in addresses}, {}
+    wanted = {address.lower(): address for address in addresses}
+    found = {}
     for (_namespace, table), columns in sqlalchemy.inspect(connection).get_multi_columns().items():
         for name in (column["name"] for column in columns if MAIL_COLUMN.search(column["name"])):
             text = sqlalchemy.cast(sqlalchemy.column(name), sqlalchemy.String)
@@ -84,44 +98,58 @@ def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
                 for address in connection.scalars(listed.where(value.in_(wanted))):
                     if address in wanted:  # MySQL also matches letters with other accents.
                         found[wanted[address]] = f"{table}.{name}"
-            except sqlalchemy.exc.DBAPIError:  # The account may not read that table.
+            except sqlalchemy.exc.DBAPIError:  # Our database user may not read that table.
                 connection.rollback()
     return found
 
 
 def query(url: str, seconds: float, sql: str, file_name: str) -> Result:
     """Run a statement that only reads, and present its rows."""
+    return rows.present(*_select(url, seconds, sql, rows.fetch_limit(file_name)), file_name)
+
+
+def query_for_chart(url: str, seconds: float, sql: str, file_name: str) -> figures.Charted:
+    """Run a statement that only reads, and give its rows as a chart's figures too."""
+    return figures.of_rows(*_select(url, seconds, sql, figures.MOST_ROWS + 1), file_name)
+
+
+def _select(url: str, seconds: float, sql: str, most_rows: int) -> rows.Selection:
     db, dialect = _open(url)
     try:
-        result: Result = dialect.query(db, sql, seconds, file_name)
+        selection: rows.Selection = dialect.select(db, sql, seconds, most_rows)
     except UnknownName as error:
-        # The data may not be here at all. A small model that is pressed would sum something else.
+        # The data may not be in this database at all. If we insisted on another try, a small
+        # model would add up something else.
         advice = "If these hold what was asked for, call again with these names."
-        raise error.with_tables(describe(url, seconds, "").text, advice) from None
-    return result
+        raise error.with_tables(describe(url, "").text, advice) from None
+    return selection
 
 
 def count(url: str, seconds: float, sql: str) -> int | None:
-    """How many rows a statement would touch, if a query that only reads can tell."""
+    """Count the rows that a statement would touch. Returns None if no query can tell."""
     from tools.builtin.sql import counting  # Its parser is slow to import.
 
     if not (counter := counting.query_for(sql, DRIVERS[dialect_of(url) or ""][0])):
         return None
     db, dialect = _open(url)
-    _heading, row, _summary = dialect.query(db, counter, seconds, "").text.splitlines()
-    return int(json.loads(row)[0])
+    _names, [(touched,)] = dialect.select(db, counter, seconds, 1)
+    return int(touched)
 
 
-def change(url: str, seconds: float, sql: str, point_of_no_return: Callable[[], None]) -> Result:
+def change(
+    url: str, seconds: float, sql: str, point_of_no_return: Callable[[], None] | None = None
+) -> Result:
     """Run a statement that changes data, and say how many rows it changed."""
+    assert point_of_no_return, "The worker passes this in."
     db, dialect = _open(url, writing=True)
     count = dialect.change(db, sql, seconds, point_of_no_return)
+    # Drivers report an unknown count as -1, or as the largest unsigned number.
     words = _("Rows changed: {count}.", count=count) if 0 <= count < 2**63 else ""
     return Result(f"Done. {words}", receipt=words)
 
 
 def _open(address: str, writing: bool = False) -> tuple[Any, ModuleType]:
-    """The driver's own connection, and our module for its dialect."""
+    """Connect, and return the driver's own connection with our module for its dialect."""
     module, driver = DRIVERS[dialect_of(address) or ""]
     url = sqlalchemy.make_url(address).set(drivername=driver)
     try:
@@ -136,13 +164,15 @@ def _open(address: str, writing: bool = False) -> tuple[Any, ModuleType]:
 
 
 def _wrapped(address: str, db: Any) -> sqlalchemy.Connection:
-    """The connection, as SQLAlchemy needs it to look at tables."""
+    """Wrap the driver's connection in SQLAlchemy's, which can inspect tables."""
     _module, driver = DRIVERS[dialect_of(address) or ""]
     return sqlalchemy.create_engine(f"{driver}://", creator=lambda: db).connect()
 
 
 def _table_names(inspector: sqlalchemy.Inspector, namespace: str | None) -> list[str]:
-    """Everything that a query can read from."""
+    """Name everything that a query can read from."""
+    from sqlalchemy.dialects.postgresql.base import PGInspector
+
     names = [*inspector.get_table_names(namespace), *inspector.get_view_names(namespace)]
     if isinstance(inspector, PGInspector):
         names += inspector.get_materialized_view_names(namespace)
@@ -153,7 +183,7 @@ def _table_names(inspector: sqlalchemy.Inspector, namespace: str | None) -> list
 def _columns(
     inspector: sqlalchemy.Inspector, table: str, namespace: str | None, types: dict[str, str]
 ) -> str:
-    """`types` has the server's own words for types, which say more than SQLAlchemy's."""
+    """Describe a table's columns. `types` has the server's names for types, which say more."""
     references = {
         ours: f" -> {key['referred_table']}.{theirs}"
         for key in inspector.get_foreign_keys(table, namespace)

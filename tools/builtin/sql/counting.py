@@ -1,7 +1,7 @@
 """Derives, from a statement that changes rows, a query that counts those rows.
 
-The parser only vouches for the statement's shape. The query is cut from the statement's own text,
-because SQL that a parser writes out again can mean something else.
+The parser is used only to check the statement's shape. The query is cut from the statement's own
+text, because SQL that a parser writes out again can mean something else.
 """
 
 import re
@@ -21,7 +21,10 @@ PLAIN_PARTS |= {"where", "order", "limit"}
 
 
 def query_for(sql: str, dialect: str) -> str | None:
-    """None if no query can tell. `dialect` is sqlite, postgres or mysql."""
+    """Write a query that counts the rows that the statement would touch, or None if none can.
+
+    `dialect` is sqlite, postgres or mysql.
+    """
     try:
         trees = [tree for tree in sqlglot.parse(sql, dialect) if tree]
     except SqlglotError:
@@ -36,7 +39,7 @@ def query_for(sql: str, dialect: str) -> str | None:
         return _inserted(tree, sql, dialect)
     if not isinstance(tree, exp.Update | exp.Delete) or tree.this.args.get("joins"):
         return None
-    # In a query, a WITH of the same name would stand in for the table.
+    # If a WITH clause has the table's name, our query would count its rows instead.
     if any(cte.alias.lower() == tree.this.name.lower() for cte in tree.find_all(exp.CTE)):
         return None
     if tree.find(exp.Rand) or (dialect == "mysql" and tree.args.get("using")):
@@ -45,15 +48,15 @@ def query_for(sql: str, dialect: str) -> str | None:
     target, others = ("UPDATE", "FROM") if isinstance(tree, exp.Update) else ("FROM", "USING")
     if target not in clauses:
         return None
-    where, limit = (
-        f"{word} {clauses[word]}" if word in clauses else "" for word in ("WHERE", "LIMIT")
-    )
+    where = f"WHERE {clauses['WHERE']}" if "WHERE" in clauses else ""
+    limit = f"LIMIT {clauses['LIMIT']}" if "LIMIT" in clauses else ""
     if others in clauses:  # A row counts once, however many rows it joins.
         where = f"WHERE EXISTS (SELECT 1 FROM {clauses[others]} {where})"
     return _count(clauses[""], f"SELECT 1 AS one FROM {clauses[target]} {where} {limit}")
 
 
 def _inserted(tree: exp.Insert, sql: str, dialect: str) -> str | None:
+    """Write a query that counts the rows that an INSERT would add."""
     source = tree.expression
     if isinstance(source, exp.Values):
         return None if source.args.get("limit") else f"SELECT {len(source.expressions)}"
@@ -72,12 +75,20 @@ def _count(opening: str, query: str) -> str:
 
 
 def _clauses(sql: str, dialect: str, starts: set[TokenType]) -> dict[str, str]:
-    """The text after each such keyword outside brackets, and under "" the text before the first."""
-    clauses, name, depth, end = {"": ""}, "", 0, 0
+    """Split the SQL at these keywords, where they stand outside brackets.
+
+    The result maps each keyword to the text after it, and "" to the text before the first.
+    """
+    clauses = {"": ""}
+    name = ""
+    depth = end = 0
     before: TokenType | None = None
     for token in sqlglot.tokenize(sql, dialect):
         kind = token.token_type
-        depth += (kind == TokenType.L_PAREN) - (kind == TokenType.R_PAREN)
+        if kind == TokenType.L_PAREN:
+            depth += 1
+        elif kind == TokenType.R_PAREN:
+            depth -= 1
         # IS DISTINCT FROM, JOIN … USING and a column such as t.limit begin no clause.
         is_inner = (
             before == TokenType.DOT
@@ -89,5 +100,6 @@ def _clauses(sql: str, dialect: str, starts: set[TokenType]) -> dict[str, str]:
             clauses[name] = ""
         elif kind != TokenType.SEMICOLON:
             clauses[name] += sql[end : token.end + 1]
-        before, end = kind, token.end + 1
+        before = kind
+        end = token.end + 1
     return clauses

@@ -10,18 +10,21 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from tools import ToolError
 
-# The server does not say which of its own functions have effects.
+# These built-in functions have side effects. We list them, as the server does not say which do.
 EFFECTS = re.compile(
     r"load_file|sleep|benchmark|get_lock|release_(all_)?locks?|nextval|setval|des_(en|de)crypt"
     r"|(master|source)_(pos|gtid)_wait|wait_(for|until)_\w+|wsrep_\w+"
 )
-CLAUSES = {"into", "update", "lock", "procedure"}
-# The server ends a number or \N at the next letter, so it finds a keyword where we find one name.
+# These keywords make a SELECT write or take locks.
+WRITING_KEYWORDS = {"into", "update", "lock", "procedure"}
+# Matches a number or \N that runs into a word, as in 1.0INTO. The server would see a keyword there,
+# where our tokenizer sees one name.
 RUN_TOGETHER = re.compile(
     r"(?i)(\d++\.\d*+|(?<=\.)\d++|\d++(?=e[+-]?\d))(e[+-]?\d++)?+[a-z]+|\\\w*"
 )
 SERVER_DATABASES = {"mysql", "sys", "performance_schema"}
-# The rest of information_schema includes other sessions' queries and the server's settings.
+# A query may read only these tables of information_schema. The rest include other sessions' queries
+# and the server's settings.
 STRUCTURE = {
     *("schemata", "tables", "columns", "statistics", "partitions", "views", "key_column_usage"),
     *("table_constraints", "referential_constraints", "check_constraints"),
@@ -40,11 +43,12 @@ LOADABLE = "SELECT 1 FROM information_schema.tables WHERE (table_schema, table_n
 
 
 class _Tokenizer(MySQL.Tokenizer):
-    COMMANDS: ClassVar[set[TokenType]] = set()  # Or what follows such a word is one string.
+    # By default, all that follows a command such as SHOW is read as one string, unchecked.
+    COMMANDS: ClassVar[set[TokenType]] = set()
 
 
 def words(sql: str) -> list[str]:
-    """Keywords, names and signs, without case, accents or quotes. Any string is `'`."""
+    """Split SQL into words and signs, without case, accents or quotes. A string becomes `'`."""
     return [
         "'" if sql[token.end] == "'" else _plain(token.text)
         for token in _tokens(sql)
@@ -53,14 +57,15 @@ def words(sql: str) -> list[str]:
 
 
 def checked(cursor: Any, sql: str) -> str:
-    """The query without its comments, which the server might read as code."""
+    """Check the query, and return it without its comments, which the server might read as code."""
     cursor.execute("SELECT @@sql_mode, DATABASE()")
     [(mode, database)] = cursor.fetchall()
     if "\\" in sql and re.search("ANSI_QUOTES|NO_BACKSLASH_ESCAPES", mode):
         raise ToolError("Write the query without backslashes.")
     if database in (*SERVER_DATABASES, "information_schema"):
         raise ToolError("SAYSO_SQL_URL names the server's own database, which holds credentials.")
-    bare, end = "", 0
+    bare = ""
+    end = 0
     for token in _tokens(sql):
         if token.token_type == TokenType.HINT or re.search(r"/\*M?!", sql[end : token.start]):
             raise ToolError("A query may not have hints or executable comments.")
@@ -69,9 +74,11 @@ def checked(cursor: Any, sql: str) -> str:
             raise ToolError(f"{token.text} is not a number.")
         if joined := RUN_TOGETHER.match(sql, token.start):
             raise ToolError(f"{joined[0]} is not a number. Put a space before the word.")
-        bare += " " * (token.start > end) + sql[max(token.start, end) : token.end + 1]
+        if token.start > end:
+            bare += " "
+        bare += sql[max(token.start, end) : token.end + 1]
         end = token.end + 1
-    if found := CLAUSES.intersection(
+    if found := WRITING_KEYWORDS.intersection(
         _plain(sql[token.start : token.end + 1])
         for token in _tokens(sql)
         if sql[token.start - 1 : token.start] != "."
@@ -82,8 +89,12 @@ def checked(cursor: Any, sql: str) -> str:
 
 
 def _check_names(cursor: Any, sql: str) -> None:
-    """Follows views and stored functions, as far as the account may see their text."""
-    routines, views = _rows(cursor, ROUTINES), _rows(cursor, VIEWS)
+    """Refuse functions with side effects, and tables that can hold credentials.
+
+    Views and stored functions are checked too, as far as our database user may see their text.
+    """
+    routines = _rows(cursor, ROUTINES)
+    views = _rows(cursor, VIEWS)
     refused = {_plain(name) for name, _database, _body, harmless in routines if not harmless}
     if _rows(cursor, LOADABLE, "mysql", "func"):
         refused |= {_plain(name) for (name,) in _rows(cursor, "SELECT name FROM mysql.func")}
@@ -127,6 +138,6 @@ def _tokens(sql: str) -> list[Token]:
 
 
 def _plain(name: str) -> str:
-    """The server finds a function whatever the case and the accents in its name."""
+    """Remove case and accents, which the server ignores when it looks for a function."""
     letters = unicodedata.normalize("NFKD", name.upper())
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).lower()

@@ -1,4 +1,4 @@
-"""What the model is told when it has guessed a table's or a column's name."""
+"""The error that the model gets when it has wrongly guessed a table's or a column's name."""
 
 from tools import ToolError
 
@@ -12,4 +12,5 @@ class UnknownName(ToolError):
     """The statement names a table or a column that is not there."""
 
     def with_tables(self, tables: str, advice: str = INSIST) -> ToolError:
+        """Make an error that also lists the real tables, so that the model can try again."""
         return ToolError(f"{str(self).strip()}\nThe tables are:\n{tables}\n{advice}")

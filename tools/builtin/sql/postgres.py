@@ -1,4 +1,7 @@
-"""The model's SQL on PostgreSQL: a cursor, which takes one query, in a read-only transaction."""
+"""Runs the model's SQL on PostgreSQL.
+
+A query runs through a cursor, which accepts only one statement, in a read-only transaction.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,26 +9,27 @@ from collections.abc import Callable
 import psycopg
 from sqlalchemy import URL
 
-from tools import Result, ToolError
+from tools import ToolError
 from tools.builtin.sql import postgres_guard, postgres_types, rows, url_options
 from tools.builtin.sql.postgres_guard import Connection
 
-POWERS = """
+# Asks whether our database user is a superuser, and whether it can read the server's files.
+PRIVILEGES = """
     SELECT current_setting('is_superuser') = 'on', EXISTS (
         SELECT FROM pg_roles WHERE pg_has_role(oid, 'member') AND (
             rolsuper
             OR has_function_privilege(oid, 'pg_read_file(text)', 'execute')
             OR has_function_privilege(oid, 'pg_read_binary_file(text)', 'execute')))
 """
-# Names must mean under another role what they meant when the query was checked.
+# Fixes the search path, so that after a change of role each name still means what was checked.
 SAME_SEARCH_PATH = """
     SELECT set_config('search_path', coalesce(string_agg(quote_ident(name), ','), ''), true)
     FROM unnest(current_schemas(false)) name
 """
-# The server's tree does not show what these statements run.
+# The server's parse tree does not show what these statements run.
 OPAQUE = re.compile(r"(?is)(\s|--[^\n]*|/\*.*?\*/)*+(do|call|copy)\b")
 # A superuser can read the server's files, and undo SET ROLE from within a query. Inside a
-# security-definer function it can do neither. The function goes with the rollback.
+# security-definer function it can do neither. The rollback removes the function again.
 CONFINEMENT = """
     CREATE FUNCTION pg_temp.confined(query text, most int) RETURNS SETOF text
     LANGUAGE plpgsql SECURITY DEFINER SET row_security = off AS $$
@@ -40,7 +44,8 @@ CONFINEMENT = """
     END $$;
     ALTER FUNCTION pg_temp.confined OWNER TO pg_read_all_data
 """
-# Where nothing can be created, as on a replica. The guard refuses the functions that undo this.
+# This is used instead where no function can be created, as on a replica. `postgres_guard` refuses
+# the functions that could undo it.
 READING_ROLE = "SET LOCAL ROLE pg_read_all_data; SET LOCAL row_security = off"
 
 column_types = postgres_types.of_columns
@@ -54,14 +59,14 @@ def has_table(db: Connection, name: str) -> bool:
     return bool(db.execute("SELECT 1 FROM pg_class WHERE relname = %s", (name,)).fetchall())
 
 
-def query(db: Connection, sql: str, seconds: float, file_name: str) -> Result:
-    """Run a query that may only read."""
-    _limit(db, seconds)
-    is_superuser, reads_files = db.execute(POWERS).fetchone() or (True, True)
+def select(db: Connection, sql: str, seconds: float, most_rows: int) -> rows.Selection:
+    """Run a query that may only read, and fetch at most so many rows."""
+    _set_timeout(db, seconds)
+    is_superuser, reads_files = db.execute(PRIVILEGES).fetchone() or (True, True)
     postgres_guard.check_query(db, sql)
     if reads_files and not is_superuser:
         raise ToolError(
-            "The account in SAYSO_SQL_URL can read the server's files. Use one that cannot."
+            "The database user in SAYSO_SQL_URL can read the server's files. Use one that cannot."
         )
     confined = is_superuser and db.execute("SHOW transaction_read_only").fetchone() == ("off",)
     names, type_ids = _result_columns(db, sql)
@@ -72,15 +77,15 @@ def query(db: Connection, sql: str, seconds: float, file_name: str) -> Result:
     db.execute("SET TRANSACTION READ ONLY")
     if confined:
         read = postgres_types.row_reader(db, type_ids)
-        texts = db.execute("SELECT pg_temp.confined(%s, %s)", (sql, rows.most(file_name)))
-        return rows.present(names, (read(text) for (text,) in texts), file_name)
+        texts = db.execute("SELECT pg_temp.confined(%s, %s)", (sql, most_rows))
+        return names, (read(text) for (text,) in texts)
     cursor = db.cursor("found_rows").execute(sql)
-    return rows.present(names, cursor.fetchmany(rows.most(file_name)), file_name)
+    return names, cursor.fetchmany(most_rows)
 
 
 def change(db: Connection, sql: str, seconds: float, point_of_no_return: Callable[[], None]) -> int:
     """Run a statement that changes data, and count the rows that it changed."""
-    _limit(db, seconds)
+    _set_timeout(db, seconds)
     tree = postgres_guard.parse(db, sql)
     # No rollback undoes what a function such as dblink_exec did.
     can_roll_back = not (OPAQUE.match(sql) or any(postgres_guard.objections(db, tree)))
@@ -98,7 +103,7 @@ def change(db: Connection, sql: str, seconds: float, point_of_no_return: Callabl
     return count
 
 
-def _limit(db: Connection, seconds: float) -> None:
+def _set_timeout(db: Connection, seconds: float) -> None:
     db.execute("SELECT set_config('statement_timeout', %s, true)", (f"{seconds * 1000:.0f}",))
 
 

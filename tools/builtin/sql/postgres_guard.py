@@ -15,25 +15,25 @@ from tools.builtin.sql.names import UnknownName
 
 Connection = psycopg.Connection[Any]
 
-SELECT = "1"  # Its number among the kinds of statement.
-# Marked volatile only because their answer varies.
+SELECT = "1"  # This is a SELECT's commandType in a parse tree.
+# These functions are marked volatile only because their answer varies.
 HARMLESS = re.compile(
     r"random(_normal)?|clock_timestamp|timeofday|gen_random_uuid|uuidv\d|uuid_generate_v\w+"
     r"|pg_(database|table|indexes|relation|total_relation)_size"
 )
-# Not marked volatile, but they read any table by name, the settings, or other sessions' queries.
+# These are not volatile, but they read any table by name, the settings, or other sessions' queries.
 REVEALING = re.compile(
     r"(table|schema|database)_to_xml\w*|pg_show_all_settings|pg_stat_get_(backend_)?activity"
     r"|pg_stat_get_wal_receiver"
 )
-# Open to everybody, but their options can hold passwords.
+# Everybody may read these catalogues, but their options can hold passwords.
 WITH_OPTIONS = {
     "pg_foreign_server",
     "pg_foreign_data_wrapper",
     "pg_foreign_table",
     "pg_db_role_setting",
 }
-# The server's public views, such as pg_roles, show these without the passwords.
+# These may be read only through the server's public views, such as pg_roles, which hide passwords.
 ROLES = {"pg_authid", "pg_shadow", "pg_db_role_setting"}
 
 # The server also logs the tree that it reports, which only a superuser can prevent.
@@ -72,7 +72,7 @@ def prepare(db: Connection, sql: str) -> None:
 
 
 def parse(db: Connection, sql: str) -> str:
-    """The statement's tree, as text."""
+    """Return the statement's parse tree, as text."""
     trees: list[str] = []
 
     def collect(notice: psycopg.errors.Diagnostic) -> None:
@@ -102,17 +102,23 @@ def check_query(db: Connection, sql: str) -> None:
 
 
 def objections(db: Connection, tree: str) -> Iterator[str]:
-    """What the tree uses that it should not, also through views and the owner's functions."""
+    """Yield each forbidden thing that the tree uses, even through views and stored functions."""
     return _Search(db).through(tree, direct=True)
 
 
 class _Search:
+    """Walks a parse tree and all that it refers to, visiting each object once."""
+
     def __init__(self, db: Connection) -> None:
         self.db = db
         self.seen: set[object] = set()
 
     def through(self, tree: str, source: str = "", direct: bool = False) -> Iterator[str]:
-        """`source` is a function's body, of which the server keeps only the text."""
+        """Yield the objections to a tree.
+
+        `source` is a function's body, for which the server keeps no tree. `direct` says that the
+        tree is the query's own, and not a view's or a function's.
+        """
         yield from self._functions(tree, source, direct)
         yield from self._relations(tree, source)
 
@@ -132,13 +138,14 @@ class _Search:
             # A view may read a setting, since the query cannot choose which.
             elif REVEALING.fullmatch(name) or (direct and name == "current_setting"):
                 yield f"{name}(), which can reveal credentials"
-            # Extensions' functions of the kind of crosstab and connectby take SQL as a string.
+            # Some extensions' functions, such as crosstab and connectby, take SQL as a string.
             elif runs_sql or (not compiled and re.search(r"(?i)\bexecute\b", body)):
                 yield f"{name}(), which runs SQL that cannot be checked"
             elif not compiled and self._is_new("function", oid):
                 yield from self.through(body_tree or "", body)
 
     def _relations(self, tree: str, source: str = "", masked: bool = False) -> Iterator[str]:
+        """Check tables and views. `masked` says that the tree is a public system view's."""
         used = _ids("relid", tree), re.findall(r"\w+", source.lower())
         for oid, name, system, public, stored, view in self.db.execute(RELATIONS, used).fetchall():
             if system and masked and name in ROLES:
@@ -157,5 +164,5 @@ class _Search:
 
 
 def _ids(fields: str, tree: str) -> list[str]:
-    """The ids in fields such as `:funcid 12` and `:opnos (o 12 34)`."""
+    """Find the ids in fields such as `:funcid 12` and `:opnos (o 12 34)`."""
     return " ".join(re.findall(rf":(?:{fields})\s+(?:\(o)?([\d\s]+)", tree)).split()

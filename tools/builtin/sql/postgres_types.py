@@ -1,4 +1,4 @@
-"""PostgreSQL's column types: their names, and their values as the server writes them.
+"""Names PostgreSQL's column types, and reads their values as the server writes them.
 
 Python's own types would lose some values: they have no infinite or BC dates, and no months.
 """
@@ -20,7 +20,7 @@ from psycopg.types.string import TextLoader
 
 from tools.builtin.sql.postgres_guard import Connection
 
-# Every other type stays the server's text.
+# These types become Python values. Every other type stays the server's text.
 CONVERTED = {"bool", "int2", "int4", "int8", "oid", "float4", "float8", "numeric", "bytea"}
 CONVERTED |= {"json", "jsonb"}
 STYLES = """
@@ -30,7 +30,7 @@ ARRAYS = """
     SELECT typname, coalesce(nullif(typbasetype, 0), oid), typarray, typdelim::text
     FROM pg_type WHERE typarray = ANY(%s::oid[])
 """
-# Labels are found through arrays and domains too.
+# Names each column's type. An enum's labels are found even inside an array or a domain.
 COLUMNS = """
     WITH RECURSIVE layers AS (
         SELECT attname, atttypid AS id, format_type(atttypid, atttypmod) AS name,
@@ -51,7 +51,7 @@ class _TimestampLoader(Loader):
         text = bytes(data).decode()
         try:
             return datetime.datetime.fromisoformat(text).isoformat()
-        except ValueError:  # Infinite, BC, or after the year 9999.
+        except ValueError:  # It is infinite, BC, or after the year 9999.
             return text
 
 
@@ -75,7 +75,8 @@ def read_exactly(db: Connection, type_ids: list[int]) -> None:
 
 def row_reader(db: Connection, type_ids: list[int]) -> Callable[[str], list[Any]]:
     """Make a function that reads a whole row from its text, such as `(1,"a b",)`."""
-    transformer, encoding = Transformer(db), db.info.encoding
+    transformer = Transformer(db)
+    encoding = db.info.encoding
     loaders = [transformer.get_loader(type_id, Format.TEXT) for type_id in type_ids]
     record = RecordLoader(0, db)
 

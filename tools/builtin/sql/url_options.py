@@ -10,10 +10,10 @@ import sqlalchemy
 
 from tools import ToolError
 
-# They steer other clients' pools and conversions, and mean nothing here.
+# These options control other clients' pools and conversions, and mean nothing here.
 IGNORED = {"pgbouncer", "connectionlimit", "pooltimeout", "supa", "reconnect", "autoreconnect"}
 IGNORED |= {"parsetime", "servertimezone", "useunicode", "characterencoding", "uselibpqcompat"}
-# From the weakest to the strictest, by libpq's names.
+# These are libpq's TLS modes, from the weakest to the strictest.
 MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 MODE_NAMES = {mode.replace("-", ""): mode for mode in MODES} | {
     "disabled": "disable",
@@ -21,7 +21,7 @@ MODE_NAMES = {mode.replace("-", ""): mode for mode in MODES} | {
     **dict.fromkeys(("required", "noverify", "skipverify", "acceptinvalidcerts"), "require"),
     **dict.fromkeys(("verifyidentity", "strict"), "verify-full"),
 }
-# The mode that an option asks for when it is true, and when it is false.
+# Each of these options asks for one mode when it is true, and for another when it is false.
 SWITCHES = {
     **dict.fromkeys(("sslmode", "sslaccept", "ssl", "tls"), ("verify-full", "disable")),
     "usessl": ("require", "disable"),
@@ -33,7 +33,7 @@ SWITCHES = {
     "sslcheckhostname": ("verify-full", "prefer"),
 }
 TRUE, FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
-# Other TLS options, by libpq's names where it has them.
+# The other TLS options are mapped to libpq's names, where it has them.
 TLS_OPTIONS = {name: name for name in ("sslrootcert", "sslcert", "sslkey", "sslpassword")} | {
     "sslca": "sslrootcert",
     "sslkeypassword": "sslpassword",
@@ -73,7 +73,8 @@ def for_mysql(url: sqlalchemy.URL) -> tuple[sqlalchemy.URL, dict[str, Any]]:
         return url, {"ssl_disabled": True}
     if not tls and mode in (None, "allow", "prefer"):
         return url, {}  # PyMySQL then uses TLS if the server offers it.
-    authority, folder = tls.get("sslrootcert"), tls.get("sslcapath")
+    authority = tls.get("sslrootcert")
+    folder = tls.get("sslcapath")
     try:
         context = ssl.create_default_context(
             cafile=None if authority == "system" else authority, capath=folder
@@ -85,10 +86,11 @@ def for_mysql(url: sqlalchemy.URL) -> tuple[sqlalchemy.URL, dict[str, Any]]:
     except OSError as error:
         raise ToolError(f"A certificate or key in SAYSO_SQL_URL cannot be used: {error}") from None
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # MySQL's self-made certificates fail it.
-    if authority or folder:  # One that is named is always checked.
+    if authority or folder:  # If the URL names an authority, the certificate is always checked.
         context.check_hostname = mode in (None, "verify-full") or authority == "system"
     elif mode not in ("verify-ca", "verify-full"):
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
     # Otherwise the system's authorities count. They sign for anybody, so the name is checked too.
     return url, {"ssl": context}
 
@@ -101,7 +103,9 @@ def for_driver(url: sqlalchemy.URL, arguments: dict[str, Any]) -> dict[str, Any]
 
 def _split(url: sqlalchemy.URL) -> tuple[sqlalchemy.URL, dict[str, str]]:
     """Take the TLS options out. Where several ask for a mode, the strictest holds."""
-    tls, modes, others = {}, [], {}
+    tls = {}
+    modes = []
+    others = {}
     for name, values in url.normalized_query.items():
         plain = _plain(name)
         if plain in SWITCHES:
@@ -116,9 +120,11 @@ def _split(url: sqlalchemy.URL) -> tuple[sqlalchemy.URL, dict[str, str]]:
 
 
 def _mode(name: str, value: str) -> str:
+    """Translate an option's value into one of libpq's TLS modes."""
     plain = _plain(value)
     if plain in (*TRUE, *FALSE):
-        return SWITCHES[_plain(name)][plain in FALSE]
+        when_true, when_false = SWITCHES[_plain(name)]
+        return when_true if plain in TRUE else when_false
     if plain in MODE_NAMES:
         return MODE_NAMES[plain]
     try:  # Node.js drivers take ssl={"rejectUnauthorized":true}.
