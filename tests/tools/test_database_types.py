@@ -60,7 +60,7 @@ def test_every_kind_of_postgres_table_is_described(shop):  # noqa: F811
         "create foreign table far (at timestamptz) server nowhere",
     )
     labels = "ENUM('sad','it''s fine')"
-    assert set(business.describe(shop, 20, "").text.splitlines()) >= {
+    assert set(business.describe(shop, "").text.splitlines()) >= {
         f"visits(moods mood[] {labels}, last feeling {labels}, at POINT)",
         "other.totals(total NUMERIC(20,2))",
         "far(at TIMESTAMP WITH TIME ZONE)",
@@ -79,4 +79,4 @@ def test_mysql_values_and_labels(shop):  # noqa: F811
     assert row(shop, "max(b), min(b), coalesce(b, b), b + 0 from odd") == "513, 513, 513, 513"
     assert row(shop, "max(b) over () from odd") == "513"
     assert row(shop, "b from odd union select b from odd") == "513"
-    assert "e ENUM('Low','5%'), s SET('a','b')" in business.describe(shop, 20, "odd").text
+    assert "e ENUM('Low','5%'), s SET('a','b')" in business.describe(shop, "odd").text
