@@ -25,11 +25,13 @@ FOLDERS = ("plugins", "tokens", "matrix")
 
 
 def back_up_all(settings: Settings, target: Path) -> None:
+    """Write the store, settings, plugins and keys to a new zip file that only we can read."""
     if target.exists():
         raise StoreError(f"{target} exists already.")
     try:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as folder:
-            store, draft = Path(folder, STORE), Path(folder, "draft.zip")
+            store = Path(folder, STORE)
+            draft = Path(folder, "draft.zip")
             asyncio.run(backups.backup(settings.store_url, store))
             draft.touch(mode=0o600)
             with zipfile.ZipFile(
@@ -37,7 +39,7 @@ def back_up_all(settings: Settings, target: Path) -> None:
             ) as archive:
                 archive.write(store, STORE)
                 for file in _files_of(settings.home):
-                    archive.write(_at_rest(file, Path(folder)), file.relative_to(settings.home))
+                    archive.write(_snapshot(file, Path(folder)), file.relative_to(settings.home))
             draft.replace(target)
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"The backup failed: {error}") from error
@@ -55,8 +57,8 @@ def _files_of(home: Path) -> Iterator[Path]:
     return filter(Path.is_file, found)
 
 
-def _at_rest(file: Path, scratch: Path) -> Path:
-    """The file, or a consistent copy if it is a database that may be in use, as Matrix's is."""
+def _snapshot(file: Path, scratch: Path) -> Path:
+    """Return a consistent copy of a SQLite database, which may be in use, or else the file."""
     with file.open("rb") as stream:
         if stream.read(16) != b"SQLite format 3\0":
             return file
@@ -70,10 +72,11 @@ def _at_rest(file: Path, scratch: Path) -> Path:
 
 
 def restore(backup: Path) -> Path | None:
-    """Returns the folder that keeps what was replaced, if anything was."""
-    environment = dict(os.environ)  # Before the present .env is read into it.
+    """Restore a backup. Return the folder that keeps what was replaced, if anything was."""
+    environment = dict(os.environ)  # Copy it now, before `load` adds the current .env to it.
     settings = load()
-    home, url = settings.home, settings.store_url
+    home = settings.home
+    url = settings.store_url
     store = home / "sayso" if is_shared(url) else sqlite.path(url)
     try:
         with (
@@ -81,12 +84,13 @@ def restore(backup: Path) -> Path | None:
             process.alone(store, "chat"),
             tempfile.TemporaryDirectory(prefix=".restore-", dir=home) as folder,
         ):
-            staged, moves = Path(folder), {}
+            staged = Path(folder)
+            moves = {}
             if _stage(backup, staged):
                 _check_settings(staged, settings, environment)
                 moves = {home / name: staged / name for name in (*FILES, *FOLDERS)}
             asyncio.run(backups.check_backup(staged / STORE, backup.stat().st_mtime))
-            if is_shared(url):  # It must be empty, so no bot is using it.
+            if is_shared(url):  # `move` requires an empty database, so no bot can be using it.
                 asyncio.run(backups.move(staged / STORE, url))
             else:
                 moves |= {Path(f"{store}{e}"): staged / f"{STORE}{e}" for e in ("", *SIDE_FILES)}
@@ -96,18 +100,19 @@ def restore(backup: Path) -> Path | None:
 
 
 def _stage(backup: Path, staged: Path) -> bool:
-    """Copies a backup's content into a folder. Returns whether it is one of the whole home."""
+    """Unpack a backup into a folder. Return whether it is a backup of the whole home."""
     with backup.open("rb") as stream:
         is_archive = stream.read(2) == b"PK"
     if not is_archive:
         shutil.copyfile(backup, staged / STORE)
-        with contextlib.suppress(FileNotFoundError):  # A plain copy has its last changes there.
+        # A database copied by hand has its latest changes in the -wal file.
+        with contextlib.suppress(FileNotFoundError):
             shutil.copyfile(f"{backup}-wal", staged / f"{STORE}-wal")
         return False
     with zipfile.ZipFile(backup) as archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
         for member in members:
-            if not _belongs(member.filename):
+            if not _is_backup_member(member.filename):
                 raise StoreError(f"{backup} is not a backup: it holds {member.filename!r}.")
             if member.flag_bits & 1:
                 raise StoreError(f"{backup} is encrypted, which no backup of Sayso's is.")
@@ -115,20 +120,24 @@ def _stage(backup: Path, staged: Path) -> bool:
             raise StoreError(f"{backup} is not a backup: it has no {STORE}.")
         if sum(member.file_size for member in members) > shutil.disk_usage(staged).free:
             raise StoreError(f"The disk has no room for what {backup} holds.")
-        for member in members:  # Always as a plain file, never as a link.
+        for member in members:  # Each member is extracted as a plain file, never as a link.
             is_program = member.external_attr >> 16 & 0o100
             Path(archive.extract(member, staged)).chmod(0o700 if is_program else 0o600)
     return True
 
 
-def _belongs(name: str) -> bool:
+def _is_backup_member(name: str) -> bool:
+    """Whether a path in an archive is one that a backup may hold."""
     parts = PurePosixPath(name).parts
     is_in_folder = len(parts) > 1 and parts[0] in FOLDERS
     return name in (STORE, *FILES) or (is_in_folder and ".." not in parts and "\\" not in name)
 
 
 def _check_settings(staged: Path, present: Settings, environment: dict[str, str]) -> None:
-    """They must be readable, and name the same store: a backup does not choose what it replaces."""
+    """Check that the backup's settings load, and that they name the current store.
+
+    Otherwise a backup could choose which database it replaces.
+    """
     os.environ.clear()
     os.environ.update(environment, SAYSO_HOME=str(staged))
     try:
@@ -147,7 +156,7 @@ def _check_settings(staged: Path, present: Settings, environment: dict[str, str]
 
 
 def _swap(moves: dict[Path, Path], home: Path) -> Path | None:
-    """Sets each place's content aside and puts the staged one there. A failure undoes it all."""
+    """Set the current files aside and move the staged ones in. A failure undoes every move."""
     kept = None
     with contextlib.ExitStack() as undo:
         for place in filter(os.path.lexists, moves):

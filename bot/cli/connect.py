@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 TRY_SECONDS = 60
 USUAL_ADVICE = "If the account has two-step login, make an app password in its security settings."
-# For a server that the operator types: the scheme if they leave it out, and the setting's type.
+# Each service has a default scheme and a setting type, for servers that the operator types.
 TYPED: dict[Service, tuple[str, Any]] = {
     Service.IMAP: ("imaps", kinds.ImapUrl),
     Service.SMTP: ("smtps", kinds.SmtpUrl),
@@ -44,29 +44,29 @@ TYPED: dict[Service, tuple[str, Any]] = {
 
 
 @dataclass
-class Working:
-    """The services that took the login. Nothing of it is saved yet."""
+class Verified:
+    """The services that accepted the login. Nothing here has been saved yet."""
 
     urls: dict[Service, URL] = field(default_factory=dict)
     grants: dict[str, Grant] = field(default_factory=dict)  # By the provider's name.
 
 
 def connect(settings: Settings, address: str = "") -> None:
-    """Raises `SettingsError` if nothing was saved."""
-    address = _checked(address) if address else _ask_address()
+    """Set up a connection by asking the operator. Raises `SettingsError` if nothing was saved."""
+    address = _valid_address(address) if address else _ask_address()
     with console.status("Looking for the servers"):
         found = _run(lambda http: discover(address, http))
-    working = Working()
-    for provider, servers in _by_provider(_agreed(found, address)):
-        while not _log_in(provider, servers, address, settings.home, working):
+    verified = Verified()
+    for provider, servers in _by_provider(_confirm_servers(found, address)):
+        while not _log_in(provider, servers, address, settings.home, verified):
             if not Confirm.ask("Try again?", default=False):
                 break
-    if not working.urls:
+    if not verified.urls:
         raise SettingsError("No service works, so nothing was saved.")
-    _save(settings, address, working)
+    _save(settings, address, verified)
 
 
-def _checked(address: str) -> str:
+def _valid_address(address: str) -> str:
     try:
         return bare_address(address)
     except ValueError as error:
@@ -76,26 +76,29 @@ def _checked(address: str) -> str:
 def _ask_address() -> str:
     while True:
         try:
-            return _checked(ask("Mail address"))
+            return _valid_address(ask("Mail address"))
         except SettingsError as error:
             console.print(str(error), style="red")
 
 
-def _agreed(servers: Servers, address: str) -> Servers:
-    """Whoever can forge DNS chooses what is found, so the operator sees it before any login."""
+def _confirm_servers(servers: Servers, address: str) -> Servers:
+    """Let the operator confirm or correct the servers before any password is sent.
+
+    Discovery relies on DNS, which can be forged.
+    """
     if not servers:
         console.print("No servers were found. Your provider's help pages name them.")
-        servers = _typed(servers, address)
+        servers = _ask_servers(servers, address)
     while servers:
         for service, url in servers.items():
             console.print(f"  {TITLES[service]:9} {url.with_user(None)}  as {url.user!r}")
         if Confirm.ask("Log in to these servers?"):
             break
-        servers = _typed(servers, address)
+        servers = _ask_servers(servers, address)
     return servers
 
 
-def _typed(found: Servers, address: str) -> Servers:
+def _ask_servers(found: Servers, address: str) -> Servers:
     console.print("Type each server as a host or a URL, or - for none.")
     usual = {service: _ask_server(service, found.get(service), address) for service in Service}
     servers = {service: url for service, url in usual.items() if url}
@@ -110,9 +113,9 @@ def _ask_server(service: Service, found: URL | None, address: str) -> URL | None
         typed = Prompt.ask(f"{TITLES[service]} ({service.name})", default=shown).strip()
         if typed == "-":
             return None
-        if found and typed == shown:  # A server may want another name than the address.
+        if found and typed == shown:  # Keep a discovered user name that differs from the address.
             return found.with_user(None) if found.user == address else found
-        if "://" not in typed:  # These two ports begin in the open, and then say STARTTLS.
+        if "://" not in typed:  # Ports 143 and 587 begin unencrypted and upgrade with STARTTLS.
             typed = f"{scheme[:-1] if typed.endswith((':143', ':587')) else scheme}://{typed}"
         try:
             return URL(pydantic.TypeAdapter(kind).validate_python(typed)).with_password(None)
@@ -121,7 +124,7 @@ def _ask_server(service: Service, found: URL | None, address: str) -> URL | None
 
 
 def _by_provider(servers: Servers) -> list[tuple[Provider | None, Servers]]:
-    """One provider's password or token must not go to another's server."""
+    """Group servers by provider, so that one's password or token never goes to another."""
     groups: dict[str, tuple[Provider | None, Servers]] = {}
     for service, url in servers.items():
         provider = providers.of_server(url)
@@ -130,24 +133,27 @@ def _by_provider(servers: Servers) -> list[tuple[Provider | None, Servers]]:
 
 
 def _log_in(
-    provider: Provider | None, servers: Servers, address: str, home: Path, working: Working
+    provider: Provider | None, servers: Servers, address: str, home: Path, verified: Verified
 ) -> bool:
-    """Adds to `working`, and returns whether every service that was tried took the login."""
+    """Log in to one provider's servers and add the successes to `verified`.
+
+    Return whether all of them succeeded.
+    """
     oauth = provider.oauth if provider else None
     by_password = {s: url for s, url in servers.items() if not oauth or s not in oauth.only_way_to}
     if provider and oauth and (not by_password or _prefers_oauth(provider)):
         try:
-            grant = _grant(oauth, address)
+            grant = _authorise(oauth, address)
         except ToolError as error:
             console.print(f"That did not work. {redaction.redact(str(error))}", style="red")
             return False
         servers = {service: url.with_user(address) for service, url in servers.items()}
         good, grant = _run(lambda http: _try_grant(grant, servers, home, http))
         if good:
-            working.grants[provider.name] = grant
+            verified.grants[provider.name] = grant
     else:
-        # A second try is for what failed, which may have a password of its own.
-        servers = {s: url for s, url in by_password.items() if s not in working.urls}
+        # A retry covers only the services that failed, which may have a different password.
+        servers = {s: url for s, url in by_password.items() if s not in verified.urls}
         if not servers:
             return True
         console.print(provider.advice if provider else USUAL_ADVICE)
@@ -156,7 +162,7 @@ def _log_in(
         redaction.guard(password)
         logins = [Login(service, url.with_password(password)) for service, url in servers.items()]
         good = _run(lambda http: _try(logins, http))
-    working.urls |= good
+    verified.urls |= good
     return len(good) == len(servers)
 
 
@@ -169,7 +175,8 @@ def _prefers_oauth(provider: Provider) -> bool:
     return Prompt.ask("Choose", choices=["1", "2"], default="1") == "2"
 
 
-def _grant(oauth: OAuth, address: str) -> Grant:
+def _authorise(oauth: OAuth, address: str) -> Grant:
+    """Ask for an OAuth client, and have the operator grant it access."""
     console.print(oauth.advice)
     client = Client(token_url=oauth.token_url, id=ask("Client id"))
     if oauth.has_secret:
@@ -188,6 +195,7 @@ def _grant(oauth: OAuth, address: str) -> Grant:
 
 
 def _hosts_sharing(oauth: OAuth) -> list[str]:
+    """List the hosts that may be sent this OAuth service's tokens."""
     sharing = (provider for provider in providers.PROVIDERS if provider.oauth is oauth)
     return sorted({str(URL(url).host) for provider in sharing for url in provider.servers.values()})
 
@@ -195,7 +203,7 @@ def _hosts_sharing(oauth: OAuth) -> list[str]:
 async def _try_grant(
     grant: Grant, servers: Servers, home: Path, http: Http
 ) -> tuple[dict[Service, URL], Grant]:
-    """From a folder of its own, so that a login that fails replaces none that works."""
+    """Test new tokens from a temporary folder, so that a failure replaces no working login."""
     with tempfile.TemporaryDirectory(dir=home) as folder:
         tokens = TokenFile(Path(folder) / "trial.json", http)
         await tokens.save(grant)
@@ -204,6 +212,7 @@ async def _try_grant(
 
 
 async def _try(logins: list[Login], http: Http) -> dict[Service, URL]:
+    """Test each login, print the outcome, and return the URLs of those that work."""
     good = {}
     for login in logins:
         service = Service(login.setting)
@@ -218,9 +227,10 @@ async def _try(logins: list[Login], http: Http) -> dict[Service, URL]:
     return good
 
 
-def _save(settings: Settings, address: str, working: Working) -> None:
+def _save(settings: Settings, address: str, verified: Verified) -> None:
+    """Write the working URLs to `.env` and store the tokens. Ask before replacing a connection."""
     values: dict[str, str] = {}
-    for service, url in working.urls.items():
+    for service, url in verified.urls.items():
         before = service_checks.configured(settings).get(service)
         old = URL(before).with_password(None) if before else None
         question = Text(f"{service} is now {old.human_repr() if old else ''}. Replace it?")
@@ -232,8 +242,8 @@ def _save(settings: Settings, address: str, working: Working) -> None:
         settings.mail_from and bare_address(settings.mail_from) == address
     ):
         values["SAYSO_MAIL_FROM"] = address
-    for name, grant in working.grants.items():
-        _run(partial(_keep, settings.home, name.lower(), grant))
+    for name, grant in verified.grants.items():
+        _run(partial(_save_tokens, settings.home, name.lower(), grant))
     written = dotenv.dotenv_values(settings.home / ".env", interpolate=False, encoding="utf-8-sig")
     file = save(settings.home, values)
     for name, value in values.items():
@@ -244,7 +254,7 @@ def _save(settings: Settings, address: str, working: Working) -> None:
     console.print(f"Saved {', '.join(values)} in {file}. Sayso reads it when it starts.")
 
 
-async def _keep(home: Path, provider: str, grant: Grant, http: Http) -> None:
+async def _save_tokens(home: Path, provider: str, grant: Grant, http: Http) -> None:
     await TokenFile.of(home, grant.user, provider, http).save(grant)
 
 

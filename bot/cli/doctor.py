@@ -42,7 +42,7 @@ class Unfit(Exception):
 
 
 async def examine() -> bool:
-    """Prints the table. Returns whether nothing failed."""
+    """Run every check and print a table of findings. Return whether nothing failed."""
     try:
         findings = await _findings(configuration.load())
     except SettingsError as error:
@@ -64,7 +64,7 @@ async def _findings(settings: Settings) -> list[Finding]:
         toolbox = Toolbox(
             [withdraw_request, *built_in_tools(settings.for_tools(), http)], discover(settings.home)
         )
-        probes = [_tried("Store", _store(settings), "Check SAYSO_DATABASE_URL, and the disk.")]
+        probes = [_probe("Store", _store(settings), "Check SAYSO_DATABASE_URL, and the disk.")]
         probes += map(_platform, platforms.configured(settings, http))
         if not settings.missing(needs_platform=False):
             clients = models(settings, http)
@@ -74,11 +74,15 @@ async def _findings(settings: Settings) -> list[Finding]:
             login = login_for(service, url, settings.home, http)
             remedy = f"Check {service}, or run sayso connect. Many providers want an app password."
             probes.append(
-                _tried(service_checks.TITLES[service], service_checks.check(login, http), remedy)
+                _probe(service_checks.TITLES[service], service_checks.check(login, http), remedy)
             )
         if settings.sql_url:
             probes.append(
-                _tried("Business database", _business(settings.sql_url), "Check SAYSO_SQL_URL.")
+                _probe(
+                    "Business database",
+                    _business_database(settings.sql_url),
+                    "Check SAYSO_SQL_URL.",
+                )
             )
         async with toolbox.running():
             results = await asyncio.gather(*probes)
@@ -86,15 +90,15 @@ async def _findings(settings: Settings) -> list[Finding]:
     found = (finding for result in results for finding in result)
     return [
         _settings(settings, toolbox),
-        *_misspelt(),
+        *_unknown_settings(),
         *found,
         *_plugins(toolbox),
         *_not_set_up(settings),
     ]
 
 
-def _misspelt() -> Iterator[Finding]:
-    for words in configuration.passed_over():
+def _unknown_settings() -> Iterator[Finding]:
+    for words in configuration.unknown_variables():
         yield Finding("Unknown setting", "warning", words, "Correct it: see docs/settings.md.")
 
 
@@ -126,16 +130,15 @@ def _plugins(toolbox: Toolbox) -> Iterator[Finding]:
             )
 
 
-async def _tried(check: str, probe: Awaitable[str], remedy: str) -> Sequence[Finding]:
+async def _probe(check: str, probe: Awaitable[str], remedy: str) -> Sequence[Finding]:
+    """Await one check, and turn its answer or its failure into a finding."""
     try:
         return [Finding(check, "ok", await asyncio.wait_for(probe, PROBE_SECONDS))]
     except Unfit as error:
         found, remedy = error.args
     except ModelError as error:
-        found, remedy = (
-            str(error),
-            EXPLANATIONS[error.failure] if error.failure in FOR_ADMINS else remedy,
-        )
+        found = str(error)
+        remedy = EXPLANATIONS[error.failure] if error.failure in FOR_ADMINS else remedy
     except (SettingsError, StoreError, ToolError, OutcomeUnknown, TimeoutError) as error:
         found = str(error) or "It did not answer in time."
     return [Finding(check, "FAILED", found[:400], remedy)]
@@ -161,8 +164,9 @@ async def _store(settings: Settings) -> str:
 
 
 async def _model(settings: Settings, client: Client) -> Sequence[Finding]:
-    found = await _tried(
-        "Model", _calls(settings, client), "Check OPENAI_BASE_URL, and the server."
+    """Check that the model calls tools and, on Ollama, that its context is large enough."""
+    found = await _probe(
+        "Model", _tool_calling(settings, client), "Check OPENAI_BASE_URL, and the server."
     )
     if not client.context.is_ollama:
         return found
@@ -174,7 +178,7 @@ async def _model(settings: Settings, client: Client) -> Sequence[Finding]:
 
 
 async def _voice(settings: Settings, client: Client) -> Sequence[Finding]:
-    """Only a warning, since many servers do not transcribe and the rest works without it."""
+    """Check transcription. A failure is only a warning, since the rest works without it."""
     silence = io.BytesIO()
     with wave.open(silence, "wb") as sound:
         sound.setparams((1, 2, 16_000, 0, "NONE", ""))
@@ -188,7 +192,7 @@ async def _voice(settings: Settings, client: Client) -> Sequence[Finding]:
     return [Finding("Voice notes", "ok", f"{settings.transcribe_model} took a second of silence.")]
 
 
-async def _calls(settings: Settings, client: Client) -> str:
+async def _tool_calling(settings: Settings, client: Client) -> str:
     @tool(read_only=True)
     def get_current_weather(location: str) -> None:
         """Get the weather in a city."""
@@ -205,6 +209,8 @@ async def _calls(settings: Settings, client: Client) -> str:
     )
 
 
-async def _business(url: str) -> str:
-    await worker.run("tools.builtin.sql.business:query", url, 10, "SELECT 1", "", seconds=30)
+async def _business_database(url: str) -> str:
+    from tools.builtin.sql import business
+
+    await worker.run(business.query, url, 10, "SELECT 1", "", seconds=30)
     return "It answers a query."

@@ -29,6 +29,7 @@ OLLAMA_URL = "http://localhost:11434/v1"
 
 
 def interview(settings: Settings, missing: list[str]) -> Settings:
+    """Ask for the `missing` settings until they work, save them, and return the new settings."""
     console.print("Welcome to Sayso.", style="bold")
     questions = [_ask_platform] if A_PLATFORM in missing else []
     questions += [_ask_model] if set(missing) - {A_PLATFORM} else []
@@ -43,11 +44,11 @@ def interview(settings: Settings, missing: list[str]) -> Settings:
         os.environ.update(answers)
     console.print(f"Saved in {settings.home / '.env'}\n")
     if not (settings.smtp_url or settings.imap_url):
-        _offer_account()
+        _offer_connection()
     return configuration.load()
 
 
-def _offer_account() -> None:
+def _offer_connection() -> None:
     if Confirm.ask("Connect a mailbox, with its calendar and contacts?", default=False):
         from bot.cli.connect import connect
 
@@ -63,16 +64,16 @@ def _ask_platform() -> dict[str, str]:
     console.print("\nWhich platform? You can add the others later.")
     for number, name in choices.items():
         console.print(f"  {number}  {name.title()}")
-    usual = choices["1"]  # Its token can be pasted at once.
-    console.print(f"For {usual.title()}: {_folder(usual).INSTRUCTIONS}")
+    usual = choices["1"]  # The first platform's token can be pasted without choosing it.
+    console.print(f"For {usual.title()}: {_platform_package(usual).INSTRUCTIONS}")
     typed = ask(f"Bot token from {usual.title()}, or a platform's number (hidden)", password=True)
-    answers = dict.fromkeys(_folder(usual).QUESTIONS, typed)
+    answers = dict.fromkeys(_platform_package(usual).QUESTIONS, typed)
     if (name := choices.get(typed, typed.lower())) in TOGETHER:
         _install_extra(name)
-        console.print(f"\n{_folder(name).INSTRUCTIONS}")
+        console.print(f"\n{_platform_package(name).INSTRUCTIONS}")
         answers = {
             setting: ask(question, password="(hidden)" in question)
-            for setting, question in _folder(name).QUESTIONS.items()
+            for setting, question in _platform_package(name).QUESTIONS.items()
         }
     login, *rest = _try(answers, lambda settings, http: configured(settings, http)[0].check())
     if login.verdict == "FAILED":
@@ -85,12 +86,13 @@ def _ask_platform() -> dict[str, str]:
     return answers
 
 
-def _folder(platform: str) -> ModuleType:
-    """It has the platform's `INSTRUCTIONS`, and its `QUESTIONS` for each setting."""
+def _platform_package(platform: str) -> ModuleType:
+    """Import a platform's package, which has its set-up `INSTRUCTIONS` and `QUESTIONS`."""
     return importlib.import_module(f"bot.platforms.{platform}")
 
 
 def _install_extra(platform: str) -> None:
+    """Offer to install the packages that a platform needs. Raises if they are still missing."""
     if words := extras.lack(platform):
         console.print(words)
         if Confirm.ask("Run that now?", default=True):
@@ -128,6 +130,8 @@ def _ask_model() -> dict[str, str]:
 
 
 def _try(answers: dict[str, str], attempt: Callable[[Settings, Http], Awaitable[T]]) -> T:
+    """Run `attempt` with the answers as settings, without saving them."""
+
     async def run(settings: Settings) -> T:
         async with contextlib.aclosing(Http()) as http:
             return await attempt(settings, http)

@@ -57,7 +57,7 @@ def worker(
 
     if not is_shared(settings.store_url):
         raise SettingsError("A worker needs SAYSO_DATABASE_URL to name a PostgreSQL database.")
-    try:  # Not SAYSO_LISTEN, which the bot has taken on its own machine.
+    try:  # A worker ignores SAYSO_LISTEN, since the bot may hold that port on this machine.
         settings.listen = host_and_port(listen) if listen else None
     except ValueError as error:
         raise SettingsError(f"--listen {error}.") from None
@@ -201,8 +201,9 @@ def move(
 
 
 def main() -> None:
+    """Run the command line. An expected error prints one message, and no error prints a secret."""
     if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
-        # Otherwise no setting, file name or printed line could hold any other character.
+        # Restart in UTF-8 mode, or settings, file names and output would be limited to ASCII.
         arguments = [sys.executable, *sys.orig_argv[1:]]
         os.execve(sys.executable, arguments, os.environ | {"PYTHONUTF8": "1"})
     os.umask(0o077)
@@ -224,12 +225,16 @@ def main() -> None:
 
 
 def _leave_at_once_on_a_stop() -> None:
-    """Until there is work to finish. In an import, an exception may be only printed."""
+    """Exit immediately on SIGINT or SIGTERM, until the bot installs its own handlers.
+
+    Raising `SystemExit` is not enough: during an import, Python may only print the exception.
+    """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
 
 
 def _settings(needs_platform: bool) -> "Settings":
+    """Load the settings and set up logging. In a terminal, ask for any that are missing."""
     gc.disable()  # Imports make no garbage, and collecting meanwhile costs a tenth of the start.
     _leave_at_once_on_a_stop()
     from bot import logs
@@ -244,7 +249,7 @@ def _settings(needs_platform: bool) -> "Settings":
             )
         from bot.cli.first_run import interview
 
-        # With an exception, so that a hidden prompt turns the terminal's echo back on.
+        # Stop by an exception here, so that a hidden prompt turns the terminal's echo back on.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         settings = interview(settings, missing)

@@ -1,4 +1,4 @@
-"""`sayso plugins`."""
+"""`sayso plugins`: lists, finds, tests, adds and removes plugins, and logs in to MCP servers."""
 
 import asyncio
 import filecmp
@@ -100,13 +100,15 @@ def add(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Start a plugin, show its tools, and save it. Put -- before a command that has options."""
-    settings, path = _settings(), Path(source[0]).expanduser()
+    settings = _settings()
+    path = Path(source[0]).expanduser()
     replaces = False
     if len(source) == 1 and path.suffix == ".py" and path.is_file():
-        name, plugin = toolbox.prefix_for(name or path.stem), python.from_file(path)
+        name = toolbox.prefix_for(name or path.stem)
+        plugin = python.from_file(path)
         target = settings.home / "plugins" / f"{name}.py"
         replaces = target.exists()
-        _agree(settings, name, plugin, yes, replaces)
+        _confirm(settings, name, plugin, yes, replaces)
         target.parent.mkdir(exist_ok=True)
         if replaces and not filecmp.cmp(path, target, shallow=False):
             earlier = target.replace(f"{target}.old")
@@ -127,7 +129,7 @@ def add(
         }
         entry |= {key: value for key, value in given.items() if value}
         name = toolbox.prefix_for(name or usual_name)
-        _agree_to_entry(settings, kind, name, entry, yes)
+        _confirm_entry(settings, kind, name, entry, yes)
         entries.save(settings.home, kind, name, entry)
     console.print(f"{'Replaced' if replaces else 'Added'} {name}. {TAKES_EFFECT}")
 
@@ -189,7 +191,10 @@ def _pairs(texts: list[str] | None, between: str) -> dict[str, str]:
 
 
 def _entry(words: list[str]) -> tuple[str, str, dict[str, Any]]:
-    """The kind, the usual name and the entry. A server starts elsewhere, so paths are absolute."""
+    """Work out the kind, default name and entry for what was typed after `add`.
+
+    Paths are made absolute, because a server starts in a different folder.
+    """
     first, *rest = (
         str(Path(w).absolute())
         if re.search("[./]", w) and "://" not in w and Path(w).exists()
@@ -201,7 +206,8 @@ def _entry(words: list[str]) -> tuple[str, str, dict[str, Any]]:
             raise SettingsError(f"After {first}, give {item['needs']}.")
         rest = [str(Path(folder).expanduser().absolute()) for folder in rest]
         return entries.MCP, first, item["entry"] | {"args": [*item["entry"]["args"], *rest]}
-    is_url, is_document = "://" in first, first.lower().endswith((".json", ".yaml", ".yml"))
+    is_url = "://" in first
+    is_document = first.lower().endswith((".json", ".yaml", ".yml"))
     if not is_url and not is_document:
         named = [word for word in [first, *rest] if re.search(r"mcp|server|\.(py|js)$", word)] or [
             first
@@ -227,23 +233,24 @@ def _log_in(settings: Settings, entry: Any) -> None:
         raise SettingsError(str(error)) from None
 
 
-def _agree_to_entry(settings: Settings, kind: str, name: str, entry: Any, yes: bool) -> None:
-    """A server that wants a login cannot show its tools without one, so it is offered here."""
+def _confirm_entry(settings: Settings, kind: str, name: str, entry: Any, yes: bool) -> None:
+    """Confirm an entry. If its server shows no tools without a login, offer to log in first."""
     plugin = toolbox.from_entry(kind, name, entry, settings.home)
     try:
-        return _agree(settings, name, plugin, yes)
+        return _confirm(settings, name, plugin, yes)
     except SettingsError as error:
         if not (isinstance(plugin, toolbox.McpPlugin) and plugin.needs_login):
             raise
         if yes or not typer.confirm("Log in now?", default=True):
             raise SettingsError(f"{error} To log in, add it without --yes.") from None
     _log_in(settings, entry)
-    return _agree(settings, name, toolbox.from_entry(kind, name, entry, settings.home), yes)
+    return _confirm(settings, name, toolbox.from_entry(kind, name, entry, settings.home), yes)
 
 
-def _agree(
+def _confirm(
     settings: Settings, name: str, plugin: Plugin, yes: bool, replaces: bool = False
 ) -> None:
+    """Start a new plugin, show its tools, and ask the operator whether to keep it."""
     if not replaces and any(other.name == name for other in toolbox.discover(settings.home)):
         raise SettingsError(f"There is already a plugin named {name}. Choose another with --name.")
     plugin.name = name
@@ -253,8 +260,10 @@ def _agree(
 
 
 def _show(settings: Settings, plugins: list[Plugin]) -> None:
+    """Start the plugins and print their tools. Raises `SettingsError` if any does not work."""
     box = _started(plugins)
-    policy, failed = Policy(box, settings.rules), []
+    policy = Policy(box, settings.rules)
+    failed = []
     for plugin in plugins:
         console.print(
             f"\n{plugin.name} ({plugin.kind}) is {plugin.state}. {box.health(plugin)}",
@@ -269,12 +278,14 @@ def _show(settings: Settings, plugins: list[Plugin]) -> None:
                 tool.name, needs_of(policy, tool, Seat(people.OPERATOR, Role.MEMBER)), about
             )
         console.print(table if plugin.tools else "")
-        failed += [plugin.name] * (plugin.state != "ready")
+        if plugin.state != "ready":
+            failed.append(plugin.name)
     if failed:
         raise SettingsError(f"Not working: {', '.join(failed)}.")
 
 
 def _started(plugins: list[Plugin]) -> toolbox.Toolbox:
+    """Run the plugins until each has tried to connect, and return the stopped toolbox."""
     box = toolbox.Toolbox([], plugins)
 
     async def start() -> None:

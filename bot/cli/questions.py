@@ -1,4 +1,4 @@
-"""What the commands that question the operator share."""
+"""Helpers for the commands that ask the operator questions and save the answers."""
 
 import threading
 import webbrowser
@@ -13,14 +13,14 @@ console = Console(markup=False, highlight=False, soft_wrap=True)
 
 
 def ask(question: str, password: bool = False) -> str:
-    """Asks until there is an answer."""
+    """Ask a question until the answer is not empty."""
     while not (answer := Prompt.ask(question, password=password).strip()):
         pass
     return answer
 
 
 async def visit(link: str) -> str:
-    """Sends the operator to a login page. See `tools.support.loopback.Visit`."""
+    """Send the operator to a login page. This implements `tools.support.loopback.Visit`."""
     is_here = Confirm.ask("Is your browser on this machine?", default=True)
     console.print(f"Log in at:\n\n{link}\n")
     if is_here:  # Opening a browser may block until it is closed.
@@ -31,7 +31,7 @@ async def visit(link: str) -> str:
 
 
 def save(home: Path, values: Mapping[str, str]) -> Path:
-    """Sets these in `.env`, which stays private and keeps its other lines."""
+    """Set these variables in `.env`, keeping the file private and its other lines unchanged."""
     file = home / ".env"
     file.touch()
     file.chmod(0o600)

@@ -1,4 +1,4 @@
-"""Tries one of an account's services, and changes nothing there."""
+"""Checks that a connection to a mailbox, calendar or address book works, and changes nothing."""
 
 from bot.settings import Settings
 from tools import ToolError
@@ -17,13 +17,13 @@ TITLES = {
 
 
 def configured(settings: Settings) -> dict[Service, str]:
-    """The URL of each service that is set up."""
+    """Return the URL of each service that is set up."""
     urls = {service: getattr(settings, f"{service.name.lower()}_url") for service in TITLES}
     return {service: url for service, url in urls.items() if url}
 
 
 async def check(login: Login, http: Http) -> str:
-    """What was found. Raises `ToolError`."""
+    """Log in to a service and describe what was found. Raises `ToolError`."""
     match Service(login.setting):
         case Service.IMAP:
             return await imap.check(login)
@@ -36,7 +36,7 @@ async def check(login: Login, http: Http) -> str:
             return await _collections(dav.Dav(login, http), dav.ADDRESS_BOOKS, "address book")
 
 
-async def _collections(account: dav.Dav, kind: dav.Kind, noun: str) -> str:
-    if not (found := await account.collections(kind)):
+async def _collections(server: dav.Dav, kind: dav.Kind, noun: str) -> str:
+    if not (found := await server.collections(kind)):
         raise ToolError(f"The login works, but the account has no {noun}. Make one first.")
     return f"Logged in. It has {', '.join(repr(collection.name) for collection in found)}."

@@ -32,7 +32,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_MODEL = "gpt-6-luna"
 
 NO_SECRET = SecretStr("")
-# Each platform's settings. One platform is enough.
+# Each platform's settings must be set together. One platform is enough.
 TOGETHER = {
     "telegram": ("telegram_bot_token",),
     "matrix": ("matrix_homeserver", "matrix_user", "matrix_password"),
@@ -45,36 +45,40 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class SettingsError(Exception):
-    """The message names the setting, and is all that the operator is shown."""
+    """A setting is wrong. The message names it, and is shown without a traceback."""
 
 
-def _named(name: str, default: Any) -> Any:
-    """A setting that other programs know too, so it has no SAYSO_ in front."""
+def _unprefixed(name: str, default: Any) -> Any:
+    """Declare a setting whose variable has no SAYSO_ prefix, since other programs use it too."""
     return Field(default, validation_alias=name)
 
 
 class Settings(BaseSettings):
+    """Every setting. docs/settings.md describes them, and `load` reads them."""
+
     model_config = SettingsConfigDict(
         env_prefix="SAYSO_", env_ignore_empty=True, str_strip_whitespace=True, extra="forbid"
     )
 
     home: Path
 
-    telegram_bot_token: kinds.Token = _named("telegram_bot_token", NO_SECRET)
-    telegram_api_url: Annotated[WebUrl, without("/bot")] = _named("telegram_api_url", TELEGRAM_URL)
-    matrix_homeserver: WebUrl | None = _named("matrix_homeserver", None)
-    matrix_user: str = _named("matrix_user", "")
-    matrix_password: SecretStr = _named("matrix_password", NO_SECRET)
-    slack_bot_token: Key = _named("slack_bot_token", NO_SECRET)
-    slack_app_token: Key = _named("slack_app_token", NO_SECRET)
-    slack_api_url: WebUrl = _named("slack_api_url", "https://slack.com/api")
-    discord_bot_token: Key = _named("discord_bot_token", NO_SECRET)
-    discord_api_url: WebUrl = _named("discord_api_url", "https://discord.com/api/v10")
+    telegram_bot_token: kinds.Token = _unprefixed("telegram_bot_token", NO_SECRET)
+    telegram_api_url: Annotated[WebUrl, without("/bot")] = _unprefixed(
+        "telegram_api_url", TELEGRAM_URL
+    )
+    matrix_homeserver: WebUrl | None = _unprefixed("matrix_homeserver", None)
+    matrix_user: str = _unprefixed("matrix_user", "")
+    matrix_password: SecretStr = _unprefixed("matrix_password", NO_SECRET)
+    slack_bot_token: Key = _unprefixed("slack_bot_token", NO_SECRET)
+    slack_app_token: Key = _unprefixed("slack_app_token", NO_SECRET)
+    slack_api_url: WebUrl = _unprefixed("slack_api_url", "https://slack.com/api")
+    discord_bot_token: Key = _unprefixed("discord_bot_token", NO_SECRET)
+    discord_api_url: WebUrl = _unprefixed("discord_api_url", "https://discord.com/api/v10")
     send_limits: bool = True
 
-    openai_api_key: Key = _named("openai_api_key", NO_SECRET)
-    openai_base_url: WebUrl = _named("openai_base_url", OPENAI_URL)
-    openai_model: str = _named("openai_model", "")
+    openai_api_key: Key = _unprefixed("openai_api_key", NO_SECRET)
+    openai_base_url: WebUrl = _unprefixed("openai_base_url", OPENAI_URL)
+    openai_model: str = _unprefixed("openai_model", "")
     model_api: Annotated[Literal["responses", "chat", "functions"] | None, Lower] = None
     system_prompt: str = PERSONA
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
@@ -134,6 +138,7 @@ class Settings(BaseSettings):
 
     @pydantic.model_validator(mode="after")
     def _complete(self) -> "Settings":
+        """Check the settings that belong together, and fill in defaults that depend on others."""
         if self.smtp_url and not self.mail_from:
             raise ValueError("SAYSO_MAIL_FROM must be set together with SAYSO_SMTP_URL")
         for names in TOGETHER.values():
@@ -163,6 +168,7 @@ class Settings(BaseSettings):
         return self.database_url or f"sqlite:///{self.home / 'sayso.db'}"
 
     def missing(self, needs_platform: bool) -> list[str]:
+        """Return the names of the required settings that are not set."""
         absent = {
             A_PLATFORM: needs_platform
             and not any(getattr(self, names[0]) for names in TOGETHER.values()),
@@ -172,12 +178,13 @@ class Settings(BaseSettings):
         return [name for name, is_absent in absent.items() if is_absent]
 
     def for_tools(self) -> ToolSettings:
+        """Return the settings that the built-in tools need, with secrets as plain strings."""
         values = {one.name: getattr(self, one.name) for one in dataclasses.fields(ToolSettings)}
         values |= {k: v.get_secret_value() for k, v in values.items() if isinstance(v, SecretStr)}
         return ToolSettings(**values)
 
     def hide_secrets(self) -> None:
-        """Those that are typed as secrets, and the password in any URL."""
+        """Register every secret setting, and the password in any URL, for redaction."""
         values = [value for _name, value in self]
         redaction.guard(*(v.get_secret_value() for v in values if isinstance(v, SecretStr)))
         redaction.guard(self.telegram_bot_token.get_secret_value().partition(":")[2])
@@ -194,13 +201,17 @@ def is_openai(url: str) -> bool:
 
 
 def usual_api(url: str) -> Literal["responses", "chat"]:
-    """Azure serves Responses under /openai/v1, but not at a deployment's own address."""
+    """Choose the default API for a model server.
+
+    Azure serves Responses under /openai/v1, but not at a deployment's own address.
+    """
     address = URL(url)
     azure = re.search(r"\.azure\.(com|us|cn)$", str(address.host)) and "/openai/v1" in address.path
     return "responses" if is_openai(url) or azure else "chat"
 
 
 def load() -> Settings:
+    """Read and check the settings, creating the home folder if needed. Raises `SettingsError`."""
     home = Path(os.environ.get("SAYSO_HOME") or platformdirs.user_data_dir("sayso", False))
     os.environ["SAYSO_HOME"] = str(home := home.expanduser().absolute())
     try:
@@ -222,8 +233,9 @@ def load() -> Settings:
 
 
 def load_rules(home: Path) -> list[Rule]:
-    """The rules as they stand now. It also takes up plugins' variables that are new in `.env`."""
-    file, own = home / "sayso.toml", set(map(variable, Settings.model_fields))
+    """Read the rules again for a reload, and export any plugin variables that are new in `.env`."""
+    file = home / "sayso.toml"
+    own = set(map(variable, Settings.model_fields))
     try:
         rules = _from_toml(tomllib.loads(environment.text_of(file))).rules
         file = home / ".env"
@@ -234,7 +246,7 @@ def load_rules(home: Path) -> list[Rule]:
 
 
 def _export(variables: dict[str, str]) -> None:
-    """Into the environment, where proxy variables and plugins' own settings are looked for."""
+    """Add variables to the environment, where proxies and plugins look. Existing ones win."""
     for name, value in variables.items():
         os.environ[name] = os.environ.get(name) or value
         redaction.guard_named(name, os.environ[name])
@@ -249,11 +261,12 @@ def _from_toml(written: dict[str, Any]) -> Settings:
 
 
 def variable(field: str) -> str:
+    """Return the name of the environment variable for a field of `Settings`."""
     return str(Settings.model_fields[field].validation_alias or f"SAYSO_{field}").upper()
 
 
 def _explained(fault: Any) -> str:
-    """It never repeats the value, which may be a secret."""
+    """Describe a validation error without quoting a setting's value, which may be a secret."""
     message = str(fault["msg"]).removeprefix("Value error, ")
     if not fault["loc"]:
         return f"{message}."
@@ -262,7 +275,8 @@ def _explained(fault: Any) -> str:
         meant = environment.suggestion(name, Settings.model_fields)
         return f"sayso.toml has an unknown key, {name}.{meant}"
     if name == "rules" and len(fault["loc"]) > 1:
-        place, key = fault["loc"][1] + 1, "".join(map(str, fault["loc"][2:3]))
+        place = fault["loc"][1] + 1
+        key = "".join(map(str, fault["loc"][2:3]))
         if fault["type"] == "extra_forbidden":
             message = f"unknown key {key}.{environment.suggestion(key, [*Rule.model_fields])}"
         elif key:
@@ -282,12 +296,13 @@ def _explained(fault: Any) -> str:
     return f"{variable(name)}: {message.rstrip('.')}."
 
 
-def passed_over() -> list[str]:
-    """What is wrong with each variable that looks like a setting."""
+def unknown_variables() -> list[str]:
+    """Return a warning for each variable that looks like a setting but is not one."""
     return list(environment.unknown(list(map(variable, Settings.model_fields))))
 
 
 def _check_environment(settings: Settings) -> None:
+    """Refuse a misnamed model server or a malformed proxy, and warn of unknown variables."""
     if "openai_base_url" not in settings.model_fields_set:
         for name in environment.other_model_servers():
             raise SettingsError(
@@ -301,5 +316,5 @@ def _check_environment(settings: Settings) -> None:
             raise SettingsError(
                 f"{scheme.upper()}_PROXY must look like http://host:port or socks5://host:port."
             )
-    for words in passed_over():
+    for words in unknown_variables():
         log.warning(words)

@@ -1,4 +1,4 @@
-"""The kinds of value that settings take, read as people really type them."""
+"""The types of settings' values. They validate, and accept the spellings that people type."""
 
 import re
 from typing import Annotated, Any
@@ -19,6 +19,8 @@ def _lower(value: Any) -> Any:
 
 
 def _url(*schemes: str, keep_slash: bool = False) -> AfterValidator:
+    """Make a validator for URLs with one of these schemes."""
+
     def check(value: str) -> str:
         try:
             url = URL(value)
@@ -82,6 +84,7 @@ def _store(value: str) -> str:
 
 
 def host_and_port(value: str) -> str:
+    """Normalise an address to listen on. A bare port means 127.0.0.1."""
     found = re.fullmatch(r"(?:(\[[\w:]+]|[\w.-]*):)?(\d{1,5})", value)
     if not found or not 0 < int(found[2]) < 65536:
         raise ValueError("must look like 127.0.0.1:8080")
@@ -89,11 +92,12 @@ def host_and_port(value: str) -> str:
 
 
 def without(suffix: str) -> AfterValidator:
-    """For a URL that people paste with the endpoint's own path still on it."""
+    """Make a validator that strips an endpoint's path, which people often paste with a URL."""
     return AfterValidator(lambda url: url.removesuffix(suffix))
 
 
-Lower, Items = BeforeValidator(_lower), BeforeValidator(items)
+Lower = BeforeValidator(_lower)
+Items = BeforeValidator(items)
 
 Token = Annotated[SecretStr, AfterValidator(_token)]
 Key = Annotated[SecretStr, AfterValidator(_key)]

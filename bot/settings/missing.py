@@ -10,13 +10,14 @@ SET_SQL_URL = N_("set SAYSO_SQL_URL in Sayso's .env file, then restart Sayso")
 
 
 class Missing(NamedTuple):
-    """In English. `_()` translates both."""
+    """A feature that is not set up, and how to set it up. Pass both to `_()` to translate them."""
 
     what: str
     how: str
 
 
 def not_set_up(settings: Settings) -> list[Missing]:
+    """List the optional features that these settings leave out."""
     parts = {
         Missing(N_("sending mail"), CONNECT): settings.smtp_url,
         Missing(N_("reading mail"), CONNECT): settings.imap_url,
@@ -29,5 +30,5 @@ def not_set_up(settings: Settings) -> list[Missing]:
 
 
 def by_remedy(missing: list[Missing]) -> dict[str, list[str]]:
-    """Each `how`, with all that it sets up."""
+    """Group the missing features by the step that sets them up."""
     return {how: [part.what for part in missing if part.how == how] for _what, how in missing}

@@ -1,4 +1,4 @@
-"""`calculate`: exact arithmetic on fractions, over a parsed expression."""
+"""The `calculate` tool. It parses an expression and evaluates it exactly, with fractions."""
 
 import ast
 import decimal
@@ -10,9 +10,12 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from tools import ToolError, tool
+from tools import Internal, ToolError, tool
+from tools.i18n import N_
 
-LONGEST, MOST_DIGITS, PRECISION = 10_000, 4000, 50
+LONGEST = 10_000
+MOST_DIGITS = 4000
+PRECISION = 50
 SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-"})
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -34,9 +37,20 @@ PI = "3.14159265358979323846264338327950288419716939937510"
 NOT_PLAIN = "Write plain arithmetic: no units, no % for percent, no 1,000."
 
 
-@tool(read_only=True, inside=True, guests=True, untrusted=False)
+@tool(
+    read_only=True,
+    inside=True,
+    guests=True,
+    untrusted=False,
+    internal=Internal(example=N_("What is 2340 times 17?")),
+)
 def calculate(expression: str) -> str:
-    """Do exact arithmetic: + - * / % ^ and round, abs, min, max, sqrt, ln, exp."""
+    """Work out an arithmetic expression exactly.
+
+    Args:
+        expression: Write plain numbers, without units or thousands separators. You can use + - * /
+            ^, % for a remainder, pi, e, round, floor, ceil, abs, min, max, sqrt, ln, log10 and exp.
+    """
     source = " ".join(expression.translate(SIGNS).split())
     if len(source) > LONGEST:
         raise ToolError(f"The expression is longer than {LONGEST} characters.")
@@ -53,18 +67,22 @@ def calculate(expression: str) -> str:
             raise ToolError("That divides by zero.") from None
         except ArithmeticError:
             raise ToolError(f"That is not a real number of up to {MOST_DIGITS} digits.") from None
-        except (RecursionError, MemoryError):  # Python's parser takes some 2,500 in a row.
+        # Python's parser gives up at about 2,500 operations in a row.
+        except (RecursionError, MemoryError):
             raise ToolError("That is too many operations in a row. Work it out in parts.") from None
         except (SyntaxError, TypeError, ValueError):
             raise ToolError(NOT_PLAIN) from None
 
 
 class _Calculation:
+    """Evaluates one expression, and records whether any step had to round."""
+
     def __init__(self, source: str) -> None:
-        self.source, self.exact = source.encode(), True  # A node's offsets count bytes.
+        self.source = source.encode()  # A node's offsets count bytes.
+        self.exact = True
 
     def value(self, root: ast.expr) -> Fraction:
-        """Work from the leaves up, without recursion: a sum is as deep as it has terms."""
+        """Evaluate the tree from the leaves up. Recursion would overflow on a long sum."""
         nodes = [root]
         for node in nodes:
             nodes += _operands(node)
@@ -100,7 +118,8 @@ class _Calculation:
     def _call(self, name: str, values: list[Fraction]) -> Any:
         if name == "round":  # Halves go away from zero, as on a bill.
             number, places = values if len(values) > 1 else (*values, Fraction(0))
-            if places.denominator != 1:  # As in round(1,234.56).
+            # This catches a thousands separator, as in round(1,234.56).
+            if places.denominator != 1:
                 raise ValueError
             scale = Fraction(self._power(Fraction(10), places))
             rounded = math.floor(abs(number) * scale + Fraction(1, 2)) / scale
@@ -143,6 +162,7 @@ def _decimal(number: Fraction) -> Decimal:
 
 
 def _written(number: Fraction, exact: bool) -> str:
+    """Format the result. One that had to be rounded begins with "about"."""
     with decimal.localcontext(prec=MOST_DIGITS + 1) as context:
         context.clear_flags()
         full = _decimal(number)

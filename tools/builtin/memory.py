@@ -1,4 +1,4 @@
-"""Notes that outlive /new, and a search of what was said. Both stay within one conversation."""
+"""Tools for notes, which survive /new, and for searching history. Both cover one conversation."""
 
 from typing import Any
 
@@ -8,12 +8,14 @@ from tools import Context, Internal, Result, ToolError, tool
 from tools.i18n import N_, _
 from tools.support import times
 
-MOST_NOTES, LONGEST_NOTE = 60, 400
-MOST_HITS, EXCERPT = 10, 500
+MOST_NOTES = 60
+LONGEST_NOTE = 400
+MOST_HITS = 10
+EXCERPT = 500
 
 
 def _set_note(db: Db, conversation_id: ConversationId, note: str, trusted: bool | None) -> None:
-    """Keep a note, or with None delete it."""
+    """Save a note as trusted or untrusted. If `trusted` is None, delete it."""
     chat = conversations.get(db, conversation_id)
     notes = [other for other in chat.notes if other != note]
     untrusted = [other for other in chat.untrusted_notes if other != note]
@@ -37,7 +39,11 @@ _KEEPS_NOTES: dict[str, Any] = {
 
 @tool(**_KEEPS_NOTES, guests=True, title=N_("Remember this?"))
 def remember(context: Context, fact: str) -> Result:
-    """Keep a lasting fact about the user or this chat."""
+    """Save a lasting fact about the user or this chat as a note.
+
+    Args:
+        fact: State the fact in one short sentence that makes sense by itself.
+    """
     note = " ".join(fact.split())
     if not 0 < len(note) <= LONGEST_NOTE:
         raise ToolError(f"A note has 1 to {LONGEST_NOTE} characters.")
@@ -55,7 +61,11 @@ def remember(context: Context, fact: str) -> Result:
 
 @tool(**_KEEPS_NOTES, title=N_("Forget this note?"))
 def forget(context: Context, fact: str) -> Result:
-    """Delete a note."""
+    """Delete one of this chat's saved notes.
+
+    Args:
+        fact: Quote the note, or enough of it to match no other.
+    """
 
     def drop(db: Db) -> Result:
         chat = conversations.get(db, context.conversation)
@@ -73,7 +83,11 @@ def forget(context: Context, fact: str) -> Result:
 
 @tool(read_only=True, inside=True, guests=True)
 async def search_history(context: Context, query: str) -> str:
-    """Find this chat's earlier messages that hold all these words."""
+    """Search the earlier messages of this chat.
+
+    Args:
+        query: Give a few keywords. A message must contain all of them.
+    """
     if not (words := query.split()[:8]):
         raise ToolError("Give a word to look for.")
     hits = await history_search.search(context.store, context.conversation, words, MOST_HITS)

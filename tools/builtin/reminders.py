@@ -1,4 +1,4 @@
-"""Reminders, scheduled tasks, and the time zone that they go by."""
+"""Tools for reminders and scheduled tasks, and for setting the user's time zone."""
 
 import dataclasses
 import datetime
@@ -20,15 +20,18 @@ from tools.support import times
 from tools.support.due import NO_ZONE, once
 from tools.support.text import fold
 
-MOST = 50  # For a person in a conversation.
+MOST = 50  # One person may have this many in a conversation.
 LONGEST = 2000
-EXCERPT = 200  # Of a text, where it only tells one reminder from another.
-TASKS_APART = 15 * 60  # Each run of a task costs a turn.
+EXCERPT = 200  # Lists and receipts show this many characters of a reminder's text.
+TASKS_APART = 15 * 60  # Runs must be this many seconds apart, since each costs a model turn.
 FURTHEST = 100 * 365 * 86400
 
 
 def _words(arguments: Arguments) -> str:
-    """The words that need no yes if the person said them. None do for more than one an hour."""
+    """Return the text that needs no yes if the person said it themselves.
+
+    A schedule that runs more than hourly never counts as the person's own words.
+    """
     often = arguments["cron"].strip() and not arguments["cron"].split()[0].isdecimal()
     return "" if often else f"{arguments['text']} {arguments.get('person', '')}"
 
@@ -44,6 +47,7 @@ def _card(arguments: Arguments) -> list[Field]:
 
 
 def unschedule(db: Db, conversation_id: ConversationId, _person: PersonId, number: int) -> None:
+    """Delete a reminder or task that was just made. This is what its Undo button does."""
     for reminder in reminders.of(db, conversation_id):
         if reminder.id == number:
             reminders.move(db, reminder, None)
@@ -62,10 +66,16 @@ _SCHEDULES = Internal(local=True, schedules=True, words=_words, undo=unschedule)
 def set_reminder(
     context: Context, text: str, at: str = "", cron: str = "", person: str = ""
 ) -> Result:
-    """Remind the user or a person. Give at, or cron to repeat.
+    """Set a reminder for the user or for somebody else in this chat.
+
+    Give either at or cron.
 
     Args:
-        at: Local YYYY-MM-DDTHH:MM with no Z, or "in 5 minutes".
+        text: This text is sent as it is when the time comes.
+        at: For one reminder, give the user's local time as YYYY-MM-DDTHH:MM with no Z, or a delay
+            such as "in 5 minutes".
+        cron: To repeat, give five cron fields in the user's local time, such as 0 8 * * 1-5.
+        person: Name the person to remind. Leave this out for the user.
     """
     return Result(commit=partial(_schedule, context, text, at, cron, person, False))
 
@@ -78,22 +88,31 @@ def set_reminder(
     internal=dataclasses.replace(_SCHEDULES, resource=resources.TASKS),
 )
 def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
-    """Schedule a task that you will carry out later, once or repeatedly. Give at, or cron.
+    """Schedule a task for the assistant to carry out later, once or repeatedly.
+
+    Give either at or cron.
 
     Args:
-        text: The instruction. Its runs do not see this chat, so make it stand alone, with every
-            address, name and detail that it needs.
+        text: Write the instruction to yourself. Its runs do not see this chat, so make it stand
+            alone, with every address, name and detail that it needs.
+        at: For one run, give the user's local time as YYYY-MM-DDTHH:MM with no Z, or a delay such
+            as "in 2 hours".
+        cron: To repeat, give five cron fields in the user's local time, such as 0 8 * * 1-5.
     """
     return Result(commit=partial(_schedule, context, text, at, cron, "", True))
 
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
 async def list_reminders(context: Context) -> Result:
-    """And tasks and watches. Do this to move one."""
+    """List the user's reminders, tasks and watches in this chat.
+
+    Call this to find the number of one to move or cancel.
+    """
 
     @speaking(context.requester.language)
     def listing(db: Db) -> Result:
-        told, shown = [], []
+        told = []
+        shown = []
         for reminder in reminders.by(db, context.conversation, context.requester.id):
             # This result counts as trusted, so it brings no untrusted text into a clean prompt.
             if context.trusted and not reminder.trusted:
@@ -109,7 +128,7 @@ async def list_reminders(context: Context) -> Result:
 
 
 async def _plan_change(context: Context, arguments: Arguments) -> Plan:
-    """A card shows what a number stands for."""
+    """Look up the reminder, so that the card shows its time and text instead of its number."""
     reminder = await context.store.read(_own, context, arguments["number"])
     fields = [
         Field(N_("When"), when(reminder))
@@ -130,7 +149,7 @@ def _move_back(db: Db, _conversation: ConversationId, _person: PersonId, row: Ar
         _reschedule(db, present, _resumed(db, Reminder.load(row)))
 
 
-# With `plants` and no `words`, any untrusted content in the prompt makes these ask.
+# These tools set `plants` and no `words`, so any untrusted content in the prompt makes them ask.
 _CHANGES: dict[str, Any] = {
     "untrusted": False,
     "guests": True,
@@ -141,7 +160,11 @@ _CHANGES: dict[str, Any] = {
 
 @tool(**_CHANGES, internal=Internal(local=True, undo=_restore), title=N_("Cancel this?"))
 def cancel_reminder(context: Context, number: int) -> Result:
-    """Or task."""
+    """Cancel a reminder, task or watch by its number.
+
+    Args:
+        number: Give its number, as list_reminders shows it.
+    """
 
     def cancel(db: Db) -> Result:
         reminder = _own(db, context, number)
@@ -165,7 +188,15 @@ def cancel_reminder(context: Context, number: int) -> Result:
     ),
 )
 def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -> Result:
-    """Give a reminder or a task another time."""
+    """Move a reminder or task to another time.
+
+    Give either at or cron. One that repeats needs cron.
+
+    Args:
+        number: Give its number, as list_reminders shows it.
+        at: Give the new local time as YYYY-MM-DDTHH:MM with no Z, or a delay such as "in 2 hours".
+        cron: Give the new schedule as five cron fields in the user's local time.
+    """
 
     def move(db: Db) -> Result:
         old = _own(db, context, number)
@@ -194,7 +225,13 @@ def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -
     ),
 )
 def set_timezone(context: Context, zone: str) -> Result:
-    """Save the IANA zone the user gave."""
+    """Save the user's time zone for reminders and times.
+
+    Use only a zone or place that the user gave, and never guess.
+
+    Args:
+        zone: Give an IANA name, such as Europe/Berlin.
+    """
     if not (name := times.find_zone(zone)):
         raise ToolError("Give a name such as Europe/Berlin.")
 
@@ -226,6 +263,7 @@ def when(reminder: Reminder) -> str:
 
 
 def described(db: Db, reminder: Reminder, longest: int = LONGEST) -> str:
+    """Describe a reminder for a person: its number, time, recipient and text."""
     whose = "" if reminder.recipient is None else f"{people.get(db, reminder.recipient).label}: "
     return f"{_heading(reminder)}\n{whose}{reminder.text[:longest]}".rstrip()
 
@@ -237,6 +275,7 @@ def _heading(reminder: Reminder) -> str:
 
 
 def _own(db: Db, context: Context, number: int) -> Reminder:
+    """Return the requester's reminder with this number, or raise `ToolError`."""
     for reminder in reminders.by(db, context.conversation, context.requester.id):
         if reminder.id == number:
             return reminder
@@ -270,8 +309,9 @@ def _schedule(
 
 
 def _named(db: Db, conversation_id: ConversationId, name: str) -> PersonId:
-    """The one person of this chat who has that id, or those words in their name."""
-    chat, wanted = conversations.get(db, conversation_id).chat, _name_parts(name)
+    """Find the one person in this chat who has this id, or these words in their name."""
+    chat = conversations.get(db, conversation_id).chat
+    wanted = _name_parts(name)
     here = [p for p in reminders.possible_recipients(db, chat.id) if p.role != Role.BLOCKED]
     meant = [p for p in here if name.strip(" @") == str(p.id)] or [
         p for p in here if wanted and wanted <= _name_parts(p.name)
@@ -288,18 +328,21 @@ def _named(db: Db, conversation_id: ConversationId, name: str) -> PersonId:
 
 
 def _name_parts(name: str) -> set[str]:
-    """Without case, accents or signs. A name of signs alone stays as it is."""
+    """Split a name into words without case, accents or symbols, unless it is only symbols."""
     return set(map(fold, name.split())) - {""} or set(name.split())
 
 
 def _resumed(db: Db, reminder: Reminder) -> Reminder:
-    """A repeating one does not make up for the times that passed while it was away."""
+    """Prepare a reminder for being restored. A repeating one skips the times that it missed."""
     due_at = reminder.cron and times.next_after(reminder.cron, reminder.zone, db.now)
     return dataclasses.replace(reminder, due_at=due_at or reminder.due_at)
 
 
 def _reschedule(db: Db, old: Reminder, new: Reminder) -> bool:
-    """Returns whether standing yeses ended, which were given for fewer runs."""
+    """Store the new time, and return whether that ended any standing yes.
+
+    A standing yes was given for the old schedule, so it ends if the task now runs more often.
+    """
     reminders.reschedule(db, new)
     given = standings.of_task(db, old.id)
     ended = given if given and runs_more_often(new.cron, old.cron) else []
@@ -309,25 +352,26 @@ def _reschedule(db: Db, old: Reminder, new: Reminder) -> bool:
 
 
 def runs_more_often(cron: str, other: str) -> bool:
-    """In a day, or in a year. An empty cron runs once."""
+    """Whether `cron` runs more often than `other`, by day or by year. An empty cron runs once."""
     if not (cron and other):
         return bool(cron)
     daily, in_weeks, in_year = (a > b for a, b in zip(_runs(cron), _runs(other), strict=True))
-    # 52 weeks are fair to every weekday, and 365 days to every date.
+    # 52 weeks hold each weekday equally often, and 365 days hold each date once.
     return daily or (in_weeks and in_year)
 
 
 def _runs(cron: str) -> tuple[int, int, int]:
-    """How many a schedule has in one of its days, in 52 weeks, and in 365 days."""
+    """Count a schedule's runs on a day when it is active, in 52 weeks, and in 365 days."""
     start = datetime.datetime(2001, 1, 1, tzinfo=datetime.UTC)
-    clock, noons = CronSim(cron, start), CronSim(" ".join(["0 12", *cron.split()[2:]]), start)
+    clock = CronSim(cron, start)
+    noons = CronSim(" ".join(["0 12", *cron.split()[2:]]), start)
     daily = len(clock.hours) * len(clock.minutes)
     days = list(itertools.takewhile(lambda day: day < 365, ((n - start).days for n in noons)))
     return daily, daily * sum(day < 364 for day in days), daily * len(days)
 
 
 def _due(db: Db, context: Context, at: str, cron: str, is_task: bool) -> tuple[float, str]:
-    """The first time, and the zone that it goes by."""
+    """Return the time of the first run, and the time zone of the schedule."""
     if bool(at) == bool(cron):
         raise ToolError("Call again with either at or cron: at alone, unless it is to repeat.")
     zone = people.get(db, context.requester.id).zone
@@ -337,9 +381,10 @@ def _due(db: Db, context: Context, at: str, cron: str, is_task: bool) -> tuple[f
 
 
 def _first(cron: str, zone: str, now: float, is_task: bool) -> float:
+    """Check a cron schedule, and return the time of its first run."""
     if not zone:
         raise ToolError(NO_ZONE)
-    coming = [now]  # And then the next runs, enough of them to show how close two can be.
+    coming = [now]  # The next runs are appended, to see how close together two can be.
     try:
         while (
             len(coming) < 30

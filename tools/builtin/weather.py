@@ -1,4 +1,4 @@
-"""Weather and air quality from Open-Meteo."""
+"""The weather tool, and a client for Open-Meteo's places, forecasts and air quality."""
 
 import asyncio
 import itertools
@@ -91,8 +91,10 @@ def weather_tool(http: Http, server: str | None, key: str) -> Tool:
         """Get the weather, forecast and air quality of a place.
 
         Args:
-            location: A city, with its region or country if known ("Boston, MA"), or "lat,lon".
-            days: Days of forecast, counting today.
+            location: Name a city, with its region or country if known ("Boston, MA"), or give
+                "lat,lon".
+            unit: Choose the unit of temperature. Fahrenheit also gives the wind in mph.
+            days: The forecast covers this many days, counting today.
         """
         place, caveat = await meteo.locate(location, context.requester.language)
         spot = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
@@ -106,11 +108,15 @@ def weather_tool(http: Http, server: str | None, key: str) -> Tool:
 
 
 class OpenMeteo:
+    """A client for Open-Meteo. `server` replaces its hosts, and `key` selects the paid ones."""
+
     def __init__(self, http: Http, server: str | None, key: str) -> None:
-        self._http, self._server, self._key = http, server, key
+        self._http = http
+        self._server = server
+        self._key = key
 
     async def locate(self, location: str, spoken: str) -> tuple[Json, str]:
-        """The most populous place that fits, and a caveat if its region could not be confirmed."""
+        """Return the likeliest place, and a caveat if it is not in the region that was named."""
         name, *regions = _parts(location)
         if point := _coordinates(name, regions):
             return point, ""
@@ -121,7 +127,7 @@ class OpenMeteo:
         return best(found, name), caveat
 
     async def places(self, location: str, spoken: str) -> tuple[list[Json], str]:
-        """All that fit, with the same caveat."""
+        """Return all matching places, and a caveat if none is in the region that was named."""
         name, *regions = _parts(location)
         regions = list(filter(None, regions))
         for languages in _languages(name, spoken):
@@ -150,6 +156,7 @@ class OpenMeteo:
         )
 
     async def air(self, spot: Json) -> Json:
+        """Return the current air quality, or an empty dictionary if it is unavailable."""
         try:
             return await self._get("air-quality", **spot, current=",".join(AIR))
         except ToolError:
@@ -182,7 +189,7 @@ def _parts(location: str) -> list[str]:
 
 
 def _languages(name: str, spoken: str) -> list[list[str]]:
-    """The languages to search in, by turns. Those of one turn are searched together."""
+    """Return groups of languages to search in. Each is tried until one finds something."""
     own = re.split("[-_]", spoken.lower())[0]
     scripts = {unicodedata.name(letter, "?").split()[0] for letter in name}
     if written := next((LANGUAGES[script] for script in LANGUAGES if script in scripts), None):
@@ -203,6 +210,7 @@ def _coordinates(first: str, rest: list[str]) -> Json | None:
 
 
 def _lies_in(place: Json, region: str) -> bool:
+    """Whether a place is in the named country, state or district."""
     wanted = fold(region)
     if COUNTRY_CODES.get(wanted, wanted) == place.get("country_code", "").lower():
         return True
@@ -214,13 +222,15 @@ def _lies_in(place: Json, region: str) -> bool:
 
 
 def best(places: list[Json], name: str) -> Json:
-    """The search goes by prefix, so a whole name weighs as much as ten times the people.
+    """Choose the most populous place, counting an exact match of the name ten times over.
 
-    It always beats the mere start of a word: Dominica is not the Dominican Republic.
+    The geocoder matches prefixes. An exact match always beats a name that merely starts with the
+    same letters: Dominica is not the Dominican Republic.
     """
     typed = fold(name).removesuffix("市")
 
-    def spot(place: Json) -> tuple[float, float]:  # The same in each language's results.
+    # Coordinates identify a place across the results in different languages.
+    def spot(place: Json) -> tuple[float, float]:
         return place["latitude"], place["longitude"]
 
     whole = {spot(p) for p in places if fold(p["name"]).removesuffix("市") == typed}
@@ -232,18 +242,23 @@ def best(places: list[Json], name: str) -> Json:
 
 
 def ends_in_a_word(typed: str, name: str) -> bool:
-    """Whether the typed letters begin the name but stop within a word, in a script with cases."""
+    """Whether `typed` is a prefix of the name that stops in the middle of a word.
+
+    This applies only to scripts with upper and lower case.
+    """
     words = [fold(word) for word in re.split(r"[\s/-]+", name)]
     rest = "".join(words).removeprefix(typed) if fold(name).startswith(typed) else ""
     return rest[:1].islower() and typed not in itertools.accumulate(words)
 
 
 def full_name(place: Json) -> str:
+    """Return a place's name with its region and country."""
     return ", ".join(dict.fromkeys(filter(None, map(place.get, ("name", "admin1", "country")))))
 
 
 def _describe(forecast: Json, air: Json) -> str:
-    now, daily = forecast.get("current", {}), forecast.get("daily", {})
+    now = forecast.get("current", {})
+    daily = forecast.get("daily", {})
     lines = [
         f"Now ({now.get('time')} local): {_readings(now, forecast.get('current_units', {}), NOW)}",
         f"Air: {_readings(air.get('current', {}), air.get('current_units', {}), AIR)}",

@@ -1,1 +1,1 @@
-"""Reads and writes files. Strangers write them, so most of this runs in workers."""
+"""Reads and writes files. Incoming files are untrusted, so most of this runs in workers."""

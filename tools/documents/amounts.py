@@ -1,4 +1,4 @@
-"""Numbers as people spell them: with either decimal mark, groups, signs and units."""
+"""Parses amounts such as 1.234,50 € or (1,200), with their separators, signs and units."""
 
 import re
 import unicodedata
@@ -6,13 +6,15 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 UNIT = r"[^\s\d.,'’()+−/:-]{1,5}\.?"
-WORDS = {"元", "円", "руб"}  # Written like currency signs, but letters to Unicode and to Babel.
+# These are used like currency signs, but Unicode and Babel treat them as letters.
+CURRENCY_WORDS = {"元", "円", "руб"}
 AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-−+])?\s?(?P<before>(?:{UNIT}\s?)?)(?P<inner>[-−(])?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?)"
     r"(?P<power>[eE][-+]\d\d?|(?<=[.,]\d)[eE]\d\d?|(?<=[.,]\d\d)[eE]\d\d?)?"  # 12E3 is a code.
     rf"(?:[.,][-–])?(?P<after>(?:\s?{UNIT})?)(?P<trailing>-)?(?P<close>\))?"
 )
+# For each decimal mark, a pattern that splits the digits into the whole part and the fraction.
 SPELLINGS = {
     mark: re.compile(
         rf"(\d*|[1-9]\d{{0,2}}(?:(?:[{group}'’\s]\d{{3}})+|(?:,\d\d)+,\d{{3}}))(?:[{mark}](\d+))?"
@@ -35,6 +37,7 @@ class Amount(NamedTuple):
         return self.before.strip() or self.after.strip()
 
     def value(self, mark: str) -> float:
+        """Return the number that the digits mean if `mark` is the decimal mark."""
         parts = SPELLINGS[mark].fullmatch(self.digits)
         assert parts
         whole = "".join(filter(str.isdigit, parts[1])) or "0"
@@ -44,30 +47,30 @@ class Amount(NamedTuple):
 
 
 def parse(text: str) -> Amount | None:
-    """The text as an amount, with any short word for its unit."""
+    """Parse an amount, or return None. Any short word beside the digits is taken as its unit."""
     if len(text) > 60 or not (found := AMOUNT.fullmatch(text)):
         return None
     opened, sign, before, inner, digits, power, after, trailing, closed = found.groups("")
     if bool(opened or inner == "(") != bool(closed) or (before and after):
         return None
     if inner and before.strip().isalpha() and not (before[-1].isspace() or is_money(before)):
-        return None  # A code, such as A-12.
+        return None  # This is a code, such as A-12.
     is_negative = bool(opened or inner or trailing) or sign in ("-", "−")
     return Amount(digits, power, is_negative, before, after)
 
 
 def tidy(value: float) -> float:
-    """A whole number as an int."""
+    """Return a whole number as an int, and any other number unchanged."""
     return int(value) if value == int(value) and abs(value) < 2**53 else value
 
 
 def is_money(unit: str) -> bool:
-    """Whether it is a currency's sign or its ISO code."""
+    """Whether a unit is a currency's sign or its ISO code."""
     if re.fullmatch("[A-Z]{3}", unit):
         from babel.core import get_global
 
         return unit in get_global("all_currencies")
-    if unit.rstrip(".") in WORDS:
+    if unit.rstrip(".") in CURRENCY_WORDS:
         return True
     return bool(unit) and unicodedata.category(unit[-1]) == "Sc"
 
@@ -86,9 +89,10 @@ def has_true_units(amounts: Collection[Amount], is_whole_column: bool) -> bool:
 
 
 def mark_of_money(amounts: Collection[Amount], has_hundreds: bool) -> set[str]:
-    """The decimal mark, if the three digits in $1,500 or 1.500 € are surely thousands.
+    """Infer the decimal mark from amounts of money such as $1,500 or 1.500 €.
 
-    Fuel costs 1,459 €, so a currency alone does not show it.
+    The result is empty unless the last three digits are clearly a group of thousands. A currency
+    alone does not prove that, because fuel can cost 1,459 € a litre.
     """
     grouped = [amount for amount in amounts if not amount.digits.isdigit()]
     if not grouped or not all(is_money(amount.unit) for amount in grouped):

@@ -1,4 +1,4 @@
-"""Works out a column's type. One whose spelling could mean two things stays text, and says so."""
+"""Infers a column's type. A column with ambiguous values stays text, and records why."""
 
 import datetime
 import itertools
@@ -12,15 +12,20 @@ from tools.documents.grids import SAMPLE, as_text
 from tools.i18n import _
 
 MISSING = {"", "-", "–", "—", "n/a", "na", "n.a.", "#n/a", "null", "none", "nan", "\\n"}
-PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:[.,](?:\d{1,2}|\d{4,}))?")  # It has one meaning.
-CODE = re.compile(r"\D*0\d+|\+\d[\d\s]{7,}|\d{19,}")  # A postcode, a phone number, a long id.
+# PLAIN matches a number that means the same in every locale.
+PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:[.,](?:\d{1,2}|\d{4,}))?")
+# CODE matches digits that are no quantity: a postcode, a phone number or a long id.
+CODE = re.compile(r"\D*0\d+|\+\d[\d\s]{7,}|\d{19,}")
 DATE_SHAPE = re.compile(r"\d\d?([./-])\d\d?\1\d{4}\b")
 DATE_NAME = re.compile(r"date|day|datum|fecha|дата|日期")
 
 
 @dataclass
 class Column:
-    """Each distinct cell is looked at once."""
+    """One column of a table. Call `settle` to decide its type, then `values` for its cells.
+
+    Each distinct text is parsed only once, which keeps long columns fast.
+    """
 
     name: str
     heading: str
@@ -30,7 +35,7 @@ class Column:
     unit: str = ""
     doubt: str = ""  # Why it stays text.
     guess: str = ""  # What had to be assumed to read it.
-    meanings: dict[Any, Any] = field(default_factory=dict)
+    meanings: dict[Any, Any] = field(default_factory=dict)  # The parsed value of each text.
 
     def __post_init__(self) -> None:
         distinct = dict.fromkeys(self.cells)
@@ -46,8 +51,9 @@ class Column:
                 for text, amount in self._amounts.items()
                 if not amount.unit or amounts.is_money(amount.unit)
             }
-        self._strays = [text for text in unusual if text not in self._amounts]
-        digits, plain = [a.digits for a in self._amounts.values()], "".join(self._plain)
+        self._non_numbers = [text for text in unusual if text not in self._amounts]
+        digits = [a.digits for a in self._amounts.values()]
+        plain = "".join(self._plain)
         self.marks = {
             mark
             for mark, other in (".,", ",.")
@@ -57,13 +63,17 @@ class Column:
         self.is_numeric = (
             self._typed <= {int, float, bool}
             and bool(self.marks)
-            and not (self._strays or self._has_codes)
+            and not (self._non_numbers or self._has_codes)
         )
         self.dates = {} if self.is_numeric else dates.readings(self.texts)
         self._values: list[Any] | None = None
 
     def settle(self, marks: set[str], orders: set[str], commas_separate: bool) -> None:
-        """`marks` and `orders` are what the rest of the file shows of its decimals and dates."""
+        """Decide the column's type.
+
+        `marks` and `orders` are the decimal marks and date orders that other columns have proved.
+        They resolve values that would be ambiguous in this column alone.
+        """
         if self.is_numeric and (self.texts or self._typed):
             self._settle_numbers(self._likely_marks(marks, commas_separate))
         elif self.dates or (not self.texts and datetime.date in self._typed):
@@ -71,10 +81,10 @@ class Column:
         elif all(text.lower() in ("true", "false") for text in self.texts):
             self.meanings = {text: text.lower() for text in self.texts}
         elif not self._has_codes:
-            self._note_strays()
+            self._explain_text()
 
     def values(self) -> list[Any]:
-        """The cells as the table will hold them."""
+        """Return the cells as they will be stored, with None for an empty one."""
         if self._values is None:
             meanings = self.meanings
             if self.kind == "TEXT":
@@ -88,11 +98,13 @@ class Column:
         return self._values
 
     def figures(self) -> list[float | None] | None:
-        """The numbers in a column that is mostly numbers, even if it stays text."""
+        """Return the cells as numbers if most of them are numbers, even in a text column."""
         if self.kind in ("INTEGER", "REAL"):
             return self.values()
         numbers = len(self._plain) + len(self._amounts)
-        is_mostly = numbers > len(self._strays) or (float in self._typed and len(self._strays) < 9)
+        is_mostly = numbers > len(self._non_numbers) or (
+            float in self._typed and len(self._non_numbers) < 9
+        )
         if self.kind == "DATE" or self._has_codes or not self.marks or not is_mostly:
             return None
         meanings = self._numbers(max(self.marks))
@@ -101,6 +113,7 @@ class Column:
         ]
 
     def _likely_marks(self, shown: set[str], commas_separate: bool) -> set[str]:
+        """Narrow the possible decimal marks, using those `shown` by the other columns."""
         if len(self.marks) == 1 or len(shown) == 1:
             return self.marks & shown or self.marks
         has_hundreds = any(len(text) > 2 and text.isdigit() for text in self._plain)
@@ -123,13 +136,14 @@ class Column:
         if len(units) > 1:
             self.doubt = _("It mixes {units}.", units=", ".join(sorted(units)))
         elif odd := next((t for t, a in either.items() if a.value(",") != a.value(".")), None):
-            self._either(odd, either[odd].value(","), either[odd].value("."))
+            self._note_ambiguity(odd, either[odd].value(","), either[odd].value("."))
         elif odd := self._outline_number():
             self.doubt = _(
                 "{value} looks like the number of a clause or a version.", value=self._cite(odd)
             )
         else:
-            self.meanings, self.unit = self._numbers(max(marks)), "".join(units)
+            self.meanings = self._numbers(max(marks))
+            self.unit = "".join(units)
             self.kind = "INTEGER"
             if float in set(map(type, self.values())):
                 self.kind = "REAL"
@@ -139,7 +153,10 @@ class Column:
                 self.unit = "days since 1899-12-30, it seems, which is how Excel counts dates"
 
     def _outline_number(self) -> str | None:
-        """4.10 beside 4.1 or 4.9, in a column with nothing like 4.05 to show that it is decimal."""
+        """Find a value that looks like a clause number, such as 4.10 beside 4.1 or 4.9.
+
+        A value such as 4.05 proves that the column holds decimals, so then there is none.
+        """
         listed = "\n".join([*self._plain, ""])
         if self._amounts or "-" in listed or "." not in listed or re.search(r"\.0\d", listed):
             return None
@@ -158,9 +175,10 @@ class Column:
                     cited = self._cite(odd)
                     self.doubt = _("In {value} I cannot tell day and month apart.", value=cited)
                 else:
-                    self._either(odd, first[odd], other[odd])
+                    self._note_ambiguity(odd, first[odd], other[odd])
                 return
-        self.kind, self.meanings = "DATE", first
+        self.kind = "DATE"
+        self.meanings = first
         if short := dates.unsure_century(first):
             self.guess = _(
                 "{value} names no century. I read it as {date}.",
@@ -168,9 +186,11 @@ class Column:
                 date=first[short],
             )
 
-    def _note_strays(self) -> None:
-        strays, sample = self._strays, self.texts[:20]
-        figures = len(self.texts) - len(strays) + (float in self._typed) * len(strays)
+    def _explain_text(self) -> None:
+        """Record why a column that is mostly dates or numbers had to stay text."""
+        strays = self._non_numbers
+        sample = self.texts[:20]
+        figures = len(self.texts) if float in self._typed else len(self.texts) - len(strays)
         dated = sum(bool(DATE_SHAPE.match(text)) or dates.is_date(text) for text in sample)
         if 2 * dated >= len(sample) or datetime.date in self._typed:
             odd = next(itertools.filterfalse(dates.is_date, self.texts), None)
@@ -186,17 +206,21 @@ class Column:
                 "It mixes ways to write numbers, such as {value}.", value=self._cite(odd)
             )
 
-    def _either(self, text: str, one: object, other: object) -> None:
+    def _note_ambiguity(self, text: str, one: object, other: object) -> None:
         self.doubt = _(
             "{value} could be {one} or {other}.", value=self._cite(text), one=one, other=other
         )
 
     def _cite(self, text: str) -> str:
+        """Quote a cell with its row number, for a message to the sender."""
         return _("“{text}” in row {row}", text=text[:40], row=self.lines[self.cells.index(text)])
 
 
 def _amounts_among(texts: list[str], plain: int) -> dict[str, amounts.Amount]:
-    """A long column that begins with hardly a number is not searched to its end."""
+    """Parse the texts that are amounts. `plain` counts the column's other, plain numbers.
+
+    To save time, a long column is skipped if its first texts show that it holds no amounts.
+    """
     if len(texts) > 10 * max(SAMPLE, plain):
         first = [amount for amount in map(amounts.parse, texts[:SAMPLE]) if amount]
         if not first or (not amounts.has_true_units(first, True) and all(a.unit for a in first)):

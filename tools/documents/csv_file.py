@@ -1,4 +1,4 @@
-"""CSV whose cells stay text when a spreadsheet opens it."""
+"""Writes CSV files in which a spreadsheet cannot mistake text for a formula."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 class Numeral(str):
-    """A number that is already written out. Its minus sign is no formula."""
+    """A number that is already formatted. It is not escaped, even if it starts with a minus."""
 
 
 def write(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
@@ -18,9 +18,10 @@ def write(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
 
 
 def to_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
-    """Rows as a CSV file that Excel opens correctly."""
+    """Return rows as a CSV file that Excel opens correctly."""
     write(text := io.StringIO(), rows)
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel takes it for Latin-1.
+    # Without the byte order mark, Excel reads the file as Latin-1.
+    return text.getvalue().encode("utf-8-sig")
 
 
 def _cell(value: Any) -> Any:

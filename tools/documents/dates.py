@@ -1,4 +1,4 @@
-"""Dates as people spell them, each cell in its own way, with month names in any language."""
+"""Parses a column of dates in mixed formats, with month names in any language."""
 
 import datetime
 import functools
@@ -23,7 +23,10 @@ class Language(NamedTuple):
 
 
 def readings(texts: Sequence[str]) -> dict[str, dict[str, str]]:
-    """For each way to read all of the texts as dates, their ISO spelling."""
+    """Return each way in which all the texts can be read as dates.
+
+    The key names the order, such as "day first". The value maps each text to its ISO form.
+    """
     if not texts or not all(map(_may_be_date, texts[:20])):
         return {}
     try:
@@ -44,20 +47,21 @@ def readings(texts: Sequence[str]) -> dict[str, dict[str, str]]:
 
 
 def is_date(text: str) -> bool:
-    """Whether it is a date in any order, in figures or in English."""
+    """Whether a text is a date in any order, written in digits or in English."""
     try:
         day = _split(text)[0]
     except ValueError:
         return False
-    language = _language("en") if _words(day) and _is_worded(day) else None
+    language = _language("en") if _words(day) and _needs_language(day) else None
     return any(_iso(day, order, language) for order in ORDERS)
 
 
 def unsure_century(reading: dict[str, str]) -> str | None:
-    """A text whose two-digit year could as well be a hundred years from how it was read."""
+    """Find a text whose two-digit year may have been put in the wrong century."""
     now = _this_year()
     short = {int(iso[:4]): text for text, iso in reading.items() if iso[:4] not in text}
-    earliest, latest = min(short, default=now), max(short, default=now)
+    earliest = min(short, default=now)
+    latest = max(short, default=now)
     if earliest < now - 50:
         return short[latest if latest > now else earliest]
     return None
@@ -68,7 +72,7 @@ def _may_be_date(text: str) -> bool:
 
 
 def _split(text: str) -> tuple[str, str]:
-    """The day as it is written, and the time as ISO writes it."""
+    """Split a text into its unparsed date and its time in ISO form, which may be empty."""
     if ":" not in text or not (clock := TIME.search(text)):
         return text, ""
     hour = int(clock[1]) % 12 + 12 * (clock[4].upper() == "PM") if clock[4] else int(clock[1])
@@ -77,7 +81,10 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _plausible(days: list[str], language: Language | None) -> dict[str, dict[str, str]]:
-    """The orders that fit every day. A two-digit year is seldom first, so that needs a sign."""
+    """Return the orders that fit every date, each with the dates in ISO form.
+
+    A two-digit year rarely comes first, so that order needs evidence from how the years spread.
+    """
     found = {}
     for order in ORDERS:
         iso = {}
@@ -99,18 +106,20 @@ def _plausible(days: list[str], language: Language | None) -> dict[str, dict[str
 
 
 def _iso(text: str, order: str, language: Language | None) -> str | None:
+    """Return a date in ISO form, or None if it does not fit this order and language."""
     if found := SUFFIXED.fullmatch(text):
-        return _checked(*found.groups())
+        return _valid_date(*found.groups())
     if found := NUMERIC.fullmatch(text):
         first, mark, second, third = found.groups()
         if len(first) == 4 or (order == YEAR_FIRST and len(first) == 2 and len(third) < 4):
-            return _checked(first, second, third)
+            return _valid_date(first, second, third)
         if order == DAY_FIRST:
-            return _checked(third, second, first)
-        return _checked(third, first, second) if order == MONTH_FIRST and mark != "." else None
+            return _valid_date(third, second, first)
+        return _valid_date(third, first, second) if order == MONTH_FIRST and mark != "." else None
     if not language:
         return None
-    words, numbers = _words(text), re.findall(r"\d+", text)
+    words = _words(text)
+    numbers = re.findall(r"\d+", text)
     months = [language.months[word] for word in words if word in language.months]
     if not months or not all(w in language.months or w in language.others for w in words):
         return None
@@ -119,10 +128,11 @@ def _iso(text: str, order: str, language: Language | None) -> str | None:
     if len(numbers) != 2 or len({w for w in words if w not in language.others}) > 1:
         return None
     day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
-    return _checked(year, str(months[-1]), day)
+    return _valid_date(year, str(months[-1]), day)
 
 
-def _checked(year: str, month: str, day: str) -> str | None:
+def _valid_date(year: str, month: str, day: str) -> str | None:
+    """Return the ISO date if it exists, expanding a two-digit year."""
     if len(year) not in (2, 4) or len(day) > 2:
         return None
     latest = _this_year() + YEARS_AHEAD
@@ -141,13 +151,16 @@ def _words(text: str) -> list[str]:
     return WORD.findall(ORDINAL.sub("", text.casefold()).replace("\u0307", ""))
 
 
-def _is_worded(day: str) -> bool:
+def _needs_language(day: str) -> bool:
     return not (NUMERIC.fullmatch(day) or SUFFIXED.fullmatch(day))
 
 
 def _languages_of(days: list[str]) -> Iterator[Language | None]:
-    """English if it knows all the words; or else one language for each meaning they can have."""
-    worded = list(filter(_is_worded, days))
+    """Yield the languages in which the dates could be written, or None if they have no words.
+
+    English wins if it knows every word. Languages that agree on the months are yielded only once.
+    """
+    worded = list(filter(_needs_language, days))
     if not worded:
         yield None
         return
@@ -182,6 +195,7 @@ def _official_languages() -> list[str]:
 
 @functools.cache
 def _language(code: str) -> Language:
+    """Collect a language's month names and other date words from Babel."""
     import babel
 
     locale = babel.Locale.parse(code)
@@ -192,7 +206,8 @@ def _language(code: str) -> Language:
             for number, name in locale.months[context][width].items():
                 *before, word = _words(name) or [""]
                 others.update(before)
-                for length in range(min(3, len(word)), len(word) + 1):  # However it is shortened.
+                # Accept any abbreviation of three letters or more.
+                for length in range(min(3, len(word)), len(word) + 1):
                     meanings.setdefault(word[:length], set()).add(number)
             others.update(_words(" ".join(locale.days[context][width].values())))
     for pattern in locale.date_formats.values():

@@ -1,4 +1,4 @@
-"""Cells from CSV and workbooks."""
+"""Reads CSV files and workbooks into grids of cells."""
 
 import csv
 import datetime
@@ -13,13 +13,16 @@ from tools import ToolError
 from tools.documents import sparse
 from tools.i18n import _, ngettext
 
-SEPARATORS = "\t;|,"  # In a tie the earlier wins: a comma may be a decimal one.
+SEPARATORS = "\t;|,"  # In a tie the earlier one wins, since a comma may be a decimal mark.
+# A file's format is inferred from this many rows.
 SAMPLE = 100
-MOST_CELLS, MOST_COLUMNS = 20_000_000, 1000
+MOST_CELLS = 20_000_000
+MOST_COLUMNS = 1000
+# This turns full-width digits and non-breaking spaces into ASCII, and drops NUL.
 LOOKALIKES = str.maketrans("０１２３４５６７８９．\u00a0\u202f", "0123456789.  ", "\0")
-GUARD = re.compile(r'[,;|]"?\t+|\t+ *"?(?=[,;|])|^"?\t|\t"?\r?$', re.MULTILINE)
+PADDING_TABS = re.compile(r'[,;|]"?\t+|\t+ *"?(?=[,;|])|^"?\t|\t"?\r?$', re.MULTILINE)
 
-Row = list[Any]  # Strings, stripped; from a workbook also numbers, dates and booleans.
+Row = list[Any]  # Cells are stripped strings. A workbook also gives numbers, dates and booleans.
 
 
 class Cell(NamedTuple):
@@ -28,7 +31,7 @@ class Cell(NamedTuple):
     value: Any
     across: int
     down: int
-    column: int = 0  # Counted from 1. With 0, it takes the next free one.
+    column: int = 0  # Columns count from 1. With 0, the cell takes the next free column.
 
 
 class Grid(NamedTuple):
@@ -47,7 +50,8 @@ def from_text(text: str) -> list[Grid]:
         text = text.translate(LOOKALIKES)
     csv.field_size_limit(len(text) + 1)
     if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
-        separator, text = declared[1], "\n" + text[declared.end() :]
+        separator = declared[1]
+        text = "\n" + text[declared.end() :]
     else:
         separator = _separator(text[:200_000])
     rows = [list(map(str.strip, row)) for row in _reader(text, separator)]
@@ -66,12 +70,13 @@ def is_tabbed(text: str) -> bool:
 
 
 def from_workbook(content: bytes) -> list[Grid]:
-    """The cells of a workbook's sheets."""
+    """Read each sheet of a workbook into a grid."""
     import python_calamine
 
     content, lines = sparse.closed_up(content)
     workbook = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-    mergeable = not content.startswith(b"mimetype", 30)  # Not in OpenDocument files.
+    # The library cannot load merged cells from an OpenDocument file.
+    mergeable = not content.startswith(b"mimetype", 30)
     grids = []
     for name in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=mergeable)
@@ -80,20 +85,24 @@ def from_workbook(content: bytes) -> list[Grid]:
             raise ToolError(too_large())
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         rows: list[Row] = [list(map(_tidied, row)) for row in cells]
-        for (top, left), (bottom, right) in sheet.merged_cell_ranges or () if mergeable else ():
-            for row in rows[top + 1 : bottom + 1] if rows and left == right <= last_column else ():
-                row[left] = _repeated(rows[top][left])
+        merged = sheet.merged_cell_ranges if mergeable else None
+        for (top, left), (bottom, right) in merged or ():
+            if left == right <= last_column:
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = _merged_value(rows[top][left])
         grids.append(Grid(name, rows, lines=lines))
     return grids
 
 
 def unmerged(sheet: str, lines: dict[int, list[Cell]], caption: str = "") -> Grid:
-    """Put each cell in its column, past those that cells from the rows above still cover."""
+    """Build a grid from cells that may span several rows or columns, as in an HTML table."""
     rows: list[Row] = []
-    covered: dict[int, tuple[int, Any]] = {}  # By column: down to which row, and with what.
+    # For each column, this holds the last row of a merged cell and the value to repeat.
+    covered: dict[int, tuple[int, Any]] = {}
     for line, cells in lines.items():
         covered = {column: cover for column, cover in covered.items() if cover[0] >= line}
-        placed, column = {column: cover[1] for column, cover in covered.items()}, 0
+        placed = {column: cover[1] for column, cover in covered.items()}
+        column = 0
         for cell in cells:
             column = max(column, cell.column - 1)
             while column in placed:
@@ -103,7 +112,7 @@ def unmerged(sheet: str, lines: dict[int, list[Cell]], caption: str = "") -> Gri
             placed[column] = value = _tidied(cell.value)
             span = range(column, min(column + cell.across, MOST_COLUMNS))
             if cell.down > 1:
-                below = _repeated(value) if cell.across == 1 else ""
+                below = _merged_value(value) if cell.across == 1 else ""
                 covered |= dict.fromkeys(span, (line + cell.down - 1, below))
             column = span.stop
         rows.append([placed.get(n, "") for n in range(max(placed, default=-1) + 1)])
@@ -114,14 +123,17 @@ def unmerged(sheet: str, lines: dict[int, list[Cell]], caption: str = "") -> Gri
     return Grid(sheet, rows, lines=list(lines), caption=caption)
 
 
-def _repeated(cell: Any) -> Any:
-    """What the later rows of a merged cell hold: a label belongs to each, a figure counts once."""
+def _merged_value(cell: Any) -> Any:
+    """Return the value for a merged cell's later rows.
+
+    A label is repeated in each, but a number is not, so that a sum counts it once.
+    """
     is_amount = re.fullmatch(r"\W*[\d\s'’]+([.,]\d{3})*([.,]\d+)?\W*", str(cell))
     return "" if is_amount or isinstance(cell, int | float) else cell
 
 
 def too_large() -> str:
-    """The message that refuses a table for its size."""
+    """Return the message for a table that is too large."""
     return ngettext(
         "It has more than {columns} columns or {count:,} cell.",
         "It has more than {columns} columns or {count:,} cells.",
@@ -140,8 +152,9 @@ def _reader(text: str, separator: str) -> Any:
 
 
 def _separator(sample: str) -> str:
-    # A tab beside another separator only keeps a spreadsheet from rounding a long id.
-    has_tabs = "\t" in sample and "\t" in GUARD.sub("", sample)
+    """Guess the separator: the one that splits the rows most regularly."""
+    # Exports put a tab beside a long id to stop Excel from rounding it. Such a tab is no separator.
+    has_tabs = "\t" in sample and "\t" in PADDING_TABS.sub("", sample)
     candidates = SEPARATORS if has_tabs else SEPARATORS[1:]
     scores = {mark: _regularity(sample, mark) for mark in candidates if mark in sample}
     if not any(scores.values()):
@@ -151,7 +164,7 @@ def _separator(sample: str) -> str:
 
 
 def _regularity(text: str, separator: str) -> int:
-    """How many rows it splits into the same number of cells."""
+    """Count the rows that a separator splits into the most common number of cells."""
     rows = itertools.islice(filter(any, _reader(text, separator)), SAMPLE)
     # A separator may end the rows and not the header, so an empty last cell counts both ways.
     widths = Counter(
@@ -161,14 +174,14 @@ def _regularity(text: str, separator: str) -> int:
 
 
 def _is_one_column(text: str) -> bool:
-    """A heading, and under it numbers with decimal commas."""
+    """Whether the text is a single heading above numbers with decimal commas."""
     heading, *lines = text.strip().splitlines()[:SAMPLE]
     numbers = (re.fullmatch(r"-?[\d.]+(,\d+)?|", line.strip()) for line in lines)
     return "," not in heading and all(numbers)
 
 
 def as_text(cell: Any) -> str:
-    """A cell's value, written as text."""
+    """Format a cell's value as text."""
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(" ").removesuffix(" 00:00:00")
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-LONGEST_HTML = 2_000_000  # Characters. The rest is left out.
+LONGEST_HTML = 2_000_000  # Characters beyond this many are left out.
 NEVER_SHOWN = {"title", "script", "style", "template", "noembed", "noframes", "iframe", "datalist"}
 BLOCKS = {
     *("p", "div", "br", "hr", "tr", "li", "dt", "dd", "table", "blockquote", "pre"),
@@ -19,8 +19,8 @@ COLOURS = {"white": "#ffffff", "black": "#000000"}
 Style = dict[str, str]
 
 
-class _Look(NamedTuple):
-    """What an element hands down to those inside it. They can undo all of it but `gone`."""
+class _Appearance(NamedTuple):
+    """The style that an element's children inherit. They can override all of it but `gone`."""
 
     gone: bool = False
     invisible: bool = False
@@ -36,6 +36,7 @@ class _Look(NamedTuple):
 
 
 def visible_text(html: str) -> str:
+    """Convert HTML to plain text, leaving out whatever a reader would not see."""
     from lxml import etree
 
     # A parser that reports to a target builds no tree, so no nesting is too deep for it.
@@ -49,15 +50,17 @@ def visible_text(html: str) -> str:
 
 
 class _Reader:
-    """Takes the parser's events, and collects what shows."""
+    """A target for lxml's parser that collects the visible text."""
 
     def __init__(self, rules: Mapping[str, Style]) -> None:
         self.pieces = ["\n"]
-        self._rules, self._previous_tag = rules, ""
-        self._open = [(_Look(), "")]  # Each open element's look, and its link.
+        self._rules = rules
+        self._previous_tag = ""
+        # This stack holds each open element's appearance and link.
+        self._open = [(_Appearance(), "")]
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        look = _look(self._open[-1][0], tag, self._style(tag, attributes))
+        look = _appearance(self._open[-1][0], tag, self._style(tag, attributes))
         self._open.append((look, attributes.get("href", "") if tag == "a" else ""))
         if look.gone:
             return
@@ -68,7 +71,8 @@ class _Reader:
         elif tag == "sup":
             self.pieces.append("^")
         elif tag in ("td", "th") and self._previous_tag != "tr":
-            self.pieces.append(" | ")  # After an empty cell too, or the columns would shift.
+            # An empty cell gets a separator too, or the columns would shift.
+            self.pieces.append(" | ")
         self._previous_tag = tag
 
     def end(self, tag: str) -> None:
@@ -95,6 +99,7 @@ class _Reader:
             self.pieces.append("\n")
 
     def _style(self, tag: str, attributes: Mapping[str, str]) -> Style:
+        """Combine an element's old-style attributes, its CSS rules and its inline style."""
         older = {"color": "color", "bgcolor": "background"}
         style = {older[name]: value.lower() for name, value in attributes.items() if name in older}
         if "background" in attributes:
@@ -108,7 +113,9 @@ class _Reader:
         return style | _declarations(attributes.get("style", ""))
 
 
-def _look(outer: _Look, tag: str, style: Style) -> _Look:
+def _appearance(outer: _Appearance, tag: str, style: Style) -> _Appearance:
+    """Work out an element's appearance from its parent's and from its own style."""
+
     def at_most(limit: float, *names: str) -> bool:
         sizes = (_size(style.get(name, "")) for name in names)
         return any(size is not None and size <= limit for size in sizes)
@@ -128,7 +135,7 @@ def _look(outer: _Look, tag: str, style: Style) -> _Look:
         background = "picture"
     # A link has a colour of its own unless it is given one.
     colour = style.get("color", "link" if tag == "a" else "")
-    return _Look(
+    return _Appearance(
         gone=outer.gone or gone,
         invisible=style.get("visibility", "hidden" if outer.invisible else "")
         in ("hidden", "collapse"),
@@ -142,13 +149,13 @@ def _look(outer: _Look, tag: str, style: Style) -> _Look:
 
 
 def _size(value: str) -> float | None:
-    """Roughly, in pixels."""
+    """Convert a CSS length roughly to pixels, or return None if it is not one."""
     found = re.fullmatch(r"(-?(?:\d{1,9}(?:\.\d{0,9})?|\.\d{1,9}))([a-z%]*)", value)
     return float(found[1]) * {"em": 16, "rem": 16, "%": 0.16}.get(found[2], 1) if found else None
 
 
 def _colour(value: str) -> str:
-    """One spelling for each colour."""
+    """Normalise a CSS colour, so that equal colours compare equal."""
     value = value.replace(" ", "")
     if re.fullmatch(r"#[0-9a-f]{3}", value):
         return "#" + "".join(digit * 2 for digit in value[1:])
@@ -169,10 +176,10 @@ def _plain_css(css: str) -> str:
 
 
 def _style_rules(html: str) -> dict[str, Style]:
-    """The style sheets' rules by selector, without those for some screens only (`@media`)."""
+    """Collect the style sheets' rules by selector, skipping nested ones such as `@media`."""
     rules: dict[str, Style] = {}
     for sheet in re.findall(r"(?is)<style[^<>]*>(.*?)(?:</style|\Z)", html):
-        selectors: list[str] = []  # Of each block that is open.
+        selectors: list[str] = []  # This stack holds the selector of each open block.
         pieces = re.split(r"([{}])", _plain_css(sheet))
         for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
             if brace == "{":

@@ -1,4 +1,7 @@
-"""Where among a grid's cells the tables are: their headers, and what stands around them."""
+"""Locates the tables in a grid: their headers, their rows, and the titles and notes around them.
+
+In this module a "figure" is a cell that holds a number or a date, and a "place" is an index.
+"""
 
 import itertools
 import re
@@ -11,7 +14,7 @@ from tools.documents.grids import MOST_CELLS, MOST_COLUMNS, SAMPLE, Grid, Row, a
 from tools.i18n import _, ngettext
 
 FIGURE = re.compile(r"[-+(]?\W{0,2}\d[\d.,'/: -]*\W{0,2}")
-MOST_TABLES = 50  # On one sheet.
+MOST_TABLES = 50  # A sheet that seems to hold more tables than this is read as one.
 
 Numbered = list[tuple[int, Row]]  # The rows that are not empty, with their numbers in the file.
 
@@ -35,12 +38,12 @@ def lay_out(grid: Grid) -> list[Layout]:
 
 
 def spelled(row: Row) -> str:
-    """A row's cells, as one line."""
+    """Join a row's cells into one line of text."""
     return " ".join(as_text(cell) for cell in row if cell != "")
 
 
 def _blocks(numbered: Numbered) -> list[Numbered]:
-    """Cut the rows before each further table: a header that follows an empty row or a title."""
+    """Split the rows into tables. A new one starts at a header after an empty row or a title."""
     spacing = 2 if numbered[-1][0] - numbered[0][0] > 1.7 * len(numbered) > 8 else 1
     breaks = [
         place
@@ -48,10 +51,10 @@ def _blocks(numbered: Numbered) -> list[Numbered]:
         if line > above + spacing or len(row) - row.count("") == 1
     ]
     cuts = [0]
-    start = None  # Where the current table's header is, once it was needed.
+    start = None  # This is the index of the current table's header, found when first needed.
     for place in breaks:
         row = numbered[place][1]
-        if _filled(row) < 2 or not _is_heading(row):
+        if _filled_count(row) < 2 or not _is_heading(row):
             continue
         top = _title_place(numbered, place, cuts[-1])
         block = numbered[cuts[-1] : min(top, cuts[-1] + SAMPLE)]
@@ -68,7 +71,7 @@ def _blocks(numbered: Numbered) -> list[Numbered]:
         else:
             below = [r for _line, r in numbered[place + 1 : place + 6]]
             is_apart = numbered[top][0] > numbered[top - 1][0] + spacing
-            is_new = _heads_others(row, below, block[start:], is_apart and bool(titles))
+            is_new = _starts_new_table(row, below, block[start:], is_apart and bool(titles))
         if is_new:
             cuts.append(top)
             start = None
@@ -78,11 +81,11 @@ def _blocks(numbered: Numbered) -> list[Numbered]:
 
 
 def _title_place(numbered: Numbered, place: int, earliest: int) -> int:
-    """Where the titles over a header begin."""
+    """Return the index of the first title row above the header at `place`."""
     top = place
     while top > max(earliest, place - 5):
         row = numbered[top - 1][1]
-        if _filled(row) > 1 and not _is_labelled(row):
+        if _filled_count(row) > 1 and not _starts_with_label(row):
             break
         if top < place and numbered[top - 1][0] + 1 < numbered[top][0]:
             break
@@ -91,19 +94,19 @@ def _title_place(numbered: Numbered, place: int, earliest: int) -> int:
 
 
 def _is_table(block: Numbered, next_header: Row) -> bool:
-    """Whether rows are a table of their own, and not the details over a statement."""
-    header, *rows = (row for _line, row in block if _filled(row) > 1 or row is block[0][1])
-    if not rows or _is_labelled(header):
+    """Whether the rows are a table, rather than the details at the top of a bank statement."""
+    header, *rows = (row for _line, row in block if _filled_count(row) > 1 or row is block[0][1])
+    if not rows or _starts_with_label(header):
         return False
-    if _filled(header) >= _filled(next_header) or len(block) > SAMPLE / 2:
+    if _filled_count(header) >= _filled_count(next_header) or len(block) > SAMPLE / 2:
         return True
     return len(rows) > 1 and _is_heading(header) and bool(_figure_columns(rows, 1))
 
 
-def _heads_others(row: Row, below: list[Row], table: Numbered, is_titled: bool) -> bool:
-    """Whether a row of words is the header of the rows below, and no row of the table above."""
+def _starts_new_table(row: Row, below: list[Row], table: Numbered, is_titled: bool) -> bool:
+    """Whether a row of words is the header of the rows below, not a row of the table above."""
     header, *above = (cells for _line, cells in table)
-    places = _places(row)
+    places = _filled_columns(row)
     if not _usual_columns(below) - {0} <= places:
         return False
     if any(n < len(cells) and cells[n] == row[n] for cells in above for n in places):
@@ -112,18 +115,22 @@ def _heads_others(row: Row, below: list[Row], table: Numbered, is_titled: bool) 
     if any(not _is_figure(row[n]) or len(places) > 2 for n in places & figures):
         return all(as_text(row[n]).lower() not in MISSING for n in places & figures)
     changes_kind = bool(places & _figure_columns(above, 0.9)) and not figures
-    return not _has_figures(row) and (changes_kind or is_titled or places > _places(header))
+    return not _has_figures(row) and (changes_kind or is_titled or places > _filled_columns(header))
 
 
 def _table(numbered: Numbered, separator: str) -> Layout:
+    """Separate one table's header and body from its titles, units and footnotes."""
     start = _header_place(numbered[:SAMPLE])
-    header, end = numbered[start][1], len(numbered)
+    header = numbered[start][1]
+    end = len(numbered)
     while end > start + 2 and _is_footnote(numbered, end - 1, start):
         end -= 1
     aside = [spelled(row) for _line, row in numbered[:start] + numbered[end:]]
-    body, doubts = numbered[start + 1 : end], []
+    body = numbered[start + 1 : end]
+    doubts = []
     if _is_data(header, body[0][1] if body else []):
-        header, body = [], numbered[start:end]
+        header = []
+        body = numbered[start:end]
     elif again := [place for place, (_line, row) in enumerate(body) if row == header]:
         aside.append(f"the header again, first in row {body[again[0]][0]}")
         titles = [row for _line, row in numbered[:start]]
@@ -134,12 +141,14 @@ def _table(numbered: Numbered, separator: str) -> Layout:
     if header and len(body) > 1 and _is_units(body[0][1], body[1][1]):
         units = zip(header, body.pop(0)[1], strict=False)
         aside += [f"{name} is in {unit}" for name, unit in units if unit]
-    rows, lines = [row for _line, row in body], [line for line, _row in body]
+    rows = [row for _line, row in body]
+    lines = [line for line, _row in body]
     widths = set(map(len, rows))
     width = max([len(header), *widths])
     if width > MOST_COLUMNS or width * len(body) > MOST_CELLS:
         raise ToolError(too_large())
-    for line, row in body if widths != {len(header)} else ():
+    uneven = body if widths != {len(header)} else []
+    for line, row in uneven:
         if header and any(row[len(header) :]):
             raise ToolError(
                 ngettext(
@@ -155,7 +164,11 @@ def _table(numbered: Numbered, separator: str) -> Layout:
             )
         row.extend([""] * (width - len(row)))
     names = [as_text(cell) for cell in header] + [""] * (width - len(header))
-    above = [row for _line, row in numbered[:start] if _filled(row) > 1 and not _is_labelled(row)]
+    above = [
+        row
+        for _line, row in numbered[:start]
+        if _filled_count(row) > 1 and not _starts_with_label(row)
+    ]
     if len(above) > 2:
         words = _(
             "The rows above row {row} look like another table, and are left out. "
@@ -165,7 +178,7 @@ def _table(numbered: Numbered, separator: str) -> Layout:
     elif header and start and _may_be_header(numbered[start - 1], numbered[start], rows[:SAMPLE]):
         words = _("I take row {row} for the headings, but they could be in the row above.")
         doubts.append(words.format(row=numbered[start][0]))
-    title = aside[0] if start and _filled(numbered[0][1]) == 1 else ""
+    title = aside[0] if start and _filled_count(numbered[0][1]) == 1 else ""
     return Layout(names, rows, lines, title, aside, doubts)
 
 
@@ -173,43 +186,47 @@ def _may_be_header(above: tuple[int, Row], header: tuple[int, Row], rows: list[R
     """Whether the row over the header names every column in use, as a header would."""
     (line, row), usual = above, _usual_columns(rows)
     is_alike = line + 1 == header[0] and len(row) == len(header[1]) and not _has_figures(row)
-    return is_alike and len(usual) > 1 and usual <= _places(row) < _places(header[1])
+    return (
+        is_alike and len(usual) > 1 and usual <= _filled_columns(row) < _filled_columns(header[1])
+    )
 
 
 def _is_break(above: tuple[int, Row], line: int, titles: list[Row]) -> bool:
     """Whether an empty row or a new title stands over a repeated header."""
-    return above[1] not in titles and (above[0] + 1 < line or _filled(above[1]) == 1)
+    return above[1] not in titles and (above[0] + 1 < line or _filled_count(above[1]) == 1)
 
 
-def _places(row: Row) -> set[int]:
+def _filled_columns(row: Row) -> set[int]:
     return {place for place, cell in enumerate(row) if cell != ""}
 
 
 def _trimmed(row: Row) -> Row:
-    return row[: max(_places(row)) + 1]
+    return row[: max(_filled_columns(row)) + 1]
 
 
 def _usual_columns(rows: list[Row]) -> set[int]:
-    """Those that most of the rows fill."""
-    counts = Counter(place for row in rows for place in _places(row))
+    """Return the columns that most of the rows fill."""
+    counts = Counter(place for row in rows for place in _filled_columns(row))
     return {place for place, count in counts.items() if 2 * count > len(rows)}
 
 
 def _figure_columns(rows: list[Row], share: float) -> set[int]:
-    """Those where this share of the rows have a figure."""
-    counts = Counter(place for row in rows for place in _places(row) if _is_figure(row[place]))
+    """Return the columns in which at least this share of the rows have a figure."""
+    counts = Counter(
+        place for row in rows for place in _filled_columns(row) if _is_figure(row[place])
+    )
     return {place for place, count in counts.items() if count >= share * len(rows)}
 
 
 def _is_heading(row: Row) -> bool:
-    """Whether it has only words, or words and a run of years."""
+    """Whether a row has only words, or words and consecutive years."""
     figures = [as_text(cell) for cell in row if _is_figure(cell)]
     years = [int(figure) for figure in figures if re.fullmatch(r"(19|20)\d\d", figure)]
     is_run = len(years) > 1 and all(abs(a - b) == 1 for a, b in itertools.pairwise(years))
     return not figures or (is_run and len(years) == len(figures))
 
 
-def _filled(row: Row) -> int:
+def _filled_count(row: Row) -> int:
     return len(row) - row.count("")
 
 
@@ -221,33 +238,40 @@ def _has_figures(row: Row) -> bool:
     return any(map(_is_figure, row))
 
 
-def _is_labelled(row: Row) -> bool:
+def _starts_with_label(row: Row) -> bool:
+    """Whether the first cell ends in a colon, as in "Period:"."""
     return str(row[0]).endswith((":", "："))
 
 
 def _header_place(numbered: Numbered) -> int:
+    """Return the index of the header, starting from the first full row that is not a title."""
     rows = [row for _line, row in numbered]
-    fullest = max(map(_filled, rows))
-    full = [place for place, row in enumerate(rows) if _filled(row) == fullest]
+    fullest = max(map(_filled_count, rows))
+    full = [place for place, row in enumerate(rows) if _filled_count(row) == fullest]
 
     def is_title(place: int) -> bool:
         if place + 1 == len(rows):
             return True
         apart = numbered[place + 1][0] > numbered[place][0] + 1 and fullest <= 2 and place < 4
-        labelled = _is_labelled(rows[place]) and _has_figures(rows[place])
+        labelled = _starts_with_label(rows[place]) and _has_figures(rows[place])
         return labelled or (apart and not _has_figures(rows[place + 1]))
 
     return _header_over(numbered, next((p for p in full if not is_title(p)), full[0]))
 
 
 def _header_over(numbered: Numbered, place: int) -> int:
-    """The fullest row is the header, unless a column with no heading is what makes it so."""
+    """Return the header's index, given that of the fullest row.
+
+    They are usually the same. But if a column has no heading, a data row is fuller than the header,
+    so the rows above are considered too.
+    """
     rows = [row for _line, row in numbered]
-    row, top = rows[place], place
+    row = rows[place]
+    top = place
 
     def is_wide(above: Row) -> bool:
-        unnamed_first = _filled(row) == 2 and above[0] == ""
-        return unnamed_first or _filled(above) >= max(2, _filled(row) / 2)
+        unnamed_first = _filled_count(row) == 2 and above[0] == ""
+        return unnamed_first or _filled_count(above) >= max(2, _filled_count(row) / 2)
 
     def adjoins(below: int) -> bool:
         return numbered[below - 1][0] + 1 == numbered[below][0]
@@ -259,15 +283,20 @@ def _header_over(numbered: Numbered, place: int) -> int:
         return top if surely_data and not _has_figures(rows[top]) else place
     below = rows[place + 1 :]
     usual = _usual_columns(below or rows[:place])
-    while top and adjoins(top) and _filled(rows[top - 1]) > 1 and not _is_labelled(rows[top - 1]):
-        if not (_has_figures(rows[top - 1]) or usual <= _places(rows[top - 1])):
+    while (
+        top
+        and adjoins(top)
+        and _filled_count(rows[top - 1]) > 1
+        and not _starts_with_label(rows[top - 1])
+    ):
+        if not (_has_figures(rows[top - 1]) or usual <= _filled_columns(rows[top - 1])):
             break
         if below and len(rows[top - 1]) < len(row) <= len(below[0]):
             break  # A title with a comma in it is shorter than the rows.
         top -= 1
         if not _has_figures(rows[top]) and _has_figures(rows[top + 1]):
             break
-    figures = _figure_columns(below, 0.5) & _places(row)
+    figures = _figure_columns(below, 0.5) & _filled_columns(row)
     recurs = any(
         cell != "" and cell == other[n]
         for other in below
@@ -282,11 +311,11 @@ def _header_over(numbered: Numbered, place: int) -> int:
 
 
 def _is_footnote(numbered: Numbered, place: int, start: int) -> bool:
-    """A lone cell under the table: words set apart from it, or anything beyond its columns."""
-    headed = _places(numbered[start][1])
+    """Whether a row is a lone cell under the table: text after a gap, or beyond its columns."""
+    headed = _filled_columns(numbered[start][1])
     for earlier in range(place, max(start, place - 10), -1):
         line, row = numbered[earlier]
-        column, *others = _places(row)
+        column, *others = _filled_columns(row)
         is_words = column <= min(headed) and len(headed) > 1 and not _is_figure(row[column])
         if others or not (is_words or column > max(headed)):
             return False
@@ -296,7 +325,7 @@ def _is_footnote(numbered: Numbered, place: int, start: int) -> bool:
 
 
 def _is_units(row: Row, below: Row) -> bool:
-    """A few short words under the header, each over a figure, in a row with no label."""
+    """Whether a row holds units: short words above figures, with an empty first cell."""
     pairs = itertools.zip_longest(row, below, fillvalue="")
     return row[0] == "" and all(
         not _is_figure(cell) and len(cell) <= 8 and _is_figure(under)
@@ -306,7 +335,7 @@ def _is_units(row: Row, below: Row) -> bool:
 
 
 def _is_data(first: Row, second: Row) -> bool:
-    """Whether a file has no header. Years, months and 1, 2, 3 can be headings."""
+    """Whether the first row is data, not a header. Years, months and 1, 2, 3 can be headings."""
     figures = [as_text(cell) for cell in first if cell != "" and _is_figure(cell)]
     counting = len(figures) > 2 and figures == [str(n + 1) for n in range(len(figures))]
     periods = all(re.search(r"(?<!\d)(19|20)\d\d(?![\d,]|\.\d\d?$)", figure) for figure in figures)

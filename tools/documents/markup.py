@@ -1,4 +1,4 @@
-"""Cells from HTML tables and XML Spreadsheet 2003, both of which banks name `.xls`."""
+"""Reads HTML tables and XML Spreadsheet 2003 into grids. Banks export both as `.xls`."""
 
 import contextlib
 import datetime
@@ -14,7 +14,7 @@ OFFICE = "{urn:schemas-microsoft-com:office:spreadsheet}"
 
 
 def sheets(text: str) -> list[Grid]:
-    """The tables in a page or a workbook, if it has any."""
+    """Return a grid for each table in a page, or for each sheet in an XML workbook."""
     content = text.strip().encode()
     if re.search(r"<(\w+:)?Worksheet\b", text) and OFFICE[1:-1] in text:
         parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, recover=True)
@@ -29,21 +29,25 @@ def _tables(page: Any) -> Iterator[Grid]:
     for element in page.iter("br", "p", "div", "td", "th", "h1", "h2", "h3", "caption"):
         element.tail = " " + (element.tail or "")
     found = []
-    for table in page.xpath("//table[not(.//table)]"):  # Outer ones only arrange the page.
+    # A table that contains another is only page layout.
+    for table in page.xpath("//table[not(.//table)]"):
         rows = sorted(table.iter("tr"), key=lambda row: row.getparent().tag == "tfoot")
         found.append([list(map(_html_cell, row.iter("td", "th"))) for row in rows])
         words = " ".join(map(_words, table.findall("caption")))
         table.clear(keep_tail=True)
-        table.text = words + "\ue000"  # Marks the table's place among the page's other words.
+        # This private-use character marks the table's place in the page's text.
+        table.text = words + "\ue000"
     *captions, after = _words(page).split("\ue000")
     waiting: list[list[Cell]] = []  # A header is often a table of its own, above the rows.
     before = ""
     for number, (cells, caption) in enumerate(zip(found, captions, strict=False), 1):
-        waiting, before = waiting + cells, before + caption
+        waiting = waiting + cells
+        before = before + caption
         if len(cells) > 1 or number == len(found):
             words = before + after if number == len(found) else before
             yield unmerged("", dict(enumerate(waiting, 1)), words.strip())
-            waiting, before = [], ""
+            waiting = []
+            before = ""
 
 
 def _html_cell(cell: Any) -> Cell:
@@ -51,25 +55,27 @@ def _html_cell(cell: Any) -> Cell:
 
 
 def _worksheet(sheet: Any) -> Grid:
-    rows, line = {}, 0
+    rows = {}
+    line = 0
     for row in sheet.iter(f"{OFFICE}Row"):
-        line = max(line + 1, _count(_setting(row, "Index")))
+        line = max(line + 1, _count(_attribute(row, "Index")))
         rows[line] = [
             Cell(
                 _value(cell.find(f"{OFFICE}Data")),
-                _count(_setting(cell, "MergeAcross")) + 1,
-                _count(_setting(cell, "MergeDown")) + 1,
-                _count(_setting(cell, "Index")),
+                _count(_attribute(cell, "MergeAcross")) + 1,
+                _count(_attribute(cell, "MergeDown")) + 1,
+                _count(_attribute(cell, "Index")),
             )
             for cell in row.iterchildren(f"{OFFICE}Cell")
         ]
-    return unmerged(_setting(sheet, "Name"), rows)
+    return unmerged(_attribute(sheet, "Name"), rows)
 
 
 def _value(data: Any) -> Any:
     if data is None:
         return ""
-    text, kind = _words(data), _setting(data, "Type")
+    text = _words(data)
+    kind = _attribute(data, "Type")
     with contextlib.suppress(ValueError):
         if kind == "Number" and re.fullmatch(r"[-+.\d]{1,40}([eE][-+]?\d\d?)?", text):
             return float(text)
@@ -78,7 +84,7 @@ def _value(data: Any) -> Any:
     return text == "1" if kind == "Boolean" else text
 
 
-def _setting(element: Any, name: str) -> str:
+def _attribute(element: Any, name: str) -> str:
     return str(element.get(OFFICE + name) or element.get(name, ""))
 
 

@@ -1,4 +1,4 @@
-"""The text of word processors' and slide programs' files."""
+"""Reads the text of word-processor documents and presentations."""
 
 import io
 import re
@@ -6,29 +6,34 @@ import zipfile
 from typing import Any
 
 RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
-# Superscripts in Word's and PowerPoint's XML, and the styles that make them in any format.
+# This XPath matches superscripts in Word and PowerPoint, and superscript styles in any format.
 IS_RAISED = "*/*/@*='superscript' or */@baseline>0 or */@*[starts-with(.,'super ')]"
 IS_RAISED += " or */@*[local-name()='text-position'][substring-before(.,'%')>0]"
 
 
 def raised(text: str) -> str:
-    """A superscript as plain text, so that 10⁴ does not become 104."""
+    """Write a superscript as plain text, so that 10⁴ does not become 104."""
     return f"^({text})" if re.search(r"[^\W\d]", text) else text.translate(RAISED)
 
 
 def office(content: bytes) -> str:
-    """As Markdown. anydoc drops superscripts, headers and footers, so those are made text first."""
+    """Convert a document to Markdown.
+
+    anydoc drops superscripts, headers and footers, so they are first turned into ordinary text.
+    """
     import anydoc
 
     if content.startswith(b"{\\rtf"):
         content = re.sub(rb"(?<!\\)\\(header|footer)[lrf]?\b", rb"\\par ", content)
         content = re.sub(rb"(?<!\\)\\super\b ?", rb"\\super ^", content)
     elif content.startswith(b"PK"):
-        content = _spelled_out(zipfile.ZipFile(io.BytesIO(content)))
-    return anydoc.to_markdown_bytes(content, ocr="reject")  # Its other choice uploads the file.
+        content = _with_plain_extras(zipfile.ZipFile(io.BytesIO(content)))
+    # The other `ocr` option would upload the file to a service.
+    return anydoc.to_markdown_bytes(content, ocr="reject")
 
 
-def _spelled_out(package: zipfile.ZipFile) -> bytes:
+def _with_plain_extras(package: zipfile.ZipFile) -> bytes:
+    """Rewrite a zipped document so that superscripts, headers and footers are body text."""
     from lxml import etree
 
     parser = etree.XMLParser(resolve_entities=False)
@@ -49,7 +54,8 @@ def _spelled_out(package: zipfile.ZipFile) -> bytes:
                 piece.text = raised(piece.text or "")
     for body in (found for found in each("body") if found.getparent().getparent() is None):
         for margin in each("hdr", "ftr", "header", "footer"):
-            etree.strip_attributes(margin, "{*}id")  # Its links' ids mean other links in the body.
+            # In the body, a header's link ids would refer to different links.
+            etree.strip_attributes(margin, "{*}id")
             next(body.iterchildren("{*}text"), body).extend(margin)
     with zipfile.ZipFile(result := io.BytesIO(), "w") as copy:
         for name, part in parts.items():

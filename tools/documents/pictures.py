@@ -1,4 +1,4 @@
-"""Pictures and scanned pages, in the one format that every model that can see takes."""
+"""Converts pictures and scanned pages to JPEG, which every vision model accepts."""
 
 import io
 from collections.abc import Iterable
@@ -6,24 +6,25 @@ from typing import Any
 
 from tools import ToolError
 
-LONGEST_SIDE = 2000  # Pixels. Small print on a page is still legible.
+LONGEST_SIDE = 2000  # At this many pixels, small print on a page is still legible.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF", "ICO")
 
 
 def is_pdf(content: bytes) -> bool:
+    """Whether the content is a PDF. Some have other bytes before their header."""
     return content[:1024].lstrip(b"\xef\xbb\xbf\0\t\r\n ").startswith(b"%PDF") or (
         b"%PDF-" in content[:1024] and b"%%EOF" in content[-1024:]
     )
 
 
 def count(content: bytes) -> int:
-    """How many pages a picture has. Only a TIFF, as a scanner or a fax makes it, has several."""
+    """Count a picture's pages. Only a TIFF, such as a scan or a fax, can have several."""
     picture = _opened(content)
     return int(picture.n_frames) if picture.format == "TIFF" else 1
 
 
 def of(content: bytes, pages: Iterable[int]) -> list[bytes]:
-    """These pages of a PDF or a picture, as JPEG. The first is 1."""
+    """Render these pages of a PDF or a picture as JPEG. Pages count from 1."""
     if is_pdf(content):
         from tools.documents import pdfs
 
@@ -38,7 +39,7 @@ def of(content: bytes, pages: Iterable[int]) -> list[bytes]:
 
 
 def one(content: bytes, page: int) -> list[bytes]:
-    """A page for `read_file`."""
+    """Render one page for `read_file`, or raise `ToolError` if there is no such page."""
     try:
         return of(content, [max(page, 1)])
     except Exception as error:

@@ -2,7 +2,7 @@
 
 
 def decode(content: bytes) -> str:
-    """The text, in whichever encoding it has."""
+    """Detect the content's encoding and decode it."""
     from chardet import EncodingEra, detect
 
     era = EncodingEra.MODERN_WEB

@@ -13,11 +13,13 @@ from tools.i18n import N_, _, ngettext
 
 LARGEST_UNPACKED = 400 << 20
 LONGEST_TEXT = 20_000_000
-MOST_PAGES = 10  # Of a scan, shown at once. No prompt holds more pictures.
-ZIP, OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # How newer and older office files begin.
+MOST_PAGES = 10  # This many pages of a scan are shown at once, which is all that a prompt holds.
+ZIP = b"PK\x03\x04"  # Newer office files begin with this.
+OLE = b"\xd0\xcf\x11\xe0"  # Older office files begin with this.
 SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 HTML = re.compile(r"(?is)\s*((?><\?.*?>|<!--.*?-->)\s*)*<(!doctype html|html|head|body)\b")
-MARKUP = re.compile(r"(?s)(?=\s*<[!?a-zA-Z]).*?(</\w|>\s*<)")  # Any tags at all.
+# This matches text with any tags at all.
+MARKUP = re.compile(r"(?s)(?=\s*<[!?a-zA-Z]).*?(</\w|>\s*<)")
 HEADERS = r"([\w-]+:.*\n|[ \t].*\n)*"
 MAIL = re.compile(rf"(?i)(?={HEADERS}from:){HEADERS}(message-id|mime-version):")
 UNKNOWN = N_("I read PDF, office files, text, saved mail, pictures and recordings.")
@@ -30,18 +32,22 @@ class Reading(NamedTuple):
     text: str  # For tables, their description.
     database: bytes | None = None
     tables: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()  # What the sender should know was not understood.
-    pictures: tuple[tuple[int, bytes], ...] = ()  # What must be looked at: page numbers and JPEGs.
-    recording: str = ""  # For sound, which is yet to be transcribed: the suffix of its format.
+    doubts: tuple[str, ...] = ()  # These tell the sender what was not understood.
+    # These are the scans and pictures, as page numbers and JPEGs.
+    pictures: tuple[tuple[int, bytes], ...] = ()
+    recording: str = ""  # For audio, which still needs transcribing, this is the format's suffix.
 
 
 def warm_up() -> None:
-    """Load what tells a file's format and encoding, and what reads a table."""
+    """Load the libraries that detect a file's format and encoding, and that read a table."""
     read("a.csv", "text/csv", "name,total\nJosé,1\n".encode() + b"Kim,2\n" * 200, [])
 
 
 def read(name: str, kind: str, content: bytes, taken: list[str]) -> Reading:
-    """`kind` is the media type that it came with. `taken` names the conversation's tables."""
+    """Read a file, or raise `ToolError` with a reason that the sender can act on.
+
+    `kind` is the media type that it came with. `taken` lists the table names already in use.
+    """
     if not content.strip():
         raise ToolError(_("It is empty."))
     try:
@@ -81,7 +87,8 @@ def _read(path: PurePath, kind: str, content: bytes, taken: list[str]) -> Readin
         # Transcription services go by the suffix, and know .ogg but not .opus.
         return Reading("", recording=f".{form}" if family == "audio" else path.suffix)
     text = plain_text.decode(content)
-    head, is_sheet = text[:4096], path.suffix in SHEETS or kind == "text/csv"
+    head = text[:4096]
+    is_sheet = path.suffix in SHEETS or kind == "text/csv"
     # A log may hold a few control characters. Other files hold many.
     if family != "text" and len(re.findall("[\0-\x08\ufffd]", head)) > len(head) / 10:
         raise ToolError(_(UNKNOWN))
@@ -100,6 +107,7 @@ def _read(path: PurePath, kind: str, content: bytes, taken: list[str]) -> Readin
 
 
 def _office(path: PurePath, content: bytes, taken: list[str]) -> Reading:
+    """Read a zip, OLE or RTF file: a workbook, a document or a mail saved by Outlook."""
     import anydoc
 
     if content.startswith(ZIP):
@@ -107,7 +115,7 @@ def _office(path: PurePath, content: bytes, taken: list[str]) -> Reading:
         if sum(member.file_size for member in members) > LARGEST_UNPACKED:
             words = _("Unpacked, it is larger than {count} MB.", count=LARGEST_UNPACKED >> 20)
             raise ToolError(words)
-    # An older file lists its parts' names in UTF-16. A mail may have any other file inside it.
+    # An OLE file names its parts in UTF-16. Test for a mail first, since it may contain a document.
     if content.startswith(OLE) and "__properties_version1.0".encode("utf-16-le") in content:
         return Reading(saved_pages.msg(content))
     form = anydoc.format_from_bytes(content)
@@ -122,6 +130,7 @@ def _office(path: PurePath, content: bytes, taken: list[str]) -> Reading:
 
 
 def _with_pictures(content: bytes, text: str, pages: Sequence[int]) -> Reading:
+    """Add the first scanned pages to a reading as pictures, and say if there are more."""
     shown = pages[:MOST_PAGES]
     reading = Reading(text, pictures=tuple(zip(shown, pictures.of(content, shown), strict=True)))
     if len(pages) <= MOST_PAGES:

@@ -1,4 +1,4 @@
-"""Rows as a named file, in the format that the name's suffix asks for."""
+"""Writes rows to a CSV or xlsx file, according to the suffix of its name."""
 
 import io
 import re
@@ -10,7 +10,8 @@ from tools.documents import csv_file
 from tools.interface import File, ToolError
 
 FORMATS = ("csv", "xlsx")
-MOST_CELLS, LONGEST_CELL = 500_000, 32_767  # For xlsx. The second is Excel's own limit.
+MOST_CELLS = 500_000  # This limits xlsx files only.
+LONGEST_CELL = 32_767  # This is Excel's own limit.
 # What XML cannot hold is written as _x0001_, so text that already looks like that is escaped too.
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -18,10 +19,15 @@ Rows = Sequence[Sequence[Any]]
 
 
 def named(wanted: str, subject: str, usual: str = "csv", formats: Collection[str] = FORMATS) -> str:
-    """The name that the model wants. A missing stem is `subject`, and a missing suffix `usual`."""
-    stem, suffix = wanted.strip(), usual
+    """Check and complete the file name that the model asked for.
+
+    A missing stem is made from `subject`, and a missing suffix is `usual`.
+    """
+    stem = wanted.strip()
+    suffix = usual
     if found := re.fullmatch(r"(?s)(.*)\.([A-Za-z]{2,4})", stem):
-        stem, suffix = found[1], found[2].lower()
+        stem = found[1]
+        suffix = found[2].lower()
     if suffix not in formats:
         raise ToolError(f"file_name must end in one of: .{', .'.join(formats)}.")
     stem = stem.strip(" .") or re.sub(r"\W+", "-", subject.lower())[:40].strip("-") or "report"
@@ -29,7 +35,7 @@ def named(wanted: str, subject: str, usual: str = "csv", formats: Collection[str
 
 
 def of(name: str, rows: Rows) -> File:
-    """The first row holds the headings."""
+    """Write the rows to a file of this name. The first row holds the headings."""
     return File(name, _xlsx(rows) if name.endswith(".xlsx") else csv_file.to_bytes(rows))
 
 
@@ -52,9 +58,9 @@ def _xlsx(rows: Rows) -> bytes:
     def cell(value: Any, is_heading: bool) -> Any:
         made = WriteOnlyCell(sheet, value)
         if isinstance(value, str):
-            made.data_type = "s"  # Or =A1 would be a formula, and #N/A an error.
+            made.data_type = "s"  # Otherwise =A1 would be a formula, and #N/A an error.
         elif type(value) is int:
-            made.number_format = "0"  # Or a long one would be shown as 1.2E+11.
+            made.number_format = "0"  # Otherwise a long integer would be shown as 1.2E+11.
         if is_heading:
             made.font = Font(bold=True)
         return made
@@ -66,6 +72,7 @@ def _xlsx(rows: Rows) -> bytes:
 
 
 def _value(value: Any) -> Any:
+    """Convert a value to one that an xlsx cell can hold without loss."""
     if isinstance(value, csv_file.Numeral) or type(value) is int:
         number = Decimal(value)
         # A spreadsheet keeps 15 digits. A number that would lose units or cents stays text.

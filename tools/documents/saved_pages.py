@@ -1,4 +1,4 @@
-"""The text of saved pages and saved mail."""
+"""Reads the text of saved web pages and saved mail."""
 
 from collections.abc import Mapping
 
@@ -7,19 +7,21 @@ from tools.documents.mail import Mail
 
 
 def page(content: bytes) -> str:
+    """Return the visible text of an HTML file."""
     from w3lib.encoding import html_to_unicode
 
     return visible_text(html_to_unicode(None, content)[1])
 
 
 def eml(content: bytes) -> str:
+    """Return the headers and text of a mail saved in the standard format."""
     mail = Mail(content.removeprefix(b"\xef\xbb\xbf"))
     headers = {name: mail.header(name) for name in ("From", "To", "Cc", "Date", "Subject")}
     return _written(headers, [file.name for file in mail.attachments], mail.text)
 
 
 def msg(content: bytes) -> str:
-    """A mail that Outlook saved."""
+    """Return the headers and text of a mail saved by Outlook."""
     from oxmsg import Message
 
     mail = Message.load(content)

@@ -9,14 +9,18 @@ import io
 import re
 import zipfile
 
-ROOMY = 1_000_000  # A rectangle of up to this many cells is read as it is.
+LARGEST_AREA = 1_000_000  # A rectangle of up to this many cells is read as it is.
 FILLED = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>]*(?<!/)>""")
 TAG = re.compile(rb"<(?:\w+:)?(?:c|row|mergeCell|dimension)\s[^<>]*>")
 REFERENCE = re.compile(rb"""(\sr(?:ef)?=["'])([A-Z]*)(\d{1,9})(?::([A-Z]+)(\d{1,9}))?""")
 
 
 def closed_up(content: bytes) -> tuple[bytes, list[int]]:
-    """The file, and the former number of each row. No numbers if nothing had to move."""
+    """Remove the empty rows and columns from a sparse workbook.
+
+    Return the new file and each row's original number. Any other file comes back unchanged, with no
+    numbers.
+    """
     if not zipfile.is_zipfile(io.BytesIO(content)):
         return content, []
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -26,18 +30,21 @@ def closed_up(content: bytes) -> tuple[bytes, list[int]]:
     rows: set[int] = set()
     is_sparse = False
     for name in sheets:
-        letters, digits = set(), set()
+        letters = set()
+        digits = set()
         for cell in FILLED.finditer(parts[name]):
             letters.add(cell[1])
             digits.add(cell[2])
-        across, down = set(map(_column_number, letters)), set(map(int, digits))
+        across = set(map(_column_number, letters))
+        down = set(map(int, digits))
         area = max(across, default=0) * max(down, default=0)
-        is_sparse |= area > max(ROOMY, 2 * len(across) * len(down))
+        is_sparse |= area > max(LARGEST_AREA, 2 * len(across) * len(down))
         columns |= across
         rows |= down
     if not is_sparse:
         return content, []
-    kept_columns, kept_rows = sorted(columns), sorted(rows)
+    kept_columns = sorted(columns)
+    kept_rows = sorted(rows)
 
     def place(letters: bytes, digits: bytes) -> bytes:
         column = max(1, bisect.bisect(kept_columns, _column_number(letters)))

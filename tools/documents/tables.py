@@ -16,8 +16,9 @@ from tools.documents.grids import Grid, Row
 from tools.documents.layout import Layout, lay_out, spelled
 from tools.i18n import N_, _
 
-FIRST, LAST = 3, 2  # How many of a table's rows the model is shown.
-LISTED = 20  # And how many of those that were set aside.
+FIRST = 3  # The model is shown this many rows from the start of a table.
+LAST = 2  # The model is shown this many rows from the end of a table.
+LISTED = 20  # The model is shown up to this many of the rows that were left out.
 LEFT_OUT = N_("Row {row} equals the sum of other rows, so I take it for a total and leave it out.")
 KEPT = N_(
     "Row {row} equals the sum of other rows. It may be a total, but counts as an ordinary row."
@@ -30,13 +31,18 @@ NOT_ADDING_UP = N_(
 def build(
     stem: str, sheets: list[Grid], taken: list[str]
 ) -> tuple[str, bytes, tuple[str, ...], tuple[str, ...]]:
-    """The description for the model, the database, its tables, and the doubts."""
+    """Load every table in the sheets into a new database.
+
+    Return a description for the model, the serialised database, the tables' names, and warnings for
+    the sender. `stem` is the file's name without its suffix, and `taken` lists names in use.
+    """
     found = [(grid, layouts) for grid in sheets if (layouts := lay_out(grid))]
     if not found:
         raise ToolError(_("It has no rows."))
     db = sqlite3.connect(":memory:")
     names: list[str] = []
-    description, doubts = [], []
+    description = []
+    doubts = []
     for grid, layouts in found:
         base = grid.sheet if len(found) > 1 and grid.sheet else stem
         is_titled = len(layouts) > 1 and all(layout.title for layout in layouts)
@@ -46,8 +52,8 @@ def build(
             description.append(f"Beside the next table: {grid.caption[:2000]}")
         for layout in layouts:
             wanted = f"{base} {layout.title}" if is_titled else base
-            names.append(_identifier(wanted, "sheet", [*taken, *names]))
-            described, unsure = _add(db, names[-1], grid, layout)
+            names.append(_sql_name(wanted, "sheet", [*taken, *names]))
+            described, unsure = _add_table(db, names[-1], grid, layout)
             description += described + unsure
             doubts += unsure
         if len(layouts) > 1:
@@ -60,16 +66,18 @@ def build(
     return "\n".join(description), db.serialize(), tuple(names), tuple(doubts)
 
 
-def _add(
+def _add_table(
     db: sqlite3.Connection, name: str, grid: Grid, layout: Layout
 ) -> tuple[list[str], list[str]]:
-    """Make one table. Returns lines for the model, and doubts for the sender too."""
-    columns = _typed(grid, layout.names, layout.rows, layout.lines)
+    """Create and fill one table. Return its description, and warnings for the sender."""
+    columns = _typed_columns(grid, layout.names, layout.rows, layout.lines)
     summing = totals.find(layout.lines, columns)
     if left_out := set(summing.left_out):
         kept = [place not in left_out for place in range(len(layout.rows))]
         body = list(itertools.compress(layout.rows, kept))
-        columns = _typed(grid, layout.names, body, list(itertools.compress(layout.lines, kept)))
+        columns = _typed_columns(
+            grid, layout.names, body, list(itertools.compress(layout.lines, kept))
+        )
     values = [column.values() for column in columns]
     declared = ", ".join(f'"{column.name}" {column.kind}' for column in columns)
     db.execute(f'CREATE TABLE "{name}" ({declared})')
@@ -95,12 +103,14 @@ def _add(
 
 
 def _listed(label: str, texts: list[str]) -> list[str]:
+    """Label each text. A long list keeps only its beginning and its end."""
     if len(texts) > LISTED:
         texts = [*texts[: LISTED - 5], f"({len(texts) - LISTED} more)", *texts[-5:]]
     return [f"{label}: {text[:200]}" for text in texts]
 
 
 def _doubts(name: str, layout: Layout, summing: totals.Totals, columns: list[Column]) -> list[str]:
+    """Word the warnings about uncertain totals and ambiguous columns."""
     doubts = []
     for places, words in (
         (summing.unsure, LEFT_OUT),
@@ -119,15 +129,18 @@ def _doubts(name: str, layout: Layout, summing: totals.Totals, columns: list[Col
     return doubts
 
 
-def _typed(grid: Grid, headings: list[str], body: list[Row], lines: list[int]) -> list[Column]:
+def _typed_columns(
+    grid: Grid, headings: list[str], body: list[Row], lines: list[int]
+) -> list[Column]:
+    """Name the columns and infer their types. Clear columns help to resolve ambiguous ones."""
     columns: list[Column] = []
-    plain = Counter(_identifier(heading, "_", ()) for heading in headings)
+    plain = Counter(_sql_name(heading, "_", ()) for heading in headings)
     for number, heading in enumerate(headings):
         cells = list(map(operator.itemgetter(number), body))
         if heading or cells.count("") < len(cells):
-            is_alike = plain[_identifier(heading, "_", ())] > 1
+            is_alike = plain[_sql_name(heading, "_", ())] > 1
             wanted = "".join(map(_sign_named, heading)) if is_alike else heading
-            name = _identifier(wanted, f"column_{number + 1}", {c.name for c in columns})
+            name = _sql_name(wanted, f"column_{number + 1}", {c.name for c in columns})
             columns.append(Column(name, heading, cells, lines))
     marks = {mark for c in columns if c.is_numeric and len(c.marks) == 1 for mark in c.marks}
     orders = {order for c in columns if len(c.dates) == 1 for order in c.dates}
@@ -137,13 +150,14 @@ def _typed(grid: Grid, headings: list[str], body: list[Row], lines: list[int]) -
 
 
 def _sign_named(character: str) -> str:
-    """A sign as a word, so that Price (€) and Price (£) get names that tell them apart."""
+    """Spell out a symbol, so that Price (€) and Price (£) get different column names."""
     if unicodedata.category(character) in ("Sc", "Sm") or character in "%#":
         return f" {unicodedata.name(character).removesuffix(' SIGN')} "
     return character
 
 
-def _identifier(text: str, otherwise: str, taken: Collection[str]) -> str:
+def _sql_name(text: str, otherwise: str, taken: Collection[str]) -> str:
+    """Turn text into a table or column name that is not in `taken`."""
     name = re.sub(r"\W+", "_", text.lower()).strip("_")[:60] or otherwise
     name = f"_{name}" if name[0].isdigit() or name.startswith("sqlite_") else name
     numbered = (f"{name}_{number}" for number in itertools.count(2))

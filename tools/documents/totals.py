@@ -1,8 +1,9 @@
 """Finds the rows that hold totals, which a sum over the table would count twice.
 
-A total equals the sum of the rows beside it, but so does the last of 1, 2, 3. So each row that
-adds up gets odds against chance: from how many rows and digits agree, and from what else sets it
-apart. The odds decide whether it is left out, and whether the sender is told.
+A total equals the sum of the rows beside it, but so does the last of 1, 2, 3. So each row that adds
+up gets a score: the odds that this is no coincidence. They grow with the number of rows and digits
+that agree, and with the clues in `row_signs`. The odds decide whether the row is left out, and
+whether the sender is warned.
 """
 
 import bisect
@@ -15,34 +16,38 @@ from typing import NamedTuple
 from tools.documents.columns import Column
 from tools.documents.row_signs import FAMILIAR, Figures, RowSigns
 
-LIKELY, SURE = 20, 1000  # Odds at which a row is left out, and left out without a word.
-SIGN, STRONG_SIGN = 10, 100  # What something that sets a row apart multiplies its odds by.
-ROUNDING = 0.011
+LIKELY = 20  # At these odds a row is left out.
+SURE = 1000  # At these odds a row can be left out without a warning.
+SIGN = 10  # An ordinary clue multiplies the odds by this.
+STRONG_SIGN = 100  # A strong clue multiplies the odds by this.
+ROUNDING = 0.011  # A total may be off by a cent.
 NEARBY = 20  # How many of the summed rows a total is compared with.
-WATCHED = 4  # How many columns are followed row by row.
-BLOCK = 50  # How many rows are passed over at once, if none of them can be a total.
+WATCHED = 4  # Running sums are kept for this many columns.
+BLOCK = 50  # This many rows are skipped at once if none of them can be a total.
 
 Watched = list[tuple[Figures, list[float]]]  # Columns, with the ordinary rows' running sums.
 
 
 class Totals(NamedTuple):
-    """Places among a table's rows."""
+    """The rows that are or resemble totals, as indexes into the table's rows."""
 
     left_out: list[int]
-    unsure: list[int]  # Left out, though they could be ordinary rows.
+    unsure: list[int]  # These are left out too, though they could be ordinary rows.
     kept: list[int]  # They add up, but more likely by chance.
-    wrong: list[int]  # They stand like totals, but do not add up.
+    wrong: list[int]  # They look like totals, but do not add up.
 
 
 class _Match(NamedTuple):
+    """The evidence that one row is a total."""
+
     odds: float
     is_marked: bool  # Something besides its arithmetic sets it apart.
     is_partial: bool = False  # It has other labels and figures, perhaps of a table beside this one.
-    is_notable: bool = False  # Whatever its odds, the sender should hear of it.
+    is_notable: bool = False  # The sender should be warned, whatever the odds.
 
 
 def find(lines: Sequence[int], columns: Sequence[Column]) -> Totals:
-    """Judge a table's rows. `lines` holds their numbers in the file."""
+    """Find the totals among a table's rows. `lines` holds their numbers in the file."""
     rows = RowSigns(lines, columns)
     if not rows.figures:
         return Totals([], [], [], [])
@@ -62,17 +67,21 @@ def find(lines: Sequence[int], columns: Sequence[Column]) -> Totals:
 
 
 class _Table:
+    """Searches one table for totals."""
+
     def __init__(self, rows: RowSigns) -> None:
-        self.rows, self.last, self.figures = rows, rows.last, rows.figures
+        self.rows = rows
+        self.last = rows.last
+        self.figures = rows.figures
         self._fullest = sorted(self.figures, key=lambda n: (self.figures[n].count(None), -n))[
             :WATCHED
         ]
 
     def search_both_ways(self) -> tuple[dict[int, _Match], list[int]]:
-        """The totals under their rows and over them, and the rows that add up but stay."""
+        """Return the totals below or above their rows, and the rows that add up but are kept."""
         found, kept = self._search(range(self.last + 1))
         rest = self._without(found)
-        if self._opens_with_a_sum(rest):
+        if self._starts_with_total(rest):
             found_above, kept_above = self._search(rest[::-1])
             return found | found_above, kept + kept_above
         return found, kept
@@ -81,7 +90,10 @@ class _Table:
         return list(itertools.filterfalse(found.__contains__, range(self.last + 1)))
 
     def _search(self, order: Sequence[int]) -> tuple[dict[int, _Match], list[int]]:
-        """Subtotals that are each too weak bear one another out, if they run to the end."""
+        """Search in one direction. Return the totals, and the kept rows that deserve a warning.
+
+        Subtotals with low odds confirm one another if they form a chain to the end of the table.
+        """
         found, passed = self._walk(order, LIKELY)
         if passed:
             chain = self._walk(order, 2)[0]
@@ -100,7 +112,7 @@ class _Table:
         ]
         return found, kept
 
-    def _opens_with_a_sum(self, order: Sequence[int]) -> bool:
+    def _starts_with_total(self, order: Sequence[int]) -> bool:
         """Whether the first row equals the sum of all that follow it, or of the next few."""
         for values in self.figures.values() if len(order) > 2 else ():
             if first := values[order[0]]:
@@ -116,7 +128,7 @@ class _Table:
         return False
 
     def not_adding_up(self, found: dict[int, _Match], kept: list[int]) -> set[int]:
-        """Rows that a label, empty cells or their size at the table's end make look like totals."""
+        """Find rows that look like totals by their label, empty cells or size, but are no sum."""
         labels = {self.rows.label(place) for place in found} - {""}
         ordinary = self._without(found)
         wrong = set()
@@ -132,12 +144,13 @@ class _Table:
                 )
         for count in range(1, min(6, len(ordinary) - 1)):
             *above, place = ordinary[-NEARBY - count : len(ordinary) - count + 1]
-            shapes = [above, above[: max(2, len(above) // 2)]]  # Several such rows may end it.
+            # Several total-like rows may end the table, so also compare with earlier rows.
+            shapes = [above, above[: max(2, len(above) // 2)]]
             stands_out = any(
                 self.rows.is_emptier(place, others) or self.rows.has_word_for_figure(place, others)
                 for others in shapes
             )
-            is_large, is_near = self._size(place, ordinary[:-count])
+            is_large, is_near = self._compare_size(place, ordinary[:-count])
             is_apart = self.rows.is_apart(place) or place - 1 in found
             follows_total = place == self.last and (place - 1 in found or place - 1 in kept[-1:])
             follows_total &= bool(found)
@@ -150,18 +163,22 @@ class _Table:
     def _walk(
         self, order: Sequence[int], enough: int
     ) -> tuple[dict[int, _Match], dict[int, _Match]]:
-        """The rows that add up with `enough` odds, and those that add up with less."""
+        """Go through the rows in `order`, comparing each with the running sums before it.
+
+        Return the rows that add up with at least `enough` odds, and those that add up with less.
+        """
         found: dict[int, _Match] = {}
         passed: dict[int, _Match] = {}
-        words: set[str] = set()  # Of the totals' labels so far.
+        words: set[str] = set()  # These are the words in the labels of the totals found so far.
         ordinary: list[int] = []
         watched = [(self.figures[n], [0.0]) for n in self._fullest]
-        starts = [0]  # Where among the ordinary rows a section began, by the totals so far.
-        opened, previous = 0, order[0]  # Where the last heading or empty row began one.
-        tries = 1  # The more sections and sums since the last total, the more chance can do.
+        starts = [0]  # These index `ordinary` where a section starts after a total.
+        opened = 0  # This indexes `ordinary` after the last heading or empty row.
+        previous = order[0]
+        tries = 1  # Each sum tried since the last total makes a coincidence more likely.
 
-        def eventful() -> Iterator[int]:
-            """The places in order, but for blocks of ordinary rows, which are added up at once."""
+        def candidates() -> Iterator[int]:
+            """Yield the rows to examine. Blocks that can hold no total are summed and skipped."""
             nonlocal previous
             for first in range(0, len(order), BLOCK):
                 block = order[first : first + BLOCK]
@@ -173,8 +190,9 @@ class _Table:
                 else:
                     yield from block
 
-        for place in eventful():
-            count, is_end = len(ordinary), place == order[-1]
+        for place in candidates():
+            count = len(ordinary)
+            is_end = place == order[-1]
             sections = starts if count == starts[-1] else (starts[-1], opened, 0)
             fitting = _fitting(watched, place, sections)
             if is_end:
@@ -189,7 +207,9 @@ class _Table:
                 # One total alone, in the middle of a table, is rare.
                 is_alone = not (is_end or found or enough < LIKELY)
                 if match and match.odds >= (STRONG_SIGN if is_alone else enough):
-                    found[place], opened, tries = match, count, 1
+                    found[place] = match
+                    opened = count
+                    tries = 1
                     starts = [0, *(s for s in starts[-3 * NEARBY :] if 0 < s <= start), count]
                     words.update(self.rows.label(place).casefold().split())
                     break
@@ -211,8 +231,9 @@ class _Table:
         return found, {place: match for place, match in passed.items() if place not in found}
 
     def _is_unbroken(self, previous: int, block: Sequence[int]) -> bool:
-        """Whether the rows follow on with no empty row, heading or familiar label among them."""
-        values, lines = self.figures[self._fullest[0]], self.rows.lines
+        """Whether the block follows `previous` with no empty row, heading or word for "total"."""
+        values = self.figures[self._fullest[0]]
+        lines = self.rows.lines
         return (
             abs(lines[block[-1]] - lines[previous]) == len(block)
             and self.rows.familiar.isdisjoint(block)
@@ -220,8 +241,10 @@ class _Table:
         )
 
     def _match(self, place: int, summed: list[int], is_end: bool, words: set[str]) -> _Match | None:
-        """The odds that a row is the total of others. None if nothing suggests it."""
-        odds: dict[int, int] = {}  # By the sum in its own steps, so that like columns count once.
+        """Score a row as the total of the `summed` rows. Return None if nothing suggests it."""
+        # The key is the sum divided by its terms' common step, so that proportional columns count
+        # once.
+        odds: dict[int, int] = {}
         misses = zeros = most = growth = 0
         for values in self.figures.values():
             if (value := values[place]) is None:
@@ -234,7 +257,8 @@ class _Table:
             elif terms and abs(math.fsum(terms) - value) < abs(value) / 50:
                 step = math.gcd(*(round(term * 100) for term in terms[:NEARBY])) or 1
                 steps = max(2, round(abs(value) * 100 / step)) if len(terms) > 1 else 1
-                odds[steps], most = min(steps, SURE**2), max(most, len(terms))
+                odds[steps] = min(steps, SURE**2)
+                most = max(most, len(terms))
                 if abs(value) > max(map(abs, terms)):  # Rows of both signs can cancel out.
                     growth = max(growth, min(len(terms) - 2, 9))
         is_familiar = place in self.rows.familiar
@@ -242,9 +266,11 @@ class _Table:
             return None
         chance = math.prod(list(odds.values())[:9]) * 4**growth
         near = [p for p in summed[-NEARBY:] if self.rows.has_figures(p)]
-        label, labels = self.rows.label(place), len(self.rows.labels(place))
+        label = self.rows.label(place)
+        labels = len(self.rows.labels(place))
         is_emptier = self.rows.is_emptier(place, near)
         before = {self.rows.label(p) for p in near}
+        # Each pair is a clue, and the factor by which it raises the odds.
         signs = [
             (is_familiar and label not in before, SURE if is_end else STRONG_SIGN),
             (self.rows.has_word_for_figure(place, near), STRONG_SIGN),
@@ -268,22 +294,28 @@ class _Table:
         return _Match(chance, False, False, is_notable)
 
     def _is_notable(self, place: int, summed: list[int]) -> bool:
-        """Round figures give low odds. Yet 500, 300, 800 is no series, as 10, 20, 30, 40 is."""
+        """Whether a sum of round numbers deserves a warning despite its low odds.
+
+        A named row of 800 after 500 and 300 does. An even series such as 10, 20, 30 does not.
+        """
         for values in self.figures.values() if self.rows.has_own_name(place, summed) else ():
-            value, terms = values[place], list(filter(None, map(values.__getitem__, summed)))
+            value = values[place]
+            terms = list(filter(None, map(values.__getitem__, summed)))
             if value and len(terms) > 1 and abs(value) > max(9, *map(abs, terms)):
                 run = [*terms, value, *filter(None, values[place + 1 : place + 2])]
                 if len({round(b - a, 2) for a, b in itertools.pairwise(run)}) > 1:
                     return True
         return False
 
-    def _size(self, place: int, above: list[int]) -> tuple[bool, bool]:
-        """Whether a figure of the row is larger than all above it, and whether near their sum."""
+    def _compare_size(self, place: int, above: list[int]) -> tuple[bool, bool]:
+        """Return whether the row has an unusually large number, and one near the sum above it."""
         is_large = is_near = False
         for values in self.figures.values():
-            value, terms = values[place], list(filter(None, map(values.__getitem__, above)))
+            value = values[place]
+            terms = list(filter(None, map(values.__getitem__, above)))
             if value and len(terms) > 1:
-                largest, total = max(map(abs, terms)), sum(terms)
+                largest = max(map(abs, terms))
+                total = sum(terms)
                 is_close = abs(value - total) < abs(total) / 10
                 is_large |= is_close or (abs(value) > largest and abs(value) > abs(total) / 2)
                 is_near |= is_close and len(terms) > 2 and abs(value) > 1.3 * largest
@@ -291,11 +323,15 @@ class _Table:
 
 
 def _fitting(watched: Watched, place: int, starts: Sequence[int]) -> list[int] | None:
-    """The starts from which the rows add up to a figure of this row. None if it has no figure."""
+    """Return the section starts from which the rows add up to a number in this row.
+
+    The result is None if the row has no number.
+    """
     fitting = None
     for values, sums in watched:
         if (value := values[place]) is not None:
-            fitting, rest = fitting or [], sums[-1] - value
+            fitting = fitting or []
+            rest = sums[-1] - value
             for start in starts:
                 if -ROUNDING < rest - sums[start] < ROUNDING and value:
                     fitting.append(start)
@@ -303,7 +339,7 @@ def _fitting(watched: Watched, place: int, starts: Sequence[int]) -> list[int] |
 
 
 def _add_unless_fitting(watched: Watched, block: Sequence[int], starts: set[int]) -> bool:
-    """Add the rows to the running sums, unless `_fitting` might find something among them."""
+    """Add a block to the running sums unless it may hold a total. Return whether it was added."""
     added = []
     for values, sums in watched:
         terms = [values[place] or 0 for place in block]
@@ -317,4 +353,5 @@ def _add_unless_fitting(watched: Watched, block: Sequence[int], starts: set[int]
 
 
 def _is_among(value: float, ascending: list[float]) -> bool:
+    """Whether a sorted list holds the value, allowing for rounding."""
     return bisect.bisect(ascending, value - ROUNDING) < bisect.bisect(ascending, value + ROUNDING)

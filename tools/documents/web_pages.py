@@ -1,7 +1,6 @@
-"""What a downloaded page says. This runs in a worker."""
+"""Extracts the main text of a downloaded page. This runs in a worker."""
 
 from tools import ToolError
-from tools.documents.pictures import is_pdf
 
 
 def warm_up() -> None:
@@ -14,7 +13,9 @@ def warm_up() -> None:
 def extract(
     url: str, kind: str, charset: str | None, content: bytes
 ) -> tuple[str, str, list[bytes]]:
-    """A downloaded page's title, its main text, and the pictures of a scan."""
+    """Return a page's title, its main text, and the pictures of any scanned PDF pages."""
+    from tools.documents.pictures import is_pdf
+
     if is_pdf(content):
         from tools.documents.reader import read
 

@@ -1,4 +1,4 @@
-"""Sayso's own words, in the language of whoever reads them. `locales/` has the catalogues."""
+"""Translates Sayso's own messages into the reader's language. The catalogues are in `locales/`."""
 
 import contextlib
 import functools
@@ -22,7 +22,7 @@ _spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str
 
 
 def nearest(code: str) -> str | None:
-    """Which of our languages a code such as es-MX or zh_TW means."""
+    """Return the supported language for a code such as es-MX or zh_TW, or None."""
     first, *rest = re.split(r"[-_.]", code.lower())
     if first == "zh":
         traditional = {"hant", "tw", "hk", "mo"} & set(rest) and "hans" not in rest
@@ -51,7 +51,7 @@ def spelling(change: Callable[[str], str]) -> Iterator[None]:
 
 
 def spelt(words: str) -> str:
-    """Words of our own that need no translation, such as a command, in the current spelling."""
+    """Apply the current `spelling` to text that needs no translation, such as a command."""
     return _spelling.get()(words)
 
 
@@ -62,18 +62,19 @@ def _(message: str, /, **values: object) -> str:
 
 
 def ngettext(singular: str, plural: str, count: int, /, **values: object) -> str:
-    """Like `_`, in the form that the language uses for `count`. It also fills in `{count}`."""
+    """Translate a message in the plural form for `count`, and fill in `{count}` and the rest."""
     message = spelt(_catalogue(language.get()).ngettext(singular, plural, count))
     return message.format(count=count, **values)
 
 
 def N_(message: str) -> str:
-    """Marks words that are translated later, once the reader is known."""
+    """Mark a message for extraction. It is translated later, once the reader is known."""
     return message
 
 
 @functools.cache
 def _catalogue(code: str) -> gettext.NullTranslations:
+    """Compile a language's `.po` file in memory, so that no `.mo` files need shipping."""
     if code == "en":
         return gettext.NullTranslations()
     from babel.messages import mofile, pofile

@@ -1,4 +1,4 @@
-"""Times and schedules in the reader's language."""
+"""Describes times and cron schedules in the reader's language."""
 
 import contextlib
 import datetime
@@ -10,7 +10,7 @@ from cronsim import CronSim, CronSimError
 from tools.i18n import N_, _, language
 from tools.support import times
 
-MOST_TIMES = 6  # More times of day than this are told as a pattern.
+MOST_TIMES = 6  # A schedule with more times a day is described as a pattern.
 EACH_WEEK = (
     N_("Mondays"),
     N_("Tuesdays"),
@@ -27,7 +27,7 @@ MONTHS_END = {
 
 
 def worded(value: str, format: str) -> str:
-    """A card's field, as `tools.Field` describes its formats. What does not fit stays as it is."""
+    """Describe a value in one of the formats of `tools.Field`. An invalid one is left as it is."""
     with contextlib.suppress(ValueError, OverflowError, CronSimError):
         if format == "time":
             return _time(value.strip())
@@ -50,7 +50,7 @@ def _time(value: str) -> str:
 
 
 def _schedule(cron: CronSim) -> str:
-    """Told from the values that the scheduler itself reads, so that the two cannot differ."""
+    """Describe a schedule from the scheduler's own parse of it, so that the two cannot differ."""
     words = _("{days} {times}", days=_days(cron), times=_times(cron))
     if len(cron.months) < 12:
         words = _(
@@ -60,7 +60,8 @@ def _schedule(cron: CronSim) -> str:
 
 
 def _times(cron: CronSim) -> str:
-    hours, minutes = sorted(cron.hours), sorted(cron.minutes)
+    hours = sorted(cron.hours)
+    minutes = sorted(cron.minutes)
     skips_hours = len(minutes) == 1 and len(_runs(hours)) > 1
     if len(hours) * len(minutes) <= MOST_TIMES or skips_hours:
         return _("at {times}", times=_listed([f"{h:02}:{m:02}" for h in hours for m in minutes]))
@@ -83,7 +84,8 @@ def _times(cron: CronSim) -> str:
 
 
 def _days(cron: CronSim) -> str:
-    of_month, of_week = _days_of_month(cron), _days_of_week(cron)
+    of_month = _days_of_month(cron)
+    of_week = _days_of_week(cron)
     if of_month and of_week:
         both = (
             _("{dates}, but only {weekdays},")
@@ -96,7 +98,7 @@ def _days(cron: CronSim) -> str:
 
 
 def _days_of_month(cron: CronSim) -> str:
-    """Empty for all of them."""
+    """Describe the days of the month, or return "" if all of them match."""
     dates = [day for day in cron.days if day not in MONTHS_END]
     if len(dates) == 31:
         return ""
@@ -105,7 +107,10 @@ def _days_of_month(cron: CronSim) -> str:
 
 
 def _days_of_week(cron: CronSim) -> str:
-    """Empty for all of them. Cron counts from Sunday, and Python from Monday."""
+    """Describe the weekdays, or return "" if all of them match.
+
+    Cron counts them from Sunday, and Python from Monday.
+    """
     weekly = {(day - 1) % 7 for day in cron.weekdays if isinstance(day, int)}
     if len(weekly) == 7:
         return ""
@@ -118,7 +123,7 @@ def _days_of_week(cron: CronSim) -> str:
 
 
 def _runs(numbers: Iterable[int]) -> list[list[int]]:
-    """Cut into runs of consecutive numbers."""
+    """Group numbers into runs of consecutive ones."""
     runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
     return [[number for _place, number in run] for _offset, run in runs]
 
@@ -126,6 +131,7 @@ def _runs(numbers: Iterable[int]) -> list[list[int]]:
 def _ranges(
     numbers: Iterable[int], name: Callable[[int], str], alone: Callable[[int], str] | None = None
 ) -> str:
+    """List numbers by name, shortening three or more in a row to a range such as Monday–Friday."""
     named: list[str] = []
     for run in _runs(numbers):
         named += [f"{name(run[0])}–{name(run[-1])}"] if len(run) > 2 else map(alone or name, run)

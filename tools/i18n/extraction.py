@@ -14,6 +14,7 @@ from tools.interface import first_sentence
 
 
 def extract(file: IO[bytes], *settings: Any) -> Iterator[tuple[Any, ...]]:
+    """Yield one file's messages. This is a Babel extraction method."""
     yield from extract_python(file, *settings)
     file.seek(0)
     for node in ast.walk(ast.parse(file.read())):

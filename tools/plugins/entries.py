@@ -1,4 +1,4 @@
-"""The entries of `mcp.json` and `apis.json`."""
+"""Reads, validates and writes the entries of `mcp.json` and `apis.json`."""
 
 import json
 import os
@@ -19,13 +19,14 @@ E = TypeVar("E", bound="Entry")
 Json = dict[str, Any]
 Globs = Annotated[list[str], pydantic.BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
-MCP, OPENAPI = "MCP", "OpenAPI"
+MCP = "MCP"
+OPENAPI = "OpenAPI"
 FILES = {MCP: ("mcp.json", "mcpServers"), OPENAPI: ("apis.json", "apis")}
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?}")
 OWN_VARIABLES = re.compile(r"OPENAI_API_KEY|SAYSO_\w+_(URL|KEY|TOKEN)")
 
 
-def _either(*names: str, default: Any) -> Any:
+def _aliased(*names: str, default: Any) -> Any:
     return Field(default, validation_alias=AliasChoices(*names))
 
 
@@ -39,11 +40,11 @@ class _Switch(pydantic.BaseModel):
 
 
 class Entry(_Switch, alias_generator=to_camel, extra="allow", coerce_numbers_to_str=True):
-    """What every entry may say. Keys meant for other programs are ignored, and reported."""
+    """The keys common to both files. Keys meant for other programs are ignored, and reported."""
 
     headers: dict[str, str] = {}
-    include_tools: list[str] = _either("includeTools", "allowedTools", "operations", default=["*"])
-    exclude_tools: list[str] = _either("excludeTools", "disabledTools", default=[])
+    include_tools: list[str] = _aliased("includeTools", "allowedTools", "operations", default=["*"])
+    exclude_tools: list[str] = _aliased("excludeTools", "disabledTools", default=[])
     destinations: dict[str, list[str]] = {}
     inside: bool = False
     directory: Globs = []
@@ -54,18 +55,23 @@ class Entry(_Switch, alias_generator=to_camel, extra="allow", coerce_numbers_to_
         """Whether the entry includes a tool that goes by any of these names."""
         return _matches(names, self.include_tools) and not _matches(names, self.exclude_tools)
 
-    def options(self, name: str, *aliases: str, destructive: bool) -> Json:
-        """The `Options` for one tool. `destructive` is what the plugin itself says of it."""
+    def options(self, name: str, *aliases: str, read_only: bool, destructive: bool) -> Json:
+        """Return the `Options` for one tool, combining this entry with the service's own claims.
+
+        A tool that is said to be both read-only and destructive counts as destructive, so it asks.
+        """
         named = {"destinations": self.destinations[name]} if name in self.destinations else {}
+        destructive = destructive or _matches([name, *aliases], self.destructive)
         return named | {
             "timeout": self.timeout_seconds,
             "inside": self.inside,
             "directory": _matches([name, *aliases], self.directory),
-            "destructive": destructive or _matches([name, *aliases], self.destructive),
+            "destructive": destructive,
+            "read_only": read_only and not destructive,
         }
 
     def remarks(self) -> list[str]:
-        """What the operator should be told about the entry."""
+        """Return warnings about the entry, for the operator."""
         ignored = set(self.model_extra or ()) - {"description"}
         return [f"Ignored keys: {', '.join(sorted(ignored))}."] if ignored else []
 
@@ -76,9 +82,9 @@ class McpEntry(Entry):
     command: str = ""
     args: list[str] = []
     env: dict[str, str] = {}
-    cwd: str = "~"  # Not Sayso's home, where a server that looks for a .env would find ours.
-    url: str = _either("url", "serverUrl", "httpUrl", default="")
-    type: str = _either("type", "transport", default="")
+    cwd: str = "~"  # The default is not Sayso's home, where a server might load our .env.
+    url: str = _aliased("url", "serverUrl", "httpUrl", default="")
+    type: str = _aliased("type", "transport", default="")
     trust_read_only: bool = False
 
 
@@ -91,7 +97,7 @@ class ApiEntry(Entry):
 
 
 def read(home: Path, kind: str) -> Json:
-    """The file as it stands, with its entries under the usual key."""
+    """Return the file's JSON, with its entries under the standard key. Raises `Broken`."""
     name, key = FILES[kind]
     try:
         content = (home / name).read_bytes() if (home / name).exists() else b""
@@ -107,7 +113,7 @@ def read(home: Path, kind: str) -> Json:
 
 
 def enabled(home: Path, kind: str) -> Iterator[tuple[str, Any]]:
-    """The name and content of each entry that is not switched off."""
+    """Yield the name and content of each entry that is not switched off."""
     for name, entry in read(home, kind)[FILES[kind][1]].items():
         try:
             switch = _Switch.model_validate(entry)
@@ -139,17 +145,20 @@ def parse(kind: type[E], written: Any) -> E:
 
 
 def _expanded(value: Any, key: str = "") -> Any:
+    """Substitute each ${VARIABLE}, and register any secrets for redaction."""
     if isinstance(value, dict):
         return {name: _expanded(inner, name) for name, inner in value.items()}
     if isinstance(value, list):
         return [_expanded(inner) for inner in value]
     if isinstance(value, str):
         value = VARIABLE.sub(_variable, value)
-        redaction.guard_named(key, value.rpartition(" ")[2])  # After "Bearer".
+        # The last word is the secret, as in "Bearer abc".
+        redaction.guard_named(key, value.rpartition(" ")[2])
     return value
 
 
 def _variable(found: re.Match[str]) -> str:
+    """Return a variable's value. Sayso's own secrets are never given to a plugin."""
     name, default = found.groups()
     # A platform's token is Sayso's own only if Sayso uses it. Otherwise a plugin may need it.
     is_own_token = name.endswith(("_TOKEN", "MATRIX_PASSWORD")) and redaction.is_own_secret(

@@ -1,4 +1,4 @@
-"""The settings that decide where a plugin's calls go. A yes is given for these.
+"""The settings that decide where a plugin's calls go. Changing one invalidates an earlier yes.
 
 Credentials are left out, so that a waiting request stays valid when a token is replaced.
 """
@@ -9,7 +9,7 @@ from typing import Any
 
 from tools.plugins import entries
 
-# Narrow on purpose. A PROJECT_KEY or a TOKEN_URL may well say where a call goes.
+# The pattern is narrow on purpose: a PROJECT_KEY or a TOKEN_URL may say where a call goes.
 CREDENTIAL = re.compile(
     r"(?i)[\w-]*(token|secret|passw(or)?d|(api|access|secret|private)[_-]?key|authorization)"
 )
@@ -18,7 +18,7 @@ ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)=[^&;#\s]*")
 
 
 def of_server(written: Any) -> dict[str, str]:
-    """The settings that identify an MCP server."""
+    """Return the settings that identify an MCP server."""
     entry = entries.parse(entries.McpEntry, _unexpanded(written))
     if not entry.command:
         return {"url": plain(entry.url), "headers": _named(entry.headers)}
@@ -31,12 +31,12 @@ def of_server(written: Any) -> dict[str, str]:
 
 
 def of_service(written: Any) -> dict[str, str]:
-    """The settings of an OpenAPI entry that identify its service."""
+    """Return the settings that identify an OpenAPI service."""
     return {"headers": _named(entries.parse(entries.ApiEntry, _unexpanded(written)).headers)}
 
 
 def plain(text: str) -> str:
-    """Without a URL's password, or the value in `token=...`."""
+    """Remove a URL's password, and the value from assignments such as `token=...`."""
     return ASSIGNMENT.sub(_name_if_credential, URL_PASSWORD.sub(r"\1@", text))
 
 
@@ -46,7 +46,7 @@ def _named(values: dict[str, str]) -> str:
 
 
 def _unexpanded(written: Any) -> Any:
-    """The entry, with the name of each variable that holds a credential in place of its value."""
+    """Replace each ${VARIABLE} that holds a credential with its bare name."""
     if isinstance(written, dict):
         return {key: _unexpanded(value) for key, value in written.items()}
     if isinstance(written, list):

@@ -8,7 +8,10 @@ LONGEST_TITLE = 60
 
 
 def safe_names(prefix: str, names: Sequence[str]) -> list[str]:
-    """Prefix each name and replace odd characters. A hash ends one that is too long or clashes."""
+    """Prefix each name and replace unsafe characters.
+
+    A name that is too long, or clashes with another, is given a hash at its end.
+    """
     plain = [f"{prefix}{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name in names]
     return [
         safe
@@ -19,7 +22,7 @@ def safe_names(prefix: str, names: Sequence[str]) -> list[str]:
 
 
 def title_of(plugin: str, name: str, own: object = None) -> str:
-    """A card's heading: the server's own title if that is short, or else the name in words."""
+    """Make a card's heading from the server's `own` title if that is short, or from the name."""
     words = " ".join(own.split()).rstrip(".") if isinstance(own, str) else ""
     if not 0 < len(words) <= LONGEST_TITLE or words == name:
         spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+", " ", name)

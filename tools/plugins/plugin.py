@@ -1,4 +1,4 @@
-"""What every kind of plugin has: a name, a state, and the tools that it offers just now."""
+"""The base class of all plugins. A plugin has a name, a state, and the tools that it offers now."""
 
 import asyncio
 import dataclasses
@@ -13,12 +13,13 @@ from tools.support.redaction import redact
 
 log = logging.getLogger(__name__)
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
+FIRST_PAUSE = 0.5
+LONGEST_PAUSE = 60.0
 PICTURE_TYPES = ("image/png", "image/jpeg", "image/webp", "image/gif")  # What models can see.
 
 
 class Broken(Exception):
-    """Trying again cannot help. The message says what is wrong."""
+    """A plugin has a fault that retrying cannot fix. The message says what is wrong."""
 
 
 class LoginNeeded(ConnectionError):
@@ -40,11 +41,11 @@ class Plugin:
         self.on_change: Callable[[], None] = lambda: None
 
     async def connect(self) -> None:
-        """Call `offer`, and go on for as long as there is a connection to keep."""
+        """Load the tools and call `offer`. A plugin with a connection stays here while it lasts."""
         raise NotImplementedError
 
     async def serve(self) -> None:
-        """One task owns the plugin. Whatever goes wrong in it removes only its tools."""
+        """Run the plugin, reconnecting with backoff. A failure removes only this plugin's tools."""
         pause = FIRST_PAUSE
         while True:
             began = time.monotonic()
@@ -54,7 +55,7 @@ class Plugin:
                 return self._report("broken", (), str(error))
             except Exception as error:
                 if (task := asyncio.current_task()) and task.cancelling():
-                    return None  # The error came of being stopped.
+                    return None  # The error was caused by the cancellation.
                 self._report("down", (), self.explain(error))
             pause = FIRST_PAUSE if time.monotonic() > began + LONGEST_PAUSE else pause
             await asyncio.sleep(pause)
@@ -69,10 +70,11 @@ class Plugin:
         return dataclasses.replace(tool, plugin=self.name, title=title)
 
     def explain(self, error: BaseException) -> str:
-        """Word an error for the operator."""
+        """Describe an error for the operator."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        said, cause = str(error) or type(error).__name__, str(error.__cause__ or "")
+        said = str(error) or type(error).__name__
+        cause = str(error.__cause__ or "")
         return said if cause in said else f"{said} ({cause})"
 
     def _report(
@@ -82,19 +84,22 @@ class Plugin:
         if (state, detail) != (self.state, self.detail):
             level = logging.INFO if state == "ready" else logging.WARNING
             log.log(level, "The plugin %s is %s. %s", self.name, state, detail)
-        self.state, self.tools, self.detail = state, tools, detail
+        self.state = state
+        self.tools = tools
+        self.detail = detail
         self.tried.set()
         self.on_change()
 
 
 class Unusable(Plugin):
-    """A file or an entry that could not even be read."""
+    """Stands in for a file or an entry that could not be read, so that its fault is reported."""
 
     holds_up_start = True
 
     def __init__(self, name: str, kind: str, why: str) -> None:
         super().__init__(name)
-        self.kind, self._why = kind, why
+        self.kind = kind
+        self._why = why
 
     async def connect(self) -> None:
         raise Broken(self._why)

@@ -18,6 +18,8 @@ ENTRY_POINTS = "sayso.tools"
 
 
 class PythonPlugin(Plugin):
+    """A plugin whose `load` returns a module with tools, one tool, or several."""
+
     kind = "Python"
     holds_up_start = True
 
@@ -45,7 +47,7 @@ class PythonPlugin(Plugin):
 
 
 def _remedy(error: BaseException) -> str:
-    """How to install a missing package where this Sayso will find it."""
+    """If the error is a missing package, say how to install it into Sayso's environment."""
     module = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else ""
     if not module or module in sys.modules:
         return ""
@@ -60,6 +62,7 @@ def _remedy(error: BaseException) -> str:
 
 
 def from_file(path: Path) -> PythonPlugin:
+    """Make the plugin for a `.py` file or a package's folder."""
     return PythonPlugin(path.stem, partial(_import, path))
 
 
@@ -73,7 +76,7 @@ def discover(folder: Path) -> Iterator[Plugin]:
 
 
 def _import(path: Path) -> ModuleType:
-    # Under a name of its own, so that a plugin called email.py hides nothing.
+    # The prefix keeps a plugin called email.py from shadowing a real module.
     name = f"sayso_plugin_{path.stem}"
     spec = importlib.util.spec_from_file_location(
         name, path / "__init__.py" if path.is_dir() else path
@@ -82,7 +85,7 @@ def _import(path: Path) -> ModuleType:
     for part in [loaded for loaded in list(sys.modules) if loaded.startswith(f"{name}.")]:
         del sys.modules[part]  # A folder's other files are read again, too.
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # Not from cached bytecode, which misses an edit of the same size within the same second.
+    # Compile the source, since cached bytecode misses a same-size edit within the same second.
     source = Path(str(spec.origin))
     exec(compile(source.read_bytes(), source, "exec", dont_inherit=True), vars(module))
     return module

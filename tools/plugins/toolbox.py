@@ -1,4 +1,4 @@
-"""All the tools that there are just now: the built-in ones, and those of plugins that are up."""
+"""The registry of current tools: the built-in ones, and those of the plugins that are up."""
 
 import asyncio
 import contextlib
@@ -19,15 +19,18 @@ from tools.plugins.plugin import Broken, LoginNeeded, Plugin, Unusable
 log = logging.getLogger(__name__)
 
 LOADING_SECONDS = 5
-RELOADING_SECONDS = 30  # That a Python plugin gets to load at a reload.
+RELOADING_SECONDS = 30  # At a reload, a Python plugin gets this long to load.
 
 
 class McpPlugin(Plugin):
+    """The plugin for one entry of `mcp.json`."""
+
     kind = entries.MCP
 
     def __init__(self, name: str, written: Any, home: Path) -> None:
         super().__init__(name)
-        self._written, self._home = written, home
+        self._written = written
+        self._home = home
         self.needs_login = False
         self._connection: Any = None
 
@@ -46,6 +49,7 @@ class McpPlugin(Plugin):
             raise
 
     def is_same_as(self, other: Plugin) -> bool:
+        """Whether the other plugin was made from an identical entry."""
         return isinstance(other, McpPlugin) and self._written == other._written
 
     def explain(self, error: BaseException) -> str:
@@ -59,7 +63,8 @@ class Toolbox:
     def __init__(self, built_in: Iterable[Tool], plugins: Sequence[Plugin] = ()) -> None:
         self._built_in = list(built_in)
         self.plugins: dict[str, Plugin] = {}
-        self.tools: dict[str, Tool] = {}  # Replaced, never changed, so that readers can cache.
+        # This dictionary is replaced, never changed in place, so that readers can cache by it.
+        self.tools: dict[str, Tool] = {}
         self.clashes: dict[str, list[str]] = {}
         self._tasks: dict[Plugin, asyncio.Task[None]] = {}
         self._adopt(plugins)
@@ -84,14 +89,16 @@ class Toolbox:
 
         A working MCP server whose entry is the same stays connected, so its calls go on.
         """
-        plugins = [self._kept_for(plugin) or plugin for plugin in found]
+        plugins = [self._reusable(plugin) or plugin for plugin in found]
         fresh = [plugin for plugin in plugins if plugin in found]
         chosen = list(self.plugins.values())
         self._start(fresh)
         try:
             await self.tried([p for p in fresh if p.holds_up_start], RELOADING_SECONDS)
             await self.tried(fresh, LOADING_SECONDS)
-            if faults := [f"{p.name}: {fault}" for p in fresh if (fault := self._new_fault(p))]:
+            if faults := [
+                f"{p.name}: {fault}" for p in fresh if (fault := self._fault_since_reload(p))
+            ]:
                 raise Broken("\n".join(faults))
             vet(Toolbox(self._built_in, plugins))
             chosen = plugins
@@ -101,13 +108,16 @@ class Toolbox:
                 if plugin not in chosen and not task.cancelling():
                     task.cancel()
 
-    def _kept_for(self, found: Plugin) -> Plugin | None:
+    def _reusable(self, found: Plugin) -> Plugin | None:
         old = self.plugins.get(found.name)
         is_kept = isinstance(old, McpPlugin) and old.state == "ready" and old.is_same_as(found)
         return old if is_kept else None
 
-    def _new_fault(self, plugin: Plugin) -> str:
-        """One that a plugin had before is not held against a reload, which may be for the rules."""
+    def _fault_since_reload(self, plugin: Plugin) -> str:
+        """Return the plugin's fault if it is a new one.
+
+        An old fault does not block a reload, which may be meant only to change the rules.
+        """
         old = self.plugins.get(plugin.name)
         if old and (old.state, old.detail) == (plugin.state, plugin.detail):
             return ""
@@ -136,14 +146,17 @@ class Toolbox:
                     await plugin.tried.wait()
 
     def awaits(self, plugin_name: str) -> str | None:
-        """The state of a plugin that is set up but offers nothing now. Its requests wait."""
+        """Return the state of a plugin that is set up but not ready, or None.
+
+        Requests for such a plugin's tools wait for it to come back.
+        """
         plugin = self.plugins.get(plugin_name)
         if plugin_name and not plugin:  # Its entry may be in a file that cannot be read.
             plugin = next((p for p in self.plugins.values() if isinstance(p, Unusable)), None)
         return plugin.state if plugin and plugin.state != "ready" else None
 
     def health(self, plugin: Plugin) -> str:
-        """What the operator should know about a plugin, in words."""
+        """Describe a plugin's faults and name clashes for the operator."""
         notes = [plugin.detail]
         if clashes := self.clashes.get(plugin.name):
             notes.append(f"Left out, as the name is taken: {', '.join(clashes)}.")
@@ -153,8 +166,9 @@ class Toolbox:
         return " ".join(notes).strip()
 
     def _gather(self) -> None:
-        """A plugin's tool wins over a built-in one of its name. Among plugins, the first wins."""
-        tools, self.clashes = {tool.name: tool for tool in self._built_in}, {}
+        """Rebuild `tools`. A plugin's tool replaces a built-in one, and the first plugin wins."""
+        tools = {tool.name: tool for tool in self._built_in}
+        self.clashes = {}
         for plugin in self.plugins.values():
             for tool in plugin.tools:
                 if tool.name not in tools:
@@ -181,7 +195,7 @@ def from_entry(kind: str, name: str, entry: Any, home: Path) -> Plugin:
 
 
 def prefix_for(name: str) -> str:
-    """No two underscores in a row, since two divide it from its tools' names."""
+    """Make a plugin's name safe as a prefix. It has no `__`, which separates it from a tool."""
     return re.sub(r"[^A-Za-z0-9-]+", "_", name)[:24].strip("_") or "plugin"
 
 

@@ -1,1 +1,1 @@
-"""Searching the web, and reading its pages."""
+"""Tools that search the web and read its pages."""

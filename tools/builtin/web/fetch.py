@@ -15,17 +15,20 @@ from tools.support.http import new_session, proxy_for, read_at_most
 
 SECONDS = 20
 MOST_REDIRECTS = 5
-LARGEST = 20 << 20  # After decompression.
+LARGEST = 20 << 20  # This limits the size after decompression.
 # These carry an IPv4 address in their last 32 bits, and may be routed to it.
-CARRIERS = [ipaddress.ip_network(net) for net in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
+IPV4_IN_IPV6 = [ipaddress.ip_network(net) for net in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
 # A "fake IP" proxy answers every lookup with an address from here, and connects by name itself.
-STAND_INS = ipaddress.ip_network("198.18.0.0/15")
-PUBLIC_NAME = "example.com"  # Only looked up, to tell such a proxy from a network in that range.
+FAKE_IPS = ipaddress.ip_network("198.18.0.0/15")
+# This name is looked up, never fetched, to tell such a proxy from a real network in that range.
+PUBLIC_NAME = "example.com"
 PRIVATE_DOMAINS = {"arpa", "corp", "home", "internal", "intranet", "lan", "local", "localdomain"}
 PRIVATE_DOMAINS |= {"localhost", "private"}
 
 
 class Page(NamedTuple):
+    """A downloaded page. `url` is its address after redirects, and `kind` its media type."""
+
     url: str
     kind: str
     charset: str | None
@@ -37,7 +40,7 @@ def is_public(text: str) -> bool:
     """Whether an address is on the public internet."""
     address = ipaddress.ip_address(text)
     if isinstance(address, ipaddress.IPv6Address):
-        if any(address in carrier for carrier in CARRIERS):
+        if any(address in carrier for carrier in IPV4_IN_IPV6):
             address = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
         elif address.sixtofour or address.teredo or address.is_site_local:
             return False
@@ -78,16 +81,19 @@ async def fetch(address: str, allowed_hosts: Sequence[str]) -> Page:
 
 
 async def _session(url: URL, allowed: bool) -> aiohttp.ClientSession:
-    proxy, may_stand_in = proxy_for(url), _may_be_public_name(url.raw_host or "")
-    found = await _look_up(url.raw_host) if not allowed and (proxy or may_stand_in) else []
-    has_stand_in = may_stand_in and any(map(_is_stand_in, found)) and await _all_names_stand_in()
+    """Make an HTTP session that refuses private addresses, unless the host is `allowed`."""
+    proxy = proxy_for(url)
+    may_be_faked = _may_be_public_name(url.raw_host or "")
+    found = await _look_up(url.raw_host) if not allowed and (proxy or may_be_faked) else []
+    is_faked = may_be_faked and any(map(_is_fake_ip, found)) and await _has_fake_ip_proxy()
 
     def check(address: str) -> None:
-        if not (allowed or is_public(address) or (has_stand_in and _is_stand_in(address))):
+        if not (allowed or is_public(address) or (is_faked and _is_fake_ip(address))):
             raise ToolError(f"{url.host} is a private address, which may not be read.")
 
     def checked_socket(info: Any) -> socket.socket:
-        check(info[4][0])  # The address being connected to: a second lookup could give another.
+        # Check the address that is being connected to, since a second lookup could give another.
+        check(info[4][0])
         return socket.socket(*info[:3])
 
     if not proxy:
@@ -102,18 +108,22 @@ async def _look_up(host: str | None) -> list[str]:
 
 
 def _may_be_public_name(host: str) -> bool:
-    """Not an address in any spelling, a bare machine's name, or a name for private networks."""
+    """Whether a host is a domain name that could be public.
+
+    IP addresses, single-word names and names such as printer.local are not.
+    """
     rest, _dot, top = host.rstrip(".").rpartition(".")
     return bool(rest) and top[:1].isalpha() and top not in PRIVATE_DOMAINS
 
 
-def _is_stand_in(address: str) -> bool:
-    return ipaddress.ip_address(address) in STAND_INS
+def _is_fake_ip(address: str) -> bool:
+    return ipaddress.ip_address(address) in FAKE_IPS
 
 
-async def _all_names_stand_in() -> bool:
+async def _has_fake_ip_proxy() -> bool:
+    """Whether even a well-known public name resolves to a fake address."""
     try:
-        return any(map(_is_stand_in, await _look_up(PUBLIC_NAME)))
+        return any(map(_is_fake_ip, await _look_up(PUBLIC_NAME)))
     except OSError:
         return False
 

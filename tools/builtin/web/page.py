@@ -1,10 +1,11 @@
-"""`read_page`: the main text of a page or a PDF."""
+"""The `read_page` tool, which returns the main text of a web page or a PDF."""
 
 import re
 from collections.abc import Sequence
 
 from tools import Context, Result, Source, Tool, tool
 from tools.builtin.web.fetch import fetch
+from tools.documents import web_pages
 from tools.i18n import N_
 from tools.support.text import part_of
 from tools.workers import worker
@@ -25,11 +26,16 @@ def page_tool(allowed_hosts: Sequence[str]) -> Tool:
         status=N_("Reading the page…"),
     )
     async def read_page(context: Context, url: str, part: int = 1) -> Result:
-        """Read a web page or PDF. Give the URL exactly as you saw it."""
-        # The operator's private hosts hold the operator's data.
+        """Read the text of a web page or an online PDF.
+
+        Args:
+            url: Give the URL exactly as you saw it.
+            part: A long page comes in parts. Ask for a later one by its number.
+        """
+        # Guests may not read the allowed private hosts, which hold the operator's data.
         page = await fetch(url, () if context.requester.role == "guest" else allowed_hosts)
         title, text, pictures = await worker.run(
-            "tools.documents.web_pages:extract",
+            web_pages.extract,
             page.url,
             page.kind,
             page.charset,

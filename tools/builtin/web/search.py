@@ -1,4 +1,4 @@
-"""`web_search`: keyless by default, or through SearXNG or Brave."""
+"""The `web_search` tool. It uses SearXNG or Brave if one is set up, and otherwise needs no key."""
 
 import html
 import json
@@ -15,14 +15,16 @@ from tools.i18n import N_
 from tools.support.http import Http, proxy_for
 
 BRAVE_URL = "https://api.search.brave.com/res/v1"
-RESULTS, CITED = 8, 4
+RESULTS = 8
+CITED = 4
 NONE_OR_BLOCKED = (
     "The search engines gave no results, and may be blocking this server. That does not show that "
     "nothing exists. Try broader words once, then tell the user that search is not working."
 )
 
 Hit = dict[str, Any]
-Engine = Callable[[str, bool, str], Awaitable[list[Hit]]]  # The query, for news, how recent.
+# An engine takes the query, whether to search news, and the recency.
+Engine = Callable[[str, bool, str], Awaitable[list[Hit]]]
 
 
 def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
@@ -43,7 +45,11 @@ def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
         found = await _get(http, url, asking, {"X-Subscription-Token": brave_key})
         return list(found.get("web", found).get("results", []))
 
-    engine: Engine = searxng if searxng_url else brave if brave_key else _keyless
+    engine: Engine = _keyless
+    if searxng_url:
+        engine = searxng
+    elif brave_key:
+        engine = brave
 
     @tool(read_only=True, public=True, guests=True, timeout=40, status=N_("Searching the web…"))
     async def web_search(
@@ -51,11 +57,18 @@ def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
         news: bool = False,
         recency: Literal["any", "day", "week", "month", "year"] = "any",
     ) -> Result:
-        """Search the web for news and facts that no other tool gives."""
+        """Search the web for news and facts that no other tool gives.
+
+        Args:
+            query: Give the words that you would type into a search engine.
+            news: Set this to search only news articles.
+            recency: This limits results to the last day, week, month or year.
+        """
         entries: list[str] = []
         sources = []
         for hit in await engine(query, news, recency.removeprefix("any")):
-            url, title = _field(hit, "url", "href"), _plain(_field(hit, "title"))
+            url = _field(hit, "url", "href")
+            title = _plain(_field(hit, "title"))
             if re.match(r"https?://\S+$", url) and len(entries) < RESULTS:
                 snippet = _plain(_field(hit, "content", "description", "body"))[:500]
                 date = _field(hit, "publishedDate", "date", "age")
@@ -79,6 +92,8 @@ async def _get(http: Http, url: str, query: dict[str, str], headers: dict[str, s
 
 
 async def _keyless(query: str, news: bool, recency: str) -> list[Hit]:
+    """Search public engines through the ddgs library."""
+
     def search() -> list[Hit]:
         import ddgs
         from ddgs.exceptions import DDGSException
@@ -97,6 +112,7 @@ async def _keyless(query: str, news: bool, recency: str) -> list[Hit]:
 
 
 def _field(hit: Hit, *names: str) -> str:
+    """Return the first of these fields that a hit has. Each engine names them differently."""
     return next((str(hit[name]) for name in names if hit.get(name)), "")
 
 

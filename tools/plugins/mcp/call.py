@@ -1,4 +1,4 @@
-"""One call to an MCP server, and what its failure proves."""
+"""Makes one call to an MCP server, and decides whether a failed one may have had an effect."""
 
 import contextlib
 import contextvars
@@ -13,22 +13,28 @@ from tools import OutcomeUnknown, ToolError
 from tools.plugins.mcp import login
 
 REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.INVALID_REQUEST)
-NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+CONNECT_ERRORS = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
 # The SDK sends a request from a task of its own, but in the caller's context.
 _responses: contextvars.ContextVar[list[httpx2.Response]] = contextvars.ContextVar("responses")
 
 
 async def note_response(response: httpx2.Response) -> None:
-    """An HTTP client's hook. The SDK's errors do not say which status lay behind them."""
+    """Record a call's HTTP response.
+
+    This httpx hook exists because the SDK's errors omit the status.
+    """
     responses = _responses.get([])
-    # After a redirect comes the call's own response. After that come only other requests'.
+    # Keep responses up to the first that is no redirect. Later ones belong to other requests.
     if not responses or responses[-1].is_redirect:
         responses.append(response)
 
 
 async def note_retry(request: httpx2.Request) -> None:
-    """A hook for a client that renews its login and asks again. The second try may well act."""
+    """Forget a 401 or 403 when the request is retried with a renewed login.
+
+    The retry may have an effect, so the first refusal no longer proves that nothing was done.
+    """
     responses = _responses.get([])
     if responses and responses[-1].status_code in (401, 403):
         responses.pop()
@@ -36,7 +42,7 @@ async def note_retry(request: httpx2.Request) -> None:
 
 @contextlib.contextmanager
 def noting_responses() -> Iterator[list[httpx2.Response]]:
-    """Gathers the HTTP responses to the first request that is made inside."""
+    """Collect the HTTP responses to the first request made inside the `with` block."""
     responses: list[httpx2.Response] = []
     token = _responses.set(responses)
     try:
@@ -51,10 +57,11 @@ def is_cut_off(responses: list[httpx2.Response], error: Exception) -> bool:
         return isinstance(error, AuthorizationRequiredError)
     if responses:
         return responses[-1].status_code in (400, 401, 403, 404)
-    return isinstance(error.__cause__, NEVER_LEFT)
+    return isinstance(error.__cause__, CONNECT_ERRORS)
 
 
 def without_login(error: OAuthError, plugin: str) -> ToolError:
+    """Return the error for a call that was not sent because the login failed."""
     if isinstance(error, AuthorizationRequiredError):
         command = login.command(plugin)
         return ToolError(f"The login has ended, and nothing was done. An admin must run: {command}")
@@ -62,7 +69,10 @@ def without_login(error: OAuthError, plugin: str) -> ToolError:
 
 
 async def settle(call: Awaitable[types.CallToolResult], plugin: str) -> types.CallToolResult:
-    """Raises `ToolError` if the call cannot have acted, and `OutcomeUnknown` if it may have."""
+    """Await a call and return its result.
+
+    Raises `ToolError` if a failed call cannot have acted, and `OutcomeUnknown` if it may have.
+    """
     try:
         with noting_responses() as responses:
             return await call
@@ -70,7 +80,7 @@ async def settle(call: Awaitable[types.CallToolResult], plugin: str) -> types.Ca
         raise without_login(error, plugin) from None
     except mcp.MCPError as error:
         response = responses[-1] if responses else None
-        if response is None and isinstance(error.__cause__, NEVER_LEFT):
+        if response is None and isinstance(error.__cause__, CONNECT_ERRORS):
             raise ToolError("The server is not reachable, and nothing was done.") from None
         if response is not None and response.status_code == 401:
             raise ToolError(
@@ -84,6 +94,7 @@ async def settle(call: Awaitable[types.CallToolResult], plugin: str) -> types.Ca
 
 
 def _refuses(response: httpx2.Response | None, error: mcp.MCPError) -> bool:
+    """Whether the server itself rejected the call, so that it had no effect."""
     if response is None:
         return error.code in REFUSALS
     if response.is_client_error:

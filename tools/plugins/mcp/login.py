@@ -14,7 +14,7 @@ from tools.support.loopback import Loopback, Visit
 
 
 class _Store(oauth.FileOAuthStore):
-    """The SDK's private file. Every token that is read from it is hidden from then on."""
+    """The SDK's token store, extended to register each token for redaction when it is read."""
 
     async def get(self, key: oauth.StoreKey) -> str | None:
         value = await super().get(key)
@@ -26,15 +26,17 @@ class _Store(oauth.FileOAuthStore):
 
 
 def command(plugin: str) -> str:
+    """Return the command with which the operator logs in to this plugin."""
     return f"sayso plugins login {plugin}"
 
 
 def has_own_header(entry: McpEntry) -> bool:
+    """Whether the entry sets an Authorization header, which takes the place of OAuth."""
     return "authorization" in map(str.lower, entry.headers)
 
 
 async def stored(entry: McpEntry, home: Path) -> oauth.UserAuth | None:
-    """The login that the operator made, if any. It refreshes itself, and opens no browser."""
+    """Return the operator's saved login, if any. It refreshes itself, and opens no browser."""
     if has_own_header(entry) or not await asyncio.to_thread(_folder(home).exists):
         return None
     auth = _auth(entry.url, home)
@@ -42,18 +44,20 @@ async def stored(entry: McpEntry, home: Path) -> oauth.UserAuth | None:
 
 
 async def report_revoked(auth: oauth.UserAuth, plugin: str) -> None:
+    """Report that this plugin's login no longer works, with the command to renew it."""
     if tokens := await auth.get_tokens():
         await revocations.report(tokens.access_token, plugin, command(plugin))
 
 
 async def log_in(entry: McpEntry, home: Path, visit: Visit) -> None:
-    """Raises `ToolError`."""
+    """Log in through the operator's browser and save the tokens. Raises `ToolError`."""
     if entry.command or not entry.url:
         raise ToolError("Only an MCP server with a URL has a login.")
     if has_own_header(entry):
         raise ToolError("Its entry has an Authorization header. Take that out first.")
     (home / FOLDER).mkdir(mode=0o700, exist_ok=True)
-    auth, session = _auth(entry.url, home), secrets.token_hex(16)
+    auth = _auth(entry.url, home)
+    session = secrets.token_hex(16)
     try:
         async with Loopback.open() as loopback:
             request = await auth.start_authorization(

@@ -1,4 +1,4 @@
-"""An MCP server's tools. This module is imported only when there is one."""
+"""Connects to an MCP server and offers its tools. It is imported only if a server is set up."""
 
 import asyncio
 import base64
@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 START_SECONDS = 120  # npx and uvx download the server first.
 LIST_SECONDS = 120
 PING_SECONDS = 60
-LIST_EVERY = 300  # Seconds. Not every server says when its tools change.
-SHORTEST_GAP = 1  # Seconds between two lists.
+LIST_EVERY = 300  # Poll at this interval, since not every server announces changes to its tools.
+SHORTEST_GAP = 1  # Wait at least this many seconds between two listings.
 LONGEST_INSTRUCTIONS = 4000
 MOST_PAGES = 200
 LAST_WORDS_SECONDS = 2  # A dead server's own children may hold its standard error open.
@@ -47,20 +47,23 @@ class Connection:
     def __init__(
         self, plugin: Plugin, entry: McpEntry, depends_on: Mapping[str, str], home: Path
     ) -> None:
-        self._plugin, self._entry, self._depends_on = plugin, entry, depends_on
+        self._plugin = plugin
+        self._entry = entry
+        self._depends_on = depends_on
         self._home = home
         self._stale = asyncio.Event()
         self._ended = asyncio.Event()
         self._listed: list[types.Tool] | None = None
         self._in_flight = 0
-        self.last_words = ""  # On its standard error.
+        self.last_words = ""  # This is the last line that the server wrote to standard error.
 
     async def keep(self) -> None:
+        """Connect, and keep the plugin's tools up to date. Raises when the connection ends."""
         async with asyncio.timeout(START_SECONDS) as starting, self._client() as client:
             self._offer(client, await _list(client))
             starting.reschedule(None)
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._follow(client))
+                tasks.create_task(self._listen_for_changes(client))
                 tasks.create_task(self._keep_listing(client))
                 await self._ended.wait()
                 raise ConnectionError("It closed the connection.")
@@ -78,14 +81,17 @@ class Connection:
             gap = min(2 * gap, LIST_EVERY) if self._stale.is_set() else SHORTEST_GAP
 
     async def _list_again(self, client: mcp.Client) -> None:
-        """If the list is slow or fails, the known tools stay. Raises only if the server is gone."""
+        """Refresh the tools.
+
+        A slow or failed listing keeps the old ones, unless the server is gone.
+        """
         try:
             with mcp_call.noting_responses() as responses:
                 async with asyncio.timeout(LIST_SECONDS):
                     self._offer(client, await _list(client))
         except TimeoutError:
             # A server that is busy with a call is not dead.
-            if not await _answers(client) and not self._in_flight:
+            if not await _answers_ping(client) and not self._in_flight:
                 raise TimeoutError("It has stopped answering.") from None
         except Exception as error:
             if mcp_call.is_cut_off(responses, error):
@@ -94,7 +100,7 @@ class Connection:
                 "The tools of %s could not be listed again: %.300s", self._plugin.name, error
             )
 
-    async def _follow(self, client: mcp.Client) -> None:
+    async def _listen_for_changes(self, client: mcp.Client) -> None:
         with contextlib.suppress(Exception):  # An older server notifies without being asked.
             async with client.listen(tools_list_changed=True) as changes:
                 async for _change in changes:
@@ -107,7 +113,7 @@ class Connection:
                 self._stale.set()
 
         async def start(transport: mcp_transport.Transport) -> mcp.Client:
-            # A result that misses its schema is still the result of something that happened.
+            # Results are not validated: the call took effect even if its result breaks the schema.
             client = mcp.Client(
                 mcp_transport.watched(transport, self._ended),
                 message_handler=on_message,
@@ -121,7 +127,10 @@ class Connection:
             if entry.command:
                 cwd = Path(entry.cwd).expanduser()
                 child = mcp.StdioServerParameters(
-                    command=entry.command, args=entry.args, env=_surroundings() | entry.env, cwd=cwd
+                    command=entry.command,
+                    args=entry.args,
+                    env=_inherited_environment() | entry.env,
+                    cwd=cwd,
                 )
                 errors = await stack.enter_async_context(self._error_pipe())
                 yield await start(stdio_client(child, errors))
@@ -134,6 +143,8 @@ class Connection:
 
     @contextlib.asynccontextmanager
     async def _error_pipe(self) -> AsyncIterator[TextIO]:
+        """Open a pipe for the server's standard error, and keep its last line for diagnosis."""
+
         def drain() -> None:
             with os.fdopen(reading, errors="replace") as lines:
                 for line in iter(partial(lines.readline, 500), ""):
@@ -163,16 +174,22 @@ class Connection:
 
     def _tool(self, client: mcp.Client, name: str, theirs: types.Tool) -> Tool:
         hinted = bool(theirs.annotations and theirs.annotations.read_only_hint)
-        read_only = hinted and self._entry.trust_read_only
+        # By the protocol, a tool with no hint is destructive. We require an explicit hint, or
+        # every card would warn about where each of its arguments came from.
+        destructive = bool(theirs.annotations and theirs.annotations.destructive_hint)
+        options = self._entry.options(
+            theirs.name, read_only=hinted and self._entry.trust_read_only, destructive=destructive
+        )
+        read_only = options["read_only"]
 
-        # The client's own method sends a call again after some answers. The session's does not.
+        # `client.call_tool` may retry, which is safe only for reads. The session's never does.
         call = client.call_tool if read_only else client.session.call_tool
 
         async def run(context: Context, arguments: Arguments) -> Result:
             self._in_flight += 1
             try:
                 if not read_only:
-                    await _confirm(client, theirs, self._plugin.name)
+                    await _check_still_offered(client, theirs, self._plugin.name)
                     await context.point_of_no_return()
                 return _result(
                     await mcp_call.settle(call(theirs.name, arguments), self._plugin.name)
@@ -183,10 +200,7 @@ class Connection:
             finally:
                 self._in_flight -= 1
 
-        # The protocol's default is true, which would make a target of every tool's arguments.
-        destructive = bool(theirs.annotations and theirs.annotations.destructive_hint)
-        options = self._entry.options(theirs.name, destructive=destructive)
-        options |= {"read_only": read_only, "origin": theirs.name}
+        options["origin"] = theirs.name
         options |= {"marks_point_of_no_return": not read_only, "depends_on": self._depends_on}
         own_title = theirs.title or (theirs.annotations and theirs.annotations.title)
         options["title"] = title_of(self._plugin.name, theirs.name, own_title)
@@ -194,8 +208,8 @@ class Connection:
         return from_schema(name, theirs.description or "", theirs.input_schema, run, **options)
 
 
-def _surroundings() -> dict[str, str]:
-    """What a server needs to reach the network as we do, unless it holds a password."""
+def _inherited_environment() -> dict[str, str]:
+    """Return our locale, certificate and proxy variables, except any that holds a password."""
     wanted = re.compile(
         r"(?i)LANG|TZ|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|\w+_PROXY"
     )
@@ -207,7 +221,8 @@ def _surroundings() -> dict[str, str]:
 
 
 async def _list(client: mcp.Client) -> list[types.Tool]:
-    tools, cursor = [], None
+    tools = []
+    cursor = None
     for _page in range(MOST_PAGES):
         page = await client.list_tools(cursor=cursor)
         tools += page.tools
@@ -216,7 +231,7 @@ async def _list(client: mcp.Client) -> list[types.Tool]:
     raise ValueError(f"Its list of tools goes on for more than {MOST_PAGES} pages.")
 
 
-async def _answers(client: mcp.Client) -> bool:
+async def _answers_ping(client: mcp.Client) -> bool:
     """Whether a ping gets any answer. An error will do, since newer servers know no ping."""
     try:
         with contextlib.suppress(mcp.MCPError):
@@ -227,8 +242,11 @@ async def _answers(client: mcp.Client) -> bool:
     return True
 
 
-async def _confirm(client: mcp.Client, theirs: types.Tool, plugin: str) -> None:
-    """A call to a server that died while idle would end `unknown`, though nothing was sent."""
+async def _check_still_offered(client: mcp.Client, theirs: types.Tool, plugin: str) -> None:
+    """Check that the server is alive and the tool unchanged, before a call that has an effect.
+
+    Otherwise a call to a server that died while idle would end `unknown`, though nothing was sent.
+    """
     try:
         with mcp_call.noting_responses() as responses:
             listed = await _list(client)
@@ -244,7 +262,10 @@ async def _confirm(client: mcp.Client, theirs: types.Tool, plugin: str) -> None:
 
 
 def _result(result: types.CallToolResult) -> Result:
-    texts, files, pictures = [], [], []
+    """Convert an MCP result to a `Result`, or raise `ToolError` if it reports a failure."""
+    texts = []
+    files = []
+    pictures = []
     for block in result.content:
         part: Any = getattr(block, "resource", block)
         if data := getattr(part, "data", None) or getattr(part, "blob", None):
@@ -265,7 +286,7 @@ def _result(result: types.CallToolResult) -> Result:
 
 
 def _repeats(texts: list[str], structured: Any) -> bool:
-    """Most servers send the same data both ways."""
+    """Whether the structured content only repeats the text, as it does on most servers."""
     if texts and isinstance(structured, dict) and list(structured.values()) == ["\n".join(texts)]:
         return True
     with contextlib.suppress(ValueError):

@@ -18,8 +18,8 @@ from tools.plugins.plugin import LoginNeeded
 
 Transport = contextlib.AbstractAsyncContextManager[Any]
 
-NOT_STREAMABLE = (400, 404, 405)  # How a server of the older kind answers the first POST.
-SILENT_SECONDS = 900  # Longer than the time between two lists of tools.
+NOT_STREAMABLE = (400, 404, 405)  # An older SSE server answers the first POST with one of these.
+SILENT_SECONDS = 900  # This read timeout must exceed the time between two listings of tools.
 
 
 async def over_http(
@@ -67,7 +67,7 @@ async def _connect(
         )
         await stack.enter_async_context(http)
         try:
-            # One request's network error then cuts off no other, and names its cause.
+            # Keeping it open lets a network error fail only its own request, with its real cause.
             return await start(
                 streamable_http_client(entry.url, http_client=http, keep_open_on_network_error=True)
             )
@@ -99,17 +99,21 @@ def _refusal(plugin: str, status: int) -> ConnectionError:
 
 @contextlib.asynccontextmanager
 async def watched(transport: Transport, ended: asyncio.Event) -> AsyncIterator[Any]:
-    """The same transport, which sets `ended` once nothing more can come from the server."""
+    """Wrap a transport so that `ended` is set once nothing more can come from the server."""
     async with transport as (reading, writing):
         ended.clear()
         yield _WatchedStream(reading, ended), writing
 
 
 class _WatchedStream:
-    """The SDK leaves its stream's `async with` when the server hangs up, and tells nobody."""
+    """A read stream that sets an event when it is closed.
+
+    When the server hangs up, the SDK only leaves this stream's `async with`, and raises nothing.
+    """
 
     def __init__(self, stream: Any, ended: asyncio.Event) -> None:
-        self._stream, self._ended = stream, ended
+        self._stream = stream
+        self._ended = ended
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)

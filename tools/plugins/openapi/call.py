@@ -1,4 +1,4 @@
-"""One call to an OpenAPI service, and what its answer proves."""
+"""Makes one call to an OpenAPI service, and decides whether a failed one may have had an effect."""
 
 import mimetypes
 import re
@@ -25,14 +25,20 @@ class Operation:
     method: str
     base: str
     path: str
-    places: dict[str, Json]  # The document's parameters, by our names for them.
-    fixed: dict[str, dict[str, str]]  # What the operator puts in each header and query.
+    # These are the document's parameters, keyed by the tool's argument names.
+    places: dict[str, Json]
+    # The operator's "header" and "query" values go with every request.
+    fixed: dict[str, dict[str, str]]
     media_type: str
     spread: bool  # The body's fields are arguments of their own.
     encoding: Json = field(default_factory=dict)
+    read_only: bool = False  # It has no effect, so it is safe to repeat.
 
     def request(self, arguments: Arguments) -> tuple[URL, dict[str, str], openapi_encoding.Body]:
-        segments, query, headers = {}, [], {}
+        """Build the URL, headers and body. Raises `InvalidArguments` for an unsafe value."""
+        segments = {}
+        query = []
+        headers = {}
         for ours, parameter in self.places.items():
             if (value := arguments.get(ours)) is None:
                 continue
@@ -59,10 +65,12 @@ class Operation:
         return url, headers | self.fixed["header"] | about_body, body
 
     async def run(self, context: Context, arguments: Arguments) -> Result:
+        """Send the request, and turn the response into a result or an error."""
         from w3lib.encoding import resolve_encoding
 
         response, content = await self._exchange(context, *self.request(arguments))
-        status, kind = f"HTTP {response.status}", response.content_type
+        status = f"HTTP {response.status}"
+        kind = response.content_type
         if response.status < 300 and content and not re.search("^text/|json|xml|yaml", kind):
             file = File(f"answer{mimetypes.guess_extension(kind) or '.bin'}", content)
             return Result(status, [file], pictures=[content] if kind in PICTURE_TYPES else [])
@@ -75,13 +83,14 @@ class Operation:
     async def _exchange(
         self, context: Context, url: URL, headers: dict[str, str], body: openapi_encoding.Body
     ) -> tuple[aiohttp.ClientResponse, bytes]:
-        """Send the request once. Its point of no return is when the connection stands."""
-        connected, response = False, None
+        """Send the request once. The point of no return comes when the connection is made."""
+        connected = False
+        response = None
 
         async def on_connection(*_details: object) -> None:
             nonlocal connected
-            if self.method != "get":
-                # aiohttp connects again to repeat a PUT or a DELETE that got no answer.
+            if not self.read_only:
+                # aiohttp connects again to repeat a GET, PUT or DELETE that got no answer.
                 if connected:
                     raise OutcomeUnknown("The service hung up without an answer.")
                 await context.point_of_no_return()
@@ -91,7 +100,7 @@ class Operation:
         trace.on_connection_create_end.append(on_connection)
         trace.freeze()
         try:
-            # A session of its own, so that every attempt makes a new connection.
+            # A new session reuses no connection, so `on_connection` sees every attempt.
             async with new_session(proxy_for(url)) as session:
                 session.trace_configs.append(trace)
                 async with session.request(
@@ -100,7 +109,7 @@ class Operation:
                     return response, await read_at_most(response, LARGEST_ANSWER)
         except Exception as error:
             if isinstance(error, ToolError | OutcomeUnknown) and response is None:
-                raise  # From on_connection.
+                raise  # `on_connection` raised this.
             cause = type(error).__name__
             if not connected:
                 raise ToolError(

@@ -17,7 +17,9 @@ from tools.support.http import new_session, proxy_for, read_at_most
 
 Json = dict[str, Any]
 
-LARGEST, MOST_DOCUMENTS, MOST_NODES = 50 << 20, 200, 20_000
+LARGEST = 50 << 20
+MOST_DOCUMENTS = 200
+MOST_NODES = 20_000
 ANNOTATIONS = {"example", "examples", "xml", "discriminator", "externalDocs", "nullable", "title"}
 SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas"}
 DATA = {"enum", "const", "default", "required"}
@@ -47,7 +49,8 @@ class Document:
             parts[address], others = await asyncio.to_thread(
                 _parsed, address, await _content(address)
             )
-            # Only its own neighbours: a document from the web must not make us read a local file.
+            # Follow only references to the same origin, so that a web document cannot read a local
+            # file.
             wanted |= {o for o in others if urlsplit(o)[:2] == urlsplit(url)[:2]} - set(parts)
         version = parts[url].get("openapi", "") if isinstance(parts[url], dict) else ""
         if not str(version).startswith("3."):
@@ -55,7 +58,7 @@ class Document:
         return await asyncio.to_thread(cls, url, parts)
 
     def resolve(self, node: Any) -> Any:
-        """What a `$ref` leads to, with the keys beside it. Any other node is returned as it is."""
+        """Follow a `$ref`, and merge in the keys beside it. Any other node is returned as it is."""
         from referencing.exceptions import Unresolvable
 
         for _hop in range(20):
@@ -71,15 +74,16 @@ class Document:
 
 
 class SchemaConverter:
-    """Converts one operation's schemas. References are written out, except those that recur."""
+    """Converts one operation's schemas. References are inlined, except recursive ones."""
 
     def __init__(self, document: Document) -> None:
-        self._document, self._nodes = document, 0
+        self._document = document
+        self._nodes = 0
         self._names: dict[str, str] = {}
         self.definitions: Json = {}
 
     def convert(self, node: Any, within: tuple[str, ...] = ()) -> Any:
-        """The JSON Schema for `node`. `within` holds the references that led to it."""
+        """Return the JSON Schema for `node`. `within` holds the references that led to it."""
         self._nodes += 1
         if self._nodes > MOST_NODES:
             raise ValueError("its schema is too large")
@@ -108,7 +112,8 @@ def _modern(schema: Json, nullable: bool) -> Json:
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
             schema[exclusive] = schema.pop(bound)
-    if isinstance(schema.get("required"), bool):  # A parameter's word, misplaced.
+    # A boolean `required` is valid only on a parameter, not in a schema.
+    if isinstance(schema.get("required"), bool):
         del schema["required"]
     if nullable and isinstance(schema.get("type"), str):
         schema["type"] = [schema["type"], "null"]
@@ -131,13 +136,14 @@ async def _content(url: str) -> bytes:
     ):
         if not response.ok:
             raise OSError(f"Its document's server answered {response.status}.")
-        if response.content_type == "text/event-stream":  # An MCP server's, which has no end.
+        # This is probably an MCP server, and its stream would never end.
+        if response.content_type == "text/event-stream":
             raise Broken("It is not an OpenAPI 3 document.")
         return await read_at_most(response, LARGEST)
 
 
 def _parsed(url: str, content: bytes) -> tuple[Any, set[str]]:
-    """The document with its references made absolute, and the other documents that they name."""
+    """Parse a document and make its references absolute. Also return the URLs that they name."""
     try:
         root = (
             json.loads(content)
@@ -146,7 +152,9 @@ def _parsed(url: str, content: bytes) -> tuple[Any, set[str]]:
         )
     except Exception as error:
         raise Broken(f"Its document cannot be read: {' '.join(str(error).split())}") from None
-    others, seen, waiting = set(), set(), [root]
+    others = set()
+    seen = set()
+    waiting = [root]
     while waiting:
         node = waiting.pop()
         if isinstance(node, dict | list) and id(node) not in seen:
@@ -162,7 +170,7 @@ def _yaml(content: bytes) -> Any:
     import yaml
     import yamlcore
 
-    # Not the loader written in C, which crashes the process on a deeply nested document.
+    # The loader written in C is avoided, since deep nesting makes it crash the process.
     class Loader(yamlcore.CoreLoader):  # type: ignore[misc]
         """YAML 1.2, as OpenAPI asks. Published documents also use `<<` and repeat keys."""
 
@@ -173,5 +181,6 @@ def _yaml(content: bytes) -> Any:
             return yaml.BaseLoader.construct_mapping(self, node, deep)
 
     Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("<<$"), "<")
-    Loader.add_constructor("tag:yaml.org,2002:merge", Loader.construct_scalar)  # `<<` as a value.
+    # This lets `<<` appear as an ordinary value too.
+    Loader.add_constructor("tag:yaml.org,2002:merge", Loader.construct_scalar)
     return yaml.load(content, Loader)

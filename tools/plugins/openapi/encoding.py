@@ -8,19 +8,20 @@ import aiohttp
 
 from tools.plugins.openapi.document import Json
 
-FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
+FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
 
 Body = bytes | aiohttp.FormData | None
 
 
 def media_type_of(content: Json) -> str:
-    """The best of a body's media types that can be written, or "" if there is none."""
+    """Choose the best media type that we can write, or return "" if there is none."""
     usable = (kind for sign in ("json", FORM, MULTIPART) for kind in content if sign in kind)
     return next(usable, "")
 
 
 def form_schema(schema: Json) -> Json:
-    """A form's schema without its files, which a model cannot supply."""
+    """Remove the file fields from a form's schema, since a model cannot supply them."""
     fields = schema.get("properties", {})
     files = {name for name, field in fields.items() if _is_file(field)}
     if needed := files & set(schema.get("required", ())) or (files == set(fields) and files):
@@ -38,7 +39,10 @@ def _is_file(field: Any) -> bool:
 
 
 def body(media_type: str, encoding: Json, value: Any) -> tuple[dict[str, str], Body]:
-    """A body's headers and content. `encoding` is the document's, by the name of the field."""
+    """Encode a body, and return its headers and content.
+
+    `encoding` is the document's per-field setting.
+    """
     if "json" in media_type:
         return {"Content-Type": media_type}, json.dumps(value).encode()
     fields = [
@@ -69,15 +73,16 @@ def _part_type(value: Any) -> str | None:
 
 
 def text(value: Any) -> str:
-    """A value as one string, with a list's items between commas."""
+    """Format a value as one string, with commas between a list's items."""
     if isinstance(value, list):
         return ",".join(map(text, value))
     return value if isinstance(value, str) else json.dumps(value)
 
 
 def query(parameter: Json, value: Any) -> list[tuple[str, str]]:
-    """A parameter's names and values, in its style."""
-    name, style = parameter["name"], parameter.get("style", "form")
+    """Encode a query parameter as pairs of name and value, in its OpenAPI style."""
+    name = parameter["name"]
+    style = parameter.get("style", "form")
     if style == "deepObject":
         return _bracketed(name, value)
     if isinstance(value, dict) and "schema" in parameter:
@@ -91,7 +96,10 @@ def query(parameter: Json, value: Any) -> list[tuple[str, str]]:
 
 
 def _bracketed(name: str, value: Any) -> list[tuple[str, str]]:
-    """As in `items[0][price]=5`. An empty list or object is an empty value, which clears it."""
+    """Encode nested data as in `items[0][price]=5`.
+
+    An empty list or object is sent as an empty value, which clears the field.
+    """
     if not isinstance(value, dict | list):
         return [] if value is None else [(name, text(value))]
     if not value:

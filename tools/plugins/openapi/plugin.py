@@ -1,4 +1,4 @@
-"""An OpenAPI service's chosen operations, as tools."""
+"""Turns the chosen operations of an OpenAPI service into tools."""
 
 import asyncio
 import re
@@ -26,11 +26,14 @@ NOT_FOR_THE_MODEL = re.compile(
 
 
 class OpenApiPlugin(Plugin):
+    """The plugin for one entry of `apis.json`."""
+
     kind = entries.OPENAPI
 
     def __init__(self, name: str, written: Any, home: Path) -> None:
         super().__init__(name)
-        self._written, self._home = written, home
+        self._written = written
+        self._home = home
 
     async def connect(self) -> None:
         entry = entries.parse(ApiEntry, self._written)
@@ -40,7 +43,8 @@ class OpenApiPlugin(Plugin):
         document = await Document.load(entry.spec if "://" in entry.spec else local)
         service = _Service(self.name, document, entry, identity.of_service(self._written))
         chosen = {o.name: o for o in _operations(document) if entry.wants(o.name, o.route)}
-        tools, remarks = [], entry.remarks()
+        tools = []
+        remarks = entry.remarks()
         names = safe_names(f"{self.name}__", list(chosen))
         for safe, operation in zip(names, chosen.values(), strict=True):
             try:
@@ -66,7 +70,7 @@ class _Listed(NamedTuple):
 
 
 def _operations(document: Document) -> Iterator[_Listed]:
-    """Each one, with the parameters and servers that it gets from its path."""
+    """Yield each operation, with the parameters and servers that it inherits from its path."""
     for path, item in document.root.get("paths", {}).items():
         item = document.resolve(item)
         for method in (method for method in METHODS if isinstance(item, dict) and method in item):
@@ -77,7 +81,7 @@ def _operations(document: Document) -> Iterator[_Listed]:
 
 
 def _body_shape(method: str, body: Json, converter: SchemaConverter) -> tuple[str, Json]:
-    """The media type and schema of a request's body. The type is "" if none is to be sent."""
+    """Return a request body's media type and schema. The type is "" if no body is to be sent."""
     content = body.get("content", {})
     if not (media_type := openapi_encoding.media_type_of(content)):
         if content and (method != "get" or body.get("required")):
@@ -105,9 +109,12 @@ class _Service:
         self, plugin: str, document: Document, entry: ApiEntry, depends_on: dict[str, str]
     ) -> None:
         self._plugin = plugin
-        self._document, self._entry, self._depends_on = document, entry, depends_on
+        self._document = document
+        self._entry = entry
+        self._depends_on = depends_on
 
     def tool(self, safe: str, listed: _Listed) -> Tool:
+        """Make an operation's tool, named `safe`. Raises `ValueError` if it cannot be supported."""
         name, method, path, about = listed
         if not path.startswith("/"):
             raise ValueError("its path does not begin with /")
@@ -133,7 +140,13 @@ class _Service:
             required += ["body"] if body.get("required") else []
         schema = {"properties": properties, "required": required, "additionalProperties": False}
         encoding = body["content"][media_type].get("encoding", {}) if media_type else {}
-        operation = Operation(method, base, path, places, fixed, media_type, spread, encoding)
+        options = self._entry.options(
+            name, listed.route, read_only=method == "get", destructive=method == "delete"
+        )
+        read_only = options["read_only"]
+        operation = Operation(
+            method, base, path, places, fixed, media_type, spread, encoding, read_only
+        )
         return from_schema(
             safe,
             " ".join(filter(None, map(about.get, ("summary", "description")))),
@@ -141,16 +154,15 @@ class _Service:
             operation.run,
             check=operation.request,
             title=title_of(self._plugin, name, about.get("summary")),
-            read_only=method == "get",
             origin=f"{method} {base.rpartition('@')[2]}{path}",
-            marks_point_of_no_return=method != "get",
+            marks_point_of_no_return=not read_only,
             depends_on=self._depends_on
             | {"base": identity.plain(base), "method": method, "path": path},
-            **self._entry.options(name, listed.route, destructive=method == "delete"),
+            **options,
         )
 
     def _base(self, about: Json) -> str:
-        """The entry's address, or else the first server of the operation or of the document."""
+        """Return the entry's base URL, or else the first server of the operation or document."""
         server = (about["servers"] or self._document.root.get("servers") or [{"url": "/"}])[0]
         defaults = {name: one["default"] for name, one in server.get("variables", {}).items()}
         base = self._entry.base_url or urljoin(self._document.url, server["url"].format(**defaults))
@@ -159,7 +171,7 @@ class _Service:
         return base.rstrip("/")
 
     def _places(self, about: Json, fixed: dict[str, dict[str, str]]) -> dict[str, Json]:
-        """The parameters that the model may set, each under a name of its own."""
+        """Return the parameters that the model may set, each under a unique argument name."""
         places: dict[str, Json] = {}
         listed = map(self._document.resolve, about["parameters"])
         for (where, theirs), parameter in {(p["in"], p["name"]): p for p in listed}.items():
@@ -170,7 +182,10 @@ class _Service:
         return places
 
     def _credentials(self, about: Json) -> dict[str, dict[str, str]]:
-        """The token goes where the document says; by default it is a bearer token."""
+        """Return the fixed headers and query values, including the entry's token.
+
+        The token goes where the document says. By default it is a bearer token.
+        """
         fixed: dict[str, dict[str, str]] = {"header": dict(self._entry.headers), "query": {}}
         known = self._document.root.get("components", {}).get("securitySchemes", {})
         asked = about.get("security") or self._document.root.get("security") or [known]
