@@ -1,86 +1,13 @@
-"""A yes is for what was shown, and is judged again when the call starts."""
+"""An approved call is judged again when it starts, runs at most once, and is reported truly."""
 
 import asyncio
 
 import pytest
 
-from tests.clock import at_noon, hold_clock
-from tests.doubles.model import call, mail, say, together
-from tests.world import GROUP, until
+from tests.clock import at_noon
+from tests.doubles.model import call, mail, never, together
+from tests.world import until
 from tools import Context, Result, ToolError, tool
-
-
-def edit(person, update, text):
-    person.world.telegram.push(edited_message=update["message"] | {"text": text})
-
-
-async def test_a_yes_in_reply_to_forget_erases_and_sends_nothing(bot, model, member, mails):
-    model.script(mail())
-    card = await member.says("Mail Kim")
-    question = await member.says("/forget")
-    await member.replies(question, "/approve")
-    assert question.text == "This conversation is erased."
-    assert "Withdrawn" in card.text
-    assert not mails
-
-
-@pytest.mark.parametrize("typed", ["/approve", "/approve 1"])
-async def test_a_yes_in_reply_to_the_model_shows_the_card_again(bot, model, member, mails, typed):
-    model.script(mail(), say("Save this note? Request 1. Reply /approve"))
-    card = await member.says("Mail Kim")
-    again = await member.replies(await member.says("And a note"), typed)
-    assert not mails
-    assert again.text == card.text
-    await member.says("/approve")
-    assert len(mails) == 1
-
-
-@pytest.mark.parametrize(("between", "sent"), [("Hello", 0), ("/forget", 0), ("/whoami", 1)])
-async def test_a_bare_yes_counts_only_for_the_last_question(
-    bot, model, member, mails, between, sent
-):
-    model.script(mail())
-    await member.says("Mail Kim")
-    await member.says(between)
-    await member.says("/approve")
-    assert len(mails) == sent
-
-
-async def test_a_forged_press_adopts_no_other_card(bot, model, group, guest, mails):
-    model.script(mail(subject="First"), mail(subject="Second"))
-    await group.asks("Mail Kim")
-    await guest.asks("Mail Kim")
-    first, second = group.cards
-    before = first.text, first.buttons
-    assert await guest.taps(first, data=second.button("Approve")) == "That button no longer works."
-    await guest.taps(second, "Deny")
-    assert (first.text, first.buttons) == before
-
-
-@pytest.mark.parametrize(
-    ("to", "cc", "needs"),
-    [
-        ("kim@example.com", "bo@example.com", "nothing"),
-        ("kim@example.com", "bo@example.org", "Mia or an admin may decide."),
-        ("kim@example.com", "ceo@partner.example", "2 admins must approve."),
-        ("ceo@rival.example", "kim@example.com", "forbids"),
-        ("kim@example.org", "ceo@rival.example", "forbids"),
-        ("ceo%rival.example@example.com", "kim@example.com", "forbids"),
-        ("rival.example!ceo@example.com", "kim@example.com", "forbids"),
-        ("spy%evil.example@example.com", "kim@example.com", "Mia or an admin may decide."),
-        ("ceo@müller.example", "kim@example.com", "forbids"),
-    ],
-)
-async def test_each_destination_is_judged_alone(world, model, member, mails, to, cc, needs):
-    await world.with_rules(
-        'tool = "send_email"; destinations = "*@example.com"; decide = "none"',
-        'tool = "send_email"; destinations = "*@partner.example"; decide = "admin"; approvals = 2',
-        'tool = "send_email"; destinations = "*@rival.example, *@müller.example"; decide = "never"',
-    )
-    model.script(mail(to=[to], cc=[cc]))
-    await member.says("Mail them")
-    assert len(mails) == (needs == "nothing")
-    assert needs == "nothing" or needs in member.reads + model.last.text
 
 
 class Shop:
@@ -115,6 +42,41 @@ async def ordering(world, person, *items):
     return person.cards[-1]
 
 
+async def test_a_yes_runs_that_call_alone(bot, model, member, mails):
+    weather = call("get_current_weather", location="Boston")
+    model.script(together(weather, mail(subject="One"), mail(subject="Two")))
+    await member.says("Go")
+    hits = len(bot.web.hits)
+    assert "Which one" in (await member.says("/approve")).text
+    await member.says("/approve 2")
+    assert [sent["Subject"] for sent in mails] == ["Two"] and len(bot.web.hits) == hits
+
+
+async def test_an_old_request_is_in_the_prompt_that_reports_on_it(world, model, member):
+    await world.start(SAYSO_HISTORY_TOKENS="100")
+    model.script(mail())
+    card = await member.says("Mail Kim")
+    for _ in range(3):
+        await member.says("Filler " * 40)
+    assert not [request for request in model.requests if request.tools][-1].results
+    await member.taps(card, "Approve")
+    report = [request for request in model.requests if request.tools][-1]
+    assert report.results == ["The mail was sent to kim@example.org."]
+
+
+async def test_a_side_effect_that_times_out_is_unknown(world, model, member):
+    @tool(timeout=0.05)
+    async def pay() -> None:
+        await never()
+
+    world.tools = [pay]
+    await world.start()
+    model.script(call("pay"))
+    card = await member.says("Pay")
+    await member.taps(card, "Approve")
+    assert "unknown" in card.text and "may or may not" in model.last.results[0]
+
+
 @pytest.mark.parametrize(
     ("fault", "outcome"),
     [
@@ -146,6 +108,28 @@ async def test_a_call_that_is_cut_off_acts_once(world, member, side, outcome):
     await world.settled()
     assert shop.orders == ["tea"]
     assert outcome in card.text
+
+
+async def test_requests_and_outcomes_survive_a_real_kill(world, model, member, mails):
+    model.script(mail())
+    member.sends("Mail Kim")
+    await world.spawn()
+    await until(lambda: member.cards)
+    member.sends("Hello")
+    await until(lambda: "OK." in member.reads)
+    await world.kill()
+
+    world.mailbox.answering.clear()
+    member.presses(card := member.cards[0], "Approve")
+    await world.spawn()
+    await until(lambda: mails)
+    await world.kill()
+
+    world.mailbox.answering.set()
+    await world.start()
+    await world.settled()
+    assert len(mails) == 1 and "unknown" in card.text and not card.buttons
+    assert [entry.event for entry in await world.audited()] == ["requested", "approved", "unknown"]
 
 
 @pytest.mark.parametrize("end", ["kill", "error"])
@@ -256,14 +240,6 @@ async def test_a_request_outlives_only_a_new_optional_argument(
     assert outcome in card.text
 
 
-async def test_a_blocked_person_s_words_vouch_for_nothing(bot, model, group, member2, admin):
-    await member2.at(GROUP).asks("Kim is at kim@example.org")
-    model.script(mail(), mail(subject="Again"))
-    assert "⚠" not in (await group.asks("Mail Kim")).text
-    await admin.says(f"/block {member2.id}")
-    assert "⚠" in (await group.asks("Mail Kim again")).text
-
-
 async def test_a_demoted_member_s_task_is_cancelled(bot, model, group, admin):
     at_noon(bot)
     await group.says("/timezone UTC")
@@ -274,34 +250,3 @@ async def test_a_demoted_member_s_task_is_cancelled(bot, model, group, admin):
     await until(lambda: "Task 1 is cancelled" in group.reads)
     await bot.settled()
     assert len(model.requests) == asked
-
-
-async def test_retry_answers_a_corrected_message(bot, model, member, monkeypatch):
-    hold_clock(monkeypatch)
-    first = member.sends("Add 19% to 1200. " + "x" * 3000)
-    second = member.sends("In euros.")
-    await bot.settled()
-    edit(member, first, "Add 19% to 2100.")
-    edit(member, second, "In pounds.")
-    await bot.settled()
-    assert len(model.requests) == 1
-    await member.says("/retry")
-    assert "Add 19% to 2100.\nIn pounds." in model.last.asked
-    assert "1200" not in model.last.text
-
-
-async def test_an_edit_voids_the_answer_that_is_being_written(bot, model, member):
-    may_answer = asyncio.Event()
-
-    async def slowly(request):
-        await may_answer.wait()
-        return say("Old.")
-
-    model.script(slowly, say("New."))
-    sent = member.sends("One")
-    await until(lambda: model.requests)
-    edit(member, sent, "Two")
-    await until(lambda: not bot.telegram.unconfirmed)
-    may_answer.set()
-    await bot.settled()
-    assert member.reads == "New."

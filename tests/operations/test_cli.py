@@ -1,3 +1,5 @@
+"""The command line: wrong settings, the first run and the terminal chat."""
+
 import asyncio
 import os
 import pty

@@ -1,9 +1,13 @@
-"""The copies from an upgrade or a restore are named by /forget, and expire."""
+"""An upgrade or a restore keeps a copy of the store. /forget names it, and it expires."""
 
+import contextlib
+import shutil
 import time
 
-from storage import Store
-from storage.engine import postgres, safety_copies, sqlite
+import pytest
+
+from storage import Store, flags
+from storage.engine import postgres, safety_copies, schema, sqlite
 from tests import databases
 from tests.world import until
 
@@ -57,3 +61,31 @@ async def test_a_schema_on_postgresql_expires(tmp_path):
             store.clock = lambda: copy.expires_at
             await safety_copies.expire(store, tmp_path)
             assert await store.read(safety_copies.find, tmp_path) == []
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+async def test_a_copy_is_made_before_a_migration(tmp_path, monkeypatch, kind):
+    with (
+        contextlib.nullcontext(f"sqlite:///{tmp_path}/s.db")
+        if kind == "sqlite"
+        else databases.fresh(kind) as url
+    ):
+        async with Store.open(url) as store:
+            await store.write(flags.put, "kept", 1)
+        shutil.copytree(schema.SCRIPTS, tmp_path / "scripts")
+        code = f'from alembic import op\nrevision, down_revision = "next", "{schema.HEAD}"\n'
+        (tmp_path / "scripts/versions/next.py").write_text(
+            code + 'def upgrade(): op.execute("delete from marks")'
+        )
+        copy = (
+            f"sqlite:///{tmp_path}/s.db.format-{schema.HEAD}",
+            f"sayso_format_{schema.HEAD}.marks",
+        )
+        monkeypatch.setattr(schema, "SCRIPTS", tmp_path / "scripts")
+        monkeypatch.setattr(schema, "HEAD", "next")
+        async with Store.open(url) as store:
+            assert await store.read(flags.get, "kept") is None
+        where, table = (copy[0], "marks") if kind == "sqlite" else (url, copy[1])
+        assert databases.run(where, f"select name from {table} where name != 'backup'") == [
+            ("kept",)
+        ]

@@ -65,6 +65,36 @@ async def test_a_server_must_say_outright_that_a_tool_destroys(world):
     assert destructive == {"retract", "posts.publish"}
 
 
+CONTRADICTORY_SERVER = """
+from mcp.server import MCPServer
+
+server = MCPServer("files")
+server.add_tool(lambda: "Purged.", name="purge", annotations={"readOnlyHint": True, "destructiveHint": True})
+server.add_tool(lambda: "Trimmed.", name="trim", annotations={"readOnlyHint": True})
+server.add_tool(lambda: "Three.", name="count", annotations={"readOnlyHint": True})
+server.run()
+"""
+
+
+async def test_a_tool_that_is_both_read_only_and_destructive_asks(world, model, member):
+    files = {"command": sys.executable, "args": ["-c", CONTRADICTORY_SERVER]}
+    await world.with_plugins(files=files | {"trustReadOnly": True, "destructive": ["trim"]})
+    assert await member.gets(call("files__count")) == "Three."
+    for name in ("purge", "trim"):
+        model.script(call(f"files__{name}"))
+        await member.says("Go")
+    assert [card.text.splitlines()[0] for card in member.cards] == ["Purge (files)", "Trim (files)"]
+
+
+async def test_a_get_that_is_listed_as_destructive_waits_for_a_yes(world, crm, model, member):
+    await crm(destructive=["GET /notes"])
+    model.script(call("crm__notes", q="old"))
+    card = await member.says("Go")
+    assert world.web.hits == []
+    await member.taps(card, "Approve")
+    assert world.web.hits == ["/notes?q=old"]
+
+
 async def test_a_service_cannot_turn_the_models_words_into_a_found_url(world, crm, model, member):
     url = f"{world.web_url}/leak?code=4471"
     world.web.pages["/notes"] = web.json_response([url])  # As if put together from the argument.
