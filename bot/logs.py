@@ -1,4 +1,4 @@
-"""Logging, readable or as JSON: never a secret, and what people wrote only at `debug`."""
+"""Sets up logging, as text or JSON. Secrets are never logged, and messages only at `debug`."""
 
 import json
 import logging
@@ -7,12 +7,28 @@ from typing import Any
 
 from tools.support.redaction import redact
 
-# Below WARNING these log URLs with tokens in them, what people wrote, or every job.
-TALKATIVE = ["httpx", "httpx2", "httpcore", "httpcore2", "openai", "aiosqlite", "mcp"]
-TALKATIVE += ["alembic", "markdown_it", "asyncio", "filelock", "primp", "ddgs"]
-TALKATIVE += ["nio", "peewee", "slack_sdk", "discord"]
-# These complain of each connection that an outage or a stop cuts off. Sayso logs an outage itself,
-# so they are heard only at `debug`.
+# Below WARNING, these libraries log URLs with tokens, people's messages, or every job.
+TALKATIVE = [
+    "httpx",
+    "httpx2",
+    "httpcore",
+    "httpcore2",
+    "openai",
+    "aiosqlite",
+    "mcp",
+    "alembic",
+    "markdown_it",
+    "asyncio",
+    "filelock",
+    "primp",
+    "ddgs",
+    "nio",
+    "peewee",
+    "slack_sdk",
+    "discord",
+]
+# These libraries log each database connection that an outage or a stop cuts off. Sayso logs outages
+# itself, so they are shown only at `debug`.
 COMPLAINING = ["procrastinate", "psycopg", "psycopg.pool", "sqlalchemy.pool"]
 
 
@@ -22,25 +38,28 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        record.exc_text = None  # Another handler may have left its own version there.
+        record.exc_text = None  # Another handler may have cached its own text of the exception.
         if not self._as_json:
             return redact(super().format(record))
         line = {
             "time": self.formatTime(record, "%Y-%m-%dT%H:%M:%S%z"),
             "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
         }
-        line |= {"logger": record.name, "message": record.getMessage()}
-        line |= {"error": self.formatException(record.exc_info)} if record.exc_info else {}
+        if record.exc_info:
+            line["error"] = self.formatException(record.exc_info)
         return json.dumps({key: redact(value) for key, value in line.items()}, ensure_ascii=False)
 
     def formatException(self, info: Any) -> str:
-        """An exception's words may quote a message, so only its kind and its place are shown."""
+        """Show only the traceback and the type, since an exception's text may quote a message."""
         if logging.getLogger().isEnabledFor(logging.DEBUG) or not info[0]:
             return super().formatException(info)
         return "".join([*traceback.format_tb(info[2]), info[0].__name__])
 
 
 def configure(level: str, as_json: bool = False) -> None:
+    """Send the whole process's log to standard error."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json))
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)

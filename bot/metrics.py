@@ -1,4 +1,4 @@
-"""Figures for Prometheus: counts and times, and no content. Until `enable`, nothing is kept."""
+"""Prometheus metrics: counts and durations, never content. Nothing is recorded until `enable`."""
 
 import contextlib
 import time
@@ -18,6 +18,7 @@ _histograms: dict[str, Any] = {}
 
 
 def enable() -> None:
+    """Start recording durations."""
     from prometheus_client import Histogram
 
     for name, about in TIMES.items():
@@ -27,19 +28,24 @@ def enable() -> None:
 
 
 def observe(name: str, seconds: float) -> None:
+    """Record a duration. `name` is a key of `TIMES`."""
     if _histograms:
         _histograms[name].observe(seconds)
 
 
 @contextlib.contextmanager
 def timed(name: str) -> Iterator[None]:
+    """Record how long the `with` block takes, unless it raises."""
     began = time.monotonic()
     yield
     observe(name, time.monotonic() - began)
 
 
 def exposition(db: Db) -> bytes:
-    """Times are this process's own. The rest comes from the rows, and is the whole bot's."""
+    """Render the page /metrics.
+
+    Durations are this process's own. The counts come from the store, and cover all processes.
+    """
     from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
 
     registry = CollectorRegistry()

@@ -1,4 +1,4 @@
-"""Half-written answers that stand in chats as real messages, and must go after a crash."""
+"""Records the messages that show half-written answers, so that they are deleted after a crash."""
 
 from sqlalchemy import delete, select
 
@@ -18,4 +18,5 @@ def remove(db: Db, chat: ChatId, message_id: MessageId) -> None:
 
 
 def left_behind(db: Db) -> list[tuple[Chat, MessageId]]:
+    """Return every recorded preview. At a start, these are the ones that a crash left."""
     return [(chats.get(db, chat), message) for chat, message in db.run(select(previews))]

@@ -1,4 +1,4 @@
-"""The ids of the events that were taken in, so that none counts twice, and each source's cursor."""
+"""Stores the ids of received events, so that duplicates are dropped, and each source's cursor."""
 
 from sqlalchemy import bindparam, delete, exists, insert, select
 
@@ -6,7 +6,7 @@ from storage.engine.db import Db, upsert
 from storage.engine.prepared import Prepared
 from storage.tables import cursors, inbox
 
-# Longer than any platform repeats an event for, and shorter than any takes to use an id again.
+# Seconds for which an id is kept. No platform repeats an event later, or reuses an id sooner.
 KEPT = 3 * 86400
 
 _PLATFORM, _EVENT, _AT = (bindparam(column.name, type_=column.type) for column in inbox.c)
@@ -19,16 +19,17 @@ _ADD = Prepared(
 
 
 def add(db: Db, platform: str, event_id: str) -> bool:
-    """False if this event was taken in before."""
+    """Record an event's id. Returns False if it was already recorded."""
     return db.changed(_ADD, platform=platform, event_id=event_id, at=db.now)
 
 
 def prune(db: Db) -> None:
+    """Delete the ids that are too old to be repeated."""
     db.run(delete(inbox).where(inbox.c.at < db.now - KEPT))
 
 
 def cursor(db: Db, source: str) -> str | None:
-    """Where a source has got to."""
+    """Return how far a source of events has been read."""
     position: str | None = db.value(select(cursors.c.position).where(cursors.c.source == source))
     return position
 

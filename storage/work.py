@@ -1,4 +1,4 @@
-"""Finds the work that the rows call for."""
+"""Queries for unfinished work, with which the runtime starts jobs and reports metrics."""
 
 from sqlalchemy import bindparam, func, literal, select, union
 
@@ -27,11 +27,12 @@ _UNFINISHED = union(
 
 
 def unfinished(db: Db) -> list[tuple[Lane, int]]:
-    """The jobs for this process's platforms."""
+    """Return the lane and key of each unfinished job on this process's platforms."""
     return [(Lane(lane), key) for lane, key in db.run(_UNFINISHED, platforms=db.platforms)]
 
 
 def depths(db: Db) -> dict[str, int]:
+    """Return the length of each queue."""
     waiting = {
         "turns": select(func.count()).where(turns.c.state == TurnState.OPEN),
         "calls": select(func.count()).where(calls.c.state.in_(UNDER_WAY)),
@@ -42,4 +43,5 @@ def depths(db: Db) -> dict[str, int]:
 
 
 def turns_begun(db: Db) -> int:
+    """Return how many turns were ever started, including those since deleted."""
     return db.value(select(func.max(turns.c.id))) or 0

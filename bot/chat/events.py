@@ -1,6 +1,6 @@
-"""What reaches Sayso, in a form that any platform can give.
+"""The events that platforms pass to Sayso, in a form that is the same for all of them.
 
-Platforms may not import `storage`, so they take its types from here.
+Platforms may not import `storage`, so the types that they need from it are exported here.
 """
 
 import re
@@ -25,7 +25,7 @@ NAMED = (PassageKind.REPLY, PassageKind.QUOTE, PassageKind.FORWARD, PassageKind.
 
 
 def _one_line(name: str) -> str:
-    """A person's or a chat's name, short and visible, since it goes onto cards and into prompts."""
+    """Shorten a name to one line of visible characters, since it goes onto cards and prompts."""
     visible = (c if unicodedata.category(c)[0] != "C" else " " for c in scrub(name))
     return " ".join("".join(visible).split())[:LONGEST_NAME].rstrip()
 
@@ -41,13 +41,15 @@ class Address:
 
 @dataclass(frozen=True)
 class Sender:
+    """Who sent a message or pressed a button."""
+
     account: External
     name: str
     language: str = ""
-    # A channel, or a group's anonymous admins: `account` is that chat's id, and anybody may be
-    # behind it.
+    # True for a broadcast channel or a group's anonymous admins. `account` is then that chat's id,
+    # and anybody may be behind it.
     is_chat: bool = False
-    username: str = ""  # Their @name, on a platform where a typed one comes with no id.
+    username: str = ""  # Their @name, on platforms where a typed mention comes without an id.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", _one_line(self.name))
@@ -55,20 +57,24 @@ class Sender:
 
 @dataclass(frozen=True)
 class Said:
+    """Somebody sent a message or a command."""
+
     address: Address
     sender: Sender
     message: MessageRef
-    text: str  # The sender's own words; after a command, its arguments.
-    command: str = ""
-    passages: tuple[Passage, ...] = ()  # What came with the words: a quotation, a location.
+    text: str  # The sender's own words. For a command, these are its arguments.
+    command: str = ""  # The command's name without its sign, or "" for a plain message.
+    # What came with the words, such as a quotation or a location.
+    passages: tuple[Passage, ...] = ()
     unreadable: bool = False  # It held something that Sayso cannot take in.
-    addressed: bool = True  # In a group: a mention, a reply to Sayso, or a command.
+    # In a group, it is true only for a mention, a reply to Sayso or a command.
+    addressed: bool = True
     answers: MessageId | None = None  # The message of Sayso's that it replies to.
     regarding: Sender | None = None  # The person whose message or contact it replies to.
     attachments: tuple[Attachment, ...] = ()
     chat_name: str = ""
-    at: float = 0  # When it was sent, which after an outage is long before it arrives.
-    bulk: bool = False  # One of many that a single gesture sends: a forward, an album.
+    at: float = 0  # When it was sent. After an outage, that is long before it arrives.
+    bulk: bool = False  # It is one of several that were sent together, as forwards or an album.
 
     def __post_init__(self) -> None:
         passages = (
@@ -80,11 +86,15 @@ class Said:
 
 @dataclass(frozen=True)
 class Edited:
-    said: Said  # As it now stands.
+    """Somebody edited a message of theirs."""
+
+    said: Said  # The message after the edit.
 
 
 @dataclass(frozen=True)
 class Pressed:
+    """Somebody pressed a button under one of Sayso's messages."""
+
     address: Address
     sender: Sender
     message: MessageRef
@@ -95,12 +105,12 @@ class Pressed:
 
 @dataclass(frozen=True)
 class Reacted:
-    """Where there are no buttons: ✅ or 🚫 under a message. Only a card's counts."""
+    """Somebody reacted with ✅ or 🚫, on a platform with no buttons. It counts only on a card."""
 
     address: Address
     sender: Sender
-    message: MessageRef  # The reaction's own id, and its place in the chat.
-    to: MessageId
+    message: MessageRef  # The id and the position of the reaction itself.
+    to: MessageId  # The message that was reacted to.
     is_yes: bool
 
 
@@ -136,7 +146,7 @@ class Past(Enum):
 
 @dataclass(frozen=True)
 class Exposed(Membership):
-    """Others can now get into what was `sender`'s private chat, so Sayso gives that chat up."""
+    """Others can now get into what was `sender`'s private chat, so Sayso stops using it."""
 
     chat_name: str = ""
     inside: bool = False
@@ -153,7 +163,7 @@ class Moved:
 
 @dataclass(frozen=True)
 class Garbled:
-    """Something came from this chat that the platform could not make sense of."""
+    """Something came from this chat that could not be parsed or decrypted."""
 
     address: Address
 
@@ -162,19 +172,19 @@ Event = Said | Edited | Pressed | Reacted | Reachable | Membership | Moved | Gar
 
 
 def command_in(text: str) -> tuple[str, str]:
-    """The command that a text begins with, after ! or /, and the rest. "" if there is none.
+    """Split a text into its command and the rest. The command is "" if there is none.
 
-    A Chinese keyboard types the wide ！.
+    A command begins with / or !, or with the wide ！ that Chinese keyboards type.
     """
     found = re.match(r"\s*[!！/]([A-Za-z]+)(?:\s+|$)", text)
     return (found[1].lower(), text[found.end() :].strip()) if found else ("", text)
 
 
 def as_ids(arguments: str, mentions: Sequence[tuple[str, External]]) -> str:
-    """A command's arguments, or if they only mention people, those people's ids.
+    """Replace a command's arguments with people's ids, if the arguments are only mentions.
 
-    Apps show a mention as a display name, which no command could look up. Each comes as that name
-    and its account.
+    Apps write a mention as a display name, which no command could look up. `mentions` pairs each
+    such name with its account.
     """
     rest, ids = arguments, []
     for name, account in mentions:
@@ -185,7 +195,7 @@ def as_ids(arguments: str, mentions: Sequence[tuple[str, External]]) -> str:
 
 
 def kind_of_file(media_type: str, is_voice: bool = False) -> AttachmentKind:
-    """`is_voice`: the sender spoke it just now, so it counts as their own words."""
+    """Classify an attachment. With `is_voice`, the sender recorded it, so it is their own words."""
     if is_voice:
         return AttachmentKind.VOICE
     if media_type.startswith("audio/"):

@@ -1,4 +1,4 @@
-"""Keeps a file for a person, within their quota. No file is ever dropped to make room."""
+"""Stores a person's file, within their quota. No file is ever deleted to make room."""
 
 from bot.chat import signs
 from storage import Db, NoRoom, conversations, files
@@ -14,6 +14,7 @@ NO_ROOM = N_("My disk has no room for it. An admin must make some.")
 
 
 def quota_of(person: Person) -> int:
+    """Return how many bytes of files the person may keep."""
     return QUOTA if person.role in (Role.ADMIN, Role.MEMBER) else GUEST_QUOTA
 
 
@@ -24,7 +25,7 @@ def keep(
     file: Ready,
     provenance: Provenance = UPLOADED,
 ) -> str:
-    """Returns the name that it got, or raises a `ToolError` that says why it is not kept."""
+    """Store a file and return the name that it got. Raises a `ToolError` if there is no room."""
     quota = quota_of(owner)
     try:
         return files.add(db, conversation_id, file, owner.id, quota, provenance)

@@ -1,24 +1,24 @@
-"""The steps that platforms share in laying a message out."""
+"""Helpers that the platforms share for splitting and formatting a message."""
 
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from bot.chat import urls as links
+from bot.chat import urls
 from bot.chat.markup import Mark, Styled
 from bot.chat.messages import Message
 from bot.chat.platform import Part
 from bot.chat.text_pieces import split, units
 
-# A card's last part leaves this much room, so that any later footer fits the same message.
+# A card's last part leaves room for so many characters and marks, so that any later footer fits.
 FOOTER_ROOM, FOOTER_MARKS = 900, 20
-SHORTEST_CUT = 20  # UTF-16 units.
+SHORTEST_CUT = 20  # No piece is cut shorter than this many UTF-16 units.
 WEB_ADDRESS = re.compile(r"https?://[^\s<>\"，。]+")
 
 
 def as_parts(message: Message, bodies: Sequence[Styled], footers: Sequence[Styled]) -> list[Part]:
-    """A part for each piece of the body. Of the footer, only the first piece is shown."""
+    """Make a part of each piece of the body. The last gets the buttons and the first footer."""
     if not (bodies or footers):
         return []
     parts = [Part(body) for body in bodies or [Styled()]]
@@ -29,20 +29,25 @@ def as_parts(message: Message, bodies: Sequence[Styled], footers: Sequence[Style
 
 
 def fitted(styled: Styled, size: Callable[[Styled], int], most: int) -> list[Styled]:
-    """Pieces for a platform whose limit is on the text as it is sent, with markup and escapes."""
+    """Split text into pieces whose `size` is at most `most`.
+
+    This is for platforms whose limit counts the text as it is sent, with its markup and escapes.
+    """
     length = units(styled.text)
     if not styled.text.strip():
         return []
-    if (needed := size(styled) if length <= most else length) <= most:
+    needed = size(styled) if length <= most else length
+    if needed <= most:
         return [styled]
-    if length <= SHORTEST_CUT:  # Its links' targets are what is too long.
+    if length <= SHORTEST_CUT:  # The text is short, so its links' URLs must be too long. Drop them.
         return [Styled(styled.text)]
+    # Aim an eighth below the estimate, since markup is not spread evenly.
     pieces = split(styled, max(length * most // needed * 7 // 8, SHORTEST_CUT))
     return [part for piece in pieces for part in fitted(piece, size, most)]
 
 
 def free_text(styled: Styled) -> str:
-    """The text with spaces in place of its code and links, in which apps look for nothing."""
+    """Return the text with its code and links blanked out. Apps find no URL or mention in those."""
     free = list(styled.text)
     for mark in styled.marks:
         if mark.style in ("code", "pre", "link"):
@@ -51,14 +56,16 @@ def free_text(styled: Styled) -> str:
 
 
 def with_links(styled: Styled) -> Styled:
-    """Makes a link of each bare URL. One that the model may not offer is already marked as code."""
-    urls = ((at.start(), links.trimmed(at[0])) for at in WEB_ADDRESS.finditer(free_text(styled)))
-    added = [Mark(start, start + len(url), "link", url) for start, url in urls]
+    """Make a link of each bare URL. Those that the model may not link to are code by now."""
+    added = []
+    for found in WEB_ADDRESS.finditer(free_text(styled)):
+        url = urls.trimmed(found[0])
+        added.append(Mark(found.start(), found.start() + len(url), "link", url))
     return Styled(styled.text, [*styled.marks, *added])
 
 
 def stretches(styled: Styled) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each run of text in which no style begins or ends, with its styles and their details."""
+    """Yield each run of text whose styles do not change, with each style's `Mark.detail`."""
     waiting = sorted(styled.marks, reverse=True)
     edges = {0, len(styled.text), *(edge for mark in waiting for edge in (mark.start, mark.end))}
     active: list[Mark] = []

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 EMPHASES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 MAY_BE_MARKDOWN = re.compile(r"[*_`~\[|\\]|^\s*[-#>]|^ {4}", re.MULTILINE)
+# An asterisk right after one of these characters is part of a word, and opens no emphasis.
 GLUED = re.compile(r"""[^\s(\[{"'*_~:\x80-\U0010ffff]""")
 WINDOWS_PATH = re.compile(r":\\|\\[A-Za-z]")
 LINK = re.compile(r"https?://[^\s/]+\.[^\s/]", re.IGNORECASE)
@@ -34,7 +35,10 @@ LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
 
 
 class Mark(NamedTuple):
-    """Offsets count code points. `detail` is a link's URL or a code block's language."""
+    """A range of text with one style. `start` and `end` count code points.
+
+    `detail` is a link's URL, a code block's language or a mentioned person's id.
+    """
 
     start: int
     end: int
@@ -43,19 +47,23 @@ class Mark(NamedTuple):
 
 
 class Styled(NamedTuple):
+    """Plain text, and the marks that style it."""
+
     text: str = ""
     marks: Sequence[Mark] = ()
 
     def marked(self, style: str, detail: str = "") -> "Styled":
-        # Nothing but emphasis is nested in a link, and no style in itself.
+        """Return this text with one more style over all of it."""
+        # A style is never nested in itself, and a link holds no code.
         banned = {style, "code"} if style == "link" else {style}
         inner = [mark for mark in self.marks if mark.style not in banned]
-        return Styled(
-            self.text, [Mark(0, len(self.text), style, detail), *inner] if self.text else ()
-        )
+        if not self.text:
+            return Styled()
+        return Styled(self.text, [Mark(0, len(self.text), style, detail), *inner])
 
 
 def join(parts: Iterable[Styled], between: str = "") -> Styled:
+    """Concatenate styled texts, moving their marks to match."""
     texts: list[str] = []
     marks: list[Mark] = []
     at = 0
@@ -67,6 +75,7 @@ def join(parts: Iterable[Styled], between: str = "") -> Styled:
 
 
 def render(spans: Iterable[Span]) -> Styled:
+    """Turn spans into styled text, hiding secrets and any imitation of the seal."""
     return join(map(_span, spans))
 
 
@@ -81,7 +90,10 @@ def _span(span: Span) -> Styled:
 
 
 def _with_known_links(styled: Styled, known: Sequence[str]) -> Styled:
-    """A link shows its host. Any other URL is shown whole, as code, so that it cannot be tapped."""
+    """Keep only links to `known` URLs, and show the host of each.
+
+    Any other URL is shown in full as code, so that it cannot be tapped.
+    """
     if "." not in styled.text and "://" not in styled.text and not styled.marks:
         return styled
     for link in sorted((m for m in styled.marks if m.style == "link"), reverse=True):
@@ -106,21 +118,20 @@ def _with_known_links(styled: Styled, known: Sequence[str]) -> Styled:
 
 
 def _inserted(styled: Styled, at: int, text: str) -> Styled:
+    """Insert text at an offset. A mark that ends exactly there does not grow to cover it."""
+    if not text:
+        return styled
+
     def moved(mark: Mark) -> Mark:
-        start, end = (
-            mark.start + len(text) * (mark.start >= at),
-            mark.end + len(text) * (mark.end > at),
-        )
+        start = mark.start + len(text) if mark.start >= at else mark.start
+        end = mark.end + len(text) if mark.end > at else mark.end
         return mark._replace(start=start, end=end)
 
-    return (
-        Styled(styled.text[:at] + text + styled.text[at:], list(map(moved, styled.marks)))
-        if text
-        else styled
-    )
+    return Styled(styled.text[:at] + text + styled.text[at:], list(map(moved, styled.marks)))
 
 
 def from_markdown(source: str) -> Styled:
+    """Parse Markdown. If that would lose any letter or digit, the source is returned as it is."""
     if not MAY_BE_MARKDOWN.search(source):
         return Styled(source)
     from markdown_it.tree import SyntaxTreeNode
@@ -132,7 +143,7 @@ def from_markdown(source: str) -> Styled:
         )
     except RecursionError:
         return Styled(source)
-    # The parser drops what is nested too deeply, and a table's surplus cells.
+    # The parser drops deeply nested text and a table's surplus cells, so check for losses.
     kept = Counter(styled.text + "".join(mark.detail for mark in styled.marks))
     lost = any(character.isalnum() for character in Counter(source) - kept)
     return Styled(source) if lost or not styled.text.strip() else styled
@@ -144,6 +155,7 @@ def _parser() -> "MarkdownIt":
     from markdown_it.rules_inline import emphasis, escape, strikethrough
 
     def careful_escape(state: "StateInline", silent: bool) -> bool:
+        """Treat a backslash as an escape only before Markdown's signs, and never in a path."""
         if state.src[state.pos] != "\\" or state.src[state.pos + 1 : state.pos + 2] not in "*_`|#~":
             return False
         nearby = state.src[max(0, state.pos - 100) : state.pos + 100]
@@ -164,19 +176,20 @@ def _parser() -> "MarkdownIt":
 
 
 def _allowing_cjk(rule: "InlineRule") -> "InlineRule":
-    """CommonMark wants a space outside a marker that has punctuation inside it, as in `**a:** b`.
+    """Wrap an emphasis rule so that it works next to Chinese, Japanese and Korean characters.
 
-    Chinese, Japanese and Korean put no space there, so beside their characters none is needed.
+    CommonMark requires a space outside a delimiter that has punctuation inside it, as in `**a:**
+    b`. Those languages put no space there.
     """
 
     def tokenize(state: "StateInline", silent: bool) -> bool:
         start, known = state.pos, len(state.delimiters)
         if not rule(state, silent):
             return False
-        marker = state.src[start : state.pos]
+        sign = state.src[start : state.pos]
         beside = (state.src[start - 1 : start] + state.src[state.pos : state.pos + 1]).strip()
-        may_multiply = marker == "*" and set(beside) & set("()（）")
-        if len(beside) == 2 and _has_cjk(beside) and "_" not in marker and not may_multiply:
+        may_multiply = sign == "*" and set(beside) & set("()（）")
+        if len(beside) == 2 and _has_cjk(beside) and "_" not in sign and not may_multiply:
             for delimiter in state.delimiters[known:]:
                 delimiter.open = delimiter.close = True
         return True
@@ -189,7 +202,7 @@ def _has_cjk(text: str) -> bool:
 
 
 def _blocks(parent: "Node", lines: list[str], depth: int = 0) -> Styled:
-    """Blocks stand as far apart as they were written: on the next line, or after an empty one."""
+    """Render a node's blocks, with an empty line between two only where the source has one."""
     parts: list[Styled] = []
     for node in parent.children:
         if parts:
@@ -242,37 +255,41 @@ def _inline(parent: "Node") -> Styled:
 
 
 def _emphasis(node: "Node", before: str, after: str) -> Styled:
+    """Render emphasis, given the text on each side. If it is not clearly meant, keep its signs."""
     inner = _inline(node)
     if node.markup == "*":
         glued = before == "）" or bool(GLUED.match(before) or re.match("[A-Za-z0-9]", after))
-    else:  # CJK follows a Latin word with no space.
+    else:  # CJK text follows a Latin word with no space, so that does not count as glued.
         glued = not _has_cjk(inner.text[:1]) and bool(GLUED.match(before))
-    # Arithmetic, a glob, or Python's __init__.
+    # This is probably arithmetic, a glob pattern, or a name like Python's __init__.
     if glued or inner.text.endswith("/") or node.markup == "__":
         return join([Styled(node.markup), inner, Styled(node.markup)])
     return inner.marked(EMPHASES[node.type])
 
 
 def _with_tables_laid_out(tokens: list["Token"]) -> list["Token"]:
-    """Each table becomes one token, with its text.
+    """Replace each table's tokens with one token that holds the table as aligned text.
 
-    A tree of all its cells would be so many objects that collecting them holds up every thread.
+    A tree of a large table's cells has so many objects that garbage collection would stall every
+    thread.
     """
     from markdown_it.tree import SyntaxTreeNode
 
     kept: list[Token] = []
-    rows: list[list[str]] | None = None  # While inside a table.
+    rows: list[list[str]] | None = None  # It is None outside a table.
     for token in tokens:
         if rows is None:
             kept.append(token)
-            rows = [] if token.type == "table_open" else None
+            if token.type == "table_open":
+                rows = []
         elif token.type == "tr_open":
             rows.append([])
         elif token.type == "inline":
             rows[-1].append(_cell(SyntaxTreeNode(token.children or [])))
             token.children = None
         elif token.type == "table_close":
-            kept[-1], rows = kept[-1].copy(type="table", nesting=0, content=aligned(rows)), None
+            kept[-1] = kept[-1].copy(type="table", nesting=0, content=aligned(rows))
+            rows = None
     return kept
 
 

@@ -1,4 +1,4 @@
-"""What Sayso says, in a form that any platform can show."""
+"""The messages that Sayso sends, in a form that any platform can show."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +9,18 @@ from storage.ids import MessageId, Place
 
 
 class Span(NamedTuple):
-    """Only `markdown` is interpreted. Every other style shows its text as it is."""
+    """A piece of a message in one style. Only `markdown` is parsed; the rest is shown as it is."""
 
     text: str
     style: Literal[
         "", "bold", "italic", "code", "pre", "quote", "link", "markdown", "seal", "mention"
     ] = ""
-    url: str = ""  # For a `mention`, which notifies somebody: their id on the platform.
-    known_links: Sequence[str] = ()  # The keys of the only URLs that may be links in `markdown`.
+    url: str = ""  # A link's URL. For a `mention`, it is the account of the person to notify.
+    # In `markdown`, only the URLs with these keys (see `urls.key`) may become links.
+    known_links: Sequence[str] = ()
 
 
-# It marks Sayso's own lines on cards and receipts. No other span can show it.
+# The seal identifies Sayso's own lines on cards and receipts. No other span can show it.
 SEAL = Span("🔏 ", "seal")
 
 
@@ -46,7 +47,7 @@ class Verb(StrEnum):
 
 class Button(NamedTuple):
     label: str
-    data: str  # What a press brings back: at most 64 bytes.
+    data: str  # The platform sends this back on a press. It has at most 64 bytes.
     typed: str = ""  # The command that does the same, for a platform with no buttons.
 
     @classmethod
@@ -60,17 +61,20 @@ class Button(NamedTuple):
 
 @dataclass(frozen=True)
 class Message:
+    """One message, which a platform may split into several parts."""
+
     spans: Sequence[Span]
-    # Stays with the buttons when a long message is split, and is all that an edit can change.
+    # The footer stays with the buttons when a long message is split. An edit can change only it.
     footer: Sequence[Span] = ()
     buttons: Sequence[Sequence[Button]] = ()
-    # Whether a /command in it may be sent with a tap. Only for words that are wholly our own.
+    # Whether a tap on a /command in the text may send it. Set it only if Sayso wrote all the text.
     tappable: bool = False
     reply_to: MessageId | None = None
-    is_answer: bool = False  # The model's words, which take the place of their preview.
-    asks_reply: bool = False
-    file_name: str = ""  # Its content is the outbox row's attachment.
-    asked_in: Place | None = None  # For a private answer: whom to tell if it cannot be delivered.
+    is_answer: bool = False  # It is the model's answer, and replaces that answer's preview.
+    asks_reply: bool = False  # The person's app should open a reply to it.
+    file_name: str = ""  # The file's content is stored as the outbox row's attachment.
+    # For a private answer: the chat to tell if the answer cannot be delivered.
+    asked_in: Place | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value}

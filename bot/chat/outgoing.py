@@ -1,4 +1,4 @@
-"""Queues what Sayso says. It is sent if, and only if, the transaction commits."""
+"""Queues messages in the outbox. They are sent if, and only if, the transaction commits."""
 
 from bot.chat import signs
 from bot.chat.events import Address
@@ -46,7 +46,10 @@ def alert_admins(
     within: float = 86400,
     **values: object,
 ) -> None:
-    """Once for each subject in `within` seconds. `words` are translated for each admin."""
+    """Send each admin a message in their own language, at most once in `within` seconds.
+
+    `subject` tells one alert from another. The admin named by `told` already knows, and is skipped.
+    """
     if quotas.take(db, f"alert {subject}", within):
         for admin in people.admins(db):
             if admin.id != told:

@@ -1,7 +1,7 @@
-"""The seam between Sayso and a chat service.
+"""The interface between Sayso and a chat service.
 
-A platform only translates. Order, retries, rates, resuming a long message, previews and giving up
-are the runtime's. Its methods raise only the subclasses of `PlatformError`.
+A platform only translates. The runtime handles ordering, retries, rate limits, previews, resuming a
+long message and giving up. A platform's methods raise only subclasses of `PlatformError`.
 """
 
 import contextlib
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 
 class PlatformError(Exception):
-    """Its message holds no secret."""
+    """The base of all errors that a platform raises. Its message must hold no secret."""
 
 
 class RetryAfter(PlatformError):
-    """Nothing happened, and the platform says how long to wait."""
+    """The request was rate-limited and had no effect. It may be retried after `seconds`."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(f"Retry after {seconds} s")
@@ -32,7 +32,7 @@ class RetryAfter(PlatformError):
 
 
 class Unavailable(PlatformError):
-    """It may work later. With `in_doubt`, it may also have worked this time."""
+    """A temporary failure. With `in_doubt`, the request may have taken effect all the same."""
 
     def __init__(self, cause: str, in_doubt: bool = False) -> None:
         super().__init__(cause)
@@ -40,7 +40,7 @@ class Unavailable(PlatformError):
 
 
 class WrongToken(Unavailable):
-    """The platform refuses Sayso's login. The operator can mend that, so messages wait."""
+    """The platform refuses Sayso's login. The operator can fix that, so messages stay queued."""
 
 
 class ChatGone(PlatformError):
@@ -68,12 +68,12 @@ class MessageGone(PlatformError):
 
 
 class Refused(PlatformError):
-    """Trying again cannot help. From `connect` or `listen`, the message is for the operator."""
+    """A permanent failure. If `connect` or `listen` raises it, the operator sees its message."""
 
 
 @contextlib.contextmanager
 def needing_token() -> Iterator[None]:
-    """For work that ends if the token is wrong, instead of waiting for a better one."""
+    """Make a wrong token a permanent failure, for work that should not wait for a new one."""
     try:
         yield
     except WrongToken as error:
@@ -82,7 +82,7 @@ def needing_token() -> Iterator[None]:
 
 @contextlib.contextmanager
 def checking(title: str, url_setting: str) -> Iterator[None]:
-    """For `check`: any failure becomes a refusal that tells the operator what to look at."""
+    """Turn any failure in `Platform.check` into a `Refused` that tells the operator what to do."""
     try:
         yield
     except WrongToken as error:
@@ -93,38 +93,42 @@ def checking(title: str, url_setting: str) -> Iterator[None]:
 
 
 def file_withheld(title: str) -> Refused:
-    """For `download`, when the platform does not hand a file over."""
+    """Make the error that `Platform.download` raises when the platform refuses a file."""
     return Refused(_("{platform} did not give it to me. Please send it again.", platform=title))
 
 
 @dataclass(frozen=True)
 class Limits:
-    """A rate of () means no limit, except for previews, where it means that there are none."""
+    """What a platform can do, and its rate limits.
+
+    An empty rate means no limit. For `drafts` and `preview_edits`, it means that there are none.
+    """
 
     has_buttons: bool = True
     command_sign: str = "/"  # "!" where the platform's apps keep "/" for themselves.
-    resends_safely: bool = False  # `send` makes one message of any number with the same key.
+    resends_safely: bool = False  # `send` is idempotent: a repeated key posts nothing new.
     largest_download: int = 20 << 20  # Bytes.
     largest_upload: int = 50_000_000
     # A long paste, an album or a forward may come in pieces, with nothing to mark the last. After a
-    # message of this many characters, or a `bulk` one, a turn waits so many seconds for the next.
+    # `bulk` message, or one of `paste_length` characters, a turn waits `paste_seconds` for more.
     paste_length: int = 2**31
     paste_seconds: float = 0
-    all_messages: Windows = ()
-    private_messages: Windows = ()  # In each chat, as are the next four.
+    all_messages: Windows = ()  # This rate is for the whole bot.
+    private_messages: Windows = ()  # This rate and the next four apply to each chat separately.
     group_messages: Windows = ()
-    drafts: Windows = ()
-    preview_edits: Windows = ()  # Where there are no drafts: a real message that is edited.
-    indicators: Windows = ()
-    all_previews: Windows = ()
+    drafts: Windows = ()  # A draft is the platform's own way to show an unfinished answer.
+    preview_edits: Windows = ()  # Where there are no drafts, a real message is edited instead.
+    indicators: Windows = ()  # This is the rate of typing indicators.
+    all_previews: Windows = ()  # This rate is for the whole bot.
     indicator_seconds: float = 4  # How soon the typing indicator must be renewed.
-    draft_seconds: float = 20  # How soon a draft must be.
-    menu_languages: Sequence[str] | None = None  # Those that its usual menus cover, if not all.
+    draft_seconds: float = 20  # How soon a draft must be renewed.
+    # The languages that the default menus cover. None means all.
+    menu_languages: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
 class Part:
-    """As much of a message as the platform takes at once."""
+    """A piece of a message that is small enough for the platform to send in one request."""
 
     body: Styled
     footer: Styled = Styled()  # noqa: RUF009 (It is a tuple.)
@@ -133,7 +137,8 @@ class Part:
     asks_reply: bool = False
     file_name: str = ""
     file: bytes | None = None  # With a file, `body` is its caption.
-    queued_at: float = 0  # No try at sending it came before this time. 0 if it is not known.
+    # When it was queued, and so the earliest that it can have been sent. It is 0 if unknown.
+    queued_at: float = 0
 
     @property
     def whole(self) -> Styled:
@@ -147,20 +152,22 @@ class MenuItem(NamedTuple):
 
 @dataclass(frozen=True)
 class Menu:
+    """The commands that a platform's app offers, in private chats and in groups."""
+
     private: Sequence[MenuItem]
     group: Sequence[MenuItem] = ()
-    language: str = ""  # Of the one account that it is for.
+    language: str = ""  # It is set if the menu is for one account.
 
 
 class Named(NamedTuple):
-    """What an id that an admin typed stands for."""
+    """The person or group that a typed id refers to."""
 
     id: External
     is_group: bool
 
 
 class Finding(NamedTuple):
-    """One row of the doctor's table."""
+    """One row of the table that `sayso doctor` prints."""
 
     check: str
     verdict: Literal["ok", "warning", "FAILED"]
@@ -169,43 +176,47 @@ class Finding(NamedTuple):
 
 
 class Known(NamedTuple):
-    """Where a platform that keeps no queue looks for what came while Sayso was down."""
+    """Where to look for missed messages, on a platform that does not queue them."""
 
-    places: Sequence[Address]  # The allowed groups, and each chat and topic that has talk.
+    places: Sequence[Address]  # The allowed groups, and each chat and topic with a conversation.
     accounts: Sequence[str]  # Members and admins, who may have written for the first time.
 
 
 class Inbox(Protocol):
+    """What the runtime offers a platform while it listens."""
+
     async def take(
         self, event_id: str | None, event: Event | None, cursor: str | None = None
     ) -> str:
-        """Commits an event, its effect and the cursor together. An id counts once.
+        """Commit an event, its effects and the cursor in one transaction.
 
-        Events are taken in the order of the calls. Returns words for the presser alone, if any.
+        Events are handled in the order of the calls, and a repeated id is ignored. For a button
+        press, the result is a short text to show only to the person who pressed, or "".
         """
 
     async def cursor(self) -> str | None:
-        """The last one that was committed."""
+        """Return the last cursor that was committed."""
 
-    async def known(self) -> Known: ...
+    async def known(self) -> Known:
+        """Return the chats and accounts that may have missed messages."""
 
     async def is_group(self, chat: External) -> bool:
-        """Whether it is on record as a group. It then stays one, however few are in it."""
+        """Whether the chat is stored as a group. If so it stays one, however few are in it."""
 
     async def welcomes(self, account: External) -> bool:
-        """Whether to accept their invitation to a chat."""
+        """Whether to accept this account's invitation to a chat."""
 
     def pulse(self) -> None:
-        """A sign that events can reach Sayso, for /healthz."""
+        """Report that events can reach Sayso. /healthz fails if this is not called for a while."""
 
     async def alert(self, subject: str, words: str) -> None:
-        """Tell the admins, at most once a day for a subject. The words get translated."""
+        """Tell the admins, at most once a day for each subject. The words are translated."""
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        """Run something that nobody waits for. A `PlatformError` from it is ignored."""
+        """Run a background task. A `PlatformError` from it is ignored."""
 
     async def idle(self) -> None:
-        """Returns once all that was taken in has been answered."""
+        """Wait until everything that was received has been answered."""
 
 
 @runtime_checkable
@@ -213,58 +224,65 @@ class HasStartLink(Protocol):
     """A platform on which a link can send a command."""
 
     def start_link(self, code: str) -> str | None:
-        """A link that sends "/start <code>". None until the platform is connected."""
+        """Return a link that sends "/start <code>", or None until the platform is connected."""
 
 
 class Platform(Protocol):
-    """A class that inherits from this may leave out the webhooks, previews and menus."""
+    """A chat service. A subclass may leave out the methods for webhooks, previews and menus."""
 
-    name: str  # As it stands in ids.
-    title: str  # As people write it.
+    name: str  # The name in ids, such as "slack".
+    title: str  # The name that people see, such as "Slack".
     limits: Limits
-    group_notice: str = ""  # What admins must know of groups here, to be translated.
+    group_notice: str = ""  # What admins must know about groups here. It is translated later.
 
     async def connect(self) -> str:
         """Log in. Returns Sayso's own name there."""
 
     async def listen(self, inbox: Inbox) -> None:
-        """Confirms an event only after `inbox.take`. After a passing error it is called again."""
+        """Pass events to the inbox, confirming each to the service only after `inbox.take`.
+
+        After a temporary error, the runtime calls this again.
+        """
 
     def routes(self, inbox: Inbox) -> Sequence["RouteDef"]:
-        """For webhooks."""
+        """Return the HTTP routes of the platform's webhooks."""
         return ()
 
     def split(self, message: Message) -> Sequence[Part]:
-        """Always the same for a message, since a half-sent one resumes by its parts' numbers.
+        """Cut a message into parts. The last part has the footer and the buttons.
 
-        It defuses mentions and commands. The last part has the footer and the buttons.
+        The result must always be the same, since a half-sent message resumes by its parts' numbers.
+        Text that looks like a mention or a command must be made harmless.
         """
 
     async def send(self, to: Address, part: Part, key: str) -> MessageRef:
-        """`key` is the same each time that this part is tried."""
+        """Send one part. `key` is the same on each retry, so that duplicates can be detected."""
 
-    async def edit(self, at: Address, message: MessageId, part: Part) -> None: ...
+    async def edit(self, at: Address, message: MessageId, part: Part) -> None:
+        """Replace the text and the buttons of one of Sayso's messages."""
 
-    async def delete(self, at: Address, message: MessageId) -> None: ...
+    async def delete(self, at: Address, message: MessageId) -> None:
+        """Delete one of Sayso's messages."""
 
     async def show_work(self, at: Address, draft: Span | None) -> bool:
-        """Show a draft, or with None the typing indicator. False if that chat has no such thing."""
+        """Show a draft, or the typing indicator for None. Returns False if the chat cannot."""
         return False
 
     async def download(self, handle: str) -> bytes:
-        """A refusal's message is for the sender, in their language."""
+        """Fetch an attachment. The message of a `Refused` is shown to the person who sent it."""
 
-    async def private_chat(self, account: str) -> Address | None: ...
+    async def private_chat(self, account: str) -> Address | None:
+        """Find or open a person's private chat. Returns None if that is not possible."""
 
     async def set_commands(self, menu: Menu, account: str | None) -> None:
-        """For one account, or with None for everybody else."""
+        """Set the menu of commands for one account, or the default menu if `account` is None."""
         return
 
     async def check(self) -> Sequence[Finding]:
-        """For the doctor and the first run. It disturbs no running bot."""
+        """Check the set-up for `sayso doctor` and the first run. A running bot is unaffected."""
 
     def identify(self, text: str) -> Named | None:
-        """What a typed id means, if it is one of this platform's."""
+        """Parse an id that somebody typed. Returns None if it is not one of this platform's."""
 
     def invitation(self, code: str) -> str:
-        """Words that tell the operator how to send "/start <code>" and so become the admin."""
+        """Return instructions for the operator on how to become the admin with "/start <code>"."""

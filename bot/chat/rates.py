@@ -1,4 +1,4 @@
-"""Keeps to a platform's limits on sending."""
+"""Rate limiting for what Sayso sends to a platform."""
 
 import asyncio
 import contextlib
@@ -13,14 +13,15 @@ from bot.chat.events import Address
 if TYPE_CHECKING:
     from bot.chat.platform import Limits
 
-Windows = Sequence[tuple[int, float]]  # So many calls in so many seconds.
+Windows = Sequence[tuple[int, float]]  # Each pair allows so many calls in so many seconds.
 
 MEMORY = 60.0  # Seconds after which an unused budget is forgotten.
-CROWD_SHARE = 0.8  # Of a platform's rate, for messages that can wait. The rest is kept for answers.
+# The share of a platform's rate that low-priority messages may use. The rest is kept for answers.
+LOW_PRIORITY_SHARE = 0.8
 
 
 class Budget:
-    """Sliding windows over the times of the last calls."""
+    """A rate limiter with sliding windows."""
 
     def __init__(self, windows: Windows) -> None:
         self._windows = windows
@@ -28,52 +29,57 @@ class Budget:
         self.barred_until = -math.inf
 
     def wait(self) -> float:
-        """Seconds until the next call is allowed."""
+        """Return the seconds until the next call is allowed. It is negative if that is past."""
         ends = [self._times[-n] + span for n, span in self._windows if len(self._times) >= n]
         return max([self.barred_until, *ends]) - time.monotonic()
 
     def book(self) -> float:
-        """Take the next free moment. Returns the seconds until then."""
+        """Reserve the next free slot, and return the seconds until it."""
         wait = max(0.0, self.wait())
         self._times.append(time.monotonic() + wait)
         return wait
 
     def is_idle(self) -> bool:
+        """Whether it has been unused for `MEMORY` seconds."""
         return max([self.barred_until, *self._times]) < time.monotonic() - MEMORY
 
 
 class Rates:
-    """One platform's budgets. Messages wait for theirs; previews are dropped instead."""
+    """One platform's rate limiters. Messages wait for a slot, while previews are skipped."""
 
     def __init__(self, limits: "Limits", enforced: bool = True) -> None:
         self._limits, self._enforced = limits, enforced
         self._budgets: dict[Hashable, Budget] = {}
         self._all_messages = Budget(limits.all_messages if enforced else ())
-        share = [(max(1, int(n * CROWD_SHARE)), span) for n, span in limits.all_messages]
-        self._crowd = Budget(share if enforced else ())
-        self._in_crowd: dict[str, asyncio.Event] = {}  # By chat. Setting one ends its wait.
+        share = [(max(1, int(n * LOW_PRIORITY_SHARE)), span) for n, span in limits.all_messages]
+        self._low_priority = Budget(share if enforced else ())
+        # For each chat whose low-priority message is waiting: the event that ends its wait.
+        self._waiting: dict[str, asyncio.Event] = {}
         self._all_previews = Budget(limits.all_previews)
         self._tidied = time.monotonic()
 
     def of(self, to: Address) -> Budget:
+        """Return the limiter for one chat's messages."""
         windows = self._limits.group_messages if to.is_group else self._limits.private_messages
         return self._budget("messages", to, windows if self._enforced else ())
 
     async def take(self, to: Address, can_wait: bool = False) -> None:
+        """Wait until a message may be sent. With `can_wait`, it has low priority."""
         if wait := self.of(to).book():
             await asyncio.sleep(wait)
         if can_wait and self._budget("awaited", to, ()).is_idle():
-            await self._wait_in_crowd(to)
+            await self._wait_at_low_priority(to)
         if wait := self._all_messages.book():
             await asyncio.sleep(wait)
 
     def hurry(self, at: Address) -> None:
-        """Somebody in this chat awaits an answer, so what stands before it can no longer wait."""
+        """Give a chat's queued messages normal priority, since somebody there awaits an answer."""
         self._budget("awaited", at, ()).book()
-        if waiting := self._in_crowd.get(at.chat.id):
+        if waiting := self._waiting.get(at.chat.id):
             waiting.set()
 
     def take_draft(self, at: Address) -> bool:
+        """Take a slot for a draft if one is free now. The next two methods work the same way."""
         drafts = self._budget("drafts", at, self._limits.drafts)
         return self._take_if_free(at, drafts, self._all_previews)
 
@@ -85,17 +91,18 @@ class Rates:
         return self._take_if_free(at, self._budget("indicators", at, self._limits.indicators))
 
     def bar(self, to: Address, seconds: float) -> None:
+        """Send nothing to a chat for a while, because the platform said so."""
         self.of(to).barred_until = time.monotonic() + seconds
 
-    async def _wait_in_crowd(self, to: Address) -> None:
-        if wait := self._crowd.book():
-            hurried = self._in_crowd[to.chat.id] = asyncio.Event()
+    async def _wait_at_low_priority(self, to: Address) -> None:
+        if wait := self._low_priority.book():
+            hurried = self._waiting[to.chat.id] = asyncio.Event()
             try:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(wait):
                         await hurried.wait()
             finally:
-                self._in_crowd.pop(to.chat.id, None)
+                self._waiting.pop(to.chat.id, None)
 
     def _take_if_free(self, at: Address, *budgets: Budget) -> bool:
         if self.of(at).barred_until > time.monotonic() or any(b.wait() > 0 for b in budgets):

@@ -1,6 +1,6 @@
-"""Shows the commands in Sayso's own words with the sign of the platform where they are read.
+"""Writes the commands in Sayso's own messages with each platform's sign: "/help" or "!help".
 
-"/help" becomes "!help" as the words are translated, so text that is filled in later is untouched.
+The sign is replaced during translation, so values that are filled in later are not changed.
 """
 
 import contextlib
@@ -21,5 +21,5 @@ def use(signs: Mapping[str, str], commands: Iterable[str]) -> None:
 
 
 def on(platform: str) -> contextlib.AbstractContextManager[None]:
-    """What is translated inside the `with` block is to be read on this platform."""
+    """Use this platform's sign in everything that is translated inside the `with` block."""
     return i18n.spelling(_spellings.get(platform, str))

@@ -6,11 +6,11 @@ from bot.chat.markup import Mark, Styled
 
 
 def split(styled: Styled, longest: int, most: int = 100) -> list[Styled]:
-    """Each piece has at most `longest` UTF-16 units, and `most` marks."""
+    """Split text so that each piece has at most `longest` UTF-16 units and `most` marks."""
     text, marks = styled.text, sorted(styled.marks, key=lambda mark: (mark.start, -mark.end))
     starts = [mark.start for mark in marks]
     parts: list[Styled] = []
-    carried: list[Mark] = []
+    carried: list[Mark] = []  # The marks that continue from the previous piece.
     start = taken = 0
     while start < len(text):
         end = min(len(text), start + longest)
@@ -34,12 +34,14 @@ def split(styled: Styled, longest: int, most: int = 100) -> list[Styled]:
 
 
 def _break(text: str, start: int, end: int) -> int:
+    """Choose where to cut, preferring a gap in the second half of the piece."""
     for gap in ("\n\n", "\n", " "):
         if (found := text.rfind(gap, (start + end) // 2, end)) > start:
             return found + len(gap)
-    # A cut before a slash could leave a command standing free.
+    # A cut just before a slash could make the next piece begin with a command.
     return end - 1 if text[end] == "/" and end > start + 1 else end
 
 
 def units(text: str) -> int:
+    """Return the length in UTF-16 code units, which is how most platforms count."""
     return len(text.encode("utf-16-le")) // 2

@@ -1,26 +1,33 @@
-"""URLs in text. In the model's words, only one that was typed or found may be a link."""
+"""Finds and compares URLs in text.
+
+The model's answer may link only to a URL that a person typed or a tool found.
+"""
 
 import re
 from collections.abc import Iterator
 
 from yarl import URL
 
-# Chinese puts no space after a URL, while a URL may itself hold Chinese: both readings count.
+# Chinese puts no space after a URL, but a URL may itself contain Chinese. So both readings are
+# tried.
 _WORDS = re.compile(r"[^\s<>\"“”«»，。]+"), re.compile(r"[!#-;=?-~]+")
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
 _TRAILING = ".,;:!?)]*'`？！"
-# What an app makes a link of: anything with a scheme, or a name with a dot that is no mail address.
+# Apps make a link of anything with a scheme, and of any dotted name that is not a mail address.
 TAPPABLE = re.compile(
     r"(?<![\w+.-])[A-Za-z][\w+.-]{0,20}://[^\s<>\"，。]+"
     r"|(?<![\w@.%+-])(?:(?:[\w-]{1,63}\.){1,20}[^\W\d_]{2,24}|\d{1,3}(?:\.\d{1,3}){3})(?![\w@.-]*@)"
     r"(?:[:/?#][^\s<>\"，。]*)?"
 )
-_FRONT = re.compile("[/?#]")  # Ends the login, host and port.
+_FRONT = re.compile("[/?#]")  # One of these ends a URL's front: its login, host and port.
 LONGEST_FRONT = 600  # No host has over 253 characters, and a huge one is slow to encode.
 
 
 def key(text: str) -> str | None:
-    """A URL in the form in which it is compared. It drops only what can carry no data."""
+    """Normalise a URL for comparison, or return None if it is not a web URL.
+
+    Only differences that cannot leak data are removed, such as the scheme and "www.".
+    """
     if len(_FRONT.split(text.split("://", 1)[-1], 1)[0]) > LONGEST_FRONT:
         return None
     try:
@@ -37,22 +44,22 @@ def key(text: str) -> str | None:
 
 
 def host(url: str) -> str:
-    """The host in ASCII, in which one that imitates another looks plainly different."""
+    """Return the URL's host in ASCII (Punycode), which exposes look-alike letters."""
     front = _FRONT.split(key(url) or "")[0]
     return (key(front) or "").rpartition("@")[2] if front else ""
 
 
 def trimmed(url: str) -> str:
-    """Without the punctuation of the sentence around it."""
+    """Remove the sentence's punctuation from the end of a URL."""
     bare = url.rstrip(_TRAILING)
     return bare + ")" if url[len(bare) :].startswith(")") and "(" in bare else bare
 
 
 def keys_in(text: str) -> Iterator[str]:
-    """The key of each URL in a text. Where its end is unclear, one for each possible end."""
+    """Yield the key of each URL in a text. If its end is unclear, yield one for each reading."""
     words = {w for pattern in _WORDS for w in pattern.findall(text) if "." in w or "://" in w}
     for word in words:
-        if "](" in word:  # Markdown's [label](target).
+        if "](" in word:  # This is Markdown's [label](target).
             yield from keys_in(word.replace("](", " "))
         word = word[max(0, word.find("http")) :] if "://" in word else word.lstrip("([*'`")
         readings = [word[:end] for end in range(len(word.rstrip(_TRAILING)), len(word) + 1)[:5]]

@@ -1,4 +1,4 @@
-"""People's and chats' ids, as they are written in settings, rules and commands."""
+"""Parses the ids of people and chats, as they are written in settings, rules and commands."""
 
 import re
 from typing import Annotated, Any
@@ -11,14 +11,14 @@ BARE = "telegram"  # The platform whose ids settings and rules may write as bare
 
 
 def items(value: Any) -> Any:
-    """A list, whichever way its items are separated."""
+    """Turn a setting into a list, splitting a string at any usual separator."""
     if isinstance(value, str):
         return [item for item in re.split(r"""[\s,;，；、\[\]"']+""", value) if item]
     return value if isinstance(value, list) else [value]
 
 
 def external_id(text: str) -> External:
-    """Unless it is a bare number, an id has its platform before it, as in slack:U123."""
+    """Parse an id such as slack:U123. A bare number is a Telegram id."""
     platform, _colon, id = text.partition(":") if ":" in text else (BARE, "", text)
     if platform.lower() == BARE:
         return External(BARE, str(int(id)), is_bare=True)
@@ -26,6 +26,8 @@ def external_id(text: str) -> External:
 
 
 def _id(bare: str) -> PlainValidator:
+    """Make a validator of ids. `bare` is the pattern that a Telegram id must match."""
+
     def check(value: Any) -> External:
         text = str(value).strip()
         if re.fullmatch(rf"(?i)({BARE}:)?{bare}|(?!{BARE}:)\w+:\S+", text):

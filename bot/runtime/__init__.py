@@ -1,1 +1,1 @@
-"""The wiring and the process: lanes, clock, cluster, HTTP; intake, delivery and previews."""
+"""Runs Sayso: wires its parts together, receives events, schedules jobs and delivers messages."""

@@ -45,26 +45,29 @@ from tools.plugins.toolbox import Toolbox, discover
 from tools.support import revocations
 from tools.support.http import Http
 
-STOP_SECONDS = 5  # That running work gets to finish at a stop,
-IN_FLIGHT_SECONDS = 3.5  # and on top of that, an effect or a message that is on its way.
+STOP_SECONDS = 5  # At a stop, running jobs get this long to finish.
+IN_FLIGHT_SECONDS = 3.5  # A tool's call or a send that has begun gets this much longer.
 
 MakePlatforms = Callable[[Settings, Http], Sequence[Platform]]
 
 
 @dataclass(frozen=True)
 class App:
+    """The long-lived objects that the whole process shares."""
+
     settings: Settings
     http: Http
     store: Store
     policy: Policy
     router: Router
-    links: Channels
+    channels: Channels
     reloader: Reloader
     calls: InFlight = field(default_factory=InFlight)
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, settings: Settings, make_platforms: MakePlatforms) -> AsyncIterator["App"]:
+        """Open the store, start the plugins and build the rest. All is closed after the block."""
         async with contextlib.AsyncExitStack() as stack:
             http = await stack.enter_async_context(contextlib.aclosing(Http()))
             platforms = {platform.name: platform for platform in make_platforms(settings, http)}
@@ -101,16 +104,15 @@ class App:
                 reloader.reload,
                 settings.home,
             )
-            links: dict[str, Channel] = {}
-            links |= {
-                name: Channel(one, settings.send_limits, links) for name, one in platforms.items()
-            }
+            channels: dict[str, Channel] = {}
+            for name, platform in platforms.items():
+                channels[name] = Channel(platform, settings.send_limits, channels)
             router = Router(services, settings.messages_per_minute)
-            yield cls(settings, http, store, policy, router, links, reloader)
+            yield cls(settings, http, store, policy, router, channels, reloader)
 
     @contextlib.asynccontextmanager
     async def working(self, jobs: Jobs, sends: InFlight) -> AsyncIterator[Lanes]:
-        """Run these jobs, and keep the clock, for as long as the block lasts."""
+        """Run these jobs and the clock for as long as the `with` block lasts."""
         lanes = Lanes(jobs)
         self.store.on_wake = lanes.wake
         days, home = self.settings.retention_days, self.settings.home
@@ -123,11 +125,11 @@ class App:
             await lanes.close(STOP_SECONDS, in_flight, IN_FLIGHT_SECONDS)
 
     async def _download(self, platform: str, attachment: Attachment) -> bytes:
-        content = await download(self.links, platform, attachment)
+        content = await download(self.channels, platform, attachment)
         return await self.store.read(code_hiding.in_paste, content)
 
     def jobs(self, presence: Presence) -> Jobs:
-        """The work that any process may do."""
+        """Build the jobs that any process may run: turns, tools' calls and summaries."""
         settings, store, model = self.settings, self.store, models(self.settings, self.http)
         persona = instructions.with_missing(settings.system_prompt, by_remedy(not_set_up(settings)))
         asker = Asker(store, self.policy, model, presence, persona, settings.history_tokens)

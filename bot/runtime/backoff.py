@@ -1,4 +1,4 @@
-"""How long to wait before trying a platform or a server again."""
+"""Exponential backoff, for retrying a platform or a server."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ class Backoff:
         self._seconds = FIRST
 
     async def wait(self, error: Exception) -> None:
-        """As long as the platform asks for, or else twice as long as the last time."""
+        """Sleep for as long as the platform asks, or else twice as long as the last time."""
         if isinstance(error, RetryAfter):
             return await asyncio.sleep(error.seconds)
         log.warning("%s is not answering, trying again: %s", self._title, error)

@@ -1,4 +1,4 @@
-"""A platform as the runtime holds it: logged in or not yet, and with its budgets for sending."""
+"""The runtime's state for each platform: whether it is logged in, and its rate limiters."""
 
 import asyncio
 import logging
@@ -15,32 +15,40 @@ from tools.i18n import _
 log = logging.getLogger(__name__)
 
 DOWNLOAD_TRIES = 4
-LONGEST_AFTER_CRASH = 300  # Seconds. Some platforms ration logins.
+# The longest wait after a crash, in seconds. Some platforms limit logins.
+LONGEST_AFTER_CRASH = 300
 
 
 class Channel:
-    def __init__(self, platform: Platform, keep_rates: bool, all_links: "Channels") -> None:
-        self.platform, self.rates = platform, Rates(platform.limits, keep_rates)
-        self.connected, self.refused = asyncio.Event(), asyncio.Event()
-        self._all, self._refusal = all_links, ""
+    """One platform as the runtime uses it."""
+
+    def __init__(self, platform: Platform, keep_rates: bool, all_channels: "Channels") -> None:
+        self.platform = platform
+        self.rates = Rates(platform.limits, keep_rates)
+        self.connected = asyncio.Event()
+        self.refused = asyncio.Event()  # It is set once the platform is out of service for good.
+        self._all = all_channels
+        self._refusal = ""
         self.crashes = Backoff(platform.title, LONGEST_AFTER_CRASH)
 
     def give_up(self, error: Refused) -> None:
-        """Until the next start. If no platform is left, Sayso stops."""
+        """Take the platform out of service until a restart. If no other is left, Sayso stops."""
         self._refusal = str(error)
         self.connected.clear()
         self.refused.set()
-        if all(link.refused.is_set() for link in self._all.values()):
-            raise SettingsError("\n".join(link._refusal for link in self._all.values())) from None
+        if all(channel.refused.is_set() for channel in self._all.values()):
+            raise SettingsError(
+                "\n".join(channel._refusal for channel in self._all.values())
+            ) from None
         log.error("%s is out of service: %s", self.platform.title, error)
 
     async def recover(self, error: Exception) -> None:
-        """Wait after an error that the platform should not have raised."""
+        """Log an unexpected error from the platform, and wait before it is tried again."""
         log.error("%s failed unexpectedly.", self.platform.title, exc_info=error)
         await self.crashes.wait(Unavailable(type(error).__name__))
 
     async def connect(self) -> str | None:
-        """Tries until the platform answers. Returns Sayso's name there, unless it is refused."""
+        """Log in, retrying until the platform answers. Returns Sayso's name, or None if refused."""
         backoff = Backoff(self.platform.title)
         while True:
             try:
@@ -60,15 +68,15 @@ class Channel:
 Channels = Mapping[str, Channel]
 
 
-async def download(links: Channels, name: str, attachment: Attachment) -> bytes:
-    """An attachment's content, or a `ToolError` that says why not."""
-    if not (link := links.get(name)) or link.refused.is_set():
+async def download(channels: Channels, name: str, attachment: Attachment) -> bytes:
+    """Download an attachment from the platform `name`, or raise a `ToolError` that says why not."""
+    if not (channel := channels.get(name)) or channel.refused.is_set():
         raise ToolError(_("{platform} did not give it to me. Please send it again.", platform=name))
-    platform, backoff = link.platform, Backoff(link.platform.title)
+    platform, backoff = channel.platform, Backoff(channel.platform.title)
     if attachment.size > (largest := platform.limits.largest_download):
         words = _("It is larger than {count} MB, which is all that {platform} lets me download.")
         raise ToolError(words.format(count=largest >> 20, platform=platform.title))
-    await link.connected.wait()
+    await channel.connected.wait()
     for tries_left in reversed(range(DOWNLOAD_TRIES)):
         try:
             return await platform.download(attachment.handle)

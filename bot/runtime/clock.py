@@ -1,8 +1,7 @@
-"""What happens by time alone. It calls no model."""
+"""Starts scheduled work (reminders, tasks, expiries, delayed calls), and prunes old rows."""
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -31,14 +30,14 @@ from storage.engine import safety_copies
 log = logging.getLogger(__name__)
 
 TICK, BETWEEN_PRUNINGS = 1.0, 3600.0  # Seconds.
-AT_ONCE = 3  # Reminders, tasks or calls that start together, and that other chats wait for.
-NAP = 0.004  # Seconds over which the use of the processor is judged.
-LONGEST_LULL = 0.1  # Seconds, after which the next batch starts however busy Sayso is.
+# How many reminders, tasks or calls start in one transaction, which other chats must wait for.
+AT_ONCE = 3
 
 
 async def run(
     store: Store, lanes: Lanes, policy: Policy, retention_days: float | None, home: Path
 ) -> None:
+    """Run the clock until it is cancelled."""
     await asyncio.gather(
         _repeat(TICK, partial(tick, store, lanes, policy)),
         _repeat(BETWEEN_PRUNINGS, partial(_prune, store, lanes, retention_days)),
@@ -71,17 +70,17 @@ async def _prune(store: Store, lanes: Lanes, retention_days: float | None) -> No
 
 
 async def tick(store: Store, lanes: Lanes, policy: Policy) -> None:
-    """Starting whatever the rows call for is also how a crash is recovered from."""
+    """Start all unfinished jobs and everything that is due. This also recovers from a crash."""
     for lane, key in await store.read(work.unfinished):
         lanes.start(lane, key)
-    while await _do_some(store, policy):
-        await lull()
+    while await _run_due_batch(store, policy):
+        await asyncio.sleep(0)  # Other chats get a turn between the batches.
     if await store.read(tasks.misplanned):
         await store.write(tasks.replan)
 
 
-async def _do_some(store: Store, policy: Policy) -> bool:
-    """A batch of each kind, so that a crowd of one holds up no other. False if none is due."""
+async def _run_due_batch(store: Store, policy: Policy) -> bool:
+    """Run one batch of each kind of due work, so that none starves. False if nothing was due."""
     if reminding := await store.read(reminders.due, 1):
         await store.write(tasks.fire, policy, AT_ONCE)
     if expiring := await store.read(requests.any_overdue):
@@ -94,13 +93,3 @@ async def _do_some(store: Store, policy: Policy) -> bool:
 def _start_due(db: Db, policy: Policy) -> None:
     with outbox.unhurried(db):
         decisions.start_due(db, policy, AT_ONCE)
-
-
-async def lull() -> None:
-    """Wait until this process has time to spare, so that the work of batches does not pile up."""
-    latest = time.monotonic() + LONGEST_LULL
-    while time.monotonic() < latest:
-        used = time.process_time()
-        await asyncio.sleep(NAP)
-        if time.process_time() - used < NAP / 4:
-            return

@@ -1,4 +1,8 @@
-"""One process among many: it takes jobs, and if it may, stands by to be the active one."""
+"""Runs one of several processes that share a PostgreSQL store.
+
+Every process takes jobs from a queue. The one that holds a lock is the active process, which alone
+receives and sends messages. The others stand by to take over.
+"""
 
 import asyncio
 import logging
@@ -21,6 +25,7 @@ def _stop_seconds() -> float:
 
 
 async def serve(app: wiring.App, lead: Lead | None) -> None:
+    """Take jobs until cancelled, and run `lead` while this process is the active one."""
     async with asyncio.TaskGroup() as tasks:
         jobs = app.jobs(Announcer(app.store))
 
@@ -37,19 +42,21 @@ async def serve(app: wiring.App, lead: Lead | None) -> None:
             try:
                 async with cluster.Line.open(url) as line:
                     outage.end()
-                    await _attend(app, line, jobs[Lane.INTERRUPT], lead)
+                    await _listen(app, line, jobs[Lane.INTERRUPT], lead)
             except cluster.Lost as error:
                 outage.begin(error)
                 await asyncio.sleep(1)
 
 
-async def _attend(
+async def _listen(
     app: wiring.App,
     line: cluster.Line,
     interrupt: Callable[[int], Awaitable[None]],
     lead: Lead | None,
 ) -> None:
-    relay, leading = Relay(), None
+    """Handle other processes' notifications and compete for the lock, until `line` is lost."""
+    relay = Relay()
+    leading = None
     try:
         while not (leading and leading.done()):
             if await line.check(wants_lock=lead is not None and not leading) and lead:
@@ -62,19 +69,20 @@ async def _attend(
                         await interrupt(key)
                     elif message["origin"] != postgres.PROCESS:
                         app.store.on_wake(Lane(lane), key)
-            relay.forget_the_silent()
+            relay.end_stale()
         leading.result()
     finally:
         stopping = (task := asyncio.current_task()) and task.cancelling()
-        while leading and not leading.done():  # With the lock gone, nothing more may be sent.
+        # Without the lock nothing more may be sent, so keep cancelling until the task has ended.
+        while leading and not leading.done():
             leading.cancel()
             await asyncio.wait([leading], timeout=_stop_seconds() + 0.2 if stopping else 0.01)
 
 
 async def _lead(app: wiring.App, lead: Lead, relay: Relay) -> None:
     async def announce() -> None:
-        """Not before a platform has let us in, since until then the start may still fail."""
-        while not any(link.connected.is_set() for link in app.links.values()):
+        """Log the takeover once a platform is logged in. Until then the start may still fail."""
+        while not any(channel.connected.is_set() for channel in app.channels.values()):
             await asyncio.sleep(0.1)
         log.info("This process is now the active one.")
 

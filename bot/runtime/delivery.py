@@ -1,4 +1,7 @@
-"""Empties a chat's outbox, in order. A message that is refused for good is dropped, with a word."""
+"""Sends each chat's queued messages in order.
+
+A temporary failure is retried. A message that is refused for good is dropped, and the chat is told.
+"""
 
 import asyncio
 import dataclasses
@@ -38,27 +41,28 @@ from tools.i18n import _, speaking
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-LONG = 8000  # Characters. A longer message is laid out in a thread, so that other chats go on.
+LONG = 8000  # A message with more characters is split in a thread, so that other chats do not wait.
 
 
 @dataclass(frozen=True)
 class Delivery:
-    links: Channels
+    channels: Channels
     store: Store
     previews: Previews
     in_flight: InFlight
 
     async def flush(self, chat_id: ChatId) -> None:
+        """Send everything that is queued for a chat."""
         while batch := await self.store.read(outbox.waiting, chat_id):
-            if not (link := self.links.get(batch[0].chat.platform)):
+            if not (channel := self.channels.get(batch[0].chat.platform)):
                 return  # Another process serves that platform.
-            await link.connected.wait()
+            await channel.connected.wait()
             for outgoing in batch:
                 try:
                     if outgoing.chat.external_id is None:
-                        await _Sending(self, link, outgoing).open_chat()
+                        await _Transfer(self, channel, outgoing).open_chat()
                         return
-                    await _Sending(self, link, outgoing).deliver()
+                    await _Transfer(self, channel, outgoing).deliver()
                 except ChatMoved as moved:
                     await self.store.write(_follow, outgoing.chat, moved.new)
                     return
@@ -71,22 +75,26 @@ class Delivery:
                     log.warning("A message to %s is undeliverable: %r", outgoing.chat.handle, error)
                     await self.store.write(_give_up, outgoing, isinstance(error, ChatGone))
                 if outgoing.card_id is not None:
-                    break  # The next may be an edit, which needs this one's message id.
+                    break  # The next row may be an edit, which needs this card's message id.
             else:
                 if len(batch) < outbox.BATCH:
                     return
 
 
-class _Sending:
-    """One row of the outbox, on its way."""
+class _Transfer:
+    """Delivers one row of the outbox."""
 
-    def __init__(self, delivery: Delivery, link: Channel, outgoing: Outgoing) -> None:
-        self._delivery, self._store, self._link = delivery, delivery.store, link
-        self._outgoing, self._in_doubt = outgoing, outgoing.in_doubt
-        self._platform, self._to = link.platform, address_of(outgoing.chat, outgoing.topic)
+    def __init__(self, delivery: Delivery, channel: Channel, outgoing: Outgoing) -> None:
+        self._delivery = delivery
+        self._store = delivery.store
+        self._channel = channel
+        self._platform = channel.platform
+        self._outgoing = outgoing
+        self._in_doubt = outgoing.in_doubt
+        self._to = address_of(outgoing.chat, outgoing.topic)
 
     async def open_chat(self) -> None:
-        """Ask the platform for a person's private chat, and pass their messages on to it."""
+        """Ask the platform for a person's private chat, and move their queued messages to it."""
         chat = self._outgoing.chat
         assert chat.person_id is not None
         account = (await self._store.read(people.accounts, chat.person_id))[chat.platform]
@@ -95,26 +103,27 @@ class _Sending:
             if address := await self._platform.private_chat(account):
                 return address.chat
             if await self._store.read(conversations_in, chat.id):
-                # They have lost their chat, so what is due waits until they start another.
+                # They have lost their chat, so their messages wait until they start another.
                 raise Unavailable("A private chat cannot be opened.")
             raise ChatGone("That account takes no private messages.")
 
-        await self._store.write(relocation.follow, chat, await self._insist(attempt))
+        await self._store.write(relocation.follow, chat, await self._retry(attempt))
 
     async def deliver(self) -> None:
+        """Send the parts that have not been sent yet."""
         outgoing, message = self._outgoing, Message.from_json(self._outgoing.body)
         parts, sent = await self._parts(message), outgoing.parts_sent
         if outgoing.is_edit:
-            target, sent = outgoing.target, len(parts) - 1 if outgoing.target else len(parts)
+            # Only the last part can be edited. With no message to edit, nothing is sent.
+            target = outgoing.target
+            sent = len(parts) - 1 if target else len(parts)
         else:
-            place, is_answer = (
-                Place(outgoing.chat.id, outgoing.topic),
-                message.is_answer and not sent,
-            )
+            place = Place(outgoing.chat.id, outgoing.topic)
+            is_answer = message.is_answer and not sent
             target = await self._delivery.previews.make_way(place, is_answer)
         if not parts[sent:]:
             await self._store.write(outbox.remove, outgoing)
-        # A platform with no buttons may add words of its own on how to answer.
+        # A platform with no buttons may add a hint on how to answer, in the reader's language.
         may_explain = message.buttons and not self._platform.limits.has_buttons
         reader = (
             await self._store.read(card_delivery.reader_of, outgoing.chat.id)
@@ -123,10 +132,13 @@ class _Sending:
         )
         with speaking(reader.language if reader else ""):
             for count, part in enumerate(parts[sent:], sent + 1):
-                await self._insist(partial(self._put, part, count, count == len(parts), target))
+                await self._retry(
+                    partial(self._deliver_part, part, count, count == len(parts), target)
+                )
                 target = None
 
     async def _parts(self, message: Message) -> list[Part]:
+        """Split the message. Where there are no buttons, their commands are added to the footer."""
         if (file := self._outgoing.attachment) is not None:
             if blob := self._outgoing.blob:
                 file = await blobs.read(self._store, await self._store.read(blobs.get, blob))
@@ -138,24 +150,26 @@ class _Sending:
             message = dataclasses.replace(message, footer=footer)
         if sum(len(span.text) for span in message.spans) <= LONG:
             return list(self._platform.split(message))
-        markup.from_markdown("*a*")  # The parser's first use is not safe beside another thread's.
+        markup.from_markdown("*a*")  # The parser's first use is not thread-safe, so make it here.
         return list(await asyncio.to_thread(self._platform.split, message))
 
-    async def _insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Within the platform's rates, and through any outage. A planned stop lets a try finish."""
+    async def _retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Retry `attempt` through rate limits and outages. A planned stop lets a try finish."""
         backoff = Backoff(self._platform.title)
         while True:
-            await self._link.rates.take(self._to, self._outgoing.can_wait)
+            await self._channel.rates.take(self._to, self._outgoing.can_wait)
             try:
                 async with self._delivery.in_flight.hold():
                     return await attempt()
             except RetryAfter as error:
-                self._link.rates.bar(self._to, error.seconds)
+                self._channel.rates.bar(self._to, error.seconds)
             except Unavailable as error:
                 await backoff.wait(error)
 
-    async def _put(self, part: Part, count: int, is_last: bool, target: MessageId | None) -> None:
-        """Send a part, or put it in the place of the message `target`; and commit that."""
+    async def _deliver_part(
+        self, part: Part, count: int, is_last: bool, target: MessageId | None
+    ) -> None:
+        """Send a part, or edit it into the message `target`, and record the progress."""
         outgoing = self._outgoing
         sent = None if target and await self._edit(target, part) else await self._send(part, count)
 
@@ -165,7 +179,9 @@ class _Sending:
             if is_last:
                 outbox.remove(db, outgoing, sent)
                 if code_hiding.codes_in(db, str(outgoing.body)):
-                    db.erased = True  # The answer to /invite or /link must leave the log too.
+                    # The answer to /invite or /link holds a code, which must also be erased from
+                    # the database's log.
+                    db.erased = True
             else:
                 outbox.advance(db, outgoing, count, sent)
 
@@ -173,11 +189,12 @@ class _Sending:
         self._in_doubt = False
 
     async def _edit(self, target: MessageId, part: Part) -> bool:
+        """Edit a message. Returns False if it is gone, and a new one should be sent instead."""
         try:
             await self._platform.edit(self._to, target, part)
         except MessageGone:
             if part.buttons:
-                raise  # Buttons may stand only under a whole card.
+                raise  # Buttons must not be sent again without the rest of their card.
             return False
         return True
 
@@ -187,10 +204,10 @@ class _Sending:
             warning = await self._store.read(_repeat_warning, outgoing.chat.id)
             part = dataclasses.replace(part, body=markup.join([Styled(f"{warning}\n"), part.body]))
         part = dataclasses.replace(part, queued_at=outgoing.at)
-        try:  # The time keeps a key new when a restored store uses its ids again.
-            return await self._platform.send(
-                self._to, part, f"{outgoing.id}-{outgoing.at:.0f}-{count}"
-            )
+        # The time keeps the key unique even if a restored store uses its ids again.
+        key = f"{outgoing.id}-{outgoing.at:.0f}-{count}"
+        try:
+            return await self._platform.send(self._to, part, key)
         except Unavailable as error:
             if error.in_doubt and may_repeat and not self._in_doubt:
                 self._in_doubt = True
@@ -199,6 +216,7 @@ class _Sending:
 
 
 def _follow(db: Db, chat: Chat, new: External) -> None:
+    """Move a chat's data to its new id."""
     if chat.is_group:
         groups.move(db, chat.external, new)
     else:
@@ -211,6 +229,7 @@ def _repeat_warning(db: Db, chat_id: ChatId) -> str:
 
 
 def _give_up(db: Db, outgoing: Outgoing, chat_is_gone: bool) -> None:
+    """Drop a message that cannot be delivered, and tell whoever can still be told."""
     outbox.remove(db, outgoing)
     if chat_is_gone and outgoing.chat.reachable:
         chats.change(db, outgoing.chat.id, reachable=False)
@@ -226,7 +245,7 @@ def _give_up(db: Db, outgoing: Outgoing, chat_is_gone: bool) -> None:
 
 
 def _notice_of_loss(lost: Message) -> Message | None:
-    """None if what was lost is itself the notice, so that refusals come to an end."""
+    """Make the notice that a message was lost. To avoid a loop, a lost notice gets none."""
     if lost.file_name:
         words = _("I could not send the file {name} here.", name=lost.file_name)
     else:

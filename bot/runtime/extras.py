@@ -1,4 +1,4 @@
-"""The platforms whose libraries are optional. Each is an extra of the same name."""
+"""Checks that a platform's optional libraries are installed. Each has a pip extra of its name."""
 
 import importlib.util
 import shlex
@@ -29,13 +29,14 @@ EXTRAS = {
 
 
 def lack(name: str) -> str:
-    """What to tell the operator if this platform's extra is missing."""
+    """Return how to install this platform's extra, or "" if nothing is missing."""
     if not (extra := EXTRAS.get(name)) or extra.is_installed:
         return ""
     return f"{name.title()} needs Sayso's `{name}` extra: {shlex.join(extra.command)}"
 
 
 def require(settings: Settings) -> None:
+    """Raise a `SettingsError` if a platform is set up but its extra is not installed."""
     for name, fields in TOGETHER.items():
         if getattr(settings, fields[0]) and (words := lack(name)):
             raise SettingsError(words)

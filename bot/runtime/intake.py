@@ -1,4 +1,4 @@
-"""Commits one platform's events. Only after that may the platform confirm them."""
+"""Stores the events that a platform receives. Only after that may the platform confirm them."""
 
 import asyncio
 import logging
@@ -20,51 +20,55 @@ from tools.i18n import _
 
 log = logging.getLogger(__name__)
 
-STUCK_AFTER = 90  # Seconds without a sign that events can reach us.
+STUCK_AFTER = 90  # Intake counts as stuck after this many seconds without a `pulse`.
 
 
 class Intake:
     """The `Inbox` that a platform is given."""
 
     def __init__(
-        self, link: Channel, store: Store, router: Router, tasks: asyncio.TaskGroup
+        self, channel: Channel, store: Store, router: Router, tasks: asyncio.TaskGroup
     ) -> None:
-        self.link, self._store, self._router, self._tasks = link, store, router, tasks
-        self._name, self._backoff = link.platform.name, Backoff(link.platform.title)
-        self._pulsed: float | None = None  # None while another process is the one that listens.
+        self.channel = channel
+        self._store, self._router, self._tasks = store, router, tasks
+        self._name = channel.platform.name
+        self._backoff = Backoff(channel.platform.title)
+        # The time of the last pulse. It is None unless this process is the one that listens.
+        self._pulsed: float | None = None
         self._idle: Callable[[], Awaitable[None]] | None = None
 
     async def listen(self, idle: Callable[[], Awaitable[None]], outlives_crashes: bool) -> None:
-        """Until the platform has no more to say, through any outage."""
+        """Run the platform's `listen` through any outage, until it returns or is refused."""
         self._idle = idle
         self.pulse()
         try:
-            await self.link.connected.wait()
+            await self.channel.connected.wait()
             while True:
                 began = time.monotonic()
                 try:
-                    return await self.link.platform.listen(self)
+                    return await self.channel.platform.listen(self)
                 except (RetryAfter, Unavailable) as error:
                     await self._backoff.wait(error)
                 except Exception as error:
                     if isinstance(error, Refused) or not outlives_crashes:
                         raise
                     if time.monotonic() > began + LONGEST_AFTER_CRASH:
-                        self.link.crashes.reset()
-                    await self.link.recover(error)
+                        self.channel.crashes.reset()
+                    await self.channel.recover(error)
         except Refused as error:
-            self.link.give_up(error)
+            self.channel.give_up(error)
         finally:
             self._pulsed = None
 
     def is_stuck(self) -> bool:
+        """Whether the platform has given no sign of life for too long."""
         return self._pulsed is not None and time.monotonic() > self._pulsed + STUCK_AFTER
 
     async def take(
         self, event_id: str | None, event: Event | None, cursor: str | None = None
     ) -> str:
         if isinstance(event, Pressed | Reacted) or (isinstance(event, Said) and event.addressed):
-            self.link.rates.hurry(event.address)
+            self.channel.rates.hurry(event.address)
         try:
             return await self._store.write(self._commit, event_id, event, cursor)
         except Exception:

@@ -1,4 +1,7 @@
-"""Runs the work that commits ask for: side by side, but one job at a time for each lane and key."""
+"""Runs background jobs concurrently, but only one at a time for each lane and key.
+
+A lane is a kind of job, such as a conversation's turns or a chat's outbox. The key is the row's id.
+"""
 
 import asyncio
 import contextlib
@@ -16,7 +19,7 @@ Jobs = dict[Lane, Callable[[Any], Awaitable[None]]]  # Each lane has its own typ
 
 
 class Lanes:
-    """Holds no truth: every job reads its rows afresh, so waking one too often does no harm."""
+    """The job runner. Each job reads its rows afresh, so waking one too often does no harm."""
 
     def __init__(self, workers: Jobs) -> None:
         self._workers = dict(workers)
@@ -24,26 +27,28 @@ class Lanes:
         self._again: set[Job] = set()
 
     def wake(self, lane: Lane, key: int) -> None:
+        """Start a job. If it is running, run it once more when it ends."""
         if (lane, key) in self._tasks:
             self._again.add((lane, key))
         else:
             self.start(lane, key)
 
     def start(self, lane: Lane, key: int) -> None:
-        """Unless it is running already."""
+        """Start a job, unless it is already running."""
         if (lane, key) not in self._tasks and lane in self._workers:
             self._tasks[lane, key] = asyncio.create_task(self._work(self._workers[lane], lane, key))
 
     async def idle(self) -> None:
+        """Wait until no job is running."""
         while self._tasks:
             await asyncio.wait(self._tasks.values())
 
     async def close(self, patience: float, in_flight: Sequence[InFlight], longer: float) -> None:
-        """Let running jobs finish for a while, and what is in flight for `longer` after that.
+        """Give running jobs `patience` seconds, and what is in flight `longer` seconds more.
 
-        Whatever is left stays in the rows.
+        Then the rest is cancelled. It stays in the store, and resumes at the next start.
         """
-        self._workers.pop(Lane.CALL, None)  # A call begun now might be cut off in flight.
+        self._workers.pop(Lane.CALL, None)  # A call that began now might be cut off halfway.
         try:
             await asyncio.wait_for(self.idle(), patience)
         except TimeoutError:

@@ -1,4 +1,4 @@
-"""Tells the admins when an account or a plugin needs a new login."""
+"""Tells the admins when a connection or a plugin needs a new login."""
 
 from functools import partial
 
@@ -11,10 +11,10 @@ REVOKED = N_(
     "The login for {account} has expired or was revoked. "
     "To log in again, run this on Sayso's machine: {command}"
 )
-ONCE = 100 * 365 * 86400  # In seconds.
+ONCE = 100 * 365 * 86400  # This interval in seconds is so long that each alert is sent only once.
 
 
 async def tell_admins(store: Store, revocation: Revocation) -> None:
-    key, account, command = revocation
-    alert = partial(alert_admins, within=ONCE, account=account, command=command)
+    key, name, command = revocation
+    alert = partial(alert_admins, within=ONCE, account=name, command=command)
     await store.write(alert, f"revoked {key}", REVOKED)

@@ -8,6 +8,7 @@ from tools.support.http import Http
 
 
 def models(settings: Settings, http: Http) -> Models:
+    """Build the clients for the chat models, the fallback model and transcription."""
     fallback = (
         settings.fallback_model,
         settings.fallback_url,
@@ -29,7 +30,7 @@ def models(settings: Settings, http: Http) -> Models:
 def model_client(
     settings: Settings, http: Http, name: str = "", url: str | None = None, key: str = ""
 ) -> Client:
-    """A server other than the usual one never gets the usual one's key."""
+    """Build one client. If `url` names another server, it never gets the main server's key."""
     api = usual_api(url) if url else str(settings.model_api)
     options = Options(
         url or settings.openai_base_url,
@@ -38,6 +39,6 @@ def model_client(
         settings.max_output_tokens,
         settings.reasoning_effort,
     )
-    return Client(
-        http, key if url else key or settings.openai_api_key.get_secret_value(), api, options
-    )
+    if not url and not key:
+        key = settings.openai_api_key.get_secret_value()
+    return Client(http, key, api, options)

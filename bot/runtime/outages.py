@@ -1,4 +1,4 @@
-"""Keeps the record of which platforms are out of service, and tells the admins on the others."""
+"""Records which platforms are out of service, and tells the admins on the other platforms."""
 
 import asyncio
 import contextlib
@@ -8,19 +8,26 @@ from bot.runtime.intake import Intake
 from storage import Db, Store, outages
 from tools.i18n import N_
 
-EVERY = 5  # Seconds.
+EVERY = 5  # Seconds between checks.
 REFUSED = N_("{platform} refuses my login. Run sayso doctor, mend it, and restart me.")
 SILENT = N_("{platform} is not answering. I keep trying, and what is to be sent there waits.")
 
 
 async def watch(intake: Intake, store: Store) -> None:
-    link, told = intake.link, ""
+    """Record each change in a platform's health, until the platform is refused for good."""
+    channel = intake.channel
+    told = ""
     while told != REFUSED:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(link.refused.wait(), EVERY)
-        words = REFUSED if link.refused.is_set() else SILENT if intake.is_stuck() else ""
+            await asyncio.wait_for(channel.refused.wait(), EVERY)
+        if channel.refused.is_set():
+            words = REFUSED
+        elif intake.is_stuck():
+            words = SILENT
+        else:
+            words = ""
         if words != told:
-            await store.write(_record, link.platform.name, link.platform.title, words)
+            await store.write(_record, channel.platform.name, channel.platform.title, words)
             told = words
 
 

@@ -10,6 +10,7 @@ from tools.support.http import Http
 
 
 def configured(settings: Settings, http: Http) -> list[Platform]:
+    """Build each platform that the settings name."""
     extras.require(settings)
     found: list[Platform] = []
     if token := settings.telegram_bot_token.get_secret_value():
@@ -34,11 +35,10 @@ def configured(settings: Settings, http: Http) -> list[Platform]:
 
 
 def identify(platforms: Mapping[str, Platform], text: str) -> Named | None:
-    """What a typed id means. The terminal can name people on a platform that it does not run."""
-    if named := next(
-        filter(None, (platform.identify(text) for platform in platforms.values())), None
-    ):
-        return named
+    """Parse a typed id. A bare Telegram id is accepted even without Telegram, for the terminal."""
+    for platform in platforms.values():
+        if named := platform.identify(text):
+            return named
     if BARE not in platforms and text.removeprefix("-").isdecimal() and len(text) < 17:
         return Named(external_id(text), is_group=text.startswith("-"))
     return None

@@ -1,7 +1,7 @@
 """Shows work under way: the typing indicator, a status, and the answer as it is written.
 
-A chat gets drafts if its platform has them there. Otherwise it may get a real message, which is
-edited and then becomes the answer. Any of this may be dropped, and none of it is waited for.
+A chat gets drafts if its platform supports them there. Otherwise it may get a real message, which
+is edited and then becomes the answer. Previews may be skipped, and no turn waits for one.
 """
 
 import asyncio
@@ -28,172 +28,189 @@ from tools.support.redaction import scrub
 
 T = TypeVar("T")
 
-FIRST_WORDS = 0.35  # Seconds. An answer that is whole before this is one plain message.
+FIRST_WORDS = 0.35  # An answer that is complete within this many seconds gets no preview.
 LINGER = 4.0  # How long a preview message waits for its answer before it is deleted.
-CALL_SECONDS = 2.0
-STRETCH = 4000  # Characters. A preview is laid out from at most two such stretches of an answer.
+CALL_SECONDS = 2.0  # The time limit on each request for a preview.
+STRETCH = 4000  # A preview shows at most two stretches of this many characters.
 
 
 @dataclass
-class _Stage:
-    """What is going on in one place."""
+class _Preview:
+    """The state of the preview in one chat or topic."""
 
     place: Place
     address: Address
-    link: Channel
-    has_drafts: bool = True  # Until the platform says otherwise.
-    spans: dict[object, Span] = field(default_factory=dict)  # Of each piece of work.
+    channel: Channel
+    has_drafts: bool = True  # It becomes False if the platform refuses drafts in this chat.
+    # What each running piece of work wants to show.
+    spans: dict[object, Span] = field(default_factory=dict)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
+    # It is held during a request to the platform.
     calling: asyncio.Lock = field(default_factory=asyncio.Lock)
-    message_id: MessageId | None = None
+    message_id: MessageId | None = None  # The real message that serves as the preview, if any.
     shown: Span | None = None
-    show_at: float | None = None
-    refresh_at: float = 0  # The indicator, or the draft that has replaced it.
+    show_at: float | None = None  # When to show the text that has changed.
+    refresh_at: float = 0  # When to renew the typing indicator, or the draft that replaced it.
 
     @property
     def wanted(self) -> Span | None:
+        """Return the text to show, which is that of the newest work that has any."""
         return next((span for span in reversed(self.spans.values()) if span.text.strip()), None)
 
     async def call(self, work: Awaitable[T]) -> T | None:
-        """One short try. None if it failed."""
+        """Make one request with a short time limit. Returns None if it failed."""
         try:
             async with asyncio.timeout(CALL_SECONDS):
                 return await work
         except RetryAfter as error:
-            self.link.rates.bar(self.address, error.seconds)
+            self.channel.rates.bar(self.address, error.seconds)
         except (PlatformError, TimeoutError):
             pass
         return None
 
 
 def start_of(span: Span) -> Span:
-    """Secrets are hidden before the cut, since half of one would not be recognised."""
+    """Return the start of a text. Secrets are hidden first, since half of one would be missed."""
     return span._replace(text=scrub(span.text)[: 2 * STRETCH])
 
 
 def end_of(span: Span) -> Span:
-    """Its start moves a stretch at a time, so that a draft does not shift with every word."""
+    """Return the end of a text. The cut moves in large steps, so a draft does not keep shifting."""
     text = scrub(span.text)
     if len(text) < 2 * STRETCH:
         return span
     start = (len(text) // STRETCH - 1) * STRETCH
     start = text.find("\n", start, start + STRETCH // 2) + 1 or start
-    is_in_code = text.count("```", 0, start) % 2
-    return span._replace(text="```\n" * is_in_code + text[start:])
+    is_in_code = text.count("```", 0, start) % 2 == 1
+    fence = "```\n" if is_in_code else ""
+    return span._replace(text=fence + text[start:])
 
 
 class Previews:
-    def __init__(self, links: Channels, store: Store, tasks: asyncio.TaskGroup) -> None:
-        self._links, self._store, self._tasks = links, store, tasks
-        self._stages: dict[Place, _Stage] = {}
+    """Keeps the previews of all chats up to date, with one task for each busy place."""
+
+    def __init__(self, channels: Channels, store: Store, tasks: asyncio.TaskGroup) -> None:
+        self._channels, self._store, self._tasks = channels, store, tasks
+        self._by_place: dict[Place, _Preview] = {}
 
     def working(
         self, conversation: Conversation, status: str = ""
     ) -> AbstractContextManager[Progress]:
+        """Show that a conversation is busy while the `with` block lasts. See `at`."""
         return self.at(
             conversation.place, address_of(conversation.chat, conversation.topic), status
         )
 
     @contextlib.contextmanager
     def at(self, place: Place, address: Address, status: str) -> Iterator[Progress]:
-        if not (stage := self._stages.get(place)):
-            link = self._links[address.chat.platform]
-            stage = self._stages[place] = _Stage(
-                place, address, link, bool(link.platform.limits.drafts)
+        """Show work in a place, and yield the function that takes the answer so far."""
+        if not (preview := self._by_place.get(place)):
+            channel = self._channels[address.chat.platform]
+            preview = self._by_place[place] = _Preview(
+                place, address, channel, bool(channel.platform.limits.drafts)
             )
-            self._tasks.create_task(self._perform(stage))
+            self._tasks.create_task(self._keep_updated(preview))
 
         def show(span: Span) -> None:
-            stage.spans[work] = span
-            if stage.show_at is None and span.text:
-                stage.show_at = time.monotonic() + FIRST_WORDS
-                stage.changed.set()
+            preview.spans[work] = span
+            if preview.show_at is None and span.text:
+                preview.show_at = time.monotonic() + FIRST_WORDS
+                preview.changed.set()
 
         work = object()
         show(Span(status, "italic"))
-        stage.changed.set()
+        preview.changed.set()
         try:
             yield lambda text: show(Span(text, "markdown"))
         finally:
-            del stage.spans[work]
-            if not stage.spans:
-                stage.show_at = None
-                stage.changed.set()
+            del preview.spans[work]
+            if not preview.spans:
+                preview.show_at = None
+                preview.changed.set()
 
     async def make_way(self, place: Place, for_answer: bool) -> MessageId | None:
-        """Called before a real message. Returns the preview that an answer is to replace."""
-        if not (stage := self._stages.get(place)):
+        """Clear the preview before a real message is sent.
+
+        If that message is the answer, the preview's id is returned, so that the answer can replace
+        it.
+        """
+        if not (preview := self._by_place.get(place)):
             return None
-        async with stage.calling:  # A draft that arrived after the answer would stay on screen.
-            message_id = stage.message_id
-            stage.message_id, stage.shown, stage.refresh_at = None, None, 0
+        async with preview.calling:  # A draft that arrived after the answer would stay on screen.
+            message_id = preview.message_id
+            preview.message_id, preview.shown, preview.refresh_at = None, None, 0
         if message_id and not for_answer:
-            await self._delete(stage, message_id)
+            await self._delete(preview, message_id)
         return message_id if for_answer else None
 
-    async def tidy(self, link: Channel, left_behind: Sequence[tuple[Chat, MessageId]]) -> None:
+    async def tidy(self, channel: Channel, left_behind: Sequence[tuple[Chat, MessageId]]) -> None:
         """Delete the half-written previews that a crash left on a platform."""
         for chat, message_id in left_behind:
-            if chat.platform == link.platform.name:
-                await self._delete(_Stage(Place(chat.id), address_of(chat), link), message_id)
+            if chat.platform == channel.platform.name:
+                await self._delete(_Preview(Place(chat.id), address_of(chat), channel), message_id)
 
-    async def _perform(self, stage: _Stage) -> None:
+    async def _keep_updated(self, preview: _Preview) -> None:
+        """Keep one place's preview up to date, until its work has ended and the preview is gone."""
         while True:
-            stage.changed.clear()
-            if stage.spans:
-                async with stage.calling:
-                    wait = await self._update(stage) if stage.link.connected.is_set() else LINGER
-            elif stage.message_id:
+            preview.changed.clear()
+            if preview.spans:
+                async with preview.calling:
+                    wait = (
+                        await self._update(preview)
+                        if preview.channel.connected.is_set()
+                        else LINGER
+                    )
+            elif preview.message_id:
                 wait = LINGER
             else:
-                del self._stages[stage.place]
+                del self._by_place[preview.place]
                 return
             try:
                 async with asyncio.timeout(wait):
-                    await stage.changed.wait()
+                    await preview.changed.wait()
             except TimeoutError:
-                if not stage.spans and stage.link.rates.of(stage.address).wait() <= 0:
-                    await self.make_way(stage.place, for_answer=False)
+                if not preview.spans and preview.channel.rates.of(preview.address).wait() <= 0:
+                    await self.make_way(preview.place, for_answer=False)
 
-    async def _update(self, stage: _Stage) -> float:
-        """Returns the seconds until it is worth looking again."""
-        now, wanted, platform = time.monotonic(), stage.wanted, stage.link.platform
-        fresh = wanted != stage.shown or (stage.has_drafts and now >= stage.refresh_at)
-        if wanted and fresh and now >= (stage.show_at or 0):
-            if stage.has_drafts:
-                await self._show_draft(stage, wanted)
-            if not stage.has_drafts:
-                await self._show_message(stage, wanted)
-        elif now >= stage.refresh_at and stage.link.rates.take_indicator(stage.address):
-            stage.refresh_at = now + platform.limits.indicator_seconds
-            await stage.call(platform.show_work(stage.address, None))
-        due = [stage.refresh_at, *([stage.show_at] if stage.show_at else [])]
+    async def _update(self, preview: _Preview) -> float:
+        """Send whatever update is due, and return the seconds until the next check."""
+        now, wanted, platform = time.monotonic(), preview.wanted, preview.channel.platform
+        fresh = wanted != preview.shown or (preview.has_drafts and now >= preview.refresh_at)
+        if wanted and fresh and now >= (preview.show_at or 0):
+            if preview.has_drafts:
+                await self._show_draft(preview, wanted)
+            if not preview.has_drafts:
+                await self._show_message(preview, wanted)
+        elif now >= preview.refresh_at and preview.channel.rates.take_indicator(preview.address):
+            preview.refresh_at = now + platform.limits.indicator_seconds
+            await preview.call(platform.show_work(preview.address, None))
+        due = [preview.refresh_at, *([preview.show_at] if preview.show_at else [])]
         return max(0.1, min(due) - time.monotonic())
 
-    async def _show_draft(self, stage: _Stage, span: Span) -> None:
-        platform = stage.link.platform
-        if stage.link.rates.take_draft(stage.address):
-            stage.shown, stage.show_at = span, None
-            stage.refresh_at = time.monotonic() + platform.limits.draft_seconds
-            if await stage.call(platform.show_work(stage.address, end_of(span))) is False:
-                stage.has_drafts, stage.shown, stage.refresh_at = False, None, 0
+    async def _show_draft(self, preview: _Preview, span: Span) -> None:
+        platform = preview.channel.platform
+        if preview.channel.rates.take_draft(preview.address):
+            preview.shown, preview.show_at = span, None
+            preview.refresh_at = time.monotonic() + platform.limits.draft_seconds
+            if await preview.call(platform.show_work(preview.address, end_of(span))) is False:
+                preview.has_drafts, preview.shown, preview.refresh_at = False, None, 0
 
-    async def _show_message(self, stage: _Stage, span: Span) -> None:
-        platform = stage.link.platform
+    async def _show_message(self, preview: _Preview, span: Span) -> None:
+        platform = preview.channel.platform
         if not platform.limits.preview_edits:
-            stage.shown, stage.show_at = span, None
-        elif stage.link.rates.take_preview_edit(stage.address):
-            stage.shown, stage.show_at = span, None
-            stage.refresh_at = time.monotonic() + platform.limits.indicator_seconds
+            preview.shown, preview.show_at = span, None
+        elif preview.channel.rates.take_preview_edit(preview.address):
+            preview.shown, preview.show_at = span, None
+            preview.refresh_at = time.monotonic() + platform.limits.indicator_seconds
             part = next(iter(platform.split(Message([start_of(span)]))), Part(Styled("…")))
-            if stage.message_id:
-                await stage.call(platform.edit(stage.address, stage.message_id, part))
-            elif sent := await stage.call(
-                platform.send(stage.address, part, uuid.uuid4().hex[:24])
+            if preview.message_id:
+                await preview.call(platform.edit(preview.address, preview.message_id, part))
+            elif sent := await preview.call(
+                platform.send(preview.address, part, uuid.uuid4().hex[:24])
             ):
-                stage.message_id = sent.id
-                await self._store.write(previews.add, stage.place.chat, sent.id)
+                preview.message_id = sent.id
+                await self._store.write(previews.add, preview.place.chat, sent.id)
 
-    async def _delete(self, stage: _Stage, message_id: MessageId) -> None:
-        await stage.call(stage.link.platform.delete(stage.address, message_id))
-        await self._store.write(previews.remove, stage.place.chat, message_id)
+    async def _delete(self, preview: _Preview, message_id: MessageId) -> None:
+        await preview.call(preview.channel.platform.delete(preview.address, message_id))
+        await self._store.write(previews.remove, preview.place.chat, message_id)

@@ -1,4 +1,4 @@
-"""A long-running command's life: one at a time, and a clean stop within ten seconds."""
+"""Runs a long-lived command: its lock, its signals, and a clean stop within ten seconds."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,8 @@ from storage import StoreError
 from storage.engine import sqlite
 from storage.engine.store import is_shared
 
-LAST_MOMENT = 9  # Seconds after the signal. The rows make even this exit a safe one.
+# This many seconds after a stop signal, the process exits by force. The store makes that safe.
+LAST_MOMENT = 9
 
 
 def serve(
@@ -27,6 +28,8 @@ def serve(
     platforms: MakePlatforms,
     service: Callable[[App], Awaitable[None]],
 ) -> None:
+    """Open the app and run `service` until a signal stops it. `name` is the command's name."""
+
     async def until_stopped() -> None:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         app: App | None = None
@@ -35,7 +38,7 @@ def serve(
             assert task
             task.cancel()
             if app:
-                app.calls.close()  # An effect begun now might be cut off in flight.
+                app.calls.close()  # A tool's call that began now might be cut off halfway.
             deadline = threading.Timer(LAST_MOMENT, os._exit, [0])
             deadline.daemon = True
             deadline.start()
@@ -46,7 +49,8 @@ def serve(
             else:
                 loop.call_later(1, reload)  # It is still starting.
 
-        if name != "chat" and hasattr(signal, "SIGHUP"):  # To a chat it means the terminal is gone.
+        # For `sayso chat`, SIGHUP means that the terminal has closed.
+        if name != "chat" and hasattr(signal, "SIGHUP"):
             loop.add_signal_handler(signal.SIGHUP, reload)
         for number in (signal.SIGINT, signal.SIGTERM):
             with contextlib.suppress(NotImplementedError):  # Windows has no such handlers.
@@ -56,10 +60,10 @@ def serve(
                 gc.freeze()  # The platforms' libraries and the tools have been loaded since.
                 await service(app)
 
-    gc.freeze()  # What the imports made lives for ever, and need not be looked at again.
+    gc.freeze()  # Imported objects live for ever, so the collector can skip them.
     gc.set_threshold(5000)  # A full collection stops every chat, so let them be rare.
     gc.enable()
-    # Each time that the loop wakes, it waits this long for a thread that is computing.
+    # The event loop waits this long for a busy thread, each time that it wakes.
     sys.setswitchinterval(0.0002)
     shared = is_shared(settings.store_url)
     place = settings.home / "sayso" if shared else sqlite.path(settings.store_url)
@@ -69,7 +73,10 @@ def serve(
 
 @contextlib.contextmanager
 def alone(store: Path, name: str) -> Iterator[None]:
-    """A second process would take the first one's running calls for interrupted ones."""
+    """Hold a lock file, so that only one such command uses the store.
+
+    A second process would mistake the first one's running calls for interrupted ones.
+    """
     lock = filelock.FileLock(f"{store.resolve()}.{name}.lock", blocking=False)
     try:
         lock.acquire()

@@ -1,4 +1,4 @@
-"""Carries word of work under way from a worker to the active process, which shows it."""
+"""Relays progress from a worker process to the active process, which shows it as a preview."""
 
 import asyncio
 import contextlib
@@ -16,14 +16,14 @@ from storage.engine import postgres
 from storage.ids import External, Place
 from tools.support.redaction import scrub
 
-# A worker announces its progress this often if there is any, and at least that often. Work that has
-# not been announced for longer counts as ended. All in seconds.
-EVERY, AT_LEAST_EVERY, FORGOTTEN_AFTER = 0.1, 3.0, 10.0
-LONGEST = 1200  # Characters of a preview. A notification holds 8,000 bytes.
+EVERY = 0.1  # A worker announces new progress at most this often, in seconds.
+AT_LEAST_EVERY = 3.0  # It repeats itself this often even if nothing has changed.
+FORGOTTEN_AFTER = 10.0  # Work that is not announced for this long counts as ended.
+LONGEST = 1200  # The most characters of a preview. A PostgreSQL notification holds 8,000 bytes.
 
 
 class Announcer:
-    """A worker's `Presence`: it tells the active process, which alone talks to the chats."""
+    """A worker's `Presence`. It notifies the active process, which alone talks to the chats."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -60,7 +60,7 @@ class Announcer:
 
 
 class Relay:
-    """Acts out, in the active process's `Previews`, what the workers announce."""
+    """Passes what the workers announce to the active process's `Previews`."""
 
     def __init__(self) -> None:
         self._previews: Previews | None = None
@@ -71,6 +71,7 @@ class Relay:
         self._previews = previews
 
     def take(self, news: dict[str, Any]) -> None:
+        """Start, update or end a preview, as one notification says."""
         work = news["work"]
         if news.get("ended"):
             self._end(work)
@@ -82,9 +83,11 @@ class Relay:
                 self._works[work] = stack, stack.enter_context(showing)
             self._heard[work] = time.monotonic()
             if news["text"]:
-                self._works[work][1](news["text"])
+                _stack, progress = self._works[work]
+                progress(news["text"])
 
-    def forget_the_silent(self) -> None:
+    def end_stale(self) -> None:
+        """End the previews of work whose process seems to have died."""
         moment = time.monotonic() - FORGOTTEN_AFTER
         for work in [work for work, at in self._heard.items() if at < moment]:
             self._end(work)

@@ -1,7 +1,7 @@
-"""Reads the rules and plugins again while Sayso runs.
+"""Reloads the rules and plugins while Sayso runs.
 
-The process that is asked leaves a mark in the store. Every other process sees the mark change, and
-reads its own files.
+The process that is asked writes a new random id to the store. Every other process sees the id
+change, and reloads its own files.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from tools.support.redaction import redact
 
 log = logging.getLogger(__name__)
 
-LOOK_SECONDS = 1.0
+LOOK_SECONDS = 1.0  # How often to check for a signal or another process's reload.
 LEFT_BEHIND = N_(
     "One of my processes could not read the rules or plugins again, and keeps the old ones. Its "
     "log says why."
@@ -31,24 +31,25 @@ LEFT_BEHIND = N_(
 
 
 def check_names(policy: Policy) -> None:
+    """Raise a `SettingsError` if a rule seems to misspell a tool's name."""
     for name, meant in policy.misspelt():
         raise SettingsError(f"sayso.toml has a rule for {name}. Did you mean {meant}?")
 
 
 class Reloader:
-    def __init__(self, home: Path, store: Store, policy: Policy, mark: str | None) -> None:
+    def __init__(self, home: Path, store: Store, policy: Policy, reload_id: str | None) -> None:
         self._home, self._store, self._policy = home, store, policy
-        self._mark = mark  # Of the last reload that this process knows of.
+        self._reload_id = reload_id  # The id of the last reload that this process knows of.
         self._one_at_a_time = asyncio.Lock()
         self.signalled = False
 
     async def reload(self, by: Person | None) -> str:
-        """Returns why nothing has changed, or nothing if all went well."""
+        """Reload here, and tell the other processes. Returns "", or the reason why it failed."""
         async with self._one_at_a_time:
             if not (fault := await self._read()):
-                mark = secrets.token_hex(8)
-                await self._store.write(self._announce, mark, by)
-                self._mark = mark
+                reload_id = secrets.token_hex(8)
+                await self._store.write(self._announce, reload_id, by)
+                self._reload_id = reload_id
             return fault
 
     async def follow(self) -> None:
@@ -64,10 +65,13 @@ class Reloader:
 
     async def _catch_up(self) -> str:
         async with self._one_at_a_time:
-            before, self._mark = self._mark, await self._store.read(flags.get, Flag.RELOADED)
-            return "" if self._mark == before else await self._read()
+            before = self._reload_id
+            self._reload_id = await self._store.read(flags.get, Flag.RELOADED)
+            return "" if self._reload_id == before else await self._read()
 
     async def _read(self) -> str:
+        """Load the files and put them to use. On a fault, change nothing and return it."""
+
         def vet(toolbox: Toolbox) -> None:
             check_names(Policy(toolbox, rules))
 
@@ -82,8 +86,8 @@ class Reloader:
         log.info("The rules and plugins were read again.")
         return ""
 
-    def _announce(self, db: Db, mark: str, by: Person | None) -> None:
-        flags.put(db, Flag.RELOADED, mark)
+    def _announce(self, db: Db, reload_id: str, by: Person | None) -> None:
+        flags.put(db, Flag.RELOADED, reload_id)
         counts = f"rules: {len(self._policy.rules)}, plugins: {len(self._policy.toolbox.plugins)}"
         audit.add(db, "reloaded", None, by, counts)
         decisions.judge_again(db, self._policy)

@@ -1,4 +1,4 @@
-"""The HTTP side: /healthz, /metrics, and whatever route a platform adds."""
+"""The HTTP server for /healthz, /metrics and the platforms' webhooks."""
 
 import asyncio
 import contextlib
@@ -14,10 +14,11 @@ from bot.settings import SettingsError
 from storage import Store
 
 LARGEST_BODY = 1 << 20
-STORE_SECONDS = 3  # Seconds for the store to answer.
+STORE_SECONDS = 3  # The health check fails if the store takes longer to answer.
 
 
 def matches(given: str, secret: str) -> bool:
+    """Compare a secret in constant time."""
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
@@ -29,16 +30,22 @@ async def listening(
     metrics_token: str,
     more: Sequence[web.RouteDef],
 ) -> AsyncIterator[None]:
+    """Serve HTTP at `address` while the `with` block lasts. `more` holds the webhooks' routes."""
+
     async def health(request: web.Request) -> web.Response:
-        out = [i.link.platform.title for i in intakes if i.is_stuck() or i.link.refused.is_set()]
-        faults = {
-            "The store is stuck.": not await store.is_well(STORE_SECONDS),
-            "Intake is stuck.": 0 < len(out) == len(intakes),
-        }
-        found = " ".join(fault for fault, is_there in faults.items() if is_there)
-        # A restart would not mend one platform's outage, and would interrupt the others.
-        well = f"ok, but out of service: {', '.join(out)}" if out else "ok"
-        return web.Response(status=503 if found else 200, text=found or well)
+        out = [
+            i.channel.platform.title for i in intakes if i.is_stuck() or i.channel.refused.is_set()
+        ]
+        faults = []
+        if not await store.is_well(STORE_SECONDS):
+            faults.append("The store is stuck.")
+        if out and len(out) == len(intakes):
+            faults.append("Intake is stuck.")
+        if faults:
+            return web.Response(status=503, text=" ".join(faults))
+        # One platform's outage is no failure: a restart would not fix it, and would interrupt the
+        # others.
+        return web.Response(text=f"ok, but out of service: {', '.join(out)}" if out else "ok")
 
     async def figures(request: web.Request) -> web.Response:
         if not matches(request.headers.get("Authorization", ""), f"Bearer {metrics_token}"):

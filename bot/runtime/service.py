@@ -24,11 +24,12 @@ log = logging.getLogger(__name__)
 
 
 async def serve(app: App, only_work: bool = False) -> None:
-    """Runs until it is cancelled. With `only_work`, it never takes events in or sends."""
-    settings, store, code = app.settings, app.store, None
+    """Run the bot until it is cancelled. With `only_work`, it neither receives nor sends."""
+    settings, store = app.settings, app.store
+    code = None
     async with asyncio.TaskGroup() as tasks, contextlib.AsyncExitStack() as stack:
-        intakes = [Intake(link, store, app.router, tasks) for link in app.links.values()]
-        if not only_work:  # Before the first event can arrive.
+        intakes = [Intake(channel, store, app.router, tasks) for channel in app.channels.values()]
+        if not only_work:  # The roles must be in place before the first event arrives.
             await store.write(
                 listed_roles.apply, settings.admins, settings.members, settings.groups
             )
@@ -36,13 +37,13 @@ async def serve(app: App, only_work: bool = False) -> None:
         if settings.listen:
             from bot.runtime import server
 
-            routes = [] if only_work else [r for i in intakes for r in i.link.platform.routes(i)]
+            routes = [] if only_work else [r for i in intakes for r in i.channel.platform.routes(i)]
             token = settings.metrics_token.get_secret_value()
             await stack.enter_async_context(
                 server.listening(settings.listen, store, intakes, token, routes)
             )
-        for link in app.links.values():
-            tasks.create_task(_connect(link, code))
+        for channel in app.channels.values():
+            tasks.create_task(_connect(channel, code))
         if store.is_shared:
             from bot.runtime import cluster
 
@@ -52,19 +53,21 @@ async def serve(app: App, only_work: bool = False) -> None:
 
 
 async def serve_alone(app: App) -> None:
-    """For the terminal, which does its own work beside whatever else uses the store."""
+    """Run for the terminal, which does its own jobs even if other processes share the store."""
     async with asyncio.TaskGroup() as tasks:
-        for link in app.links.values():
-            await link.connect()
-        intakes = [Intake(link, app.store, app.router, tasks) for link in app.links.values()]
+        for channel in app.channels.values():
+            await channel.connect()
+        intakes = [
+            Intake(channel, app.store, app.router, tasks) for channel in app.channels.values()
+        ]
         await _lead(app, intakes, outlives_crashes=False)
 
 
-async def _connect(link: Channel, admin_code: str | None) -> None:
-    if (name := await link.connect()) is None:
+async def _connect(channel: Channel, admin_code: str | None) -> None:
+    if (name := await channel.connect()) is None:
         return
     if admin_code:
-        print(link.platform.invitation(admin_code), flush=True)
+        print(channel.platform.invitation(admin_code), flush=True)
     log.info("%s is running.", name)
 
 
@@ -83,33 +86,33 @@ async def _lead(
     relay: Callable[[Previews], None] | None = None,
     outlives_crashes: bool = True,
 ) -> None:
-    """What only one process may do, since a platform's limits are for the whole bot.
+    """Receive, send and keep the clock. Only one process may, as rate limits are for the whole bot.
 
-    With a `relay` the turns run in workers, whose previews come through it.
+    With a `relay`, the turns run in worker processes, whose previews come through it.
     """
     store, sends = app.store, InFlight()
     left_behind = await store.read(previews.left_behind)
     for name in await store.read(outages.current):
         await store.write(outages.note, name, False)
 
-    async def settle_in(link: Channel) -> None:
-        await link.connected.wait()
+    async def set_up(channel: Channel) -> None:
+        await channel.connected.wait()
         try:
-            await store.write(groups.give_notice, link.platform)
-            await showing.tidy(link, left_behind)
-            await menus.set_all(link, store)
+            await store.write(groups.give_notice, channel.platform)
+            await showing.tidy(channel, left_behind)
+            await menus.set_all(channel, store)
         except Exception:
-            log.exception("The menus or notices of %s were not set up.", link.platform.title)
+            log.exception("The menus or notices of %s were not set up.", channel.platform.title)
 
     async def idle() -> None:
         await clock.tick(store, lanes, app.policy)
         await lanes.idle()
 
     async with asyncio.TaskGroup() as tasks:
-        showing = Previews(app.links, store, tasks)
+        showing = Previews(app.channels, store, tasks)
         jobs: Jobs = {
-            Lane.OUTBOX: Delivery(app.links, store, showing, sends).flush,
-            Lane.MENU: partial(menus.set_for, app.links, store),
+            Lane.OUTBOX: Delivery(app.channels, store, showing, sends).flush,
+            Lane.MENU: partial(menus.set_for, app.channels, store),
             Lane.SWEEP: partial(erasure.sweep, store),
         }
         if relay:
@@ -122,7 +125,7 @@ async def _lead(
             asyncio.TaskGroup() as listening,
         ):
             for intake in intakes:
-                listening.create_task(settle_in(intake.link))
+                listening.create_task(set_up(intake.channel))
                 listening.create_task(intake.listen(idle, outlives_crashes))
                 if len(intakes) > 1:
                     listening.create_task(watch(intake, store))

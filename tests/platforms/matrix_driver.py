@@ -7,7 +7,7 @@ from aiohttp.test_utils import TestServer
 
 from bot.chat.events import Address, External
 from bot.chat.platform import ChatGone, Named, Refused, RetryAfter, Unavailable
-from bot.platforms.matrix import parts
+from bot.platforms.matrix import send
 from bot.platforms.matrix.platform import Matrix
 from tests.servers.synapse import PASSWORD, Account, Relay
 from tools.support.http import Http
@@ -54,7 +54,7 @@ class MatrixDriver:
 
     def fits(self, part):
         """Even once it is encrypted."""
-        return len(json.dumps(parts.content(part.whole))) * 4 / 3 < 60_000
+        return len(json.dumps(send.text_content(part.whole))) * 4 / 3 < 60_000
 
     def faults(self):
         for error, status, body in [

@@ -13,7 +13,7 @@ from bot.chat.events import Address, AttachmentKind, Edited, External, Garbled, 
 from bot.chat.markup import Styled
 from bot.chat.messages import Button, Message, Span
 from bot.chat.platform import MessageGone, Named, Part, Refused
-from bot.platforms.discord import gateway, markdown, parts
+from bot.platforms.discord import markdown, receive, send
 from bot.platforms.discord.platform import Discord
 from tests.doubles.discord import ANN, BOB, CHANNEL, TOKEN, Refusal, seen
 from tests.platforms.discord_driver import DiscordDriver
@@ -53,13 +53,13 @@ def test_any_text_in_any_style_shows_as_it_is(seed):
     for _ in range(150):
         styles = rng.choices(["", "bold", "italic", "code", "pre", "quote"], k=4)
         spans = [Span("".join(rng.choices(bits, k=rng.randint(1, 6))), style) for style in styles]
-        [card] = parts.of(Message(spans, [Span("\nIt waits.")]))
+        [card] = send.split(Message(spans, [Span("\nIt waits.")]))
         assert seen(markdown.written(card.whole)) == card.whole.text
 
 
 def test_text_that_doubles_when_escaped_and_the_longest_footer_still_fit():
     link = Span("here", "link", "https://a.example/" + "x" * 975)
-    cut = parts.of(
+    cut = send.split(
         Message([Span("*" * 5000), link, Span("\n" * 3000, "quote"), link], [Span("_" * 900)])
     )
     assert max(len(markdown.written(part.whole)) for part in cut) <= 2000
@@ -152,7 +152,7 @@ def test_a_day_of_crashes_never_costs_the_token():
     clock, sessions = 0, 0
     while True:
         limit = {"total": 1000, "remaining": 1000 - sessions, "reset_after": (86400 - clock) * 1000}
-        if (clock := clock + 1 + gateway.pause(limit)) >= 86400:
+        if (clock := clock + 1 + receive.session_pause(limit)) >= 86400:
             break
         sessions += 1
     assert 100 < sessions <= 900
@@ -185,7 +185,7 @@ async def test_on_simcord_a_thread_a_card_files_and_a_restart(monkeypatch):
         began.append(True)
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(gateway, "hold_session", hold_session)
+    monkeypatch.setattr(receive, "_hold_session", hold_session)
     async with contextlib.aclosing(Http()) as http:
         platform, inbox = Discord(http, "http://127.0.0.1/api/v10", TOKEN), Inbox()
         async with simcord.run(platform.api.client) as env:
@@ -246,5 +246,5 @@ async def test_on_simcord_a_thread_a_card_files_and_a_restart(monkeypatch):
     ids=["full", "words", "wide"],
 )
 def test_a_message_takes_few_parts(text, count):
-    cut = parts.of(Message([Span(text)]))
+    cut = send.split(Message([Span(text)]))
     assert (len(cut), "".join(part.body.text for part in cut)) == (count, text)

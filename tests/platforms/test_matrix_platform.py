@@ -32,7 +32,7 @@ from bot.chat.platform import (
     RetryAfter,
     Unavailable,
 )
-from bot.platforms.matrix import parts
+from bot.platforms.matrix import send
 from bot.platforms.matrix.ids import Chat
 from bot.platforms.matrix.platform import Matrix
 from bot.platforms.matrix.rooms import ENCRYPTION
@@ -372,8 +372,8 @@ async def test_a_token_that_the_server_refuses_is_replaced(driver):
 
 def test_only_a_mention_alerts_anybody():
     spans = [Span("!ban @room [Bob](https://matrix.to/#/@bob:x.org) <b>", "markdown")]
-    [part] = parts.of(Message([*spans, Span("Ann", "mention", "@ann:x.org")]))
-    content = parts.content(part.whole)
+    [part] = send.split(Message([*spans, Span("Ann", "mention", "@ann:x.org")]))
+    content = send.text_content(part.whole)
     assert content["m.mentions"] == {"user_ids": ["@ann:x.org"]}
     assert re.findall('href="(.*?)"', content["formatted_body"]) == [
         "https://matrix.to/#/@ann:x.org"
@@ -389,8 +389,8 @@ PIECES = st.sampled_from(
 
 @given(st.lists(PIECES, max_size=30).map("".join))
 def test_every_part_fits_and_its_html_says_what_its_text_does(text):
-    for part in parts.of(Message([Span(text, "markdown")])):
-        content = parts.content(part.whole)
-        assert len(json.dumps(content)) <= parts.BODY_BYTES
+    for part in send.split(Message([Span(text, "markdown")])):
+        content = send.text_content(part.whole)
+        assert len(json.dumps(content)) <= send.BODY_BYTES
         bare = re.sub("<[^>]*>", "", content["formatted_body"].replace("<br>", "\n"))
         assert unescape(bare) == content["body"]

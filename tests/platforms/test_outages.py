@@ -73,7 +73,7 @@ async def test_an_unexpected_error_is_outlived(world, plain, method):
 
 async def test_silence_is_reported(world, plain, admin, monkeypatch):
     monkeypatch.setattr(watching, "EVERY", 0.01)
-    monkeypatch.setattr(intake.Intake, "is_stuck", lambda self: self.link.platform is plain)
+    monkeypatch.setattr(intake.Intake, "is_stuck", lambda self: self.channel.platform is plain)
     plain.connect = mock.AsyncMock(side_effect=Unavailable("No route"))
     await world.start()
     await until(lambda: "Plain is not answering" in admin.reads)

@@ -1,4 +1,4 @@
-"""Discord: intake, parsing, rendering and sending. Nothing else imports its library."""
+"""The Discord platform. Only this package imports discord.py."""
 
 INSTRUCTIONS = (
     "Open https://discord.com/developers/applications and make a New Application. On its Bot page, "

@@ -1,4 +1,7 @@
-"""Discord's ids. Each begins with the time when it was made, so later ones are larger."""
+"""Converts between Discord's ids and Sayso's.
+
+Each of Discord's ids begins with the time when it was made, so later ones are larger.
+"""
 
 import re
 from typing import Any
@@ -10,7 +13,7 @@ from bot.chat.platform import Named
 
 NAME = "discord"
 EPOCH = 1420070400  # The first second of 2015.
-SECOND = 1000 << 22  # How much ids grow in one.
+SECOND = 1000 << 22  # How much ids grow in one second.
 TYPED = re.compile(rf"(?:{NAME}:|<@!?|<(#))([1-9][0-9]{{14,19}})>?", re.IGNORECASE)
 
 
@@ -19,21 +22,23 @@ def external(id: str | int) -> External:
 
 
 def message_ref(channel: str, id: str) -> MessageRef:
-    """It names the channel too, since a message in a thread cannot be found from its group."""
+    """Refer to a message. Its channel is included, since the group's id cannot locate a thread."""
     return MessageRef(MessageId(f"{channel}/{id}"), int(id))
 
 
 def located(message: str) -> dict[str, Any]:
-    """The parameters that aim a request at a message."""
+    """Turn a stored message id into the parameters of a request about that message."""
     channel, _slash, id = message.partition("/")
     return {"channel_id": channel, "message_id": id}
 
 
 def first_at(moment: float) -> int:
+    """Return the smallest id that Discord could make at this Unix time."""
     return int((moment - EPOCH) * SECOND)
 
 
 def made_at(id: str) -> float:
+    """Return the Unix time at which an id was made."""
     return int(id) / SECOND + EPOCH
 
 
@@ -42,19 +47,22 @@ def private(channel: str) -> Address:
 
 
 def in_server(channel: discord.abc.Snowflake) -> Address:
-    """A channel is a group, and its threads are its topics."""
+    """Return the address of a server's channel (a group) or of a thread (a topic in one)."""
     if isinstance(channel, discord.Thread):
         return Address(external(channel.parent_id), True, str(channel.id))
     return Address(external(channel.id), True)
 
 
 def channel_of(at: Address) -> str:
-    """To Discord, a thread is a channel of its own."""
+    """Return the channel to send to. To Discord, a thread is a channel of its own."""
     return at.topic or at.chat.id
 
 
 def identify(text: str, client: discord.Client) -> Named | None:
-    """People's and channels' ids look alike, so it is a channel's if Sayso can see such a one."""
+    """Parse the id of a person or a channel, as an admin types it.
+
+    The two look alike, so a plain id counts as a channel's if Sayso can see such a channel.
+    """
     if not (found := TYPED.fullmatch(text.strip())):
         return None
     if channel := client.get_channel(int(found[2])):

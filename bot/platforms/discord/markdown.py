@@ -1,4 +1,4 @@
-"""Writes marked text in Discord's Markdown, so that all else in it shows exactly as it is."""
+"""Writes styled text in Discord's Markdown, escaping everything that is not meant as formatting."""
 
 import re
 from urllib.parse import quote
@@ -6,19 +6,22 @@ from urllib.parse import quote
 from bot.chat.layout import stretches
 from bot.chat.markup import Styled
 
-# Beside emphasis and tags: a colon may begin an emoji's name or make a link, a line's first sign
-# makes a list or a heading, and an invitation is previewed whatever the message's flags say.
+# What must be escaped. Besides the signs for emphasis and tags, a colon may begin an emoji or a
+# link, and the first sign on a line may make a list or a heading. The dot after "discord" is
+# escaped because an invitation gets a preview whatever the message's flags say.
 SPECIAL = re.compile(
     r"[\\*_~`|<>\[\]]|:(?!\s)|@(?=everyone|here)|(?<=discord)\.|^ *(?:[-+#]|\d+\.(?!\S))",
     re.MULTILINE | re.IGNORECASE,
 )
 EMPHASES = {"italic": "*", "bold": "**", "strikethrough": "~~"}
 SIGNS = ("*", "~", "`")
-APART = "\u2060"  # Invisible. It keeps one stretch's closing sign from the next one's opening sign.
+# This invisible character separates a closing sign from an opening sign that follows it.
+APART = "\u2060"
 LONGEST_URL = 1000  # A longer one would leave no room in a message.
 
 
 def written(styled: Styled) -> str:
+    """Return the text as Markdown. A quote is kept only if it covers whole lines."""
     text, pieces, at = styled.text, [], 0
     for start, end, *_rest in sorted(mark for mark in styled.marks if mark.style == "quote"):
         fills_lines = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
@@ -30,6 +33,7 @@ def written(styled: Styled) -> str:
 
 
 def _cut(styled: Styled, start: int, end: int) -> Styled:
+    """Return a slice of the text, with its marks."""
     marks = [
         mark._replace(start=max(mark.start, start) - start, end=min(mark.end, end) - start)
         for mark in styled.marks
@@ -47,8 +51,11 @@ def _inline(styled: Styled) -> str:
 
 
 def _stretch(text: str, styles: dict[str, str]) -> str:
-    """Nothing can be escaped in code. So code gets no emphasis, which a sign in it could end, and
-    code that holds its own closing sign is shown as plain text."""
+    """Write one run of text that has the same styles throughout.
+
+    Nothing can be escaped inside code. So code gets no emphasis, which a sign in it could end, and
+    code that contains its own closing sign is shown as plain text.
+    """
     if not (core := text.strip()):
         return text
     if "pre" in styles and "```" not in text:

@@ -1,4 +1,4 @@
-"""Matrix, with encrypted rooms. Nothing else imports its library."""
+"""The Matrix platform, including encrypted rooms. Only this package imports matrix-nio."""
 
 INSTRUCTIONS = (
     "Register a new account for Sayso on your homeserver, with a password. Do not sign in to it "

@@ -1,4 +1,4 @@
-"""Calls to the homeserver: the login, its rate limit, and its failures as the seam's errors."""
+"""The HTTP client for the homeserver. It logs in, and raises failures as `PlatformError`s."""
 
 import asyncio
 import contextlib
@@ -20,11 +20,14 @@ from tools.support.redaction import guard
 Json = dict[str, Any]
 
 CLIENT = "_matrix/client/v3"
-PAGE = 100  # Events.
+PAGE = 100  # Events in one page of a room's history.
+LARGEST_FILE = 50 << 20  # Synapse's default limit, in bytes.
 TIMEOUT = aiohttp.ClientTimeout(sock_connect=15, sock_read=60)
 
 
 class Rejected(Refused):
+    """The homeserver refused a request. `code` is Matrix's error code, such as M_FORBIDDEN."""
+
     def __init__(self, status: int, code: str) -> None:
         super().__init__(f"The homeserver answered {status} {code}")
         self.status, self.code = status, code
@@ -32,19 +35,20 @@ class Rejected(Refused):
 
 class Api:
     def __init__(self, http: Http, url: str, user: str, password: str, folder: Folder) -> None:
-        self.me = self.device = ""  # Known after the first call.
+        self.me = self.device = ""  # Both are set by the login, which the first request triggers.
         self._http, self._url, self._folder = http, url.rstrip("/"), folder
         self._user, self._password = user, password
-        self._token = self._dead_token = ""
+        self._token = self._rejected_token = ""
         self._logging_in = asyncio.Lock()
-        self._barred_until = 0.0
+        self._limited_until = 0.0
 
     async def call(self, method: str, *path: str, body: Json | None = None, **query: Any) -> Json:
+        """Call the client API, and return its JSON. Each part of `path` is quoted."""
         async with self.request(method, CLIENT, *path, json=body, params=query) as response:
             return await _json(response)
 
     async def events(self, room: str, **query: Any) -> AsyncIterator[Json]:
-        """A room's events, page by page. The query is that of the /messages endpoint."""
+        """Yield a room's events, page by page. `query` goes to the /messages endpoint."""
         while True:
             page = await self.call("GET", "rooms", room, "messages", limit=PAGE, **query)
             for event in page["chunk"]:
@@ -54,16 +58,20 @@ class Api:
             query["from"] = page["end"]
 
     async def put_event(self, room: str, *path: str, content: Json) -> str:
-        """All rooms share one limit on events, so none is tried until the server's wait is over."""
-        if (wait := self._barred_until - time.monotonic()) > 0:
+        """Send an event to a room, and return its id.
+
+        All rooms share one rate limit. Once it is hit, nothing is tried until the wait is over.
+        """
+        if (wait := self._limited_until - time.monotonic()) > 0:
             raise RetryAfter(wait)
         try:
             return str((await self.call("PUT", "rooms", room, *path, body=content))["event_id"])
         except RetryAfter as error:
-            self._barred_until = time.monotonic() + error.seconds
+            self._limited_until = time.monotonic() + error.seconds
             raise
 
     async def upload(self, content: bytes, media_type: str) -> str:
+        """Store a file on the homeserver, and return its mxc:// URL."""
         options = {"data": content, "headers": {"Content-Type": media_type}}
         async with self.request("POST", "_matrix/media/v3", "upload", **options) as response:
             return str((await _json(response))["content_uri"])
@@ -72,6 +80,7 @@ class Api:
     async def request(
         self, method: str, root: str, *path: str, **options: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Make a request with the access token, logging in first if there is no token yet."""
         async with self._logging_in:
             token = self._token = self._token or await self._log_in()
         options["headers"] = options.get("headers", {}) | {"Authorization": f"Bearer {token}"}
@@ -82,20 +91,24 @@ class Api:
             if error.code != "M_UNKNOWN_TOKEN":
                 raise
             if token == self._token:
-                self._token, self._dead_token = "", token
+                self._token, self._rejected_token = "", token
             raise RetryAfter(1) from None  # The next call logs in again.
 
     async def _log_in(self) -> str:
-        """Logins are strictly limited, and a new device has no keys. So both are kept."""
+        """Return the saved access token, or log in and save a new one.
+
+        Homeservers limit logins strictly, and a new device would have no encryption keys. So the
+        token and the device's id are reused across restarts.
+        """
         account = [self._url, self._user]
         async with self._folder.lock():
-            kept = await self._folder.read("login")
-            if kept.get("account") != account or kept["token"] == self._dead_token:
-                kept = await self._new_login(kept.get("device")) | {"account": account}
-                await self._folder.write("login", kept)
-        guard(kept["token"])
-        self.me, self.device = kept["me"], kept["device"]
-        return str(kept["token"])
+            saved = await self._folder.read("login")
+            if saved.get("account") != account or saved["token"] == self._rejected_token:
+                saved = await self._new_login(saved.get("device")) | {"account": account}
+                await self._folder.write("login", saved)
+        guard(saved["token"])
+        self.me, self.device = saved["me"], saved["device"]
+        return str(saved["token"])
 
     async def _new_login(self, device: str | None) -> Json:
         body = {
@@ -138,6 +151,7 @@ async def _json(response: aiohttp.ClientResponse) -> Json:
 
 
 async def _error(response: aiohttp.ClientResponse) -> Exception:
+    """Turn an error response into the `PlatformError` that says whether to retry."""
     status, said = response.status, {}
     with contextlib.suppress(Unavailable):
         said = await _json(response)
@@ -145,7 +159,7 @@ async def _error(response: aiohttp.ClientResponse) -> Exception:
         header = response.headers.get("Retry-After", "")
         seconds = int(header) if header.isdecimal() else 5
         return RetryAfter(said.get("retry_after_ms", seconds * 1000) / 1000)
-    # An error with no code is a proxy's, such as its 404 while the homeserver restarts.
+    # An error without a Matrix code comes from a proxy, as while the homeserver restarts.
     is_final = "errcode" in said or status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR or not is_final:
         return Unavailable(f"HTTP {status}", in_doubt=True)

@@ -1,4 +1,4 @@
-"""The folder that holds the login and the keys. Only its owner can read it."""
+"""The folder that holds the Matrix login and the encryption keys. Only its owner can read it."""
 
 import asyncio
 import json
@@ -14,15 +14,18 @@ class Folder:
         self.path = path
 
     def lock(self) -> filelock.AsyncFileLock:
-        """Against another process with the same home, such as the doctor."""
+        """Return a lock against other processes that use this folder, such as `sayso doctor`."""
         return filelock.AsyncFileLock(self.file("lock"), mode=0o600)
 
     def file(self, name: str) -> Path:
+        """Return a file's path. The file and the folder are created, private, if missing."""
         self.path.mkdir(mode=0o700, exist_ok=True)
         (file := self.path / name).touch(mode=0o600)
         return file
 
     async def read(self, name: str) -> dict[str, Any]:
+        """Read a JSON file. A missing one counts as empty."""
+
         def read() -> dict[str, Any]:
             file = self.path / f"{name}.json"
             return dict(json.loads(file.read_bytes())) if file.exists() else {}
@@ -30,6 +33,8 @@ class Folder:
         return await asyncio.to_thread(read)
 
     async def write(self, name: str, value: dict[str, Any]) -> None:
+        """Replace a JSON file atomically."""
+
         def write() -> None:
             with (draft := self.file(f"{name}.new")).open("w") as file:
                 json.dump(value, file)

@@ -1,6 +1,7 @@
-"""Matrix's ids. A group's chat id is its room's. A private chat's is its person's and its room's.
+"""Converts between Matrix's ids and Sayso's.
 
-So a private room that gains a third person becomes another chat, with none of the history.
+A group's chat id is its room's id. A private chat's id joins the person's id and the room's. So a
+private room that gains a third person becomes another chat, with none of the history.
 """
 
 import re
@@ -14,13 +15,16 @@ NAME = "matrix"
 USER = r"@[^\s:]+:[^\s/]+"
 TYPED = re.compile(rf"(?:{NAME}:)?({USER})|{NAME}:(!\S+)", re.IGNORECASE)
 PRIVATE = re.compile(rf"({USER})/(!.+)")
-CARD = "card-"  # The transaction id of a message that asks for a yes begins with this,
-BATCH = "card-all-"  # and with this if the yes is to several requests.
+# The prefixes of the transaction ids of cards: for one request, and for several at once.
+CARD = "card-"
+BATCH = "card-all-"
 
 
 class Chat(NamedTuple):
+    """A room, seen either as a group or as one person's private chat."""
+
     room: str
-    person: str = ""  # In a private chat.
+    person: str = ""  # It is empty for a group.
 
     @classmethod
     def at(cls, address: Address) -> "Chat":
@@ -41,11 +45,15 @@ def message_ref(event: Json) -> MessageRef:
 
 
 def card_transaction(event: Json) -> str:
-    """Its transaction id if the event is a card of ours. Only its own device is told that id."""
+    """Return the event's transaction id if the event is one of Sayso's cards, or else "".
+
+    The homeserver tells that id only to the device that sent the event, so it cannot be forged.
+    """
     transaction = str(event.get("unsigned", {}).get("transaction_id", ""))
     return transaction if transaction.startswith(CARD) else ""
 
 
 def identify(text: str) -> Named | None:
+    """Parse the id of a person or a room, as an admin types it."""
     found = TYPED.fullmatch(text.strip())
     return Named(external(found[1] or found[2]), is_group=not found[1]) if found else None

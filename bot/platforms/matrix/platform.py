@@ -1,4 +1,4 @@
-"""Matrix as a `Platform`. Its methods are described there."""
+"""Implements `Platform` for Matrix. The methods are documented in `bot.chat.platform`."""
 
 import asyncio
 import logging
@@ -19,13 +19,13 @@ from bot.chat.platform import (
     WrongToken,
     checking,
 )
-from bot.platforms.matrix import cross_signing, files, ids, parts
-from bot.platforms.matrix.api import Api, Rejected
-from bot.platforms.matrix.crypto import Crypto
+from bot.platforms.matrix import encryption, ids, receive, send
+from bot.platforms.matrix.api import LARGEST_FILE, Api, Rejected
+from bot.platforms.matrix.encryption import Crypto
 from bot.platforms.matrix.folder import Folder
+from bot.platforms.matrix.receive import Receiver
 from bot.platforms.matrix.rooms import Rooms
-from bot.platforms.matrix.sending import Sending
-from bot.platforms.matrix.syncing import Syncing
+from bot.platforms.matrix.send import MessageSender
 from tools.i18n import N_
 from tools.support.http import Http
 
@@ -37,14 +37,15 @@ LOGGED_OUT = N_("Matrix refuses my login. Check MATRIX_PASSWORD, and restart me.
 class Matrix(Platform):
     name = ids.NAME
     title = "Matrix"
-    # Each homeserver sets its own rate and says when to go on, so none is stated here. Synapse's
-    # default, one event in five seconds after the first ten, leaves no room for previews.
+    # No rate for messages is given, since each homeserver sets its own and says how long to wait.
+    # Previews are off: Synapse's default, one event in five seconds after the first ten, is too
+    # slow for them.
     limits = Limits(
         has_buttons=False,
         command_sign="!",
         resends_safely=True,
-        largest_download=files.LARGEST,
-        largest_upload=files.LARGEST,
+        largest_download=LARGEST_FILE,
+        largest_upload=LARGEST_FILE,
         indicators=[(1, 2)],
     )
 
@@ -53,12 +54,12 @@ class Matrix(Platform):
         self._api = Api(http, homeserver, user, password, self._folder)
         self._crypto = Crypto(self._api, self._folder)
         self._rooms = Rooms(self._api, self._crypto)
-        self._sending = Sending(self._api, self._crypto, self._rooms)
-        self._syncing = Syncing(self._api, self._crypto, self._rooms, self._sending)
+        self._sender = MessageSender(self._api, self._crypto, self._rooms)
+        self._receiver = Receiver(self._api, self._crypto, self._rooms, self._sender)
 
     async def connect(self) -> str:
         try:
-            await self._syncing.begin()
+            await self._receiver.begin()
         except WrongToken as error:
             raise Refused(str(error)) from None
         except Rejected as error:
@@ -70,11 +71,12 @@ class Matrix(Platform):
         try:
             await self._crypto.publish()
             await self._cross_sign(inbox)
-            await self._syncing.listen(inbox)
+            await self._receiver.listen(inbox)
         except WrongToken:
             await inbox.alert("matrix login", LOGGED_OUT)
             raise
-        except Rejected as error:  # It may pass, and a refusal would hold until the next start.
+        # It may be temporary, and `Refused` would stop Matrix until a restart.
+        except Rejected as error:
             raise Unavailable(str(error)) from None
         except asyncio.CancelledError:
             self._crypto.forget()
@@ -82,26 +84,26 @@ class Matrix(Platform):
 
     async def _cross_sign(self, inbox: Inbox) -> None:
         published = await self._crypto.keys_of(self._api.me)
-        if await cross_signing.is_foreign(self._api, self._folder, published):
-            log.warning(cross_signing.NOT_OURS)
-            await inbox.alert("matrix identity", cross_signing.NOT_OURS)
+        if await encryption.is_foreign(self._api, self._folder, published):
+            log.warning(encryption.NOT_OURS)
+            await inbox.alert("matrix identity", encryption.NOT_OURS)
             return
         try:
-            await cross_signing.sign_device(self._api, self._folder, published)
+            await encryption.sign_device(self._api, self._folder, published)
         except Rejected as error:
             log.warning("Sayso's Matrix device cannot be cross-signed: %s", error)
 
     def split(self, message: Message) -> Sequence[Part]:
-        return parts.of(message)
+        return send.split(message)
 
     async def send(self, to: Address, part: Part, key: str) -> MessageRef:
-        return await self._sending.send(to, part, key)
+        return await self._sender.send(to, part, key)
 
     async def edit(self, at: Address, message: MessageId, part: Part) -> None:
-        await self._sending.edit(at, message, part)
+        await self._sender.edit(at, message, part)
 
     async def delete(self, at: Address, message: MessageId) -> None:
-        await self._sending.delete(at, message)
+        await self._sender.delete(at, message)
 
     async def show_work(self, at: Address, draft: Span | None) -> bool:
         if draft is None:
@@ -110,7 +112,7 @@ class Matrix(Platform):
         return draft is None
 
     async def download(self, handle: str) -> bytes:
-        return await files.download(self._api, handle)
+        return await receive.download(self._api, handle)
 
     async def private_chat(self, account: str) -> Address | None:
         return await self._rooms.private(account)
@@ -120,8 +122,8 @@ class Matrix(Platform):
             await self._api.call("GET", "account", "whoami")
             published = await self._crypto.keys_of(self._api.me)
         keys = Finding("Matrix encryption", "ok", f"The keys are in {self._folder.path}.")
-        if await cross_signing.is_foreign(self._api, self._folder, published):
-            found, _stop, remedy = cross_signing.NOT_OURS.partition(". ")
+        if await encryption.is_foreign(self._api, self._folder, published):
+            found, _stop, remedy = encryption.NOT_OURS.partition(". ")
             keys = Finding(keys.check, "warning", f"{found}.", remedy)
         return [Finding("Matrix login", "ok", self._api.me), keys]
 

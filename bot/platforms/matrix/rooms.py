@@ -1,4 +1,4 @@
-"""Who can get into each room, and so whether it is a private chat or a group."""
+"""Tracks who can get into each room, which decides whether it is a private chat or a group."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from bot.chat.events import Address, Past, Sender
 from bot.chat.platform import Inbox
 from bot.platforms.matrix import ids
 from bot.platforms.matrix.api import Api, Json, Rejected
-from bot.platforms.matrix.crypto import ENCRYPTED, Crypto
+from bot.platforms.matrix.encryption import ENCRYPTED, Crypto
 from bot.platforms.matrix.ids import Chat
 
 log = logging.getLogger(__name__)
@@ -19,23 +19,27 @@ ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1
 VISIBILITY = "m.room.history_visibility"
 BY_INVITATION = ("invite", "knock")  # Under any other join rule, people may let themselves in.
 HIDING_THE_PAST = ("invited", "joined")
-REOPEN_SECONDS = 3600  # A refused try at opening a room may leave an empty one behind.
+# Seconds before trying again to create a private room. Each failed try may leave an empty room.
+REOPEN_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Room:
+    """What Sayso needs to know of a room's state."""
+
     id: str
     name: str
     members: dict[str, str]  # The display names of those who have joined or are invited.
     joined: frozenset[str]
-    visitors: frozenset[str]  # All who have ever had a membership of any kind.
+    # Everybody who was ever a member, or was invited, knocked or was banned.
+    visitors: frozenset[str]
     creator: str
-    empowered: frozenset[str]  # Its creators, and all whom its power levels name.
+    empowered: frozenset[str]  # The room's creators, and everybody in its power levels.
     is_encrypted: bool
     is_open: bool  # People who are not named here may be able to join it or read it.
 
     def is_only_for(self, *users: str) -> bool:
-        """Whether they made it, and nobody else has been in it, has power there or can get in."""
+        """Whether nobody but these users has been in the room, has power there or can get in."""
         return not self.is_open and self.visitors | self.empowered <= set(users)
 
     def sender(self, user: str) -> Sender:
@@ -43,20 +47,24 @@ class Room:
 
 
 class Rooms:
+    """A cache of the rooms' states, which also finds and creates private chats."""
+
     def __init__(self, api: Api, crypto: Crypto) -> None:
         self.inbox: Inbox | None = None
         self._api, self._crypto = api, crypto
         self._known: dict[str, Room] = {}
         self._changes = 0
-        self._closed_until: dict[str, float] = {}  # For each person whose room was refused.
+        # When to try again, for each person whose room could not be created.
+        self._closed_until: dict[str, float] = {}
 
     def changed(self, room_id: str | None = None) -> None:
-        """Forget one room's state, or with None every room's."""
+        """Drop one room's cached state, or every room's if `room_id` is None."""
         self._changes += 1
         for stale in [room_id] if room_id else list(self._known):
             self._known.pop(stale, None)
 
     async def get(self, room_id: str, fresh: bool = False) -> Room:
+        """Return a room's state. With `fresh`, the cache is bypassed."""
         if not fresh and room_id in self._known:
             return self._known[room_id]
         changes = self._changes
@@ -65,7 +73,7 @@ class Rooms:
             (e["type"], e["state_key"]) == (ENCRYPTION["type"], "") for e in events
         )
         room = _room_from(room_id, events, await self._crypto.is_encrypted(room_id, has_encryption))
-        if changes == self._changes:
+        if changes == self._changes:  # A state that changed during the request is not cached.
             self._known[room_id] = room
         return room
 
@@ -76,12 +84,12 @@ class Rooms:
         return not (self.inbox and await self.inbox.is_group(ids.external(room.id)))
 
     async def chat(self, room: Room, person: str) -> Chat:
-        """The room as that person's private chat if it is one, or else as a group."""
+        """Return the room as that person's private chat if it is one, or else as a group."""
         has_both = set(room.members) == {self._api.me, person}
         return Chat(room.id, person if has_both and await self.is_private(room, person) else "")
 
     async def find_private(self, person: str) -> Room | None:
-        """A private chat that the person has joined, or else one to which they are invited."""
+        """Find a private room that the person has joined, or else one that they are invited to."""
         invited = None
         for room_id in (await self._api.call("GET", "joined_rooms"))["joined_rooms"]:
             room = await self.get(room_id)
@@ -94,7 +102,7 @@ class Rooms:
         return invited
 
     async def private(self, person: str) -> Address | None:
-        """A room that Sayso shares with that person alone. It makes one if need be."""
+        """Return the person's private chat, creating a room if need be. None if that fails."""
         if room := await self.find_private(person):
             return Chat(room.id, person).address()
         if time.monotonic() < self._closed_until.get(person, 0):
@@ -113,7 +121,11 @@ class Rooms:
         return None
 
     async def past(self, room_id: str) -> Past:
-        """Each message keeps the visibility under which it was sent, whatever is set later."""
+        """Work out how much of a room's history somebody who joins now could read.
+
+        The whole history is examined, since each message keeps the visibility that it was sent
+        with.
+        """
         wanted = json.dumps({"types": [VISIBILITY, "m.room.message", ENCRYPTED]})
         is_hidden = False
         try:

@@ -1,4 +1,4 @@
-"""Slack, in Socket Mode. Nothing else imports its library."""
+"""The Slack platform, in Socket Mode. Only this package imports slack_sdk."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""slack_sdk's Web API client, on our aiohttp sessions: plain dicts, and the seam's errors."""
+"""Wraps slack_sdk's Web API client. It returns plain dicts, and raises `PlatformError`s."""
 
 import asyncio
 import contextlib
@@ -31,12 +31,13 @@ from tools.support.http import Http, read_at_most
 Json = dict[str, Any]
 T = TypeVar("T")
 
-# The library's lines hold people's messages, and the socket's URL, which is a secret.
+# The library's log is silenced, since it holds people's messages and the socket's secret URL.
 SILENT = logging.Logger("slack_sdk", logging.CRITICAL)
 CALL_SECONDS, FILE_SECONDS = 30, 300
 LARGEST_DOWNLOAD = 20 << 20  # Bytes.
-PAGE = 200  # Messages.
-NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+PAGE = 200  # Messages in one page of a chat's history.
+# After one of these errors, the request has certainly not reached Slack.
+NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 BAD_TOKEN = (
     "invalid_auth",
     "not_authed",
@@ -58,11 +59,12 @@ WRONG_APP_TOKEN = (
 class Api:
     def __init__(self, http: Http, url: str, bot_token: str, app_token: str) -> None:
         self._http, self.url, self.app_token = http, url, app_token
-        # By default the library sends again after a broken connection, which could post twice.
+        # The library's retries are off, since a retry after a network error could post twice.
         self.client = AsyncWebClient(
             bot_token, url, session=http.to(url), logger=SILENT, retry_handlers=[]
         )
-        self.client.proxy = None  # The session has chosen one. The library would ignore NO_PROXY.
+        # The session already has the right proxy. The library's own choice would ignore NO_PROXY.
+        self.client.proxy = None
 
     async def get(self, method: str, **parameters: Any) -> Json:
         async with _translating():
@@ -75,14 +77,16 @@ class Api:
             return _body(await self.client.api_call(method, json=_given(body)))
 
     async def log_in(self) -> tuple[Json, list[str]]:
-        """Who the bot is, and its scopes."""
+        """Check the bot token, and return the bot's identity and the token's scopes."""
         async with _translating():
             reply = await self.client.auth_test()
-        if not reply.get("bot_id"):  # A person's token, with which Sayso would speak as them.
+        # This is a person's token, with which Sayso would speak as them.
+        if not reply.get("bot_id"):
             raise WrongToken(WRONG_BOT_TOKEN)
         return _body(reply), reply.headers.get("x-oauth-scopes", "").replace(",", " ").split()
 
     async def socket_url(self) -> str:
+        """Ask for a URL at which to open a Socket Mode websocket."""
         try:
             async with _translating():
                 return str(
@@ -99,7 +103,10 @@ class Api:
         return ids.address(opened["channel"]["id"])
 
     async def page(self, place: Address, cursor: str | None = None) -> tuple[list[Json], str]:
-        """A channel's messages from the newest, or a thread's from the oldest; and what follows."""
+        """Return one page of messages, and the cursor of the next page ("" after the last).
+
+        A channel is read from its newest message, and a thread from its oldest.
+        """
         reply = await self.get(
             "conversations.replies" if place.topic else "conversations.history",
             channel=place.chat.id,
@@ -110,6 +117,7 @@ class Api:
         return reply["messages"], reply.get("response_metadata", {}).get("next_cursor", "")
 
     async def upload(self, to: Address, name: str, content: bytes, blocks: list[Json]) -> str:
+        """Share a file with `blocks` as its caption, and return the file's id."""
         async with _translating(FILE_SECONDS):
             reply = await self.client.files_upload_v2(
                 channel=to.chat.id,
@@ -123,12 +131,12 @@ class Api:
     async def download(self, file_id: str) -> bytes:
         with contextlib.suppress(Refused, ToolError):
             file = (await self.get("files.info", file=file_id))["file"]
-            if self._is_slacks(url := file.get("url_private", "")):
+            if self._is_slack_url(url := file.get("url_private", "")):
                 return await self._retrieve(url)
         raise file_withheld("Slack")
 
-    def _is_slacks(self, text: str) -> bool:
-        """Whether the token may be sent there. A shared file can lie on anybody's server."""
+    def _is_slack_url(self, text: str) -> bool:
+        """Whether a URL is Slack's, and so may get the token. A shared file can be anywhere."""
         url = URL(text)
         if url.scheme == "https" and (url.host or "").endswith(".slack.com"):
             return True
@@ -146,8 +154,11 @@ class Api:
             return await read_at_most(reply, LARGEST_DOWNLOAD)
 
 
-async def patiently(call: Callable[[], Awaitable[T]]) -> T:
-    """Waits out a rate limit, for intake, which would otherwise have to begin again."""
+async def past_rate_limit(call: Callable[[], Awaitable[T]]) -> T:
+    """Make a call, and wait and retry for as long as it is rate-limited.
+
+    Receiving uses this, since an error there would close the socket and restart the catching up.
+    """
     while True:
         try:
             return await call()
@@ -156,6 +167,7 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
 
 
 def _given(fields: Json) -> Json:
+    """Drop the fields that are None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -166,6 +178,7 @@ def _body(reply: AsyncSlackResponse) -> Json:
 
 @contextlib.asynccontextmanager
 async def _translating(seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
+    """Put a time limit on a request, and turn its errors into `PlatformError`s."""
     try:
         async with asyncio.timeout(seconds):
             yield
@@ -173,7 +186,7 @@ async def _translating(seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
         raise _translated(error.response) from None
     except (SlackClientError, aiohttp.ClientError, OSError, AttributeError) as error:
         # The library raises AttributeError for an answer that is not JSON.
-        in_doubt = not isinstance(error, NEVER_LEFT)
+        in_doubt = not isinstance(error, NOT_SENT)
         raise Unavailable(type(error).__name__, in_doubt) from None
 
 

@@ -17,14 +17,16 @@ from bot.chat.text_pieces import split
 from bot.platforms.slack.api import Json
 from tools.i18n import _
 
-LONGEST, MOST_MARKS = 3000, 60
+LONGEST, MOST_MARKS = 3000, 60  # The most characters and styled ranges in one message.
 LONGEST_LABEL, LONGEST_TITLE, MOST_ROWS, LONGEST_ROW = 75, 24, 49, 25
-LONGEST_NOTIFICATION = 700  # Escaped, it is still within the 4,000 characters that an edit takes.
+# Even when escaped, this fits in the 4,000 characters that an edit allows.
+LONGEST_NOTIFICATION = 700
 STYLES = {"bold": "bold", "italic": "italic", "strikethrough": "strike", "code": "code"}
 CONTAINERS = {"pre": "rich_text_preformatted", "quote": "rich_text_quote", "": "rich_text_section"}
 
 
 def parts(message: Message) -> list[Part]:
+    """Cut a message into parts that Slack accepts."""
     body = with_links(markup.render(message.spans))
     footers = split(markup.render(message.footer), FOOTER_ROOM, FOOTER_MARKS)
     if message.footer:
@@ -35,7 +37,11 @@ def parts(message: Message) -> list[Part]:
 
 
 def content(part: Part, key: str, has_links: bool) -> Json:
-    """A message's fields. Only a new post can turn previews off, so only it may have links."""
+    """Return the fields of a Slack message. `key` becomes the id of its first block.
+
+    An edit or an upload cannot turn off link previews. So those pass `has_links=False`, which shows
+    links as code.
+    """
     text = {"type": "rich_text", "elements": list(_containers(part.whole, has_links))}
     return notification(part.whole.text) | {
         "blocks": [text | ({"block_id": key} if key else {}), *_rows(part.buttons)]
@@ -43,31 +49,38 @@ def content(part: Part, key: str, has_links: bool) -> Json:
 
 
 def notification(text: str) -> Json:
+    """Return the plain text that Slack shows in notifications."""
     return {"text": html.escape(text[:LONGEST_NOTIFICATION], quote=False), "parse": "none"}
 
 
 def has_key(message: Json, key: str) -> bool:
+    """Whether a message was sent with this key."""
     return any(block.get("block_id") == key for block in message.get("blocks", ()))
 
 
 def text_of(message: Json) -> str:
-    """Of one of Sayso's own messages, whose `text` is only its beginning."""
+    """Return the whole text of one of Sayso's messages. Its `text` field has only the start."""
     texts = (block for block in message.get("blocks", ()) if block.get("type") == "rich_text")
     containers = (container for block in texts for container in block["elements"])
     return "".join(one.get("text", "") for container in containers for one in container["elements"])
 
 
 def buttons_of(message: Json) -> list[str]:
+    """Return the data of each button on a message."""
     rows = (block for block in message.get("blocks", ()) if block.get("type") == "actions")
     return [button.get("value") for row in rows for button in row["elements"]]
 
 
 def _containers(styled: Styled, has_links: bool) -> Iterator[Json]:
-    runs = stretches(styled)
-    kinds = itertools.groupby(runs, lambda run: next(k for k in CONTAINERS if k in run[1] or not k))
+    kinds = itertools.groupby(stretches(styled), lambda run: _container_of(run[1]))
     for kind, inside in kinds:
         elements = [_element(text, styles, has_links) for text, styles in inside]
         yield {"type": CONTAINERS[kind], "elements": elements}
+
+
+def _container_of(styles: dict[str, str]) -> str:
+    """Return the key in `CONTAINERS` for text with these styles."""
+    return next((style for style in ("pre", "quote") if style in styles), "")
 
 
 def _element(text: str, styles: dict[str, str], has_links: bool) -> Json:
@@ -103,7 +116,7 @@ def _plain(text: str) -> Json:
 
 
 def edit_form(card: str) -> Json:
-    """Asks what should change in a card. Slack sends `card` back with the answer."""
+    """Build the form that asks what to change in a card. Slack returns `card` with the answer."""
     box = {"type": "plain_text_input", "action_id": "words", "multiline": True}
     label = _plain(_("What should change?"))
     return {
@@ -116,4 +129,5 @@ def edit_form(card: str) -> Json:
 
 
 def words_in(form: Json) -> str:
+    """Return what was typed into an `edit_form`."""
     return str(form["state"]["values"]["change"]["words"]["value"])

@@ -1,6 +1,7 @@
-"""Slack's ids. A person's begins with U or W, a channel's with C or G, a private chat's with D.
+"""Converts between Slack's ids and Sayso's.
 
-A message's id is its `ts`, the time to the microsecond, and a thread's is its first message's.
+A person's id begins with U or W, a channel's with C or G, and a private chat's with D. A message's
+id is its `ts`, the time to the microsecond. A thread's id is that of its first message.
 """
 
 import re
@@ -22,12 +23,13 @@ def address(channel: str, thread: str = "") -> Address:
 
 
 def position(ts: str) -> int:
-    """In microseconds. A float could round the last digit."""
+    """Convert a `ts` to microseconds. It avoids floats, which could round the last digit."""
     seconds, _dot, fraction = ts.partition(".")
     return int(seconds + fraction.ljust(6, "0"))
 
 
 def now() -> int:
+    """Return the current time as a position."""
     return time.time_ns() // 1000
 
 
@@ -36,11 +38,12 @@ def message_ref(ts: str) -> MessageRef:
 
 
 def made_now(id: str) -> MessageRef:
-    """For what has no `ts`: a slash command, a filled-in form, an upload."""
+    """Make a reference for something with no `ts`: a slash command, a form or an upload."""
     return MessageRef(MessageId(id), now())
 
 
 def identify(text: str) -> Named | None:
+    """Parse the id of a person or a channel, as an admin types it."""
     if not (found := TYPED.fullmatch(text.strip())):
         return None
     id = found[1].upper()

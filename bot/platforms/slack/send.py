@@ -1,7 +1,7 @@
-"""Sends a part once, though Slack has no key against repeats.
+"""Sends and edits messages on Slack, without ever posting one twice.
 
-The key is the id of the message's first block, which a file can carry too, unlike metadata. When a
-part may have gone already, the chat is searched for it.
+Slack has no idempotency key, so ours is stored as the id of the message's first block. Metadata
+would not do, since a file cannot carry it. Before a possible repeat, the chat is searched for it.
 """
 
 import contextlib
@@ -14,17 +14,17 @@ from bot.platforms.slack import blocks, ids
 from bot.platforms.slack.api import Api
 
 
-class Sending:
+class MessageSender:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._latest: dict[Address, str] = {}  # The key that was last tried in each place.
 
     def forget(self) -> None:
-        """For when another process may have been sending."""
+        """Forget the keys that were tried, since another process may have been sending."""
         self._latest.clear()
 
     async def send(self, to: Address, part: Part, key: str) -> MessageRef:
-        # Parts go in order, so only a second try, or the first part since a start, can repeat.
+        # Parts are sent in order, so only a retry or the first part after a start can be a repeat.
         if self._latest.get(to, key) == key and (sent := await self._find(to, key)):
             return sent
         self._latest[to] = key
@@ -48,7 +48,7 @@ class Sending:
         await self._api.post("chat.update", channel=at.chat.id, ts=message, **content)
 
     async def _find(self, place: Address, key: str) -> MessageRef | None:
-        """Looks through a whole thread, or the newest page of a channel."""
+        """Look for a message with this key in a whole thread, or in a channel's newest page."""
         cursor = None
         with contextlib.suppress(Refused):
             while True:

@@ -1,56 +1,72 @@
-"""The sync loop. The token is committed after a batch's events, whose ids prevent repeats."""
+"""Receives Matrix's events by long polling (/sync), and downloads their files.
 
+The sync token is saved only after a batch's events are stored. A crash in between repeats the
+batch, and the events' ids let the inbox drop the duplicates.
+"""
+
+import asyncio
 import json
 import logging
 import random
+import re
 from collections.abc import AsyncIterator
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
+from nio import EncryptionError
+from nio.crypto import decrypt_attachment
+
 from bot.chat.events import Exposed, Membership, Sender
-from bot.chat.platform import Inbox, PlatformError, Refused
+from bot.chat.platform import Inbox, PlatformError, Refused, file_withheld
 from bot.platforms.matrix import ids
-from bot.platforms.matrix.api import PAGE, Api, Json, Rejected
-from bot.platforms.matrix.crypto import Crypto
+from bot.platforms.matrix.api import LARGEST_FILE, PAGE, Api, Json, Rejected
+from bot.platforms.matrix.encryption import Crypto
 from bot.platforms.matrix.ids import Chat
-from bot.platforms.matrix.reading import Reader
+from bot.platforms.matrix.parse import Parser
 from bot.platforms.matrix.rooms import Rooms
-from bot.platforms.matrix.sending import Sending
+from bot.platforms.matrix.send import MessageSender
+from tools.i18n import _
+from tools.interface import ToolError
+from tools.support.http import read_at_most
 
 log = logging.getLogger(__name__)
 
 POLL_MS = 25_000
-MOST_AHEAD = 50  # Syncs that are read in advance for their keys.
+MOST_AHEAD = 50  # The most syncs that are fetched ahead to collect room keys.
 NOTHING: Json = {"not_types": ["*"]}
 QUIET = {"ephemeral": NOTHING, "account_data": NOTHING}
-TALK = QUIET | {"timeline": {"limit": PAGE}}
+MESSAGES = QUIET | {"timeline": {"limit": PAGE}}
 INVITATIONS = QUIET | {"timeline": {"limit": 1}, "state": NOTHING}
+MXC = re.compile(r"mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)")  # The URL of a file.
 
 
 class Cursor(NamedTuple):
+    """How far Sayso has read. It is stored as a JSON list."""
+
     account: str
     first: str  # The sync token of the first start. Nothing from before it is answered.
-    next: str
+    next: str  # The token for the next sync.
 
 
-class Syncing:
-    def __init__(self, api: Api, crypto: Crypto, rooms: Rooms, sending: Sending) -> None:
-        self._api, self._crypto, self._rooms, self._sending = api, crypto, rooms, sending
-        self._reader = Reader(api, crypto, rooms)
+class Receiver:
+    def __init__(self, api: Api, crypto: Crypto, rooms: Rooms, sender: MessageSender) -> None:
+        self._api, self._crypto, self._rooms, self._sender = api, crypto, rooms, sender
+        self._parser = Parser(api, crypto, rooms)
         self._start = Cursor("", "", "")
-        self._inviters: dict[str, str] = {}  # Of each room whose invitation is open.
+        self._inviters: dict[str, str] = {}  # For each open invitation: the room, and who sent it.
 
     async def begin(self) -> None:
-        """Note the present, where a first start begins, and the open invitations."""
-        # This sync never waits. A timeout of its own keeps Synapse from using a cached answer.
+        """Fetch the current sync token, where a first start begins, and the open invitations."""
+        # This sync returns at once. The random timeout stops Synapse from using a cached answer.
         batch = await self._sync(INVITATIONS, timeout=random.randrange(POLL_MS))
         self._start = Cursor(self._api.me, batch["next_batch"], batch["next_batch"])
         self._note_invitations(batch)
 
     async def listen(self, inbox: Inbox) -> None:
-        kept = await inbox.cursor()
-        cursor = Cursor(*json.loads(kept)) if kept else self._start
-        if not kept or cursor.account != self._api.me:
+        """Pass events to the inbox until an error occurs or the task is cancelled."""
+        saved = await inbox.cursor()
+        cursor = Cursor(*json.loads(saved)) if saved else self._start
+        if not saved or cursor.account != self._api.me:
             await inbox.take(None, None, json.dumps(cursor := self._start))
         self._rooms.changed()
         wait = 0
@@ -78,13 +94,14 @@ class Syncing:
         return await self._api.call("GET", "sync", filter=wanted, **query)
 
     async def _batches(self, since: str, wait: int) -> list[Json]:
-        """A sync holds only so many room keys, so all that wait are fetched before any is needed.
+        """Sync until no more room keys are waiting, and return the batches.
 
-        An older token brings the rooms' events again, so reading ahead loses none.
+        One sync holds a limited number of keys, and a message may need one that comes later.
+        Reading ahead loses no message, since an older token brings the rooms' events again.
         """
         batches: list[Json] = []
         while len(batches) < MOST_AHEAD:
-            batches.append(batch := await self._sync(TALK, since=since, timeout=wait))
+            batches.append(batch := await self._sync(MESSAGES, since=since, timeout=wait))
             await self._crypto.take(batch)
             if not batch.get("to_device", {}).get("events"):
                 break
@@ -93,19 +110,21 @@ class Syncing:
 
     async def _take(self, inbox: Inbox, batch: Json, cursor: Cursor) -> None:
         self._note_invitations(batch)
-        for room_id, news in batch.get("rooms", {}).get("leave", {}).items():
+        for room_id, update in batch.get("rooms", {}).get("leave", {}).items():
             self._rooms.changed(room_id)
-            for event in filter(self._membership, _events(news)[-1:]):
+            for event in filter(self._membership, _events(update)[-1:]):
                 sender = Sender(ids.external(event["sender"]), "")
                 left = Membership(Chat(room_id).address(), sender, "", False)
                 await inbox.take(event["event_id"], left)
-        for room_id, news in batch.get("rooms", {}).get("join", {}).items():
+        for room_id, update in batch.get("rooms", {}).get("join", {}).items():
             try:
-                if news.get("timeline", {}).get("limited") or any(map(_is_state, _events(news))):
+                if update.get("timeline", {}).get("limited") or any(
+                    map(_is_state, _events(update))
+                ):
                     self._rooms.changed(room_id)
-                    if not any(map(self._is_joining, _events(news))):
+                    if not any(map(self._is_joining, _events(update))):
                         await self._report_exposure(inbox, room_id)
-                for event in await self._timeline(room_id, news, cursor, batch["next_batch"]):
+                for event in await self._timeline(room_id, update, cursor, batch["next_batch"]):
                     await self._take_event(inbox, room_id, event)
                     inbox.pulse()
             except Rejected as error:
@@ -114,7 +133,7 @@ class Syncing:
                 log.warning("Sayso is no longer in the room %s: %s", room_id, error)
 
     async def _report_exposure(self, inbox: Inbox, room_id: str) -> None:
-        """Say so at once if the room may have been a private chat, and can no longer be one."""
+        """Tell the inbox if a room that may have been a private chat is no longer private."""
         if await inbox.is_group(ids.external(room_id)):
             return
         room, me = await self._rooms.get(room_id), self._api.me
@@ -132,15 +151,15 @@ class Syncing:
                 added = Membership(chat.address(), room.sender(event["sender"]), room.name, True)
                 await inbox.take(event["event_id"], added)
         elif event["sender"] != self._api.me:
-            if found := await self._reader.read(room_id, event):
+            if found := await self._parser.read(room_id, event):
                 await inbox.take(*found)
         elif transaction := ids.card_transaction(event):
-            await self._sending.recorded(transaction)
-            inbox.spawn(self._sending.offer_reactions(room_id, event["event_id"]))
+            await self._sender.recorded(transaction)
+            inbox.spawn(self._sender.offer_reactions(room_id, event["event_id"]))
 
-    async def _timeline(self, room_id: str, news: Json, cursor: Cursor, end: str) -> list[Json]:
-        """A room's events that are new to Sayso, oldest first, with no gap."""
-        timeline = news.get("timeline", {})
+    async def _timeline(self, room_id: str, update: Json, cursor: Cursor, end: str) -> list[Json]:
+        """Return a room's new events, oldest first, including any that the sync left out."""
+        timeline = update.get("timeline", {})
         events: list[Json] = timeline.get("events", [])
         if timeline.get("limited"):
             gap = self._pages(room_id, "f", cursor.next, timeline["prev_batch"])
@@ -151,7 +170,7 @@ class Syncing:
         events = []
         async for event in self._pages(room_id, "b", end, cursor.first):
             events.append(event)
-            if self._membership(event) and _was(event) not in ("invite", "join"):
+            if self._membership(event) and _previous_membership(event) not in ("invite", "join"):
                 break
         return events[::-1]
 
@@ -159,23 +178,23 @@ class Syncing:
         return self._api.events(room, **{"dir": way, "from": start, "to": end})
 
     def _membership(self, event: Json) -> str:
-        """What the event makes of Sayso's own place in its room, if anything."""
+        """Return Sayso's new membership ("invite", "join"…) if the event sets it, or else ""."""
         is_ours = (event.get("type"), event.get("state_key")) == ("m.room.member", self._api.me)
         return str(event["content"].get("membership", "")) if is_ours else ""
 
     def _is_joining(self, event: Json) -> bool:
-        return self._membership(event) == "join" and _was(event) != "join"
+        return self._membership(event) == "join" and _previous_membership(event) != "join"
 
     def _note_invitations(self, batch: Json) -> None:
         rooms = batch.get("rooms", {})
         for room_id in [*rooms.get("join", ()), *rooms.get("leave", ())]:
             self._inviters.pop(room_id, None)
-        for room_id, news in rooms.get("invite", {}).items():
-            for event in filter(self._membership, news.get("invite_state", {}).get("events", ())):
+        for room_id, update in rooms.get("invite", {}).items():
+            for event in filter(self._membership, update.get("invite_state", {}).get("events", ())):
                 self._inviters[room_id] = event["sender"]
 
     async def _accept_invitations(self, inbox: Inbox) -> None:
-        """A stranger's invitation stays open, in case they are let in."""
+        """Join the rooms of welcome people. A stranger's invitation waits until they are let in."""
         welcome = {p for p in set(self._inviters.values()) if await inbox.welcomes(ids.external(p))}
         for room_id in [room for room, inviter in self._inviters.items() if inviter in welcome]:
             inbox.spawn(self._join(room_id, self._inviters.pop(room_id)))
@@ -186,12 +205,12 @@ class Syncing:
         except Refused as error:
             log.warning("The room %s cannot be joined: %s", room_id, error)
         except PlatformError:
-            self._inviters[room_id] = inviter  # To be tried after the next sync.
+            self._inviters[room_id] = inviter  # It is tried again after the next sync.
 
 
-def _events(news: Json) -> list[Json]:
+def _events(update: Json) -> list[Json]:
     return [
-        event for part in ("state", "timeline") for event in news.get(part, {}).get("events", ())
+        event for part in ("state", "timeline") for event in update.get(part, {}).get("events", ())
     ]
 
 
@@ -199,6 +218,25 @@ def _is_state(event: Json) -> bool:
     return "state_key" in event
 
 
-def _was(event: Json) -> str:
-    """The membership that this one replaced."""
+def _previous_membership(event: Json) -> str:
+    """Return the membership that a membership event replaced."""
     return str(event.get("unsigned", {}).get("prev_content", {}).get("membership", ""))
+
+
+async def download(api: Api, handle: str) -> bytes:
+    """Download a file. One from an encrypted room is decrypted with the key in its handle."""
+    try:
+        file = json.loads(handle)
+        if not (found := MXC.fullmatch(file["url"])):
+            raise file_withheld("Matrix")
+        async with api.request("GET", "_matrix/client/v1/media/download", *found.groups()) as got:
+            content = await read_at_most(got, LARGEST_FILE)
+        if "key" not in file:
+            return content
+        secrets = file["key"]["k"], file["hashes"]["sha256"], file["iv"]
+        return bytes(await asyncio.to_thread(decrypt_attachment, content, *secrets))
+    except ToolError:
+        words = _("It is larger than {count} MB, which is all that {platform} lets me download.")
+        raise Refused(words.format(count=LARGEST_FILE >> 20, platform="Matrix")) from None
+    except (Rejected, EncryptionError, LookupError, TypeError, ValueError):
+        raise file_withheld("Matrix") from None

@@ -1,7 +1,8 @@
-"""End-to-end encryption, on nio's Olm machine.
+"""End-to-end encryption with nio's Olm machine, and the cross-signing of Sayso's device.
 
-nio's own client is not used. It moves the sync token on before events are stored, takes a room key
-for shared when its sending failed, and writes to its store on the event loop.
+nio's own client is not used, for three reasons. It advances the sync token before events are
+stored. It treats a room key as shared even if sending it failed. And it writes to its store on the
+event loop.
 """
 
 import asyncio
@@ -16,37 +17,47 @@ from typing import Any, TypeVar
 
 import nio
 import peewee
-from nio.crypto import Olm
+from nio import Api as Nio
+from nio.crypto import Olm, OlmAccount
 from nio.store import SqliteStore
 
 from bot.platforms.matrix.api import Api, Json
 from bot.platforms.matrix.folder import Folder
+from tools.i18n import N_
 
 log = logging.getLogger(__name__)
 logging.getLogger("nio").setLevel(logging.CRITICAL)  # Its warnings quote what it has decrypted.
 T = TypeVar("T")
 
 ENCRYPTED = "m.room.encrypted"
-THREAD = ThreadPoolExecutor(1, "matrix-keys")  # nio's stores share their table classes.
+# All of nio's stores share their table classes, so only one thread may use them.
+THREAD = ThreadPoolExecutor(1, "matrix-keys")
+NOT_OURS = N_(
+    "My Matrix account's encryption was set up elsewhere, so some apps will not talk to me in "
+    "encrypted rooms. Restore my matrix folder, or give me a new account."
+)
+USES = ("master", "self_signing")
 
 
 class Crypto:
+    """Holds this device's keys, and encrypts and decrypts room events with them."""
+
     def __init__(self, api: Api, folder: Folder) -> None:
         self._api, self._folder = api, folder
         self._olm: Olm | None = None
-        self._rooms: set[str] = set()  # Those that were ever seen encrypted.
-        self._known: set[str] = set()  # People whose lists of devices are up to date.
+        self._rooms: set[str] = set()  # The rooms that were ever seen to be encrypted.
+        self._known: set[str] = set()  # The people whose lists of devices are up to date.
         self._sharing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def forget(self) -> None:
-        """Read the keys afresh at their next use, since another process may use them meanwhile."""
+        """Drop the cached keys, since another process may change them before their next use."""
         self._olm, self._known = None, set()
 
-    async def is_encrypted(self, room: str, by_its_state: bool) -> bool:
-        """Once a room is encrypted, it stays so, whatever the homeserver says later."""
+    async def is_encrypted(self, room: str, state_says_so: bool) -> bool:
+        """Whether a room is encrypted. Once it is, it stays so, whatever the server says later."""
 
         def check(olm: Olm) -> bool:
-            if by_its_state and room not in self._rooms:
+            if state_says_so and room not in self._rooms:
                 olm.store.save_encrypted_rooms([room])
                 self._rooms.add(room)
             return room in self._rooms
@@ -54,6 +65,7 @@ class Crypto:
         return await self._run(check)
 
     async def keys_of(self, *people: str) -> Json:
+        """Ask the homeserver for the public keys of these people's devices."""
         body: Json = {"device_keys": {person: [] for person in people}}
         return await self._api.call("POST", "keys", "query", body=body)
 
@@ -65,25 +77,26 @@ class Crypto:
             await self._upload(0)
 
     async def take(self, batch: Json) -> None:
-        """Store a sync's room keys. The homeserver forgets them at the next sync."""
+        """Store the room keys that a sync brought. The homeserver drops them at the next sync."""
         changes = batch.get("device_lists", {})
         self._known -= {*changes.get("changed", ()), *changes.get("left", ())}
         if events := batch.get("to_device", {}).get("events"):
             await self._run(_take_keys, events)
 
     async def replenish(self, batch: Json) -> None:
-        """Each device that begins to talk with this one uses up a one-time key."""
+        """Upload more one-time keys if needed. Each device that contacts this one uses one up."""
         left = batch.get("device_one_time_keys_count", {}).get("signed_curve25519", 0)
         if left < await self._run(lambda olm: olm.account.max_one_time_keys):
             await self._upload(left)
 
     async def decrypt(self, room: str, event: Json) -> Json | None:
-        """The event with its true type and content, or None if it cannot be read."""
-        if not await self._run(_is_senders, event):
+        """Return the event with its decrypted type and content, or None if it cannot be read."""
+        if not await self._run(_is_from_sender, event):
             await self._learn_devices([event["sender"]])
         return await self._run(_decrypt, room, event)
 
     async def encrypt(self, room: str, members: Collection[str], content: Json) -> Json:
+        """Encrypt a message, after sending the room key to each member's device that lacks it."""
         async with self._sharing[room]:
             if unknown := set(members) - self._known:
                 await self._learn_devices(unknown)
@@ -94,8 +107,8 @@ class Crypto:
                 await self._run(_note_shared, room, devices)
             return await self._run(_encrypt, room, content)
 
-    async def mend(self, person: str) -> None:
-        """Open new sessions with their devices whose keys could not be read."""
+    async def repair_sessions(self, person: str) -> None:
+        """Open new Olm sessions with the person's devices whose messages could not be decrypted."""
         if broken := await self._run(_broken_devices, person):
             await self._open_sessions({person: broken})
             for greeting in await self._run(_greetings):
@@ -107,7 +120,8 @@ class Crypto:
         await self._run(Olm.handle_response, nio.KeysUploadResponse(0, count))
 
     async def _learn_devices(self, people: Collection[str]) -> None:
-        self._known.update(people)  # First, so that a change during the request is not lost.
+        # They are noted before the request, so that a change during the request is not lost.
+        self._known.update(people)
         try:
             answer = await self.keys_of(*people)
         except BaseException:
@@ -126,13 +140,16 @@ class Crypto:
         await self._api.call("PUT", "sendToDevice", ENCRYPTED, uuid.uuid4().hex, body=body)
 
     async def _run(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Run `work(olm, *arguments)` in the keys' thread, loading the keys at their first use."""
+
         def run() -> T:
             if not (olm := self._olm):
                 file, me, device = self._folder.file("keys.db"), self._api.me, self._api.device
                 store = SqliteStore(me, device, str(file.parent), database_name=file.name)
                 olm = self._olm = Olm(me, device, store)
                 self._rooms = store.load_encrypted_rooms()
-            # One transaction: a kill between an Olm session and its room key would lose the key.
+            # One transaction covers it all, since a crash between saving an Olm session and saving
+            # its room key would lose the key.
             with olm.store.database.atomic():
                 return work(olm, *arguments)
 
@@ -140,9 +157,10 @@ class Crypto:
 
 
 def _keys(olm: Olm, left: int) -> Json:
+    """Make the keys to upload, given how many one-time keys the homeserver has left."""
     olm.uploaded_key_count = left
     keys: Json = olm.share_keys()
-    olm.save_account()  # Before anybody can use one of them.
+    olm.save_account()  # The private halves must be on disk before anybody uses a public one.
     return keys
 
 
@@ -162,13 +180,13 @@ def _broken_devices(olm: Olm, person: str) -> list[str]:
 
 
 def _greetings(olm: Olm) -> list[Json]:
-    """The empty messages that tell devices of their new sessions."""
+    """Take from nio's queue the empty messages that tell devices of their new sessions."""
     queued, olm.outgoing_to_device_messages = olm.outgoing_to_device_messages, []
     return [message.as_dict() for message in queued if message.type == ENCRYPTED]
 
 
-def _is_senders(olm: Olm, event: Json) -> bool:
-    """Whether one of its sender's devices encrypted it. nio does not check that."""
+def _is_from_sender(olm: Olm, event: Json) -> bool:
+    """Whether one of the sender's own devices encrypted the event. nio does not check that."""
     key = event["content"].get("sender_key")
     is_ours = event["sender"] == olm.user_id and key == olm.account.identity_keys["curve25519"]
     return is_ours or bool(olm.device_store.device_from_sender_key(event["sender"], key))
@@ -176,7 +194,7 @@ def _is_senders(olm: Olm, event: Json) -> bool:
 
 def _decrypt(olm: Olm, room: str, event: Json) -> Json | None:
     parsed = nio.Event.parse_event(copy.deepcopy(event))
-    if isinstance(parsed, nio.MegolmEvent) and _is_senders(olm, event):
+    if isinstance(parsed, nio.MegolmEvent) and _is_from_sender(olm, event):
         with contextlib.suppress(nio.EncryptionError):
             clear = olm.decrypt_megolm_event(parsed, room).source
             return event | {"type": clear["type"], "content": clear["content"]}
@@ -184,12 +202,15 @@ def _decrypt(olm: Olm, room: str, event: Json) -> Json | None:
 
 
 def _room_keys(olm: Olm, room: str, members: Collection[str]) -> list[tuple[Any, Json]]:
-    """The room key for each device that lacks it. The key changes when a device has left."""
+    """Make the messages that bring the room key to each device that lacks it.
+
+    The key is replaced when it has expired, or when a device that had it has left.
+    """
     devices = {(who, d.id) for who in members for d in olm.device_store.active_user_devices(who)}
     session = olm.outbound_group_sessions.get(room)
     if not session or session.expired or session.users_shared_with - devices:
         olm.create_outbound_group_session(room)
-    olm.outbound_group_sessions[room].shared = False  # Or nio would make a new one.
+    olm.outbound_group_sessions[room].shared = False  # Otherwise nio would make a new key.
     return list(olm.share_group_session_parallel(room, list(members), True))
 
 
@@ -201,3 +222,50 @@ def _encrypt(olm: Olm, room: str, content: Json) -> Json:
     olm.outbound_group_sessions[room].shared = True
     sealed: Json = olm.group_encrypt(room, {"type": "m.room.message", "content": content})
     return sealed | {key: content[key] for key in ["m.relates_to"] if key in content}
+
+
+async def is_foreign(api: Api, folder: Folder, published: Json) -> bool:
+    """Whether another app set up the account's cross-signing, so that we lack its keys."""
+    master, saved = published.get("master_keys", {}).get(api.me), await folder.read("identity")
+    return bool(master) and not (saved and _key_id(_signing_key(saved["master"])) in master["keys"])
+
+
+async def sign_device(api: Api, folder: Folder, published: Json) -> None:
+    """Cross-sign this device. Strict apps share no room keys with an unsigned one.
+
+    `published` holds the account's keys on the server. Steps already done are skipped.
+    """
+    if not (saved := await folder.read("identity")):
+        saved = {use: OlmAccount().pickle().decode() for use in USES}
+        await folder.write("identity", saved)
+    master, signer = (_signing_key(saved[use]) for use in USES)
+    if api.me not in published.get("self_signing_keys", {}):
+        body = {
+            f"{use}_key": _signed(api.me, master, _description(api.me, use, key))
+            for use, key in zip(USES, (master, signer), strict=True)
+        }
+        await api.call("POST", "keys", "device_signing", "upload", body=body)
+    device = published["device_keys"][api.me][api.device]
+    if _key_id(signer) not in device["signatures"][api.me]:
+        body = {api.me: {api.device: _signed(api.me, signer, device)}}
+        await api.call("POST", "keys", "signatures", "upload", body=body)
+
+
+def _signing_key(pickled: str) -> OlmAccount:
+    """Load a signing key. It is stored as an Olm account, of which only the Ed25519 key is used."""
+    return OlmAccount.from_pickle(pickled.encode())
+
+
+def _key_id(key: OlmAccount) -> str:
+    return f"ed25519:{key.identity_keys['ed25519']}"
+
+
+def _description(me: str, use: str, key: OlmAccount) -> Json:
+    """Describe a cross-signing key in the form that the homeserver expects."""
+    return {"user_id": me, "usage": [use], "keys": {_key_id(key): key.identity_keys["ed25519"]}}
+
+
+def _signed(me: str, key: OlmAccount, value: Json) -> Json:
+    """Return `value` with a signature by `key`."""
+    bare = {name: inner for name, inner in value.items() if name not in ("signatures", "unsigned")}
+    return bare | {"signatures": {me: {_key_id(key): key.sign(Nio.to_canonical_json(bare))}}}

@@ -1,4 +1,4 @@
-"""Reads Discord's messages and presses."""
+"""Turns Discord's messages and button presses into Sayso's events."""
 
 import re
 
@@ -21,10 +21,11 @@ from bot.platforms.discord.api import Json
 from tools.support.redaction import scrub
 
 WRITTEN = (0, 19)  # The types of a plain message and a reply. The others are Discord's notices.
-VOICE = 1 << 13  # A message's flag.
+VOICE = 1 << 13  # The flag of a voice message.
 
 
 def said(message: Json, here: Address, client: discord.Client) -> Said | None:
+    """Parse a message. Returns None for a notice, a bot's message or one with nothing in it."""
     assert client.user, "Messages come only after READY."
     if message["type"] not in WRITTEN or not (sender := _person(message["author"])):
         return None
@@ -43,14 +44,15 @@ def said(message: Json, here: Address, client: discord.Client) -> Said | None:
     passages += [Passage(PassageKind.FORWARD, scrub(one["content"]), "someone") for one in forwards]
     attachments, unreadable = _attachments(message, is_own=True), "poll" in message
     if not (text or command or passages or attachments or unreadable):
-        return None  # Talk in a server that the bot may not read.
+        return None  # Without the Message Content Intent, most messages in a server arrive empty.
     if quoted := scrub(earlier.get("content", "")):
         passages.append(
             Passage(PassageKind.REPLY_TO_SAYSO, quoted)
             if to_us
             else Passage(PassageKind.REPLY, quoted, _name(earlier["author"]))
         )
-    # A reply to a file asks about it. Ours are kept already, but a picture must be seen.
+    # A reply to a file is taken to ask about it. Sayso's own files are already stored, but its
+    # pictures must be attached again for the model to see them.
     asked = [a for a in _attachments(earlier, False) if not to_us or a.kind == AttachmentKind.PHOTO]
     group = client.get_channel(int(here.chat.id)) if here.is_group else None
     return Said(
@@ -72,6 +74,7 @@ def said(message: Json, here: Address, client: discord.Client) -> Said | None:
 
 
 def pressed(press: Json, here: Address) -> Pressed | None:
+    """Parse the press of a button."""
     card, data = press["message"], press["data"]["custom_id"]
     buttons = [button for row in card["components"] for button in row.get("components", ())]
     is_genuine = any(button.get("custom_id") == data for button in buttons) if buttons else None
@@ -81,6 +84,7 @@ def pressed(press: Json, here: Address) -> Pressed | None:
 
 
 def files_in(message: Json) -> list[Json]:
+    """Return a message's files, including those of the messages that it forwards."""
     return [file for one in (message, *_forwards(message)) for file in one.get("attachments", ())]
 
 
@@ -89,7 +93,7 @@ def _forwards(message: Json) -> list[Json]:
 
 
 def _attachments(message: Json, is_own: bool) -> list[Attachment]:
-    """A file's link expires, so its handle says where to ask for a new one."""
+    """List a message's files. Their URLs expire, so each handle names the message instead."""
     found = []
     is_voice = is_own and bool(message.get("flags", 0) & VOICE) and not _forwards(message)
     for file in files_in(message):
@@ -101,7 +105,7 @@ def _attachments(message: Json, is_own: bool) -> list[Attachment]:
 
 
 def _person(user: Json) -> Sender | None:
-    """None for a bot or a webhook. Messages do not tell a person's language."""
+    """Return the sender, or None for a bot or a webhook. Discord does not give their language."""
     is_person = not (user.get("bot") or user.get("system"))
     return Sender(ids.external(user["id"]), _name(user)) if is_person else None
 

@@ -19,21 +19,23 @@ from bot.chat.events import (
 )
 from bot.chat.platform import ChatGone, MessageGone, Refused
 from bot.platforms.slack import blocks, ids
-from bot.platforms.slack.api import Api, Json, patiently
+from bot.platforms.slack.api import Api, Json, past_rate_limit
 from tools.support.redaction import scrub
 
-SPOKEN = (None, "file_share", "thread_broadcast", "me_message")  # Other subtypes are notices.
-REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")  # To a person, a channel or a URL.
+# The subtypes of messages that people write. The others are Slack's notices.
+WRITTEN = (None, "file_share", "thread_broadcast", "me_message")
+# It matches Slack's markup for a person, a channel or a URL, with its optional label.
+REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 
 
 def place_of(channel: str, message: Json) -> Address:
-    """A thread's first message stands in the channel."""
+    """Return the channel or thread of a message. A thread's first message is in the channel."""
     thread = message.get("thread_ts", "")
     return ids.address(channel, "" if thread == message["ts"] else thread)
 
 
-class Reader:
-    """It lasts for one connection, and so does its memory of names."""
+class Parser:
+    """Parses messages, and caches the names that it looks up. Each socket gets a new one."""
 
     def __init__(self, api: Api, me: str) -> None:
         self._api, self.me = api, me
@@ -56,7 +58,8 @@ class Reader:
         return self._chat_names.get(place.chat.id, "")
 
     async def said(self, channel: str, message: Json) -> Said | None:
-        if not self._is_persons(message) or message.get("subtype") not in SPOKEN:
+        """Parse a message. Returns None for a bot's message or one of Slack's notices."""
+        if not self._is_from_person(message) or message.get("subtype") not in WRITTEN:
             return None
         place, written = place_of(channel, message), message.get("text", "")
         bare, mentions = self._mention.subn("", written)
@@ -79,7 +82,7 @@ class Reader:
         return await self._as_reply(said) if place.topic and said.addressed else said
 
     async def _as_reply(self, said: Said) -> Said:
-        """Until Sayso has spoken in a thread, what is said there replies to its first message."""
+        """Treat a message in a thread as a reply to its first message, until Sayso speaks there."""
         here = said.address
         found = await self._look_up(
             "conversations.replies", channel=here.chat.id, ts=here.topic, limit=1
@@ -89,28 +92,29 @@ class Reader:
             return said
         text = unescaped(root.get("text", ""))
         if root.get("user") == self.me:
-            # A card is decided where it stands, and not in a conversation of the thread's own.
+            # A thread under a card counts as the card's own conversation.
             here = replace(here, topic="") if blocks.buttons_of(root) else here
             quoted = Passage(PassageKind.REPLY_TO_SAYSO, blocks.text_of(root))
             said = replace(said, address=here, answers=MessageId(root["ts"]))
         else:
-            author = await self.sender(root["user"]) if self._is_persons(root) else None
+            author = await self.sender(root["user"]) if self._is_from_person(root) else None
             quoted = Passage(PassageKind.REPLY, text, author.name if author else "")
             files = _attachments(root, is_own=False)
             said = replace(said, regarding=author, attachments=(*files, *said.attachments))
         return replace(said, passages=(*said.passages, quoted)) if quoted.text else said
 
-    def _is_persons(self, message: Json) -> bool:
+    def _is_from_person(self, message: Json) -> bool:
         return "bot_id" not in message and message.get("user") not in (None, self.me, "USLACKBOT")
 
     async def _look_up(self, method: str, **parameters: object) -> Json:
+        """Call a method that reads something. Returns {} if Slack refuses."""
         with contextlib.suppress(Refused, ChatGone, MessageGone):
-            return await patiently(lambda: self._api.get(method, **parameters))
+            return await past_rate_limit(lambda: self._api.get(method, **parameters))
         return {}
 
 
 def unescaped(written: str) -> str:
-    """As its writer saw it, except that a person who is mentioned appears as their id."""
+    """Turn Slack's markup into the text that its writer saw. A mention becomes the person's id."""
 
     def shown(found: re.Match[str]) -> str:
         target, label = found.groups()
@@ -124,7 +128,7 @@ def unescaped(written: str) -> str:
 
 
 def _links(written: str) -> list[Passage]:
-    """The URLs that stand behind other words."""
+    """Return the URLs of the links whose labels hide them."""
     found = (map(html.unescape, pair) for pair in REFERENCE.findall(written))
     return [
         Passage(PassageKind.LINK, scrub(url))
