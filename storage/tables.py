@@ -431,6 +431,7 @@ outbox = _numbered(
     Column("message_id", Text),  # What an edit changes, if that is not its card.
     _need("parts_sent", Integer, 0),
     _need("in_doubt", Boolean, False),  # The next part may have arrived already.
+    _need("can_wait", Boolean, False),  # It has low priority.
     _need("at", Time),
     Index(None, "chat", "id"),
 )
