@@ -1,6 +1,5 @@
 """A conversation's files: those that people sent, and those that tools made."""
 
-import asyncio
 import contextlib
 import re
 from collections.abc import Collection
@@ -61,7 +60,7 @@ async def prepare(
 ) -> Ready:
     """Raises `NoRoom`."""
     text, database, tables = reading or Reading()
-    encoded = await asyncio.to_thread(_encoded, text) if text else b""
+    encoded = text.encode() if text else b""
     stored = await writer.write(content)
     return Ready(
         name,
@@ -70,11 +69,6 @@ async def prepare(
         None if database is None else await writer.write(database),
         tables,
     )
-
-
-def _encoded(text: str) -> bytes:
-    """In stretches, since no other thread runs during one call of `encode`."""
-    return b"".join(text[n : n + blobs.PIECE].encode() for n in range(0, len(text), blobs.PIECE))
 
 
 def add(

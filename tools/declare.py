@@ -17,9 +17,9 @@ import pydantic
 import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
+from tools import stored_arguments
 from tools.interface import Arguments, Context, File, InvalidArguments, Options, Result, Tool
 from tools.json_strings import unpacked
-from tools.stored_arguments import StoredArguments
 
 _Keywords = ParamSpec("_Keywords")
 
@@ -75,12 +75,9 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
     defaults = {
         str(info.alias): pydantic_core.to_jsonable_python(info.default, fallback=str)
         for info in model.model_fields.values()
-        if info.default is not pydantic_core.PydanticUndefined
+        if not info.is_required() and info.default_factory is None
     }
 
-    # With prebuilt validators, pydantic runs a recursive model's own validator twice.
-    validator = pydantic_core.SchemaValidator(model.__pydantic_core_schema__, _use_prebuilt=False)
-    stored = StoredArguments(model)
     parameters = model.model_json_schema(
         schema_generator=_Terse, union_format="primitive_type_array"
     )
@@ -89,14 +86,14 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
         # Models write null for an argument that they mean to leave out.
         given = {k: v for k, v in arguments.items() if v is not None or k not in never_null}
         try:
-            validated = validator.validate_python(unpacked(given, parameters))
+            validated = model.model_validate(unpacked(given, parameters))
         except pydantic.ValidationError as error:
             faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])
             raise InvalidArguments("; ".join(faults)) from None
-        return stored.dump(validated)
+        return stored_arguments.dump(validated)
 
     async def run(context: Context, arguments: Arguments) -> Result:
-        parsed = stored.load(arguments)
+        parsed = stored_arguments.load(model, arguments)
         values = {alias: getattr(parsed, key) for key, alias in aliases.items()}
         values |= {key: context for key, hint in hints.items() if hint is Context}
         if inspect.iscoroutinefunction(function):

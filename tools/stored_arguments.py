@@ -1,157 +1,52 @@
-"""A tool's typed arguments, turned into the JSON that is shown and stored, and back again.
+"""Turns a tool's typed arguments into the JSON that is shown and stored, and back again.
 
-An author's validator may change a value, so it must run only once: before the card is shown.
-The way back therefore uses a copy of pydantic's core schema that holds the types alone.
+An author's validator may change a value, for example from euros to cents, so it must run only
+once, before the card is shown. The way back therefore uses the declared types alone.
+
+Both directions check their result. `dump` refuses values that `load` would not give back, and
+`load` refuses to return values whose JSON differs from what the card showed.
 """
 
+import copy
 import dataclasses
 import functools
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+import typing
+from collections.abc import Callable, Generator, Iterable, Iterator
+from types import UnionType
+from typing import Annotated, Any, Literal, Union
 
 import pydantic
-from pydantic_core import PydanticSerializationError, SchemaValidator, core_schema
 
 from tools.interface import Arguments, InvalidArguments, ToolError
 
-# The keys of a core schema under which other schemas stand.
-_CHILDREN = {
-    *("schema", "items_schema", "keys_schema", "values_schema", "extras_schema"),
-    *("lax_schema", "strict_schema", "json_schema", "python_schema", "arguments_schema"),
-    *("extras_keys_schema", "choices", "steps", "fields", "definitions"),
-}
-# The keys of a core schema, or of its configuration, that limit or change a value.
-_CONSTRAINTS = {
-    *("gt", "ge", "lt", "le", "multiple_of", "max_digits", "decimal_places", "strict"),
-    *("min_length", "max_length", "pattern", "strip_whitespace", "to_lower", "to_upper"),
-    *("str_min_length", "str_max_length", "str_strip_whitespace", "str_to_lower", "str_to_upper"),
-    *("now_op", "tz_constraint", "ascii_only"),
-}
-# The keys that say how to take input, which the stored form no longer is.
-_INPUT_RULES = {"custom_init", "init", "validation_alias", "validate_by_alias", "validate_by_name"}
+
+def dump(validated: pydantic.BaseModel) -> Arguments:
+    """Return the JSON to show and store. Raise `InvalidArguments` if it would lose anything."""
+    model = type(validated)
+    try:
+        # Rebuilding first gives a default such as `price: Decimal = 0` its declared type.
+        stored = _as_json(_build_model(model, _as_json(validated)))
+        if _same(validated, load(model, stored)):
+            return stored
+    except (ValueError, ToolError):
+        pass
+    raise InvalidArguments(
+        "These arguments would not come back unchanged from JSON, so they cannot be stored. "
+        "The tool's author must make each validator return its declared type, "
+        "and keep every value in a field that is serialised in full."
+    )
 
 
-class StoredArguments:
-    """Converts between the instances of one model and their stored form."""
-
-    def __init__(self, model: type[pydantic.BaseModel]) -> None:
-        self._has_sets = False
-        # A nested model's prebuilt validator would bring the author's functions back.
-        self._complete, self._with_factories = (
-            SchemaValidator(
-                self._types_only(model.__pydantic_core_schema__, factories), _use_prebuilt=False
-            )
-            for factories in (False, True)
-        )
-
-    def dump(self, validated: pydantic.BaseModel) -> Arguments:
-        """The stored form. Values that `load` could not give back are refused."""
-        try:
-            # Rebuilding first gives a default such as `price: Decimal = 0` its declared type.
-            rebuilt = self._build(_as_json(validated))
-            stored = _as_json(rebuilt)
-            if _same(validated, self.load(stored)):
-                return stored
-        except (ValueError, PydanticSerializationError, ToolError):
-            pass
-        raise InvalidArguments(
-            "These arguments would not come back unchanged from JSON, so they cannot be stored. "
-            "The tool's author must make each validator return its declared type, "
-            "and keep every value in a field that is serialised in full."
-        )
-
-    def load(self, stored: Arguments) -> pydantic.BaseModel:
-        """The typed values. An optional argument that is not stored takes its default."""
-        try:
-            rebuilt = self._build(stored)
-            if self._comparable(_as_json(rebuilt, exclude_unset=True)) == self._comparable(stored):
-                return rebuilt
-        except (ValueError, PydanticSerializationError):
-            pass
-        raise ToolError("Nothing was run: the stored arguments no longer fit the tool. Call again.")
-
-    def _build(self, stored: Arguments) -> pydantic.BaseModel:
-        """Default factories come last, or they would run for each choice that a union tries."""
-        try:
-            built: pydantic.BaseModel = self._complete.validate_python(stored)
-        except pydantic.ValidationError:
-            built = self._with_factories.validate_python(stored)
-        return built
-
-    def _comparable(self, value: Any) -> Any:
-        """JSON in a form for `==`, given that each process lists a set in an order of its own."""
-        if isinstance(value, dict):
-            return {key: self._comparable(item) for key, item in value.items()}
-        if isinstance(value, list):
-            items = [self._comparable(item) for item in value]
-            if self._has_sets:
-                items.sort(key=lambda item: json.dumps(item, sort_keys=True))
-            return items
-        return (value,) if isinstance(value, bool) else value  # To Python, True equals 1.
-
-    def _types_only(self, node: Any, factories: bool) -> Any:
-        """A copy of a core schema, or of a collection of them, without validators and limits."""
-        if isinstance(node, list | tuple):
-            return type(node)(self._types_only(item, factories) for item in node)
-        if not isinstance(node, dict):
-            return node
-        kind = node.get("type")
-        if not isinstance(kind, str):
-            if isinstance(node.get("name"), str):  # A parameter of a named tuple.
-                return node | {"schema": self._types_only(node["schema"], factories)}
-            return {name: self._types_only(item, factories) for name, item in node.items()}
-        if kind.startswith("function-") and not _builds_a_type(node["function"]["function"]):
-            # A plain validator replaces its type's schema, which then only its serialiser has.
-            inner = node.get("schema") or node.get("serialization", {}).get("schema")
-            inner = self._types_only(inner or core_schema.any_schema(), factories)
-            return core_schema.chain_schema([inner], ref=node["ref"]) if "ref" in node else inner
-
-        copy = {
-            key: self._types_only(value, factories) if key in _CHILDREN else value
-            for key, value in _lenient(node).items()
-        }
-        if "default_factory" in copy and not factories:
-            return copy["schema"]
-        if "config" in copy:
-            copy["config"] = _lenient(copy["config"])
-        if "serialization_alias" in copy:
-            copy["validation_alias"] = copy["serialization_alias"]
-        # Pydantic's own hook only sets up private attributes.
-        if copy.get("post_init") and not _is_pydantics(getattr(copy["cls"], "model_post_init", 0)):
-            del copy["post_init"]
-        if kind == "default" and copy.get("default", ...) is None:  # As in `count: int = None`.
-            copy["schema"] = core_schema.nullable_schema(copy["schema"])
-        if kind == "generator":  # Serialising one would use it up.
-            copy["type"] = "list"
-        self._has_sets |= kind in ("set", "frozenset")
-        return copy
-
-
-def _lenient(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Also lets unknown keys by, since computed fields are stored beside the real ones."""
-    return {
-        key: "ignore"
-        if key in ("extra_behavior", "extra_fields_behavior") and value == "forbid"
-        else value
-        for key, value in settings.items()
-        if key not in _CONSTRAINTS and key not in _INPUT_RULES
-    }
-
-
-def _builds_a_type(function: Any) -> bool:
-    """Whether a schema's function makes a value of its type, such as a `Path`, out of JSON."""
-    if isinstance(function, functools.partial):
-        return not _CONSTRAINTS & function.keywords.keys() and _builds_a_type(function.func)
-    owner = getattr(function, "__self__", function)
-    if isinstance(owner, type) and hasattr(owner, "__get_pydantic_core_schema__"):
-        return not issubclass(owner, pydantic.BaseModel)  # A custom type's constructor.
-    # That module wraps constraints and authors' predicates in functions of its own.
-    return _is_pydantics(function) and not function.__module__.endswith("annotated_metadata")
-
-
-def _is_pydantics(function: Any) -> bool:
-    return str(getattr(function, "__module__", "")).startswith("pydantic.")
+def load(model: type[pydantic.BaseModel], stored: Arguments) -> pydantic.BaseModel:
+    """Return the typed values. An optional argument that is not stored takes its default."""
+    try:
+        rebuilt = _build_model(model, stored)
+        if _comparable(_as_json(rebuilt, exclude_unset=True)) == _comparable(stored):
+            return rebuilt
+    except ValueError:
+        pass
+    raise ToolError("Nothing was run: the stored arguments no longer fit the tool. Call again.")
 
 
 def _as_json(values: pydantic.BaseModel, exclude_unset: bool = False) -> Arguments:
@@ -160,11 +55,133 @@ def _as_json(values: pydantic.BaseModel, exclude_unset: bool = False) -> Argumen
     )
 
 
+def _without_validators(kind: Any) -> Any:
+    """Return a type annotation like `kind`, but without the author's validators and limits."""
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    if origin is Annotated:
+        inner = _without_validators(parts[0])
+        for note in parts[1:]:
+            # An encoding such as Base64 is how the value is stored, so it must still be undone.
+            if isinstance(note, pydantic.EncodedBytes | pydantic.EncodedStr):
+                return Annotated[inner, note]
+        return inner
+    if origin in (Union, UnionType):
+        return Union[*map(_without_validators, parts)]
+    if origin in (Iterable, Generator) and parts:  # Checking a generator would use it up.
+        origin, parts = list, parts[:1]
+    if parts and origin is not Literal:
+        return origin[tuple(map(_without_validators, parts))]
+    if build := _builder_for(kind):
+        return Annotated[Any, pydantic.PlainValidator(lambda stored: build(kind, stored))]
+    return kind
+
+
+def _builder_for(kind: Any) -> Callable[[Any, Any], Any] | None:
+    """Return the function that rebuilds a type with fields, or None for any other type."""
+    if not isinstance(kind, type):
+        return _build_alias if hasattr(kind, "__value__") else None
+    if issubclass(kind, pydantic.BaseModel):
+        return _build_model
+    if dataclasses.is_dataclass(kind):
+        return _build_dataclass
+    if issubclass(kind, dict) and hasattr(kind, "__required_keys__"):  # It is a TypedDict.
+        return _build_fields
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return _build_named_tuple
+    return None
+
+
+def _build_model(model: type[pydantic.BaseModel], stored: Any) -> pydantic.BaseModel:
+    if issubclass(model, pydantic.RootModel):
+        stored = {"root": stored}
+    if not isinstance(stored, dict):
+        raise ValueError("An object was expected.")
+    extras = dict(stored)
+    values = {}
+    for name, field in model.model_fields.items():
+        key = field.serialization_alias or name
+        if key in stored:
+            values[name] = _build_field(model, name, extras.pop(key))
+        elif field.is_required():
+            raise ValueError(f"{key} is missing.")
+    for name, computed in model.model_computed_fields.items():
+        extras.pop(computed.alias or name, None)
+    if extras and model.model_config.get("extra") != "allow":
+        raise ValueError("There are unknown fields.")
+    # `model_construct` skips validators but calls `model_post_init`, which may change the fields
+    # a second time. So it is given copies, and the stored values are put back afterwards.
+    by_alias = {model.model_fields[name].alias or name: value for name, value in values.items()}
+    built = model.model_construct(**copy.deepcopy(by_alias), **extras)
+    return built.model_copy(update=values)
+
+
+def _build_dataclass(kind: type[Any], stored: Any) -> Any:
+    values = _build_fields(kind, stored)
+    if values.keys() != _field_types(kind).keys():
+        raise ValueError("A field is missing.")
+    built = object.__new__(kind)  # Calling the class would run `__post_init__` again.
+    for name, value in values.items():
+        object.__setattr__(built, name, value)  # This also works if the class is frozen.
+    return built
+
+
+def _build_named_tuple(kind: type[Any], stored: Any) -> Any:
+    if not isinstance(stored, list):
+        raise ValueError("A list was expected.")
+    return kind(**_build_fields(kind, dict(zip(_field_types(kind), stored, strict=True))))
+
+
+def _build_alias(alias: Any, stored: Any) -> Any:
+    """Rebuild a value whose type was named in a `type` statement."""
+    return pydantic.TypeAdapter(_without_validators(alias.__value__)).validate_python(stored)
+
+
+def _build_fields(kind: type[Any], stored: Any) -> dict[str, Any]:
+    if not isinstance(stored, dict) or stored.keys() - _field_types(kind).keys():
+        raise ValueError("An object with the declared fields was expected.")
+    return {name: _build_field(kind, name, value) for name, value in stored.items()}
+
+
+def _build_field(owner: type[Any], name: str, stored: Any) -> Any:
+    if stored is None:  # Any field may default to None, as in `count: int = None`.
+        return None
+    return _field_adapter(owner, name).validate_python(stored)
+
+
+@functools.lru_cache(1024)
+def _field_adapter(owner: type[Any], name: str) -> pydantic.TypeAdapter[Any]:
+    config = pydantic.ConfigDict(
+        arbitrary_types_allowed=True,
+        use_enum_values=getattr(owner, "model_config", {}).get("use_enum_values", False),
+    )
+    return pydantic.TypeAdapter(_without_validators(_field_types(owner)[name]), config=config)
+
+
+def _field_types(owner: type[Any]) -> dict[str, Any]:
+    if issubclass(owner, pydantic.BaseModel):
+        return {name: field.rebuild_annotation() for name, field in owner.model_fields.items()}
+    hints = typing.get_type_hints(owner)
+    if dataclasses.is_dataclass(owner):
+        return {field.name: hints[field.name] for field in dataclasses.fields(owner)}
+    return hints
+
+
+def _comparable(value: Any) -> Any:
+    """Prepare JSON for `==`. Order is ignored, since each process lists a set in its own order."""
+    if isinstance(value, dict):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return sorted(map(_comparable, value), key=lambda item: json.dumps(item, sort_keys=True))
+    return (value,) if isinstance(value, bool) else value  # To Python, True equals 1.
+
+
 def _same(validated: Any, rebuilt: Any) -> bool:
-    """Whether `rebuilt` holds all that validation made. Defaults, not validated, may differ."""
+    """Whether `rebuilt` holds all that validation made. Defaults are not compared."""
     match validated:
         case pydantic.BaseModel():
-            names = [*validated.model_fields_set, "__pydantic_private__"]
+            if not _same_private_attributes(validated, rebuilt):
+                return False
+            names = list(validated.model_fields_set)
         case _ if dataclasses.is_dataclass(validated):
             names = [field.name for field in dataclasses.fields(validated)]
             names += getattr(validated, "__dict__", ())
@@ -182,6 +199,14 @@ def _same(validated: Any, rebuilt: Any) -> bool:
         hasattr(rebuilt, name) and _same(getattr(validated, name), getattr(rebuilt, name))
         for name in names
     )
+
+
+def _same_private_attributes(validated: pydantic.BaseModel, rebuilt: Any) -> bool:
+    """Give both models the same fields, so that `==` compares only their private attributes."""
+    if type(validated) is not type(rebuilt):
+        return False
+    fields = {name: getattr(rebuilt, name) for name in type(rebuilt).model_fields}
+    return bool(validated.model_copy(update=fields) == rebuilt.model_copy(update=fields))
 
 
 def _defines_equality(value: Any) -> bool:

@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import logging
 import random
 import re
+import ssl
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +15,7 @@ from typing import Any
 import httpx2
 import openai
 import pydantic_core
+from yarl import URL
 
 from bot.model import (
     Answer,
@@ -33,16 +36,17 @@ from bot.model import (
     written,
 )
 from bot.model.quirks import Quirk
-from bot.model.transport import Transport
 from bot.model.wire import LONGEST_ANSWER, MOST_CALLS, Draft, DraftCall, Json, Options
-from tools.support.http import Http
+from bot.settings import SettingsError
+from tools.support.http import Http, proxy_for, socks_address
 from tools.support.redaction import redact
 
 log = logging.getLogger(__name__)
 
 PAUSES = (0.25, 1, 2, 4)  # Seconds before each retry.
 RETRY_WITHIN = 120  # After that, a person would rather be told.
-LOOK_SECONDS = 10
+CONNECT_SECONDS = 15
+LOOK_SECONDS = 10  # The time limit for a GET request, such as the list of models.
 FORMATS = {
     "chat": (chat.PATH, chat.body, chat.ChatDraft),
     "functions": (chat.PATH, chat.body, chat.ChatDraft),
@@ -58,8 +62,9 @@ class Client:
             api_key=key or "none",
             base_url=options.base_url,
             max_retries=0,  # Its retries miss a broken stream, and repeat a spent quota.
-            http_client=httpx2.AsyncClient(transport=Transport(http), trust_env=False),
+            http_client=_http_client(options.base_url),
         )
+        http.on_close(self._openai.close)
         self.context = ollama.Context(options.base_url, options.model, self._get)
 
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer:
@@ -183,6 +188,32 @@ class Client:
         return estimated
 
 
+def _http_client(base_url: str) -> httpx2.AsyncClient:
+    """Make the `openai` library's HTTP client, with the proxy that the environment names."""
+    proxy = proxy_for(URL(base_url))
+    if proxy and "socks" in proxy.scheme:
+        proxy = socks_address(proxy)
+        if proxy.scheme == "socks4":
+            raise SettingsError(
+                "The model server cannot be reached through a SOCKS4 proxy. "
+                "Use socks5:// or http://, or name the server in NO_PROXY."
+            )
+    return openai.DefaultAsyncHttpxClient(
+        proxy=str(proxy) if proxy else None,
+        trust_env=False,  # `proxy_for` reads the variables, in the same way for all our clients.
+        verify=_tls_context(),
+        follow_redirects=False,
+        timeout=httpx2.Timeout(stream.SILENCE_SECONDS, connect=CONNECT_SECONDS),
+        event_hooks={"response": [stream.limit_size]},
+    )
+
+
+@functools.cache
+def _tls_context() -> ssl.SSLContext:
+    """Trust the same certificates as our other clients, including those in SSL_CERT_FILE."""
+    return ssl.create_default_context()
+
+
 def _with_written_calls(answer: Answer, prompt: Prompt) -> tuple[Answer, str]:
     """The answer with no call left in its text, and that text if it has to be sent back."""
     if not written.SPECIAL.search(answer.text):
@@ -223,7 +254,9 @@ def _translated() -> Iterator[None]:
     except openai.APIStatusError as error:
         raise errors.Refusal(error.status_code, error.body, error.response.headers) from None
     except (openai.APIConnectionError, httpx2.HTTPError) as error:
-        raise ModelError(Failure.UNAVAILABLE, redact(str(error.__cause__ or error))) from None
+        cause = error.__cause__ or error
+        detail = f"The connection failed: {str(cause) or type(cause).__name__}"
+        raise ModelError(Failure.UNAVAILABLE, redact(detail)) from None
     except TimeoutError:
         raise stream.Endless(Failure.UNAVAILABLE, "The server did not answer in time.") from None
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError) as error:

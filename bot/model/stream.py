@@ -13,6 +13,35 @@ from bot.model.wire import Json
 SILENCE_SECONDS = 300
 ANSWER_SECONDS = 1200
 LONGEST_LINE = 4 << 20  # Bytes.
+LONGEST_BODY = 128 << 20  # Bytes.
+LONGEST_ERROR = 1 << 20  # Bytes.
+
+
+async def limit_size(response: httpx2.Response) -> None:
+    """Cut a response's body off at its limit. This is an event hook for the HTTP client.
+
+    The `openai` library reads an error's whole body into memory, even an endless one.
+    """
+    assert isinstance(response.stream, httpx2.AsyncByteStream)
+    limit = LONGEST_BODY if response.is_success else LONGEST_ERROR
+    response.stream = _LimitedBody(response.stream, limit)
+
+
+class _LimitedBody(httpx2.AsyncByteStream):
+    def __init__(self, body: httpx2.AsyncByteStream, limit: int) -> None:
+        self._body = body
+        self._limit = limit
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._body:
+            yield chunk
+            size += len(chunk)
+            if size > self._limit:
+                break
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
 
 
 class Deadline:

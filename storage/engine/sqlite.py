@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, event, make_url
+from sqlalchemy import Connection, Dialect, event, make_url
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy.pool import ConnectionPoolEntry
 
-from storage.engine import sqlite_driver
 from storage.engine.db import Db
 from storage.flags import Flag
 
@@ -31,12 +31,25 @@ def engine(url: str) -> AsyncEngine:
         path(url).touch(mode=0o600)
     made = create_async_engine(
         make_url(url).set(drivername="sqlite+aiosqlite"),
-        async_creator=lambda: sqlite_driver.connect(str(path(url))),
+        connect_args={
+            "isolation_level": None,  # The driver begins no transaction; `transaction` does.
+            "check_same_thread": False,  # Prepared statements run on the event loop's thread.
+        },
         hide_parameters=True,
     )
 
+    @event.listens_for(made.sync_engine, "do_connect")
+    def connect(dialect: Dialect, record: ConnectionPoolEntry, args: Any, options: Any) -> Any:
+        """Connect as usual, and remember the `sqlite3` connection that aiosqlite wraps."""
+
+        def factory(*args: Any, **options: Any) -> sqlite3.Connection:
+            connection = record.info["sqlite3"] = sqlite3.Connection(*args, **options)
+            return connection
+
+        return dialect.connect(*args, **options, factory=factory)
+
     @event.listens_for(made.sync_engine, "connect")
-    def prepare(connection: Any, _record: Any) -> None:
+    def set_pragmas(connection: Any, _record: Any) -> None:
         cursor = connection.cursor()
         for pragma in PRAGMAS:
             cursor.execute(f"PRAGMA {pragma}")
@@ -76,7 +89,9 @@ def _begin_at_once(sqlite: sqlite3.Connection) -> bool:
 
 
 def bare(connection: Connection) -> sqlite3.Connection:
-    return sqlite_driver.bare(connection.connection.driver_connection)
+    """Return the underlying `sqlite3` connection, on which prepared statements run."""
+    underlying: sqlite3.Connection = connection.info["sqlite3"]
+    return underlying
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from typing import Annotated, Literal, NamedTuple
 import pydantic
 import pytest
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WrapValidator
-from pydantic_core import SchemaValidator
+from typing_extensions import TypeAliasType, TypedDict
 
 from tools import InvalidArguments, ToolError, tool
 
@@ -60,7 +60,7 @@ class Refund(pydantic.BaseModel):
     amount: int
 
     def model_post_init(self, context):
-        self.amount = cents(self.amount)
+        self.amount *= 100
 
 
 @dataclasses.dataclass
@@ -74,6 +74,28 @@ class Tip:
 class Pair(NamedTuple):
     amount: Cents
     day: datetime.date
+
+
+class Line(TypedDict):
+    amount: Cents
+
+
+class Order(pydantic.BaseModel, extra="allow", use_enum_values=True, frozen=True):
+    size: Size
+
+
+class Remembering(pydantic.BaseModel):
+    amount: int
+    _doubled: int = 0
+
+    @pydantic.model_validator(mode="after")
+    def remember(self):
+        self._doubled = 2 * self.amount
+        return self
+
+
+class Ticket(pydantic.BaseModel):
+    id: uuid.UUID = Field(default_factory=uuid.uuid4)
 
 
 class Hidden(pydantic.BaseModel):
@@ -114,12 +136,18 @@ def taking(kind, default=...):
         (pydantic.HttpUrl, "https://example.org"),
         (ipaddress.IPv4Address, "192.0.2.1"),
         (uuid.UUID, "0" * 32),
+        (Line, {"amount": 5}),
+        (Order, {"size": "small", "note": "hot"}),
+        (pydantic.RootModel[list[Cents]], [5]),
+        (TypeAliasType("Amounts", list[Cents]), [5]),
+        (pydantic.Base64Str, "aGk="),
+        (pydantic.EmailStr, "kim@EXAMPLE.org"),
     ],
 )
 async def test_the_function_gets_what_one_validation_made(kind, given):
-    schema = pydantic.TypeAdapter(kind).core_schema
+    model = pydantic.create_model("Arguments", value=(kind, ...))
     ran.clear()
-    expected = SchemaValidator(schema, _use_prebuilt=False).validate_python(given)
+    expected = model(value=given).value
     once = list(ran)
     ran.clear()
     stored = json.dumps(taking(kind)[0].validate({"value": given}), sort_keys=True)
@@ -147,6 +175,13 @@ async def test_an_argument_gained_since_takes_its_default(default):
     assert got == [7]
 
 
+async def test_a_default_factory_gives_the_function_the_value_that_was_shown():
+    stored = taking(Ticket)[0].validate({"value": {}})
+    restarted, got = taking(Ticket)
+    await restarted.run(None, stored)
+    assert str(got[0].id) == stored["value"]["id"]
+
+
 async def test_a_set_may_be_stored_in_any_order():
     act, got = taking(set[int])
     await act.run(None, {"value": [2, 1]})
@@ -166,6 +201,7 @@ async def test_arguments_that_no_longer_fit_run_nothing(stored):
     [
         (pydantic.SecretStr, "word"),
         (Hidden, {"amount": 5}),
+        (Remembering, {"amount": 5}),
         (Annotated[str, AfterValidator(datetime.date.fromisoformat)], "2027-01-04"),
         (Annotated[int, pydantic.PlainSerializer(lambda value: value // 100)], 550),
     ],

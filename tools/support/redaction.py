@@ -11,7 +11,6 @@ _secrets: list[str] = []
 _own: set[str] = set()  # Those that are Sayso's and no plugin's.
 MOST_TOKENS = 100
 _tokens: dict[str, None] = {}  # The oldest first.
-_STRETCH = 100_000  # Characters.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -58,16 +57,9 @@ def redact(text: str, shortest: int = 4) -> str:
 
 def scrub(text: str) -> str:
     """Remove secrets from content, and the characters that databases and platforms refuse."""
-    if _has_surrogates(text):
+    if _SURROGATE.search(text):
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return redact(text, UNMISTAKABLE).replace("\0", "")
-
-
-def _has_surrogates(text: str) -> bool:
-    """A stretch at a time, since no other thread runs during one search."""
-    return not text.isascii() and any(
-        _SURROGATE.search(text, start, start + _STRETCH) for start in range(0, len(text), _STRETCH)
-    )
 
 
 def scrub_all(value: Any) -> Any:

@@ -18,7 +18,7 @@ def serve() -> None:
     receiving, sending, sys.stdout = os.fdopen(0, "rb"), os.fdopen(1, "wb"), sys.stderr
 
     def send(kind: str, value: Any = None) -> None:
-        sending.writelines(messages.pack([kind, value]))
+        sending.write(messages.pack([kind, value]))
         sending.flush()
 
     def point_of_no_return() -> None:

@@ -1,8 +1,7 @@
 """What passes between Sayso and an isolated process: data, never objects that could run code."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from types import UnionType
 from typing import Any, get_args, get_origin
 
@@ -10,28 +9,12 @@ import msgpack
 
 HEADER = 8  # Bytes that give the length of the message after them.
 LARGEST = 1 << 30
-PIECE = 256 << 10  # Bytes that the event loop copies in one go.
-_BYTES = b"\xc6"  # MessagePack's mark for bytes, which their length follows.
-_MOST_SEARCHED = 20  # A longer list holds data, not files, and is encoded in one go.
 
 
-def pack(value: Any) -> list[bytes | memoryview]:
-    """Encode a value, with its length before it. Large bytes in it are not copied."""
-    pieces = list(_pieces(value, msgpack.Packer(default=_fields, unicode_errors="surrogatepass")))
-    return [sum(map(len, pieces)).to_bytes(HEADER), *pieces]
-
-
-def _pieces(value: Any, packer: Any, depth: int = 5) -> Iterator[bytes | memoryview]:
-    if isinstance(value, bytes) and len(value) > PIECE:
-        yield _BYTES + len(value).to_bytes(4)
-        yield from (memoryview(value)[at : at + PIECE] for at in range(0, len(value), PIECE))
-    elif depth and isinstance(value, list | tuple | dict) and len(value) <= _MOST_SEARCHED:
-        is_map = isinstance(value, dict)
-        yield (packer.pack_map_header if is_map else packer.pack_array_header)(len(value))
-        for inner in chain(*value.items()) if isinstance(value, dict) else value:
-            yield from _pieces(inner, packer, depth - 1)
-    else:
-        yield packer.pack(value)
+def pack(value: Any) -> bytes:
+    """Encode a value as a message: a header with its length, and then MessagePack."""
+    body: bytes = msgpack.packb(value, default=_fields, unicode_errors="surrogatepass")
+    return len(body).to_bytes(HEADER) + body
 
 
 def length(header: bytes) -> int:

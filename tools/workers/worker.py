@@ -97,20 +97,10 @@ async def run(
 
 
 async def _send(stream: asyncio.StreamWriter, value: Any) -> None:
-    waiting = bytearray()
-    for piece in messages.pack(value):
-        waiting += piece
-        if len(waiting) >= messages.PIECE:
-            stream.write(waiting)
-            waiting = bytearray()
-            await stream.drain()
-    if waiting:
-        stream.write(waiting)
+    stream.write(messages.pack(value))
+    await stream.drain()
 
 
 async def _receive(stream: asyncio.StreamReader) -> Any:
     size = messages.length(await stream.readexactly(messages.HEADER))
-    step = messages.PIECE
-    pieces = [await stream.readexactly(min(step, size - at)) for at in range(0, size, step)]
-    body = pieces[0] if len(pieces) == 1 else await asyncio.to_thread(b"".join, pieces)
-    return messages.unpack(body)
+    return messages.unpack(await stream.readexactly(size))
