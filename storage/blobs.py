@@ -1,7 +1,8 @@
-"""Large content, written, read and deleted a piece at a time, so that other chats come in between.
+"""Stores large content in pieces, so that no single transaction holds up other chats.
 
-A blob is written ahead, and nobody sees it until a row of another table refers to it. Until
-then its conversation holds it, for an hour at most. What has neither is swept away.
+A blob is written first, and becomes visible when a row of another table refers to it. Until then it
+belongs to its conversation, for an hour at most. A blob that has neither a row nor a conversation
+is deleted by `sweep`.
 """
 
 import asyncio
@@ -20,8 +21,11 @@ PIECE = 256 << 10  # Bytes. Content that is no larger stays in its own row.
 HELD = 3600  # Seconds.
 SPARE = 1 << 20  # Bytes of the disk that are left for messages, whatever the files need.
 _REFERENCES = (
-    *(files.c.content_blob, files.c.text_blob, files.c.database_blob),
-    *(outbox.c.blob, planned_files.c.blob),
+    files.c.content_blob,
+    files.c.text_blob,
+    files.c.database_blob,
+    outbox.c.blob,
+    planned_files.c.blob,
 )
 
 
@@ -38,18 +42,19 @@ Content = bytes | Blob
 
 
 class Gone(Exception):
-    """The blob was swept away, wholly or in part."""
+    """The blob has been deleted, wholly or in part."""
 
 
 class Writer:
-    """Writes blobs ahead for one conversation."""
+    """Writes one conversation's blobs, before the rows that will refer to them."""
 
     def __init__(self, store: Store, conversation_id: ConversationId) -> None:
-        self._store, self._conversation_id = store, conversation_id
+        self._store = store
+        self._conversation_id = conversation_id
         self.ids: list[int] = []
 
     async def write(self, content: bytes | bytearray) -> Content:
-        """Small content comes back as it is. Raises `NoRoom`."""
+        """Store content as a blob, or return it as it is if it is small. May raise `NoRoom`."""
         if len(content) <= PIECE:
             return bytes(content)
         blob = await self._store.write(_begin, self._conversation_id, len(content))
@@ -61,7 +66,7 @@ class Writer:
 
 @contextlib.asynccontextmanager
 async def writing(store: Store, conversation_id: ConversationId) -> AsyncIterator[Writer]:
-    """What no row refers to by the end of the block is swept away at once."""
+    """Provide a `Writer`. Blobs that no row refers to by the end of the block are deleted."""
     writer = Writer(store, conversation_id)
     try:
         yield writer
@@ -71,7 +76,8 @@ async def writing(store: Store, conversation_id: ConversationId) -> AsyncIterato
 
 
 def need_room(db: Db, size: int) -> None:
-    if 3 * size + SPARE > db.free_bytes():  # It may go to the log, the table and the outbox.
+    """Raise `NoRoom` unless the disk has space for content of this size."""
+    if 3 * size + SPARE > db.free_bytes():  # The log, table and outbox may each hold it.
         raise NoRoom
 
 
@@ -86,7 +92,10 @@ def _append(db: Db, blob: Blob, piece: bytes) -> None:
 
 
 def for_row(db: Db, content: Content) -> tuple[bytes, int | None]:
-    """What a row is to hold: the bytes, or else none and the blob's id. Raises `Gone`."""
+    """Return the values for a row's content and blob columns. May raise `Gone`.
+
+    Small content is stored in the row itself. For a blob, the row holds its id and no bytes.
+    """
     if not isinstance(content, Blob):
         return content, None
     length = select(func.sum(func.length(blob_pieces.c.content)))
@@ -103,10 +112,11 @@ def get(db: Db, blob_id: int) -> Blob:
 
 
 async def read(store: Store, content: Content) -> bytes:
-    """Raises `Gone`."""
+    """Read content, one piece per operation. May raise `Gone`."""
     if not isinstance(content, Blob):
         return content
-    pieces, last = [], 0
+    pieces = []
+    last = 0
     while found := await store.read(_piece_after, content, last):
         last, piece = found
         pieces.append(piece)
@@ -116,7 +126,7 @@ async def read(store: Store, content: Content) -> bytes:
 
 
 def read_at_once(db: Db, content: Content) -> bytes:
-    """For what is known to be a few megabytes at most."""
+    """Read content within one operation. Use it only for a few megabytes at most."""
     if not isinstance(content, Blob):
         return content
     pieces = select(blob_pieces.c.content).where(blob_pieces.c.blob_id == content.id)
@@ -130,6 +140,7 @@ def _piece_after(db: Db, blob: Blob, last: int) -> tuple[int, bytes] | None:
 
 
 def let_go_of(db: Db, conversation_id: ConversationId) -> None:
+    """Release a conversation's blobs, so that those which no row refers to are deleted."""
     _let_go(db, blobs.c.conversation_id == conversation_id)
 
 
@@ -139,7 +150,7 @@ def _let_go(db: Db, chosen: ColumnElement[bool]) -> None:
 
 
 def sweep(db: Db) -> bool:
-    """Delete a piece of a blob that nobody needs. False if there is no such blob."""
+    """Delete one piece of an unused blob. Return False if there is no such blob."""
     loose = select(blobs.c.id).where(
         or_(blobs.c.conversation_id.is_(None), blobs.c.at < db.now - HELD),
         *(blobs.c.id.not_in(select(one).where(one > 0)) for one in _REFERENCES),

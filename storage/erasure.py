@@ -1,6 +1,6 @@
-"""Erases a conversation. One write takes it out of every reader's reach; its rows go in batches.
+"""Erases a conversation. One write hides it from all readers, and its rows are deleted in batches.
 
-A conversation that has no chat is being erased, so that the work goes on after a restart.
+A conversation whose `chat` is null is being erased. That lets the work resume after a restart.
 """
 
 from sqlalchemy import delete, select, update
@@ -14,12 +14,15 @@ from storage.tables import calls, cards, conversations, outbox, reminders, reque
 from storage.tables import files as file_rows
 from storage.values import TurnState
 
-TURNS_AT_ONCE = 100  # In one transaction, which other chats wait for.
+TURNS_AT_ONCE = 100  # Turns per transaction. Other chats wait while it runs.
 BEING_ERASED = conversations.c.chat.is_(None)
 
 
 def begin(db: Db, conversation: Conversation) -> None:
-    """A short one is gone with this write. Edits that take buttons away are still sent."""
+    """Hide a conversation and delete its first batch, which is all of a short one.
+
+    Unsent messages are dropped, except for the edits that remove cards' buttons.
+    """
     theirs = select(cards.c.id).select_from(cards.join(requests).join(calls))
     theirs = theirs.where(calls.c.conversation_id == conversation.id)
     shown_as = select(cards.c.message_id).where(cards.c.id == outbox.c.card_id).scalar_subquery()
@@ -28,7 +31,7 @@ def begin(db: Db, conversation: Conversation) -> None:
     db.run(delete(outbox).where(outbox.c.card_id.in_(theirs)))
     here = outbox.c.chat == conversation.chat.id, outbox.c.topic == conversation.topic
     db.run(delete(outbox).where(*here, ~outbox.c.is_edit, outbox.c.card_id.is_(None)))
-    # What could still cause work goes first.
+    # Delete first whatever could still start new work.
     of_it = (turns.c.conversation_id == conversation.id) | (turns.c.aside == conversation.id)
     db.run(delete(turns).where(turns.c.state == TurnState.OPEN, of_it))
     db.run(delete(reminders).where(reminders.c.conversation_id == conversation.id))
@@ -40,12 +43,13 @@ def begin(db: Db, conversation: Conversation) -> None:
 
 
 async def sweep(store: Store, _key: int = 0) -> None:
-    """Delete what is left of erased conversations, and the blobs that nobody needs."""
-    while await store.write(_go_on):
+    """Delete what is left of erased conversations, and all unused blobs."""
+    while await store.write(_sweep_batch):
         pass
 
 
-def _go_on(db: Db) -> bool:
+def _sweep_batch(db: Db) -> bool:
+    """Delete one more batch. Return False if nothing was left to delete."""
     if (conversation_id := db.value(select(conversations.c.id).where(BEING_ERASED))) is None:
         return blobs.sweep(db)
     _delete_some(db, conversation_id)

@@ -23,7 +23,7 @@ _EMPTIED = {"size": 0} | dict.fromkeys(["tables", *_PARTS, *(f"{part}_blob" for 
 
 
 class Reading(NamedTuple):
-    """What was made of a file's content."""
+    """The text and tables that were extracted from a file."""
 
     text: str | None = None
     database: bytes | None = None  # A spreadsheet's tables, as a SQLite file.
@@ -31,7 +31,7 @@ class Reading(NamedTuple):
 
 
 class Ready(NamedTuple):
-    """A file with its reading, whose large parts are in blobs, so that a short write can add it."""
+    """A file that is ready for `add`. Its large parts are already stored as blobs."""
 
     name: str
     content: Content
@@ -41,7 +41,7 @@ class Ready(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    """Where a file came from. All is empty for one that a person sent to the chat."""
+    """Where a file came from. All fields are empty if a person sent it to the chat."""
 
     made_by: str = ""  # The tool that made or fetched it.
     sender: str = ""  # Who that tool got it from, such as a mail's sender.
@@ -52,13 +52,13 @@ UPLOADED = Provenance()
 
 
 class OverQuota(Exception):
-    """The file's owner keeps too much already."""
+    """The file would take its owner over their storage quota."""
 
 
 async def prepare(
     writer: blobs.Writer, name: str, content: bytes, reading: Reading | None = None
 ) -> Ready:
-    """Raises `NoRoom`."""
+    """Store a file's large parts as blobs, so that adding it is quick. May raise `NoRoom`."""
     text, database, tables = reading or Reading()
     encoded = text.encode() if text else b""
     stored = await writer.write(content)
@@ -79,9 +79,10 @@ def add(
     quota: int,
     provenance: Provenance = UPLOADED,
 ) -> str:
-    """Returns the name that it got. A name is never used again, so a card's file cannot change.
+    """Add a file to a conversation, and return the name that it was given.
 
-    Raises `OverQuota` or `NoRoom`, before anything is written.
+    A name is never used twice, so the file that a card names cannot change. `OverQuota` and
+    `NoRoom` are raised before anything is written.
     """
     parts = {part: value for part in _PARTS if (value := getattr(file, part)) is not None}
     size = sum(map(len, parts.values()))
@@ -101,31 +102,33 @@ def add(
 
 
 def kept_by(db: Db, owner: PersonId) -> int:
-    """Bytes, in all conversations."""
+    """Return how many bytes of files a person owns, in all conversations."""
     return int(db.value(select(func.sum(files.c.size)).where(files.c.owner == owner)) or 0)
 
 
 def sizes(db: Db, conversation_id: ConversationId, owner: PersonId | None) -> dict[str, int]:
-    """One person's files in a conversation, or with None everybody's; the largest first."""
+    """Return the sizes of a conversation's files, largest first. None means any owner."""
     chosen = [files.c.conversation_id == conversation_id, files.c.size > 0]
-    chosen += [] if owner is None else [files.c.owner == owner]
+    if owner is not None:
+        chosen.append(files.c.owner == owner)
     found = select(files.c.name, files.c.size).where(*chosen).order_by(files.c.size.desc())
     return db.mapping(found)
 
 
 def empty(db: Db, conversation_id: ConversationId, names: Collection[str]) -> None:
+    """Delete the contents of the named files. Their names stay taken."""
     empty_where(db, files.c.conversation_id == conversation_id, files.c.name.in_(names))
 
 
 def empty_where(db: Db, *chosen: ColumnElement[bool]) -> None:
-    """Their names stay taken."""
+    """Delete the contents of the files that match. Their names stay taken."""
     if db.changed(update(files).where(*chosen).values(_EMPTIED)):
         db.erased = True
         db.wake(Lane.SWEEP, 0)
 
 
 def batch(db: Db, *chosen: ColumnElement[bool]) -> tuple[list[int], bool]:
-    """The ids of as many of these as one transaction may delete, and whether more are left."""
+    """Return as many matching ids as one transaction may delete, and whether more are left."""
     found = db.mapping(select(files.c.id, files.c.size).where(*chosen).limit(AT_ONCE + 1))
     ids, total = [], 0
     for file_id, size in list(found.items())[:AT_ONCE]:
@@ -136,7 +139,7 @@ def batch(db: Db, *chosen: ColumnElement[bool]) -> tuple[list[int], bool]:
 
 
 def listing(db: Db, conversation_id: ConversationId) -> dict[str, list[str]]:
-    """Each file's name, and the names of its tables."""
+    """Return each file's name, with the names of its tables."""
     kept = files.c.conversation_id == conversation_id, files.c.content.is_not(None)
     found = db.run(select(files.c.name, files.c.tables).where(*kept).order_by(files.c.id))
     return {name: tables or [] for name, tables in found}
@@ -145,7 +148,7 @@ def listing(db: Db, conversation_id: ConversationId) -> dict[str, list[str]]:
 def provenances(
     db: Db, conversation_id: ConversationId
 ) -> dict[str, tuple[PersonId | None, Provenance]]:
-    """Each file's name, with its owner and where it came from."""
+    """Return each file's name, with its owner and where it came from."""
     found = select(files.c.name, files.c.owner, *(files.c[name] for name in Provenance._fields))
     rows = db.run(found.where(files.c.conversation_id == conversation_id, files.c.size > 0))
     return {name: (owner, Provenance(*rest)) for name, owner, *rest in rows}
@@ -154,7 +157,7 @@ def provenances(
 def stored(
     db: Db, conversation_id: ConversationId, names: Collection[str], part: str = "content"
 ) -> dict[str, Content]:
-    """That part of each of these files that has it. What is large is not read."""
+    """Return one part (content, text or database) of each named file, without reading blobs."""
     found = select(files.c.name, files.c[part], files.c[f"{part}_blob"]).where(
         files.c.conversation_id == conversation_id,
         files.c.name.in_(names),
@@ -162,15 +165,16 @@ def stored(
     )
     parts: dict[str, Content] = {}
     for name, small, blob in db.run(found):
-        with contextlib.suppress(blobs.Gone):  # The file was deleted just now.
-            parts[name] = (
-                blobs.get(db, blob) if blob else small.encode() if part == "text" else small
-            )
+        if blob:
+            with contextlib.suppress(blobs.Gone):  # The file was deleted just now.
+                parts[name] = blobs.get(db, blob)
+        else:
+            parts[name] = small.encode() if part == "text" else small
     return parts
 
 
 def pictures(db: Db, conversation_id: ConversationId, names: Collection[str]) -> dict[str, bytes]:
-    """For a prompt, whose pictures are of a bounded size."""
+    """Read pictures for a prompt. Their size is limited, so one operation can read them."""
     found = stored(db, conversation_id, names)
     return {name: blobs.read_at_once(db, content) for name, content in found.items()}
 
@@ -178,7 +182,7 @@ def pictures(db: Db, conversation_id: ConversationId, names: Collection[str]) ->
 async def contents(
     store: Store, conversation_id: ConversationId, names: Collection[str], part: str = "content"
 ) -> dict[str, bytes]:
-    """That part of each of these files that has it."""
+    """Read one part (content, text or database) of each named file that has that part."""
     found = {}
     for name, content in (await store.read(stored, conversation_id, names, part)).items():
         with contextlib.suppress(blobs.Gone):
@@ -187,11 +191,12 @@ async def contents(
 
 
 async def text(store: Store, conversation_id: ConversationId, name: str) -> str:
+    """Read the text that was extracted from a file. It is empty if there is none."""
     return (await contents(store, conversation_id, [name], "text")).get(name, b"").decode()
 
 
 async def name_of(store: Store, conversation_id: ConversationId, content: bytes) -> str | None:
-    """The name of a file that has exactly this content."""
+    """Return the name of a file that has exactly this content, if there is one."""
     for name in await store.read(_of_length, conversation_id, len(content)):
         if await contents(store, conversation_id, [name]) == {name: content}:
             return name

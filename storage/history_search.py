@@ -1,4 +1,4 @@
-"""Looks through what was said in a conversation."""
+"""Searches what was said in a conversation."""
 
 import asyncio
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from storage.ids import ConversationId
 from storage.tables import passages, steps, turns
 from storage.values import TurnKind, TurnState
 
-AT_ONCE = 500  # Turns in one read, which other chats wait for.
+AT_ONCE = 500  # Turns per read. Other chats wait while it runs.
 
 _searching: WeakValueDictionary[ConversationId, asyncio.Lock] = WeakValueDictionary()
 
@@ -27,10 +27,11 @@ class Hit(NamedTuple):
 async def search(
     store: Store, conversation_id: ConversationId, words: Sequence[str], most: int
 ) -> list[Hit]:
-    """Newest first. By substring, since Chinese has no spaces to go by.
+    """Find messages that contain all the words, newest first.
 
-    Tool results are not searched, so nothing that is withheld from a guest can be found.
-    A conversation's searches take turns, so that many hold other chats up no longer than one.
+    Words match as substrings, since Chinese has no spaces. Tool results are not searched, so
+    nothing that is withheld from a guest can be found. A conversation runs one search at a time, so
+    that many searches delay other chats no more than one does.
     """
     hits: list[Hit] = []
     before = 2**62
@@ -46,7 +47,7 @@ async def search(
 def _page(
     db: Db, conversation_id: ConversationId, words: Sequence[str], most: int, before: int
 ) -> tuple[list[Hit], int]:
-    """The hits in the last turns before this one, and where to go on from: 0 at the end."""
+    """Search a batch of the turns before `before`. Return the hits and the next `before`, or 0."""
     earlier = turns.c.conversation_id == conversation_id, turns.c.id < before
     latest = select(turns.c.id).where(*earlier).order_by(turns.c.id.desc())
     first = db.value(latest.offset(AT_ONCE - 1).limit(1)) or 0

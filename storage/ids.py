@@ -14,7 +14,7 @@ CallId = NewType("CallId", int)
 RequestId = NewType("RequestId", int)  # The short number that people see.
 CardId = NewType("CardId", int)
 QuestionId = NewType("QuestionId", int)
-MessageId = NewType("MessageId", str)  # A platform's. It is unique within its chat.
+MessageId = NewType("MessageId", str)  # The platform's id, unique within its chat.
 
 
 class External(NamedTuple):
@@ -22,18 +22,20 @@ class External(NamedTuple):
 
     platform: str
     id: str
-    # People write it as a bare number. Plugins and the audit know it by that number too.
+    # Whether it is written without its platform, also in plugins and the audit.
     is_bare: bool = False
 
     @property
     def handle(self) -> str:
-        """How people write it in settings and commands."""
+        """The id as people write it in settings and commands."""
         return self.id if self.is_bare else f"{self.platform}:{self.id}"
 
 
 class MessageRef(NamedTuple):
+    """A message on a platform, and its place in the chat's order."""
+
     id: MessageId
-    position: int  # Grows from each message in a chat to the next: a count, or a time.
+    position: int  # A count or a time, which grows from each message in a chat to the next.
 
 
 class Place(NamedTuple):

@@ -27,7 +27,7 @@ def add(db: Db, call_id: CallId, files: Sequence[Ready]) -> None:
 
 
 def of(db: Db, call_id: CallId) -> list[Ready]:
-    """In the order in which they were added. Large content is not read yet."""
+    """Return a call's files in the order in which they were added, without reading blobs."""
     return [
         Ready(name, blobs.get(db, blob) if blob else content)
         for name, content, blob in db.run(_FIND, call=call_id)

@@ -13,7 +13,7 @@ AT_ONCE = 100  # Rows that one transaction looks at, while other chats wait.
 
 
 async def prune(store: Store, days: float) -> None:
-    """Goes through each table in the order of its ids. If it is cut off, the next one goes on."""
+    """Delete what is older than `days`, in batches. The next run completes an interrupted one."""
     cutoff = store.clock() - days * 86400
     for table, prune_some in (
         (turns, _prune_turns),
@@ -28,7 +28,7 @@ async def prune(store: Store, days: float) -> None:
 
 
 def _end_of_batch(db: Db, table: Table, after: int) -> int:
-    """0 when there are no more rows."""
+    """Return the last id of the next batch, or 0 if there are no more rows."""
     later = select(table.c.id).where(table.c.id > after).order_by(table.c.id).limit(AT_ONCE)
     return db.value(select(func.max(later.subquery().c.id))) or 0
 
@@ -40,7 +40,7 @@ def _prune_turns(db: Db, cutoff: float, first: int, last: int) -> None:
     old = select(turns.c.id).where(turns.c.at < cutoff, turns.c.state != TurnState.OPEN, ~unsettled)
     if not (ids := db.column(old.where(turns.c.id.between(first, last)))):
         return
-    # A summary tells of the turns that it covers. The next one is made from those that are left.
+    # A summary repeats what its turns said, so it goes too. A new one is made from the rest.
     covering = select(conversations.c.id).join(turns).correlate(None)
     covering = covering.where(turns.c.id.in_(ids), turns.c.id <= conversations.c.summary_upto)
     db.run(
@@ -51,7 +51,7 @@ def _prune_turns(db: Db, cutoff: float, first: int, last: int) -> None:
 
 
 def _prune_files(db: Db, cutoff: float, first: int, last: int) -> bool:
-    """Returns whether some of these are left for another transaction."""
+    """Empty the old files in this range of ids. Return whether some are still left."""
     file = tables.files.c
     ids, more = files.batch(db, file.id.between(first, last), file.at < cutoff, file.size > 0)
     files.empty_where(db, file.id.in_(ids))

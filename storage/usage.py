@@ -1,4 +1,4 @@
-"""Tokens spent, by UTC day, person and model."""
+"""Counts the tokens that were spent, by UTC day, person and model."""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from storage.ids import PersonId
 from storage.tables import usage
 
 DAY = 86400
-# Its rows hold the totals, so that a budget check need not add up people.
+# This made-up person's rows hold the totals, so that a budget check need not add them up.
 EVERYONE = PersonId(-(2**62))
 COUNTS = ("requests", "input", "cached", "output")
 
@@ -40,10 +40,12 @@ _ADD = Prepared(insert(usage))
 
 
 def today(db: Db) -> int:
+    """Return the number of the current UTC day, counted from 1970."""
     return int(db.now // DAY)
 
 
 def add(db: Db, person: PersonId, model: str, *, input: int, cached: int, output: int) -> None:
+    """Count one request, for the person and in the totals."""
     keys = {"today": today(db), "who": person, "name": model}
     counts = {"requests": 1, "input": input, "cached": cached, "output": output}
     more = {f"more_{name}": count for name, count in counts.items()}
@@ -52,7 +54,7 @@ def add(db: Db, person: PersonId, model: str, *, input: int, cached: int, output
 
 
 def transfer(db: Db, giver: PersonId, taker: PersonId) -> None:
-    """Add all that one person has spent to another's."""
+    """Move all of one person's usage to another person."""
     both = usage.c.person.in_([giver, taker])
     sums = (func.sum(usage.c[name]) for name in COUNTS)
     totals = (
@@ -72,7 +74,7 @@ def transfer(db: Db, giver: PersonId, taker: PersonId) -> None:
 
 
 def spent_today(person: Any) -> Any:
-    """A column for another statement, which must bind `today`."""
+    """Make a subquery for a person's tokens today. The outer statement must bind `today`."""
     theirs = usage.c.day == bindparam("today"), usage.c.person == person
     return (
         select(func.coalesce(func.sum(usage.c.input + usage.c.output), 0))
@@ -82,6 +84,7 @@ def spent_today(person: Any) -> Any:
 
 
 def since(db: Db, day: int, person: PersonId | None = None) -> list[Spent]:
+    """Return the usage from a day on, of one person or of each person."""
     whose = usage.c.person != EVERYONE if person is None else usage.c.person == person
     return db.all(
         Spent, select(*(usage.c[name] for name in Spent._fields)).where(usage.c.day >= day, whose)
@@ -89,7 +92,7 @@ def since(db: Db, day: int, person: PersonId | None = None) -> list[Spent]:
 
 
 def by_day(db: Db, days: int) -> dict[int, int]:
-    """Everyone's tokens on each of the latest days, the oldest first."""
+    """Return the total tokens of each of the last `days` days, oldest first."""
     first = today(db) - days + 1
     tokens = dict.fromkeys(range(first, first + days), 0)
     for row in since(db, first, EVERYONE):

@@ -1,4 +1,4 @@
-"""`@tool`: a typed function and its docstring become a `Tool`."""
+"""The `@tool` decorator, which makes a `Tool` from a typed function and its docstring."""
 
 import asyncio
 import concurrent.futures
@@ -28,8 +28,8 @@ _Keywords = ParamSpec("_Keywords")
 class _ToolKeywords(Options):
     """The keywords that `@tool(...)` takes."""
 
-    name: str = ""  # By default the function's.
-    description: str = ""  # By default from its docstring.
+    name: str = ""  # The default is the function's name.
+    description: str = ""  # The default is taken from the function's docstring.
 
 
 class _Decorator(Protocol[_Keywords]):
@@ -44,7 +44,7 @@ class _Decorator(Protocol[_Keywords]):
 
 
 def _keywords_of(_kind: Callable[_Keywords, Options]) -> Callable[[Any], _Decorator[_Keywords]]:
-    """Tells type checkers that the decorated function takes a dataclass's fields as keywords."""
+    """Tell type checkers that the decorated function takes a dataclass's fields as keywords."""
     return lambda function: function
 
 
@@ -116,6 +116,7 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
 def _model(
     function: Callable[..., Any], hints: dict[str, Any], notes: dict[str, str | None]
 ) -> type[pydantic.BaseModel]:
+    """Make a pydantic model with a field for each of the function's parameters."""
     fields: dict[str, Any] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -132,11 +133,14 @@ def _model(
             default,
         )
     config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
-    return pydantic.create_model("Arguments", __config__=config, **fields)
+    model = pydantic.create_model("Arguments", __config__=config, **fields)
+    # Without a rebuild, pydantic runs a nested recursive model's own validator twice.
+    model.model_rebuild(force=True)
+    return model
 
 
 class _Terse(GenerateJsonSchema):
-    """Leaves out what costs tokens in every prompt and tells the model nothing."""
+    """Generates schemas without titles and empty defaults, which would only cost tokens."""
 
     def field_title_should_be_set(self, node: Any) -> bool:
         return False
@@ -157,6 +161,7 @@ class _Terse(GenerateJsonSchema):
 
 
 def _as_result(value: Any) -> Result:
+    """Convert whatever a tool's function returned to a `Result`."""
     match value:
         case Result():
             return value
@@ -171,7 +176,7 @@ def _as_result(value: Any) -> Result:
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:
-    """Run in a thread of its own: work that hangs fills no pool and cannot hold up the exit."""
+    """Run work in a daemon thread, so that if it hangs it blocks neither a pool nor the exit."""
     outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
 
     def run() -> None:

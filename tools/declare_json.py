@@ -1,4 +1,4 @@
-"""`from_schema`: a `Tool` from a JSON Schema, for tools that are not Python functions."""
+"""Makes a `Tool` from a JSON Schema, for tools that are not Python functions."""
 
 import functools
 import itertools
@@ -18,20 +18,20 @@ _Parameters = ParamSpec("_Parameters")
 
 @dataclass(frozen=True)
 class _Signature(Options):
-    """What `from_schema` takes: these, and then each of the `Options` as a keyword."""
+    """The parameters of `from_schema`: these fields, and each of the `Options` as a keyword."""
 
     name: str
     description: str
     schema: dict[str, Any]
     run: Callable[[Context, Arguments], Awaitable[Result]]
     check: Callable[[Arguments], object] = bool
-    origin: str = field(default="", kw_only=True)  # What its own server calls it.
+    origin: str = field(default="", kw_only=True)  # The tool's name on its own server.
 
 
 def _parameters_of(
     _kind: Callable[_Parameters, Options],
 ) -> Callable[[Callable[..., Tool]], Callable[_Parameters, Tool]]:
-    """Tells type checkers that the decorated function takes a dataclass's fields."""
+    """Tell type checkers that the decorated function takes a dataclass's fields."""
     return lambda function: function
 
 

@@ -1,4 +1,4 @@
-"""Small models write a list or an object as a string of JSON. This reads it as they meant it."""
+"""Parses lists and objects that a model wrote as strings of JSON, as small models often do."""
 
 import contextlib
 import json
@@ -11,9 +11,9 @@ Schema = dict[str, Any]
 
 
 def unpacked(arguments: Arguments, schema: Schema) -> Arguments:
-    """The arguments, with JSON text parsed wherever the schema wants a list or an object.
+    """Return the arguments with JSON text parsed wherever the schema wants a list or an object.
 
-    Text stays text wherever the schema may take text. The result is still to be validated.
+    Text stays text wherever the schema allows text. The result still has to be validated.
     """
     result: Arguments = _unpacked(arguments, [schema], schema)
     return result
@@ -46,8 +46,10 @@ def _unpacked(value: Any, schemas: list[Any], root: Schema) -> Any:
 
 
 def _choices(schemas: list[Any], root: Schema) -> list[Schema]:
-    """Every plain schema that these lead to through references and unions, each once."""
-    waiting, seen, choices = list(schemas), set(), []
+    """Follow references and unions, and return each plain schema that they lead to once."""
+    waiting = list(schemas)
+    seen = set()
+    choices = []
     while waiting:
         schema = waiting.pop()
         if schema is False or id(schema) in seen:
@@ -65,7 +67,7 @@ def _choices(schemas: list[Any], root: Schema) -> list[Schema]:
 
 
 def _target(reference: str, root: Schema) -> Any:
-    """What a reference leads to within the schema, or None."""
+    """Return what a reference points to within the schema, or None."""
     import referencing
     from referencing.exceptions import Unresolvable
 
@@ -73,12 +75,12 @@ def _target(reference: str, root: Schema) -> Any:
     try:
         resolver = registry.resolver_with_root(referencing.Resource.opaque(root))
         return resolver.lookup(reference).contents
-    except (Unresolvable, ValueError, TypeError):  # The last two: a name for a list or a number.
+    except (Unresolvable, ValueError, TypeError):  # The last two come from malformed pointers.
         return None
 
 
 def _kinds(schema: Schema) -> list[str]:
-    """A schema that names no type may take text."""
+    """Return the types that a schema allows. If it names none, text is allowed too."""
     kinds = schema.get("type", ["string", "array", "object"])
     return kinds if isinstance(kinds, list) else [kinds]
 

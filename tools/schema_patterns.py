@@ -1,4 +1,4 @@
-"""JSON Schema validation whose patterns may be JavaScript's, and cannot run for long."""
+"""JSON Schema validation that understands JavaScript's patterns and limits their time."""
 
 import functools
 import json
@@ -17,8 +17,8 @@ from tools.interface import Arguments, InvalidArguments
 Schema = dict[str, Any]
 Faults = Iterator[jsonschema.ValidationError]
 
-MATCH_SECONDS = 0.25  # For all the patterns that one call's arguments meet.
-LARGEST_PATTERN = 200_000  # In characters, were its counted repeats written out.
+MATCH_SECONDS = 0.25  # The total for all the patterns in one call.
+LARGEST_PATTERN = 200_000  # Characters, with repeats such as {100} expanded.
 JAVASCRIPT = regex.compile(
     r"\\u\{(?P<point>[0-9a-fA-F]+)}|\\k<(?P<group>\w+)>|\\c(?P<control>[A-Za-z])|\[\^]|\\."
 )
@@ -40,27 +40,27 @@ class Validator:
                 _additional_properties, stock.VALIDATORS["additionalProperties"]
             ),
         }
-        if '"patternProperties"' in text:  # This keyword would run them with no limit on time.
+        if '"patternProperties"' in text:  # The keyword below would match with no time limit.
             keywords["unevaluatedProperties"] = lambda *_arguments: ()
         kind = jsonschema.validators.extend(stock, keywords)  # type: ignore[no-untyped-call]
-        # An empty registry: a schema's $ref must not make us fetch anything.
+        # The registry is empty so that a schema's $ref cannot make us fetch anything.
         self._validator = kind(
             json.loads(text, object_hook=_without_dialect), registry=referencing.Registry()
         )
 
     def faults(self, arguments: Arguments) -> Faults:
-        """Raises `InvalidArguments` if the patterns take too long."""
+        """Yield each validation error. Raise `InvalidArguments` if the patterns take too long."""
         _seconds_left.set(MATCH_SECONDS)
         yield from self._validator.iter_errors(arguments)
 
 
 def _without_dialect(node: Schema) -> Schema:
-    """At an inner `$schema`, the library would go back to its own keywords."""
+    """Drop `$schema`, at which the library would switch back from our keywords to its own."""
     return {k: v for k, v in node.items() if k != "$schema" or not isinstance(v, str)}
 
 
 def _required(validator: Any, names: Any, value: Any, schema: Schema) -> Faults:
-    """Many servers also write `"required": true` on a field, which the library would trip over."""
+    """Check `required`, ignoring the invalid `"required": true` that servers put on a field."""
     for name in names if isinstance(names, list) and isinstance(value, dict) else ():
         if name not in value:
             yield jsonschema.ValidationError(f"{name!r} is a required property")
@@ -88,10 +88,11 @@ def _additional_properties(
 
 
 def _matches(pattern: str, text: str) -> bool | None:
-    """None if the pattern is unusable. The tool's own server is then the judge."""
+    """Return whether the text matches, or None for an unusable pattern, which is not enforced."""
     if not (compiled := _compiled(pattern)):
         return None
-    began, left = time.thread_time(), _seconds_left.get()
+    began = time.thread_time()
+    left = _seconds_left.get()
     try:
         return bool(compiled.search(text, timeout=max(left, 0)))
     except TimeoutError:
@@ -104,9 +105,10 @@ def _matches(pattern: str, text: str) -> bool | None:
 
 @functools.lru_cache(256)
 def _compiled(pattern: str) -> Any:
+    """Compile a pattern, or return None if it is invalid or too large."""
     try:
         pattern = JAVASCRIPT.sub(_in_python, pattern)
-        # Compiling writes counted repeats out, and has no limit on time. Groups may be nested.
+        # Compiling expands counted repeats with no time limit, and nested groups multiply.
         of_groups = math.prod(int(n) or 1 for n in regex.findall(r"\)\{(\d+)", pattern))
         size = len(pattern) + sum(map(int, regex.findall(r"[^)]\{(\d+)", pattern)))
         return regex.compile(pattern) if size * of_groups <= LARGEST_PATTERN else None
@@ -115,6 +117,7 @@ def _compiled(pattern: str) -> Any:
 
 
 def _in_python(found: Any) -> str:
+    """Translate one piece of JavaScript's pattern syntax to Python's."""
     if found["point"]:
         return f"\\U{int(found['point'], 16):08x}"
     if found["group"]:

@@ -1,4 +1,4 @@
-"""One small interface to a language model. `client` speaks it over three wire formats."""
+"""The interface to a language model. `client` implements it for three wire formats."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from tools import Tool
 class PastCall:
     """A call together with its result, so that no prompt can hold one without the other."""
 
-    key: int  # Unique among all calls.
-    id: str  # As the server gave it, which may be empty or repeated.
+    key: int  # Our own id, unique among all calls.
+    id: str  # The server's id, which may be empty or repeated.
     name: str
     arguments: dict[str, Any]
     result: str
@@ -38,11 +38,13 @@ class Prompt:
     messages: Sequence[User | Assistant]
     tools: Sequence[Tool] = ()
     must_call: str | None = None
-    model: str = ""  # Empty for the usual one.
+    model: str = ""  # Empty for the default model.
 
 
 @dataclass(frozen=True)
 class NewCall:
+    """A tool call that the model has just asked for."""
+
     id: str
     name: str
     arguments: dict[str, Any]
@@ -51,6 +53,8 @@ class NewCall:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens of one or more requests."""
+
     input: int = 0
     cached: int = 0
     output: int = 0
@@ -66,20 +70,22 @@ class Answer:
     model: str
     text: str
     calls: Sequence[NewCall]
-    echo: Any  # What the server wants to be shown again with this answer.
+    echo: Any  # Data, such as reasoning, that must be sent back with this answer in later prompts.
     usage: Usage
     cut_short: bool
-    in_place_of: "Failure | None" = None  # What the chosen model ran into, if a fallback answered.
+    in_place_of: "Failure | None" = None  # Why the chosen model failed, if the fallback answered.
 
 
 class Failure(Enum):
+    """Why a request to the model failed."""
+
     KEY = auto()
     QUOTA = auto()
     NO_SUCH_MODEL = auto()
     TOO_LONG = auto()
-    BLIND = auto()
+    BLIND = auto()  # The model does not accept pictures.
     REFUSED = auto()
-    UNAVAILABLE = auto()  # The only one that passes by itself.
+    UNAVAILABLE = auto()  # This is the only temporary failure, so only it is retried.
 
 
 class ModelError(Exception):
@@ -88,7 +94,7 @@ class ModelError(Exception):
         self.failure, self.retry_after = failure, retry_after
 
 
-# Takes all the text so far. After a retry it begins again.
+# A callback that is given the whole text so far. After a retry the text starts over.
 Progress = Callable[[str], None]
 
 

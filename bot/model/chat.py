@@ -1,4 +1,4 @@
-"""Chat Completions, with `tools` or with the older `functions`."""
+"""The Chat Completions wire format, with `tools` or with the older `functions`."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ DETAIL_TEXTS = ("text", "summary")
 
 
 def body(prompt: Prompt, options: Options, api: str) -> Json:
+    """Build the JSON body of a request."""
     quirks = options.quirks
     request: Json = {
         "model": options.model,
@@ -63,14 +64,15 @@ def _messages(prompt: Prompt, options: Options, api: str) -> list[Json]:
             messages.append({"role": "assistant", "content": message.text} | echo.get("fields", {}))
         else:
             messages += _functions(message) if api == "functions" else _tools(message, echo, ids)
-    for said in messages if Quirk.NEEDS_REASONING in quirks else ():
-        if said["role"] == "assistant":
-            said.setdefault("reasoning_content", "")
+    if Quirk.NEEDS_REASONING in quirks:
+        for said in messages:
+            if said["role"] == "assistant":
+                said.setdefault("reasoning_content", "")
     return messages
 
 
 def _add_user(messages: list[Json], message: User) -> None:
-    """Into the message before, if that is the user's too: many templates insist on turns."""
+    """Add a user message, merging it with a preceding one: many models need roles to alternate."""
     earlier = messages.pop()["content"] if messages[-1]["role"] == "user" else ""
     content: str | list[Json]
     if isinstance(earlier, str) and not message.pictures:
@@ -105,7 +107,7 @@ def _tools(message: Assistant, echo: Json, ids: Sequence[str]) -> Iterator[Json]
 
 
 def _functions(message: Assistant) -> Iterator[Json]:
-    """This format has one call to a message."""
+    """Yield messages in the `functions` format, which allows only one call per message."""
     for place, call in enumerate(message.calls):
         text = message.text if place == 0 else ""
         yield {"role": "assistant", "content": text or None, "function_call": _function(call)}
@@ -113,6 +115,8 @@ def _functions(message: Assistant) -> Iterator[Json]:
 
 
 class ChatDraft(Draft):
+    """Collects the chunks of a Chat Completions stream."""
+
     def __init__(self, options: Options, origin: str) -> None:
         super().__init__(options, origin)
         self._by_index: dict[int | None, DraftCall] = {}
@@ -127,7 +131,8 @@ class ChatDraft(Draft):
         for choice in (event.get("choices") or ())[:1]:
             self._take_delta(choice.get("delta") or choice.get("message") or {})
             if reason := choice.get("finish_reason"):
-                self.ended, self.cut_short = True, reason in ("length", "content_filter")
+                self.ended = True
+                self.cut_short = reason in ("length", "content_filter")
 
     def _take_delta(self, delta: Json) -> None:
         content = delta.get("content") or delta.get("refusal") or ""
@@ -141,7 +146,7 @@ class ChatDraft(Draft):
             self._take_detail(detail)
         if thought := reasoning or delta.get("reasoning") or details:
             self.size += len(thought if isinstance(thought, str) else str(thought))
-            self.begins_in_thought = False  # The server keeps it apart.
+            self.begins_in_thought = False  # The server sends reasoning apart from the text.
         if function := delta.get("function_call"):
             self._take_call({"function": function})
         for piece in delta.get("tool_calls") or ():
@@ -149,7 +154,7 @@ class ChatDraft(Draft):
                 self._take_call(piece)
 
     def _take_detail(self, piece: Json) -> None:
-        """OpenRouter streams a block of reasoning in pieces, and its signature is for the whole."""
+        """Join the pieces of an OpenRouter reasoning block, whose signature covers all of it."""
         if not self._details or not _continues(self._details[-1], piece):
             self._details.append({})
         block = self._details[-1]
@@ -190,6 +195,7 @@ class ChatDraft(Draft):
 
 
 def _continues(block: Json, piece: Json) -> bool:
+    """Whether a piece of reasoning belongs to this block."""
     if piece.get("type") not in ("reasoning.text", "reasoning.summary"):
         return False
     if block.get("signature") and piece.get("text"):
@@ -199,7 +205,10 @@ def _continues(block: Json, piece: Json) -> bool:
 
 
 def _begins_another(call: DraftCall, new_id: str, name: str, arguments: object) -> bool:
-    """Servers leave out indexes and ids, or give every call the same one."""
+    """Whether a streamed piece starts a new call rather than continuing this one.
+
+    Indexes and ids cannot settle this, since servers leave them out or give every call the same.
+    """
     if new_id and call.id and new_id != call.id:
         return True
     if not name or not call.name:
@@ -211,5 +220,5 @@ def _begins_another(call: DraftCall, new_id: str, name: str, arguments: object) 
     try:
         json.loads(call.arguments)
     except (ValueError, RecursionError):
-        return False  # It repeats the name with each piece.
+        return False  # The server repeats the name in each piece of one call.
     return bool(arguments) or not new_id

@@ -1,4 +1,4 @@
-"""The operator's models behind one `Model`: the chosen one, and a fallback for a failed request."""
+"""Sends each request to the chosen model, and to the fallback model if that fails."""
 
 import dataclasses
 import logging
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Models:
-    by_name: dict[str, Client]  # The first is the usual one.
+    by_name: dict[str, Client]  # The first is the default.
     fallback: Client | None
     ears: Client
 

@@ -1,4 +1,4 @@
-"""Asks an OpenAI-compatible server, and tries again when that can help."""
+"""The client for an OpenAI-compatible server, with retries."""
 
 import asyncio
 import contextlib
@@ -37,14 +37,13 @@ from bot.model import (
 )
 from bot.model.quirks import Quirk
 from bot.model.wire import LONGEST_ANSWER, MOST_CALLS, Draft, DraftCall, Json, Options
-from bot.settings import SettingsError
 from tools.support.http import Http, proxy_for, socks_address
 from tools.support.redaction import redact
 
 log = logging.getLogger(__name__)
 
 PAUSES = (0.25, 1, 2, 4)  # Seconds before each retry.
-RETRY_WITHIN = 120  # After that, a person would rather be told.
+RETRY_WITHIN = 120  # Seconds. After that, the person is told of the failure.
 CONNECT_SECONDS = 15
 LOOK_SECONDS = 10  # The time limit for a GET request, such as the list of models.
 FORMATS = {
@@ -55,24 +54,32 @@ FORMATS = {
 
 
 class Client:
+    """Talks to one model on one server."""
+
     def __init__(self, http: Http, key: str, api: str, options: Options) -> None:
-        self._api, self._options = api, options
+        self._api = api
+        self._options = options
         options.quirks |= quirks.known(options.base_url, options.model)
         self._openai = openai.AsyncOpenAI(
             api_key=key or "none",
             base_url=options.base_url,
-            max_retries=0,  # Its retries miss a broken stream, and repeat a spent quota.
+            max_retries=0,  # The library would not retry a broken stream, but would a spent quota.
             http_client=_http_client(options.base_url),
         )
         http.on_close(self._openai.close)
         self.context = ollama.Context(options.base_url, options.model, self._get)
 
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer:
+        """Ask the model. If it garbles a tool call by writing it as text, ask once more."""
         prompt = schemas.with_shown_keys(prompt)
-        answer, garbled = _with_written_calls(await self._insist(prompt, progress), prompt)
+        answer, garbled = _with_written_calls(
+            await self._ask_with_retries(prompt, progress), prompt
+        )
         if garbled:
             again = [*prompt.messages, Assistant(garbled[:4000]), User(written.SENT_BACK)]
-            second = await self._insist(dataclasses.replace(prompt, messages=again), progress)
+            second = await self._ask_with_retries(
+                dataclasses.replace(prompt, messages=again), progress
+            )
             second = dataclasses.replace(second, usage=answer.usage + second.usage)
             answer, _garbled = _with_written_calls(second, prompt)
         if not answer.calls:
@@ -81,9 +88,13 @@ class Client:
         calls = [schemas.with_original_keys(call, tools.get(call.name)) for call in answer.calls]
         return dataclasses.replace(answer, calls=calls)
 
-    async def _insist(self, prompt: Prompt, progress: Progress) -> Answer:
-        """A quirk that a refusal suggests is tried on this request, and kept only if it helped."""
-        pauses, last_try = iter(PAUSES), time.monotonic() + RETRY_WITHIN
+    async def _ask_with_retries(self, prompt: Prompt, progress: Progress) -> Answer:
+        """Send a request, retrying temporary failures and adapting to the server's quirks.
+
+        A quirk that a refusal suggests is tried on this request, and remembered only if it helped.
+        """
+        pauses = iter(PAUSES)
+        last_try = time.monotonic() + RETRY_WITHIN
         options = dataclasses.replace(self._options, quirks=set(self._options.quirks))
         helpful: set[Quirk] = set()
         while True:
@@ -94,10 +105,9 @@ class Client:
                     error.discount(prompt)
                     if self._adapt(error, prompt, options, helpful):
                         continue
-                passes = error.failure is Failure.UNAVAILABLE
-                pause = (
-                    next(pauses, None) if passes and not isinstance(error, stream.Endless) else None
-                )
+                is_temporary = error.failure is Failure.UNAVAILABLE
+                may_retry = is_temporary and not isinstance(error, stream.Endless)
+                pause = next(pauses, None) if may_retry else None
                 if pause is None or time.monotonic() + error.retry_after > last_try:
                     raise
                 log.info("The model failed, trying again: %s", error)
@@ -111,7 +121,7 @@ class Client:
     def _adapt(
         self, refusal: errors.Refusal, prompt: Prompt, options: Options, helpful: set[Quirk]
     ) -> bool:
-        """Adds to `options` a quirk that changes the request, if the refusal suggests one."""
+        """Add a quirk to `options` if the refusal suggests one that changes the request."""
         if refusal.failure not in (Failure.REFUSED, Failure.NO_SUCH_MODEL):  # OpenRouter says 404.
             return False
         suggested = quirks.shown_by(refusal.words)
@@ -121,31 +131,33 @@ class Client:
             adapted = dataclasses.replace(options, quirks=options.quirks | {quirk})
             if body(prompt, adapted, self._api) != body(prompt, options, self._api):
                 options.quirks.add(quirk)
-                if quirk not in quirks.shown_by(errors.conversation(prompt)):  # It may be a quote.
+                # Do not remember a quirk if the refusal may only be quoting the conversation.
+                if quirk not in quirks.shown_by(errors.conversation(prompt)):
                     helpful.add(quirk)
                 return True
         return False
 
     async def transcribe(self, name: str, audio: bytes) -> str:
-        with _translated():
+        with _as_model_errors():
             listener = self._openai.with_options(max_retries=2).audio.transcriptions
             return (await listener.create(model=self._options.model, file=(name, audio))).text
 
     async def models(self) -> list[str]:
-        with _translated():
+        with _as_model_errors():
             return [model["id"] for model in (await self._get("/models"))["data"] or ()]
 
     async def _get(self, path: str) -> Any:
-        with _translated():
+        with _as_model_errors():
             async with asyncio.timeout(LOOK_SECONDS):
                 return (await self._openai.get(path, cast_to=httpx2.Response)).json()
 
     async def _ask(self, prompt: Prompt, options: Options, progress: Progress) -> Answer:
+        """Send one request and read its streamed answer."""
         path, body, new_draft = FORMATS[self._api]
         draft: Draft = new_draft(options, options.origin(self._api))
         content = pydantic_core.to_json(body(prompt, options, self._api))
-        estimated = await self._fitted(content) if self.context.is_ollama else 0
-        with _translated():
+        estimated = await self._check_fit(content) if self.context.is_ollama else 0
+        with _as_model_errors():
             async with asyncio.timeout(None) as timeout, contextlib.AsyncExitStack() as stack:
                 deadline = stream.Deadline(timeout)
                 opened = await self._openai.post(
@@ -156,14 +168,15 @@ class Client:
                     stream_cls=openai.AsyncStream[object],
                 )
                 stack.push_async_callback(opened.response.aclose)
-                # Ollama names itself, and tells a model's context, only once it is answering.
+                # Ollama can be recognised, and its context size read, only once it answers.
                 unchecked = not self.context.tokens or not estimated
                 async for events in stream.events(opened.response):
                     if unchecked and events:
-                        unchecked, mark = False, (events[0] or {}).get("system_fingerprint")
+                        unchecked = False
+                        mark = (events[0] or {}).get("system_fingerprint")
                         if self.context.is_ollama or mark == ollama.FINGERPRINT:
                             self.context.is_ollama = True
-                            estimated = await self._fitted(content)
+                            estimated = await self._check_fit(content)
                     _take(draft, events)
                     in_time = deadline.allows(draft.size)
                     if draft.flooded or draft.size > LONGEST_ANSWER or not in_time:
@@ -175,13 +188,13 @@ class Client:
             raise ModelError(Failure.UNAVAILABLE, "The answer stopped before its end.")
         if estimated:
             self.context.must_be_whole(estimated, draft.usage.input)
-        if not draft.usage.input:  # A server that reports nothing must not be free of the budgets.
+        if not draft.usage.input:  # Estimate missing usage, so that the budgets still apply.
             read = len(re.sub(rb';base64,[^"]*', b"", content))
             draft.usage = Usage(read // 4, 0, draft.size // 4 + 1)
         return draft.finish()
 
-    async def _fitted(self, content: bytes) -> int:
-        """The request's estimated tokens. Refuses one that Ollama would cut."""
+    async def _check_fit(self, content: bytes) -> int:
+        """Estimate the request's tokens, and raise `ModelError` if Ollama would truncate it."""
         await self.context.look()
         estimated = await asyncio.to_thread(ollama.estimate, content)
         self.context.must_fit(estimated)
@@ -193,11 +206,6 @@ def _http_client(base_url: str) -> httpx2.AsyncClient:
     proxy = proxy_for(URL(base_url))
     if proxy and "socks" in proxy.scheme:
         proxy = socks_address(proxy)
-        if proxy.scheme == "socks4":
-            raise SettingsError(
-                "The model server cannot be reached through a SOCKS4 proxy. "
-                "Use socks5:// or http://, or name the server in NO_PROXY."
-            )
     return openai.DefaultAsyncHttpxClient(
         proxy=str(proxy) if proxy else None,
         trust_env=False,  # `proxy_for` reads the variables, in the same way for all our clients.
@@ -215,14 +223,18 @@ def _tls_context() -> ssl.SSLContext:
 
 
 def _with_written_calls(answer: Answer, prompt: Prompt) -> tuple[Answer, str]:
-    """The answer with no call left in its text, and that text if it has to be sent back."""
+    """Turn tool calls that were written as text into real calls.
+
+    Return the answer, and the text if its calls were too garbled to use.
+    """
     if not written.SPECIAL.search(answer.text):
         return answer, ""
     offered = {tool.name for tool in prompt.tools}
     past = {c.name for m in prompt.messages if isinstance(m, Assistant) for c in m.calls}
     if not (known := offered | past) or not written.has_a_call(answer.text, known):
         return answer, ""
-    echo = answer.echo and {k: v for k, v in answer.echo.items() if k != "items"}  # Has the text.
+    # The echo's items still hold the text that is being removed.
+    echo = answer.echo and {k: v for k, v in answer.echo.items() if k != "items"}
     if answer.calls:
         return dataclasses.replace(answer, text=written.settled(answer.text).strip(), echo=echo), ""
     drafts = []
@@ -230,9 +242,8 @@ def _with_written_calls(answer: Answer, prompt: Prompt) -> tuple[Answer, str]:
         drafts.append(DraftCall(name=name))
         drafts[-1].add_arguments(arguments)
     calls = [draft.finish(cut_short=False) for draft in drafts]
-    return dataclasses.replace(
-        answer, text="", calls=calls, echo=echo
-    ), "" if calls else answer.text
+    garbled = "" if calls else answer.text
+    return dataclasses.replace(answer, text="", calls=calls, echo=echo), garbled
 
 
 def _take(draft: Draft, events: list[Json | None]) -> None:
@@ -248,7 +259,8 @@ def _take(draft: Draft, events: list[Json | None]) -> None:
 
 
 @contextlib.contextmanager
-def _translated() -> Iterator[None]:
+def _as_model_errors() -> Iterator[None]:
+    """Turn the errors of the HTTP client and of parsing into `ModelError`."""
     try:
         yield
     except openai.APIStatusError as error:

@@ -1,4 +1,4 @@
-"""Reads the many ways in which servers say no."""
+"""Works out from a model server's error what kind of failure it is."""
 
 import contextlib
 import re
@@ -36,7 +36,7 @@ UNITS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3
 
 
 class Refusal(ModelError):
-    """An error in the server's words. `status` is None for one inside a stream."""
+    """An error that the server sent. `status` is None if it came inside a stream."""
 
     def __init__(self, status: int | None, body: object, headers: Mapping[str, str] = {}) -> None:
         whole = redact(scrub(str(body)))[:20_000]
@@ -45,14 +45,17 @@ class Refusal(ModelError):
         super().__init__(self._failure(), f"{status or 'In the stream'}: {self.words}", wait)
 
     def discount(self, prompt: Prompt) -> None:
-        """Judges it again without what it quotes from the prompt, which anybody may have typed."""
+        """Classify the error again, ignoring what it quotes from the prompt.
+
+        Anybody could type words into a chat that look like a server's error.
+        """
         said = conversation(prompt)
         self.words = _unquoted(self.words, said)
         self.failure = self._failure()
         pictures = any(isinstance(m, User) and m.pictures for m in prompt.messages)
         if self.failure is Failure.BLIND and not pictures:
             self.failure = Failure.REFUSED
-        # It goes to the log, where the conversation must not.
+        # The message is logged, so remove the conversation's words from it.
         self.args = (re.sub(r"\w{4,}", lambda w: "…" if w[0] in said else w[0], str(self)),)
 
     def _failure(self) -> Failure:
@@ -64,11 +67,12 @@ class Refusal(ModelError):
 
 
 def conversation(prompt: Prompt) -> str:
+    """Return the text and the calls of all the prompt's messages, as one string."""
     return " ".join(f"{m.text} {getattr(m, 'calls', '') or ''}" for m in prompt.messages)
 
 
 def _unquoted(words: str, said: str) -> str:
-    """Without each run of three words that the conversation has too."""
+    """Blank out each run of three words that also occurs in the conversation."""
     said = " ".join(re.findall(r"\w+", said))
     parts = re.split(r"(\w+)", words)  # The words are at the odd places.
     kept = parts.copy()
@@ -86,6 +90,7 @@ def _retry_after(headers: Mapping[str, str]) -> float:
 
 
 def _named_wait(words: str) -> float:
+    """Return the seconds from a phrase such as "try again in 1m 30s", or 0."""
     found = WAIT.search(words.lower())
     amounts = re.findall(r"(\d+(?:\.\d+)?) ?([a-z]{1,3})", found[1] if found else "")
     return sum(float(number) * UNITS.get(unit, 0) for number, unit in amounts)

@@ -1,4 +1,4 @@
-"""Ollama silently cuts a prompt that exceeds its context. This turns that into a refusal."""
+"""Ollama silently truncates a prompt that exceeds its context window. This makes that an error."""
 
 import contextlib
 import logging
@@ -17,29 +17,30 @@ ENOUGH = 16_384  # Tokens, for the tools, some history and a web page.
 REMEDY = f"Start Ollama with OLLAMA_CONTEXT_LENGTH={ENOUGH} or more."
 PICTURE = re.compile(r';base64,[^"]*')
 PICTURE_TOKENS = 500
-# About one token each. Digits and CJK characters cost far more than their length suggests.
+# Each match is about one token. Digits and CJK characters cost far more than letters.
 TOKEN = re.compile(r"[A-Za-z]{1,8}|[\u0080-\u07ff]{1,3}|[!-/:-@\[-`{-~]{1,3}|\S")
 
 
 def estimate(request: bytes) -> int:
+    """Estimate how many tokens a request has."""
     text, pictures = PICTURE.subn("", request.decode())
     return TOKEN.subn("", text)[1] + pictures * PICTURE_TOKENS
 
 
 class Context:
-    """What is known of the context of one model at a server that may be Ollama."""
+    """What is known about one model's context window, on a server that may be Ollama."""
 
     def __init__(self, base_url: str, model: str, get: Callable[[str], Awaitable[Any]]) -> None:
         self.is_ollama = URL(base_url).port == PORT
-        self.tokens = 0  # Unknown, as it is while the model is not loaded.
+        self.tokens = 0  # 0 means unknown, as when the model is not loaded.
         self._url = base_url.rstrip("/").removesuffix("/v1") + "/api/ps"
         self._names = (model.lower(), f"{model.lower()}:latest")
         self._get = get
-        self._scale = 1.0  # Real tokens to an estimated one, in the last prompt.
+        self._scale = 1.0  # The ratio of real to estimated tokens in the last prompt.
         self._warned = False
 
     async def look(self) -> None:
-        """Asked afresh for each request, since the operator may have raised it."""
+        """Ask Ollama for the window's size. Do so for each request, since it may have changed."""
         tokens = 0
         with contextlib.suppress(ModelError, LookupError, TypeError, ValueError, AttributeError):
             for loaded in (await self._get(self._url))["models"]:
@@ -51,7 +52,7 @@ class Context:
             log.warning("Ollama's context is only %d tokens. %s", tokens, REMEDY)
 
     def must_fit(self, estimated: int) -> None:
-        """Leaves room for the answer, which pushes the prompt's start out too."""
+        """Raise `ModelError` unless the prompt fits, with some room left for the answer."""
         if self.tokens and estimated * self._scale > self.tokens - min(self.tokens // 16, 1024):
             raise self._refusal()
 
@@ -60,7 +61,7 @@ class Context:
         return estimated * 1.5 < (self.tokens or 4096)
 
     def must_be_whole(self, estimated: int, counted: int) -> None:
-        """Judges by the server's count of what it read."""
+        """Raise `ModelError` if the server's token count shows that it truncated the prompt."""
         if self.tokens and counted >= self.tokens - 8:
             self._scale = max(self._scale, min(counted / estimated, 2))
             raise self._refusal()

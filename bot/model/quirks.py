@@ -1,10 +1,15 @@
-"""Ways in which compatible servers differ. Some are known by name; all can be learnt from a 400."""
+"""Ways in which OpenAI-compatible servers differ.
+
+Some are known from the server's or the model's name. Others are learnt from error messages.
+"""
 
 import re
 from enum import Enum, auto
 
 
 class Quirk(Enum):
+    """A way in which a request must be changed, or an answer read, for some servers."""
+
     COMPLETION_TOKENS = auto()  # Wants `max_completion_tokens`, where most read only `max_tokens`.
     NO_STREAM_OPTIONS = auto()
     NO_FORCED_CALL = auto()
@@ -13,7 +18,7 @@ class Quirk(Enum):
     NO_TEMPERATURE = auto()
     NO_EFFORT_WITH_TOOLS = auto()
     NO_EFFORT = auto()
-    SHORT_IDS = auto()  # Nine letters or digits.
+    SHORT_IDS = auto()  # Wants call ids of nine letters or digits.
     NO_USER_AFTER_TOOL = auto()
     THINKS_ALOUD = auto()  # Reasons in the text, and sends only the closing tag.
 
@@ -42,11 +47,12 @@ BY_REFUSAL = {
 
 
 def known(base_url: str, model: str) -> set[Quirk]:
+    """Return the quirks that the server's address and the model's name imply."""
     name = f"{base_url} {model}".lower()
     return {quirk for mark, quirks in BY_NAME.items() if re.search(mark, name) for quirk in quirks}
 
 
 def shown_by(refusal: str) -> list[Quirk]:
-    """In the order in which to try them."""
+    """Return the quirks that an error message suggests, in the order in which to try them."""
     refusal = refusal.lower()
     return [quirk for mark, quirk in BY_REFUSAL.items() if re.search(mark, refusal)]

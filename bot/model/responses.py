@@ -1,4 +1,4 @@
-"""The Responses API, with nothing stored on the server."""
+"""The wire format of the Responses API, used so that nothing is stored on the server."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,8 @@ PATH = "/responses"
 
 
 def body(prompt: Prompt, options: Options, api: str) -> Json:
-    # `instructions` would sit outside the prompt cache.
+    """Build the JSON body of a request."""
+    # The system prompt is a message, because `instructions` would not be cached.
     items: list[Json] = [{"role": "developer", "content": prompt.system}]
     for message, echo, ids in replay(prompt, options.origin(api), own_ids=False):
         if isinstance(message, User):
@@ -37,7 +38,7 @@ def body(prompt: Prompt, options: Options, api: str) -> Json:
 
 
 def _items(message: Assistant, echo: Json, ids: Sequence[str]) -> Iterator[Json]:
-    """The output items in their order. Calls come from our rows, where they were mended."""
+    """Yield an earlier answer's items in order. Calls are taken from our rows, not the echo."""
     calls = (
         {
             "type": "function_call",
@@ -58,6 +59,8 @@ def _items(message: Assistant, echo: Json, ids: Sequence[str]) -> Iterator[Json]
 
 
 class ResponsesDraft(Draft):
+    """Collects the events of a Responses stream."""
+
     def __init__(self, options: Options, origin: str) -> None:
         super().__init__(options, origin)
         self._items: list[Json] = []
@@ -76,7 +79,8 @@ class ResponsesDraft(Draft):
                 self._items.append(event["item"])
                 self._begun = None
                 self.size += 1
-                self._calls_done += event["item"]["type"] == "function_call"
+                if event["item"]["type"] == "function_call":
+                    self._calls_done += 1
                 self.flooded = self._calls_done > MOST_CALLS
             case "response.completed" | "response.incomplete":
                 self._end(event["response"], event["type"] == "response.incomplete")
@@ -92,7 +96,8 @@ class ResponsesDraft(Draft):
             self._end({}, not self.flooded)
 
     def _end(self, response: Json, cut_short: bool) -> None:
-        self.ended, self.cut_short = True, cut_short
+        self.ended = True
+        self.cut_short = cut_short
         if usage := response.get("usage"):
             cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
             counts = usage.get("input_tokens"), cached, usage.get("output_tokens")
@@ -114,7 +119,7 @@ class ResponsesDraft(Draft):
                 kept.append(item)
         if any(texts):
             self.pieces = ["\n\n".join(filter(None, texts))]
-        while kept and kept[-1]["type"] == "reasoning":  # It is refused without what it led to.
+        while kept and kept[-1]["type"] == "reasoning":  # Servers refuse reasoning with no sequel.
             kept.pop()
         if kept and not cut_short:
             self.echo["items"] = kept

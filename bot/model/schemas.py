@@ -1,6 +1,6 @@
-"""The portable form of a tool's schema: small, and in the part of JSON Schema that servers take.
+"""Simplifies a tool's schema to a small one, in the subset of JSON Schema that all servers accept.
 
-It only guides the model. Arguments are still validated against the original.
+This portable schema only guides the model. Arguments are still validated against the original.
 """
 
 import dataclasses
@@ -15,11 +15,11 @@ from bot.model import Assistant, NewCall, PastCall, Prompt
 from tools import Tool
 
 Json = dict[str, Any]
-# For each key that needs it: its other name, and the same for the keys inside its value.
+# Maps a key to its other name, and to the renames inside its value.
 Renames = dict[str, tuple[str, "Renames"]]
 
 LARGEST = 12_000  # Characters. A larger schema loses detail until it fits.
-# Depth, and the length of descriptions. Those go before the names of inner fields do.
+# Pairs of nesting depth and description length. Descriptions are cut before inner fields are.
 DETAIL = ((10, 1000), (5, 200), (4, 60), (4, 20), (4, 0), (3, 60), (3, 0), (2, 60), (1, 60), (1, 0))
 MOST_STEPS = 20_000  # References can multiply without end.
 MOST_CACHED = 4096
@@ -38,14 +38,16 @@ ANYTHING = {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "object",
 
 @dataclass(frozen=True)
 class Portable:
-    original: Json  # Held so that its `id` stays its own while this is cached.
+    """A simplified schema, and the property names that had to be changed for it."""
+
+    original: Json  # Kept alive so that its `id`, the cache key, is not reused.
     schema: Json
     to_shown: Renames
     to_original: Renames
 
     @cached_property
     def brief(self) -> Json:
-        """Without limits on size and defaults, which every prompt would pay for."""
+        """The schema without size limits and defaults, which would cost tokens in every prompt."""
         return _brief(self.schema)
 
 
@@ -53,6 +55,7 @@ _cache: dict[int, Portable] = {}
 
 
 def portable(original: Json) -> Portable:
+    """Return the simplified form of a schema. The result is cached."""
     if not (known := _cache.get(id(original))):
         if len(_cache) >= MOST_CACHED:
             _cache.clear()
@@ -63,7 +66,7 @@ def portable(original: Json) -> Portable:
 
 
 def with_shown_keys(prompt: Prompt) -> Prompt:
-    """The prompt with its past calls spelt as the portable schemas spell them."""
+    """Rename the arguments of the prompt's past calls to the names that the model is shown."""
     renames = {t.name: keys for t in prompt.tools if (keys := portable(t.parameters).to_shown)}
     if not renames:
         return prompt
@@ -80,6 +83,7 @@ def with_shown_keys(prompt: Prompt) -> Prompt:
 
 
 def with_original_keys(call: NewCall, tool: Tool | None) -> NewCall:
+    """Rename a new call's arguments back to the names in the tool's own schema."""
     if tool and (renames := portable(tool.parameters).to_original):
         return dataclasses.replace(call, arguments=_renamed(call.arguments, renames))
     return call
@@ -110,12 +114,13 @@ def _inverse(renames: Renames) -> Renames:
 
 
 def _rename_keys(schema: Json) -> Renames:
-    """Gives every property a name that servers take, in place."""
+    """Give every property a name that servers accept, in place, and return the changes."""
     renames: Renames = {}
     for inner in [*schema.get("anyOf", ()), schema.get("items", {})]:
         renames |= _rename_keys(inner) if inner else {}
     properties = schema.get("properties", {})
-    taken, names = set(properties), {}
+    taken = set(properties)
+    names = {}
     for key, inner in properties.items():
         name = key
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key):
@@ -140,6 +145,7 @@ class _TooLarge(Exception):
 
 
 def _small(original: Json) -> Json:
+    """Simplify a schema, with less and less detail until it is small enough."""
     schema: Json = {"type": "object", "properties": {}}
     for depth, words in DETAIL:
         try:
@@ -152,17 +158,21 @@ def _small(original: Json) -> Json:
 
 
 class _Simplifier:
+    """Resolves references and combinations, keeping descriptions to `words` characters."""
+
     def __init__(self, original: Json, words: int) -> None:
-        self._original, self._words, self._steps = original, words, 0
+        self._original = original
+        self._words = words
+        self._steps = 0
 
     def root(self, depth: int) -> Json:
-        """Always one object, whatever choices the original offers."""
+        """Simplify the whole schema to one object, whatever alternatives the original offers."""
         choices = self._choices(self._original, ())
         objects = [c for c in choices if _kind(c) in ("object", None)]
         return self._plain(_either(objects) | {"type": "object"}, depth)
 
     def _choices(self, node: Any, inside: tuple[str, ...]) -> list[Json]:
-        """The shapes that a node allows, each with one type at most and no combining keyword."""
+        """List the shapes that a node allows, each with at most one type and no combination."""
         self._steps += 1
         if self._steps > MOST_STEPS:
             raise _TooLarge
@@ -214,7 +224,7 @@ class _Simplifier:
         if values := [value for value in _values(node) if value is not None]:
             if all(isinstance(v, str) and v for v in values) and len(values) <= self._words:
                 schema["enum"] = list(dict.fromkeys(values))
-            else:  # Some servers take only lists of words.
+            else:  # Some servers accept only strings in an enum.
                 notes.insert(0, f"One of {json.dumps(values, ensure_ascii=False, default=str)}.")
         said = str(node.get("description") or "")
         _describe(schema, said[: self._words], " ".join(notes)[: self._words])
@@ -286,7 +296,7 @@ def _describe(schema: Json, *more: str) -> None:
 
 
 def _joined(nodes: list[Json], word: str) -> Json:
-    """The properties of all the nodes. Where several have one, `word` combines them."""
+    """Merge the nodes' properties. One that several have is combined with the keyword `word`."""
     found: dict[str, list[Any]] = {}
     for node in nodes:
         for key, inner in _properties(node).items():
@@ -296,12 +306,13 @@ def _joined(nodes: list[Json], word: str) -> Json:
 
 
 def _both(one: Json, other: Json) -> Json:
+    """Merge two shapes that must both hold."""
     required = {"required": _required(one) + _required(other)}
     return one | other | _joined([one, other], "allOf") | required
 
 
 def _either(nodes: list[Json]) -> Json:
-    """One shape that allows what any of these, all of one type, allows."""
+    """Merge shapes of one type into a shape that allows whatever any of them allows."""
     if len(nodes) < 2:
         return nodes[0] if nodes else {}
     shape = {k: v for k, v in nodes[0].items() if all(node.get(k) == v for node in nodes)}

@@ -1,4 +1,4 @@
-"""Reads a response's events, and sees that it ends."""
+"""Reads a streamed response, with limits on its time and size."""
 
 import asyncio
 import json
@@ -45,18 +45,21 @@ class _LimitedBody(httpx2.AsyncByteStream):
 
 
 class Deadline:
-    """Moves a timeout on while the answer grows. A keep-alive does not count as growth."""
+    """Extends a timeout while the answer grows. A keep-alive does not count as growth."""
 
     def __init__(self, timeout: asyncio.Timeout) -> None:
-        self._timeout, self._now = timeout, asyncio.get_running_loop().time
-        self._moved, self._size = self._now(), 0
+        self._timeout = timeout
+        self._now = asyncio.get_running_loop().time
+        self._moved = self._now()
+        self._size = 0
         self._end = self._moved + ANSWER_SECONDS
         timeout.reschedule(self._moved + SILENCE_SECONDS)
 
     def allows(self, size: int) -> bool:
         """Whether there is time for more of an answer that has reached this size."""
         now = self._now()
-        if size > self._size and now - self._moved > SILENCE_SECONDS / 100:  # Moving it costs.
+        # Rescheduling for every chunk would be costly.
+        if size > self._size and now - self._moved > SILENCE_SECONDS / 100:
             self._moved = now
             self._timeout.reschedule(now + SILENCE_SECONDS)
         self._size = size
@@ -64,9 +67,9 @@ class Deadline:
 
 
 async def events(response: httpx2.Response) -> AsyncIterator[list[Json | None]]:
-    """The events of each read, with None for `[DONE]`.
+    """Yield the events of each chunk that arrives, with None for `[DONE]`.
 
-    The library's own reader hides that mark, and with it whether the answer is whole.
+    The `openai` library's own reader hides `[DONE]`, which tells us that the answer is complete.
     """
     streamed = "json" not in response.headers.get("content-type", "")
     rest = bytearray()
@@ -83,7 +86,7 @@ async def events(response: httpx2.Response) -> AsyncIterator[list[Json | None]]:
 
 
 class Endless(ModelError):
-    """A response that passed a limit. It is not asked for again."""
+    """A response exceeded a limit on time or size. The request is not retried."""
 
 
 def _parse(lines: bytes) -> list[Json | None]:

@@ -22,6 +22,8 @@ MOST_CALLS = 64
 
 @dataclass
 class Options:
+    """The settings for one model on one server."""
+
     base_url: str
     model: str
     temperature: float | None = None
@@ -30,13 +32,14 @@ class Options:
     quirks: set[Quirk] = field(default_factory=set)
 
     def origin(self, api: str) -> str:
-        """An echo goes back only to where it came from: other servers refuse it."""
+        """Identify the API, model and server. Any other would refuse this one's echoes."""
         return f"{api} {self.model} {self.base_url.rpartition('@')[2]}"
 
 
 def declared(tool: Tool) -> Json:
+    """Return a tool's declaration for a request."""
     portable = schemas.portable(tool.parameters)
-    # A plugin's limits may be tight. Those of built-in tools are seldom reached.
+    # Only plugins' size limits are shown, since those of built-in tools are seldom reached.
     parameters = portable.schema if tool.plugin else portable.brief
     return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
@@ -49,7 +52,7 @@ def data_url(picture: bytes) -> str:
 def replay(
     prompt: Prompt, origin: str, own_ids: bool
 ) -> Iterator[tuple[User | Assistant, Json, Sequence[str]]]:
-    """Each message, with the echo that this server may see and a unique id for each call."""
+    """Yield each message, with the echo that this server may see and a unique id for each call."""
     seen: set[str] = set()
     for message in prompt.messages:
         if isinstance(message, User):
@@ -66,16 +69,18 @@ def replay(
 
 @dataclass
 class DraftCall:
+    """A tool call that is still arriving."""
+
     id: str = ""
     name: str = ""
-    pieces: list[str] = field(default_factory=list)  # Of the arguments.
+    pieces: list[str] = field(default_factory=list)  # The arguments' JSON text, in pieces.
 
     @property
     def arguments(self) -> str:
         return "".join(self.pieces)
 
     def add_arguments(self, more: Any) -> int:
-        """Returns how many characters that was."""
+        """Append a piece of the arguments, and return its length."""
         if more is None or more == "":
             return 0
         # Some servers send an object where a string belongs.
@@ -83,6 +88,7 @@ class DraftCall:
         return len(self.pieces[-1])
 
     def finish(self, cut_short: bool) -> NewCall:
+        """Parse the arguments. If they cannot be used, the call's `fault` says why."""
         name = re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:64] or "unnamed"
         arguments, fault = {}, ""
         try:
@@ -90,7 +96,7 @@ class DraftCall:
                 scrub(self.arguments).strip() or "{}", allow_inf_nan=False
             )
             if isinstance(parsed, dict):
-                arguments = scrub_all(parsed)  # An escape such as \u0000 shows only now.
+                arguments = scrub_all(parsed)  # Parsing may have decoded an escape such as \u0000.
             elif parsed is not None:
                 fault = "The arguments must be one JSON object."
         except ValueError as error:
@@ -101,20 +107,23 @@ class DraftCall:
 
 
 class Draft:
-    """An answer as it arrives. Each wire format says how its events add to it."""
+    """An answer that is still arriving. Each wire format has a subclass that reads its events."""
 
     def __init__(self, options: Options, origin: str) -> None:
         self.options = options
-        self.pieces: list[str] = []  # Of the text.
+        self.pieces: list[str] = []  # The answer's text, in pieces.
         self.calls: list[DraftCall] = []
         self.echo: Json = {"origin": origin}
         self.usage = Usage()
         self.size = 0  # Characters of text, reasoning and calls.
-        self.ended = self.cut_short = self.flooded = False
+        self.ended = False
+        self.cut_short = False
+        self.flooded = False  # Whether the model made more than `MOST_CALLS` calls.
         self.begins_in_thought = Quirk.THINKS_ALOUD in options.quirks
         self._length = self._previewed = 0
 
     def take(self, event: Json) -> None:
+        """Add one event of the stream to the answer."""
         raise NotImplementedError
 
     def add_text(self, more: str) -> None:
@@ -124,11 +133,15 @@ class Draft:
             self._length += len(more)
 
     def stop(self) -> None:
-        """Ends an answer that has passed a limit. The calls before a flood's last are whole."""
-        self.ended, self.cut_short = True, not self.flooded
+        """End an answer that exceeded a limit. If it had too many calls, those kept are whole."""
+        self.ended = True
+        self.cut_short = not self.flooded
 
     def preview(self) -> str | None:
-        """The text that is safe to show, if enough is new. The step grows, to keep time linear."""
+        """Return the text that is safe to show, or None if too little of it is new.
+
+        The step between previews grows with the text, which keeps the total work linear.
+        """
         if self._length - self._previewed <= self._previewed // 200:
             return None
         self._previewed = self._length
@@ -140,7 +153,7 @@ class Draft:
     def finish(self) -> Answer:
         calls = [call.finish(self.cut_short and call is self.calls[-1]) for call in self.calls]
         echo = None
-        if calls or len(self.echo) > 1:  # One bad character in it would fail every later prompt.
+        if calls or len(self.echo) > 1:  # A bad character would fail every later prompt.
             echo = json.loads(scrub(json.dumps(self.echo, ensure_ascii=False)))
         text = written.without_reasoning("".join(self.pieces).rstrip(), self.begins_in_thought)
         return Answer(

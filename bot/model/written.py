@@ -1,4 +1,4 @@
-"""What small models write into an answer that is not meant for the chat: reasoning, and calls."""
+"""Finds reasoning and tool calls that small models write into an answer's text."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _CLOSES = (
     r"|<channel\|>"
 )
 OPENS, CLOSES = re.compile(_OPENS, re.I), re.compile(_CLOSES, re.I)
-# A tag in the middle of a sentence is being talked about.
+# A tag in the middle of a sentence is only a mention, and opens no block.
 OPENS_A_BLOCK = re.compile(rf"(?:^[ \t]*|(?<=[.!?。]) ?)({_OPENS})", re.I | re.M)
 STRAY = re.compile(rf"^</{_THOUGHT}>\n?|</{_THOUGHT}>\Z", re.I | re.M)
 CODE = re.compile(r"^[ \t]*(```|~~~)(?s:.*?)(?:\1|\Z)|`[^`\n]+`", re.M)
@@ -41,7 +41,10 @@ SENT_BACK = (
 
 
 def without_reasoning(text: str, begins_inside: bool = False) -> str:
-    """`begins_inside` is for a model whose template writes the opening tag for it."""
+    """Remove reasoning blocks, such as `<think>…</think>`, from the text.
+
+    `begins_inside` is for a model whose template writes the opening tag for it.
+    """
     if not SPECIAL.search(text):
         return text
     if begins_inside and (closed := CLOSES.search(text)):
@@ -50,7 +53,9 @@ def without_reasoning(text: str, begins_inside: bool = False) -> str:
         if not (closed := CLOSES.search(start)):
             return ""
         text = start[closed.end() :].lstrip()
-    prose, kept, place = _prose(text), [], 0
+    prose = _prose(text)
+    kept = []
+    place = 0
     while opened := OPENS_A_BLOCK.search(prose, place):
         closed = CLOSES.search(text, opened.end())
         if not closed:
@@ -64,7 +69,7 @@ def without_reasoning(text: str, begins_inside: bool = False) -> str:
 
 
 def settled(text: str) -> str:
-    """The start of an unfinished answer, up to whatever may yet turn out not to be for the chat."""
+    """Cut an unfinished answer before anything that may turn out to be reasoning or a call."""
     if not SPECIAL.search(text):
         return text
     prose = _prose(text)
@@ -82,9 +87,10 @@ def has_a_call(text: str, tools: Collection[str]) -> bool:
 
 
 def calls(text: str, tools: Collection[str]) -> list[tuple[str, Any]]:
-    """The name and arguments of each call, if the text is only well-formed calls to these tools."""
+    """Return each call's name and arguments, if the text is nothing but valid calls to `tools`."""
     found: list[Any] = []
-    place, decoder = 0, json.JSONDecoder()
+    place = 0
+    decoder = json.JSONDecoder()
     try:
         while (gap := WRAPPING.match(text, place)) and gap.end() < len(text):
             value, place = decoder.raw_decode(text, gap.end())
@@ -112,5 +118,5 @@ def _call(value: Any, tools: Collection[str]) -> tuple[str, Any]:
 
 
 def _prose(text: str) -> str:
-    """The text with its code blanked out, so that every position stays the same."""
+    """Blank out the code in a text, keeping every position the same."""
     return CODE.sub(lambda code: "`" * len(code[0]), text)

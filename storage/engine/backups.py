@@ -17,7 +17,7 @@ from storage.tables import blob_pieces, files, metadata, outbox
 
 
 async def backup(url: str, target: Path) -> None:
-    """A SQLite file with one moment of the store, from either kind, while the bot runs."""
+    """Write a consistent copy of the store to a SQLite file. The bot may be running."""
     if target.exists():
         raise StoreError(f"{target} exists already.")
     try:
@@ -40,7 +40,10 @@ async def backup(url: str, target: Path) -> None:
 
 
 async def check_backup(file: Path, made_at: float) -> None:
-    """Refuses a file that this Sayso could not run on, and stamps one that is a plain copy."""
+    """Raise `StoreError` unless this version of Sayso can run on the file.
+
+    A plain copy of a database is also stamped as a backup that was made at `made_at`.
+    """
     try:
         with contextlib.closing(sqlite3.connect(file)) as copy:
             if (fault := copy.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
@@ -56,7 +59,7 @@ async def check_backup(file: Path, made_at: float) -> None:
 
 
 async def move(file: Path, url: str) -> dict[str, int]:
-    """Copies every row, in one transaction. Returns how many each table had."""
+    """Copy a SQLite store to PostgreSQL in one transaction. Return each table's row count."""
     if not file.exists() or not is_shared(url):
         raise StoreError(f"It takes a SQLite store ({file}) and a postgresql:// URL.")
     async with Store.open(f"sqlite:///{file}"), Store.open(url) as store:
@@ -88,6 +91,7 @@ def _connected(url: str) -> Iterator[Connection]:
 
 
 def _copy(source: Connection, target: Connection) -> dict[str, int]:
+    """Copy all tables, and return each one's row count."""
     counts = dict.fromkeys(metadata.tables, 0)
     for table in metadata.sorted_tables:
         batch = 5 if table in (files, blob_pieces, outbox) else 2000  # Their rows are large.
@@ -96,7 +100,7 @@ def _copy(source: Connection, target: Connection) -> dict[str, int]:
         ):
             target.execute(insert(table), [dict(row) for row in rows])
             counts[table.name] += len(rows)
-        # Numbers that were used and erased stay used: the audit and `since` refer to them.
+        # Ids of deleted rows must not be used again, since the audit and `since` refer to them.
         if table.dialect_options["sqlite"]["autoincrement"] and (
             last := _last_id(source, table.name)
         ):
@@ -116,6 +120,7 @@ def _copy(source: Connection, target: Connection) -> dict[str, int]:
 
 
 def _last_id(source: Connection, table: str) -> int | None:
+    """Return the highest id that the table has ever given out."""
     sqlites = "SELECT seq FROM sqlite_sequence WHERE name = :name"
     postgres = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id'))"
     last: int | None = source.scalar(

@@ -1,4 +1,7 @@
-"""Many machines: procrastinate carries the jobs, and an advisory lock chooses the active one."""
+"""Runs Sayso on several machines that share a PostgreSQL database.
+
+The procrastinate library is the job queue. An advisory lock elects the one active process.
+"""
 
 import asyncio
 import contextlib
@@ -21,10 +24,11 @@ from storage.engine.db import Db, Lane
 
 log = logging.getLogger(__name__)
 
-HEARTBEAT, STALLED = 2, 10  # Seconds.
-CLOSING_SECONDS = 0.5  # That a stop waits for a connection which is still being made.
-# The server's own timeouts do not run while it waits for the rest of a statement, or to send.
-# A living process is never silent on all of its connections, however slow one of them is.
+HEARTBEAT = 2  # Seconds between a worker's heartbeats.
+STALLED = 10  # Seconds without a heartbeat after which a worker counts as stalled.
+CLOSING_SECONDS = 0.5  # How long shutdown waits for a connection that is being made.
+# Disconnects a process that holds one of our locks and has gone silent on all its connections. The
+# server's own timeouts do not cover a half-received statement or a blocked send.
 _CUT_OFF_THE_SILENT = f"""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity AS holder JOIN pg_locks USING (pid)
     WHERE datname = current_database() AND wait_event_type = 'Client' AND locktype = 'advisory'
@@ -37,11 +41,11 @@ _CUT_OFF_THE_SILENT = f"""
 
 
 class Lost(Exception):
-    """The connection is gone, and with it the lock if we held it."""
+    """The connection was lost, and with it the leader lock if this process held it."""
 
 
 class Outage:
-    """Logs that the server is out of reach, once for all attempts, and that it is back."""
+    """Logs once that the server is unreachable, and once that it is back."""
 
     def __init__(self) -> None:
         self._lasts = False
@@ -59,7 +63,7 @@ class Outage:
 
 
 class Line:
-    """A connection of its own, which hears notifications and may hold the active one's lock."""
+    """A dedicated connection that receives notifications and may hold the leader lock."""
 
     def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
         self._connection = connection
@@ -80,46 +84,52 @@ class Line:
             raise Lost(error) from None
 
     async def check(self, wants_lock: bool) -> bool:
-        """Shows the server that we live. Returns whether we hold the lock."""
+        """Send a heartbeat, trying for the leader lock if asked to. Return whether we hold it."""
         asking = (
             f"SELECT pg_try_advisory_lock({postgres.LEADER_LOCK})" if wants_lock else "SELECT false"
         )
         return await (await self._connection.execute(asking)).fetchone() == (True,)
 
     async def hear(self, seconds: float) -> AsyncIterator[dict[str, Any]]:
+        """Yield the notifications that arrive within `seconds`."""
         async for notification in self._connection.notifies(timeout=seconds):
             yield json.loads(notification.payload)
 
 
-def _heed_stop() -> None:
-    """On Python 3.11 the pool loses a cancellation that comes just as it hands out a connection."""
+def _raise_if_cancelled() -> None:
+    """Raise a cancellation that was swallowed.
+
+    On Python 3.11 the pool loses one that comes just as it hands out a connection.
+    """
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
 
 
 class _PatientManager(JobManager):
+    """A job manager that copes with outages and with lost cancellations."""
+
     async def register_worker(self) -> int:
         worker = await super().register_worker()
-        _heed_stop()
+        _raise_if_cancelled()
         return worker
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
-        """A job that stayed `doing` under a living worker would hold its lock for ever."""
+        """Retry until the job is finished, or it would stay `doing` and hold its lock for ever."""
         while True:
             try:
                 return await super().finish_job(job, status, delete_job)
             except ConnectorException as error:
                 if not postgres.is_passing(error):
-                    return None  # It was taken for stalled, and is gone already.
+                    return None  # The job was deleted as stalled in the meantime.
                 await asyncio.sleep(0.5)
 
 
 @contextlib.asynccontextmanager
 async def _pool(url: str, outage: Outage) -> AsyncIterator[AsyncConnectionPool[Any]]:
-    """The queue's connections, made in the background.
+    """Open the queue's connection pool, which connects in the background.
 
-    The pool that procrastinate would make stays open if a stop comes before its first connection,
-    and ends the process if that takes half a minute.
+    The pool that procrastinate would make stays open if Sayso is stopped before the first
+    connection, and ends the process if connecting takes half a minute.
     """
 
     class Connection(psycopg.AsyncConnection[Any]):
@@ -128,7 +138,7 @@ async def _pool(url: str, outage: Outage) -> AsyncIterator[AsyncConnectionPool[A
             try:
                 connection = await super().connect(*arguments, **options)
             except psycopg.Error as error:
-                outage.begin(error)  # The pool tells its callers only that they waited in vain.
+                outage.begin(error)  # The pool itself reports only a timeout, with no cause.
                 raise
             outage.end()
             return connection
@@ -137,13 +147,13 @@ async def _pool(url: str, outage: Outage) -> AsyncIterator[AsyncConnectionPool[A
         postgres.conninfo(url),
         connection_class=Connection,
         kwargs=postgres.CONNECTING,
-        # Paused before a COMMIT, a process would keep its job's row locked, and the chat waiting.
+        # Without autocommit, a process paused before COMMIT would keep its job's row locked.
         configure=lambda connection: connection.set_autocommit(True),
         check=AsyncConnectionPool.check_connection,
         min_size=1,
         max_size=4,
         timeout=3,
-        reconnect_timeout=3,  # Then the next caller tries. Its own pauses would grow to minutes.
+        reconnect_timeout=3,  # Give up early, or the pool's backoff would grow to minutes.
         open=False,
     )
     try:
@@ -160,7 +170,7 @@ async def take_jobs(
     patience: float,
     outage: Outage,
 ) -> None:
-    """Until cancelled; then running jobs get `patience` seconds."""
+    """Run jobs from the queue until cancelled. Running jobs then get `patience` seconds to end."""
 
     async def job(lane: str, key: int) -> None:
         await run(Lane(lane), key)
@@ -184,30 +194,35 @@ async def take_jobs(
                     shutdown_graceful_timeout=patience,
                 )
             except ConnectorException as error:
-                _heed_stop()
+                _raise_if_cancelled()
                 if not isinstance(error.__cause__, PoolTimeout):  # Its cause has been logged.
                     outage.begin(error.__cause__)
             await asyncio.sleep(0.5)
 
 
 def requeue(db: Db) -> None:
-    """Give a job to whatever the rows call for and has none."""
+    """Queue a job for all unfinished work that has none."""
     for job in missing_jobs(db):
         db.wake(*job)
 
 
 def missing_jobs(db: Db) -> list[tuple[Lane, int]]:
+    """Return the lane and key of all unfinished work that has no job in the queue."""
     wanted = [job for job in work.unfinished(db) if job[0] in postgres.JOB_LANES]
     queued = set(db.column(text("SELECT lock FROM procrastinate_jobs"))) if wanted else set()
     return [job for job in wanted if postgres.lock_of(*job) not in queued]
 
 
 async def _free_stalled(jobs: JobManager) -> None:
-    """Dropped, not retried: a worker that was only paused would finish its replacement's job."""
+    """Keep deleting the jobs of workers that have stopped sending heartbeats.
+
+    The jobs are deleted and queued afresh, not retried: a worker that was only paused would
+    otherwise mark its replacement's job as finished.
+    """
     while True:
         await asyncio.sleep(HEARTBEAT)
         with contextlib.suppress(ConnectorException):
             await jobs.connector.execute_query_async(_CUT_OFF_THE_SILENT)
             for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED):
                 await jobs.finish_job(job, Status.FAILED, delete_job=True)
-        _heed_stop()
+        _raise_if_cancelled()

@@ -1,4 +1,4 @@
-"""What an operation is given: a connection, the time, and a way to start work after the commit."""
+"""`Db`, the handle through which a storage operation runs its statements."""
 
 import dataclasses
 import functools
@@ -18,13 +18,13 @@ Statement = Executable | Prepared
 
 
 class Lane(StrEnum):
-    """A kind of work. Within a lane, one job at a time runs for each key."""
+    """A kind of background work. Within a lane, one job at a time runs for each key."""
 
     TURNS = "turns"  # Key: a conversation.
     CALL = "call"  # Key: a call.
     OUTBOX = "outbox"  # Key: a chat.
     SWEEP = "sweep"  # Key: 0. It deletes erased conversations and unused blobs.
-    # No row calls for these, so a crash may lose them.
+    # Work in the lanes below is not recorded in any row, so a crash may lose it.
     INTERRUPT = "interrupt"  # Key: a conversation.
     SUMMARY = "summary"  # Key: a conversation.
     MENU = "menu"  # Key: a person.
@@ -35,6 +35,8 @@ class NoRoom(Exception):
 
 
 class Db:
+    """A connection, the current time, and a way to start background work after the commit."""
+
     def __init__(
         self,
         connection: Connection,
@@ -44,16 +46,16 @@ class Db:
         sqlite: sqlite3.Connection | None = None,
     ) -> None:
         self.connection = connection
-        self.sqlite = sqlite  # The same connection, bare, for prepared statements.
+        self.sqlite = sqlite  # The underlying SQLite connection, for prepared statements.
         self.now = now
-        self.platforms = platforms  # Those whose work is this process's. Another does the rest.
+        self.platforms = platforms  # The platforms that this process serves.
         self.free_bytes = free_bytes
-        self.erased = False  # Set it to have deleted content wiped from the log as well.
+        self.erased = False  # If set, deleted content is also wiped from the write-ahead log.
         self.messages_can_wait = False  # See `outbox.unhurried`.
         self.wakes: dict[tuple[Lane, int], None] = {}
 
     def wake(self, lane: Lane, key: int) -> None:
-        """Have this lane look at its rows again, once the transaction has committed."""
+        """Have the lane's job for this key run once the transaction has committed."""
         self.wakes[lane, key] = None
 
     def _execute(self, statement: Statement, values: dict[str, Any]) -> Outcome:
@@ -65,11 +67,11 @@ class Db:
         return Outcome(list(result.all()) if result.returns_rows else [], result.rowcount)
 
     def run(self, statement: Statement, /, **values: Any) -> list[Any]:
-        """The rows that it gives, if any."""
+        """Run a statement and return its rows, if it has any."""
         return self._execute(statement, values).rows
 
     def changed(self, statement: Statement, /, **values: Any) -> bool:
-        """Whether the statement touched a row: the second half of a compare-and-set."""
+        """Run a statement and return whether it changed a row, as a compare-and-set needs."""
         return self._execute(statement, values).changed > 0
 
     def insert_all(self, statement: Statement, rows: Sequence[dict[str, Any]]) -> None:
@@ -80,29 +82,34 @@ class Db:
             self.connection.execute(many, rows)
 
     def mapping(self, statement: Statement, /, **values: Any) -> dict[Any, Any]:
-        """From each row's first column to its second."""
+        """Return a dictionary from each row's first column to its second."""
         return {row[0]: row[1] for row in self.run(statement, **values)}
 
     def value(self, statement: Statement, /, **values: Any) -> Any:
+        """Return the first column of the first row, or None if there is no row."""
         return next(iter(self.column(statement, **values)), None)
 
     def column(self, statement: Statement, /, **values: Any) -> list[Any]:
+        """Return the first column of every row."""
         return [row[0] for row in self._execute(statement, values).rows]
 
     def all(self, record: Callable[..., T], statement: Statement, /, **values: Any) -> list[T]:
+        """Return every row as a `record`."""
         return [record(*row) for row in self._execute(statement, values).rows]
 
     def one(self, record: Callable[..., T], statement: Statement, /, **values: Any) -> T:
+        """Return the only row as a `record`. It is an error if there is not exactly one."""
         (row,) = self._execute(statement, values).rows
         return record(*row)
 
     def first(self, record: Callable[..., T], statement: Statement, /, **values: Any) -> T | None:
+        """Return the first row as a `record`, or None if there is no row."""
         rows = self._execute(statement, values).rows
         return record(*rows[0]) if rows else None
 
 
 def columns(table: Table, record: Any) -> list[Column[Any]]:
-    """The table's columns that a dataclass holds, in the order that its constructor takes."""
+    """Return the table's columns that a dataclass holds, in its constructor's order."""
     return [table.c[field.name] for field in dataclasses.fields(record) if field.name in table.c]
 
 

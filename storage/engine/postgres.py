@@ -1,4 +1,8 @@
-"""The store on PostgreSQL. A commit's wake-ups become jobs and notifications, in that commit."""
+"""The store's PostgreSQL backend.
+
+It has the same functions as `sqlite`. What an operation wakes becomes a job or a notification in
+the same transaction.
+"""
 
 import contextlib
 import json
@@ -42,14 +46,17 @@ def engine(url: str) -> AsyncEngine:
     return create_async_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         connect_args=CONNECTING,
-        isolation_level="AUTOCOMMIT",  # We say BEGIN ourselves.
+        isolation_level="AUTOCOMMIT",  # `transaction` sends BEGIN itself.
         hide_parameters=True,
     )
 
 
 @contextlib.contextmanager
 def transaction(db: Db) -> Iterator[None]:
-    """One writer at a time across all machines, so an operation means what it does on SQLite."""
+    """Run a write transaction.
+
+    A lock allows one writer at a time across all machines, so operations behave as on SQLite.
+    """
     try:
         db.connection.exec_driver_sql(
             f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{SILENCE}'; "
@@ -67,18 +74,20 @@ reshaping = transaction
 
 
 def bare(connection: Connection) -> None:
-    """Every statement waits for the server, so none may run on the event loop."""
+    """Return no raw connection, since waiting for the server would block the event loop."""
 
 
 def is_full(error: Exception) -> bool:
+    """Whether the error means that the disk is full."""
     return isinstance(getattr(error, "orig", None), psycopg.errors.DiskFull)
 
 
 def free_bytes(url: str) -> float:
-    return math.inf  # The server does not say.
+    return math.inf  # PostgreSQL does not report its free disk space.
 
 
 def is_passing(error: Exception) -> bool:
+    """Whether the error is temporary, so that the operation should be tried again."""
     cause = error.orig if isinstance(error, DBAPIError) else error.__cause__
     lasting = isinstance(cause, psycopg.errors.ProgramLimitExceeded)
     lost = getattr(error, "connection_invalidated", False) or isinstance(
@@ -88,11 +97,13 @@ def is_passing(error: Exception) -> bool:
 
 
 def prepare(connection: Connection) -> None:
+    """Create the job queue's tables if they are missing."""
     if not inspect(connection).has_table("procrastinate_jobs"):
         connection.exec_driver_sql(SchemaManager.get_schema().replace("%", "%%"))
 
 
 def keep_copy(connection: Connection, revision: str) -> None:
+    """Copy our tables into a schema of their own, as a safety copy before an upgrade."""
     schema = f"sayso_format_{revision}"
     connection.exec_driver_sql(f"CREATE SCHEMA {schema}")
     for table in inspect(connection).get_table_names():
@@ -101,14 +112,17 @@ def keep_copy(connection: Connection, revision: str) -> None:
 
 
 def notify(db: Db, /, **message: Any) -> None:
+    """Send a message to all of Sayso's processes."""
     db.run(select(func.pg_notify(CHANNEL, json.dumps(message, ensure_ascii=False))))
 
 
 def lock_of(lane: Lane, key: int) -> str:
+    """Return the name of the lock that lets only one job run for this lane and key."""
     return f"{lane} {key}"
 
 
 def _dispatch(db: Db) -> None:
+    """Queue a job or send a notification for everything that the transaction woke."""
     jobs = [
         Job(
             queue=QUEUE,

@@ -1,6 +1,6 @@
-"""The statements that every turn uses, run on SQLite with as little work as can be.
+"""Prepared statements: a fast path on SQLite for the statements that every turn uses.
 
-Such a statement takes SQLite a few microseconds. SQLAlchemy's bookkeeping and a trip to the
+Such a statement takes SQLite a few microseconds. SQLAlchemy's bookkeeping and the switch to the
 connection's thread would take many times that, so it is compiled once and run on the event loop.
 """
 
@@ -24,13 +24,14 @@ class _Compiled(NamedTuple):
     sql: str
     fixed: dict[str, Any]  # The statement's own values, and the defaults of columns not given.
     parameters: list[tuple[str, Convert | None]]  # In the order of the question marks.
-    converted: list[tuple[int, Convert]]  # The result's columns that are not taken as they come.
+    converted: list[tuple[int, Convert]]  # The result columns that need converting, by position.
 
 
 class Prepared:
-    """Only for a statement that an index keeps short: nothing else runs while it does.
+    """A statement that is compiled once. On PostgreSQL it runs like any other.
 
-    It can have no parameter that is a list.
+    It blocks the event loop, so use it only where an index keeps the statement fast. None of its
+    parameters may be a list.
     """
 
     def __init__(self, statement: Select[*tuple[Any, ...]] | UpdateBase) -> None:
@@ -77,5 +78,5 @@ class Prepared:
 
 
 def one_of(column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
-    """`IN` for a prepared statement, with values that never change."""
+    """Make an `IN` condition over constant values, which a prepared statement can use."""
     return column.in_([literal(value, column.type) for value in values])

@@ -1,7 +1,7 @@
-"""The copies of the store that Sayso makes by itself, before an upgrade and at a restore.
+"""The copies of the store that Sayso makes by itself, before an upgrade or a restore.
 
-Nothing is ever erased from them, so they expire. They are known by the exact names that Sayso gives
-them, which keeps the operator's own backups out of reach.
+What people erase is not erased from these copies, so the copies expire. They are recognised by the
+exact names that Sayso gives them, so the operator's own backups are never deleted.
 """
 
 import contextlib
@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 DAYS = 14
 USUAL_NAME = "sayso.db"
 SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite keeps these beside a database.
-REPLACED = "replaced-%Y%m%d-%H%M%S-"  # How the name of a restore's folder begins, for `strftime`.
+REPLACED = "replaced-%Y%m%d-%H%M%S-"  # The start of a restore folder's name, for `strftime`.
 
-# PostgreSQL does not record when a schema was made, so its comment says so.
+# PostgreSQL does not record when a schema was made, so we keep the date in its comment.
 _SCHEMAS = text(
     "SELECT nspname, obj_description(oid, 'pg_namespace') FROM pg_namespace "
     "WHERE nspname ~ '^sayso_format_[0-9]{4}$' AND pg_has_role(nspowner, 'USAGE') ORDER BY nspname"
@@ -44,14 +44,15 @@ class Copy(NamedTuple):
 
 
 def find(db: Db, home: Path) -> list[Copy]:
+    """List the safety copies that exist now."""
     if db.connection.dialect.name == "sqlite":
         return list(_files(home, Path(db.connection.engine.url.database or "")))
     schemas = [Copy(name, _date_in(comment) or db.now) for name, comment in db.run(_SCHEMAS)]
-    return [*schemas, *_files(home, home / USUAL_NAME)]  # The store may have been moved from there.
+    return [*schemas, *_files(home, home / USUAL_NAME)]  # SQLite may have been used earlier.
 
 
 async def expire(store: Store, home: Path) -> None:
-    """Deletes the copies whose time is over. One that cannot be deleted is tried again later."""
+    """Delete the expired copies. One that cannot be deleted is tried again next time."""
     if store.is_shared:
         await store.write(_date_schemas)
     for copy in await store.read(find, home):
@@ -80,7 +81,10 @@ def _files(home: Path, store: Path) -> Iterator[Copy]:
 
 
 def _restored_at(folder: Path) -> float | None:
-    """None if no restore made this folder. The file in it is older, since it was only moved."""
+    """Return when a restore made this folder, or None if no restore did.
+
+    The file's own date is of no use, since the file was only moved there.
+    """
     if found := re.fullmatch(r"(replaced-\d{8}-\d{6}-)\w{8}", folder.name):
         with contextlib.suppress(ValueError, OSError):
             return min(time.mktime(time.strptime(found[1], REPLACED)), folder.stat().st_mtime)
@@ -88,7 +92,7 @@ def _restored_at(folder: Path) -> float | None:
 
 
 def _delete(file: Path) -> None:
-    """A restore's folder stays if it also holds settings or plugins, which have no other copy."""
+    """Delete a copy. A restore's folder stays if it also holds settings or plugins."""
     for ending in (*SIDE_FILES, ""):
         Path(f"{file}{ending}").unlink(missing_ok=True)
     if _restored_at(file.parent) and not any(file.parent.iterdir()):
@@ -101,7 +105,7 @@ def _date_in(comment: str | None) -> int | None:
 
 
 def _date_schemas(db: Db) -> None:
-    """A schema's days count from the first start that finds it."""
+    """Write today's date on each undated schema. Its days are counted from then."""
     for name, comment in db.run(_SCHEMAS):
         if not _date_in(comment):
             db.run(text(f"COMMENT ON SCHEMA {name} IS '{_DATED}{int(db.now)}'"))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, inspect, text
 from storage.engine.db import Db
 from storage.tables import metadata
 
-# The newest revision in `migrations/`. Knowing it spares a normal start the import of Alembic.
+# The newest revision in `migrations/`. With it, a normal start need not import Alembic.
 HEAD = "0003"
 SCRIPTS = resources.files("migrations")
 VERSION_TABLE = "sayso_version"  # It also tells Sayso's store from anybody else's database.
@@ -20,10 +20,11 @@ class StoreError(Exception):
 
 
 class Outdated(StoreError):
-    """It is empty or of an older format, and the caller did not want it changed."""
+    """The database is empty or of an older format, and the caller did not allow changing it."""
 
 
 def upgrade(connection: Connection, backend: ModuleType, migrate: bool) -> None:
+    """Create or upgrade the tables. If that is needed and `migrate` is false, raise `Outdated`."""
     if (revision := _revision(connection)) == HEAD:
         return
     if revision is not None and revision not in _known_revisions():
@@ -35,7 +36,7 @@ def upgrade(connection: Connection, backend: ModuleType, migrate: bool) -> None:
         raise Outdated("The database will be set up or upgraded when `sayso run` next starts.")
     with backend.reshaping(Db(connection, 0)):
         backend.prepare(connection)
-        if (revision := _revision(connection)) is None:  # Asked again, now under the lock.
+        if (revision := _revision(connection)) is None:  # Check again under the lock.
             _create(connection)
         elif revision != HEAD:
             backend.keep_copy(connection, revision)
@@ -43,13 +44,14 @@ def upgrade(connection: Connection, backend: ModuleType, migrate: bool) -> None:
 
 
 def apply_revisions(connection: Connection) -> None:
+    """Run the Alembic revisions that the database lacks."""
     from alembic import command
 
     command.upgrade(_config(connection), "head")
 
 
 def _create(connection: Connection) -> None:
-    """The same as applying every revision, which a test checks, but without importing Alembic."""
+    """Create the newest schema without importing Alembic. A test checks that the two agree."""
     metadata.create_all(connection, checkfirst=False)
     connection.execute(text(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) PRIMARY KEY)"))
     connection.execute(text(f"INSERT INTO {VERSION_TABLE} VALUES (:head)"), {"head": HEAD})

@@ -1,4 +1,4 @@
-"""The store on SQLite: how it is made durable, and which of its errors pass."""
+"""The store's SQLite backend: connections, durable transactions, errors and copies."""
 
 import contextlib
 import json
@@ -27,6 +27,7 @@ def path(url: str) -> Path:
 
 
 def engine(url: str) -> AsyncEngine:
+    """Make the engine. A new database file is readable only by its owner."""
     if not path(url).exists():
         path(url).touch(mode=0o600)
     made = create_async_engine(
@@ -59,10 +60,14 @@ def engine(url: str) -> AsyncEngine:
 
 @contextlib.contextmanager
 def transaction(db: Db) -> Iterator[None]:
-    """Takes the write lock first: a transaction that reads and then asks for it fails at once."""
+    """Run a write transaction.
+
+    It takes the write lock first, because SQLite does not wait for the lock on behalf of a
+    transaction that has already read.
+    """
     try:
         if not db.connection.in_transaction():
-            db.connection.begin()  # Or SQLAlchemy might see nothing to commit.
+            db.connection.begin()  # Otherwise SQLAlchemy might skip the commit.
         if not (db.sqlite and _begin_at_once(db.sqlite)):
             db.connection.exec_driver_sql("BEGIN IMMEDIATE")
         yield
@@ -71,12 +76,12 @@ def transaction(db: Db) -> Iterator[None]:
         db.connection.rollback()
         raise
     if db.erased:
-        with contextlib.suppress(DBAPIError):  # Then the log is overwritten in its own time.
+        with contextlib.suppress(DBAPIError):  # If this fails, later writes overwrite the log.
             db.connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _begin_at_once(sqlite: sqlite3.Connection) -> bool:
-    """False if that would mean waiting for another process, which the event loop must not do."""
+    """Begin on the event loop. Return False if that would mean waiting for another process."""
     cursor = sqlite.cursor()
     cursor.execute("PRAGMA busy_timeout=0")
     try:
@@ -96,8 +101,11 @@ def bare(connection: Connection) -> sqlite3.Connection:
 
 @contextlib.contextmanager
 def reshaping(db: Db) -> Iterator[None]:
-    """A migration's transaction. SQLite alters a table by making a new one and dropping the old,
-    and with foreign keys on, the drop would delete every row that refers to it."""
+    """Run a migration's transaction, with foreign keys checked only at its end.
+
+    SQLite alters a table by making a new one and dropping the old. With foreign keys on, the drop
+    would delete every row that refers to that table.
+    """
     db.connection.exec_driver_sql("PRAGMA foreign_keys=OFF")  # It does nothing after BEGIN.
     try:
         with transaction(db):
@@ -109,10 +117,12 @@ def reshaping(db: Db) -> Iterator[None]:
 
 
 def is_passing(error: Exception) -> bool:
+    """Whether the error is temporary, so that the operation should be tried again."""
     return _name_of(error).startswith(PASSING)
 
 
 def is_full(error: Exception) -> bool:
+    """Whether the error may mean that the disk is full."""
     return _name_of(error).startswith(("SQLITE_FULL", "SQLITE_IOERR"))
 
 
@@ -121,9 +131,9 @@ def _name_of(error: Exception) -> str:
 
 
 def free_bytes(url: str) -> float:
-    """By how much the database can grow."""
+    """Return by how many bytes the database can grow."""
     free: float = shutil.disk_usage(path(url).absolute().parent).free
-    with contextlib.suppress(ImportError):  # Windows has no limit on a process's files.
+    with contextlib.suppress(ImportError):  # Windows has no limit on the size of a file.
         import resource
 
         if (largest := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
@@ -132,16 +142,17 @@ def free_bytes(url: str) -> float:
 
 
 def prepare(connection: Connection) -> None:
-    """SQLite needs nothing beside our own tables."""
+    """Do nothing, since SQLite needs no tables besides our own."""
 
 
 def keep_copy(connection: Connection, revision: str) -> None:
+    """Make a safety copy beside the database, before an upgrade."""
     file = Path(connection.engine.url.database or "")
     snapshot(file, file.with_name(f"{file.name}.format-{revision}"))
 
 
 def snapshot(source: Path, target: Path) -> None:
-    """One consistent moment of a database that may be in use, stamped as a backup."""
+    """Make a consistent copy of a database that may be in use, and stamp it as a backup."""
     draft = target.with_name(f"{target.name}.part")
     draft.unlink(missing_ok=True)
     draft.touch(mode=0o600)
@@ -159,6 +170,6 @@ def snapshot(source: Path, target: Path) -> None:
 
 
 def stamp(backup: sqlite3.Connection, at: float) -> None:
-    """Lets the Sayso that opens this copy know that things may have happened since."""
+    """Mark a copy as a backup, so that Sayso knows after a restore that it may be out of date."""
     with backup:
         backup.execute("INSERT OR IGNORE INTO marks VALUES (?, ?)", (Flag.BACKUP, json.dumps(at)))

@@ -1,4 +1,7 @@
-"""Runs operations: one writer that commits whatever is queued as a group, and one reader."""
+"""`Store` runs storage operations, on one connection for writing and one for reading.
+
+Writes that are queued at the same time are committed together.
+"""
 
 import asyncio
 import contextlib
@@ -39,10 +42,11 @@ class _Job:
 
 
 class Store:
-    """While the database is unavailable (a full disk, say), operations wait and are tried again.
+    """Runs operations, which are functions that take a `Db` as their first argument.
 
-    An operation may therefore run more than once before it commits, and must change only rows.
-    One that alone is too large for the disk raises `NoRoom`.
+    While the database is unavailable (a full disk, say), operations wait and are tried again. An
+    operation may therefore run more than once before it commits, so it must change nothing but
+    rows. A write that fails only because it is too large for the disk raises `NoRoom`.
     """
 
     _engine: AsyncEngine
@@ -50,7 +54,7 @@ class Store:
     def __init__(self, url: str) -> None:
         self.clock: Callable[[], float] = time.time
         self.on_wake: Callable[[Lane, int], None] = lambda lane, key: None
-        self.platforms: Sequence[str] = ()  # Those whose work is this process's.
+        self.platforms: Sequence[str] = ()  # The platforms that this process serves.
         self.is_shared = is_shared(url)
         try:
             self._backend = importlib.import_module(
@@ -65,6 +69,7 @@ class Store:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, url: str, migrate: bool = True) -> AsyncIterator["Store"]:
+        """Connect to the database, and create or upgrade its tables if `migrate` allows it."""
         store = cls(url)
         async with contextlib.AsyncExitStack() as stack:
             try:
@@ -81,7 +86,7 @@ class Store:
             yield store
 
     async def is_well(self, seconds: float) -> bool:
-        """Whether both a read and a write get their turn in time."""
+        """Whether both a read and a write complete within `seconds`."""
         try:
             await asyncio.wait_for(asyncio.gather(self.read(bool), self.write(bool)), seconds)
         except TimeoutError:
@@ -91,19 +96,20 @@ class Store:
     def post(
         self, operation: Callable[Concatenate[Db, P], None], /, *args: P.args, **kwargs: P.kwargs
     ) -> None:
-        """A read that nobody waits for."""
+        """Queue a read without waiting for its result."""
         _submit(self._reads, lambda db: operation(db, *args, **kwargs)).cancel()
 
     async def read(
         self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
+        """Run an operation that changes nothing, and return its result."""
         result: T = await _submit(self._reads, lambda db: operation(db, *args, **kwargs))
         return result
 
     async def read_long(
         self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """A read that scans a table, on a connection of its own, so that no other waits for it."""
+        """Run a slow read on a connection of its own, so that other reads do not wait for it."""
         job = _Job(lambda db: operation(db, *args, **kwargs), asyncio.Future())
         async with self._engine.connect() as connection:
             await self._settle(connection, [job], writing=False)
@@ -113,7 +119,7 @@ class Store:
     async def write(
         self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Returns once the operation is on disk. Cancelling the caller does not take it back."""
+        """Run an operation and return once it is on disk. Cancelling does not undo it."""
         result: T = await _submit(self._writes, lambda db: operation(db, *args, **kwargs))
         return result
 
@@ -121,6 +127,8 @@ class Store:
     async def _serving(
         self, connection: AsyncConnection, queue: asyncio.Queue[_Job]
     ) -> AsyncIterator[None]:
+        """Work through a queue in the background, for as long as the `with` block lasts."""
+
         async def serve() -> None:
             while True:
                 group = [await queue.get()]
@@ -140,16 +148,18 @@ class Store:
             await asyncio.wait([task])
 
     async def _settle(self, connection: AsyncConnection, group: list[_Job], writing: bool) -> None:
-        pause, had_room = 0.05, False
+        """Run a group of operations, retrying temporary errors, and hand each its result."""
+        pause = 0.05
+        had_room = False
         while True:
             try:
                 db, results = await connection.run_sync(self._attempt, group, writing)
                 break
             except Exception as error:
-                await connection.rollback()  # Which also lets a lost connection be made again.
+                await connection.rollback()  # This also lets a lost connection reconnect.
                 failure = error
                 if writing and self._backend.is_full(error) and await self._has_room(connection):
-                    if not had_room:  # The room may have been made only just now.
+                    if not had_room:  # Space may have been freed just now, so try once more.
                         had_room = True
                         continue
                     failure = NoRoom()
@@ -157,7 +167,8 @@ class Store:
                     had_room = False
                     cause = str(getattr(error, "orig", error)).partition("\n")[0]
                     log.warning("The database is unavailable, trying again: %s", cause)
-                    await asyncio.sleep(pause := min(2 * pause, 2))
+                    pause = min(2 * pause, 2)
+                    await asyncio.sleep(pause)
                     continue
                 if len(group) > 1:  # One operation's error must not fail the others.
                     for job in group:

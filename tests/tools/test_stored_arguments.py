@@ -146,6 +146,7 @@ def taking(kind, default=...):
 )
 async def test_the_function_gets_what_one_validation_made(kind, given):
     model = pydantic.create_model("Arguments", value=(kind, ...))
+    model.model_rebuild(force=True)
     ran.clear()
     expected = model(value=given).value
     once = list(ran)
@@ -173,6 +174,11 @@ async def test_an_argument_gained_since_takes_its_default(default):
     act, got = taking(int, default)
     await act.run(None, {})
     assert got == [7]
+
+
+def test_a_recursive_model_is_validated_once():
+    stored = taking(Payment)[0].validate({"value": {"euros": 5}})
+    assert stored["value"]["cents"] == 600  # Five euros, and the fee once.
 
 
 async def test_a_default_factory_gives_the_function_the_value_that_was_shown():

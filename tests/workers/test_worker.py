@@ -73,4 +73,6 @@ async def test_a_crash_is_unknown_only_past_the_point_of_no_return(marked, dies,
 @given(st.text(st.characters()), st.binary())
 def test_a_result_arrives_as_it_was_sent(text, content):
     result = Result(text, files=[File(text, content)], sources=[], links=[text], pictures=[])
-    assert messages.typed(messages.unpack(messages.pack(result)[messages.HEADER :]), Result) == result
+    assert (
+        messages.typed(messages.unpack(messages.pack(result)[messages.HEADER :]), Result) == result
+    )

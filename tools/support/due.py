@@ -1,4 +1,4 @@
-"""Reads the time that the model gives for something that is to happen once."""
+"""Parses the time that the model gives for something that is to happen once."""
 
 import datetime
 import re
@@ -7,15 +7,16 @@ from tools.interface import ToolError
 from tools.support import times
 
 NO_ZONE = "The user's time zone is unknown. Ask for it, never guess, and call set_timezone."
-# With a delay and a local time to choose from, a model never has to convert between zones.
+# The model may give a delay or a local time, so it never has to convert between zones.
 DELAY = re.compile(r"(?:in )?(\d+(?:\.\d+)?) ?(second|minute|hour|day|week)s?")
 UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400}
 
 
 def once(at: str, zone: str, asked_at: float, latest: float) -> tuple[float, str]:
-    """The Unix time, and the zone to show it in.
+    """Return the Unix time that `at` means, and the zone to show it in.
 
-    A time counts as past only if it was past when the person asked. Otherwise it comes late.
+    A time is refused as past only if it was already past when the person asked. One that has passed
+    since then is accepted, and is due at once.
     """
     if delay := DELAY.fullmatch(at.strip().lower()):
         due_at = asked_at + float(delay[1]) * UNIT_SECONDS[delay[2]]

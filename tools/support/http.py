@@ -49,7 +49,7 @@ def new_session(proxy: URL | None, **connecting: Any) -> aiohttp.ClientSession:
 
 
 async def read_at_most(response: aiohttp.ClientResponse, largest: int) -> bytes:
-    """The limit counts after decompression."""
+    """Read a body, and raise `ToolError` if it exceeds `largest` bytes once decompressed."""
     content = bytearray()
     async for chunk in response.content.iter_chunked(1 << 16):
         content += chunk

@@ -1,4 +1,4 @@
-"""Catches the browser when a provider sends it back to this machine after a login (RFC 8252)."""
+"""Receives the browser's redirect to this machine at the end of an OAuth login (RFC 8252)."""
 
 import asyncio
 import contextlib
@@ -17,6 +17,8 @@ Visit = Callable[[str], Awaitable[str]]
 
 
 class Loopback:
+    """A temporary web server on 127.0.0.1 that waits for the redirect."""
+
     def __init__(self) -> None:
         self.origin = ""
         self._state: str | None = None
@@ -36,7 +38,7 @@ class Loopback:
             await runner.cleanup()
 
     async def answer(self, link: str, state: str, visit: Visit) -> str:
-        """The address that the browser came back to. Only one with this `state` counts."""
+        """Send the operator to `link`, and return the redirect's address that carries `state`."""
         self._state = state
         if pasted := await visit(link):
             with contextlib.suppress(ValueError):

@@ -8,9 +8,9 @@ HIDDEN = "[hidden]"
 UNMISTAKABLE = 12
 
 _secrets: list[str] = []
-_own: set[str] = set()  # Those that are Sayso's and no plugin's.
+_own: set[str] = set()  # The secrets that are Sayso's own, not a plugin's.
 MOST_TOKENS = 100
-_tokens: dict[str, None] = {}  # The oldest first.
+_tokens: dict[str, None] = {}  # An ordered set, with the oldest token first.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -21,9 +21,10 @@ def guard(*secrets: str | None) -> None:
 
 
 def guard_tokens(*tokens: str | None) -> None:
-    """The same for secrets that are replaced every hour or so. Only the latest stay hidden."""
+    """Hide short-lived tokens, such as OAuth's. Only the latest `MOST_TOKENS` are remembered."""
     for token in filter(None, tokens):
-        _tokens[token] = _tokens.pop(token, None)
+        _tokens.pop(token, None)  # A known token moves to the end.
+        _tokens[token] = None
     guard(*tokens)
     for old in list(_tokens)[:-MOST_TOKENS]:
         del _tokens[old]
@@ -41,7 +42,7 @@ def _hide(*secrets: str | None) -> None:
 
 
 def guard_named(name: str, value: str) -> None:
-    """Hide a value from now on if its name suggests a secret, as a plugin's variable's may."""
+    """Hide the value of a plugin's variable from now on, if its name suggests a secret."""
     telling = re.search(r"key|token(?!s)|secret|passw|auth(?!or(?!iz))|credential", name.lower())
     if telling and len(value) >= 8:
         _hide(value)
@@ -63,7 +64,7 @@ def scrub(text: str) -> str:
 
 
 def scrub_all(value: Any) -> Any:
-    """`scrub`, for every text in a JSON value."""
+    """Apply `scrub` to every string in a JSON value."""
     if isinstance(value, dict):
         return {scrub_all(key): scrub_all(inner) for key, inner in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Carries word of a revoked login from the code that notices it to whoever tells the admins."""
+"""Reports a revoked login to the code that tells the admins."""
 
 import contextlib
 import hashlib
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Revocation(NamedTuple):
-    key: str  # The same for as long as nobody logs in again.
+    key: str  # Identifies the login, and stays the same until somebody logs in again.
     account: str
     command: str  # What the operator runs to log in again.
 
@@ -19,6 +19,7 @@ _listeners: list[Listener] = []
 
 @contextlib.contextmanager
 def heard_by(listener: Listener) -> Iterator[None]:
+    """Call `listener` for each revocation that is reported during the `with` block."""
     _listeners.append(listener)
     try:
         yield
@@ -27,6 +28,7 @@ def heard_by(listener: Listener) -> Iterator[None]:
 
 
 async def report(token: str, account: str, command: str) -> None:
+    """Tell the listeners that the login with this token was revoked."""
     revocation = Revocation(hashlib.sha256(token.encode()).hexdigest()[:16], account, command)
     for listener in list(_listeners):
         await listener(revocation)

@@ -1,4 +1,4 @@
-"""Laying text out: long text in parts, and rows in columns."""
+"""Helpers for text: splitting it into parts, aligning tables, and folding it for comparison."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ STROKES = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i", 
 
 
 def part_of(text: str, number: int) -> str:
-    """One numbered part of a long text. Parts end at a line's end where they can."""
+    """Return one part of a long text, counted from 1. Parts end at a line break if possible."""
     cuts = [0]
     while len(text) - cuts[-1] > PART:
         start = cuts[-1]
@@ -28,7 +28,7 @@ def part_of(text: str, number: int) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Rows as a table for a fixed-width font. The first row is the header."""
+    """Format rows as a table for a fixed-width font. The first row is the header."""
     widths = [min(max(map(cell_len, column)), WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     lines = (
         " | ".join(
@@ -40,7 +40,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 
 def fold(text: str) -> str:
-    """Its letters and digits alone, with case and accents aside."""
+    """Reduce text to its letters and digits, in lower case and without accents."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold()))).translate(
         STROKES
     )

@@ -12,7 +12,10 @@ REGION = re.compile(r"(Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|
 
 
 def find_zone(text: str) -> str | None:
-    """From Europe/Berlin, new york or UTC+3. Not from CST, which means several things."""
+    """Return the zone's name for text such as Europe/Berlin, new york or UTC+3, or else None.
+
+    Abbreviations such as CST are not accepted, because they are ambiguous.
+    """
     typed = text.strip().replace("−", "-").upper()
     if found := OFFSET.fullmatch(typed.replace(" ", "")):
         return f"UTC{found[1]}{int(found[2]):02}:{found[3] or '00'}" if int(found[2]) < 15 else None
@@ -20,7 +23,7 @@ def find_zone(text: str) -> str | None:
 
 
 def zone(name: str) -> datetime.tzinfo:
-    """The time zone for a name that `find_zone` gave. An empty name means UTC."""
+    """Return the time zone for a name that `find_zone` gave. An empty name means UTC."""
     if found := OFFSET.fullmatch(name):
         offset = datetime.timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
         return datetime.timezone(-offset if found[1] == "-" else offset)
@@ -28,13 +31,16 @@ def zone(name: str) -> datetime.tzinfo:
 
 
 def moment(seconds: float, zone_name: str = "") -> str:
-    """A Unix time as a date and time of day, with the zone's name."""
+    """Format a Unix time as a date and time of day, with the zone's name."""
     time = datetime.datetime.fromtimestamp(seconds, zone(zone_name))
     return f"{time:%Y-%m-%d %H:%M} {zone_name or 'UTC'}"
 
 
 def next_after(cron: str, zone_name: str, seconds: float) -> float | None:
-    """By the local clock: a time that a clock change skips comes just after, a doubled one once."""
+    """Return the next Unix time after `seconds` that matches a cron expression in local time.
+
+    A time that a clock change skips is due just after the change. A repeated time is due once.
+    """
     times = CronSim(cron, datetime.datetime.fromtimestamp(seconds, zone(zone_name)))
     return next((time.timestamp() for time in times if time.timestamp() > seconds), None)
 

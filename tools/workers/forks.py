@@ -1,8 +1,8 @@
-"""The warm process: imports what jobs need, once, and forks a worker for each job.
+"""The warm process, a fork server: it imports what jobs need once, and forks a worker for each job.
 
-It learns only a job's module and language, so no job's data can reach a later worker. With each
-order come two sockets. The worker talks to Sayso through the first. The second is its leash:
-when Sayso lets go of that, or dies, the worker is killed.
+It is told only a job's module and language, so no job's data can reach a later worker. Two sockets
+come with each order. The worker talks to Sayso through the first, the channel. The second is called
+the leash: when Sayso closes it, or dies, the worker is killed.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ from typing import NoReturn
 from tools import i18n
 from tools.workers import job
 
-NICER = 10  # A worker then gets a ninth of the share that it had.
+NICER = 10  # Added to a worker's niceness, this cuts its processor share to a ninth.
 
 
 def serve(orders: socket.socket) -> None:
@@ -51,7 +51,7 @@ def serve(orders: socket.socket) -> None:
 
 
 def _hold_back(pids: Iterable[int]) -> None:
-    """Most jobs are short, so a new one gets more of the processor than those that still run."""
+    """Lower the priority of running workers, in favour of a new job, which is probably short."""
     for pid in pids:
         with contextlib.suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, pid, os.nice(0) + NICER)
@@ -59,6 +59,7 @@ def _hold_back(pids: Iterable[int]) -> None:
 
 @functools.cache
 def _warm_up(module: str, language: str) -> None:
+    """Load a job's module and language here, so that workers start with them loaded."""
     with contextlib.suppress(Exception):  # A job that meets the same fault reports it.
         with i18n.speaking(language):
             i18n._("Its result could not be read.")  # Any message loads the catalogue.
@@ -66,7 +67,7 @@ def _warm_up(module: str, language: str) -> None:
     for thread in threading.enumerate():
         if thread is not threading.current_thread():
             thread.join(1)
-    gc.freeze()  # Or each worker's collector would touch, and so copy, all that is loaded.
+    gc.freeze()  # Otherwise garbage collection in a worker would copy all the shared memory.
 
 
 @functools.cache
@@ -76,12 +77,13 @@ def _warm_up_module(name: str) -> None:
 
 
 def _become_worker(channel: int, leashes: list[int], had_threads: bool) -> NoReturn:
+    """Run the job in the forked child, and exit."""
     try:
         os.dup2(channel, 0)  # This also closes the worker's copy of the orders.
         os.dup2(channel, 1)
         for descriptor in (channel, *leashes):
             os.close(descriptor)
-        if had_threads:  # A lock that one of them held would stay locked, so start afresh.
+        if had_threads:  # A lock held by a thread at the fork would stay locked, so start afresh.
             os.execv(sys.executable, [sys.executable, "-P", "-m", job.__name__])
         job.serve()
     finally:

@@ -1,4 +1,4 @@
-"""The inside of a worker: takes one job from standard input, and answers on standard output."""
+"""The code inside a worker. It reads one job from standard input and answers on standard output."""
 
 import contextlib
 import os
@@ -14,8 +14,9 @@ MEMORY = 3 << 30
 
 
 def serve() -> None:
-    """Do the job, under its limits."""
-    receiving, sending, sys.stdout = os.fdopen(0, "rb"), os.fdopen(1, "wb"), sys.stderr
+    """Run the job under limits on processor time and memory, and send back its outcome."""
+    receiving, sending = os.fdopen(0, "rb"), os.fdopen(1, "wb")
+    sys.stdout = sys.stderr  # A stray `print` must not end up in the answer.
 
     def send(kind: str, value: Any = None) -> None:
         sending.write(messages.pack([kind, value]))
@@ -28,15 +29,15 @@ def serve() -> None:
 
     size = messages.length(receiving.read(messages.HEADER))
     request = messages.unpack(receiving.read(size))
-    name, arguments, variables, marks, language, cpu_seconds = request
+    name, arguments, variables, marks_point, language, cpu_seconds = request
     with contextlib.suppress(ImportError, ValueError):  # Not every system has these limits.
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))  # Should Sayso die.
+        resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))  # Even if Sayso dies.
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     i18n.language.set(language)
     os.environ.update(variables)
-    keywords = {"point_of_no_return": point_of_no_return} if marks else {}
+    keywords = {"point_of_no_return": point_of_no_return} if marks_point else {}
     try:
         send("returned", pkgutil.resolve_name(name)(*arguments, **keywords))
     except ToolError as error:

@@ -1,4 +1,4 @@
-"""What passes between Sayso and an isolated process: data, never objects that could run code."""
+"""The messages between Sayso and a worker. They hold plain data, which cannot run code."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ def pack(value: Any) -> bytes:
 
 
 def length(header: bytes) -> int:
-    """The length that a header gives. Raises `ValueError` if it is too large."""
+    """Return the length that a header gives. Raise `ValueError` if it is too large."""
     if (size := int.from_bytes(header)) > LARGEST:
         raise ValueError("The message is too large.")
     return size
@@ -30,7 +30,7 @@ def unpack(body: bytes) -> Any:
 
 
 def typed(value: Any, kind: Any) -> Any:
-    """Builds the annotated type `kind` from plain data. Raises `ValueError` if it does not fit."""
+    """Build the annotated type `kind` from plain data. Raise `ValueError` if it does not fit."""
     origin, parts = get_origin(kind), get_args(kind)
     if value is None and (kind is Any or (isinstance(kind, str) and kind.endswith("| None"))):
         return None  # What cannot be checked, such as a callback, can only be left empty.

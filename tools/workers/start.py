@@ -1,7 +1,8 @@
-"""Gives a job its process, and ends that process afterwards.
+"""Starts the process for a job, and ends it afterwards.
 
-On Linux it is forked from a warm one, which starts on first use and ends when idle. Other systems
-have no fork, or libraries that do not survive it, so there each job starts a new interpreter.
+On Linux it is forked from the warm process, which starts on first use and ends when idle. Other
+systems have no fork, or libraries that do not survive it, so there each job starts a new
+interpreter.
 """
 
 import asyncio
@@ -30,7 +31,7 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 def process(module: str) -> contextlib.AbstractAsyncContextManager[Streams]:
-    """A process for one job from `module`. It is gone when the `with` block ends."""
+    """Provide the streams to a new process for one job. It is killed when the `with` block ends."""
     environment = {name: value for name, value in os.environ.items() if name in INHERITED}
     environment["OPENBLAS_NUM_THREADS"] = "1"
     return _warm_process(environment).forked(module) if CAN_FORK else _spawned(environment)
@@ -56,7 +57,7 @@ async def _spawned(environment: dict[str, str]) -> AsyncIterator[Streams]:
 
 
 class _WarmProcess:
-    """Sayso's end of `worker_forks`."""
+    """Starts and controls the warm process, whose own code is in `forks`."""
 
     def __init__(self, environment: dict[str, str]) -> None:
         self.started_with = environment, Path.cwd()
@@ -75,14 +76,14 @@ class _WarmProcess:
         atexit.register(self.end)
 
     def is_running(self) -> bool:
-        """Asks without reaping it, so that its id stays ours until `end`."""
+        """Check without reaping the process, so that its id cannot be reused before `end`."""
         ended = os.WEXITED | os.WNOHANG | os.WNOWAIT
         return self._process.returncode is None and not os.waitid(
             os.P_PID, self._process.pid, ended
         )
 
     def end(self) -> None:
-        """Kill it, with any workers that it has."""
+        """Kill the warm process and all its workers."""
         atexit.unregister(self.end)
         self._orders.close()
         if self._process.returncode is None:
@@ -100,7 +101,7 @@ class _WarmProcess:
                 self._idle.cancel()
             stack.push_async_callback(self._let_go, leash)
             order = f"{module} {i18n.language.get()}".encode()
-            # If it has just died, the job finds its channel closed.
+            # If the warm process has just died, the job finds its channel closed.
             with their_channel, their_leash, contextlib.suppress(ConnectionError):
                 socket.send_fds(
                     self._orders, [order], [their_channel.fileno(), their_leash.fileno()]
@@ -112,7 +113,7 @@ class _WarmProcess:
             yield receiving, sending
 
     async def _let_go(self, leash: socket.socket) -> None:
-        """Have a worker killed, and wait until it is gone, with the locks that it held."""
+        """Have a worker killed, and wait until it is gone and its locks are released."""
         loop = asyncio.get_running_loop()
         try:
             leash.setblocking(False)

@@ -1,4 +1,4 @@
-"""Shares a worker's time among strangers' files, so that a broken or endless one hides no other."""
+"""Shares a worker's time among untrusted items, so that a broken or endless one blocks no other."""
 
 import contextlib
 import signal
@@ -9,25 +9,28 @@ from typing import Any, TypeVar
 _Given = TypeVar("_Given")
 _Made = TypeVar("_Made")
 
-# In allowances for one item. Once so many are spent, each further item gets only a small share.
-SCARCE_AFTER, SMALL_SHARE = 3, 0.05
-ALLOWANCES = 8  # For all the items together.
+# An allowance is the time that one item may take. Once `SCARCE_AFTER` allowances are spent, each
+# further item gets only `SMALL_SHARE` of one.
+SCARCE_AFTER = 3
+SMALL_SHARE = 0.05
+ALLOWANCES = 8  # The total for all items. Those that come after it are skipped.
 
 
 class _TooSlow(BaseException):
-    """Not an `Exception`, so that no library catches it."""
+    """Interrupts an item. It is not an `Exception`, so that no library catches it."""
 
 
 def each(
     function: Callable[[_Given], _Made], items: Iterable[_Given], seconds: float
 ) -> Iterator[_Made | None]:
-    """The result for each item, or None if it fails or takes over `seconds` of processor time.
+    """Yield each item's result, or None if it fails or takes over `seconds` of processor time.
 
-    It uses a signal, so it is for a worker's main thread.
+    This uses a signal, so call it only in a worker's main thread.
     """
     began = time.process_time()
     for item in items:
-        spent, made = (time.process_time() - began) / seconds, None
+        spent = (time.process_time() - began) / seconds
+        made = None
         if spent < ALLOWANCES:
             share = 1 if spent < SCARCE_AFTER else SMALL_SHARE
             with contextlib.suppress(Exception, _TooSlow), _time_limit(share * seconds):

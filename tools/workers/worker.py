@@ -1,8 +1,8 @@
-"""Runs a function in a process of its own, under limits of time and memory.
+"""Runs a function in a process of its own, under limits on time and memory.
 
-Parsers of strangers' files, and the model's SQL, go through here: whatever they do, the event loop
-goes on, and the memory that they took is given back. The process is not trusted. It inherits no
-secret, and what it answers must be plain data that fits the function's return annotation.
+File parsers and the model's SQL run here. Whatever they do, the event loop keeps running, and their
+memory is freed afterwards. The process is not trusted: it inherits no secrets, and its answer must
+be plain data that fits the function's return annotation.
 """
 
 import asyncio
@@ -20,10 +20,10 @@ from tools.interface import OutcomeUnknown, ToolError
 from tools.workers import messages, start
 from tools.workers.slots import Slots
 
-# Whose jobs these are. Jobs that belong to no chat share by module instead.
+# The chat that new jobs count against. Jobs without a chat are grouped by module.
 chat: ContextVar[int | None] = ContextVar("chat", default=None)
 
-# They last as long as a job holds a slot or waits for one.
+# Each event loop's slots, kept for as long as a job holds one or waits for one.
 _slots: weakref.WeakValueDictionary[asyncio.AbstractEventLoop, Slots] = (
     weakref.WeakValueDictionary()
 )
