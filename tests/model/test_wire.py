@@ -232,3 +232,21 @@ async def test_a_prompt_that_ollama_cuts_is_too_long(server, connect, words, cou
             await ask(Prompt("", [User("word " * words)]))
     assert raised.value.failure is Failure.TOO_LONG and not ask.previews
     assert len(server.requests) <= requests
+
+
+async def test_an_endless_error_is_read_only_in_part(world):
+    async def refuse(request):
+        response = web.StreamResponse(status=401)
+        await response.prepare(request)
+        with contextlib.suppress(ConnectionError):
+            while True:
+                await response.write(b"No. " * 20_000)
+        return response
+
+    app = web.Application()
+    app.router.add_post("/v1/chat/completions", refuse)
+    async with contextlib.aclosing(Http()) as http:
+        client = Client(http, "", "chat", Options(await world.serve(app) + "/v1", "m"))
+        with pytest.raises(ModelError) as raised:
+            await client.answer(HELLO, print)
+    assert raised.value.failure is Failure.KEY
