@@ -142,7 +142,7 @@ def _build_fields(kind: type[Any], stored: Any) -> dict[str, Any]:
     return {name: _build_field(kind, name, value) for name, value in stored.items()}
 
 
-def _build_field(owner: type[Any], name: str, stored: Any) -> Any:
+def _build_field(owner: type, name: str, stored: Any) -> Any:
     if stored is None:  # Any field may default to None, as in `count: int = None`.
         return None
     return _field_adapter(owner, name).validate_python(stored)
