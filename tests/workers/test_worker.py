@@ -46,14 +46,14 @@ async def test_the_process_gets_no_secret(monkeypatch):
     secrets = {"PGPASSWORD", "LANGCHAIN_API_KEY", "HOMEBREW_TOKEN", "OPENAI_API_KEY"}
     for name in secrets:
         monkeypatch.setenv(name, "secret")
-    assert not secrets & set(await worker.run("tests.workers.test_worker:variables", seconds=60))
+    assert not secrets & set(await worker.run(variables, seconds=60))
 
 
 async def test_only_data_of_the_declared_type_comes_back(tmp_path):
     with pytest.raises(ToolError, match="could not be read"):
-        await worker.run("tests.workers.test_worker:mistyped", seconds=60)
+        await worker.run(mistyped, seconds=60)
     with pytest.raises(ToolError, match="could not be read"):
-        await worker.run("tests.workers.test_worker:pickles", str(tmp_path / "ran"), seconds=60)
+        await worker.run(pickles, str(tmp_path / "ran"), seconds=60)
     assert not (tmp_path / "ran").exists()
 
 
@@ -64,9 +64,7 @@ async def test_a_crash_is_unknown_only_past_the_point_of_no_return(marked, dies,
         pass
 
     with pytest.raises(outcome):
-        await worker.run(
-            "tests.workers.test_worker:breaks", marked, dies, seconds=60, point_of_no_return=mark
-        )
+        await worker.run(breaks, marked, dies, seconds=60, point_of_no_return=mark)
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -1,4 +1,5 @@
 import asyncio
+import importlib
 import os
 import signal
 import subprocess
@@ -53,7 +54,7 @@ def announce(path, point_of_no_return) -> str:
 
 
 def run(function, *arguments, seconds=120, **options):
-    return worker.run(f"{__name__}:{function}", *arguments, seconds=seconds, **options)
+    return worker.run(function, *arguments, seconds=seconds, **options)
 
 
 async def hanging(path):
@@ -63,7 +64,7 @@ async def hanging(path):
     async def mark():
         begun.set()
 
-    job = asyncio.create_task(run("announce", str(path), point_of_no_return=mark))
+    job = asyncio.create_task(run(announce, str(path), point_of_no_return=mark))
     await asyncio.wait_for(begun.wait(), 120)
     return job, *map(int, path.read_text().split())
 
@@ -89,14 +90,20 @@ async def cancel(*jobs):
 
 async def test_jobs_share_the_warm_up_and_nothing_else():
     with i18n.speaking("es"):
-        assert await run("remember", "first") == ["warm", "first", "es"]
-    assert await run("remember", "second") == ["warm", "second", "en"]
-    assert (await run("family"))[1] == (await run("family"))[1] != os.getpid()
+        assert await run(remember, "first") == ["warm", "first", "es"]
+    assert await run(remember, "second") == ["warm", "second", "en"]
+    assert (await run(family))[1] == (await run(family))[1] != os.getpid()
 
 
-@pytest.mark.parametrize("module", ["chart", "web.main_text", "files.reading", "sql.business"])
+def modules_that_warm_up():
+    for path in sorted(Path(ROOT, "tools").rglob("*.py")):
+        if "\ndef warm_up(" in path.read_text(encoding="utf-8"):
+            yield ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+@pytest.mark.parametrize("module", list(modules_that_warm_up()))
 def test_each_warm_up_works(module):
-    code = f"from tools.builtin.{module} import warm_up; warm_up()"
+    code = f"from {module} import warm_up; warm_up()"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -111,12 +118,12 @@ def count() -> int:
 """)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PYTHONPATH", f"{ROOT}:{tmp_path}")
-    assert await worker.run("threaded:count", seconds=120) == 0
+    assert await worker.run(importlib.import_module("threaded").count, seconds=120) == 0
 
 
 async def test_a_worker_has_its_limit_and_no_way_to_another_job(tmp_path):
     job, _pid, _warm = await hanging(tmp_path / "ids")
-    assert await run("holdings") == [worker_job.MEMORY, 0, 1, 2]
+    assert await run(holdings) == [worker_job.MEMORY, 0, 1, 2]
     await cancel(job)
 
 
@@ -128,21 +135,21 @@ async def test_a_cancelled_job_is_gone_when_the_call_ends(tmp_path):
 
 async def test_a_job_is_stopped_when_its_time_is_up():
     with pytest.raises(OutcomeUnknown, match="stopped after"):
-        await run("hang", seconds=0)
+        await run(hang, seconds=0)
 
 
 async def test_the_warm_process_ends_when_idle_and_comes_back(monkeypatch):
     monkeypatch.setattr(start, "IDLE_SECONDS", 0)
-    _pid, warm = await run("family")
+    _pid, warm = await run(family)
     await ended(warm)
-    assert (await run("family"))[1] != warm
+    assert (await run(family))[1] != warm
 
 
 async def test_a_killed_warm_process_is_replaced_and_leaves_no_worker(tmp_path):
     job, pid, warm = await hanging(tmp_path / "ids")
     os.kill(warm, signal.SIGKILL)
     await ended(warm)
-    assert (await run("family"))[1] != warm
+    assert (await run(family))[1] != warm
     await cancel(job)
     await ended(pid)
 
@@ -161,21 +168,21 @@ asyncio.run(main())
 
 async def test_one_chats_jobs_leave_room_for_another():
     worker.chat.set(1)
-    jobs = [asyncio.create_task(run("hang", seconds=600)) for _ in range(8)]
+    jobs = [asyncio.create_task(run(hang, seconds=600)) for _ in range(8)]
     worker.chat.set(2)
     for _ in range(2):  # By the second, the others are all in line.
-        await asyncio.wait_for(run("family"), 120)
+        await asyncio.wait_for(run(family), 120)
     assert not any(job.done() for job in jobs)
     await cancel(*jobs)
 
 
 async def test_a_job_that_still_runs_gives_way_to_a_new_one(tmp_path):
     job, pid, _warm = await hanging(tmp_path / "ids")
-    await run("family")
+    await run(family)
     assert os.getpriority(os.PRIO_PROCESS, pid) == min(19, os.nice(0) + forks.NICER)
     await cancel(job)
 
 
 async def test_without_fork_each_job_starts_afresh(monkeypatch):
     monkeypatch.setattr(start, "CAN_FORK", False)
-    assert await run("remember", "word") == ["word", "en"]
+    assert await run(remember, "word") == ["word", "en"]

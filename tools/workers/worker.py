@@ -7,12 +7,11 @@ be plain data that fits the function's return annotation.
 
 import asyncio
 import os
-import pkgutil
 import sys
 import weakref
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple, overload
 
 from tools import i18n
 from tools.i18n import _, ngettext
@@ -33,40 +32,54 @@ _Arguments = TypeVarTuple("_Arguments")
 _Returned = TypeVar("_Returned")
 
 
+@overload
 async def run(
-    function: Callable[[*_Arguments], _Returned] | str,
+    function: Callable[[*_Arguments], _Returned], *arguments: *_Arguments, seconds: float
+) -> _Returned: ...
+
+
+@overload
+async def run(
+    function: Callable[[*_Arguments, Callable[[], None]], _Returned],
     *arguments: *_Arguments,
     seconds: float,
+    point_of_no_return: Callable[[], Awaitable[None]],
+) -> _Returned: ...
+
+
+async def run(  # type: ignore[misc]  # mypy cannot match variadic overloads to this.
+    function: Callable[..., Any],
+    *arguments: Any,
+    seconds: float,
     point_of_no_return: Callable[[], Awaitable[None]] | None = None,
-) -> _Returned:
+) -> Any:
     """Call a module-level function in a new process and return its result.
 
-    The module is imported in this process too, so it should import heavy libraries lazily.
-    It may load them in a `warm_up()`, which runs once, in the process that workers are forked from.
-    That must leave no thread running and no file open.
+    The function's module is imported in this process too, so it should import heavy libraries
+    lazily. It may load them in a `warm_up()`, which runs once, in the process that workers are
+    forked from, and must leave no thread running and no file open. A module that needs environment
+    variables lists their prefixes in `ENVIRONMENT`.
 
-    A module that needs variables of the environment gives their prefixes in `ENVIRONMENT`.
-    Raises what the function raises as `ToolError`, and `OutcomeUnknown` if it had to be stopped.
+    An error in the function is raised here as `ToolError`. If the function had to be stopped,
+    `OutcomeUnknown` is raised.
 
-    With `point_of_no_return`, the function gets a keyword of that name to call before its effect.
-    Until then every failure is a `ToolError`; afterwards only one that it raises itself.
+    If `point_of_no_return` is given, the function's last parameter must have that name too, and
+    the function calls it just before its effect. Until then every failure is a `ToolError`.
+    Afterwards a crash or a timeout is `OutcomeUnknown`.
     """
-    target = (
-        await asyncio.to_thread(pkgutil.resolve_name, function)
-        if isinstance(function, str)
-        else function
-    )
-    function = f"{target.__module__}:{target.__name__}"
-    prefixes = getattr(sys.modules[target.__module__], "ENVIRONMENT", ())
+    module = function.__module__
+    prefixes = getattr(sys.modules[module], "ENVIRONMENT", ())
     variables = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
-    marks = point_of_no_return is not None
-    request = [function, arguments, variables, marks, i18n.language.get(), int(seconds) + 5]
+    name = f"{module}:{function.__name__}"
+    marks_point = point_of_no_return is not None
+    request = [name, arguments, variables, marks_point, i18n.language.get(), int(seconds) + 5]
+    # What to raise if the worker is stopped, and if the function crashes.
     cut_off: type[Exception] = ToolError if point_of_no_return else OutcomeUnknown
     crashed: type[Exception] = ToolError
-    owner = chat.get() or target.__module__
+    owner = chat.get() or module
     async with (
         _slots.setdefault(asyncio.get_running_loop(), Slots()).one_for(owner),
-        start.process(target.__module__) as (receiving, sending),
+        start.process(module) as (receiving, sending),
     ):
         try:
             async with asyncio.timeout(seconds):
@@ -79,7 +92,7 @@ async def run(
                 async with asyncio.timeout(seconds):
                     kind, value = await _receive(receiving)
             if kind == "returned":
-                return messages.typed(value, target.__annotations__["return"])
+                return messages.typed(value, function.__annotations__["return"])
             errors: dict[str, type[Exception]]
             errors = {"failed": ToolError, "unknown": cut_off, "crashed": crashed}
             raise errors[messages.typed(kind, str)](messages.typed(value, str))
