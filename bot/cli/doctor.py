@@ -69,7 +69,7 @@ async def _findings(settings: Settings) -> list[Finding]:
         if not settings.missing(needs_platform=False):
             clients = models(settings, http)
             probes.append(_model(settings, clients.by_name[settings.openai_model]))
-            probes.append(_voice(settings, clients.ears))
+            probes.append(_voice(settings, clients.transcriber))
         for service, url in service_checks.configured(settings).items():
             login = login_for(service, url, settings.home, http)
             remedy = f"Check {service}, or run sayso connect. Many providers want an app password."

@@ -1,4 +1,4 @@
-"""The operator's models behind one `Model`: the chosen one, and a fallback for a failed request."""
+"""Sends each request to the chosen model, and to the fallback model if that fails."""
 
 import dataclasses
 import logging
@@ -12,9 +12,9 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Models:
-    by_name: dict[str, Client]  # The first is the usual one.
+    by_name: dict[str, Client]  # The first is the default.
     fallback: Client | None
-    ears: Client
+    transcriber: Client
 
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer:
         chosen = self.by_name.get(prompt.model) or next(iter(self.by_name.values()))
@@ -32,4 +32,4 @@ class Models:
             return dataclasses.replace(answer, in_place_of=error.failure)
 
     async def transcribe(self, name: str, audio: bytes) -> str:
-        return await self.ears.transcribe(name, audio)
+        return await self.transcriber.transcribe(name, audio)

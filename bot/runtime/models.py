@@ -1,10 +1,12 @@
 """Builds the model clients from the settings."""
 
+from yarl import URL
+
 from bot.model.choice import Models
 from bot.model.client import Client
 from bot.model.wire import Options
-from bot.settings import Settings, usual_api
-from tools.support.http import Http
+from bot.settings import Settings, SettingsError, usual_api
+from tools.support.http import Http, proxy_for
 
 
 def models(settings: Settings, http: Http) -> Models:
@@ -39,6 +41,12 @@ def model_client(
         settings.max_output_tokens,
         settings.reasoning_effort,
     )
+    proxy = proxy_for(URL(options.base_url))
+    if proxy and proxy.scheme.startswith("socks4"):
+        raise SettingsError(
+            "The model server cannot be reached through a SOCKS4 proxy. "
+            "Use socks5:// or http://, or name the server in NO_PROXY."
+        )
     if not url and not key:
         key = settings.openai_api_key.get_secret_value()
     return Client(http, key, api, options)

@@ -1,18 +1,17 @@
-"""Runs a function in a process of its own, under limits of time and memory.
+"""Runs a function in a process of its own, under limits on time and memory.
 
-Parsers of strangers' files, and the model's SQL, go through here: whatever they do, the event loop
-goes on, and the memory that they took is given back. The process is not trusted. It inherits no
-secret, and what it answers must be plain data that fits the function's return annotation.
+File parsers and the model's SQL run here. Whatever they do, the event loop keeps running, and their
+memory is freed afterwards. The process is not trusted: it inherits no secrets, and its answer must
+be plain data that fits the function's return annotation.
 """
 
 import asyncio
 import os
-import pkgutil
 import sys
 import weakref
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple, overload
 
 from tools import i18n
 from tools.i18n import _, ngettext
@@ -20,10 +19,10 @@ from tools.interface import OutcomeUnknown, ToolError
 from tools.workers import messages, start
 from tools.workers.slots import Slots
 
-# Whose jobs these are. Jobs that belong to no chat share by module instead.
+# The chat that new jobs count against. Jobs without a chat are grouped by module.
 chat: ContextVar[int | None] = ContextVar("chat", default=None)
 
-# They last as long as a job holds a slot or waits for one.
+# Each event loop's slots, kept for as long as a job holds one or waits for one.
 _slots: weakref.WeakValueDictionary[asyncio.AbstractEventLoop, Slots] = (
     weakref.WeakValueDictionary()
 )
@@ -33,40 +32,54 @@ _Arguments = TypeVarTuple("_Arguments")
 _Returned = TypeVar("_Returned")
 
 
+@overload
 async def run(
-    function: Callable[[*_Arguments], _Returned] | str,
+    function: Callable[[*_Arguments], _Returned], *arguments: *_Arguments, seconds: float
+) -> _Returned: ...
+
+
+@overload
+async def run(
+    function: Callable[[*_Arguments, Callable[[], None]], _Returned],
     *arguments: *_Arguments,
     seconds: float,
+    point_of_no_return: Callable[[], Awaitable[None]],
+) -> _Returned: ...
+
+
+async def run(  # type: ignore[misc]  # mypy cannot match variadic overloads to this.
+    function: Callable[..., Any],
+    *arguments: Any,
+    seconds: float,
     point_of_no_return: Callable[[], Awaitable[None]] | None = None,
-) -> _Returned:
+) -> Any:
     """Call a module-level function in a new process and return its result.
 
-    The module is imported in this process too, so it should import heavy libraries lazily.
-    It may load them in a `warm_up()`, which runs once, in the process that workers are forked from.
-    That must leave no thread running and no file open.
+    The function's module is imported in this process too, so it should import heavy libraries
+    lazily. It may load them in a `warm_up()`, which runs once, in the process that workers are
+    forked from, and must leave no thread running and no file open. A module that needs environment
+    variables lists their prefixes in `ENVIRONMENT`.
 
-    A module that needs variables of the environment gives their prefixes in `ENVIRONMENT`.
-    Raises what the function raises as `ToolError`, and `OutcomeUnknown` if it had to be stopped.
+    An error in the function is raised here as `ToolError`. If the function had to be stopped,
+    `OutcomeUnknown` is raised.
 
-    With `point_of_no_return`, the function gets a keyword of that name to call before its effect.
-    Until then every failure is a `ToolError`; afterwards only one that it raises itself.
+    If `point_of_no_return` is given, the function's last parameter must have that name too, and
+    the function calls it just before its effect. Until then every failure is a `ToolError`.
+    Afterwards a crash or a timeout is `OutcomeUnknown`.
     """
-    target = (
-        await asyncio.to_thread(pkgutil.resolve_name, function)
-        if isinstance(function, str)
-        else function
-    )
-    function = f"{target.__module__}:{target.__name__}"
-    prefixes = getattr(sys.modules[target.__module__], "ENVIRONMENT", ())
+    module = function.__module__
+    prefixes = getattr(sys.modules[module], "ENVIRONMENT", ())
     variables = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
-    marks = point_of_no_return is not None
-    request = [function, arguments, variables, marks, i18n.language.get(), int(seconds) + 5]
+    name = f"{module}:{function.__name__}"
+    marks_point = point_of_no_return is not None
+    request = [name, arguments, variables, marks_point, i18n.language.get(), int(seconds) + 5]
+    # What to raise if the worker is stopped, and if the function crashes.
     cut_off: type[Exception] = ToolError if point_of_no_return else OutcomeUnknown
     crashed: type[Exception] = ToolError
-    owner = chat.get() or target.__module__
+    owner = chat.get() or module
     async with (
         _slots.setdefault(asyncio.get_running_loop(), Slots()).one_for(owner),
-        start.process(target.__module__) as (receiving, sending),
+        start.process(module) as (receiving, sending),
     ):
         try:
             async with asyncio.timeout(seconds):
@@ -79,7 +92,7 @@ async def run(
                 async with asyncio.timeout(seconds):
                     kind, value = await _receive(receiving)
             if kind == "returned":
-                return messages.typed(value, target.__annotations__["return"])
+                return messages.typed(value, function.__annotations__["return"])
             errors: dict[str, type[Exception]]
             errors = {"failed": ToolError, "unknown": cut_off, "crashed": crashed}
             raise errors[messages.typed(kind, str)](messages.typed(value, str))
@@ -97,20 +110,10 @@ async def run(
 
 
 async def _send(stream: asyncio.StreamWriter, value: Any) -> None:
-    waiting = bytearray()
-    for piece in messages.pack(value):
-        waiting += piece
-        if len(waiting) >= messages.PIECE:
-            stream.write(waiting)
-            waiting = bytearray()
-            await stream.drain()
-    if waiting:
-        stream.write(waiting)
+    stream.write(messages.pack(value))
+    await stream.drain()
 
 
 async def _receive(stream: asyncio.StreamReader) -> Any:
     size = messages.length(await stream.readexactly(messages.HEADER))
-    step = messages.PIECE
-    pieces = [await stream.readexactly(min(step, size - at)) for at in range(0, size, step)]
-    body = pieces[0] if len(pieces) == 1 else await asyncio.to_thread(b"".join, pieces)
-    return messages.unpack(body)
+    return messages.unpack(await stream.readexactly(size))
