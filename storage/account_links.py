@@ -1,4 +1,4 @@
-"""Makes one person of two, and gives an account a person of its own again."""
+"""Merges two people's rows when their accounts are linked, and splits them again."""
 
 from sqlalchemy import Column, delete, insert, select, update
 
@@ -20,7 +20,7 @@ IN_CONVERSATIONS: list[Column[int]] = [
     tables.reminders.c.recipient,
     tables.vouches.c.person_id,
 ]
-# The same in other rows. The audit keeps the ids that people had at the time.
+# The other columns that hold a person's id. The audit keeps the ids that people had at the time.
 ELSEWHERE: list[Column[int]] = [
     tables.accounts.c.person_id,
     tables.chats.c.person_id,
@@ -39,7 +39,7 @@ def is_at_work(db: Db, person_id: PersonId) -> bool:
 
 
 def join(db: Db, first: Person, other: Person) -> Person:
-    """Makes one person, with the role and handle of `first`, whose preferences win.
+    """Merge two people into one, who has the role, handle and preferences of `first`.
 
     If either has their account's own number as their id, that id stays, since plugins know it.
     """
@@ -61,8 +61,12 @@ def join(db: Db, first: Person, other: Person) -> Person:
 
 
 def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, PersonId]:
-    """The account leaves with its private chats, and no role. Returns who stays, and who left."""
-    row = dict(db.run(select(tables.people).where(tables.people.c.id == person_id))[0]._mapping)
+    """Make an account a person of its own, with its private chats and without a role.
+
+    Return the id of the person who stays, and the id of the one who left.
+    """
+    (stored,) = db.run(select(tables.people).where(tables.people.c.id == person_id))
+    row = dict(zip(tables.people.c.keys(), stored, strict=True))
     left = PersonId(people.number_for(account))
     if left == person_id:  # The number is the account's, so whoever stays needs another.
         person_id = PersonId(people.number_for(account._replace(is_bare=False)))
@@ -85,7 +89,7 @@ def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, Pers
 
 
 def _carry_spending(db: Db, stays: PersonId, left: PersonId) -> None:
-    """Today's tokens count against both budgets, or linking and parting would renew one.
+    """Count today's tokens against both people, so that unlinking does not renew a budget.
 
     The row has no model and no requests, since it is no further cost.
     """
@@ -96,7 +100,9 @@ def _carry_spending(db: Db, stays: PersonId, left: PersonId) -> None:
 
 
 def _absorb(db: Db, gone: PersonId, kept: PersonId) -> None:
-    yes, passages = tables.approvals.c, tables.passages.c
+    """Give all of one person's rows to another, and delete the first."""
+    yes = tables.approvals.c
+    passages = tables.passages.c
     said_already = select(yes.request_id).where(yes.person_id == kept)
     db.run(delete(tables.approvals).where(yes.person_id == gone, yes.request_id.in_(said_already)))
     for column in IN_CONVERSATIONS + ELSEWHERE:

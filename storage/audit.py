@@ -1,7 +1,8 @@
 """The record of every request, decision and outcome. Nothing deletes its rows.
 
-A call's words stay in it only if the call acted outside, or may have. Otherwise its arguments go
-when it is settled, and the rest (a reason, an error) goes with its conversation.
+A call's arguments stay on record only if the call had an effect outside Sayso, or may have had
+one. Otherwise they are removed when the call is settled, and its other words (a reason, an error)
+are removed with its conversation.
 """
 
 from collections.abc import Sequence
@@ -28,12 +29,20 @@ from storage.engine.prepared import Prepared
 from storage.ids import ConversationId, PersonId
 from storage.people import Person
 from storage.tables import audit, calls
-from storage.values import CallState
+from storage.values import CallState, DetailKind
 
-AT_ONCE = 200  # Rows that one statement reads,
-IDS_AT_ONCE = 5000  # or ids alone.
-_WORDLESS = update(audit).values(arguments=None, looked_up=None, detail="", conversation_id=None)
-_OF_CALL, _WITH_ARGUMENTS = audit.c.call_id == bindparam("call"), audit.c.arguments.is_not(None)
+AT_ONCE = 200  # The rows that one statement reads.
+IDS_AT_ONCE = 5000  # The ids that one statement reads.
+_WORDLESS = update(audit).values(
+    arguments=None,
+    looked_up=None,
+    detail="",
+    detail_kind=None,
+    detail_values=None,
+    conversation_id=None,
+)
+_OF_CALL = audit.c.call_id == bindparam("call")
+_WITH_ARGUMENTS = audit.c.arguments.is_not(None)
 _ADD = Prepared(insert(audit))
 _HOLDING = Prepared(select(audit.c.id).where(_OF_CALL, _WITH_ARGUMENTS))
 _CHANGE_HOLDING = Prepared(update(audit).where(_OF_CALL, _WITH_ARGUMENTS))
@@ -46,9 +55,46 @@ Event = CallState | Literal[
     "paused", "resumed", "listen on", "listen off", "erased", "restored",
 ]  # fmt: skip
 
+ENGLISH = {
+    DetailKind.BY_RULE: "by a rule",
+    DetailKind.BY_FIRST_RUN_LINK: "by the first-run link",
+    DetailKind.BY_STANDING_YES: "by standing yes {0}",
+    DetailKind.STANDING_YES: "standing yes {0}",
+    DetailKind.APPROVALS: "{0} of {1}",
+    DetailKind.STANDING_YES_FOR_TASK: "{0}, for task {1}",
+    DetailKind.FROM_BACKUP: "from a backup of {0}",
+    DetailKind.INVITATION: "invitation {0}",
+    DetailKind.INVITATION_FOR: "invitation {0}, for {1}",
+    DetailKind.BY_INVITATION: "{0}, by invitation {1}",
+    DetailKind.RULES_AND_PLUGINS: "rules: {0}, plugins: {1}",
+    DetailKind.REASON: "The reason: {0}",
+    DetailKind.REVISED: "A revised request replaces it.",
+    DetailKind.SIMILAR_APPROVED: "A request much like it was approved.",
+    DetailKind.POSTPONED: "It was put off until later.",
+    DetailKind.WITHDRAWN_BY_MODEL: "The assistant withdrew it.",
+    DetailKind.CHAT_RESTARTED: "The chat began afresh.",
+    DetailKind.CHAT_ERASED: "The chat was erased.",
+    DetailKind.RIGHT_LOST: "The requester lost the right.",
+    DetailKind.REQUESTER_BLOCKED: "The requester was blocked.",
+    DetailKind.TOOL_CHANGED: "The tool was changed or removed.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Detail:
+    """A remark of Sayso's own, stored as a kind and values so that it can be translated."""
+
+    kind: DetailKind
+    values: tuple[int | str, ...] = ()  # They fill the numbered gaps of the kind's wording.
+
+    def __str__(self) -> str:
+        return ENGLISH[self.kind].format(*self.values)
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """The columns that `sayso audit` prints."""
+
     id: int
     at: float
     event: str
@@ -65,10 +111,12 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Row(Entry):
-    """An entry, with what ties it to the others of its call."""
+    """An entry with the further columns that /audit needs to group and translate it."""
 
     call_id: int | None
     looked_up: list[list[str]] | None  # The card's labels and values that stand for opaque ids.
+    detail_kind: DetailKind | None
+    detail_values: list[int | str] | None
 
 
 @dataclass(frozen=True)
@@ -83,11 +131,20 @@ class Selection:
 
 
 def add(
-    db: Db, event: Event, call: Call | None, by: Person | None = None, detail: str = ""
+    db: Db,
+    event: Event,
+    call: Call | None,
+    by: Person | None = None,
+    detail: Detail | str = "",
+    *,
+    subject: str | None = None,
 ) -> None:
-    """A row without the call's arguments, unless an earlier row of that call holds them."""
+    """Add a row. It has the call's arguments only if an earlier row of that call has them.
+
+    `subject` is the handle of the person or chat that the event is about, if it has no call.
+    """
     shown = call is not None and db.value(_HOLDING, call=call.id) is not None
-    _add(db, event, call, by, detail, shown)
+    _add(db, event, call, by, detail, shown, subject)
 
 
 def begin(
@@ -95,7 +152,7 @@ def begin(
     event: Event,
     call: Call,
     acts: bool,
-    detail: str = "",
+    detail: Detail | str = "",
     looked_up: Sequence[tuple[str, str]] = (),
 ) -> None:
     """Add a call's first row. `looked_up` says what the ids among its arguments stand for."""
@@ -104,8 +161,8 @@ def begin(
         db.run(_CHANGE_HOLDING, call=call.id, looked_up=looked_up)
 
 
-def settle(db: Db, call: Call, by: Person | None = None, detail: str = "") -> None:
-    """A call's last row, named after its state."""
+def settle(db: Db, call: Call, by: Person | None = None, detail: Detail | str = "") -> None:
+    """Add a call's last row, which is named after its state."""
     add(db, call.state, call, by, detail)
     if call.state in (CallState.DONE, CallState.UNKNOWN):
         db.run(_CHANGE_HOLDING, call=call.id, conversation_id=None)
@@ -114,23 +171,31 @@ def settle(db: Db, call: Call, by: Person | None = None, detail: str = "") -> No
 
 
 def settle_if_begun(db: Db, call: Call) -> None:
+    """Add a call's last row, but only if the call is on record already."""
     if db.value(select(audit.c.id).where(audit.c.call_id == call.id)) is not None:
         settle(db, call)
 
 
 def drop_words_of(db: Db, conversation_id: ConversationId) -> None:
+    """Remove the arguments and details that still belong to a conversation."""
     db.run(_WORDLESS.where(audit.c.conversation_id == conversation_id))
 
 
 def drop_words_before(db: Db, moment: float, first: int, last: int) -> None:
-    """From the rows with these ids."""
+    """Remove the words of old, settled calls from the rows with ids from `first` to `last`."""
     waits = exists().where(calls.c.id == audit.c.call_id, calls.c.state.in_([*WAITING, *UNDER_WAY]))
     old = audit.c.id.between(first, last), audit.c.at < moment
     db.erased |= db.changed(_WORDLESS.where(*old, audit.c.conversation_id.is_not(None), ~waits))
 
 
 def _add(
-    db: Db, event: Event, call: Call | None, by: Person | None, detail: str, with_arguments: bool
+    db: Db,
+    event: Event,
+    call: Call | None,
+    by: Person | None,
+    detail: Detail | str,
+    with_arguments: bool,
+    subject: str | None = None,
 ) -> None:
     values: dict[str, Any] = {"actor": by.id, "actor_name": by.name} if by else {}
     if call:
@@ -144,22 +209,25 @@ def _add(
             "call_id": call.id,
             "conversation_id": call.conversation_id,
         }
-    db.run(_ADD, at=db.now, event=event, detail=detail, **values)
+    if isinstance(detail, Detail):
+        values |= {"detail_kind": detail.kind, "detail_values": list(detail.values)}
+    db.run(_ADD, at=db.now, event=event, detail=str(detail), subject=subject, **values)
 
 
 def after(db: Db, entry_id: int = 0, limit: int = 1000) -> list[Entry]:
+    """Return the entries that follow the one with this id."""
     later = select(*columns(audit, Entry)).where(audit.c.id > entry_id)
     return db.all(Entry, later.order_by(audit.c.id).limit(limit))
 
 
 def ids(db: Db, wanted: Selection, limit: int | None = None) -> list[int]:
-    """The ids of all the rows of the wanted requests, in order."""
-    c, chosen = audit.c, select(audit.c.id)
+    """Return the ids of all the rows of the wanted requests, in order."""
+    c = audit.c
+    chosen = select(c.id)
     if wanted.period:
         chosen = chosen.where(_whole(and_(c.at >= wanted.period[0], c.at < wanted.period[1])))
     if person := wanted.person:
-        names_them = (c.detail + " ").startswith(f"{person.handle} ", autoescape=True)
-        about = and_(c.tool.is_(None), names_them)
+        about = c.subject == person.handle
         chosen = chosen.where(_whole(or_(c.requester == person.id, c.actor == person.id, about)))
     if wanted.tool is not None:
         chosen = chosen.where(c.tool == wanted.tool)
@@ -171,19 +239,21 @@ def ids(db: Db, wanted: Selection, limit: int | None = None) -> list[int]:
     found: list[int] = []
     while limit is None or len(found) < limit:
         later = chosen.where(c.id > (found[-1] if found else 0)).order_by(c.id)
-        found += (page := db.column(later.limit(IDS_AT_ONCE)))
+        page = db.column(later.limit(IDS_AT_ONCE))
+        found += page
         if len(page) < IDS_AT_ONCE:
             break
     return found[:limit]
 
 
 def _whole(condition: ColumnElement[bool]) -> ColumnElement[bool]:
-    """The rows that meet a condition, and the others of their request or call."""
+    """Widen a condition to all the rows of each request or call that has a row which meets it."""
     ties = (audit.c.request, audit.c.call_id)
     return or_(condition, *(tie.in_(select(tie).where(condition).correlate(None)) for tie in ties))
 
 
 def rows(db: Db, ids: Sequence[int]) -> list[Row]:
+    """Return the rows with these ids."""
     every = select(*columns(audit, Row)).order_by(audit.c.id)
     batches = (ids[start : start + AT_ONCE] for start in range(0, len(ids), AT_ONCE))
     return [row for some in batches for row in db.all(Row, every.where(audit.c.id.in_(some)))]
@@ -194,15 +264,17 @@ def has_request(db: Db, number: int) -> bool:
 
 
 def tools(db: Db) -> list[str]:
+    """Return the names of all the tools on record."""
     return list(db.column(select(audit.c.tool).where(audit.c.tool.is_not(None)).distinct()))
 
 
 def names(db: Db) -> list[tuple[PersonId, str]]:
-    """Everybody on record, under each name that they have had."""
+    """Return everybody on record, under each name that they have had."""
     c = audit.c
     both = union(select(c.requester, c.requester_name), select(c.actor, c.actor_name))
     return [(id, name or "") for id, name in db.run(both) if id is not None]
 
 
 def counts(db: Db) -> dict[str, int]:
+    """Count the rows of each event."""
     return db.mapping(select(audit.c.event, func.count()).group_by(audit.c.event))

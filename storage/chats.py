@@ -22,8 +22,8 @@ class Chat:
     is_group: bool
     name: str
     role: Role | None  # An allowed group is a member.
-    listed: Role | None
-    moved_to: ChatId | None
+    listed: Role | None  # The role that the settings gave at the last start.
+    moved_to: ChatId | None  # The chat that replaced this one.
     person_id: PersonId | None  # Whose private chat it is.
     reachable: bool  # They have written here, and have not blocked Sayso.
 
@@ -73,7 +73,7 @@ def find(db: Db, external: External) -> Chat | None:
 
 
 def meet(db: Db, external: External, private_to: PersonId | None = None) -> Chat:
-    """The chat with this id, added if it is new: a group, or else one person's private chat."""
+    """Return the chat with this id. If it is new, add it as a group or as a private chat."""
     return find(db, external) or _add(db, external, external.id, private_to)
 
 
@@ -99,15 +99,16 @@ def groups(db: Db) -> list[Chat]:
 
 
 def reachable(db: Db, person_id: PersonId) -> list[Chat]:
-    """The private chats in which a person is known to read what Sayso writes."""
+    """Return the private chats in which a person is known to read what Sayso writes."""
     return _find(db, chats.c.person_id == person_id, chats.c.reachable.is_(True))
 
 
 def private(db: Db, person_id: PersonId, platform: str = "") -> Chat:
-    """Where to write to a person. If no such chat is known, delivery will have it opened."""
+    """Return the private chat in which to write to a person, or a placeholder for one."""
     platforms = [platform] if platform else list(people.accounts(db, person_id))
     if len(platforms) > 1:
         served = [name for name in platforms if name in db.platforms]
+        # Prefer platforms that work now, and then those that are at least set up.
         platforms = sorted({*served} - {*outages.current(db)}) or served or platforms
     known = _find(db, chats.c.person_id == person_id, chats.c.platform.in_(platforms))
     if theirs := [chat for chat in known if not chat.is_given_up]:
@@ -116,7 +117,7 @@ def private(db: Db, person_id: PersonId, platform: str = "") -> Chat:
 
 
 def unopened(db: Db, person_id: PersonId, platform: str) -> Chat:
-    """A placeholder for a private chat, which delivery will ask the platform to find or open."""
+    """Return a placeholder for a private chat, which delivery will ask the platform to open."""
     theirs = chats.c.person_id == person_id, chats.c.platform == platform
     found = _find(db, *theirs, chats.c.external_id.is_(None), chats.c.moved_to.is_(None))
     return found[0] if found else _add(db, External(platform, ""), None, person_id)

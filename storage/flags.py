@@ -1,4 +1,4 @@
-"""The few facts that hold for the whole bot."""
+"""Flags: the few stored values that apply to the whole bot."""
 
 from enum import StrEnum
 from typing import Any
@@ -13,11 +13,9 @@ from storage.tables import marks
 class Flag(StrEnum):
     PAUSED = "paused"
     ADMIN_CODE = "admin code"  # The hashes of the codes that make the first admin.
-    LINK_CODES = "link codes"  # The hashes of the codes of /link that wait.
-    INVITATIONS = "invitations"  # Those of /invite, each with the hash of its code.
     RELOADED = "reloaded"  # It changes whenever the rules and plugins are read again.
     OUTAGES = "outages"  # The platforms that are out of service.
-    BACKUP = "backup"  # Only a backup has it: when it was made.
+    BACKUP = "backup"  # When the backup was made. Only a backup has this flag.
     PROBE = "probe"  # Written and deleted at once, to learn whether the disk has room.
 
 
@@ -25,6 +23,7 @@ _GET = Prepared(select(marks.c.value).where(marks.c.name == bindparam("name")))
 
 
 def get(db: Db, flag: Flag) -> Any:
+    """Return a flag's value, or None if it is not set."""
     return db.value(_GET, name=flag)
 
 
@@ -33,4 +32,5 @@ def put(db: Db, flag: Flag, value: object) -> None:
 
 
 def clear(db: Db, flag: Flag) -> bool:
+    """Unset a flag, and return whether it was set."""
     return db.changed(delete(marks).where(marks.c.name == flag))

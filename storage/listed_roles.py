@@ -14,11 +14,14 @@ from storage.values import Role
 
 
 def rank(role: Role | None) -> int:
-    return 2 if role == Role.ADMIN else int(role == Role.MEMBER)
+    """Order roles by their rights: an admin is 2, a member is 1, and anybody else is 0."""
+    if role == Role.ADMIN:
+        return 2
+    return 1 if role == Role.MEMBER else 0
 
 
 def highest(roles: Iterable[Role | None]) -> Role | None:
-    """What the settings give to a person whose accounts they list with these roles."""
+    """Return the highest role, which is what a person with several listed accounts gets."""
     return max(roles, key=rank, default=None)
 
 
@@ -28,6 +31,7 @@ def apply(
     members: Collection[External],
     groups: Collection[External],
 ) -> None:
+    """Give the listed people and groups their roles, and take them from those no longer listed."""
     known = {(a.platform, a.external_id): a.person_id for a in db.run(select(tables.accounts))}
     new = {account for account in (*members, *admins) if account[:2] not in known}
     known |= {account[:2]: id for account, id in zip(new, people.add(db, new), strict=True)}
@@ -38,6 +42,7 @@ def apply(
 
 
 def _relist(db: Db, table: Table, listed: dict[int, Role]) -> None:
+    """Update the rows whose listed role has changed since the last start."""
     changes: dict[tuple[Role | None, Role | None], list[int]] = {}
     for id, role, was_listed in db.run(select(table.c.id, table.c.role, table.c.listed)):
         if (now_listed := listed.get(id)) != was_listed:

@@ -8,8 +8,8 @@ from storage.engine.db import Db
 from storage.ids import ConversationId
 from storage.tables import overheard
 
-MOST = 200
-KEPT = 48 * 3600
+MOST = 200  # Messages in one conversation.
+KEPT = 48 * 3600  # Seconds.
 
 
 class Remark(NamedTuple):
@@ -19,6 +19,7 @@ class Remark(NamedTuple):
 
 
 def add(db: Db, conversation_id: ConversationId, speaker: str, text: str) -> None:
+    """Store a remark, and delete the oldest ones beyond the limit."""
     db.run(
         insert(overheard), conversation_id=conversation_id, speaker=speaker, text=text, at=db.now
     )
@@ -40,4 +41,5 @@ def erase(db: Db, conversation_id: ConversationId) -> None:
 
 
 def prune(db: Db) -> None:
+    """Delete the remarks that are too old, in all conversations."""
     db.run(delete(overheard).where(overheard.c.at < db.now - KEPT))

@@ -29,9 +29,9 @@ class Person:
     language_chosen: bool = False
     zone: str = ""  # Their own, or else the default.
     role: Role | None = None
-    listed: Role | None = None
-    knocked_at: float | None = None
-    speaks_for: ChatId | None = None  # A channel, or a group's anonymous admins: no one person.
+    listed: Role | None = None  # The role that the settings gave at the last start.
+    knocked_at: float | None = None  # When they were last answered as a stranger.
+    speaks_for: ChatId | None = None  # Set for a channel or a group's anonymous admins.
     mail: str | None = None  # Where replies to their mail are to go.
 
     def __post_init__(self) -> None:
@@ -43,7 +43,7 @@ class Person:
         return self.name or self.handle
 
     def language_with(self, of_app: str) -> str:
-        """Their language, given their app's. Some platforms do not tell that."""
+        """Return the language they chose, or else their app's, or else the last one known."""
         return self.language if self.language_chosen else of_app or self.language
 
 
@@ -83,7 +83,7 @@ _FREE_USERNAME = Prepared(
 
 
 def use_default_zone(zone: str) -> None:
-    """Read this as the zone of anybody who has none. It is not written to their row."""
+    """Set the time zone of everybody who has chosen none. It is not written to their row."""
     global _default_zone
     _default_zone = zone
 
@@ -93,16 +93,17 @@ def default_zone() -> str:
 
 
 def own_zone(db: Db, person_id: PersonId) -> str:
-    """Empty if they have chosen none."""
+    """Return the time zone that a person chose, which is empty if they use the default."""
     return db.value(select(people.c.zone).where(people.c.id == person_id)) or ""
 
 
 def number_for(external: External) -> int:
-    """Our number for a new person or chat. Being random, it is never a deleted one's."""
+    """Choose a new person's or chat's id: the platform's bare number, or else a random one."""
     return int(external.id) if external.is_bare else 1 << BARE_BITS | secrets.randbits(BARE_BITS)
 
 
 def get(db: Db, person_id: PersonId) -> Person:
+    """Return a person. One who is no longer stored comes back with only their id."""
     return db.first(Person, _BY_ID, id=person_id) or Person(person_id, str(person_id))
 
 
@@ -111,12 +112,12 @@ def find(db: Db, account: External) -> Person | None:
 
 
 def meet(db: Db, account: External, speaks_for: ChatId | None = None) -> Person:
-    """The person with this account, who is added if they are new."""
+    """Return the person with this account, adding them if they are new."""
     return find(db, account) or get(db, add(db, [account], speaks_for)[0])
 
 
 def add(db: Db, new: Collection[External], speaks_for: ChatId | None = None) -> list[PersonId]:
-    """A person for each of these accounts."""
+    """Add a person for each of these accounts, and return their ids."""
     ids = {account: PersonId(number_for(account)) for account in new}
     rows = [{"id": i, "handle": a.handle, "speaks_for": speaks_for} for a, i in ids.items()]
     db.insert_all(insert(people), rows)
@@ -126,13 +127,13 @@ def add(db: Db, new: Collection[External], speaks_for: ChatId | None = None) -> 
 
 
 def accounts(db: Db, person_id: PersonId) -> dict[str, str]:
-    """A person's id on each platform."""
+    """Return a person's id on each platform."""
     theirs = select(tables.accounts.c.platform, tables.accounts.c.external_id)
     return db.mapping(theirs.where(tables.accounts.c.person_id == person_id))
 
 
 def note_username(db: Db, account: External, username: str) -> None:
-    """A username can pass to another account, so only its latest holder keeps it."""
+    """Record an account's @name, and take it from any account that had it before."""
     username = username.lower()
     if username and db.changed(_TAKE_USERNAME, on=account.platform, who=account.id, name=username):
         db.run(_FREE_USERNAME, on=account.platform, who=account.id, name=username)
@@ -149,12 +150,13 @@ def change(db: Db, person_id: PersonId, /, **changes: Unpack[Changes]) -> None:
 
 
 def admins(db: Db) -> list[Person]:
-    """Without the terminal's operator, to whom nothing can be sent."""
+    """Return the admins, except the terminal's operator, to whom nothing can be sent."""
     are = people.c.role == Role.ADMIN, people.c.id != OPERATOR
     return db.all(Person, _ALL.where(*are).order_by(people.c.id))
 
 
 def with_roles(db: Db) -> list[Person]:
+    """Return the admins, members and blocked people, except the terminal's operator."""
     have = people.c.role.is_not(None), people.c.id != OPERATOR
     return db.all(Person, _ALL.where(*have).order_by(people.c.id))
 

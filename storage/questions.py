@@ -21,6 +21,7 @@ _COLUMNS = columns(questions, Question)
 
 
 def ask(db: Db, conversation_id: ConversationId, expires_at: float) -> Question:
+    """Store a new question in place of the conversation's earlier one."""
     close(db, conversation_id)
     return db.one(
         Question,
@@ -32,6 +33,7 @@ def ask(db: Db, conversation_id: ConversationId, expires_at: float) -> Question:
 
 
 def waiting(db: Db, conversation_id: ConversationId) -> Question | None:
+    """Return the conversation's question, unless it has expired."""
     here = questions.c.conversation_id == conversation_id
     return db.first(Question, select(*_COLUMNS).where(here, questions.c.expires_at >= db.now))
 

@@ -11,7 +11,7 @@ from storage.tables import card_parts, cards, metadata, outbox, questions
 
 
 def conversations_in(db: Db, chat_id: ChatId) -> list[Conversation]:
-    """The chat's own conversation first, and then those of its threads."""
+    """Return the chat's own conversation first, and then those of its threads."""
     found = (
         select(*conversations.COLUMNS)
         .where(conversations.IN_ITS_CHAT, tables.chats.c.id == chat_id)
@@ -31,7 +31,7 @@ def cards_awaiting_edits(db: Db, chat_id: ChatId) -> set[CardId]:
 
 
 def move_conversations(db: Db, old: ChatId, new: ChatId) -> None:
-    """Make one conversation of them all, since the new chat has none of the old one's threads."""
+    """Merge the old chat's conversations into one in the new chat, which lacks their threads."""
     if not (moving := conversations_in(db, old)):
         return
     kept, *others = moving
@@ -39,7 +39,7 @@ def move_conversations(db: Db, old: ChatId, new: ChatId) -> None:
         others.append(present)
     for other in others:
         _merge(db, conversations.get(db, kept.id), other)
-    # A question of /forget was asked about less than the conversation may now hold.
+    # An open /forget question must not erase what has just been merged in.
     db.run(delete(questions).where(questions.c.conversation_id == kept.id))
     this = update(tables.conversations).where(tables.conversations.c.id == kept.id)
     db.run(this.values(chat=new, topic=""))
@@ -71,7 +71,7 @@ def _merge(db: Db, kept: Conversation, other: Conversation) -> None:
 
 
 def move_messages(db: Db, old: ChatId, new: ChatId) -> None:
-    """What waits is sent whole to the new chat. What stands in the old one is never edited."""
+    """Send unsent messages whole to the new chat, and drop all edits to the old chat's."""
     db.run(delete(card_parts).where(card_parts.c.chat == old))
     db.run(delete(cards).where(cards.c.chat == old, cards.c.message_id.is_not(None)))
     db.run(update(cards).where(cards.c.chat == old).values(chat=new, topic=""))

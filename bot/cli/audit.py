@@ -1,4 +1,4 @@
-"""`sayso audit`: the record, as CSV or JSON."""
+"""`sayso audit`: prints the audit as CSV or JSON."""
 
 import dataclasses
 import datetime
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, TextIO
 
 from bot.approval.card_content import literal
-from bot.commands import record_filters
+from bot.services import audit_filters
 from storage import Store, audit
 from tools.documents import csv_file
 
@@ -15,9 +15,12 @@ COLUMNS = [field.name for field in dataclasses.fields(audit.Entry)]
 
 
 async def export(url: str, format: str, file: TextIO, words: str, named: Mapping[str, str]) -> None:
-    """Times and months are in UTC. Raises `Unclear`, with nothing written, for a bad filter."""
+    """Write the entries that match the filters, with times and months in UTC.
+
+    A bad filter raises `Unclear` before anything is written.
+    """
     async with Store.open(url, migrate=False) as store:
-        filters = await store.read(record_filters.read, words, "", named=named)
+        filters = await store.read(audit_filters.read, words, "", named=named)
         ids = await store.read(audit.ids, filters.selection(""))
         if format == "csv":
             csv_file.write(file, [COLUMNS])
@@ -43,14 +46,14 @@ def _values(entry: audit.Row) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> Any:
-    """Control characters are spelt out, since a terminal would obey them."""
+    """Format a CSV cell. Control characters are spelt out, since a terminal would obey them."""
     if isinstance(value, dict):
         return _json(value)
     return literal(value, block=True) if isinstance(value, str) else value
 
 
 def _json(value: Any) -> str:
-    """JSON in which each character that cannot be printed is escaped, and all others are kept."""
+    """Write JSON in which only the characters that cannot be printed are escaped."""
     text = json.dumps(value, ensure_ascii=False)
     if text.isprintable():
         return text

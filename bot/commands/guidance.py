@@ -1,55 +1,68 @@
-"""What `/start` and `/help` tell a newcomer: things to try, the commands, and what to set up."""
+"""/start and /help: things to try, the list of commands, and what is still to be set up."""
 
 from collections.abc import Sequence
 
-from bot.chat.messages import Span
-from bot.commands.context import Command, CommandContext
-from bot.commands.tool_words import EXAMPLES
+from bot.chat.messages import Message, Span
+from bot.commands.context import Command, CommandContext, Heading, command
 from bot.settings.missing import by_remedy
+from storage.values import Role
 from tools.i18n import N_, _, spelt
 from tools.i18n.punctuation import labelled, listed, sentence
 
 EXAMPLES_SHOWN = 3
-# Each heading, and the modules whose commands stand under it.
-HEADINGS = {
-    N_("Talking with me"): ("talking", "turning"),
-    N_("Requests and approvals"): ("deciding", "standing_yeses", "undoing"),
-    N_("Reminders and files"): ("reminding", "filing"),
-    N_("Your settings and data"): ("preferences", "accounts", "cost", "privacy"),
-}
-OTHERWISE = N_("Administration")
 
 
-def examples(context: CommandContext) -> list[Span]:
-    """Only what this person has the tools for, here."""
-    has = context.services.policy.names(context.seat)
-    lines = [f"• {_(words)}" for tool, words in EXAMPLES.items() if tool in has][:EXAMPLES_SHOWN]
+@command(N_("What I am"), Heading.CONVERSATION)
+def start(context: CommandContext) -> None:
+    words = _(
+        "Hello, I am Sayso. Ask me anything. Before I do something for you, such as sending a "
+        "mail, I show you exactly what and wait for a yes. /help lists the commands."
+    )
+    spans = [Span(words)]
+    if context.role == Role.ADMIN and not context.chat.is_group:
+        spans += [Span("\n\n"), *_examples(context), *_next_steps(context)]
+    context.reply(Message(spans, tappable=True))
+
+
+@command(N_("The commands"), Heading.CONVERSATION)
+def help_(context: CommandContext) -> None:
+    in_group = context.chat.is_group
+    usable = [
+        c
+        for c in context.bot.commands.values()
+        if c.allows(context.role, in_group) and c is not start
+    ]
+    context.reply(Message([*_examples(context), *_grouped(usable)], tappable=True))
+
+
+def _examples(context: CommandContext) -> list[Span]:
+    """Suggest requests that this person has the tools for here."""
+    # Tools that open the mailbox, calendar or database come first: they show this set-up best.
+    tools = sorted(context.bot.policy.offered(context.seat), key=lambda tool: not tool.resource)
+    lines = [f"• {_(tool.internal.example)}" for tool in tools if tool.internal.example]
     if not lines:
         return [Span(_("Just write to me, or use a command."))]
-    return [Span("\n".join([_("Just write to me. For example:"), *lines]))]
+    return [Span("\n".join([_("Just write to me. For example:"), *lines[:EXAMPLES_SHOWN]]))]
 
 
-def grouped(commands: Sequence[Command]) -> list[Span]:
+def _grouped(commands: Sequence[Command]) -> list[Span]:
     spans = []
-    for heading in [*HEADINGS, OTHERWISE]:
-        under = (c for c in commands if _heading_of(c) == heading)
-        spans += _section(_(heading), [f"{spelt(f'/{c.name}')} {_(c.summary)}" for c in under])
+    for heading in Heading:
+        under = (c for c in commands if c.heading == heading)
+        spans += _section(
+            _(heading.value), [f"{spelt(f'/{c.name}')} {_(c.summary)}" for c in under]
+        )
     return spans
 
 
-def next_steps(context: CommandContext) -> list[Span]:
-    """What an admin has yet to do."""
+def _next_steps(context: CommandContext) -> list[Span]:
+    """List what an admin has yet to set up."""
     lines = [
         "• " + sentence(labelled(listed(map(_, parts)).capitalize(), _(how)))
-        for how, parts in by_remedy(context.services.not_set_up).items()
+        for how, parts in by_remedy(context.bot.not_set_up).items()
     ]
     invite = _("To bring in your team, send /invite.")
     return [*_section(_("Not set up yet"), lines), Span(f"\n\n{invite}")]
-
-
-def _heading_of(command: Command) -> str:
-    module = command.run.__module__.rpartition(".")[2]
-    return next((heading for heading, modules in HEADINGS.items() if module in modules), OTHERWISE)
 
 
 def _section(heading: str, lines: list[str]) -> list[Span]:

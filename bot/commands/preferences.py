@@ -1,6 +1,6 @@
-"""What a person or a chat can set: zone, address, language, model, persona; and notes."""
+"""Commands for a chat's notes, model and persona, and a person's zone, address and language."""
 
-from bot.commands.context import CommandContext, Services, command, number_in
+from bot.commands.context import CommandContext, Heading, RunningBot, command, number_in
 from storage import Lane, conversations, people
 from storage.turns import NextTurn
 from storage.values import Role
@@ -10,16 +10,17 @@ from tools.i18n import LANGUAGES, N_, _, nearest, speaking, spelt
 from tools.i18n.punctuation import labelled
 from tools.support import times
 
+# Any of these words resets a setting.
 OFF = ("off", "reset", "default", "none", "auto", "clear")
 LANGUAGE_NAMES = {name.casefold(): code for code, name in LANGUAGES.items()}
 LANGUAGE_NAMES |= {"spanish": "es", "russian": "ru", "chinese": "zh-Hans", "中文": "zh-Hans"}
 ZONE_USAGE = N_("Write it like this: /timezone Europe/Berlin, /timezone Tokyo or /timezone UTC+3")
 
 
-@command(N_("What I remember here"))
+@command(N_("What I remember here"), Heading.SETTINGS)
 def memory(context: CommandContext) -> None:
     notes = context.conversation.notes
-    verb, _space, rest = context.said.text.partition(" ")
+    verb, _space, rest = context.text.partition(" ")
     number = number_in(rest.strip())[0] or 0
     deletes = verb.lower() in ("forget", "delete") and context.role != Role.GUEST
     if deletes and 0 < number <= len(notes):
@@ -33,13 +34,13 @@ def memory(context: CommandContext) -> None:
         context.reply(_("I have no notes here. Ask me to remember something."))
 
 
-async def _find_city(services: Services, due: NextTurn, typed: str) -> city_zones.Found:
-    return await city_zones.find(services.geocoder, typed, due.requester.language)
+async def _find_city(bot: RunningBot, due: NextTurn, typed: str) -> city_zones.Found:
+    return await city_zones.find(bot.geocoder, typed, due.requester.language)
 
 
-@command(N_("Your time zone"), look_up=_find_city)
+@command(N_("Your time zone"), Heading.SETTINGS, look_up=_find_city)
 def timezone(context: CommandContext) -> None:
-    typed = context.said.text
+    typed = context.text
     if context.found:
         context.reply(_take_city(context, context.found))
     elif not typed:
@@ -49,7 +50,7 @@ def timezone(context: CommandContext) -> None:
         people.change(context.db, context.person.id, zone=named)
         context.reply(_zone_is(context, named))
     else:
-        context.run_in_turn(typed)  # To look it up as a city.
+        context.run_in_turn(typed)  # It may be a city, which takes a look-up.
 
 
 def _zone_is(context: CommandContext, zone: str) -> str:
@@ -58,6 +59,7 @@ def _zone_is(context: CommandContext, zone: str) -> str:
 
 
 def _take_city(context: CommandContext, found: city_zones.Found) -> str:
+    """Set the zone of the city that was found, or ask which of several is meant."""
     if not found.cities:
         why = _("I cannot look up cities just now.") if found.failed else _("I know no such city.")
         return f"{why} {_(ZONE_USAGE)}"
@@ -70,9 +72,10 @@ def _take_city(context: CommandContext, found: city_zones.Found) -> str:
     return "\n".join([f"📍 {city.name}", _zone_is(context, city.zone), *others])
 
 
-@command(N_("Where replies to your mail go"))
+@command(N_("Where replies to your mail go"), Heading.SETTINGS)
 def email(context: CommandContext) -> None:
-    typed, address = context.said.text, context.person.mail
+    typed = context.text
+    address = context.person.mail
     if context.person.speaks_for is not None:  # Anybody may be behind an anonymous sender.
         context.reply(_("You may not use that command here."))
         return
@@ -92,7 +95,7 @@ def email(context: CommandContext) -> None:
 
 
 def _reply_address(typed: str) -> str:
-    """Empty unless it is an address that every mail server takes in a header."""
+    """Return the bare address, or an empty string if some mail servers would refuse it."""
     try:
         address = bare_address(typed)
     except ValueError:
@@ -100,9 +103,9 @@ def _reply_address(typed: str) -> str:
     return address if address.isascii() else ""
 
 
-@command(N_("The language of my own words"))
+@command(N_("The language of my own words"), Heading.SETTINGS)
 def language(context: CommandContext) -> None:
-    typed = context.said.text.casefold()
+    typed = context.text.casefold()
     code = nearest(typed) or LANGUAGE_NAMES.get(typed)
     if not code and typed not in OFF:
         choices = [*(f"{c} · {name}" for c, name in LANGUAGES.items()), "auto"]
@@ -115,9 +118,10 @@ def language(context: CommandContext) -> None:
         context.reply(_("I will write to you in English."))
 
 
-@command(N_("Choose the model"), Role.MEMBER, in_group=Role.ADMIN, queued=True)
+@command(N_("Choose the model"), Heading.SETTINGS, Role.MEMBER, in_group=Role.ADMIN, queued=True)
 def model(context: CommandContext) -> None:
-    names, typed = context.services.models, context.said.text.lower()
+    names = context.bot.models
+    typed = context.text.lower()
     chosen = next((n for place, n in enumerate(names, 1) if typed in (n.lower(), str(place))), None)
     if chosen:
         conversations.change(
@@ -127,14 +131,21 @@ def model(context: CommandContext) -> None:
     else:
         present = context.conversation.model if context.conversation.model in names else names[0]
         lines = [
-            f"{place}. {name}{' ✓' * (name == present)}" for place, name in enumerate(names, 1)
+            f"{place}. {name} ✓" if name == present else f"{place}. {name}"
+            for place, name in enumerate(names, 1)
         ]
         context.reply("\n".join([*lines, "", _("To choose one: /model <name or number>")]))
 
 
-@command(N_("Give me instructions for this chat"), Role.MEMBER, in_group=Role.ADMIN, queued=True)
+@command(
+    N_("Give me instructions for this chat"),
+    Heading.SETTINGS,
+    Role.MEMBER,
+    in_group=Role.ADMIN,
+    queued=True,
+)
 def persona(context: CommandContext) -> None:
-    if text := context.said.text:
+    if text := context.text:
         off = text.lower() in OFF
         conversations.change(context.db, context.conversation.id, persona="" if off else text)
         words = N_("This chat has no instructions now.")

@@ -1,4 +1,4 @@
-"""The limit on how fast one person may write. Counting is kept in memory: a restart forgives."""
+"""Limits how fast one person may write. The counts are in memory, so a restart resets them."""
 
 from collections import deque
 
@@ -6,17 +6,22 @@ from bot.chat.events import External, Said
 
 MINUTE = 60
 BULK_WEIGHT = 0.25  # One tap can forward a hundred messages.
-BRAKES = ("pause", "stop")  # Counted apart, so that they work for somebody who is over the limit.
+# These commands are counted separately, so that they work for somebody who is over the limit.
+BRAKES = ("pause", "stop")
 
 
 class RateLimit:
     def __init__(self, per_minute: int) -> None:
         self._most = per_minute
+        # Each account's recent messages, as their times and weights.
         self._recent: dict[tuple[External, bool], deque[tuple[float, float]]] = {}
         self._tidied = 0.0
 
     def allows(self, said: Said) -> bool:
-        """Goes by when a message was sent, so a backlog after an outage is not a flood."""
+        """Count a message, and return whether it is within the limit.
+
+        The time at which it was sent counts, so a backlog after an outage is not a flood.
+        """
         if not said.at:
             return True
         if said.at > self._tidied + MINUTE:

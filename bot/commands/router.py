@@ -1,6 +1,6 @@
 """Takes each event in, within the transaction that records its arrival.
 
-What must not be kept (a stranger's words, group talk that is not for us) is dropped here, before
+What must not be kept (a stranger's words, group talk that is not for Sayso) is dropped here, before
 anything is written.
 """
 
@@ -15,6 +15,7 @@ from bot.chat.events import (
     Address,
     Edited,
     Event,
+    Exposed,
     Garbled,
     Membership,
     Moved,
@@ -25,75 +26,35 @@ from bot.chat.events import (
     Sender,
 )
 from bot.chat.messages import Verb
-from bot.chat.outgoing import address_of, tell
-from bot.commands import (
-    access,
-    accounts,
-    card_buttons,
-    code_hiding,
-    cost,
-    deciding,
-    filing,
-    groups,
-    inviting,
-    oversight,
-    preferences,
-    privacy,
-    record,
-    reminding,
-    revising,
-    ruling,
-    standing_yeses,
-    strangers,
-    talking,
-    turning,
-    undoing,
-)
-from bot.commands.context import CommandContext, IsNew, Press, Services, collect, stale
+from bot.chat.outgoing import tell
+from bot.commands import messages
+from bot.commands.accounts import redeem_link_code
+from bot.commands.catalogue import BUTTONS, COMMANDS
+from bot.commands.context import CommandContext, IsNew, Press, RunningBot, stale
+from bot.commands.people import redeem_start_code
 from bot.commands.rate_limit import MINUTE, RateLimit
+from bot.commands.requests import pending_edit, take_correction
+from bot.services import codes, groups, relocation, strangers
+from bot.services.errors import Refusal
 from storage import Db, Lane, cards, chats, conversations, people, quotas, seen_events, turns
 from storage.chats import Chat
 from storage.conversations import Conversation
-from storage.ids import External, MessageId, MessageRef, Place
+from storage.ids import Place
 from storage.people import Person
 from storage.turns import NextTurn
 from storage.values import ADMITTED, TRUSTED, Role
 from tools.i18n import _, nearest, speaking
 
-COMMANDS = collect(
-    [
-        talking,
-        turning,
-        deciding,
-        standing_yeses,
-        undoing,
-        reminding,
-        preferences,
-        accounts,
-        filing,
-        card_buttons,
-        cost,
-        revising,
-        privacy,
-        access,
-        inviting,
-        ruling,
-        groups,
-        record,
-        oversight,
-    ]
-)
-BUTTONS = (
-    card_buttons.BUTTONS | access.BUTTONS | privacy.BUTTONS | reminding.BUTTONS | undoing.BUTTONS
-)
-
 
 class Router:
-    def __init__(self, services: Services, messages_per_minute: int) -> None:
-        self.services, self._rate_limit = services, RateLimit(messages_per_minute)
+    """Hands each event to the command, button or service that deals with it."""
+
+    def __init__(self, bot: RunningBot, messages_per_minute: int) -> None:
+        self.bot = bot
+        self._rate_limit = RateLimit(messages_per_minute)
 
     def receive(self, db: Db, platform: str, event_id: str | None, event: Event) -> str:
-        """Returns, for a press, the words that only the presser sees."""
+        """Take an event in. For a button's press, return the text of the presser's pop-up."""
         is_new = cache(partial(_is_new, db, platform, event_id))
         match event:
             case Moved():
@@ -104,9 +65,6 @@ class Router:
                 _on_garbled(db, event.address, is_new)
             case Reachable():
                 _on_reachable(db, event)
-            case Reacted():
-                if said := _as_command(db, event):
-                    self.receive(db, platform, event_id, said)
             case _:
                 person = people.find(db, event.sender.account)
                 of_app = event.sender.language
@@ -116,33 +74,42 @@ class Router:
                         return self._on_press(db, person, event, is_new)
                     if isinstance(event, Said):
                         self._on_message(db, person, event, is_new)
+                    elif isinstance(event, Reacted):
+                        self._on_reaction(db, person, event, is_new)
                     elif isinstance(event, Membership):
-                        groups.on_membership(db, self.services, person, event, is_new)
+                        self._on_membership(db, person, event, is_new)
         return ""
 
     async def look_up(self, due: NextTurn) -> Any:
-        """What a command whose turn has come needs from outside."""
+        """Do the slow work of a queued command whose turn has come, outside any transaction."""
         name, _space, text = due.turn.text.partition(" ")
         if (command := COMMANDS.get(name)) and command.look_up:
-            return await command.look_up(self.services, due, text)
+            return await command.look_up(self.bot, due, text)
         return None
 
     def obey(self, db: Db, due: NextTurn, found: Any) -> None:
-        """Carry out a command whose turn has come."""
+        """Run a queued command whose turn has come, with what its `look_up` found."""
         if not turns.end(db, due.turn):
             return
         name, _space, text = due.turn.text.partition(" ")
-        person, here = people.get(db, due.requester.id), conversations.get(db, due.conversation.id)
-        chat, role = here.chat, role_of(db, person, here.chat)
-        account = External(chat.platform, people.accounts(db, person.id).get(chat.platform, ""))
-        address, sender = address_of(chat, here.topic), Sender(account, person.name)
-        said = Said(address, sender, MessageRef(MessageId(""), 0), text, name)
-        with speaking(person.language), signs.on(chat.platform):
-            _hear(
-                CommandContext(
-                    db, self.services, person, role, chat, said, here, due.turn.id, found
-                )
-            )
+        person = people.get(db, due.requester.id)
+        here = conversations.get(db, due.conversation.id)
+        role = role_of(db, person, here.chat)
+        context = CommandContext(
+            db,
+            self.bot,
+            person,
+            role,
+            here.chat,
+            here.topic,
+            here,
+            name,
+            text,
+            turn_id=due.turn.id,
+            found=found,
+        )
+        with speaking(person.language), signs.on(here.chat.platform):
+            _run(context)
 
     def _on_press(self, db: Db, person: Person | None, pressed: Pressed, is_new: IsNew) -> str:
         verb, _colon, payload = pressed.data.partition(":")
@@ -153,35 +120,71 @@ class Router:
         if not may_press or not is_new():
             return stale()
         person, chat = self._meet(db, person, chat, pressed.sender, pressed.address)
-        return BUTTONS[Verb(verb)](
-            Press(db, self.services, person, chat, pressed, Verb(verb), payload)
-        )
+        press = Press(db, self.bot, person, chat, pressed, Verb(verb), payload)
+        try:
+            return BUTTONS[press.verb](press)
+        except Refusal as refusal:
+            return str(refusal)
+
+    def _on_reaction(self, db: Db, person: Person | None, reacted: Reacted, is_new: IsNew) -> None:
+        """Treat a reaction to a card as the command for that card's yes or no."""
+        chat = chats.find(db, reacted.address.chat)
+        card = cards.shown_as(db, chat.id, reacted.to) if chat else None
+        if not chat or not card or card.is_prompt:
+            return
+        if card.stranger is None:
+            name = "approve" if reacted.is_yes else "deny"
+        elif people.get(db, card.stranger).role:
+            return  # An admin has already decided about this stranger.
+        else:
+            name = "allow" if reacted.is_yes else "block"
+        address = dataclasses.replace(reacted.address, topic=card.topic)
+        role = role_of(db, person, chat)
+        if role == Role.STRANGER:
+            _turn_away(db, person, reacted.sender, address, addressed=True)
+        elif role in ADMITTED and is_new():
+            person, chat = self._meet(db, person, chat, reacted.sender, address)
+            here = conversations.find(db, card.place)
+            text = "all" if card.step_id else ""
+            _run(
+                CommandContext(
+                    db, self.bot, person, role, chat, card.topic, here, name, text, reacted
+                )
+            )
+
+    def _on_membership(self, db: Db, by: Person | None, change: Membership, is_new: IsNew) -> None:
+        address = change.address
+        if isinstance(change, Exposed):
+            relocation.leave_exposed(db, address.chat, change.past)
+        elif not change.inside:
+            if (group := chats.find(db, address.chat)) and is_new():
+                groups.on_removed(db, group)
+        elif by and by.role == Role.ADMIN and is_new():
+            platform = self.bot.platforms[address.chat.platform]
+            groups.on_added(db, platform, address, change.chat_name, by)
 
     def _on_message(self, db: Db, person: Person | None, said: Said, is_new: IsNew) -> None:
-        address, own_role = said.address, person and person.role
+        address = said.address
         if address.is_group and said.command and said.command not in COMMANDS:
             return  # It may be another bot's.
         chat, conversation = conversations.locate(db, address.chat, address.topic)
         if not person and said.sender.is_chat and chat and chat.role == Role.MEMBER:
             person = people.meet(db, said.sender.account, chats.meet(db, said.sender.account).id)
         role = _role_at(db, person, chat, address)
-        if said.command == "allow" and own_role == Role.ADMIN:
-            role = Role.ADMIN  # Even in a group that is not yet allowed.
-        if (
-            strangers.claim_admin(db, said)
-            or accounts.redeem(db, self.services, person, said, is_new)
-            or inviting.redeem(db, person, said, is_new)
+        if said.command == "allow" and person and person.role == Role.ADMIN:
+            role = Role.ADMIN  # /allow must work in a group that is not yet allowed.
+        policy = self.bot.policy
+        if redeem_start_code(db, person, said, is_new) or redeem_link_code(
+            db, policy, person, said, is_new
         ):
-            is_new()  # Records it, so that it is not answered if it comes again.
-        elif role == Role.STRANGER and not address.is_group:
-            strangers.knock(db, person, said)
-        elif role == Role.STRANGER and said.addressed and own_role in TRUSTED:
-            groups.ask_for_allow(db, address)
+            is_new()  # Record the event, so that it is not answered if it comes again.
+        elif role == Role.STRANGER:
+            _turn_away(db, person, said.sender, address, said.addressed)
         elif role not in ADMITTED:
             return
         elif not _is_for_us(db, chat, conversation, person, said):
             if conversation and conversation.listening and is_new():
-                groups.overhear(db, conversation, code_hiding.in_message(db, said))
+                groups.overhear(db, conversation, codes.hide_in_message(db, said))
         elif not self._rate_limit.allows(said):
             person, chat = self._meet(db, person, chat, said.sender, address)
             if quotas.take(db, f"rate limit {person.id}", within=MINUTE):
@@ -191,13 +194,26 @@ class Router:
             person, chat = self._meet(db, person, chat, said.sender, address)
             if chat.is_group and said.chat_name not in ("", chat.name):
                 chats.change(db, chat.id, name=said.chat_name)
-            said = code_hiding.in_message(db, said)
-            _hear(CommandContext(db, self.services, person, role, chat, said, conversation))
+            said = codes.hide_in_message(db, said)
+            _hear(
+                CommandContext(
+                    db,
+                    self.bot,
+                    person,
+                    role,
+                    chat,
+                    address.topic,
+                    conversation,
+                    said.command,
+                    said.text,
+                    said,
+                )
+            )
 
     def _meet(
         self, db: Db, person: Person | None, chat: Chat | None, sender: Sender, address: Address
     ) -> tuple[Person, Chat]:
-        """Bring what is known of somebody who has been let in up to date."""
+        """Store the present name, language and chat of a sender who has been let in."""
         person = person or people.meet(db, sender.account)
         people.note_username(db, sender.account, sender.username)
         chat = chat or chats.meet(db, address.chat, None if address.is_group else person.id)
@@ -208,7 +224,7 @@ class Router:
         people.change(db, person.id, name=sender.name, language=language)
         if is_first:
             chats.change(db, chat.id, reachable=True)
-        usual = self.services.platforms[chat.platform].limits.menu_languages
+        usual = self.bot.platforms[chat.platform].limits.menu_languages
         spoken = {nearest(person.language) or "en", nearest(language) or "en"}
         has_own_menu = person.role == Role.ADMIN or (usual is not None and spoken - set(usual))
         if has_own_menu and not chat.is_group:
@@ -220,47 +236,55 @@ class Router:
 def _is_for_us(
     db: Db, chat: Chat | None, conversation: Conversation | None, person: Person | None, said: Said
 ) -> bool:
-    """In a group, the rest of a long paste and the correction after Edit need no mention."""
-    if said.addressed or turning.continues(db, conversation, person, said):
+    """Whether a message is meant for Sayso.
+
+    In a group, the rest of a long paste and the answer to Edit's question need no mention.
+    """
+    if said.addressed or messages.continues(db, conversation, person, said):
         return True
     if not chat or not person:
         return False
-    return revising.awaiting(db, Place(chat.id, said.address.topic), person, said) is not None
+    return pending_edit(db, Place(chat.id, said.address.topic), person, said) is not None
+
+
+def _turn_away(
+    db: Db, person: Person | None, sender: Sender, address: Address, addressed: bool
+) -> None:
+    """Answer a stranger in private, or a member who speaks to Sayso in a group not yet allowed."""
+    if not address.is_group:
+        strangers.knock(db, person, sender, address)
+    elif addressed and person and person.role in TRUSTED:
+        groups.ask_for_allow(db, address)
 
 
 def _hear(context: CommandContext) -> None:
-    said, command = context.said, COMMANDS.get(context.said.command)
-    if said.unreadable:
+    """Deal with a typed message as a command, a correction of a request, or a new turn."""
+    if context.said.unreadable:
         context.reply(_("I cannot read that kind of message. Please write it as text."))
-    elif not said.command:
-        if not revising.on_message(context):
-            turning.begin_turn(context, said.text)
-    elif command is None:
+    elif context.command:
+        _run(context)
+    elif not take_correction(context):
+        messages.begin_turn(context, context.text)
+
+
+def _run(context: CommandContext) -> None:
+    """Run or queue a command, if the person may use it here."""
+    command = COMMANDS.get(context.command)
+    if command is None:
         context.reply(_("I do not know that command. /help lists those that I do."))
     elif not command.allows(context.role, context.chat.is_group):
         context.reply(_("You may not use that command here."))
     elif command.queued and not context.turn_id:
-        context.run_in_turn(said.text)
+        context.run_in_turn(context.text)
     else:
-        command.run(context)
-
-
-def _as_command(db: Db, event: Reacted) -> Said | None:
-    """A reaction to a card is the command for its yes or its no, in reply to it."""
-    chat = chats.find(db, event.address.chat)
-    card = chat and cards.shown_as(db, chat.id, event.to)
-    if not card or card.is_prompt:
-        return None
-    address = dataclasses.replace(event.address, topic=card.topic)
-    words, verb = "all" if card.step_id else "", "approve" if event.is_yes else "deny"
-    if card.stranger is not None:
-        if people.get(db, card.stranger).role:
-            return None  # It has been decided.
-        verb = "allow" if event.is_yes else "block"
-    return Said(address, event.sender, event.message, words, verb, answers=event.to)
+        try:
+            command.run(context)
+        except Refusal as refusal:
+            context.reply(str(refusal))
 
 
 def _role_at(db: Db, person: Person | None, chat: Chat | None, address: Address) -> Role:
+    """Return a sender's role in a chat, even if the sender or the chat is not on record."""
     if chat:
         return role_of(db, person, chat)
     return Role.STRANGER if address.is_group or not person else person.role or Role.STRANGER
@@ -272,7 +296,7 @@ def _on_edit(db: Db, said: Said, is_new: IsNew) -> None:
     if person and conversation:
         role = role_of(db, person, conversation.chat)
         if role in ADMITTED and is_new():
-            turning.correct(db, conversation, person, role, code_hiding.in_message(db, said))
+            messages.correct(db, conversation, person, role, codes.hide_in_message(db, said))
 
 
 def _on_garbled(db: Db, address: Address, is_new: IsNew) -> None:

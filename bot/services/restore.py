@@ -1,4 +1,4 @@
-"""Takes up a restored backup. Whatever waited in it may have happened since it was made."""
+"""Makes a restored backup safe to run: whatever waited in it may have happened since."""
 
 import dataclasses
 
@@ -14,6 +14,7 @@ from storage import (
     calls,
     conversations,
     flags,
+    invitations,
     outbox,
     people,
     reminders,
@@ -21,22 +22,25 @@ from storage import (
     turns,
     watches,
 )
+from storage.audit import Detail
 from storage.flags import Flag
 from storage.requests import Request
-from storage.values import CallState, Decide
+from storage.values import CallState, Decide, DetailKind
 from tools import Result
 from tools.i18n import _, speaking
 from tools.support import times
 
 
 def take_up(db: Db, policy: Policy) -> None:
+    """If the store is a restored backup, end its unfinished work and ask for its yeses again."""
     if (made_at := flags.get(db, Flag.BACKUP)) is None:
         return
     flags.clear(db, Flag.BACKUP)
-    audit.add(db, "restored", None, detail=f"from a backup of {times.moment(made_at)}")
+    audit.add(db, "restored", None, detail=Detail(DetailKind.FROM_BACKUP, (times.moment(made_at),)))
     outbox.doubt(db)
-    storage.standings.clear(db)  # They may have been revoked since.
-    flags.clear(db, Flag.INVITATIONS)  # So may these.
+    # Standing yeses and invitations may have been revoked since the backup was made.
+    storage.standings.clear(db)
+    invitations.clear(db)
     _end_turns(db)
     _skip_tasks(db)
     watches.note_restore(db)
@@ -47,14 +51,15 @@ def take_up(db: Db, policy: Policy) -> None:
             storage.cards.disown(db, call.request_id)
     for request in requests.waiting(db):
         _ask_afresh(db, request, made_at)
-    for call in reversed(calls.under_way(db)):  # So that none is held back and offered as new.
+    # Go backwards, since ending a call would put the later ones of its step up for approval again.
+    for call in reversed(calls.under_way(db)):
         tool = policy.tools.get(call.tool)
         state = CallState.UNKNOWN if tool is None or tool.acts else CallState.WITHDRAWN
         outcomes.finish(db, policy, call, state, Result("Sayso was restored from a backup."))
 
 
 def _end_turns(db: Db) -> None:
-    """Answered again, a message could repeat what a rule lets run unasked."""
+    """End the open turns. Answering one again could repeat a call that needs no approval."""
     ended = {(place, turn.requester) for place, turn in turns.open_in(db) if turns.end(db, turn)}
     for conversation_id, person_id in ended:
         with speaking(people.get(db, person_id).language):
@@ -66,6 +71,7 @@ def _end_turns(db: Db) -> None:
 
 
 def _skip_tasks(db: Db) -> None:
+    """Move each overdue task to its next time without running it, and tell its chat."""
     for task in reminders.overdue_tasks(db):
         reminders.move(db, task, tasks.next_time(db, task))
         with speaking(people.get(db, task.author).language):
@@ -79,7 +85,7 @@ def _skip_tasks(db: Db) -> None:
 
 
 def _ask_afresh(db: Db, request: Request, made_at: float) -> None:
-    """Its old cards may be receipts by now, and must stay so."""
+    """Post new cards for a request. Its old ones may show an outcome by now, and must keep it."""
     calls.move(db, request.call, CallState.PENDING, unasked=False)
     if not request.needed:  # A rule had allowed it, for later.
         requests.change(db, request.id, decide=Decide.REQUESTER, needed=1)

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 from sqlalchemy import insert
 
-from bot.commands.record_filters import Filters, month_in
+from bot.services.audit_filters import Filters, month_in
 from storage import tables
 from tests.clock import at_noon
 from tests.doubles.model import mail

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bot.commands import strangers
+from bot.services import strangers
 from tests.world import GROUP
 
 

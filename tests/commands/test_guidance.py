@@ -4,22 +4,19 @@ import re
 
 import pytest
 
-from bot.commands import guidance
-from bot.commands.context import command
-from bot.commands.tool_words import EXAMPLES, LINES
+from bot.commands.context import Heading
 from bot.model.schemas import portable
-from bot.settings import Settings
-from tools.builtin.catalogue import built_in_tools
-from tools.plugins.finder import FINDER
+from tools.builtin.catalogue import calculate
 
-NOWHERE = "user:password@127.0.0.1:1"  # No account is opened before a tool needs it.
-ACCOUNTS = {"imap_url": f"imap://{NOWHERE}", "caldav_url": f"http://{NOWHERE}"}
+NOWHERE = "user:password@127.0.0.1:1"  # No connection is opened before a tool needs it.
+INBOX = "What is new in my inbox?"
+CONNECTIONS = {"imap_url": f"imap://{NOWHERE}", "caldav_url": f"http://{NOWHERE}"}
 
 
 @pytest.fixture
 def everything(tmp_path):
     (tmp_path / "shop.db").touch()
-    return ACCOUNTS | {"sql_url": f"sqlite:///{tmp_path / 'shop.db'}"}
+    return CONNECTIONS | {"sql_url": f"sqlite:///{tmp_path / 'shop.db'}"}
 
 
 def variables(settings):
@@ -30,21 +27,9 @@ def bullets(text):
     return re.findall(r"^• (.*)", text, re.MULTILINE)
 
 
-def test_every_built_in_tool_has_a_line_for_people(tmp_path, everything):
-    mail = {"smtp_url": f"smtp://{NOWHERE}", "mail_from": "sayso@example.org"}
-    names = {FINDER}
-    for carddav in (None, f"http://{NOWHERE}"):
-        settings = Settings(
-            home=tmp_path, sql_write=True, carddav_url=carddav, **mail, **everything
-        )
-        names |= {tool.name for tool in built_in_tools(settings.for_tools(), None)}
-    assert set(LINES) == names | {"withdraw_request"}
-    assert set(EXAMPLES) <= names
-
-
-async def test_tools_shows_the_lines_for_people(bot, member):
+async def test_tools_shows_each_tool_s_summary(bot, member):
     text = (await member.says("/tools")).text
-    assert "calculate (runs at once)\nDo exact arithmetic\n" in text
+    assert f"calculate (runs at once)\n{calculate.summary}\n" in text
 
 
 async def test_the_first_admin_is_welcomed(world, model, member, capsys):
@@ -54,7 +39,8 @@ async def test_the_first_admin_is_welcomed(world, model, member, capsys):
     welcome = await member.says(f"/start {code}")
     assert member.sees[0].text == "You are now my admin."
     tries, missing = map(bullets, welcome.text.split("Not set up yet"))
-    assert tries == [EXAMPLES[t] for t in ("set_reminder", "get_current_weather", "make_chart")]
+    assert "Will it rain in London tomorrow?" in tries
+    assert INBOX not in tries
     assert missing[0].startswith(
         "Sending mail, reading mail, calendar, contacts: run sayso connect"
     )
@@ -70,27 +56,19 @@ async def test_with_all_set_up_nothing_is_called_missing(world, model, admin, ev
 
 
 async def test_examples_are_of_the_readers_own_tools(world, admin, member):
-    await world.start(**variables(ACCOUNTS))
-    assert EXAMPLES["search_mail"] in bullets((await admin.says("/help")).text)
-    assert EXAMPLES["search_mail"] not in bullets((await member.says("/help")).text)
+    await world.start(**variables(CONNECTIONS))
+    assert INBOX in bullets((await admin.says("/help")).text)
+    assert INBOX not in bullets((await member.says("/help")).text)
 
 
 async def test_help_leads_with_examples_and_groups_the_commands(bot, member, admin):
     examples, *groups = (await admin.says("/help")).text.split("\n\n")
     under = dict(group.split("\n", 1) for group in groups)
     assert len(bullets(examples)) == 3
-    assert list(under) == [*guidance.HEADINGS, "Administration"]
+    assert list(under) == list(Heading)
     assert "/approve " in under["Requests and approvals"]
     assert "/allow " in under["Administration"]
     assert "/allow " not in (await member.says("/help")).text
-
-
-def test_a_command_from_an_unknown_module_stands_with_the_admins():
-    @command("Sweeps up")
-    def sweep(context): ...
-
-    text = "".join(span.text for span in guidance.grouped([sweep]))
-    assert text.strip() == "Administration\n/sweep Sweeps up"
 
 
 async def test_the_model_is_told_of_just_what_is_missing(bot, model, member):

@@ -3,8 +3,8 @@
 import re
 
 from bot.chat.written_ids import external_id
-from bot.commands import invitation_codes, strangers
-from storage import flags, people
+from bot.services import invites, strangers
+from storage import invitations, people
 from tests.world import GROUP, Person
 
 
@@ -40,7 +40,7 @@ async def test_an_invitation_ends(bot, admin, admin2):
     assert re.findall(r"Invitation (\d)", (await admin.says("/invite list")).text) == ["3"]
     assert await joins(bot, 51, revoked) is None
     assert await joins(bot, 52, orphaned) is None
-    bot.later = invitation_codes.DAYS * 86400
+    bot.later = invites.DAYS * 86400
     assert await joins(bot, 53, old) is None
 
 
@@ -49,7 +49,7 @@ async def test_only_an_admin_in_private_invites(bot, admin, member):
     await admin.at(GROUP).says("/invite")
     for count in ("0", "-1", "501", "many"):
         assert "at most" in (await admin.says(f"/invite {count}")).text
-    assert await bot.app.store.read(invitation_codes.open_ones) == []
+    assert await bot.app.store.read(invitations.still_open) == []
 
 
 async def test_allow_takes_several_or_none(bot, admin):
@@ -92,16 +92,9 @@ async def test_no_earlier_invitation_lets_somebody_back_in(bot, admin):
     assert await joins(bot, 51, await invited(admin)) == "member"
 
 
-async def test_nor_somebody_whom_the_settings_took_out(bot, admin, member):
+async def test_no_earlier_invitation_lets_in_somebody_whom_the_settings_took_out(
+    bot, admin, member
+):
     code = await invited(admin)
     await bot.start(SAYSO_MEMBERS="12")
     assert await joins(bot, member.id, code) is None
-
-
-async def test_nor_somebody_who_was_taken_out_before_the_upgrade(bot, admin, member):
-    code, store = await invited(admin), bot.app.store
-    last, rows = await store.read(flags.get, flags.Mark.INVITATIONS)
-    await admin.says(f"/demote {member.id}")
-    await store.write(flags.put, flags.Mark.INVITATIONS, [last, [row[:5] for row in rows]])
-    assert await joins(bot, member.id, code) is None
-    assert await joins(bot, 51, code) == "member"

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bot.commands import strangers
+from bot.services import strangers
 from storage import account_links, people, tables, usage
 from storage.ids import External
 from tests.clock import at_noon

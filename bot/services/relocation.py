@@ -36,7 +36,7 @@ WHAT_OTHERS_READ = {
 
 
 def leave_exposed(db: Db, chat_id: External, past: Past) -> bool:
-    """Give up a chat that is no longer private, and tell its person once, in their next one.
+    """Leave a chat that is no longer private, and tell its person once, in a new chat.
 
     Returns False if there is nobody to follow: no new chat is opened for a stranger.
     """
@@ -44,7 +44,7 @@ def leave_exposed(db: Db, chat_id: External, past: Past) -> bool:
     person = card_delivery.reader_of(db, old.id) if old else None
     if not old or not person or person.role not in TRUSTED:
         return False
-    # Another chat of theirs that is on record may be exposed too, so the platform is to choose.
+    # Their other known chats may be exposed too, so the platform picks the new one.
     new = chats.unopened(db, person.id, old.platform)
     if not old.is_given_up:
         with speaking(person.language), signs.on(old.platform):
@@ -54,7 +54,7 @@ def leave_exposed(db: Db, chat_id: External, past: Past) -> bool:
 
 
 def follow(db: Db, chat: Chat, new_id: External) -> None:
-    """Go on in the private chat that the platform has named in place of this one."""
+    """Move to the private chat that the platform has named as this one's replacement."""
     old = chats.get(db, chat.id)
     # A turn that is under way may still write to its conversation's former chat.
     is_still_needed = old.external_id or old.moved_to or relocation.conversations_in(db, old.id)
@@ -76,7 +76,7 @@ def _move(db: Db, old: Chat, new: Chat) -> None:
 
 
 def _unfinished_cards(db: Db, chat: Chat) -> list[Card]:
-    """The requests' cards in a chat that wait for a decision, or have an outcome still to show."""
+    """Return the cards in a chat that wait for a decision or have yet to show an outcome."""
     outdated = relocation.cards_awaiting_edits(db, chat.id)
 
     def is_unfinished(card: Card) -> bool:

@@ -1,4 +1,4 @@
-"""/audit: who asked for what, who decided, and what came of it."""
+"""/audit, which shows who asked for what, who decided, and what came of it."""
 
 import asyncio
 import dataclasses
@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from bot.approval.card_content import literal
 from bot.chat.messages import Span
-from bot.commands import record_filters
-from bot.commands.context import CommandContext, Services, command
-from bot.commands.record_filters import Filters, Unclear
-from bot.commands.record_words import Writer, grouped
+from bot.commands.context import CommandContext, Heading, RunningBot, command
+from bot.services import audit_filters
+from bot.services.audit_filters import Filters, Unclear
+from bot.services.audit_report import Writer, grouped
 from storage import Db, audit, blobs, conversations, people
 from storage.files import Ready
 from storage.ids import PersonId
@@ -21,7 +21,8 @@ from tools.documents import report_file
 from tools.i18n import N_, _, speaking
 from tools.workers import worker
 
-LATEST_ROWS, MOST_ROWS = 20, 100_000
+LATEST_ROWS = 20  # What /audit shows without a filter.
+MOST_ROWS = 100_000
 MOST_IN_CHAT = 10  # More entries than this come as a spreadsheet, if filters chose them.
 HOW = N_(
     "To filter, add a month, a person or a tool, in any order: /audit last month. "
@@ -31,6 +32,8 @@ HOW = N_(
 
 @dataclass(frozen=True)
 class Found:
+    """The entries that match the filters, or a spreadsheet of them if they are many."""
+
     filters: Filters
     writer: Writer
     entries: list[list[audit.Row]] = field(default_factory=list)
@@ -39,7 +42,8 @@ class Found:
 
 
 def _choose(db: Db, text: str, zone: str, tools: Iterable[str]) -> tuple[Filters, list[int]]:
-    filters = record_filters.read(db, text, zone, tools)
+    """Parse the filters, and return them with the ids of the rows that they select."""
+    filters = audit_filters.read(db, text, zone, tools)
     usual = audit.Selection(latest=LATEST_ROWS)
     wanted = usual if filters == Filters() else filters.selection(zone)
     return filters, audit.ids(db, wanted, MOST_ROWS + 1)
@@ -50,10 +54,12 @@ def _handles(db: Db, rows: Iterable[audit.Row]) -> dict[int, str]:
     return {id: people.get(db, PersonId(id)).handle for id in named}
 
 
-async def _look_up(services: Services, due: NextTurn, text: str) -> Found | Unclear:
-    store, zone = services.store, due.requester.zone
+async def _look_up(bot: RunningBot, due: NextTurn, text: str) -> Found | Unclear:
+    """Read the entries in batches, so that a long audit does not hold up other chats."""
+    store = bot.store
+    zone = due.requester.zone
     try:
-        filters, ids = await store.read_long(_choose, text, zone, list(services.policy.tools))
+        filters, ids = await store.read_long(_choose, text, zone, list(bot.policy.tools))
     except Unclear as unclear:
         return unclear
     if len(ids) > MOST_ROWS:
@@ -71,19 +77,23 @@ async def _look_up(services: Services, due: NextTurn, text: str) -> Found | Uncl
     with speaking(due.requester.language):
         table = await asyncio.to_thread(found.writer.table, found.entries)
     try:
-        sheet = await worker.run(
-            "tools.documents.report_file:of", f"{stem}.xlsx", table, seconds=120
-        )
+        sheet = await worker.run(report_file.of, f"{stem}.xlsx", table, seconds=120)
     except (ToolError, OutcomeUnknown):  # It is too big for Excel's format.
         sheet = await asyncio.to_thread(report_file.of, f"{stem}.csv", table)
     content = await blobs.Writer(store, due.conversation.id).write(sheet.content)
     return dataclasses.replace(found, sheet=Ready(sheet.name, content))
 
 
-@command(N_("The latest requests and decisions"), Role.ADMIN, queued=True, look_up=_look_up)
+@command(
+    N_("The latest requests and decisions"),
+    Heading.ADMIN,
+    Role.ADMIN,
+    queued=True,
+    look_up=_look_up,
+)
 def audit_(context: CommandContext) -> None:
     found: Found | Unclear = context.found
-    # It quotes other people, and a reply can bring that into a prompt.
+    # The answer quotes other people, and a reply to it would bring their words into a prompt.
     conversations.change(context.db, context.conversation.id, has_untrusted=True)
     if isinstance(found, Unclear):
         context.reply_privately(f"{found}\n\n{_(HOW)}")
@@ -111,7 +121,7 @@ def audit_(context: CommandContext) -> None:
 
 
 def _described(filters: Filters) -> str:
-    """What the typed words were taken to mean."""
+    """Say what the typed filters were taken to mean."""
     parts = [
         f"{filters.month:%Y-%m}" if filters.month else "",
         f"{filters.person.name} ({filters.person.handle})".strip() if filters.person else "",

@@ -1,16 +1,15 @@
-"""Beginning a turn, stopping one, and taking one again."""
+"""Turns a person's message into a turn for the model, and applies their later edits to it."""
 
 from bot.approval.roles import spoken_by
 from bot.chat.events import Said
-from bot.commands.context import CommandContext, command
+from bot.commands.context import CommandContext
 from bot.guard import origins
-from storage import Db, Lane, audit, calls, conversations, requests, turns
+from storage import Db, Lane, conversations, requests, turns
 from storage.conversations import Conversation
 from storage.people import Person
 from storage.turns import Details
 from storage.values import (
     TRUSTED,
-    CallState,
     Gathering,
     Passage,
     PassageKind,
@@ -19,18 +18,19 @@ from storage.values import (
     TurnKind,
     TurnState,
 )
-from tools.i18n import N_, _
 
-# The passages that are the sender's own, unlike a quotation or a forward.
+# These passages are the sender's own, unlike a quotation or a forwarded message.
 OWN = (PassageKind.LOCATION, PassageKind.CONTACT, PassageKind.STICKER, PassageKind.LINK)
 
 
 def begin_turn(
     context: CommandContext, text: str, no_tools: bool = False, must_call: str | None = None
 ) -> None:
-    """Or add to the turn that waits for the rest of a long paste or an album."""
-    db, said, conversation, person = context.db, context.said, context.conversation, context.person
-    gathering, passages = conversation.gathering, _labelled(context)
+    """Store a message as a new turn, or add it to a turn that awaits more of a paste or album."""
+    db, said, person = context.db, context.said, context.person
+    conversation = context.conversation
+    gathering = conversation.gathering
+    passages = _labelled(context)
     is_more = continues(db, conversation, person, said)
     turn = turns.get(db, gathering.turn) if gathering and is_more else None
     if turn and turn.state == TurnState.OPEN:
@@ -38,10 +38,10 @@ def begin_turn(
         turns.extend(db, turn, text, passages, said.message.id, attachments=attachments)
         turn_id = turn.id
     else:
-        in_group, trusted = context.chat.is_group, context.role in TRUSTED
+        in_group = context.chat.is_group
         details = spoken_by(person, context.role) if in_group else Details()
         details |= {
-            "trusted": trusted,
+            "trusted": context.role in TRUSTED,
             "zone": person.zone,
             "attachments": said.attachments or None,
             "message_id": said.message.id if in_group else None,
@@ -63,15 +63,19 @@ def begin_turn(
 
 
 def _labelled(context: CommandContext) -> list[Passage]:
-    """What came with a message. The sender's own passages stand before any quotation."""
-    db, said, labelled = context.db, context.said, []
+    """Label each passage that came with a message as trusted or not.
+
+    The sender's own passages come first. Whatever follows a quotation is part of that quotation.
+    """
+    db, said = context.db, context.said
+    labelled = []
     card = context.answered_card
     request = requests.get(db, card.request_id) if card and card.request_id else None
     is_foreign = request and request.call.conversation_id != context.conversation.id
     trusted = context.role in TRUSTED
     for passage in said.passages:
         if passage.kind == PassageKind.REPLY_TO_SAYSO and is_foreign:
-            break  # The card tells of another conversation, and must not enter this one.
+            break  # The card is about another conversation, and must not enter this one.
         if passage.kind == PassageKind.REPLY_TO_SAYSO:
             labelled.append(passage._replace(trusted=not context.conversation.has_untrusted))
         else:
@@ -81,7 +85,7 @@ def _labelled(context: CommandContext) -> list[Passage]:
 
 
 def continues(db: Db, conversation: Conversation | None, person: Person | None, said: Said) -> bool:
-    """Whether this is the next piece of the person's last message. Only the first has a mention."""
+    """Whether this message is the next piece of a long paste or an album by the same person."""
     gathering = conversation and conversation.gathering
     if not gathering or not person or said.command or gathering.sender != person.id:
         return False
@@ -90,63 +94,15 @@ def continues(db: Db, conversation: Conversation | None, person: Person | None, 
 
 
 def correct(db: Db, conversation: Conversation, person: Person, role: Role, said: Said) -> None:
-    """An edited message changes its stored turn. It is not answered again unless it still waits."""
+    """Update the turn of an edited message. A turn that was answered is not answered again."""
     turn = turns.holding_message(db, conversation.id, said.message.id)
     if not turn or turn.author != person.id:
         return
-    if said.command and said.command != ("ask" if turn.no_tools else turn.must_call and "use"):
-        return
+    began_with = "ask" if turn.no_tools else "use" if turn.must_call else ""
+    if said.command not in ("", began_with):
+        return  # An edit cannot turn a message into another command.
     text = "".join(said.text.split(maxsplit=1)[1:]) if said.command == "use" else said.text
     turns.rewrite(db, turn, said.message.id, text, trusted=role in TRUSTED)
     origins.index_typed(db, conversation.id, turns.get(db, turn.id))
     if turn.state == TurnState.OPEN:
         db.wake(Lane.TURNS, conversation.id)
-
-
-@command(N_("Stop the answer under way"))
-def stop(context: CommandContext) -> None:
-    db, due = context.db, turns.next_in(context.db, context.conversation.id)
-    if not due or due.turn.kind == TurnKind.COMMAND:
-        context.reply(_("There is nothing to stop."))
-    elif context.role != Role.ADMIN and due.turn.requester != context.person.id:
-        context.reply(_("Only the person who asked, or an admin, can stop that."))
-    else:
-        turns.end(db, due.turn, TurnState.STOPPED)
-        for call in calls.of_turn(db, due.turn.id):
-            is_free = call.state == CallState.APPROVED and call.request_id is None
-            result = "The user stopped the turn."
-            if is_free and (stopped := calls.move(db, call, CallState.WITHDRAWN, result=result)):
-                audit.settle_if_begun(db, stopped)
-        db.wake(Lane.INTERRUPT, context.conversation.id)
-        db.wake(Lane.TURNS, context.conversation.id)
-        context.reply(_("Stopped."))
-
-
-@command(N_("Answer the last message again"), queued=True)
-def retry(context: CommandContext) -> None:
-    assert context.turn_id
-    last = turns.last_message(
-        context.db, context.conversation, context.person.id, before=context.turn_id
-    )
-    if not last:
-        context.reply(_("There is no message of yours to answer again."))
-        return
-    turns.add(
-        context.db,
-        context.conversation.id,
-        TurnKind.RETRY,
-        last.requester,
-        last.text,
-        about=last.id,
-        author=last.author,
-        trusted=last.trusted,
-        speaker=last.speaker,
-        speaker_role=last.speaker_role,
-        message_id=last.message_id,
-        no_tools=last.no_tools,
-        must_call=last.must_call,
-        zone=last.zone,
-        revises=last.revises,
-        attachments=last.attachments,
-        pictures=last.pictures,
-    )

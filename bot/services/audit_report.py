@@ -1,7 +1,6 @@
-"""The audit record for people: the rows of one request as one entry, in a chat or a spreadsheet."""
+"""Presents the audit to people, in a chat or a spreadsheet, with one entry for each request."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,10 +9,13 @@ from typing import Any
 from bot.approval.card_content import literal
 from bot.chat.messages import Span
 from storage.audit import Row
+from storage.values import DetailKind
 from tools.i18n import N_, _, spelt
 from tools.support.times import moment
 
-LONGEST_VALUE, MOST_ARGUMENTS = 150, 8  # In a list of entries.
+# An entry in a list is shortened to these limits.
+LONGEST_VALUE = 150
+MOST_ARGUMENTS = 8
 EVENTS = {
     "requested": N_("requested"),
     "allowed": N_("allowed"),
@@ -45,40 +47,34 @@ EVENTS = {
     "expired": N_("expired"),
     "withdrawn": N_("withdrawn"),
 }
-# The details that Sayso itself writes. The record keeps them in English.
-DETAILS = (
-    N_("by a rule"),
-    N_("by the first-run link"),
-    N_("by standing yes {0}"),
-    N_("standing yes {0}"),
-    N_("{0} of {1}"),
-    N_("{0}, for task {1}"),
-    N_("from a backup of {0}"),
-    N_("invitation {0}"),
-    N_("invitation {0}, for {1}"),
-    N_("{text}, by invitation {0}"),
-    N_("rules: {0}, plugins: {1}"),
-    N_("The reason: {text}"),
-    N_("A revised request replaces it."),
-    N_("A request much like it was approved."),
-    N_("It was put off until later."),
-    N_("The chat began afresh."),
-    N_("The chat was erased."),
-    N_("The requester lost the right."),
-    N_("The requester was blocked."),
-    N_("The tool was changed or removed."),
-)
-# {0} and {1} stand for a number or a time, and {text} for any words.
-_PATTERNS = {
-    words: words.replace(".", r"\.").format(
-        r"(?P<a>\d[-\d :UTC]*)", r"(?P<b>\d+)", text="(?P<text>(?s:.*))"
-    )
-    for words in DETAILS
+# The wording of `storage.audit.ENGLISH` again, because only this package's messages are translated.
+DETAILS = {
+    DetailKind.BY_RULE: N_("by a rule"),
+    DetailKind.BY_FIRST_RUN_LINK: N_("by the first-run link"),
+    DetailKind.BY_STANDING_YES: N_("by standing yes {0}"),
+    DetailKind.STANDING_YES: N_("standing yes {0}"),
+    DetailKind.APPROVALS: N_("{0} of {1}"),
+    DetailKind.STANDING_YES_FOR_TASK: N_("{0}, for task {1}"),
+    DetailKind.FROM_BACKUP: N_("from a backup of {0}"),
+    DetailKind.INVITATION: N_("invitation {0}"),
+    DetailKind.INVITATION_FOR: N_("invitation {0}, for {1}"),
+    DetailKind.BY_INVITATION: N_("{0}, by invitation {1}"),
+    DetailKind.RULES_AND_PLUGINS: N_("rules: {0}, plugins: {1}"),
+    DetailKind.REASON: N_("The reason: {0}"),
+    DetailKind.REVISED: N_("A revised request replaces it."),
+    DetailKind.SIMILAR_APPROVED: N_("A request much like it was approved."),
+    DetailKind.POSTPONED: N_("It was put off until later."),
+    DetailKind.WITHDRAWN_BY_MODEL: N_("The assistant withdrew it."),
+    DetailKind.CHAT_RESTARTED: N_("The chat began afresh."),
+    DetailKind.CHAT_ERASED: N_("The chat was erased."),
+    DetailKind.RIGHT_LOST: N_("The requester lost the right."),
+    DetailKind.REQUESTER_BLOCKED: N_("The requester was blocked."),
+    DetailKind.TOOL_CHANGED: N_("The tool was changed or removed."),
 }
 
 
 def grouped(rows: Iterable[Row]) -> list[list[Row]]:
-    """The rows of each request or call together, in the order in which they began."""
+    """Group the rows by request or call, in the order in which those began."""
     groups: dict[tuple[str, int], list[Row]] = defaultdict(list)
     for row in rows:
         of_call = ("call", row.call_id) if row.call_id else ("row", row.id)
@@ -88,11 +84,15 @@ def grouped(rows: Iterable[Row]) -> list[list[Row]]:
 
 @dataclass(frozen=True)
 class Writer:
+    """Writes entries in the current language, with times in one zone."""
+
     zone: str
     handles: Mapping[int, str]  # People's ids, as they are typed.
 
     def entry(self, rows: Sequence[Row], in_full: bool) -> list[Span]:
-        first, longest = rows[0], None if in_full else LONGEST_VALUE
+        """Write one request's rows for a chat: who asked, the arguments, and each step."""
+        first = rows[0]
+        longest = None if in_full else LONGEST_VALUE
         if not first.tool:
             return [Span(_event(first), "bold"), Span(f"\n{self._step(first, longest, '')}\n\n")]
         name = f"#{first.request} {first.tool}" if first.request else first.tool
@@ -110,7 +110,7 @@ class Writer:
         return [*spans, Span(f"{steps}\n\n")]
 
     def table(self, entries: Iterable[Sequence[Row]]) -> list[list[Any]]:
-        """The headings, and a row for each entry."""
+        """Return a spreadsheet's cells: the headings, and then a row for each entry."""
         table: list[list[Any]] = [
             [_("When"), _("Request"), _("Tool"), _("Asked by"), _("Decided by"), _("Outcome")]
         ]
@@ -151,13 +151,13 @@ def _event(row: Row) -> str:
 
 
 def _detail(row: Row) -> str:
-    if row.detail == "1 of 1":
-        return ""
-    for words, pattern in _PATTERNS.items():
-        if found := re.fullmatch(pattern, row.detail):
-            gaps = found.groupdict()
-            return _(words).format(gaps.get("a"), gaps.get("b"), text=gaps.get("text"))
-    return row.detail
+    """Translate a row's detail. Plain text, such as a tool's result, is shown as it is."""
+    if row.detail_kind is None:
+        return row.detail
+    values = row.detail_values or []
+    if row.detail_kind == DetailKind.APPROVALS and values == [1, 1]:
+        return ""  # The usual single yes needs no count.
+    return _(DETAILS[row.detail_kind]).format(*values)
 
 
 def _arguments(rows: Sequence[Row]) -> list[tuple[str, str]]:
@@ -177,5 +177,5 @@ def _cut(text: str, longest: int | None) -> str:
 
 
 def _one_line(text: str) -> str:
-    """So that somebody's words cannot pass for a line of the record."""
+    """Put text on one line, so that it cannot pass for a further line of the audit."""
     return literal(text.replace("\n", " ↵ "))

@@ -26,15 +26,16 @@ MONTH_FORMS = (
     rf"(?P<month>\w+)[-/.]{YEAR}",
     rf"(?P<month>(?!\d+ )\w+)\.?(?: del?)? {YEAR}(?: г\.?| года)?",
     rf"{YEAR} (?P<month>(?!\d+$)\w+)",
-    r"(?P<year>)(?P<month>(?!\d+$)\w+)\.?",  # A number alone is a request's.
+    r"(?P<year>)(?P<month>(?!\d+$)\w+)\.?",  # A bare number means a request.
 )
 
 
 class Unclear(Exception):
-    """Words that make no filter. It is put into the reader's language when it is shown."""
+    """The typed words are not a filter. The message is translated when it is shown."""
 
     def __init__(self, message: str, words: str, people: str = "") -> None:
-        self._message, self._values = message, {"words": words[:100], "people": people}
+        self._message = message
+        self._values = {"words": words[:100], "people": people}
 
     def __str__(self) -> str:
         return _(self._message).format(**{k: literal(v) for k, v in self._values.items()})
@@ -49,7 +50,7 @@ class Filters:
     everything: bool | None = None
 
     def selection(self, zone: str) -> audit.Selection:
-        """A month begins and ends by the clock of this zone."""
+        """Return the rows to select. A month begins and ends by the clock of this zone."""
         period = None
         if self.month:
             start = datetime.datetime.combine(self.month, datetime.time(), times.zone(zone))
@@ -61,13 +62,17 @@ class Filters:
 def read(
     db: Db, text: str, zone: str, tools: Iterable[str] = (), named: Mapping[str, str] | None = None
 ) -> Filters:
-    """Filters in any order. `named` holds those whose kind is given. Raises `Unclear`."""
+    """Parse filters that were typed in any order, or raise `Unclear`.
+
+    `named` holds filters whose kind is already known, as from the command line's options.
+    """
     words = [word for word in re.split(r"[\s,，]+", text) if word]
     if len(words) > MOST_WORDS:
         raise Unclear(UNKNOWN, text)
     if not words and not named:
         return Filters()
-    reader, filters = _Reader(db, zone, tools), Filters()
+    reader = _Reader(db, zone, tools)
+    filters = Filters()
     for kind, phrase in (named or {}).items():
         if not (more := reader.read_as(kind, phrase.strip())):
             raise Unclear(UNKNOWN, phrase)
@@ -79,19 +84,22 @@ def read(
                 break
         else:
             raise Unclear(UNKNOWN, words[0])
-        filters, words = _joined(filters, more, phrase), words[length:]
+        filters = _joined(filters, more, phrase)
+        words = words[length:]
     return filters
 
 
 def month_in(text: str, today: datetime.date) -> datetime.date | None:
-    """The first day of a month, typed in any of our languages. With no year, the latest one."""
-    text, first = text.casefold(), today.replace(day=1)
+    """Parse a month in any of our languages into its first day. No year means the latest one."""
+    text = text.casefold()
+    first = today.replace(day=1)
     for words, ago in MONTHS_AGO.items():
         if text in _in_every_language(words):
             return (first - datetime.timedelta(days=ago)).replace(day=1)
     for form in MONTH_FORMS:
         if (found := re.fullmatch(form, text)) and (month := _months().get(found["month"])):
-            return datetime.date(int(found["year"] or today.year - (month > today.month)), month, 1)
+            latest_year = today.year - 1 if month > today.month else today.year
+            return datetime.date(int(found["year"] or latest_year), month, 1)
     return None
 
 
@@ -162,7 +170,7 @@ def _in_every_language(words: str) -> set[str]:
 
 @functools.cache
 def _months() -> dict[str, int]:
-    """Each month's number, by its digits and by its names."""
+    """Map each way to write a month, in digits or by name, to its number."""
     from babel.dates import get_month_names
 
     months = {

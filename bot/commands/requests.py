@@ -1,0 +1,460 @@
+"""Everything that a person does with a request: by command, by button, or by replying to it.
+
+This module works out which request is meant and words the answer. Whether the person may decide,
+and what follows, is up to `bot.approval.decisions`.
+"""
+
+import json
+from collections.abc import Collection, Sequence
+
+from bot.approval import card_delivery, card_text, decisions, standing
+from bot.approval.decisions import Decision, Effect
+from bot.approval.roles import spoken_by
+from bot.chat.events import Said
+from bot.chat.messages import Message, Span, Verb
+from bot.chat.outgoing import send_card, send_file
+from bot.commands.context import (
+    Asking,
+    Buttons,
+    CommandContext,
+    Heading,
+    Press,
+    command,
+    number_in,
+    stale,
+)
+from bot.commands.privacy import answer_question
+from bot.guard import origins
+from bot.services import schedules
+from storage import Db, calls, cards, files, people, planned_files, reminders, requests, turns
+from storage.cards import Card
+from storage.ids import MessageRef, Place
+from storage.people import Person
+from storage.requests import Request
+from storage.standings import Standing
+from storage.turns import Details
+from storage.values import TRUSTED, CallState, Passage, PassageKind, Piece, TurnKind
+from tools.i18n import N_, _, ngettext
+from tools.i18n.punctuation import listed
+from tools.support.times import moment
+
+MOST_SHOWN = 20  # The cards that /pending shows at once.
+WORDS = {
+    Effect.APPROVED: N_("Request {number} is approved."),
+    Effect.SCHEDULED: N_("Request {number} is approved for later."),
+    Effect.COUNTED: N_("Request {number} has {count} of {needed} approvals."),
+    Effect.DENIED: N_("Request {number} is denied."),
+    Effect.WITHDRAWN: N_("Request {number} is withdrawn."),
+    Effect.LAPSED: N_("Request {number} can no longer run, so it is withdrawn."),
+    Effect.EXPIRED: N_("Request {number} has expired."),
+    Effect.ALREADY_SETTLED: N_("Request {number} is already settled."),
+    Effect.PLUGIN_IS_DOWN: N_("The plugin {name} is not reachable. The request waits."),
+    Effect.PAUSED: N_("Sayso is paused, so nothing can be approved until an admin says /resume."),
+}
+
+
+# Commands
+
+
+@command(N_("Requests that wait for a decision"), Heading.REQUESTS)
+def pending(context: CommandContext) -> None:
+    db = context.db
+    number, _rest = number_in(context.text)
+    if number is not None:
+        if (named := _named(context, number)) and (refusal := _one_by_one(context, named)):
+            context.reply(refusal)
+        return
+    waiting = requests.waiting(db, context.conversation.id if context.chat.is_group else None)
+    mine = [request for request in waiting if decisions.may_decide(db, request, context.person)]
+    for request in mine[:MOST_SHOWN]:
+        card_delivery.show(db, request, context.place, context.person.language)
+    if (more := len(mine) - MOST_SHOWN) > 0:
+        context.reply(
+            ngettext("{count} more waits after these.", "{count} more wait after these.", more)
+        )
+    if not mine:
+        context.reply(_("Nothing is waiting for your decision."))
+
+
+@command(N_("Say yes to a request"), Heading.REQUESTS)
+def approve(context: CommandContext) -> None:
+    db, person = context.db, context.person
+    scope, number, rest = _parsed(context.text, "always all", "all", "always")
+    for_all = scope.endswith("all")
+    if rest:  # "/approve but not to Kim" does not approve what the card shows.
+        context.reply(_("Write it like this: /approve <number>"))
+        return
+    if _answers_question(context, number, yes=True):
+        return
+    if not (request := _named(context, number, for_all)):
+        return
+    if not _is_shown_above(context, request, context.message):
+        context.reply(_("Read the card of request {number} first.", number=request.id))
+    elif not decisions.may_decide(db, request, person):
+        context.reply_privately(card_text.who_decides(db, request))
+    elif not _is_meant(context, request, number):
+        words = _("Nothing is approved yet. If you mean request {number}, here it is again.")
+        context.reply(words.format(number=request.id))
+        card_delivery.show(db, request, context.place, person.language, together=for_all)
+    else:
+        shown = _shown_up_to(context, request, context.message) if for_all else [request]
+        say_yes = _approve_always if scope.startswith("always") else _approve_all
+        context.reply(say_yes(context, shown))
+
+
+@command(N_("Say no to a request, with a reason if you like"), Heading.REQUESTS)
+def deny(context: CommandContext) -> None:
+    db, person = context.db, context.person
+    scope, number, reason = _parsed(context.text, "all")
+    if _answers_question(context, number, yes=False):
+        return
+    if not (request := _named(context, number, for_all=bool(scope))):
+        return
+    if not decisions.may_revise(db, request, person):
+        context.reply_privately(card_text.who_decides(db, request))
+    elif scope:
+        context.reply(_deny_all(context, request, reason))
+    else:
+        context.reply(_worded(db, decisions.deny(db, request, person, reason)))
+
+
+@command(N_("Ask for a change to a request"), Heading.REQUESTS)
+def edit(context: CommandContext) -> None:
+    request = _named(context, number_in(context.text)[0])
+    if request and (refusal := _ask_for_changes(context, request)):
+        context.reply(refusal)
+
+
+@command(N_("Get a request's attachments"), Heading.REQUESTS)
+def open_(context: CommandContext) -> None:
+    if request := _named(context, number_in(context.text)[0]):
+        words = _send_attachments(context, request)
+        if words or not (request.content.files or request.content.has_planned_files):
+            context.reply(words or _("Request {number} has no attachments.", number=request.id))
+
+
+@command(N_("Your standing yeses"), Heading.REQUESTS)
+def standing_(context: CommandContext) -> None:
+    verb, _space, rest = context.text.partition(" ")
+    if verb.lower() in ("revoke", "cancel", "delete"):
+        number = number_in(rest.strip())[0]
+        schedules.revoke_standing_yes(context.db, context.bot.policy, number, context.person)
+        context.reply(_("Standing yes {number} is revoked.", number=number))
+    elif mine := schedules.standing_yeses(context.db, context.person):
+        how = _("To take one back: /standing revoke <number>")
+        context.reply_privately("\n\n".join([*(_described(context, one) for one in mine), how]))
+    else:
+        context.reply(_("There is no standing yes. A repeating task's card offers Always."))
+
+
+def _described(context: CommandContext, one: Standing) -> str:
+    task = reminders.get(context.db, one.task)
+    words = _(
+        "{number}. Task {task} ({text}) may use {tool}, at most {count} a run. "
+        "Given by {name}, until {time}.",
+        number=one.id,
+        task=one.task,
+        text=task.text[:100] if task else "",
+        tool=one.tool,
+        count=one.most,
+        name=people.get(context.db, one.giver).label,
+        time=moment(one.expires_at, context.person.zone),
+    )
+    return "\n".join([words, *(f"→ {place}" for place in one.destinations)])
+
+
+# Which request a command means
+
+
+def _parsed(text: str, *scopes: str) -> tuple[str, int | None, str]:
+    """Split arguments into a leading word such as "all", a number, and the rest."""
+    scope = next((s for s in scopes if f"{text} ".lower().startswith(f"{s} ")), "")
+    return scope, *number_in(text[len(scope) :].strip())
+
+
+def _named(context: CommandContext, number: int | None, for_all: bool = False) -> Request | None:
+    """Find the waiting request that a command means. If that is not clear, say so in the chat."""
+    if number is None and (card := context.answered_card) and not card.step_id:
+        number = card.request_id
+    meant = [r for r in requests.waiting_at(context.db, context.place) if number in (None, r.id)]
+    if for_all and (card := context.answered_card):
+        meant = [request for request in meant if _shows(card, request)]
+    meant = [request for request in meant if request.call.state == CallState.PENDING] or meant
+    if for_all and len({request.call.step_id for request in meant}) == 1:
+        return meant[-1]
+    if len(meant) == 1:
+        return meant[0]
+    if meant:
+        numbers = listed(request.id for request in meant)
+        context.reply(_("Which one? Add its number: {numbers}", numbers=numbers))
+    elif number is None:
+        context.reply(_("No request is waiting here."))
+    else:
+        words = _("Request {number} is not waiting here. /pending shows what is.", number=number)
+        context.reply(words)
+    return None
+
+
+def _is_meant(context: CommandContext, request: Request, number: int | None) -> bool:
+    """Whether a typed yes can only mean this request, and not other text that looks like a card."""
+    db = context.db
+    if context.answers or context.said.regarding or context.said.passages:
+        answered = context.answered_card
+        return answered is not None and _shows(answered, request) and not answered.is_prompt
+    if number is not None:
+        return True
+    # An answer that is still being written shows in the chat too.
+    writing = (turn for _here, turn in turns.open_in(db, context.conversation.id))
+    if any(turn.kind != TurnKind.COMMAND and turn.id != request.call.turn_id for turn in writing):
+        return False
+    here = (c for c in _cards_here(context, request) if c.place == context.place)
+    return any(card.is_latest and card.is_above(context.message) for card in here)
+
+
+def _answers_question(context: CommandContext, number: int | None, yes: bool) -> bool:
+    """If the command replies to /forget's question, answer that question and return True."""
+    card = context.answered_card
+    if number is not None or not (card and card.question_id and card.message_id):
+        return False
+    context.reply(answer_question(context, context.place, card.message_id, yes))
+    return True
+
+
+# Buttons
+
+
+def _on_card(press: Press) -> str:
+    """Handle a button of a request's card.
+
+    A button's data can be forged, so it counts only if the request has a card in this chat.
+    """
+    db, message = press.db, press.pressed.message
+    request = requests.by_token(db, press.payload)
+    if not request or not (here := _cards_here(press, request)):
+        return stale()
+    if card := cards.shown_as(db, press.chat.id, message.id):
+        if not _shows(card, request):
+            return stale()
+    elif press.pressed.is_genuine:
+        # Sayso was killed after it sent this copy and before it recorded it. Record it now, so
+        # that it shows the outcome too.
+        cards.add_copy(db, here[0], message)
+        card_delivery.refresh(db, request.id)
+    match press.verb:
+        case Verb.APPROVE:
+            made = decisions.approve(db, press.bot.policy, request, press.person)
+            return _worded(db, made)
+        case Verb.DENY:
+            return _worded(db, decisions.deny(db, request, press.person))
+        case Verb.APPROVE_ALL:
+            return _approve_all(press, _shown_up_to(press, request, message))
+        case Verb.ALWAYS if card and card.step_id:
+            return _approve_always(press, _shown_up_to(press, request, message))
+        case Verb.ALWAYS:
+            return _approve_always(press, [request])
+        case Verb.DENY_ALL:
+            return _deny_all(press, request)
+        case Verb.ONE_BY_ONE:
+            return _one_by_one(press, request)
+        case Verb.EDIT:
+            return _ask_for_changes(press, request)
+        case Verb.OPEN:
+            return _send_attachments(press, request)
+    return stale()
+
+
+BUTTONS: Buttons = dict.fromkeys(
+    [
+        Verb.APPROVE,
+        Verb.DENY,
+        Verb.APPROVE_ALL,
+        Verb.ALWAYS,
+        Verb.DENY_ALL,
+        Verb.ONE_BY_ONE,
+        Verb.EDIT,
+        Verb.OPEN,
+    ],
+    _on_card,
+)
+
+
+# Replies that ask for a change
+
+
+def pending_edit(db: Db, place: Place, person: Person, said: Said) -> Card | None:
+    """Return the question that Edit asked, if this message is the person's answer to it."""
+    is_for_another = said.regarding is not None and not said.addressed
+    if said.command or is_for_another or not (said.text or said.attachments):
+        return None
+    prompt = cards.being_edited(db, place, person.id)
+    request = requests.get(db, prompt.request_id) if prompt and prompt.request_id else None
+    if not request or request.call.state != CallState.PENDING:
+        return None
+    return prompt if decisions.may_revise(db, request, person) else None
+
+
+def take_correction(context: CommandContext) -> bool:
+    """If a plain message asks for a change to a request, deal with it and return True."""
+    db, said, card = context.db, context.said, context.answered_card
+    if prompt := pending_edit(db, context.place, context.person, said):
+        cards.end_edit(db, context.place, context.person.id)
+        card = card if card and card.request_id else prompt  # A reply says which card is meant.
+    request = requests.get(db, card.request_id) if card and card.request_id else None
+    if not request:
+        return False
+    at_home = card_delivery.home_of(db, request).place == context.place
+    if card and card.step_id:
+        if not at_home or _waiting_with(db, request):
+            context.reply(_("To change one of these, press One by one and reply to its own card."))
+            return True
+        return False
+    waiting = request.call.state in calls.WAITING
+    asks = said.text or said.attachments
+    if waiting and asks and decisions.may_revise(db, request, context.person):
+        _revise(context, request, at_home)
+        if not at_home:
+            context.reply(_("I am passing that on to request {number}.", number=request.id))
+        return True
+    if not at_home:  # The card is about another conversation, and must not enter this one.
+        context.reply(_("Request {number} can no longer be changed.", number=request.id))
+    return not at_home
+
+
+def _revise(context: CommandContext, request: Request, at_home: bool) -> None:
+    """Queue a turn in which the model revises a request.
+
+    `at_home` says that the reply is in the request's own conversation, and may enter its history.
+    """
+    db, said, call = context.db, context.said, request.call
+    alone = (
+        context.person.id == call.requester and not card_delivery.home_of(db, request).chat.is_group
+    )
+    details = Details() if alone else spoken_by(context.person, context.role)
+    details |= {
+        "trusted": context.role in TRUSTED,
+        "aside": None if at_home else context.conversation.id,
+        "zone": context.person.zone,
+        "attachments": [a._replace(platform=context.chat.platform) for a in said.attachments]
+        or None,
+        "pieces": [Piece(said.message.id, 0, len(said.text))] if at_home else None,
+        "about": call.turn_id if at_home else None,
+        "revises": request.id,
+    }
+    revision = [Passage(PassageKind.REVISION, str(request.id), call.tool, trusted=True)]
+    if not at_home:
+        revision.append(Passage(PassageKind.DRAFT, json.dumps(call.arguments, ensure_ascii=False)))
+    turn_id = turns.add(
+        db, call.conversation_id, TurnKind.MESSAGE, call.requester, said.text, revision, **details
+    )
+    origins.index_typed(db, call.conversation_id, turns.get(db, turn_id))
+
+
+# Actions that commands and buttons share. Each returns the words for the person, if any.
+
+
+def _approve_all(by: Asking, shown: Sequence[Request]) -> str:
+    return _summed_up(by.db, decisions.approve_all(by.db, by.bot.policy, shown, by.person))
+
+
+def _approve_always(by: Asking, shown: Sequence[Request]) -> str:
+    """Approve these requests, and give their task a standing yes for the same calls."""
+    if not all(map(card_text.offers_always, shown)):
+        return _("This needs a yes each time.")
+    made = decisions.approve_all(by.db, by.bot.policy, shown, by.person)
+    approved = [d.request for d in made if d.approvals and card_text.offers_always(d.request)]
+    if numbers := listed(standing.give(by.db, by.bot.policy.tools, approved, by.person)):
+        return _(
+            "Approved for 90 days, as standing yes {number}. /standing lists it.", number=numbers
+        )
+    return _summed_up(by.db, made)
+
+
+def _deny_all(by: Asking, request: Request, reason: str = "") -> str:
+    """Deny the pending requests of a step or, if there are none, those approved for later."""
+    waiting = _waiting_with(by.db, request)
+    chosen = [one for one in waiting if one.call.state == CallState.PENDING] or waiting or [request]
+    return _summed_up(by.db, decisions.deny_all(by.db, chosen, by.person, reason))
+
+
+def _one_by_one(by: Asking, request: Request) -> str:
+    """Show a separate card for each waiting request that so far shares one with its step."""
+    if not decisions.may_revise(by.db, request, by.person):
+        return card_text.who_decides(by.db, request)
+    for one in _waiting_with(by.db, request):
+        if all(card.step_id for card in _cards_here(by, one)):
+            card_delivery.show(by.db, one, by.place, by.person.language)
+    return ""
+
+
+def _ask_for_changes(by: Asking, request: Request) -> str:
+    """Ask what should change. The person's next message is taken as the answer."""
+    if refusal := _refusal(by, request, [CallState.PENDING]):
+        return refusal
+    prompt = cards.add(by.db, by.place, "", request_id=request.id, is_prompt=True)
+    cards.begin_edit(by.db, prompt, by.person.id)
+    words = _("What should change in request {number}? Reply to this message.", number=request.id)
+    send_card(by.db, prompt, Message([Span(words)], asks_reply=not by.chat.is_group))
+    return ""
+
+
+def _send_attachments(by: Asking, request: Request) -> str:
+    """Send a request's files to the chat, and name any that are no longer kept."""
+    if refusal := _refusal(by, request, calls.WAITING):
+        return refusal
+    contents = files.stored(by.db, request.call.conversation_id, request.content.files)
+    for name, content in contents.items():
+        send_file(by.db, by.place, files.Ready(name, content))
+    for file in planned_files.of(by.db, request.call.id):
+        if len(file.content):  # Platforms take no empty file, and it has nothing to show.
+            send_file(by.db, by.place, file)
+    gone = listed(name for name in request.content.files if name not in contents)
+    return _("No longer kept: {names}", names=gone) if gone else ""
+
+
+def _waiting_with(db: Db, request: Request) -> list[Request]:
+    """Return the requests of the same step that have not begun to run."""
+    return [r for r in requests.of_step(db, request.call.step_id) if r.call.state in calls.WAITING]
+
+
+def _shown_up_to(by: Asking, request: Request, message: MessageRef) -> list[Request]:
+    """Return the step's pending requests whose cards are in this message or above it."""
+    until = message._replace(position=message.position + 1)
+    pending = (r for r in _waiting_with(by.db, request) if r.call.state == CallState.PENDING)
+    return [r for r in pending if r.id == request.id or _is_shown_above(by, r, until)] or [request]
+
+
+def _is_shown_above(by: Asking, request: Request, message: MessageRef) -> bool:
+    return any(card.is_above(message) for card in _cards_here(by, request))
+
+
+def _cards_here(by: Asking, request: Request) -> list[Card]:
+    return [card for card in cards.of_request(by.db, request.id) if card.chat == by.chat.id]
+
+
+def _shows(card: Card, request: Request) -> bool:
+    return card.request_id == request.id or card.step_id == request.call.step_id
+
+
+def _refusal(by: Asking, request: Request, states: Collection[CallState]) -> str:
+    """Say why the person cannot edit or open a request. Return an empty string if they can."""
+    if request.call.state not in states:
+        return _worded(by.db, Decision(Effect.ALREADY_SETTLED, request))
+    may = decisions.may_revise(by.db, request, by.person)
+    return "" if may else card_text.who_decides(by.db, request)
+
+
+def _worded(db: Db, decision: Decision) -> str:
+    effect, request, count = decision
+    if effect == Effect.NOT_ENTITLED:
+        return card_text.who_decides(db, request)
+    facts = {"number": request.id, "needed": request.needed, "name": request.call.plugin}
+    return _(WORDS[effect], count=count, **facts)
+
+
+def _summed_up(db: Db, made: Sequence[Decision]) -> str:
+    """Sum up several decisions in one sentence that is short enough for a pop-up."""
+    done = [d for d in made if d.approvals or d.effect in (Effect.DENIED, Effect.WITHDRAWN)]
+    if len(made) == 1 or not done or done[-1].effect == Effect.COUNTED:
+        return _worded(db, made[-1])
+    words = _("Approved: {count}.") if done[0].approvals else _("Called off: {count}.")
+    return words.format(count=len(done))

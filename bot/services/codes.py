@@ -1,0 +1,100 @@
+"""The secret codes of /invite, /link and the first run, and keeping them out of stored text.
+
+Only the hashes of codes are stored. People reply to a message with a code, forward it and paste it,
+so anything that is shaped like a code is hashed, compared with them, and hidden if it matches.
+"""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from bot.chat.events import Said
+from storage import Db, flags, invitations, link_codes
+from storage.flags import Flag
+from tools.support.redaction import HIDDEN
+
+INVITATION_LENGTH = 24  # Hexadecimal digits.
+LINK_LENGTH = 20  # Hexadecimal digits.
+ADMIN_LENGTH = 24  # Characters of Base64, which has four for every three bytes.
+LARGEST_PASTE = 100_000  # Bytes. Slack and Discord turn a long paste into a text file.
+
+
+def hashed(code: str) -> str:
+    """Return the hash under which a code is stored."""
+    return hashlib.sha256(code.encode()).hexdigest()
+
+
+def hashed_as_typed(typed: str) -> str:
+    """Hash a hexadecimal code that may have been pasted in capitals or between backticks."""
+    return hashed(typed.strip("`").lower())
+
+
+def admin_hashes(db: Db) -> list[str]:
+    """Return the hashes of the open codes that would make somebody the first admin."""
+    return str(flags.get(db, Flag.ADMIN_CODE) or "").split()
+
+
+class _Kind(NamedTuple):
+    """One kind of code: what it looks like, and where its hashes are stored."""
+
+    alphabet: str  # As a regular expression's character class.
+    length: int
+    hashed: Callable[[str], str]
+    hashes: Callable[[Db], Collection[str]]
+
+    def find(self, db: Db, text: str) -> Iterator[str]:
+        """Yield the codes in a text, even inside a longer word such as `start%3D<code>`."""
+        runs = re.findall(f"{self.alphabet}{{{self.length},}}", text)
+        hashes = self.hashes(db) if runs else ()
+        if not hashes:
+            return
+        for run in runs:
+            for start in range(len(run) - self.length + 1):
+                if self.hashed(candidate := run[start : start + self.length]) in hashes:
+                    yield candidate
+
+
+_HEX = "[0-9a-fA-F]"
+_KINDS = (
+    _Kind(_HEX, INVITATION_LENGTH, hashed_as_typed, invitations.hashes),
+    _Kind(_HEX, LINK_LENGTH, hashed_as_typed, link_codes.hashes),
+    _Kind("[A-Za-z0-9_-]", ADMIN_LENGTH, hashed, admin_hashes),
+)
+
+
+def found_in(db: Db, text: str) -> set[str]:
+    """Return the codes of ours that a text contains."""
+    return {code for kind in _KINDS for code in kind.find(db, text)}
+
+
+def hide_in_text(db: Db, text: str) -> str:
+    """Replace every code of ours in a text with a placeholder."""
+    for code in found_in(db, text):
+        text = text.replace(code, HIDDEN)
+    return text
+
+
+def hide_in_message(db: Db, said: Said) -> Said:
+    """Hide the codes in a message's text, quotations, links and file names."""
+    return dataclasses.replace(
+        said,
+        text=hide_in_text(db, said.text),
+        passages=tuple(
+            passage._replace(
+                text=hide_in_text(db, passage.text), source=hide_in_text(db, passage.source)
+            )
+            for passage in said.passages
+        ),
+        attachments=tuple(
+            one._replace(name=hide_in_text(db, one.name)) for one in said.attachments
+        ),
+    )
+
+
+def hide_in_paste(db: Db, content: bytes) -> bytes:
+    """Hide the codes in a file that is small enough to be a paste. No other byte changes."""
+    if len(content) > LARGEST_PASTE:
+        return content
+    return hide_in_text(db, content.decode("latin-1")).encode("latin-1")

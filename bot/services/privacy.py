@@ -1,0 +1,93 @@
+"""Exports a conversation as text, and erases it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from bot.agent import wording
+from bot.approval import outcomes
+from bot.chat import signs
+from bot.services.errors import Refusal, require_admin
+from storage import Db, Store, audit, blobs, calls, erasure, people, reminders, requests, turns
+from storage.audit import Detail
+from storage.blobs import Content
+from storage.conversations import Conversation
+from storage.engine import safety_copies
+from storage.people import Person
+from storage.turns import Turn
+from storage.values import CallState, DetailKind, TurnKind
+from tools.builtin.reminders import described
+from tools.i18n import _, speaking
+from tools.support.times import moment
+
+
+async def export(store: Store, here: Conversation, reader: Person, largest: float) -> list[Content]:
+    """Write a conversation as text files of at most about `largest` bytes, and return them.
+
+    It is read and written in pieces, so that other chats are not held up.
+    """
+    writer = blobs.Writer(store, here.id)
+    contents = []
+    after = 0
+    file = bytearray().join(_encoded(await store.read(_preamble, here, reader)))
+    while page := await store.read(turns.page, here.id, after):
+        for entry in _encoded(entry for turn in page for entry in _entries(turn, reader)):
+            if len(file) > largest:
+                contents.append(await writer.write(file))
+                file.clear()
+            file += entry
+        after = page[-1].id
+    return [*contents, await writer.write(file)] if file else contents
+
+
+def _encoded(entries: Iterable[str]) -> Iterator[bytes]:
+    return (f"{entry}\n\n".encode() for entry in entries)
+
+
+def _preamble(db: Db, here: Conversation, reader: Person) -> list[str]:
+    """Return what is kept beside the history: the reply address, notes and reminders."""
+    lines = [f"/email {reader.mail}"] if reader.mail and not here.chat.is_group else []
+    lines += [f"📝 {note}" for note in here.notes]
+    with speaking(reader.language), signs.on(here.chat.platform):
+        return lines + [described(db, reminder) for reminder in reminders.of(db, here.id)]
+
+
+def _entries(turn: Turn, reader: Person) -> Iterator[str]:
+    if turn.kind != TurnKind.REPORT:
+        heading = f"[{moment(turn.at)}] {wording.speaker(turn) or reader.label}:"
+        yield "\n".join(filter(None, [heading, wording.context(turn, turn.passages), turn.text]))
+    for step in turn.steps:
+        if step.text:
+            yield f"Sayso:\n{step.text}"
+        for call in step.calls:
+            arguments = json.dumps(call.arguments, ensure_ascii=False)
+            yield f"{call.tool} {arguments}\n({call.state}) {call.result}"
+
+
+def erase(db: Db, conversation: Conversation, by: Person) -> None:
+    """Erase a conversation and withdraw its requests. The audit's record of them stays."""
+    if conversation.chat.person_id != by.id:
+        require_admin(by)
+    if calls.any_under_way(db, conversation.id):  # Its outcome must still reach the audit.
+        raise Refusal(_("A tool is still running here. Try again in a moment."))
+    for request in requests.waiting(db, conversation.id):
+        outcomes.close(db, request, CallState.WITHDRAWN, by, str(Detail(DetailKind.CHAT_ERASED)))
+    audit.drop_words_of(db, conversation.id)
+    erasure.begin(db, conversation)
+    if conversation.chat.person_id is not None:
+        people.change(db, conversation.chat.person_id, mail=None)
+    audit.add(db, "erased", None, by, conversation.chat.handle, subject=conversation.chat.handle)
+
+
+def with_copies(db: Db, home: Path, reader: Person, words: str) -> str:
+    """Append to a message about a deletion which safety copies still hold the deleted data."""
+    lines = [
+        _(
+            "A copy of my database from an upgrade or a restore ({name}) keeps what was in it "
+            "then. I delete that copy after {time}.",
+            name=copy.name,
+            time=moment(copy.expires_at, reader.zone),
+        )
+        for copy in safety_copies.find(db, home)
+    ]
+    return "\n\n".join([words, *lines])

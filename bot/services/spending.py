@@ -1,0 +1,58 @@
+"""Adds up the tokens that were used and, where the price is known, what they cost."""
+
+import contextlib
+from collections.abc import Sequence
+from decimal import Decimal
+
+from storage import Db, usage
+from storage.ids import PersonId
+from storage.usage import Spent
+from tools.i18n import _
+
+DAYS = 30
+
+
+def recent(db: Db, person_id: PersonId | None) -> list[Spent]:
+    """Return a person's usage in the last 30 days, or each person's if none is named.
+
+    Rows without requests are left out. They carry a budget over at /link off, and cost nothing.
+    """
+    return [row for row in usage.since(db, usage.today(db) - DAYS + 1, person_id) if row.requests]
+
+
+def tokens(rows: Sequence[Spent]) -> int:
+    """Count the input and output tokens of these rows."""
+    return sum(row.input + row.output for row in rows)
+
+
+def total(rows: Sequence[Spent], url: str) -> str:
+    """Put the tokens and their cost into words. A plus sign means that some prices are unknown."""
+    count = f"{tokens(rows):,}"
+    known = [price for row in rows if (price := _price(row, url)) is not None]
+    if not known:
+        return _("{count} tokens", count=count)
+    decimals = 2 if sum(known) >= 1 else 4
+    money = f"${sum(known):.{decimals}f}"
+    if len(known) < len(rows):
+        money += "+"
+    return _("{count} tokens, about {money} at list prices", count=count, money=money)
+
+
+def _price(row: Spent, url: str) -> Decimal | None:
+    """Estimate a row's cost as the price of its average request times the number of requests.
+
+    Pricing the day's sum as one request would be too dear, since very long ones cost more a token.
+    """
+    import genai_prices
+
+    input, cached, output = (
+        round(count / row.requests) for count in (row.input, row.cached, row.output)
+    )
+    average = genai_prices.Usage(
+        input_tokens=input, cache_read_tokens=min(cached, input), output_tokens=output
+    )
+    for provider in (url, None):
+        with contextlib.suppress(LookupError):
+            price = genai_prices.calc_price(average, row.model, provider_api_url=provider)
+            return row.requests * price.total_price
+    return None
