@@ -27,6 +27,7 @@ from storage.values import (
     CallState,
     CardContent,
     Decide,
+    DetailKind,
     Gathering,
     OriginKind,
     PassageKind,
@@ -149,6 +150,33 @@ accounts = Table(
     _key("external_id"),
     _owner("person_id", "people"),
     Column("username", Text),  # The @name that it last wrote under, in lower case.
+)
+
+link_codes = Table(
+    "link_codes",
+    metadata,
+    _key("platform"),
+    _key("external_id"),  # The account that made the code.
+    _need("code_hash", Text),
+    _need("expires_at", Time),
+)
+
+invitations = _numbered(
+    "invitations",
+    _need("code_hash", Text),
+    _need("places_left", Integer),
+    _need("expires_at", Time),
+    _need("maker_platform", Text),
+    _need("maker_account", Text),
+)
+
+# The accounts that an invitation refuses, because they were taken out while it was open.
+invitation_bars = Table(
+    "invitation_bars",
+    metadata,
+    Column("invitation_id", Id, ForeignKey("invitations.id", ondelete="CASCADE"), primary_key=True),
+    _key("platform"),
+    _key("external_id"),
 )
 
 chats = Table(
@@ -461,7 +489,10 @@ audit = _numbered(
     Column("looked_up", Json),  # The card's lines that say what the arguments' ids stand for.
     Column("actor", BigInteger),
     Column("actor_name", Text),
-    _need("detail", Text, ""),
+    _need("detail", Text, ""),  # In English.
+    Column("detail_kind", _OneOf(DetailKind)),  # Null if the detail is plain text.
+    Column("detail_values", Json),
+    Column("subject", Text),  # The handle of the person or chat that an admin's action was about.
     Column("call_id", BigInteger, index=True),
     Column("conversation_id", BigInteger, index=True),  # While its words are that conversation's.
 )

@@ -239,3 +239,29 @@ class CardContent:
             "origins": [Origin(v, OriginKind(kind), *rest) for v, kind, *rest in stored["origins"]],
         }
         return cls(**stored | typed)
+
+
+class DetailKind(StrEnum):
+    """A remark of Sayso's own in the audit. `storage.audit.ENGLISH` has the wording of each."""
+
+    BY_RULE = "by_rule"
+    BY_FIRST_RUN_LINK = "by_first_run_link"
+    BY_STANDING_YES = "by_standing_yes"
+    STANDING_YES = "standing_yes"
+    APPROVALS = "approvals"
+    STANDING_YES_FOR_TASK = "standing_yes_for_task"
+    FROM_BACKUP = "from_backup"
+    INVITATION = "invitation"
+    INVITATION_FOR = "invitation_for"
+    BY_INVITATION = "by_invitation"
+    RULES_AND_PLUGINS = "rules_and_plugins"
+    REASON = "reason"
+    REVISED = "revised"
+    SIMILAR_APPROVED = "similar_approved"
+    POSTPONED = "postponed"
+    WITHDRAWN_BY_MODEL = "withdrawn_by_model"
+    CHAT_RESTARTED = "chat_restarted"
+    CHAT_ERASED = "chat_erased"
+    RIGHT_LOST = "right_lost"
+    REQUESTER_BLOCKED = "requester_blocked"
+    TOOL_CHANGED = "tool_changed"

@@ -94,7 +94,7 @@ def audit(
 ) -> None:
     """Print every request, decision and outcome."""
     from bot.cli.audit import export
-    from bot.commands.record_filters import Unclear
+    from bot.services.audit_filters import Unclear
     from bot.settings import load
 
     options = {"month": month, "person": person, "tool": tool}

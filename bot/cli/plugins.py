@@ -19,7 +19,7 @@ from bot import logs
 from bot.approval.policy import Policy
 from bot.approval.roles import Seat
 from bot.cli.questions import visit
-from bot.commands.talking import needs_of
+from bot.services.rule_words import needs_of
 from bot.settings import Settings, SettingsError, load
 from storage import people
 from storage.values import Role

@@ -22,16 +22,16 @@ from bot.approval.withdraw_tool import withdraw_request
 from bot.chat import signs
 from bot.chat.events import Attachment
 from bot.chat.platform import Platform
-from bot.commands import code_hiding, invitation_codes
-from bot.commands.context import Services
-from bot.commands.router import COMMANDS, Router
+from bot.commands.catalogue import COMMANDS
+from bot.commands.context import RunningBot
+from bot.commands.router import Router
 from bot.runtime import clock, logins
 from bot.runtime.channels import Channel, Channels, download
 from bot.runtime.lanes import Jobs, Lanes
 from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
-from bot.services import restore
+from bot.services import codes, invites, restore
 from bot.settings import Settings
 from bot.settings.missing import by_remedy, not_set_up
 from storage import Lane, Store, flags
@@ -83,8 +83,8 @@ class App:
             stack.callback(asyncio.create_task(reloader.follow()).cancel)
             if await store.read(flags.get, Flag.BACKUP) is not None:
                 await store.write(restore.take_up, policy)
-            await store.write(invitation_codes.bar_listed)
-            services = Services(
+            await store.write(invites.bar_listed)
+            running = RunningBot(
                 policy,
                 COMMANDS,
                 platforms,
@@ -104,7 +104,7 @@ class App:
             channels: dict[str, Channel] = {}
             for name, platform in platforms.items():
                 channels[name] = Channel(platform, settings.send_limits, channels)
-            router = Router(services, settings.messages_per_minute)
+            router = Router(running, settings.messages_per_minute)
             yield cls(settings, http, store, policy, router, channels, reloader)
 
     @contextlib.asynccontextmanager
@@ -123,7 +123,7 @@ class App:
 
     async def _download(self, platform: str, attachment: Attachment) -> bytes:
         content = await download(self.channels, platform, attachment)
-        return await self.store.read(code_hiding.in_paste, content)
+        return await self.store.read(codes.hide_in_paste, content)
 
     def jobs(self, presence: Presence) -> Jobs:
         """Build the jobs that any process may run: turns, tools' calls and summaries."""

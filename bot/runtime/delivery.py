@@ -27,10 +27,10 @@ from bot.chat.platform import (
     RetryAfter,
     Unavailable,
 )
-from bot.commands import code_hiding, groups, relocation
 from bot.runtime.backoff import Backoff
 from bot.runtime.channels import Channel, Channels
 from bot.runtime.previews import Previews
+from bot.services import codes, groups, relocation
 from storage import Db, Store, blobs, chats, outbox, people, previews
 from storage.chats import Chat
 from storage.ids import ChatId, External, MessageId, MessageRef, Place
@@ -178,7 +178,7 @@ class _Transfer:
                 previews.remove(db, outgoing.chat.id, target)
             if is_last:
                 outbox.remove(db, outgoing, sent)
-                if code_hiding.codes_in(db, str(outgoing.body)):
+                if codes.found_in(db, str(outgoing.body)):
                     # The answer to /invite or /link holds a code, which must also be erased from
                     # the database's log.
                     db.erased = True

@@ -10,10 +10,10 @@ from bot.agent.failures import SET_ASIDE
 from bot.chat.events import Event, External, Garbled, Pressed, Reacted, Said
 from bot.chat.outgoing import address_of, alert_admins
 from bot.chat.platform import Known, PlatformError, Refused, RetryAfter, Unavailable
-from bot.commands import strangers
 from bot.commands.router import Router
 from bot.runtime.backoff import Backoff
 from bot.runtime.channels import LONGEST_AFTER_CRASH, Channel
+from bot.services import strangers
 from storage import Db, Store, chats, conversations, people, seen_events
 from storage.values import TRUSTED, Role
 from tools.i18n import _

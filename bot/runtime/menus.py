@@ -3,7 +3,7 @@
 import contextlib
 
 from bot.chat.platform import Menu, MenuItem, PlatformError
-from bot.commands.router import COMMANDS
+from bot.commands.catalogue import COMMANDS
 from bot.runtime.channels import Channel, Channels
 from storage import Store, people
 from storage.ids import PersonId

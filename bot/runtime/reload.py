@@ -16,6 +16,7 @@ from bot.settings import SettingsError, load_rules
 from storage import Db, Store, audit, flags
 from storage.flags import Flag
 from storage.people import Person
+from storage.values import DetailKind
 from tools.i18n import N_
 from tools.plugins.plugin import Broken
 from tools.plugins.toolbox import Toolbox, discover
@@ -87,6 +88,6 @@ class Reloader:
 
     def _announce(self, db: Db, reload_id: str, by: Person | None) -> None:
         flags.put(db, Flag.RELOADED, reload_id)
-        counts = f"rules: {len(self._policy.rules)}, plugins: {len(self._policy.toolbox.plugins)}"
-        audit.add(db, "reloaded", None, by, counts)
+        counts = len(self._policy.rules), len(self._policy.toolbox.plugins)
+        audit.add(db, "reloaded", None, by, audit.Detail(DetailKind.RULES_AND_PLUGINS, counts))
         decisions.judge_again(db, self._policy)

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 
 from bot.agent.in_flight import InFlight
-from bot.commands import groups, strangers
 from bot.runtime import clock, menus
 from bot.runtime.app import App
 from bot.runtime.channels import Channel
@@ -17,6 +16,7 @@ from bot.runtime.lanes import Jobs
 from bot.runtime.outages import watch
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
+from bot.services import groups, strangers
 from storage import Lane, erasure, listed_roles, outages, previews
 from tools.builtin.catalogue import inbox_for
 

@@ -1,6 +1,15 @@
 """Storage format 3. Its steps are in `migrations/format3/`."""
 
-from migrations.format3 import cards, files, outbox, resources, standings, vouches
+from migrations.format3 import (
+    audit_details,
+    cards,
+    codes,
+    files,
+    outbox,
+    resources,
+    standings,
+    vouches,
+)
 
 revision = "0003"
 down_revision = "0002"
@@ -13,3 +22,5 @@ def upgrade() -> None:
     outbox.upgrade()
     standings.upgrade()
     vouches.upgrade()
+    audit_details.upgrade()
+    codes.upgrade()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bot import settings
-from bot.commands.router import COMMANDS
+from bot.commands.catalogue import COMMANDS
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -54,6 +54,8 @@ async def test_every_stored_value_is_kept(url):
     await open_once(url)
     found = rows_in(url)
     old["tables"]["vouches"] = [row for row in old["tables"]["vouches"] if row["key"] != SPY]
+    moved = ("invitations", "link codes")  # They have tables of their own now.
+    old["tables"]["marks"] = [row for row in old["tables"]["marks"] if row["name"] not in moved]
     for table, rows in old["tables"].items():
         assert len(found[table]) == len(rows), table
         for row in rows:
