@@ -5,7 +5,6 @@ one. Otherwise they are removed when the call is settled, and its other words (a
 are removed with its conversation.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -210,22 +209,9 @@ def _add(
             "call_id": call.id,
             "conversation_id": call.conversation_id,
         }
-    if detail and isinstance(detail, str):
-        detail = _recognised(detail)
     if isinstance(detail, Detail):
         values |= {"detail_kind": detail.kind, "detail_values": list(detail.values)}
     db.run(_ADD, at=db.now, event=event, detail=str(detail), subject=subject, **values)
-
-
-def _recognised(text: str) -> Detail | str:
-    """Return the `Detail` for English words from a caller that does not pass one yet."""
-    for kind, words in ENGLISH.items():
-        first = "(.*)" if kind == DetailKind.REASON else r"(\d{1,18})"
-        pattern = words.replace(".", r"\.").format(first, r"(\d{1,18})")
-        if found := re.fullmatch(pattern, text, re.DOTALL):
-            values = found.groups()
-            return Detail(kind, values if kind == DetailKind.REASON else tuple(map(int, values)))
-    return text
 
 
 def after(db: Db, entry_id: int = 0, limit: int = 1000) -> list[Entry]:

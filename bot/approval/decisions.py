@@ -11,10 +11,11 @@ from bot.approval.roles import role_of, seat_of
 from bot.chat.outgoing import tell
 from bot.guard import destinations
 from storage import Db, audit, calls, flags, people, requests, standings, vouches
+from storage.audit import Detail
 from storage.flags import Flag
 from storage.people import Person
 from storage.requests import Request
-from storage.values import ADMITTED, CallState, Decide, OriginKind, Role
+from storage.values import ADMITTED, CallState, Decide, DetailKind, OriginKind, Role
 from tools.i18n import N_, _, speaking
 
 STANDING_ENDED = N_("Its standing yes has ended, so request {number} needs another yes.")
@@ -98,7 +99,19 @@ def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisi
     if person.id not in [approver.id for approver in approvers]:
         approvers.append(person)
         requests.add_approver(db, request.id, person.id)
-        audit.add(db, "approved", request.call, person, f"{len(approvers)} of {present.needed}")
+        audit.add(
+            db,
+            "approved",
+            request.call,
+            person,
+            Detail(
+                DetailKind.APPROVALS,
+                (
+                    len(approvers),
+                    present.needed,
+                ),
+            ),
+        )
     _record_approvers(db, request, approvers)
     if len(approvers) < present.needed:
         return Decision(Effect.COUNTED, present, len(approvers))
@@ -108,7 +121,7 @@ def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisi
     vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
     for_later = let_run(db, policy, request) == CallState.SCHEDULED
     for other in corrections.still_waiting(db, request):
-        detail = "A request much like it was approved."
+        detail = Detail(DetailKind.SIMILAR_APPROVED)
         outcomes.close(db, other, CallState.WITHDRAWN, person, detail)
     return Decision(Effect.SCHEDULED if for_later else Effect.APPROVED, present, len(approvers))
 
@@ -158,7 +171,11 @@ def deny_all(db: Db, shown: Sequence[Request], person: Person, reason: str = "")
             made.append(Decision(Effect.WITHDRAWN, request))
         else:
             outcomes.close(
-                db, request, CallState.DENIED, person, reason and f"The reason: {reason}"
+                db,
+                request,
+                CallState.DENIED,
+                person,
+                Detail(DetailKind.REASON, (reason,)) if reason else "",
             )
             made.append(Decision(Effect.DENIED, request))
     if denied := [decision.request for decision in made if decision.effect == Effect.DENIED]:
@@ -230,12 +247,12 @@ def _under_present_rules(db: Db, policy: Policy, request: Request) -> Request | 
     call = request.call
     tool = policy.tools.get(call.tool)
     if tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
-        outcomes.close(db, request, CallState.WITHDRAWN, detail="The tool was changed or removed.")
+        outcomes.close(db, request, CallState.WITHDRAWN, detail=Detail(DetailKind.TOOL_CHANGED))
         return None
     seat = seat_of(db, people.get(db, call.requester), card_delivery.home_of(db, request).chat)
     verdict = policy.judge(tool, seat, call.arguments)
     if verdict == NEVER:
-        outcomes.close(db, request, CallState.WITHDRAWN, detail="The requester lost the right.")
+        outcomes.close(db, request, CallState.WITHDRAWN, detail=Detail(DetailKind.RIGHT_LOST))
         return None
     present = _tightened(request, verdict)
     if present != request:

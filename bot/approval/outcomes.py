@@ -23,6 +23,7 @@ from storage import (
     turns,
     vouches,
 )
+from storage.audit import Detail
 from storage.calls import UNDER_WAY, Call
 from storage.files import Provenance, Ready
 from storage.ids import Place
@@ -31,6 +32,7 @@ from storage.requests import Request
 from storage.values import (
     CallState,
     Decide,
+    DetailKind,
     OriginKind,
     Passage,
     PassageKind,
@@ -46,10 +48,10 @@ EXPIRED_AT_ONCE = 5  # In one transaction, which other chats wait for.
 
 
 def close(
-    db: Db, request: Request, state: CallState, by: Person | None = None, detail: str = ""
+    db: Db, request: Request, state: CallState, by: Person | None = None, detail: Detail | str = ""
 ) -> None:
     """Settle a waiting request without running it."""
-    if call := calls.move(db, request.call, state, result=detail, unasked=False):
+    if call := calls.move(db, request.call, state, result=str(detail), unasked=False):
         requests.change(db, request.id, decided_by=by.label if by else None, decided_at=db.now)
         audit.settle(db, call, by, detail)
         for number in (request.id, *request.content.alike):  # Those cards name this request.
@@ -219,7 +221,7 @@ def _withdraw_revised(db: Db, call: Call) -> None:
     """Withdraw a request if a reply to its card, such as "send it tomorrow", became a task."""
     revises = turns.get(db, call.turn_id).revises
     if (revised := revises and requests.get(db, revises)) and revised.call.state in calls.WAITING:
-        close(db, revised, CallState.WITHDRAWN, detail="It was put off until later.")
+        close(db, revised, CallState.WITHDRAWN, detail=Detail(DetailKind.POSTPONED))
 
 
 def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str:

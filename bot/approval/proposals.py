@@ -17,11 +17,12 @@ from bot.chat.outgoing import tell
 from bot.guard.history import History
 from bot.guard.labels import Label
 from storage import Db, audit, calls, chats, files, people, planned_files, requests
+from storage.audit import Detail
 from storage.calls import Call
 from storage.files import Ready
 from storage.ids import Place, RequestId, StepId
 from storage.requests import Request
-from storage.values import CallState, CardContent, Decide, Origin, Role
+from storage.values import CallState, CardContent, Decide, DetailKind, Origin, Role
 from tools import Plan, Tool
 from tools.i18n import _
 from tools.interface import Arguments
@@ -201,7 +202,9 @@ class Step:
         standing.use(db, self._turn, found)
         requests.add_approver(db, request.id, giver.id)
         requests.change(db, request.id, decided_by=giver.label, standing=found.id)
-        audit.add(db, "approved", request.call, giver, f"by standing yes {found.id}")
+        audit.add(
+            db, "approved", request.call, giver, Detail(DetailKind.BY_STANDING_YES, (found.id,))
+        )
         return True
 
     def _withdraw_revised(self) -> list[Place]:
@@ -214,13 +217,15 @@ class Step:
             for card in storage.cards.of_request(db, revised.id)
             if (reader := card_delivery.reader_of(db, card.chat)) and reader.role == Role.ADMIN
         ]
-        outcomes.close(db, revised, CallState.WITHDRAWN, detail="A revised request replaces it.")
+        outcomes.close(db, revised, CallState.WITHDRAWN, detail=Detail(DetailKind.REVISED))
         return [*places, self._history.due.here.place] if self._turn.aside else places
 
     def _begin_audit(self, stored: Call, call: Proposal, by_rule: bool) -> None:
         lines = looked_up(call.arguments, call.plan)
         if by_rule:
-            audit.begin(self._db, "allowed", stored, call.tool.acts, "by a rule", lines)
+            audit.begin(
+                self._db, "allowed", stored, call.tool.acts, Detail(DetailKind.BY_RULE), lines
+            )
         else:
             audit.begin(self._db, "requested", stored, call.tool.acts, looked_up=lines)
 

@@ -25,12 +25,13 @@ from storage import (
     standings,
     turns,
 )
+from storage.audit import Detail
 from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
 from storage.standings import Cover, Standing
 from storage.turns import Turn
-from storage.values import CallState, CardContent, PassageKind
+from storage.values import CallState, CardContent, DetailKind, PassageKind
 from tools import Tool
 from tools.i18n import _, speaking
 from tools.interface import Arguments
@@ -93,7 +94,19 @@ def give(
             standings.remove(db, replaced.id)
         sources = sorted(_sources(request))
         numbers.append(standings.add(db, cover, giver.id, sources, most, first.id, db.now + LASTS))
-        audit.add(db, "standing", request.call, giver, f"{numbers[-1]}, for task {cover.task}")
+        audit.add(
+            db,
+            "standing",
+            request.call,
+            giver,
+            Detail(
+                DetailKind.STANDING_YES_FOR_TASK,
+                (
+                    numbers[-1],
+                    cover.task,
+                ),
+            ),
+        )
         given.append(cover)
     return numbers
 

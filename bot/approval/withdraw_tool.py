@@ -2,8 +2,9 @@
 
 from bot.approval import outcomes
 from storage import Db, people, requests
+from storage.audit import Detail
 from storage.requests import Request
-from storage.values import CallState
+from storage.values import CallState, DetailKind
 from tools import Context, Field, Internal, Plan, Result, ToolError, tool
 from tools.i18n import N_, _
 from tools.interface import Arguments
@@ -51,7 +52,9 @@ def withdraw_request(context: Context, number: int) -> Result:
 
     def withdraw(db: Db) -> Result:
         request, asker = _own(db, context, number), people.get(db, context.requester.id)
-        outcomes.close(db, request, CallState.WITHDRAWN, asker, "The assistant withdrew it.")
+        outcomes.close(
+            db, request, CallState.WITHDRAWN, asker, Detail(DetailKind.WITHDRAWN_BY_MODEL)
+        )
         words = _("Request {number} is withdrawn.", number=number)
         return Result(words, receipt=words)
 

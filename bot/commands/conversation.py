@@ -22,7 +22,7 @@ def new(context: CommandContext) -> None:
     assert context.turn_id
     why = Detail(DetailKind.CHAT_RESTARTED)
     for request in requests.pending(context.db, context.conversation.id):
-        outcomes.close(context.db, request, CallState.WITHDRAWN, context.person, str(why))
+        outcomes.close(context.db, request, CallState.WITHDRAWN, context.person, why)
     conversations.change(context.db, context.conversation.id, since=context.turn_id, summary="")
     context.reply(_("This is a fresh conversation."))
 

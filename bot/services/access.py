@@ -55,7 +55,7 @@ def _withdraw_requests(db: Db, blocked: Person | Chat, by: Person) -> None:
             is_theirs = blocked.id == asker.id
         if is_theirs:
             why = Detail(DetailKind.REQUESTER_BLOCKED)
-            outcomes.close(db, request, CallState.WITHDRAWN, by, str(why))
+            outcomes.close(db, request, CallState.WITHDRAWN, by, why)
 
 
 def _after_change(db: Db, before: Person, role: Role, by: Person) -> None:

@@ -71,7 +71,7 @@ def erase(db: Db, conversation: Conversation, by: Person) -> None:
     if calls.any_under_way(db, conversation.id):  # Its outcome must still reach the audit.
         raise Refusal(_("A tool is still running here. Try again in a moment."))
     for request in requests.waiting(db, conversation.id):
-        outcomes.close(db, request, CallState.WITHDRAWN, by, str(Detail(DetailKind.CHAT_ERASED)))
+        outcomes.close(db, request, CallState.WITHDRAWN, by, Detail(DetailKind.CHAT_ERASED))
     audit.drop_words_of(db, conversation.id)
     erasure.begin(db, conversation)
     if conversation.chat.person_id is not None:

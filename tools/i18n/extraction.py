@@ -13,9 +13,9 @@ from babel.messages.extract import extract_python
 from tools.interface import first_sentence
 
 
-def extract(file: IO[bytes], *settings: Any) -> Iterator[tuple[Any, ...]]:
+def extract(file: IO[bytes], *settings: Any, **options: Any) -> Iterator[tuple[Any, ...]]:
     """Yield one file's messages. This is a Babel extraction method."""
-    yield from extract_python(file, *settings)
+    yield from extract_python(file, *settings, **options)
     file.seek(0)
     for node in ast.walk(ast.parse(file.read())):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and _is_a_tool(node):
