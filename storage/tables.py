@@ -19,6 +19,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 from storage.values import (
@@ -34,7 +35,6 @@ from storage.values import (
     Role,
     TurnKind,
     TurnState,
-    Watch,
 )
 
 metadata = MetaData(
@@ -216,6 +216,8 @@ turns = _numbered(
     Column("task", BigInteger, index=True),  # The task that it comes of,
     Column("run", BigInteger),  # and the turn that began that run, if it is not this one.
     _need("rounds", Integer, 0),
+    # The reminder that this turn delivered was marked done or snoozed.
+    _need("answered", Boolean, False, server_default=false()),
     _need("at", Time),
     Index(None, "conversation_id", "id"),
     Index(None, "conversation_id", "state"),
@@ -280,10 +282,27 @@ reminders = _numbered(
     _need("trusted", Boolean),  # Its text was not made of untrusted words.
     _need("cron", Text),
     _need("zone", Text),
-    _need("due_at", Time, index=True),
+    Column("due_at", Time, index=True),  # A watch has none.
     Column("recipient", BigInteger),  # Whom it is for, if not its author.
     Column("planned_at", Time, index=True),  # When a repeating one's `due_at` was worked out.
-    Column("watch", _Holding(Watch.load)),  # Then it is never due: mail sets it off.
+)
+
+# A watch is a reminder that new mail sets off. This table holds what only a watch has.
+watches = Table(
+    "watches",
+    metadata,
+    Column(
+        "id",
+        Id,
+        ForeignKey("reminders.id", ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    _need("text", Text),
+    _need("sender", Text),
+    _need("once", Boolean),
+    _need("cursor", Text),  # Only the mailbox's back end can read it.
+    _need("restored", Time),
 )
 
 # A yes for every run of a task.

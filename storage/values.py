@@ -184,30 +184,6 @@ class Gathering(NamedTuple):
         return self.until - now if self.began <= now < self.until else 0
 
 
-class Cursor(NamedTuple):
-    """How far a watch has got in the inbox."""
-
-    numbering: str  # The account and its UIDVALIDITY. Under another, `uid` means nothing.
-    uid: int
-    since: float  # Mail that arrived before this is old,
-    known: dict[str, float]  # and so are these later ones: a digest of each, and its arrival.
-
-
-class Watch(NamedTuple):
-    """Which new mail a person wants to hear of."""
-
-    text: str
-    sender: str
-    once: bool
-    cursor: Cursor
-    restored: float = 0  # When a backup was taken up. Earlier mail may have been acted on.
-
-    @classmethod
-    def load(cls, stored: Sequence[Any]) -> "Watch":
-        watch = cls(*stored)
-        return watch._replace(cursor=Cursor(*watch.cursor))
-
-
 class Field(NamedTuple):
     """One line of a card, or with `block` a quoted passage."""
 

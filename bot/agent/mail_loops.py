@@ -6,8 +6,8 @@ from collections import Counter
 
 from storage import Db, quotas, watches
 from storage.reminders import Reminder
+from tools.builtin.mail.arrivals import Arrival, Correspondent
 from tools.builtin.mail.senders import untagged
-from tools.builtin.mail.watch_news import Arrival, Correspondent
 from tools.interface import Arguments
 
 HOUR, DAY = 3600, 86400

@@ -66,7 +66,7 @@ def start_task(
 
 
 def _is_late(db: Db, reminder: Reminder) -> bool:
-    return db.now > reminder.due_at + LATE
+    return db.now > reminder.due_time + LATE
 
 
 def _announce(db: Db, reminder: Reminder, conversation: Conversation, author: Person) -> None:
@@ -79,7 +79,7 @@ def _announce(db: Db, reminder: Reminder, conversation: Conversation, author: Pe
         if reader.id != author.id:
             lines.append(_("(From {name}.)", name=author.label))
         if _is_late(db, reminder):
-            due = times.moment(reminder.due_at, reminder.zone)
+            due = times.moment(reminder.due_time, reminder.zone)
             lines.append(_("(Late: it was due at {time}.)", time=due))
         buttons = [] if reminder.is_task else [_buttons(reminders.note_delivery(db, reminder))]
     cards.mark_not_latest(db, conversation.place)

@@ -21,8 +21,8 @@ from bot.cli.questions import ask, console, save, visit
 from bot.cli.service_checks import TITLES
 from bot.settings import Settings, SettingsError, kinds
 from tools import ToolError
-from tools.builtin.mail.send import bare_address
 from tools.connections import consent, providers
+from tools.connections.addresses import bare_address
 from tools.connections.discovery import discover
 from tools.connections.login import Login
 from tools.connections.oauth import Client, Grant, Issued, TokenFile

@@ -2,7 +2,7 @@
 
 from bot.settings import Settings
 from tools import ToolError
-from tools.builtin.mail import imap, smtp
+from tools.builtin.mail import smtp
 from tools.connections.dav.client import ADDRESS_BOOKS, CALENDARS, Dav, Kind
 from tools.connections.login import Login
 from tools.connections.providers import Service
@@ -26,7 +26,7 @@ async def check(login: Login, http: Http) -> str:
     """What was found. Raises `ToolError`."""
     match Service(login.setting):
         case Service.IMAP:
-            return await imap.check(login)
+            return await check_mailbox(login)
         case Service.SMTP:
             async with smtp.connected(login):
                 return "Connected and logged in. Nothing was sent."

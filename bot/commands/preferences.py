@@ -5,7 +5,7 @@ from storage import Lane, conversations, people
 from storage.turns import NextTurn
 from storage.values import Role
 from tools.builtin import city_zones
-from tools.builtin.mail.send import bare_address
+from tools.connections.addresses import bare_address
 from tools.i18n import LANGUAGES, N_, _, nearest, speaking, spelt
 from tools.i18n.punctuation import labelled
 from tools.support import times

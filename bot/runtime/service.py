@@ -18,7 +18,7 @@ from bot.runtime.outages import watch
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
 from storage import Lane, erasure, listed_roles, outages, previews
-from tools.builtin.catalogue import inbox_for
+from tools.builtin.catalogue import watch_matcher_for
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +72,9 @@ async def _connect(link: Channel, admin_code: str | None) -> None:
 async def _watching(app: App) -> AsyncIterator[None]:
     """Run the watches of this process's platforms, for as long as the block lasts."""
     with contextlib.ExitStack() as stack:
-        if inbox := inbox_for(app.settings.for_tools(), app.http):
-            stack.callback(asyncio.create_task(Watcher(inbox, app.store, app.policy).run()).cancel)
+        if matcher := watch_matcher_for(app.settings.for_tools(), app.http):
+            watcher = Watcher(matcher, app.store, app.policy)
+            stack.callback(asyncio.create_task(watcher.run()).cancel)
         yield
 
 

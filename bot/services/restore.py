@@ -72,7 +72,7 @@ def _skip_tasks(db: Db) -> None:
             words = _(
                 "I was restored from a backup. This task may have run at {time}, so I have not "
                 "run it now: {text}",
-                time=times.moment(task.due_at, task.zone),
+                time=times.moment(task.due_time, task.zone),
                 text=task.text,
             )
         tell(db, conversations.get(db, task.conversation_id).place, words)

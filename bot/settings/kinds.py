@@ -8,8 +8,8 @@ from pydantic_settings import NoDecode
 from yarl import URL
 
 from bot.chat.written_ids import OfGroup, OfPerson, items
-from tools.builtin.mail.send import bare_address
 from tools.builtin.sql.business import dialect_of
+from tools.connections.addresses import bare_address
 from tools.connections.login import is_loopback
 from tools.support.times import find_zone
 

@@ -1,6 +1,6 @@
 """Storage format 3. Its steps are in `migrations/format3/`."""
 
-from migrations.format3 import cards, files, resources, standings, vouches
+from migrations.format3 import cards, files, mail, resources, standings, vouches
 
 revision = "0003"
 down_revision = "0002"
@@ -10,5 +10,6 @@ def upgrade() -> None:
     cards.upgrade()
     files.upgrade()
     resources.upgrade()
+    mail.upgrade()
     standings.upgrade()
     vouches.upgrade()

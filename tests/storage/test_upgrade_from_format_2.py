@@ -54,6 +54,12 @@ async def test_every_stored_value_is_kept(url):
     await open_once(url)
     found = rows_in(url)
     old["tables"]["vouches"] = [row for row in old["tables"]["vouches"] if row["key"] != SPY]
+    for row in old["tables"]["reminders"]:  # test_upgrade_of_mail.py follows the watches.
+        if row.pop("watch"):
+            row["due_at"] = None
+    for row in old["tables"]["turns"]:
+        if row["kind"] == "notice":
+            row["answered"], row["rounds"] = row["rounds"] > 0, 0
     for table, rows in old["tables"].items():
         assert len(found[table]) == len(rows), table
         for row in rows:

@@ -8,8 +8,8 @@ import pytest
 from tests.doubles.model import call
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tools import ToolError
-from tools.builtin.mail.smtp import MailServer
 from tools.connections.dav.client import Dav
+from tools.connections.smtp import SmtpSender
 
 MARCH = {"start": "2031-03-01", "end": "2031-03-31"}
 DENTIST = ["SUMMARY:Dentist", "DTSTART:20310304T093500Z", "DTEND:20310304T100500Z"]
@@ -156,7 +156,7 @@ async def test_a_failed_invitation_is_told_and_the_event_stays(desk, monkeypatch
     async def refuse(*_arguments):
         raise ToolError("Mailbox full")
 
-    monkeypatch.setattr(MailServer, "send", refuse)
+    monkeypatch.setattr(SmtpSender, "send", refuse)
     await desk.do("create_event", title="Plan", start="2031-03-04", attendees="kim@example.org")
     assert "may not have been told: kim@example.org (Mailbox full)" in desk.admin.reads
     assert len(desk.stored) == 1

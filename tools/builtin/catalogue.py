@@ -13,14 +13,12 @@ from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
 from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
+from tools.builtin.mail.arrivals import WatchMatcher
 from tools.builtin.mail.drafts import draft_tool
-from tools.builtin.mail.imap import Mailbox
-from tools.builtin.mail.reading import reading_tools
-from tools.builtin.mail.send import bare_address, mail_tool
-from tools.builtin.mail.smtp import MailServer
-from tools.builtin.mail.sorting import sorting_tools
+from tools.builtin.mail.organizer import organizer_tools
+from tools.builtin.mail.reader import reader_tools
+from tools.builtin.mail.send import mail_tool
 from tools.builtin.mail.watch import watch_tool
-from tools.builtin.mail.watch_news import Inbox
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
     cancel_reminder,
@@ -35,10 +33,13 @@ from tools.builtin.table import make_table
 from tools.builtin.weather import weather_tool
 from tools.builtin.web.page import page_tool
 from tools.builtin.web.search import search_tool
+from tools.connections.addresses import bare_address
 from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.calendar import DavCalendar
+from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.login import Login
 from tools.connections.oauth import TokenFile
+from tools.connections.smtp import SmtpSender
 from tools.support.http import Http
 
 
@@ -66,11 +67,12 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
     return Login(setting, address, TokenFile.find(home, address, http) if wants_tokens else None)
 
 
-def inbox_for(settings: ToolSettings, http: Http) -> Inbox | None:
+def watch_matcher_for(settings: ToolSettings, http: Http) -> WatchMatcher | None:
+    """The watcher gets a mailbox object of its own, since it closes it when no watch is left."""
     if not settings.imap_url:
         return None
-    mailbox = Mailbox(login_for("SAYSO_IMAP_URL", settings.imap_url, settings.home, http))
-    return Inbox(mailbox, bare_address(settings.mail_from) if settings.mail_from else "")
+    mailbox = ImapMailbox(login_for("SAYSO_IMAP_URL", settings.imap_url, settings.home, http))
+    return WatchMatcher(mailbox, bare_address(settings.mail_from) if settings.mail_from else "")
 
 
 def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
@@ -89,14 +91,15 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
 def _account_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     login = partial(login_for, home=settings.home, http=http)
     tools: list[Tool] = []
-    mailbox = inbox.mailbox if (inbox := inbox_for(settings, http)) else None
-    server = MailServer(login("SAYSO_SMTP_URL", settings.smtp_url)) if settings.smtp_url else None
+    mailbox = ImapMailbox(login("SAYSO_IMAP_URL", settings.imap_url)) if settings.imap_url else None
+    smtp_url = settings.smtp_url
+    server = SmtpSender(login("SAYSO_SMTP_URL", smtp_url), mailbox) if smtp_url else None
     sender = settings.mail_from or ""
     if server:
         tools.append(mail_tool(server, sender, mailbox))
-    if inbox:
-        tools += [*reading_tools(inbox.mailbox), *sorting_tools(inbox.mailbox), watch_tool(inbox)]
-        tools += [draft_tool(inbox.mailbox, sender)] if sender else []
+    if mailbox:
+        tools += [*reader_tools(mailbox), *organizer_tools(mailbox), watch_tool(mailbox)]
+        tools += [draft_tool(mailbox, sender)] if sender else []
     if settings.caldav_url:
         caldav = login("SAYSO_CALDAV_URL", settings.caldav_url)
         tools += calendar_tools(DavCalendar(caldav, http, server, sender and bare_address(sender)))

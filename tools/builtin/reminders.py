@@ -114,7 +114,7 @@ async def _plan_change(context: Context, arguments: Arguments) -> Plan:
     fields = [
         Field(N_("When"), when(reminder))
         if reminder.watch
-        else Field(N_("Set for"), times.moment(reminder.due_at, reminder.zone), format="time"),
+        else Field(N_("Set for"), times.moment(reminder.due_time, reminder.zone), format="time"),
         Field(N_("Repeats"), reminder.cron, format="cron"),
         Field("", reminder.text, block=True),
     ]
@@ -219,7 +219,7 @@ def when(reminder: Reminder) -> str:
             watch.text and _("with the words {text}", text=watch.text),
         ]
         return ", ".join(filter(None, parts))
-    words = worded(times.moment(reminder.due_at, reminder.zone), "time")
+    words = worded(times.moment(reminder.due_time, reminder.zone), "time")
     if reminder.cron:
         return _("{schedule}. Next: {time}", schedule=worded(reminder.cron, "cron"), time=words)
     return words

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from storage.contacts import Contact
-from tools.builtin.mail.send import bare_address
+from tools.connections.addresses import bare_address
 
 BEGINNING = re.compile(r"(?im)^(?=BEGIN:VCARD)")
 PICTURE = re.compile(r"(?im)^(?:PHOTO|LOGO|SOUND)[;:].*(?:\n[ \t].*)*\n")

@@ -10,10 +10,10 @@ from pydantic.json_schema import SkipJsonSchema
 
 from tools import Context, Internal, Result, Tool, ToolError, resources, tool
 from tools.builtin.calendar import changes, free_time
-from tools.builtin.mail.send import bare_address
-from tools.builtin.mail.smtp import FINAL_REPLY_SECONDS
 from tools.connections import moments
+from tools.connections.addresses import bare_address
 from tools.connections.calendar import MOST_LISTED, Calendar, Entry, Event
+from tools.connections.mailbox import FINAL_REPLY_SECONDS
 from tools.i18n import N_
 from tools.support import due, times
 

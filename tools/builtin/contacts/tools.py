@@ -11,9 +11,9 @@ from pydantic.json_schema import SkipJsonSchema
 from storage import Db, contacts, files
 from storage.contacts import Contact
 from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail.send import bare_address
 from tools.connections import vcards
 from tools.connections.address_book import Addition, AddressBook, StoredAddressBook
+from tools.connections.addresses import bare_address
 from tools.i18n import N_
 from tools.interface import Arguments
 from tools.support.text import fold

@@ -8,7 +8,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypedDict, TypeVar, TypeVarTuple
 
-from tools.builtin.mail.send import MOST_RECIPIENTS
+from tools.connections.addresses import MOST_RECIPIENTS
 from tools.connections.calendar import AppliedChange, Detail, DetailKind, PlannedChange
 from tools.connections.dav import invitations
 from tools.connections.dav.client import CHANGED, Collection, Dav, Item

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from email.message import EmailMessage
 from typing import Protocol
 
-from tools.builtin.mail.send import bare_address
+from tools.connections.addresses import bare_address
 from tools.connections.dav.ical.records import Edit, Letter
 from tools.i18n import _
 from tools.interface import OutcomeUnknown, ToolError
