@@ -5,6 +5,7 @@ from migrations.format3 import (
     cards,
     codes,
     files,
+    mail,
     outbox,
     resources,
     standings,
@@ -20,6 +21,7 @@ def upgrade() -> None:
     files.upgrade()
     resources.upgrade()
     outbox.upgrade()
+    mail.upgrade()
     standings.upgrade()
     vouches.upgrade()
     audit_details.upgrade()
