@@ -1,4 +1,4 @@
-"""Reminders and scheduled tasks: the local schedule, its zone, and the next instant."""
+"""Reminders, scheduled tasks and watches. The three kinds share one series of numbers."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -9,34 +9,53 @@ from storage import people, tables, turns
 from storage.conversations import IN_ITS_CHAT
 from storage.engine.db import Db, columns
 from storage.ids import ChatId, ConversationId, PersonId, TurnId
-from storage.tables import chats, conversations, passages, reminders
-from storage.values import Passage, PassageKind, TurnKind, Watch
+from storage.tables import chats, conversations, passages, reminders, watches
+from storage.values import Passage, PassageKind, TurnKind
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """Which new mail a person wants to hear of, and how far the inbox has been read."""
+
+    text: str  # The words that the mail must have.
+    sender: str
+    once: bool
+    cursor: str  # Only the mailbox's back end can read it.
+    restored: float = 0  # When a backup was restored. Earlier mail may already have been acted on.
 
 
 @dataclass(frozen=True, slots=True)
 class Reminder:
+    """A reminder, a task that the model carries out, or a watch."""
+
     id: int
     conversation_id: ConversationId
     author: PersonId
-    text: str
+    text: str  # For a task or a watch, this is the instruction.
     is_task: bool
-    trusted: bool  # Its text was not made of untrusted words.
-    cron: str
+    trusted: bool  # No untrusted content was in the prompt when its text was written.
+    cron: str  # The schedule, in the local time of `zone`. It is empty for a single time.
     zone: str
-    due_at: float
+    due_at: float | None  # A watch has no due time.
     recipient: PersonId | None  # Whom it is for, if not its author.
-    watch: Watch | None = None  # Then `text` is its instruction, if it has one.
+    watch: Watch | None = None
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "Reminder":
-        """From JSON that `asdict` made."""
-        reminder = cls(**stored)
-        return replace(reminder, watch=reminder.watch and Watch.load(reminder.watch))
+        """Rebuild a reminder from the JSON that `asdict` made of it."""
+        watch = stored.get("watch")
+        return replace(cls(**stored), watch=Watch(**watch) if watch else None)
+
+    @property
+    def due_time(self) -> float:
+        """The due time of a reminder or a task. It must not be asked of a watch."""
+        assert self.due_at is not None
+        return self.due_at
 
 
 @dataclass(frozen=True, slots=True)
 class Delivered:
-    """A reminder that has come. Its own row may be gone: a turn of the history keeps it."""
+    """A reminder that was delivered. Its row may be gone, but a turn of the history keeps it."""
 
     notice: TurnId
     author: PersonId
@@ -46,15 +65,27 @@ class Delivered:
 
 
 _COLUMNS = columns(reminders, Reminder)
-_ALL = select(*_COLUMNS).order_by(reminders.c.due_at)
+COLUMNS_WITH_WATCH = [*_COLUMNS, *columns(watches, Watch)]
+_ALL = (
+    select(*COLUMNS_WITH_WATCH)
+    .select_from(reminders.outerjoin(watches))
+    .order_by(reminders.c.due_at.nulls_last(), reminders.c.id)
+)
+_BY_TIME = select(*_COLUMNS).order_by(reminders.c.due_at)
 _DUE = (
-    _ALL.join(conversations)
+    _BY_TIME.join(conversations)
     .join(chats, IN_ITS_CHAT)
     .where(reminders.c.due_at <= bindparam("now"))
     .where(chats.c.platform.in_(bindparam("platforms", expanding=True)))
     .limit(bindparam("most"))
 )
 _PLANNED_AFTER = select(*_COLUMNS).where(reminders.c.planned_at > bindparam("moment")).limit(200)
+
+
+def from_row(*row: Any) -> Reminder:
+    """Make a reminder from the values of `COLUMNS_WITH_WATCH`."""
+    own, of_watch = row[: len(_COLUMNS)], row[len(_COLUMNS) :]
+    return replace(Reminder(*own), watch=None if of_watch[0] is None else Watch(*of_watch))
 
 
 def add(
@@ -67,11 +98,12 @@ def add(
     trusted: bool,
     cron: str,
     zone: str,
-    due_at: float,
+    due_at: float | None,
     recipient: PersonId | None = None,
     watch: Watch | None = None,
 ) -> Reminder:
-    return db.one(
+    """Store a new reminder or task with its `due_at`, or a new watch without one."""
+    added = db.one(
         Reminder,
         insert(reminders).returning(*_COLUMNS),
         conversation_id=conversation_id,
@@ -83,18 +115,24 @@ def add(
         zone=zone,
         due_at=due_at,
         recipient=recipient,
-        watch=watch,
         planned_at=db.now if cron else None,
     )
+    if watch:
+        db.run(insert(watches), id=added.id, **asdict(watch))
+    return replace(added, watch=watch)
 
 
 def restore(db: Db, reminder: Reminder) -> None:
-    """Bring back one that was cancelled, under its old number."""
-    db.run(insert(reminders), **asdict(reminder), planned_at=db.now if reminder.cron else None)
+    """Bring back a reminder that was cancelled, under its old number."""
+    row = asdict(reminder)
+    watch = row.pop("watch")
+    db.run(insert(reminders), **row, planned_at=db.now if reminder.cron else None)
+    if watch:
+        db.run(insert(watches), id=reminder.id, **watch)
 
 
 def reschedule(db: Db, reminder: Reminder) -> None:
-    """Give the row with this one's number this one's schedule."""
+    """Save a reminder's changed schedule."""
     db.run(
         update(reminders).where(reminders.c.id == reminder.id),
         cron=reminder.cron,
@@ -105,28 +143,30 @@ def reschedule(db: Db, reminder: Reminder) -> None:
 
 
 def get(db: Db, number: int) -> Reminder | None:
-    return db.first(Reminder, _ALL.where(reminders.c.id == number))
+    return db.first(from_row, _ALL.where(reminders.c.id == number))
 
 
 def planned_after(db: Db, moment: float) -> list[Reminder]:
-    """The repeating ones whose next time was worked out when the clock showed later than this."""
+    """List the reminders whose next time was worked out when the clock was past `moment`."""
     return db.all(Reminder, _PLANNED_AFTER, moment=moment)
 
 
 def overdue_tasks(db: Db) -> list[Reminder]:
-    return db.all(Reminder, _ALL.where(reminders.c.is_task, reminders.c.due_at <= db.now))
+    return db.all(Reminder, _BY_TIME.where(reminders.c.is_task, reminders.c.due_at <= db.now))
 
 
 def of(db: Db, conversation_id: ConversationId) -> list[Reminder]:
-    return db.all(Reminder, _ALL.where(reminders.c.conversation_id == conversation_id))
+    """List a conversation's reminders and tasks, soonest first, and then its watches."""
+    return db.all(from_row, _ALL.where(reminders.c.conversation_id == conversation_id))
 
 
 def by(db: Db, conversation_id: ConversationId, author: PersonId) -> list[Reminder]:
+    """List those in a conversation that one person has set."""
     return [reminder for reminder in of(db, conversation_id) if reminder.author == author]
 
 
 def possible_recipients(db: Db, chat: ChatId) -> list[people.Person]:
-    """Those who have spoken to Sayso in a chat, in any of its topics."""
+    """List the people who have spoken to Sayso in a chat, in any of its topics."""
     spoke = select(tables.turns.c.requester).join(conversations).where(conversations.c.chat == chat)
     theirs = tables.people.c.id.in_(spoke), tables.people.c.speaks_for.is_(None)
     return db.all(people.Person, select(*people.COLUMNS).where(*theirs))
@@ -137,7 +177,10 @@ def due(db: Db, most: int) -> list[Reminder]:
 
 
 def move(db: Db, reminder: Reminder, due_at: float | None) -> bool:
-    """To its next time, or with None away. False if it is no longer as it was read."""
+    """Move a reminder to its next time, or delete it if `due_at` is None.
+
+    Returns False, with nothing done, if it was moved or deleted since it was read.
+    """
     moving = update(reminders).values(due_at=due_at, planned_at=db.now)
     change = delete(reminders) if due_at is None else moving
     return db.changed(
@@ -146,7 +189,7 @@ def move(db: Db, reminder: Reminder, due_at: float | None) -> bool:
 
 
 def note_delivery(db: Db, reminder: Reminder) -> TurnId:
-    """Put a reminder into its conversation's history, where it is trusted as far as it was."""
+    """Add a delivered reminder to its conversation's history, as trusted as its text was."""
     reader = str(reminder.recipient or reminder.author)
     words = Passage(PassageKind.REMINDER, reminder.text, reader, reminder.trusted)
     return turns.add(
@@ -162,12 +205,12 @@ def note_delivery(db: Db, reminder: Reminder) -> TurnId:
 
 
 def unanswered(db: Db, conversation_id: ConversationId, notice: TurnId) -> Delivered | None:
-    """A delivered reminder that has been neither marked done nor snoozed."""
+    """Find a delivered reminder, if it has been neither marked done nor snoozed."""
     turn = tables.turns.c
     found = (
         select(turn.requester, passages.c.source, passages.c.text, passages.c.trusted)
         .join_from(tables.turns, passages)
-        .where(turn.id == notice, turn.conversation_id == conversation_id, turn.rounds == 0)
+        .where(turn.id == notice, turn.conversation_id == conversation_id, ~turn.answered)
         .where(turn.kind == TurnKind.NOTICE, passages.c.kind == PassageKind.REMINDER)
     )
     for author, reader, text, trusted in db.run(found):
@@ -177,5 +220,5 @@ def unanswered(db: Db, conversation_id: ConversationId, notice: TurnId) -> Deliv
 
 
 def mark_answered(db: Db, delivered: Delivered) -> None:
-    """A notice gets no answer from the model, so its `rounds` is free to count this one."""
-    db.run(update(tables.turns).where(tables.turns.c.id == delivered.notice), rounds=1)
+    """Record that a delivered reminder was marked done or snoozed, which can happen only once."""
+    db.run(update(tables.turns).where(tables.turns.c.id == delivered.notice), answered=True)

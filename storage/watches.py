@@ -1,4 +1,4 @@
-"""Watches on the mailbox. Each is a reminder that is never due, and shares reminders' numbers."""
+"""Watches on the mailbox. Each extends a reminder that has no due time, and has its number."""
 
 from typing import Any
 
@@ -6,43 +6,39 @@ from sqlalchemy import bindparam, or_, select, update
 
 from storage.calls import UNDER_WAY
 from storage.conversations import IN_ITS_CHAT
-from storage.engine.db import Db, columns
-from storage.reminders import Reminder
-from storage.tables import calls, chats, conversations, reminders, turns
-from storage.values import CallState, Watch
+from storage.engine.db import Db
+from storage.reminders import COLUMNS_WITH_WATCH, Reminder, from_row
+from storage.tables import calls, chats, conversations, reminders, turns, watches
+from storage.values import CallState
 
-NEVER = 1e12  # As a `due_at`, by whose index watches are found.
-
-_ALL = (
-    select(*columns(reminders, Reminder))
-    .where(reminders.c.due_at == NEVER)
-    .order_by(reminders.c.id)
-)
 _OURS = (
-    _ALL.join(conversations)
-    .join(chats, IN_ITS_CHAT)
+    select(*COLUMNS_WITH_WATCH)
+    .select_from(watches.join(reminders).join(conversations).join(chats, IN_ITS_CHAT))
+    .where(reminders.c.due_at.is_(None))  # With this, the database can start from an index.
     .where(chats.c.platform.in_(bindparam("platforms", expanding=True)))
+    .order_by(watches.c.id)
 )
-_NUMBERS = _OURS.with_only_columns(reminders.c.id)
+_NUMBERS = _OURS.with_only_columns(watches.c.id)
 
 
 def ours(db: Db) -> list[Reminder]:
-    """Those on this process's platforms."""
-    return db.all(Reminder, _OURS, platforms=db.platforms)
+    """List the watches in the chats of this process's platforms."""
+    return db.all(from_row, _OURS, platforms=db.platforms)
 
 
 def numbers(db: Db) -> list[int]:
+    """List only the numbers of the watches that `ours` lists."""
     return db.column(_NUMBERS, platforms=db.platforms)
 
 
-def save(db: Db, number: int, watch: Watch) -> None:
-    db.run(update(reminders).where(reminders.c.id == number), watch=watch)
+def save_cursor(db: Db, number: int, cursor: str) -> None:
+    db.run(update(watches).where(watches.c.id == number), cursor=cursor)
 
 
 def unasked_calls(
     db: Db, watch: Reminder, tool: str, since: float
 ) -> list[tuple[float, dict[str, Any]]]:
-    """The time and arguments of each call that a rule or a standing yes let the watch make."""
+    """List the time and arguments of each call that a watch made on a rule or a standing yes."""
     went_ahead = [*UNDER_WAY, CallState.SCHEDULED, CallState.DONE, CallState.UNKNOWN]
     query = (
         select(turns.c.at, calls.c.arguments)
@@ -55,6 +51,5 @@ def unasked_calls(
 
 
 def note_restore(db: Db) -> None:
-    for reminder in db.all(Reminder, _ALL):
-        assert reminder.watch
-        save(db, reminder.id, reminder.watch._replace(restored=db.now))
+    """Record that a backup was restored, so that no watch acts on earlier mail a second time."""
+    db.run(update(watches), restored=db.now)

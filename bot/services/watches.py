@@ -1,4 +1,4 @@
-"""What follows when a watch has found mail: a notice, or a turn for its instruction."""
+"""Acts on the mail that a watch has found, with a notice or with a turn for its instruction."""
 
 from collections.abc import Sequence
 
@@ -11,22 +11,27 @@ from storage import Db, cards, conversations, people, quotas, reminders, turns, 
 from storage.conversations import Conversation
 from storage.reminders import Reminder
 from storage.values import ADMITTED, Passage, PassageKind, TurnKind
-from tools.builtin.mail.watch_news import Arrival, News
+from tools.builtin.mail.arrivals import Arrival, News
 from tools.i18n import _, speaking
 from tools.resources import MAIL, WATCHES
 
-TELLINGS, TELLING_PERIOD = 10, 300  # For a watch. Further mail waits, and is told together.
-TURNS, TURN_PERIOD = 20, 3600  # For all of a person's watches.
+# A watch reports at most so often in so many seconds. Further mail waits, and is reported together.
+REPORTS, REPORT_PERIOD = 10, 300
+# All of one person's watches together start at most so many turns in so many seconds.
+TURNS, TURN_PERIOD = 20, 3600
 
 
-def hear(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
-    """Move the cursor, and do what the news calls for. False if it must be brought again later."""
+def handle_news(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
+    """Save a watch's new cursor, and report its mail or follow its instruction.
+
+    Returns False, with nothing done, if the watch is over its rate limit and has to try later.
+    """
     watch = reminder.watch
     if not watch or reminders.get(db, reminder.id) != reminder:  # It was cancelled meanwhile.
         return True
-    if news.total and not quotas.take(db, f"watch {reminder.id}", TELLING_PERIOD, TELLINGS):
+    if news.total and not quotas.take(db, f"watch {reminder.id}", REPORT_PERIOD, REPORTS):
         return False
-    watches.save(db, reminder.id, watch._replace(cursor=news.cursor))
+    watches.save_cursor(db, reminder.id, news.cursor)
     author = people.get(db, reminder.author)
     conversation = conversations.get(db, reminder.conversation_id)
     seat = seat_of(db, author, conversation.chat)
@@ -39,19 +44,21 @@ def hear(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
             words = _("Watch {number} is cancelled, since {name} may no longer have it.")
             tell(db, conversation.place, words.format(number=reminder.id, name=author.label))
             return True
-        left, looping = [], []
+        only_reported = []
+        looping = []
         for mail in news.first:
             may_follow = mail.text and mail.arrived > watch.restored
             if may_follow and mail_loops.would_continue_one(db, reminder, mail):
                 looping.append(mail)
-            elif may_follow and _has_a_turn(db, reminder):
+            elif may_follow and _take_turn(db, reminder):
                 brought = Passage(PassageKind.WATCHED, mail.text, mail.id, resource=MAIL)
                 tasks.start_task(db, reminder, conversation, author, seat.role, brought)
             else:
-                left.append(mail)
-        if left:
+                only_reported.append(mail)
+        if only_reported:
             why = _("I have not followed its instruction for this, so as not to act in a loop.")
-            _notify(db, reminder, conversation, left, why, more=news.total - len(news.first))
+            more = news.total - len(news.first)
+            _notify(db, reminder, conversation, only_reported, why, more)
         if looping:
             why = _(
                 "I have stopped a loop: this watch has answered that sender several times without "
@@ -63,7 +70,8 @@ def hear(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
     return True
 
 
-def _has_a_turn(db: Db, reminder: Reminder) -> bool:
+def _take_turn(db: Db, reminder: Reminder) -> bool:
+    """Count a turn against the limit of the watch's author. Returns False if none is left."""
     return quotas.take(db, f"watch turns {reminder.author}", TURN_PERIOD, TURNS)
 
 
@@ -75,9 +83,9 @@ def _notify(
     why: str,
     more: int = 0,
 ) -> None:
-    """Tells of mails. If the watch has an instruction, `why` says why it was not followed."""
+    """Report mails in the chat. `why` explains why the instruction, if any, was not followed."""
     spans = [Span(_("📬 New mail for watch {number}:", number=reminder.id))]
-    for mail in mails:  # As code, a stranger's words make no link, command or mention.
+    for mail in mails:  # Shown as code, a stranger's words cannot become a link or a command.
         spans += [Span("\n\n"), Span(mail.sender, "code"), Span("\n"), Span(mail.subject, "code")]
     if more:
         spans.append(Span("\n\n" + _("And {count} more.", count=more)))
@@ -87,8 +95,8 @@ def _notify(
     cards.mark_not_latest(db, conversation.place)
     tell(db, conversation.place, Message(spans))
     listed = [f"id: {mail.id}\nFrom: {mail.sender}\nSubject: {mail.subject}" for mail in mails]
-    told = Passage(
-        PassageKind.WATCHED, "\n\n".join(listed + [f"And {more} more."] * bool(more)), resource=MAIL
-    )
+    if more:
+        listed.append(f"And {more} more.")
+    told = Passage(PassageKind.WATCHED, "\n\n".join(listed), resource=MAIL)
     details: turns.Details = {"trusted": True, "zone": reminder.zone}
     turns.add(db, conversation.id, TurnKind.NOTICE, reminder.author, "", [told], **details)

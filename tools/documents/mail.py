@@ -18,9 +18,9 @@ from tools.documents.html_text import visible_text
 from tools.interface import File
 
 LONGEST_HEADER = 20_000  # Characters. The rest is ignored.
-LONGEST_HEAD = 250_000  # Bytes, of all the headers together.
+LONGEST_HEAD = 250_000  # The most bytes that are read of all the headers together.
 _MALFORMED = (ValueError, LookupError, TypeError, RecursionError, email.errors.MessageError)
-# Mail programs give the name of a narrow character set, and then write the wider one.
+# Mail programs often declare the first of these character sets, but write the second.
 _WIDER = {
     "gb2312": "gb18030",
     "gbk": "gb18030",
@@ -28,7 +28,7 @@ _WIDER = {
     "ks_c_5601-1987": "cp949",
     "us-ascii": "utf-8",
 }
-# Controls, and characters that a model reads but a person does not see.
+# These are control characters, and others that a model reads but a person does not see.
 _UNSEEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u200b\u202a-\u202e\u2060-\u2069\ufeff"
     "\ud800-\udfff\U000e0000-\U000e01ef]"
@@ -39,7 +39,7 @@ _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
 class Mail:
     """A whole mail, or only its headers or its beginning.
 
-    Its text and attachments can take any time to parse, so only a worker asks for them.
+    Its text and attachments can take any time to parse, so only a worker may ask for them.
     """
 
     def __init__(self, raw: bytes) -> None:
@@ -48,23 +48,23 @@ class Mail:
         self._head = email.parser.BytesParser().parsebytes(head, headersonly=True)
 
     def header(self, name: str) -> str:
-        """Decoded and on one line. Empty if there is none."""
+        """Return a header, decoded and on one line. It is empty if the mail has none."""
         return _decoded_header(_raw_header(self._head, name))
 
     def addresses(self, name: str) -> list[tuple[str, str]]:
-        """Each name and address in a header such as To."""
+        """Return each name and address in a header such as To."""
         with contextlib.suppress(*_MALFORMED):
             pairs = email.utils.getaddresses([_raw_header(self._head, name)])
             return [(_decoded_header(n), _one_line(a)) for n, a in pairs if "@" in a]
         return []
 
     def people(self, name: str) -> str:
-        """A header such as To, for reading."""
+        """Return a header such as To in the form that people read."""
         shown = (f"{n[:80]} <{a}>" if n else a for n, a in self.addresses(name))
         return ", ".join(shown) or self.header(name)
 
     def message_ids(self, name: str) -> list[str]:
-        """The well-formed ids in a header such as References, with their angle brackets."""
+        """Return the well-formed ids in a header such as References, with their angle brackets."""
         return re.findall(r"<[!-;=?-~]{1,900}>", _raw_header(self._head, name))
 
     @property
@@ -77,13 +77,13 @@ class Mail:
 
     @property
     def sender_address(self) -> str:
-        """Empty unless From has exactly one address."""
+        """The address in From. It is empty unless there is exactly one."""
         found = self.addresses("From")
         return found[0][1] if len(found) == 1 else ""
 
     @property
     def other_reply_address(self) -> str:
-        """Reply-To, if it is not simply the sender's address."""
+        """The Reply-To header. It is empty if it names only the sender's address."""
         asked = {address.casefold() for _name, address in self.addresses("Reply-To")}
         return self.people("Reply-To") if asked - {self.sender_address.casefold()} else ""
 
@@ -93,7 +93,7 @@ class Mail:
 
     @functools.cached_property
     def text(self) -> str:
-        """What a person would see of the body."""
+        """The text that a person would see in the body."""
         with contextlib.suppress(*_MALFORMED):
             return _UNSEEN.sub("", _text(self._message)).strip()
         return "(This mail's text is malformed.)"
@@ -162,13 +162,13 @@ def _is_attached(part: Message) -> bool:
 
 def _text(part: Message) -> str:
     kind = part.get_content_type()
-    if kind == "message/rfc822":  # A mail that was forwarded whole.
+    if kind == "message/rfc822":  # This is a mail that was forwarded whole.
         return "\n".join(map(_enclosed, _children(part)))
     if _is_attached(part):
         return ""
     if part.is_multipart():
         texts = [text for child in _children(part) if (text := _text(child).strip())]
-        # Of alternatives, mail programs show the last. The others may say something else.
+        # Mail programs show only the last alternative. The others may say something else.
         return "\n\n".join(texts[-1:] if kind == "multipart/alternative" else texts)
     with contextlib.suppress(*_MALFORMED):
         text = _decoded(_content(part), part.get_content_charset()).replace("\r\n", "\n")

@@ -1,1 +1,1 @@
-"""Sending mail, and the operator's mailbox."""
+"""The mail tools. They reach a server only through `tools.connections.mailbox`."""

@@ -1,23 +1,25 @@
-"""Reads mails' bodies in a worker, since a crafted one can keep the parsers busy for hours."""
+"""Fetches mails' bodies and parses them in a worker, since a crafted one can take hours."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from tools.declare import in_thread
 from tools.documents.mail import Mail
 from tools.interface import File, OutcomeUnknown, ToolError
 from tools.workers import time_budget, worker
 
+from tools.connections.mailbox import Mailbox, NoSuchMail, Summary
+
 log = logging.getLogger(__name__)
 
-MAIL_SECONDS = 6.0  # Of processor time.
+LARGEST_MAIL = 50_000_000  # Bytes. Of a larger mail, only the beginning is fetched.
+BEGINNING = 500_000  # Bytes.
+SEARCHED_BYTES = 65_536  # How much of a mail is searched here when the server cannot do it.
+SEARCH_BATCH = 25  # Mails.
+MAIL_SECONDS = 6.0  # The processor time that parsing one mail may take.
 WORKER_SECONDS = 60
 MOST_ATTACHMENTS = 1000
-
-_loop: ContextVar[asyncio.AbstractEventLoop] = ContextVar("loop")
 
 
 class Body(NamedTuple):
@@ -28,32 +30,64 @@ class Body(NamedTuple):
 UNREADABLE = Body("(This mail is too intricate to be read.)", [])
 
 
-async def in_reading_thread(work: Callable[[], Any]) -> Any:
-    """Do blocking work in a thread from which `read` can be called."""
-    _loop.set(asyncio.get_running_loop())
-    return await in_thread(work)
+class Fetched(NamedTuple):
+    """A mail with all of its headers and its parsed body."""
+
+    mail: Mail
+    body: Body
 
 
-def read(mails: Sequence[Mail]) -> list[Body]:
-    """The body of each mail, or `UNREADABLE`. It blocks."""
-    raws = [mail.raw for mail in mails]
-    job = worker.run(f"{__name__}:parse", raws, MAIL_SECONDS, seconds=WORKER_SECONDS)
+async def whole(mailbox: Mailbox, mail: Summary) -> Fetched:
+    """Fetch all of a mail, or only its beginning if it is larger than `LARGEST_MAIL`."""
+    found = await fetch(mailbox, [mail], None if mail.size <= LARGEST_MAIL else BEGINNING)
+    if mail.id not in found:
+        raise NoSuchMail(mail.id)
+    return found[mail.id]
+
+
+async def fetch(
+    mailbox: Mailbox, mails: Sequence[Summary], limit: int | None
+) -> dict[str, Fetched]:
+    """Fetch and parse the first `limit` bytes of each mail that is still there, by id."""
+    contents = await mailbox.contents(mails, limit) if mails else {}
+    if not contents:
+        return {}
     try:
-        found = asyncio.run_coroutine_threadsafe(job, _loop.get()).result()
+        parsed = await worker.run(parse, [*contents.values()], MAIL_SECONDS, seconds=WORKER_SECONDS)
     except (ToolError, OutcomeUnknown) as error:
         log.warning("A mail could not be read: %s", error)
-        found = [None] * len(mails)
-    return [body or UNREADABLE for body in found]
+        parsed = [None] * len(contents)
+    mails_read = await asyncio.to_thread(lambda: [Mail(raw) for raw in contents.values()])
+    return {
+        id: Fetched(mail, body or UNREADABLE)
+        for id, mail, body in zip(contents, mails_read, parsed, strict=True)
+    }
+
+
+async def containing(mailbox: Mailbox, mails: Sequence[Summary], text: str) -> list[Summary]:
+    """Pick the mails that have each word near their beginning, when the server cannot search."""
+    words = text.casefold().split()
+    if not words:
+        return list(mails)
+    found = set()
+    for start in range(0, len(mails), SEARCH_BATCH):
+        fetched = await fetch(mailbox, mails[start : start + SEARCH_BATCH], SEARCHED_BYTES)
+        for id, (mail, body) in fetched.items():
+            parts = [mail.sender, mail.people("To"), mail.people("Cc"), mail.subject, body.text]
+            visible = " ".join([*parts, *(file.name for file in body.attachments)]).casefold()
+            if all(word in visible for word in words):
+                found.add(id)
+    return [mail for mail in mails if mail.id in found]
 
 
 def warm_up() -> None:
-    """Load the HTML parser, and the table of media types."""
+    """Load the HTML parser and the table of media types."""
     _body(b"Content-Type: text/html\n\n<p style='color: #fff'>A")
     _body(b"Content-Type: image/png\n\nA")
 
 
 def parse(raws: list[bytes], seconds: float) -> list[Body | None]:
-    """Runs in the worker."""
+    """Parse each mail in the worker. A mail that is too slow or has too many parts gives None."""
     return list(time_budget.each(_body, raws, seconds))
 
 

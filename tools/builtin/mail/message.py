@@ -1,4 +1,4 @@
-"""A mail's bytes, made so that each text in it is read exactly as it was given.
+"""Composes a mail's MIME, so that each text in it is read exactly as it was given.
 
 The `email` package drops and adds spaces when it folds a long header. So the headers that hold
 people's words are encoded here, and the package is told to leave them as they are.
@@ -20,7 +20,7 @@ _POLICY = email.policy.SMTPUTF8.clone(refold_source="none")  # Only an address g
 _UTF8 = email.charset.Charset("utf-8")
 _WIDTH = 66  # What "Subject: " leaves of the 76 characters that an encoded line may have.
 _FOLD = "\n "
-_OURS = "sayso"  # In each Message-ID.
+_OURS = "sayso"  # Every Message-ID that Sayso makes has this word in it.
 
 
 def compose(
@@ -36,7 +36,7 @@ def compose(
     references: Sequence[str] = (),
     automatic: bool = False,
 ) -> bytes:
-    """A plain-text mail. The addresses must be bare and valid.
+    """Compose a plain-text mail. The addresses must be bare and valid.
 
     `references` are the Message-IDs of its thread, ending with that of the mail that it answers.
     An `automatic` mail says that no person approved it, so that no program answers it (RFC 3834).
@@ -66,17 +66,17 @@ def compose(
 
 
 def compose_from(fields: dict[str, Any]) -> bytes:
-    """For a worker process, whose functions take no keywords."""
+    """Call `compose` in a worker process, which passes no keyword arguments."""
     return compose(**fields)
 
 
 def is_sayso_id(message_id: str) -> bool:
-    """Whether some Sayso seems to have made it. It may be anybody's, and anybody can forge it."""
+    """Tell whether any Sayso seems to have made a Message-ID. Anybody can forge one."""
     return f".{_OURS}@" in message_id
 
 
 def _is_plain(text: str) -> bool:
-    """Whether it is ASCII words between single spaces, which no reader would take for a code."""
+    """Tell whether it is only ASCII words between single spaces, and so needs no encoding."""
     return "=?" not in text and all(
         re.fullmatch(r"[!-~]+", word) and len(word) <= _WIDTH for word in text.split(" ")
     )
@@ -92,7 +92,7 @@ def _folded(text: str) -> str:
 def _phrase(name: str) -> str:
     if name.isascii() and name.isprintable() and "=?" not in name:
         return f'"{email.utils.quote(name)}"'
-    # One encoded word, however long: in a name, readers disagree on the space between two.
+    # A name is one encoded word, however long, since readers disagree on the space between two.
     return _UTF8.header_encode(name)
 
 
@@ -107,7 +107,7 @@ def _attachment(name: str, content: bytes) -> MIMEPart:
 
 
 def _filename(name: str) -> list[str]:
-    """The parameters that give a file's name: in numbered pieces (RFC 2231) unless it is plain."""
+    """Make the parameters for a file's name, in numbered pieces (RFC 2231) unless it is plain."""
     if _is_plain(name) and len(name) <= _WIDTH and not {'"', "\\"} & set(name):
         return [f'filename="{name}"']
     pieces = ["utf-8''"]

@@ -11,7 +11,7 @@ _DOMAIN = re.compile(r"(?:[\w-]+\.)+[\w-]{2,}")
 
 
 def is_from(mail: Mail, sender: str) -> bool:
-    """Whether a mail is from a watch's `sender`: an address, a domain, or the words of a name."""
+    """Tell whether a mail is from `sender`, which is an address, a domain or a name's words."""
     user, _, domain = mail.sender_address.casefold().rpartition("@")
     sender = sender.casefold()
     if addresses := _ADDRESS.findall(sender):
@@ -25,7 +25,7 @@ def is_from(mail: Mail, sender: str) -> bool:
 
 
 def untagged(address: str) -> str:
-    """An address without its +tag, in the form in which two of them are compared."""
+    """Return an address without its +tag, in a form that can be compared with another."""
     user, _, domain = address.casefold().rpartition("@")
     return f"{user.partition('+')[0]}@{_ascii(domain)}"
 

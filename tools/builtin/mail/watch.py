@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from storage import Db, reminders, watches
-from storage.values import Watch
+from storage import Db, reminders
+from storage.reminders import Watch
 from tools import Context, Field, Internal, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail.watch_news import Inbox
+from tools.connections.mailbox import Mailbox
 from tools.builtin.reminders import LONGEST, MOST, described, unschedule
 from tools.i18n import N_
 from tools.interface import Arguments
@@ -22,7 +22,9 @@ def _card(watch: Arguments) -> list[Field]:
     return [field for field in fields if field.value]
 
 
-def watch_tool(inbox: Inbox) -> Tool:
+def watch_tool(mailbox: Mailbox) -> Tool:
+    """Make `watch_mail`."""
+
     @tool(
         untrusted=False,
         plants=True,
@@ -44,12 +46,18 @@ def watch_tool(inbox: Inbox) -> Tool:
         instruction: str = "",
         once: bool = False,
     ) -> Result:
-        """Tell the user of future mail that matches, or do the instruction for each.
+        """Watch the inbox for new mail, and report it or act on it.
 
         Args:
-            sender: An address, a domain or a name.
+            text: Words that must all be in the mail. Leave it empty for any mail.
+            sender: The sender's address, domain or name. Leave it empty for anybody.
+            instruction: What you should do with each such mail. Leave it empty to only tell the
+                user.
+            once: Whether the watch ends after the first such mail.
         """
-        text, sender, instruction = " ".join(text.split()), sender.strip(), instruction.strip()
+        text = " ".join(text.split())
+        sender = sender.strip()
+        instruction = instruction.strip()
         if max(len(text), len(sender)) > LONGEST_TERM or len(instruction) > LONGEST:
             raise ToolError(
                 f"text and sender take {LONGEST_TERM} characters, and instruction {LONGEST}."
@@ -58,7 +66,7 @@ def watch_tool(inbox: Inbox) -> Tool:
             raise ToolError("A watch needs read_mail, which the user does not have here.")
         if instruction and resources.TASKS not in context.resources:
             raise ToolError("Such a watch needs schedule_task, which the user does not have here.")
-        watch = Watch(text, sender, once, await inbox.mailbox.run(inbox.start))
+        watch = Watch(text, sender, once, await mailbox.cursor())
         return Result(commit=partial(_add, context, watch, instruction))
 
     return watch_mail
@@ -76,7 +84,7 @@ def _add(context: Context, watch: Watch, instruction: str, db: Db) -> Result:
         trusted=context.trusted,
         cron="",
         zone=context.requester.zone,
-        due_at=watches.NEVER,
+        due_at=None,
         watch=watch,
     )
     words = described(db, new)

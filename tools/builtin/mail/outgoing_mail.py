@@ -1,4 +1,4 @@
-"""A mail as its plan has fixed it. Its card and its bytes are both made from this one value."""
+"""A mail as its plan has settled it. Its card and its bytes are both made from this one value."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -13,7 +13,7 @@ from tools.interface import Arguments
 class Forward(pydantic.BaseModel, frozen=True):
     """The mail that is passed on. Its attachments, and a long text, are planned files."""
 
-    text: str  # With its heading. Only the beginning, if there is a `text_file`.
+    text: str  # Its heading and text, or only their beginning if there is a `text_file`.
     text_file: str = ""  # The planned file that holds all of a long text. It is not attached.
     attachments: list[str] = []
 
@@ -21,7 +21,7 @@ class Forward(pydantic.BaseModel, frozen=True):
 class Additions(pydantic.BaseModel, frozen=True):
     """What a plan adds to the call's arguments. It is stored as `Plan.state`."""
 
-    mailbox: str = ""  # The account that holds the mail which is answered or forwarded.
+    mailbox: str = ""  # The identity of the mailbox that holds the answered or forwarded mail.
     reply_address: str = ""
     references: list[str] = []  # The Message-IDs of the thread that it continues.
     forwarded: Forward | None = None
@@ -30,8 +30,8 @@ class Additions(pydantic.BaseModel, frozen=True):
         return self.model_dump(exclude_defaults=True) or None
 
 
-class Outgoing(Additions, frozen=True):
-    """The whole mail."""
+class OutgoingMail(Additions, frozen=True):
+    """The whole mail: the call's arguments, and what its plan has added."""
 
     to: list[str]
     subject: str
@@ -42,7 +42,7 @@ class Outgoing(Additions, frozen=True):
 
     @classmethod
     def of(cls, arguments: Arguments, planned: dict[str, Any] | None) -> Self:
-        """The mail of a call, from its arguments and its stored `Additions`."""
+        """Make a call's mail from its arguments and its stored `Additions`."""
         return cls.model_validate(arguments | (planned or {}))
 
     @property
@@ -50,7 +50,7 @@ class Outgoing(Additions, frozen=True):
         return list(dict.fromkeys([*self.to, *self.cc, *self.bcc]))
 
     def written_fields(self) -> list[Field]:
-        """The card's lines for what the call's arguments say."""
+        """Make the card's lines for what the call's arguments say."""
         return [
             *_listing(N_("To"), self.to),
             *_listing(N_("Cc"), self.cc),
@@ -61,11 +61,12 @@ class Outgoing(Additions, frozen=True):
         ]
 
     def added_fields(self) -> list[Field]:
-        """The card's lines for what the plan has added."""
+        """Make the card's lines for what the plan has added."""
         fields = []
         if forward := self.forwarded:
             fields += _listing(N_("With its attachments"), forward.attachments)
-            fields.append(Field("", forward.text + "…" * bool(forward.text_file), block=True))
+            shown = f"{forward.text}…" if forward.text_file else forward.text
+            fields.append(Field("", shown, block=True))
             if forward.text_file:
                 label = N_("That is only its beginning. All of it is sent, and Open shows it as")
                 fields.append(Field(label, forward.text_file))
@@ -74,7 +75,7 @@ class Outgoing(Additions, frozen=True):
         return fields
 
     def text(self, planned_files: Sequence[File]) -> str:
-        """The body, with all of the forwarded text."""
+        """Return the body, followed by all of the forwarded text."""
         if not (forward := self.forwarded):
             return self.body
         if not forward.text_file:
@@ -85,7 +86,7 @@ class Outgoing(Additions, frozen=True):
     def files(
         self, chat_files: Mapping[str, bytes], planned_files: Sequence[File]
     ) -> dict[str, bytes]:
-        """The content of each attachment that the card named."""
+        """Return the content of each attachment that the card named."""
         passed_on = self.forwarded.attachments if self.forwarded else []
         return _picked(self.attachments, chat_files) | _picked(passed_on, _by_name(planned_files))
 

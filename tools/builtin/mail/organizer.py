@@ -1,0 +1,120 @@
+"""The tools that move and mark mail. Neither can delete a mail for good."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+import pydantic
+
+from tools import Context, Field, Internal, Plan, Tool, ToolError, resources, tool
+from tools.builtin.mail import access
+from tools.builtin.mail.send import as_list
+from tools.connections.mail_folders import NoSuchFolder
+from tools.connections.mailbox import Mailbox, MailFlag, MailRef, Summary
+from tools.i18n import N_
+
+
+class _Mark(NamedTuple):
+    flag: MailFlag
+    is_set: bool
+    label: str  # What the card calls it.
+
+
+MOST_AT_ONCE = 50
+MARKS = {
+    "read": _Mark(MailFlag.READ, True, N_("Mark as read")),
+    "unread": _Mark(MailFlag.READ, False, N_("Mark as unread")),
+    "flagged": _Mark(MailFlag.FLAGGED, True, N_("Flag")),
+    "unflagged": _Mark(MailFlag.FLAGGED, False, N_("Remove the flag")),
+}
+
+
+def _few(ids: list[str]) -> list[str]:
+    if not 1 <= len(ids) <= MOST_AT_ONCE:
+        raise ValueError(f"must name from 1 to {MOST_AT_ONCE} mails")
+    return list(dict.fromkeys(ids))
+
+
+Ids = Annotated[list[str], pydantic.BeforeValidator(as_list), pydantic.AfterValidator(_few)]
+
+
+def organizer_tools(mailbox: Mailbox) -> list[Tool]:
+    """Make `move_mail` and `mark_mail`."""
+    shared: dict[str, Any] = {
+        "internal": Internal(restricted=True, resource=resources.MAIL_CHANGES),
+        "untrusted": False,
+        "marks_point_of_no_return": True,
+        "timeout": 180,
+        "depends_on": {"mailbox": mailbox.identity},
+    }
+
+    async def plan_move(context: Context, call: dict[str, Any]) -> Plan:
+        mails = await _chosen(context, mailbox, call["ids"])
+        folders = await mailbox.folders()
+        try:
+            folder = folders.find(call["folder"])
+        except NoSuchFolder:
+            if access.may_list(context):
+                raise
+            raise ToolError("There is no such folder.") from None
+        lines = [Field(N_("Mail"), access.card_line(context, mail)) for mail in mails]
+        return Plan(
+            call | {"folder": folder},
+            [Field(N_("To folder"), folder), *lines],
+            worded=["ids", "folder"],
+            state=_stored(mails),
+            always_asks=folders.is_trash(folder),
+        )
+
+    async def plan_mark(context: Context, call: dict[str, Any]) -> Plan:
+        mails = await _chosen(context, mailbox, call["ids"])
+        label = MARKS[call["mark"]].label
+        lines = [Field(label, access.card_line(context, mail)) for mail in mails]
+        return Plan(fields=lines, worded=["ids", "mark"], state=_stored(mails))
+
+    @tool(title=N_("Move this mail?"), plan=plan_move, **shared)
+    async def move_mail(context: Context, ids: Ids, folder: str) -> str:
+        """Move mail to another folder. To delete mail, move it to Trash.
+
+        Args:
+            ids: The ids of the mails, as search_mail gave them.
+            folder: The name of an existing folder, such as Archive or Trash.
+        """
+        if folder not in (await mailbox.folders()).names:
+            raise ToolError(f"Not moved: the folder {folder} is gone.")
+        mails = [mail for mail in await _planned(context, mailbox) if mail.folder != folder]
+        await context.point_of_no_return()
+        await mailbox.move(mails, folder)
+        return f"{len(mails)} moved to {folder}, where they have new ids."
+
+    @tool(title=N_("Mark this mail?"), plan=plan_mark, **shared)
+    async def mark_mail(
+        context: Context, ids: Ids, mark: Literal["read", "unread", "flagged", "unflagged"]
+    ) -> str:
+        """Mark mail as read or unread, or flag it.
+
+        Args:
+            ids: The ids of the mails, as search_mail gave them.
+            mark: The state that each mail should have afterwards.
+        """
+        mails = await _planned(context, mailbox)
+        await context.point_of_no_return()
+        await mailbox.mark(mails, MARKS[mark].flag, MARKS[mark].is_set)
+        return f"{len(mails)} marked as {mark}."
+
+    return [move_mail, mark_mail]
+
+
+async def _chosen(context: Context, mailbox: Mailbox, ids: Sequence[str]) -> list[Summary]:
+    """Look up the mails that a call names, for its plan."""
+    if not {resources.MAIL, resources.MAIL_LIST} & set(context.resources):
+        raise ToolError("Only somebody who may search or read the mailbox can sort its mail.")
+    return await mailbox.summaries(ids)
+
+
+def _stored(mails: Sequence[Summary]) -> list[list[str]]:
+    return [list(MailRef.of(mail)) for mail in mails]
+
+
+async def _planned(context: Context, mailbox: Mailbox) -> list[Summary]:
+    """Find the mails that the card showed, wherever they are now."""
+    return await mailbox.locate([MailRef(*stored) for stored in context.planned])

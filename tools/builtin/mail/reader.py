@@ -1,0 +1,214 @@
+"""The tools that search the mailbox and read its mail."""
+
+import asyncio
+import dataclasses
+import datetime
+import json
+import time
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import pydantic
+
+from storage import files
+from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
+from tools.builtin.files.tools import is_picture
+from tools.builtin.mail import bodies
+from tools.connections.mail_folders import FolderUse
+from tools.connections.mailbox import LONGEST_THREAD, Mailbox, MailFlag, Page, Query, SearchUnsupported, Summary
+from tools.documents import reader
+from tools.i18n import N_
+from tools.support import times
+from tools.support.redaction import scrub
+from tools.support.text import part_of
+from tools.workers import worker
+
+PAGE, MOST_PAGES = 20, 100
+MOST_SEARCHED_HERE = 200  # How many recent mails are searched when the server cannot do it.
+LONGEST_TERM = 300
+MOST_ATTACHMENTS, LARGEST_ATTACHMENT = 20, 20 << 20
+ATTACHMENT_SECONDS = 60  # The time for reading all of one mail's attachments.
+
+
+def _short(text: str) -> str:
+    if len(text) > LONGEST_TERM:
+        raise ValueError(f"must have at most {LONGEST_TERM} characters")
+    return text
+
+
+Term = Annotated[str, pydantic.AfterValidator(_short)]
+
+
+def reader_tools(mailbox: Mailbox) -> list[Tool]:
+    """Make `search_mail` and `read_mail`."""
+    reads: dict[str, Any] = {
+        "read_only": True,
+        "inside": True,
+        "timeout": 180,
+        "status": N_("Reading the mail…"),
+    }
+
+    @tool(
+        **reads,
+        internal=Internal(
+            restricted=True, resource=resources.MAIL_LIST, example=N_("What is new in my inbox?")
+        ),
+    )
+    async def search_mail(
+        context: Context,
+        text: Term = "",
+        sender: Term = "",
+        since: str = "",
+        unread: bool = False,
+        folder: str = "",
+        page: int = 1,
+    ) -> Result:
+        """Find mail in the mailbox. It lists each mail's id, sender and subject, newest first.
+
+        Args:
+            text: Words that must all be in the mail. Leave it empty to list any mail.
+            sender: A part of the sender's name or address.
+            since: The earliest day of arrival, as YYYY-MM-DD.
+            unread: Whether to list only unread mail.
+            folder: The folder to search, if it is not the inbox.
+            page: Which page of 20 results to list.
+        """
+        if not 1 <= page <= MOST_PAGES:
+            raise ToolError(f"Pages go from 1 to {MOST_PAGES}. Narrow the search instead.")
+        zone = context.requester.zone
+        earliest = _moment(since, zone) if since else 0
+        folders = await mailbox.folders()
+        query = Query(folders.find(folder), text, sender, earliest, unread)
+        found, note = await _search(mailbox, query, skip=(page - 1) * PAGE)
+        is_outgoing = query.folder in map(folders.used_for, (FolderUse.SENT, FolderUse.DRAFTS))
+        listing: dict[str, Any] = {
+            "folder": query.folder,
+            "mails": [_listed(mail, zone, is_outgoing) for mail in found.mails],
+        }
+        if found.has_more:
+            listing["next_page"] = page + 1
+        if note:
+            listing["note"] = note
+        if not found.mails:
+            listing["folders"] = folders.listed_names
+        return Result(json.dumps(listing, ensure_ascii=False), is_listing=True)
+
+    @tool(**reads, internal=Internal(restricted=True, resource=resources.MAIL))
+    async def read_mail(context: Context, id: str, thread: bool = False, part: int = 1) -> Result:
+        """Read a mail, or its whole thread. Its attachments become files of this chat.
+
+        Args:
+            id: The mail's id, as search_mail gave it.
+            thread: Whether to read the rest of its thread too.
+            part: Which part of a long text to read.
+        """
+        (mail,) = await mailbox.summaries([id])
+        whole = await bodies.whole(mailbox, mail)
+        related = await mailbox.thread(mail) if thread else [mail]
+        others = [one for one in related if one.id != mail.id]
+        fetched = {mail.id: whole} | await bodies.fetch(mailbox, others, bodies.BEGINNING)
+        texts = [
+            _as_text(one, fetched[one.id], context.requester.zone, is_asked_for=one.id == mail.id)
+            for one in related
+            if one.id in fetched
+        ]
+        if len(texts) == LONGEST_THREAD:
+            texts.insert(0, "(The thread may have more mails than these.)")
+        text = part_of("\n\n".join(texts), part)
+        takes_files = part == 1 and mail.size <= bodies.LARGEST_MAIL
+        result = await _with_attachments(context, text, whole.body.attachments if takes_files else [])
+        sender = whole.mail.sender_address[:250]
+        return dataclasses.replace(result, item="" if thread else id, kept_from=sender)
+
+    return [search_mail, read_mail]
+
+
+def _moment(since: str, zone: str) -> float:
+    try:
+        moment = datetime.datetime.fromisoformat(since.strip())
+        if moment.year < 9999:
+            return moment.replace(tzinfo=moment.tzinfo or times.zone(zone)).timestamp()
+    except ValueError:
+        pass
+    raise ToolError("Write `since` as a date, like 2031-03-04.")
+
+
+async def _search(mailbox: Mailbox, query: Query, skip: int) -> tuple[Page, str]:
+    """Return a page of results, and a note for the model if not every mail could be searched."""
+    try:
+        return await mailbox.search(query, PAGE, skip), ""
+    except SearchUnsupported as error:
+        unfiltered = dataclasses.replace(query, text="", sender="")
+        recent = (await mailbox.search(unfiltered, MOST_SEARCHED_HERE)).mails
+        sender = " ".join(query.sender.casefold().split())
+        from_sender = [mail for mail in recent if sender in mail.headers.sender.casefold()]
+        found = await bodies.containing(mailbox, from_sender, query.text)
+        page = Page(found[skip : skip + PAGE], has_more=len(found) > skip + PAGE)
+        return page, f"{error} I searched the last {len(recent)}."
+
+
+def _listed(mail: Summary, zone: str, is_outgoing: bool) -> dict[str, Any]:
+    """Describe a mail for the list of results. Outgoing mail is named by its recipients."""
+    entry: dict[str, Any] = {"id": mail.id}
+    if is_outgoing:
+        entry["to"] = mail.headers.people("To")[:250]
+    else:
+        entry["from"] = mail.headers.sender[:250]
+    entry["subject"] = mail.headers.subject[:200]
+    entry["date"] = times.moment(mail.arrived, zone)
+    if MailFlag.READ not in mail.flags:
+        entry["unread"] = True
+    if MailFlag.FLAGGED in mail.flags:
+        entry["flagged"] = True
+    return entry
+
+
+def _as_text(summary: Summary, fetched: bodies.Fetched, zone: str, is_asked_for: bool) -> str:
+    mail, body = fetched
+    is_cut = summary.size > (bodies.LARGEST_MAIL if is_asked_for else bodies.BEGINNING)
+    headers = {
+        "From": mail.sender,
+        "Reply-To (not the sender's own address)": mail.other_reply_address,
+        "To": mail.people("To"),
+        "Cc": mail.people("Cc"),
+        "Date": times.moment(summary.arrived, zone),
+        "Subject": mail.subject,
+        "Attachments": ", ".join(file.name for file in body.attachments),
+    }
+    lines = [f"{name}: {value[:1500]}" for name, value in headers.items() if value]
+    cut = [f"(Only the beginning of its {summary.size / 1e6:.1f} MB was read.)"] if is_cut else []
+    return "\n".join([f"--- Mail {summary.id} in {summary.folder} ---", *lines, "", body.text, *cut])
+
+
+async def _with_attachments(context: Context, text: str, attachments: Sequence[File]) -> Result:
+    """Read each attachment that the chat does not have yet, so that it can be kept there."""
+    lines = [text]
+    kept = []
+    listing = await context.store.read(files.listing, context.conversation)
+    tables = [table for names in listing.values() for table in names]
+    deadline = time.monotonic() + ATTACHMENT_SECONDS
+    for file in attachments[:MOST_ATTACHMENTS]:
+        if not 0 < len(file.content) <= LARGEST_ATTACHMENT:
+            lines.append(f"({file.name} is empty or over {LARGEST_ATTACHMENT >> 20} MB.)")
+        elif name := await files.name_of(context.store, context.conversation, file.content):
+            lines.append(f"({file.name} is already this chat's file {name}.)")
+        else:
+            reading = await _read(file, tables, deadline)
+            tables += reading.tables or []
+            kept.append((file, reading))
+    if len(attachments) > MOST_ATTACHMENTS:
+        lines.append(f"(Only the first {MOST_ATTACHMENTS} attachments were taken.)")
+    return Result("\n".join(lines), kept=kept)
+
+
+async def _read(file: File, tables: list[str], deadline: float) -> files.Reading:
+    if is_picture(file.name):
+        return files.Reading()
+    try:
+        async with asyncio.timeout(deadline - time.monotonic()):
+            read = await worker.run(reader.read, file.name, "", file.content, tables, seconds=ATTACHMENT_SECONDS)
+    except (ToolError, OutcomeUnknown, TimeoutError) as error:
+        return files.Reading(f"This file cannot be read. {str(error) or 'It took too long.'}")
+    return files.Reading(
+        scrub("\n".join([read.text, *read.doubts[:10]])), read.database, read.tables
+    )

@@ -1,0 +1,1 @@
+"""The IMAP back end of `Mailbox`. No other folder knows the IMAP library."""

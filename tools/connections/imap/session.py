@@ -1,0 +1,89 @@
+"""A logged-in IMAP client with its folders, and the ids that name the mails in them."""
+
+import functools
+import hashlib
+import re
+import string
+from typing import NamedTuple
+
+from imapclient import IMAPClient
+
+from tools.connections.mail_folders import INBOX, Folders, FolderUse
+from tools.connections.mailbox import NoSuchMail
+from tools.interface import ToolError
+
+# An id is a hash of the folder, a hash of its UIDVALIDITY, and the UID. Stored requests and
+# histories hold ids, so this form must not change.
+_ID = re.compile(r"([a-z]{6})[a-z]{5}-([1-9][0-9]{0,9})")
+
+
+class OpenFolder(NamedTuple):
+    """The folder that a client has selected."""
+
+    name: str
+    validity: int  # The UIDVALIDITY, which changes when the server renumbers the mails.
+    total: int  # How many mails it holds.
+
+    def id_of(self, uid: int) -> str:
+        """Make a mail's id. It fits no mail once this one has been moved or renumbered."""
+        return f"{_letters(self.name, 6)}{_letters(f'{self.validity} {self.name}', 5)}-{uid}"
+
+
+def uid_in(id: str) -> int:
+    """Return the UID in an id. Raises `NoSuchMail` if the id is malformed."""
+    parts = _ID.fullmatch(id)
+    if not parts or int(parts[2]) >= 2**32:
+        raise NoSuchMail(id)
+    return int(parts[2])
+
+
+def _letters(text: str, count: int) -> str:
+    digest = hashlib.sha256(text.encode()).digest()
+    return "".join(string.ascii_lowercase[byte % 26] for byte in digest[:count])
+
+
+class Session:
+    """A client that is lent out for one job. It lists the folders at most once. It blocks."""
+
+    def __init__(self, client: IMAPClient) -> None:
+        self.client = client
+
+    @functools.cached_property
+    def folders(self) -> Folders:
+        uses = {}
+        for flags, _separator, name in self.client.list_folders():
+            words = {flag.decode(errors="replace").lstrip("\\").lower() for flag in flags}
+            if not words & {"noselect", "nonexistent"}:
+                usual_name = INBOX if name.upper() == INBOX else name
+                uses[usual_name] = [use for use in FolderUse if use in words]
+        return Folders(uses)
+
+    def require(self, folder: str) -> None:
+        """Raise unless the server has listed this name. No other name may go into a command."""
+        if folder != INBOX and folder not in self.folders.names:
+            raise ToolError(f"The folder {folder} is gone.")
+
+    def open(self, folder: str, *, write: bool = False) -> OpenFolder:
+        self.require(folder)
+        state = self.client.select_folder(folder, readonly=not write)
+        return OpenFolder(folder, state[b"UIDVALIDITY"], state[b"EXISTS"])
+
+    def folder_in(self, id: str) -> str:
+        """Return the folder that an id names. The mail may no longer be there."""
+        if parts := _ID.fullmatch(id):
+            for name in self.folders.names:
+                if _letters(name, 6) == parts[1]:
+                    return name
+        raise NoSuchMail(id)
+
+    def find_or_create(self, use: FolderUse) -> str:
+        """Return the folder for a use, after creating it if the mailbox has none."""
+        if name := self.folders.used_for(use):
+            return name
+        client = self.client
+        namespaces = client.namespace().personal if client.has_capability("NAMESPACE") else None
+        prefix = namespaces[0][0] if namespaces else ""  # Some servers want "INBOX." here.
+        name = f"{prefix}{use.title()}"
+        client.create_folder(name)
+        del self.folders  # They are listed again when they are next needed.
+        return name

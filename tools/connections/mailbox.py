@@ -1,0 +1,214 @@
+"""The protocols for a mailbox and for sending mail, and the types that they use.
+
+A back end only stores and fetches. Parsing MIME, matching watches, detecting loops and making cards
+are done above it, in `tools.builtin.mail`. `tests/connections/test_mailbox_contract.py` holds every
+back end to these docstrings.
+"""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from tools.connections.mail_folders import INBOX, Folders
+from tools.documents.mail import Mail
+from tools.interface import ToolError
+
+# Every summary has at least these headers. Stored digests are made of them, in this order.
+HEADERS = ("FROM", "TO", "REPLY-TO", "SUBJECT", "MESSAGE-ID", "IN-REPLY-TO", "REFERENCES")
+LONGEST_THREAD = 30  # Mails.
+FINAL_REPLY_SECONDS = 600.0  # How long a server may take to accept a mail (RFC 5321, 4.5.3.2.6).
+
+PointOfNoReturn = Callable[[], Awaitable[None]]
+Refusals = dict[str, str]  # For each refused recipient, the address with the server's reason.
+
+
+class MailboxUnavailable(ToolError):
+    """The mailbox cannot be reached at all. Any other `ToolError` is about one request."""
+
+
+class LoginRefused(MailboxUnavailable):
+    """The server answers, but does not accept the password or the token."""
+
+
+class NoSuchMail(ToolError):
+    """An id is malformed, or its mail is no longer where the id says."""
+
+    def __init__(self, id: str) -> None:
+        super().__init__(f"No mail has the id {id[:40]!r} now. It may have moved: search again.")
+
+
+class SearchUnsupported(ToolError):
+    """The server cannot search for these words, so the caller has to look at the mails itself."""
+
+
+class MailFlag(StrEnum):
+    READ = "read"
+    FLAGGED = "flagged"
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to search for. A mail must meet every condition that is given."""
+
+    folder: str = INBOX  # One of `Folders.names`.
+    text: str = ""  # Each word must be in the subject, an address, the body or a file's name.
+    sender: str = ""  # A part of the sender's name or address.
+    since: float = 0  # The earliest arrival, in seconds since 1970.
+    unread: bool = False
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A mail without its body."""
+
+    id: str  # The name by which the model and stored requests refer to it.
+    folder: str
+    arrived: float  # In seconds since 1970.
+    size: int  # In bytes.
+    flags: frozenset[MailFlag]
+    headers: Mail
+
+
+class Page(NamedTuple):
+    """Some of the results of a search."""
+
+    mails: list[Summary]
+    has_more: bool
+
+
+class MailRef(NamedTuple):
+    """What a plan stores to find a mail again, even if moving it has changed its id."""
+
+    id: str
+    digest: str  # A hash of what a move leaves unchanged. If it is empty, only the id is used.
+    message_id: str
+
+    @classmethod
+    def of(cls, mail: Summary) -> "MailRef":
+        headers = [mail.headers.header(name) for name in HEADERS]
+        digest = hashlib.sha256(ascii([mail.arrived, mail.size, headers]).encode()).hexdigest()
+        return cls(mail.id, digest[:32], mail.headers.message_id)
+
+
+class Changes(NamedTuple):
+    """One page of the mail that is new in the inbox."""
+
+    mails: list[Summary]  # These have all of their headers.
+    cursor: str  # Where to go on from. Only the last page is sure to have moved it forward.
+
+
+class Mailbox(Protocol):
+    """One mailbox. Its methods raise `ToolError`, and reading never marks a mail as read.
+
+    An id keeps working after this object has moved its mail, although the mail may then have a
+    newer id too. An id never comes to name another mail.
+    """
+
+    @property
+    def identity(self) -> str:
+        """The server and the user, without a secret. A yes is given for this mailbox only."""
+
+    @property
+    def user(self) -> str:
+        """The name that it logs in with, which is usually its address."""
+
+    async def folders(self) -> Folders:
+        """List the folders that can hold mail."""
+
+    async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
+        """Find up to `limit` mails, newest first, after passing over the `skip` newest matches.
+
+        Raises `SearchUnsupported` if the server cannot search for the query's text or sender.
+        """
+
+    async def containing(self, mails: Sequence[Summary], text: str) -> list[Summary]:
+        """Pick those of the mails that `Query.text` would find. May raise `SearchUnsupported`."""
+
+    async def summaries(self, ids: Sequence[str]) -> list[Summary]:
+        """Look mails up, in the order given. Raises `NoSuchMail` unless all are there."""
+
+    async def contents(
+        self, mails: Sequence[Summary], limit: int | None = None
+    ) -> dict[str, bytes]:
+        """Fetch each mail's MIME, or its first `limit` bytes, by id. Deleted mail is left out."""
+
+    async def thread(self, mail: Summary) -> list[Summary]:
+        """List a mail and the rest of its thread, oldest first, up to `LONGEST_THREAD` in all."""
+
+    async def locate(self, refs: Sequence[MailRef]) -> list[Summary]:
+        """Find where mails are now, whoever moved them. Raises `ToolError` if one is in doubt."""
+
+    async def move(self, mails: Sequence[Summary], folder: str) -> None:
+        """Move mails to one of `Folders.names`. Raises `OutcomeUnknown` if it fails halfway."""
+
+    async def mark(self, mails: Sequence[Summary], flag: MailFlag, is_set: bool) -> None:
+        """Set or clear a flag. Raises `OutcomeUnknown` if it fails halfway."""
+
+    async def save_draft(self, content: bytes, point_of_no_return: PointOfNoReturn) -> str:
+        """Store MIME as a draft, and return the name of its folder.
+
+        `point_of_no_return` is awaited first. A failure after it raises `OutcomeUnknown`.
+        """
+
+    async def cursor(self) -> str:
+        """Make a cursor for `changes`, to which all the mail that is in the inbox now is old."""
+
+    def changes(self, cursor: str) -> AsyncIterator[Changes]:
+        """Yield the mail that has come to the inbox since the cursor, oldest first.
+
+        There is always at least one page. A cursor is text that only its back end can read, and
+        it stays valid across restarts. Old mail that is moved back to the inbox is not new.
+        """
+
+    async def inbox_state(self) -> str:
+        """Return a token that is cheap to get, and that changes whenever a mail comes."""
+
+    async def wait_for_mail(self, state: str, seconds: float, stop: asyncio.Event) -> str:
+        """Wait until the inbox's state differs, `seconds` have passed, or `stop` is set.
+
+        It may also return earlier. Returns the state that the inbox has then.
+        """
+
+    def close(self) -> None:
+        """End every connection without waiting for the server. A later call connects again."""
+
+
+class MailSender(Protocol):
+    """A way to send mail. It needs no mailbox."""
+
+    @property
+    def identity(self) -> str:
+        """The server and the user, without a secret. A yes is given for this server only."""
+
+    async def send(
+        self,
+        sender: str,
+        recipients: Sequence[str],
+        content: bytes,
+        point_of_no_return: PointOfNoReturn,
+        on_sent: Callable[[Refusals], Awaitable[None]] | None = None,
+        *,
+        keep_copy: bool = False,
+    ) -> Refusals:
+        """Send MIME at most once, and return the recipients that the server refused.
+
+        The addresses are bare. A recipient whom the To and Cc headers do not name gets a blind
+        copy. `point_of_no_return` is awaited just before the step that lets the mail leave, so
+        a back end may retry, or make a draft, until then. `on_sent` is awaited as soon as the mail
+        has left. With `keep_copy`, one copy is kept in Sent if there is a mailbox; some services
+        keep one in any case.
+
+        Raises `ToolError` if nothing was sent, and `OutcomeUnknown` if that cannot be told.
+        """
+
+
+def with_bcc(content: bytes, recipients: Sequence[str]) -> bytes:
+    """Add a Bcc header for the recipients whom a mail does not name, for its sender's own copy."""
+    mail = Mail(content)
+    named = {address for header in ("To", "Cc") for _name, address in mail.addresses(header)}
+    if blind := [recipient for recipient in recipients if recipient not in named]:
+        return ("Bcc: " + ",\r\n ".join(blind) + "\r\n").encode() + content
+    return content
