@@ -9,8 +9,8 @@ import tracemalloc
 from benchmarks import data
 from tests.servers import dovecot
 from tools import Context, Requester
-from tools.builtin.mail.imap import Mailbox
-from tools.builtin.mail.reading import reading_tools
+from tools.builtin.mail.reader import reader_tools
+from tools.connections.imap.mailbox import ImapMailbox
 
 RUNS = 5
 SEARCHES = {
@@ -22,7 +22,7 @@ SEARCHES = {
 
 
 async def measure(server, count):
-    search, _read = reading_tools(Mailbox(server.login()))
+    search, _read = reader_tools(ImapMailbox(server.login()))
     context = Context(Requester(1, "Ada", "admin"), 1, None)
 
     async def milliseconds(arguments, expected):

@@ -11,8 +11,8 @@ from yarl import URL
 
 from tests.doubles.services import Mailbox
 from tools import Context, OutcomeUnknown, ToolError
-from tools.builtin.mail import smtp
 from tools.builtin.mail.send import mail_tool
+from tools.connections import smtp
 from tools.connections.login import Login
 
 
@@ -104,7 +104,7 @@ async def server(monkeypatch):
     )
     url = URL(f"smtp://127.0.0.1:{listener.sockets[0].getsockname()[1]}")
     server.login = Login("SAYSO_SMTP_URL", url)
-    server.tool = mail_tool(smtp.MailServer(server.login), "bot@example.com")
+    server.tool = mail_tool(smtp.SmtpSender(server.login), "bot@example.com")
     yield server
     listener.close()
 
@@ -128,7 +128,7 @@ async def test_every_text_arrives_as_it_was_shown(server):
         file = text(dice, ['"', "\\", "=?utf-8?q?a?="])
         body = text(dice, ["\n", " \n", "\n.\n", "\nFrom ", "\t", "\x0c", "\x85", "\u2028"]) + "!"
         to = dice.choice(["kim@example.org", "用户@example.org"])
-        server.tool = mail_tool(smtp.MailServer(server.login), f'"{name}" <bot@example.com>')
+        server.tool = mail_tool(smtp.SmtpSender(server.login), f'"{name}" <bot@example.com>')
         await server.send(to, {file: b"\0\n"}, subject=subject, body=body)
         mail = server.mails.pop()
         (attachment,) = mail.iter_attachments()
@@ -238,7 +238,7 @@ async def test_waiting_for_a_servers_only_connection_uses_up_no_tries(server, mo
 
 def test_a_yes_is_for_the_sender_and_the_server_but_not_the_password():
     login = Login("SAYSO_SMTP_URL", URL("smtps://me:secret@mail.example.com"))
-    tool = mail_tool(smtp.MailServer(login), "Shop <shop@example.com>")
+    tool = mail_tool(smtp.SmtpSender(login), "Shop <shop@example.com>")
     assert tool.depends_on == {
         "sender": "Shop <shop@example.com>",
         "server": "smtps://me@mail.example.com",

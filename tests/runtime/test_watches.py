@@ -15,9 +15,12 @@ from storage.flags import Flag
 from tests.doubles.model import call, mail, together
 from tests.servers.dovecot import letter
 from tests.world import ADMIN, GROUP, MEMBER, until
-from tools.builtin.mail import imap, searching, watch_news
+from tools.builtin.mail.arrivals import WatchMatcher
 from tools.builtin.mail.message import compose
+from tools.connections.imap import cursor, pool, search
+from tools.connections.imap import mailbox as imap
 from tools.connections.login import Login
+from tools.connections.mailbox import SearchUnsupported
 from tools.documents.mail import Mail
 
 MAIL_TOOLS = 'tool = ["watch_mail", "read_mail"]'
@@ -25,8 +28,10 @@ MAIL_TOOLS = 'tool = ["watch_mail", "read_mail"]'
 
 @pytest.fixture(autouse=True)
 async def office(world, dovecot, monkeypatch):
-    for name in ("TICK", "POLL", "QUIET", "HELD", "LONGEST_BACKOFF"):
+    for name in ("TICK", "QUIET", "HELD", "LONGEST_BACKOFF"):
         monkeypatch.setattr(watcher, name, 0.05)
+    for name in ("TICK_SECONDS", "POLL_SECONDS"):
+        monkeypatch.setattr(imap, name, 0.05)
     monkeypatch.setattr(backoff, "FIRST", 0.05)
     world.imap = dovecot
     await world.start(SAYSO_IMAP_URL=dovecot.url())
@@ -41,12 +46,14 @@ async def caught_up(world):
     """Until each watch has got to the end of the inbox, and all that came of it is done."""
     with world.imap.client() as client:
         validity = client.select_folder("INBOX", readonly=True)[b"UIDVALIDITY"]
-        end = f" {validity}", max(client.search(), default=0)
+        last_uid = max(client.search(), default=0)
+
+    def is_at_end(reminder):
+        read = cursor.Cursor.load(reminder.watch.cursor)
+        return read.numbering.endswith(f" {validity}") and read.uid >= last_uid
+
     async with asyncio.timeout(60):
-        while not all(
-            r.watch.cursor.numbering.endswith(end[0]) and r.watch.cursor.uid >= end[1]
-            for r in await world.app.store.read(watches.ours)
-        ):
+        while not all(map(is_at_end, await world.app.store.read(watches.ours))):
             await asyncio.sleep(0.02)
     await world.settled()
 
@@ -104,8 +111,8 @@ async def test_each_new_mail_is_told_once_whatever_happens(world, admin, model, 
 
 
 async def test_a_watch_and_many_searches_log_in_three_times_at_most(world, admin, monkeypatch):
-    logins, connect = [], imap._connect
-    monkeypatch.setattr(imap, "_connect", lambda *given: logins.append(given) or connect(*given))
+    logins, connect = [], pool._connect
+    monkeypatch.setattr(pool, "_connect", lambda *given: logins.append(given) or connect(*given))
     await watch(admin)
     await comes(world, letter("New"))
     for _ in range(2):
@@ -182,23 +189,24 @@ async def test_it_is_listed_exported_cancelled_and_undone_like_a_reminder(world,
 
 
 async def test_it_connects_only_while_a_watch_exists(world, admin, monkeypatch):
-    connected, ended, attend = [], asyncio.Event(), watcher.Watcher._attend
+    clients, connect = [], pool._connect
 
-    async def counted(self, client):
-        connected.append(client)
-        await attend(self, client)
-        ended.set()
+    def counted(*given):
+        clients.append(connect(*given))
+        return clients[-1]
 
-    monkeypatch.setattr(watcher.Watcher, "_attend", counted)
+    monkeypatch.setattr(pool, "_connect", counted)
+    await admin.gets(call("search_mail"))  # The tools keep this connection.
     await watch(admin)
     await watch(admin, text="Lunch")
     await comes(world, letter("Lunch"))
     assert told(admin) == ["Lunch", "Lunch"]
     for number in (1, 2):
         await admin.says(f"/reminders cancel {number}")
-    await asyncio.wait_for(ended.wait(), 60)
+    _of_the_tools, of_the_watcher = clients
+    await until(lambda: of_the_watcher.socket().fileno() == -1)
     await admin.says("Hello")
-    assert [client.socket().fileno() for client in connected] == [-1]
+    assert len(clients) == 2
 
 
 async def test_only_once_outlasts_an_automatic_reply(world, admin):
@@ -279,9 +287,9 @@ async def test_another_saysos_mail_is_heard(world, admin):
 )
 def test_a_message_id_is_ours_only_with_the_accounts_own_address(sender, is_own):
     login = Login("SAYSO_IMAP_URL", URL("imaps://login%40example.com@127.0.0.1"))
-    inbox = watch_news.Inbox(imap.Mailbox(login), "alias@example.com")
+    matcher = WatchMatcher(imap.ImapMailbox(login), "alias@example.com")
     raw = letter("Hello", sender=sender, Message_ID="<1.sayso@example.com>")
-    assert inbox._is_own(Mail(raw)) == is_own
+    assert matcher._is_own(Mail(raw)) == is_own
 
 
 async def test_only_the_very_address_ends_a_one_time_watch(world, admin):
@@ -333,7 +341,8 @@ async def test_a_slow_loop_is_stopped_and_a_persons_yes_does_not_count(
 
 
 async def test_a_flood_is_one_digest_even_when_renumbered(world, admin, model, monkeypatch):
-    monkeypatch.setattr(watch_news, "KNOWN", 4)
+    monkeypatch.setattr(cursor, "MOST_KNOWN", 4)
+    monkeypatch.setattr(imap, "CHANGES_PAGE", 3)
     await watch(admin, instruction="Reply")
     await world.kill()
     for number in range(14):
@@ -350,20 +359,20 @@ async def test_a_flood_is_one_digest_even_when_renumbered(world, admin, model, m
 
 async def test_turns_and_notices_are_rationed_and_nothing_is_lost(world, admin, monkeypatch):
     monkeypatch.setattr(watching, "TURNS", 1)
-    monkeypatch.setattr(watching, "TELLINGS", 2)
+    monkeypatch.setattr(watching, "REPORTS", 2)
     await watch(admin, instruction="Reply")
     await comes(world, letter("One"))
     await comes(world, letter("Two"))
-    refused, hear = asyncio.Event(), watching.hear
+    refused, hear = asyncio.Event(), watcher.handle_news
     loop = asyncio.get_running_loop()
     monkeypatch.setattr(
-        watching, "hear", lambda *a: hear(*a) or not loop.call_soon_threadsafe(refused.set)
+        watcher, "handle_news", lambda *a: hear(*a) or not loop.call_soon_threadsafe(refused.set)
     )
     for subject in ("Three", "Four"):
         world.imap.deliver(letter(subject))
     await asyncio.wait_for(refused.wait(), 60)
     assert told(admin) == ["Two"]
-    world.later = watching.TELLING_PERIOD
+    world.later = watching.REPORT_PERIOD
     await caught_up(world)
     assert told(admin) == ["Two", "Three", "Four"]
     assert len(world.model.requests) == 1
@@ -381,14 +390,14 @@ async def test_a_restored_backup_does_not_act_on_earlier_mail(world, admin, mode
 
 
 async def test_a_server_that_searches_only_ascii_is_no_hindrance(world, admin, monkeypatch):
-    search = searching.search
+    uids = search.uids
 
     def narrow(client, keys):
         if "TEXT" in keys:
-            raise searching.CharsetRefused
-        return search(client, keys)
+            raise SearchUnsupported("Only ASCII.")
+        return uids(client, keys)
 
-    monkeypatch.setattr(searching, "search", narrow)
+    monkeypatch.setattr(search, "uids", narrow)
     await watch(admin, text="счёт")
     await comes(world, letter("Ваш счёт"), letter("Обед"))
     assert told(admin) == ["Ваш счёт"]
@@ -404,7 +413,8 @@ async def test_a_refused_login_is_told_to_the_admins(world, admin):
 async def test_a_stop_does_not_wait_for_a_silent_server(world, admin, monkeypatch):
     reading, ended = [], []
 
-    def hang(self, client):
+    def hang(session):
+        client = session.client
         reading.append(client)
         try:
             client._imap.readline()  # Nothing was asked, so nothing comes.
@@ -413,9 +423,24 @@ async def test_a_stop_does_not_wait_for_a_silent_server(world, admin, monkeypatc
         else:
             ended.append(None)
 
-    monkeypatch.setattr(watch_news.Inbox, "open", hang)
     await watch(admin)
+    await world.kill()
+    monkeypatch.setattr(imap._InboxEnd, "read", hang)
+    await world.start()
     await until(lambda: reading)
     await world.kill()
     await until(lambda: ended)
     assert not isinstance(ended[0], TimeoutError)
+
+
+async def test_a_refused_search_holds_up_no_other_watch(world, admin, monkeypatch):
+    with_words = search.with_words
+    monkeypatch.setattr(search, "with_words", lambda text: ["NONSENSE"] if text else [])
+    await watch(admin, text="Lunch")
+    await watch(admin)
+    world.imap.deliver(letter("Lunch"))
+    await until(lambda: told(admin))
+    assert notices(admin)[0].text.startswith("📬 New mail for watch 2")
+    monkeypatch.setattr(search, "with_words", with_words)
+    await caught_up(world)
+    assert told(admin) == ["Lunch", "Lunch"]

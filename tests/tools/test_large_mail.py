@@ -3,7 +3,8 @@
 import pytest
 
 from tests.doubles.model import mail
-from tools.builtin.mail import send, smtp_data
+from tools.builtin.mail import send
+from tools.connections import smtp
 
 BODY = "".join(f".Line {n}\n.\n" for n in range(50)) + "The end."
 CONTENT = bytes(range(256)) * 2000  # More than one piece of a worker's message.
@@ -12,7 +13,7 @@ CONTENT = bytes(range(256)) * 2000  # More than one piece of a worker's message.
 @pytest.fixture
 async def card(bot, model, member, monkeypatch):
     monkeypatch.setattr(send, "LARGE", 1000)
-    monkeypatch.setattr(smtp_data, "PIECE", 100)
+    monkeypatch.setattr(smtp, "PIECE", 100)
     await member.uploads("a.bin", CONTENT)
     model.script(mail(body=BODY, attachments=["a.bin"]))
     return await member.says("Mail it to kim@example.org")

@@ -3,15 +3,14 @@
 import random
 
 import pytest
-from sqlalchemy import update
 
-from storage.tables import calls
 from tests.doubles.model import call, mail, together
 from tests.servers.dovecot import letter
 from tests.tools.test_mailbox import card_for, ids
 from tests.world import MEMBER, until
-from tools import Context, Requester
-from tools.builtin.mail import answering, imap, tracking
+from tools import Context, Requester, resources
+from tools.builtin.mail import replies
+from tools.connections.imap import moves
 
 
 @pytest.fixture
@@ -35,15 +34,15 @@ async def opened(person, card):
     return dict(message.file for message in person.sees[before:] if message.file)
 
 
-async def planned(world, tool, free=("read_mail",), **arguments):
+async def planned(world, tool, **arguments):
     asker = Requester(1, "Ada", "admin")
-    context = Context(asker, 1, world.app.store, tools=["read_mail"], free_tools=free)
+    context = Context(asker, 1, world.app.store, resources={resources.MAIL}, free_resources={resources.MAIL})
     tool = world.app.policy.tools[tool]
     return await tool.plan(context, tool.validate(arguments))
 
 
 async def test_whatever_leaves_could_be_seen_before_the_yes(office, admin, mails, monkeypatch):
-    monkeypatch.setattr(answering, "SHOWN", 300)
+    monkeypatch.setattr(replies, "SHOWN", 300)
     dice = random.Random(23)
 
     def words(count):
@@ -97,25 +96,6 @@ async def test_a_forward_for_later_needs_no_mailbox(office, world, admin, mails)
     await until(lambda: mails)
     assert "End." in mails[0].get_body().get_content()
     assert [part.get_filename() for part in mails[0].iter_attachments()] == ["a.pdf", "empty"]
-
-
-async def test_requests_from_before_the_upgrade_send_nothing_unseen(office, world, admin, mails):
-    async def approve_as_stored(reply, state):
-        card = await card_for(admin, reply)
-        waiting = update(calls).where(calls.c.state == "pending")
-        await world.app.store.write(lambda db: db.run(waiting, planned=state))
-        await admin.taps(card, "Approve")
-
-    office.deliver(letter("Bill"))
-    id, mailbox = (await ids(admin))["Bill"], {"mailbox": office.login().identity}
-    await approve_as_stored(mail(forward=id), mailbox)
-    assert not mails
-    assert "before an upgrade" in str(world.model.last.said_by("tool", "user", "system"))
-    await approve_as_stored(mail(reply_to=id), mailbox | {"references": ["<1@x>"]})
-    await approve_as_stored(mail(), None)
-    assert [sent["In-Reply-To"] for sent in mails] == ["<1@x>", None]
-    await approve_as_stored(call("move_mail", ids=id, folder="Archive"), None)
-    assert office.subjects("Archive") == ["Bill"]
 
 
 @pytest.mark.parametrize("reading", ["requester", "never"])
@@ -177,7 +157,7 @@ async def test_an_id_still_serves_after_saysos_own_moves(office, admin):
 async def test_a_mail_that_moved_before_the_yes_is_found_unless_in_doubt(
     office, admin, monkeypatch, has_a_copy
 ):
-    monkeypatch.setattr(tracking, "LATEST", 2)
+    monkeypatch.setattr(moves, "LATEST", 2)
     office.deliver(letter("Offer", Message_ID="<1@x>"))
     card = await card_for(admin, call("mark_mail", ids=(await ids(admin))["Offer"], mark="read"))
     if has_a_copy:
@@ -212,10 +192,3 @@ async def test_a_result_says_which_mail_it_holds(office, world, admin):
     one = await read.run(context, {"id": id})
     assert (one.item, one.kept_from) == (id, "kim@example.org")
     assert (await read.run(context, {"id": id, "thread": True})).item == ""
-
-
-def test_a_mail_that_gets_an_earlier_id_back_is_not_chased_for_ever():
-    mailbox = imap.Mailbox(None)
-    mailbox.note_new_id("a", "b")
-    mailbox.note_new_id("b", "a")
-    assert [mailbox.present_id(id) for id in "ab"] == ["a", "a"]

@@ -5,12 +5,12 @@ import json
 
 import pytest
 from imapclient import IMAPClient
-from yarl import URL
 
 from tests.doubles.model import call, mail, say
 from tests.servers.dovecot import letter
 from tests.world import until
-from tools.builtin.mail import bodies, fetching, filing, imap, searching
+from tools.builtin.mail import bodies
+from tools.connections.imap import search as imap_search
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ async def test_a_word_is_found_only_where_a_person_would_see_it(office, admin):
 
 
 async def test_pages_cover_every_mail_once_and_a_broken_one_hides_none(office, admin, monkeypatch):
-    monkeypatch.setattr(searching, "FIRST_WINDOW", 2)
+    monkeypatch.setattr(imap_search, "FIRST_WINDOW", 2)
     with office.client() as client:
         client.append("INBOX", b'From: "\r\nTo: a@\r\nMessage-ID: <>\r\nSubject: 0\r\n\r\n\xff')
         for number in range(1, 25):
@@ -149,15 +149,14 @@ async def test_a_crafted_mail_hides_no_other_and_is_not_forwarded(
     assert "cannot be forwarded" in await admin.gets(mail(forward=id))
 
 
-async def test_only_the_beginning_of_a_huge_mail_is_fetched(office, monkeypatch):
-    monkeypatch.setattr(fetching, "BEGINNING", 1000)
-    monkeypatch.setattr(fetching, "LARGEST_MAIL", 5000)
-    office.deliver(letter("Big", "Start.", files={"a": bytes(9000)}))
-    with office.client() as client:
-        id = imap.Folders(client).open("INBOX").id_of(1)
-        _filed, cut = fetching.whole(client, id)
-    assert (len(cut.raw), cut.text) == (1000, "Start.")
-    assert await imap.check(office.login()) == "1 in the inbox at 127.0.0.1"
+async def test_only_the_beginning_of_a_huge_mail_is_fetched(office, admin, monkeypatch):
+    monkeypatch.setattr(bodies, "BEGINNING", 1000)
+    monkeypatch.setattr(bodies, "LARGEST_MAIL", 5000)
+    office.deliver(letter("Big", "Start. " + "word " * 2000 + "End."))
+    text = await admin.gets(call("read_mail", id=(await ids(admin))["Big"]))
+    assert "Start." in text
+    assert "End." not in text
+    assert "Only the beginning" in text
 
 
 @pytest.mark.parametrize("capabilities", ["", "IMAP4rev1 UIDPLUS", "IMAP4rev1"])
@@ -263,17 +262,6 @@ async def test_a_request_outlasts_setting_up_a_mailbox_that_is_down(bot, dovecot
     await admin.taps(card, "Approve")
     assert len(mails) == 1
     assert "was sent to" in str(bot.model.last.said_by("tool", "user", "system"))
-
-
-async def test_a_copy_that_the_server_filed_is_not_doubled(dovecot):
-    copies = filing.SentCopies(imap.Mailbox(dovecot.login()), URL("smtp://127.0.0.1"))
-    filed, new = letter("Filed"), letter("New")
-    dovecot.deliver(filed, "Sent")
-    await copies.file(filed, [])
-    await copies.file(new, ["boss@example.net"])
-    await until(lambda: not copies._filing)
-    found = [(copy["Subject"], copy["Bcc"]) for copy in dovecot.mails("Sent")]
-    assert found == [("Filed", None), ("New", "boss@example.net")]
 
 
 async def test_a_mail_that_no_person_approved_says_so(world, member, mails):

@@ -5,11 +5,10 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tools.connections.mailbox import Mailbox, NoSuchMail, Summary
 from tools.documents.mail import Mail
 from tools.interface import File, OutcomeUnknown, ToolError
 from tools.workers import time_budget, worker
-
-from tools.connections.mailbox import Mailbox, NoSuchMail, Summary
 
 log = logging.getLogger(__name__)
 

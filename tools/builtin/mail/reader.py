@@ -15,7 +15,15 @@ from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolErr
 from tools.builtin.files.tools import is_picture
 from tools.builtin.mail import bodies
 from tools.connections.mail_folders import FolderUse
-from tools.connections.mailbox import LONGEST_THREAD, Mailbox, MailFlag, Page, Query, SearchUnsupported, Summary
+from tools.connections.mailbox import (
+    LONGEST_THREAD,
+    Mailbox,
+    MailFlag,
+    Page,
+    Query,
+    SearchUnsupported,
+    Summary,
+)
 from tools.documents import reader
 from tools.i18n import N_
 from tools.support import times

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import pydantic
 
 from storage import files, people
-from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
+from tools import Context, Field, Internal, Plan, Result, Tool, resources, tool
 from tools.builtin.mail import access, replies
 from tools.builtin.mail.message import compose_from
 from tools.builtin.mail.outgoing_mail import OutgoingMail

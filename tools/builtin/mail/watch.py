@@ -5,8 +5,8 @@ from functools import partial
 from storage import Db, reminders
 from storage.reminders import Watch
 from tools import Context, Field, Internal, Result, Tool, ToolError, resources, tool
-from tools.connections.mailbox import Mailbox
 from tools.builtin.reminders import LONGEST, MOST, described, unschedule
+from tools.connections.mailbox import Mailbox
 from tools.i18n import N_
 from tools.interface import Arguments
 

@@ -1,0 +1,61 @@
+"""A driver for each mail back end, through which the contract suite plays the outside world.
+
+To add a back end, write a fixture that yields an object like `ImapDriver`, and add the fixture's
+name to `DRIVERS`. Its mailbox has folders for sent mail, drafts, the archive and the trash.
+"""
+
+import pytest
+from yarl import URL
+
+from tools.connections.imap import mailbox as imap
+from tools.connections.login import Login
+from tools.connections.smtp import SmtpSender
+
+DRIVERS = ["imap_driver", "bare_imap_driver"]
+
+
+class ImapDriver:
+    """Dovecot, with an SMTP server beside it."""
+
+    def __init__(self, dovecot, smtp_server, smtp_url):
+        self._dovecot = dovecot
+        self._smtp_server = smtp_server
+        self._smtp_login = Login("SAYSO_SMTP_URL", URL(smtp_url))
+
+    def mailbox(self, wrong_password=False):
+        """Make a new `Mailbox` for the same login, as a restart does."""
+        login = self._dovecot.login()
+        url = login.url.with_password("wrong") if wrong_password else login.url
+        return imap.ImapMailbox(Login(login.setting, url))
+
+    def sender(self):
+        """Make the `MailSender` that belongs to the mailbox."""
+        return SmtpSender(self._smtp_login, self.mailbox())
+
+    async def deliver(self, raw, folder="INBOX", at=None):
+        """Put an unread mail in a folder, which is created if need be."""
+        self._dovecot.deliver(raw, folder, at=at)
+
+    async def stop(self):
+        """Make the mailbox's server unreachable."""
+        self._dovecot.stop()
+
+    def sent(self):
+        """List the mails that have left. Each has its envelope's `recipients` as an attribute."""
+        return self._smtp_server.mails
+
+
+@pytest.fixture
+def imap_driver(dovecot, world, monkeypatch):
+    monkeypatch.setattr(imap, "TICK_SECONDS", 0.02)
+    monkeypatch.setattr(imap, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(imap, "CHANGES_PAGE", 2)
+    return ImapDriver(dovecot, world.mailbox, world.env["SAYSO_SMTP_URL"])
+
+
+@pytest.fixture
+def bare_imap_driver(dovecot, imap_driver):
+    """The server has no IDLE, MOVE or UIDPLUS."""
+    dovecot.capabilities = "IMAP4rev1"
+    dovecot.restart()
+    return imap_driver
