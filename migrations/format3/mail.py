@@ -92,7 +92,9 @@ def _lapse_forwards() -> None:
     A call lapses when its fingerprint has a term that its tool does not have.
     """
     calls = rows(f"SELECT id, arguments {BUILT_IN_CALLS} AND tool = 'send_email'", "arguments")
-    lapse = sa.text("UPDATE calls SET fingerprint = fingerprint || ' forward=unseen' WHERE id = :id")
+    lapse = sa.text(
+        "UPDATE calls SET fingerprint = fingerprint || ' forward=unseen' WHERE id = :id"
+    )
     for call, arguments in calls:
         if isinstance(arguments, dict) and arguments.get("forward"):
             op.get_bind().execute(lapse, {"id": call})

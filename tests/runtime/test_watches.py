@@ -196,7 +196,6 @@ async def test_it_connects_only_while_a_watch_exists(world, admin, monkeypatch):
         return clients[-1]
 
     monkeypatch.setattr(pool, "_connect", counted)
-    await admin.gets(call("search_mail"))  # The tools keep this connection.
     await watch(admin)
     await watch(admin, text="Lunch")
     await comes(world, letter("Lunch"))

@@ -14,7 +14,7 @@ from tools.connections.imap.cursor import Cursor
 
 pytestmark = pytest.mark.own_store
 
-WATCH, WAITING_CALL = 2, 8  # Their ids in the dump.
+WATCH, WAITING_CALL, ANSWERED = 2, 8, 12  # Their ids in the dump.
 
 
 def row(tables, table, id):
@@ -39,15 +39,16 @@ async def test_a_watch_keeps_its_number_its_cursor_and_its_standing_yes(url):
     assert [standing["task"] for standing in found["standings"]] == [WATCH]
 
 
-async def test_an_answered_reminder_stays_answered(url):
+async def test_only_an_answered_reminder_is_marked_so(url):
     old = dump(2)
     tables = old["tables"]
-    for id, rounds in ((901, 1), (902, 0)):
-        tables["turns"].append(tables["turns"][0] | {"id": id, "kind": "notice", "rounds": rounds})
-        passage = {"id": id, "turn_id": id, "kind": "reminder"}
-        tables["passages"].append(tables["passages"][0] | passage)
+    tables["turns"].append(row(tables, "turns", ANSWERED) | {"id": 901, "rounds": 0})
+    tables["passages"].append(
+        tables["passages"][0] | {"id": 901, "turn_id": 901, "kind": "reminder"}
+    )
     found = await after_upgrade(url, old)
-    assert [(turn["id"], turn["rounds"]) for turn in found["turns"] if turn["answered"]] == [(901, 0)]
+    assert [turn["id"] for turn in found["turns"] if turn["answered"]] == [ANSWERED]
+    assert row(found, "turns", ANSWERED)["rounds"] == 0
 
 
 async def test_a_waiting_move_gets_a_plan(url):

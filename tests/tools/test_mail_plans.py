@@ -36,7 +36,9 @@ async def opened(person, card):
 
 async def planned(world, tool, **arguments):
     asker = Requester(1, "Ada", "admin")
-    context = Context(asker, 1, world.app.store, resources={resources.MAIL}, free_resources={resources.MAIL})
+    context = Context(
+        asker, 1, world.app.store, resources={resources.MAIL}, free_resources={resources.MAIL}
+    )
     tool = world.app.policy.tools[tool]
     return await tool.plan(context, tool.validate(arguments))
 

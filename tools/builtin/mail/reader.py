@@ -124,7 +124,9 @@ def reader_tools(mailbox: Mailbox) -> list[Tool]:
             texts.insert(0, "(The thread may have more mails than these.)")
         text = part_of("\n\n".join(texts), part)
         takes_files = part == 1 and mail.size <= bodies.LARGEST_MAIL
-        result = await _with_attachments(context, text, whole.body.attachments if takes_files else [])
+        result = await _with_attachments(
+            context, text, whole.body.attachments if takes_files else []
+        )
         sender = whole.mail.sender_address[:250]
         return dataclasses.replace(result, item="" if thread else id, kept_from=sender)
 
@@ -185,7 +187,9 @@ def _as_text(summary: Summary, fetched: bodies.Fetched, zone: str, is_asked_for:
     }
     lines = [f"{name}: {value[:1500]}" for name, value in headers.items() if value]
     cut = [f"(Only the beginning of its {summary.size / 1e6:.1f} MB was read.)"] if is_cut else []
-    return "\n".join([f"--- Mail {summary.id} in {summary.folder} ---", *lines, "", body.text, *cut])
+    return "\n".join(
+        [f"--- Mail {summary.id} in {summary.folder} ---", *lines, "", body.text, *cut]
+    )
 
 
 async def _with_attachments(context: Context, text: str, attachments: Sequence[File]) -> Result:
@@ -214,9 +218,11 @@ async def _read(file: File, tables: list[str], deadline: float) -> files.Reading
         return files.Reading()
     try:
         async with asyncio.timeout(deadline - time.monotonic()):
-            read = await worker.run(reader.read, file.name, "", file.content, tables, seconds=ATTACHMENT_SECONDS)
+            read = await worker.run(
+                reader.read, file.name, "", file.content, tables, seconds=ATTACHMENT_SECONDS
+            )
     except (ToolError, OutcomeUnknown, TimeoutError) as error:
         return files.Reading(f"This file cannot be read. {str(error) or 'It took too long.'}")
     return files.Reading(
-        scrub("\n".join([read.text, *read.doubts[:10]])), read.database, read.tables
+        scrub("\n".join([read.text, *read.doubts[:10]])), read.database, list(read.tables)
     )

@@ -74,7 +74,9 @@ async def _plan(mailbox: Mailbox | None, context: Context, mail: dict[str, Any])
     )
 
 
-async def composed(context: Context, sender: str, mail: OutgoingMail, automatic: bool = False) -> bytes:
+async def composed(
+    context: Context, sender: str, mail: OutgoingMail, automatic: bool = False
+) -> bytes:
     """Compose a mail's MIME from what its card and its files showed, and from nothing else."""
     chat_files = await files.contents(context.store, context.conversation, mail.attachments)
     attachments = mail.files(chat_files, context.planned_files)

@@ -173,8 +173,8 @@ class ImapMailbox:
             else:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), min(seconds, POLL_SECONDS))
-            end = await in_thread(partial(_InboxEnd.read, session))
-            return end.state
+            end_after: _InboxEnd = await in_thread(partial(_InboxEnd.read, session))
+            return end_after.state
 
     def close(self) -> None:
         self._pool.close()
