@@ -10,7 +10,6 @@ from storage.ids import CallId
 from storage.tables import calls, pictures
 
 KEPT = 10  # Pictures per conversation. No prompt holds more.
-LARGEST = 5_000_000  # The most bytes that a picture in a prompt may have.
 
 
 def add(db: Db, call: Call, contents: Sequence[bytes]) -> None:

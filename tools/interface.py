@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Arguments = dict[str, Any]
 
+LARGEST_PICTURE = 5_000_000  # The most bytes that a picture in a prompt may have.
+
 
 class ToolError(Exception):
     """The call failed and had no effect. The message is for the model: say what to do instead."""

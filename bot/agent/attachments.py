@@ -18,7 +18,7 @@ from storage.files import Ready
 from storage.turns import NextTurn
 from storage.values import AttachmentKind, Passage, PassageKind
 from tools import OutcomeUnknown, ToolError
-from tools.builtin.files.tools import is_picture, needs_converting
+from tools.documents.pictures import is_picture, needs_converting
 from tools.documents.reader import Reading, read
 from tools.i18n import _, speaking
 from tools.support.redaction import scrub

@@ -36,6 +36,7 @@ from storage.ids import CallId
 from storage.values import CallState, Decide, TurnState
 from tools import Context, File, OutcomeUnknown, Result, Source, Tool, ToolError
 from tools.i18n import _, speaking
+from tools.interface import LARGEST_PICTURE
 from tools.support.redaction import redact, scrub
 from tools.workers import worker
 
@@ -271,5 +272,5 @@ def _fit(result: Result) -> Result:
         links=[scrub(link) for link in result.links],
         receipt=scrub(result.receipt),
         display=scrub(result.display),
-        pictures=[one for one in result.pictures if len(one) <= pictures.LARGEST][: pictures.KEPT],
+        pictures=[one for one in result.pictures if len(one) <= LARGEST_PICTURE][: pictures.KEPT],
     )

@@ -68,7 +68,7 @@ def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int
         lines.append(_("In the group {name}.", name=home.label))
     among_guests = home.is_group and card.chat == home.id
     if card.step_id:
-        body = []
+        body: list[Span] = []
         for request in shown:
             body += [Span("\n\n")] if body else []
             body += [Span(f"#{request.id} "), *_body(request, zone, "\n")]

@@ -2,8 +2,9 @@
 
 from bot.settings import Settings
 from tools import ToolError
-from tools.builtin.mail import smtp
+from tools.connections import smtp
 from tools.connections.dav.client import ADDRESS_BOOKS, CALENDARS, Dav, Kind
+from tools.connections.imap.mailbox import check as check_mailbox
 from tools.connections.login import Login
 from tools.connections.providers import Service
 from tools.support.http import Http

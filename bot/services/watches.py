@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from bot.agent import mail_loops, tasks
+from bot.agent import tasks
 from bot.approval.policy import Policy
 from bot.approval.roles import seat_of
 from bot.chat.messages import Message, Span
 from bot.chat.outgoing import tell
+from bot.services import mail_loops
 from storage import Db, cards, conversations, people, quotas, reminders, turns, watches
 from storage.conversations import Conversation
 from storage.reminders import Reminder

@@ -7,8 +7,8 @@ import re
 import pytest
 from yarl import URL
 
-from bot.agent import mail_loops
 from bot.runtime import backoff, watcher
+from bot.services import mail_loops
 from bot.services import watches as watching
 from storage import flags, watches
 from storage.flags import Flag

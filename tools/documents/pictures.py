@@ -5,9 +5,21 @@ from collections.abc import Iterable
 from typing import Any
 
 from tools import ToolError
+from tools.interface import LARGEST_PICTURE
 
 LONGEST_SIDE = 2000  # At this many pixels, small print on a page is still legible.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF", "ICO")
+
+
+def is_picture(name: str) -> bool:
+    """Whether the name is that of a picture in a format that models can see."""
+    return name.lower().endswith((".png", ".jpg", ".jpeg", ".webp", ".gif"))
+
+
+def needs_converting(picture: bytes) -> bool:
+    """Whether it is too large for a model, or a BMP, a TIFF or a HEIC, whatever its name says."""
+    is_foreign = picture.startswith((b"BM", b"II*\0", b"MM\0*")) or picture.startswith(b"ftyp", 4)
+    return is_foreign or len(picture) > LARGEST_PICTURE
 
 
 def is_pdf(content: bytes) -> bool:

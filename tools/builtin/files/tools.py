@@ -1,29 +1,19 @@
 """The tools for this conversation's files."""
 
-from storage import files, pictures
+from storage import files
 from tools import Context, Internal, Result, ToolError, resources, tool
 from tools.builtin.chart.design import Design
 from tools.builtin.files import queries
 from tools.builtin.sql import rows
 from tools.builtin.sql.names import UnknownName
-from tools.documents import pictures as picture_reader
+from tools.documents import pictures
+from tools.documents.pictures import is_picture, needs_converting
 from tools.i18n import N_
 from tools.support.text import part_of
 from tools.workers import worker
 
 SECONDS = 20  # A query, or converting a picture, may take this long.
 SECONDS_TO_LOAD = 15  # A query's worker gets this much more, to load the tables.
-
-
-def is_picture(name: str) -> bool:
-    """Whether the name is that of a picture in a format that models can see."""
-    return name.lower().endswith((".png", ".jpg", ".jpeg", ".webp", ".gif"))
-
-
-def needs_converting(picture: bytes) -> bool:
-    """Whether it is too large for a model, or a BMP, a TIFF or a HEIC, whatever its name says."""
-    is_foreign = picture.startswith((b"BM", b"II*\0", b"MM\0*")) or picture.startswith(b"ftyp", 4)
-    return is_foreign or len(picture) > pictures.LARGEST
 
 
 @tool(
@@ -51,7 +41,7 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
         return Result(part_of(text, part), item=item)
     shown = list((await files.contents(context.store, context.conversation, [name])).values())
     if shown and (not is_picture(name) or needs_converting(shown[0])):
-        shown = await worker.run(picture_reader.one, shown[0], page, seconds=SECONDS)
+        shown = await worker.run(pictures.one, shown[0], page, seconds=SECONDS)
     words = "It is a picture. If none follows, it cannot be shown to you."
     return Result(words, pictures=shown, item=item)
 

@@ -12,7 +12,6 @@ import pydantic
 
 from storage import files
 from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
-from tools.builtin.files.tools import is_picture
 from tools.builtin.mail import bodies
 from tools.connections.mail_folders import FolderUse
 from tools.connections.mailbox import (
@@ -25,6 +24,7 @@ from tools.connections.mailbox import (
     Summary,
 )
 from tools.documents import reader
+from tools.documents.pictures import is_picture
 from tools.i18n import N_
 from tools.support import times
 from tools.support.redaction import scrub
