@@ -8,7 +8,7 @@ import pytest
 
 from tests.doubles.model import call
 from tools import ToolError
-from tools.builtin.sql import rows
+from tools.documents import query_rows
 
 
 def cells(content):
@@ -27,12 +27,12 @@ def cells(content):
     ],
 )
 def test_a_report_has_a_name(sql, wanted, name):
-    assert rows.name_for(sql, True, wanted) == name
+    assert query_rows.name_for(sql, True, wanted) == name
 
 
 def test_another_format_is_refused():
     with pytest.raises(ToolError, match=r"\.csv, \.xlsx"):
-        rows.name_for("select 1", False, "a.pdf")
+        query_rows.name_for("select 1", False, "a.pdf")
 
 
 @pytest.mark.parametrize(
@@ -49,13 +49,13 @@ def test_another_format_is_refused():
     ],
 )
 def test_xlsx_keeps_text_and_numbers(value, cell):
-    [file] = rows.present(["=name"], [[value]], "a.xlsx").files
+    [file] = query_rows.present(["=name"], [[value]], "a.xlsx").files
     assert cells(file.content) == [[("=name", "s")], [cell]]
 
 
 def test_text_too_long_for_a_cell_is_not_cut():
     with pytest.raises(ToolError, match="32767 characters"):
-        rows.present(["a"], [["x" * 40_000]], "a.xlsx")
+        query_rows.present(["a"], [["x" * 40_000]], "a.xlsx")
 
 
 async def test_a_name_is_enough_to_ask_for_a_file(bot, member):

@@ -9,8 +9,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from tools import ToolError
-from tools.builtin.sql import rows
-from tools.documents import totals
+from tools.documents import query_rows, totals
 from tools.documents.columns import Column
 from tools.documents.grids import Grid, Row
 from tools.documents.layout import Layout, lay_out, spelled
@@ -85,7 +84,7 @@ def _add_table(
     db.executemany(f'INSERT INTO "{name}" VALUES ({marks})', zip(*values, strict=True))
 
     def shown(places: range) -> list[str]:
-        return [rows.literal([cells[place] for cells in values])[:500] for place in places]
+        return [query_rows.literal([cells[place] for cells in values])[:500] for place in places]
 
     count = len(values[0])
     described = [f"Table {name} ({declared}), {count} rows, beginning:"]
@@ -93,7 +92,7 @@ def _add_table(
     if ending := shown(range(max(FIRST, count - LAST), count)):
         described += ["and ending:", *ending]
     if any(column.heading not in ("", column.name) for column in columns):
-        headings = rows.literal([column.heading[:200] for column in columns])
+        headings = query_rows.literal([column.heading[:200] for column in columns])
         described.append(f"Its headings in the file: {headings}")
     described += [f"{column.name} is in {column.unit}." for column in columns if column.unit]
     described += _listed("Outside the table", layout.set_aside)

@@ -3,13 +3,16 @@
 import sqlite3
 
 from tools import Result
-from tools.builtin.sql import figures, rows, sqlite
+from tools.builtin.sql import figures, sqlite
 from tools.builtin.sql.names import UnknownName
+from tools.documents import query_rows
 
 
 def query(databases: list[bytes], sql: str, seconds: float, file_name: str) -> Result:
     """Run a SELECT and present its rows."""
-    return rows.present(*_select(databases, sql, seconds, rows.fetch_limit(file_name)), file_name)
+    return query_rows.present(
+        *_select(databases, sql, seconds, query_rows.fetch_limit(file_name)), file_name
+    )
 
 
 def query_for_chart(
@@ -19,7 +22,9 @@ def query_for_chart(
     return figures.of_rows(*_select(databases, sql, seconds, figures.MOST_ROWS + 1), file_name)
 
 
-def _select(databases: list[bytes], sql: str, seconds: float, most_rows: int) -> rows.Selection:
+def _select(
+    databases: list[bytes], sql: str, seconds: float, most_rows: int
+) -> query_rows.Selection:
     """Join these SQLite databases, whose tables all have different names, and query them."""
     db = sqlite3.connect(":memory:")
     db.deserialize(databases[0])

@@ -4,9 +4,8 @@ from storage import files
 from tools import Context, Internal, Result, ToolError, resources, tool
 from tools.builtin.chart.design import Design
 from tools.builtin.files import queries
-from tools.builtin.sql import rows
 from tools.builtin.sql.names import UnknownName
-from tools.documents import pictures
+from tools.documents import pictures, query_rows
 from tools.documents.pictures import is_picture, needs_converting
 from tools.i18n import N_
 from tools.support.text import part_of
@@ -72,7 +71,7 @@ async def query_files(
             then a column of numbers for each series; or select a label, a series' name (as
             text) and a number.
     """
-    file_name = rows.name_for(sql, as_file, file_name)
+    file_name = query_rows.name_for(sql, as_file, file_name)
     kept = await context.store.read(files.listing, context.conversation)
     named = [name for name, tables in kept.items() if any(t in sql.lower() for t in tables)]
     if not named:

@@ -15,8 +15,9 @@ import sqlalchemy
 
 from storage.engine.schema import VERSION_TABLE
 from tools import Result, ToolError
-from tools.builtin.sql import figures, rows
+from tools.builtin.sql import figures
 from tools.builtin.sql.names import UnknownName
+from tools.documents import query_rows
 from tools.i18n import _
 
 # The kind of database that each scheme of a URL stands for.
@@ -105,7 +106,9 @@ def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
 
 def query(url: str, seconds: float, sql: str, file_name: str) -> Result:
     """Run a statement that only reads, and present its rows."""
-    return rows.present(*_select(url, seconds, sql, rows.fetch_limit(file_name)), file_name)
+    return query_rows.present(
+        *_select(url, seconds, sql, query_rows.fetch_limit(file_name)), file_name
+    )
 
 
 def query_for_chart(url: str, seconds: float, sql: str, file_name: str) -> figures.Charted:
@@ -113,10 +116,10 @@ def query_for_chart(url: str, seconds: float, sql: str, file_name: str) -> figur
     return figures.of_rows(*_select(url, seconds, sql, figures.MOST_ROWS + 1), file_name)
 
 
-def _select(url: str, seconds: float, sql: str, most_rows: int) -> rows.Selection:
+def _select(url: str, seconds: float, sql: str, most_rows: int) -> query_rows.Selection:
     db, dialect = _open(url)
     try:
-        selection: rows.Selection = dialect.select(db, sql, seconds, most_rows)
+        selection: query_rows.Selection = dialect.select(db, sql, seconds, most_rows)
     except UnknownName as error:
         # The data may not be in this database at all. If we insisted on another try, a small
         # model would add up something else.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tools import Result, ToolError
 from tools.builtin import chart
 from tools.builtin.chart.design import MOST_POINTS, MOST_SERIES, Design, Figures
-from tools.builtin.sql import rows
+from tools.documents import query_rows
 
 MOST_ROWS = MOST_POINTS * MOST_SERIES
 LONGEST_LABEL = 200  # In characters. A chart shows fewer, so longer text need not travel.
@@ -33,7 +33,7 @@ class Charted(NamedTuple):
         )
 
 
-def of_rows(names: Sequence[str], found: rows.Rows, file_name: str) -> Charted:
+def of_rows(names: Sequence[str], found: query_rows.Rows, file_name: str) -> Charted:
     """Read the first column as labels, and each further column as a series.
 
     Three columns with text in the second are read as a label, a series' name and a value, which
@@ -46,7 +46,7 @@ def of_rows(names: Sequence[str], found: rows.Rows, file_name: str) -> Charted:
         raise ToolError(f"A chart cannot show over {MOST_ROWS} rows. Aggregate them in the query.")
     if len(names) < 2:
         raise ToolError("A chart needs a column of labels, and then at least one of numbers.")
-    result = rows.present(names, kept, file_name)
+    result = query_rows.present(names, kept, file_name)
     if len(names) == 3 and any(isinstance(row[1], str) for row in kept):
         return _pivoted(result, names, kept)
     series = [
@@ -62,7 +62,7 @@ def _pivoted(result: Result, names: Sequence[str], kept: list[Sequence[Any]]) ->
         values = by_series.setdefault(_label(name), {})
         if _label(label) in values:
             raise ToolError(
-                f"Several rows have {rows.literal([label, name])[:200]}. "
+                f"Several rows have {query_rows.literal([label, name])[:200]}. "
                 f"Group by {names[0]} and {names[1]}."
             )
         values[_label(label)] = _number(value, names[2])
@@ -78,7 +78,7 @@ def _pivoted(result: Result, names: Sequence[str], kept: list[Sequence[Any]]) ->
 def _label(value: Any) -> str:
     if value is None:
         return "—"
-    return rows.as_text(value)[:LONGEST_LABEL]
+    return query_rows.as_text(value)[:LONGEST_LABEL]
 
 
 def _number(value: Any, column: str) -> float | None:
@@ -88,6 +88,6 @@ def _number(value: Any, column: str) -> float | None:
     if isinstance(value, int | float | Decimal) and math.isfinite(value):
         return float(value)
     raise ToolError(
-        f"The column {column} holds {rows.literal(value)[:100]}, which is not a number that can "
+        f"The column {column} holds {query_rows.literal(value)[:100]}, which is not a number that can "
         "be drawn. Put the labels first, and convert or leave out other text."
     )

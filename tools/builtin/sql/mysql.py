@@ -9,8 +9,9 @@ from pymysql.cursors import SSCursor
 from sqlalchemy import URL
 
 from tools import ToolError
-from tools.builtin.sql import mysql_guard, rows, url_options
+from tools.builtin.sql import mysql_guard, url_options
 from tools.builtin.sql.names import UnknownName
+from tools.documents import query_rows
 
 ROW_CHANGES = {"insert", "update", "delete", "replace"}
 # The server finds these errors before it starts on a statement.
@@ -49,7 +50,7 @@ def column_types(db: Any, table: str, _namespace: None) -> dict[str, str]:
     return dict(cursor.fetchall())
 
 
-def select(db: Any, sql: str, seconds: float, _most_rows: int) -> rows.Selection:
+def select(db: Any, sql: str, seconds: float, _most_rows: int) -> query_rows.Selection:
     """Run a query that may only read. Its rows are fetched as they are asked for."""
     cursor = _cursor_with_timeout(db, seconds)
     sql = mysql_guard.checked(cursor, sql)

@@ -10,8 +10,9 @@ import psycopg
 from sqlalchemy import URL
 
 from tools import ToolError
-from tools.builtin.sql import postgres_guard, postgres_types, rows, url_options
+from tools.builtin.sql import postgres_guard, postgres_types, url_options
 from tools.builtin.sql.postgres_guard import Connection
+from tools.documents import query_rows
 
 # Asks whether our database user is a superuser, and whether it can read the server's files.
 PRIVILEGES = """
@@ -59,7 +60,7 @@ def has_table(db: Connection, name: str) -> bool:
     return bool(db.execute("SELECT 1 FROM pg_class WHERE relname = %s", (name,)).fetchall())
 
 
-def select(db: Connection, sql: str, seconds: float, most_rows: int) -> rows.Selection:
+def select(db: Connection, sql: str, seconds: float, most_rows: int) -> query_rows.Selection:
     """Run a query that may only read, and fetch at most so many rows."""
     _set_timeout(db, seconds)
     is_superuser, reads_files = db.execute(PRIVILEGES).fetchone() or (True, True)

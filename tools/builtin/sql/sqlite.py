@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tools import ToolError
-from tools.builtin.sql import rows
 from tools.builtin.sql.names import UnknownName
+from tools.documents import query_rows
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -46,7 +46,7 @@ def has_table(db: sqlite3.Connection, name: str) -> bool:
 
 def select(
     db: sqlite3.Connection, sql: str, seconds: float, _most_rows: int, typed: bool = False
-) -> rows.Selection:
+) -> query_rows.Selection:
     """Run a query that may only read. Its rows are fetched as they are asked for.
 
     `typed` says that numbers are always stored as numbers, so that adding up text is an error.

@@ -12,7 +12,8 @@ from storage import conversations
 from storage.values import Role
 from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
 from tools.builtin.chart.design import Design
-from tools.builtin.sql import business, rows
+from tools.builtin.sql import business
+from tools.documents import query_rows
 from tools.i18n import N_
 from tools.interface import Arguments, OutcomeUnknown
 from tools.workers import worker
@@ -97,7 +98,7 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
                 then a column of numbers for each series; or select a label, a series' name (as
                 text) and a number.
         """
-        job = (url, SECONDS, sql, rows.name_for(sql, as_file, file_name))
+        job = (url, SECONDS, sql, query_rows.name_for(sql, as_file, file_name))
         if chart is None:
             return await worker.run(business.query, *job, seconds=worker_seconds)
         charted = await worker.run(business.query_for_chart, *job, seconds=worker_seconds)
