@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from sqlalchemy.util import await_
 
 from bot.chat import file_quota
-from storage import audit, blobs, erasure, files, pictures, retention, tables, work
+from storage import audit, blobs, erasure, files, retention, tables, work
 from storage.engine.db import Lane
 from tests.doubles.model import call, mail, never
 from tests.world import until
@@ -124,7 +124,7 @@ async def test_forget_takes_a_half_stored_file_too(bot, member):
 
 
 async def test_a_picture_that_is_too_large_for_a_prompt_is_converted(bot, member, monkeypatch):
-    monkeypatch.setattr(pictures, "LARGEST", 20_000)
+    monkeypatch.setattr("tools.documents.pictures.LARGEST_PICTURE", 20_000)
     noise = Image.frombytes("RGB", (100, 100), random.Random(0).randbytes(30_000))
     noise.save(png := io.BytesIO(), "PNG")
     await member.says(

@@ -88,6 +88,6 @@ def _number(value: Any, column: str) -> float | None:
     if isinstance(value, int | float | Decimal) and math.isfinite(value):
         return float(value)
     raise ToolError(
-        f"The column {column} holds {query_rows.literal(value)[:100]}, which is not a number that can "
-        "be drawn. Put the labels first, and convert or leave out other text."
+        f"The column {column} holds {query_rows.literal(value)[:100]}, which is not a number "
+        "that can be drawn. Put the labels first, and convert or leave out other text."
     )
