@@ -94,7 +94,7 @@ async def with_empty_plugin(world, built_in=False):
     Without `built_in` those tools are left out, since the data sets use some of their names.
     """
     if not built_in:
-        app.built_in_tools = lambda settings, http: []
+        app.built_in_tools = lambda settings, http, pool: []
     (world.home / "plugins").mkdir()
     (world.home / "plugins" / "data.py").write_text(
         "from tools import tool\nnothing = tool(name='nothing')(lambda: None)"

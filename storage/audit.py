@@ -44,7 +44,7 @@ _WORDLESS = update(audit).values(
 _OF_CALL = audit.c.call_id == bindparam("call")
 _WITH_ARGUMENTS = audit.c.arguments.is_not(None)
 _ADD = Prepared(insert(audit))
-_HOLDING = Prepared(select(audit.c.id).where(_OF_CALL, _WITH_ARGUMENTS))
+_HOLDING = Prepared(select(audit.c.arguments).where(_OF_CALL, _WITH_ARGUMENTS))
 _CHANGE_HOLDING = Prepared(update(audit).where(_OF_CALL, _WITH_ARGUMENTS))
 
 # A call's last row is named after its state.
@@ -143,21 +143,21 @@ def add(
 
     `subject` is the handle of the person or chat that the event is about, if it has no call.
     """
-    shown = call is not None and db.value(_HOLDING, call=call.id) is not None
-    _add(db, event, call, by, detail, shown, subject)
+    arguments = db.value(_HOLDING, call=call.id) if call else None
+    _add(db, event, call, by, detail, arguments, subject)
 
 
 def begin(
     db: Db,
     event: Event,
     call: Call,
-    acts: bool,
+    arguments: dict[str, Any] | None,
     detail: Detail | str = "",
     looked_up: Sequence[tuple[str, str]] = (),
 ) -> None:
-    """Add a call's first row. `looked_up` says what the ids among its arguments stand for."""
-    _add(db, event, call, None, detail, acts)
-    if acts and looked_up:
+    """Add a call's first row, with the arguments for the record and what their ids stand for."""
+    _add(db, event, call, None, detail, arguments)
+    if arguments is not None and looked_up:
         db.run(_CHANGE_HOLDING, call=call.id, looked_up=looked_up)
 
 
@@ -194,9 +194,11 @@ def _add(
     call: Call | None,
     by: Person | None,
     detail: Detail | str,
-    with_arguments: bool,
+    arguments: dict[str, Any] | None,
     subject: str | None = None,
 ) -> None:
+    if call and call.is_confidential and not isinstance(detail, Detail):
+        detail = ""  # A result or an error may quote what was read.
     values: dict[str, Any] = {"actor": by.id, "actor_name": by.name} if by else {}
     if call:
         values |= {
@@ -205,7 +207,7 @@ def _add(
             "requester": call.requester,
             "requester_name": people.get(db, call.requester).name,
             "tool": call.tool,
-            "arguments": call.arguments if with_arguments else None,
+            "arguments": arguments,
             "call_id": call.id,
             "conversation_id": call.conversation_id,
         }

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, insert, select, update
 from storage import planned_files
 from storage.engine.db import Db, Lane, columns
 from storage.engine.prepared import Prepared, one_of
-from storage.ids import CallId, ConversationId, PersonId, RequestId, StepId, TurnId
+from storage.ids import CallId, ConnectionId, ConversationId, PersonId, RequestId, StepId, TurnId
 from storage.tables import calls
 from storage.values import CallState
 
@@ -47,6 +47,10 @@ class Call:
     unasked: bool  # It has a card, though a rule or a standing yes allows it.
     item: str  # The one mail or file that its result holds.
     is_listing: bool  # Its result only lists search hits.
+    connection_id: ConnectionId | None  # The person's connection that it uses, if any.
+    # It uses such a connection, or may quote what was read from one. Being an admin gives no right
+    # to see it, and the audit holds only where it goes.
+    is_confidential: bool
 
     @property
     def was_asked(self) -> bool:
@@ -72,6 +76,8 @@ class NewCall(Position):
     untrusted: bool
     result: NotRequired[str]
     fingerprint: NotRequired[str]
+    connection_id: NotRequired[ConnectionId | None]
+    is_confidential: NotRequired[bool]
     planned: NotRequired[Any]
     not_before: NotRequired[float | None]
     request_id: NotRequired[RequestId | None]

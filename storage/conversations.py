@@ -27,6 +27,7 @@ class Conversation:
     has_untrusted: bool
     summary: str
     summary_untrusted: bool
+    summary_resources: list[str]
     summary_upto: TurnId
     persona: str
     model: str
@@ -51,6 +52,7 @@ class Changes(TypedDict, total=False):
     has_untrusted: bool
     summary: str
     summary_untrusted: bool
+    summary_resources: list[str]
     summary_upto: TurnId
     persona: str
     model: str

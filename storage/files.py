@@ -12,7 +12,7 @@ from storage import blobs, conversations
 from storage.blobs import Blob, Content
 from storage.engine.db import Db, Lane
 from storage.engine.store import Store
-from storage.ids import ConversationId, PersonId
+from storage.ids import ConnectionId, ConversationId, PersonId
 from storage.names import first_free
 from storage.tables import blobs as blob_rows
 from storage.tables import files
@@ -46,6 +46,7 @@ class Provenance(NamedTuple):
     made_by: str = ""  # The tool that made or fetched it.
     sender: str = ""  # Who that tool got it from, such as a mail's sender.
     item: str = ""  # The id of the mail that it was attached to.
+    connection_id: ConnectionId | None = None  # The person's connection that it was read from.
 
 
 UPLOADED = Provenance()

@@ -1,11 +1,11 @@
 """Searches what was said in a conversation."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from sqlalchemy import literal, or_, select, union_all
+from sqlalchemy import or_, select, union_all
 
 from storage.engine.db import Db
 from storage.engine.store import Store
@@ -17,6 +17,9 @@ AT_ONCE = 500  # Turns per read. Other chats wait while it runs.
 
 _searching: WeakValueDictionary[ConversationId, asyncio.Lock] = WeakValueDictionary()
 
+# Whether the reader may see an answer that drew on these resources.
+MaySee = Callable[[Sequence[str]], bool]
+
 
 class Hit(NamedTuple):
     at: float
@@ -25,7 +28,7 @@ class Hit(NamedTuple):
 
 
 async def search(
-    store: Store, conversation_id: ConversationId, words: Sequence[str], most: int
+    store: Store, conversation_id: ConversationId, words: Sequence[str], most: int, may_see: MaySee
 ) -> list[Hit]:
     """Find messages that contain all the words, newest first.
 
@@ -38,14 +41,19 @@ async def search(
     async with _searching.setdefault(conversation_id, asyncio.Lock()):
         while before and len(hits) < most:
             found, before = await store.read(
-                _page, conversation_id, words, most - len(hits), before
+                _page, conversation_id, words, most - len(hits), before, may_see
             )
             hits += found
     return hits
 
 
 def _page(
-    db: Db, conversation_id: ConversationId, words: Sequence[str], most: int, before: int
+    db: Db,
+    conversation_id: ConversationId,
+    words: Sequence[str],
+    most: int,
+    before: int,
+    may_see: MaySee,
 ) -> tuple[list[Hit], int]:
     """Search a batch of the turns before `before`. Return the hits and the next `before`, or 0."""
     earlier = turns.c.conversation_id == conversation_id, turns.c.id < before
@@ -64,11 +72,13 @@ def _page(
     )
     said = select(turns.c.at, turns.c.speaker).where(*past, turns.c.kind == TurnKind.MESSAGE)
     brought = passages.c.source + " " + passages.c.text
-    found = union_all(
+    of_people = union_all(
         said.add_columns(turns.c.text).where(*holding(turns.c.text)),
         said.add_columns(brought).join(passages).where(*holding(brought)),
-        select(turns.c.at, literal("assistant"), steps.c.text)
-        .join(steps)
-        .where(*past, *holding(steps.c.text)),
     )
-    return db.all(Hit, found.order_by(found.selected_columns[0].desc()).limit(most)), first
+    hits = db.all(Hit, of_people.order_by(of_people.selected_columns[0].desc()).limit(most))
+    answers = select(turns.c.at, steps.c.text, steps.c.resources).join(steps)
+    for at, text, resources in db.run(answers.where(*past, *holding(steps.c.text))):
+        if may_see(resources or ()):
+            hits.append(Hit(at, "assistant", text))
+    return sorted(hits, key=lambda hit: hit.at, reverse=True)[:most], first

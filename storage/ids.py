@@ -13,6 +13,7 @@ StepId = NewType("StepId", int)
 CallId = NewType("CallId", int)
 RequestId = NewType("RequestId", int)  # The short number that people see.
 CardId = NewType("CardId", int)
+ConnectionId = NewType("ConnectionId", int)  # The connection `main` is no row, and has none.
 QuestionId = NewType("QuestionId", int)
 MessageId = NewType("MessageId", str)  # The platform's id, unique within its chat.
 

@@ -66,6 +66,7 @@ def _merge(db: Db, kept: Conversation, other: Conversation) -> None:
         since=later.since,
         summary=later.summary,
         summary_untrusted=later.summary_untrusted,
+        summary_resources=later.summary_resources,
         summary_upto=later.summary_upto,
     )
 

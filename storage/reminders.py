@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from storage import people, tables, turns
 from storage.conversations import IN_ITS_CHAT
 from storage.engine.db import Db, columns
-from storage.ids import ChatId, ConversationId, PersonId, TurnId
+from storage.ids import ChatId, ConnectionId, ConversationId, PersonId, TurnId
 from storage.tables import chats, conversations, passages, reminders, watches
 from storage.values import Passage, PassageKind, TurnKind
 
@@ -22,6 +22,7 @@ class Watch:
     once: bool
     cursor: str  # Only the mailbox's back end can read it.
     restored: float = 0  # When a backup was restored. Earlier mail may already have been acted on.
+    connection_id: ConnectionId | None = None  # None for the connection `main`.
 
 
 @dataclass(frozen=True, slots=True)

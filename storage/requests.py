@@ -29,6 +29,11 @@ class Request:
     decided_at: float | None
     standing: int | None  # The standing yes that approved it, if one did.
 
+    @property
+    def asks_admins(self) -> bool:
+        """Whether its asker's own yes is not enough."""
+        return self.decide == Decide.ADMIN or self.needed > 1
+
 
 class Changes(TypedDict, total=False):
     token: str

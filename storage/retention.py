@@ -44,7 +44,10 @@ def _prune_turns(db: Db, cutoff: float, first: int, last: int) -> None:
     covering = select(conversations.c.id).join(turns).correlate(None)
     covering = covering.where(turns.c.id.in_(ids), turns.c.id <= conversations.c.summary_upto)
     db.run(
-        update(conversations).where(conversations.c.id.in_(covering)), summary="", summary_upto=0
+        update(conversations).where(conversations.c.id.in_(covering)),
+        summary="",
+        summary_resources=[],
+        summary_upto=0,
     )
     db.run(delete(turns).where(turns.c.id.in_(ids)))
     db.erased = True

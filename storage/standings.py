@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from storage.engine.db import Db, columns
-from storage.ids import PersonId, TurnId
+from storage.ids import ConnectionId, PersonId, TurnId
 from storage.tables import standings
 
 
@@ -18,6 +18,7 @@ class Cover(NamedTuple):
     fingerprint: str
     destinations: list[str]
     arguments: dict[str, Any]
+    connection_id: ConnectionId | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,7 @@ class Standing:
     fingerprint: str
     destinations: list[str]
     arguments: dict[str, Any]
+    connection_id: ConnectionId | None
     giver: PersonId
     sources: list[str]  # The private sources that a call's prompt may hold.
     most: int  # How many calls it covers in a run.

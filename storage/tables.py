@@ -26,6 +26,7 @@ from storage.values import (
     Attachment,
     AttachmentKind,
     CallState,
+    Capability,
     CardContent,
     Decide,
     DetailKind,
@@ -196,6 +197,31 @@ chats = Table(
     Index(None, "platform", "external_id", unique=True),
 )
 
+# A person's login to a mailbox, a calendar and an address book.
+connections = _numbered(
+    "connections",
+    _owner("owner", "people"),
+    _need("brought_by", Text),  # The owner's account that connected it, as people write it.
+    _need("name", Text),
+    _need("address", Text),
+    _need("capabilities", _Holding(lambda stored: list(map(Capability, stored)))),
+    _need("secret", LargeBinary),  # Its settings and tokens, encrypted.
+    _need("version", Integer, 1),  # It grows when the settings in `secret` change.
+    _need("shows_busy", Boolean, True),  # Members may see when its calendar is busy.
+    _need("is_refused", Boolean, False),  # Its login fails, and its owner has been told.
+    _need("refreshing_until", Time, 0),  # Until then, one process is refreshing its tokens.
+    _need("at", Time),
+)
+
+shares = _numbered(
+    "shares",
+    _owner("connection_id", "connections"),
+    # A connection is shared with one of these two.
+    _owner("person_id", "people", nullable=True),
+    _owner("chat_id", "chats", nullable=True),
+    _need("read_only", Boolean),
+)
+
 conversations = _numbered(
     "conversations",
     Column("chat", BigInteger),  # Empty while it is being erased.
@@ -208,6 +234,7 @@ conversations = _numbered(
     _need("has_untrusted", Boolean, False),  # Sayso has said things here that were made of such.
     _need("summary", Text, ""),
     _need("summary_untrusted", Boolean, False),
+    _need("summary_resources", Json, []),  # Only somebody who has all of these may see it.
     _need("summary_upto", BigInteger, 0),
     _need("persona", Text, ""),
     _need("model", Text, ""),
@@ -289,6 +316,7 @@ files = _numbered(
     _need("made_by", Text, ""),  # The tool that made or fetched it. Empty if a person sent it.
     _need("sender", Text, ""),  # Who that tool got it from, such as a mail's sender.
     _need("item", Text, ""),  # The id of the mail that it was attached to.
+    Column("connection_id", BigInteger, index=True),  # The connection that it was read from.
     Index(None, "owner", "size"),
 )
 
@@ -330,6 +358,7 @@ watches = Table(
     _need("sender", Text),
     _need("once", Boolean),
     _need("cursor", Text),  # Only the mailbox's back end can read it.
+    Column("connection_id", BigInteger),  # Empty for the connection `main`.
     _need("restored", Time),
 )
 
@@ -342,6 +371,7 @@ standings = _numbered(
     _need("fingerprint", Text),
     _need("destinations", Json),
     _need("arguments", Json),  # Those of the call that it was given for.
+    Column("connection_id", BigInteger),
     _need("sources", Json),
     _need("most", Integer),  # Calls in a run.
     _need("run", BigInteger),  # The latest run that used it,
@@ -390,6 +420,8 @@ calls = _numbered(
     _need("unasked", Boolean, False),  # It has a card, though a rule or a standing yes allows it.
     _need("item", Text, ""),  # The one mail or file that its result holds.
     _need("is_listing", Boolean, False),  # Its result only lists search hits.
+    Column("connection_id", BigInteger),  # The person's connection that it uses, if any.
+    _need("is_confidential", Boolean, False),  # It uses such a connection, or may quote one.
 )
 
 # The files that a call's plan added, such as a forwarded mail's attachments.

@@ -20,6 +20,15 @@ TRUSTED = (Role.ADMIN, Role.MEMBER)  # Their own words are taken as instructions
 ADMITTED = (*TRUSTED, Role.GUEST)  # Sayso answers them.
 
 
+class Capability(StrEnum):
+    """What a connection can do."""
+
+    MAILBOX = "mailbox"
+    SENDER = "sender"
+    CALENDAR = "calendar"
+    ADDRESS_BOOK = "address book"
+
+
 class Decide(StrEnum):
     """Whose yes a call needs."""
 

@@ -77,6 +77,7 @@ async def world(request, tmp_path, monkeypatch):
     with contextlib.nullcontext("") if kind == "sqlite" else databases.fresh(kind) as url:
         async with World(tmp_path) as opened:
             opened.env["SAYSO_DATABASE_URL"] = url
+            opened.env["SAYSO_SECRET_KEY"] = url and "a key that every test's machines share"
             yield opened
     print(*opened.logs, sep="\n")
     assert not opened.model.refused

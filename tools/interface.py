@@ -11,8 +11,10 @@ from tools.resources import plugin_resource
 
 if TYPE_CHECKING:
     from storage import Db, Store
+    from storage.connections import Access
     from storage.files import Reading
     from storage.ids import ConversationId, PersonId
+    from storage.values import Capability
 
 Arguments = dict[str, Any]
 
@@ -127,8 +129,12 @@ class Context:
     tools: Collection[str] = ()  # The names of all the tools that the requester has here.
     approved: bool = False  # A person said yes to this very call, and not a rule or a standing yes.
     free_tools: Collection[str] = ()  # For a `plan`: those of `tools` that need no yes.
-    resources: Collection[str] = ()  # The resources that the requester has here.
-    free_resources: Collection[str] = ()  # For a `plan`: those that they may read without a yes.
+    # The person's connection that the call uses. It is None for `main`, and for most tools.
+    connection: "Access | None" = None
+    # The resources that the requester has here. `MAIL` and its like are those of `connection`.
+    resources: Collection[str] = ()
+    free_resources: Collection[str] = ()  # Those of them that they may read without a yes.
+    all_resources: Collection[str] = ()  # Their resources in all connections, by their full names.
     in_group: bool = False  # Other people read this chat too.
     planned_files: Sequence[File] = ()  # See `Plan.files`.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
@@ -174,7 +180,16 @@ class Internal:
 
     # The resource that its results come from, and that it gives to whoever has the tool.
     resource: str = ""
-    # Only admins have the tool, and only in private, unless a rule gives it to others.
+    # What it needs of a connection. It then takes `account`, and gets `Context.connection`.
+    uses: "Capability | None" = None
+    # With `uses`: what the connection `main` can do, and its address.
+    main: "Collection[Capability]" = ()
+    main_address: str = ""
+    # With `uses`: the arguments that hold ids of mails or events. An id names its connection.
+    ids: Sequence[str] = ()
+    # The arguments, beside the destinations, that the audit shows of a confidential call.
+    audited: Sequence[str] = ()
+    # With `main`, only admins have it, in private, unless a rule gives it to others.
     restricted: bool = False
     # Somebody who lacks this resource needs an admin's yes, unless a rule decides.
     needs_admin_without: str = ""
@@ -307,6 +322,17 @@ class Tool(Options):
             elif text:
                 found.append(text)
         return list(dict.fromkeys(found))
+
+
+def with_connection(connection: int | None, id: str) -> str:
+    """The id that the model gets for a mail or an event. It names the connection, unless `main`."""
+    return id if connection is None else f"c{connection}:{id}"
+
+
+def split_id(id: str) -> tuple[int | None, str]:
+    """The connection that an id names, and the id within that connection."""
+    found = re.fullmatch(r"c(\d{1,15}):(.*)", id.strip())
+    return (int(found[1]), found[2]) if found else (None, id)
 
 
 def first_sentence(text: str) -> str:

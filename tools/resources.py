@@ -5,6 +5,10 @@ it came from, and is shown only to a reader who has them all. The names are stor
 they never change.
 """
 
+from collections.abc import Iterable
+
+_CONNECTION = "connection "
+
 MEMBERS = "members"  # Every member and admin has it, whatever their tools.
 TASKS = "tasks"  # The right to have tasks run.
 FILES = "files"  # The conversation's own files.
@@ -12,6 +16,7 @@ FILES = "files"  # The conversation's own files.
 MAIL = "mail"  # Whole mails.
 MAIL_LIST = "mail list"  # Senders, subjects and folders, as a search shows them.
 MAIL_CHANGES = "mail changes"  # What came of moving, marking or drafting a mail.
+SENDING = "sending"  # What came of sending a mail.
 WATCHES = "watches"  # The right to be told of new mail.
 
 EVENTS = "events"
@@ -34,3 +39,17 @@ def plugin_resource(plugin: str, tool: str) -> str:
 def own_data(person: int) -> str:
     """What a personal tool told one person. Only that person has it."""
     return f"person {person}"
+
+
+def through(connection: int | None, resource: str) -> str:
+    """A resource such as `MAIL`, in a person's connection. With None, it is that of `main`."""
+    return resource if connection is None else f"{_CONNECTION}{connection}: {resource}"
+
+
+def of_connections(resources: Iterable[str]) -> frozenset[str]:
+    """Those of the resources that lie in people's own connections.
+
+    They are guarded more closely than others. What the model said aloud after reading one is also
+    shown only to a reader who has it.
+    """
+    return frozenset(resource for resource in resources if resource.startswith(_CONNECTION))

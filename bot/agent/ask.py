@@ -6,7 +6,7 @@ history, shorter results, and at last fewer tools.
 
 import dataclasses
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot import metrics
@@ -15,6 +15,7 @@ from bot.agent.presence import Presence
 from bot.agent.prompt import Fit
 from bot.agent.turn_view import TurnView
 from bot.approval.policy import Policy
+from bot.approval.roles import Seat
 from bot.guard.labels import Label
 from bot.model import Answer, Failure, Model, ModelError, Progress, Prompt, User
 from storage import Store
@@ -40,7 +41,7 @@ class Asker:
     policy: Policy
     model: Model
     presence: Presence
-    persona: str
+    persona: Callable[[Seat], str]  # The start of the system text, for whoever is asking.
     history_tokens: int
     # For each conversation whose prompt was too long: its model, the budget, and until when.
     _learnt: dict[ConversationId, tuple[str, int, float]] = field(default_factory=dict)
@@ -73,7 +74,9 @@ class Asker:
             return await self._try(self._build(view, tools, fit)[0])
 
     def _build(self, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tuple[Prompt, Label]:
-        return prompt.build(self.persona, view, tools, self.policy.resources(view.seat), fit)
+        return prompt.build(
+            self.persona(view.seat), view, tools, self.policy.resources(view.seat), fit
+        )
 
     async def _recover(
         self,

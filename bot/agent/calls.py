@@ -14,9 +14,11 @@ from functools import partial
 
 from bot.agent.ask import Asker
 from bot.agent.turn_view import TurnView
+from bot.approval import connection_choice
 from bot.approval.card_content import lay_out
 from bot.approval.policy import Policy
 from bot.approval.proposals import MOST_CALLS, Proposal, Rejected
+from bot.approval.roles import Seat
 from bot.chat.file_quota import NO_ROOM
 from bot.guard import lookups, origins, own_words, replies
 from bot.guard.labels import Label
@@ -49,7 +51,7 @@ class CallChecker:
         """The answer changes only if the model had to be asked again for safer lookups."""
         if not answer.calls:
             return answer, []
-        checked = await _validate(view, tools, answer.calls)
+        checked = await self._validate(view, tools, answer.calls)
         answer, checked = await self._guard_lookups(view, tools, answer, label, checked)
         checked = await asyncio.gather(*(self._plan(view, call) for call in checked))
         proposals = [call for call in checked if isinstance(call, Proposal)]
@@ -59,6 +61,36 @@ class CallChecker:
                 await self._trace_origins(view, proposal, label)
         await self._consult_directories(view, proposals)
         return answer, checked
+
+    async def _validate(
+        self, view: TurnView, offered: Sequence[Tool], made: Sequence[NewCall]
+    ) -> Checked:
+        tools = {} if view.turn.no_tools else {tool.name: tool for tool in offered}
+        checked: Checked = []
+        for position, call in enumerate(made):
+            try:
+                if position >= MOST_CALLS:
+                    raise InvalidArguments(f"Make at most {MOST_CALLS} calls at once.")
+                tool = _usable_tool(view, tools, call)
+                propose = partial(_propose, tool, self._seat_for(view, tool, call), call)
+                checked.append(await _in_own_thread(propose) if tool.plugin else propose())
+            except InvalidArguments as error:
+                plugin = tools[call.name].plugin if call.name in tools else ""
+                fault = scrub(redact(str(error)))
+                checked.append(Rejected(call.id, call.name, plugin, call.arguments, fault))
+        return checked
+
+    def _seat_for(self, view: TurnView, tool: Tool, call: NewCall) -> Seat:
+        """The requester's seat, with the connection that the call is to use."""
+        if not tool.internal.uses:
+            return view.seat
+        ways = self.policy.ways(tool, view.seat)
+        # A revision stays with its request's connection, unless it names another.
+        revised = [
+            w for w in ways if view.revised and w.connection_id == view.revised.connection_id
+        ]
+        usual = revised[0] if revised else self.policy.usual_way(tool, view.seat)
+        return connection_choice.choose(tool, ways, call.arguments, usual)
 
     async def _guard_lookups(
         self, view: TurnView, tools: Sequence[Tool], answer: Answer, label: Label, checked: Checked
@@ -78,7 +110,9 @@ class CallChecker:
             # All of its new lookups run, so that the first answer cannot choose among them.
             safe = [
                 call
-                for call in self._free_lookups(view, await _validate(view, tools, second.calls))
+                for call in self._free_lookups(
+                    view, await self._validate(view, tools, second.calls)
+                )
                 if not allowance.was_made(call.tool, call.arguments)
                 and not allowance.is_made_up(call.tool, call.arguments)
             ]
@@ -93,7 +127,7 @@ class CallChecker:
         found = []
         for call in checked:
             if isinstance(call, Proposal) and (call.tool.reads_outside or call.tool.fetches):
-                verdict = self.policy.judge(call.tool, view.seat, call.arguments)
+                verdict = self.policy.judge(call.tool, call.seat, call.arguments)
                 if verdict.decide == Decide.NONE and not verdict.by_rule:
                     found.append(call)
         return found
@@ -104,7 +138,7 @@ class CallChecker:
             return call
         try:
             async with asyncio.timeout(PLAN_SECONDS):
-                call.plan = await call.tool.plan(self._context(view), call.arguments)
+                call.plan = await call.tool.plan(self._context(view, call.seat), call.arguments)
             # These blobs are swept away unless the call's row comes to refer to them.
             writer = blobs.Writer(self.store, view.conversation.id)
             for file in call.plan.files:
@@ -122,7 +156,7 @@ class CallChecker:
         return call
 
     def _may_get_a_card(self, view: TurnView, call: Proposal) -> bool:
-        is_free = self.policy.judge(call.tool, view.seat, call.arguments).decide == Decide.NONE
+        is_free = self.policy.judge(call.tool, call.seat, call.arguments).decide == Decide.NONE
         return not is_free or call.tool.acts or call.needs_a_yes or view.turn.revises is not None
 
     async def _trace_origins(self, view: TurnView, call: Proposal, label: Label) -> None:
@@ -139,11 +173,13 @@ class CallChecker:
         doubted = {o.value for call in calls for o in call.origins if o.warns and "@" in o.value}
         if not doubted:
             return
-        context, listed = self._context(view), dict[str, str]()
+        listed: dict[str, str] = {}
         searches = (
-            asyncio.wait_for(tool.lookup(context, sorted(doubted)), LOOKUP_SECONDS)
-            for tool in self.policy.free_tools(view.seat)
+            asyncio.wait_for(tool.lookup(self._context(view, way), sorted(doubted)), LOOKUP_SECONDS)
+            for tool in self.policy.offered(view.seat)
             if tool.lookup
+            for way in self.policy.ways(tool, view.seat)
+            if self.policy.judge(tool, way, {}).decide == Decide.NONE
         )
         for found in await asyncio.gather(*searches, return_exceptions=True):
             if isinstance(found, BaseException):  # A directory that fails vouches for nothing.
@@ -158,32 +194,15 @@ class CallChecker:
                 for o in call.origins
             ]
 
-    def _context(self, view: TurnView) -> Context:
+    def _context(self, view: TurnView, seat: Seat) -> Context:
         requester, conversation = view.due.requester, view.conversation
-        return self.policy.context(self.store, requester, view.seat, conversation.id, view.turn.at)
+        return self.policy.context(self.store, requester, seat, conversation.id, view.turn.at)
 
 
 def _guard_planting(view: TurnView, call: Proposal, label: Label) -> None:
     call.untrusted = label.untrusted and not own_words.are_own(call.tool, call.arguments, view)
     if call.untrusted and own_words.needs_a_yes(call.tool, view):
         call.needs_a_yes = True
-
-
-async def _validate(view: TurnView, offered: Sequence[Tool], made: Sequence[NewCall]) -> Checked:
-    tools = {} if view.turn.no_tools else {tool.name: tool for tool in offered}
-    checked: Checked = []
-    for position, call in enumerate(made):
-        try:
-            if position >= MOST_CALLS:
-                raise InvalidArguments(f"Make at most {MOST_CALLS} calls at once.")
-            tool = _usable_tool(view, tools, call)
-            propose = partial(_propose, tool, call)
-            checked.append(await _in_own_thread(propose) if tool.plugin else propose())
-        except InvalidArguments as error:
-            plugin = tools[call.name].plugin if call.name in tools else ""
-            fault = scrub(redact(str(error)))
-            checked.append(Rejected(call.id, call.name, plugin, call.arguments, fault))
-    return checked
 
 
 async def _in_own_thread(propose: partial[Proposal]) -> Proposal:
@@ -211,14 +230,15 @@ def _usable_tool(view: TurnView, tools: dict[str, Tool], call: NewCall) -> Tool:
     return tool
 
 
-def _propose(tool: Tool, call: NewCall) -> Proposal:
+def _propose(tool: Tool, seat: Seat, call: NewCall) -> Proposal:
+    given = connection_choice.for_tool(tool, call.arguments)
     try:
         # The arguments pass through JSON, so that they are exactly what the row will hold.
-        arguments = json.loads(json.dumps(tool.validate(call.arguments), allow_nan=False))
+        arguments = json.loads(json.dumps(tool.validate(given), allow_nan=False))
     except (Exception, SystemExit) as error:  # A plugin's validator may raise anything.
         names = ", ".join(tool.parameters.get("properties", ()))
         raise InvalidArguments(
             f"Wrong arguments ({error}). Call {tool.name} again, with values, not a schema, for "
             f"these keys: {names}. If only the user knows a value, ask for it in everyday words."
         ) from error
-    return Proposal(call.id, tool, arguments, lay_out(tool, arguments))
+    return Proposal(call.id, tool, seat, arguments, lay_out(tool, arguments))

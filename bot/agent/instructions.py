@@ -1,5 +1,6 @@
 """What the model is told of its job, and of each state that a call can be in."""
 
+from bot.approval.roles import Seat
 from storage.values import CallState
 
 PERSONA = "You are Sayso, a helpful assistant in a chat. Be brief."
@@ -17,6 +18,13 @@ IN_GROUP = (
 NOT_SET_UP = "Not set up; if asked, say what an admin must do. {remedies}"
 USER_NAME = "(The user is {name}.)"
 WITHHELD = "(This result is withheld: the user may not see it here.)"
+WITHHELD_ANSWER = "(This answer is withheld: it drew on a connection that the user lacks here.)"
+CONNECTIONS = "These connections are set up here: {names}."
+PRIVATE_CONNECTIONS = (
+    "A person's own mailbox and calendar work only in their private chat with you. If they ask for "
+    "them here, say so, and that sending /share and the connection's name here shares it with this "
+    "group."
+)
 STATES = {
     CallState.PENDING: "Waiting for approval as request {number}. It has not happened.",
     CallState.JOINED: "Waiting for approval as request {number}. It has not happened.",
@@ -39,3 +47,17 @@ def with_missing(persona: str, remedies: dict[str, list[str]]) -> str:
     """Adds a line on what is not set up, if anything. `remedies` has the parts that each mends."""
     each = " ".join(f"For {', '.join(parts)}: {how}." for how, parts in remedies.items())
     return f"{persona}\n\n{NOT_SET_UP.format(remedies=each)}" if remedies else persona
+
+
+def about_connections(seat: Seat) -> str:
+    """Names the people's connections that a seat has. All of a group's members get one text."""
+    names = []
+    for one in seat.connections:
+        facts = [one.address, "only for reading" if one.read_only else ""]
+        if one.owner == seat.person and not seat.in_group:
+            facts.append("the user's own")
+        names.append(f"{one.name} ({', '.join(filter(None, facts))})")
+    lines = [CONNECTIONS.format(names="; ".join(names))] if names else []
+    if seat.in_group and seat.has_connected_colleagues:
+        lines.append(PRIVATE_CONNECTIONS)
+    return " ".join(lines)

@@ -163,7 +163,7 @@ class Agent:
                 cards.mark_not_latest(db, due.here.place)
                 tell(db, due.here.place, reply.of(view, self.policy.tools, answer))
             if answer.calls:
-                proposals.Step(db, self.policy, view, view.seat, step_id, label).store(calls)
+                proposals.Step(db, self.policy, view, step_id, label).store(calls)
             elif self.summaries.is_due(view, answer):
                 db.wake(Lane.SUMMARY, due.conversation.id)
 

@@ -8,7 +8,15 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from bot.agent import wording
-from bot.agent.instructions import GROUND_RULES, IN_GROUP, STATES, USER_NAME, WITHHELD
+from bot.agent.instructions import (
+    GROUND_RULES,
+    IN_GROUP,
+    STATES,
+    USER_NAME,
+    WITHHELD,
+    WITHHELD_ANSWER,
+    about_connections,
+)
 from bot.agent.turn_view import TurnView
 from bot.agent.wording import quoted
 from bot.guard import labels
@@ -20,7 +28,7 @@ from storage.turns import Step, Turn
 from storage.values import TRUSTED, Passage, TurnKind, TurnState
 from tools import Tool
 from tools.plugins import finder
-from tools.resources import plugin_resource
+from tools.resources import of_connections, plugin_resource
 from tools.support import times
 
 Messages = list[User | Assistant]
@@ -80,6 +88,7 @@ def build(
     system += dict.fromkeys(
         f"About {t.plugin}'s tools: {t.instructions}" for t in listed if t.instructions
     )
+    system.append(about_connections(view.seat) if fit.private else "")
     if conversation.persona and remembers:
         system.append(f"This chat's instructions: {conversation.persona}")
         label |= Label(private=True)
@@ -149,9 +158,11 @@ class _Writer:
         chat, anything = self._view.conversation, self._fit.untrusted
         notes = [note for note in chat.notes if anything or note not in chat.untrusted_notes]
         has_summary = not self._view.turn.unattended and (anything or not chat.summary_untrusted)
-        summary = chat.summary if has_summary else ""
+        behind_summary = Label(resources=frozenset(chat.summary_resources))
+        summary = chat.summary if has_summary and self._fits(behind_summary) else ""
         untrusted = any(note in chat.untrusted_notes for note in notes)
         label = Label(untrusted or bool(summary and chat.summary_untrusted), bool(notes or summary))
+        label |= behind_summary if summary else Label()
         answers = []
         for at, step in reversed(self._view.last_answers):
             of_step = Label(step.untrusted, True, frozenset(step.resources or ()))
@@ -183,12 +194,8 @@ class _Writer:
         for step in turn.steps:
             if step.calls:
                 label |= self._add_calls(messages, step, is_present, shows)
-            elif step.text and not without_answer and self._fits(Label(step.untrusted, True)):
-                # Everybody in the chat saw the answer, but not the reasoning that came with it.
-                behind = frozenset(step.resources or ())
-                echo = step.echo if behind <= self._resources else None
-                messages.append(Assistant(step.text, (), echo))
-                label |= Label(step.untrusted, True, behind if echo else frozenset())
+            elif step.text and not without_answer:
+                label |= self._add_answer(messages, step)
         was_answered = turn.steps and turn is not self._view.turn
         if was_answered and not fit.untrusted and isinstance(messages[-1], User):
             # Without an answer after it, this message would pass for a part of the next one.
@@ -196,6 +203,18 @@ class _Writer:
         if turn.state == TurnState.STOPPED:
             messages.append(Assistant("(Stopped by the user.)"))
         return messages, label
+
+    def _add_answer(self, messages: Messages, step: Step) -> Label:
+        if not self._fits(Label(step.untrusted, True)):
+            return Label()
+        behind = frozenset(step.resources or ())
+        if not of_connections(behind) <= self._resources:
+            messages.append(Assistant(WITHHELD_ANSWER))
+            return Label()
+        # Everybody in the chat saw the answer, but not the reasoning that came with it.
+        echo = step.echo if behind <= self._resources else None
+        messages.append(Assistant(step.text, (), echo))
+        return Label(step.untrusted, True, behind if echo else of_connections(behind))
 
     def public_calls(self, turn: Turn) -> tuple[Messages, Label]:
         """An earlier turn's public lookups and their results, without anything that was said."""
@@ -253,9 +272,11 @@ class _Writer:
         # The model's reasoning may repeat what was left out, so it goes only with a whole step.
         whole = fit.private and len(seen) == len(step.calls)
         if past:
-            messages.append(
-                Assistant(step.text if fit.private else "", past, step.echo if whole else None)
-            )
+            text = ""
+            behind = Label(resources=of_connections(step.resources or ()))
+            if step.text and fit.private and behind.resources <= self._resources:
+                text, label = step.text, label | behind
+            messages.append(Assistant(text, past, step.echo if whole else None))
         if shows:  # A result can hold only text, so its pictures follow as a message.
             messages += [
                 User(f"(From {c.tool}:)", pictures[c.id]) for c in seen if c.id in pictures

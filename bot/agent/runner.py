@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from bot import metrics
 from bot.agent.in_flight import InFlight
 from bot.agent.presence import Presence
-from bot.approval import decisions, fingerprints, outcomes
+from bot.approval import connection_choice, decisions, fingerprints, outcomes
 from bot.approval.policy import NEVER, Policy
 from bot.approval.roles import seat_of
 from storage import (
@@ -105,7 +105,7 @@ class Runner:
             outcomes.finish(
                 db, self.policy, call, CallState.FAILED, Result("Its plugin is not reachable.")
             )
-        elif tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
+        elif tool is None or not fingerprints.holds(call, tool):
             outcomes.finish(
                 db, self.policy, call, CallState.WITHDRAWN, Result("The tool has changed.")
             )
@@ -121,7 +121,9 @@ class Runner:
                 people.get(db, call.requester),
             )
             seat, turn = seat_of(db, person, conversation.chat), turns.get(db, call.turn_id)
-            context = self.policy.context(self.store, person, seat, conversation.id, turn.at)
+            way = seat.using(call.connection_id)
+            assert way, "_may_run refuses a call whose connection is out of reach"
+            context = self.policy.context(self.store, person, way, conversation.id, turn.at)
             context.trusted, context.approved = not call.untrusted, call.was_asked
             context.planned = call.planned
             by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
@@ -147,7 +149,7 @@ class Runner:
         """Judges a call by the present rights and rules. If they stop it, records that."""
         chat = conversations.get(db, call.conversation_id).chat
         seat = seat_of(db, people.get(db, call.requester), chat)
-        verdict = self.policy.judge(tool, seat, call.arguments)
+        verdict = self.policy.judge_stored(tool, seat, call)
         if tool.acts and flags.get(db, Flag.PAUSED):
             objection = "An admin has paused Sayso."
         elif verdict == NEVER:
@@ -206,7 +208,8 @@ class Runner:
                 for file in attempt.planned_files
             ]
             async with limit:
-                return CallState.DONE, _fit(await tool.run(attempt.context, attempt.call.arguments))
+                arguments = connection_choice.for_tool(tool, attempt.call.arguments)
+                return CallState.DONE, _fit(await tool.run(attempt.context, arguments))
         except ToolError as error:
             return CallState.FAILED, _fit(Result(redact(str(error))))
         except OutcomeUnknown as error:

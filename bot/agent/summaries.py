@@ -3,19 +3,21 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from bot.agent import prompt, wording
 from bot.agent.ask import OF_THE_PROMPT, Asker
 from bot.agent.budgets import Budgets
 from bot.agent.turn_view import TurnView
+from bot.approval.roles import seat_of
 from bot.model import Answer, Model, ModelError, Prompt, User
-from storage import Db, Store, conversations, outbox, turns, usage
+from storage import Db, Store, conversations, outbox, people, turns, usage
 from storage.conversations import Conversation
 from storage.ids import ConversationId, PersonId
 from storage.turns import Turn
 from storage.values import TurnState
+from tools.resources import of_connections
 from tools.support import times
 
 log = logging.getLogger(__name__)
@@ -56,9 +58,19 @@ class Summaries:
         conversation, history = found
         if not (older := _older(history, self.asker.budget(conversation))[:most]):
             return
+        readable = await self.store.read(self._readable, conversation)
+        keeps_earlier = readable.issuperset(conversation.summary_resources)
+        earlier = conversation.summary if keeps_earlier else ""
         text = "\n".join(
-            [f"The earlier summary: {conversation.summary or 'none'}", *map(_told, older)]
+            [
+                f"The earlier summary: {earlier or 'none'}",
+                *(_told(turn, readable) for turn in older),
+            ]
         )
+        behind = {
+            r for turn in older for step in turn.steps for r in step.resources or ()
+        } & readable
+        behind.update(conversation.summary_resources if keeps_earlier else ())
         try:
             asked = Prompt(INSTRUCTIONS, [User(text)], model=conversation.model)
             answer = await self.model.answer(asked, lambda text: None)
@@ -67,7 +79,16 @@ class Summaries:
             if error.failure in OF_THE_PROMPT and len(older) > 1:
                 await self.make(conversation_id, len(older) // 2)
         else:
-            await self.store.write(_record, conversation, older[-1], history[-1].requester, answer)
+            await self.store.write(
+                _record, conversation, older[-1], history[-1].requester, answer, sorted(behind)
+            )
+
+    def _readable(self, db: Db, conversation: Conversation) -> frozenset[str]:
+        """The connections that a summary may draw on. A group's may not, since guests read it."""
+        if (person_id := conversation.chat.person_id) is None:
+            return frozenset()
+        seat = seat_of(db, people.get(db, person_id), conversation.chat)
+        return of_connections(self.asker.policy.resources(seat))
 
 
 def _once_delivered(
@@ -99,18 +120,21 @@ def _older(history: Sequence[Turn], budget: int) -> Sequence[Turn]:
     return history[:count]
 
 
-def _told(turn: Turn) -> str:
+def _told(turn: Turn, readable: Set[str] | None = None) -> str:
     """A turn as the summariser sees it. Results are left out, since anybody may read a summary."""
     brought = [passage for passage in turn.passages if not passage.resource]
     said = f"{wording.context(turn, brought)[:300]} {turn.text[:LONGEST]}".strip()
     lines = [f"{times.moment(turn.at)} {wording.speaker(turn) or 'User'}: {said}"]
     for step in turn.steps:
-        lines += [f"Assistant: {step.text[:LONGEST]}"] if step.text else []
+        if step.text and (readable is None or of_connections(step.resources or ()) <= readable):
+            lines.append(f"Assistant: {step.text[:LONGEST]}")
         lines += [f"Assistant called {call.tool}: {call.state}" for call in step.calls]
     return "\n".join(lines)
 
 
-def _record(db: Db, before: Conversation, last: Turn, payer: PersonId, answer: Answer) -> None:
+def _record(
+    db: Db, before: Conversation, last: Turn, payer: PersonId, answer: Answer, resources: list[str]
+) -> None:
     usage.add(db, payer, answer.model, **vars(answer.usage))
     after = conversations.if_any(db, before.id)
     if answer.text and not answer.cut_short and after and after.floor == before.floor:
@@ -118,6 +142,7 @@ def _record(db: Db, before: Conversation, last: Turn, payer: PersonId, answer: A
             db,
             after.id,
             summary=answer.text[:LONGEST],
+            summary_resources=resources,
             summary_upto=last.id,
             summary_untrusted=after.has_untrusted,
         )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from bot.approval.roles import Seat, seat_of
 from bot.guard.history import History
-from storage import Db, files, overheard, pictures, standings, turns
-from storage.calls import UNDER_WAY
+from storage import Db, files, overheard, pictures, requests, standings, turns
+from storage.calls import UNDER_WAY, Call
 from storage.ids import CallId, ConversationId
 from storage.turns import NextTurn, PastAnswer
 from storage.values import CallState, PassageKind, Role, TurnKind
@@ -21,6 +21,7 @@ class TurnView(History):
     seat: Seat  # Who the requester is in this chat, now.
     pictures: dict[str, bytes]  # The pictures that people sent in the last few turns, by name.
     tools_pictures: dict[CallId, list[bytes]]  # The pictures that those turns' calls returned.
+    revised: Call | None  # The call that this turn is to change.
 
     @property
     def role(self) -> Role:
@@ -58,15 +59,27 @@ def load(db: Db, conversation_id: ConversationId) -> TurnView | None:
     names = [name for one in recent for name in one.pictures or ()][-MOST_PICTURES:]
     calls = [call.id for one in recent for call in one.calls if call.has_pictures]
     overhears = conversation.listening and not (turn.aside or turn.unattended)
+    request = requests.get(db, turn.revises) if turn.revises else None
+    revised = request.call if request else None
     return TurnView(
         due,
         turns=history or [turn],  # The history is empty if the conversation was erased just now.
         overheard=overheard.recent(db, conversation.id) if overhears else [],
         last_answers=[] if turn.task is None else _last_answers(db, due, turn.task),
-        seat=seat_of(db, due.requester, conversation.chat),
+        seat=_seat(db, due, revised),
+        revised=revised,
         pictures=files.pictures(db, due.here.id, names) if names else {},
         tools_pictures=pictures.of(db, calls) if calls else {},
     )
+
+
+def _seat(db: Db, due: NextTurn, revised: Call | None) -> Seat:
+    """Another's revision runs as the asker, but gets none of the asker's other connections."""
+    seat = seat_of(db, due.requester, due.conversation.chat)
+    if due.turn.author == due.turn.requester:
+        return seat
+    kept = (one for one in seat.connections if revised and one.id == revised.connection_id)
+    return seat._replace(connections=tuple(kept))
 
 
 def _last_answers(db: Db, due: NextTurn, task: int) -> list[PastAnswer]:

@@ -80,8 +80,7 @@ def reader_of(db: Db, chat_id: ChatId) -> Person | None:
 
 
 def _needs_admin(request: Request) -> bool:
-    wants = request.decide == Decide.ADMIN or request.needed > 1
-    return wants and request.call.state == CallState.PENDING
+    return request.asks_admins and request.call.state == CallState.PENDING
 
 
 def _pending(siblings: Sequence[Request]) -> list[Request]:

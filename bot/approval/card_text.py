@@ -88,6 +88,8 @@ def who_decides(db: Db, request: Request) -> str:
         if count == 1:
             return _("An admin must decide.")
         return ngettext("{count} admin must approve.", "{count} admins must approve.", count)
+    if count == 1 and request.call.is_confidential:
+        return _("{name} decides.", name=asker)
     if count == 1:
         return _("{name} or an admin may decide.", name=asker)
     return _("{count} of {name} and the admins must approve.", count=count, name=asker)
@@ -175,9 +177,10 @@ def _receipt(request: Request, zone: str, among_guests: bool) -> list[str]:
 
 
 def _reason(request: Request, among_guests: bool) -> str:
-    """Why the call failed, unless guests would read an error that may quote private data."""
+    """Why the call failed, unless others would read an error that may quote private data."""
     call = request.call
-    if call.state != CallState.FAILED or (among_guests and call.resources):
+    has_other_readers = among_guests or (call.is_confidential and request.asks_admins)
+    if call.state != CallState.FAILED or (has_other_readers and call.resources):
         return ""
     return " " + literal(" ".join(call.result.split())[:LONGEST_REASON])
 

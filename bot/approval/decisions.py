@@ -10,12 +10,12 @@ from bot.approval.policy import NEVER, Policy, Verdict
 from bot.approval.roles import role_of, seat_of
 from bot.chat.outgoing import tell
 from bot.guard import destinations
-from storage import Db, audit, calls, flags, people, requests, standings, vouches
+from storage import Db, audit, calls, connections, flags, people, requests, standings, vouches
 from storage.audit import Detail
 from storage.flags import Flag
 from storage.people import Person
 from storage.requests import Request
-from storage.values import ADMITTED, CallState, Decide, DetailKind, OriginKind, Role
+from storage.values import ADMITTED, TRUSTED, CallState, Decide, DetailKind, OriginKind, Role
 from tools.i18n import N_, _, speaking
 
 STANDING_ENDED = N_("Its standing yes has ended, so request {number} needs another yes.")
@@ -44,14 +44,37 @@ class Decision(NamedTuple):
 
 
 def may_decide(db: Db, request: Request, person: Person) -> bool:
-    if person.role == Role.ADMIN:
+    if person.role == Role.ADMIN and (request.asks_admins or not _is_closed_to_admins(db, request)):
         return True
-    own = request.decide != Decide.ADMIN and person.speaks_for is None
-    return own and _is_requester(db, request, person)
+    if request.decide == Decide.ADMIN or person.speaks_for is not None:
+        return False
+    return _is_requester(db, request, person) or _owns_its_connection(db, request, person)
 
 
 def may_revise(db: Db, request: Request, person: Person) -> bool:
-    return _is_requester(db, request, person) or may_decide(db, request, person)
+    """A revision runs as the request's asker, so an admin gets none of a confidential request."""
+    if _is_requester(db, request, person) or _owns_its_connection(db, request, person):
+        return True
+    return not _is_closed_to_admins(db, request) and may_decide(db, request, person)
+
+
+def may_see(db: Db, request: Request, person: Person) -> bool:
+    """Whether a person may get a request's card and its files, and say no to it."""
+    return may_revise(db, request, person) or may_decide(db, request, person)
+
+
+def _is_closed_to_admins(db: Db, request: Request) -> bool:
+    """In a group, the admins who are there have read all that a call may merely quote."""
+    call = request.call
+    if call.connection_id is not None or not call.is_confidential:
+        return call.is_confidential
+    return not card_delivery.home_of(db, request).chat.is_group
+
+
+def _owns_its_connection(db: Db, request: Request, person: Person) -> bool:
+    id = request.call.connection_id
+    connection = None if id is None else connections.get(db, id)
+    return connection is not None and connection.owner == person.id and person.role in TRUSTED
 
 
 def approve(db: Db, policy: Policy, request: Request, person: Person) -> Decision:
@@ -246,11 +269,11 @@ def _under_present_rules(db: Db, policy: Policy, request: Request) -> Request | 
     """The request with what it needs now. None if it can no longer run, and is withdrawn."""
     call = request.call
     tool = policy.tools.get(call.tool)
-    if tool is None or not fingerprints.holds(call.fingerprint, tool, call.arguments):
+    if tool is None or not fingerprints.holds(call, tool):
         outcomes.close(db, request, CallState.WITHDRAWN, detail=Detail(DetailKind.TOOL_CHANGED))
         return None
     seat = seat_of(db, people.get(db, call.requester), card_delivery.home_of(db, request).chat)
-    verdict = policy.judge(tool, seat, call.arguments)
+    verdict = policy.judge_stored(tool, seat, call)
     if verdict == NEVER:
         outcomes.close(db, request, CallState.WITHDRAWN, detail=Detail(DetailKind.RIGHT_LOST))
         return None

@@ -9,17 +9,21 @@ import json
 from typing import Any
 from urllib.parse import quote
 
+from storage.calls import Call
+from storage.ids import ConnectionId
 from tools import Tool
 from tools.interface import Arguments
 
 
-def of(tool: Tool, arguments: Arguments) -> str:
+def of(tool: Tool, arguments: Arguments, connection: ConnectionId | None) -> str:
     """The fingerprint as a list of named hashes, which give no secret away."""
-    return " ".join(_terms(tool, arguments))
+    return " ".join(_terms(tool, arguments, connection))
 
 
-def holds(fingerprint: str, tool: Tool, arguments: Arguments) -> bool:
-    stored, present = set(fingerprint.split()), set(_terms(tool, arguments))
+def holds(call: Call, tool: Tool) -> bool:
+    """Whether all that a stored call's fingerprint records is still the same."""
+    stored = set(call.fingerprint.split())
+    present = set(_terms(tool, call.arguments, call.connection_id))
     if any(term.startswith("tool=") for term in stored):
         return stored == present
     # Storage format 1 recorded only a mail's sender, or a plugin's whole schema. No migration can
@@ -27,8 +31,10 @@ def holds(fingerprint: str, tool: Tool, arguments: Arguments) -> bool:
     return stored <= {*present, _term("schema", [tool.plugin, tool.origin, tool.parameters])}
 
 
-def _terms(tool: Tool, arguments: Arguments) -> list[str]:
-    terms: dict[str, Any] = {**tool.depends_on, "tool": [tool.plugin, tool.origin]}
+def _terms(tool: Tool, arguments: Arguments, connection: ConnectionId | None) -> list[str]:
+    # A person's connection gets a new id when its servers or its address change.
+    settings = tool.depends_on if connection is None else {"connection": str(connection)}
+    terms: dict[str, Any] = {**settings, "tool": [tool.plugin, tool.origin]}
     if tool.plugin:  # A built-in tool's arguments keep their meaning, however they are described.
         schema = tool.parameters
         given = {name: schema.get("properties", {}).get(name) for name in arguments}

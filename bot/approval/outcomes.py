@@ -229,7 +229,7 @@ def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str
     name = scrub(file.name)
     if conversations.get(db, call.conversation_id).chat.is_group:
         return f"({name} was not kept, since everybody in a group can read its files.)"
-    origin = Provenance(call.tool, scrub(result.kept_from), result.item)
+    origin = Provenance(call.tool, scrub(result.kept_from), result.item, call.connection_id)
     try:
         kept_as = file_quota.keep(db, call.conversation_id, owner, file._replace(name=name), origin)
     except ToolError as error:

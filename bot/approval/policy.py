@@ -4,9 +4,11 @@ import difflib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from bot.approval.connection_choice import as_offered, usual_way
 from bot.approval.roles import Seat
 from bot.approval.rules import Rule, places
 from storage import Store
+from storage.calls import Call
 from storage.ids import ConversationId
 from storage.people import Person
 from storage.values import ADMITTED, TRUSTED, Decide, Role
@@ -14,7 +16,7 @@ from tools import Context, Requester, Tool
 from tools.interface import Arguments
 from tools.plugins.finder import MOST_LISTED, finder
 from tools.plugins.toolbox import Toolbox
-from tools.resources import MEMBERS, TASKS, own_data
+from tools.resources import MEMBERS, TASKS, own_data, through
 
 
 @dataclass(frozen=True)
@@ -63,29 +65,58 @@ class Policy:
     def offered(self, seat: Seat) -> list[Tool]:
         """The tools that this person has in this chat. People with the same rights share a list."""
         tools, cache = self.tools.values(), self._offered  # A reload replaces the cache.
-        alike = seat.role, seat.in_group, *(rule.holds_for(seat) for rule in self.rules)
+        connected = tuple((*one.capabilities, one.read_only) for one in seat.connections)
+        ruled = tuple(rule.holds_for(seat) for rule in self.rules)
+        alike = seat.role, seat.in_group, connected, ruled
         if alike not in cache:
-            usable = (t for t in tools if any(v != NEVER for _where, v in self.prospects(t, seat)))
-            cache[alike] = [tool for tool in usable if not self.is_aside(tool)]
+            usable = ((tool, self.ways(tool, seat)) for tool in tools if not self.is_aside(tool))
+            cache[alike] = [as_offered(tool, ways) for tool, ways in usable if ways]
         return cache[alike]
+
+    def ways(self, tool: Tool, seat: Seat) -> list[Seat]:
+        """A seat for each connection through which the person can use a tool, `main` last."""
+        connections = [*seat.connections, None] if tool.internal.uses else [None]
+        seats = (seat._replace(connection=connection) for connection in connections)
+        return [one for one in seats if any(v != NEVER for _to, v in self.prospects(tool, one))]
 
     def names(self, seat: Seat) -> set[str]:
         return {tool.name for tool in self.offered(seat)}
 
+    def usual_way(self, tool: Tool, seat: Seat) -> Seat | None:
+        """The way for a call that names no connection. None if it must name one."""
+        ways = self.ways(tool, seat)
+        needed = tool.internal.needs_admin_without
+        has_main = tool.internal.restricted or bool(needed and self._was_given(needed, seat))
+        return usual_way(ways, has_main)
+
     def resources(self, seat: Seat) -> set[str]:
         """The resources that this person has in this chat."""
-        given = {tool.resource for tool in self.offered(seat)} | {own_data(seat.person)}
-        return given | {MEMBERS} if seat.role in TRUSTED else given
+        given = (
+            {own_data(seat.person), MEMBERS} if seat.role in TRUSTED else {own_data(seat.person)}
+        )
+        for tool in self.offered(seat):
+            if tool.internal.uses and seat.connections:
+                given |= {
+                    through(way.connection_id, tool.resource) for way in self.ways(tool, seat)
+                }
+            else:
+                given.add(tool.resource)
+        return given
 
     def free_tools(self, seat: Seat) -> list[Tool]:
-        """The tools that this person can use here without a yes."""
+        """The tools that this person can use without a yes, through the seat's connection."""
         return [t for t in self.offered(seat) if self.judge(t, seat, {}).decide == Decide.NONE]
 
     def context(
         self, store: Store, person: Person, seat: Seat, conversation: ConversationId, at: float
     ) -> Context:
         """What a tool is told of who is asking, and of their rights."""
-        free = self.free_tools(seat)
+        free, everything = self.free_tools(seat), self.resources(seat)
+        here = {
+            tool.resource
+            for tool in self.offered(seat)
+            if not tool.internal.uses or through(seat.connection_id, tool.resource) in everything
+        }
         return Context(
             Requester(person.id, person.name, seat.role, person.language, person.zone),
             conversation,
@@ -93,14 +124,16 @@ class Policy:
             asked_at=at,
             tools=self.names(seat),
             free_tools={tool.name for tool in free},
-            resources=self.resources(seat),
+            connection=seat.connection,
+            resources=here,
+            all_resources=everything,
             free_resources={tool.resource for tool in free},
             in_group=seat.in_group,
         )
 
     def set_aside(self, tools: Sequence[Tool]) -> None:
         """Offer these tools to nobody, until their schemas change or Sayso starts again."""
-        self.aside |= {tool.name: tool for tool in tools}
+        self.aside |= {tool.name: self.tools.get(tool.name, tool) for tool in tools}
         self._offered = {}
 
     def is_aside(self, tool: Tool) -> bool:
@@ -118,6 +151,11 @@ class Policy:
         if decide == Decide.NEVER:
             return NEVER
         return Verdict(decide, max(v.approvals for v in verdicts), all(v.by_rule for v in verdicts))
+
+    def judge_stored(self, tool: Tool, seat: Seat, call: Call) -> Verdict:
+        """Judge a stored call again. It is never allowed once its connection is out of reach."""
+        through_it = seat.using(call.connection_id)
+        return self.judge(tool, through_it, call.arguments) if through_it else NEVER
 
     def allows_tasks(self, seat: Seat) -> bool:
         return TASKS in self.resources(seat)
@@ -143,16 +181,20 @@ class Policy:
             return Verdict(Decide.ADMIN, verdict.approvals if verdict else 1)
         if verdict or not tool.acts:
             return verdict or Verdict(Decide.NONE)
-        if tool.internal.needs_admin_without and not self._was_given(
-            tool.internal.needs_admin_without, seat
-        ):
-            return Verdict(Decide.ADMIN)
-        return usual_verdict(seat.role)
+        return Verdict(Decide.ADMIN) if self._lacks_main(tool, seat) else usual_verdict(seat.role)
+
+    def _lacks_main(self, tool: Tool, seat: Seat) -> bool:
+        """Whether a call would act through `main` for somebody who has not been given it."""
+        needed = tool.internal.needs_admin_without
+        return bool(needed) and not seat.connection and not self._was_given(needed, seat)
 
     def _was_given(self, resource: str, seat: Seat) -> bool:
         """Whether the person has this resource, here or in their private chat."""
         giving = [tool for tool in self.tools.values() if tool.resource == resource]
-        seats = seat, seat._replace(in_group=False, chat="")
+        seats = (
+            seat._replace(connection=None),
+            seat._replace(connection=None, in_group=False, chat=""),
+        )
         given = (self.judge(tool, one, {}) != NEVER for tool in giving for one in seats)
         return seat.role == Role.ADMIN or any(given)
 
@@ -174,6 +216,11 @@ class Policy:
 def _has(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> bool:
     """Whether the person has the tool at all, given the rules that match."""
     if seat.role not in ADMITTED:
+        return False
+    uses = tool.internal.uses
+    if uses and (connection := seat.connection):  # No rank and no rule gives a person's connection.
+        return uses in connection.capabilities and not (tool.acts and connection.read_only)
+    if uses and uses not in tool.internal.main:
         return False
     if seat.role == Role.GUEST:
         matching = [rule for rule in matching if rule.guests or rule.people]

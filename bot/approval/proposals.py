@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import storage.cards
 from bot.approval import card_delivery, corrections, decisions, fingerprints, outcomes, standing
 from bot.approval.card_content import looked_up
+from bot.approval.connection_choice import ACCOUNT, name_of
 from bot.approval.policy import NEVER, Policy, Verdict, usual_verdict
 from bot.approval.roles import Seat, role_of
 from bot.chat.outgoing import tell
@@ -22,10 +23,11 @@ from storage.calls import Call
 from storage.files import Ready
 from storage.ids import Place, RequestId, StepId
 from storage.requests import Request
-from storage.values import CallState, CardContent, Decide, DetailKind, Origin, Role
+from storage.values import CallState, CardContent, Decide, DetailKind, Field, Origin, Role
 from tools import Plan, Tool
-from tools.i18n import _
+from tools.i18n import N_, _
 from tools.interface import Arguments
+from tools.resources import of_connections
 
 MOST_CALLS = 32  # In one answer.
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
@@ -48,7 +50,8 @@ class Proposal:
 
     wire_id: str
     tool: Tool
-    arguments: Arguments
+    seat: Seat  # The requester's, with the connection that the call uses.
+    arguments: Arguments  # Those for the tool itself, without `account`.
     content: CardContent
     plan: Plan = field(default_factory=Plan)
     planned_files: list[Ready] = field(default_factory=list)
@@ -57,18 +60,25 @@ class Proposal:
     needs_a_yes: bool = False  # The guard wants a yes, though the tool would run at once.
     could_leak: bool = False  # It only reads, but could carry private words out.
 
+    @property
+    def stored_arguments(self) -> Arguments:
+        """The arguments with the name of their connection, if the person has more than `main`."""
+        if not (self.tool.internal.uses and self.seat.connections):
+            return self.arguments
+        return self.arguments | {ACCOUNT: name_of(self.seat)}
+
     def rejected(self, fault: str) -> Rejected:
-        return Rejected(self.wire_id, self.tool.name, self.tool.plugin, self.arguments, fault)
+        return Rejected(
+            self.wire_id, self.tool.name, self.tool.plugin, self.stored_arguments, fault
+        )
 
 
 class Step:
     """Stores the calls of one answer, inside the transaction that stores that answer."""
 
-    def __init__(
-        self, db: Db, policy: Policy, history: History, seat: Seat, id: StepId, label: Label
-    ) -> None:
+    def __init__(self, db: Db, policy: Policy, history: History, id: StepId, label: Label) -> None:
         self._db, self._policy, self._history = db, policy, history
-        self._seat, self._id, self._label = seat, id, label
+        self._id, self._label = id, label
         self._turn = history.turn
         self._revised = requests.get(db, self._turn.revises) if self._turn.revises else None
         # The role is read again, because it may have changed while the model was answering.
@@ -96,7 +106,7 @@ class Step:
             return None
         conversation_id = self._history.conversation.id
         twins = calls.twins(
-            db, conversation_id, self._turn.requester, call.tool.name, call.arguments
+            db, conversation_id, self._turn.requester, call.tool.name, call.stored_arguments
         )
         verdict = self._verdict(call, twins)
         if verdict == NEVER:
@@ -129,7 +139,7 @@ class Step:
     def _verdict(self, call: Proposal, twins: Sequence[Call]) -> Verdict:
         """The policy's verdict, made stricter where a call that is free should be seen first."""
         tool, revised = call.tool, self._revised
-        verdict = self._policy.judge(tool, self._seat, call.arguments)
+        verdict = self._policy.judge(tool, call.seat, call.arguments)
         if verdict.decide != Decide.NONE:
             return verdict
         is_revision = revised and (revised.call.tool == tool.name or tool.acts)
@@ -151,7 +161,7 @@ class Step:
         if twin.state not in calls.WAITING:
             return True
         is_replaced = self._revised is not None and self._revised.id == twin.request_id
-        is_current = fingerprints.holds(twin.fingerprint, call.tool, twin.arguments)
+        is_current = fingerprints.holds(twin, call.tool)
         return is_current and twin.planned == call.plan.state and not is_replaced
 
     def _request(self, call: Proposal, verdict: Verdict, twins: Sequence[Call]) -> Request | None:
@@ -162,6 +172,7 @@ class Step:
         alike = [] if by_rule or self._turn.unattended else self._corrected_by(stored, tool)
         content = dataclasses.replace(
             call.content,
+            fields=[*_connection_line(call), *call.content.fields],
             origins=call.origins,
             leaks=call.could_leak,
             sources=standing.sources_of(self._label, self._history) or (),
@@ -221,13 +232,13 @@ class Step:
         return [*places, self._history.due.here.place] if self._turn.aside else places
 
     def _begin_audit(self, stored: Call, call: Proposal, by_rule: bool) -> None:
-        lines = looked_up(call.arguments, call.plan)
-        if by_rule:
-            audit.begin(
-                self._db, "allowed", stored, call.tool.acts, Detail(DetailKind.BY_RULE), lines
-            )
-        else:
-            audit.begin(self._db, "requested", stored, call.tool.acts, looked_up=lines)
+        tool, arguments, lines = call.tool, stored.arguments, looked_up(call.arguments, call.plan)
+        if stored.is_confidential:  # Admins read the audit, and may see only where it goes.
+            audited = {ACCOUNT, *tool.destinations, *tool.internal.audited}
+            arguments, lines = {k: v for k, v in arguments.items() if k in audited}, []
+        event: audit.Event = "allowed" if by_rule else "requested"
+        detail = Detail(DetailKind.BY_RULE) if by_rule else ""
+        audit.begin(self._db, event, stored, arguments if tool.acts else None, detail, lines)
 
     def _add(
         self,
@@ -241,11 +252,13 @@ class Step:
             **self._position(call.wire_id),
             tool=call.tool.name,
             plugin=call.tool.plugin,
-            arguments=call.arguments,
+            arguments=call.stored_arguments,
+            connection_id=call.seat.connection_id,
+            is_confidential=bool(call.seat.connection or of_connections(self._label.resources)),
             state=state,
             untrusted=call.untrusted,
             result=result,
-            fingerprint=fingerprints.of(call.tool, call.arguments),
+            fingerprint=fingerprints.of(call.tool, call.arguments, call.seat.connection_id),
             planned=call.plan.state,
             not_before=call.plan.not_before,
             request_id=request_id,
@@ -274,3 +287,9 @@ class Step:
             "requester": self._turn.requester,
             "wire_id": wire_id,
         }
+
+
+def _connection_line(call: Proposal) -> list[Field]:
+    """The card names the connection, unless `main` is all that the person has."""
+    name = call.stored_arguments.get(ACCOUNT) if call.tool.internal.uses else None
+    return [Field(N_("Connection"), name)] if name else []

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from bot.chat.written_ids import external_id
-from storage import Db, chats, people
+from storage import Db, chats, connections, people
 from storage.chats import Chat
-from storage.ids import External, PersonId
+from storage.connections import Access
+from storage.ids import ConnectionId, External, PersonId
 from storage.people import Person
 from storage.turns import Details
-from storage.values import Role
+from storage.values import TRUSTED, Role
 from tools.i18n import N_
 
 NAMES = {
@@ -28,6 +29,20 @@ class Seat(NamedTuple):
     in_group: bool = False
     accounts: tuple[str, ...] = ()  # The person's ids, as people write them.
     chat: str = ""  # The chat's id, as people write it.
+    connections: tuple[Access, ...] = ()  # People's own connections that this person has here.
+    has_connected_colleagues: bool = False  # Somebody in the team has a connection of their own.
+    connection: Access | None = None  # The one that a call is to use. None stands for `main`.
+
+    @property
+    def connection_id(self) -> ConnectionId | None:
+        return self.connection.id if self.connection else None
+
+    def using(self, connection_id: ConnectionId | None) -> "Seat | None":
+        """The seat for a call through this connection. None if the person does not have it here."""
+        if connection_id is None:
+            return self._replace(connection=None)
+        found = next((one for one in self.connections if one.id == connection_id), None)
+        return found and self._replace(connection=found)
 
 
 def role_of(db: Db, person: Person | None, chat: Chat) -> Role:
@@ -51,7 +66,14 @@ def accounts_of(db: Db, person: Person) -> list[External]:
 def seat_of(db: Db, person: Person, chat: Chat) -> Seat:
     linked = accounts_of(db, person)
     handles = tuple(dict.fromkeys([person.handle, *(account.handle for account in linked)]))
-    return Seat(person.id, role_of(db, person, chat), chat.is_group, handles, chat.handle)
+    seat = Seat(person.id, role_of(db, person, chat), chat.is_group, handles, chat.handle)
+    if seat.role not in TRUSTED or not connections.exist(db):
+        return seat
+    if chat.is_group:
+        here = connections.in_group(db, chat.id)
+    else:
+        here = connections.in_private(db, person.id)
+    return seat._replace(connections=tuple(here), has_connected_colleagues=True)
 
 
 def spoken_by(person: Person, role: Role) -> Details:

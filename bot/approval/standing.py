@@ -175,7 +175,7 @@ def _cover(first: Turn, tool: Tool, request: Request) -> Cover:
     call = request.call
     keys = sorted({destinations.key(o.value) for o in request.content.origins if o.is_target})
     pins = _pins(tool, call.arguments, _waking_mail(first))
-    return Cover(first.task or 0, call.tool, call.fingerprint, keys, pins)
+    return Cover(first.task or 0, call.tool, call.fingerprint, keys, pins, call.connection_id)
 
 
 def _pins(tool: Tool, arguments: Arguments, waking_mail: str = "") -> Arguments:

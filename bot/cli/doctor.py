@@ -27,7 +27,7 @@ from storage.engine import sqlite
 from storage.engine.schema import Outdated
 from storage.engine.store import is_shared
 from tools import OutcomeUnknown, ToolError, tool
-from tools.builtin.catalogue import built_in_tools, login_for
+from tools.builtin.catalogue import built_in_tools, login_for, pool_for
 from tools.plugins.toolbox import Toolbox, discover
 from tools.support.http import Http
 from tools.support.redaction import redact
@@ -62,7 +62,11 @@ async def examine() -> bool:
 async def _findings(settings: Settings) -> list[Finding]:
     async with contextlib.aclosing(Http()) as http:
         toolbox = Toolbox(
-            [withdraw_request, *built_in_tools(settings.for_tools(), http)], discover(settings.home)
+            [
+                withdraw_request,
+                *built_in_tools(settings.for_tools(), http, pool_for(settings.for_tools(), http)),
+            ],
+            discover(settings.home),
         )
         probes = [_probe("Store", _store(settings), "Check SAYSO_DATABASE_URL, and the disk.")]
         probes += map(_platform, platforms.configured(settings, http))

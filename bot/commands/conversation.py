@@ -23,7 +23,9 @@ def new(context: CommandContext) -> None:
     why = Detail(DetailKind.CHAT_RESTARTED)
     for request in requests.pending(context.db, context.conversation.id):
         outcomes.close(context.db, request, CallState.WITHDRAWN, context.person, why)
-    conversations.change(context.db, context.conversation.id, since=context.turn_id, summary="")
+    conversations.change(
+        context.db, context.conversation.id, since=context.turn_id, summary="", summary_resources=[]
+    )
     context.reply(_("This is a fresh conversation."))
 
 

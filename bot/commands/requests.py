@@ -5,7 +5,7 @@ and what follows, is up to `bot.approval.decisions`.
 """
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from bot.approval import card_delivery, card_text, decisions, standing
 from bot.approval.decisions import Decision, Effect
@@ -110,7 +110,7 @@ def deny(context: CommandContext) -> None:
         return
     if not (request := _named(context, number, for_all=bool(scope))):
         return
-    if not decisions.may_revise(db, request, person):
+    if not decisions.may_see(db, request, person):
         context.reply_privately(card_text.who_decides(db, request))
     elif scope:
         context.reply(_deny_all(context, request, reason))
@@ -378,7 +378,7 @@ def _deny_all(by: Asking, request: Request, reason: str = "") -> str:
 
 def _one_by_one(by: Asking, request: Request) -> str:
     """Show a separate card for each waiting request that so far shares one with its step."""
-    if not decisions.may_revise(by.db, request, by.person):
+    if not decisions.may_see(by.db, request, by.person):
         return card_text.who_decides(by.db, request)
     for one in _waiting_with(by.db, request):
         if all(card.step_id for card in _cards_here(by, one)):
@@ -388,7 +388,7 @@ def _one_by_one(by: Asking, request: Request) -> str:
 
 def _ask_for_changes(by: Asking, request: Request) -> str:
     """Ask what should change. The person's next message is taken as the answer."""
-    if refusal := _refusal(by, request, [CallState.PENDING]):
+    if refusal := _refusal(by, request, [CallState.PENDING], decisions.may_revise):
         return refusal
     prompt = cards.add(by.db, by.place, "", request_id=request.id, is_prompt=True)
     cards.begin_edit(by.db, prompt, by.person.id)
@@ -399,7 +399,7 @@ def _ask_for_changes(by: Asking, request: Request) -> str:
 
 def _send_attachments(by: Asking, request: Request) -> str:
     """Send a request's files to the chat, and name any that are no longer kept."""
-    if refusal := _refusal(by, request, calls.WAITING):
+    if refusal := _refusal(by, request, calls.WAITING, decisions.may_see):
         return refusal
     contents = files.stored(by.db, request.call.conversation_id, request.content.files)
     for name, content in contents.items():
@@ -435,12 +435,16 @@ def _shows(card: Card, request: Request) -> bool:
     return card.request_id == request.id or card.step_id == request.call.step_id
 
 
-def _refusal(by: Asking, request: Request, states: Collection[CallState]) -> str:
+def _refusal(
+    by: Asking,
+    request: Request,
+    states: Collection[CallState],
+    may: Callable[[Db, Request, Person], bool],
+) -> str:
     """Say why the person cannot edit or open a request. Return an empty string if they can."""
     if request.call.state not in states:
         return _worded(by.db, Decision(Effect.ALREADY_SETTLED, request))
-    may = decisions.may_revise(by.db, request, by.person)
-    return "" if may else card_text.who_decides(by.db, request)
+    return "" if may(by.db, request, by.person) else card_text.who_decides(by.db, request)
 
 
 def _worded(db: Db, decision: Decision) -> str:

@@ -63,7 +63,8 @@ def of_result(call: Call, tool: Tool | None) -> Label:
         call.brings_untrusted or call.is_listing or call.plugin or (needed and not only_reports)
     )
     is_source = holds_data and call.runs and not call.is_public
-    sources = frozenset([PrivateSource(call.tool, call.item, call.is_listing)] if is_source else [])
+    name = resources.through(call.connection_id, call.tool)
+    sources = frozenset([PrivateSource(name, call.item, call.is_listing)] if is_source else [])
     return Label(call.brings_untrusted, not call.is_public, needed, sources)
 
 
@@ -72,8 +73,8 @@ def resources_behind(call: Call, tool: Tool | None, result: Result) -> list[str]
     if tool is None:
         return [resources.MEMBERS, resources.own_data(call.requester)]
     needed = []
-    if not (tool.public or tool.guests or tool.internal.local):
-        needed.append(tool.resource)
+    if call.connection_id is not None or not (tool.public or tool.guests or tool.internal.local):
+        needed.append(resources.through(call.connection_id, tool.resource))
     if tool.is_personal:
         needed.append(resources.own_data(call.requester))
     if result.members_only:

@@ -18,6 +18,7 @@ from storage.turns import Turn
 from storage.values import TRUSTED, Origin, OriginKind, PassageKind, TurnKind
 from tools import Tool
 from tools.interface import Arguments, leaves
+from tools.resources import of_connections
 
 AROUND = 50  # A card quotes so many characters on each side of a destination.
 SHORT = 200  # A typed message up to this long, on one line, is not quoted.
@@ -110,8 +111,7 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
     for turn in reversed(history):
         author, here = authors[turn.author], not turn.aside
         for call in reversed(turn.calls):
-            # A group's card has guests among its readers.
-            may_quote = not (conversation.chat.is_group and call.resources)
+            may_quote = _may_quote(conversation, call.resources or ())
             if call.brings_untrusted or call.resources:
                 is_record = not call.is_public
                 yield _Source(OriginKind.RESULT, call.tool, call.result, is_record, may_quote)
@@ -131,12 +131,17 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
                     OriginKind.FILE, passage.source if here else "", passage.text, True, here
                 )
             elif passage.kind == PassageKind.WATCHED:
-                may_quote = not conversation.chat.is_group
+                may_quote = _may_quote(conversation, [passage.resource])
                 yield _Source(OriginKind.WATCH, "", passage.text, True, may_quote)
             elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
                 yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
             elif passage.kind != PassageKind.DRAFT:
                 yield _Source(OriginKind.QUOTATION, "", passage.text, may_quote=here)
+
+
+def _may_quote(conversation: Conversation, resources: Sequence[str]) -> bool:
+    """Guests read a group's cards, and admins may read any. Neither has people's connections."""
+    return not (resources and conversation.chat.is_group) and not of_connections(resources)
 
 
 def _first(value: str, sources: Sequence[_Source]) -> Origin | None:

@@ -18,6 +18,7 @@ from bot.agent.presence import Presence
 from bot.agent.runner import Runner
 from bot.agent.summaries import Summaries
 from bot.approval.policy import Policy
+from bot.approval.roles import Seat
 from bot.approval.withdraw_tool import withdraw_request
 from bot.chat import signs
 from bot.chat.events import Attachment
@@ -33,12 +34,13 @@ from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
 from bot.services import codes, invites, restore
 from bot.settings import Settings
-from bot.settings.missing import by_remedy, not_set_up
+from bot.settings.missing import CONNECT, by_remedy, not_set_up
 from storage import Lane, Store, flags
 from storage.flags import Flag
 from storage.values import Role
-from tools.builtin.catalogue import built_in_tools
+from tools.builtin.catalogue import built_in_tools, pool_for
 from tools.builtin.weather import OpenMeteo
+from tools.connections.pool import Pool
 from tools.plugins.toolbox import Toolbox, discover
 from tools.support import revocations
 from tools.support.http import Http
@@ -60,6 +62,7 @@ class App:
     router: Router
     channels: Channels
     reloader: Reloader
+    pool: Pool
     calls: InFlight = field(default_factory=InFlight)
 
     @classmethod
@@ -74,7 +77,8 @@ class App:
             store.platforms = list(platforms)
             signs.use({name: one.limits.command_sign for name, one in platforms.items()}, COMMANDS)
             stack.enter_context(revocations.heard_by(partial(logins.tell_admins, store)))
-            built_in = [withdraw_request, *built_in_tools(settings.for_tools(), http)]
+            pool = pool_for(settings.for_tools(), http)
+            built_in = [withdraw_request, *built_in_tools(settings.for_tools(), http, pool)]
             toolbox = Toolbox(built_in, discover(settings.home))
             await stack.enter_async_context(toolbox.running())
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)
@@ -105,7 +109,7 @@ class App:
             for name, platform in platforms.items():
                 channels[name] = Channel(platform, settings.send_limits, channels)
             router = Router(running, settings.messages_per_minute)
-            yield cls(settings, http, store, policy, router, channels, reloader)
+            yield cls(settings, http, store, policy, router, channels, reloader, pool)
 
     @contextlib.asynccontextmanager
     async def working(self, jobs: Jobs, sends: InFlight) -> AsyncIterator[Lanes]:
@@ -128,7 +132,17 @@ class App:
     def jobs(self, presence: Presence) -> Jobs:
         """Build the jobs that any process may run: turns, tools' calls and summaries."""
         settings, store, model = self.settings, self.store, models(self.settings, self.http)
-        persona = instructions.with_missing(settings.system_prompt, by_remedy(not_set_up(settings)))
+        remedies = by_remedy(not_set_up(settings))
+
+        def persona(seat: Seat) -> str:
+            """Somebody with a connection of their own is not told that mail is missing."""
+            theirs = {
+                how: what
+                for how, what in remedies.items()
+                if how != CONNECT or not seat.connections
+            }
+            return instructions.with_missing(settings.system_prompt, theirs)
+
         asker = Asker(store, self.policy, model, presence, persona, settings.history_tokens)
         budgets = Budgets(settings.daily_tokens, settings.daily_total_tokens)
         summaries = Summaries(store, model, asker, budgets)

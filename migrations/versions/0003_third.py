@@ -4,6 +4,7 @@ from migrations.format3 import (
     audit_details,
     cards,
     codes,
+    connections,
     files,
     mail,
     outbox,
@@ -26,3 +27,4 @@ def upgrade() -> None:
     vouches.upgrade()
     audit_details.upgrade()
     codes.upgrade()
+    connections.upgrade()  # It comes last, since it adds to tables that other steps make.

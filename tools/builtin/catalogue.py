@@ -7,6 +7,7 @@ from pathlib import Path
 
 from yarl import URL
 
+from storage.engine.store import is_shared
 from tools import Tool
 from tools.builtin.calculator import calculate
 from tools.builtin.calendar.tools import calendar_tools
@@ -14,11 +15,7 @@ from tools.builtin.chart import make_chart
 from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.arrivals import WatchMatcher
-from tools.builtin.mail.drafts import draft_tool
-from tools.builtin.mail.organizer import organizer_tools
-from tools.builtin.mail.reader import reader_tools
-from tools.builtin.mail.send import mail_tool
-from tools.builtin.mail.watch import watch_tool
+from tools.builtin.mail.catalogue import mail_tools
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
     cancel_reminder,
@@ -34,18 +31,19 @@ from tools.builtin.weather import weather_tool
 from tools.builtin.web.page import page_tool
 from tools.builtin.web.search import search_tool
 from tools.connections.addresses import bare_address
-from tools.connections.dav.address_book import DavAddressBook
-from tools.connections.dav.calendar import DavCalendar
 from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.login import Login
 from tools.connections.oauth import TokenFile
-from tools.connections.smtp import SmtpSender
+from tools.connections.pool import Pool, backends_for
+from tools.connections.vault import Vault
 from tools.support.http import Http
 
 
 @dataclass(frozen=True)
 class ToolSettings:
     home: Path
+    secret_key: str
+    database_url: str | None
     imap_url: str | None
     caldav_url: str | None
     carddav_url: str | None
@@ -75,9 +73,29 @@ def watch_matcher_for(settings: ToolSettings, http: Http) -> WatchMatcher | None
     return WatchMatcher(mailbox, bare_address(settings.mail_from) if settings.mail_from else "")
 
 
-def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
+def pool_for(settings: ToolSettings, http: Http) -> Pool:
+    """The pool of connections, with `main` made from the settings."""
+    given = {
+        "SAYSO_IMAP_URL": settings.imap_url,
+        "SAYSO_SMTP_URL": settings.smtp_url,
+        "SAYSO_MAIL_FROM": settings.mail_from,
+        "SAYSO_CALDAV_URL": settings.caldav_url,
+        "SAYSO_CARDDAV_URL": settings.carddav_url,
+    }
+    login = partial(login_for, home=settings.home, http=http)
+    main = backends_for(None, {name: url for name, url in given.items() if url}, http, login)
+    shared = is_shared(settings.database_url or "")
+    return Pool(main, Vault(settings.home, settings.secret_key, shared), http)
+
+
+def built_in_tools(settings: ToolSettings, http: Http, pool: Pool) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
-    tools += _account_tools(settings, http)
+    tools += [
+        *mail_tools(pool),
+    ]
+    tools += calendar_tools(pool.main.calendar) if pool.main.calendar else []
+    if pool.main.address_book or pool.main.sender:
+        tools += contact_tools(pool.main.address_book)
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]
@@ -86,26 +104,3 @@ def built_in_tools(settings: ToolSettings, http: Http) -> list[Tool]:
     # Last, and described as the fallback: otherwise a small model searches for everything.
     search = search_tool(http, settings.searxng_url, settings.brave_key)
     return [*tools, page_tool(settings.fetch_allow), search]
-
-
-def _account_tools(settings: ToolSettings, http: Http) -> list[Tool]:
-    login = partial(login_for, home=settings.home, http=http)
-    tools: list[Tool] = []
-    mailbox = ImapMailbox(login("SAYSO_IMAP_URL", settings.imap_url)) if settings.imap_url else None
-    smtp_url = settings.smtp_url
-    server = SmtpSender(login("SAYSO_SMTP_URL", smtp_url), mailbox) if smtp_url else None
-    sender = settings.mail_from or ""
-    if server:
-        tools.append(mail_tool(server, sender, mailbox))
-    if mailbox:
-        tools += [*reader_tools(mailbox), *organizer_tools(mailbox), watch_tool(mailbox)]
-        tools += [draft_tool(mailbox, sender)] if sender else []
-    if settings.caldav_url:
-        caldav = login("SAYSO_CALDAV_URL", settings.caldav_url)
-        tools += calendar_tools(DavCalendar(caldav, http, server, sender and bare_address(sender)))
-    if settings.carddav_url:
-        carddav = login("SAYSO_CARDDAV_URL", settings.carddav_url)
-        tools += contact_tools(DavAddressBook(carddav, http))
-    elif server:
-        tools += contact_tools()
-    return tools

@@ -4,7 +4,7 @@ from typing import Any
 
 from storage import Db, conversations, history_search
 from storage.ids import ConversationId, PersonId
-from tools import Context, Internal, Result, ToolError, tool
+from tools import Context, Internal, Result, ToolError, resources, tool
 from tools.i18n import N_, _
 from tools.support import times
 
@@ -90,7 +90,13 @@ async def search_history(context: Context, query: str) -> str:
     """
     if not (words := query.split()[:8]):
         raise ToolError("Give a word to look for.")
-    hits = await history_search.search(context.store, context.conversation, words, MOST_HITS)
+    hits = await history_search.search(
+        context.store,
+        context.conversation,
+        words,
+        MOST_HITS,
+        lambda behind: resources.of_connections(behind) <= set(context.all_resources),
+    )
     lines = []
     for at, speaker, text in hits:
         start = max(0, text.lower().find(words[0].lower()) - EXCERPT // 3)
