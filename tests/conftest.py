@@ -10,6 +10,7 @@ from bot.model import client
 from storage import people
 from tests import databases
 from tests.fixtures import outside, post  # noqa: F401
+from tests.servers.cyrus import cyrus, cyrus_dav, cyrus_server  # noqa: F401
 from tests.servers.dovecot import dovecot  # noqa: F401
 from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, SECOND_ADMIN, SECOND_MEMBER, Person, World
 from tools.support import redaction

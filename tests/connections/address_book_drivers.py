@@ -51,6 +51,11 @@ def carddav_driver(radicale):
 
 
 @pytest.fixture
+def cyrus_carddav_driver(cyrus_dav):
+    return CardDavDriver(cyrus_dav)
+
+
+@pytest.fixture
 async def stored_driver(world):
     url = world.env.get("SAYSO_DATABASE_URL") or f"sqlite:///{world.home}/sayso.db"
     async with Store.open(url) as store:

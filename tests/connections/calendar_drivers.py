@@ -23,18 +23,19 @@ OWNER = "ada@example.com"
 class CalDavDriver:
     """Radicale mails nobody, so the back end mails the attendees through this driver."""
 
-    def __init__(self, user):
+    def __init__(self, user, owner=OWNER):
         self._user = user
+        self._owner = owner
         self._messages = []
 
     def connect(self):
-        return DavCalendar(self._user.login, self._user.http, self, OWNER)
+        return DavCalendar(self._user.login, self._user.http, self, self._owner)
 
     async def add_calendar(self, name):
         await self._user.add_calendar(name)
 
     async def put(
-        self, key, title, *, notes="", attendees=(), organizer=OWNER, private=False, free=False
+        self, key, title, *, notes="", attendees=(), organizer="", private=False, free=False
     ):
         """The event is on 2031-03-04, from 09:00 to 10:00 UTC."""
         lines = [f"UID:{key}", "DTSTAMP:20300101T000000Z", f"SUMMARY:{title}"]
@@ -44,7 +45,7 @@ class CalDavDriver:
         if notes:
             lines.append(f"DESCRIPTION:{notes}")
         if attendees:
-            lines.append(f"ORGANIZER:mailto:{organizer}")
+            lines.append(f"ORGANIZER:mailto:{organizer or self._owner}")
             lines += [f"ATTENDEE:mailto:{one}" for one in attendees]
         head = ["BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:test", "BEGIN:VEVENT"]
         await self._user.put(f"calendar/{key}.ics", *head, *lines, "END:VEVENT", "END:VCALENDAR")
@@ -53,12 +54,39 @@ class CalDavDriver:
         return list(self._messages)
 
     async def send(self, sender, recipients, content, point_of_no_return):
-        mail = email.message_from_bytes(content, policy=email.policy.default)
-        text = "\n".join(part.get_content() for part in mail.iter_parts())
-        self._messages += [(one, text) for one in recipients]
+        self._messages += _messages(recipients, content)
         return {}
+
+
+class SchedulingDriver(CalDavDriver):
+    """Cyrus mails the attendees itself. The back end could too, so a double mail would show."""
+
+    def __init__(self, user):
+        super().__init__(user, user.address)
+
+    async def put(self, key, title, **details):
+        """What the server mails for the other program is left out of `messages`."""
+        before = len(self._user.sent)
+        await super().put(key, title, **details)
+        del self._user.sent[before:]
+
+    async def messages(self):
+        by_server = [one for mail in self._user.sent for one in _messages(*mail)]
+        return by_server + await super().messages()
+
+
+def _messages(recipients, content):
+    mail = email.message_from_bytes(content, policy=email.policy.default)
+    parts = [part for part in mail.walk() if part.get_content_maintype() == "text"]
+    text = "\n".join(part.get_content() for part in parts)
+    return [(one, text) for one in recipients]
 
 
 @pytest.fixture
 def caldav_driver(radicale):
     return CalDavDriver(radicale)
+
+
+@pytest.fixture
+def cyrus_caldav_driver(cyrus_dav):
+    return SchedulingDriver(cyrus_dav)

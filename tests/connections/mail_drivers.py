@@ -11,20 +11,20 @@ from tools.connections.imap import mailbox as imap
 from tools.connections.login import Login
 from tools.connections.smtp import SmtpSender
 
-DRIVERS = ["imap_driver", "bare_imap_driver"]
+DRIVERS = ["imap_driver", "bare_imap_driver", "cyrus_imap_driver"]
 
 
 class ImapDriver:
-    """Dovecot, with an SMTP server beside it."""
+    """An account on Dovecot or Cyrus, with an SMTP server beside it."""
 
-    def __init__(self, dovecot, smtp_server, smtp_url):
-        self._dovecot = dovecot
+    def __init__(self, account, smtp_server, smtp_url):
+        self._account = account
         self._smtp_server = smtp_server
         self._smtp_login = Login("SAYSO_SMTP_URL", URL(smtp_url))
 
     def mailbox(self, wrong_password=False):
         """Make a new `Mailbox` for the same login, as a restart does."""
-        login = self._dovecot.login()
+        login = self._account.login()
         url = login.url.with_password("wrong") if wrong_password else login.url
         return imap.ImapMailbox(Login(login.setting, url))
 
@@ -34,11 +34,11 @@ class ImapDriver:
 
     async def deliver(self, raw, folder="INBOX", at=None):
         """Put an unread mail in a folder, which is created if need be."""
-        self._dovecot.deliver(raw, folder, at=at)
+        self._account.deliver(raw, folder, at=at)
 
     async def stop(self):
         """Make the mailbox's server unreachable."""
-        self._dovecot.stop()
+        self._account.stop()
 
     def sent(self):
         """List the mails that have left. Each has its envelope's `recipients` as an attribute."""
@@ -46,10 +46,14 @@ class ImapDriver:
 
 
 @pytest.fixture
-def imap_driver(dovecot, world, monkeypatch):
+def quick_imap(monkeypatch):
     monkeypatch.setattr(imap, "TICK_SECONDS", 0.02)
     monkeypatch.setattr(imap, "POLL_SECONDS", 0.02)
     monkeypatch.setattr(imap, "CHANGES_PAGE", 2)
+
+
+@pytest.fixture
+def imap_driver(dovecot, world, quick_imap):
     return ImapDriver(dovecot, world.mailbox, world.env["SAYSO_SMTP_URL"])
 
 
@@ -59,3 +63,8 @@ def bare_imap_driver(dovecot, imap_driver):
     dovecot.capabilities = "IMAP4rev1"
     dovecot.restart()
     return imap_driver
+
+
+@pytest.fixture
+def cyrus_imap_driver(cyrus, world, quick_imap):
+    return ImapDriver(cyrus, world.mailbox, world.env["SAYSO_SMTP_URL"])

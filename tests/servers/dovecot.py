@@ -24,7 +24,7 @@ import trustme
 from imapclient import IMAPClient
 from yarl import URL
 
-from tests.servers.ports import free_port
+from tests.servers.ports import free_port, wait_until_free
 from tools.connections.login import Login
 
 PROGRAM = shutil.which("dovecot", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
@@ -172,7 +172,7 @@ class Dovecot:
             self._process = None
             (self.root / "run" / "master.pid").unlink(missing_ok=True)
             for port in (self.port, self.tls_port):
-                _wait_until_free(port)
+                wait_until_free(port)
 
     def restart(self):
         self.stop()
@@ -205,15 +205,6 @@ class Dovecot:
         )
         for path in (self.root, *self.root.iterdir()):
             os.chown(path, owner.pw_uid, owner.pw_gid)
-
-
-def _wait_until_free(port):
-    """Dovecot's children hold its ports for a moment after they are killed."""
-    deadline = time.monotonic() + 30
-    while time.monotonic() < deadline:
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return
-        time.sleep(0.02)
 
 
 def _token_server(tokens):

@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import time
 
 # Below those that systems hand out for port 0 and for outgoing connections. One of those could go
 # to somebody else between our choice and the server's start, or while the server restarts.
@@ -20,3 +21,12 @@ def free_port():
             return port
         claim.close()
     raise RuntimeError("No port is free.")
+
+
+def wait_until_free(port):
+    """A server's children hold its ports for a moment after they are killed."""
+    deadline = time.monotonic() + 30
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return
+        time.sleep(0.02)
