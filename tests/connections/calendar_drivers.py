@@ -8,6 +8,7 @@ A driver does what the contract cannot do through the protocol:
 - `add_calendar(name)` makes another calendar.
 - `put(key, title, ...)` makes or replaces an event, as another program would.
 - `messages()` lists the (recipient, text) of all that attendees were sent, by anybody.
+- `announces_guests` says whether attendees hear that somebody else was invited or uninvited.
 """
 
 import email
@@ -22,6 +23,8 @@ OWNER = "ada@example.com"
 
 class CalDavDriver:
     """Radicale mails nobody, so the back end mails the attendees through this driver."""
+
+    announces_guests = True
 
     def __init__(self, user, owner=OWNER):
         self._user = user
@@ -60,6 +63,10 @@ class CalDavDriver:
 
 class SchedulingDriver(CalDavDriver):
     """Cyrus mails the attendees itself. The back end could too, so a double mail would show."""
+
+    # SCHEDULE-FORCE-SEND would make it do so. But Cyrus keeps that parameter in the event, and
+    # then mails everybody again whenever any program saves it.
+    announces_guests = False
 
     def __init__(self, user):
         super().__init__(user, user.address)

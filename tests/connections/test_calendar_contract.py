@@ -142,7 +142,38 @@ async def test_exactly_the_people_in_the_plan_are_told_once(driver, wish, told):
     change = await plan(driver, event_id=(await entries(driver))[0].id, **wish)
     assert told in change.told
     assert await apply(driver, change) == (True, [])
-    assert await recipients(driver) == sorted(change.told)
+    assert await recipients(driver) == (sorted(change.told) if driver.announces_guests else [told])
+
+
+async def test_an_invitation_and_each_later_change_are_mailed_once(driver):
+    await make(driver, **WEEKLY, attendees=[KIM, LEE])
+    assert await recipients(driver) == [KIM, LEE]
+    first, second, third = await entries(driver)
+    wishes = [
+        {"event_id": first.id, "title": "Walk"},
+        {"event_id": second.id, "delete": True},
+        {"event_id": third.id, "start": "2031-04-01T07:00"},
+        {"event_id": third.id, "location": "Park", "series": True},
+        {"event_id": third.id, "delete": True, "series": True},
+    ]
+    for count, wish in enumerate(wishes, start=2):
+        await make(driver, **wish)
+        assert await recipients(driver) == [KIM] * count + [LEE] * count, wish
+
+
+async def test_changes_to_one_series_that_were_planned_together_all_apply(driver):
+    await make(driver, **WEEKLY, attendees=[KIM])
+    first, second, third = await entries(driver)
+    changes = [
+        await plan(driver, event_id=first.id, title="Walk"),
+        await plan(driver, event_id=second.id, delete=True),
+        await plan(driver, event_id=third.id, series=True, location="Park"),
+    ]
+    calendar = driver.connect()
+    for change in changes:
+        await calendar.apply(change.state, go_on)
+    found = [(entry.event.title, entry.event.location) for entry in await entries(driver)]
+    assert found == [("Walk", "Park"), ("Run", "Park")]
 
 
 async def test_the_plan_holds_the_notes_that_a_new_attendee_gets(driver):
