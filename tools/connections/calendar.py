@@ -132,7 +132,9 @@ class PlannedChange:
     organizer: str = ""
     invited: Sequence[str] = ()
     uninvited: Sequence[str] = ()
-    told: Sequence[str] = ()  # Everybody who will get a message, from the service or from Sayso.
+    # Everybody who may get a message, from the service or from Sayso. A service that sends its
+    # own may skip attendees for whom only the list of guests has changed.
+    told: Sequence[str] = ()
     untold: Sequence[str] = ()  # Attendees who ought to get a message, but cannot be sent one.
     details: Sequence[Detail] = ()  # All that those messages hold, grouped by occurrence.
     state: Any  # JSON for `Calendar.apply`. Only the back end reads it.
