@@ -52,6 +52,7 @@ Event = CallState | Literal[
     "requested", "allowed", "refused", "approved", "reopened", "standing", "revoked",
     "admitted", "promoted", "demoted", "blocked", "linked", "unlinked",
     "invited", "uninvited", "reloaded",
+    "connected", "disconnected", "shared", "shared to read", "unshared", "busy on", "busy off",
     "paused", "resumed", "listen on", "listen off", "erased", "restored",
 ]  # fmt: skip
 
@@ -197,8 +198,9 @@ def _add(
     arguments: dict[str, Any] | None,
     subject: str | None = None,
 ) -> None:
-    if call and call.is_confidential and not isinstance(detail, Detail):
-        detail = ""  # A result or an error may quote what was read.
+    is_free_text = not isinstance(detail, Detail) or detail.kind == DetailKind.REASON
+    if call and call.is_confidential and is_free_text:
+        detail = ""  # A result, an error or the reason for a no may quote what was read.
     values: dict[str, Any] = {"actor": by.id, "actor_name": by.name} if by else {}
     if call:
         values |= {

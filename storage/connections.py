@@ -9,8 +9,10 @@ from typing import NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, bindparam, delete, false, func, insert, select, update
 
+from storage import flags
 from storage.engine.db import Db, columns
 from storage.engine.prepared import Prepared, one_of
+from storage.flags import Flag
 from storage.ids import ChatId, ConnectionId, PersonId
 from storage.tables import connections, people, shares
 from storage.values import TRUSTED, Capability
@@ -110,6 +112,11 @@ def showing_busy(db: Db) -> list[Connection]:
     return [one for one in found if Capability.CALENDAR in one.capabilities]
 
 
+def main_shows_busy(db: Db) -> bool:
+    """Whether an admin has let the members see when the calendar of `main` is busy."""
+    return bool(flags.get(db, Flag.MAIN_SHOWS_BUSY))
+
+
 def exist(db: Db) -> bool:
     """Whether anybody has a connection. If not, a turn needs no other query about them."""
     return db.value(_FIRST) is not None
@@ -134,6 +141,19 @@ def remove(db: Db, id: ConnectionId) -> None:
     db.erased = True
 
 
+def shared_with(db: Db, person: PersonId | None, chat: ChatId | None) -> list[Connection]:
+    """The connections shared with a person or a group, even those that serve nobody just now."""
+    ids = select(shares.c.connection_id).where(_is_with(person, chat))
+    found = select(*_COLUMNS).where(connections.c.id.in_(ids))
+    return db.all(Connection, found.order_by(connections.c.id))
+
+
+def added_since(db: Db, owner: PersonId, moment: float) -> bool:
+    """Whether a person has connected something since that time."""
+    newer = select(connections.c.id).where(connections.c.owner == owner, connections.c.at > moment)
+    return db.value(newer) is not None
+
+
 def shares_of(db: Db, id: ConnectionId) -> list[Share]:
     theirs = select(*(shares.c[name] for name in Share._fields)).where(shares.c.connection_id == id)
     return db.all(Share, theirs.order_by(shares.c.id))
@@ -147,7 +167,16 @@ def share(db: Db, new: Share) -> None:
 
 def unshare(db: Db, id: ConnectionId, person: PersonId | None, chat: ChatId | None) -> bool:
     """Returns whether there was such a share."""
-    whom: ColumnElement[bool] = (
-        shares.c.person_id == person if chat is None else shares.c.chat_id == chat
-    )
-    return db.changed(delete(shares).where(shares.c.connection_id == id, whom))
+    return db.changed(delete(shares).where(shares.c.connection_id == id, _is_with(person, chat)))
+
+
+def move_shares(db: Db, old: ChatId, new: ChatId) -> None:
+    """Give a group's shares to the chat that it has become. The new chat's own shares stay."""
+    already = select(shares.c.connection_id).where(shares.c.chat_id == new)
+    moving = update(shares).where(shares.c.chat_id == old, shares.c.connection_id.not_in(already))
+    db.run(moving.values(chat_id=new))
+    db.run(delete(shares).where(shares.c.chat_id == old))
+
+
+def _is_with(person: PersonId | None, chat: ChatId | None) -> ColumnElement[bool]:
+    return shares.c.person_id == person if chat is None else shares.c.chat_id == chat

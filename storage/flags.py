@@ -15,6 +15,7 @@ class Flag(StrEnum):
     ADMIN_CODE = "admin code"  # The hashes of the codes that make the first admin.
     RELOADED = "reloaded"  # It changes whenever the rules and plugins are read again.
     OUTAGES = "outages"  # The platforms that are out of service.
+    MAIN_SHOWS_BUSY = "main shows busy"  # Members may see when the calendar of `main` is busy.
     BACKUP = "backup"  # When the backup was made. Only a backup has this flag.
     PROBE = "probe"  # Written and deleted at once, to learn whether the disk has room.
 

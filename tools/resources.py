@@ -53,3 +53,9 @@ def of_connections(resources: Iterable[str]) -> frozenset[str]:
     shown only to a reader who has it.
     """
     return frozenset(resource for resource in resources if resource.startswith(_CONNECTION))
+
+
+def connection_ids(resources: Iterable[str]) -> set[int]:
+    """The ids of the people's connections that these resources lie in."""
+    names = (resource.removeprefix(_CONNECTION) for resource in of_connections(resources))
+    return {int(name.partition(":")[0]) for name in names}

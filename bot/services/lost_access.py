@@ -1,0 +1,147 @@
+"""Ends whatever rests on a connection that somebody no longer has.
+
+`sweep` compares what exists with who has what now. It does not need to know what has changed, so
+everything that can take a connection away calls it, and calling it once too often does no harm.
+"""
+
+from collections import defaultdict
+
+from bot.approval import outcomes
+from bot.approval.policy import NEVER, Policy
+from bot.approval.roles import Seat, role_of, seat_of
+from bot.chat import signs
+from bot.chat.outgoing import tell
+from storage import (
+    Db,
+    audit,
+    connection_uses,
+    connections,
+    conversations,
+    files,
+    people,
+    reminders,
+    requests,
+    standings,
+)
+from storage.audit import Detail
+from storage.chats import Chat
+from storage.ids import ConnectionId, ConversationId, PersonId
+from storage.people import Person
+from storage.requests import Request
+from storage.values import ADMITTED, CallState, DetailKind, Role
+from tools.i18n import N_, _, speaking
+from tools.i18n.punctuation import listed
+from tools.resources import connection_ids
+
+HEADING = N_("A connection is no longer available here, or now only for reading.")
+REQUESTS = N_("Withdrawn requests: {items}")
+STANDING_YESES = N_("Revoked standing yeses: {items}")
+WATCHES = N_("Cancelled watches: {items}")
+FILES = N_("Deleted files: {items}")
+MOST_NAMED = 50  # The items of one kind that a notice names.
+
+
+def sweep(db: Db, by: Person | None = None, policy: Policy | None = None) -> None:
+    """Withdraw the requests, end the standing yeses and watches, and delete the files.
+
+    Only the policy knows which tools a share for reading leaves out, so a caller that may have
+    narrowed a share must pass it.
+    """
+    ending = _Sweep(db, by, policy)
+    ending.withdraw_requests()
+    ending.revoke_standing_yeses()  # Before the watches, which take their standing yeses along.
+    ending.cancel_watches()
+    ending.delete_files()
+    ending.tell_people()
+
+
+class _Sweep:
+    def __init__(self, db: Db, by: Person | None, policy: Policy | None) -> None:
+        self._db, self._by, self._policy = db, by, policy
+        # For each conversation and person, the items that were ended, under their kind's wording.
+        self._ended: dict[tuple[ConversationId, PersonId | None], dict[str, list[int | str]]] = (
+            defaultdict(lambda: defaultdict(list))
+        )
+
+    def withdraw_requests(self) -> None:
+        for request in requests.waiting(self._db):
+            call = request.call
+            if not self._may_wait(request):
+                why = Detail(DetailKind.RIGHT_LOST)
+                outcomes.close(self._db, request, CallState.WITHDRAWN, self._by, why)
+                self._ended[call.conversation_id, call.requester][REQUESTS].append(request.id)
+
+    def _may_wait(self, request: Request) -> bool:
+        """Whether its asker still has each connection that a request uses, attaches or may quote."""
+        db, call = self._db, request.call
+        needed: set[int] = set()
+        if call.connection_id is not None:
+            needed.add(call.connection_id)
+        if call.is_confidential:
+            needed |= connection_ids(connection_uses.prompt_resources(db, call))
+        if attached := request.content.files:
+            read = connection_uses.files(db, call.conversation_id)
+            needed |= {file.connection_id for file in read if file.name in attached}
+        if not needed:
+            return True
+        seat = self._seat(call.conversation_id, call.requester)
+        if not needed <= {one.id for one in seat.connections}:
+            return False
+        if self._policy and (tool := self._policy.tools.get(call.tool)):
+            return self._policy.judge_stored(tool, seat, call) != NEVER
+        return True
+
+    def revoke_standing_yeses(self) -> None:
+        db = self._db
+        for standing in standings.everyones(db):
+            if standing.connection_id is None or not (task := reminders.get(db, standing.task)):
+                continue
+            way = self._seat(task.conversation_id, task.author).using(standing.connection_id)
+            # A standing yes is always for a tool that acts, which a share for reading leaves out.
+            if not way or not way.connection or way.connection.read_only:
+                standings.remove(db, standing.id)
+                which = Detail(DetailKind.STANDING_YES, (standing.id,))
+                audit.add(db, "revoked", None, self._by, which)
+                self._ended[task.conversation_id, task.author][STANDING_YESES].append(standing.id)
+
+    def cancel_watches(self) -> None:
+        for one in connection_uses.watches(self._db):
+            assert one.watch
+            if not self._seat(one.conversation_id, one.author).using(one.watch.connection_id):
+                reminders.move(self._db, one, None)
+                self._ended[one.conversation_id, one.author][WATCHES].append(one.id)
+
+    def delete_files(self) -> None:
+        by_conversation = defaultdict(list)
+        for file in connection_uses.files(self._db):
+            by_conversation[file.conversation_id].append(file)
+        for conversation_id, read in by_conversation.items():
+            chat = conversations.get(self._db, conversation_id).chat
+            readable = self._readable_in(chat)
+            if names := [file.name for file in read if file.connection_id not in readable]:
+                files.empty(self._db, conversation_id, names)
+                self._ended[conversation_id, chat.person_id][FILES].extend(names)
+
+    def tell_people(self) -> None:
+        """Send each person one notice in each conversation, unless Sayso is closed to it."""
+        db = self._db
+        for (conversation_id, person_id), ended in self._ended.items():
+            here = conversations.get(db, conversation_id)
+            person = None if person_id is None else people.get(db, person_id)
+            if role_of(db, None if here.chat.is_group else person, here.chat) not in ADMITTED:
+                continue
+            with speaking(person.language if person else ""), signs.on(here.chat.platform):
+                lines = [_(words, items=listed(some[:MOST_NAMED])) for words, some in ended.items()]
+                tell(db, here.place, "\n".join([_(HEADING), *lines]))
+
+    def _seat(self, conversation_id: ConversationId, person_id: PersonId) -> Seat:
+        chat = conversations.get(self._db, conversation_id).chat
+        return seat_of(self._db, people.get(self._db, person_id), chat)
+
+    def _readable_in(self, chat: Chat) -> set[ConnectionId]:
+        """The connections that a chat's reader has, or that a group's members have there."""
+        if chat.person_id is not None:
+            reader = people.get(self._db, chat.person_id)
+            return {one.id for one in seat_of(self._db, reader, chat).connections}
+        shared = connections.in_group(self._db, chat.id) if chat.role == Role.MEMBER else []
+        return {one.id for one in shared}
