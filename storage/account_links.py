@@ -27,6 +27,8 @@ ELSEWHERE: list[Column[int]] = [
     tables.cards.c.stranger,
     tables.standings.c.giver,
     tables.approvals.c.person_id,
+    tables.connections.c.owner,
+    tables.shares.c.person_id,
 ]
 
 
@@ -63,6 +65,8 @@ def join(db: Db, first: Person, other: Person) -> Person:
 def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, PersonId]:
     """Make an account a person of its own, with its private chats and without a role.
 
+    It takes along the connections that it brought and the shares that it got.
+
     Return the id of the person who stays, and the id of the one who left.
     """
     (stored,) = db.run(select(tables.people).where(tables.people.c.id == person_id))
@@ -80,6 +84,11 @@ def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, Pers
     for table in (tables.accounts, tables.chats):
         there = table.c.person_id == person_id, table.c.platform == account.platform
         db.run(update(table).where(*there).values(person_id=left))
+    connections, shares = tables.connections.c, tables.shares.c
+    brought = connections.owner == person_id, connections.brought_by == account.handle
+    db.run(update(tables.connections).where(*brought).values(owner=left))
+    got = shares.person_id == person_id, shares.account == account.handle
+    db.run(update(tables.shares).where(*got).values(person_id=left))
     private = select(chats.id).where(chats.person_id == left)
     theirs = select(conversations.id).where(conversations.chat.in_(private))
     for column in IN_CONVERSATIONS:

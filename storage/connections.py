@@ -50,6 +50,7 @@ class Share(NamedTuple):
     person_id: PersonId | None  # The person that it is shared with, if it is no group.
     chat_id: ChatId | None  # The group that it is shared with, if it is no person.
     read_only: bool
+    account: str = ""  # The person's account that got it. At /link off, it stays with that one.
 
 
 class Changes(TypedDict, total=False):

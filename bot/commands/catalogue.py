@@ -4,6 +4,7 @@ from bot.commands import (
     accounts,
     admin,
     audit,
+    connections,
     conversation,
     files,
     guidance,
@@ -26,6 +27,7 @@ COMMANDS = collect(
         reminders,
         preferences,
         accounts,
+        connections,
         files,
         usage,
         privacy,
@@ -34,4 +36,11 @@ COMMANDS = collect(
         audit,
     ]
 )
-BUTTONS = requests.BUTTONS | people.BUTTONS | privacy.BUTTONS | reminders.BUTTONS | undo.BUTTONS
+BUTTONS = (
+    requests.BUTTONS
+    | people.BUTTONS
+    | privacy.BUTTONS
+    | reminders.BUTTONS
+    | undo.BUTTONS
+    | connections.BUTTONS
+)

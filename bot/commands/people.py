@@ -84,7 +84,7 @@ def _change(context: CommandContext, new_role: Callable[[Role], Role]) -> None:
     if len(typed) > MOST_AT_ONCE:
         context.reply(_("Give at most {count} ids at once.", count=MOST_AT_ONCE))
         return
-    named = [_named(context, word) for word in typed]
+    named = [named_by(context, word) for word in typed]
     if unknown := [word for word, one in zip(typed, named, strict=True) if not one]:
         words = _("I do not know who {name} is, so nothing has changed.", name=unknown[0][:64])
         context.reply(f"{words}\n{_usage(context)}")
@@ -127,7 +127,7 @@ def _usage(context: CommandContext) -> str:
     )
 
 
-def _named(context: CommandContext, word: str) -> Named | None:
+def named_by(context: CommandContext, word: str) -> Named | None:
     """Find the person or group that a typed id or @name stands for."""
     if (named := context.bot.identify(word)) or not word.startswith("@"):
         return named

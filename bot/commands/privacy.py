@@ -13,14 +13,15 @@ from bot.commands.context import (
     stale,
 )
 from bot.services import privacy
-from bot.services.errors import require_admin
-from storage import cards, conversations, questions
+from bot.services.errors import Refusal, require_admin
+from storage import cards, connections, conversations, questions
 from storage.blobs import Content
 from storage.files import Ready
 from storage.ids import MessageId, Place
 from storage.turns import NextTurn
 from storage.values import Role
 from tools.i18n import N_, _
+from tools.i18n.punctuation import listed
 
 QUESTION_LASTS = 3600  # Seconds.
 
@@ -28,7 +29,7 @@ QUESTION_LASTS = 3600  # Seconds.
 async def _write_export(bot: RunningBot, due: NextTurn, _text: str) -> list[Content]:
     # A file ends only between two entries, so leave room for the last one.
     largest = 0.9 * bot.platforms[due.conversation.chat.platform].limits.largest_upload
-    return await privacy.export(bot.store, due.conversation, due.requester, largest)
+    return await privacy.export(bot.store, bot.policy, due.conversation, due.requester, largest)
 
 
 @command(
@@ -62,6 +63,12 @@ def forget(context: CommandContext) -> None:
         "Erase all that I keep of this conversation? It cannot be undone. The audit record of "
         "requests stays."
     )
+    if going := privacy.connections_erased_with(db, context.conversation):
+        words += "\n\n" + _(
+            "This also removes your connections, and those shared with you: {names}. Nothing "
+            "changes on their servers.",
+            names=listed(one.name for one in going),
+        )
     buttons = [
         Button.of(_("✅ Approve"), Verb.ERASE, question.token, "/forget yes"),
         Button.of(_("🚫 Deny"), Verb.KEEP, question.token, "/forget no"),
@@ -84,12 +91,15 @@ def answer_question(by: Asking, place: Place, message_id: MessageId, erase: bool
     """Answer the question that /forget asked in this message, and put the outcome in its place."""
     db, person = by.db, by.person
     conversation = conversations.find(db, place)
-    if not conversation or not questions.waiting(db, conversation.id):
+    if not conversation or not (question := questions.waiting(db, conversation.id)):
         return stale()
     if conversation.chat.is_group:
         require_admin(person)
     words = _("Nothing was erased.")
     if erase:
+        is_outdated = connections.added_since(db, person.id, question.expires_at - QUESTION_LASTS)
+        if is_outdated and privacy.connections_erased_with(db, conversation):
+            raise Refusal(_("You have connected something since I asked. Send /forget again."))
         privacy.erase(db, conversation, person)
         words = privacy.with_copies(db, by.bot.home, person, _("This conversation is erased."))
     questions.close(db, conversation.id)

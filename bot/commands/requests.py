@@ -26,7 +26,7 @@ from bot.commands.context import (
 from bot.commands.privacy import answer_question
 from bot.guard import origins
 from bot.services import schedules
-from storage import Db, calls, cards, files, people, planned_files, reminders, requests, turns
+from storage import Db, calls, cards, files, people, planned_files, requests, turns
 from storage.cards import Card
 from storage.ids import MessageRef, Place
 from storage.people import Person
@@ -148,13 +148,12 @@ def standing_(context: CommandContext) -> None:
 
 
 def _described(context: CommandContext, one: Standing) -> str:
-    task = reminders.get(context.db, one.task)
     words = _(
         "{number}. Task {task} ({text}) may use {tool}, at most {count} a run. "
         "Given by {name}, until {time}.",
         number=one.id,
         task=one.task,
-        text=task.text[:100] if task else "",
+        text=schedules.task_text(context.db, one, context.person)[:100],
         tool=one.tool,
         count=one.most,
         name=people.get(context.db, one.giver).label,
@@ -381,7 +380,8 @@ def _one_by_one(by: Asking, request: Request) -> str:
     if not decisions.may_see(by.db, request, by.person):
         return card_text.who_decides(by.db, request)
     for one in _waiting_with(by.db, request):
-        if all(card.step_id for card in _cards_here(by, one)):
+        has_own_card = any(not card.step_id for card in _cards_here(by, one))
+        if not has_own_card and decisions.may_see(by.db, one, by.person):
             card_delivery.show(by.db, one, by.place, by.person.language)
     return ""
 

@@ -2,7 +2,7 @@
 
 from bot.approval import card_delivery, outcomes
 from bot.chat.outgoing import tell
-from bot.services import strangers
+from bot.services import lost_access, strangers
 from bot.services.errors import Refusal, require_admin
 from storage import Db, Lane, audit, chats, invitations, people, requests
 from storage.audit import Detail
@@ -38,6 +38,7 @@ def set_role(db: Db, target: Person | Chat, role: Role, by: Person) -> None:
         _after_change(db, target, role, by)
     if role == Role.BLOCKED:
         _withdraw_requests(db, target, by)
+    lost_access.sweep(db, by)
 
 
 def _is_last_admin(db: Db, person: Person) -> bool:

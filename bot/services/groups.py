@@ -5,8 +5,19 @@ from bot.approval import card_delivery
 from bot.chat.events import Address, Said
 from bot.chat.outgoing import alert_admins, tell
 from bot.chat.platform import Platform
+from bot.services import sharing
 from bot.services.errors import require_admin
-from storage import Db, audit, chats, conversations, overheard, people, quotas, requests
+from storage import (
+    Db,
+    audit,
+    chats,
+    connections,
+    conversations,
+    overheard,
+    people,
+    quotas,
+    requests,
+)
 from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.ids import External, Place
@@ -47,9 +58,13 @@ def on_added(db: Db, platform: Platform, address: Address, name: str, by: Person
 
 
 def on_removed(db: Db, group: Chat) -> None:
-    """Stop allowing a group that Sayso was removed from, unless the settings list it."""
+    """Stop allowing a group that Sayso was removed from, unless the settings list it.
+
+    Its shares end either way, since other people may be in it by the time that Sayso is back.
+    """
     if group.role == Role.MEMBER:
         chats.change(db, group.id, role=group.listed)
+    sharing.give_up_all(db, sharing.Receiver(group), None)
 
 
 def move(db: Db, old_id: External, new_id: External) -> None:
@@ -62,6 +77,7 @@ def move(db: Db, old_id: External, new_id: External) -> None:
         chats.change(db, new.id, name=old.name, role=old.role, listed=old.listed)
         chats.change(db, old.id, role=None, listed=None, moved_to=new.id)
     conversations.move(db, old.id, new.id)
+    connections.move_shares(db, old.id, new.id)
     for request in requests.waiting(db, conversation.id) if conversation else ():
         card_delivery.show(
             db, request, Place(new.id), people.get(db, request.call.requester).language

@@ -8,7 +8,7 @@ from bot.approval.roles import accounts_of
 from bot.chat import signs
 from bot.chat.events import Address, Sender
 from bot.chat.outgoing import tell
-from bot.services import codes, strangers
+from bot.services import codes, lost_access, sharing, strangers
 from bot.services.errors import Refusal
 from storage import Db, Lane, account_links, audit, chats, link_codes, people, quotas
 from storage.ids import External, Place
@@ -64,7 +64,20 @@ def _check_may_join(db: Db, policy: Policy, maker: Person, other: Person) -> Non
     # The code's maker must gain no rights, or they could talk an admin into sending their code.
     granted = (set(r.people) for r in policy.rules if r.people and r.decide != Decide.NEVER)
     has_more_tools = any(named & theirs and not named & ours for named in granted)
-    if rank(other.role) > rank(maker.role) or (has_more_tools and maker.role != Role.ADMIN):
+    has_more_rights = rank(other.role) > rank(maker.role) or (
+        has_more_tools and maker.role != Role.ADMIN
+    )
+    # Being an admin gives nobody another's connection, so the maker's role makes no difference.
+    is_connected = bool(sharing.held_by(db, other))
+    if (has_more_rights or is_connected) and sharing.held_by(db, maker):
+        raise Refusal(
+            _(
+                "Each of these accounts has something that the other lacks. In the one that made "
+                "the code, first end what /connections lists, with /disconnect or /unshare. Then "
+                "make the code here with /link, and send it from there."
+            )
+        )
+    if has_more_rights or is_connected:
         raise Refusal(
             _(
                 "This account has rights that the other lacks. Make the code here with /link, and "
@@ -100,6 +113,7 @@ def unlink(db: Db, person: Person, listed: Mapping[External, Role]) -> bool:
     people.change(db, stays, role=own if came_from_leaver else person.role, listed=own)
     audit.add(db, "unlinked", None, person, _for_audit(accounts))
     _tell_each(db, accounts, N_("These accounts are separate again: {ids}."))
+    lost_access.sweep(db, people.get(db, stays))
     return True
 
 

@@ -72,7 +72,7 @@ class _Sweep:
                 self._ended[call.conversation_id, call.requester][REQUESTS].append(request.id)
 
     def _may_wait(self, request: Request) -> bool:
-        """Whether its asker still has each connection that a request uses, attaches or may quote."""
+        """Whether its asker still has each connection that it uses, attaches from or may quote."""
         db, call = self._db, request.call
         needed: set[int] = set()
         if call.connection_id is not None:

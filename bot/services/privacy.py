@@ -2,15 +2,32 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from bot.agent import wording
 from bot.approval import outcomes
+from bot.approval.policy import Policy
+from bot.approval.roles import seat_of
 from bot.chat import signs
+from bot.services import sharing
 from bot.services.errors import Refusal, require_admin
-from storage import Db, Store, audit, blobs, calls, erasure, people, reminders, requests, turns
+from storage import (
+    Db,
+    Store,
+    audit,
+    blobs,
+    calls,
+    connections,
+    erasure,
+    people,
+    reminders,
+    requests,
+    turns,
+)
 from storage.audit import Detail
 from storage.blobs import Content
+from storage.connections import Connection
 from storage.conversations import Conversation
 from storage.engine import safety_copies
 from storage.people import Person
@@ -18,20 +35,40 @@ from storage.turns import Turn
 from storage.values import CallState, DetailKind, TurnKind
 from tools.builtin.reminders import described
 from tools.i18n import _, speaking
+from tools.resources import of_connections
 from tools.support.times import moment
 
+WITHHELD = "(Withheld: it came from a connection that you do not have here.)"
 
-async def export(store: Store, here: Conversation, reader: Person, largest: float) -> list[Content]:
+
+@dataclass(frozen=True)
+class _Reach:
+    """What the reader of an export has of people's connections, in the exported chat."""
+
+    connections: set[int]
+    resources: set[str]
+
+    def covers(self, resources: Iterable[str] | None, connection: int | None = None) -> bool:
+        has_it = connection is None or connection in self.connections
+        return has_it and of_connections(resources or ()) <= self.resources
+
+
+async def export(
+    store: Store, policy: Policy, here: Conversation, reader: Person, largest: float
+) -> list[Content]:
     """Write a conversation as text files of at most about `largest` bytes, and return them.
 
-    It is read and written in pieces, so that other chats are not held up.
+    It is read and written in pieces, so that other chats are not held up. What came from a
+    connection that the reader does not have there is left out, as it is from their prompts.
     """
+    seat = await store.read(seat_of, reader, here.chat)
+    reach = _Reach({one.id for one in seat.connections}, policy.resources(seat))
     writer = blobs.Writer(store, here.id)
     contents = []
     after = 0
     file = bytearray().join(_encoded(await store.read(_preamble, here, reader)))
     while page := await store.read(turns.page, here.id, after):
-        for entry in _encoded(entry for turn in page for entry in _entries(turn, reader)):
+        for entry in _encoded(entry for turn in page for entry in _entries(turn, reader, reach)):
             if len(file) > largest:
                 contents.append(await writer.write(file))
                 file.clear()
@@ -52,16 +89,33 @@ def _preamble(db: Db, here: Conversation, reader: Person) -> list[str]:
         return lines + [described(db, reminder) for reminder in reminders.of(db, here.id)]
 
 
-def _entries(turn: Turn, reader: Person) -> Iterator[str]:
+def _entries(turn: Turn, reader: Person, reach: _Reach) -> Iterator[str]:
     if turn.kind != TurnKind.REPORT:
         heading = f"[{moment(turn.at)}] {wording.speaker(turn) or reader.label}:"
-        yield "\n".join(filter(None, [heading, wording.context(turn, turn.passages), turn.text]))
+        shown = [passage for passage in turn.passages if reach.covers([passage.resource])]
+        gap = WITHHELD if shown != turn.passages else ""
+        yield "\n".join(filter(None, [heading, wording.context(turn, shown), gap, turn.text]))
     for step in turn.steps:
+        # The model's words and arguments may repeat anything that the step's prompt held.
+        is_readable = reach.covers(step.resources)
         if step.text:
-            yield f"Sayso:\n{step.text}"
+            yield f"Sayso:\n{step.text if is_readable else WITHHELD}"
         for call in step.calls:
-            arguments = json.dumps(call.arguments, ensure_ascii=False)
-            yield f"{call.tool} {arguments}\n({call.state}) {call.result}"
+            if is_readable and reach.covers(call.resources, call.connection_id):
+                arguments = json.dumps(call.arguments, ensure_ascii=False)
+                yield f"{call.tool} {arguments}\n({call.state}) {call.result}"
+            else:
+                yield f"{call.tool}\n({call.state}) {WITHHELD}"
+
+
+def connections_erased_with(db: Db, conversation: Conversation) -> list[Connection]:
+    """List the connections that a person loses by erasing this conversation.
+
+    They go with a private chat's own conversation, and not with one of its threads or a group's.
+    """
+    if conversation.chat.person_id is None or conversation.topic:
+        return []
+    return sharing.held_by(db, people.get(db, conversation.chat.person_id))
 
 
 def erase(db: Db, conversation: Conversation, by: Person) -> None:
@@ -74,8 +128,12 @@ def erase(db: Db, conversation: Conversation, by: Person) -> None:
         outcomes.close(db, request, CallState.WITHDRAWN, by, Detail(DetailKind.CHAT_ERASED))
     audit.drop_words_of(db, conversation.id)
     erasure.begin(db, conversation)
-    if conversation.chat.person_id is not None:
-        people.change(db, conversation.chat.person_id, mail=None)
+    if (person_id := conversation.chat.person_id) is not None:
+        people.change(db, person_id, mail=None)
+        if connections_erased_with(db, conversation):
+            for connection in connections.owned_by(db, person_id):
+                sharing.disconnect(db, connection, by)
+            sharing.give_up_all(db, sharing.Receiver(people.get(db, person_id)), by)
     audit.add(db, "erased", None, by, conversation.chat.handle, subject=conversation.chat.handle)
 
 

@@ -18,6 +18,7 @@ from storage.standings import Standing
 from storage.values import DetailKind, Role
 from tools.builtin.reminders import MOST
 from tools.i18n import _
+from tools.resources import of_connections
 
 
 class Answered(NamedTuple):
@@ -117,6 +118,18 @@ def standing_yeses(db: Db, person: Person) -> list[Standing]:
         return person.id == one.giver or (task is not None and person.id == task.author)
 
     return [one for one in standings.everyones(db) if person.role == Role.ADMIN or is_theirs(one)]
+
+
+def task_text(db: Db, standing: Standing, reader: Person) -> str:
+    """Return the instruction of a standing yes's task.
+
+    One that works with a person's connection may quote their mail, so only its author gets it.
+    """
+    if not (task := reminders.get(db, standing.task)):
+        return ""
+    watched = task.watch.connection_id if task.watch else None
+    is_confidential = standing.connection_id or watched or of_connections(standing.sources)
+    return "…" if is_confidential and reader.id != task.author else task.text
 
 
 def revoke_standing_yes(db: Db, policy: Policy, number: int | None, by: Person) -> None:

@@ -55,7 +55,7 @@ def share(
         _check_may_receive(db, connection, receiver)
     for receiver in receivers:
         who = receiver.who
-        connections.share(db, Share(connection.id, *receiver.ids, read_only))
+        connections.share(db, Share(connection.id, *receiver.ids, read_only, receiver.account))
         _record(db, "shared to read" if read_only else "shared", connection, by, who)
         if not (answered_in and receiver.ids == (None, answered_in.id)):
             _tell(db, who, SHARED, GIVES[read_only], owner=by.label, name=connection.name)

@@ -1,6 +1,7 @@
 """Takes back a tool's change to Sayso's own data: a note, a reminder, a task or a time zone."""
 
 from bot.approval.policy import Policy
+from bot.services import lost_access
 from bot.services.errors import Refusal
 from storage import Db, calls, conversations
 from storage.ids import CallId, Place
@@ -26,3 +27,4 @@ def undo_call(db: Db, policy: Policy, place: Place, call_id: int | None, by: Per
         raise Refusal(_("Only the person who asked, or an admin, can undo that."))
     tool.internal.undo(db, conversation.id, call.requester, call.undo)
     calls.move(db, call, call.state, undo=None, result=f"{call.result}\n(The user has undone it.)")
+    lost_access.sweep(db, by)  # It may have brought back a watch whose connection is gone.
