@@ -171,4 +171,5 @@ def prune_strangers(db: Db) -> None:
     )
     old = people.c.knocked_at < db.now - 86400 * case((carded, 30), else_=1)
     outside = people.c.role.is_(None), people.c.listed.is_(None)
-    db.run(delete(people).where(*outside, old, ~spoke, *(~used for used in in_use)))
+    connected = exists().where(tables.connections.c.owner == people.c.id)
+    db.run(delete(people).where(*outside, old, ~spoke, ~connected, *(~used for used in in_use)))

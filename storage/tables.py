@@ -220,6 +220,7 @@ shares = _numbered(
     _owner("person_id", "people", nullable=True),
     _owner("chat_id", "chats", nullable=True),
     _need("read_only", Boolean),
+    _need("account", Text),  # The person's account that got it, as people write it.
 )
 
 conversations = _numbered(

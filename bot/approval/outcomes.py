@@ -15,7 +15,10 @@ from storage import (
     Lane,
     audit,
     calls,
+    connection_uses,
+    connections,
     conversations,
+    files,
     outbox,
     people,
     pictures,
@@ -26,7 +29,7 @@ from storage import (
 from storage.audit import Detail
 from storage.calls import UNDER_WAY, Call
 from storage.files import Provenance, Ready
-from storage.ids import Place
+from storage.ids import ConnectionId, Place
 from storage.people import Person
 from storage.requests import Request
 from storage.values import (
@@ -42,6 +45,8 @@ from storage.values import (
 from tools import Result, Tool, ToolError
 from tools.i18n import N_, _, speaking
 from tools.i18n.punctuation import labelled, listed
+from tools.interface import leaves
+from tools.resources import MAIL, connection_ids, through
 from tools.support.redaction import scrub
 
 EXPIRED_AT_ONCE = 5  # In one transaction, which other chats wait for.
@@ -156,6 +161,8 @@ def _store(
 ) -> Call:
     """Store a result together with its labels."""
     needed = labels.resources_behind(started, tool, result)
+    if tool and tool.internal.with_files:  # An attachment is as private as its mail.
+        needed += [through(id, MAIL) for id in sorted(_connections_of_files(db, started))]
     call = calls.move(
         db,
         started,
@@ -178,6 +185,29 @@ def _store(
         keys = destinations.entries_of(result.text, call.arguments)
         vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.DIRECTORY, tool.name)
     return call
+
+
+def _connections_of_files(db: Db, call: Call) -> set[int]:
+    """The connections behind the files that a call names, directly or by one of their tables."""
+    if not (read := connection_uses.files(db, call.conversation_id)):
+        return set()
+    said = " ".join(map(str, leaves(call.arguments))).lower()
+    tables = files.listing(db, call.conversation_id)
+    return {
+        file.connection_id
+        for file in read
+        if any(name.lower() in said for name in (file.name, *tables.get(file.name, ())))
+    }
+
+
+def _source_of_new_file(db: Db, call: Call) -> ConnectionId | None:
+    """The connection that a file made by a call may quote. Another's goes before the asker's."""
+    behind = connection_ids(connection_uses.prompt_resources(db, call))
+    behind |= _connections_of_files(db, call)
+    if call.connection_id is not None or not behind:
+        return call.connection_id
+    own = {one.id for one in connections.owned_by(db, call.requester)}
+    return ConnectionId(min(behind - own or behind))
 
 
 def _tell_outcome(db: Db, call: Call, place: Place, result: Result, acts: bool) -> None:
@@ -240,8 +270,9 @@ def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str
 def _hand_over(db: Db, call: Call, requester: Person, file: Ready) -> str:
     """Send a tool's file to the chat, and keep it if there is room. Returns words for the model."""
     place = conversations.get(db, call.conversation_id).place
+    origin = Provenance(call.tool, connection_id=_source_of_new_file(db, call))
     try:
-        name = file_quota.keep(db, call.conversation_id, requester, file, Provenance(call.tool))
+        name = file_quota.keep(db, call.conversation_id, requester, file, origin)
         file = file._replace(name=name)
     except ToolError as error:
         send_file(db, place, file)

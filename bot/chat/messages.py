@@ -43,6 +43,8 @@ class Verb(StrEnum):
     CANCEL_REMINDER = "cancel"
     DONE = "done"
     SNOOZE = "snooze"
+    SHARE = "share"
+    DISCONNECT = "disconnect"
 
 
 class Button(NamedTuple):

@@ -16,7 +16,7 @@ from bot.runtime.lanes import Jobs
 from bot.runtime.outages import watch
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
-from bot.services import groups, strangers
+from bot.services import groups, lost_access, strangers
 from storage import Lane, erasure, listed_roles, outages, previews
 from tools.builtin.catalogue import watch_matcher_for
 
@@ -33,6 +33,7 @@ async def serve(app: App, only_work: bool = False) -> None:
             await store.write(
                 listed_roles.apply, settings.admins, settings.members, settings.groups
             )
+            await store.write(lost_access.sweep, None, app.policy)
             code = await store.write(strangers.new_admin_code, store.is_shared)
         if settings.listen:
             from bot.runtime import server

@@ -27,6 +27,7 @@ def upgrade() -> None:
         owner("person_id", "people", nullable=True),
         owner("chat_id", "chats", nullable=True),
         need("read_only", sa.Boolean),
+        need("account", sa.Text),
     )
     for table in ("calls", "watches", "standings"):
         op.add_column(table, sa.Column("connection_id", sa.BigInteger))
