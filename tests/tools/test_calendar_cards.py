@@ -21,6 +21,7 @@ from tools.connections.dav.address_book import DavAddressBook, main_books
 from tools.connections.dav.calendar import DavCalendar
 from tools.connections.dav.changes import planned_change
 from tools.connections.dav.client import ADDRESS_BOOKS, Collection, Dav
+from tools.connections.pool import Backends, Pool
 from tools.interface import Requester
 
 KIM = "kim@example.org"
@@ -172,8 +173,11 @@ class Office:
 
     def restart(self):
         login, http = self.server.login, self.server.http
-        tools = calendar_tools(DavCalendar(login, http, SimpleNamespace(send=self._send), ME))
-        tools += contact_tools(DavAddressBook(login, http))
+        calendar = DavCalendar(login, http, SimpleNamespace(send=self._send), ME)
+        pool = Pool(
+            Backends(None, ME, None, None, calendar, DavAddressBook(login, http)), None, http
+        )
+        tools = [*calendar_tools(pool), *contact_tools(pool)]
         self.tools = {tool.name: tool for tool in tools}
 
     async def _send(self, _sender, to, content, _mark):

@@ -16,6 +16,7 @@ from tools import Context, resources
 from tools.builtin.contacts.tools import contact_tools
 from tools.connections import vcards
 from tools.connections.address_book import Addition
+from tools.connections.pool import Backends, Pool
 from tools.interface import leaves
 
 PHONE_EXPORT = """BEGIN:VCARD
@@ -144,7 +145,7 @@ PEOPLE = st.builds(
 def test_all_that_is_saved_is_on_the_card_and_each_address_is_a_destination(people):
     text = "".join(vcards.write(one, "1") for one in people).replace("END:", "NOTE:Unseen\r\nEND:")
     book = mock.AsyncMock(**{"search.return_value": [], "add.return_value": Addition(1)})
-    _find, add = contact_tools(book)
+    _find, add = contact_tools(Pool(Backends(None, "", None, None, None, book), None, None))
     context = Context(None, 1, None, free_resources=[resources.CONTACTS, resources.FILES])
     with mock.patch("storage.files.text", return_value=text):
         plan = asyncio.run(add.plan(context, add.validate({"file": "a.vcf"})))

@@ -93,9 +93,7 @@ def built_in_tools(settings: ToolSettings, http: Http, pool: Pool) -> list[Tool]
     tools += [
         *mail_tools(pool),
     ]
-    tools += calendar_tools(pool.main.calendar) if pool.main.calendar else []
-    if pool.main.address_book or pool.main.sender:
-        tools += contact_tools(pool.main.address_book)
+    tools += [*calendar_tools(pool), *contact_tools(pool)]
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]

@@ -1,11 +1,14 @@
 """Lays out the card for a new, changed or deleted event."""
 
+import datetime
 import itertools
 from collections.abc import Iterator, Sequence
 
 from tools import Field
+from tools.builtin.calendar.colleagues import Times
 from tools.connections import moments
 from tools.connections.calendar import DetailKind, Event, PlannedChange
+from tools.connections.moments import Span
 from tools.i18n import N_, _
 
 MOST_CLASHES = 5
@@ -103,6 +106,33 @@ def clash_fields(clashes: Sequence[Event], is_complete: bool) -> Iterator[Field]
         yield Field(N_("More clashes"), str(len(clashes) - MOST_CLASHES))
     if not is_complete:
         yield Field("", _("Not every event could be checked for a clash."))
+
+
+def attendee_fields(
+    attendees: Sequence[Times], spans: Sequence[Span], zone: str
+) -> Iterator[Field]:
+    """Show when, within the new times, each colleague is busy, and whose times are unknown."""
+    for one in attendees:
+        overlaps = sorted(
+            {
+                (max(busy[0], span[0]), min(busy[1], span[1]))
+                for busy in one.busy
+                for span in spans
+                if moments.overlap(busy, span)
+            }
+        )
+        periods = [_period(overlap, zone) for overlap in overlaps[:MOST_CLASHES]]
+        if len(overlaps) > MOST_CLASHES:
+            periods.append("…")
+        if periods:
+            yield Field(CLASH, f"{one.name}: {_('busy')} ({', '.join(periods)})")
+    if unknown := [one.name for one in attendees if not one.is_known]:
+        yield Field(N_("Not known to be free"), ", ".join(unknown))
+
+
+def _period(span: Span, zone: str) -> str:
+    start, end = (datetime.datetime.fromtimestamp(edge, datetime.UTC) for edge in span)
+    return moments.period(moments.written(start, zone), moments.written(end, zone))
 
 
 def _time(label: str, time: str, zone: str) -> Field:

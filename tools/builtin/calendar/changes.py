@@ -1,47 +1,77 @@
 """Plans a new, changed or deleted event for its card, and has the change made after the yes."""
 
+import asyncio
+import contextlib
+
 from tools import Context, Field, Plan, Result, ToolError, resources
-from tools.builtin.calendar import cards
+from tools.builtin.calendar import cards, colleagues
 from tools.connections import moments
-from tools.connections.calendar import Calendar, Entry, PlannedChange, Wish
+from tools.connections.calendar import PRIVATE, Calendar, Entry, PlannedChange, Wish
+from tools.connections.moments import Span
+from tools.connections.pool import Pool
 from tools.i18n import _
-from tools.interface import Arguments
+from tools.interface import Arguments, split_id
 from tools.support.text import fold
 
 MAY_NOT_READ = (
     "The card would have to show the event, and this person may not use list_events here "
     "without a yes. Somebody who may must ask for this."
 )
+ONLY_ITS_OWNER = (
+    "That is private, in whole or in part. Only the calendar's owner, in a private chat, can "
+    "change it."
+)
 # The tools' arguments that go into a `Wish` under the same name.
 WISHED = ("title", "start", "end", "location", "repeat", "attendees", "uninvite", "series")
 
 
+async def calendar_of(pool: Pool, context: Context) -> Calendar:
+    """The calendars of the connection that a call uses."""
+    if not (calendar := (await pool.of(context)).calendar):
+        raise ToolError("That connection has no calendar.")
+    return calendar
+
+
 def sees_private(context: Context) -> bool:
-    """Whether the asker may see private events. The admins own the calendar, and may in private."""
-    return context.requester.role == "admin" and not context.in_group
+    """Whether the asker owns the calendar, and asks in private. The admins own `main`."""
+    if context.in_group:
+        return False
+    if context.connection:
+        return context.connection.owner == context.requester.id
+    return context.requester.role == "admin"
 
 
-async def plan(
-    calendar: Calendar, context: Context, given: Arguments, delete: bool = False
-) -> Plan:
+async def plan(pool: Pool, context: Context, given: Arguments, delete: bool = False) -> Plan:
     """Ask the back end what the call would do, and make the card from its answer."""
+    calendar = await calendar_of(pool, context)
     may_read = resources.EVENTS in context.free_resources
     is_new = "id" not in given
     if not (is_new or may_read):
         raise ToolError(MAY_NOT_READ)
     wish = Wish(
         zone=context.requester.zone,
-        event_id=given.get("id", ""),
+        event_id=split_id(given.get("id", ""))[1],
         calendar_id=await _calendar_id(calendar, given["calendar"], may_read) if is_new else "",
         delete=delete,
         sees_private=sees_private(context),
         **{name: given[name] for name in WISHED if name in given},
     )
-    change = await calendar.plan(wish)
+    try:
+        change = await calendar.plan(wish)
+    except ToolError as error:
+        if context.connection and str(error) == PRIVATE:
+            raise ToolError(ONLY_ITS_OWNER) from None
+        raise
+    # Clashes are only shown. They are no part of the state, so a new one does not undo a yes.
+    own_clashes, attendees_clashes = await asyncio.gather(
+        _clashes(calendar, wish, change, may_read),
+        _attendees_clashes(pool, context, calendar, wish, change),
+    )
     fields = [
         *cards.event_fields(change, wish.zone, wish.series),
         *cards.people_fields(change),
-        *await _clashes(calendar, wish, change, may_read),
+        *own_clashes,
+        *attendees_clashes,
         *cards.outgoing_fields(change, wish.zone),
     ]
     return Plan(
@@ -54,8 +84,9 @@ async def plan(
     )
 
 
-async def apply(calendar: Calendar, context: Context) -> Result:
+async def apply(pool: Pool, context: Context) -> Result:
     """Make the change that the card showed."""
+    calendar = await calendar_of(pool, context)
     applied = await calendar.apply(context.planned, context.point_of_no_return)
     if applied.failures:
         receipt = _(
@@ -91,17 +122,11 @@ async def _clashes(
         agenda = await calendar.agenda((spans[0][0], spans[-1][1]), wish.zone)
     except ToolError:
         return list(cards.clash_fields([], is_complete=False))
-
-    def is_being_moved(entry: Entry) -> bool:
-        if not change.before or entry.series_id != change.series_id:
-            return False
-        return wish.series or entry.event.occurrence == change.before.occurrence
-
     clashes = [
         entry.event
         for entry in agenda.entries
         if entry.event.busy
-        and not is_being_moved(entry)
+        and not _is_being_moved(entry, wish, change)
         and any(moments.overlap(entry.event.span, span) for span in spans)
     ]
     if not may_read:
@@ -113,3 +138,46 @@ async def _clashes(
         for event in clashes
     ]
     return list(cards.clash_fields(clashes, is_complete=not agenda.missing))
+
+
+def _is_being_moved(entry: Entry, wish: Wish, change: PlannedChange) -> bool:
+    if not change.before or entry.series_id != change.series_id:
+        return False
+    return wish.series or entry.event.occurrence == change.before.occurrence
+
+
+async def _attendees_clashes(
+    pool: Pool, context: Context, calendar: Calendar, wish: Wish, change: PlannedChange
+) -> list[Field]:
+    """Show which colleagues are busy: all who attend at a new time, or else those newly invited."""
+    if not change.after:
+        return []
+    invited = {address.lower() for address in change.invited}
+    checked = invited | {one.lower() for one in change.after.attendees if change.coming}
+    everybody = await colleagues.team(pool, context) if checked else []
+    if not (asked := [one for one in everybody if one.addresses & checked]):
+        return []
+    spans = [event.span for event in change.coming or [change.after]]
+    whole = spans[0][0], spans[-1][1]
+    attendees, old_spans = await asyncio.gather(
+        colleagues.times_of(pool, context, asked, whole), _old_spans(calendar, wish, change, whole)
+    )
+    for colleague, times in zip(asked, attendees, strict=True):
+        if not colleague.addresses & invited:
+            # Their own copy of the event is still at its old time, and is no clash.
+            for span in set(old_spans).intersection(times.busy):
+                times.busy.remove(span)
+    return list(cards.attendee_fields(attendees, spans, wish.zone))
+
+
+async def _old_spans(
+    calendar: Calendar, wish: Wish, change: PlannedChange, within: Span
+) -> list[Span]:
+    """List the times that the event has before the change."""
+    if not change.before:
+        return []
+    if wish.series and change.before.occurrence:
+        with contextlib.suppress(ToolError):  # The card then says that the check is incomplete.
+            entries = (await calendar.agenda(within, wish.zone)).entries
+            return [one.event.span for one in entries if _is_being_moved(one, wish, change)]
+    return [change.before.span]

@@ -44,3 +44,9 @@ def gaps(within: Sequence[Span], busy: Sequence[Span], seconds: float) -> Iterat
             free_from = max(free_from, end)
         if closes - free_from >= seconds:
             yield free_from, closes
+
+
+def outside(within: Sequence[Span], span: Span) -> list[Span]:
+    """List the parts of the span that the sorted windows leave out."""
+    open_ones = [window for window in within if window[0] < window[1]]
+    return list(gaps([span], open_ones, 1))

@@ -2,20 +2,22 @@
 
 import datetime
 import functools
-import itertools
 from typing import Annotated, Any
 
 import pydantic
 from pydantic.json_schema import SkipJsonSchema
 
-from tools import Context, Internal, Result, Tool, ToolError, resources, tool
-from tools.builtin.calendar import changes, free_time
+from storage.values import Capability
+from tools import Context, Internal, Result, Tool, resources, tool
+from tools.builtin.calendar import availability, changes
 from tools.connections import moments
 from tools.connections.addresses import bare_address
-from tools.connections.calendar import MOST_LISTED, Calendar, Entry, Event
+from tools.connections.calendar import MOST_LISTED, Entry, Event
 from tools.connections.mailbox import FINAL_REPLY_SECONDS
+from tools.connections.pool import Pool
 from tools.i18n import N_
-from tools.support import due, times
+from tools.interface import with_connection
+from tools.support import due
 
 MOST_ATTENDEES_LISTED = 20
 LONGEST_LINE = 300
@@ -30,38 +32,42 @@ def _line(text: str) -> str:
 
 
 Line = Annotated[str, pydantic.AfterValidator(_line)]
-People = Annotated[
-    list[Annotated[str, pydantic.AfterValidator(bare_address)]],
-    pydantic.BeforeValidator(
-        lambda value: [value] if value and isinstance(value, str) else value or []
-    ),
-]
+AsList = pydantic.BeforeValidator(
+    lambda value: [value] if value and isinstance(value, str) else value or []
+)
+People = Annotated[list[Annotated[str, pydantic.AfterValidator(bare_address)]], AsList]
+Names = Annotated[list[Annotated[Line, pydantic.BeforeValidator(str)]], AsList]
 # The plan fills this hidden argument with everybody who gets a mail, so that the guard checks them.
 Told = SkipJsonSchema[list[str]]
 
 
-def calendar_tools(calendar: Calendar) -> list[Tool]:
-    """Make the tools for one connection's calendars."""
-    plan = functools.partial(changes.plan, calendar)
-    # One tool has an argument named `calendar`, so the tools reach the connection through this.
-    apply = functools.partial(changes.apply, calendar)
+def calendar_tools(pool: Pool) -> list[Tool]:
+    """Make the calendar tools. Each call works on the connection that was chosen for it."""
+    main = pool.main.calendar
+    plan = functools.partial(changes.plan, pool)
+    internal = functools.partial(
+        Internal,
+        uses=Capability.CALENDAR,
+        main=[Capability.CALENDAR] if main else [],
+        main_address=pool.main.address,
+        restricted=True,
+    )
     reads: dict[str, Any] = {
         "read_only": True,
         "inside": True,
         "status": N_("Reading the calendar…"),
     }
     writes: dict[str, Any] = {
-        "internal": Internal(restricted=True, resource=resources.EVENT_CHANGES),
+        "internal": internal(resource=resources.EVENT_CHANGES, ids=["id"], audited=["title"]),
         "untrusted": False,
         "marks_point_of_no_return": True,
         "timeout": FINAL_REPLY_SECONDS + 120,
-        "depends_on": calendar.identity,
+        "depends_on": main.identity if main else {},
     }
 
     @tool(
         **reads,
-        internal=Internal(
-            restricted=True,
+        internal=internal(
             resource=resources.EVENTS,
             example=N_("What is on my calendar tomorrow?"),
         ),
@@ -74,6 +80,7 @@ def calendar_tools(calendar: Calendar) -> list[Tool]:
             end: The last date, which is included, or a time.
         """
         zone = context.requester.zone or "UTC"
+        calendar = await changes.calendar_of(pool, context)
         entries, notes = await calendar.agenda(moments.read_span(start, end, zone), zone)
         if not changes.sees_private(context):
             entries = _without_private(entries)
@@ -83,13 +90,22 @@ def calendar_tools(calendar: Calendar) -> list[Tool]:
         if not context.requester.zone:
             notes.append(due.NO_ZONE)
         shown = entries[:MOST_LISTED]
-        listed = [_listed(entry, NOTES_IN_ALL // len(shown)) for entry in shown]
+        listed = [_listed(context, entry, NOTES_IN_ALL // len(shown)) for entry in shown]
         return {"zone": zone, "events": listed} | ({"notes": notes} if notes else {})
 
-    @tool(**reads, internal=Internal(restricted=True, resource=resources.BUSY_TIMES))
+    @tool(
+        **reads,
+        internal=internal(resource=resources.BUSY_TIMES, colleagues="people"),
+        plan=functools.partial(availability.plan, pool),
+    )
     async def find_free_time(
-        context: Context, start: str, end: str, minutes: int = 30, hours: str = "9-17"
-    ) -> dict[str, Any]:
+        context: Context,
+        start: str,
+        end: str,
+        minutes: int = 30,
+        hours: str = "9-17",
+        people: Names = [],  # noqa: B006
+    ) -> Result:
         """Find free time in the calendar.
 
         Args:
@@ -97,21 +113,10 @@ def calendar_tools(calendar: Calendar) -> list[Tool]:
             end: The last date, which is included, or a time.
             minutes: The shortest gap that is of use.
             hours: The part of each day to search, such as 08:30-12:00.
+            people: Colleagues who must be free too, by name, username or email address.
         """
-        if not (zone := context.requester.zone):
-            raise ToolError(due.NO_ZONE)
-        span = moments.read_span(start, end, zone)
-        windows = free_time.windows((max(span[0], context.asked_at), span[1]), hours, zone)
-        busy, notes = await calendar.busy_times(span, zone)
-        gaps = free_time.gaps(windows, busy, max(minutes, 1) * 60)
-        at = functools.partial(datetime.datetime.fromtimestamp, tz=times.zone(zone))
-        free = [
-            f"{at(opens):%a %Y-%m-%d %H:%M}-{at(closes):%H:%M}"
-            for opens, closes in itertools.islice(gaps, MOST_LISTED)
-        ]
-        if next(gaps, None):
-            notes.append("More follow.")
-        return {"zone": zone, "hours": hours, "free": free} | ({"notes": notes} if notes else {})
+        question = await availability.read(pool, context, start, end, hours, people)
+        return await availability.answer(pool, context, question, minutes, hours)
 
     @tool(title=N_("Add this event?"), plan=plan, destinations=["attendees", "told"], **writes)
     async def create_event(
@@ -136,7 +141,7 @@ def calendar_tools(calendar: Calendar) -> list[Tool]:
             repeat: How it repeats, as an RRULE such as FREQ=WEEKLY;BYDAY=MO;COUNT=5.
             calendar: The name of a calendar, if not the main one.
         """
-        return await apply(context)
+        return await changes.apply(pool, context)
 
     # The next two are not marked `destructive`. That would put a warning about the id's origin on
     # every card, though the card names the event.
@@ -170,7 +175,7 @@ def calendar_tools(calendar: Calendar) -> list[Tool]:
             uninvite: The email addresses of attendees to remove.
             series: Whether to change the whole series, not only this occurrence.
         """
-        return await apply(context)
+        return await changes.apply(pool, context)
 
     @tool(
         title=N_("Delete this event?"),
@@ -190,7 +195,7 @@ def calendar_tools(calendar: Calendar) -> list[Tool]:
             id: The event's id from list_events.
             series: Whether to delete the whole series, not only this occurrence.
         """
-        return await apply(context)
+        return await changes.apply(pool, context)
 
     return [list_events, find_free_time, create_event, update_event, delete_event]
 
@@ -208,11 +213,12 @@ def _without_private(entries: list[Entry]) -> list[Entry]:
     return visible
 
 
-def _listed(entry: Entry, room: int) -> dict[str, Any]:
+def _listed(context: Context, entry: Entry, room: int) -> dict[str, Any]:
     """Describe an event for the model, with at most `room` characters of its notes."""
     event = entry.event
+    connection = context.connection.id if context.connection else None
     fields = {
-        "id": entry.id,
+        "id": entry.id and with_connection(connection, entry.id),
         "title": event.title,
         "weekday": f"{datetime.datetime.fromisoformat(event.start):%a}",
         "start": event.start,

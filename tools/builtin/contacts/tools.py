@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -10,10 +11,12 @@ from pydantic.json_schema import SkipJsonSchema
 
 from storage import Db, contacts, files
 from storage.contacts import Contact
+from storage.values import Capability
 from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
 from tools.connections import vcards
 from tools.connections.address_book import Addition, AddressBook, StoredAddressBook
 from tools.connections.addresses import bare_address
+from tools.connections.pool import Pool
 from tools.i18n import N_
 from tools.interface import Arguments
 from tools.support.text import fold
@@ -24,6 +27,10 @@ MAY_NOT_READ = (
     "The card would have to show the contacts, and this person may not use {tool} here "
     "without a yes. Somebody who may must ask for this."
 )
+NOT_IN_SHARED_BOOK = (
+    "Nobody in the shared address book has exactly that name. A contact in a person's own "
+    "connection cannot be removed from here."
+)
 
 Line = Annotated[str, pydantic.AfterValidator(lambda text: " ".join(text.split()))]
 Address = Annotated[str, pydantic.AfterValidator(lambda text: text and bare_address(text))]
@@ -31,24 +38,38 @@ Address = Annotated[str, pydantic.AfterValidator(lambda text: text and bare_addr
 Added = SkipJsonSchema[list[str]]
 
 
-def contact_tools(server: AddressBook | None = None) -> list[Tool]:
-    """Make the tools for a server's contacts, or without one for Sayso's own address book.
+def contact_tools(pool: Pool) -> list[Tool]:
+    """Make the contact tools. Each call works on the connection that was chosen for it.
 
-    Every member may read Sayso's own book. A server's is restricted, like any other connection.
+    If `main` can send mail but has no server for contacts, its book is Sayso's own, which every
+    member may read. A server's book is restricted, like the rest of `main`.
     """
+    server = pool.main.address_book
+    has_shared_book = bool(pool.main.sender) and not server
+    internal = functools.partial(
+        Internal,
+        uses=Capability.ADDRESS_BOOK,
+        main=[Capability.ADDRESS_BOOK] if server or has_shared_book else [],
+        main_address=pool.main.address,
+    )
 
-    def book(context: Context) -> AddressBook:
-        return server or StoredAddressBook(context.store)
+    async def book(context: Context) -> AddressBook:
+        if found := (await pool.of(context)).address_book:
+            return found
+        if context.connection:  # A person's contacts must never land in the shared book.
+            raise ToolError("That connection has no address book.")
+        return StoredAddressBook(context.store)
 
     async def look_up(context: Context, addresses: Sequence[str]) -> dict[str, str]:
-        saved = await book(context).search([[address] for address in addresses], saved_only=True)
+        queries = [[address] for address in addresses]
+        saved = await (await book(context)).search(queries, saved_only=True)
         known = {email.casefold() for contact in saved for email in contact.emails}
         return {address: N_("the contacts") for address in addresses if address.casefold() in known}
 
     @tool(
         read_only=True,
         inside=True,
-        internal=Internal(restricted=bool(server), resource=resources.CONTACTS),
+        internal=internal(restricted=bool(server), resource=resources.CONTACTS),
         untrusted=bool(server),
         lookup=look_up,
     )
@@ -58,7 +79,10 @@ def contact_tools(server: AddressBook | None = None) -> list[Tool]:
         Args:
             name: All or part of a name, company, email address or phone number.
         """
-        found = await book(context).search([name.split()])
+        found = await (await book(context)).search([name.split()])
+        if context.connection and has_shared_book:
+            shared = await StoredAddressBook(context.store).search([name.split()])
+            found = list({_key(one): one for one in [*found, *shared]}.values())
         if not found:
             return "Nobody has that name. Ask the user for the address."
         best = await asyncio.to_thread(_best_first, found, name)
@@ -68,7 +92,7 @@ def contact_tools(server: AddressBook | None = None) -> list[Tool]:
         return shown
 
     async def only_new(context: Context, offered: Sequence[Contact]) -> list[Contact]:
-        known = await book(context).search([[one.name] for one in offered], saved_only=True)
+        known = await (await book(context)).search([[one.name] for one in offered], saved_only=True)
         had = {_key(one) for one in known}
         if not (new := list({_key(one): one for one in offered if _key(one) not in had}.values())):
             raise ToolError("That is in the contacts already.")
@@ -82,7 +106,7 @@ def contact_tools(server: AddressBook | None = None) -> list[Tool]:
         return dataclasses.replace(_plan(new, arguments), arguments=arguments)
 
     @tool(
-        internal=Internal(restricted=True, resource=resources.CONTACT_CHANGES),
+        internal=internal(restricted=True, resource=resources.CONTACT_CHANGES),
         title=N_("Add to the contacts?"),
         destinations=["email", "added"],
         plan=plan_adding,
@@ -106,9 +130,9 @@ def contact_tools(server: AddressBook | None = None) -> list[Tool]:
             file: The name of a .vcf file in this chat. All of its contacts are added.
         """
         new = await only_new(context, [Contact(*one) for one in context.planned])
-        return _added(await book(context).add(new), len(new))
+        return _added(await (await book(context)).add(new), len(new))
 
-    return [find_contact, add_contact] if server else [find_contact, add_contact, remove_contact]
+    return [find_contact, add_contact, *([remove_contact] if has_shared_book else [])]
 
 
 def _best_first(found: Sequence[Contact], name: str) -> list[Contact]:
@@ -172,6 +196,8 @@ async def _plan_removing(context: Context, given: Arguments) -> Plan:
         raise ToolError(MAY_NOT_READ.format(tool="find_contact"))
     everybody = await context.store.read(contacts.everybody)
     if not (meant := [one for one in everybody if fold(one.name) == fold(given["name"])]):
+        if resources.of_connections(context.all_resources):
+            raise ToolError(NOT_IN_SHARED_BOOK)
         raise ToolError("Nobody has exactly that name. Use find_contact.")
     return dataclasses.replace(_plan(meant, given), always_asks=True)
 
