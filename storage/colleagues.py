@@ -57,7 +57,7 @@ def everybody(db: Db, main_has_calendar: bool) -> list[Colleague]:
         shown.add(None)
     for one in found.values():
         theirs = owned[one.person.id]
-        addresses = [connection.address for connection in theirs] or [one.person.mail]
+        addresses = [connection.address for connection in theirs] or [one.person.mail or ""]
         one.addresses.update(address.lower() for address in addresses if address)
         one.calendars.extend(c.id for c in theirs if Capability.CALENDAR in c.capabilities)
         if main_has_calendar and one.person.role == Role.ADMIN and not one.calendars:

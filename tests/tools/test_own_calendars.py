@@ -258,3 +258,19 @@ async def test_a_connection_without_contacts_leaves_the_shared_book(bot, model, 
     model.script(mail())
     await member.says("Mail Kim")
     assert "listed in the contacts" in member.cards[-1].text
+
+
+async def test_admins_who_decide_do_not_learn_what_an_event_clashes_with(firm, admin, member):
+    await put(member.server, "Clinic")
+    await firm.with_rules('tool = "create_event"; decide = "admin"')
+    firm.model.script(call("create_event", **MEETING))
+    await member.says("Go")
+    assert "Clashes with: busy" in admin.cards[-1].text
+    assert "Clinic" not in admin.reads
+
+
+async def test_the_asker_counts_where_the_group_has_another_calendar(firm, member, member2):
+    await put(member.server, "Mine", "090000", "100000")
+    await share(firm, member2.connection, chat=GROUP)
+    found = await result(member.at(GROUP), "find_free_time", **DAY, people=["Max"])
+    assert found["free"] == ["Tue 2031-03-04 10:00-17:00"]

@@ -57,10 +57,11 @@ async def read(
     if people and not everybody:
         raise ToolError("The user cannot see other people's times. Leave out `people`.")
     asked = [colleagues.named(everybody, name) for name in people]
-    if not has_calendar:  # As in a group, where the asker is one colleague among others.
-        asked += [
-            one for one in everybody if one.person.id == context.requester.id and one.calendars
-        ]
+    for one in everybody:
+        # Where the call does not use the asker's own calendar, they count as a colleague.
+        is_asker = one.person.id == context.requester.id and one.calendars
+        if is_asker and set(one.calendars).isdisjoint(colleagues.in_use(context)):
+            asked.append(one)
     if not people and not any(one.shown for one in asked):
         raise ToolError(NO_CALENDAR)
     return Question(span, windows, list({one.person.id: one for one in asked}.values()))

@@ -62,9 +62,10 @@ async def plan(pool: Pool, context: Context, given: Arguments, delete: bool = Fa
         if context.connection and str(error) == PRIVATE:
             raise ToolError(ONLY_ITS_OWNER) from None
         raise
+    is_for_admins = resources.EVENT_CHANGES in context.asking_admins
     # Clashes are only shown. They are no part of the state, so a new one does not undo a yes.
     own_clashes, attendees_clashes = await asyncio.gather(
-        _clashes(calendar, wish, change, may_read),
+        _clashes(calendar, wish, change, may_read, is_for_admins),
         _attendees_clashes(pool, context, calendar, wish, change),
     )
     fields = [
@@ -113,9 +114,12 @@ async def _calendar_id(calendar: Calendar, name: str, may_read: bool) -> str:
 
 
 async def _clashes(
-    calendar: Calendar, wish: Wish, change: PlannedChange, may_read: bool
+    calendar: Calendar, wish: Wish, change: PlannedChange, may_read: bool, is_for_admins: bool
 ) -> list[Field]:
-    """Show what overlaps the event's new times, as far as the asker may see it."""
+    """Show what overlaps the event's new times, as far as the card's readers may see it.
+
+    Admins who decide a request on a person's connection do not learn that person's other events.
+    """
     if not (spans := [event.span for event in change.coming]):
         return []
     try:
@@ -134,7 +138,9 @@ async def _clashes(
         busy = [Field(cards.CLASH, _("busy"))] if clashes else []
         return [*busy, *cards.clash_fields([], is_complete=not agenda.missing)]
     clashes = [
-        event._replace(title=_("busy")) if event.is_private and not wish.sees_private else event
+        event._replace(title=_("busy"))
+        if is_for_admins or (event.is_private and not wish.sees_private)
+        else event
         for event in clashes
     ]
     return list(cards.clash_fields(clashes, is_complete=not agenda.missing))
