@@ -77,6 +77,7 @@ class Result:
     links: Sequence[str] = ()  # URLs that it came across, which may then be fetched freely.
     pictures: Sequence[bytes] = ()  # PNG, JPEG, WebP or GIF, for the model to look at.
     members_only: bool = False  # Though its tool is `public`, this came from a private source.
+    resource: str = ""  # The resource that it came from, if that is not its tool's.
     undo: Any = None  # JSON for the tool's `undo`. The receipt then has an Undo button.
     # A `local` tool's effect. It commits together with the outcome, and returns the real result.
     commit: "Callable[[Db], Result] | None" = None
@@ -135,6 +136,8 @@ class Context:
     resources: Collection[str] = ()
     free_resources: Collection[str] = ()  # Those of them that they may read without a yes.
     all_resources: Collection[str] = ()  # Their resources in all connections, by their full names.
+    # With `connection`: the resources whose cards a rule may put before the admins.
+    asking_admins: Collection[str] = ()
     in_group: bool = False  # Other people read this chat too.
     planned_files: Sequence[File] = ()  # See `Plan.files`.
     on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
@@ -189,6 +192,9 @@ class Internal:
     ids: Sequence[str] = ()
     # The arguments, beside the destinations, that the audit shows of a confidential call.
     audited: Sequence[str] = ()
+    # With `uses`: the argument that names colleagues. It is offered once they have calendars, and
+    # every member then has the tool, even without a connection. That gives them no `resource`.
+    colleagues: str = ""
     # With `main`, only admins have it, in private, unless a rule gives it to others.
     restricted: bool = False
     # Somebody who lacks this resource needs an admin's yes, unless a rule decides.

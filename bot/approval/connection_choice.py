@@ -26,6 +26,8 @@ def as_offered(tool: Tool, ways: Sequence[Seat]) -> Tool:
     properties = dict(tool.parameters["properties"])
     if len(ways) > 1:
         properties[ACCOUNT] = _ACCOUNT_SCHEMA
+    if not ways[0].sees_colleagues:
+        properties.pop(tool.internal.colleagues, None)
     each = (way.connection.capabilities if way.connection else tool.internal.main for way in ways)
     if tool.internal.uses == Capability.SENDER and not any(Capability.MAILBOX in c for c in each):
         properties = {k: v for k, v in properties.items() if k not in tool.internal.ids}

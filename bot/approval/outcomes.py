@@ -163,6 +163,8 @@ def _store(
     needed = labels.resources_behind(started, tool, result)
     if tool and tool.internal.with_files:  # An attachment is as private as its mail.
         needed += [through(id, MAIL) for id in sorted(_connections_of_files(db, started))]
+    # A person's server may hold strangers' words, even where the tool's source in `main` cannot.
+    reads_a_server = bool(tool and tool.read_only and started.connection_id is not None)
     call = calls.move(
         db,
         started,
@@ -171,7 +173,7 @@ def _store(
         sources=result.sources or None,
         links=result.links or None,
         has_pictures=bool(result.pictures),
-        brings_untrusted=tool is None or tool.untrusted,
+        brings_untrusted=tool is None or tool.untrusted or reads_a_server,
         is_public=bool(tool and tool.public and not needed),
         resources=needed or None,
         undo=result.undo,

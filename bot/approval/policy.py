@@ -67,17 +67,30 @@ class Policy:
         tools, cache = self.tools.values(), self._offered  # A reload replaces the cache.
         connected = tuple((*one.capabilities, one.read_only) for one in seat.connections)
         ruled = tuple(rule.holds_for(seat) for rule in self.rules)
-        alike = seat.role, seat.in_group, connected, ruled
+        alike = seat.role, seat.in_group, seat.sees_colleagues, connected, ruled
         if alike not in cache:
             usable = ((tool, self.ways(tool, seat)) for tool in tools if not self.is_aside(tool))
             cache[alike] = [as_offered(tool, ways) for tool, ways in usable if ways]
         return cache[alike]
 
     def ways(self, tool: Tool, seat: Seat) -> list[Seat]:
-        """A seat for each connection through which the person can use a tool, `main` last."""
+        """A seat for each connection through which the person can use a tool, `main` last.
+
+        Somebody who can use it only to ask about colleagues gets one seat without a connection.
+        """
+        ways = self._connected_ways(tool, seat)
+        if ways or not tool.internal.colleagues:
+            return ways
+        unconnected = seat._replace(connection=None)
+        return [unconnected] if self._can_use(tool, unconnected) else []
+
+    def _connected_ways(self, tool: Tool, seat: Seat) -> list[Seat]:
         connections = [*seat.connections, None] if tool.internal.uses else [None]
         seats = (seat._replace(connection=connection) for connection in connections)
-        return [one for one in seats if any(v != NEVER for _to, v in self.prospects(tool, one))]
+        return [one for one in seats if self._can_use(tool, one._replace(sees_colleagues=False))]
+
+    def _can_use(self, tool: Tool, seat: Seat) -> bool:
+        return any(verdict != NEVER for _to, verdict in self.prospects(tool, seat))
 
     def names(self, seat: Seat) -> set[str]:
         return {tool.name for tool in self.offered(seat)}
@@ -95,10 +108,9 @@ class Policy:
             {own_data(seat.person), MEMBERS} if seat.role in TRUSTED else {own_data(seat.person)}
         )
         for tool in self.offered(seat):
-            if tool.internal.uses and seat.connections:
-                given |= {
-                    through(way.connection_id, tool.resource) for way in self.ways(tool, seat)
-                }
+            if tool.internal.uses and (seat.connections or seat.sees_colleagues):
+                ways = self._connected_ways(tool, seat)
+                given |= {through(way.connection_id, tool.resource) for way in ways}
             else:
                 given.add(tool.resource)
         return given
@@ -127,9 +139,18 @@ class Policy:
             connection=seat.connection,
             resources=here,
             all_resources=everything,
-            free_resources={tool.resource for tool in free},
+            free_resources={tool.resource for tool in free} & here,
+            asking_admins=self._asking_admins(seat) if seat.connection else (),
             in_group=seat.in_group,
         )
+
+    def _asking_admins(self, seat: Seat) -> set[str]:
+        return {
+            tool.resource
+            for tool in self.offered(seat)
+            for _to, verdict in self.prospects(tool, seat)
+            if verdict.decide == Decide.ADMIN or verdict.approvals > 1
+        }
 
     def set_aside(self, tools: Sequence[Tool]) -> None:
         """Offer these tools to nobody, until their schemas change or Sayso starts again."""
@@ -220,6 +241,8 @@ def _has(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> bool:
     uses = tool.internal.uses
     if uses and (connection := seat.connection):  # No rank and no rule gives a person's connection.
         return uses in connection.capabilities and not (tool.acts and connection.read_only)
+    if tool.internal.colleagues and seat.sees_colleagues:
+        return True
     if uses and uses not in tool.internal.main:
         return False
     if seat.role == Role.GUEST:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bot.chat.written_ids import external_id
-from storage import Db, chats, connections, people
+from storage import Db, chats, colleagues, connections, people
 from storage.chats import Chat
 from storage.connections import Access
 from storage.ids import ConnectionId, External, PersonId
@@ -31,6 +31,7 @@ class Seat(NamedTuple):
     chat: str = ""  # The chat's id, as people write it.
     connections: tuple[Access, ...] = ()  # People's own connections that this person has here.
     has_connected_colleagues: bool = False  # Somebody in the team has a connection of their own.
+    sees_colleagues: bool = False  # This person may ask when colleagues are busy.
     connection: Access | None = None  # The one that a call is to use. None stands for `main`.
 
     @property
@@ -67,8 +68,11 @@ def seat_of(db: Db, person: Person, chat: Chat) -> Seat:
     linked = accounts_of(db, person)
     handles = tuple(dict.fromkeys([person.handle, *(account.handle for account in linked)]))
     seat = Seat(person.id, role_of(db, person, chat), chat.is_group, handles, chat.handle)
-    if seat.role not in TRUSTED or not connections.exist(db):
+    if seat.role not in TRUSTED:
         return seat
+    if not connections.exist(db):
+        return seat._replace(sees_colleagues=connections.main_shows_busy(db))
+    seat = seat._replace(sees_colleagues=colleagues.have_calendars(db))
     if chat.is_group:
         here = connections.in_group(db, chat.id)
     else:

@@ -74,7 +74,7 @@ def resources_behind(call: Call, tool: Tool | None, result: Result) -> list[str]
         return [resources.MEMBERS, resources.own_data(call.requester)]
     needed = []
     if call.connection_id is not None or not (tool.public or tool.guests or tool.internal.local):
-        needed.append(resources.through(call.connection_id, tool.resource))
+        needed.append(resources.through(call.connection_id, result.resource or tool.resource))
     if tool.is_personal:
         needed.append(resources.own_data(call.requester))
     if result.members_only:
