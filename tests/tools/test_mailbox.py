@@ -249,14 +249,14 @@ async def test_a_forward_is_not_sent_once_the_mailbox_is_gone(office, world, adm
     office.deliver(letter("Salaries"))
     card = await card_for(admin, mail(forward=(await ids(admin))["Salaries"]))
     await world.start(SAYSO_IMAP_URL="")
-    assert "read_mail" not in world.app.policy.tools
+    assert world.app.pool.main.mailbox is None
     await admin.taps(card, "Approve")
     assert not mails
 
 
 async def test_a_request_outlasts_setting_up_a_mailbox_that_is_down(bot, dovecot, admin, mails):
     card = await card_for(admin, mail())
-    assert "reply_to" not in bot.app.policy.tools["send_email"].parameters["properties"]
+    assert bot.app.pool.main.mailbox is None
     dovecot.stop()
     await bot.start(SAYSO_IMAP_URL=dovecot.url())
     await admin.taps(card, "Approve")

@@ -286,6 +286,7 @@ async def test_a_task_and_its_standing_yes_keep_to_one_connection(bot, mill, yar
         await member2.says("/reminders run 1")
 
     await run(mail(body="Week 1"))
+    assert "⚠" not in member2.cards[-1].text
     await member2.taps(member2.cards[-1], "Always")
     assert len(await bot.app.store.read(standings.everyones)) == 1
     await run(mail(body="Week 2"))
