@@ -11,6 +11,7 @@ from tests.servers import dovecot
 from tools import Context, Requester
 from tools.builtin.mail.reader import reader_tools
 from tools.connections.imap.mailbox import ImapMailbox
+from tools.connections.pool import Backends, Pool
 
 RUNS = 5
 SEARCHES = {
@@ -22,7 +23,8 @@ SEARCHES = {
 
 
 async def measure(server, count):
-    search, _read = reader_tools(ImapMailbox(server.login()))
+    main = Backends(None, "", ImapMailbox(server.login()), None, None, None)
+    search, _read = reader_tools(Pool(main, None, None))
     context = Context(Requester(1, "Ada", "admin"), 1, None)
 
     async def milliseconds(arguments, expected):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from storage import Db, Store
     from storage.connections import Access
     from storage.files import Reading
-    from storage.ids import ConversationId, PersonId
+    from storage.ids import ConnectionId, ConversationId, PersonId
     from storage.values import Capability
 
 Arguments = dict[str, Any]
@@ -87,6 +87,8 @@ class Result:
     item: str = ""
     is_listing: bool = False  # It only lists search hits, and holds nothing in full.
     kept_from: str = ""  # Who the `kept` files came from, such as a mail's sender.
+    # The people's connections whose mails' attachments it was made from.
+    attached_in: "Sequence[ConnectionId]" = ()
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,8 @@ class Internal:
     main_address: str = ""
     # With `uses`: the arguments that hold ids of mails or events. An id names its connection.
     ids: Sequence[str] = ()
+    # The arguments that its plan takes from the connection. The guard does not ask their origin.
+    from_connection: Sequence[str] = ()
     # The arguments, beside the destinations, that the audit shows of a confidential call.
     audited: Sequence[str] = ()
     # With `uses`: the argument that names colleagues. It is offered once they have calendars, and

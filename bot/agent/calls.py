@@ -160,12 +160,14 @@ class CallChecker:
         return not is_free or call.tool.acts or call.needs_a_yes or view.turn.revises is not None
 
     async def _trace_origins(self, view: TurnView, call: Proposal, label: Label) -> None:
-        call.origins = await self.store.read(origins.trace, view, call.tool, call.arguments)
+        given = call.tool.internal.from_connection
+        written = {name: value for name, value in call.arguments.items() if name not in given}
+        call.origins = await self.store.read(origins.trace, view, call.tool, written)
         if attached := call.content.files:
             call.origins += await self.store.read(origins.of_files, view.conversation, attached)
         elif call.plan.answers:
             mail_id, sender = call.plan.answers
-            if replies.holds_nothing_else(mail_id, call.arguments, label, view):
+            if replies.holds_nothing_else(mail_id, written, label, view):
                 call.origins = replies.with_sender(call.origins, sender)
 
     async def _consult_directories(self, view: TurnView, calls: Sequence[Proposal]) -> None:

@@ -18,7 +18,6 @@ from storage import (
     connection_uses,
     connections,
     conversations,
-    files,
     outbox,
     people,
     pictures,
@@ -45,8 +44,7 @@ from storage.values import (
 from tools import Result, Tool, ToolError
 from tools.i18n import N_, _, speaking
 from tools.i18n.punctuation import labelled, listed
-from tools.interface import leaves
-from tools.resources import MAIL, connection_ids, through
+from tools.resources import connection_ids
 from tools.support.redaction import scrub
 
 EXPIRED_AT_ONCE = 5  # In one transaction, which other chats wait for.
@@ -137,7 +135,7 @@ def finish(
                 sent = [Ready(file.name, file.content) for file in result.files]
             except ToolError as error:  # It raises this before it has written anything.
                 state, result = CallState.FAILED, Result(str(error))
-        lines = [result.text, *(_hand_over(db, started, requester, file) for file in sent)]
+        lines = [result.text, *(_hand_over(db, started, requester, file, result) for file in sent)]
         lines += [_keep(db, started, requester, file, result) for file in kept]
     call = _store(db, started, tool, state, result, "\n".join(filter(None, lines)))
     acts = tool is None or tool.acts
@@ -161,8 +159,6 @@ def _store(
 ) -> Call:
     """Store a result together with its labels."""
     needed = labels.resources_behind(started, tool, result)
-    if tool and tool.internal.with_files:  # An attachment is as private as its mail.
-        needed += [through(id, MAIL) for id in sorted(_connections_of_files(db, started))]
     # A person's server may hold strangers' words, even where the tool's source in `main` cannot.
     reads_a_server = bool(tool and tool.read_only and started.connection_id is not None)
     call = calls.move(
@@ -189,23 +185,10 @@ def _store(
     return call
 
 
-def _connections_of_files(db: Db, call: Call) -> set[int]:
-    """The connections behind the files that a call names, directly or by one of their tables."""
-    if not (read := connection_uses.files(db, call.conversation_id)):
-        return set()
-    said = " ".join(map(str, leaves(call.arguments))).lower()
-    tables = files.listing(db, call.conversation_id)
-    return {
-        file.connection_id
-        for file in read
-        if any(name.lower() in said for name in (file.name, *tables.get(file.name, ())))
-    }
-
-
-def _source_of_new_file(db: Db, call: Call) -> ConnectionId | None:
+def _source_of_new_file(db: Db, call: Call, result: Result) -> ConnectionId | None:
     """The connection that a file made by a call may quote. Another's goes before the asker's."""
     behind = connection_ids(connection_uses.prompt_resources(db, call))
-    behind |= _connections_of_files(db, call)
+    behind |= set(result.attached_in)
     if call.connection_id is not None or not behind:
         return call.connection_id
     own = {one.id for one in connections.owned_by(db, call.requester)}
@@ -269,10 +252,10 @@ def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str
     return f"({name} is now this chat's file {kept_as}, for read_file.)"
 
 
-def _hand_over(db: Db, call: Call, requester: Person, file: Ready) -> str:
+def _hand_over(db: Db, call: Call, requester: Person, file: Ready, result: Result) -> str:
     """Send a tool's file to the chat, and keep it if there is room. Returns words for the model."""
     place = conversations.get(db, call.conversation_id).place
-    origin = Provenance(call.tool, connection_id=_source_of_new_file(db, call))
+    origin = Provenance(call.tool, connection_id=_source_of_new_file(db, call, result))
     try:
         name = file_quota.keep(db, call.conversation_id, requester, file, origin)
         file = file._replace(name=name)

@@ -8,13 +8,14 @@ from typing import Any
 
 from cronsim import CronSim, CronSimError
 
-from storage import Db, conversations, people, reminders, standings
+from storage import Db, connections, conversations, people, reminders, standings
 from storage.ids import ConversationId, PersonId
 from storage.reminders import Reminder
 from storage.values import Role
 from tools import Context, Field, Internal, Plan, Result, ToolError, resources, tool
 from tools.i18n import N_, _, speaking
 from tools.i18n.calendar_words import worded
+from tools.i18n.punctuation import labelled
 from tools.interface import Arguments
 from tools.support import times
 from tools.support.due import NO_ZONE, once
@@ -265,7 +266,19 @@ def when(reminder: Reminder) -> str:
 def described(db: Db, reminder: Reminder, longest: int = LONGEST) -> str:
     """Describe a reminder for a person: its number, time, recipient and text."""
     whose = "" if reminder.recipient is None else f"{people.get(db, reminder.recipient).label}: "
-    return f"{_heading(reminder)}\n{whose}{reminder.text[:longest]}".rstrip()
+    lines = [
+        _heading(reminder),
+        *_watched_connection(db, reminder),
+        whose + reminder.text[:longest],
+    ]
+    return "\n".join(lines).rstrip()
+
+
+def _watched_connection(db: Db, reminder: Reminder) -> list[str]:
+    """The line that names a watch's connection, if that is not `main`."""
+    id = reminder.watch.connection_id if reminder.watch else None
+    connection = None if id is None else connections.get(db, id)
+    return [labelled(_("Connection"), connection.name)] if connection else []
 
 
 def _heading(reminder: Reminder) -> str:
