@@ -18,9 +18,10 @@ from storage import StoreError
 from storage.engine import backups, sqlite
 from storage.engine.safety_copies import REPLACED, SIDE_FILES
 from storage.engine.store import is_shared
+from tools.connections.vault import KEY_FILE
 
 STORE = "sayso.db"
-FILES = (".env", "sayso.toml", "mcp.json", "apis.json")
+FILES = (".env", "sayso.toml", "mcp.json", "apis.json", KEY_FILE)
 FOLDERS = ("plugins", "tokens", "matrix")
 
 
@@ -38,8 +39,13 @@ def back_up_all(settings: Settings, target: Path) -> None:
                 draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False
             ) as archive:
                 archive.write(store, STORE)
+                # The key in use may be only in the environment, which no backup has.
+                if key := settings.secret_key.get_secret_value():
+                    archive.writestr(KEY_FILE, f"{key}\n")
                 for file in _files_of(settings.home):
-                    archive.write(_snapshot(file, Path(folder)), file.relative_to(settings.home))
+                    name = file.relative_to(settings.home)
+                    if not (key and name == Path(KEY_FILE)):
+                        archive.write(_snapshot(file, Path(folder)), name)
             draft.replace(target)
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"The backup failed: {error}") from error

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import tempfile
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,7 +24,7 @@ from tools.connections import consent, providers
 from tools.connections.addresses import bare_address
 from tools.connections.discovery import discover
 from tools.connections.login import Login
-from tools.connections.oauth import Client, Grant, Issued, TokenFile
+from tools.connections.oauth import Client, Grant, Issued, TokenFile, TrialTokens
 from tools.connections.providers import OAuth, Provider, Servers, Service
 from tools.support import redaction
 from tools.support.http import Http
@@ -53,17 +52,27 @@ class Verified:
 
 def connect(settings: Settings, address: str = "") -> None:
     """Set up a connection by asking the operator. Raises `SettingsError` if nothing was saved."""
+    _save(settings, *interview(address))
+
+
+def interview(address: str) -> tuple[str, Verified]:
+    """Ask for an address and its logins, and try them. Raises `SettingsError` if none works."""
     address = _valid_address(address) if address else _ask_address()
     with console.status("Looking for the servers"):
         found = _run(lambda http: discover(address, http))
     verified = Verified()
     for provider, servers in _by_provider(_confirm_servers(found, address)):
-        while not _log_in(provider, servers, address, settings.home, verified):
+        while not _log_in(provider, servers, address, verified):
             if not Confirm.ask("Try again?", default=False):
                 break
     if not verified.urls:
         raise SettingsError("No service works, so nothing was saved.")
-    _save(settings, address, verified)
+    return address, verified
+
+
+def try_logins(logins: list[Login]) -> Servers:
+    """Test each login, print the outcome, and return the URLs of those that work."""
+    return _run(lambda http: _try(logins, http))
 
 
 def _valid_address(address: str) -> str:
@@ -132,9 +141,7 @@ def _by_provider(servers: Servers) -> list[tuple[Provider | None, Servers]]:
     return list(groups.values())
 
 
-def _log_in(
-    provider: Provider | None, servers: Servers, address: str, home: Path, verified: Verified
-) -> bool:
+def _log_in(provider: Provider | None, servers: Servers, address: str, verified: Verified) -> bool:
     """Log in to one provider's servers and add the successes to `verified`.
 
     Return whether all of them succeeded.
@@ -148,7 +155,7 @@ def _log_in(
             console.print(f"That did not work. {redaction.redact(str(error))}", style="red")
             return False
         servers = {service: url.with_user(address) for service, url in servers.items()}
-        good, grant = _run(lambda http: _try_grant(grant, servers, home, http))
+        good, grant = _run(lambda http: _try_grant(grant, servers, http))
         if good:
             verified.grants[provider.name] = grant
     else:
@@ -161,7 +168,7 @@ def _log_in(
         password = ask(f"Password for {hosts} (hidden)", password=True)
         redaction.guard(password)
         logins = [Login(service, url.with_password(password)) for service, url in servers.items()]
-        good = _run(lambda http: _try(logins, http))
+        good = try_logins(logins)
     verified.urls |= good
     return len(good) == len(servers)
 
@@ -200,15 +207,11 @@ def _hosts_sharing(oauth: OAuth) -> list[str]:
     return sorted({str(URL(url).host) for provider in sharing for url in provider.servers.values()})
 
 
-async def _try_grant(
-    grant: Grant, servers: Servers, home: Path, http: Http
-) -> tuple[dict[Service, URL], Grant]:
-    """Test new tokens from a temporary folder, so that a failure replaces no working login."""
-    with tempfile.TemporaryDirectory(dir=home) as folder:
-        tokens = TokenFile(Path(folder) / "trial.json", http)
-        await tokens.save(grant)
-        good = await _try([Login(service, url, tokens) for service, url in servers.items()], http)
-        return good, tokens.read()
+async def _try_grant(grant: Grant, servers: Servers, http: Http) -> tuple[Servers, Grant]:
+    """Test new tokens before they are saved, so that a failure replaces no working login."""
+    tokens = TrialTokens(grant, http)
+    good = await _try([Login(service, url, tokens) for service, url in servers.items()], http)
+    return good, await tokens.load()
 
 
 async def _try(logins: list[Login], http: Http) -> dict[Service, URL]:

@@ -22,18 +22,24 @@ from bot.runtime import platforms
 from bot.runtime.models import models
 from bot.settings import Settings, SettingsError
 from bot.settings.missing import by_remedy, not_set_up
-from storage import Store, StoreError, work
+from storage import Store, StoreError, connections, people, work
+from storage.connections import Connection
 from storage.engine import sqlite
 from storage.engine.schema import Outdated
 from storage.engine.store import is_shared
 from tools import OutcomeUnknown, ToolError, tool
 from tools.builtin.catalogue import built_in_tools, login_for, pool_for
+from tools.connections import oauth
+from tools.connections.providers import Service
+from tools.connections.stored_logins import StoredLogins
+from tools.connections.vault import KEY_FILE, KeyFault, Vault
 from tools.plugins.toolbox import Toolbox, discover
 from tools.support.http import Http
 from tools.support.redaction import redact
 from tools.workers import worker
 
 PROBE_SECONDS = 130
+CONNECTIONS_AT_ONCE = 8  # Servers limit the logins that come from one address.
 COLOURS = {"ok": "green", "warning": "yellow", "FAILED": "red"}
 
 
@@ -80,6 +86,7 @@ async def _findings(settings: Settings) -> list[Finding]:
             probes.append(
                 _probe(service_checks.TITLES[service], service_checks.check(login, http), remedy)
             )
+        probes.append(_connections(settings, http))
         if settings.sql_url:
             probes.append(
                 _probe(
@@ -165,6 +172,61 @@ async def _store(settings: Settings) -> str:
     except Outdated as error:
         return str(error)
     return "Waiting: " + ", ".join(f"{count} {name}" for name, count in depths.items())
+
+
+async def _connections(settings: Settings, http: Http) -> Sequence[Finding]:
+    """Check the key, and try everybody's own connections."""
+    url = settings.store_url
+    if not is_shared(url) and not sqlite.path(url).exists():
+        return []
+    vault = Vault(settings.home, settings.secret_key.get_secret_value(), is_shared(url))
+    slots = asyncio.Semaphore(CONNECTIONS_AT_ONCE)
+
+    async def in_turn(store: Store, row: Connection) -> list[Finding]:
+        async with slots:
+            return await _connection(store, vault, http, row)
+
+    try:
+        async with Store.open(url, migrate=False) as store:
+            rows = await store.read(connections.everyones)
+            results = await asyncio.gather(*(in_turn(store, row) for row in rows))
+            await oauth.finish_refreshes()
+    except StoreError:
+        return []  # The check of the store reports it.
+    return [*_key(settings, vault, rows), *(finding for found in results for finding in found)]
+
+
+def _key(settings: Settings, vault: Vault, rows: list[Connection]) -> Iterator[Finding]:
+    check = "Connections' key"
+    if faults := [fault for row in rows if (fault := vault.fault_with(row.secret))]:
+        remedy = "sayso backup --all has the key. If it is lost: sayso connect --for … --new-key"
+        yield Finding(
+            check, "FAILED", f"{faults[0]} It stops {len(faults)} of {len(rows)}.", remedy
+        )
+    elif rows:
+        source = "SAYSO_SECRET_KEY" if settings.secret_key else KEY_FILE
+        yield Finding(check, "ok", f"{source} fits every connection.")
+
+
+async def _connection(store: Store, vault: Vault, http: Http, row: Connection) -> list[Finding]:
+    """Try each service of one connection. It tells no owner, and leaves `is_refused` alone."""
+    owner = await store.read(people.get, row.owner)
+    check = f"Connection {row.name} of {owner.label}"
+    remedy = f"sayso connect --for {owner.handle} --name {row.name}"
+    try:
+        logins = StoredLogins(store, vault, http, row)
+    except KeyFault as fault:
+        return [Finding(check, "FAILED", str(fault), f"Or: {remedy}")]
+    probes = (
+        _probe(
+            f"{check}: {service_checks.TITLES[service]}",
+            service_checks.check(logins.login_for(service, logins.settings[service]), http),
+            f"Check the server, or run: {remedy}",
+        )
+        for service in Service
+        if service in logins.settings
+    )
+    return [finding for found in await asyncio.gather(*probes) for finding in found]
 
 
 async def _model(settings: Settings, client: Client) -> Sequence[Finding]:

@@ -120,14 +120,30 @@ def plugins() -> None:
 @cli.command()
 def connect(
     address: Annotated[str, typer.Argument(help="By default, it is asked for.")] = "",
+    person: Annotated[
+        str | None, typer.Option("--for", help="Whose own it is: an id, or @name.")
+    ] = None,
+    name: Annotated[str, typer.Option(help="By default, it comes from the address.")] = "",
+    env_file: Annotated[
+        Path | None, typer.Option(help="Read the logins from a file like .env, and ask nothing.")
+    ] = None,
+    new_key: Annotated[
+        bool, typer.Option("--new-key", help="Go on though the connections' key is lost.")
+    ] = False,
 ) -> None:
-    """Connect a mailbox, with its calendar and contacts."""
+    """Connect a mailbox, with its calendar and contacts: one person's own, or else `main`."""
     from bot import logs
     from bot.cli.connect import connect
-    from bot.settings import load
+    from bot.cli.connect_for import connect_for
+    from bot.settings import SettingsError, load
 
     logs.configure("error")
-    connect(load(), address)
+    if person is not None:
+        connect_for(load(), person, address, name, env_file, new_key)
+    elif name or env_file or new_key:
+        raise SettingsError("--name, --env-file and --new-key need --for, to say whose it is.")
+    else:
+        connect(load(), address)
 
 
 @cli.command()
@@ -198,6 +214,10 @@ def move(
         counts = asyncio.run(copying.move(source, url or settings.store_url))
     print("Copied:", ", ".join(f"{count} {table}" for table, count in counts.items() if count))
     print(f"Start Sayso with SAYSO_DATABASE_URL set. Do not run it on {source} again.")
+    if counts["connections"] and not settings.secret_key:
+        print(
+            "People's connections need secret.key. On other machines, set SAYSO_SECRET_KEY to it."
+        )
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ from bot.runtime.lanes import Jobs, Lanes
 from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
-from bot.services import codes, invites, restore
+from bot.services import codes, connecting, invites, restore
 from bot.settings import Settings
 from bot.settings.missing import CONNECT, by_remedy, not_set_up
 from storage import Lane, Store, flags
@@ -78,6 +78,8 @@ class App:
             signs.use({name: one.limits.command_sign for name, one in platforms.items()}, COMMANDS)
             stack.enter_context(revocations.heard_by(partial(logins.tell_admins, store)))
             pool = pool_for(settings.for_tools(), http)
+            await stack.enter_async_context(pool.running(store, connecting.tell_refused))
+            await logins.check_key(store, pool.vault)
             built_in = [withdraw_request, *built_in_tools(settings.for_tools(), http, pool)]
             toolbox = Toolbox(built_in, discover(settings.home))
             await stack.enter_async_context(toolbox.running())

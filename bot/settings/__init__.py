@@ -121,7 +121,7 @@ class Settings(BaseSettings):
     retention_days: Annotated[Number, Field(gt=0)] | None = None
     webhook_url: kinds.ExactUrl | None = None
     listen: kinds.HostAndPort | None = None
-    secret_key: Key = NO_SECRET
+    secret_key: kinds.SecretKey = NO_SECRET
     metrics_token: Key = NO_SECRET
     log_format: Annotated[Literal["text", "json"], Lower] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = "info"

@@ -56,6 +56,13 @@ def _key(secret: SecretStr) -> SecretStr:
     return SecretStr(key)
 
 
+def _secret_key(secret: SecretStr) -> SecretStr:
+    key = secret.get_secret_value().strip()
+    if key and (len(key) < 16 or not key.isprintable()):
+        raise ValueError("must be one line of 16 or more characters, as from: openssl rand -hex 32")
+    return SecretStr(key)
+
+
 def _sender(value: str) -> str:
     bare_address(value)
     return value
@@ -101,6 +108,7 @@ Items = BeforeValidator(items)
 
 Token = Annotated[SecretStr, AfterValidator(_token)]
 Key = Annotated[SecretStr, AfterValidator(_key)]
+SecretKey = Annotated[SecretStr, AfterValidator(_secret_key)]
 Sender = Annotated[str, AfterValidator(_sender)]
 Zone = Annotated[str, AfterValidator(_zone)]
 HostAndPort = Annotated[str, AfterValidator(host_and_port)]

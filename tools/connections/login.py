@@ -1,10 +1,14 @@
 """A server's address, and the password or tokens that log in there."""
 
+import contextlib
 import ipaddress
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from yarl import URL
+
+from tools.connections.mailbox import LoginRefused
 
 
 class Tokens(Protocol):
@@ -14,6 +18,15 @@ class Tokens(Protocol):
         """Return an access token other than `refused`. Raises `ToolError` if there is none."""
 
 
+class Observer(Protocol):
+    """Hears how each attempt to log in ended. A server that does not answer is not reported."""
+
+    async def accepted(self, setting: str) -> None: ...
+
+    async def refused(self, setting: str, error: LoginRefused) -> LoginRefused:
+        """Return the error that the caller gets in place of the server's own."""
+
+
 @dataclass(frozen=True)
 class Login:
     """What is needed to log in to one service."""
@@ -21,6 +34,19 @@ class Login:
     setting: str  # The name of the setting, for messages.
     url: URL = field(repr=False)  # It has the user, and the password unless there are tokens.
     tokens: Tokens | None = None
+    observer: Observer | None = None
+
+    @contextlib.asynccontextmanager
+    async def attempt(self) -> AsyncIterator[None]:
+        """A back end logs in within this block, and raises `LoginRefused` if it is refused."""
+        try:
+            yield
+        except LoginRefused as error:
+            if self.observer:
+                raise await self.observer.refused(self.setting, error) from None
+            raise
+        if self.observer:
+            await self.observer.accepted(self.setting)
 
     @property
     def identity(self) -> str:

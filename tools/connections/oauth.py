@@ -1,6 +1,8 @@
-"""Keeps a login's OAuth tokens in a private file in Sayso's home, and refreshes them."""
+"""Refreshes a login's OAuth tokens, and keeps those of `main` in a private file."""
 
+import abc
 import asyncio
+import contextlib
 import logging
 import os
 import tempfile
@@ -15,6 +17,7 @@ import filelock
 import pydantic
 from yarl import URL
 
+from tools.connections.mailbox import LoginRefused
 from tools.interface import ToolError
 from tools.support import redaction, revocations
 from tools.support.http import Http, read_at_most
@@ -82,20 +85,113 @@ class Issued(pydantic.BaseModel):
 
 
 class Grant(pydantic.BaseModel):
-    """The content of a token file. A login's mail, calendar and contacts share it."""
+    """The tokens of one login, which its mail, calendar and contacts share."""
 
     user: str
     hosts: list[str]  # The tokens are sent to no other host.
     client: Client
     issued: Issued
 
+    def is_for(self, url: URL) -> bool:
+        """Whether the tokens were made for this user and host."""
+        return self.user.lower() == (url.user or "").lower() and url.host in self.hosts
 
-class TokenFile:
+    def hide(self) -> None:
+        """Have the tokens and the client's secret redacted from logs and results."""
+        self.issued.hide()
+        if self.client.secret and not redaction.is_own_secret(self.client.secret):
+            redaction.guard(self.client.secret)
+
+
+class TokenStore(abc.ABC):
+    """Hands out access tokens, and refreshes them. A subclass says where they are kept."""
+
+    def __init__(self, http: Http) -> None:
+        self._http = http
+
+    @abc.abstractmethod
+    async def load(self) -> Grant:
+        """Read the grant afresh, since another process may have changed it."""
+
+    @abc.abstractmethod
+    def _lock(self) -> contextlib.AbstractAsyncContextManager[object]:
+        """Let one refresh run at a time, among all the processes that have these tokens."""
+
+    @abc.abstractmethod
+    async def _keep(self, grant: Grant, issued: Issued) -> None:
+        """Store the tokens that a refresh of this grant brought."""
+
+    async def _revoked(self, grant: Grant, code: str) -> ToolError:
+        """Return the error to raise when only a new login helps."""
+        return LoginRefused(f"The login for {grant.user} has expired or was revoked ({code}).")
+
+    async def get(self, refused: str = "") -> str:
+        """Return an access token, after refreshing it if it is stale or was refused."""
+        issued = (await self.load()).issued
+        if issued.serves(refused):
+            return issued.access_token
+        # Finish the refresh even if the caller is cancelled: the old token may be used up already.
+        refresh = asyncio.create_task(self._refresh(refused))
+        _refreshes.add(refresh)
+        refresh.add_done_callback(_refreshes.discard)
+        return await asyncio.shield(refresh)
+
+    async def _refresh(self, refused: str) -> str:
+        try:
+            async with self._lock():
+                grant = await self.load()
+                if grant.issued.serves(refused):
+                    return grant.issued.access_token
+                issued = await self._renewed(grant)
+                await self._keep(grant, issued)
+                return issued.access_token
+        except OSError as error:  # This includes the lock's timeout.
+            raise ToolError(f"The login cannot be renewed just now: {error}") from None
+
+    async def _renewed(self, grant: Grant) -> Issued:
+        old = grant.issued.refresh_token or ""
+        try:
+            issued = await grant.client.ask(
+                self._http, {"grant_type": "refresh_token", "refresh_token": old}
+            )
+        except Refusal as refusal:
+            if refusal.code not in FINAL_ERRORS:
+                raise
+            raise await self._revoked(grant, refusal.code) from None
+        issued.refresh_token = issued.refresh_token or old
+        return issued
+
+
+async def finish_refreshes() -> None:
+    """Wait for the refreshes under way, so that a stop loses no token that has been replaced."""
+    if _refreshes:
+        await asyncio.wait(_refreshes, timeout=REQUEST_SECONDS)
+
+
+class TrialTokens(TokenStore):
+    """New tokens, which stay in memory until they have been seen to work."""
+
+    def __init__(self, grant: Grant, http: Http) -> None:
+        super().__init__(http)
+        self._grant = grant
+        self._refreshing = asyncio.Lock()
+
+    async def load(self) -> Grant:
+        return self._grant
+
+    def _lock(self) -> asyncio.Lock:
+        return self._refreshing
+
+    async def _keep(self, grant: Grant, issued: Issued) -> None:
+        self._grant = grant.model_copy(update={"issued": issued})
+
+
+class TokenFile(TokenStore):
     """A file of tokens. It is read at every use, since another process may have changed it."""
 
     def __init__(self, path: Path, http: Http) -> None:
+        super().__init__(http)
         self.path = path
-        self._http = http
 
     @classmethod
     def of(cls, home: Path, user: str, provider: str, http: Http) -> "TokenFile":
@@ -110,29 +206,19 @@ class TokenFile:
             except ToolError as error:
                 log.warning("%s", error)
                 continue
-            if grant.user.lower() == (url.user or "").lower() and url.host in grant.hosts:
+            if grant.is_for(url):
                 return file
         return None
 
-    async def get(self, refused: str = "") -> str:
-        """Return an access token, after refreshing it if it is stale or was refused."""
-        issued = (await asyncio.to_thread(self.read)).issued
-        if issued.serves(refused):
-            return issued.access_token
-        # Finish the refresh even if the caller is cancelled: the old token may be used up already.
-        refresh = asyncio.create_task(self._refresh(refused))
-        _refreshes.add(refresh)
-        refresh.add_done_callback(_refreshes.discard)
-        return await asyncio.shield(refresh)
+    async def load(self) -> Grant:
+        return await asyncio.to_thread(self.read)
 
     def read(self) -> Grant:
         try:
             grant = Grant.model_validate_json(self.path.read_bytes())
         except (OSError, ValueError):
             raise ToolError(f"{self.path} cannot be read. Run: sayso connect") from None
-        grant.issued.hide()
-        if grant.client.secret and not redaction.is_own_secret(grant.client.secret):
-            redaction.guard(grant.client.secret)
+        grant.hide()
         return grant
 
     async def save(self, grant: Grant) -> None:
@@ -140,34 +226,16 @@ class TokenFile:
         async with self._lock():
             await asyncio.to_thread(self._write, grant)
 
-    async def _refresh(self, refused: str) -> str:
-        try:
-            async with self._lock():
-                grant = await asyncio.to_thread(self.read)
-                if not grant.issued.serves(refused):
-                    grant.issued = await self._renewed(grant)
-                    await asyncio.to_thread(self._write, grant)
-                return grant.issued.access_token
-        except OSError as error:  # This includes the lock's timeout.
-            raise ToolError(f"The login cannot be renewed just now: {error}") from None
+    async def _keep(self, grant: Grant, issued: Issued) -> None:
+        await asyncio.to_thread(self._write, grant.model_copy(update={"issued": issued}))
 
-    async def _renewed(self, grant: Grant) -> Issued:
-        old = grant.issued.refresh_token or ""
-        try:
-            issued = await grant.client.ask(
-                self._http, {"grant_type": "refresh_token", "refresh_token": old}
-            )
-        except Refusal as refusal:
-            if refusal.code not in FINAL_ERRORS:
-                raise
-            command = f"sayso connect {grant.user}"
-            await revocations.report(old, grant.user, command)
-            raise ToolError(
-                f"The login for {grant.user} has expired or was revoked ({refusal.code}). "
-                f"An admin must run: {command}"
-            ) from None
-        issued.refresh_token = issued.refresh_token or old
-        return issued
+    async def _revoked(self, grant: Grant, code: str) -> ToolError:
+        command = f"sayso connect {grant.user}"
+        await revocations.report(grant.issued.refresh_token or "", grant.user, command)
+        return ToolError(
+            f"The login for {grant.user} has expired or was revoked ({code}). "
+            f"An admin must run: {command}"
+        )
 
     def _lock(self) -> filelock.AsyncFileLock:
         return filelock.AsyncFileLock(f"{self.path}.lock", timeout=LOCK_SECONDS, mode=0o600)

@@ -1,13 +1,16 @@
 """Opens the connection that a call uses, and keeps it for the next call."""
 
-from collections.abc import Callable, Mapping
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
-
-from yarl import URL
+from functools import partial
 
 from storage import Store, connections
 from storage.ids import ConnectionId
 from storage.values import Capability
+from tools.connections import oauth
 from tools.connections.address_book import AddressBook
 from tools.connections.addresses import bare_address
 from tools.connections.calendar import Calendar
@@ -17,9 +20,13 @@ from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.login import Login
 from tools.connections.mailbox import Mailbox, MailSender
 from tools.connections.smtp import SmtpSender
+from tools.connections.stored_logins import DISCONNECTED, RefusalRecord, StoredLogins, TellOwner
 from tools.connections.vault import Vault
 from tools.interface import Context, ToolError
 from tools.support.http import Http
+
+IDLE_SECONDS = 900.0  # Longer than any call may take, so that none loses its connection.
+SWEEP_SECONDS = 30.0
 
 CAPABILITIES = {
     "SAYSO_IMAP_URL": Capability.MAILBOX,
@@ -44,6 +51,11 @@ class Backends:
     def address(self) -> str:
         return self.sender_line and bare_address(self.sender_line)
 
+    def close(self) -> None:
+        """Hang up. Only a mailbox keeps sockets of its own between calls."""
+        if self.mailbox:
+            self.mailbox.close()
+
 
 def backends_for(
     id: ConnectionId | None,
@@ -51,7 +63,11 @@ def backends_for(
     http: Http,
     login_for: Callable[[str, str], Login],
 ) -> Backends:
-    """Make the back ends that these settings name. `login_for` takes a setting's name and URL."""
+    """Make the back ends that these settings name. `login_for` takes a setting's name and URL.
+
+    They reach servers only through `http` and their `Login`, so the caller decides which hosts
+    are trusted.
+    """
     logins = {
         CAPABILITIES[k]: login_for(k, url) for k, url in settings.items() if k in CAPABILITIES
     }
@@ -66,25 +82,71 @@ def backends_for(
     return Backends(id, sender_line, mailbox, sender, calendar, address_book)
 
 
+@dataclass
+class _Entry:
+    backends: Backends
+    used_at: float = 0.0  # By the monotonic clock.
+
+
 class Pool:
-    """It holds no rights: the caller has checked that the connection may be used."""
+    """It holds no rights: the caller has checked that the connection may be used.
+
+    A person's back ends report refused logins by themselves. The owner is told once, and the caller
+    gets a `LoginRefused` that anybody may read.
+    """
 
     def __init__(self, main: Backends, vault: Vault, http: Http) -> None:
         self.main, self.vault, self._http = main, vault, http
-        self._open: dict[ConnectionId, tuple[int, Backends]] = {}  # Each with its row's version.
+        self._tell_owner: TellOwner = lambda db, row: None
+        # The key has the row's version, so a call that is under way can finish with its old login.
+        self._open: dict[tuple[ConnectionId, int], _Entry] = {}
+
+    @contextlib.asynccontextmanager
+    async def running(self, store: Store, tell_owner: TellOwner) -> AsyncIterator[None]:
+        """Close idle back ends during the `with` block, and all of them after it."""
+
+        async def sweep() -> None:
+            while True:
+                await asyncio.sleep(SWEEP_SECONDS)
+                await self.close_idle(store)
+
+        self._tell_owner = tell_owner
+        sweeping = asyncio.create_task(sweep())
+        try:
+            yield
+        finally:
+            sweeping.cancel()
+            while self._open:
+                self._open.popitem()[1].backends.close()
+            await oauth.finish_refreshes()
 
     async def of(self, context: Context) -> Backends:
         """The back ends of the connection that a call uses."""
         return await self.open(context.store, context.connection.id if context.connection else None)
 
     async def open(self, store: Store, id: ConnectionId | None) -> Backends:
-        """Raises `ToolError` if the connection is gone, or its secrets cannot be read."""
+        """Raises `ToolError` if the connection is gone, or its secrets cannot be read.
+
+        Work that outlasts `IDLE_SECONDS` must call it again now and then, as the watcher does.
+        """
         if id is None:
             return self.main
         if not (row := await store.read(connections.get, id)):
-            raise ToolError("That connection has been disconnected.")
-        if id not in self._open or self._open[id][0] != row.version:
-            settings = self.vault.open(row.secret, row.brought_by).settings
-            made = backends_for(id, settings, self._http, lambda name, url: Login(name, URL(url)))
-            self._open[id] = row.version, made
-        return self._open[id][1]
+            raise ToolError(DISCONNECTED)
+        if not (entry := self._open.get((id, row.version))):
+            logins = StoredLogins(store, self.vault, self._http, row)
+            record = RefusalRecord(store, self.vault, row, self._tell_owner)
+            login_for = partial(logins.login_for, observer=record)
+            entry = _Entry(backends_for(id, logins.settings, self._http, login_for))
+            self._open[id, row.version] = entry
+        entry.used_at = time.monotonic()
+        return entry.backends
+
+    async def close_idle(self, store: Store) -> None:
+        """Close and drop the back ends that nobody has used for a while, or whose row is gone."""
+        for (id, version), entry in list(self._open.items()):
+            is_gone = not await store.read(connections.get, id)
+            is_idle = time.monotonic() - entry.used_at >= IDLE_SECONDS
+            if is_gone or is_idle:
+                self._open.pop((id, version), None)
+                entry.backends.close()

@@ -11,7 +11,13 @@ from aiosmtplib.protocol import PERIOD_REGEX, normalize_message_line_endings
 
 from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.login import Login, Tokens
-from tools.connections.mailbox import FINAL_REPLY_SECONDS, PointOfNoReturn, Refusals, with_bcc
+from tools.connections.mailbox import (
+    FINAL_REPLY_SECONDS,
+    LoginRefused,
+    PointOfNoReturn,
+    Refusals,
+    with_bcc,
+)
 from tools.interface import OutcomeUnknown, ToolError
 
 log = logging.getLogger(__name__)
@@ -132,20 +138,25 @@ async def connected(login: Login) -> AsyncIterator[aiosmtplib.SMTP]:
         timeout=REPLY_SECONDS,
     )
     try:
-        try:
-            await client.connect()
-            if login.tokens:
-                await _present_token(client, url.user or "", login.tokens)
-        except (aiosmtplib.SMTPException, OSError) as error:
-            if isinstance(error, aiosmtplib.SMTPAuthenticationError) and not _is_temporary(error):
-                words = f"The mail server refused the login in {login.setting}"
-                raise ToolError(f"{words}: {error.code} {error.message}") from error
-            raise _failure(f"The mail server cannot be used: {error}", error) from error
+        async with login.attempt():
+            await _log_in(client, login)
         yield client
         with contextlib.suppress(aiosmtplib.SMTPException, OSError):
             await client.quit(timeout=2)
     finally:
         client.close()
+
+
+async def _log_in(client: aiosmtplib.SMTP, login: Login) -> None:
+    try:
+        await client.connect()
+        if login.tokens:
+            await _present_token(client, login.url.user or "", login.tokens)
+    except (aiosmtplib.SMTPException, OSError) as error:
+        if isinstance(error, aiosmtplib.SMTPAuthenticationError) and not _is_temporary(error):
+            words = f"The mail server refused the login in {login.setting}"
+            raise LoginRefused(f"{words}: {error.code} {error.message}") from error
+        raise _failure(f"The mail server cannot be used: {error}", error) from error
 
 
 async def _present_token(client: aiosmtplib.SMTP, user: str, tokens: Tokens) -> None:

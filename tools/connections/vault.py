@@ -1,13 +1,19 @@
 """Encrypts the secrets of people's connections, under a key that is not in the database."""
 
+import contextlib
 import hashlib
 import json
 import os
 import secrets
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from yarl import URL
+
 from tools.interface import ToolError
+from tools.support import redaction
 
 KEY_FILE = "secret.key"  # In the home.
 _KEY_ID_BYTES, _NONCE_BYTES = 8, 12
@@ -19,7 +25,15 @@ class KeyFault(ToolError):
 
 class Secret(NamedTuple):
     settings: dict[str, str]  # Such as SAYSO_IMAP_URL, spelt as in `.env`.
-    tokens: dict[str, Any] | None = None  # An OAuth login.
+    tokens: dict[str, Any] | None = None  # Its OAuth grants, by the provider's name.
+    refused: Sequence[str] = ()  # The settings whose logins were refused when last tried.
+
+    def hide(self) -> None:
+        """Have the passwords redacted from logs and results."""
+        urls = [URL(value) for name, value in self.settings.items() if name.endswith("_URL")]
+        passwords = [one for url in urls for one in (url.password, url.raw_password) if one]
+        if not all(map(redaction.is_own_secret, passwords)):
+            redaction.guard(*passwords)
 
 
 class Vault:
@@ -36,21 +50,40 @@ class Vault:
         nonce, plain = secrets.token_bytes(_NONCE_BYTES), json.dumps(secret._asdict()).encode()
         return key_id + nonce + AESGCM(key).encrypt(nonce, plain, account.encode())
 
+    def check_can_seal(self) -> None:
+        """Raise `KeyFault` if there is no key and none may be made. This makes none."""
+        if self._given or self._is_shared or os.path.lexists(self._file):
+            self._key(may_create=False)
+
+    def fault_with(self, sealed: bytes) -> str:
+        """Say why the key does not fit a secret, or return "" if it does."""
+        try:
+            self._key_for(sealed)
+        except KeyFault as fault:
+            return str(fault)
+        return ""
+
     def open(self, sealed: bytes, account: str) -> Secret:
         from cryptography.exceptions import InvalidTag
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+        key = self._key_for(sealed)
+        nonce, rest = sealed[_KEY_ID_BYTES:][:_NONCE_BYTES], sealed[_KEY_ID_BYTES + _NONCE_BYTES :]
+        try:
+            secret = Secret(**json.loads(AESGCM(key).decrypt(nonce, rest, account.encode())))
+        except InvalidTag:
+            raise KeyFault("This connection's stored login is damaged. Connect it again.") from None
+        secret.hide()
+        return secret
+
+    def _key_for(self, sealed: bytes) -> bytes:
         key_id, key = self._key(may_create=False)
         if not sealed.startswith(key_id):
             raise KeyFault(
-                f"This connection was stored under another key. An admin must put back the earlier "
-                f"SAYSO_SECRET_KEY or {KEY_FILE}, or its owner must connect again."
+                f"The key in {'SAYSO_SECRET_KEY' if self._given else KEY_FILE} is not the one that "
+                "the connection was stored with. An admin must put the earlier key back."
             )
-        nonce, rest = sealed[_KEY_ID_BYTES:][:_NONCE_BYTES], sealed[_KEY_ID_BYTES + _NONCE_BYTES :]
-        try:
-            return Secret(**json.loads(AESGCM(key).decrypt(nonce, rest, account.encode())))
-        except InvalidTag:
-            raise KeyFault("This connection's stored login is damaged. Connect it again.") from None
+        return key
 
     def _key(self, may_create: bool) -> tuple[bytes, bytes]:
         """An id that tells keys apart, and the key itself."""
@@ -59,18 +92,30 @@ class Vault:
         return derived[32:][:_KEY_ID_BYTES], derived[:32]
 
     def _read_file(self, may_create: bool) -> str:
-        if self._file.exists():
-            return self._file.read_text().strip()
-        if self._is_shared:
-            raise KeyFault("On PostgreSQL, set the same SAYSO_SECRET_KEY on every machine first.")
-        if not may_create:
-            raise KeyFault(
-                f"The key to the connections is missing. An admin must put {KEY_FILE} back in "
-                "Sayso's home, or set SAYSO_SECRET_KEY."
+        try:
+            if may_create and not self._is_shared and not os.path.lexists(self._file):
+                self._create_file()
+            text = self._file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        except FileNotFoundError:
+            remedy = (
+                "On PostgreSQL, an admin must set the same SAYSO_SECRET_KEY on every machine."
+                if self._is_shared
+                else f"An admin must put {KEY_FILE} back in Sayso's home, or set SAYSO_SECRET_KEY."
             )
-        descriptor = os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        with os.fdopen(descriptor, "w") as file:
-            file.write(secrets.token_urlsafe(32))
-            file.flush()
-            os.fsync(descriptor)
-        return self._read_file(may_create=False)
+            raise KeyFault(f"The key to the connections is missing. {remedy}") from None
+        except OSError as error:
+            raise KeyFault(f"The key in {KEY_FILE} cannot be used: {error.strerror}.") from None
+        if not text:
+            raise KeyFault(f"{KEY_FILE} is empty. An admin must put the key back in it.")
+        if len(text) >= redaction.UNMISTAKABLE and not redaction.is_own_secret(text):
+            redaction.guard(text)
+        return text
+
+    def _create_file(self) -> None:
+        """The file appears whole or not at all. Of two processes, the first one's key stands."""
+        with tempfile.NamedTemporaryFile("w", dir=self._file.parent, prefix=".key-") as draft:
+            draft.write(secrets.token_urlsafe(32) + "\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+            with contextlib.suppress(FileExistsError):
+                os.link(draft.name, self._file)
