@@ -9,8 +9,8 @@ UNMISTAKABLE = 12
 
 _secrets: list[str] = []
 _own: set[str] = set()  # The secrets that are Sayso's own, not a plugin's.
-MOST_TOKENS = 100
-_tokens: dict[str, None] = {}  # An ordered set, with the oldest token first.
+MOST_TOKENS, MOST_TOKENS_EACH = 100, 4
+_tokens: dict[str, str] = {}  # Each with its holder, and the oldest first.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -20,13 +20,18 @@ def guard(*secrets: str | None) -> None:
     _hide(*secrets)
 
 
-def guard_tokens(*tokens: str | None) -> None:
-    """Hide short-lived tokens, such as OAuth's. Only the latest `MOST_TOKENS` are remembered."""
+def guard_tokens(*tokens: str | None, holder: str = "") -> None:
+    """Hide short-lived tokens, such as OAuth's. Only the latest are remembered.
+
+    A holder's tokens are counted apart, so that many logins do not push out each other's.
+    """
     for token in filter(None, tokens):
         _tokens.pop(token, None)  # A known token moves to the end.
-        _tokens[token] = None
-    guard(*tokens)
-    for old in list(_tokens)[:-MOST_TOKENS]:
+        _tokens[token] = holder
+    if not _own.issuperset(filter(None, tokens)):
+        guard(*tokens)
+    theirs = [token for token, whose in _tokens.items() if whose == holder]
+    for old in theirs[: -(MOST_TOKENS_EACH if holder else MOST_TOKENS)]:
         del _tokens[old]
         _own.remove(old)
         _secrets.remove(old)

@@ -15,6 +15,7 @@ import aiohttp
 from yarl import URL
 
 from tools.connections.login import Login, is_loopback
+from tools.connections.mailbox import LoginRefused
 from tools.interface import OutcomeUnknown, ToolError
 from tools.support.http import Http, read_at_most
 
@@ -213,6 +214,10 @@ class Dav:
         return await asyncio.to_thread(_properties, self._checked(reply))
 
     async def _request(self, method: str, url: URL, body: str, headers: dict[str, str]) -> _Reply:
+        async with self._login.attempt():  # Every request logs in.
+            return await self._follow(method, url, body, headers)
+
+    async def _follow(self, method: str, url: URL, body: str, headers: dict[str, str]) -> _Reply:
         tokens = self._login.tokens
         token = await tokens.get() if tokens else ""
         for _hop in range(MOST_REDIRECTS + 1):
@@ -221,7 +226,7 @@ class Dav:
                 token = await tokens.get(refused=token)
                 reply = await self._send(method, url, body, headers, token)
             if reply.status == 401:
-                raise ToolError(f"The server refused the login in {self._login.setting}.")
+                raise LoginRefused(f"The server refused the login in {self._login.setting}.")
             if reply.status not in (301, 302, 307, 308) or "Location" not in reply.headers:
                 return reply
             url = _joined(url, reply.headers["Location"])

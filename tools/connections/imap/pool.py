@@ -95,6 +95,10 @@ class Pool:
         return None
 
     async def _connected(self) -> IMAPClient:
+        async with self._login.attempt():
+            return await self._logged_in()
+
+    async def _logged_in(self) -> IMAPClient:
         """A token may be revoked before it expires, so a refused one is replaced once."""
         tokens = self._login.tokens
         token = await tokens.get() if tokens else ""
