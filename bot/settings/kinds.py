@@ -58,8 +58,8 @@ def _key(secret: SecretStr) -> SecretStr:
 
 def _secret_key(secret: SecretStr) -> SecretStr:
     key = secret.get_secret_value().strip()
-    if key and (len(key) < 16 or not key.isprintable()):
-        raise ValueError("must be one line of 16 or more characters, as from: openssl rand -hex 32")
+    if key and (len(key) < 32 or not key.isprintable()):
+        raise ValueError("must be one line of 32 or more characters, as from: openssl rand -hex 32")
     return SecretStr(key)
 
 
