@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from bot.approval import card_text
+from bot.approval import card_text, deciders
 from bot.chat import signs
 from bot.chat.messages import Message
 from bot.chat.outgoing import edit_card, send_card, tell
@@ -108,6 +108,8 @@ def _warn_if_unseen(db: Db, request: Request, one_was_lost: bool = False) -> Non
 
 def _message(db: Db, request: Request, card: Card, siblings: Sequence[Request]) -> Message:
     zone = reader.zone if (reader := reader_of(db, card.chat)) else people.default_zone()
+    if reader and card.step_id and any(one.call.is_confidential for one in siblings):
+        siblings = [one for one in siblings if deciders.may_see(db, one, reader)] or [request]
     waiting, beside = _pending(siblings), 0
     if not card.step_id and len(waiting) > 1 and waiting[-1].id == request.id:
         beside = sum(any(c.chat == card.chat for c in cards.of_request(db, r.id)) for r in waiting)

@@ -6,16 +6,17 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from bot.approval import card_delivery, corrections, fingerprints, outcomes
+from bot.approval.deciders import is_requester, may_decide
 from bot.approval.policy import NEVER, Policy, Verdict
-from bot.approval.roles import role_of, seat_of
+from bot.approval.roles import seat_of
 from bot.chat.outgoing import tell
 from bot.guard import destinations
-from storage import Db, audit, calls, connections, flags, people, requests, standings, vouches
+from storage import Db, audit, calls, flags, people, requests, standings, vouches
 from storage.audit import Detail
 from storage.flags import Flag
 from storage.people import Person
 from storage.requests import Request
-from storage.values import ADMITTED, TRUSTED, CallState, Decide, DetailKind, OriginKind, Role
+from storage.values import CallState, Decide, DetailKind, OriginKind
 from tools.i18n import N_, _, speaking
 
 STANDING_ENDED = N_("Its standing yes has ended, so request {number} needs another yes.")
@@ -41,40 +42,6 @@ class Decision(NamedTuple):
     effect: Effect
     request: Request  # With what it needs now.
     approvals: int = 0
-
-
-def may_decide(db: Db, request: Request, person: Person) -> bool:
-    if person.role == Role.ADMIN and (request.asks_admins or not _is_closed_to_admins(db, request)):
-        return True
-    if request.decide == Decide.ADMIN or person.speaks_for is not None:
-        return False
-    return _is_requester(db, request, person) or _owns_its_connection(db, request, person)
-
-
-def may_revise(db: Db, request: Request, person: Person) -> bool:
-    """A revision runs as the request's asker, so an admin gets none of a confidential request."""
-    if _is_requester(db, request, person) or _owns_its_connection(db, request, person):
-        return True
-    return not _is_closed_to_admins(db, request) and may_decide(db, request, person)
-
-
-def may_see(db: Db, request: Request, person: Person) -> bool:
-    """Whether a person may get a request's card and its files, and say no to it."""
-    return may_revise(db, request, person) or may_decide(db, request, person)
-
-
-def _is_closed_to_admins(db: Db, request: Request) -> bool:
-    """In a group, the admins who are there have read all that a call may merely quote."""
-    call = request.call
-    if call.connection_id is not None or not call.is_confidential:
-        return call.is_confidential
-    return not card_delivery.home_of(db, request).chat.is_group
-
-
-def _owns_its_connection(db: Db, request: Request, person: Person) -> bool:
-    id = request.call.connection_id
-    connection = None if id is None else connections.get(db, id)
-    return connection is not None and connection.owner == person.id and person.role in TRUSTED
 
 
 def approve(db: Db, policy: Policy, request: Request, person: Person) -> Decision:
@@ -187,7 +154,7 @@ def deny_all(db: Db, shown: Sequence[Request], person: Person, reason: str = "")
         )
         if not for_later and (settled := _settled(db, request)):
             made.append(settled)
-        elif not decides and not _is_requester(db, request, person):
+        elif not decides and not is_requester(db, request, person):
             made.append(Decision(Effect.NOT_ENTITLED, request))
         elif for_later or not decides:
             outcomes.close(db, request, CallState.WITHDRAWN, person)
@@ -246,11 +213,6 @@ def judge_again(db: Db, policy: Policy) -> None:
         request = requests.get(db, listed.id)  # Withdrawing an earlier one may have changed it.
         if request and not policy.toolbox.awaits(request.call.plugin) and not _settled(db, request):
             _under_present_rules(db, policy, request)
-
-
-def _is_requester(db: Db, request: Request, person: Person) -> bool:
-    asked = person.id == request.call.requester
-    return asked and role_of(db, person, card_delivery.home_of(db, request).chat) in ADMITTED
 
 
 def _approvers(db: Db, request: Request) -> list[Person]:

@@ -9,7 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import storage.cards
-from bot.approval import card_delivery, corrections, decisions, fingerprints, outcomes, standing
+from bot.approval import (
+    card_delivery,
+    corrections,
+    deciders,
+    decisions,
+    fingerprints,
+    outcomes,
+    standing,
+)
 from bot.approval.card_content import looked_up
 from bot.approval.connection_choice import ACCOUNT, name_of
 from bot.approval.policy import NEVER, Policy, Verdict, usual_verdict
@@ -208,7 +216,7 @@ class Step:
         if not (found := standing.covering(db, self._history.turns, tool, request)):
             return False
         giver = people.get(db, found.giver)
-        if not decisions.may_decide(db, request, giver):
+        if not deciders.may_decide(db, request, giver):
             return False
         standing.use(db, self._turn, found)
         requests.add_approver(db, request.id, giver.id)

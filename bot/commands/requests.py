@@ -7,7 +7,7 @@ and what follows, is up to `bot.approval.decisions`.
 import json
 from collections.abc import Callable, Collection, Sequence
 
-from bot.approval import card_delivery, card_text, decisions, standing
+from bot.approval import card_delivery, card_text, deciders, decisions, standing
 from bot.approval.decisions import Decision, Effect
 from bot.approval.roles import spoken_by
 from bot.chat.events import Said
@@ -65,7 +65,7 @@ def pending(context: CommandContext) -> None:
             context.reply(refusal)
         return
     waiting = requests.waiting(db, context.conversation.id if context.chat.is_group else None)
-    mine = [request for request in waiting if decisions.may_decide(db, request, context.person)]
+    mine = [request for request in waiting if deciders.may_decide(db, request, context.person)]
     for request in mine[:MOST_SHOWN]:
         card_delivery.show(db, request, context.place, context.person.language)
     if (more := len(mine) - MOST_SHOWN) > 0:
@@ -90,7 +90,7 @@ def approve(context: CommandContext) -> None:
         return
     if not _is_shown_above(context, request, context.message):
         context.reply(_("Read the card of request {number} first.", number=request.id))
-    elif not decisions.may_decide(db, request, person):
+    elif not deciders.may_decide(db, request, person):
         context.reply_privately(card_text.who_decides(db, request))
     elif not _is_meant(context, request, number):
         words = _("Nothing is approved yet. If you mean request {number}, here it is again.")
@@ -110,7 +110,7 @@ def deny(context: CommandContext) -> None:
         return
     if not (request := _named(context, number, for_all=bool(scope))):
         return
-    if not decisions.may_see(db, request, person):
+    if not deciders.may_see(db, request, person):
         context.reply_privately(card_text.who_decides(db, request))
     elif scope:
         context.reply(_deny_all(context, request, reason))
@@ -289,7 +289,7 @@ def pending_edit(db: Db, place: Place, person: Person, said: Said) -> Card | Non
     request = requests.get(db, prompt.request_id) if prompt and prompt.request_id else None
     if not request or request.call.state != CallState.PENDING:
         return None
-    return prompt if decisions.may_revise(db, request, person) else None
+    return prompt if deciders.may_revise(db, request, person) else None
 
 
 def take_correction(context: CommandContext) -> bool:
@@ -309,7 +309,7 @@ def take_correction(context: CommandContext) -> bool:
         return False
     waiting = request.call.state in calls.WAITING
     asks = said.text or said.attachments
-    if waiting and asks and decisions.may_revise(db, request, context.person):
+    if waiting and asks and deciders.may_revise(db, request, context.person):
         _revise(context, request, at_home)
         if not at_home:
             context.reply(_("I am passing that on to request {number}.", number=request.id))
@@ -377,18 +377,18 @@ def _deny_all(by: Asking, request: Request, reason: str = "") -> str:
 
 def _one_by_one(by: Asking, request: Request) -> str:
     """Show a separate card for each waiting request that so far shares one with its step."""
-    if not decisions.may_see(by.db, request, by.person):
+    if not deciders.may_see(by.db, request, by.person):
         return card_text.who_decides(by.db, request)
     for one in _waiting_with(by.db, request):
         has_own_card = any(not card.step_id for card in _cards_here(by, one))
-        if not has_own_card and decisions.may_see(by.db, one, by.person):
+        if not has_own_card and deciders.may_see(by.db, one, by.person):
             card_delivery.show(by.db, one, by.place, by.person.language)
     return ""
 
 
 def _ask_for_changes(by: Asking, request: Request) -> str:
     """Ask what should change. The person's next message is taken as the answer."""
-    if refusal := _refusal(by, request, [CallState.PENDING], decisions.may_revise):
+    if refusal := _refusal(by, request, [CallState.PENDING], deciders.may_revise):
         return refusal
     prompt = cards.add(by.db, by.place, "", request_id=request.id, is_prompt=True)
     cards.begin_edit(by.db, prompt, by.person.id)
@@ -399,7 +399,7 @@ def _ask_for_changes(by: Asking, request: Request) -> str:
 
 def _send_attachments(by: Asking, request: Request) -> str:
     """Send a request's files to the chat, and name any that are no longer kept."""
-    if refusal := _refusal(by, request, calls.WAITING, decisions.may_see):
+    if refusal := _refusal(by, request, calls.WAITING, deciders.may_see):
         return refusal
     contents = files.stored(by.db, request.call.conversation_id, request.content.files)
     for name, content in contents.items():
@@ -420,7 +420,8 @@ def _shown_up_to(by: Asking, request: Request, message: MessageRef) -> list[Requ
     """Return the step's pending requests whose cards are in this message or above it."""
     until = message._replace(position=message.position + 1)
     pending = (r for r in _waiting_with(by.db, request) if r.call.state == CallState.PENDING)
-    return [r for r in pending if r.id == request.id or _is_shown_above(by, r, until)] or [request]
+    shown = (r for r in pending if r.id == request.id or _is_shown_above(by, r, until))
+    return [r for r in shown if deciders.may_see(by.db, r, by.person)] or [request]
 
 
 def _is_shown_above(by: Asking, request: Request, message: MessageRef) -> bool:

@@ -10,7 +10,7 @@ from bot.chat.written_ids import external_id
 from storage import chats, connections, conversations, files, people, reminders, standings
 from storage.ids import Place
 from tests.connected import connect, share
-from tests.doubles.model import call, mail
+from tests.doubles.model import call, mail, together
 from tests.doubles.services import Mailbox
 from tests.servers import dovecot as dovecots
 from tests.servers.dovecot import letter
@@ -236,6 +236,17 @@ async def test_where_a_rule_asks_admins_they_only_approve_or_deny(bot, mill, mem
     await admin.taps(admin.cards[-1], "Deny")
     assert [sent["Subject"] for sent in mill.sent] == ["Lunch"]
     assert "Denied" in member.reads
+
+
+async def test_a_shared_card_shows_admins_only_what_they_are_asked(bot, mill, member, admin, model):
+    await admin.says("Hello")
+    await bot.with_rules('tool = "send_email"; destinations = "*@example.net"; decide = "admin"')
+    private = [mail(to=[f"kim{n}@example.org"], subject=f"{SECRET} {n}") for n in range(3)]
+    model.script(together(mail(to=["lee@example.net"], subject="Boards"), *private))
+    await member.says("Write to them all")
+    assert "Boards" in admin.reads
+    assert SECRET in member.reads
+    assert SECRET not in admin.reads
 
 
 async def test_the_owner_may_decide_what_a_colleague_asks(bot, mill, yard, member, member2):
