@@ -1,7 +1,55 @@
-"""Who may use the mailbox, and what a card may show of it: what its asker may read unasked."""
+"""Which mailbox a call uses, and what a card may show of it: what its asker may read unasked."""
 
-from tools import Context, ToolError, resources
-from tools.connections.mailbox import Mailbox, Summary
+from collections.abc import Sequence
+from dataclasses import replace
+
+from storage.ids import ConnectionId
+from storage.values import Capability
+from tools import Context, Internal, ToolError, resources
+from tools.connections.mailbox import Mailbox, NoSuchMail, Summary
+from tools.connections.pool import Backends, Pool
+from tools.interface import split_id, with_connection
+
+
+def mailbox_options(main: Backends, options: Internal) -> Internal:
+    """Complete the options of a tool that works in the asker's mailbox."""
+    return replace(
+        options,
+        uses=Capability.MAILBOX,
+        main=capabilities_of(main),
+        main_address=main.address,
+        restricted=True,
+    )
+
+
+def capabilities_of(backends: Backends) -> list[Capability]:
+    """List what a connection can do with mail."""
+    parts = {Capability.MAILBOX: backends.mailbox, Capability.SENDER: backends.sender}
+    return [capability for capability, part in parts.items() if part]
+
+
+async def mailbox_of(pool: Pool, context: Context) -> Mailbox:
+    """Return the mailbox of the connection that a call uses."""
+    if not (mailbox := (await pool.of(context)).mailbox):
+        raise ToolError("That connection has no mailbox.")
+    return mailbox
+
+
+def connection_id(context: Context) -> ConnectionId | None:
+    return context.connection.id if context.connection else None
+
+
+def public_id(context: Context, mail: Summary) -> str:
+    """Return the id that the model gets for a mail, which names its connection."""
+    return with_connection(connection_id(context), mail.id)
+
+
+async def look_up(context: Context, mailbox: Mailbox, ids: Sequence[str]) -> list[Summary]:
+    """Look mails up by the ids that the model has. An id of another connection names none here."""
+    for id in ids:
+        if split_id(id)[0] != connection_id(context):
+            raise NoSuchMail(id)
+    return await mailbox.summaries([split_id(id)[1] for id in ids])
 
 
 def permitted(context: Context, mailbox: Mailbox | None, planned_for: str = "") -> Mailbox:
@@ -26,5 +74,5 @@ def may_list(context: Context) -> bool:
 def card_line(context: Context, mail: Summary) -> str:
     """Name a mail on a card by its sender and subject, or by its id if they must stay hidden."""
     if not may_list(context):
-        return mail.id
+        return public_id(context, mail)
     return f"{mail.headers.sender[:250]}: {mail.headers.subject[:200]}"

@@ -10,10 +10,11 @@ from tools.connections.pool import Pool
 
 
 def mail_tools(pool: Pool) -> list[Tool]:
-    main, tools = pool.main, []
-    if main.sender:
-        tools.append(mail_tool(main.sender, main.sender_line, main.mailbox))
-    if mailbox := main.mailbox:
-        tools += [*reader_tools(mailbox), *organizer_tools(mailbox), watch_tool(mailbox)]
-        tools += [draft_tool(mailbox, main.sender_line)] if main.sender_line else []
-    return tools
+    """Make them all. A person is offered only those that one of their connections can serve."""
+    return [
+        mail_tool(pool),
+        *reader_tools(pool),
+        *organizer_tools(pool),
+        watch_tool(pool),
+        draft_tool(pool),
+    ]

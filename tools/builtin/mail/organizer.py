@@ -10,6 +10,7 @@ from tools.builtin.mail import access
 from tools.builtin.mail.send import as_list
 from tools.connections.mail_folders import NoSuchFolder
 from tools.connections.mailbox import Mailbox, MailFlag, MailRef, Summary
+from tools.connections.pool import Pool
 from tools.i18n import N_
 
 
@@ -37,17 +38,20 @@ def _few(ids: list[str]) -> list[str]:
 Ids = Annotated[list[str], pydantic.BeforeValidator(as_list), pydantic.AfterValidator(_few)]
 
 
-def organizer_tools(mailbox: Mailbox) -> list[Tool]:
+def organizer_tools(pool: Pool) -> list[Tool]:
     """Make `move_mail` and `mark_mail`."""
+    main = pool.main
+    options = Internal(resource=resources.MAIL_CHANGES, ids=["ids"])
     shared: dict[str, Any] = {
-        "internal": Internal(restricted=True, resource=resources.MAIL_CHANGES),
+        "internal": access.mailbox_options(main, options),
         "untrusted": False,
         "marks_point_of_no_return": True,
         "timeout": 180,
-        "depends_on": {"mailbox": mailbox.identity},
+        "depends_on": {"mailbox": main.mailbox.identity if main.mailbox else ""},
     }
 
     async def plan_move(context: Context, call: dict[str, Any]) -> Plan:
+        mailbox = await access.mailbox_of(pool, context)
         mails = await _chosen(context, mailbox, call["ids"])
         folders = await mailbox.folders()
         try:
@@ -66,6 +70,7 @@ def organizer_tools(mailbox: Mailbox) -> list[Tool]:
         )
 
     async def plan_mark(context: Context, call: dict[str, Any]) -> Plan:
+        mailbox = await access.mailbox_of(pool, context)
         mails = await _chosen(context, mailbox, call["ids"])
         label = MARKS[call["mark"]].label
         lines = [Field(label, access.card_line(context, mail)) for mail in mails]
@@ -79,6 +84,7 @@ def organizer_tools(mailbox: Mailbox) -> list[Tool]:
             ids: The ids of the mails, as search_mail gave them.
             folder: The name of an existing folder, such as Archive or Trash.
         """
+        mailbox = await access.mailbox_of(pool, context)
         if folder not in (await mailbox.folders()).names:
             raise ToolError(f"Not moved: the folder {folder} is gone.")
         mails = [mail for mail in await _planned(context, mailbox) if mail.folder != folder]
@@ -96,6 +102,7 @@ def organizer_tools(mailbox: Mailbox) -> list[Tool]:
             ids: The ids of the mails, as search_mail gave them.
             mark: The state that each mail should have afterwards.
         """
+        mailbox = await access.mailbox_of(pool, context)
         mails = await _planned(context, mailbox)
         await context.point_of_no_return()
         await mailbox.mark(mails, MARKS[mark].flag, MARKS[mark].is_set)
@@ -108,7 +115,7 @@ async def _chosen(context: Context, mailbox: Mailbox, ids: Sequence[str]) -> lis
     """Look up the mails that a call names, for its plan."""
     if not {resources.MAIL, resources.MAIL_LIST} & set(context.resources):
         raise ToolError("Only somebody who may search or read the mailbox can sort its mail.")
-    return await mailbox.summaries(ids)
+    return await access.look_up(context, mailbox, ids)
 
 
 def _stored(mails: Sequence[Summary]) -> list[list[str]]:

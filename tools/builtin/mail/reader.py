@@ -12,7 +12,7 @@ import pydantic
 
 from storage import files
 from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import bodies
+from tools.builtin.mail import access, bodies
 from tools.connections.mail_folders import FolderUse
 from tools.connections.mailbox import (
     LONGEST_THREAD,
@@ -23,6 +23,7 @@ from tools.connections.mailbox import (
     SearchUnsupported,
     Summary,
 )
+from tools.connections.pool import Pool
 from tools.documents import reader
 from tools.documents.pictures import is_picture
 from tools.i18n import N_
@@ -47,7 +48,7 @@ def _short(text: str) -> str:
 Term = Annotated[str, pydantic.AfterValidator(_short)]
 
 
-def reader_tools(mailbox: Mailbox) -> list[Tool]:
+def reader_tools(pool: Pool) -> list[Tool]:
     """Make `search_mail` and `read_mail`."""
     reads: dict[str, Any] = {
         "read_only": True,
@@ -55,13 +56,10 @@ def reader_tools(mailbox: Mailbox) -> list[Tool]:
         "timeout": 180,
         "status": N_("Reading the mail…"),
     }
+    lists = Internal(resource=resources.MAIL_LIST, example=N_("What is new in my inbox?"))
+    opens = Internal(resource=resources.MAIL, ids=["id"])
 
-    @tool(
-        **reads,
-        internal=Internal(
-            restricted=True, resource=resources.MAIL_LIST, example=N_("What is new in my inbox?")
-        ),
-    )
+    @tool(**reads, internal=access.mailbox_options(pool.main, lists))
     async def search_mail(
         context: Context,
         text: Term = "",
@@ -85,13 +83,14 @@ def reader_tools(mailbox: Mailbox) -> list[Tool]:
             raise ToolError(f"Pages go from 1 to {MOST_PAGES}. Narrow the search instead.")
         zone = context.requester.zone
         earliest = _moment(since, zone) if since else 0
+        mailbox = await access.mailbox_of(pool, context)
         folders = await mailbox.folders()
         query = Query(folders.find(folder), text, sender, earliest, unread)
         found, note = await _search(mailbox, query, skip=(page - 1) * PAGE)
         is_outgoing = query.folder in map(folders.used_for, (FolderUse.SENT, FolderUse.DRAFTS))
         listing: dict[str, Any] = {
             "folder": query.folder,
-            "mails": [_listed(mail, zone, is_outgoing) for mail in found.mails],
+            "mails": [_listed(context, mail, is_outgoing) for mail in found.mails],
         }
         if found.has_more:
             listing["next_page"] = page + 1
@@ -101,7 +100,7 @@ def reader_tools(mailbox: Mailbox) -> list[Tool]:
             listing["folders"] = folders.listed_names
         return Result(json.dumps(listing, ensure_ascii=False), is_listing=True)
 
-    @tool(**reads, internal=Internal(restricted=True, resource=resources.MAIL))
+    @tool(**reads, internal=access.mailbox_options(pool.main, opens))
     async def read_mail(context: Context, id: str, thread: bool = False, part: int = 1) -> Result:
         """Read a mail, or its whole thread. Its attachments become files of this chat.
 
@@ -110,13 +109,14 @@ def reader_tools(mailbox: Mailbox) -> list[Tool]:
             thread: Whether to read the rest of its thread too.
             part: Which part of a long text to read.
         """
-        (mail,) = await mailbox.summaries([id])
+        mailbox = await access.mailbox_of(pool, context)
+        (mail,) = await access.look_up(context, mailbox, [id])
         whole = await bodies.whole(mailbox, mail)
         related = await mailbox.thread(mail) if thread else [mail]
         others = [one for one in related if one.id != mail.id]
         fetched = {mail.id: whole} | await bodies.fetch(mailbox, others, bodies.BEGINNING)
         texts = [
-            _as_text(one, fetched[one.id], context.requester.zone, is_asked_for=one.id == mail.id)
+            _as_text(context, one, fetched[one.id], is_asked_for=one.id == mail.id)
             for one in related
             if one.id in fetched
         ]
@@ -157,15 +157,15 @@ async def _search(mailbox: Mailbox, query: Query, skip: int) -> tuple[Page, str]
         return page, f"{error} I searched the last {len(recent)}."
 
 
-def _listed(mail: Summary, zone: str, is_outgoing: bool) -> dict[str, Any]:
+def _listed(context: Context, mail: Summary, is_outgoing: bool) -> dict[str, Any]:
     """Describe a mail for the list of results. Outgoing mail is named by its recipients."""
-    entry: dict[str, Any] = {"id": mail.id}
+    entry: dict[str, Any] = {"id": access.public_id(context, mail)}
     if is_outgoing:
         entry["to"] = mail.headers.people("To")[:250]
     else:
         entry["from"] = mail.headers.sender[:250]
     entry["subject"] = mail.headers.subject[:200]
-    entry["date"] = times.moment(mail.arrived, zone)
+    entry["date"] = times.moment(mail.arrived, context.requester.zone)
     if MailFlag.READ not in mail.flags:
         entry["unread"] = True
     if MailFlag.FLAGGED in mail.flags:
@@ -173,7 +173,9 @@ def _listed(mail: Summary, zone: str, is_outgoing: bool) -> dict[str, Any]:
     return entry
 
 
-def _as_text(summary: Summary, fetched: bodies.Fetched, zone: str, is_asked_for: bool) -> str:
+def _as_text(
+    context: Context, summary: Summary, fetched: bodies.Fetched, is_asked_for: bool
+) -> str:
     mail, body = fetched
     is_cut = summary.size > (bodies.LARGEST_MAIL if is_asked_for else bodies.BEGINNING)
     headers = {
@@ -181,15 +183,14 @@ def _as_text(summary: Summary, fetched: bodies.Fetched, zone: str, is_asked_for:
         "Reply-To (not the sender's own address)": mail.other_reply_address,
         "To": mail.people("To"),
         "Cc": mail.people("Cc"),
-        "Date": times.moment(summary.arrived, zone),
+        "Date": times.moment(summary.arrived, context.requester.zone),
         "Subject": mail.subject,
         "Attachments": ", ".join(file.name for file in body.attachments),
     }
     lines = [f"{name}: {value[:1500]}" for name, value in headers.items() if value]
     cut = [f"(Only the beginning of its {summary.size / 1e6:.1f} MB was read.)"] if is_cut else []
-    return "\n".join(
-        [f"--- Mail {summary.id} in {summary.folder} ---", *lines, "", body.text, *cut]
-    )
+    heading = f"--- Mail {access.public_id(context, summary)} in {summary.folder} ---"
+    return "\n".join([heading, *lines, "", body.text, *cut])
 
 
 async def _with_attachments(context: Context, text: str, attachments: Sequence[File]) -> Result:

@@ -33,7 +33,7 @@ async def plan(
     forwarded = None
     answers = None
     if reply_to:
-        (parent,) = await access.permitted(context, mailbox).summaries([reply_to])
+        (parent,) = await access.look_up(context, access.permitted(context, mailbox), [reply_to])
         references = _references_after(parent.headers)
         fields.append(Field(N_("In reply to"), access.card_line(context, parent)))
         if access.may_read(context) and (elsewhere := parent.headers.other_reply_address):
@@ -47,7 +47,7 @@ async def plan(
                 "This user needs a yes to read mail, and a forward's card would show the mail "
                 "without one. Call read_mail, and then put its text and files in a new mail."
             )
-        (original,) = await mailbox.summaries([forward])
+        (original,) = await access.look_up(context, mailbox, [forward])
         forwarded, files = await _forward(mailbox, original, arguments.get("attachments", ()))
         fields.append(Field(N_("Forwards"), access.card_line(context, original)))
     state = Additions(

@@ -5,18 +5,19 @@ import dataclasses
 import datetime
 import email.policy
 import functools
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 import pydantic
 
 from storage import files, people
-from tools import Context, Field, Internal, Plan, Result, Tool, resources, tool
+from storage.values import Capability
+from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
 from tools.builtin.mail import access, replies
 from tools.builtin.mail.message import compose_from
 from tools.builtin.mail.outgoing_mail import OutgoingMail
 from tools.connections.addresses import MOST_RECIPIENTS, bare_address, display_name
-from tools.connections.mailbox import FINAL_REPLY_SECONDS, Mailbox, MailSender, Refusals
+from tools.connections.mailbox import FINAL_REPLY_SECONDS, Refusals
+from tools.connections.pool import Pool
 from tools.i18n import N_, _
 from tools.support import due, times
 from tools.workers import worker
@@ -26,6 +27,9 @@ LONGEST_WAIT = 366 * 86400  # In seconds. A later time is more likely a mistaken
 # A call is stored without these if they are empty. Its history and audit then show no argument
 # that was not used, or that the model was never offered.
 OMITTED_IF_EMPTY = ("bcc", "send_at", *replies.ARGUMENTS)
+# The plan adds this argument for a person's connection, so that the card and the yes cover the From
+# line. The model is not offered it. The From line of `main` is in the call's fingerprint instead.
+SENDER = "sender"
 
 
 def _one_line(text: str) -> str:
@@ -53,11 +57,18 @@ def card_of(arguments: dict[str, Any]) -> list[Field]:
     return OutgoingMail.of(arguments, None).written_fields()
 
 
-async def _plan(mailbox: Mailbox | None, context: Context, mail: dict[str, Any]) -> Plan:
+async def _plan(pool: Pool, context: Context, mail: dict[str, Any]) -> Plan:
     """Settle the mail and when it goes, so that both stay as the card shows them."""
     mail = {name: value for name, value in mail.items() if value or name not in OMITTED_IF_EMPTY}
+    backends = await pool.of(context)
+    if mail.pop(SENDER, "") not in ("", backends.sender_line):
+        raise ToolError(f"Leave `{SENDER}` out. A mail is from its connection's own address.")
+    if context.connection:
+        mail[SENDER] = backends.sender_line
+    # Everybody sends from `main`, so its replies go to the asker. Another connection gets its own.
     asker = await context.store.read(people.get, context.requester.id)
-    plan = await replies.plan(context, mailbox, mail, reply_address=asker.mail or "")
+    reply_address = "" if context.connection else asker.mail or ""
+    plan = await replies.plan(context, backends.mailbox, mail, reply_address)
     fields = list(plan.fields)
     due_at = None
     if "send_at" in mail:
@@ -98,18 +109,28 @@ async def composed(
     return await worker.run(compose_from, fields, seconds=120)
 
 
-def mail_tool(server: MailSender, sender: str, mailbox: Mailbox | None = None) -> Tool:
-    """Make `send_email`. With a mailbox, it can also answer and forward mail."""
+def mail_tool(pool: Pool) -> Tool:
+    """Make `send_email`. Through a connection with a mailbox, it can also answer and forward."""
+    main = pool.main
+
+    def card(mail: dict[str, Any]) -> list[Field]:
+        return [Field(N_("From"), mail.get(SENDER) or main.sender_line), *card_of(mail)]
 
     @tool(
         title=N_("Send this mail?"),
         status=N_("Sending the mail…"),
-        card=lambda mail: [Field(N_("From"), sender), *card_of(mail)],
-        plan=functools.partial(_plan, mailbox),
+        card=card,
+        plan=functools.partial(_plan, pool),
         destinations=["to", "cc", "bcc"],
         free_text=["subject", "body", "send_at"],
         internal=Internal(
-            needs_admin_without=resources.MAIL if mailbox else "",
+            resource=resources.SENDING,
+            uses=Capability.SENDER,
+            main=access.capabilities_of(main),
+            main_address=main.address,
+            ids=replies.ARGUMENTS,
+            audited=["subject"],
+            needs_admin_without=resources.MAIL if main.mailbox else "",
             example=N_("Help me send a mail to a colleague"),
         ),
         attaches="attachments",
@@ -117,7 +138,10 @@ def mail_tool(server: MailSender, sender: str, mailbox: Mailbox | None = None) -
         untrusted=False,
         timeout=FINAL_REPLY_SECONDS + 60,
         marks_point_of_no_return=True,
-        depends_on={"sender": sender, "server": server.identity},
+        depends_on={
+            "sender": main.sender_line,
+            "server": main.sender.identity if main.sender else "",
+        },
     )
     async def send_email(
         context: Context,
@@ -130,6 +154,7 @@ def mail_tool(server: MailSender, sender: str, mailbox: Mailbox | None = None) -
         send_at: str = "",
         reply_to: str = "",
         forward: str = "",
+        sender: str = "",
     ) -> Result:
         """Send a mail, now or later, with files from this chat. Never guess an address.
 
@@ -147,12 +172,19 @@ def mail_tool(server: MailSender, sender: str, mailbox: Mailbox | None = None) -
         """
         words = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
         mail = OutgoingMail.of(words | {"attachments": attachments}, context.planned)
+        backends = await pool.of(context)
+        if not backends.sender:
+            raise ToolError("That connection cannot send mail.")
+        if context.connection and sender != backends.sender_line:
+            raise ToolError("Not sent: the connection's From line is no longer that of the card.")
         if reply_to or forward:
-            access.permitted(context, mailbox, planned_for=mail.mailbox)
-        content = await composed(context, sender, mail, automatic=not context.approved)
+            access.permitted(context, backends.mailbox, planned_for=mail.mailbox)
+        content = await composed(
+            context, backends.sender_line, mail, automatic=not context.approved
+        )
         recipients = mail.recipients
-        refused = await server.send(
-            bare_address(sender),
+        refused = await backends.sender.send(
+            backends.address,
             recipients,
             content,
             context.point_of_no_return,
@@ -161,13 +193,9 @@ def mail_tool(server: MailSender, sender: str, mailbox: Mailbox | None = None) -
         )
         return _outcome(recipients, refused)
 
-    return send_email if mailbox else _without(send_email, replies.ARGUMENTS)
-
-
-def _without(whole: Tool, hidden: Sequence[str]) -> Tool:
-    """Return the same tool with some of its arguments hidden from the model."""
-    shown = {k: v for k, v in whole.parameters["properties"].items() if k not in hidden}
-    return dataclasses.replace(whole, parameters=whole.parameters | {"properties": shown})
+    offered = {k: v for k, v in send_email.parameters["properties"].items() if k != SENDER}
+    parameters = send_email.parameters | {"properties": offered}
+    return dataclasses.replace(send_email, parameters=parameters)
 
 
 def _outcome(recipients: list[str], refused: Refusals) -> Result:

@@ -1,12 +1,13 @@
-"""The tool that makes a watch on the mailbox."""
+"""The tool that makes a watch on the asker's mailbox."""
 
 from functools import partial
 
 from storage import Db, reminders
 from storage.reminders import Watch
 from tools import Context, Field, Internal, Result, Tool, ToolError, resources, tool
+from tools.builtin.mail import access
 from tools.builtin.reminders import LONGEST, MOST, described, unschedule
-from tools.connections.mailbox import Mailbox
+from tools.connections.pool import Pool
 from tools.i18n import N_
 from tools.interface import Arguments
 
@@ -22,20 +23,20 @@ def _card(watch: Arguments) -> list[Field]:
     return [field for field in fields if field.value]
 
 
-def watch_tool(mailbox: Mailbox) -> Tool:
+def watch_tool(pool: Pool) -> Tool:
     """Make `watch_mail`."""
+    options = Internal(
+        resource=resources.WATCHES,
+        local=True,
+        schedules=True,
+        words=lambda watch: f"{watch['text']} {watch['sender']} {watch['instruction']}",
+        undo=unschedule,
+    )
 
     @tool(
         untrusted=False,
         plants=True,
-        internal=Internal(
-            restricted=True,
-            resource=resources.WATCHES,
-            local=True,
-            schedules=True,
-            words=lambda watch: f"{watch['text']} {watch['sender']} {watch['instruction']}",
-            undo=unschedule,
-        ),
+        internal=access.mailbox_options(pool.main, options),
         card=_card,
         title=N_("Watch for this mail?"),
     )
@@ -66,7 +67,9 @@ def watch_tool(mailbox: Mailbox) -> Tool:
             raise ToolError("A watch needs read_mail, which the user does not have here.")
         if instruction and resources.TASKS not in context.resources:
             raise ToolError("Such a watch needs schedule_task, which the user does not have here.")
-        watch = Watch(text, sender, once, await mailbox.cursor())
+        mailbox = await access.mailbox_of(pool, context)
+        cursor = await mailbox.cursor()
+        watch = Watch(text, sender, once, cursor, connection_id=access.connection_id(context))
         return Result(commit=partial(_add, context, watch, instruction))
 
     return watch_mail
