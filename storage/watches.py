@@ -1,15 +1,26 @@
 """Watches on the mailbox. Each extends a reminder that has no due time, and has its number."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, or_, select, update
 
 from storage.calls import UNDER_WAY
 from storage.conversations import IN_ITS_CHAT
 from storage.engine.db import Db
+from storage.engine.prepared import one_of
+from storage.ids import ConnectionId
 from storage.reminders import COLUMNS_WITH_WATCH, Reminder, from_row
-from storage.tables import calls, chats, conversations, reminders, turns, watches
-from storage.values import CallState
+from storage.tables import (
+    calls,
+    chats,
+    connections,
+    conversations,
+    people,
+    reminders,
+    turns,
+    watches,
+)
+from storage.values import TRUSTED, CallState
 
 _OURS = (
     select(*COLUMNS_WITH_WATCH)
@@ -18,7 +29,21 @@ _OURS = (
     .where(chats.c.platform.in_(bindparam("platforms", expanding=True)))
     .order_by(watches.c.id)
 )
-_NUMBERS = _OURS.with_only_columns(watches.c.id)
+_TO_SERVE = (
+    _OURS.with_only_columns(watches.c.connection_id, connections.c.version, watches.c.id)
+    .outerjoin(connections, connections.c.id == watches.c.connection_id)
+    .outerjoin(people, people.c.id == connections.c.owner)
+    .where(or_(watches.c.connection_id.is_(None), one_of(people.c.role, TRUSTED)))
+)
+_ON_CONNECTION = _OURS.where(watches.c.connection_id == bindparam("connection"))
+_ON_MAIN = _OURS.where(watches.c.connection_id.is_(None))
+
+
+class Source(NamedTuple):
+    """A connection with its settings as they are now. Both fields are None for `main`."""
+
+    connection_id: ConnectionId | None
+    version: int | None
 
 
 def ours(db: Db) -> list[Reminder]:
@@ -26,9 +51,24 @@ def ours(db: Db) -> list[Reminder]:
     return db.all(from_row, _OURS, platforms=db.platforms)
 
 
-def numbers(db: Db) -> list[int]:
-    """List only the numbers of the watches that `ours` lists."""
-    return db.column(_NUMBERS, platforms=db.platforms)
+def on(db: Db, connection: ConnectionId | None) -> list[Reminder]:
+    """List those of `ours` that are on one connection."""
+    if connection is None:
+        return db.all(from_row, _ON_MAIN, platforms=db.platforms)
+    return db.all(from_row, _ON_CONNECTION, platforms=db.platforms, connection=connection)
+
+
+def to_serve(db: Db) -> dict[Source, list[int]]:
+    """Group the numbers of `ours` by connection. One that serves nobody is left out."""
+    numbers: dict[Source, list[int]] = {}
+    for connection, version, number in db.run(_TO_SERVE, platforms=db.platforms):
+        numbers.setdefault(Source(connection, version), []).append(number)
+    return numbers
+
+
+def connected_addresses(db: Db) -> list[str]:
+    """List the addresses of people's own connections, from which watches may send mail."""
+    return db.column(select(connections.c.address))
 
 
 def save_cursor(db: Db, number: int, cursor: str) -> None:

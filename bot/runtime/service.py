@@ -18,7 +18,6 @@ from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
 from bot.services import groups, strangers
 from storage import Lane, erasure, listed_roles, outages, previews
-from tools.builtin.catalogue import watch_matcher_for
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +73,11 @@ async def _connect(channel: Channel, admin_code: str | None) -> None:
 @contextlib.asynccontextmanager
 async def _watching(app: App) -> AsyncIterator[None]:
     """Run the watches of this process's platforms, for as long as the block lasts."""
-    with contextlib.ExitStack() as stack:
-        if matcher := watch_matcher_for(app.settings.for_tools(), app.http):
-            watcher = Watcher(matcher, app.store, app.policy)
-            stack.callback(asyncio.create_task(watcher.run()).cancel)
+    watching = asyncio.create_task(Watcher(app.pool, app.store, app.policy).run())
+    try:
         yield
+    finally:
+        watching.cancel()
 
 
 async def _lead(

@@ -14,7 +14,7 @@ from storage.reminders import Reminder
 from storage.values import ADMITTED, Passage, PassageKind, TurnKind
 from tools.builtin.mail.arrivals import Arrival, News
 from tools.i18n import _, speaking
-from tools.resources import MAIL, WATCHES
+from tools.resources import MAIL, WATCHES, through
 
 # A watch reports at most so often in so many seconds. Further mail waits, and is reported together.
 REPORTS, REPORT_PERIOD = 10, 300
@@ -39,7 +39,9 @@ def handle_news(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
     if not news.total or seat.role not in ADMITTED:
         return True
     with speaking(author.language):
-        has_tools = {WATCHES, MAIL} <= policy.resources(seat)
+        mail_resource = through(watch.connection_id, MAIL)
+        needed = {through(watch.connection_id, WATCHES), mail_resource}
+        has_tools = seat.using(watch.connection_id) and needed <= policy.resources(seat)
         if not has_tools or (reminder.is_task and not policy.allows_tasks(seat)):
             reminders.move(db, reminder, None)
             words = _("Watch {number} is cancelled, since {name} may no longer have it.")
@@ -52,7 +54,7 @@ def handle_news(db: Db, policy: Policy, reminder: Reminder, news: News) -> bool:
             if may_follow and mail_loops.would_continue_one(db, reminder, mail):
                 looping.append(mail)
             elif may_follow and _take_turn(db, reminder):
-                brought = Passage(PassageKind.WATCHED, mail.text, mail.id, resource=MAIL)
+                brought = Passage(PassageKind.WATCHED, mail.text, mail.id, resource=mail_resource)
                 tasks.start_task(db, reminder, conversation, author, seat.role, brought)
             else:
                 only_reported.append(mail)
@@ -98,6 +100,8 @@ def _notify(
     listed = [f"id: {mail.id}\nFrom: {mail.sender}\nSubject: {mail.subject}" for mail in mails]
     if more:
         listed.append(f"And {more} more.")
-    told = Passage(PassageKind.WATCHED, "\n\n".join(listed), resource=MAIL)
+    assert reminder.watch
+    resource = through(reminder.watch.connection_id, MAIL)
+    told = Passage(PassageKind.WATCHED, "\n\n".join(listed), resource=resource)
     details: turns.Details = {"trusted": True, "zone": reminder.zone}
     turns.add(db, conversation.id, TurnKind.NOTICE, reminder.author, "", [told], **details)

@@ -17,7 +17,7 @@ from tests.servers.dovecot import letter
 from tests.world import ADMIN, GROUP, MEMBER, until
 from tools.builtin.mail.arrivals import WatchMatcher
 from tools.builtin.mail.message import compose
-from tools.connections.imap import cursor, pool, search
+from tools.connections.imap import cursor, pool, search, server
 from tools.connections.imap import mailbox as imap
 from tools.connections.login import Login
 from tools.connections.mailbox import SearchUnsupported
@@ -117,7 +117,7 @@ async def test_a_watch_and_many_searches_log_in_three_times_at_most(world, admin
     await comes(world, letter("New"))
     for _ in range(2):
         assert "New" in await admin.gets(together(*(call("search_mail") for _ in range(4))))
-    assert len(logins) in (2, 3)
+    assert len(logins) <= 3
 
 
 async def test_old_mail_that_is_moved_into_the_inbox_is_not_new(world, admin):
@@ -189,6 +189,7 @@ async def test_it_is_listed_exported_cancelled_and_undone_like_a_reminder(world,
 
 
 async def test_it_connects_only_while_a_watch_exists(world, admin, monkeypatch):
+    monkeypatch.setattr(server, "SPARE_SECONDS", 0.05)
     clients, connect = [], pool._connect
 
     def counted(*given):
@@ -202,10 +203,10 @@ async def test_it_connects_only_while_a_watch_exists(world, admin, monkeypatch):
     assert told(admin) == ["Lunch", "Lunch"]
     for number in (1, 2):
         await admin.says(f"/reminders cancel {number}")
-    _of_the_tools, of_the_watcher = clients
-    await until(lambda: of_the_watcher.socket().fileno() == -1)
+    await until(lambda: all(client.socket().fileno() == -1 for client in clients))
+    logins = len(clients)
     await admin.says("Hello")
-    assert len(clients) == 2
+    assert len(clients) == logins
 
 
 async def test_only_once_outlasts_an_automatic_reply(world, admin):

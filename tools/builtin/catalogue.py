@@ -14,7 +14,6 @@ from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
 from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
-from tools.builtin.mail.arrivals import WatchMatcher
 from tools.builtin.mail.catalogue import mail_tools
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
@@ -30,8 +29,6 @@ from tools.builtin.table import make_table
 from tools.builtin.weather import weather_tool
 from tools.builtin.web.page import page_tool
 from tools.builtin.web.search import search_tool
-from tools.connections.addresses import bare_address
-from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.login import Login
 from tools.connections.oauth import TokenFile
 from tools.connections.pool import Pool, backends_for
@@ -63,14 +60,6 @@ def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
     address = URL(url)
     wants_tokens = address.user and not address.password
     return Login(setting, address, TokenFile.find(home, address, http) if wants_tokens else None)
-
-
-def watch_matcher_for(settings: ToolSettings, http: Http) -> WatchMatcher | None:
-    """The watcher gets a mailbox object of its own, since it closes it when no watch is left."""
-    if not settings.imap_url:
-        return None
-    mailbox = ImapMailbox(login_for("SAYSO_IMAP_URL", settings.imap_url, settings.home, http))
-    return WatchMatcher(mailbox, bare_address(settings.mail_from) if settings.mail_from else "")
 
 
 def pool_for(settings: ToolSettings, http: Http) -> Pool:

@@ -1,14 +1,17 @@
 """Picks out the new mail that a watch waits for, and judges whether it is safe to answer."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from storage.ids import ConnectionId
 from storage.reminders import Watch
 from tools.builtin.mail import bodies, senders
 from tools.builtin.mail.message import is_sayso_id
 from tools.connections.mailbox import Mailbox, SearchUnsupported, Summary
 from tools.documents.mail import Mail
+from tools.interface import with_connection
 from tools.support.redaction import scrub
 
 FEW = 5  # More mails at once are a flood, for which no instruction is followed.
@@ -52,6 +55,8 @@ class WatchMatcher:
 
     mailbox: Mailbox
     own_address: str  # The address that Sayso sends from. It is empty if Sayso cannot send.
+    connection_id: ConnectionId | None = None  # None for `main`.
+    all_addresses: Collection[str] = ()  # Those of all the connections, as `untagged` gives them.
 
     async def news(self, watch: Watch, with_text: bool) -> News:
         """Find what is new to a watch. `with_text` fetches a few mails for its instruction."""
@@ -91,6 +96,8 @@ class WatchMatcher:
     def _is_own(self, mail: Mail) -> bool:
         """Tell whether this Sayso sent it. A Message-ID alone could be any Sayso's."""
         sender = mail.sender_address.casefold()
+        if self.connection_id is not None and not is_sayso_id(mail.message_id):
+            return False  # People also write to themselves, from their own mail programs.
         # Some servers put the login's own address on whatever is sent through them.
         is_rewritten = sender == self.mailbox.user.casefold() and is_sayso_id(mail.message_id)
         return bool(sender) and (sender == self.own_address.casefold() or is_rewritten)
@@ -98,15 +105,22 @@ class WatchMatcher:
     def _is_personal(self, mail: Mail) -> bool:
         """Tell whether a person other than the mailbox's owner seems to have written it."""
         sender = mail.sender_address.casefold()
-        return sender not in ("", self.mailbox.user.casefold()) and not _is_automatic(mail)
+        if sender in ("", self.mailbox.user.casefold(), self.own_address.casefold()):
+            return False
+        # Mail that Sayso sent for a colleague must not start a turn. Otherwise several people's
+        # watches could answer each other, or pass a mail round in a ring.
+        if is_sayso_id(mail.message_id) and senders.untagged(sender) in self.all_addresses:
+            return False
+        return not _is_automatic(mail)
 
     def _arrival(self, mail: Summary, fetched: bodies.Fetched | None) -> Arrival:
+        id = with_connection(self.connection_id, mail.id)
         return Arrival(
-            id=mail.id,
+            id=id,
             arrived=mail.arrived,
             sender=_shortened(mail.headers.sender),
             subject=_shortened(mail.headers.subject),
-            text=_for_the_model(mail.id, fetched) if fetched else "",
+            text=_for_the_model(id, fetched) if fetched else "",
             correspondent=self._correspondent(mail.headers),
         )
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import logging
-import selectors
+import select
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
@@ -37,8 +37,9 @@ log = logging.getLogger(__name__)
 
 CHANGES_PAGE = 100  # Mails.
 CLOCK_ERROR = 86400  # The most seconds by which a server's clock is assumed to be off.
-TICK_SECONDS = 0.5  # How often a connection in IDLE is checked for word from the server.
+TICK_SECONDS = 0.5  # How often a connection in IDLE is checked, if the loop cannot watch it.
 POLL_SECONDS = 10.0  # How often a server without IDLE is asked for new mail.
+CROWDED_POLL_SECONDS = 30.0  # The same for a mailbox whose server has no place left to wait.
 
 
 class _InboxEnd(NamedTuple):
@@ -142,13 +143,13 @@ class ImapMailbox:
 
     async def changes(self, cursor: str) -> AsyncIterator[Changes]:
         old = Cursor.load(cursor)
-        end, uids = await self._pool.run(partial(self._uids_after, old))
+        end, uids = await self._pool.look(partial(self._uids_after, old))
         numbering = self._numbering(end)
         last_read = max(old.uid, end.last_uid) if numbering == old.numbering else end.last_uid
         new = old._replace(numbering=numbering, uid=last_read)
         for start in range(0, len(uids), CHANGES_PAGE):
             page = uids[start : start + CHANGES_PAGE]
-            fetched = await self._pool.run(partial(_with_all_headers, end.folder, page))
+            fetched = await self._pool.look(partial(_with_all_headers, end.folder, page))
             mails = [mail for mail in fetched if old.is_new(mail, numbering)]
             for mail in mails:
                 new = new.knowing(mail)
@@ -156,9 +157,16 @@ class ImapMailbox:
         yield Changes([], cursor if new == old else new.stored())
 
     async def inbox_state(self) -> str:
-        return (await self._pool.run(_InboxEnd.read)).state
+        return (await self._pool.look(_InboxEnd.read)).state
 
     async def wait_for_mail(self, state: str, seconds: float, stop: asyncio.Event) -> str:
+        with self._pool.server.place_to_wait() as has_place:
+            if has_place:
+                return await self._wait_connected(state, seconds, stop)
+        await _pause(min(seconds, CROWDED_POLL_SECONDS), stop)
+        return await self.inbox_state()
+
+    async def _wait_connected(self, state: str, seconds: float, stop: asyncio.Event) -> str:
         async with self._pool.session() as session:
             client = session.client
             end: _InboxEnd = await in_thread(partial(_InboxEnd.read, session))
@@ -166,13 +174,10 @@ class ImapMailbox:
                 return end.state
             if await in_thread(partial(client.has_capability, "IDLE")):
                 await in_thread(client.idle)
-                deadline = time.monotonic() + seconds
-                while time.monotonic() < deadline and not (stop.is_set() or _has_spoken(client)):
-                    await asyncio.sleep(TICK_SECONDS)
+                await _until_it_speaks(client, seconds, stop)
                 await in_thread(client.idle_done)
             else:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), min(seconds, POLL_SECONDS))
+                await _pause(min(seconds, POLL_SECONDS), stop)
             end_after: _InboxEnd = await in_thread(partial(_InboxEnd.read, session))
             return end_after.state
 
@@ -225,10 +230,34 @@ def _with_all_headers(inbox: OpenFolder, uids: list[int], session: Session) -> l
     return [*fetch.summaries(session, inbox, uids, fetch.ALL_HEADERS)]
 
 
-def _has_spoken(client: IMAPClient) -> bool:
-    with selectors.DefaultSelector() as selector:
-        selector.register(client.socket(), selectors.EVENT_READ)
-        return bool(selector.select(0))
+async def _pause(seconds: float, *events: asyncio.Event) -> None:
+    """Wait until the time has passed or one of the events is set."""
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    try:
+        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+async def _until_it_speaks(client: IMAPClient, seconds: float, stop: asyncio.Event) -> None:
+    """Wait for word from the server, without a thread."""
+    loop = asyncio.get_running_loop()
+    descriptor = client.socket().fileno()
+    spoken = asyncio.Event()
+    try:
+        loop.add_reader(descriptor, spoken.set)
+    except NotImplementedError:  # The event loop of Windows cannot watch a socket.
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and not stop.is_set():
+            if select.select([descriptor], [], [], 0)[0]:
+                break
+            await _pause(TICK_SECONDS, stop)
+        return
+    try:
+        await _pause(seconds, spoken, stop)
+    finally:
+        loop.remove_reader(descriptor)
 
 
 async def check(login: Login) -> str:

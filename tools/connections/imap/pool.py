@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import functools
 import imaplib
-import socket
-import time
+import re
+import ssl
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
+from tools.connections.imap.server import FAILURES, hang_up, interrupt, server_at
 from tools.connections.imap.session import Session
 from tools.connections.login import Login
 from tools.connections.mailbox import LoginRefused, MailboxUnavailable
@@ -20,8 +22,8 @@ from tools.interface import ToolError
 
 MOST_CONNECTIONS = 2  # Waiting for new mail may take a third.
 REPLY_SECONDS = 60.0
-REUSE_SECONDS = 240.0  # A router may silently drop a connection that is idle for longer.
-_FAILURES = (imaplib.IMAP4.error, OSError)  # What the client raises about a server.
+# With these codes a server turns a login away for now, whatever the password (RFC 5530).
+_BUSY = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT)\]|too many simultaneous", re.IGNORECASE)
 
 _T = TypeVar("_T")
 
@@ -32,10 +34,11 @@ class Pool:
     def __init__(self, login: Login) -> None:
         self._login = login
         self._slots = asyncio.Semaphore(MOST_CONNECTIONS)
-        self._spare: list[tuple[IMAPClient, float]] = []  # Each with the time of its last use.
+        self.server = server_at(login.url)
+        self._owner = object()  # It marks our spare connections, without keeping this pool alive.
         self._lent: set[IMAPClient] = set()
         self._jobs: set[asyncio.Task[Any]] = set()
-        weakref.finalize(self, _hang_up_all, self._spare)
+        weakref.finalize(self, self.server.drop_all, self._owner)
 
     async def run(self, work: Callable[[Session], _T]) -> _T:
         """Call `work` once, in a thread, when a connection is free. Failures become `ToolError`."""
@@ -45,6 +48,12 @@ class Pool:
         self._jobs.add(job)
         job.add_done_callback(self._finished)
         return await asyncio.shield(job)
+
+    async def look(self, work: Callable[[Session], _T]) -> _T:
+        """Like `run`, for a watch. `work` changes nothing, so cancelling ends its connection."""
+        async with self._slots, self.server.for_watches.entered(), self.session() as session:
+            result: _T = await in_thread(lambda: work(session))
+            return result
 
     @contextlib.asynccontextmanager
     async def session(self) -> AsyncIterator[Session]:
@@ -61,19 +70,19 @@ class Pool:
             raise
         finally:
             if is_reusable and client in self._lent:
-                self._spare.append((client, time.monotonic()))
+                self.server.keep(client, self._owner)
             else:
-                _hang_up(client)
+                hang_up(client)
             self._lent.discard(client)
 
     def close(self) -> None:
         """End every connection. A job that is using one fails."""
-        _hang_up_all(self._spare)
+        self.server.drop_all(self._owner)
         while self._lent:
-            _hang_up(self._lent.pop())
+            interrupt(self._lent.pop())  # Whoever borrowed it closes it.
 
     async def _run(self, work: Callable[[Session], _T]) -> _T:
-        async with self.session() as session:
+        async with self.server.for_tools.entered(), self.session() as session:
             result: _T = await in_thread(lambda: work(session))
             return result
 
@@ -84,14 +93,12 @@ class Pool:
             job.exception()  # If the caller has gone, asyncio would log it as never retrieved.
 
     async def _reused(self) -> IMAPClient | None:
-        while self._spare:
-            client, used_at = self._spare.pop()
-            with contextlib.ExitStack() as on_failure, contextlib.suppress(*_FAILURES):
-                on_failure.callback(_hang_up, client)
-                if time.monotonic() - used_at < REUSE_SECONDS:
-                    await in_thread(client.noop)
-                    on_failure.pop_all()
-                    return client
+        while client := self.server.take(self._owner):
+            with contextlib.ExitStack() as on_failure, contextlib.suppress(*FAILURES):
+                on_failure.callback(hang_up, client)
+                await in_thread(client.noop)
+                on_failure.pop_all()
+                return client
         return None
 
     async def _connected(self) -> IMAPClient:
@@ -107,26 +114,17 @@ class Pool:
         return await in_thread(lambda: _connect(self._login, another))
 
 
-def _hang_up(client: IMAPClient) -> None:
-    """Close a connection without waiting for the server."""
-    # Closing alone would wait for a thread that is still reading from the socket.
-    with contextlib.suppress(OSError):
-        client.socket().shutdown(socket.SHUT_RDWR)
-    with contextlib.suppress(*_FAILURES):
-        client.shutdown()
-
-
-def _hang_up_all(spare: list[tuple[IMAPClient, float]]) -> None:
-    while spare:
-        client, _used_at = spare.pop()
-        _hang_up(client)
+@functools.lru_cache(maxsize=1)
+def _tls_context(_authorities: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
+    """Connections share a context, since each one holds a copy of all the trusted certificates."""
+    return ssl.create_default_context()
 
 
 @contextlib.contextmanager
 def _as_tool_errors() -> Iterator[None]:
     try:
         yield
-    except _FAILURES as error:
+    except FAILURES as error:
         is_broken = isinstance(error, imaplib.IMAP4.abort | OSError)
         kind = MailboxUnavailable if is_broken else ToolError
         raise kind(f"The mailbox cannot be used: {error}") from error
@@ -136,13 +134,16 @@ def _connect(login: Login, token: str) -> IMAPClient:
     url = login.url
     implicit_tls = url.scheme == "imaps"
     with _as_tool_errors(), contextlib.ExitStack() as on_failure:
-        client = IMAPClient(url.host, url.explicit_port, ssl=implicit_tls, timeout=REPLY_SECONDS)
-        on_failure.callback(_hang_up, client)
+        tls = _tls_context(ssl.get_default_verify_paths())
+        client = IMAPClient(
+            url.host, url.explicit_port, ssl=implicit_tls, ssl_context=tls, timeout=REPLY_SECONDS
+        )
+        on_failure.callback(hang_up, client)
         client.normalise_times = False  # Times keep their zone.
         if not implicit_tls and not login.is_local:
             if not client.has_capability("STARTTLS"):
                 raise ToolError(f"The server in {login.setting} offers no TLS. Try imaps://.")
-            client.starttls()
+            client.starttls(tls)
         _log_in(client, login, token)
         if client.has_capability("ID"):  # The providers 163 and 126 open no folder without it.
             client.id_({"name": "Sayso"})
@@ -162,4 +163,6 @@ def _log_in(client: IMAPClient, login: Login, token: str) -> None:
     except LoginError as error:
         if isinstance(error.__context__, imaplib.IMAP4.abort):  # The connection broke.
             raise
+        if _BUSY.search(str(error)):
+            raise MailboxUnavailable(f"The mailbox takes no login just now: {error}") from error
         raise LoginRefused(f"The mailbox refused the login in {login.setting}: {error}") from error
