@@ -105,15 +105,11 @@ class InboxWatcher:
             self._changed.set()
 
     async def run(self) -> None:
-        """Run until cancelled, and retry after any outage."""
+        """Retry after any outage. Returns only if the connection has no mailbox."""
         while True:
             try:
                 try:
-                    backends = await self._pool.open(self._store, self._connection_id)
-                    if not backends.mailbox:
-                        return  # Only new settings can give it one, and those start a new task.
-                    matcher = WatchMatcher(backends.mailbox, backends.address, self._connection_id)
-                    await self._serve(matcher)
+                    return await self._serve()
                 except LoginRefused as refusal:
                     await self._pause_after(refusal)
             except Exception as error:
@@ -131,14 +127,23 @@ class InboxWatcher:
             await asyncio.wait_for(self._changed.wait(), self._refusal_pause)
         self._refusal_pause = min(2 * self._refusal_pause, LONGEST_REFUSAL_PAUSE)
 
-    async def _serve(self, matcher: WatchMatcher) -> None:
+    async def _matcher(self) -> WatchMatcher | None:
+        backends = await self._pool.open(self._store, self._connection_id)
+        if not backends.mailbox:
+            return None
+        return WatchMatcher(backends.mailbox, backends.address, self._connection_id)
+
+    async def _serve(self) -> None:
         """Update the watches and wait for mail, in turn."""
-        mailbox = matcher.mailbox
-        state = await mailbox.inbox_state()
+        if not (matcher := await self._matcher()):
+            return
+        state = await matcher.mailbox.inbox_state()
         self._refusal_pause = FIRST_REFUSAL_PAUSE
         seconds = FIRST_WAIT
         up_to_date: set[tuple[int, str]] = set()  # The numbers and cursors that have seen `state`.
-        while True:
+        # Asking the pool in each round also tells it that the connection is still in use.
+        while matcher := await self._matcher():
+            mailbox = matcher.mailbox
             self._changed.clear()
             for reminder in await self._store.read(watches.on, self._connection_id):
                 assert reminder.watch

@@ -163,6 +163,7 @@ def _log_in(client: IMAPClient, login: Login, token: str) -> None:
     except LoginError as error:
         if isinstance(error.__context__, imaplib.IMAP4.abort):  # The connection broke.
             raise
-        if _BUSY.search(str(error)):
+        # Dovecot also says UNAVAILABLE of a token that has been revoked.
+        if not token and _BUSY.search(str(error)):
             raise MailboxUnavailable(f"The mailbox takes no login just now: {error}") from error
         raise LoginRefused(f"The mailbox refused the login in {login.setting}: {error}") from error
