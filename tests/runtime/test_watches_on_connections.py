@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import threading
 from dataclasses import replace
 
 import pytest
@@ -222,6 +223,23 @@ async def test_stuck_logins_do_not_keep_others_from_their_server(monkeypatch):
         await until(lambda: len(silent.callers) == len(urls))
     for outcome in await asyncio.gather(*calls, return_exceptions=True):
         assert isinstance(outcome, MailboxUnavailable)
+
+
+async def test_a_login_that_ends_after_its_watch_is_closed(dovecot, clients, monkeypatch):
+    begun, released, log_in = threading.Event(), threading.Event(), pool._connect
+
+    def held(*given):
+        begun.set()
+        released.wait(60)
+        return log_in(*given)
+
+    monkeypatch.setattr(pool, "_connect", held)
+    looking = asyncio.create_task(mailbox_at(dovecot.url()).inbox_state())
+    await until(begun.is_set)
+    looking.cancel()
+    await asyncio.wait([looking])
+    released.set()
+    await until(lambda: clients and not still_open(clients))
 
 
 async def test_many_logins_stay_under_the_servers_limit(dovecot, clients, monkeypatch):

@@ -106,12 +106,28 @@ class Pool:
         tokens = self._login.tokens
         token = await tokens.get() if tokens else ""
         try:
-            return await in_thread(lambda: _connect(self._login, token))
+            return await _connect_in_thread(self._login, token)
         except LoginRefused:
             if not tokens:
                 raise
         another = await tokens.get(refused=token)
-        return await in_thread(lambda: _connect(self._login, another))
+        return await _connect_in_thread(self._login, another)
+
+
+async def _connect_in_thread(login: Login, token: str) -> IMAPClient:
+    """The thread cannot be stopped, so a connection that comes too late is closed."""
+
+    def discard(finished: asyncio.Task[IMAPClient]) -> None:
+        if not finished.cancelled() and not finished.exception():
+            hang_up(finished.result())
+
+    connecting: asyncio.Task[IMAPClient]
+    connecting = asyncio.create_task(in_thread(lambda: _connect(login, token)))
+    try:
+        return await asyncio.shield(connecting)
+    except asyncio.CancelledError:
+        connecting.add_done_callback(discard)
+        raise
 
 
 @functools.lru_cache(maxsize=1)
