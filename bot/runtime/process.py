@@ -13,6 +13,7 @@ from pathlib import Path
 import filelock
 
 from bot.runtime.app import App, MakePlatforms
+from bot.runtime.event_loop import EventLoop
 from bot.settings import Settings
 from storage import StoreError
 from storage.engine import sqlite
@@ -67,8 +68,11 @@ def serve(
     sys.setswitchinterval(0.0002)
     shared = is_shared(settings.store_url)
     place = settings.home / "sayso" if shared else sqlite.path(settings.store_url)
-    with contextlib.nullcontext() if shared and name != "chat" else alone(place, name):
-        asyncio.run(until_stopped())
+    with (
+        contextlib.nullcontext() if shared and name != "chat" else alone(place, name),
+        asyncio.Runner(loop_factory=EventLoop) as runner,
+    ):
+        runner.run(until_stopped())
 
 
 @contextlib.contextmanager
