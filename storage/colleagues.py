@@ -7,9 +7,15 @@ from sqlalchemy import Text, cast, select
 
 from storage import connections, people, tables
 from storage.engine.db import Db
+from storage.engine.prepared import Prepared
 from storage.ids import ConnectionId, PersonId
 from storage.people import Person
 from storage.values import TRUSTED, Capability, Role
+
+_CAPABILITIES = cast(tables.connections.c.capabilities, Text)
+_FIRST_CALENDAR = Prepared(
+    select(tables.connections.c.id).where(_CAPABILITIES.contains(Capability.CALENDAR)).limit(1)
+)
 
 
 class Colleague(NamedTuple):
@@ -32,9 +38,7 @@ class _Account(NamedTuple):
 
 def have_calendars(db: Db) -> bool:
     """Whether somebody has connected a calendar, or an admin has shown `main`'s busy times."""
-    row = tables.connections.c
-    connected = select(row.id).where(cast(row.capabilities, Text).contains(Capability.CALENDAR))
-    return db.value(connected.limit(1)) is not None or connections.main_shows_busy(db)
+    return db.value(_FIRST_CALENDAR) is not None or connections.main_shows_busy(db)
 
 
 def everybody(db: Db, main_has_calendar: bool) -> list[Colleague]:

@@ -62,6 +62,11 @@ COLUMNS = columns(people, Person)
 _ALL = select(*COLUMNS)
 _BY_ID = Prepared(_ALL.where(people.c.id == bindparam("id")))
 _CHANGE = Prepared(update(people).where(people.c.id == bindparam("person")))
+_ACCOUNTS = Prepared(
+    select(tables.accounts.c.platform, tables.accounts.c.external_id).where(
+        tables.accounts.c.person_id == bindparam("person")
+    )
+)
 _BY_ACCOUNT = Prepared(
     _ALL.join(tables.accounts).where(
         tables.accounts.c.platform == bindparam("platform"),
@@ -128,8 +133,7 @@ def add(db: Db, new: Collection[External], speaks_for: ChatId | None = None) -> 
 
 def accounts(db: Db, person_id: PersonId) -> dict[str, str]:
     """Return a person's id on each platform."""
-    theirs = select(tables.accounts.c.platform, tables.accounts.c.external_id)
-    return db.mapping(theirs.where(tables.accounts.c.person_id == person_id))
+    return db.mapping(_ACCOUNTS, person=person_id)
 
 
 def note_username(db: Db, account: External, username: str) -> None:

@@ -204,9 +204,11 @@ class Client:
 def _http_client(base_url: str) -> httpx2.AsyncClient:
     """Make the `openai` library's HTTP client, with the proxy that the environment names."""
     proxy = proxy_for(URL(base_url))
+    # The library's aiohttp client needs much less CPU than its usual one, but knows no SOCKS.
+    client: type[httpx2.AsyncClient] = openai.DefaultAioHttpClient
     if proxy and "socks" in proxy.scheme:
-        proxy = socks_address(proxy)
-    return openai.DefaultAsyncHttpxClient(
+        client, proxy = openai.DefaultAsyncHttpxClient, socks_address(proxy)
+    return client(
         proxy=str(proxy) if proxy else None,
         trust_env=False,  # `proxy_for` reads the variables, in the same way for all our clients.
         verify=_tls_context(),
