@@ -20,8 +20,9 @@ from tests.doubles.plain import Plain
 from tests.servers.dovecot import letter, running
 from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, SECOND_MEMBER, Person
 
-STEPS = 70
+STEPS = 100
 OWNERS = {"mill": MEMBER, "yard": SECOND_MEMBER, "desk": ADMIN}
+IDS = re.compile(r'"id": ?"(.+?)"')
 ASKS_ADMINS = 'tool = "send_email"; decide = "admin"'
 RULES = [
     ASKS_ADMINS,
@@ -60,15 +61,15 @@ class Team:
         serving = (name for name in self.connected if OWNERS[name] not in self.blocked)
         return {n for n in serving if chat == OWNERS[n] or (n, chat) in self.shares}
 
-    async def step(self):
+    async def step(self, is_late):
         """Do one random thing, and look at all that came of it."""
-        moves = [self.ask] * 8 + [self.share] * 3 + [self.unshare, self.look, self.meddle] * 2
-        moves += [self.link, self.ask_as_twin, self.block, self.disconnect]
+        moves = [self.ask] * 10 + [self.share] * 5 + [self.unshare, self.look, self.meddle] * 2
+        moves += [self.link, self.ask_as_twin, self.block] + [self.disconnect] * is_late
         before = len(self.world.model.requests)
         person, chat = await self.chance.choice(moves)() or (None, None)
         await self.world.settled()
         for request in self.world.model.requests[before:]:
-            self.ids.update(re.findall(r'"id": ?"(.+?)"', "".join(request.results)))
+            self.ids.update(IDS.findall("".join(request.results)))
             read = secrets_in(json.dumps(request.body))
             if not request.is_summary:  # A summary is checked in the prompts that hold it.
                 assert read <= self.may_read(person, chat), request.text
@@ -100,32 +101,33 @@ class Team:
     def owned_by(self, person):
         return next(name for name, owner in OWNERS.items() if owner == person.id)
 
-    def script(self):
-        """The model tries any account, and any id that anybody has seen, with any prefix."""
+    def script(self, person, chat):
+        """The model reads what it may, or tries any account and any id that anybody has seen."""
         pick = self.chance.choice
-        id = pick(sorted(self.ids))
-        id = pick([id, id, f"c{pick('123')}:" + re.sub(r"^c\d+:", "", id)])
-        account = pick([{}, {}, {"account": pick([*OWNERS, "main", "mill@example.com"])}])
-        calls = [
-            call("search_mail", **account),
-            call("search_mail", **account),
-            call("read_mail", id=id, **account),
-            mail(subject="For you", forward=id, **account),
+        name = pick(sorted(self.may_read(person, chat)) * 3 + [*OWNERS, "main"])
+        guess = f"c{pick('123')}:" + re.sub(r"^c\d+:", "", pick(sorted(self.ids)))
+
+        def with_id(make):
+            return lambda request: make(pick([*IDS.findall(request.results[-1]) * 3, guess]))
+
+        then = [
+            with_id(lambda id: call("read_mail", id=id)),
+            with_id(lambda id: mail(subject="For you", forward=id)),
             call("search_history", query="know"),
         ]
-        self.world.model.script(*self.chance.sample(calls, self.chance.randint(0, 2)))
+        self.world.model.script(call("search_mail", account=name), pick(then))
 
     async def ask(self):
         person = self.somebody()
         person = self.chance.choice([person, person, person, person.at(GROUP), self.guest])
-        self.script()
+        self.script(person.id, person.chat)
         await (person.asks("Go") if person.chat == GROUP else person.says("Go"))
         self.world.model.script()
         return person.id, person.chat
 
     async def ask_as_twin(self):
         if self.twin_of and self.twin_of not in self.blocked:
-            self.script()
+            self.script(self.twin_of, self.twin_of)
             await self.plain.answer("twin", self.chance.choice(["Go", "Go", "!export"]))
             await self.world.settled()
             self.world.model.script()
@@ -155,11 +157,8 @@ class Team:
 
     async def disconnect(self):
         person = self.somebody()
-        if self.chance.random() < 0.3:
-            answer = await person.says(f"/disconnect {self.owned_by(person)}")
-            if answer in person.cards:
-                await person.taps(answer, "Approve")
-            self.connected.discard(self.owned_by(person))
+        await person.says(f"/disconnect {self.owned_by(person)}")
+        self.connected.discard(self.owned_by(person))
 
     async def block(self):
         if self.blocked:
@@ -221,8 +220,8 @@ async def test_nobodys_mail_reaches_anybody_else(world, mailboxes, monkeypatch, 
         smtp = world.env["SAYSO_SMTP_URL"]
         await connect(person, name, SAYSO_IMAP_URL=mailboxes[name].url(), SAYSO_SMTP_URL=smtp)
 
-    for _step in range(STEPS):
-        await team.step()
+    for step in range(STEPS):
+        await team.step(is_late=step > STEPS * 2 // 3)
 
-    assert team.rightly_read["own"], "No mail was read, so nothing could have got out."
+    assert min(team.rightly_read["own"], team.rightly_read["shared"]) > 0, "Too little was read."
     assert not secrets_in(str(await world.audited()))
