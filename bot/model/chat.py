@@ -19,6 +19,8 @@ from bot.model.wire import (
 
 PATH = "/chat/completions"
 DETAIL_TEXTS = ("text", "summary")
+# Google documents this signature for calls that Gemini did not make, such as another model's.
+PLACEHOLDER_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 def body(prompt: Prompt, options: Options, api: str) -> Json:
@@ -68,6 +70,11 @@ def _messages(prompt: Prompt, options: Options, api: str) -> list[Json]:
         for said in messages:
             if said["role"] == "assistant":
                 said.setdefault("reasoning_content", "")
+    if Quirk.NEEDS_SIGNATURE in quirks:
+        for said in messages:
+            # A gateway such as OpenRouter carries the real signature in `reasoning_details`.
+            if "tool_calls" in said and "reasoning_details" not in said:
+                said["tool_calls"][0].setdefault("extra_content", PLACEHOLDER_SIGNATURE)
     return messages
 
 
@@ -125,9 +132,7 @@ class ChatDraft(Draft):
 
     def take(self, event: Json) -> None:
         if usage := event.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            counts = usage.get("prompt_tokens"), cached, usage.get("completion_tokens")
-            self.usage = Usage(*(count or 0 for count in counts))
+            self.usage = _usage(usage)
         for choice in (event.get("choices") or ())[:1]:
             self._take_delta(choice.get("delta") or choice.get("message") or {})
             if reason := choice.get("finish_reason"):
@@ -192,6 +197,13 @@ class ChatDraft(Draft):
         if signature := piece.get("extra_content"):
             place = next(n for n, known in enumerate(self.calls) if known is call)
             self.echo.setdefault("calls", {})[str(place)] = {"extra_content": signature}
+
+
+def _usage(counts: Json) -> Usage:
+    """Read the token counts. Gemini counts its thinking in the total, but not in the completion."""
+    read, written = counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0
+    cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    return Usage(read, cached, max(written, (counts.get("total_tokens") or 0) - read))
 
 
 def _continues(block: Json, piece: Json) -> bool:

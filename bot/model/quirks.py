@@ -15,6 +15,7 @@ class Quirk(Enum):
     NO_FORCED_CALL = auto()
     NO_ECHO = auto()  # Refuses the reasoning that it sent.
     NEEDS_REASONING = auto()  # Wants `reasoning_content` with every answer, if only an empty one.
+    NEEDS_SIGNATURE = auto()  # Wants Gemini's thought signature on the first call of each step.
     NO_TEMPERATURE = auto()
     NO_EFFORT_WITH_TOOLS = auto()
     NO_EFFORT = auto()
@@ -26,6 +27,7 @@ class Quirk(Enum):
 BY_NAME = {
     r"api\.openai\.com|\.azure\.com": {Quirk.COMPLETION_TOKENS},
     r"api\.groq\.com": {Quirk.NO_ECHO},
+    r"generativelanguage\.googleapis\.com|gemini-[3-9]": {Quirk.NEEDS_SIGNATURE},
     r"mistral": {Quirk.SHORT_IDS, Quirk.NO_USER_AFTER_TOOL},
     r"api\.mistral\.ai": {Quirk.NO_STREAM_OPTIONS},
     r"deepseek.r1|qwq|qwen3\.\d|thinking|minimax.m|nemotron": {Quirk.THINKS_ALOUD},
@@ -34,6 +36,7 @@ BY_REFUSAL = {
     r"max_completion_tokens": Quirk.COMPLETION_TOKENS,
     r"stream_options": Quirk.NO_STREAM_OPTIONS,
     r"reasoning_content.{0,99}must be passed|missing\W+reasoning_content": Quirk.NEEDS_REASONING,
+    r"thought.?signature": Quirk.NEEDS_SIGNATURE,
     r"tool_choice": Quirk.NO_FORCED_CALL,
     r"reasoning_(content|details)\W+(is )?(unsupported|not)|encrypted.content": Quirk.NO_ECHO,
     r"(unsupported|not support).{0,99}temperature": Quirk.NO_TEMPERATURE,

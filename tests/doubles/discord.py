@@ -24,7 +24,11 @@ RULES = [
     (r"```(?:[\w+#.-]*\n)?(.+?)\n?```", "text"),
     (r"``(.+?)``(?!`)|`([^`]+)`", "text"),
     (r"<(https?://[^\s>]+)>|(https?://[^\s<]+)", "link"),
-    (r"\[((?:\\.|[^\]\\])+)\]\(<?https?://[^\s)]+\)", "link"),
+    # A label shows its backslashes, and one with a URL or an emoji in it makes no link.
+    (
+        r"\[((?:\\.|(?!https?://)[^\]\\\u2600-\u27bf\U0001f000-\U0001faff])+)\]\(<?https?://[^\s)]+\)",
+        "link",
+    ),
     (r"(<[@#/:t][^\s>]+>|@everyone|@here|:\w+:)", "tag"),
     (r"\*\*((?:\\.|[^\\])+?)\*\*(?!\*)|~~((?:\\.|[^\\])+?)~~(?!~)", "nested"),
     (r"\*(?=\S)((?:\\.|[^\\*])+?)\*|__?((?:\\.|[^\\_])+?)__?|\|\|(.+?)\|\|", "nested"),
@@ -132,8 +136,9 @@ class Discord:
         self._last_id = max(self._last_id + 1, int((time.time() - 1420070400) * (1000 << 22)))
         return str(self._last_id)
 
-    def thread(self):
-        id = self.new_id()
+    def thread(self, starter=None):
+        """A thread that is started from a message has that message's id."""
+        id = starter.json["id"] if starter else self.new_id()
         metadata = {
             "archived": False,
             "auto_archive_duration": 60,
@@ -152,7 +157,7 @@ class Discord:
         self.files[id := self.new_id()] = content
         return {"id": id, "filename": name, "size": len(content), "content_type": media_type}
 
-    def post(self, author, content, channel=None, **more):
+    def post(self, author, content, /, channel=None, **more):
         message = {
             "id": self.new_id(),
             "channel_id": channel or private(author),
@@ -163,6 +168,11 @@ class Discord:
         self.messages.append(posted := Posted(message))
         self.emit("MESSAGE_CREATE", message)
         return posted
+
+    def alert(self, channel, **content):
+        """A webhook posts. Its words are in embeds or components, and its content is empty."""
+        hook = user(EVE) | {"username": "Monitor", "bot": True}
+        return self.post(EVE, "", channel, author=hook, webhook_id=EVE, **content)
 
     def press(self, account, card, word):
         """Returns the list that the bot's answers will be in."""
@@ -341,11 +351,13 @@ class Discord:
     async def _history(self, request):
         if self.before_history:
             await self.before_history()
-        limit, after = int(request.query["limit"]), int(request.query["after"])
+        limit, after = int(request.query["limit"]), int(request.query.get("after", 0))
         self._require(1 <= limit <= 100 and after >= 0, "A page has 1 to 100 messages.")
         here = [
             m.json for m in self.messages if m.json["channel_id"] == request.match_info["channel"]
         ]
+        if "after" not in request.query:
+            return answer(here[::-1][:limit])
         return answer([m for m in here if int(m["id"]) > after][:limit][::-1])
 
     def _check(self, body, fields, has_file=False):

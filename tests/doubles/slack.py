@@ -11,6 +11,8 @@ from collections import defaultdict
 
 from aiohttp import web
 
+from bot.platforms.slack import MANIFEST
+
 BOT_TOKEN, APP_TOKEN = "xoxb-1234567890-double-bot-token", "xapp-1-A0-double-app-token"
 ME = "UBOT"
 NAMES = {"UANN": "Ann", "UBOB": "Bob", "UEVE": "Eve"}
@@ -85,6 +87,8 @@ class Slack:
         self.unacknowledged = {}  # Envelopes by id. They come again on each new socket.
         self.files, self.forms, self.whispers, self.calls, self.refused = {}, [], [], [], []
         self.alerted, self.unfurled = [], []
+        self.not_joined = {"CPUBLIC": "public", "CPRIVATE": "private"}
+        self.file_host = None  # Where PDFs are redirected to. By default it is this server.
         self.scopes, self.socket = SCOPES, None
         self.before = {}  # For a method, something to await before it is answered.
         self._faults, self._tickets, self._triggers = defaultdict(list), set(), set()
@@ -94,6 +98,10 @@ class Slack:
         self.app.router.add_get("/socket/{ticket}", self._socket)
         self.app.router.add_post("/upload/{file}", self._upload)
         self.app.router.add_get("/files/{file}", self._download)
+        self.app.router.add_get("/files/{file}/download", self._download)
+        self.app.router.add_get("/signed/{file}", self.signed_file)
+        self.app.router.add_get("/signin", self._sign_in)
+        self.app.router.add_post("/commands/{user}", self._respond)
 
     # What people do.
 
@@ -101,6 +109,11 @@ class Slack:
         """Unless `live`, no event comes of it, as when Slack has given up retrying."""
         message = {"user": user, "text": text} | more
         return self._add(channel or private(user), message, thread, live)
+
+    def alert(self, channel, **content):
+        """An app's webhook posts. Such a message has no user, and often no text."""
+        message = {"subtype": "bot_message", "bot_id": "B2", "username": "Monitor", "text": ""}
+        return self._add(channel, message | content, None)
 
     def keep(self, name, content, **more):
         id = f"F{next(self._ids)}"
@@ -121,10 +134,13 @@ class Slack:
         )
 
     def slash(self, user, channel, text):
-        self._interact(
-            "slash_commands",
-            {"command": "/sayso", "user_id": user, "channel_id": channel, "text": text},
-        )
+        """A mention arrives as a bare @name, unless the manifest asks for ids."""
+        escapes = "should_escape: true" in MANIFEST.read_text()
+        for id, name in NAMES.items():
+            text = text.replace(f"@{name}", f"<@{id}|{name}>" if escapes else f"@{name.lower()}")
+        command = {"command": "/sayso", "user_id": user, "channel_id": channel, "text": text}
+        response_url = str(self._origin / "commands" / user)
+        self._interact("slash_commands", command | {"response_url": response_url})
 
     def event(self, event, attempt=0):
         payload = {"type": "event_callback", "event_id": f"Ev{next(self._ids)}", "event": event}
@@ -155,7 +171,7 @@ class Slack:
         message |= {"type": "message", "channel": channel, "ts": ts}
         if thread:
             root = self._message(channel, thread, "thread_not_found")
-            message |= {"thread_ts": thread, "parent_user_id": root["user"]}
+            message |= {"thread_ts": thread, "parent_user_id": root.get("user")}
             root |= {"thread_ts": thread, "latest_reply": ts}
             root["reply_users"] = sorted({*root.get("reply_users", ()), message["user"]})
         self.channels[channel].append(message)
@@ -233,6 +249,7 @@ class Slack:
         )
 
     def _messages(self, channel):
+        need(self.not_joined.get(channel) != "public", "not_in_channel")
         need(channel in self.channels, "channel_not_found")
         return self.channels[channel]
 
@@ -256,8 +273,9 @@ class Slack:
         }
 
     def _conversations_info(self, channel):
-        self._messages(channel)
-        return {"channel": {"id": channel, "name": channel[1:].lower()}}
+        is_member = channel in self.channels
+        need(is_member or self.not_joined.get(channel) == "public", "channel_not_found")
+        return {"channel": {"id": channel, "name": channel[1:].lower(), "is_member": is_member}}
 
     def _conversations_open(self, users):
         need(users in NAMES, "user_not_found")
@@ -336,7 +354,10 @@ class Slack:
 
     def _files_info(self, file):
         need(file in self.files, "file_not_found")
-        return {"file": {"url_private": str(self._origin / "files" / file)} | self._file(file)}
+        url = self._origin / "files" / file
+        urls = {"url_private": str(url), "url_private_download": str(url / "download")}
+        is_external = "url_private" in self.files[file]
+        return {"file": ({} if is_external else urls) | self._file(file)}
 
     def _files_getuploadurlexternal(self, filename, length):
         need(int(length) > 0, "invalid_arguments")
@@ -359,4 +380,20 @@ class Slack:
     async def _download(self, request):
         if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
             raise web.HTTPFound("/signin")
+        file = self.files[request.match_info["file"]]
+        if file.get("mimetype") == "application/pdf" and not request.path.endswith("/download"):
+            raise web.HTTPFound(f"{self.file_host or self._origin}/signed/{file['id']}")
+        return web.Response(body=file["content"])
+
+    async def signed_file(self, request):
+        """What slack-files.com does: the URL is all the proof that it needs."""
         return web.Response(body=self.files[request.match_info["file"]]["content"])
+
+    async def _sign_in(self, request):
+        return web.Response(text="<h1>Sign in to Acme</h1>", content_type="text/html")
+
+    async def _respond(self, request):
+        body = await request.json()
+        assert body["response_type"] == "ephemeral" and "Authorization" not in request.headers
+        self.whispers.append((request.match_info["user"], html.unescape(body["text"])))
+        return web.Response(text="ok")

@@ -250,3 +250,32 @@ async def test_an_endless_error_is_read_only_in_part(world):
         with pytest.raises(ModelError) as raised:
             await client.answer(HELLO, print)
     assert raised.value.failure is Failure.KEY
+
+
+@pytest.mark.parametrize("name", ["gemini-3-flash", "an-alias"])
+async def test_another_model_s_calls_get_gemini_s_placeholder_signature(server, connect, name):
+    if name == "an-alias":
+        server.script(Fail(400, "Function call is missing a thought_signature in functionCall."))
+    calls = [PastCall(n, "", "look", {"word": "tea"}, "ok") for n in range(2)]
+    await (await connect(name=name))(Prompt("", [User("Hi"), Assistant("", calls)], [look]))
+    assert [made.get("extra_content") for made in server.last.messages[2]["tool_calls"]] == [
+        {"google": {"thought_signature": "skip_thought_signature_validator"}},
+        None,
+    ]
+
+
+async def test_gemini_s_own_signature_is_not_replaced(server, connect):
+    signed = {"extra_content": {"google": {"thought_signature": "sig"}}}
+    made = {"id": "a", "function": {"name": "look", "arguments": "{}"}} | signed
+    server.script(Raw([chunk("tool_calls", tool_calls=[made])]))
+    answer = await (ask := await connect(name="gemini-3-flash"))()
+    past = Assistant("", [PastCall(1, "a", "look", {}, "ok")], answer.echo)
+    await ask(Prompt("", [User("Hi"), past], [look]))
+    assert server.last.messages[2]["tool_calls"][0]["extra_content"] == signed["extra_content"]
+
+
+@pytest.mark.parametrize(("total", "output"), [(415, 315), (115, 15), (None, 15)])
+async def test_thinking_that_only_the_total_shows_counts_as_output(server, connect, total, output):
+    usage = {"prompt_tokens": 100, "completion_tokens": 15, "total_tokens": total}
+    server.script(Raw([chunk("stop", content="Hi.") | {"usage": usage}]))
+    assert (await (await connect())()).usage.output == output

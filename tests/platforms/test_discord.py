@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from bot.agent.wording import quoted
 from tests.doubles import discord as double
 from tests.doubles.discord import ANN, BOB, CHANNEL, EVE, ROLE, Refusal, private
 from tests.doubles.model import mail, say
@@ -203,3 +204,40 @@ async def test_a_process_serves_discord_alone_and_stops_cleanly(world, discord):
         output, _ = await process.communicate()
     assert process.returncode == 0
     assert not re.search(b"Traceback|Unclosed|ERROR", output)
+
+
+ALERT = {
+    "embeds": [{"title": "Disk full", "fields": [{"name": "Host", "value": "db-1"}]}],
+    "components": [{"type": 17, "components": [{"type": 10, "content": "Since noon"}]}],
+}
+ALERT_TEXT = "Disk full\nHost: db-1\nSince noon"
+
+
+async def test_an_alert_is_quoted_to_the_model_in_a_reply_and_a_forward(world, discord, model):
+    await start(world, discord)
+    alert = discord.alert(CHANNEL, **ALERT).json
+    discord.post(BOB, f"{SAYSO} What is this?", CHANNEL, type=19, referenced_message=alert)
+    await sees(discord, CHANNEL, "OK.")
+    assert quoted("In reply to Monitor", ALERT_TEXT) in model.last.words[-1]
+    discord.post(BOB, "", message_snapshots=[{"message": alert}])
+    await sees(discord, private(BOB), "OK.")
+    assert quoted("Forwarded from someone", ALERT_TEXT) in model.last.words[-1]
+
+
+async def test_the_alert_that_a_thread_began_with_is_quoted_once(world, discord, model):
+    await start(world, discord)
+    thread = discord.thread(discord.alert(CHANNEL, **ALERT))
+    discord.post(BOB, f"{SAYSO} What is this?", thread)
+    await sees(discord, thread, "OK.")
+    assert quoted("In reply to Monitor", ALERT_TEXT) in model.last.words[-1]
+    discord.post(BOB, f"{SAYSO} And now?", thread)
+    await until(lambda: len(model.requests) == 2)
+    assert model.last.text.count("Disk full") == 1
+
+
+async def test_the_preview_of_a_typed_link_is_left_out(world, discord, model):
+    await start(world, discord)
+    preview = {"type": "article", "url": "https://a.example", "title": "A headline"}
+    discord.post(BOB, "Keep https://a.example", embeds=[preview])
+    await sees(discord, private(BOB), "OK.")
+    assert "A headline" not in model.last.text

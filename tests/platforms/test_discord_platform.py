@@ -248,3 +248,14 @@ async def test_on_simcord_a_thread_a_card_files_and_a_restart(monkeypatch):
 def test_a_message_takes_few_parts(text, count):
     cut = send.split(Message([Span(text)]))
     assert (len(cut), "".join(part.body.text for part in cut)) == (count, text)
+
+
+@pytest.mark.parametrize("title", ["Oslo | yr.no", "a_b [1]", "Sun ☀", "See https://b.example"])
+def test_a_title_that_cannot_be_a_label_stands_before_its_link(title):
+    [part] = send.split(Message([Span(title, "link", "https://a.example/")]))
+    assert seen(markdown.written(part.whole)) == f"{title} https://a.example/"
+
+
+def test_a_plain_title_is_its_link_s_label():
+    [part] = send.split(Message([Span("Oslo: 7-day forecast", "link", "https://a.example/")]))
+    assert markdown.written(part.whole) == "[Oslo: 7-day forecast](<https://a.example/>)"

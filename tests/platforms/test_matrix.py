@@ -219,3 +219,16 @@ async def test_an_encrypted_file_a_lost_key_and_a_replay(encrypted, model):
     await scene.say("Are you there?")
     await scene.sees("Still here.")
     assert str(model.last.messages).count("Read this") == 1
+
+
+async def test_a_message_is_decrypted_without_its_deprecated_fields(encrypted, model):
+    scene = encrypted
+    model.script(say("Hello."), say("I can read it."))
+    await scene.say("Hello")
+    await scene.sees("Hello.")
+    content = {"msgtype": "m.text", "body": "Who sent this?"}
+    kind, sealed = scene.app.encrypt(scene.room, "m.room.message", content)
+    del sealed["sender_key"], sealed["device_id"]
+    scene.ann.send(scene.room, sealed, kind)
+    await scene.sees("I can read it.")
+    assert "Who sent this?" in model.last.text

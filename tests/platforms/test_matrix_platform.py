@@ -394,3 +394,36 @@ def test_every_part_fits_and_its_html_says_what_its_text_does(text):
         assert len(json.dumps(content)) <= send.BODY_BYTES
         bare = re.sub("<[^>]*>", "", content["formatted_body"].replace("<br>", "\n"))
         assert unescape(bare) == content["body"]
+
+
+async def test_a_mention_that_is_a_markdown_link_counts_as_a_name(driver):
+    room, sayso = group(driver, Account("bob")), f"[Say So](https://matrix.to/#/{driver.bot.id})"
+    bo = r"[Bo\_B [away]](https://matrix.to/#/%40bo%3Ax.org?via=x.org)"
+    for text in (f"{sayso}: !allow {bo}", f"{sayso} Ask {bo} about [this](https://a.org)"):
+        driver.ann.say(room, text)
+    said = [event for event in await heard(driver) if isinstance(event, Said)]
+    assert [(one.addressed, one.command, one.text) for one in said] == [
+        (True, "allow", "matrix:@bo:x.org"),
+        (True, "", "Ask Bo_B [away] about [this](https://a.org)"),
+    ]
+
+
+async def test_one_person_s_ciphertext_is_not_read_as_another_s(driver, tmp_path):
+    inbox, bob = Inbox(), Account("bob")
+    await heard(driver, inbox)
+    room = bob.make_room(driver.bot, driver.ann, initial_state=[ENCRYPTION])
+    for one in (driver.bot, driver.ann):
+        one.join(room)
+    (home := tmp_path / "bob").mkdir()
+    app = Matrix(driver.http, driver.url, bob.id, PASSWORD, home)
+    await app.connect()
+    async with listening(app, Inbox()):
+        await until(lambda: (home / "matrix/identity.json").exists())
+    sent = await app.send(Address(External("matrix", room), is_group=True), HELLO, "key")
+    sealed = bob.call("GET", "rooms", room, "event", sent.id)["content"]
+    bob.call("PUT", "rooms", room, "redact", sent.id, "once", body={})
+    driver.ann.send(room, sealed, "m.room.encrypted")
+    bare = {name: value for name, value in sealed.items() if name != "sender_key"}
+    driver.ann.send(room, bare, "m.room.encrypted")
+    events = await heard(driver, at(inbox.position))
+    assert {type(event) for event in events} - {Membership} == {Garbled}

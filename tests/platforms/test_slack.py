@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.agent.wording import quoted
 from tests.doubles.model import mail, say
 from tests.doubles.slack import APP_TOKEN, BOT_TOKEN, ME, Slack, buttons, elements, shown
 from tests.world import until
@@ -140,3 +141,29 @@ async def test_an_admin_s_invitation_allows_a_channel_and_the_slash_command_work
     await seen(slack, "COTHER", "This group is allowed.")
     slack.slash("UBOB", "DWITHEVE", "whoami")
     await seen(slack, "DBOB", "slack:UBOB")
+
+
+async def test_a_mention_in_the_slash_command_names_the_person(world, slack):
+    await start(world, slack)
+    slack.slash("UANN", "DANN", "allow @Eve")
+    await until(lambda: slack.sent("DANN"))
+    slack.say("UEVE", "Hello")
+    await seen(slack, "DEVE", "OK.")
+
+
+async def test_an_alert_is_quoted_to_the_model_when_somebody_asks_in_its_thread(
+    world, slack, model
+):
+    await start(world, slack)
+    alert = slack.alert("CTEAM", attachments=[{"title": "Disk full", "text": "db-1 is at 97%"}])
+    slack.say("UBOB", f"<@{ME}> What is this?", "CTEAM", alert["ts"])
+    await seen(slack, "CTEAM", "OK.")
+    assert quoted("In reply to Monitor", "Disk full\ndb-1 is at 97%") in model.last.words[-1]
+
+
+async def test_a_forwarded_file_is_read(world, slack, model):
+    await start(world, slack)
+    file = slack.keep("notes.txt", b"The gate code is on the fridge.", mimetype="text/plain")
+    slack.say("UBOB", "Read this", attachments=[{"is_share": True, "files": [file]}])
+    await seen(slack, "DBOB", "OK.")
+    assert "The gate code is on the fridge." in model.last.text

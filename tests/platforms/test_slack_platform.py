@@ -8,11 +8,12 @@ from aiohttp.test_utils import TestServer
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.chat.events import Edited, Garbled
+from bot.chat.events import AttachmentKind, Edited, Garbled, Passage, PassageKind
 from bot.chat.markup import Styled
 from bot.chat.messages import Message, Span
 from bot.chat.platform import Part, Refused, RetryAfter, Unavailable
 from bot.platforms.slack import blocks, ids
+from bot.platforms.slack.text import whole_text
 from tests.doubles import slack
 from tests.platforms.drivers import Inbox, listening, until
 from tests.platforms.slack_driver import SlackDriver
@@ -172,3 +173,108 @@ async def test_a_check_names_the_setting_for_a_server_that_does_not_answer(drive
     driver.server.fail("auth.test", slack.Refusal("", 504))
     with pytest.raises(Refused, match=r"Slack cannot be reached .* SLACK_API_URL"):
         await driver.platform.check()
+
+
+async def test_a_pdf_is_fetched_at_its_download_url(driver):
+    driver.server.file_host = driver.url + "/nowhere"
+    file = driver.server.keep("a.pdf", b"%PDF", mimetype="application/pdf")
+    assert await driver.platform.download(file["id"]) == b"%PDF"
+
+
+async def test_a_redirect_to_the_file_host_is_followed_without_the_token(driver):
+    tokens = []
+
+    async def serve(request):
+        tokens.append(request.headers.get("Authorization"))
+        return await driver.server.signed_file(request)
+
+    (app := web.Application()).router.add_get("/signed/{file}", serve)
+    file = driver.server.keep("a", b"%PDF", mimetype="application/pdf", url_private_download=None)
+    async with TestServer(app) as host:
+        driver.server.file_host = host.make_url("/").origin()
+        assert await driver.platform.download(file["id"]) == b"%PDF"
+        # Under another name the same server is a stranger's, and is not asked at all.
+        driver.server.file_host = driver.server.file_host.with_host("localhost")
+        with pytest.raises(Refused, match="did not give it"):
+            await driver.platform.download(file["id"])
+    assert tokens == [None]
+
+
+async def test_the_page_for_logging_in_is_not_taken_for_the_file(driver):
+    driver.server.file_host = driver.url.removesuffix("/api") + "/signin?redir="
+    file = driver.server.keep("a", b"%PDF", mimetype="application/pdf", url_private_download=None)
+    with pytest.raises(Refused, match="did not give it"):
+        await driver.platform.download(file["id"])
+
+
+@pytest.mark.parametrize("channel", ["CPUBLIC", "CPRIVATE"])
+async def test_a_slash_command_where_sayso_cannot_post_asks_for_an_invitation(driver, channel):
+    async with listening(driver.platform, inbox := Inbox()):
+        await until(lambda: driver.server.socket)
+        driver.server.slash("UANN", channel, "help")
+        await until(lambda: driver.server.whispers)
+    [(account, words)] = driver.server.whispers
+    assert account == "UANN"
+    assert "Invite me" in words
+    assert inbox.taken == []
+
+
+def mrkdwn(text):
+    return {"type": "mrkdwn", "text": text}
+
+
+def rich(*elements):
+    section = {"type": "rich_text_section", "elements": list(elements)}
+    return {"type": "rich_text", "elements": [section]}
+
+
+def test_an_app_s_blocks_and_attachments_are_read_in_order():
+    message = {
+        "text": "1 alert",
+        "blocks": [
+            {"type": "header", "text": {"type": "plain_text", "text": "Disk &amp; CPU"}},
+            {"type": "divider"},
+            {
+                "type": "section",
+                "text": mrkdwn("<https://a.org/1|db-1>"),
+                "fields": [mrkdwn("97%")],
+            },
+            {"type": "context", "elements": [mrkdwn("since noon")]},
+            rich({"type": "text", "text": "Ask "}, {"type": "user", "user_id": "UANN"}),
+            {"type": "actions", "elements": [{"type": "button", "text": mrkdwn("Mute")}]},
+        ],
+        "attachments": [
+            {"fallback": "unseen", "title": "Load", "fields": [{"title": "Idle", "value": 0}]},
+            {"blocks": [{"type": "section", "text": mrkdwn("Runbook 7")}], "footer": "Grafana"},
+            {"fallback": "A chart"},
+        ],
+    }
+    assert whole_text(message).splitlines() == [
+        *("1 alert", "Disk & CPU", "db-1 (https://a.org/1)", "97%", "since noon"),
+        *("Ask slack:UANN", "Load", "Idle: 0", "Runbook 7", "Grafana", "A chart"),
+    ]
+
+
+@given(st.text(alphabet="ab &<>\n", min_size=1))
+def test_words_that_are_both_text_and_a_block_are_read_once(words):
+    message = blocks.notification(words) | {"blocks": [rich({"type": "text", "text": words})]}
+    assert whole_text(message) == words
+
+
+async def test_what_is_forwarded_is_not_the_sender_s_own_even_at_the_start_of_a_thread(driver):
+    server = driver.server
+    clip = server.keep("a.m4a", b"sound", mimetype="audio/mp4", subtype="slack_audio", user="UANN")
+    shared = {"is_share": True, "author_name": "Monitor", "files": [clip]}
+    shared["message_blocks"] = [
+        {"message": {"blocks": [{"type": "section", "text": mrkdwn("Down")}]}}
+    ]
+    preview = {"from_url": "https://a.org", "title": "A page"}
+    root = server.say("UANN", "Look", attachments=[shared, preview])
+    server.say("UANN", "Well?", thread=root["ts"])
+    async with listening(driver.platform, inbox := Inbox()):
+        await until(lambda: len(inbox.taken) == 2)
+    said = {event.text: event for _, event in inbox.taken}
+    assert said["Look"].passages == (Passage(PassageKind.FORWARD, "Down", "Monitor"),)
+    assert "Monitor\nDown" in said["Well?"].passages[0].text
+    for one in said.values():
+        assert [file.kind for file in one.attachments] == [AttachmentKind.RECORDING]

@@ -1,6 +1,7 @@
 """Writes styled text in Discord's Markdown, escaping everything that is not meant as formatting."""
 
 import re
+import unicodedata
 from urllib.parse import quote
 
 from bot.chat.layout import stretches
@@ -17,6 +18,7 @@ EMPHASES = {"italic": "*", "bold": "**", "strikethrough": "~~"}
 SIGNS = ("*", "~", "`")
 # This invisible character separates a closing sign from an opening sign that follows it.
 APART = "\u2060"
+EMOJI_MARKS = "\ufe0f\u20e3"  # These turn the ordinary character before them into an emoji.
 LONGEST_URL = 1000  # A longer one would leave no room in a message.
 
 
@@ -69,7 +71,19 @@ def _stretch(text: str, styles: dict[str, str]) -> str:
     shown = SPECIAL.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", core)
     url = quote(styles.get("link", ""), safe="%/:?#@!$&'+,;=[]")
     if url and len(url) <= LONGEST_URL:
-        shown = f"<{url}>" if core == styles["link"] else f"[{shown}](<{url}>)"
+        if core == styles["link"]:
+            shown = f"<{url}>"
+        else:
+            shown = f"[{core}](<{url}>)" if _can_be_label(core) else f"{shown} <{url}>"
     for style, sign in EMPHASES.items():
         shown = f"{sign}{shown}{sign}" if style in styles else shown
     return before + shown + after
+
+
+def _can_be_label(text: str) -> bool:
+    """Whether Discord would show this text as it is, as the label of a link.
+
+    Escapes do not work in a label, and an emoji or a URL in one stops it from being a link.
+    """
+    has_emoji = any(unicodedata.category(c) == "So" or c in EMOJI_MARKS for c in text)
+    return not (has_emoji or "\n" in text or SPECIAL.search(text))

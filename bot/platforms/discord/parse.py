@@ -1,6 +1,8 @@
 """Turns Discord's messages and button presses into Sayso's events."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 
 import discord
 
@@ -41,11 +43,15 @@ def said(message: Json, here: Address, client: discord.Client) -> Said | None:
         for sticker in message.get("sticker_items", ())
     ]
     forwards = _forwards(message)
-    passages += [Passage(PassageKind.FORWARD, scrub(one["content"]), "someone") for one in forwards]
+    passages += [Passage(PassageKind.FORWARD, _whole_text(one), "someone") for one in forwards]
+    # A link's preview is left out. It would make a message untrusted merely for holding a link.
+    embeds = [one for one in message.get("embeds", ()) if not _is_preview(one, written)]
+    if embedded := scrub(_lines(map(_embed, embeds))):
+        passages.append(Passage(PassageKind.QUOTE, embedded, "an app"))
     attachments, unreadable = _attachments(message, is_own=True), "poll" in message
     if not (text or command or passages or attachments or unreadable):
         return None  # Without the Message Content Intent, most messages in a server arrive empty.
-    if quoted := scrub(earlier.get("content", "")):
+    if quoted := _whole_text(earlier):
         passages.append(
             Passage(PassageKind.REPLY_TO_SAYSO, quoted)
             if to_us
@@ -73,6 +79,16 @@ def said(message: Json, here: Address, client: discord.Client) -> Said | None:
     )
 
 
+def with_starter(said: Said, starter: Json) -> Said:
+    """Quote the message that a thread began with, and attach its files."""
+    text = _whole_text(starter)
+    quoted = [Passage(PassageKind.REPLY, text, _name(starter["author"]))] if text else []
+    files = _attachments(starter, is_own=False)
+    return replace(
+        said, passages=(*said.passages, *quoted), attachments=(*files, *said.attachments)
+    )
+
+
 def pressed(press: Json, here: Address) -> Pressed | None:
     """Parse the press of a button."""
     card, data = press["message"], press["data"]["custom_id"]
@@ -90,6 +106,45 @@ def files_in(message: Json) -> list[Json]:
 
 def _forwards(message: Json) -> list[Json]:
     return [snapshot["message"] for snapshot in message.get("message_snapshots", ())]
+
+
+def _whole_text(message: Json) -> str:
+    """Return all that a message shows. Bots and webhooks often write only embeds or components."""
+    pieces = [
+        message.get("content"),
+        *map(_embed, message.get("embeds", ())),
+        *map(_component, message.get("components", ())),
+        *map(_whole_text, _forwards(message)),
+    ]
+    return scrub(_lines(pieces))
+
+
+def _embed(embed: Json) -> str:
+    return _lines(
+        [
+            (embed.get("author") or {}).get("name"),
+            embed.get("title"),
+            embed.get("url"),
+            embed.get("description"),
+            *(f"{field['name']}: {field['value']}" for field in embed.get("fields") or ()),
+            (embed.get("footer") or {}).get("text"),
+            embed.get("timestamp"),
+        ]
+    )
+
+
+def _component(component: Json) -> str:
+    """Return the text in a component and in those inside it. Buttons have none."""
+    return _lines([component.get("content"), *map(_component, component.get("components", ()))])
+
+
+def _is_preview(embed: Json, written: str) -> bool:
+    """Whether Discord made an embed from a link in the message's text."""
+    return embed.get("type", "rich") != "rich" or bool(embed.get("url") and "://" in written)
+
+
+def _lines(pieces: Iterable[str | None]) -> str:
+    return "\n".join(filter(None, pieces))
 
 
 def _attachments(message: Json, is_own: bool) -> list[Attachment]:

@@ -13,7 +13,7 @@ from yarl import URL
 from bot.chat.cursor import Cursor
 from bot.chat.events import Address, Edited, Event, Garbled, Said
 from bot.chat.markup import Styled
-from bot.chat.platform import ChatGone, Inbox, Known, Refused, Unavailable
+from bot.chat.platform import ChatGone, Inbox, Known, MessageGone, Refused, Unavailable
 from bot.platforms.discord import ids, parse, send
 from bot.platforms.discord.api import Api, Json, translating
 
@@ -87,15 +87,43 @@ class Receiver:
             await self._take(place, message, is_live=True)
 
     async def _take(self, place: Address, message: Json, is_live: bool) -> None:
-        if event := _parsed(place, partial(parse.said, message, place, self._api.client)):
+        if event := await self._said(place, message):
             self._cursor.advance(message["channel_id"], int(message["id"]))
             if is_live:
                 self._cursor.raise_floor(int(message["id"]) - LATENESS)
             await self._inbox.take(message["id"], event, str(self._cursor))
 
+    async def _said(self, place: Address, message: Json) -> Event | None:
+        """Parse a message. Until Sayso has spoken in a thread, it quotes the thread's start."""
+        event = _parsed(place, partial(parse.said, message, place, self._api.client))
+        if not (isinstance(event, Said) and place.topic and event.addressed) or event.command:
+            return event
+        already_seen = (message["id"], (message.get("referenced_message") or {}).get("id"))
+        if place.topic not in already_seen and (starter := await self._starter(place)):
+            return _parsed(place, partial(parse.with_starter, event, starter))
+        return event
+
+    async def _starter(self, thread: Address) -> Json | None:
+        """Fetch a thread's first message, unless Sayso wrote it or has lately spoken there.
+
+        That message has the thread's id. It is in the channel, or for a forum's post in the thread.
+        """
+        api = self._api
+        for channel in (thread.chat.id, thread.topic):
+            with contextlib.suppress(ChatGone, MessageGone, Refused):
+                starter: Json = await api.call(
+                    "GET", send.MESSAGE, channel_id=channel, message_id=thread.topic
+                )
+                latest = await api.call(
+                    "GET", send.MESSAGES, {"params": {"limit": 100}}, channel_id=thread.topic
+                )
+                authors = {one["author"]["id"] for one in (starter, *latest)}
+                return None if api.me["id"] in authors else starter
+        return None
+
     async def _on_edit(self, message: Json) -> None:
         if place := await self._place(message):
-            event = _parsed(place, partial(parse.said, message, place, self._api.client))
+            event = await self._said(place, message)
             if isinstance(event, Said):
                 await self._inbox.take(
                     f"{message['id']} {message['edited_timestamp']}", Edited(event)

@@ -91,7 +91,7 @@ class Crypto:
 
     async def decrypt(self, room: str, event: Json) -> Json | None:
         """Return the event with its decrypted type and content, or None if it cannot be read."""
-        if not await self._run(_is_from_sender, event):
+        if not await self._run(_sending_device, room, event):
             await self._learn_devices([event["sender"]])
         return await self._run(_decrypt, room, event)
 
@@ -185,16 +185,29 @@ def _greetings(olm: Olm) -> list[Json]:
     return [message.as_dict() for message in queued if message.type == ENCRYPTED]
 
 
-def _is_from_sender(olm: Olm, event: Json) -> bool:
-    """Whether one of the sender's own devices encrypted the event. nio does not check that."""
-    key = event["content"].get("sender_key")
-    is_ours = event["sender"] == olm.user_id and key == olm.account.identity_keys["curve25519"]
-    return is_ours or bool(olm.device_store.device_from_sender_key(event["sender"], key))
+def _sending_device(olm: Olm, room: str, event: Json) -> Json | None:
+    """Return the key and id of the sender's device that encrypted an event, or None if none did.
+
+    nio does not check that the device is the sender's. It is the one that sent us the room key,
+    since the event's own `sender_key` and `device_id` are deprecated and may be missing.
+    """
+    content, sender = event["content"], event["sender"]
+    sessions = olm.inbound_group_store[room]
+    keys = [key for key, by_id in sessions.items() if content.get("session_id") in by_id]
+    # With no room key nothing is decrypted, but the event's claim lets nio notice a broken session.
+    for key in keys or [content.get("sender_key")]:
+        if sender == olm.user_id and key == olm.account.identity_keys["curve25519"]:
+            return {"sender_key": key, "device_id": olm.device_id}
+        if device := olm.device_store.device_from_sender_key(sender, key):
+            return {"sender_key": key, "device_id": device.id}
+    return None
 
 
 def _decrypt(olm: Olm, room: str, event: Json) -> Json | None:
-    parsed = nio.Event.parse_event(copy.deepcopy(event))
-    if isinstance(parsed, nio.MegolmEvent) and _is_from_sender(olm, event):
+    if not (device := _sending_device(olm, room, event)):
+        return None
+    parsed = nio.Event.parse_event(copy.deepcopy(event | {"content": event["content"] | device}))
+    if isinstance(parsed, nio.MegolmEvent):
         with contextlib.suppress(nio.EncryptionError):
             clear = olm.decrypt_megolm_event(parsed, room).source
             return event | {"type": clear["type"], "content": clear["content"]}

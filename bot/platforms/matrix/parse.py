@@ -41,6 +41,11 @@ MESSAGE = "m.room.message"
 QUOTATION = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")
 # A "pill" is Matrix's word for a mention: a link to a person, in the message's HTML.
 PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<]+)[^<>]*>([^<]+)</a>""")
+# Element X also writes a mention into the plain body, as a Markdown link.
+MARKDOWN_PILL = re.compile(
+    r"\[(?P<name>(?:\\.|[^\[\]\\]|\[[^\[\]]{0,99}\]){1,255})\]"
+    r"\(<?https://matrix\.to/#/(?P<user>(?:@|%40)[^\s()?>]{1,765})(?:\?[^\s()>]{0,999})?>?\)"
+)
 
 
 class Parser:
@@ -179,8 +184,15 @@ def _reacted(room: Room, chat: Chat, event: Json) -> Reacted | None:
 def _pills(content: Json) -> list[tuple[str, str]]:
     """Return the id and the displayed name of each person whom the message mentions."""
     own = str(content.get("formatted_body", "")).rpartition("</mx-reply>")[2]
-    found = ((unquote(user), html.unescape(name)) for user, name in PILL.findall(own))
-    return [(scrub(user), name) for user, name in found if user.startswith("@")]
+    found = [(pill["user"], _name_in(pill)) for pill in MARKDOWN_PILL.finditer(_body(content))]
+    found += [(user, html.unescape(name)) for user, name in PILL.findall(own)]
+    decoded = ((scrub(unquote(user)), name) for user, name in found)
+    return [(user, name) for user, name in decoded if user.startswith("@")]
+
+
+def _name_in(pill: re.Match[str]) -> str:
+    """Return the name in a Markdown mention, without its escapes."""
+    return re.sub(r"\\([^\w\s]|_)", r"\1", pill["name"])
 
 
 def _relation(event: Json) -> Json:
@@ -189,7 +201,12 @@ def _relation(event: Json) -> Json:
 
 
 def _words(content: Json) -> str:
-    """Return a message's text. A file's body is a caption only if it differs from its name."""
+    """Return a message's text as its readers see it, with each mention as a name."""
+    return MARKDOWN_PILL.sub(_name_in, _body(content))
+
+
+def _body(content: Json) -> str:
+    """Return a message's body. A file's body is a caption only if it differs from its name."""
     body = content.get("body", "")
     is_text = content.get("msgtype") in ("m.text", "m.emote", "m.notice")
     if not is_text and content.get("filename", body) == body:

@@ -35,6 +35,7 @@ T = TypeVar("T")
 SILENT = logging.Logger("slack_sdk", logging.CRITICAL)
 CALL_SECONDS, FILE_SECONDS = 30, 300
 LARGEST_DOWNLOAD = 20 << 20  # Bytes.
+MOST_REDIRECTS = 3
 PAGE = 200  # Messages in one page of a chat's history.
 # After one of these errors, the request has certainly not reached Slack.
 NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
@@ -129,29 +130,77 @@ class Api:
         return str(reply["file"]["id"])
 
     async def download(self, file_id: str) -> bytes:
-        with contextlib.suppress(Refused, ToolError):
+        with contextlib.suppress(
+            Refused, ToolError, ValueError
+        ):  # A malformed URL is a ValueError.
             file = (await self.get("files.info", file=file_id))["file"]
-            if self._is_slack_url(url := file.get("url_private", "")):
+            url = URL(file.get("url_private_download") or file.get("url_private", ""))
+            if self._may_have_token(url):  # A shared file can be anywhere, such as on Google Drive.
                 return await self._retrieve(url)
         raise file_withheld("Slack")
 
-    def _is_slack_url(self, text: str) -> bool:
-        """Whether a URL is Slack's, and so may get the token. A shared file can be anywhere."""
-        url = URL(text)
-        if url.scheme == "https" and (url.host or "").endswith(".slack.com"):
-            return True
-        return url.absolute and url.origin() == URL(self.url).origin()
+    async def is_member(self, channel: str) -> bool:
+        """Whether Sayso is in a channel. Slack denies that a private one exists if it is not."""
+        try:
+            found = await self.get("conversations.info", channel=channel)
+        except ChatGone:
+            return False
+        except Refused:
+            return True  # Slack does not say, so an answer is worth trying.
+        return bool(found["channel"].get("is_member", True))
 
-    async def _retrieve(self, url: str) -> bytes:
-        headers = {"Authorization": f"Bearer {self.client.token}"}
+    async def respond(self, response_url: str, content: Json) -> None:
+        """Answer a slash command so that only its sender sees it. This works in any channel."""
+        if not self._is_slack_server(URL(response_url)):
+            raise Refused("The command's response_url is not Slack's")
+        session, body = self._http.to(response_url), content | {"response_type": "ephemeral"}
         async with (
-            _translating(FILE_SECONDS),
-            self._http.to(url).get(url, headers=headers, allow_redirects=False) as reply,
+            _translating(),
+            session.post(response_url, json=body, allow_redirects=False) as reply,
         ):
-            if reply.status != HTTPStatus.OK:  # A redirect leads to the page for logging in.
-                kind = Unavailable if reply.status >= HTTPStatus.TOO_MANY_REQUESTS else Refused
-                raise kind(f"HTTP {reply.status}")
-            return await read_at_most(reply, LARGEST_DOWNLOAD)
+            _check_status(reply)
+
+    def _may_have_token(self, url: URL) -> bool:
+        """Whether a URL is on slack.com or at the configured API. No other gets the token."""
+        is_api = url.absolute and url.origin() == URL(self.url).origin()
+        return is_api or _is_under(url, "slack.com")
+
+    def _is_slack_server(self, url: URL) -> bool:
+        """Whether a URL is on one of Slack's domains, or on the host of the configured API."""
+        api = URL(self.url)
+        is_api_host = (url.scheme, url.host) == (api.scheme, api.host)
+        return is_api_host or _is_under(url, "slack.com") or _is_under(url, "slack-files.com")
+
+    async def _retrieve(self, url: URL) -> bytes:
+        """Fetch a file. Slack redirects some, such as PDFs, to a signed URL on its file host."""
+        login = {"Authorization": f"Bearer {self.client.token}"}
+        async with _translating(FILE_SECONDS):
+            for redirects in range(MOST_REDIRECTS + 1):
+                session, headers = (
+                    self._http.to(str(url)),
+                    login if self._may_have_token(url) else {},
+                )
+                async with session.get(url, headers=headers, allow_redirects=False) as reply:
+                    if not (location := reply.headers.get("Location")):
+                        _check_status(reply)
+                        if redirects and reply.content_type == "text/html":
+                            raise Refused("Slack redirects to its page for logging in")
+                        return await read_at_most(reply, LARGEST_DOWNLOAD)
+                url = url.join(URL(location, encoded=True))  # Requoting would break the signature.
+                if not self._is_slack_server(url):
+                    break
+        raise Refused("Slack's redirects do not lead to the file")
+
+
+def _is_under(url: URL, domain: str) -> bool:
+    """Whether a URL uses HTTPS, and its host is this domain or a subdomain of it."""
+    return url.scheme == "https" and f".{url.host}".endswith(f".{domain}")
+
+
+def _check_status(reply: aiohttp.ClientResponse) -> None:
+    if reply.status != HTTPStatus.OK:
+        kind = Unavailable if reply.status >= HTTPStatus.TOO_MANY_REQUESTS else Refused
+        raise kind(f"HTTP {reply.status}")
 
 
 async def past_rate_limit(call: Callable[[], Awaitable[T]]) -> T:

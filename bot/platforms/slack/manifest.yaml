@@ -10,6 +10,7 @@ features:
     - command: /sayso
       description: Give Sayso a command
       usage_hint: help
+      should_escape: true
 oauth_config:
   scopes:
     bot: [chat:write, commands, users:read, files:read, files:write, im:write, im:read, im:history,

@@ -20,12 +20,13 @@ from bot.chat.events import (
 from bot.chat.platform import ChatGone, MessageGone, Refused
 from bot.platforms.slack import blocks, ids
 from bot.platforms.slack.api import Api, Json, past_rate_limit
+from bot.platforms.slack.text import REFERENCE, is_forward, unescaped, whole_text
 from tools.support.redaction import scrub
 
 # The subtypes of messages that people write. The others are Slack's notices.
 WRITTEN = (None, "file_share", "thread_broadcast", "me_message")
-# It matches Slack's markup for a person, a channel or a URL, with its optional label.
-REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+# An attachment with one of these fields is the preview of a link.
+PREVIEW_FIELDS = {"from_url", "original_url", "app_unfurl_url"}
 
 
 def place_of(channel: str, message: Json) -> Address:
@@ -71,7 +72,7 @@ class Parser:
             ids.message_ref(message["ts"]),
             text,
             command,
-            (*_links(written), *_forwards(message)),
+            (*_links(written), *_quotations(message)),
             addressed=not place.is_group or bool(command or mentions) or to_us,
             attachments=_attachments(message, is_own=True),
             chat_name=await self.chat_name(place),
@@ -90,7 +91,6 @@ class Parser:
         root: Json = next(iter(found.get("messages", ())), {})
         if not root or self.me in root.get("reply_users", ()):
             return said
-        text = unescaped(root.get("text", ""))
         if root.get("user") == self.me:
             # A thread under a card counts as the card's own conversation.
             here = replace(here, topic="") if blocks.buttons_of(root) else here
@@ -98,7 +98,8 @@ class Parser:
             said = replace(said, address=here, answers=MessageId(root["ts"]))
         else:
             author = await self.sender(root["user"]) if self._is_from_person(root) else None
-            quoted = Passage(PassageKind.REPLY, text, author.name if author else "")
+            name = author.name if author else _app_name(root)
+            quoted = Passage(PassageKind.REPLY, whole_text(root), name)
             files = _attachments(root, is_own=False)
             said = replace(said, regarding=author, attachments=(*files, *said.attachments))
         return replace(said, passages=(*said.passages, quoted)) if quoted.text else said
@@ -113,20 +114,6 @@ class Parser:
         return {}
 
 
-def unescaped(written: str) -> str:
-    """Turn Slack's markup into the text that its writer saw. A mention becomes the person's id."""
-
-    def shown(found: re.Match[str]) -> str:
-        target, label = found.groups()
-        if target[0] == "@":
-            return ids.external(target[1:]).handle
-        if target[0] == "#":
-            return f"#{label or target[1:]}"
-        return label or (f"@{target[1:]}" if target[0] == "!" else target)
-
-    return scrub(html.unescape(REFERENCE.sub(shown, written)))
-
-
 def _links(written: str) -> list[Passage]:
     """Return the URLs of the links whose labels hide them."""
     found = (map(html.unescape, pair) for pair in REFERENCE.findall(written))
@@ -137,15 +124,28 @@ def _links(written: str) -> list[Passage]:
     ]
 
 
-def _forwards(message: Json) -> list[Passage]:
-    return [
-        Passage(PassageKind.FORWARD, unescaped(one.get("text", "")), one.get("author_name", ""))
-        for one in message.get("attachments", ())
-        if one.get("is_share") or one.get("is_msg_unfurl")
-    ]
+def _app_name(message: Json) -> str:
+    return str(message.get("username") or message.get("bot_profile", {}).get("name") or "an app")
+
+
+def _quotations(message: Json) -> list[Passage]:
+    """Return the messages that a message forwards, and whatever an app has attached to it.
+
+    A link's preview is left out. It would make a message untrusted merely for holding a link.
+    """
+    found = []
+    for one in message.get("attachments", ()):
+        if is_forward(one):
+            author = one.get("author_name") or "someone"
+            found.append(Passage(PassageKind.FORWARD, whole_text(one), author))
+        elif not one.keys() & PREVIEW_FIELDS and (text := whole_text(one)):
+            found.append(Passage(PassageKind.QUOTE, text, "an app"))
+    return found
 
 
 def _attachments(message: Json, is_own: bool) -> tuple[Attachment, ...]:
+    """List a message's files, including those of the messages that it forwards."""
+
     def attachment(file: Json) -> Attachment:
         is_clip = file.get("subtype") == "slack_audio" and file.get("user") == message.get("user")
         media_type = file.get("mimetype", "")
@@ -153,4 +153,6 @@ def _attachments(message: Json, is_own: bool) -> tuple[Attachment, ...]:
         name = scrub(file.get("name") or "file")
         return Attachment(kind, file["id"], name, media_type, file.get("size", 0))
 
-    return tuple(map(attachment, message.get("files", ())))
+    forwards = filter(is_forward, message.get("attachments", ()))
+    forwarded = (file for one in forwards for file in _attachments(one, is_own=False))
+    return (*map(attachment, message.get("files", ())), *forwarded)

@@ -32,8 +32,9 @@ from bot.chat.messages import Verb
 from bot.chat.platform import ChatGone, Inbox, PlatformError, Refused, RetryAfter, Unavailable
 from bot.platforms.slack import blocks, ids
 from bot.platforms.slack.api import CALL_SECONDS, SILENT, Api, Json, past_rate_limit
-from bot.platforms.slack.parse import Parser, place_of, unescaped
-from tools.i18n import speaking
+from bot.platforms.slack.parse import Parser, place_of
+from bot.platforms.slack.text import unescaped
+from tools.i18n import _, speaking
 from tools.support.http import new_session, proxy_for
 from tools.support.redaction import scrub
 
@@ -223,6 +224,11 @@ class Dispatcher:
 
     async def _command(self, command: Json) -> None:
         account, place = command["user_id"], ids.address(command["channel_id"])
+        if place.is_group and not await past_rate_limit(
+            partial(self._api.is_member, place.chat.id)
+        ):
+            await self._ask_for_invitation(account, command["response_url"])
+            return
         # A slash command can be typed in two people's private chat, where Sayso cannot answer. So
         # outside groups the answer goes to the person's own chat with Sayso.
         here = (
@@ -235,6 +241,12 @@ class Dispatcher:
             await self._say(
                 command["trigger_id"], here, account, name or "help", words if name else ""
             )
+
+    async def _ask_for_invitation(self, account: str, response_url: str) -> None:
+        """Decline a slash command from a channel that Sayso is not in, and so cannot post in."""
+        with speaking((await self._parser.sender(account)).language):
+            words = _("I am not in this channel. Invite me, or write to me in a direct message.")
+        self._inbox.spawn(self._api.respond(response_url, blocks.notification(words)))
 
     async def _say(
         self,
