@@ -419,11 +419,16 @@ async def test_one_person_s_ciphertext_is_not_read_as_another_s(driver, tmp_path
     await app.connect()
     async with listening(app, Inbox()):
         await until(lambda: (home / "matrix/identity.json").exists())
-    sent = await app.send(Address(External("matrix", room), is_group=True), HELLO, "key")
+    there = Address(External("matrix", room), is_group=True)
+    sent = await app.send(there, HELLO, "key")
     sealed = bob.call("GET", "rooms", room, "event", sent.id)["content"]
     bob.call("PUT", "rooms", room, "redact", sent.id, "once", body={})
     driver.ann.send(room, sealed, "m.room.encrypted")
     bare = {name: value for name, value in sealed.items() if name != "sender_key"}
     driver.ann.send(room, bare, "m.room.encrypted")
-    events = await heard(driver, at(inbox.position))
-    assert {type(event) for event in events} - {Membership} == {Garbled}
+    await app.send(there, Part(Styled("That is all.")), "last")
+    async with listening(driver.platform, inbox := at(inbox.position)):
+        await until(lambda: any(isinstance(event, Said) for _, event in inbox.taken))
+    *before, last = (event for _, event in inbox.taken)
+    assert {type(event) for event in before} - {Membership} == {Garbled}
+    assert (last.sender.account.id, last.text) == (bob.id, "That is all.")
