@@ -33,6 +33,16 @@ MEGABYTES = 20
 ENDLESS = "with recursive n(i) as (select 1 union all select i + 1 from n) select count(*) from n"
 WATCHED = 5  # Seconds for which a load that would go on for minutes is measured.
 LOADS = {}
+SILENT_PLUGIN = """
+import asyncio
+from tools import tool
+
+@tool(read_only=True, inside=True)
+async def ask_silent_server(number: int) -> str:
+    'Ask a server that does not answer.'
+    await asyncio.sleep(30)
+    return "Nothing."
+"""
 
 
 class Bench:
@@ -145,6 +155,16 @@ async def queries(bench, chats, text):
     async with bench.measuring(text):
         for number in CROWD[:chats]:
             bench.person(number).sends("Count")
+        await asyncio.sleep(WATCHED)
+
+
+@load("waiting-calls")
+async def waiting_calls(bench, chats=8):
+    """Chats make 32 calls each, which wait as if for a silent server."""
+    bench.replies["Ask"] = together(*(call("ask_silent_server", number=n) for n in range(32)))
+    async with bench.measuring():
+        for number in CROWD[:chats]:
+            bench.person(number).sends("Ask them all")
         await asyncio.sleep(WATCHED)
 
 
@@ -380,6 +400,9 @@ async def measure(name, store_url):
     async with common.world() as world:
         with contextlib.closing(sqlite3.connect(world.home / "shop.db")) as shop:
             shop.execute("create table orders (id)")
+        if run.func is waiting_calls:
+            (world.home / "plugins").mkdir(exist_ok=True)
+            (world.home / "plugins/silent.py").write_text(SILENT_PLUGIN)
         world.env |= {
             "SAYSO_MEMBERS": ",".join(map(str, [*OTHERS, *CROWD])),
             "SAYSO_SEND_LIMITS": str(rates).lower(),

@@ -37,6 +37,7 @@ from bot.model import (
 )
 from bot.model.quirks import Quirk
 from bot.model.wire import LONGEST_ANSWER, MOST_CALLS, Draft, DraftCall, Json, Options
+from tools.support import descriptors
 from tools.support.http import Http, proxy_for, socks_address
 from tools.support.redaction import redact
 
@@ -67,10 +68,16 @@ class Client:
             http_client=_http_client(options.base_url),
         )
         http.on_close(self._openai.close)
+        # Requests queue here and not in the connection pool, where their time limits would run.
+        self._slots = asyncio.Semaphore(descriptors.for_a_model())
         self.context = ollama.Context(options.base_url, options.model, self._get)
 
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer:
         """Ask the model. If it garbles a tool call by writing it as text, ask once more."""
+        async with self._slots:
+            return await self._answer(prompt, progress)
+
+    async def _answer(self, prompt: Prompt, progress: Progress) -> Answer:
         prompt = schemas.with_shown_keys(prompt)
         answer, garbled = _with_written_calls(
             await self._ask_with_retries(prompt, progress), prompt
@@ -140,7 +147,8 @@ class Client:
     async def transcribe(self, name: str, audio: bytes) -> str:
         with _as_model_errors():
             listener = self._openai.with_options(max_retries=2).audio.transcriptions
-            return (await listener.create(model=self._options.model, file=(name, audio))).text
+            async with self._slots:
+                return (await listener.create(model=self._options.model, file=(name, audio))).text
 
     async def models(self) -> list[str]:
         with _as_model_errors():
@@ -213,6 +221,10 @@ def _http_client(base_url: str) -> httpx2.AsyncClient:
         trust_env=False,  # `proxy_for` reads the variables, in the same way for all our clients.
         verify=_tls_context(),
         follow_redirects=False,
+        # A request that holds one of the client's slots may need a second connection to ask Ollama.
+        limits=httpx2.Limits(
+            max_connections=2 * descriptors.for_a_model(), max_keepalive_connections=100
+        ),
         timeout=httpx2.Timeout(stream.SILENCE_SECONDS, connect=CONNECT_SECONDS),
         event_hooks={"response": [stream.limit_size]},
     )

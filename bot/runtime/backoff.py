@@ -22,5 +22,9 @@ class Backoff:
         if isinstance(error, RetryAfter):
             return await asyncio.sleep(error.seconds)
         log.warning("%s is not answering, trying again: %s", self._title, error)
+        return await self.pause()
+
+    async def pause(self) -> None:
+        """Sleep twice as long as the last time."""
         seconds, self._seconds = self._seconds, min(2 * self._seconds, self._longest)
-        return await asyncio.sleep(seconds)
+        await asyncio.sleep(seconds)

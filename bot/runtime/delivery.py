@@ -1,11 +1,13 @@
 """Sends each chat's queued messages in order.
 
-A temporary failure is retried. A message that is refused for good is dropped, and the chat is told.
+An outage, or a shortage on this machine, is waited out. A message is dropped only if the platform
+refuses it, or if it keeps failing for no known reason. The chat is then told.
 """
 
 import asyncio
 import dataclasses
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +26,7 @@ from bot.chat.platform import (
     ChatMoved,
     MessageGone,
     Part,
+    PlatformError,
     RetryAfter,
     Unavailable,
 )
@@ -37,11 +40,13 @@ from storage.ids import ChatId, External, MessageId, MessageRef, Place
 from storage.outbox import Outgoing
 from storage.relocation import conversations_in
 from tools.i18n import _, speaking
+from tools.support import descriptors
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LONG = 8000  # A message with more characters is split in a thread, so that other chats do not wait.
+MOST_FAULTS = 5  # After this many unexplained failures, a message makes way for the next.
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Delivery:
 
     async def flush(self, chat_id: ChatId) -> None:
         """Send everything that is queued for a chat."""
+        faults: Counter[int] = Counter()  # By the id of the outbox's row.
+        backoff = Backoff("The outbox")
         while batch := await self.store.read(outbox.waiting, chat_id):
             if not (channel := self.channels.get(batch[0].chat.platform)):
                 return  # Another process serves that platform.
@@ -70,15 +77,35 @@ class Delivery:
                     chat, past = outgoing.chat.external, exposed.past
                     if await self.store.write(relocation.leave_exposed, chat, past):
                         return
-                    await self.store.write(_give_up, outgoing, True)
-                except Exception as error:
+                    await self._drop(outgoing, chat_is_gone=True)
+                except PlatformError as error:
                     log.warning("A message to %s is undeliverable: %r", outgoing.chat.handle, error)
-                    await self.store.write(_give_up, outgoing, isinstance(error, ChatGone))
+                    await self._drop(outgoing, chat_is_gone=isinstance(error, ChatGone))
+                except Exception as error:
+                    if not descriptors.is_shortage(error):
+                        faults[outgoing.id] += 1
+                    if faults[outgoing.id] < MOST_FAULTS:
+                        log.warning("A message to %s must wait: %r", outgoing.chat.handle, error)
+                        await backoff.pause()
+                        break  # Read the row again, since some of its parts may have been sent.
+                    log.exception("A message to %s keeps failing.", outgoing.chat.handle)
+                    await self._drop(outgoing, chat_is_gone=False)
+                backoff.reset()
                 if outgoing.card_id is not None:
                     break  # The next row may be an edit, which needs this card's message id.
             else:
                 if len(batch) < outbox.BATCH:
                     return
+
+    async def _drop(self, outgoing: Outgoing, chat_is_gone: bool) -> None:
+        """Give up on a message, even one so broken that no notice of its loss can be made."""
+        try:
+            await self.store.write(_give_up, outgoing, chat_is_gone)
+        except Exception as error:
+            if descriptors.is_shortage(error):
+                raise
+            log.exception("%s cannot be told of a lost message.", outgoing.chat.handle)
+            await self.store.write(outbox.remove, outgoing)
 
 
 class _Transfer:
@@ -208,11 +235,18 @@ class _Transfer:
         key = f"{outgoing.id}-{outgoing.at:.0f}-{count}"
         try:
             return await self._platform.send(self._to, part, key)
-        except Unavailable as error:
-            if error.in_doubt and may_repeat and not self._in_doubt:
+        except Exception as error:
+            if _may_have_arrived(error) and may_repeat and not self._in_doubt:
                 self._in_doubt = True
                 await self._store.write(outbox.doubt, outgoing)
             raise
+
+
+def _may_have_arrived(error: Exception) -> bool:
+    """Whether a send that raised this error may have reached the chat all the same."""
+    if isinstance(error, PlatformError):
+        return isinstance(error, Unavailable) and error.in_doubt
+    return not descriptors.is_shortage(error)
 
 
 def _follow(db: Db, chat: Chat, new: External) -> None:

@@ -18,6 +18,7 @@ from bot.settings import Settings
 from storage import StoreError
 from storage.engine import sqlite
 from storage.engine.store import is_shared
+from tools.support import descriptors
 
 # This many seconds after a stop signal, the process exits by force. The store makes that safe.
 LAST_MOMENT = 9
@@ -61,6 +62,7 @@ def serve(
                 gc.freeze()  # The platforms' libraries and the tools have been loaded since.
                 await service(app)
 
+    descriptors.raise_limit()
     gc.freeze()  # Imported objects live for ever, so the collector can skip them.
     gc.set_threshold(5000)  # A full collection stops every chat, so let them be rare.
     gc.enable()

@@ -7,7 +7,8 @@ import asyncio
 import contextlib
 import json
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any, Self
 
 import procrastinate
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 HEARTBEAT = 2  # Seconds between a worker's heartbeats.
 STALLED = 10  # Seconds without a heartbeat after which a worker counts as stalled.
 CLOSING_SECONDS = 0.5  # How long shutdown waits for a connection that is being made.
+SLOT_SECONDS = 3.0  # A job that lasts longer is waiting for some server, and gives up its slot.
+SLOT_WAIT_SECONDS = 0.25  # A worker that waits for a slot looks this often whether it should stop.
 # Disconnects a process that holds one of our locks and has gone silent on all its connections. The
 # server's own timeouts do not cover a half-received statement or a blocked send.
 _CUT_OFF_THE_SILENT = f"""
@@ -124,6 +127,46 @@ class _PatientManager(JobManager):
                 await asyncio.sleep(0.5)
 
 
+class _FairManager(_PatientManager):
+    """A job manager that takes a job only when it has a free slot.
+
+    Slots spread the work over the processes. A job that only waits is no work, and must not keep
+    other chats' jobs in the queue. So a tool's call holds no slot, since one answer can make dozens
+    of them, and no other job holds one for long.
+    """
+
+    def __init__(self, connector: procrastinate.BaseConnector, slots: int) -> None:
+        super().__init__(connector)
+        self._slots = asyncio.Semaphore(slots)
+        self._holders: dict[int | None, asyncio.TimerHandle] = {}  # By the job's id.
+
+    async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
+        try:
+            async with asyncio.timeout(SLOT_WAIT_SECONDS):
+                await self._slots.acquire()
+        except TimeoutError:
+            return None
+        job = None
+        try:
+            job = await super().fetch_job(queues, worker_id)
+        finally:
+            if job and job.task_kwargs["lane"] != Lane.CALL:
+                loop = asyncio.get_running_loop()
+                self._holders[job.id] = loop.call_later(SLOT_SECONDS, self._free_slot, job)
+            else:
+                self._slots.release()
+        return job
+
+    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
+        await super().finish_job(job, status, delete_job)
+        self._free_slot(job)
+
+    def _free_slot(self, job: Job) -> None:
+        if timer := self._holders.pop(job.id, None):
+            timer.cancel()
+            self._slots.release()
+
+
 @contextlib.asynccontextmanager
 async def _pool(url: str, outage: Outage) -> AsyncIterator[AsyncConnectionPool[Any]]:
     """Open the queue's connection pool, which connects in the background.
@@ -177,7 +220,7 @@ async def take_jobs(
 
     connector = procrastinate.PsycopgConnector()
     app = procrastinate.App(connector=connector)
-    app.job_manager = _PatientManager(connector)
+    app.job_manager = _FairManager(connector, at_once)
     app.task(name=postgres.TASK, queue=postgres.QUEUE)(job)
     async with _pool(url, outage) as pool, app.open_async(pool), asyncio.TaskGroup() as tasks:
         tasks.create_task(_free_stalled(app.job_manager))
@@ -185,7 +228,7 @@ async def take_jobs(
             try:
                 await app.run_worker_async(
                     queues=[postgres.QUEUE],
-                    concurrency=at_once,
+                    concurrency=sys.maxsize,  # The job manager keeps the limit.
                     install_signal_handlers=False,
                     delete_jobs="always",
                     fetch_job_polling_interval=0.1,  # A finished job does not wake the fetcher.

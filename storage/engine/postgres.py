@@ -77,6 +77,11 @@ def bare(connection: Connection) -> None:
     """Return no raw connection, since waiting for the server would block the event loop."""
 
 
+def wipe_log(connection: Connection, milliseconds: int) -> bool:
+    """Do nothing, since the server looks after its own log."""
+    return True
+
+
 def is_full(error: Exception) -> bool:
     """Whether the error means that the disk is full."""
     return isinstance(getattr(error, "orig", None), psycopg.errors.DiskFull)

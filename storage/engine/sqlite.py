@@ -75,9 +75,22 @@ def transaction(db: Db) -> Iterator[None]:
     except BaseException:
         db.connection.rollback()
         raise
-    if db.erased:
-        with contextlib.suppress(DBAPIError):  # If this fails, later writes overwrite the log.
-            db.connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def wipe_log(connection: Connection, milliseconds: int) -> bool:
+    """Empty the write-ahead log, which still holds what was erased. Return whether that worked.
+
+    It cannot while anybody reads from the log. No write can happen during the wait for readers,
+    so that wait is limited to `milliseconds`.
+    """
+    bare(connection).execute(f"PRAGMA busy_timeout={milliseconds}")
+    try:
+        is_busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+    except DBAPIError:
+        return False
+    finally:
+        bare(connection).execute(f"PRAGMA busy_timeout={BUSY_MILLISECONDS}")
+    return not is_busy
 
 
 def _begin_at_once(sqlite: sqlite3.Connection) -> bool:

@@ -33,6 +33,8 @@ T = TypeVar("T")
 
 LARGEST_GROUP = 100
 SMALL_WRITE = 128 << 10  # Bytes: more than any message takes.
+WIPE_MILLISECONDS = 100  # How long wiping the log waits for readers. Our own are quicker.
+BETWEEN_WIPES = 1.0  # Seconds between tries, while a slow reader such as a backup prevents it.
 
 
 @dataclass(slots=True)
@@ -65,6 +67,7 @@ class Store:
         self._free_bytes = partial(self._backend.free_bytes, url)
         self._reads: asyncio.Queue[_Job] = asyncio.Queue()
         self._writes: asyncio.Queue[_Job] = asyncio.Queue()
+        self._wipe_is_owed = asyncio.Event()
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -77,12 +80,15 @@ class Store:
                 stack.push_async_callback(engine.dispose)
                 writer = await stack.enter_async_context(engine.connect())
                 await writer.run_sync(schema.upgrade, store._backend, migrate)
+                if migrate:  # The last process may have stopped before it could wipe the log.
+                    await writer.run_sync(store._wipe_log)
                 reader = await stack.enter_async_context(engine.connect())
             except (DBAPIError, OSError, sqlite3.Error) as error:
                 cause = str(getattr(error, "orig", error)).partition("\n")[0]
                 raise StoreError(f"The database cannot be opened: {cause}") from error
             await stack.enter_async_context(store._serving(reader, store._reads))
             await stack.enter_async_context(store._serving(writer, store._writes))
+            stack.callback(asyncio.create_task(store._retry_wipes()).cancel)
             yield store
 
     async def is_well(self, seconds: float) -> bool:
@@ -204,7 +210,27 @@ class Store:
         if not writing:
             return db, [job.operation(db) for job in group]
         with self._backend.transaction(db):
-            return db, [job.operation(db) for job in group]
+            results = [job.operation(db) for job in group]
+        if db.erased:
+            self._wipe_log(connection)
+        return db, results
+
+    def _wipe_log(self, connection: Connection) -> None:
+        """Wipe erased content from the database's log, or else note that this is still to do."""
+        milliseconds = 0 if self._wipe_is_owed.is_set() else WIPE_MILLISECONDS
+        if self._backend.wipe_log(connection, milliseconds):
+            self._wipe_is_owed.clear()
+        else:
+            self._wipe_is_owed.set()
+
+    async def _retry_wipes(self) -> None:
+        def ask_for_wipe(db: Db) -> None:
+            db.erased = True
+
+        while True:
+            await self._wipe_is_owed.wait()
+            await asyncio.sleep(BETWEEN_WIPES)
+            await self.write(ask_for_wipe)
 
 
 def is_shared(url: str) -> bool:

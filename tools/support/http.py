@@ -9,6 +9,7 @@ import aiohttp
 from yarl import URL
 
 from tools.interface import ToolError
+from tools.support import descriptors
 
 USER_AGENT = "Sayso/0.1"
 
@@ -33,12 +34,13 @@ def socks_address(proxy: URL) -> URL:
 
 def new_session(proxy: URL | None, **connecting: Any) -> aiohttp.ClientSession:
     """Make a session that keeps no cookies and goes through the given proxy."""
+    limit = descriptors.for_a_server()
     if not proxy or "socks" not in proxy.scheme:
-        connector = aiohttp.TCPConnector(limit=0, **connecting)
+        connector = aiohttp.TCPConnector(limit=limit, **connecting)
     else:
         from aiohttp_socks import ProxyConnector
 
-        connector = ProxyConnector.from_url(str(socks_address(proxy)), rdns=True, limit=0)
+        connector = ProxyConnector.from_url(str(socks_address(proxy)), rdns=True, limit=limit)
         proxy = None  # The connector goes through the proxy, so the session must not.
     return aiohttp.ClientSession(
         connector=connector,

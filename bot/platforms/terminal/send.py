@@ -15,6 +15,7 @@ from bot.chat.markup import Styled
 from bot.chat.messages import Button, Span, Verb
 from bot.chat.platform import Refused
 from bot.platforms.terminal.parse import Card
+from tools.support import descriptors
 
 STYLES = {
     "strikethrough": "strike",
@@ -77,6 +78,8 @@ def save(home: Path, name: str, content: bytes) -> str:
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content)
     except OSError as error:
+        if descriptors.is_shortage(error):
+            raise
         raise Refused(f"The file cannot be saved: {error}") from None
     return str(path)
 
