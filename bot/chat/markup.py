@@ -18,6 +18,7 @@ from tools.support.text import aligned
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_core import StateCore
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
     from markdown_it.tree import SyntaxTreeNode as Node
@@ -32,6 +33,8 @@ WINDOWS_PATH = re.compile(r":\\|\\[A-Za-z]")
 LINK = re.compile(r"https?://[^\s/]+\.[^\s/]", re.IGNORECASE)
 LOCKS = re.compile("[🔏🔐🔒🔓]")  # The seal, and what could be taken for it.
 LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
+TABLE_RULE = re.compile(r"[\s>|:-]+")  # The line under a table's header.
+MOST_MISSING_CELLS = 2000  # A long text may lack more, in proportion to its length.
 
 
 class Mark(NamedTuple):
@@ -137,16 +140,31 @@ def from_markdown(source: str) -> Styled:
     from markdown_it.tree import SyntaxTreeNode
 
     source = source.replace("\r\n", "\n").replace("\r", "\n")
+    if _missing_cells(source) > MOST_MISSING_CELLS + len(source) // 4:
+        return Styled(source)
     try:
-        styled = _blocks(
-            SyntaxTreeNode(_with_tables_laid_out(_parser().parse(source))), source.split("\n")
-        )
+        styled = _blocks(SyntaxTreeNode(_parser().parse(source)), source.split("\n"))
     except RecursionError:
         return Styled(source)
     # The parser drops deeply nested text and a table's surplus cells, so check for losses.
     kept = Counter(styled.text + "".join(mark.detail for mark in styled.marks))
     lost = any(character.isalnum() for character in Counter(source) - kept)
     return Styled(source) if lost or not styled.text.strip() else styled
+
+
+def _missing_cells(source: str) -> int:
+    """Estimate how many empty cells the parser would add to the short rows of tables.
+
+    A few lines under a very wide header would cost as much as a huge table.
+    """
+    missing = width = 0
+    for line in source.split("\n"):
+        if not line.strip(" \t"):
+            width = 0
+        elif TABLE_RULE.fullmatch(line):
+            width = max(width, line.count("|"))
+        missing += max(0, width - line.count("|"))
+    return missing
 
 
 @functools.cache
@@ -169,6 +187,7 @@ def _parser() -> "MarkdownIt":
             return url
 
     parser = Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.core.ruler.before("inline", "lay_out_tables", _lay_out_tables)
     parser.inline.ruler.at("escape", careful_escape)
     parser.inline.ruler.at("emphasis", _allowing_cjk(emphasis.tokenize))
     parser.inline.ruler.at("strikethrough", _allowing_cjk(strikethrough.tokenize))
@@ -267,17 +286,18 @@ def _emphasis(node: "Node", before: str, after: str) -> Styled:
     return inner.marked(EMPHASES[node.type])
 
 
-def _with_tables_laid_out(tokens: list["Token"]) -> list["Token"]:
+def _lay_out_tables(state: "StateCore") -> None:
     """Replace each table's tokens with one token that holds the table as aligned text.
 
     A tree of a large table's cells has so many objects that garbage collection would stall every
     thread.
     """
-    from markdown_it.tree import SyntaxTreeNode
-
     kept: list[Token] = []
     rows: list[list[str]] | None = None  # It is None outside a table.
-    for token in tokens:
+    waiting = state.tokens[::-1]
+    state.tokens = kept
+    while waiting:
+        token = waiting.pop()  # Freeing all the tokens at once would stall every thread too.
         if rows is None:
             kept.append(token)
             if token.type == "table_open":
@@ -285,14 +305,17 @@ def _with_tables_laid_out(tokens: list["Token"]) -> list["Token"]:
         elif token.type == "tr_open":
             rows.append([])
         elif token.type == "inline":
-            rows[-1].append(_cell(SyntaxTreeNode(token.children or [])))
-            token.children = None
+            rows[-1].append(_cell(token.content))
         elif token.type == "table_close":
             kept[-1] = kept[-1].copy(type="table", nesting=0, content=aligned(rows))
             rows = None
-    return kept
 
 
-def _cell(cell: "Node") -> str:
-    styled = _inline(cell)
+def _cell(source: str) -> str:
+    """Return a cell's text, with its links written out. Most cells need no parsing."""
+    from markdown_it.tree import SyntaxTreeNode
+
+    if not MAY_BE_MARKDOWN.search(source):
+        return source
+    styled = _inline(SyntaxTreeNode(_parser().parseInline(source)[0].children or []))
     return styled.text + "".join(f" ({m.detail})" for m in styled.marks if m.style == "link")

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from bot.chat import markup
 from bot.chat.messages import Message
 from bot.platforms.telegram.platform import Telegram
 from bot.runtime import backoff, delivery
@@ -170,3 +171,8 @@ async def test_a_wipe_that_a_reader_prevents_happens_later(tmp_path, monkeypatch
                 assert is_on_disk(tmp_path)
                 await running.enter_async_context(Store.open(url))
             await until(lambda: not is_on_disk(tmp_path))
+
+
+def test_short_rows_under_a_very_wide_header_are_not_filled_up():
+    source = "|a" * 200 + "|\n" + "|-" * 200 + "|\n" + "x\n" * 300
+    assert markup.from_markdown(source) == markup.Styled(source)
