@@ -60,6 +60,7 @@ def interview(address: str) -> tuple[str, Verified]:
     address = _valid_address(address) if address else _ask_address()
     with console.status("Looking for the servers"):
         found = _run(lambda http: discover(address, http))
+    found = _with_login_name(found, address)
     verified = Verified()
     for provider, servers in _by_provider(_confirm_servers(found, address)):
         while not _log_in(provider, servers, address, verified):
@@ -82,10 +83,20 @@ def _valid_address(address: str) -> str:
         raise SettingsError(f"That is no mail address. {error}") from None
 
 
-def _ask_address() -> str:
+def _with_login_name(servers: Servers, address: str) -> Servers:
+    """Ask for the account's address at its provider, if that refuses one in another domain."""
+    provider = providers.of_server(servers[Service.IMAP]) if Service.IMAP in servers else None
+    domain = address.rpartition("@")[2].lower()
+    if not provider or provider.accepts_alias or domain in provider.domains:
+        return servers
+    console.print(f"To log in, {provider.name} wants the address that it gave you, not {address}.")
+    return provider.servers_for(_ask_address(f"Your @{provider.domains[0]} address"))
+
+
+def _ask_address(question: str = "Mail address") -> str:
     while True:
         try:
-            return _valid_address(ask("Mail address"))
+            return _valid_address(ask(question))
         except SettingsError as error:
             console.print(str(error), style="red")
 

@@ -3,7 +3,7 @@
 from bot.settings import Settings
 from tools import ToolError
 from tools.connections import smtp
-from tools.connections.dav.client import ADDRESS_BOOKS, CALENDARS, Dav, Kind
+from tools.connections.dav.client import ADDRESS_BOOKS, CALENDARS, Collection, Dav, Kind
 from tools.connections.imap.mailbox import check as check_mailbox
 from tools.connections.login import Login
 from tools.connections.providers import Service
@@ -32,12 +32,24 @@ async def check(login: Login, http: Http) -> str:
             async with smtp.connected(login):
                 return "Connected and logged in. Nothing was sent."
         case Service.CALDAV:
-            return await _collections(Dav(login, http), CALENDARS, "calendar")
+            calendars = await _collections(Dav(login, http), CALENDARS, "calendar")
+            return f"Logged in. It has {', '.join(repr(one.name) for one in calendars)}."
         case Service.CARDDAV:
-            return await _collections(Dav(login, http), ADDRESS_BOOKS, "address book")
+            return await _count_contacts(Dav(login, http))
 
 
-async def _collections(server: Dav, kind: Kind, noun: str) -> str:
+async def _collections(server: Dav, kind: Kind, noun: str) -> list[Collection]:
     if not (found := await server.collections(kind)):
         raise ToolError(f"The login works, but the account has no {noun}. Make one first.")
-    return f"Logged in. It has {', '.join(repr(collection.name) for collection in found)}."
+    return found
+
+
+async def _count_contacts(server: Dav) -> str:
+    """Count the cards with the query that a search uses, since listing the books proves little."""
+    counts = []
+    for book in await _collections(server, ADDRESS_BOOKS, "address book"):
+        cards = await server.report(book, only=("VERSION", "FN"))
+        if not cards and any(name.endswith(".vcf") for name in await server.names(book)):
+            raise ToolError(f"{book.name!r} has contacts, but the server's search finds none.")
+        counts.append(f"{book.name!r} ({len(cards)} contact{'' if len(cards) == 1 else 's'})")
+    return f"Logged in. It has {', '.join(counts)}."

@@ -40,7 +40,7 @@ class Event(NamedTuple):
     start: str  # A local time such as 2027-01-31T08:00, or a date if it takes all day.
     end: str  # If it takes all day, this is its last day.
     span: Span
-    busy: bool  # This is false if the event is marked as free, or was declined.
+    busy: bool  # This is false if it is marked as free, declined, or in somebody else's calendar.
     location: str
     notes: str
     attendees: list[str]
@@ -129,6 +129,7 @@ class PlannedChange:
     rule: str = ""  # How it repeats, if the whole series is meant. See `Wish.repeat`.
     coming: Sequence[Event] = ()  # If it gets a new time: its occurrences within `COMING_DAYS`.
     is_own: bool = True  # The connection's owner organizes it.
+    in_own_calendar: bool = True  # This is false in a calendar that somebody else shares.
     organizer: str = ""
     invited: Sequence[str] = ()
     uninvited: Sequence[str] = ()
@@ -164,7 +165,7 @@ class Calendar(Protocol):
         """
 
     async def busy_times(self, span: Span, zone: str) -> BusyTimes:
-        """List the times that events take up. All-day events are whole days in `zone`."""
+        """List the owner's own busy times. All-day events are whole days in `zone`."""
 
     async def plan(self, wish: Wish) -> PlannedChange:
         """Work out what a wish would do, without any effect. Refuse what the service cannot do."""

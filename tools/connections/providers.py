@@ -41,6 +41,7 @@ class Provider:
     advice: str = ""  # How to get a password.
     exchangers: Sequence[str] = ()  # The domains of its MX hosts, for customers' own domains.
     oauth: OAuth | None = None
+    accepts_alias: bool = True  # An address in a customer's own domain works as the user name.
 
     def servers_for(self, address: str) -> Servers:
         names = {"address": quote(address, ""), "name": quote(address.rpartition("@")[0], "")}
@@ -113,6 +114,7 @@ PROVIDERS = [
         },
         "Make an app-specific password at https://account.apple.com, under Sign-In and Security.",
         ["icloud.com"],
+        accepts_alias=False,
     ),
     Provider(
         "Fastmail",

@@ -67,7 +67,9 @@ def people_fields(change: PlannedChange) -> Iterator[Field]:
     ):
         if people:
             yield Field(label, ", ".join(people))
-    if not change.is_own:
+    if not change.in_own_calendar:
+        yield Field("", _("This is somebody else's calendar. It changes for all who use it."))
+    elif not change.is_own:
         yield Field("", _("Somebody else organizes it. This changes only your copy."))
 
 

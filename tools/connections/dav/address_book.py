@@ -90,7 +90,7 @@ def main_books(books: Sequence[Collection]) -> list[Collection]:
         return book.url.path.rstrip("/").rpartition("/")[2].lower(), book.name.lower()
 
     def rank(book: Collection) -> tuple[bool, ...]:
-        return book.writable, *(name in MAIN_NAMES for name in names(book))
+        return book.is_own, book.writable, *(name in MAIN_NAMES for name in names(book))
 
     by_hand = [book for book in books if not any(map(AUTOMATIC.search, names(book)))]
     best = max(map(rank, by_hand), default=None)

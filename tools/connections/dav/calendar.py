@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import datetime
 import hashlib
+import re
 import string
+import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -33,6 +35,10 @@ AT_ONCE = 3  # How many calendars are fetched at the same time.
 CALENDAR_LETTERS = 3
 FILE_LETTERS = 9
 MAIN_NAMES = {"calendar", "default", "personal", "home"}  # How servers end a main calendar's path.
+GOOGLE = "apidata.googleusercontent.com"
+# If the search for all series fails after taking this long, it is left out for a while.
+SLOW_SECONDS = 2
+PAUSE_SECONDS = 15 * 60
 FILTER = '<c:comp-filter name="VCALENDAR"><c:comp-filter name="VEVENT">{}</c:comp-filter></c:comp-filter>'  # noqa: E501
 
 
@@ -52,19 +58,25 @@ class DavCalendar:
         self._user = (login.url.user or "").lower()
         self._sender = sender.lower()
         self._known_owner: Owner | None = None
+        # Google answers the search for all series with the whole calendar, and does not need it.
+        self._can_find_series = login.url.host != GOOGLE
+        self._paused_until: dict[str, float] = {}  # The key is a calendar's path.
         mailer = Mailer(mail_server, sender) if mail_server and sender else None
         self._changes = Changes(self._dav, self._owner, mailer)
 
     async def calendars(self) -> list[CalendarInfo]:
-        def rank(one: Collection) -> tuple[bool, bool]:
+        def rank(one: Collection) -> tuple[bool, ...]:
             path = one.url.path.lower().strip("/").split("/")
-            return path[-1] not in MAIN_NAMES, self._user not in path
+            is_usual = path[-1] in MAIN_NAMES
+            return not one.is_own, not one.is_default, not is_usual, self._user not in path
 
         ranked = sorted(await self._collections(), key=rank)
         return [CalendarInfo(one.url.path, one.name, one.writable) for one in ranked]
 
     async def agenda(self, span: Span, zone: str) -> Agenda:
-        calendars = await self._collections()
+        return await self._agenda(await self._collections(), span, zone)
+
+    async def _agenda(self, calendars: list[Collection], span: Span, zone: str) -> Agenda:
         owner = await self._owner()
         files: list[tuple[Collection, Item]] = []
         missing = []
@@ -79,7 +91,7 @@ class DavCalendar:
                 missing.append(f"The calendar {calendar.name} could not be read. {error}")
 
         await asyncio.gather(*map(fetch, calendars))
-        if len(missing) == len(calendars):
+        if missing and len(missing) == len(calendars):
             raise ToolError(missing[0])
         texts = [item.text for _calendar, item in files]
         found = await run_job(jobs.expand, texts, span, zone, owner.addresses) if texts else []
@@ -90,12 +102,14 @@ class DavCalendar:
             file_id = _file_id(calendar, item.name)
             for event in events or ():
                 event_id = f"{file_id}/{event.occurrence}" if event.occurrence else file_id
-                entries.append(Entry(event_id, file_id, calendar.name, event))
+                listed = event if _takes_time(calendar) else event._replace(busy=False)
+                entries.append(Entry(event_id, file_id, calendar.name, listed))
         return Agenda(sorted(entries, key=lambda entry: (entry.event.span, entry.id)), missing)
 
     async def busy_times(self, span: Span, zone: str) -> BusyTimes:
         # Not every server answers CalDAV's free-busy query, so the events are read instead.
-        entries, missing = await self.agenda(span, zone)
+        calendars = list(filter(_takes_time, await self._collections()))
+        entries, missing = await self._agenda(calendars, span, zone)
         return BusyTimes([entry.event.span for entry in entries if entry.event.busy], missing)
 
     async def plan(self, wish: Wish) -> PlannedChange:
@@ -110,7 +124,7 @@ class DavCalendar:
         shared = {name: value for name, value in vars(wish).items() if name in FileWish._fields}
         file_wish = FileWish(occurrence=occurrence, **shared)
         edit, state = await self._changes.work_out(calendar, item, file_wish)
-        return planned_change(edit, state, calendar.name, file_id)
+        return planned_change(edit, state, calendar.name, file_id, calendar.is_own)
 
     async def apply(
         self, state: Any, point_of_no_return: Callable[[], Awaitable[None]]
@@ -145,7 +159,10 @@ class DavCalendar:
         for calendar in await self._collections():
             if not file_id.startswith(_letters(calendar.url.path, CALENDAR_LETTERS)):
                 continue
-            for name in await self._dav.names(calendar):
+            names = await self._dav.unless_changed(calendar, self._dav.names)
+            if not any(_file_id(calendar, name) == file_id for name in names):
+                names = await self._dav.names(calendar)  # A server may be late to tell of a change.
+            for name in names:
                 if _file_id(calendar, name) == file_id and (
                     item := await self._dav.get(calendar, name)
                 ):
@@ -160,13 +177,37 @@ class DavCalendar:
         items = await self._dav.report(calendar, FILTER.format(f"<c:time-range {edges}/>"))
         # Some servers find a series only at its first date, so ask for all series as well.
         # Other servers refuse that query.
-        with contextlib.suppress(ToolError):
-            items = [*await self._dav.unless_changed(calendar, self._all_series), *items]
+        if self._can_find_series:
+            with contextlib.suppress(ToolError):
+                items = [*await self._dav.unless_changed(calendar, self._all_series), *items]
         return list({item.name: item for item in items}.values())
 
     async def _all_series(self, calendar: Collection) -> list[Item]:
         """Fetch the repeating events. This is slow, since a server may parse every event for it."""
-        return await self._dav.report(calendar, FILTER.format('<c:prop-filter name="RRULE"/>'))
+        started = time.monotonic()
+        if not self._can_find_series or started < self._paused_until.get(calendar.url.path, 0):
+            raise ToolError("The server cannot be searched for repeating events.")
+        try:
+            items = await self._dav.report(calendar, FILTER.format('<c:prop-filter name="RRULE"/>'))
+        except ToolError:
+            if time.monotonic() - started >= SLOW_SECONDS:
+                self._paused_until[calendar.url.path] = time.monotonic() + PAUSE_SECONDS
+            raise
+        series = await asyncio.to_thread(lambda: list(filter(_repeats, items)))
+        if len(series) < len(items):  # The server ignores the condition, and sends everything.
+            self._can_find_series = False
+        return series
+
+
+def _takes_time(calendar: Collection) -> bool:
+    """Whether a calendar's events make the user busy."""
+    return calendar.is_own and not calendar.is_transparent
+
+
+def _repeats(item: Item) -> bool:
+    """Whether a file holds a rule, other than a time zone's rules for changing the clocks."""
+    outside_zones = re.sub(r"(?ims)^BEGIN:VTIMEZONE.*?(^END:VTIMEZONE|\Z)", "", item.text)
+    return bool(re.search(r"(?im)^RRULE[:;]", outside_zones))
 
 
 def _file_id(calendar: Collection, name: str) -> str:

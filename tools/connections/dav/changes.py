@@ -24,6 +24,10 @@ OUTDATED = (
     "Nothing was done: this was asked before an upgrade, and its card may not show all that it "
     "would do. Ask for it again."
 )
+NOT_THEIRS = (
+    "That event is in somebody else's calendar, and the user does not organize it. It is not a "
+    "copy of their own, and who would be told of a change is unknown. Its organizer must change it."
+)
 DETAIL_KINDS = {
     "SUMMARY": DetailKind.TITLE,
     "LOCATION": DetailKind.LOCATION,
@@ -90,13 +94,27 @@ class Changes:
         async with self._writing:
             if state["etag"] is not None:
                 state = await self._brought_up_to_date(calendar, state)
+            elif await self._dav.get(calendar, state["name"]):
+                # Google would overwrite it, and the attendees would be invited a second time.
+                raise ToolError(CHANGED)
+            mailed = {one for fields, _subject, _body in state["letters"] for one in fields[0]}
+            by_server = [one for one in state["told"] if one not in mailed]
+            reached = {}
+            if by_server and state["etag"] is not None:
+                # A cancellation leaves no record, so it is judged by how the last message fared.
+                reached = await self._deliveries(calendar, state["name"])
             await point_of_no_return()
             if state["text"]:
                 await self._dav.put(calendar, state["name"], state["text"], state["etag"])
                 self._remember(state)
             else:
                 await self._dav.delete(calendar, state["name"], state["etag"] or "")
-        failures = list(state["untold"])
+            if by_server and state["text"]:
+                try:
+                    reached |= await self._deliveries(calendar, state["name"])
+                except ToolError:  # The event is saved, so this must not fail the change.
+                    reached = dict.fromkeys(by_server, False)
+        failures = [*state["untold"], *(one for one in by_server if not reached.get(one, True))]
         for fields, subject, body in state["letters"]:
             letter = Letter(*fields)
             if not self._mailer:
@@ -105,11 +123,22 @@ class Changes:
                 failures.append(failure)
         return AppliedChange(bool(state["told"]), failures)
 
+    async def _deliveries(self, calendar: Collection, name: str) -> dict[str, bool]:
+        """Read from the stored event whom the server's last messages reached."""
+        item = await self._dav.get(calendar, name)
+        return await run_job(jobs.deliveries, item.text) if item else {}
+
     async def work_out(
         self, calendar: Collection, item: Item, wish: FileWish
     ) -> tuple[Edit, State]:
         """Work out the new file and the letters, without any effect."""
-        edit = await run_job(jobs.edit, item.text, wish, await self._owner())
+        owner = await self._owner()
+        if not calendar.is_own and not item.text and self._mailer:
+            # A server may send invitations only for the calendar's owner, so Sayso sends these.
+            owner = owner._replace(scheduled=[])
+        edit = await run_job(jobs.edit, item.text, wish, owner)
+        if not calendar.is_own and not edit.is_own:
+            raise ToolError(NOT_THEIRS)
         ours = [one for letter in edit.letters for one in letter.to]
         if len(ours) > MOST_RECIPIENTS:
             raise ToolError(f"At most {MOST_RECIPIENTS} attendees can be told by mail.")
@@ -147,7 +176,7 @@ class Changes:
             return planned
         if not (item := await self._dav.get(calendar, planned["name"])):
             raise ToolError(CHANGED)
-        if item.etag == planned["etag"]:
+        if item.etag == planned["etag"] and calendar.is_own:
             return planned
         version = await run_job(jobs.version, item.text)
         writes = self._own_writes(planned["versions"][0], version)
@@ -187,7 +216,9 @@ class Changes:
         return writes
 
 
-def planned_change(edit: Edit, state: State, calendar: str, series_id: str) -> PlannedChange:
+def planned_change(
+    edit: Edit, state: State, calendar: str, series_id: str, in_own_calendar: bool = True
+) -> PlannedChange:
     """Describe an edit in the protocol's types."""
     return PlannedChange(
         calendar=calendar,
@@ -197,6 +228,7 @@ def planned_change(edit: Edit, state: State, calendar: str, series_id: str) -> P
         rule=edit.rule,
         coming=edit.coming,
         is_own=edit.is_own,
+        in_own_calendar=in_own_calendar,
         organizer=edit.organizer,
         invited=edit.invited,
         uninvited=edit.uninvited,

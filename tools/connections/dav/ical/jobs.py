@@ -41,3 +41,9 @@ def version(text: str) -> str:
     from tools.connections.dav.ical import editor, lines
 
     return editor.version(lines.load(text).walk("VEVENT"))
+
+
+def deliveries(text: str) -> dict[str, bool]:
+    from tools.connections.dav.ical import lines, scheduling
+
+    return scheduling.deliveries(lines.load(text).walk("VEVENT"))

@@ -83,6 +83,21 @@ def _agents(parts: list[Component], owner: Owner) -> dict[str, str]:
     }
 
 
+def deliveries(parts: list[Component]) -> dict[str, bool]:
+    """Map each person to False if the server records that it failed to tell them, else to True.
+
+    The codes 3.x to 5.x are failures (RFC 6638, section 3.2.9). Some servers record nothing.
+    """
+    reached: dict[str, bool] = {}
+    for part in parts:
+        for line in [*every(part, "ORGANIZER"), *every(part, "ATTENDEE")]:
+            status = line.params.get("SCHEDULE-STATUS", "")
+            codes = status if isinstance(status, list) else status.split(",")
+            has_failed = any(code.strip().startswith(("3", "4", "5")) for code in codes)
+            reached[address(line)] = reached.get(address(line), True) and not has_failed
+    return reached
+
+
 def stamp(parts: list[Component], changed: list[Component], news: News) -> None:
     """Mark a new version, which attendees' programs take only if its SEQUENCE is higher."""
     now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
