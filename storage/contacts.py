@@ -1,6 +1,6 @@
 """Sayso's own address book, for an installation that has no server for contacts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select
@@ -16,6 +16,10 @@ class Contact(NamedTuple):
     emails: Sequence[str] = ()
     phones: Sequence[str] = ()
     company: str = ""
+    nickname: str = ""
+    streets: Sequence[str] = ()  # Postal addresses, each on one line.
+    birthday: str = ""  # Such as 1980-01-31, or --01-31 without a year.
+    labels: Mapping[str, str] = {}  # What an email, phone or street is for, such as "work fax".
 
 
 def everybody(db: Db) -> list[Contact]:

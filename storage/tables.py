@@ -111,6 +111,10 @@ contacts = _numbered(
     _need("emails", Json),
     _need("phones", Json),
     _need("company", Text),
+    _need("nickname", Text),
+    _need("streets", Json),
+    _need("birthday", Text),
+    _need("labels", Json),
 )
 
 marks = Table("marks", metadata, _key("name"), _need("value", Json))

@@ -29,7 +29,7 @@ from storage.values import TRUSTED, Passage, TurnKind, TurnState
 from tools import Tool
 from tools.plugins import finder
 from tools.resources import of_connections, plugin_resource
-from tools.support import times
+from tools.support import long_results, times
 
 Messages = list[User | Assistant]
 
@@ -287,7 +287,7 @@ class _Writer:
 def _cut(result: str, longest: int) -> str:
     if not longest:
         return "(The model's server refuses this result, so it is left out.)"
-    return min(result, f"{result[:longest]}\n(Cut: the rest does not fit.)", key=len)
+    return min(result, long_results.cut(result, longest), key=len)
 
 
 def _clipped(messages: Messages, budget: int) -> Messages:

@@ -37,12 +37,12 @@ from storage.values import CallState, Decide, TurnState
 from tools import Context, File, OutcomeUnknown, Result, Source, Tool, ToolError
 from tools.i18n import _, speaking
 from tools.interface import LARGEST_PICTURE
+from tools.support import long_results
 from tools.support.redaction import redact, scrub
 from tools.workers import worker
 
 log = logging.getLogger(__name__)
 
-LONGEST_RESULT = 20_000  # Characters.
 LARGEST_FILE = 50_000_000  # Bytes.
 # A call that is interrupted again and again may be what crashes the process, so it is given up.
 MOST_RUNS = 50
@@ -259,9 +259,7 @@ def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
 
 def _fit(result: Result) -> Result:
     """The result within its limits of size, and with no secret of the operator's in it."""
-    text = scrub(result.text)
-    if len(text) > LONGEST_RESULT:
-        text = f"{text[:LONGEST_RESULT]}\n(Cut: {len(text) - LONGEST_RESULT} more characters.)"
+    text = long_results.cut(scrub(result.text), long_results.LONGEST_RESULT)
     files = [
         File(scrub(f.name), f.content) for f in result.files if 0 < len(f.content) <= LARGEST_FILE
     ]

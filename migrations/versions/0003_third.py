@@ -5,6 +5,7 @@ from migrations.format3 import (
     cards,
     codes,
     connections,
+    contacts,
     files,
     mail,
     outbox,
@@ -27,4 +28,5 @@ def upgrade() -> None:
     vouches.upgrade()
     audit_details.upgrade()
     codes.upgrade()
+    contacts.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.

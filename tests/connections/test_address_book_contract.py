@@ -76,3 +76,21 @@ async def test_a_collected_sender_is_found_but_does_not_count_as_saved(driver):
     await driver.collect(KIM)
     assert await names(driver.connect(), "kim") == [KIM.name]
     assert await names(driver.connect(), "kim", saved_only=True) == []
+
+
+async def test_a_contact_keeps_its_details(driver):
+    labels = {"555 0100": "work fax", "9 Oak Lane, York": "Cottage"}
+    robert = Contact(
+        "Robert", [], ["555 0100"], "", "Bob", ["9 Oak Lane, York"], "1980-03-09", labels
+    )
+    await add(driver, robert)
+    assert await driver.connect().search([["bob"]]) == [robert]
+
+
+async def test_a_book_that_is_too_large_for_one_reply_is_read_whole(driver, monkeypatch):
+    monkeypatch.setattr("tools.connections.dav.address_book.BATCH_BYTES", 300)
+    await add(driver, *(Contact(f"Zed {n}", [f"z{n}@example.org"]) for n in range(5)))
+    book = driver.connect()
+    assert len(await names(book, "zed")) == 5
+    await add(driver, Contact("Zed 5", ["z5@example.org"]))
+    assert len(await names(book, "zed")) == 6

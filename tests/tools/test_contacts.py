@@ -154,3 +154,11 @@ def test_all_that_is_saved_is_on_the_card_and_each_address_is_a_destination(peop
     (saved,) = book.add.call_args.args
     assert all(word in plan.fields[0].value for word in leaves([list(one) for one in saved]))
     assert set(add.destinations_of(plan.arguments)) == {e for one in saved for e in one.emails}
+
+
+async def test_a_card_names_what_an_import_leaves_out(bot, admin):
+    odd = "BEGIN:VCARD\r\nFN:Al Brown\r\nEMAIL:al at home\r\nEND:VCARD\r\n"
+    await admin.uploads("phone.vcf", PHONE_EXPORT + odd)
+    left_out = (await adds(admin, file="phone.vcf")).partition("Left out")[2]
+    assert "vCard 2" in left_out
+    assert "Al Brown: al at home" in left_out

@@ -94,12 +94,14 @@ async def search_history(context: Context, query: str) -> str:
         context.store,
         context.conversation,
         words,
-        MOST_HITS,
+        MOST_HITS + 1,
         lambda behind: resources.of_connections(behind) <= set(context.all_resources),
     )
     lines = []
-    for at, speaker, text in hits:
+    for at, speaker, text in hits[:MOST_HITS]:
         start = max(0, text.lower().find(words[0].lower()) - EXCERPT // 3)
         when = times.moment(at, context.requester.zone)
         lines.append(f"{when} {speaker or 'user'}: {text[start : start + EXCERPT].strip()}")
+    if len(hits) > MOST_HITS:
+        lines.append("(Older messages match too. Add a keyword to find them.)")
     return "\n".join(lines) or "Nothing was found. Try fewer or shorter words."

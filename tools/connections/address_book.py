@@ -14,7 +14,7 @@ from tools.support.text import fold
 
 MOST_STORED = 2000
 
-# Words that must all occur in a contact, each within its name, company, an address or a number.
+# Words that must all occur in a contact, each within one of its fields or as a label.
 # Case, accents and punctuation do not count.
 Query = Sequence[str]
 
@@ -75,8 +75,11 @@ def matching(candidates: Iterable[Contact], queries: Sequence[Query]) -> list[Co
     folded = [[fold(word) for word in query] for query in queries]
 
     def matches(contact: Contact) -> bool:
-        fields = (contact.name, contact.company, *contact.emails, *contact.phones)
+        names = (contact.name, contact.nickname, contact.company)
+        fields = (*names, *contact.emails, *contact.phones, *contact.streets, contact.birthday)
         text = " ".join(map(fold, fields))  # A folded word has no space, so it spans no two fields.
-        return any(all(word in text for word in query) for query in folded)
+        # Labels count only as whole words, or a search for Mo would find everybody with a mobile.
+        labels = {fold(word) for label in contact.labels.values() for word in label.split()}
+        return any(all(word in text or word in labels for word in query) for query in folded)
 
     return list(filter(matches, candidates))

@@ -45,6 +45,8 @@ class Event(NamedTuple):
     notes: str
     attendees: list[str]
     is_private: bool = False  # Only the calendar's owner may learn more than its times.
+    # The name of its zone, if nobody knows that zone. Its times are then as they were written.
+    unknown_zone: str = ""
 
 
 class Entry(NamedTuple):

@@ -83,8 +83,9 @@ async def answer(
         f"{at(opens):%a %Y-%m-%d %H:%M}-{at(closes):%H:%M}"
         for opens, closes in itertools.islice(gaps, MOST_LISTED)
     ]
-    if next(gaps, None):
-        notes.append("More follow.")
+    if later := list(gaps):
+        first = f"{at(later[0][0]):%Y-%m-%dT%H:%M}"
+        notes.append(f"{len(later)} more follow. To get them, call again with start={first}.")
     found: dict[str, Any] = {"zone": zone, "hours": hours, "free": free}
     has_calendar = bool(colleagues.in_use(context))
     if known := [one.name for one in others if one.is_known]:

@@ -17,7 +17,7 @@ from tools.connections.mailbox import FINAL_REPLY_SECONDS
 from tools.connections.pool import Pool
 from tools.i18n import N_
 from tools.interface import with_connection
-from tools.support import due
+from tools.support import due, long_results
 
 MOST_ATTENDEES_LISTED = 20
 LONGEST_LINE = 300
@@ -72,25 +72,27 @@ def calendar_tools(pool: Pool) -> list[Tool]:
             example=N_("What is on my calendar tomorrow?"),
         ),
     )
-    async def list_events(context: Context, start: str, end: str) -> dict[str, Any]:
+    async def list_events(context: Context, start: str, end: str, skip: int = 0) -> dict[str, Any]:
         """Show what is on the calendar.
 
         Args:
             start: The first date (YYYY-MM-DD), or a time in the user's zone (YYYY-MM-DDTHH:MM).
             end: The last date, which is included, or a time.
+            skip: How many events to pass over.
         """
         zone = context.requester.zone or "UTC"
         calendar = await changes.calendar_of(pool, context)
         entries, notes = await calendar.agenda(moments.read_span(start, end, zone), zone)
         if not changes.sees_private(context):
             entries = _without_private(entries)
-        if len(entries) > MOST_LISTED:
-            first_left = entries[MOST_LISTED].event.start
-            notes.append(f"{len(entries) - MOST_LISTED} more follow, from {first_left}.")
+        skip = max(skip, 0)
+        page = entries[skip : skip + MOST_LISTED]
+        listed = [_listed(context, entry, NOTES_IN_ALL // len(page)) for entry in page]
+        listed = listed[: long_results.fitting(listed)]
+        if (done := skip + len(listed)) < len(entries):
+            notes.append(_how_to_go_on(entries, done, start, end, zone))
         if not context.requester.zone:
             notes.append(due.NO_ZONE)
-        shown = entries[:MOST_LISTED]
-        listed = [_listed(context, entry, NOTES_IN_ALL // len(shown)) for entry in shown]
         return {"zone": zone, "events": listed} | ({"notes": notes} if notes else {})
 
     @tool(
@@ -200,6 +202,20 @@ def calendar_tools(pool: Pool) -> list[Tool]:
     return [list_events, find_free_time, create_event, update_event, delete_event]
 
 
+def _how_to_go_on(entries: list[Entry], done: int, start: str, end: str, zone: str) -> str:
+    """Say how many events follow the first `done`, and which call lists exactly those."""
+    following = entries[done].event
+    if following.span[0] > moments.read_span(start, end, zone)[0]:
+        start = following.start
+    rest = moments.read_span(start, end, zone)
+    seen = sum(moments.overlap(entry.event.span, rest) for entry in entries[:done])
+    skip = f", skip={seen}" if seen else ""
+    return (
+        f"{len(entries) - done} more follow, from {following.start}. "
+        f"To get them, call again with start={start}, end={end}{skip}."
+    )
+
+
 def _without_private(entries: list[Entry]) -> list[Entry]:
     """Reduce each private event to the time that it takes up, or drop it if it takes none."""
     visible = []
@@ -223,6 +239,7 @@ def _listed(context: Context, entry: Entry, room: int) -> dict[str, Any]:
         "weekday": f"{datetime.datetime.fromisoformat(event.start):%a}",
         "start": event.start,
         "end": event.end,
+        "times_are_in_unknown_zone": event.unknown_zone,
         "all_day": "T" not in event.start,
         "repeats": bool(event.occurrence),
         "free": not event.busy,

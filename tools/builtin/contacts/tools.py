@@ -19,6 +19,7 @@ from tools.connections.addresses import bare_address
 from tools.connections.pool import Pool
 from tools.i18n import N_
 from tools.interface import Arguments
+from tools.support import long_results
 from tools.support.text import fold
 
 MOST_FOUND = 20
@@ -73,11 +74,14 @@ def contact_tools(pool: Pool) -> list[Tool]:
         untrusted=bool(server),
         lookup=look_up,
     )
-    async def find_contact(context: Context, name: str) -> str | list[dict[str, Any]]:
-        """Look somebody up in the contacts. It gives their email addresses and phone numbers.
+    async def find_contact(
+        context: Context, name: str, skip: int = 0
+    ) -> str | list[dict[str, Any]]:
+        """Look somebody up in the contacts. It gives addresses, phone numbers and birthdays.
 
         Args:
-            name: All or part of a name, company, email address or phone number.
+            name: All or part of a name, nickname, company, address or phone number.
+            skip: How many matches to pass over.
         """
         found = await (await book(context)).search([name.split()])
         if context.connection and has_shared_book:
@@ -86,9 +90,11 @@ def contact_tools(pool: Pool) -> list[Tool]:
         if not found:
             return "Nobody has that name. Ask the user for the address."
         best = await asyncio.to_thread(_best_first, found, name)
-        shown = [{k: v for k, v in one._asdict().items() if v} for one in best[:MOST_FOUND]]
-        if len(found) > MOST_FOUND:
-            shown.append({"more": len(found) - MOST_FOUND})
+        rest = best[max(skip, 0) :]
+        shown = [_shown(one) for one in rest[:MOST_FOUND]]
+        shown = shown[: long_results.fitting(shown)]
+        if more := len(rest) - len(shown):
+            shown.append({"more": more, "to_get_them": f"Call again with skip={len(best) - more}."})
         return shown
 
     async def only_new(context: Context, offered: Sequence[Contact]) -> list[Contact]:
@@ -99,11 +105,14 @@ def contact_tools(pool: Pool) -> list[Tool]:
         return new
 
     async def plan_adding(context: Context, given: Arguments) -> Plan:
-        new = await _offered(context, given)
+        new, left_out = await _offered(context, given)
         if resources.CONTACTS in context.free_resources:
             new = await only_new(context, new)
         arguments = given | {"added": [email for one in new for email in one.emails]}
-        return dataclasses.replace(_plan(new, arguments), arguments=arguments)
+        plan = _plan(new, arguments)
+        notice = Field(N_("Left out"), "\n".join(left_out), block=True)
+        fields = [*plan.fields, notice] if left_out else plan.fields
+        return dataclasses.replace(plan, fields=fields, arguments=arguments)
 
     @tool(
         internal=internal(restricted=True, resource=resources.CONTACT_CHANGES),
@@ -138,7 +147,22 @@ def contact_tools(pool: Pool) -> list[Tool]:
 def _best_first(found: Sequence[Contact], name: str) -> list[Contact]:
     """Sort contacts by how many of the searched words their names have as whole words."""
     words = set(map(fold, name.split()))
-    return sorted(found, key=lambda one: len(words - set(map(fold, one.name.split())) - {""}))
+
+    def rank(one: Contact) -> tuple[int, bool]:
+        names = list(map(fold, f"{one.name} {one.nickname}".split()))
+        begins_a_name = any(name.startswith(word) for name in names for word in words)
+        return len(words - set(names) - {""}), not begins_a_name
+
+    return sorted(found, key=rank)
+
+
+def _shown(contact: Contact) -> dict[str, Any]:
+    """Describe a contact for the model, with each label beside its value."""
+    fields = contact._asdict()
+    labels = fields.pop("labels")
+    for name in ("emails", "phones", "streets"):
+        fields[name] = [{labels[one]: one} if one in labels else one for one in fields[name]]
+    return {name: value for name, value in fields.items() if value}
 
 
 def _added(addition: Addition, wanted: int) -> Result:
@@ -159,31 +183,42 @@ def _added(addition: Addition, wanted: int) -> Result:
     return Result(commit=commit)
 
 
-async def _offered(context: Context, given: Arguments) -> list[Contact]:
-    """Read the contacts that the call would add, from its arguments or from its file."""
+async def _offered(context: Context, given: Arguments) -> tuple[list[Contact], list[str]]:
+    """Read the contacts that the call would add, and name what is left out of its file."""
     if not (name := given["file"]):
         emails, phones = ([given[key]] if given[key] else [] for key in ("email", "phone"))
         if not (0 < len(given["name"]) <= vcards.LONGEST_NAME and (emails or phones)):
             raise ToolError("Give a short name, and an email address or a phone number.")
-        return [Contact(given["name"], emails, phones)]
+        return [Contact(given["name"], emails, phones)], []
     if resources.FILES not in context.free_resources:
         raise ToolError(MAY_NOT_READ.format(tool="read_file"))
     text = await files.text(context.store, context.conversation, name)
     if len(cards := await asyncio.to_thread(vcards.split, text)) > MOST_AT_ONCE:
         raise ToolError(f"It has {len(cards)} contacts, and at most {MOST_AT_ONCE} can be added.")
-    if not (found := await asyncio.to_thread(list, vcards.read(cards))):
+    parsed = await asyncio.to_thread(list, map(vcards.parse, cards))
+    if not (found := [card.contact for card in parsed if card.is_useful]):
         raise ToolError(f"This chat has no vCard {name} with an email address or a phone number.")
-    return found
+    left_out = [
+        ": ".join(filter(None, [card.contact.name or f"vCard {number}", ", ".join(card.unread)]))
+        for number, card in enumerate(parsed, 1)
+        if card.unread or not card.is_useful
+    ]
+    return found, left_out
 
 
 def _key(contact: Contact) -> str:
-    return _line(contact).casefold()
+    """Tell contacts apart. A label or a birthday does not make somebody another person."""
+    ways = [*contact.emails, *contact.phones] or [*contact.streets, contact.birthday]
+    return ", ".join([contact.name, contact.company, *ways]).casefold()
 
 
 def _line(contact: Contact) -> str:
-    return ", ".join(
-        filter(None, [contact.name, contact.company, *contact.emails, *contact.phones])
-    )
+    ways = [
+        f"{one} ({contact.labels[one]})" if one in contact.labels else one
+        for one in (*contact.emails, *contact.phones, *contact.streets)
+    ]
+    names = [contact.name, contact.nickname, contact.company]
+    return ", ".join(filter(None, [*names, *ways, contact.birthday]))
 
 
 def _plan(some: Sequence[Contact], given: Arguments) -> Plan:

@@ -3,19 +3,20 @@
 import asyncio
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from storage.contacts import Contact
 from tools.connections import vcards
 from tools.connections.address_book import Addition, Query, matching
-from tools.connections.dav.client import ADDRESS_BOOKS, Collection, Dav, Item
+from tools.connections.dav.client import ADDRESS_BOOKS, LARGEST_REPLY, Collection, Dav, Item, Listed
 from tools.connections.login import Login
 from tools.interface import ToolError
 from tools.support.http import Http
-from tools.support.text import fold
 
-WANTED = ("VERSION", "FN", "N", "ORG", "EMAIL", "TEL")  # Photos would be most of the answer.
+WANTED = ("VERSION", *vcards.PROPERTIES)  # Some servers send the photos all the same.
+BATCH_BYTES = LARGEST_REPLY // 3  # How much is asked for at a time.
+ASSUMED_BYTES = 100_000  # A card whose size is not told may have a photo.
 # What servers call a user's first address book, in its path or its display name.
 MAIN_NAMES = {"contacts", "default", "card", "addressbook", "address book", "personal"}
 # How servers and mail programs name a book that they fill automatically.
@@ -23,10 +24,10 @@ AUTOMATIC = re.compile(r"collected|recent|suggested|generated|automatic|senders|
 
 
 class _Card(NamedTuple):
-    """A vCard that is ready to be searched."""
+    """What one version of a file holds."""
 
-    text: str
-    folded: str
+    etag: str
+    contacts: list[Contact]
 
 
 class DavAddressBook:
@@ -38,6 +39,7 @@ class DavAddressBook:
     def __init__(self, login: Login, http: Http) -> None:
         self.identity = login.identity
         self._dav = Dav(login, http)
+        self._read: dict[str, dict[str, _Card]] = {}  # By the book's URL, then the file's name.
 
     async def search(self, queries: Sequence[Query], *, saved_only: bool = False) -> list[Contact]:
         books = await self._dav.collections(ADDRESS_BOOKS)
@@ -47,7 +49,7 @@ class DavAddressBook:
             if len(books) != 1:
                 return []
         cards = [one for book in books for one in await self._dav.unless_changed(book, self._cards)]
-        return await asyncio.to_thread(_search, cards, queries)
+        return await asyncio.to_thread(matching, cards, queries)
 
     async def add(self, new: Sequence[Contact]) -> Addition:
         books = main_books(await self._dav.collections(ADDRESS_BOOKS))
@@ -63,24 +65,38 @@ class DavAddressBook:
                 return Addition(done, books[0].name, failure=str(error))
         return Addition(len(new), books[0].name)
 
-    async def _cards(self, book: Collection) -> list[_Card]:
-        return await asyncio.to_thread(_searchable, await self._dav.report(book, only=WANTED))
+    async def _cards(self, book: Collection) -> list[Contact]:
+        """Read a book. A large one comes in batches, and only its changed cards come again."""
+        files = await self._dav.listing(book)
+        if len(list(_batches(files))) <= 1:
+            cards = await asyncio.to_thread(_parsed, await self._dav.report(book, only=WANTED))
+        else:
+            known = self._read.setdefault(str(book.url), {})
+            etags = {name: card.etag for name, card in known.items() if card.etag}
+            for batch in _batches([one for one in files if etags.get(one.url.name) != one.etag]):
+                items = await self._dav.get_many(book, batch, only=WANTED)
+                known |= await asyncio.to_thread(_parsed, items)
+            cards = {one.url.name: known[one.url.name] for one in files if one.url.name in known}
+            self._read[str(book.url)] = dict(cards)
+        return [contact for card in cards.values() for contact in card.contacts]
 
 
-def _searchable(items: Sequence[Item]) -> list[_Card]:
-    texts = (vcards.without_pictures(item.text) for item in items)
-    return [_Card(text, fold(text)) for text in texts]
+def _batches(files: Sequence[Listed]) -> Iterator[list[Listed]]:
+    batch: list[Listed] = []
+    total = 0
+    for file in files:
+        size = file.size or ASSUMED_BYTES
+        if batch and total + size > BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+        batch.append(file)
+        total += size
+    if batch:
+        yield batch
 
 
-def _search(cards: Sequence[_Card], queries: Sequence[Query]) -> list[Contact]:
-    # Parsing is slow, so only cards whose raw text has all the words of a query are parsed.
-    folded = [[fold(word) for word in query] for query in queries]
-    likely = (
-        card.text
-        for card in cards
-        if any(all(word in card.folded for word in query) for query in folded)
-    )
-    return matching(vcards.read(likely), queries)
+def _parsed(items: Sequence[Item]) -> dict[str, _Card]:
+    return {item.name: _Card(item.etag, list(vcards.read([item.text]))) for item in items}
 
 
 def main_books(books: Sequence[Collection]) -> list[Collection]:

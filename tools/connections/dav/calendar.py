@@ -91,6 +91,11 @@ class DavCalendar:
             for event in events or ():
                 event_id = f"{file_id}/{event.occurrence}" if event.occurrence else file_id
                 entries.append(Entry(event_id, file_id, calendar.name, event))
+        if unsure := sum(bool(entry.event.unknown_zone) for entry in entries):
+            missing.append(
+                f"Events in an unknown time zone: {unsure}. Their times are as written there, "
+                "and may be hours off for the user. Say so."
+            )
         return Agenda(sorted(entries, key=lambda entry: (entry.event.span, entry.id)), missing)
 
     async def busy_times(self, span: Span, zone: str) -> BusyTimes:

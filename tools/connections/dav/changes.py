@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypedDict, TypeVar, TypeVarTuple
 
 from tools.connections.addresses import MOST_RECIPIENTS
-from tools.connections.calendar import AppliedChange, Detail, DetailKind, PlannedChange
+from tools.connections.calendar import AppliedChange, Detail, DetailKind, Event, PlannedChange
 from tools.connections.dav import invitations
 from tools.connections.dav.client import CHANGED, Collection, Dav, Item
 from tools.connections.dav.ical import jobs
@@ -130,7 +130,7 @@ class Changes:
             "wish": wish._asdict(),
             "versions": [edit.old_version, edit.new_version],
             "moved_by": edit.moved_by,
-            "event": _digest([edit.before, edit.after, edit.rule, edit.is_own, edit.invited]),
+            "event": _event_digest(edit),
             # Each deleted occurrence adds an EXDATE, which must not outdate the other cards.
             "details": [
                 _digest([one.occurrence, one.name, one.text, one.content.hex()])
@@ -226,6 +226,13 @@ async def run_job(job: Callable[[*_Arguments], _Returned], *arguments: *_Argumen
         return await worker.run(job, *arguments, seconds=WORKER_SECONDS)
     except OutcomeUnknown as error:
         raise ToolError(f"The calendar could not be read. {error}") from None
+
+
+def _event_digest(edit: Edit) -> str:
+    """Digest what a card shows. Waiting requests hold this, so it omits fields added since."""
+    end = Event._fields.index("unknown_zone")
+    before, after = (event and event[:end] for event in (edit.before, edit.after))
+    return _digest([before, after, edit.rule, edit.is_own, edit.invited])
 
 
 def _digest(value: Any) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+from xml.sax.saxutils import escape
 
 import aiohttp
 from yarl import URL
@@ -68,6 +69,14 @@ class Item:
     name: str
     etag: str
     text: str
+
+
+class Listed(NamedTuple):
+    """A file as a collection lists it."""
+
+    url: URL
+    etag: str
+    size: int  # In bytes. It is 0 if the server does not say.
 
 
 class _Reply(NamedTuple):
@@ -141,6 +150,36 @@ class Dav:
         """List the names of a collection's files."""
         listed = await self._find(collection.url, collection.kind, "<getetag/>", depth=1)
         return [url.name for url, _found in listed if url.name]
+
+    async def listing(self, collection: Collection) -> list[Listed]:
+        """List a collection's files with their versions and sizes."""
+        wanted = "<getetag/><getcontentlength/>"
+        listed = []
+        for url, found in await self._find(collection.url, collection.kind, wanted, depth=1):
+            if url.path.rstrip("/") != collection.url.path.rstrip("/"):
+                size = found.findtext("{*}getcontentlength", "").strip()
+                etag = found.findtext("{*}getetag", "")
+                listed.append(Listed(url, etag, int(size) if size.isdecimal() else 0))
+        return listed
+
+    async def get_many(
+        self, collection: Collection, files: Sequence[Listed], only: Sequence[str] = ()
+    ) -> list[Item]:
+        """Fetch some files with one request. `only` names the vCard lines that are wanted."""
+        kind = collection.kind
+        lines = "".join(f'<c:prop name="{name}"/>' for name in only)
+        links = "".join(f"<d:href>{escape(file.url.raw_path)}</d:href>" for file in files)
+        query = f"c:{kind.collection}-multiget"
+        body = (
+            f'<{query} xmlns:d="DAV:" xmlns:c="{kind.namespace}"><d:prop><d:getetag/>'
+            f"<c:{kind.data}>{lines}</c:{kind.data}></d:prop>{links}</{query}>"
+        )
+        reply = self._checked(await self._request("REPORT", collection.url, body, {"Depth": "0"}))
+        return [
+            Item(url.name, found.findtext("{*}getetag", ""), text)
+            for url, found in await asyncio.to_thread(_properties, reply)
+            if (text := found.findtext("{*}" + kind.data))
+        ]
 
     async def get(self, collection: Collection, name: str) -> Item | None:
         """Fetch a file, or return None if it is not there."""

@@ -12,7 +12,7 @@ from typing import Any
 import icalendar
 
 from tools.connections.calendar import COMING_DAYS, PRIVATE, Event
-from tools.connections.dav.ical import event_times, events, lines, messages, scheduling
+from tools.connections.dav.ical import event_times, events, lines, messages, scheduling, zones
 from tools.connections.dav.ical.event_times import put
 from tools.connections.dav.ical.events import Component
 from tools.connections.dav.ical.records import Edit, FileWish, Owner, SentProperty
@@ -52,6 +52,8 @@ def edit(text: str, wish: FileWish, owner: Owner) -> Edit:
         if alone and not any(part is one for part in parts):
             calendar.add_component(one)
         if text and (wish.start or wish.end):
+            if any(map(zones.unknown, parts)):
+                raise ToolError("Its time zone is unknown. Move it in a calendar program.")
             _move(master, meant, one, in_series and not alone, wish)
         _reword(master, meant, one, wish)
     new = [] if wish.delete else meant
@@ -102,13 +104,13 @@ def version(parts: list[Component]) -> str:
             for name, value in lines.properties(part)
             if name not in ("DTSTAMP", "LAST-MODIFIED", "SEQUENCE", "EXDATE", "RDATE")
         ]
-        zones = [
+        zone_names = [
             (name, part[name].params.get("TZID")) for name in ("DTSTART", "DTEND") if name in part
         ]
         dates = [
             (name, str(one)) for name in ("EXDATE", "RDATE") for one in events.dates(part, name)
         ]
-        said.append(sorted(map(repr, [*own, *zones, *dates])))
+        said.append(sorted(map(repr, [*own, *zone_names, *dates])))
     return hashlib.sha256(repr(sorted(said)).encode()).hexdigest()
 
 

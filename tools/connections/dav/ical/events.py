@@ -1,5 +1,6 @@
 """Reads the events in iCalendar files, and expands series into their occurrences."""
 
+import copy
 import datetime
 import heapq
 from collections.abc import Sequence
@@ -10,12 +11,14 @@ import recurring_ical_events
 
 from tools.connections import moments
 from tools.connections.calendar import MOST_LISTED, Event
+from tools.connections.dav.ical import zones
 from tools.connections.moments import DAY, Moment, Span
 from tools.workers import time_budget
 
 Component = Any  # A VEVENT. What its properties hold depends on who wrote the file.
 
 FILE_SECONDS = 1.5  # The processor time that one file may take.
+LAST_DAY = datetime.date.max - 2 * DAY  # A later one could overflow in another zone.
 LONGEST_LINE = 300
 LONGEST_NOTES = 4000
 MOST_OCCURRENCES = 10_000  # The limit for all files together, which protects the event loop.
@@ -48,7 +51,8 @@ def _drop_the_largest(files: list[list[Event] | None]) -> None:
 
 
 def parse(text: str) -> Any:
-    return icalendar.Calendar.from_ical(text.encode())  # A str might be taken for a file's path.
+    """Parse a file into a calendar whose times are in their zones."""
+    return zones.parse(text)
 
 
 def within(parts: list[Component], span: Span, zone: str, own: Sequence[str]) -> list[Event]:
@@ -56,8 +60,12 @@ def within(parts: list[Component], span: Span, zone: str, own: Sequence[str]) ->
     first, last = (datetime.datetime.fromtimestamp(edge, datetime.UTC) for edge in span)
     repeats = is_series(parts)
     inherited = is_private_throughout(parts)
+    unknown_zone = next(filter(None, map(zones.unknown, parts)), "")[:LONGEST_LINE]
     events = (
-        described(one, repeats, zone, own)._replace(is_private=inherited or is_private(one))
+        described(one, repeats, zone, own)._replace(
+            is_private=inherited or is_private(one),
+            unknown_zone=unknown_zone if _floats(one) else "",
+        )
         for one in occurrences(parts).between(first - DAY, last + DAY)
         if not is_cancelled(one)
     )
@@ -66,8 +74,36 @@ def within(parts: list[Component], span: Span, zone: str, own: Sequence[str]) ->
 
 def occurrences(parts: list[Component]) -> Any:
     calendar = icalendar.Calendar()
-    calendar.subcomponents = list(parts)
+    calendar.subcomponents = list(map(_with_exact_end, parts))
     return recurring_ical_events.of(calendar)
+
+
+def _with_exact_end(part: Component) -> Component:
+    """Read an UNTIL that has no zone on the series' own clock. A date includes that whole day.
+
+    The library would take it for UTC, and a date for the midnight at which that day begins.
+    """
+    rules = every(part, "RRULE")
+    if not any("UNTIL" in rule for rule in rules) or moments.is_day(start := part["DTSTART"].dt):
+        return part
+
+    def exact(until: Any) -> Any:
+        if moments.is_day(until):
+            until = datetime.datetime.combine(min(until, LAST_DAY), datetime.time(23, 59, 59))
+        if start.tzinfo and not until.tzinfo and until.date() <= LAST_DAY:
+            return until.replace(tzinfo=start.tzinfo).astimezone(datetime.UTC)
+        return until
+
+    part = part.copy()  # The file itself stays as it was written.
+    part["RRULE"] = rules = copy.deepcopy(rules)
+    for rule in rules:
+        if "UNTIL" in rule:
+            rule["UNTIL"] = list(map(exact, rule["UNTIL"]))
+    return part
+
+
+def _floats(part: Component) -> bool:
+    return any(not moments.is_day(edge) and not edge.tzinfo for edge in edges(part))
 
 
 def is_series(parts: list[Component]) -> bool:
