@@ -17,7 +17,7 @@ class Contact(NamedTuple):
     phones: Sequence[str] = ()
     company: str = ""
     nickname: str = ""
-    streets: Sequence[str] = ()  # Postal addresses, each on one line.
+    streets: Sequence[str] = []  # Postal addresses, each on one line.
     birthday: str = ""  # Such as 1980-01-31, or --01-31 without a year.
     labels: Mapping[str, str] = {}  # What an email, phone or street is for, such as "work fax".
 

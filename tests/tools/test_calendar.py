@@ -1,6 +1,7 @@
 """The calendar's tools, in conversations and against a real server."""
 
 import json
+import re
 
 import icalendar
 import pytest
@@ -164,3 +165,23 @@ async def test_a_failed_invitation_is_told_and_the_event_stays(desk, monkeypatch
 
 async def test_a_made_up_id_names_nothing(desk):
     assert "No event has that id" in await desk.admin.gets(call("delete_event", id="../contacts/"))
+
+
+async def test_a_busy_calendar_is_listed_whole_by_following_its_notes(desk):
+    await desk.put("trip", "SUMMARY:Trip", "DTSTART:20310301T000000Z", "DTEND:20310330T000000Z")
+    for hour in (10, 11, 12):
+        times = [f"DTSTART:20310301T{hour}0000Z", "DURATION:PT3H", "RRULE:FREQ=DAILY;COUNT=30"]
+        await desk.put(f"e{hour}", f"SUMMARY:{'Review ' * 30}", *times)
+    ids, arguments = [], MARCH
+    while arguments:
+        page = json.JSONDecoder().raw_decode(await desk._json("list_events", **arguments))[0]
+        ids += [event["id"] for event in page["events"]]
+        note = "".join(page.get("notes", []))
+        assert not note or note.startswith(f"{91 - len(ids)} more follow")
+        arguments = dict(re.findall(r"(\w+)=([\w:-]+)", note))
+    assert len(ids) == len(set(ids)) == 91
+
+
+async def test_an_unknown_zone_is_told(desk):
+    await desk.put("call", "SUMMARY:Call", "DTSTART;TZID=Nowhere:20310311T100000")
+    assert "Events in an unknown time zone: 1." in await desk._json("list_events", **MARCH)

@@ -70,7 +70,10 @@ async def test_what_an_admin_saves_every_member_can_mail(bot, model, admin, memb
 async def test_a_phones_export_is_added_once_and_one_can_be_removed(bot, model, admin):
     await admin.uploads("phone.vcf", PHONE_EXPORT)
     shown = await adds(admin, file="phone.vcf")
-    assert "Jörg Müller, joerg@example.org\nŁucja Wąs, lucja@example.org, +48 600 100 200" in shown
+    assert (
+        "Jörg Müller, joerg@example.org (work)\nŁucja Wąs, lucja@example.org, +48 600 100 200"
+        in shown
+    )
     assert "already" in await admin.gets(call("add_contact", file="phone.vcf"))
     assert "lucja@" in await admin.gets(call("find_contact", name="was lucja"))
     model.script(call("remove_contact", name="lucja was"))

@@ -79,7 +79,7 @@ def parse(text: str) -> Card:
 
 
 def _lines(text: str) -> tuple[dict[str, list[Any]], list[str]]:
-    """Parse the wanted lines one by one, since the library refuses a whole card for one odd line."""
+    """Parse the wanted lines singly, since the library refuses a whole card for one odd line."""
     from vobject.base import VObjectError, getLogicalLines, textLineToContentLine
 
     lines: dict[str, list[Any]] = {name: [] for name in PROPERTIES}

@@ -29,7 +29,7 @@ def parse(text: str) -> Any:
     # The library would turn a date that has a zone into a time.
     text = DATE_LINE.sub(r"\1;VALUE=DATE:\2", FOLD.sub("", text))
     # It also remembers the first definition of each name, whichever file that came from.
-    icalendar.use_zoneinfo()
+    icalendar.timezone.tzp.use_zoneinfo()
     calendar = icalendar.Calendar.from_ical(text.encode())  # A str might be taken for a path.
     defined = {str(zone.get("TZID")): zone for zone in calendar.walk("VTIMEZONE")}
 
