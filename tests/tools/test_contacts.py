@@ -70,7 +70,10 @@ async def test_what_an_admin_saves_every_member_can_mail(bot, model, admin, memb
 async def test_a_phones_export_is_added_once_and_one_can_be_removed(bot, model, admin):
     await admin.uploads("phone.vcf", PHONE_EXPORT)
     shown = await adds(admin, file="phone.vcf")
-    assert "Jörg Müller, joerg@example.org\nŁucja Wąs, lucja@example.org, +48 600 100 200" in shown
+    assert (
+        "Jörg Müller, joerg@example.org (work)\nŁucja Wąs, lucja@example.org, +48 600 100 200"
+        in shown
+    )
     assert "already" in await admin.gets(call("add_contact", file="phone.vcf"))
     assert "lucja@" in await admin.gets(call("find_contact", name="was lucja"))
     model.script(call("remove_contact", name="lucja was"))
@@ -154,3 +157,11 @@ def test_all_that_is_saved_is_on_the_card_and_each_address_is_a_destination(peop
     (saved,) = book.add.call_args.args
     assert all(word in plan.fields[0].value for word in leaves([list(one) for one in saved]))
     assert set(add.destinations_of(plan.arguments)) == {e for one in saved for e in one.emails}
+
+
+async def test_a_card_names_what_an_import_leaves_out(bot, admin):
+    odd = "BEGIN:VCARD\r\nFN:Al Brown\r\nEMAIL:al at home\r\nEND:VCARD\r\n"
+    await admin.uploads("phone.vcf", PHONE_EXPORT + odd)
+    left_out = (await adds(admin, file="phone.vcf")).partition("Left out")[2]
+    assert "vCard 2" in left_out
+    assert "Al Brown: al at home" in left_out

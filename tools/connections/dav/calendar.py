@@ -104,6 +104,11 @@ class DavCalendar:
                 event_id = f"{file_id}/{event.occurrence}" if event.occurrence else file_id
                 listed = event if _takes_time(calendar) else event._replace(busy=False)
                 entries.append(Entry(event_id, file_id, calendar.name, listed))
+        if unsure := sum(bool(entry.event.unknown_zone) for entry in entries):
+            missing.append(
+                f"Events in an unknown time zone: {unsure}. Their times are as written there, "
+                "and may be hours off for the user. Say so."
+            )
         return Agenda(sorted(entries, key=lambda entry: (entry.event.span, entry.id)), missing)
 
     async def busy_times(self, span: Span, zone: str) -> BusyTimes:
