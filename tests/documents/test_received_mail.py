@@ -50,6 +50,10 @@ def test_of_alternatives_the_one_that_a_person_sees_is_read():
     "hidden",
     [
         "<div style='DISPLAY : none !important'><b style='display:block'>SECRET</b></div>",
+        "<style>@media screen {div > p {display:none}}</style><div><p>SECRET</p></div>",
+        "<style>.a {display:none!important}</style><p class=a style='display:block'>SECRET</p>",
+        "<p style='color:#fefefe'>SECRET</p><p style='font:0/0 a'>SECRET</p>",
+        "<img alt=SECRET width=1 height=1><img alt=SECRET hidden>",
         "<p hidden>SECRET</p>",
         "<!-- SECRET --><script>SECRET</script>",
         "<span style='font-size:0px'><a href='https://SECRET'>SECRET</a></span>",
@@ -71,6 +75,12 @@ def test_hidden_text_is_dropped(hidden):
         "<div style='font-size:0'><p style='font-size:14px'>Seen</p></div>",
         "<table bgcolor='#003366'><tr><td style='color:white'>Seen</td></tr></table>",
         "<style>@media (max-width:9px) {.a {display:none}}</style><p class=a>Seen</p>",
+        "<style>.b td {background:navy}</style><table class=b><tr><td style='color:#fff'>Seen",
+        "<style>#a {display:block} .a {display:none}</style><p id=a class=a>Seen</p>",
+        "<style>p {display:none} @media (max-width:600px) {p {display:block}}</style><p>Seen",
+        "<p style='color:#fff;background:#fff url(a.png)'>Seen</p>",
+        "<div style='font-size:0'><p style='font:bold 14px Arial'>Seen</p></div>",
+        "<html><body></body></html>Seen",
         pytest.param("<div>" * 3000 + "Seen", id="deep"),
     ],
 )
@@ -81,3 +91,45 @@ def test_visible_text_is_kept(shown):
 def test_links_and_cells_stay_apart():
     html = "<table><tr><td>1<td>2<tr><td><a href='https://example.org/p'>Pay</a></table>"
     assert visible_text(html) == "1 | 2\nPay (https://example.org/p)"
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<blockquote>A<br>B<blockquote>C</blockquote></blockquote>D", "> A\n> B\n> > C\nD"),
+        ("On <s>Monday <b>night</b> </s>Friday", "On ~~Monday night~~ Friday"),
+        ("<div style='text-decoration:line-through'>A<p>B</p></div>", "~~A~~\n~~B~~"),
+        ("<ol start=4><li>A<ol type=a><li>B<li>C</ol><li><p>D</ol>", "4. A\n   a. B\n   b. C\n5. D"),
+        ("<ol type=I><li value=9>A<li hidden>B<li>C</ol><ul><li>D</ul>", "IX. A\nX. C\n- D"),
+        ("<ol reversed><li>A<li>B</ol>", "2. A\n1. B"),
+        ("<img alt='Closed today'>", "[Picture: Closed today]"),
+    ],
+)  # fmt: skip
+def test_html_keeps_its_meaning(html, text):
+    assert visible_text(html) == text
+
+
+@pytest.mark.parametrize(
+    ("html", "is_added"),
+    [(b"<img src=a>", True), (b"<img src=a width=600>Our address", True), (b"<img src=a>Hi", False)],
+)  # fmt: skip
+def test_only_a_mail_of_pictures_gets_its_plain_part(html, is_added):
+    parts = b"--b\n\nClosed\n--b\nContent-Type: text/html\n\n%s\n--b--" % html
+    text = Mail(b"Content-Type: multipart/alternative; boundary=b\n\n" + parts).text
+    assert ("Closed" in text) == is_added
+
+
+@pytest.mark.parametrize(
+    ("label", "content", "text"),
+    [
+        (b"iso-8859-8-i", "שלום".encode("iso8859_8"), "שלום"),
+        (b"windows-874", "สวัสดี".encode("cp874"), "สวัสดี"),
+        (b"Shift_JIS", "①見積".encode("cp932"), "①見積"),
+        (b"euc-jp", b"\xad\xa1" + "見積".encode("euc_jp"), "①見積"),
+        (b"iso-2022-jp", b"\x1b$B-!8+@Q\x1b(B", "①見積"),
+    ],
+)
+def test_a_body_and_its_bare_headers_are_read_by_the_label(label, content, text):
+    raw = b"Subject: %s\nFrom: %s <a@example.org>\nContent-Type: text/plain; charset=%s\n\n%s"
+    mail = Mail(raw % (content, content, label, content))
+    assert (mail.subject, mail.sender, mail.text) == (text, f"{text} <a@example.org>", text)

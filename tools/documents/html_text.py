@@ -1,193 +1,270 @@
-"""The text that a person would see in an HTML mail.
+"""Turns an HTML mail into the text that a person would see on a computer or on a phone.
 
-Hidden text is a common place for words aimed at a model. This knows the usual ways to hide it, not
-all that CSS allows, so what it returns is as untrusted as the mail.
+What changes the meaning is kept in Markdown's notation: quotations, struck-out words and lists.
 """
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder
+
+from cssselect2 import ElementWrapper
+
+from tools.documents.html_styles import SCREENS, Appearance, Style, StyleSheets, appearance, pixels
 
 LONGEST_HTML = 2_000_000  # Characters beyond this many are left out.
-NEVER_SHOWN = {"title", "script", "style", "template", "noembed", "noframes", "iframe", "datalist"}
+LONGEST_MARGIN = 60  # Characters. Deeper quotations and lists are indented no further.
+LONGEST_FOOTER = 300  # A mail of pictures may have this many characters of text beside them.
+BANNER_WIDTH = 300  # Pixels. A picture as wide as this is more than a logo.
 BLOCKS = {
-    *("p", "div", "br", "hr", "tr", "li", "dt", "dd", "table", "blockquote", "pre"),
+    *("p", "div", "hr", "tr", "li", "dt", "dd", "table", "blockquote", "pre", "ol", "ul"),
     *("h1", "h2", "h3", "h4", "h5", "h6", "section", "article", "header", "footer", "address"),
 }
-COLOURS = {"white": "#ffffff", "black": "#000000"}
+LIST_TYPES = {"decimal": "1", "lower-alpha": "a", "upper-alpha": "A", "lower-latin": "a"}
+LIST_TYPES |= {"upper-latin": "A", "lower-roman": "i", "upper-roman": "I", "none": "none"}
+ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
-Style = dict[str, str]
 
-
-class _Appearance(NamedTuple):
-    """The style that an element's children inherit. They can override all of it but `gone`."""
-
-    gone: bool = False
-    invisible: bool = False
-    tiny: bool = False
-    colour: str = "#000000"
-    background: str = "#ffffff"
-    preformatted: bool = False
-
-    @property
-    def shows(self) -> bool:
-        unreadable = self.colour in (self.background, "transparent")
-        return not (self.gone or self.invisible or self.tiny or unreadable)
+class Reading(NamedTuple):
+    text: str
+    is_mostly_pictures: bool = False
 
 
 def visible_text(html: str) -> str:
     """Convert HTML to plain text, leaving out whatever a reader would not see."""
+    return read(html).text
+
+
+def read(html: str) -> Reading:
+    """Return the visible text, and whether the message seems to be in pictures instead."""
     from lxml import etree
 
-    # A parser that reports to a target builds no tree, so no nesting is too deep for it.
-    reader = _Reader(_style_rules(html[:LONGEST_HTML]))
-    parser = etree.HTMLParser(target=reader, huge_tree=True, encoding="utf-8")
+    parser = etree.HTMLParser(target=_Tree(), huge_tree=True, encoding="utf-8")
     parser.feed(html[:LONGEST_HTML].encode(errors="replace") or b" ")
-    parser.close()
-    text = "\n".join(line.rstrip() for line in "".join(reader.pieces).split("\n"))
+    reader = _Reader(parser.close())
+    text = re.sub(r"\n{3,}", "\n\n", reader.read()).strip()
     cut = "\n(The rest is too long to read.)" if len(html) > LONGEST_HTML else ""
-    return re.sub(r"\n{3,}", "\n\n", text).strip() + cut
+    return Reading(text + cut, reader.is_mostly_pictures)
+
+
+class _Tree:
+    """A target for lxml's parser. Unlike lxml's own tree, this one may be of any depth."""
+
+    def __init__(self) -> None:
+        self._builder = TreeBuilder()
+        self._root = self._builder.start("document", {})  # Mail often has text after </html>.
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        self._builder.start(tag, dict(attributes))
+
+    def end(self, tag: str) -> None:
+        self._builder.end(tag)
+
+    def data(self, text: str) -> None:
+        self._builder.data(text)
+
+    def close(self) -> Element:
+        self._builder.end("document")
+        return self._root
+
+
+@dataclass
+class _List:
+    type: str  # As in HTML's `type` attribute, or "-" for bullets.
+    next: int = 1
+    step: int = 1
+
+
+@dataclass
+class _Open:
+    """An element whose end has not been reached."""
+
+    element: Element
+    children: Iterator[Any]
+    looks: list[Appearance]  # There is one for each screen.
+    margin: str = ""  # What each of its lines begins with.
+    list: _List | None = None
+    link: str = ""
+
+
+class _Lines:
+    """Collects text into lines, each with its margin and with its struck-out words marked."""
+
+    def __init__(self) -> None:
+        self.done: list[str] = []
+        self.first_margin = ""  # A list item's number, which replaces the next line's margin.
+        self._margin = ""
+        self._runs: list[tuple[bool, list[str]]] = []
+
+    @property
+    def last_piece(self) -> str:
+        return self._runs[-1][1][-1] if self._runs else ""
+
+    def add(self, text: str, margin: str, struck: bool = False) -> None:
+        if not self._runs:
+            self._margin = self.first_margin + margin[len(self.first_margin) :]
+            self.first_margin = ""
+        if not self._runs or self._runs[-1][0] != struck:
+            self._runs.append((struck, []))
+        self._runs[-1][1].append(text)
+
+    def end_line(self, even_if_empty: bool = False) -> None:
+        if self._runs or even_if_empty:
+            runs = ((struck, "".join(pieces)) for struck, pieces in self._runs)
+            line = "".join(_struck(text) if struck else text for struck, text in runs)
+            self.done.append((self._margin + line).rstrip())
+        self._runs = []
+        self._margin = ""
 
 
 class _Reader:
-    """A target for lxml's parser that collects the visible text."""
+    """Walks a document, without recursion, and writes down what can be seen."""
 
-    def __init__(self, rules: Mapping[str, Style]) -> None:
-        self.pieces = ["\n"]
-        self._rules = rules
+    def __init__(self, root: Element) -> None:
+        self._sheets = StyleSheets(root)
+        self._lines = _Lines()
+        children = ElementWrapper.from_html_root(root).iter_children()
+        self._open = [_Open(root, children, [Appearance()] * len(SCREENS))]
         self._previous_tag = ""
-        # This stack holds each open element's appearance and link.
-        self._open = [(_Appearance(), "")]
+        self._picture_widths: list[float] = []
+        self._characters = 0  # Those of links and of pictures' descriptions are not counted.
 
-    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        look = _appearance(self._open[-1][0], tag, self._style(tag, attributes))
-        self._open.append((look, attributes.get("href", "") if tag == "a" else ""))
-        if look.gone:
+    @property
+    def is_mostly_pictures(self) -> bool:
+        widths = self._picture_widths
+        if not widths or self._characters > LONGEST_FOOTER:
+            return False
+        return not self._characters or len(widths) > 1 or widths[0] >= BANNER_WIDTH
+
+    def read(self) -> str:
+        while self._open:
+            child = next(self._open[-1].children, None)
+            if child is None:
+                self._end()
+            else:
+                self._start(child)
+        self._lines.end_line()
+        return "\n".join(self._lines.done)
+
+    def _start(self, wrapper: Any) -> None:
+        outer, element = self._open[-1], wrapper.etree_element
+        tag = element.tag
+        styles = self._sheets.styles(wrapper)
+        looks = [appearance(o, tag, style) for o, style in zip(outer.looks, styles, strict=True)]
+        if all(look.gone for look in looks):
+            self._write(element.tail)
             return
-        if tag == "br":
-            self.pieces.append("\n")
-        elif tag in BLOCKS:
-            self._end_line()
+        link = element.get("href", "") if tag == "a" else outer.link
+        here = _Open(element, wrapper.iter_children(), looks, outer.margin, outer.list, link)
+        self._open.append(here)
+        if tag in BLOCKS or tag == "br":
+            self._lines.end_line(even_if_empty=tag == "br")
+        if tag == "blockquote" and not _only_indents(element, styles[0]):
+            here.margin += "> "
+        elif tag in ("ol", "ul"):
+            here.list = _list(element, styles[0])
+            here.margin += "  " if outer.element.tag in ("ol", "ul") else ""
+        elif tag == "li":
+            marker = _next_marker(here.list or _List("-"), element, styles[0])
+            waiting = self._lines.first_margin
+            self._lines.first_margin = waiting + here.margin[len(waiting) :] + marker
+            here.margin += " " * len(marker)
+        elif tag == "img":
+            self._picture(here, styles[0])
         elif tag == "sup":
-            self.pieces.append("^")
+            self._write("^")
         elif tag in ("td", "th") and self._previous_tag != "tr":
             # An empty cell gets a separator too, or the columns would shift.
-            self.pieces.append(" | ")
+            self._lines.add(" | ", here.margin)
+        here.margin = here.margin[:LONGEST_MARGIN]
         self._previous_tag = tag
+        self._write(element.text)
 
-    def end(self, tag: str) -> None:
-        look, link = self._open.pop() if len(self._open) > 1 else self._open[0]
-        is_link = re.fullmatch(r"(?:https?://|mailto:)\S{1,500}", link)
-        if look.shows and is_link and link.removeprefix("mailto:") != self.pieces[-1].strip():
-            self.pieces.append(f" ({link})")
-        if tag in BLOCKS and not look.gone:
-            self._end_line()
+    def _end(self) -> None:
+        here = self._open[-1]
+        tag = here.element.tag
+        is_link = tag == "a" and re.fullmatch(r"(?:https?://|mailto:)\S{1,500}", here.link)
+        if is_link and here.link.removeprefix("mailto:") != self._lines.last_piece.strip():
+            self._write(f" ({here.link})")
+        if tag in BLOCKS:
+            self._lines.end_line()
+        if tag == "li":
+            self._lines.first_margin = ""
+        self._open.pop()
+        if self._open:
+            self._write(here.element.tail)
 
-    def data(self, text: str) -> None:
-        look = self._open[-1][0]
+    def _write(self, text: str | None) -> None:
+        here = self._open[-1]
+        look = next((look for look in here.looks if look.shows_text), None)
+        if not text or look is None:
+            return
+        self._characters += 0 if here.link else len(text.strip(" \t\r\n\xa0|"))
         if not look.preformatted:
             text = re.sub(r"\s+", " ", text)
-            text = text.lstrip() if self.pieces[-1][-1].isspace() else text
-        if text and look.shows:
-            self.pieces.append(text)
+            text = text if self._lines.last_piece[-1:].strip() else text.lstrip()
+        for number, line in enumerate(text.split("\n")):
+            if number:
+                self._lines.end_line(even_if_empty=True)
+            if line:
+                self._lines.add(line, here.margin, look.struck)
 
-    def close(self) -> None:
-        """The parser requires this of its target."""
-
-    def _end_line(self) -> None:
-        if not self.pieces[-1].endswith("\n"):
-            self.pieces.append("\n")
-
-    def _style(self, tag: str, attributes: Mapping[str, str]) -> Style:
-        """Combine an element's old-style attributes, its CSS rules and its inline style."""
-        older = {"color": "color", "bgcolor": "background"}
-        style = {older[name]: value.lower() for name, value in attributes.items() if name in older}
-        if "background" in attributes:
-            style["background-image"] = "url()"
-        if "hidden" in attributes:
-            style["display"] = "none"
-        names = [f".{name}" for name in attributes.get("class", "").split()]
-        names.append(f"#{attributes.get('id', '')}")
-        for selector in (tag, *(prefix + name for name in names for prefix in ("", tag))):
-            style |= self._rules.get(selector.lower(), {})
-        return style | _declarations(attributes.get("style", ""))
+    def _picture(self, here: _Open, style: Style) -> None:
+        width, height = (pixels(style.get(name, "")) for name in ("width", "height"))
+        is_dot = any(size is not None and size <= 2 for size in (width, height))
+        if is_dot or not any(look.shows_pictures for look in here.looks):
+            return
+        self._picture_widths.append(width or 0)
+        if words := " ".join(here.element.get("alt", "").split()):
+            self._lines.add(f"[Picture: {words}]", here.margin, here.looks[0].struck)
 
 
-def _appearance(outer: _Appearance, tag: str, style: Style) -> _Appearance:
-    """Work out an element's appearance from its parent's and from its own style."""
-
-    def at_most(limit: float, *names: str) -> bool:
-        sizes = (_size(style.get(name, "")) for name in names)
-        return any(size is not None and size <= limit for size in sizes)
-
-    clipped = "hidden" in style.get("overflow", "")
-    gone = (
-        tag in NEVER_SHOWN
-        or style.get("display") == "none"
-        or at_most(0.05, "opacity")
-        or at_most(-500, "left", "top", "text-indent", "margin-left", "margin-top")
-        or (clipped and at_most(1, "height", "max-height", "width", "max-width"))
-    )
-    font_size = style.get("font-size", "")
-    inherits_size = not font_size or re.search(r"(?<!r)em$|%$|inherit", font_size)
-    background = style.get("background-color") or style.get("background", "")
-    if "background-image" in style:
-        background = "picture"
-    # A link has a colour of its own unless it is given one.
-    colour = style.get("color", "link" if tag == "a" else "")
-    return _Appearance(
-        gone=outer.gone or gone,
-        invisible=style.get("visibility", "hidden" if outer.invisible else "")
-        in ("hidden", "collapse"),
-        tiny=at_most(2, "font-size") or bool(outer.tiny and inherits_size),
-        colour=outer.colour if colour in ("", "inherit") else _colour(colour),
-        background=outer.background
-        if background in ("", "none", "transparent", "inherit")
-        else _colour(background),
-        preformatted=outer.preformatted or tag == "pre",
-    )
+def _struck(text: str) -> str:
+    words = text.strip()
+    return text.replace(words, f"~~{words}~~", 1) if words else text
 
 
-def _size(value: str) -> float | None:
-    """Convert a CSS length roughly to pixels, or return None if it is not one."""
-    found = re.fullmatch(r"(-?(?:\d{1,9}(?:\.\d{0,9})?|\.\d{1,9}))([a-z%]*)", value)
-    return float(found[1]) * {"em": 16, "rem": 16, "%": 0.16}.get(found[2], 1) if found else None
+def _only_indents(element: Element, style: Style) -> bool:
+    """Gmail's indent button makes a blockquote without the line that a quotation has."""
+    has_no_line = style.get("border") == "none" and "border-left" not in style
+    return has_no_line and element.get("type") != "cite" and "40px" in style.get("margin", "")
 
 
-def _colour(value: str) -> str:
-    """Normalise a CSS colour, so that equal colours compare equal."""
-    value = value.replace(" ", "")
-    if re.fullmatch(r"#[0-9a-f]{3}", value):
-        return "#" + "".join(digit * 2 for digit in value[1:])
-    if found := re.fullmatch(r"rgba?\((\d{1,3}),(\d{1,3}),(\d{1,3})(?:,([\d.]+))?\)", value):
-        if _size(found[4] or "1") == 0:
-            return "transparent"
-        return "#" + "".join(f"{int(found[n]):02x}" for n in (1, 2, 3))
-    return COLOURS.get(value, value)
+def _list_type(element: Element, style: Style, default: str) -> str:
+    named = (LIST_TYPES.get(word) for word in style.get("list-style-type", "").split())
+    given = element.get("type", "")
+    return next(filter(None, named), given if given in LIST_TYPES.values() else default)
 
 
-def _declarations(css: str) -> Style:
-    pairs = (item.partition(":") for item in _plain_css(css).split(";"))
-    return {name.strip(): value.partition("!")[0].strip() for name, _colon, value in pairs}
+def _list(element: Element, style: Style) -> _List:
+    type = _list_type(element, style, "1" if element.tag == "ol" else "-")
+    if "reversed" in element.attrib:
+        return _List(type, _number(element.get("start"), len(element.findall("li"))), step=-1)
+    return _List(type, _number(element.get("start"), 1))
 
 
-def _plain_css(css: str) -> str:
-    return re.sub(r"(?s)/\*.*?(?:\*/|\Z)|<!--|-->", "", css).lower()
+def _next_marker(items: _List, item: Element, style: Style) -> str:
+    """Count an item, and return its bullet or number."""
+    number = _number(item.get("value"), items.next)
+    items.next = number + items.step
+    type = _list_type(item, style, items.type)
+    if type in ("none", "-"):
+        return "- " if type == "-" else ""
+    if type == "1" or not 0 < number < 4000:
+        return f"{number}. "
+    label = ""
+    if type in "aA":
+        while number:
+            number, letter = divmod(number - 1, 26)
+            label = chr(ord("a") + letter) + label
+    else:
+        for letters, value in ROMAN.items():
+            count, number = divmod(number, value)
+            label += letters * count
+    return f"{label.upper() if type.isupper() else label}. "
 
 
-def _style_rules(html: str) -> dict[str, Style]:
-    """Collect the style sheets' rules by selector, skipping nested ones such as `@media`."""
-    rules: dict[str, Style] = {}
-    for sheet in re.findall(r"(?is)<style[^<>]*>(.*?)(?:</style|\Z)", html):
-        selectors: list[str] = []  # This stack holds the selector of each open block.
-        pieces = re.split(r"([{}])", _plain_css(sheet))
-        for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
-            if brace == "{":
-                selectors.append(text.rpartition(";")[2])
-            elif selectors:
-                closed = selectors.pop()
-                style = dict(list(_declarations(text).items())[:40])
-                for selector in [] if selectors else closed.split(","):
-                    merged = rules.get(selector.strip(), {}) | style
-                    rules[selector.strip()] = dict(list(merged.items())[-40:])
-    return rules
+def _number(text: str | None, default: int) -> int:
+    return int(found[0]) if (found := re.match(r"\s*-?\d{1,9}", text or "")) else default

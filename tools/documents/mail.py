@@ -14,20 +14,14 @@ import re
 from collections.abc import Iterator
 from email.message import Message
 
-from tools.documents.html_text import visible_text
+from tools.documents import charsets, html_text
+from tools.documents.html_text import Reading
 from tools.interface import File
 
 LONGEST_HEADER = 20_000  # Characters. The rest is ignored.
 LONGEST_HEAD = 250_000  # The most bytes that are read of all the headers together.
 _MALFORMED = (ValueError, LookupError, TypeError, RecursionError, email.errors.MessageError)
-# Mail programs often declare the first of these character sets, but write the second.
-_WIDER = {
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "iso-8859-1": "cp1252",
-    "ks_c_5601-1987": "cp949",
-    "us-ascii": "utf-8",
-}
+_CHARSET = re.compile(rb"(?i)charset\s{0,9}=(?:3D)?\s{0,9}[\"']?(?!us-ascii)([\w.:-]{1,40})")
 # These are control characters, and others that a model reads but a person does not see.
 _UNSEEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u200b\u202a-\u202e\u2060-\u2069\ufeff"
@@ -46,16 +40,18 @@ class Mail:
         self.raw = raw
         head = re.split(rb"\n\r?\n", raw[:LONGEST_HEAD], maxsplit=1)[0]
         self._head = email.parser.BytesParser().parsebytes(head, headersonly=True)
+        # Headers that are neither encoded nor UTF-8 are in the character set of the body.
+        self._charset = _named_charset(raw)
 
     def header(self, name: str) -> str:
         """Return a header, decoded and on one line. It is empty if the mail has none."""
-        return _decoded_header(_raw_header(self._head, name))
+        return _decoded_header(_raw_header(self._head, name, self._charset))
 
     def addresses(self, name: str) -> list[tuple[str, str]]:
         """Return each name and address in a header such as To."""
         with contextlib.suppress(*_MALFORMED):
-            pairs = email.utils.getaddresses([_raw_header(self._head, name)])
-            return [(_decoded_header(n), _one_line(a)) for n, a in pairs if "@" in a]
+            pairs = email.utils.getaddresses([_raw_header(self._head, name, self._charset)])
+            return [(_decoded_header(n), one_line(a)) for n, a in pairs if "@" in a]
         return []
 
     def people(self, name: str) -> str:
@@ -65,7 +61,7 @@ class Mail:
 
     def message_ids(self, name: str) -> list[str]:
         """Return the well-formed ids in a header such as References, with their angle brackets."""
-        return re.findall(r"<[!-;=?-~]{1,900}>", _raw_header(self._head, name))
+        return re.findall(r"<[!-;=?-~]{1,900}>", _raw_header(self._head, name, self._charset))
 
     @property
     def subject(self) -> str:
@@ -95,7 +91,7 @@ class Mail:
     def text(self) -> str:
         """The text that a person would see in the body."""
         with contextlib.suppress(*_MALFORMED):
-            return _UNSEEN.sub("", _text(self._message)).strip()
+            return _UNSEEN.sub("", _text(self._message).text).strip()
         return "(This mail's text is malformed.)"
 
     @functools.cached_property
@@ -103,7 +99,18 @@ class Mail:
         found = []
         for part in _attached(self._message):
             with contextlib.suppress(*_MALFORMED):
-                found.append(File(_file_name(part), _content(part)))
+                found.append(File(_file_name(part, self._charset), _content(part)))
+        return found
+
+    @functools.cached_property
+    def calendars(self) -> list[str]:
+        """The text of each iCalendar part, such as an invitation."""
+        found = []
+        for part in _attached(self._message):
+            is_named_so = _given_name(part).lower().endswith(".ics")
+            if is_named_so or part.get_content_type() in ("text/calendar", "application/ics"):
+                with contextlib.suppress(*_MALFORMED):
+                    found.append(charsets.decode(_content(part), part.get_content_charset()))
         return found
 
     @functools.cached_property
@@ -115,35 +122,34 @@ class Mail:
             return parser.parsebytes(self.raw, headersonly=True)
 
 
-def _raw_header(part: Message, name: str) -> str:
+def _named_charset(content: bytes) -> str:
+    """Find the first character set that a mail or a page names, without parsing it."""
+    found = _CHARSET.search(content, 0, LONGEST_HEAD)
+    return found[1].decode() if found else ""
+
+
+def _raw_header(part: Message, name: str, charset: str = "") -> str:
     value = next((v for key, v in part.raw_items() if key.lower() == name.lower()), "")
-    return _unescaped(re.sub(r"[\r\n]", "", value[:LONGEST_HEADER]))
-
-
-def _unescaped(text: str) -> str:
-    """The parser keeps each byte beyond ASCII as a surrogate. Such bytes are meant as UTF-8."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
+    # The parser keeps each byte beyond ASCII as a surrogate.
+    raw = re.sub(r"[\r\n]", "", value[:LONGEST_HEADER]).encode(errors="surrogateescape")
+    if b"\x1b$B" in raw:  # This escape sequence starts Japanese text, which is all 7-bit.
+        return charsets.decode(raw, "iso-2022-jp")
+    return raw.decode() if charsets.is_utf8(raw) else charsets.decode(raw, charset)
 
 
 def _decoded_header(value: str) -> str:
     def decoded(words: re.Match[str]) -> str:
         with contextlib.suppress(*_MALFORMED):
             pieces = email.header.decode_header(words[0])
-            return "".join(p if isinstance(p, str) else _decoded(p, c) for p, c in pieces)
+            return "".join(p if isinstance(p, str) else charsets.decode(p, c) for p, c in pieces)
         return words[0]
 
-    return _one_line(_ENCODED_WORDS.sub(decoded, value))
+    return one_line(_ENCODED_WORDS.sub(decoded, value))
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
+    """Put a stranger's text on one line, without the characters that a person cannot see."""
     return _UNSEEN.sub("", " ".join(text.split()))
-
-
-def _decoded(content: bytes, charset: str | None) -> str:
-    try:
-        return content.decode(_WIDER.get(charset or "", charset or "utf-8"), "replace")
-    except (LookupError, ValueError):
-        return content.decode(errors="replace")
 
 
 def _children(part: Message) -> list[Message]:
@@ -160,26 +166,44 @@ def _is_attached(part: Message) -> bool:
     return kind not in ("text/plain", "text/html") and not kind.startswith("message/")
 
 
-def _text(part: Message) -> str:
+def _text(part: Message) -> Reading:
     kind = part.get_content_type()
     if kind == "message/rfc822":  # This is a mail that was forwarded whole.
-        return "\n".join(map(_enclosed, _children(part)))
+        return Reading("\n".join(map(_enclosed, _children(part))))
     if _is_attached(part):
-        return ""
+        return Reading("")
     if part.is_multipart():
-        texts = [text for child in _children(part) if (text := _text(child).strip())]
-        # Mail programs show only the last alternative. The others may say something else.
-        return "\n\n".join(texts[-1:] if kind == "multipart/alternative" else texts)
+        readings = [one for one in map(_text, _children(part)) if one.text.strip()]
+        if kind == "multipart/alternative" and readings:
+            return _best_alternative(readings)
+        text = "\n\n".join(one.text.strip() for one in readings)
+        return Reading(text, any(one.is_mostly_pictures for one in readings))
     with contextlib.suppress(*_MALFORMED):
-        text = _decoded(_content(part), part.get_content_charset()).replace("\r\n", "\n")
-        return visible_text(_UNSEEN.sub("", text)) if kind == "text/html" else text
-    return ""
+        content = _content(part)
+        charset = part.get_content_charset() or (
+            _named_charset(content[:2000]) if kind == "text/html" else ""
+        )
+        text = charsets.decode(content, charset).replace("\r\n", "\n")
+        return html_text.read(_UNSEEN.sub("", text)) if kind == "text/html" else Reading(text)
+    return Reading("")
+
+
+def _best_alternative(readings: list[Reading]) -> Reading:
+    """Mail programs show only the last alternative, and the others may say something else.
+
+    So the plain one is added only if the last has its message in pictures.
+    """
+    plain, shown = readings[0].text.strip(), readings[-1]
+    if not shown.is_mostly_pictures or plain in shown.text:
+        return shown
+    return Reading(f"{shown.text}\n\n(It is mostly pictures. Its plain version says:)\n{plain}")
 
 
 def _enclosed(mail: Message) -> str:
+    charset = next(filter(None, mail.get_charsets()), "")
     names = ("From", "Date", "Subject")
-    lines = [f"{name}: {_decoded_header(_raw_header(mail, name))}" for name in names]
-    return "\n".join(["(An enclosed mail)", *lines, "", _text(mail)])
+    lines = [f"{name}: {_decoded_header(_raw_header(mail, name, charset))}" for name in names]
+    return "\n".join(["(An enclosed mail)", *lines, "", _text(mail).text])
 
 
 def _attached(mail: Message) -> Iterator[Message]:
@@ -198,15 +222,22 @@ def _content(part: Message) -> bytes:
     return content if isinstance(content, bytes) else b""
 
 
-def _given_name(part: Message) -> str:
+def _given_name(part: Message, charset: str = "") -> str:
     headers = Message()
     for name in ("Content-Disposition", "Content-Type"):
-        headers[name] = _raw_header(part, name)
+        headers[name] = _raw_header(part, name, charset)
     with contextlib.suppress(*_MALFORMED):
-        return _decoded_header(headers.get_filename(""))
+        name_given = headers.get_param("filename", header="Content-Disposition")
+        name_given = name_given or headers.get_param("name") or ""
+        if isinstance(name_given, tuple):  # It names its own character set (RFC 2231).
+            label, _language, text = name_given
+            name_given = (
+                charsets.decode(text.encode("raw-unicode-escape"), label) if label else text
+            )
+        return _decoded_header(name_given)
     return ""
 
 
-def _file_name(part: Message) -> str:
-    name = re.split(r"[/\\]", _given_name(part))[-1][-200:]
+def _file_name(part: Message, charset: str) -> str:
+    name = re.split(r"[/\\]", _given_name(part, charset))[-1][-200:]
     return name or f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"

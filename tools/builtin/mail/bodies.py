@@ -24,6 +24,7 @@ MOST_ATTACHMENTS = 1000
 class Body(NamedTuple):
     text: str
     attachments: list[File]
+    calendars: Sequence[str] = ()  # The text of each iCalendar part.
 
 
 UNREADABLE = Body("(This mail is too intricate to be read.)", [])
@@ -92,4 +93,6 @@ def parse(raws: list[bytes], seconds: float) -> list[Body | None]:
 
 def _body(raw: bytes) -> Body | None:
     mail = Mail(raw)
-    return Body(mail.text, mail.attachments) if len(mail.attachments) <= MOST_ATTACHMENTS else None
+    if len(mail.attachments) > MOST_ATTACHMENTS:
+        return None
+    return Body(mail.text, mail.attachments, mail.calendars)

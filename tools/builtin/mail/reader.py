@@ -1,6 +1,7 @@
 """The tools that search the mailbox and read its mail."""
 
 import asyncio
+import contextlib
 import dataclasses
 import datetime
 import json
@@ -12,7 +13,7 @@ import pydantic
 
 from storage import files
 from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import access, bodies
+from tools.builtin.mail import access, bodies, invitations, quotations
 from tools.connections.mail_folders import FolderUse
 from tools.connections.mailbox import (
     LONGEST_THREAD,
@@ -29,7 +30,7 @@ from tools.documents.pictures import is_picture
 from tools.i18n import N_
 from tools.support import times
 from tools.support.redaction import scrub
-from tools.support.text import part_of
+from tools.support.text import PART, part_of
 from tools.workers import worker
 
 PAGE, MOST_PAGES = 20, 100
@@ -115,14 +116,8 @@ def reader_tools(pool: Pool) -> list[Tool]:
         related = await mailbox.thread(mail) if thread else [mail]
         others = [one for one in related if one.id != mail.id]
         fetched = {mail.id: whole} | await bodies.fetch(mailbox, others, bodies.BEGINNING)
-        texts = [
-            _as_text(context, one, fetched[one.id], is_asked_for=one.id == mail.id)
-            for one in related
-            if one.id in fetched
-        ]
-        if len(texts) == LONGEST_THREAD:
-            texts.insert(0, "(The thread may have more mails than these.)")
-        text = part_of("\n\n".join(texts), part)
+        present = [(one, fetched[one.id]) for one in related if one.id in fetched]
+        text = part_of(await _thread_as_text(context, present, mail.id), part)
         takes_files = part == 1 and mail.size <= bodies.LARGEST_MAIL
         result = await _with_attachments(
             context, text, whole.body.attachments if takes_files else []
@@ -173,8 +168,49 @@ def _listed(context: Context, mail: Summary, is_outgoing: bool) -> dict[str, Any
     return entry
 
 
+async def _thread_as_text(
+    context: Context, mails: Sequence[tuple[Summary, bodies.Fetched]], asked_id: str
+) -> str:
+    """Write out the mails, oldest first, but with the one that was asked for in the first part."""
+    words = [fetched.body.text for _summary, fetched in mails]
+    if len(mails) > 1:
+        ids = [access.public_id(context, summary) for summary, _fetched in mails]
+        with contextlib.suppress(ToolError, OutcomeUnknown):  # The whole texts will do.
+            words = await worker.run(quotations.shorten, ids, words, seconds=bodies.WORKER_SECONDS)
+    events = await _events([fetched.body for _summary, fetched in mails], context.requester.zone)
+    texts = [
+        _as_text(context, summary, fetched, [event, text], summary.id == asked_id)
+        for (summary, fetched), event, text in zip(mails, events, words, strict=True)
+    ]
+    place = [summary.id for summary, _fetched in mails].index(asked_id)
+    before = sum(len(text) + 2 for text in texts[:place])
+    end = before + len(texts[place])
+    # A mail that needs several parts anyway may stay where it is, if it starts early.
+    if end > PART - 100 and not (len(texts[place]) > PART and before < PART // 4) and place:
+        note = "(That was the mail asked for. The rest of its thread follows, oldest first.)"
+        texts = [texts[place], note, *texts[:place], *texts[place + 1 :]]
+    if len(mails) == LONGEST_THREAD:
+        texts.insert(0, "(The thread may have more mails than these.)")
+    return "\n\n".join(texts)
+
+
+async def _events(parsed: Sequence[bodies.Body], zone: str) -> list[str]:
+    """Describe the invitations in each mail. Most mails have none, and get an empty text."""
+    calendars = [list(body.calendars) for body in parsed]
+    if any(calendars):
+        with contextlib.suppress(ToolError, OutcomeUnknown):
+            return await worker.run(
+                invitations.describe, calendars, zone, seconds=bodies.WORKER_SECONDS
+            )
+    return [invitations.UNREADABLE if texts else "" for texts in calendars]
+
+
 def _as_text(
-    context: Context, summary: Summary, fetched: bodies.Fetched, is_asked_for: bool
+    context: Context,
+    summary: Summary,
+    fetched: bodies.Fetched,
+    paragraphs: Sequence[str],
+    is_asked_for: bool,
 ) -> str:
     mail, body = fetched
     is_cut = summary.size > (bodies.LARGEST_MAIL if is_asked_for else bodies.BEGINNING)
@@ -190,7 +226,7 @@ def _as_text(
     lines = [f"{name}: {value[:1500]}" for name, value in headers.items() if value]
     cut = [f"(Only the beginning of its {summary.size / 1e6:.1f} MB was read.)"] if is_cut else []
     heading = f"--- Mail {access.public_id(context, summary)} in {summary.folder} ---"
-    return "\n".join([heading, *lines, "", body.text, *cut])
+    return "\n".join([heading, *lines, "", "\n\n".join(filter(None, paragraphs)), *cut])
 
 
 async def _with_attachments(context: Context, text: str, attachments: Sequence[File]) -> Result:

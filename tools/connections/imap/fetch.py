@@ -19,10 +19,11 @@ from tools.connections.mailbox import (
     Query,
     Summary,
 )
+from tools.documents import charsets
 from tools.documents.mail import Mail
 
 FLAGS = {MailFlag.READ: SEEN, MailFlag.FLAGGED: FLAGGED}
-MAIN_HEADERS = f"BODY.PEEK[HEADER.FIELDS ({' '.join(HEADERS)})]"
+MAIN_HEADERS = f"BODY.PEEK[HEADER.FIELDS ({' '.join(HEADERS)} CONTENT-TYPE)]"
 ALL_HEADERS = "BODY.PEEK[HEADER]<0.65536>"
 THREAD_HEADERS = ("Message-ID", "In-Reply-To", "References")
 MOST_ROUNDS = 6  # Searches for a thread. One is enough if its mails have References headers.
@@ -38,11 +39,18 @@ def summaries(
 ) -> list[ImapSummary]:
     """Fetch those of the mails that are still in the open folder, in the order given."""
     fetched = session.client.fetch(uids, ["FLAGS", "INTERNALDATE", "RFC822.SIZE", headers])
-    present = (uid for uid in uids if b"RFC822.SIZE" in fetched.get(uid, ()))
-    return [_summary(folder, uid, fetched[uid]) for uid in present]
+    present = [uid for uid in uids if b"RFC822.SIZE" in fetched.get(uid, ())]
+    # Headers that are not UTF-8 are in the body's character set, which its first part may name.
+    bare = [uid for uid in present if not charsets.is_utf8(_section_in(fetched[uid]))]
+    starts = session.client.fetch(bare, ["BODY.PEEK[TEXT]<0.4096>"]) if bare else {}
+    return [
+        _summary(folder, uid, fetched[uid], _section_in(starts.get(uid, {}))) for uid in present
+    ]
 
 
-def _summary(folder: OpenFolder, uid: int, data: dict[bytes, Any]) -> ImapSummary:
+def _summary(
+    folder: OpenFolder, uid: int, data: dict[bytes, Any], body_start: bytes
+) -> ImapSummary:
     arrived: datetime.datetime | None = data.get(b"INTERNALDATE")
     flags = data.get(b"FLAGS", ())
     return ImapSummary(
@@ -51,7 +59,7 @@ def _summary(folder: OpenFolder, uid: int, data: dict[bytes, Any]) -> ImapSummar
         arrived=arrived.timestamp() if arrived else 0,
         size=data[b"RFC822.SIZE"],
         flags=frozenset(ours for ours, theirs in FLAGS.items() if theirs in flags),
-        headers=Mail(_section_in(data)),
+        headers=Mail(_section_in(data) + body_start),
         is_deleted=DELETED in flags,
     )
 
