@@ -80,6 +80,7 @@ def test_hidden_text_is_dropped(hidden):
         "<style>p {display:none} @media (max-width:600px) {p {display:block}}</style><p>Seen",
         "<p style='color:#fff;background:#fff url(a.png)'>Seen</p>",
         "<div style='font-size:0'><p style='font:bold 14px Arial'>Seen</p></div>",
+        "<style>:lang() {color:red}</style><p style='color:color();background:color()'>Seen",
         "<html><body></body></html>Seen",
         pytest.param("<div>" * 3000 + "Seen", id="deep"),
     ],

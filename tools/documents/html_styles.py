@@ -80,7 +80,8 @@ class StyleSheets:
         for rule in rules:
             if rule.type == "qualified-rule":
                 declarations = list(_declarations(rule.content))
-                with contextlib.suppress(cssselect2.SelectorError):  # Browsers skip these too.
+                # Browsers skip a rule with a malformed selector too.
+                with contextlib.suppress(cssselect2.SelectorError, SyntaxError, RecursionError):
                     for selector in cssselect2.compile_selector_list(rule.prelude):
                         self._matcher.add_selector(selector, (screens, declarations))
             elif rule.type == "at-rule" and rule.lower_at_keyword == "media" and rule.content:
@@ -156,10 +157,11 @@ def _font_size(value: str, inherited: float) -> float:
 def _colour(value: str, inherited: Colour) -> Colour:
     if value in ("", "none", "inherit", "unset", "currentcolor"):
         return inherited
-    colour = parse_color(value)
-    if colour is None or colour.space not in ("srgb", "hsl", "hwb"):
-        return value
-    return (*(channel or 0 for channel in colour.to("srgb").coordinates), colour.alpha)
+    with contextlib.suppress(ValueError, ArithmeticError):
+        colour = parse_color(value)
+        if getattr(colour, "space", "") in ("srgb", "hsl", "hwb"):
+            return (*(channel or 0 for channel in colour.to("srgb").coordinates), colour.alpha)
+    return value
 
 
 def _blended(front: tuple[float, ...], back: Colour) -> Colour:
@@ -225,7 +227,7 @@ def _declarations(css: Any) -> Iterator[Declaration]:
 def _longhands(name: str, words: list[str]) -> Style:
     """Split a shorthand such as `background` into those of its properties that matter here."""
     if name == "background":
-        colours = [word for word in words if parse_color(word) or word.startswith("var(")]
+        colours = [word for word in words if _is_colour(word)]
         pictures = [word for word in words if "(" in word and word not in colours]
         return {
             "background-color": colours[-1] if colours else "transparent",
@@ -237,3 +239,9 @@ def _longhands(name: str, words: list[str]) -> Style:
         return {"font-size": next(sizes, "inherit" if words == ["inherit"] else "medium")}
     longhand = {"text-decoration": "text-decoration-line", "list-style": "list-style-type"}
     return {longhand.get(name, name): " ".join(words)}
+
+
+def _is_colour(word: str) -> bool:
+    with contextlib.suppress(ValueError, ArithmeticError):
+        return word.startswith("var(") or parse_color(word) is not None
+    return False
