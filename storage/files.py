@@ -18,6 +18,8 @@ from storage.tables import blobs as blob_rows
 from storage.tables import files
 
 AT_ONCE = 50  # Files that one transaction deletes, if they are small.
+# A text that begins like this records a failure. The cause may have passed, so readers try again.
+NOT_READ = "This file cannot be read."
 _PARTS = ("content", "text", "database")
 _EMPTIED = {"size": 0} | dict.fromkeys(["tables", *_PARTS, *(f"{part}_blob" for part in _PARTS)])
 
@@ -197,7 +199,7 @@ async def text(store: Store, conversation_id: ConversationId, name: str) -> str:
 
 
 async def name_of(store: Store, conversation_id: ConversationId, content: bytes) -> str | None:
-    """Return the name of a file that has exactly this content, if there is one."""
+    """Return the name of the newest file that has exactly this content, if there is one."""
     for name in await store.read(_of_length, conversation_id, len(content)):
         if await contents(store, conversation_id, [name]) == {name: content}:
             return name
@@ -207,4 +209,5 @@ async def name_of(store: Store, conversation_id: ConversationId, content: bytes)
 def _of_length(db: Db, conversation_id: ConversationId, length: int) -> list[str]:
     of_blob = select(blob_rows.c.size).where(blob_rows.c.id == files.c.content_blob)
     same = func.coalesce(of_blob.scalar_subquery(), func.length(files.c.content)) == length
-    return db.column(select(files.c.name).where(files.c.conversation_id == conversation_id, same))
+    found = select(files.c.name).where(files.c.conversation_id == conversation_id, same)
+    return db.column(found.order_by(files.c.id.desc()))

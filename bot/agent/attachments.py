@@ -100,7 +100,8 @@ async def _prepare(writer: blobs.Writer, attachment: Attachment, taken: Taken) -
     if taken.content is None or isinstance(reading, str) or (taken.fault and not may_be_mailed):
         return []
     if reading is None:
-        return [await files.prepare(writer, name, taken.content)]
+        failure = files.Reading(f"{files.NOT_READ} {scrub(taken.fault)}") if taken.fault else None
+        return [await files.prepare(writer, name, taken.content, failure)]
     stored = files.Reading(reading.text, reading.database, list(reading.tables))
     file = await files.prepare(writer, name, taken.content, stored)
     return [file, *[Ready(f"page-{n}.jpg", await writer.write(p)) for n, p in reading.pictures]]

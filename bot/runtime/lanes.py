@@ -5,12 +5,14 @@ A lane is a kind of job, such as a conversation's turns or a chat's outbox. The 
 
 import asyncio
 import contextlib
+import contextvars
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from bot.agent.in_flight import InFlight
 from storage import Lane
+from tools.workers.worker import chat
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,11 @@ class Lanes:
     def start(self, lane: Lane, key: int) -> None:
         """Start a job, unless it is already running."""
         if (lane, key) not in self._tasks and lane in self._workers:
-            self._tasks[lane, key] = asyncio.create_task(self._work(self._workers[lane], lane, key))
+            # A job must not work in the name of the chat that happened to wake it.
+            context = contextvars.copy_context()
+            context.run(chat.set, None)
+            work = self._work(self._workers[lane], lane, key)
+            self._tasks[lane, key] = asyncio.create_task(work, context=context)
 
     async def idle(self) -> None:
         """Wait until no job is running."""

@@ -9,8 +9,10 @@ from imapclient import IMAPClient
 from tests.doubles.model import call, mail, say
 from tests.servers.dovecot import letter
 from tests.world import until
+from tools import OutcomeUnknown
 from tools.builtin.mail import bodies
 from tools.connections.imap import search as imap_search
+from tools.workers import worker
 
 
 @pytest.fixture
@@ -103,6 +105,43 @@ async def test_attachments_are_kept_once_unposted_beside_the_chats_own(office, a
     assert "My own notes." in await admin.gets(call("read_file", name="notes.txt"))
     assert "cannot be read" in await admin.gets(call("read_file", name="a.bin"))
     assert office.mails()[0].flags == set()
+
+
+def interrupt_once(monkeypatch, name):
+    """Make the next worker that runs the function with this name fail, as if it were killed."""
+    run = worker.run
+
+    async def interrupted(function, *arguments, **options):
+        if function.__name__ != name:
+            return await run(function, *arguments, **options)
+        monkeypatch.setattr(worker, "run", run)
+        raise OutcomeUnknown("It was interrupted.")
+
+    monkeypatch.setattr(worker, "run", interrupted)
+
+
+async def test_an_interrupted_attachment_is_read_the_next_time(office, admin, monkeypatch):
+    office.deliver(letter("Sales", files={"sales.csv": b"name,total\nKim,41\nLee,1\n"}))
+    read = call("read_mail", id=(await ids(admin))["Sales"])
+    interrupt_once(monkeypatch, "read")
+    await admin.gets(read)
+    assert "Kim" in await admin.gets(call("read_file", name="sales.csv"))
+    assert "now this chat's file sales-2.csv" in await admin.gets(read)
+    assert "42" in await admin.gets(call("query_files", sql="SELECT sum(total) FROM sales"))
+    assert "already this chat's file sales-2.csv" in await admin.gets(read)
+
+
+async def test_an_interrupted_upload_is_read_the_next_time(office, admin, monkeypatch):
+    interrupt_once(monkeypatch, "read")
+    await admin.uploads("notes.txt", "My own notes.")
+    assert "My own notes." in await admin.gets(call("read_file", name="notes.txt"))
+
+
+async def test_an_interrupted_mail_is_parsed_again(office, admin, monkeypatch):
+    office.deliver(letter("Minutes", files={"notes.txt": b"44 to 71."}))
+    read = call("read_mail", id=(await ids(admin))["Minutes"])
+    interrupt_once(monkeypatch, "parse")
+    assert "now this chat's file notes.txt" in await admin.gets(read)
 
 
 async def test_a_group_keeps_no_attachment(office, world, group):

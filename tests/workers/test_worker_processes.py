@@ -183,6 +183,34 @@ async def test_a_job_that_still_runs_gives_way_to_a_new_one(tmp_path):
     await cancel(job)
 
 
-async def test_without_fork_each_job_starts_afresh(monkeypatch):
+async def test_without_fork_a_job_starts_afresh(monkeypatch):
     monkeypatch.setattr(start, "CAN_FORK", False)
     assert await run(remember, "word") == ["word", "en"]
+
+
+async def test_a_frozen_warm_process_frees_a_cancelled_job_and_spares_the_others(tmp_path):
+    job, pid, warm = await hanging(tmp_path / "ids")
+    other, other_pid, _warm = await hanging(tmp_path / "other")
+    os.kill(warm, signal.SIGSTOP)
+    await cancel(job)
+    await ended(pid)
+    assert (await run(family))[1] != warm
+    assert is_alive(other_pid)
+    await cancel(other)
+    await ended(warm, other_pid)
+
+
+async def test_a_job_runs_although_the_warm_process_hangs(tmp_path, monkeypatch):
+    (tmp_path / "stuck.py").write_text("""
+import threading
+def warm_up():
+    threading.Event().wait()
+def one() -> int:
+    return 1
+""")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT}:{tmp_path}")
+    _pid, warm = await run(family)
+    monkeypatch.setattr(start, "START_SECONDS", 0.1)
+    assert await run(importlib.import_module("stuck").one) == 1
+    await ended(warm)

@@ -11,6 +11,7 @@ from tools import ToolError
 from tools.documents import grids, office, pictures, plain_text, saved_pages, tables
 from tools.i18n import N_, _, ngettext
 
+REUSABLE = True  # See `worker.run`.
 LARGEST_UNPACKED = 400 << 20
 LONGEST_TEXT = 20_000_000
 MOST_PAGES = 10  # This many pages of a scan are shown at once, which is all that a prompt holds.

@@ -2,6 +2,8 @@
 
 from tools import ToolError
 
+REUSABLE = True  # See `worker.run`.
+
 
 def warm_up() -> None:
     """Load the libraries that read a page, and their word lists."""

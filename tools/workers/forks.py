@@ -2,7 +2,8 @@
 
 It is told only a job's module and language, so no job's data can reach a later worker. Two sockets
 come with each order. The worker talks to Sayso through the first, the channel. The second is called
-the leash: when Sayso closes it, or dies, the worker is killed.
+the leash: it tells Sayso the worker's process id, and when Sayso closes it, or dies, the worker is
+killed.
 """
 
 import contextlib
@@ -45,6 +46,8 @@ def serve(orders: socket.socket) -> None:
                     _become_worker(channel, [leash, *workers], has_threads)
                 workers[leash] = pid
                 os.close(channel)
+                with contextlib.suppress(ConnectionError):
+                    os.write(leash, pid.to_bytes(4))
     finally:
         for leash, pid in workers.items():
             _kill(pid, leash)

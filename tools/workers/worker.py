@@ -53,12 +53,15 @@ async def run(  # type: ignore[misc]  # mypy cannot match variadic overloads to 
     seconds: float,
     point_of_no_return: Callable[[], Awaitable[None]] | None = None,
 ) -> Any:
-    """Call a module-level function in a new process and return its result.
+    """Call a module-level function in another process and return its result.
 
     The function's module is imported in this process too, so it should import heavy libraries
     lazily. It may load them in a `warm_up()`, which runs once, in the process that workers are
     forked from, and must leave no thread running and no file open. A module that needs environment
     variables lists their prefixes in `ENVIRONMENT`.
+
+    A module whose jobs leave nothing behind, such as an open connection, may set `REUSABLE`. On a
+    system without fork, one chat's jobs of that module then share a process until one fails.
 
     An error in the function is raised here as `ToolError`. If the function had to be stopped,
     `OutcomeUnknown` is raised.
@@ -72,14 +75,17 @@ async def run(  # type: ignore[misc]  # mypy cannot match variadic overloads to 
     variables = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
     name = f"{module}:{function.__name__}"
     marks_point = point_of_no_return is not None
-    request = [name, arguments, variables, marks_point, i18n.language.get(), int(seconds) + 5]
+    is_reusable = getattr(sys.modules[module], "REUSABLE", False) and not marks_point
+    reuse_for = chat.get() if is_reusable and not start.CAN_FORK else None
+    request = [name, arguments, variables, marks_point, i18n.language.get()]
+    request += [int(seconds) + 5, reuse_for is None]
     # What to raise if the worker is stopped, and if the function crashes.
     cut_off: type[Exception] = ToolError if point_of_no_return else OutcomeUnknown
     crashed: type[Exception] = ToolError
     owner = chat.get() or module
     async with (
         _slots.setdefault(asyncio.get_running_loop(), Slots()).one_for(owner),
-        start.process(module) as (receiving, sending),
+        start.process(module, reuse_for) as (receiving, sending),
     ):
         try:
             async with asyncio.timeout(seconds):
@@ -104,7 +110,8 @@ async def run(  # type: ignore[misc]  # mypy cannot match variadic overloads to 
             )
             raise cut_off(words) from None
         except (asyncio.IncompleteReadError, ConnectionError):
-            raise cut_off(_("It needed more memory than it may have.")) from None
+            words = _("It was interrupted, or needed more memory than it may have.")
+            raise cut_off(words) from None
         except (ValueError, TypeError, KeyError):
             raise crashed(_("Its result could not be read.")) from None
 

@@ -7,6 +7,8 @@ from tools.builtin.sql import figures, sqlite
 from tools.builtin.sql.names import UnknownName
 from tools.documents import query_rows
 
+REUSABLE = True  # See `worker.run`.
+
 
 def query(databases: list[bytes], sql: str, seconds: float, file_name: str) -> Result:
     """Run a SELECT and present its rows."""

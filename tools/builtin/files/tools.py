@@ -1,21 +1,24 @@
 """The tools for this conversation's files."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
 from storage import files
 from storage.ids import ConnectionId
-from tools import Context, Internal, Result, ToolError, resources, tool
+from tools import Context, Internal, OutcomeUnknown, Result, ToolError, resources, tool
 from tools.builtin.chart.design import Design
 from tools.builtin.files import queries
 from tools.builtin.sql.names import UnknownName
-from tools.documents import pictures, query_rows
+from tools.documents import pictures, query_rows, reader
 from tools.documents.pictures import is_picture, needs_converting
 from tools.i18n import N_
+from tools.support.redaction import scrub
 from tools.support.text import part_of
 from tools.workers import worker
 
 SECONDS = 20  # A query, or converting a picture, may take this long.
+SECONDS_TO_READ = 120  # A file that could not be read before gets this long.
 SECONDS_TO_LOAD = 15  # A query's worker gets this much more, to load the tables.
 
 
@@ -24,6 +27,7 @@ SECONDS_TO_LOAD = 15  # A query's worker gets this much more, to load the tables
     inside=True,
     guests=True,
     internal=Internal(with_files=True, resource=resources.FILES),
+    timeout=SECONDS_TO_READ + 30,
 )
 async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -> Result:
     """Read a document that was sent here. It also shows you a picture from this chat again.
@@ -41,6 +45,8 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
     origins = await context.store.read(files.provenances, context.conversation)
     item = (origins[name][1].item if name in origins else "") or name
     attached_in = await _connections_behind(context, [name])
+    if text.startswith(files.NOT_READ) and not page:
+        text = await _read_again(context, name)
     if text and not page:
         return Result(part_of(text, part), item=item, attached_in=attached_in)
     shown = list((await files.contents(context.store, context.conversation, [name])).values())
@@ -92,6 +98,18 @@ async def query_files(
         return replace(rows, attached_in=attached_in)
     charted = await worker.run(queries.query_for_chart, *job, seconds=SECONDS + SECONDS_TO_LOAD)
     return replace(await charted.drawn(chart), attached_in=attached_in)
+
+
+async def _read_again(context: Context, name: str) -> str:
+    """Read a file that could not be read when it arrived, since the cause may have passed."""
+    content = (await files.contents(context.store, context.conversation, [name])).get(name, b"")
+    try:
+        reading = await worker.run(reader.read, name, "", content, [], seconds=SECONDS_TO_READ)
+    except (ToolError, OutcomeUnknown) as error:
+        return f"{files.NOT_READ} {error}"
+    note = "(To query its tables, read its mail again, or ask for the file to be sent again.)\n"
+    text = "\n".join([reading.text, *reading.doubts[:10]]) if reading.text else ""
+    return (note if reading.tables else "") + await asyncio.to_thread(scrub, text)
 
 
 async def _connections_behind(context: Context, names: Sequence[str]) -> list[ConnectionId]:

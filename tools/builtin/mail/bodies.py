@@ -18,6 +18,7 @@ SEARCHED_BYTES = 65_536  # How much of a mail is searched here when the server c
 SEARCH_BATCH = 25  # Mails.
 MAIL_SECONDS = 6.0  # The processor time that parsing one mail may take.
 WORKER_SECONDS = 60
+REUSABLE = True  # See `worker.run`.
 MOST_ATTACHMENTS = 1000
 
 
@@ -27,6 +28,7 @@ class Body(NamedTuple):
 
 
 UNREADABLE = Body("(This mail is too intricate to be read.)", [])
+INTERRUPTED = Body("(Reading this mail was interrupted. It may work if you try again.)", [])
 
 
 class Fetched(NamedTuple):
@@ -51,16 +53,22 @@ async def fetch(
     contents = await mailbox.contents(mails, limit) if mails else {}
     if not contents:
         return {}
-    try:
-        parsed = await worker.run(parse, [*contents.values()], MAIL_SECONDS, seconds=WORKER_SECONDS)
-    except (ToolError, OutcomeUnknown) as error:
-        log.warning("A mail could not be read: %s", error)
-        parsed = [None] * len(contents)
+    parsed = await _parsed([*contents.values()])
     mails_read = await asyncio.to_thread(lambda: [Mail(raw) for raw in contents.values()])
     return {
         id: Fetched(mail, body or UNREADABLE)
         for id, mail, body in zip(contents, mails_read, parsed, strict=True)
     }
+
+
+async def _parsed(raws: list[bytes]) -> Sequence[Body | None]:
+    """Parse mails in a worker, and in a second if that fails, since a watch sees a mail once."""
+    for _attempt in range(2):
+        try:
+            return await worker.run(parse, raws, MAIL_SECONDS, seconds=WORKER_SECONDS)
+        except (ToolError, OutcomeUnknown) as error:
+            log.warning("A mail could not be read: %s", error)
+    return [INTERRUPTED] * len(raws)
 
 
 async def containing(mailbox: Mailbox, mails: Sequence[Summary], text: str) -> list[Summary]:

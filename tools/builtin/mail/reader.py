@@ -194,7 +194,7 @@ def _as_text(
 
 
 async def _with_attachments(context: Context, text: str, attachments: Sequence[File]) -> Result:
-    """Read each attachment that the chat does not have yet, so that it can be kept there."""
+    """Read each attachment that the chat has no reading of yet, so that it can be kept there."""
     lines = [text]
     kept = []
     listing = await context.store.read(files.listing, context.conversation)
@@ -203,10 +203,16 @@ async def _with_attachments(context: Context, text: str, attachments: Sequence[F
     for file in attachments[:MOST_ATTACHMENTS]:
         if not 0 < len(file.content) <= LARGEST_ATTACHMENT:
             lines.append(f"({file.name} is empty or over {LARGEST_ATTACHMENT >> 20} MB.)")
-        elif name := await files.name_of(context.store, context.conversation, file.content):
+            continue
+        name = await files.name_of(context.store, context.conversation, file.content)
+        known = await files.text(context.store, context.conversation, name) if name else ""
+        if name and not known.startswith(files.NOT_READ):
+            lines.append(f"({file.name} is already this chat's file {name}.)")
+            continue
+        reading = await _read(file, tables, deadline)
+        if name and (reading.text or "").startswith(files.NOT_READ):
             lines.append(f"({file.name} is already this chat's file {name}.)")
         else:
-            reading = await _read(file, tables, deadline)
             tables += reading.tables or []
             kept.append((file, reading))
     if len(attachments) > MOST_ATTACHMENTS:
@@ -223,7 +229,7 @@ async def _read(file: File, tables: list[str], deadline: float) -> files.Reading
                 reader.read, file.name, "", file.content, tables, seconds=ATTACHMENT_SECONDS
             )
     except (ToolError, OutcomeUnknown, TimeoutError) as error:
-        return files.Reading(f"This file cannot be read. {str(error) or 'It took too long.'}")
+        return files.Reading(f"{files.NOT_READ} {str(error) or 'It took too long.'}")
     return files.Reading(
         scrub("\n".join([read.text, *read.doubts[:10]])), read.database, list(read.tables)
     )

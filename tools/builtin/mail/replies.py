@@ -85,6 +85,8 @@ async def _forward(
     if original.size > bodies.LARGEST_MAIL:
         raise ToolError(f"A mail over {bodies.LARGEST_MAIL // 10**6} MB cannot be forwarded.")
     mail, body = await bodies.whole(mailbox, original)
+    if body is bodies.INTERRUPTED:
+        raise ToolError("Reading that mail was interrupted. Try again.")
     if body is bodies.UNREADABLE:
         raise ToolError("That mail is too intricate to be read, so it cannot be forwarded.")
     names = set(taken)

@@ -1,13 +1,13 @@
 """Opens the business database, and describes, queries or changes it.
 
-Each of these jobs runs in a worker process of its own. When that process ends, the connection
-closes and anything that was not committed is rolled back.
+These jobs run in a worker. Those that read close their connection, since the worker may be used
+again. After a change or a failure the worker ends, and whatever was not committed is rolled back.
 """
 
 import contextlib
 import importlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -39,6 +39,7 @@ DRIVERS = {
 ENVIRONMENT = ("PG", "SSL_CERT_")
 MAIL_COLUMN = re.compile("mail|correo|courriel|почт|[邮郵]箱|メール", re.IGNORECASE)
 FEW_TABLES = 12  # Up to this many are listed with their columns.
+REUSABLE = True  # See `worker.run`.
 
 
 def dialect_of(url: str) -> str | None:
@@ -56,7 +57,11 @@ def warm_up() -> None:
 
 def describe(url: str, table: str) -> Result:
     """List the tables, or one table's columns."""
-    db, dialect = _open(url)
+    with _reading(url) as (db, dialect):
+        return _describe(url, table, db, dialect)
+
+
+def _describe(url: str, table: str, db: Any, dialect: ModuleType) -> Result:
     inspector = sqlalchemy.inspect(_wrapped(url, db))
     namespaces: list[str | None] = [None]
     if inspector.dialect.name == "postgresql":
@@ -87,7 +92,11 @@ def describe(url: str, table: str) -> Result:
 
 def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
     """Find which of the addresses stand in a table's e-mail column, and name that column."""
-    connection = _wrapped(url, _open(url)[0])
+    with _reading(url) as (db, _dialect):
+        return _listed_addresses(_wrapped(url, db), addresses)
+
+
+def _listed_addresses(connection: sqlalchemy.Connection, addresses: list[str]) -> dict[str, str]:
     wanted = {address.lower(): address for address in addresses}
     found = {}
     for (_namespace, table), columns in sqlalchemy.inspect(connection).get_multi_columns().items():
@@ -106,26 +115,27 @@ def listed_addresses(url: str, addresses: list[str]) -> dict[str, str]:
 
 def query(url: str, seconds: float, sql: str, file_name: str) -> Result:
     """Run a statement that only reads, and present its rows."""
-    return query_rows.present(
-        *_select(url, seconds, sql, query_rows.fetch_limit(file_name)), file_name
-    )
+    with _selected(url, seconds, sql, query_rows.fetch_limit(file_name)) as selection:
+        return query_rows.present(*selection, file_name)
 
 
 def query_for_chart(url: str, seconds: float, sql: str, file_name: str) -> figures.Charted:
     """Run a statement that only reads, and give its rows as a chart's figures too."""
-    return figures.of_rows(*_select(url, seconds, sql, figures.MOST_ROWS + 1), file_name)
+    with _selected(url, seconds, sql, figures.MOST_ROWS + 1) as selection:
+        return figures.of_rows(*selection, file_name)
 
 
-def _select(url: str, seconds: float, sql: str, most_rows: int) -> query_rows.Selection:
-    db, dialect = _open(url)
-    try:
-        selection: query_rows.Selection = dialect.select(db, sql, seconds, most_rows)
-    except UnknownName as error:
-        # The data may not be in this database at all. If we insisted on another try, a small
-        # model would add up something else.
-        advice = "If these hold what was asked for, call again with these names."
-        raise error.with_tables(describe(url, "").text, advice) from None
-    return selection
+@contextlib.contextmanager
+def _selected(url: str, seconds: float, sql: str, most_rows: int) -> Iterator[query_rows.Selection]:
+    with _reading(url) as (db, dialect):
+        try:
+            selection = dialect.select(db, sql, seconds, most_rows)
+        except UnknownName as error:
+            # The data may not be in this database at all. If we insisted on another try, a small
+            # model would add up something else.
+            advice = "If these hold what was asked for, call again with these names."
+            raise error.with_tables(describe(url, "").text, advice) from None
+        yield selection
 
 
 def count(url: str, seconds: float, sql: str) -> int | None:
@@ -134,8 +144,8 @@ def count(url: str, seconds: float, sql: str) -> int | None:
 
     if not (counter := counting.query_for(sql, DRIVERS[dialect_of(url) or ""][0])):
         return None
-    db, dialect = _open(url)
-    _names, [(touched,)] = dialect.select(db, counter, seconds, 1)
+    with _reading(url) as (db, dialect):
+        _names, [(touched,)] = dialect.select(db, counter, seconds, 1)
     return int(touched)
 
 
@@ -149,6 +159,14 @@ def change(
     # Drivers report an unknown count as -1, or as the largest unsigned number.
     words = _("Rows changed: {count}.", count=count) if 0 <= count < 2**63 else ""
     return Result(f"Done. {words}", receipt=words)
+
+
+@contextlib.contextmanager
+def _reading(url: str) -> Iterator[tuple[Any, ModuleType]]:
+    """Connect for the length of a `with` block."""
+    db, dialect = _open(url)
+    with contextlib.closing(db):
+        yield db, dialect
 
 
 def _open(address: str, writing: bool = False) -> tuple[Any, ModuleType]:
