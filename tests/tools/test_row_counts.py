@@ -45,15 +45,7 @@ ONLY = {
 def test_rows_are_counted_and_left_alone(shop):
     before = databases.run(shop, "select * from orders, customers")
     wanted = EVERYWHERE | ONLY[shop.partition(":")[0]]
-    with pytest.MonkeyPatch.context() as patch:
-        opened = []  # In the product, the end of the process closes them.
-        open_ = business._open
-        patch.setattr(business, "_open", lambda url: opened.append(open_(url)) or opened[-1])
-        counted = {}
-        for sql in wanted:
-            counted[sql] = business.count(shop, 20, sql)
-            while opened:
-                opened.pop()[0].close()
+    counted = {sql: business.count(shop, 20, sql) for sql in wanted}
     assert counted == wanted
     assert databases.run(shop, "select * from orders, customers") == before
 
