@@ -82,16 +82,11 @@ def url(shop):  # noqa: F811
 
 
 @pytest.fixture
-def query(monkeypatch):
-    """Runs a query in this process, and closes the connection as a process's end would."""
-    opened, connect = [], business._open
-    monkeypatch.setattr(business, "_open", lambda url: opened.append(connect(url)) or opened[-1])
+def query():
+    """Runs a query in this process."""
 
     def run(url, sql):
-        try:
-            return business.query(url, 10, sql, "").text
-        finally:
-            opened.pop()[0].close()
+        return business.query(url, 10, sql, "").text
 
     return run
 
