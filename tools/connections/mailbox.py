@@ -44,6 +44,14 @@ class SearchUnsupported(ToolError):
     """The server cannot search for these words, so the caller has to look at the mails itself."""
 
 
+class ThreadIncomplete(ToolError):
+    """The server cannot search for a thread. `mails` has the part that was found without it."""
+
+    def __init__(self, mails: list["Summary"]) -> None:
+        super().__init__("This server cannot search for threads, so older mails may be missing.")
+        self.mails = mails
+
+
 class MailFlag(StrEnum):
     READ = "read"
     FLAGGED = "flagged"
@@ -77,6 +85,7 @@ class Page(NamedTuple):
 
     mails: list[Summary]
     has_more: bool
+    unreadable: int = 0  # How many mails were left out because the server cannot read them.
 
 
 class MailRef(NamedTuple):
@@ -136,7 +145,10 @@ class Mailbox(Protocol):
         """Fetch each mail's MIME, or its first `limit` bytes, by id. Deleted mail is left out."""
 
     async def thread(self, mail: Summary) -> list[Summary]:
-        """List a mail and the rest of its thread, oldest first, up to `LONGEST_THREAD` in all."""
+        """List a mail and the rest of its thread, oldest first, up to `LONGEST_THREAD` in all.
+
+        Raises `ThreadIncomplete` if only a part of the mailbox could be searched.
+        """
 
     async def locate(self, refs: Sequence[MailRef]) -> list[Summary]:
         """Find where mails are now, whoever moved them. Raises `ToolError` if one is in doubt."""

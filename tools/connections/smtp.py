@@ -14,6 +14,7 @@ from tools.connections.login import Login, Tokens
 from tools.connections.mailbox import (
     FINAL_REPLY_SECONDS,
     LoginRefused,
+    MailboxUnavailable,
     PointOfNoReturn,
     Refusals,
     with_bcc,
@@ -28,6 +29,7 @@ RETRY_PAUSES: Sequence[float] = (1, 2, 4, 8, 15)  # In seconds.
 CROWDED_PAUSE = 5.0  # The seconds between tries while another mail of ours has a connection open.
 REPLY_SECONDS = 30.0
 COPY_SECONDS = 3.0  # A call waits this long for its copy in Sent, which is then filed without it.
+COPY_PAUSES: Sequence[float] = (1, 2, 4, 4, 8, 8, 15, 15, 30, *[60] * 59)  # An hour in all.
 PIECE = 128 << 10  # A larger mail is written in pieces of this many bytes.
 # These servers file a copy themselves, but possibly only after we have looked for one.
 SELF_FILING = ("smtp.gmail.com", "smtp.office365.com", "smtp-mail.outlook.com")
@@ -116,9 +118,18 @@ class SmtpSender:
 
 
 async def _file_copy(mailbox: ImapMailbox, content: bytes, recipients: Sequence[str]) -> None:
-    """Put a copy in Sent. The mail has gone by now, so a failure is only logged."""
+    """Put a copy in Sent, waiting out an outage. The mail has gone, so a failure is only logged."""
+    pauses = list(COPY_PAUSES)
     try:
-        await mailbox.file_sent(with_bcc(content, recipients))
+        while True:
+            try:
+                return await mailbox.file_sent(with_bcc(content, recipients))
+            except MailboxUnavailable as error:
+                if isinstance(error, LoginRefused) or not pauses:
+                    raise
+                if len(pauses) == len(COPY_PAUSES):
+                    log.warning("A mail was sent, but its copy has to wait: %s", error)
+            await asyncio.sleep(pauses.pop(0))
     except Exception as error:
         log.warning("A mail was sent, but no copy could be filed: %s", error)
 

@@ -89,9 +89,10 @@ class WatchMatcher:
         if not (mails and watch.text):
             return mails
         try:
-            return await self.mailbox.containing(mails, watch.text)
+            hits = await self.mailbox.containing(mails, watch.text)
         except SearchUnsupported:
-            return await bodies.containing(self.mailbox, mails, watch.text)
+            return await bodies.containing(self.mailbox, mails, watch.text, bodies.BEGINNING)
+        return await bodies.confirmed(self.mailbox, hits, watch.text)
 
     def _is_own(self, mail: Mail) -> bool:
         """Tell whether this Sayso sent it. A Message-ID alone could be any Sayso's."""

@@ -63,20 +63,38 @@ async def fetch(
     }
 
 
-async def containing(mailbox: Mailbox, mails: Sequence[Summary], text: str) -> list[Summary]:
-    """Pick the mails that have each word near their beginning, when the server cannot search."""
+async def containing(
+    mailbox: Mailbox, mails: Sequence[Summary], text: str, limit: int = SEARCHED_BYTES
+) -> list[Summary]:
+    """Pick the mails that have each word in their first `limit` bytes."""
+    verdicts = await _have_words(mailbox, mails, text, limit)
+    return [mail for mail in mails if verdicts.get(mail.id)]
+
+
+async def confirmed(mailbox: Mailbox, hits: Sequence[Summary], text: str) -> list[Summary]:
+    """Drop those of a server's hits that can be read whole here, and lack one of the words."""
+    small = [mail for mail in hits if mail.size <= BEGINNING]
+    verdicts = await _have_words(mailbox, small, text, BEGINNING)
+    return [mail for mail in hits if verdicts.get(mail.id, True)]
+
+
+async def _have_words(
+    mailbox: Mailbox, mails: Sequence[Summary], text: str, limit: int
+) -> dict[str, bool]:
+    """Tell by id whether each mail has all the words. A mail is left out if that is not known."""
     words = text.casefold().split()
     if not words:
-        return list(mails)
-    found = set()
+        return {mail.id: True for mail in mails}
+    verdicts = {}
     for start in range(0, len(mails), SEARCH_BATCH):
-        fetched = await fetch(mailbox, mails[start : start + SEARCH_BATCH], SEARCHED_BYTES)
+        fetched = await fetch(mailbox, mails[start : start + SEARCH_BATCH], limit)
         for id, (mail, body) in fetched.items():
             parts = [mail.sender, mail.people("To"), mail.people("Cc"), mail.subject, body.text]
             visible = " ".join([*parts, *(file.name for file in body.attachments)]).casefold()
-            if all(word in visible for word in words):
-                found.add(id)
-    return [mail for mail in mails if mail.id in found]
+            has_words = all(word in visible for word in words)
+            if has_words or body is not UNREADABLE:
+                verdicts[id] = has_words
+    return verdicts
 
 
 def warm_up() -> None:

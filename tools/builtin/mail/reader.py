@@ -22,6 +22,7 @@ from tools.connections.mailbox import (
     Query,
     SearchUnsupported,
     Summary,
+    ThreadIncomplete,
 )
 from tools.connections.pool import Pool
 from tools.documents import reader
@@ -94,8 +95,10 @@ def reader_tools(pool: Pool) -> list[Tool]:
         }
         if found.has_more:
             listing["next_page"] = page + 1
+        if found.unreadable:
+            note += f" The server cannot read {found.unreadable} of the mails, which are left out."
         if note:
-            listing["note"] = note
+            listing["note"] = note.strip()
         if not found.mails:
             listing["folders"] = folders.listed_names
         return Result(json.dumps(listing, ensure_ascii=False), is_listing=True)
@@ -112,7 +115,7 @@ def reader_tools(pool: Pool) -> list[Tool]:
         mailbox = await access.mailbox_of(pool, context)
         (mail,) = await access.look_up(context, mailbox, [id])
         whole = await bodies.whole(mailbox, mail)
-        related = await mailbox.thread(mail) if thread else [mail]
+        related, gap = await _thread(mailbox, mail) if thread else ([mail], "")
         others = [one for one in related if one.id != mail.id]
         fetched = {mail.id: whole} | await bodies.fetch(mailbox, others, bodies.BEGINNING)
         texts = [
@@ -120,6 +123,8 @@ def reader_tools(pool: Pool) -> list[Tool]:
             for one in related
             if one.id in fetched
         ]
+        if gap:
+            texts.insert(0, gap)
         if len(texts) == LONGEST_THREAD:
             texts.insert(0, "(The thread may have more mails than these.)")
         text = part_of("\n\n".join(texts), part)
@@ -149,12 +154,20 @@ async def _search(mailbox: Mailbox, query: Query, skip: int) -> tuple[Page, str]
         return await mailbox.search(query, PAGE, skip), ""
     except SearchUnsupported as error:
         unfiltered = dataclasses.replace(query, text="", sender="")
-        recent = (await mailbox.search(unfiltered, MOST_SEARCHED_HERE)).mails
+        recent, _has_more, unreadable = await mailbox.search(unfiltered, MOST_SEARCHED_HERE)
         sender = " ".join(query.sender.casefold().split())
         from_sender = [mail for mail in recent if sender in mail.headers.sender.casefold()]
         found = await bodies.containing(mailbox, from_sender, query.text)
-        page = Page(found[skip : skip + PAGE], has_more=len(found) > skip + PAGE)
+        page = Page(found[skip : skip + PAGE], len(found) > skip + PAGE, unreadable)
         return page, f"{error} I searched the last {len(recent)}."
+
+
+async def _thread(mailbox: Mailbox, mail: Summary) -> tuple[list[Summary], str]:
+    """Return a mail's thread, and a note for the model if some of it may be missing."""
+    try:
+        return await mailbox.thread(mail), ""
+    except ThreadIncomplete as incomplete:
+        return incomplete.mails, f"({incomplete})"
 
 
 def _listed(context: Context, mail: Summary, is_outgoing: bool) -> dict[str, Any]:

@@ -1,18 +1,19 @@
-"""Fetches mails and threads, without marking any as read."""
+"""Fetches mails, without marking any as read."""
 
 import datetime
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from imapclient import DELETED, FLAGGED, SEEN
 
-from tools.connections.imap import search
+from tools.connections.imap import search, search_checks
+from tools.connections.imap.client import Client
 from tools.connections.imap.session import OpenFolder, Session, uid_in
-from tools.connections.mail_folders import INBOX, FolderUse
 from tools.connections.mailbox import (
     HEADERS,
-    LONGEST_THREAD,
+    MailboxUnavailable,
     MailFlag,
     NoSuchMail,
     Page,
@@ -20,12 +21,15 @@ from tools.connections.mailbox import (
     Summary,
 )
 from tools.documents.mail import Mail
+from tools.interface import ToolError
+
+log = logging.getLogger(__name__)
 
 FLAGS = {MailFlag.READ: SEEN, MailFlag.FLAGGED: FLAGGED}
 MAIN_HEADERS = f"BODY.PEEK[HEADER.FIELDS ({' '.join(HEADERS)})]"
 ALL_HEADERS = "BODY.PEEK[HEADER]<0.65536>"
-THREAD_HEADERS = ("Message-ID", "In-Reply-To", "References")
-MOST_ROUNDS = 6  # Searches for a thread. One is enough if its mails have References headers.
+SAMPLE = 10  # How many recent mails a doubtful answer of the server's is tested against.
+UNREADABLE = "The server cannot read the mail {id}."
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,50 @@ def summaries(
     session: Session, folder: OpenFolder, uids: Sequence[int], headers: str = MAIN_HEADERS
 ) -> list[ImapSummary]:
     """Fetch those of the mails that are still in the open folder, in the order given."""
-    fetched = session.client.fetch(uids, ["FLAGS", "INTERNALDATE", "RFC822.SIZE", headers])
+    fetched = _fetch(session, folder, uids, ["FLAGS", "INTERNALDATE", "RFC822.SIZE", headers])
     present = (uid for uid in uids if b"RFC822.SIZE" in fetched.get(uid, ()))
     return [_summary(folder, uid, fetched[uid]) for uid in present]
+
+
+def latest(session: Session, folder: OpenFolder, count: int) -> list[ImapSummary]:
+    """Fetch the last mails of the open folder, newest first."""
+    uids = search.newest(session.client, folder.total, ["UNDELETED"], count)
+    return summaries(session, folder, uids)
+
+
+def _fetch(
+    session: Session, folder: OpenFolder, uids: Sequence[int], items: list[str]
+) -> dict[int, Any]:
+    """Run a FETCH. One damaged mail fails it whole, so it is halved until that mail is alone."""
+    if (fetched := _try_fetch(session, folder, uids, items)) is not None:
+        return fetched
+    if half := len(uids) // 2:
+        first = _fetch(session, folder, uids[:half], items)
+        return first | _fetch(session, folder, uids[half:], items)
+    # The mail is to blame only if the server can read another, and then fails at this one again.
+    others = set(search.newest(session.client, folder.total, [], SAMPLE)) - set(uids)
+    if others and all(_try_fetch(session, folder, [uid], items) is None for uid in others):
+        raise MailboxUnavailable("The server cannot read any mail just now.")
+    if (fetched := _try_fetch(session, folder, uids, items)) is not None:
+        return fetched
+    log.warning("The server cannot read mail %d in %s, so it is left out.", uids[0], folder.name)
+    session.unreadable.add(folder.id_of(uids[0]))
+    return {}
+
+
+def _try_fetch(
+    session: Session, folder: OpenFolder, uids: Sequence[int], items: list[str]
+) -> dict[int, Any] | None:
+    """Return None if the server says that it has failed. The session can then be used again."""
+    try:
+        return dict(session.client.fetch(uids, items))
+    except Client.AbortError as error:
+        if "socket error" in str(error):  # The connection broke, without a word from the server.
+            raise
+        session.resume(folder)  # Dovecot says BYE at a mail that it cannot read.
+    except Client.Error:
+        session.client.forget_partial_answer()
+    return None
 
 
 def _summary(folder: OpenFolder, uid: int, data: dict[bytes, Any]) -> ImapSummary:
@@ -72,10 +117,22 @@ def page(session: Session, query: Query, limit: int, skip: int) -> Page:
     """Run a search, and fetch one page of what it finds."""
     folder = session.open(query.folder)
     end = skip + limit
-    uids = search.newest(session.client, folder.total, search.keys_for(query), end + 1)
-    found = summaries(session, folder, uids[skip:end])
+    keys = search.keys_for(session.client, query)
+    uids = search.newest_readable(session, folder, keys, end + 1)
+    if search.one_line(query.text + query.sender):
+        if uids:
+            search_checks.check_hits(session.client, query, uids[0])
+        else:
+            without_words = search.keys_for(session.client, replace(query, text="", sender=""))
+            recent = search.newest(session.client, folder.total, without_words, SAMPLE)
+            search_checks.check_no_hits(session.client, query, summaries(session, folder, recent))
+    found: list[Summary] = [
+        mail
+        for mail in summaries(session, folder, uids[skip:end])
+        if mail.arrived >= query.since and not (query.unread and MailFlag.READ in mail.flags)
+    ]
     found.sort(key=lambda mail: mail.arrived, reverse=True)
-    return Page([mail for mail in found if mail.arrived >= query.since], len(uids) > end)
+    return Page(found, len(uids) > end, len(session.unreadable))
 
 
 def containing(session: Session, mails: Sequence[Summary], text: str) -> list[Summary]:
@@ -84,8 +141,12 @@ def containing(session: Session, mails: Sequence[Summary], text: str) -> list[Su
     for name, here in by_folder(mails).items():
         folder = session.open(name)
         uids = [uid_in(mail.id) for mail in here]
-        keys = ["UID", f"{min(uids)}:{max(uids)}", *search.with_words(text)]
-        found.update(map(folder.id_of, search.uids(session.client, keys)))
+        keys = ["UID", f"{min(uids)}:{max(uids)}", *search.with_words(session.client, text)]
+        if hits := search.uids(session.client, keys):
+            search_checks.check_hits(session.client, Query(text=text), hits[0])
+        else:
+            search_checks.check_no_hits(session.client, Query(text=text), here)
+        found.update(map(folder.id_of, hits))
     return [mail for mail in mails if mail.id in found]
 
 
@@ -100,6 +161,8 @@ def by_id(session: Session, ids: Sequence[str]) -> list[Summary]:
         for mail in summaries(session, session.open(name), uids[name])
     }
     for id in ids:
+        if id in session.unreadable:
+            raise ToolError(UNREADABLE.format(id=id))
         if id not in found:
             raise NoSuchMail(id)
     return [found[id] for id in dict.fromkeys(ids)]
@@ -112,45 +175,8 @@ def contents(session: Session, mails: Sequence[Summary], limit: int | None) -> d
     for name, here in by_folder(mails).items():
         folder = session.open(name)
         uids = [uid_in(mail.id) for mail in here]
-        for uid, data in session.client.fetch(uids, [section]).items():
+        for uid, data in _fetch(session, folder, uids, [section]).items():
             found[folder.id_of(uid)] = _section_in(data)
+    if limit is None and session.unreadable:
+        raise ToolError(UNREADABLE.format(id=min(session.unreadable)))
     return {mail.id: found[mail.id] for mail in mails if found.get(mail.id)}
-
-
-def thread(session: Session, start: Summary) -> list[Summary]:
-    """Follow the references to and from a mail, and then those of each mail that is found."""
-    sent, archive = map(session.folders.used_for, (FolderUse.SENT, FolderUse.ARCHIVE))
-    places = [name for name in dict.fromkeys([start.folder, INBOX, sent, archive]) if name]
-    found = {_same_mail_key(start): start}
-    searched: set[str] = set()
-    for _round in range(MOST_ROUNDS):
-        known = dict.fromkeys(id for mail in found.values() for id in _relatives(mail.headers))
-        wanted = [id for id in known if id not in searched][:LONGEST_THREAD]
-        if not wanted or len(found) >= LONGEST_THREAD:
-            break
-        searched.update(wanted)
-        keys = ["UNDELETED", *search.in_any_header(THREAD_HEADERS, wanted)]
-        for name in places:
-            folder = session.open(name)
-            uids = search.newest(session.client, folder.total, keys, LONGEST_THREAD)
-            for mail in summaries(session, folder, uids):
-                found.setdefault(_same_mail_key(mail), mail)
-    others = sorted((mail for mail in found.values() if mail is not start), key=_place_in_thread)
-    return sorted([start, *others[-(LONGEST_THREAD - 1) :]], key=_place_in_thread)
-
-
-def _same_mail_key(mail: Summary) -> tuple[str, int]:
-    """Gmail shows one mail in several folders. Its size tells it from others with its id."""
-    return mail.headers.message_id or mail.id, mail.size
-
-
-def _place_in_thread(mail: Summary) -> tuple[float, int]:
-    return mail.arrived, len(mail.headers.message_ids("References"))
-
-
-def _relatives(headers: Mail) -> list[str]:
-    """Return the Message-IDs of a mail, of its parent and of its thread's first mail."""
-    earlier = headers.message_ids("References")
-    parent = headers.message_ids("In-Reply-To")[:1]
-    own = headers.message_ids("Message-ID")[:1]
-    return [*earlier[:1], *earlier[-1:], *parent, *own]

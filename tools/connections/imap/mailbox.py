@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from imapclient import DRAFT, SEEN, IMAPClient
 
-from tools.connections.imap import fetch, moves, search
+from tools.connections.imap import fetch, moves, search, threads
 from tools.connections.imap.cursor import MOST_KNOWN, Cursor
 from tools.connections.imap.pool import Pool
 from tools.connections.imap.session import OpenFolder, Session, uid_in
@@ -36,6 +36,7 @@ from tools.interface import OutcomeUnknown, ToolError
 log = logging.getLogger(__name__)
 
 CHANGES_PAGE = 100  # Mails.
+LATEST_SENT = 100  # A copy that is in Sent already is among this many at its end.
 CLOCK_ERROR = 86400  # The most seconds by which a server's clock is assumed to be off.
 TICK_SECONDS = 0.5  # How often a connection in IDLE is checked, if the loop cannot watch it.
 POLL_SECONDS = 10.0  # How often a server without IDLE is asked for new mail.
@@ -88,7 +89,7 @@ class ImapMailbox:
         return await self._pool.run(lambda session: fetch.contents(session, mails, limit))
 
     async def thread(self, mail: Summary) -> list[Summary]:
-        return await self._pool.run(lambda session: fetch.thread(session, mail))
+        return await self._pool.run(lambda session: threads.thread(session, mail))
 
     async def locate(self, refs: Sequence[MailRef]) -> list[Summary]:
         current = [ref._replace(id=self._new_ids.current(ref.id)) for ref in refs]
@@ -122,9 +123,9 @@ class ImapMailbox:
 
         def append_once(session: Session) -> None:
             folder = session.open(session.find_or_create(FolderUse.SENT))
-            latest = f"{max(1, folder.total - search.FIRST_WINDOW)}:*"
-            same = [latest, *search.in_any_header(["Message-ID"], [Mail(content).message_id])]
-            if not (folder.total and search.uids(session.client, same)):
+            # Not every server can search by a header, so the headers are compared here.
+            filed = {mail.headers.message_id for mail in fetch.latest(session, folder, LATEST_SENT)}
+            if Mail(content).message_id not in filed - {""}:
                 session.client.append(folder.name, content, [SEEN])
 
         await self._pool.run(append_once)
@@ -160,6 +161,10 @@ class ImapMailbox:
         return (await self._pool.look(_InboxEnd.read)).state
 
     async def wait_for_mail(self, state: str, seconds: float, stop: asyncio.Event) -> str:
+        if self._pool.is_crowded:  # The tools may need the only connection that there is.
+            await _pause(min(seconds, POLL_SECONDS), stop)
+            return await self.inbox_state()
+        self._pool.wanted.clear()
         with self._pool.server.place_to_wait() as has_place:
             if has_place:
                 return await self._wait_connected(state, seconds, stop)
@@ -174,10 +179,10 @@ class ImapMailbox:
                 return end.state
             if await in_thread(partial(client.has_capability, "IDLE")):
                 await in_thread(client.idle)
-                await _until_it_speaks(client, seconds, stop)
+                await _until_it_speaks(client, seconds, stop, self._pool.wanted)
                 await in_thread(client.idle_done)
             else:
-                await _pause(min(seconds, POLL_SECONDS), stop)
+                await _pause(min(seconds, POLL_SECONDS), stop, self._pool.wanted)
             end_after: _InboxEnd = await in_thread(partial(_InboxEnd.read, session))
             return end_after.state
 
@@ -240,7 +245,7 @@ async def _pause(seconds: float, *events: asyncio.Event) -> None:
             wait.cancel()
 
 
-async def _until_it_speaks(client: IMAPClient, seconds: float, stop: asyncio.Event) -> None:
+async def _until_it_speaks(client: IMAPClient, seconds: float, *stops: asyncio.Event) -> None:
     """Wait for word from the server, without a thread."""
     loop = asyncio.get_running_loop()
     descriptor = client.socket().fileno()
@@ -249,13 +254,13 @@ async def _until_it_speaks(client: IMAPClient, seconds: float, stop: asyncio.Eve
         loop.add_reader(descriptor, spoken.set)
     except NotImplementedError:  # The event loop of Windows cannot watch a socket.
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and not stop.is_set():
+        while time.monotonic() < deadline and not any(stop.is_set() for stop in stops):
             if select.select([descriptor], [], [], 0)[0]:
                 break
-            await _pause(TICK_SECONDS, stop)
+            await _pause(TICK_SECONDS, *stops)
         return
     try:
-        await _pause(seconds, spoken, stop)
+        await _pause(seconds, spoken, *stops)
     finally:
         loop.remove_reader(descriptor)
 

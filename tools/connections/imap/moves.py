@@ -1,5 +1,6 @@
 """Moves mails, and finds them again afterwards. IMAP gives a mail a new id when it is moved."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ from imapclient import DELETED, IMAPClient
 from tools.connections.imap import fetch, search
 from tools.connections.imap.session import Session, uid_in
 from tools.connections.mail_folders import FolderUse
-from tools.connections.mailbox import MailRef, NoSuchMail, Summary
+from tools.connections.mailbox import MailRef, NoSuchMail, SearchUnsupported, Summary
 from tools.interface import ToolError
 
 LATEST = 100  # A mail that has just moved is among this many at the end of its new folder.
@@ -113,7 +114,8 @@ def _copies_in(session: Session, name: str, refs: Sequence[MailRef]) -> list[Sum
     copies = found_by()
     message_ids = [ref.message_id for ref in _not_among(refs, copies) if ref.message_id]
     if message_ids and folder.total > LATEST:
-        copies += found_by(*search.in_any_header(["Message-ID"], message_ids))
+        with contextlib.suppress(SearchUnsupported):  # Then only the latest can be found.
+            copies += found_by(*search.in_any_header(["Message-ID"], message_ids))
     return copies
 
 

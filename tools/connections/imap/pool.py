@@ -6,13 +6,14 @@ import functools
 import imaplib
 import re
 import ssl
+import time
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, TypeVar
 
-from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
+from tools.connections.imap.client import Client
 from tools.connections.imap.server import FAILURES, hang_up, interrupt, server_at
 from tools.connections.imap.session import Session
 from tools.connections.login import Login
@@ -22,10 +23,26 @@ from tools.interface import ToolError
 
 MOST_CONNECTIONS = 2  # Waiting for new mail may take a third.
 REPLY_SECONDS = 60.0
-# With these codes a server turns a login away for now, whatever the password (RFC 5530).
-_BUSY = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT)\]|too many simultaneous", re.IGNORECASE)
+NOOP_SECONDS = 4.0  # A spare connection that takes longer to answer is taken for dead.
+LIMIT_PAUSES = (0.5, 1.0)  # In seconds. A server may still count a connection that has just ended.
+CROWDED_SECONDS = 600.0  # How long a server's limit on connections is kept in mind.
+# With these codes a server turns a request away for now, whatever the password (RFC 5530).
+_BUSY = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT)\]", re.IGNORECASE)
+# Few servers use the code for a limit. The others say it in words of their own.
+_LIMIT = re.compile(
+    r"\[(LIMIT|INUSE)\]|(too many|maximum|max\b).{0,40}(connections|sessions|simultaneous)"
+    r"|(connection|session)s? (limit|exceeded)",
+    re.IGNORECASE,
+)
 
 _T = TypeVar("_T")
+
+
+class TooManyConnections(MailboxUnavailable):
+    """The server takes no further connection for now. That says nothing about the password."""
+
+    def __init__(self, words: Exception) -> None:
+        super().__init__(f"The mailbox takes no more connections just now: {words}")
 
 
 class Pool:
@@ -36,9 +53,18 @@ class Pool:
         self._slots = asyncio.Semaphore(MOST_CONNECTIONS)
         self.server = server_at(login.url)
         self._owner = object()  # It marks our spare connections, without keeping this pool alive.
-        self._lent: set[IMAPClient] = set()
+        self._lent: set[Session] = set()
+        self._returned = asyncio.Event()  # A connection has come back, or has ended.
+        self._token = ""  # The one that was last accepted.
+        self._crowded_until = 0.0
+        self.wanted = asyncio.Event()  # It is set when a job needs a connection that is lent out.
         self._jobs: set[asyncio.Task[Any]] = set()
         weakref.finalize(self, self.server.drop_all, self._owner)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the server has lately refused a connection, so that none should sit idle."""
+        return time.monotonic() < self._crowded_until
 
     async def run(self, work: Callable[[Session], _T]) -> _T:
         """Call `work` once, in a thread, when a connection is free. Failures become `ToolError`."""
@@ -58,28 +84,30 @@ class Pool:
     @contextlib.asynccontextmanager
     async def session(self) -> AsyncIterator[Session]:
         """Lend a connection that does not count against the limit. Failures become `ToolError`."""
-        client = await self._reused() or await self._connected()
-        self._lent.add(client)
+        session = Session(await self._borrowed(), self._reconnect)
+        self._lent.add(session)
         is_reusable = False  # After most failures it may be in the middle of an answer.
         try:
             with _as_tool_errors():
-                yield Session(client)
+                yield session
             is_reusable = True
         except ToolError as error:
             is_reusable = error.__cause__ is None  # Our own code raised it, between commands.
             raise
         finally:
-            if is_reusable and client in self._lent:
-                self.server.keep(client, self._owner)
+            is_reusable = is_reusable and session in self._lent
+            self._lent.discard(session)
+            if is_reusable:
+                self.server.keep(session.client, self._owner)
             else:
-                hang_up(client)
-            self._lent.discard(client)
+                hang_up(session.client)
+            self._returned.set()
 
     def close(self) -> None:
         """End every connection. A job that is using one fails."""
         self.server.drop_all(self._owner)
         while self._lent:
-            interrupt(self._lent.pop())  # Whoever borrowed it closes it.
+            interrupt(self._lent.pop().client)  # Whoever borrowed it closes it.
 
     async def _run(self, work: Callable[[Session], _T]) -> _T:
         async with self.server.for_tools.entered(), self.session() as session:
@@ -92,40 +120,81 @@ class Pool:
         if not job.cancelled():
             job.exception()  # If the caller has gone, asyncio would log it as never retrieved.
 
-    async def _reused(self) -> IMAPClient | None:
-        while client := self.server.take(self._owner):
+    async def _borrowed(self) -> Client:
+        """Reuse or make a connection. At the server's limit, wait for one of our own."""
+        pauses = list(LIMIT_PAUSES)
+        deadline = time.monotonic() + REPLY_SECONDS
+        while True:
+            self._returned.clear()
+            try:
+                return await self._reused() or await self._connected()
+            except TooManyConnections:
+                self._crowded_until = time.monotonic() + CROWDED_SECONDS
+                self.server.drop_others(self._owner)
+                self.wanted.set()
+                has_own = bool(self._lent) or self._returned.is_set()
+                if time.monotonic() > deadline or not (has_own or pauses):
+                    raise
+            seconds = deadline - time.monotonic() if has_own else pauses.pop(0)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._returned.wait(), seconds)
+
+    async def _reused(self) -> Client | None:
+        if client := self.server.take(self._owner):
             with contextlib.ExitStack() as on_failure, contextlib.suppress(*FAILURES):
                 on_failure.callback(hang_up, client)
-                await in_thread(client.noop)
+                await in_thread(lambda: _ping(client))
                 on_failure.pop_all()
                 return client
+            self.server.drop_all(self._owner)  # The others are older, so they are dead too.
         return None
 
-    async def _connected(self) -> IMAPClient:
+    def _reconnect(self, session: Session) -> None:
+        """Give a session a new connection. This runs in the thread of its job."""
+        hang_up(session.client)
+        try:
+            if session in self._lent:
+                session.client = _connect(self._login, self._token)
+        except LoginRefused as error:  # The token may have expired. The next job gets a new one.
+            raise MailboxUnavailable("The mailbox hung up. Please try again.") from error
+        if session not in self._lent:
+            hang_up(session.client)
+            raise MailboxUnavailable("The connection to the mailbox was closed.")
+
+    async def _connected(self) -> Client:
         async with self._login.attempt():
             return await self._logged_in()
 
-    async def _logged_in(self) -> IMAPClient:
+    async def _logged_in(self) -> Client:
         """A token may be revoked before it expires, so a refused one is replaced once."""
         tokens = self._login.tokens
         token = await tokens.get() if tokens else ""
         try:
-            return await _connect_in_thread(self._login, token)
+            client = await _connect_in_thread(self._login, token)
         except LoginRefused:
             if not tokens:
                 raise
-        another = await tokens.get(refused=token)
-        return await _connect_in_thread(self._login, another)
+            token = await tokens.get(refused=token)
+            client = await _connect_in_thread(self._login, token)
+        self._token = token
+        return client
 
 
-async def _connect_in_thread(login: Login, token: str) -> IMAPClient:
+def _ping(client: Client) -> None:
+    """A router may forget a connection without telling either end, so the wait is short."""
+    client.socket().settimeout(NOOP_SECONDS)
+    client.noop()
+    client.socket().settimeout(REPLY_SECONDS)
+
+
+async def _connect_in_thread(login: Login, token: str) -> Client:
     """The thread cannot be stopped, so a connection that comes too late is closed."""
 
-    def discard(finished: asyncio.Task[IMAPClient]) -> None:
+    def discard(finished: asyncio.Task[Client]) -> None:
         if not finished.cancelled() and not finished.exception():
             hang_up(finished.result())
 
-    connecting: asyncio.Task[IMAPClient]
+    connecting: asyncio.Task[Client]
     connecting = asyncio.create_task(in_thread(lambda: _connect(login, token)))
     try:
         return await asyncio.shield(connecting)
@@ -145,21 +214,22 @@ def _as_tool_errors() -> Iterator[None]:
     try:
         yield
     except FAILURES as error:
+        if _LIMIT.search(str(error)):
+            raise TooManyConnections(error) from error
         is_broken = isinstance(error, imaplib.IMAP4.abort | OSError)
-        kind = MailboxUnavailable if is_broken else ToolError
+        kind = MailboxUnavailable if is_broken or _BUSY.search(str(error)) else ToolError
         raise kind(f"The mailbox cannot be used: {error}") from error
 
 
-def _connect(login: Login, token: str) -> IMAPClient:
+def _connect(login: Login, token: str) -> Client:
     url = login.url
     implicit_tls = url.scheme == "imaps"
     with _as_tool_errors(), contextlib.ExitStack() as on_failure:
         tls = _tls_context(ssl.get_default_verify_paths())
-        client = IMAPClient(
+        client = Client(
             url.host, url.explicit_port, ssl=implicit_tls, ssl_context=tls, timeout=REPLY_SECONDS
         )
         on_failure.callback(hang_up, client)
-        client.normalise_times = False  # Times keep their zone.
         if not implicit_tls and not login.is_local:
             if not client.has_capability("STARTTLS"):
                 raise ToolError(f"The server in {login.setting} offers no TLS. Try imaps://.")
@@ -171,7 +241,7 @@ def _connect(login: Login, token: str) -> IMAPClient:
     return client
 
 
-def _log_in(client: IMAPClient, login: Login, token: str) -> None:
+def _log_in(client: Client, login: Login, token: str) -> None:
     user, password = login.url.user or "", login.url.password or ""
     try:
         if token:
@@ -183,6 +253,8 @@ def _log_in(client: IMAPClient, login: Login, token: str) -> None:
     except LoginError as error:
         if isinstance(error.__context__, imaplib.IMAP4.abort):  # The connection broke.
             raise
+        if _LIMIT.search(str(error)):
+            raise TooManyConnections(error) from error
         # Dovecot also says UNAVAILABLE of a token that has been revoked.
         if not token and _BUSY.search(str(error)):
             raise MailboxUnavailable(f"The mailbox takes no login just now: {error}") from error

@@ -13,8 +13,9 @@ import weakref
 from collections.abc import AsyncIterator, Iterator
 from typing import NamedTuple
 
-from imapclient import IMAPClient
 from yarl import URL
+
+from tools.connections.imap.client import Client
 
 MOST_WAITING = 50  # Connections that wait for new mail. Further mailboxes are polled.
 MOST_WORKING = 10  # Jobs at once for tools, and as many again for watches.
@@ -54,7 +55,7 @@ class Server:
         self.for_watches = Gate()
         self._is_large = host in LARGE_SERVICES
         self._waiting = 0
-        self._spares: dict[IMAPClient, _Spare] = {}  # The oldest comes first.
+        self._spares: dict[Client, _Spare] = {}  # The oldest comes first.
 
     @contextlib.contextmanager
     def place_to_wait(self) -> Iterator[bool]:
@@ -68,14 +69,14 @@ class Server:
         finally:
             self._waiting -= 1
 
-    def keep(self, client: IMAPClient, owner: object) -> None:
+    def keep(self, client: Client, owner: object) -> None:
         """Keep a connection open for a while, for its owner's next job."""
         expiry = asyncio.get_running_loop().call_later(SPARE_SECONDS, self._drop, client)
         self._spares[client] = _Spare(owner, expiry)
         if len(self._spares) > MOST_SPARE and not self._is_large:
             self._drop(next(iter(self._spares)))
 
-    def take(self, owner: object) -> IMAPClient | None:
+    def take(self, owner: object) -> Client | None:
         """Hand back the connection that was last kept for this owner, if it is still open."""
         for client, spare in reversed(list(self._spares.items())):
             if spare.owner is owner:
@@ -87,7 +88,13 @@ class Server:
         while client := self.take(owner):
             hang_up(client)
 
-    def _drop(self, client: IMAPClient) -> None:
+    def drop_others(self, owner: object) -> None:
+        """Close everybody else's spare connections, to make room for this owner."""
+        for client, spare in list(self._spares.items()):
+            if spare.owner is not owner:
+                self._drop(client)
+
+    def _drop(self, client: Client) -> None:
         if spare := self._spares.pop(client, None):
             spare.expiry.cancel()
             hang_up(client)
@@ -102,13 +109,13 @@ def server_at(url: URL) -> Server:
     return _servers.setdefault((host, port), Server(host))
 
 
-def interrupt(client: IMAPClient) -> None:
+def interrupt(client: Client) -> None:
     """Make whatever is reading from a connection fail at once."""
     with contextlib.suppress(OSError):
         client.socket().shutdown(socket.SHUT_RDWR)
 
 
-def hang_up(client: IMAPClient) -> None:
+def hang_up(client: Client) -> None:
     """Close a connection without waiting for the server."""
     interrupt(client)  # Closing alone would wait for a thread that is still reading.
     with contextlib.suppress(*FAILURES):

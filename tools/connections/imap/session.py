@@ -4,12 +4,12 @@ import functools
 import hashlib
 import re
 import string
+from collections.abc import Callable
 from typing import NamedTuple
 
-from imapclient import IMAPClient
-
+from tools.connections.imap.client import Client
 from tools.connections.mail_folders import INBOX, Folders, FolderUse
-from tools.connections.mailbox import NoSuchMail
+from tools.connections.mailbox import MailboxUnavailable, NoSuchMail
 from tools.interface import ToolError
 
 # An id is a hash of the folder, a hash of its UIDVALIDITY, and the UID. Stored requests and
@@ -45,8 +45,16 @@ def _letters(text: str, count: int) -> str:
 class Session:
     """A client that is lent out for one job. It lists the folders at most once. It blocks."""
 
-    def __init__(self, client: IMAPClient) -> None:
+    def __init__(self, client: Client, reconnect: Callable[["Session"], None]) -> None:
         self.client = client
+        self.unreadable: set[str] = set()  # The ids of mails that the server has failed to read.
+        self._reconnect = reconnect
+
+    def resume(self, folder: OpenFolder) -> None:
+        """Go on reading a folder over a new connection, after the server has hung up."""
+        self._reconnect(self)
+        if self.open(folder.name).validity != folder.validity:
+            raise MailboxUnavailable("The server renumbered the folder while it was being read.")
 
     @functools.cached_property
     def folders(self) -> Folders:

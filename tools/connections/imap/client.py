@@ -1,0 +1,42 @@
+"""The IMAP library's client, with the few changes that need its private names.
+
+`constraints.txt` pins the library's version.
+"""
+
+import re
+from typing import Any
+
+from imapclient import IMAPClient
+from imapclient.imapclient import _literal
+
+LONGEST_TERM = 4096  # Bytes. LITERAL- allows no more without a wait (RFC 7888).
+_ATOM = re.compile(rb"[\w.@<>+=$-]+")
+
+
+class Client(IMAPClient):  # type: ignore[misc]
+    """Sends search terms without waiting, and does not format whole mails for a debug log."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.normalise_times = False  # Times keep their zone.
+        # At the library's level of 5, each answer is formatted even if nothing is logged. For a
+        # large mail that holds up every other thread.
+        self._imap.debug = 4
+
+    def has_capability(self, capability: str) -> bool:
+        """The library knows only LITERAL+. For short terms, Gmail's LITERAL- does the same."""
+        if capability == "LITERAL+" and super().has_capability("LITERAL-"):
+            return True
+        return bool(super().has_capability(capability))
+
+    def forget_partial_answer(self) -> None:
+        """Drop what a failed command has sent, or it would pass for the next one's answer."""
+        self._imap.untagged_responses.clear()
+
+
+def search_term(text: bytes) -> bytes:
+    """The library's quoting misses "(urgent)" and "{3}", so such terms are sent as literals."""
+    if _ATOM.fullmatch(text):
+        return text
+    literal: bytes = _literal(text[:LONGEST_TERM].decode(errors="ignore").encode())
+    return literal
