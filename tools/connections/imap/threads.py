@@ -100,7 +100,7 @@ def _same_mail_key(mail: Summary) -> tuple[str, int]:
 
 
 def _place_in_thread(mail: Summary) -> tuple[float, int]:
-    return mail.arrived, len(mail.headers.message_ids("References"))
+    return mail.arrived, sum(len(mail.headers.message_ids(name)) for name in THREAD_HEADERS)
 
 
 def _relatives(headers: Mail) -> list[str]:
