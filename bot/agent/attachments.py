@@ -18,6 +18,7 @@ from storage.files import Ready
 from storage.turns import NextTurn
 from storage.values import AttachmentKind, Passage, PassageKind
 from tools import OutcomeUnknown, ToolError
+from tools.documents import recordings
 from tools.documents.pictures import is_picture, needs_converting
 from tools.documents.reader import Reading, read
 from tools.i18n import _, speaking
@@ -78,13 +79,13 @@ class Attachments:
         if attachment.kind == AttachmentKind.PHOTO and not needs_converting(content):
             return None
         if attachment.kind in (AttachmentKind.VOICE, AttachmentKind.RECORDING):
-            return await self._transcribe(attachment.name, content)
+            return await self._transcribe(recordings.name_for(attachment.name, content), content)
         kept = await self.store.read(files.listing, due.here.id)
         tables = [table for names in kept.values() for table in names]
         arguments = attachment.name, attachment.media_type, content, tables
         reading = await worker.run(read, *arguments, seconds=SECONDS)
         if reading.recording:
-            return Reading(await self._transcribe(f"audio{reading.recording}", content))
+            return Reading(await self._transcribe(reading.recording, content))
         return reading._replace(text=await asyncio.to_thread(scrub, reading.text))
 
     async def _transcribe(self, name: str, content: bytes) -> str:

@@ -130,7 +130,7 @@ def add(
         entry |= {key: value for key, value in given.items() if value}
         name = toolbox.prefix_for(name or usual_name)
         _confirm_entry(settings, kind, name, entry, yes)
-        entries.save(settings.home, kind, name, entry)
+        _save(settings.home, kind, name, entry)
     console.print(f"{'Replaced' if replaces else 'Added'} {name}. {TAKES_EFFECT}")
 
 
@@ -162,7 +162,7 @@ def remove(
         if name in (written, toolbox.prefix_for(written))
     ]
     if listed:
-        entries.save(home, *listed[0], None)
+        _save(home, *listed[0], None)
     elif not file.exists():
         raise SettingsError(
             f"{name} is no entry and no file in plugins/. A package goes with pip uninstall."
@@ -170,6 +170,11 @@ def remove(
     elif yes or typer.confirm(f"Delete {file}?", abort=True):
         file.unlink()
     console.print(f"Removed {name}. {TAKES_EFFECT}")
+
+
+def _save(home: Path, kind: str, name: str, entry: entries.Json | None) -> None:
+    if copy := entries.save(home, kind, name, entry):
+        console.print(f"The new file has no comments. The old one is kept as {copy.name}.")
 
 
 def _settings() -> Settings:

@@ -57,3 +57,23 @@ async def test_a_shared_location_works_for_the_weather(bot, model, member):
     )
     await member.says(location={"latitude": 42.36, "longitude": -71.06})
     assert "21.7" in model.last.results[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "sent_as"),
+    [
+        ("PTT-0001.opus", b"OggS", "audio.ogg"),
+        ("really-ogg.mp3", b"OggS", "audio.ogg"),
+        ("Interview with Dr. Kim", b"ID3", "audio.mp3"),
+        ("CALL.WAV", b"RIFF\0\0\0\0WAVE", "audio.wav"),
+        ("book.m4b", b"\0\0\0\x14ftypM4B \0\0\0\0M4B ", "audio.m4a"),
+        ("note.weba", b"\x1a\x45\xdf\xa3\x42\x82\x84webm", "audio.webm"),
+    ],
+)
+async def test_audio_is_sent_under_a_name_that_services_know(
+    bot, model, member, name, start, sent_as
+):
+    model.transcript = "We agreed on May."
+    await member.says(audio=member.file(start + bytes(200), file_name=name), caption="When?")
+    assert model.heard_name == sent_as
+    assert "We agreed on May." in model.last.asked

@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import sqlite3
+import zipfile
 from decimal import Decimal
 
 import openpyxl
@@ -186,3 +187,96 @@ def test_subtotals_and_a_remark_change_no_figure(sections, remarked):
         lines.append(f"red Total,{sum(section)},")
     rows = table("\n".join([*lines, f"Grand Total,{sum(amounts)},"]))[1]
     assert [row[1] for row in rows] == amounts
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "told"),
+    [
+        (
+            ["2026-03-04 23:30:00 -0500", "2026-03-05T01:00Z"],
+            ["2026-03-05 04:30:00", "2026-03-05 01:00:00"],
+            "UTC",
+        ),
+        (
+            ["25/03/2026 1:00 PM GMT+5:30", "25 Mar 2026 09:00:00.5+01"],
+            ["2026-03-25 07:30:00", "2026-03-25 08:00:00.500000"],
+            "UTC",
+        ),
+        (
+            ["2026-03-04T23:30:00-05:00", "2026-03-05T01:00:00-05:00"],
+            ["2026-03-04 23:30:00", "2026-03-05 01:00:00"],
+            "",
+        ),
+        (
+            ["2026-03-04 23:30 EST", "2026-03-05 01:00 CET"],
+            ["2026-03-04 23:30 EST", "2026-03-05 01:00 CET"],
+            "kept as text",
+        ),
+        (['"6,718"', "520"], [6718, 520], ""),
+        (['"6,718"', '"12,040"'], [6718, 12040], "as 6718"),
+        (['"6,718"', '"0,5"'], [6.718, 0.5], ""),
+        (['"6,718"', "1200"], ["6,718", "1200"], "6.718 or 6718"),
+    ],
+)
+def test_times_with_offsets_and_grouped_counts(cells, values, told):
+    _names, rows, doubts = table("a,b\n" + "".join(f"x,{cell}\n" for cell in cells))
+    assert [row[1] for row in rows] == values
+    assert told in doubts if told else not doubts
+
+
+@pytest.mark.parametrize(
+    ("heading", "values", "is_told"),
+    [
+        ("Order date", ["2026-03-25", "2026-04-02 12:00:00"], True),
+        ("OrderDate", ["2026-03-25", "2026-04-02 12:00:00"], True),
+        ("Rechnungsdatum", ["2026-03-25", "2026-04-02 12:00:00"], True),
+        ("Due", [46106, 46114.5], True),
+        ("Sales to date", [46106, 46114.5], True),
+        ("Candidates", [46106, 46114.5], False),
+    ],
+)
+def test_serial_numbers_are_dates_only_under_a_date_heading(heading, values, is_told):
+    _names, rows, doubts = table(f"a,{heading}\nx,46106\ny,46114.5\n")
+    assert [row[1] for row in rows] == values
+    assert ("2026-03-25" in doubts) == is_told
+
+
+def test_a_serial_number_among_a_workbooks_dates_is_a_date():
+    book = samples.workbook(A=[["a", "Paid"], ["x", datetime.date(2026, 3, 1)], ["y", 46106]])
+    assert table(book, "a.xlsx")[1] == [("x", "2026-03-01"), ("y", "2026-03-25")]
+
+
+@pytest.mark.parametrize("remarks", [["late", "call Kim"], ["", "late", "5"], ["a", "b", "c"]])
+@pytest.mark.parametrize("place", range(5))
+@pytest.mark.parametrize(
+    "row",
+    [
+        "n{0},{0}7",
+        "n{0},t{0}",
+        "n{0},2026-03-1{0}",
+        "n{0},t{0},{0}7.5",
+        "n{0},202{0}",
+        "n{0},£{0}7",
+        "n{0},{0}7 kg",
+        "n{0},1{0} Mar 2026",
+    ],
+)
+def test_remarks_beside_a_row_move_no_header(row, place, remarks):
+    headings = ["name", "b", "c"][: row.count(",") + 1]
+    lines = [",".join(headings + [""] * len(remarks))]
+    for n in range(5):
+        lines.append(",".join([row.format(n), *(remarks if n == place else [""] * len(remarks))]))
+    names, rows, doubts = table("\n".join(lines))
+    assert names[: len(headings)] == headings
+    assert [row[0] for row in rows] == ["n0", "n1", "n2", "n3", "n4"]
+    assert not doubts
+
+
+@pytest.mark.parametrize("name", ["a.ods", "a.odt", "a.odp", "a"])
+def test_a_locked_opendocument_file_is_called_encrypted(name):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as package:
+        package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        package.writestr("content.xml", bytes(range(256)))
+        package.writestr("META-INF/manifest.xml", "<m:manifest><m:encryption-data/></m:manifest>")
+    with pytest.raises(ToolError, match="It is encrypted"):
+        read(name, "", file.getvalue(), [])

@@ -14,6 +14,8 @@ from bot.agent import summaries
 _ids = itertools.count(1)
 _HEADING = re.compile(r"\A(\(The user is .*\n*)?(\(\w{3} \d{4}-.*\n)?")
 
+AUDIO_SUFFIXES = {"flac", "m4a", "mp3", "mp4", "mpeg", "mpga", "oga", "ogg", "wav", "webm"}
+
 
 @dataclass
 class Reply:
@@ -105,7 +107,12 @@ class Model:
 
     async def _transcribe(self, request):
         self.authorization = request.headers["Authorization"]
-        self.heard = (await request.post())["file"].file.read()
+        file = (await request.post())["file"]
+        self.heard = file.file.read()
+        self.heard_name = file.filename
+        # OpenAI goes by the name, and accepts only these suffixes.
+        if file.filename.rpartition(".")[2] not in AUDIO_SUFFIXES:
+            return web.json_response({"error": {"message": "Invalid file format."}}, status=400)
         if isinstance(self.transcript, Fail):
             return web.json_response({"error": {}}, status=self.transcript.status)
         return web.json_response({"text": self.transcript})

@@ -176,6 +176,6 @@ async def test_each_broken_entry_is_named(world, admin):
     ):
         assert said in health
     assert "off" not in health
-    (world.home / "mcp.json").write_text('{"mcpServers": {,}}')
+    (world.home / "mcp.json").write_text('{"mcpServers": {')
     await world.start()
     assert "mcp.json cannot be read" in (await admin.says("/plugins")).text

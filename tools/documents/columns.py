@@ -16,8 +16,20 @@ MISSING = {"", "-", "–", "—", "n/a", "na", "n.a.", "#n/a", "null", "none", "
 PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:[.,](?:\d{1,2}|\d{4,}))?")
 # CODE matches digits that are no quantity: a postcode, a phone number or a long id.
 CODE = re.compile(r"\D*0\d+|\+\d[\d\s]{7,}|\d{19,}")
-DATE_SHAPE = re.compile(r"\d\d?([./-])\d\d?\1\d{4}\b")
-DATE_NAME = re.compile(r"date|day|datum|fecha|дата|日期")
+DATE_SHAPE = re.compile(r"\d\d?([./-])\d\d?\1\d{4}\b|\d{4}-\d\d-\d\d[ T]\d\d?:")
+# DATE_HEADING matches a heading that says "date". "Sales to date" and "Candidates" do not.
+DATE_HEADING = re.compile(
+    r"(?i)(?<!to[ _-])(?<![^\W_])(date|dob|fecha|дата|tarih)(?![^\W_])"
+    r"|(?-i:(?<!To)(?<=[a-z])Date(?![a-z]))|datum|birth(day|date)|日期|日付|날짜"
+)
+# DATE_HINT matches a column name under which numbers may be dates, or may be amounts.
+DATE_HINT = re.compile(
+    r"(^|_)(day|data|dates|due|when|month|time|timestamp|created|updated|start|end|deadline)(_|$)"
+    r"|_(at|on)$|date$"
+)
+# As serial dates, these numbers are the years 1927 to 2091, and 1982 to 2064.
+POSSIBLE_SERIALS = range(10_000, 70_000)
+LIKELY_SERIALS = range(30_000, 60_000)
 
 
 @dataclass
@@ -75,8 +87,11 @@ class Column:
         They resolve values that would be ambiguous in this column alone.
         """
         if self.is_numeric and (self.texts or self._typed):
-            self._settle_numbers(self._likely_marks(marks, commas_separate))
-        elif self.dates or (not self.texts and datetime.date in self._typed):
+            likely = self._likely_marks(marks, commas_separate)
+            if len(likely) > 1 and not marks:
+                likely = self._marks_of_counts(commas_separate)
+            self._settle_numbers(likely)
+        elif self.dates or (not self.texts and {datetime.date, datetime.datetime} & self._typed):
             self._settle_dates(orders)
         elif all(text.lower() in ("true", "false") for text in self.texts):
             self.meanings = {text: text.lower() for text in self.texts}
@@ -91,8 +106,11 @@ class Column:
                 meanings = {c: c for c in dict.fromkeys(self.cells) if c != ""} | meanings
             if self._typed:
                 other = amounts.tidy if self.kind in ("INTEGER", "REAL") else as_text
-                cells = self.cells
-                self._values = [meanings.get(c) if isinstance(c, str) else other(c) for c in cells]
+                serials = meanings if self.kind == "DATE" else {}
+                self._values = [
+                    meanings.get(c) if isinstance(c, str) or c in serials else other(c)
+                    for c in self.cells
+                ]
             else:
                 self._values = list(map(meanings.get, self.cells))
         return self._values
@@ -123,6 +141,32 @@ class Column:
         is_usual = commas_separate and not shown and not any("," in t for t in self._amounts)
         return {"."} if is_usual else self.marks
 
+    def _marks_of_counts(self, commas_separate: bool) -> set[str]:
+        """Narrow the possible decimal marks in a column of whole numbers such as 6,718.
+
+        A file that is separated by commas seldom has decimal commas. Nothing in this file proves
+        it, so the sender is told of the guess.
+        """
+        grouped = [text for text, amount in self._amounts.items() if "," in amount.digits]
+        bare = [text.lstrip("-") for text in self._plain]
+        if not commas_separate or not grouped or len(self.texts) < 2:
+            return self.marks
+        if any(len(text) > 3 for text in bare):
+            return self.marks  # This column does not group its thousands.
+        self.guess = _(
+            "I read {value} as {number}, taking the comma to mark thousands.",
+            value=self._cite(grouped[0]),
+            number=self._amounts[grouped[0]].value("."),
+        )
+        return {"."}
+
+    @property
+    def groups_thousands(self) -> bool:
+        """Whether numbers such as 6,718 stand beside bare hundreds, and beside nothing longer."""
+        longest = max((len(text.lstrip("-")) for text in self._plain), default=0)
+        has_commas = any("," in amount.digits for amount in self._amounts.values())
+        return self.is_numeric and len(self.marks) > 1 and has_commas and longest == 3
+
     def _numbers(self, mark: str) -> dict[str, float]:
         plain: dict[str, float] = {
             text: int(text) if text.isdigit() else amounts.tidy(float(text.replace(",", ".")))
@@ -147,10 +191,39 @@ class Column:
             self.kind = "INTEGER"
             if float in set(map(type, self.values())):
                 self.kind = "REAL"
-            if DATE_NAME.search(self.name) and all(
-                30_000 < n < 60_000 for n in filter(None, self.values())
-            ):
-                self.unit = "days since 1899-12-30, it seems, which is how Excel counts dates"
+            if not self.unit:
+                self._settle_serials()
+
+    def _settle_serials(self) -> None:
+        """Read numbers under a date's heading as the serial dates that spreadsheets store."""
+        is_date = DATE_HEADING.search(self.heading)
+        if not (is_date or DATE_HINT.search(self.name)):
+            return
+        numbers = {c: n for c, n in zip(self.cells, self.values(), strict=True) if n is not None}
+        serials = POSSIBLE_SERIALS if is_date else LIKELY_SERIALS
+        fitting = [cell for cell, number in numbers.items() if int(number) in serials]
+        if is_date and fitting and len(fitting) == len(numbers):
+            self.kind = "DATE"
+            self.meanings = {}
+            self._read_serials(numbers)
+        elif fitting and (is_date or len(fitting) == len(numbers)):
+            self.unit = "days since 1899-12-30, perhaps, which is how Excel counts dates"
+            self.guess = _(
+                "I keep {value} as a number, but it may be a spreadsheet's way to write {date}.",
+                value=self._cite(fitting[0]),
+                date=dates.from_serial(numbers[fitting[0]]),
+            )
+
+    def _read_serials(self, numbers: dict[Any, float]) -> None:
+        """Store these cells as dates, and tell the sender."""
+        self.meanings = self.meanings | {c: dates.from_serial(n) for c, n in numbers.items()}
+        self._values = None
+        first = next(iter(numbers))
+        self.guess = _(
+            "I read {value} as {date}, which is how a spreadsheet counts days.",
+            value=self._cite(first),
+            date=self.meanings[first],
+        )
 
     def _outline_number(self) -> str | None:
         """Find a value that looks like a clause number, such as 4.10 beside 4.1 or 4.9.
@@ -177,14 +250,41 @@ class Column:
                 else:
                     self._note_ambiguity(odd, first[odd], other[odd])
                 return
+        # In a workbook, a date that has lost its format is a number among the dates.
+        numbers = {cell: cell for cell in self.cells if type(cell) in (int, float)}
+        if strays := [number for number in numbers if int(number) not in POSSIBLE_SERIALS]:
+            self.doubt = _("{value} is not a date.", value=self._cite(strays[0]))
+            return
+        offsets = {text: ahead for text in first if (ahead := dates.offset(text)) is not None}
+        if len(set(offsets.values())) > 1 and len(offsets) < len(first):
+            bare = next(text for text in first if text not in offsets)
+            self.doubt = _("{value} names no time zone, but others do.", value=self._cite(bare))
+            return
         self.kind = "DATE"
         self.meanings = first
+        if offsets:
+            self._settle_offsets(offsets)
+        if numbers:
+            self._read_serials(numbers)
         if short := dates.unsure_century(first):
             self.guess = _(
                 "{value} names no century. I read it as {date}.",
                 value=self._cite(short),
                 date=first[short],
             )
+
+    def _settle_offsets(self, offsets: dict[str, datetime.timedelta]) -> None:
+        """Put times on one clock, so that they sort: their own if they share one, or else UTC."""
+        shared, *others = set(offsets.values())
+        if not others:
+            self.unit = str(datetime.timezone(shared))
+            return
+        self.unit = "UTC"
+        self.meanings = {text: dates.in_utc(self.meanings[text], offsets[text]) for text in offsets}
+        self.guess = _(
+            "The times in {name} are in several time zones. I converted them to UTC.",
+            name=self.name,
+        )
 
     def _explain_text(self) -> None:
         """Record why a column that is mostly dates or numbers had to stay text."""
@@ -211,9 +311,10 @@ class Column:
             "{value} could be {one} or {other}.", value=self._cite(text), one=one, other=other
         )
 
-    def _cite(self, text: str) -> str:
+    def _cite(self, cell: Any) -> str:
         """Quote a cell with its row number, for a message to the sender."""
-        return _("“{text}” in row {row}", text=text[:40], row=self.lines[self.cells.index(text)])
+        row = self.lines[self.cells.index(cell)]
+        return _("“{text}” in row {row}", text=as_text(cell)[:40], row=row)
 
 
 def _amounts_among(texts: list[str], plain: int) -> dict[str, amounts.Amount]:

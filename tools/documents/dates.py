@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = ("day first", "month first", "year first")
 YEARS_AHEAD = 10  # A two-digit year further in the future belongs to the last century.
-TIME = re.compile(r"[ T,]+(\d{1,2}):(\d\d)(?::(\d\d))? ?([AP]M)?$", re.IGNORECASE)
+TIME = re.compile(
+    r"[ T,]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r" ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?"
+    r"(?:(?P<sign>[-+−])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?$",
+    re.IGNORECASE,
+)
+SERIAL_EPOCH = datetime.datetime.fromisoformat("1899-12-30")  # Spreadsheets count days from here.
 NUMERIC = re.compile(r"(\d{4}|\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?(?: ?[^\W\d]\.)?")
 SUFFIXED = re.compile(r"(\d{4}|\d\d) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号]?")
 ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th|er|º)\b")
@@ -67,16 +73,45 @@ def unsure_century(reading: dict[str, str]) -> str | None:
     return None
 
 
+def offset(text: str) -> datetime.timedelta | None:
+    """Return the offset from UTC that a date's time names, if it names one."""
+    clock = TIME.search(text) if ":" in text else None
+    if not clock or not (clock["utc"] or clock["sign"]):
+        return None
+    size = datetime.timedelta(hours=int(clock["hours"] or 0), minutes=int(clock["minutes"] or 0))
+    return size if clock["sign"] == "+" else -size
+
+
+def in_utc(iso: str, ahead: datetime.timedelta) -> str:
+    """Convert a time in ISO form to UTC, given how far its clock is ahead of UTC."""
+    return _spelled(datetime.datetime.fromisoformat(iso) - ahead)
+
+
+def from_serial(days: float) -> str:
+    """Return the ISO form of a spreadsheet's serial date, whose fraction is the time of day."""
+    return _spelled(SERIAL_EPOCH + datetime.timedelta(seconds=round(days * 86_400)))
+
+
+def _spelled(moment: datetime.datetime) -> str:
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
 def _may_be_date(text: str) -> bool:
     return len(text) < 60 and bool(re.search(r"\d\D+\d\d|\d{4}\D|\D\d{4}", text))
 
 
 def _split(text: str) -> tuple[str, str]:
-    """Split a text into its unparsed date and its time in ISO form, which may be empty."""
+    """Split a text into its unparsed date and its time in ISO form, which may be empty.
+
+    An offset from UTC is left out. `offset` reads it.
+    """
     if ":" not in text or not (clock := TIME.search(text)):
         return text, ""
-    hour = int(clock[1]) % 12 + 12 * (clock[4].upper() == "PM") if clock[4] else int(clock[1])
-    time = datetime.time(hour, int(clock[2]), int(clock[3] or 0))
+    hour = int(clock["hour"])
+    if clock["half"]:
+        hour = hour % 12 + 12 * (clock["half"].upper() == "PM")
+    microsecond = int((clock["fraction"] or "")[:6].ljust(6, "0"))
+    time = datetime.time(hour, int(clock["minute"]), int(clock["second"] or 0), microsecond)
     return text[: clock.start()], f" {time}".removesuffix(" 00:00:00")
 
 

@@ -245,6 +245,7 @@ def _starts_with_label(row: Row) -> bool:
 
 def _header_place(numbered: Numbered) -> int:
     """Return the index of the header, starting from the first full row that is not a title."""
+    numbered = _without_remarks(numbered)
     rows = [row for _line, row in numbered]
     fullest = max(map(_filled_count, rows))
     full = [place for place, row in enumerate(rows) if _filled_count(row) == fullest]
@@ -257,6 +258,30 @@ def _header_place(numbered: Numbered) -> int:
         return labelled or (apart and not _has_figures(rows[place + 1]))
 
     return _header_over(numbered, next((p for p in full if not is_title(p)), full[0]))
+
+
+def _without_remarks(numbered: Numbered) -> Numbered:
+    """Blank the remarks beside rows of data, so that such a row cannot pass for the header.
+
+    A remark stands to the right of the usual columns, in a row that is otherwise like the next.
+    """
+    usual = _usual_columns([row for _line, row in numbered])
+    if len(usual) < 2:
+        return numbered
+    width = max(usual) + 1
+    result = numbered[:1]
+    for place, ((line_above, above), (line, row)) in enumerate(itertools.pairwise(numbered), 1):
+        neighbour = numbered[place + 1][1] if place + 1 < len(numbered) else above
+        pairs = zip(row[:width], neighbour, strict=False)
+        is_alike = all(_is_figure(a) == _is_figure(b) for a, b in pairs if "" not in (a, b))
+        # A title with a comma in it is shorter than the rows.
+        adjoins = line_above + 1 == line and len(above) >= len(row)
+        continues = adjoins and usual <= _filled_columns(above) and not _starts_with_label(above)
+        heads_more = _is_heading(row) and any(map(_is_figure, filter(None, neighbour[width:])))
+        is_data = not heads_more and (continues or not _is_heading(row[:width]))
+        blanked = row[:width] + [""] * (len(row) - width)
+        result.append((line, blanked if is_alike and is_data else row))
+    return result
 
 
 def _header_over(numbered: Numbered, place: int) -> int:

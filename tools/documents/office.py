@@ -5,6 +5,8 @@ import re
 import zipfile
 from typing import Any
 
+MANIFEST = "META-INF/manifest.xml"
+ZIP_ENCRYPTED = 0x1  # This bit is set in the flags of an encrypted member.
 RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 # This XPath matches superscripts in Word and PowerPoint, and superscript styles in any format.
 IS_RAISED = "*/*/@*='superscript' or */@baseline>0 or */@*[starts-with(.,'super ')]"
@@ -14,6 +16,18 @@ IS_RAISED += " or */@*[local-name()='text-position'][substring-before(.,'%')>0]"
 def raised(text: str) -> str:
     """Write a superscript as plain text, so that 10⁴ does not become 104."""
     return f"^({text})" if re.search(r"[^\W\d]", text) else text.translate(RAISED)
+
+
+def is_locked(package: zipfile.ZipFile) -> bool:
+    """Whether a zipped document needs a password.
+
+    The zip itself may be encrypted, or an OpenDocument file's manifest may say that its parts are.
+    """
+    if any(member.flag_bits & ZIP_ENCRYPTED for member in package.infolist()):
+        return True
+    if MANIFEST not in package.namelist():
+        return False
+    return bool(re.search(rb"<([\w.-]+:)?encryption-data\b", package.read(MANIFEST)))
 
 
 def office(content: bytes) -> str:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from tools import ToolError
-from tools.documents import grids, office, pictures, plain_text, saved_pages, tables
+from tools.documents import grids, office, pictures, plain_text, recordings, saved_pages, tables
 from tools.i18n import N_, _, ngettext
 
 REUSABLE = True  # See `worker.run`.
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
     doubts: tuple[str, ...] = ()  # These tell the sender what was not understood.
     # These are the scans and pictures, as page numbers and JPEGs.
     pictures: tuple[tuple[int, bytes], ...] = ()
-    recording: str = ""  # For audio, which still needs transcribing, this is the format's suffix.
+    recording: str = ""  # For audio, which still needs transcribing, this is the name to send.
 
 
 def warm_up() -> None:
@@ -81,12 +81,11 @@ def _read(path: PurePath, kind: str, content: bytes, taken: list[str]) -> Readin
         return _office(path, content, taken)
     import chardet
 
-    family, _slash, form = (chardet.detect(content[:4096])["mime_type"] or "").partition("/")
+    family = (chardet.detect(content[:4096])["mime_type"] or "").partition("/")[0]
     if family == "image":
         return _with_pictures(content, "", range(1, pictures.count(content) + 1))
     if family == "audio" or (family != "text" and kind.startswith("audio/")):
-        # Transcription services go by the suffix, and know .ogg but not .opus.
-        return Reading("", recording=f".{form}" if family == "audio" else path.suffix)
+        return Reading("", recording=recordings.name_for(path.name, content))
     text = plain_text.decode(content)
     head = text[:4096]
     is_sheet = path.suffix in SHEETS or kind == "text/csv"
@@ -112,10 +111,12 @@ def _office(path: PurePath, content: bytes, taken: list[str]) -> Reading:
     import anydoc
 
     if content.startswith(ZIP):
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        if sum(member.file_size for member in members) > LARGEST_UNPACKED:
+        package = zipfile.ZipFile(io.BytesIO(content))
+        if sum(member.file_size for member in package.infolist()) > LARGEST_UNPACKED:
             words = _("Unpacked, it is larger than {count} MB.", count=LARGEST_UNPACKED >> 20)
             raise ToolError(words)
+        if office.is_locked(package):
+            raise ToolError(_(ENCRYPTED))
     # An OLE file names its parts in UTF-16. Test for a mail first, since it may contain a document.
     if content.startswith(OLE) and "__properties_version1.0".encode("utf-16-le") in content:
         return Reading(saved_pages.msg(content))

@@ -142,6 +142,8 @@ def _typed_columns(
             name = _sql_name(wanted, f"column_{number + 1}", {c.name for c in columns})
             columns.append(Column(name, heading, cells, lines))
     marks = {mark for c in columns if c.is_numeric and len(c.marks) == 1 for mark in c.marks}
+    if not marks and grid.separator == "," and any(c.groups_thousands for c in columns):
+        marks = {"."}
     orders = {order for c in columns if len(c.dates) == 1 for order in c.dates}
     for column in columns:
         column.settle(marks, orders, grid.separator == ",")

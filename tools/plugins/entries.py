@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import jsonc
 import pydantic
 from pydantic import AliasChoices, Field
 from pydantic.alias_generators import to_camel
@@ -97,11 +99,15 @@ class ApiEntry(Entry):
 
 
 def read(home: Path, kind: str) -> Json:
-    """Return the file's JSON, with its entries under the standard key. Raises `Broken`."""
+    """Return the file's JSON, with its entries under the standard key. Raises `Broken`.
+
+    Comments and trailing commas are allowed, since vendors' own snippets have them.
+    """
     name, key = FILES[kind]
     try:
         content = (home / name).read_bytes() if (home / name).exists() else b""
-        whole = json.loads(content) if content.strip() else {}
+        text = content.decode(json.detect_encoding(content))
+        whole = jsonc.loads(text) if text.strip() else {}
         if key not in whole and "servers" in whole:
             whole[key] = whole.pop("servers")
         if whole and key not in whole:
@@ -123,14 +129,31 @@ def enabled(home: Path, kind: str) -> Iterator[tuple[str, Any]]:
             yield name, entry
 
 
-def save(home: Path, kind: str, name: str, entry: Json | None) -> None:
-    """Add an entry, or with None remove it. The file is replaced whole or not at all."""
+def save(home: Path, kind: str, name: str, entry: Json | None) -> Path | None:
+    """Add an entry, or with None remove it. The file is replaced whole or not at all.
+
+    Comments do not survive that, so a file that may have some is copied first. Return the copy.
+    """
     file, key = FILES[kind]
     whole = read(home, kind)
     whole[key] = {n: e for n, e in (whole[key] | {name: entry}).items() if e is not None}
     draft = home / f"{file}.new"
     draft.write_text(json.dumps(whole, ensure_ascii=False, indent=2) + "\n", "utf-8")
+    copy = None
+    if _may_have_comments(home / file):
+        copy = shutil.copy(home / file, home / f"{file}.bak")
     draft.replace(home / file)
+    return Path(copy) if copy else None
+
+
+def _may_have_comments(path: Path) -> bool:
+    """Whether a file exists, and is more than plain JSON."""
+    content = path.read_bytes() if path.exists() else b""
+    try:
+        json.loads(content)
+    except ValueError:
+        return bool(content.strip())
+    return False
 
 
 def parse(kind: type[E], written: Any) -> E:
