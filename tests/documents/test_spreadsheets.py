@@ -280,3 +280,9 @@ def test_a_locked_opendocument_file_is_called_encrypted(name):
         package.writestr("META-INF/manifest.xml", "<m:manifest><m:encryption-data/></m:manifest>")
     with pytest.raises(ToolError, match="It is encrypted"):
         read(name, "", file.getvalue(), [])
+
+
+def test_accents_that_are_stored_apart_are_joined():
+    book = samples.workbook(A=[["name", "n"], ["Jose\u0301", 1]])
+    assert table(book, "a.xlsx")[1] == [("Jos\u00e9", 1)]
+    assert table("name,n\nJose\u0301,1\n")[1] == [("Jos\u00e9", 1)]

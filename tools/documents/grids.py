@@ -5,6 +5,7 @@ import datetime
 import io
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -48,6 +49,7 @@ def from_text(text: str) -> list[Grid]:
     """Split delimited text into cells."""
     if any(chr(lookalike) in text for lookalike in LOOKALIKES):
         text = text.translate(LOOKALIKES)
+    text = _composed(text)
     csv.field_size_limit(len(text) + 1)
     if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
         separator = declared[1]
@@ -144,7 +146,12 @@ def too_large() -> str:
 
 def _tidied(cell: Any) -> Any:
     cell = getattr(cell, "value", cell)  # An error such as #DIV/0! is text, not an empty cell.
-    return cell.translate(LOOKALIKES).strip() if isinstance(cell, str) else cell
+    return _composed(cell).translate(LOOKALIKES).strip() if isinstance(cell, str) else cell
+
+
+def _composed(text: str) -> str:
+    """Join accents to their letters. A Mac may store them apart, and a query would then miss."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _reader(text: str, separator: str) -> Any:
