@@ -7,13 +7,12 @@ from sqlalchemy import Text, cast, select
 
 from storage import connections, people, tables
 from storage.engine.db import Db
-from storage.engine.prepared import Prepared
 from storage.ids import ConnectionId, PersonId
 from storage.people import Person
 from storage.values import TRUSTED, Capability, Role
 
 _CAPABILITIES = cast(tables.connections.c.capabilities, Text)
-_FIRST_CALENDAR = Prepared(
+_FIRST_CALENDAR = (
     select(tables.connections.c.id).where(_CAPABILITIES.contains(Capability.CALENDAR)).limit(1)
 )
 

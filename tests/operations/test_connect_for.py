@@ -203,7 +203,7 @@ async def test_a_new_key_is_made_when_asked_for(bot, connect):
 
 def test_a_short_key_is_refused():
     os.environ["SAYSO_SECRET_KEY"] = "hunter2"
-    with pytest.raises(SettingsError, match="SAYSO_SECRET_KEY: must be one line of 16"):
+    with pytest.raises(SettingsError, match="SAYSO_SECRET_KEY: must be one line of 32"):
         settings.load()
 
 
