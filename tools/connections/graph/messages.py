@@ -1,0 +1,99 @@
+"""Turns Graph's descriptions of messages into summaries."""
+
+import datetime
+import email.utils
+import re
+from dataclasses import dataclass
+
+from tools.connections.graph.client import Json, segment
+from tools.connections.mailbox import MailFlag, Summary
+from tools.documents.mail import Mail
+
+ADDRESS_HEADERS = {"To": "toRecipients", "Cc": "ccRecipients", "Reply-To": "replyTo"}
+# Graph has no properties of its own for these, so they are asked for by their MAPI tags.
+SIZE, IN_REPLY_TO, REFERENCES = 0x0E08, 0x1042, 0x1039
+_TAGS = [f"Integer {SIZE:#06x}", f"String {IN_REPLY_TO:#06x}", f"String {REFERENCES:#06x}"]
+_TAG_FILTER = " or ".join(f"id eq '{tag}'" for tag in _TAGS)
+# The query options that fetch all that a summary needs.
+SUMMARY = {
+    "$select": "parentFolderId,conversationId,receivedDateTime,isRead,flag,from,toRecipients,"
+    "ccRecipients,replyTo,subject,internetMessageId,internetMessageHeaders",
+    "$expand": f"singleValueExtendedProperties($filter={_TAG_FILTER})",
+}
+
+
+@dataclass(frozen=True)
+class GraphSummary(Summary):
+    conversation_id: str
+
+
+def message_path(id: str) -> str:
+    return f"/messages/{segment(id)}"
+
+
+def arrival(message: Json) -> float:
+    return datetime.datetime.fromisoformat(message["receivedDateTime"]).timestamp()
+
+
+def received_since(moment: float) -> str:
+    """Make a `$filter`. Graph wants this condition first whenever it sorts by arrival."""
+    time = datetime.datetime.fromtimestamp(max(moment, 0), datetime.UTC)
+    return f"receivedDateTime ge {time:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def literal(text: str) -> str:
+    """Quote a text for a `$filter`."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def summary(message: Json, folder: str) -> GraphSummary:
+    # Graph respells a tag in its answer, so only the tag's number is compared.
+    extended = {
+        int(one["id"].split()[-1], 16): one["value"]
+        for one in message.get("singleValueExtendedProperties") or []
+    }
+    flags = {
+        MailFlag.READ: message.get("isRead"),
+        MailFlag.FLAGGED: (message.get("flag") or {}).get("flagStatus") == "flagged",
+    }
+    return GraphSummary(
+        id=message["id"],
+        folder=folder,
+        arrived=arrival(message),
+        size=int(extended.get(SIZE, 0)),
+        flags=frozenset(flag for flag, is_set in flags.items() if is_set),
+        headers=_headers(message, extended),
+        conversation_id=message.get("conversationId") or "",
+    )
+
+
+def _headers(message: Json, extended: dict[int, str]) -> Mail:
+    """Drafts and sent mail have no internet headers, so the main ones come from properties."""
+    main = {
+        "From": _people([message.get("from") or {}]),
+        **{name: _people(message.get(key) or []) for name, key in ADDRESS_HEADERS.items()},
+        "Subject": message.get("subject"),
+        "Message-ID": message.get("internetMessageId"),
+        "In-Reply-To": extended.get(IN_REPLY_TO),
+        "References": extended.get(REFERENCES),
+    }
+    headers = [(name, value) for name, value in main.items() if value]
+    present = {name.lower() for name, _value in headers}
+    headers += [
+        (one["name"], one.get("value") or "")
+        for one in message.get("internetMessageHeaders") or []
+        if one["name"].lower() not in present and re.fullmatch(r"[!-9;-~]+", one["name"])
+    ]
+    lines = [f"{name}: {' '.join(value.split())}\r\n" for name, value in headers]
+    return Mail("".join([*lines, "\r\n"]).encode(errors="replace"))
+
+
+def _people(recipients: list[Json]) -> str:
+    written = []
+    for recipient in recipients:
+        person = recipient.get("emailAddress") or {}
+        name, address = person.get("name") or "", person.get("address") or ""
+        # Graph repeats the address as the name of somebody who gave none.
+        is_named = name not in ("", address)
+        written.append(f'"{email.utils.quote(name)}" <{address}>' if is_named else address)
+    return ", ".join(filter(None, written))
