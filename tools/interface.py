@@ -142,7 +142,7 @@ class Context:
     asking_admins: Collection[str] = ()
     in_group: bool = False  # Other people read this chat too.
     planned_files: Sequence[File] = ()  # See `Plan.files`.
-    on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
+    on_point_of_no_return: Callable[[str], Awaitable[None]] | None = field(default=None, repr=False)
     on_done: Callable[[Result], Awaitable[None]] | None = field(default=None, repr=False)
 
     async def file_names(self) -> list[str]:
@@ -161,14 +161,16 @@ class Context:
             raise ToolError(f"There is no file {name!r}. This chat's files are: {names}.")
         return File(name, found[name])
 
-    async def point_of_no_return(self) -> None:
+    async def point_of_no_return(self, trace: str = "") -> None:
         """Await this just before the effect, in a tool with `marks_point_of_no_return`.
 
         Until then, a call that is cut off simply runs again. This raises `ToolError` if the call
         may no longer act, and it starts the tool's `timeout` afresh.
+
+        `trace` is for built-in tools. It is stored with the call, for `Internal.settle`.
         """
         if self.on_point_of_no_return:
-            await self.on_point_of_no_return()
+            await self.on_point_of_no_return(trace)
 
     async def done(self, result: Result) -> None:
         """Record success now, in a tool that still has to tidy up, such as by logging out.

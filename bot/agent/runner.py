@@ -185,7 +185,7 @@ class Runner:
     ) -> tuple[CallState, Result]:
         tool, limit = attempt.tool, asyncio.timeout(attempt.tool.timeout)
 
-        async def point_of_no_return() -> None:
+        async def point_of_no_return(trace: str) -> None:
             if not tool.acts or attempt.call.state == CallState.RUNNING:
                 return
             await held.enter_async_context(self.in_flight.hold())

@@ -57,7 +57,7 @@ class Server(Mailbox):
             await self.released.wait()
         return await super().handle_DATA(server, session, envelope)
 
-    async def mark(self):
+    async def mark(self, trace=""):
         self.steps.append("mark")
 
     async def done(self, result):

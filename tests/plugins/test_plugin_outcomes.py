@@ -59,7 +59,7 @@ async def plugin(kind, answer, home):
         result = results.get(asked.get("method"))
         return (rpc(result=result) if result else error(-32601))(request, asked["id"])
 
-    async def mark():
+    async def mark(trace):
         events.append("mark")
 
     app = web.Application()

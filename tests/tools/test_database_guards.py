@@ -113,10 +113,10 @@ async def change(url, sql, mark):
 async def test_nothing_changes_before_the_point_of_no_return(url):
     marks = []
 
-    async def mark():
+    async def mark(trace):
         marks.append(len(databases.run(url, "select * from customers")))
 
-    async def refuse():
+    async def refuse(trace):
         raise ToolError("Paused")
 
     with pytest.raises(ToolError, match="Paused"):

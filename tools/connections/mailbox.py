@@ -21,8 +21,13 @@ HEADERS = ("FROM", "TO", "REPLY-TO", "SUBJECT", "MESSAGE-ID", "IN-REPLY-TO", "RE
 LONGEST_THREAD = 30  # Mails.
 FINAL_REPLY_SECONDS = 600.0  # How long a server may take to accept a mail (RFC 5321, 4.5.3.2.6).
 
-PointOfNoReturn = Callable[[], Awaitable[None]]
 Refusals = dict[str, str]  # For each refused recipient, the address with the server's reason.
+
+
+class PointOfNoReturn(Protocol):
+    """Awaited just before an effect. A `trace` is stored with the call by the time it returns."""
+
+    def __call__(self, trace: str = "") -> Awaitable[None]: ...
 
 
 class MailboxUnavailable(ToolError):
@@ -213,7 +218,17 @@ class MailSender(Protocol):
         has left. With `keep_copy`, one copy is kept in Sent if there is a mailbox; some services
         keep one in any case.
 
+        A back end that can find the mail again gives `point_of_no_return` a trace, such as the id
+        of its draft, for `was_sent`.
+
         Raises `ToolError` if nothing was sent, and `OutcomeUnknown` if that cannot be told.
+        """
+
+    async def was_sent(self, trace: str) -> bool | None:
+        """Whether the mail with this trace has left, or None if that cannot be told.
+
+        False means that it has not left and never will, even if the request to send it is still
+        on its way. This never sends anything, and it may be cut off and asked again.
         """
 
 

@@ -72,6 +72,10 @@ class SmtpSender:
             await asyncio.wait([copying], timeout=COPY_SECONDS)
         return refused
 
+    async def was_sent(self, trace: str) -> bool | None:
+        """SMTP leaves no trace, and a server cannot be asked about an earlier mail."""
+        return None
+
     async def _deliver(
         self,
         sender: str,
