@@ -51,6 +51,7 @@ class Call:
     # It uses such a connection, or may quote what was read from one. Being an admin gives no right
     # to see it, and the audit holds only where it goes.
     is_confidential: bool
+    trace: str  # What its tool needs to find out whether the effect happened.
 
     @property
     def was_asked(self) -> bool:
@@ -96,6 +97,7 @@ class Changes(TypedDict, total=False):
     unasked: bool
     item: str
     is_listing: bool
+    trace: str
 
 
 COLUMNS = columns(calls, Call)

@@ -427,6 +427,7 @@ calls = _numbered(
     _need("is_listing", Boolean, False),  # Its result only lists search hits.
     Column("connection_id", BigInteger),  # The person's connection that it uses, if any.
     _need("is_confidential", Boolean, False),  # It uses such a connection, or may quote one.
+    _need("trace", Text, ""),  # What its tool needs to find out whether the effect happened.
 )
 
 # The files that a call's plan added, such as a forwarded mail's attachments.

@@ -181,6 +181,12 @@ class Context:
             await self.on_done(result)
 
 
+# Finds out what came of a call that was cut off, from its arguments and its trace. It returns the
+# call's result if the effect happened, False if it did not and never will, and None if that cannot
+# be told. Any exception counts as None. It must never cause the effect, and it may run again.
+Settle = Callable[[Context, Arguments, str], Awaitable[Result | Literal[False] | None]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Internal:
     """Options that only built-in tools use. They reach into Sayso's rows and may change freely."""
@@ -211,6 +217,8 @@ class Internal:
     words: Callable[[Arguments], str] | None = None
     # Takes a call back when Undo is pressed. Its last argument is the call's `Result.undo`.
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
+    # Asked before a call ends `unknown`, if the call left a trace at its point of no return.
+    settle: Settle | None = None
     # It sets something up for later, so a task may not use it.
     schedules: bool = False
     # It is listed only once the conversation has files.

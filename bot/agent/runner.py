@@ -47,6 +47,8 @@ LARGEST_FILE = 50_000_000  # Bytes.
 # A call that is interrupted again and again may be what crashes the process, so it is given up.
 MOST_RUNS = 50
 MOST_READS = 5  # The same limit, for a call that only reads.
+SETTLE_SECONDS = 60.0  # How long a tool may take to find out what came of a call in doubt.
+INTERRUPTED = "Sayso stopped while it ran."
 
 
 @dataclass
@@ -59,6 +61,7 @@ class _Attempt:
     planned_files: list[Ready]
     busy: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # The chat's status.
     is_recorded: bool = False
+    was_interrupted: bool = False  # It was found past its point of no return, so it must not run.
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,15 @@ class Runner:
                 status = _(tool.status) or _("Running {tool}…", tool=tool.name)
                 busy.enter_context(self.presence.working(attempt.conversation, status))
                 busy.enter_context(metrics.timed("tool"))
-                state, result = await self._attempt(attempt, held)
+                if attempt.was_interrupted:
+                    state, result = CallState.UNKNOWN, Result(INTERRUPTED)
+                else:
+                    state, result = await self._attempt(attempt, held)
+                if state == CallState.UNKNOWN and attempt.call.trace and not attempt.is_recorded:
+                    await (
+                        held.aclose()
+                    )  # The next start can ask again, so a shutdown need not wait.
+                    state, result = await _settle(attempt) or (state, result)
             if not attempt.is_recorded:
                 await self._record(attempt, state, result)
 
@@ -98,9 +109,13 @@ class Runner:
         if absence and _can_wait(db, call, absence):
             return None  # The clock will try it again.
         if call.state == CallState.RUNNING and (tool is None or tool.acts):
-            outcomes.finish(
-                db, self.policy, call, CallState.UNKNOWN, Result("Sayso stopped while it ran.")
-            )
+            if (
+                tool
+                and _can_settle(call, tool)
+                and (found := self._take(db, call, tool, call.state))
+            ):
+                return dataclasses.replace(found, was_interrupted=True)
+            outcomes.finish(db, self.policy, call, CallState.UNKNOWN, Result(INTERRUPTED))
         elif absence:
             outcomes.finish(
                 db, self.policy, call, CallState.FAILED, Result("Its plugin is not reachable.")
@@ -115,22 +130,22 @@ class Runner:
             )
         elif not (tool.acts and self._follows_another(db, call)) and self._may_run(db, call, tool):
             at_once = tool.acts and not tool.marks_point_of_no_return
-            state = CallState.RUNNING if at_once else CallState.STARTED
-            started, person = (
-                calls.move(db, call, state, runs=call.runs + 1),
-                people.get(db, call.requester),
-            )
-            seat, turn = seat_of(db, person, conversation.chat), turns.get(db, call.turn_id)
-            way = seat.using(call.connection_id)
-            assert way, "_may_run refuses a call whose connection is out of reach"
-            context = self.policy.context(self.store, person, way, conversation.id, turn.at)
-            context.trusted, context.approved = not call.untrusted, call.was_asked
-            context.planned = call.planned
-            by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
-            added = planned_files.of(db, call.id) if tool.plan else []
-            if started:
-                return _Attempt(started, tool, context, conversation, by_time, added)
+            return self._take(db, call, tool, CallState.RUNNING if at_once else CallState.STARTED)
         return None
+
+    def _take(self, db: Db, call: Call, tool: Tool, state: CallState) -> _Attempt | None:
+        """Make a call this job's own. None if it has changed, or its connection is out of reach."""
+        conversation = conversations.get(db, call.conversation_id)
+        person, turn = people.get(db, call.requester), turns.get(db, call.turn_id)
+        seat = seat_of(db, person, conversation.chat).using(call.connection_id)
+        if not seat or not (taken := calls.move(db, call, state, runs=call.runs + 1)):
+            return None
+        context = self.policy.context(self.store, person, seat, conversation.id, turn.at)
+        context.trusted, context.approved = not call.untrusted, call.was_asked
+        context.planned = call.planned
+        by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
+        added = planned_files.of(db, call.id) if tool.plan else []
+        return _Attempt(taken, tool, context, conversation, by_time, added)
 
     def _follows_another(self, db: Db, call: Call) -> bool:
         """Whether it must wait, since the calls of one answer act in the order of their cards."""
@@ -172,10 +187,10 @@ class Runner:
         outcomes.finish(db, self.policy, call, CallState.WITHDRAWN, Result(objection))
         return False
 
-    def _pass_point_of_no_return(self, db: Db, call: Call, tool: Tool) -> Call | None:
+    def _pass_point_of_no_return(self, db: Db, call: Call, tool: Tool, trace: str) -> Call | None:
         ours = calls.get(db, call.id) == call  # Another process may have taken it over.
         return (
-            calls.move(db, call, CallState.RUNNING)
+            calls.move(db, call, CallState.RUNNING, trace=trace)
             if ours and self._may_run(db, call, tool)
             else None
         )
@@ -190,7 +205,9 @@ class Runner:
                 return
             await held.enter_async_context(self.in_flight.hold())
             limit.reschedule(None)  # No timeout may come between the commit and the tool.
-            passed = await self.store.write(self._pass_point_of_no_return, attempt.call, tool)
+            passed = await self.store.write(
+                self._pass_point_of_no_return, attempt.call, tool, trace
+            )
             limit.reschedule(asyncio.get_running_loop().time() + tool.timeout)
             if not passed:
                 raise ToolError("The call was called off before it acted.")
@@ -243,6 +260,32 @@ class Runner:
             state = state if tool.acts and not result.commit else CallState.FAILED
             bare = Result(f"Its result could not be stored ({why}).")
             await self.store.write(outcomes.finish, self.policy, call, state, bare)
+
+
+def _can_settle(call: Call, tool: Tool) -> bool:
+    """Whether to ask a tool about an interrupted call. Another server would not know its trace."""
+    has_means = bool(call.trace and tool.internal.settle)
+    return has_means and call.runs < MOST_RUNS and fingerprints.holds(call, tool)
+
+
+async def _settle(attempt: _Attempt) -> tuple[CallState, Result] | None:
+    """Ask the tool what came of a call in doubt. None if that cannot be told."""
+    call, tool = attempt.call, attempt.tool
+    if not tool.internal.settle:
+        return None
+    arguments = connection_choice.for_tool(tool, call.arguments)
+    try:
+        async with asyncio.timeout(SETTLE_SECONDS):
+            found = await tool.internal.settle(attempt.context, arguments, call.trace)
+    except (ToolError, OutcomeUnknown, TimeoutError) as error:
+        log.warning("What came of call %d cannot be told (%s).", call.id, type(error).__name__)
+        return None
+    except Exception:
+        log.exception("The tool %s failed to settle call %d.", tool.name, call.id)
+        return None
+    if found is False:
+        return CallState.FAILED, Result("It was cut off. A check showed that it had no effect.")
+    return None if found is None else (CallState.DONE, _fit(found))
 
 
 def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:

@@ -11,6 +11,7 @@ from migrations.format3 import (
     outbox,
     resources,
     standings,
+    traces,
     vouches,
 )
 
@@ -29,4 +30,5 @@ def upgrade() -> None:
     audit_details.upgrade()
     codes.upgrade()
     contacts.upgrade()
+    traces.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.

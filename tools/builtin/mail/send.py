@@ -5,7 +5,7 @@ import dataclasses
 import datetime
 import email.policy
 import functools
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 
@@ -85,6 +85,17 @@ async def _plan(pool: Pool, context: Context, mail: dict[str, Any]) -> Plan:
     )
 
 
+async def _settle(
+    pool: Pool, context: Context, mail: dict[str, Any], trace: str
+) -> Result | Literal[False] | None:
+    """Ask the call's own connection whether a mail left, as `Settle` describes."""
+    sender = (await pool.of(context)).sender
+    was_sent = await sender.was_sent(trace) if sender else None
+    if was_sent:
+        return _outcome(OutgoingMail.of(mail, context.planned).recipients, {})
+    return was_sent
+
+
 async def composed(
     context: Context, sender: str, mail: OutgoingMail, automatic: bool = False
 ) -> bytes:
@@ -131,6 +142,7 @@ def mail_tool(pool: Pool) -> Tool:
             ids=replies.ARGUMENTS,
             from_connection=[SENDER],
             audited=["subject"],
+            settle=functools.partial(_settle, pool),
             needs_admin_without=resources.MAIL if main.mailbox else "",
             example=N_("Help me send a mail to a colleague"),
         ),

@@ -2,13 +2,14 @@
 
 import email.policy
 import email.utils
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from email.message import EmailMessage
 from typing import Protocol
 
 from tools.connections.addresses import bare_address
 from tools.connections.dav.ical.records import Edit, Letter
+from tools.connections.mailbox import PointOfNoReturn
 from tools.i18n import _
 from tools.interface import OutcomeUnknown, ToolError
 
@@ -21,7 +22,7 @@ class MailTransport(Protocol):
         sender: str,
         recipients: Sequence[str],
         content: bytes,
-        point_of_no_return: Callable[[], Awaitable[None]],
+        point_of_no_return: PointOfNoReturn,
     ) -> Mapping[str, str]:
         """Send a letter, and return what went wrong. It does not raise: the event is saved."""
 
@@ -77,5 +78,5 @@ class Mailer:
         return ", ".join(refused.values())
 
 
-async def _passed() -> None:
+async def _passed(trace: str = "") -> None:
     """The call's point of no return came earlier, before the event was written."""
