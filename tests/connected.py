@@ -2,7 +2,7 @@
 
 from storage import connections
 from storage.connections import Share
-from tools.connections.pool import CAPABILITIES
+from tools.connections.pool import capabilities_of
 from tools.connections.vault import Secret
 
 
@@ -10,7 +10,7 @@ async def connect(person, name, **settings):
     """Settings are named as in `.env`. Returns the row."""
     app, account = person.world.app, str(person.id)
     settings = {"SAYSO_MAIL_FROM": f"{name}@example.com"} | settings
-    can = [CAPABILITIES[setting] for setting in settings if setting in CAPABILITIES]
+    can = capabilities_of(settings)
     sealed = app.pool.vault.seal(Secret(settings), account)
     address = settings["SAYSO_MAIL_FROM"]
     return await app.store.write(connections.add, person.id, account, name, address, can, sealed)

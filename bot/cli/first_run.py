@@ -43,7 +43,7 @@ def interview(settings: Settings, missing: list[str]) -> Settings:
         save(settings.home, answers)
         os.environ.update(answers)
     console.print(f"Saved in {settings.home / '.env'}\n")
-    if not (settings.smtp_url or settings.imap_url):
+    if not (settings.smtp_url or settings.imap_url or settings.graph_url):
         _offer_connection()
     return configuration.load()
 

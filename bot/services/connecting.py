@@ -17,7 +17,7 @@ from storage.ids import External, Place
 from storage.people import Person
 from storage.values import TRUSTED, Capability
 from tools.connections.addresses import bare_address
-from tools.connections.pool import CAPABILITIES
+from tools.connections.pool import CAPABILITIES, capabilities_of
 from tools.connections.vault import KeyFault, Secret, Vault
 from tools.i18n import N_, _, speaking
 
@@ -117,7 +117,7 @@ def connect(db: Db, vault: Vault, account: External, name: str, secret: Secret) 
     else:
         if earlier:
             sharing.disconnect(db, earlier, None)
-        can = [able for setting, able in CAPABILITIES.items() if setting in secret.settings]
+        can = capabilities_of(secret.settings)
         address, sealed = address_in(secret.settings), vault.seal(secret, account.handle)
         added = connections.add(db, owner.id, account.handle, name, address, can, sealed)
         if earlier:  # Somebody who has hidden their busy times has not changed their mind.

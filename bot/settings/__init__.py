@@ -23,6 +23,7 @@ from bot.settings import kinds as kinds
 from bot.settings.kinds import Count, Key, Lower, Number, WebUrl, without
 from storage import people
 from tools.builtin.catalogue import ToolSettings
+from tools.connections.graph import setting as graph_setting
 from tools.support import redaction
 
 log = logging.getLogger(__name__)
@@ -108,6 +109,7 @@ class Settings(BaseSettings):
     imap_url: kinds.ImapUrl | None = None
     caldav_url: kinds.DavUrl | None = None
     carddav_url: kinds.DavUrl | None = None
+    graph_url: kinds.GraphUrl | None = None
     weather_url: WebUrl | None = None
     weather_key: Key = NO_SECRET
     searxng_url: Annotated[WebUrl, without("/search")] | None = None
@@ -140,6 +142,9 @@ class Settings(BaseSettings):
     @pydantic.model_validator(mode="after")
     def _complete(self) -> "Settings":
         """Check the settings that belong together, and fill in defaults that depend on others."""
+        graph_setting.check_alone({variable(name): value for name, value in self})
+        if self.graph_url and not self.mail_from:
+            self.mail_from = graph_setting.mailbox_of(URL(self.graph_url))
         if self.smtp_url and not self.mail_from:
             raise ValueError("SAYSO_MAIL_FROM must be set together with SAYSO_SMTP_URL")
         for names in TOGETHER.values():

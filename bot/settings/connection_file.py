@@ -10,6 +10,7 @@ from yarl import URL
 
 from bot.settings import Settings, SettingsError, environment, kinds, variable
 from tools.connections.addresses import bare_address
+from tools.connections.graph import setting as graph_setting
 
 MAIL_FROM = "SAYSO_MAIL_FROM"
 KINDS: dict[str, Any] = {
@@ -17,6 +18,7 @@ KINDS: dict[str, Any] = {
     "SAYSO_SMTP_URL": kinds.SmtpUrl,
     "SAYSO_CALDAV_URL": kinds.DavUrl,
     "SAYSO_CARDDAV_URL": kinds.DavUrl,
+    graph_setting.GRAPH: kinds.GraphUrl,
     MAIL_FROM: kinds.Sender,
 }
 
@@ -41,9 +43,13 @@ def read(file: Path, address: str = "") -> ConnectionFile:
     if address:
         written.setdefault(MAIL_FROM, address)
     settings = {name: _checked(file, name, written[name]) for name in KINDS if written.get(name)}
+    try:
+        graph_setting.check_alone(settings)
+    except ValueError as error:
+        raise SettingsError(f"{file}: {error}.") from None
     urls = {name: URL(value) for name, value in settings.items() if name != MAIL_FROM}
     if not urls:
-        wanted = ", ".join(name for name in KINDS if name != MAIL_FROM)
+        wanted = ", ".join(name for name in KINDS if name not in (MAIL_FROM, graph_setting.GRAPH))
         raise SettingsError(" ".join([f"{file} sets none of {wanted}.", *warnings]))
     for name, url in urls.items():
         if url.user and not url.password:

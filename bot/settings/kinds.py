@@ -10,6 +10,7 @@ from yarl import URL
 from bot.chat.written_ids import OfGroup, OfPerson, items
 from tools.builtin.sql.business import dialect_of
 from tools.connections.addresses import bare_address
+from tools.connections.graph import setting as graph_setting
 from tools.connections.login import is_loopback
 from tools.support.times import find_zone
 
@@ -39,7 +40,7 @@ def _url(*schemes: str, keep_slash: bool = False) -> AfterValidator:
 def _encrypted(value: str) -> str:
     url = URL(value)
     if url.scheme == "http" and not is_loopback(url.host or ""):
-        raise ValueError("must begin with https://, or the password would travel in the open")
+        raise ValueError("must begin with https://, or the login would travel in the open")
     return value
 
 
@@ -116,6 +117,7 @@ WebUrl = Annotated[str, _url("https", "http")]
 ExactUrl = Annotated[str, _url("https", "http", keep_slash=True)]
 ImapUrl = Annotated[str, _url("imaps", "imap")]
 DavUrl = Annotated[str, _url("https", "http", keep_slash=True), AfterValidator(_encrypted)]
+GraphUrl = Annotated[WebUrl, AfterValidator(_encrypted), AfterValidator(graph_setting.checked)]
 SmtpUrl = Annotated[str, _url("smtp", "smtps")]
 DatabaseUrl = Annotated[str, AfterValidator(_database)]
 StoreUrl = Annotated[str, AfterValidator(_store)]

@@ -26,7 +26,12 @@ def not_set_up(settings: Settings) -> list[Missing]:
         Missing(N_("contacts"), CONNECT): settings.carddav_url or settings.smtp_url,
         Missing(N_("business database"), SET_SQL_URL): settings.sql_url,
     }
-    return [part for part, setting in parts.items() if not setting]
+    return [part for part, setting in parts.items() if not (setting or _by_graph(part, settings))]
+
+
+def _by_graph(part: Missing, settings: Settings) -> bool:
+    """Microsoft Graph gives everything that `sayso connect` can set up."""
+    return bool(settings.graph_url) and part.how == CONNECT
 
 
 def by_remedy(missing: list[Missing]) -> dict[str, list[str]]:

@@ -44,6 +44,7 @@ class ToolSettings:
     imap_url: str | None
     caldav_url: str | None
     carddav_url: str | None
+    graph_url: str | None
     weather_url: str | None
     weather_key: str
     smtp_url: str | None
@@ -70,6 +71,7 @@ def pool_for(settings: ToolSettings, http: Http) -> Pool:
         "SAYSO_MAIL_FROM": settings.mail_from,
         "SAYSO_CALDAV_URL": settings.caldav_url,
         "SAYSO_CARDDAV_URL": settings.carddav_url,
+        "SAYSO_GRAPH_URL": settings.graph_url,
     }
     login = partial(login_for, home=settings.home, http=http)
     main = backends_for(None, {name: url for name, url in given.items() if url}, http, login)

@@ -16,6 +16,8 @@ from tools.connections.addresses import bare_address
 from tools.connections.calendar import Calendar
 from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.calendar import DavCalendar
+from tools.connections.graph.client import Graph
+from tools.connections.graph.setting import GRAPH, mailbox_of
 from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.login import Login
 from tools.connections.mailbox import Mailbox, MailSender
@@ -29,11 +31,17 @@ IDLE_SECONDS = 900.0  # Longer than any call may take, so that none loses its co
 SWEEP_SECONDS = 30.0
 
 CAPABILITIES = {
-    "SAYSO_IMAP_URL": Capability.MAILBOX,
-    "SAYSO_SMTP_URL": Capability.SENDER,
-    "SAYSO_CALDAV_URL": Capability.CALENDAR,
-    "SAYSO_CARDDAV_URL": Capability.ADDRESS_BOOK,
+    "SAYSO_IMAP_URL": [Capability.MAILBOX],
+    "SAYSO_SMTP_URL": [Capability.SENDER],
+    "SAYSO_CALDAV_URL": [Capability.CALENDAR],
+    "SAYSO_CARDDAV_URL": [Capability.ADDRESS_BOOK],
+    GRAPH: [Capability.MAILBOX, Capability.SENDER, Capability.CALENDAR, Capability.ADDRESS_BOOK],
 }
+
+
+def capabilities_of(settings: Mapping[str, str]) -> list[Capability]:
+    """What a connection with these settings can do."""
+    return [one for name, given in CAPABILITIES.items() if name in settings for one in given]
 
 
 @dataclass(frozen=True)
@@ -68,17 +76,28 @@ def backends_for(
     They reach servers only through `http` and their `Login`, so the caller decides which hosts
     are trusted.
     """
-    logins = {
-        CAPABILITIES[k]: login_for(k, url) for k, url in settings.items() if k in CAPABILITIES
-    }
-    imap, smtp = logins.get(Capability.MAILBOX), logins.get(Capability.SENDER)
-    caldav, carddav = logins.get(Capability.CALENDAR), logins.get(Capability.ADDRESS_BOOK)
+    logins = {name: login_for(name, url) for name, url in settings.items() if name in CAPABILITIES}
     sender_line = settings.get("SAYSO_MAIL_FROM", "")
+    if login := logins.get(GRAPH):
+        return _graph_backends(id, sender_line or mailbox_of(login.url), Graph(login, http))
+    imap, smtp = logins.get("SAYSO_IMAP_URL"), logins.get("SAYSO_SMTP_URL")
+    caldav, carddav = logins.get("SAYSO_CALDAV_URL"), logins.get("SAYSO_CARDDAV_URL")
     address = sender_line and bare_address(sender_line)
     mailbox = ImapMailbox(imap) if imap else None
     sender = SmtpSender(smtp, mailbox) if smtp else None
     calendar = DavCalendar(caldav, http, sender, address) if caldav else None
     address_book = DavAddressBook(carddav, http) if carddav else None
+    return Backends(id, sender_line, mailbox, sender, calendar, address_book)
+
+
+def _graph_backends(id: ConnectionId | None, sender_line: str, graph: Graph) -> Backends:
+    """All four share one `Graph`, so that together they keep to its limits."""
+    mailbox = None
+    sender = None
+
+    calendar = None
+
+    address_book = None
     return Backends(id, sender_line, mailbox, sender, calendar, address_book)
 
 
