@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,14 +15,15 @@ from rich.prompt import Confirm, Prompt
 from rich.text import Text
 from yarl import URL
 
-from bot.cli import service_checks
-from bot.cli.questions import ask, console, save, visit
+from bot.cli import connect_microsoft, service_checks
+from bot.cli.questions import ask, console, save, unset, visit
 from bot.cli.service_checks import TITLES
 from bot.settings import Settings, SettingsError, kinds
 from tools import ToolError
 from tools.connections import consent, providers
 from tools.connections.addresses import bare_address
 from tools.connections.discovery import discover
+from tools.connections.graph import account
 from tools.connections.login import Login
 from tools.connections.oauth import Client, Grant, Issued, TokenFile, TrialTokens
 from tools.connections.providers import OAuth, Provider, Servers, Service
@@ -60,6 +61,8 @@ def interview(address: str) -> tuple[str, Verified]:
     address = _valid_address(address) if address else _ask_address()
     with console.status("Looking for the servers"):
         found = _run(lambda http: discover(address, http))
+    if choice := connect_microsoft.choose(found, address, _ask_address):
+        return address, _log_in_to_graph(choice)
     found = _with_login_name(found, address)
     verified = Verified()
     for provider, servers in _by_provider(_confirm_servers(found, address)):
@@ -120,7 +123,7 @@ def _confirm_servers(servers: Servers, address: str) -> Servers:
 
 def _ask_servers(found: Servers, address: str) -> Servers:
     console.print("Type each server as a host or a URL, or - for none.")
-    usual = {service: _ask_server(service, found.get(service), address) for service in Service}
+    usual = {service: _ask_server(service, found.get(service), address) for service in TYPED}
     servers = {service: url for service, url in usual.items() if url}
     user = Prompt.ask("User name", default=address).strip() if servers else ""
     return {service: url.with_user(url.user or user) for service, url in servers.items()}
@@ -184,6 +187,21 @@ def _log_in(provider: Provider | None, servers: Servers, address: str, verified:
     return len(good) == len(servers)
 
 
+def _log_in_to_graph(choice: connect_microsoft.Choice) -> Verified:
+    console.print(account.ADVICE)
+    while True:
+        try:
+            grant = _run(partial(connect_microsoft.authorise, choice, ask("Client id")))
+        except ToolError as error:
+            console.print(f"That did not work. {redaction.redact(str(error))}", style="red")
+        else:
+            good, grant = _run(partial(_try_grant, grant, {Service.GRAPH: choice.url}))
+            if good:
+                return Verified(good, {"Graph": grant})
+        if not Confirm.ask("Try again?", default=False):
+            raise SettingsError("The login does not work, so nothing was saved.")
+
+
 def _prefers_oauth(provider: Provider) -> bool:
     console.print(
         f"How will you log in to {provider.name}?\n"
@@ -201,12 +219,9 @@ def _authorise(oauth: OAuth, address: str) -> Grant:
         client.secret = ask("Client secret (hidden)", password=True)
         redaction.guard(client.secret)
 
-    def show(code: consent.DeviceCode) -> None:
-        console.print(f"Open {code.verification_uri} and enter the code {code.user_code}")
-
     def agree(http: Http) -> Awaitable[Issued]:
         if oauth.by_device_code:
-            return consent.by_device_code(oauth, client, http, show)
+            return consent.by_device_code(oauth, client, http, connect_microsoft.show_code)
         return consent.in_browser(oauth, client, address, http, visit)
 
     return Grant(user=address, hosts=_hosts_sharing(oauth), client=client, issued=_run(agree))
@@ -252,20 +267,37 @@ def _save(settings: Settings, address: str, verified: Verified) -> None:
             values[service.value] = str(url)
     if not values:
         raise SettingsError("Nothing was saved.")
-    if Service.SMTP in values and not (
+    written = dotenv.dotenv_values(settings.home / ".env", interpolate=False, encoding="utf-8-sig")
+    displaced = _displaced(settings, Service.GRAPH in values, written)
+    if (Service.SMTP in values or Service.GRAPH in values) and not (
         settings.mail_from and bare_address(settings.mail_from) == address
     ):
         values["SAYSO_MAIL_FROM"] = address
     for name, grant in verified.grants.items():
         _run(partial(_save_tokens, settings.home, name.lower(), grant))
-    written = dotenv.dotenv_values(settings.home / ".env", interpolate=False, encoding="utf-8-sig")
     file = save(settings.home, values)
+    unset(settings.home, displaced)
     for name, value in values.items():
         if os.environ.get(name) not in (None, "", value, written.get(name)):
             console.print(f"{name} is also set in the environment, which wins. Unset it there.")
         else:
             os.environ[name] = value
     console.print(f"Saved {', '.join(values)} in {file}. Sayso reads it when it starts.")
+
+
+def _displaced(settings: Settings, is_graph: bool, written: Mapping[str, str | None]) -> list[str]:
+    """Graph and the other services exclude each other. List what must go, if the user agrees."""
+    before = service_checks.configured(settings)
+    names = [service for service in before if (service is Service.GRAPH) != is_graph]
+    for name in names:
+        if not written.get(name) or os.environ.get(name) != written[name]:
+            raise SettingsError(
+                f"Nothing was saved, because {name} is set in the environment or in sayso.toml, "
+                "and cannot be used with the new login. Remove it there, and connect again."
+            )
+    if names and not Confirm.ask(f"This takes the place of {', '.join(names)}. Go on?"):
+        raise SettingsError("Nothing was saved.")
+    return [name.value for name in names]
 
 
 async def _save_tokens(home: Path, provider: str, grant: Grant, http: Http) -> None:

@@ -82,7 +82,9 @@ async def _findings(settings: Settings) -> list[Finding]:
             probes.append(_voice(settings, clients.transcriber))
         for service, url in service_checks.configured(settings).items():
             login = login_for(service, url, settings.home, http)
-            remedy = f"Check {service}, or run sayso connect. Many providers want an app password."
+            remedy = f"Check {service}, or run sayso connect."
+            if service is not Service.GRAPH:
+                remedy += " Many providers want an app password."
             probes.append(
                 _probe(service_checks.TITLES[service], service_checks.check(login, http), remedy)
             )

@@ -1,5 +1,6 @@
 """Helpers for the commands that ask the operator questions and save the answers."""
 
+import os
 import threading
 import webbrowser
 from collections.abc import Mapping
@@ -26,7 +27,7 @@ async def visit(link: str) -> str:
     if is_here:  # Opening a browser may block until it is closed.
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         return ""
-    console.print("The browser ends at an address on 127.0.0.1, which will not load.")
+    console.print("The browser ends at an address on 127.0.0.1 or localhost, which will not load.")
     return ask("Paste that address")
 
 
@@ -38,3 +39,10 @@ def save(home: Path, values: Mapping[str, str]) -> Path:
     for name, value in values.items():
         dotenv.set_key(file, name, value, follow_symlinks=True)
     return file
+
+
+def unset(home: Path, names: list[str]) -> None:
+    """Take these variables out of `.env`, and out of this process's environment."""
+    for name in names:
+        dotenv.unset_key(home / ".env", name, follow_symlinks=True)
+        os.environ.pop(name, None)

@@ -4,6 +4,7 @@ from bot.settings import Settings
 from tools import ToolError
 from tools.connections import smtp
 from tools.connections.dav.client import ADDRESS_BOOKS, CALENDARS, Collection, Dav, Kind
+from tools.connections.graph import account
 from tools.connections.imap.mailbox import check as check_mailbox
 from tools.connections.login import Login
 from tools.connections.providers import Service
@@ -14,6 +15,7 @@ TITLES = {
     Service.SMTP: "Mail",
     Service.CALDAV: "Calendar",
     Service.CARDDAV: "Contacts",
+    Service.GRAPH: "Microsoft Graph",
 }
 
 
@@ -36,6 +38,8 @@ async def check(login: Login, http: Http) -> str:
             return f"Logged in. It has {', '.join(repr(one.name) for one in calendars)}."
         case Service.CARDDAV:
             return await _count_contacts(Dav(login, http))
+        case Service.GRAPH:
+            return await account.check(login, http)
 
 
 async def _collections(server: Dav, kind: Kind, noun: str) -> list[Collection]:

@@ -6,11 +6,12 @@ from storage.contacts import Contact
 from tests.connections.address_book_drivers import (  # noqa: F401
     carddav_driver,
     cyrus_carddav_driver,
+    graph_driver,
     stored_driver,
 )
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 
-DRIVERS = ["carddav_driver", "cyrus_carddav_driver", "stored_driver"]
+DRIVERS = ["carddav_driver", "cyrus_carddav_driver", "graph_driver", "stored_driver"]
 JOERG = Contact("Jörg Müller", ["jm@example.org", "joerg@example.net"], ["+49 30 1234"], "Alder AG")
 KIM = Contact("Kim Lee", ["kim@example.org"], [])
 

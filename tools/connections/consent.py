@@ -55,7 +55,7 @@ async def in_browser(oauth: OAuth, client: Client, user: str, http: Http, visit:
     """Run the authorization code flow with PKCE (RFC 7636), redirecting to loopback."""
     state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(64)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
-    async with Loopback.open() as loopback:
+    async with Loopback.open(oauth.redirect_host) as loopback:
         link = URL(oauth.start_url).update_query(
             response_type="code",
             client_id=client.id,
@@ -65,9 +65,7 @@ async def in_browser(oauth: OAuth, client: Client, user: str, http: Http, visit:
             code_challenge=challenge.decode().rstrip("="),
             code_challenge_method="S256",
             login_hint=user,
-            # Without these two, Google gives no refresh token.
-            access_type="offline",
-            prompt="consent",
+            **oauth.parameters,
         )
         answer = URL(await loopback.answer(str(link), state, visit)).query
     if "code" not in answer:

@@ -17,6 +17,7 @@ import filelock
 import pydantic
 from yarl import URL
 
+from tools.connections.graph import refusals
 from tools.connections.mailbox import LoginRefused
 from tools.interface import ToolError
 from tools.support import redaction, revocations
@@ -71,6 +72,7 @@ class Issued(pydantic.BaseModel):
     access_token: str = pydantic.Field(repr=False, pattern=r"^[!-~]+$")
     refresh_token: str | None = pydantic.Field(None, repr=False)
     expires_in: float = 3600
+    scope: str = ""  # What was granted, if the provider says.
     received: float = pydantic.Field(default_factory=lambda: time.time())
 
     def serves(self, refused: str) -> bool:
@@ -157,7 +159,8 @@ class TokenStore(abc.ABC):
         except Refusal as refusal:
             if refusal.code not in FINAL_ERRORS:
                 raise
-            raise await self._revoked(grant, refusal.code) from None
+            reason = refusals.of_login(str(refusal)) or refusal.code
+            raise await self._revoked(grant, reason) from None
         issued.refresh_token = issued.refresh_token or old
         return issued
 

@@ -16,6 +16,7 @@ from tools.connections.addresses import bare_address
 from tools.connections.calendar import Calendar
 from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.calendar import DavCalendar
+from tools.connections.graph.address_book import GraphAddressBook
 from tools.connections.graph.client import Graph
 from tools.connections.graph.setting import GRAPH, mailbox_of
 from tools.connections.imap.mailbox import ImapMailbox
@@ -97,7 +98,7 @@ def _graph_backends(id: ConnectionId | None, sender_line: str, graph: Graph) -> 
 
     calendar = None
 
-    address_book = None
+    address_book = GraphAddressBook(graph)
     return Backends(id, sender_line, mailbox, sender, calendar, address_book)
 
 

@@ -1,7 +1,7 @@
 """The well-known providers: their servers, and how one logs in there."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from urllib.parse import quote
 
@@ -15,6 +15,7 @@ class Service(StrEnum):
     SMTP = "SAYSO_SMTP_URL"
     CALDAV = "SAYSO_CALDAV_URL"
     CARDDAV = "SAYSO_CARDDAV_URL"
+    GRAPH = "SAYSO_GRAPH_URL"  # It takes the place of all the others.
 
 
 Servers = dict[Service, URL]  # Each URL has a user, and no password.
@@ -31,6 +32,8 @@ class OAuth:
     advice: str  # How to register a client.
     has_secret: bool = False
     only_way_to: Sequence[Service] = ()  # These services accept no password.
+    parameters: Mapping[str, str] = field(default_factory=dict)  # Its own, for the login's link.
+    redirect_host: str = "127.0.0.1"
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,8 @@ PROVIDERS = [
             "CardDAV APIs, and make an OAuth client of the type Desktop app. Publish the app: "
             "while it is in testing, a login ends after 7 days.",
             has_secret=True,
+            # Without these two, Google gives no refresh token.
+            parameters={"access_type": "offline", "prompt": "consent"},
             only_way_to=[Service.CALDAV, Service.CARDDAV],
         ),
     ),

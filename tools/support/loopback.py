@@ -26,13 +26,14 @@ class Loopback:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls) -> AsyncIterator["Loopback"]:
+    async def open(cls, host: str = "127.0.0.1") -> AsyncIterator["Loopback"]:
+        """`host` is this machine's name in the redirect's address."""
         loopback = cls()
         runner = web.ServerRunner(web.Server(loopback._handle, access_log=None))
         await runner.setup()
         try:
             await web.TCPSite(runner, "127.0.0.1", 0).start()
-            loopback.origin = f"http://127.0.0.1:{runner.addresses[0][1]}"
+            loopback.origin = f"http://{host}:{runner.addresses[0][1]}"
             yield loopback
         finally:
             await runner.cleanup()

@@ -30,11 +30,11 @@ def grant_for(server, user=USER):
 async def log_in_main(world, server, user=USER, mailbox=""):
     """Graph takes the place of any other servers in the world's settings."""
     for kind in ("IMAP", "SMTP", "CALDAV", "CARDDAV"):
-        world.env.pop(f"SAYSO_{kind}_URL", None)
-    world.env.pop("SAYSO_MAIL_FROM", None)
+        world.env[f"SAYSO_{kind}_URL"] = ""
+    world.env["SAYSO_MAIL_FROM"] = ""
     world.env["SAYSO_GRAPH_URL"] = server.setting(user, mailbox)
     world.home.mkdir(parents=True, exist_ok=True)
-    await TokenFile.of(world.home, user, "microsoft graph", None).save(grant_for(server, user))
+    await TokenFile.of(world.home, user, "graph", None).save(grant_for(server, user))
 
 
 async def connect_person(person, name, server, user=USER, mailbox=""):
@@ -45,7 +45,7 @@ async def connect_person(person, name, server, user=USER, mailbox=""):
         "SAYSO_MAIL_FROM": mailbox or user,
     }
     row = await connected.connect(person, name, **settings)
-    secret = Secret(settings, {"Microsoft Graph": grant_for(server, user).model_dump()})
+    secret = Secret(settings, {"Graph": grant_for(server, user).model_dump()})
     sealed = app.pool.vault.seal(secret, row.brought_by)
     await app.store.write(connections.change, row.id, secret=sealed)
     return await app.store.read(connections.get, row.id)

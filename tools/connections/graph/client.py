@@ -1,6 +1,7 @@
 """Sends requests to Microsoft Graph for one mailbox, within Graph's limits."""
 
 import asyncio
+import contextlib
 import json
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -10,6 +11,7 @@ from urllib.parse import quote, urlencode
 import aiohttp
 from yarl import URL
 
+from tools.connections.graph import refusals
 from tools.connections.login import Login
 from tools.connections.mailbox import LoginRefused, MailboxUnavailable
 from tools.interface import ToolError
@@ -22,12 +24,14 @@ TIMEOUT = aiohttp.ClientTimeout(connect=15, sock_read=60)
 LARGEST_ANSWER = 80 << 20  # Bytes.
 RETRY_SECONDS = 30  # How long a request may wait in all, when Graph asks for a pause.
 MOST_TRIES = 5
+BUSY = "Microsoft is too busy just now. Try again in a few minutes."
 
 
 class Refusal(ToolError):
     """Graph answered that it did not carry the request out."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
+        message = refusals.of_graph(code) or message
         super().__init__(f"Microsoft refused it ({status} {code}). {message}".strip()[:400])
         self.status, self.code = status, code
 
@@ -77,10 +81,16 @@ class Graph:
 
     def link(self, link: str) -> URL:
         """Take a link from an answer, such as a next page's. The token goes to no other host."""
-        url = URL(link, encoded=True)
-        if not url.absolute or url.user or url.origin() != self.login.url.origin():
-            raise MailboxUnavailable("Microsoft's answer links to another host.")
-        return url
+        own = self.login.url
+        with contextlib.suppress(ValueError):
+            url = URL(link, encoded=True)
+            if not url.user and (url.scheme, url.host, url.port) == (
+                own.scheme,
+                own.host,
+                own.port,
+            ):
+                return url
+        raise MailboxUnavailable("Microsoft's answer links to another host.")
 
     async def get(self, path: str, query: Mapping[str, str | int] | None = None) -> Json:
         return (await self.request("GET", self.url(path, query))).json()
@@ -114,16 +124,29 @@ class Graph:
         for tries in range(1, MOST_TRIES + 1):
             if self._paused_until > give_up:
                 break
-            await asyncio.sleep(max(0, self._paused_until - time.monotonic()))
             answer = await self._authorized(method, url, body, sent)
             if answer.status == expect:
                 return answer
             if answer.status != 429 and not (method == "GET" and answer.status >= 500):
                 raise _error(answer)
-            asked = answer.headers.get("Retry-After", "")
-            pause = int(asked) if asked.isdecimal() else tries
-            self._paused_until = max(self._paused_until, time.monotonic() + pause)
-        raise MailboxUnavailable("Microsoft is too busy just now. Try again in a few minutes.")
+            if not answer.headers.get("Retry-After", "").isdecimal():
+                self._pause(tries)
+        raise MailboxUnavailable(BUSY)
+
+    def _pause(self, seconds: int) -> None:
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+
+    @contextlib.asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Wait for a free slot, and then for any pause that Graph has asked for meanwhile."""
+        async with self._slots:
+            waited_until = 0.0
+            while waited_until < self._paused_until:
+                waited_until = self._paused_until
+                if (seconds := waited_until - time.monotonic()) > RETRY_SECONDS:
+                    raise MailboxUnavailable(BUSY)
+                await asyncio.sleep(max(0, seconds))
+            yield
 
     async def _authorized(
         self, method: str, url: URL, body: Json | bytes | None, headers: Mapping[str, str]
@@ -139,6 +162,9 @@ class Graph:
                 answer = await self.exchange(method, url, body, {**headers, **bearer})
                 if answer.status != 401:
                     return answer
+            error = _error(answer)
+            if isinstance(error, Refusal) and refusals.of_graph(error.code):
+                raise LoginRefused(str(error))
             raise LoginRefused(f"Microsoft refused the login of {self.login.url.user}.")
 
     async def exchange(
@@ -149,11 +175,14 @@ class Graph:
         session = self._http.to(str(url))
         try:
             async with (
-                self._slots,
+                self._turn(),
                 session.request(
                     method, url, headers=headers, allow_redirects=False, timeout=TIMEOUT, **content
                 ) as response,
             ):
+                asked = response.headers.get("Retry-After", "")
+                if response.status >= 429 and asked.isdecimal():
+                    self._pause(int(asked))
                 read = await read_at_most(response, LARGEST_ANSWER)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise MailboxUnavailable("Microsoft cannot be reached.") from error
