@@ -58,11 +58,11 @@ async def new_since(mailbox, cursor):
     return [mail for page in pages for mail in page.mails], pages[-1].cursor
 
 
-async def go_ahead():
+async def go_ahead(trace=""):
     pass
 
 
-async def withdraw():
+async def withdraw(trace=""):
     raise Withdrawn
 
 
@@ -267,7 +267,7 @@ async def test_a_refused_login_and_an_outage_are_told_apart(driver, mailbox):
 async def test_a_mail_leaves_once_and_only_its_copy_names_the_blind_recipient(driver, mailbox):
     recipients, steps = ["kim@example.org", "boss@example.net"], []
 
-    async def point_of_no_return():
+    async def point_of_no_return(trace=""):
         steps.append(("point of no return", len(driver.sent())))
 
     async def on_sent(refused):
