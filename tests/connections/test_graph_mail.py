@@ -1,11 +1,12 @@
-"""The traps of Graph's mail, on a stand-in, and whole conversations through it."""
+"""The traps of Graph's mail, on a stand-in."""
 
 import datetime
 import random
+from contextlib import closing
 
 import pytest
 
-from tests.connections.mail_drivers import graph_driver  # noqa: F401 (It is a fixture.)
+from tests.connections.mail_drivers import ImapDriver, graph_driver  # noqa: F401 (A fixture.)
 from tests.connections.test_mailbox_contract import (
     DAYS,
     Withdrawn,
@@ -193,3 +194,32 @@ async def test_the_trace_settles_a_send_without_an_answer(driver, has_left):
     assert await driver.sender().was_sent(*traces) is has_left
     assert (len(driver.sent()), driver.mail.held_in("drafts")) == (has_left, [])
     assert await driver.sender().was_sent("AAkALg_unknown-AAA=") is None
+
+
+async def test_a_mail_that_leaves_just_before_its_removal_counts_as_sent(driver):
+    draft = driver.mail.deliver(offer(), "drafts")
+    draft.is_draft = True
+
+    async def leave_first(request, handler):
+        draft.is_draft = draft.is_draft and request.method != "DELETE"
+        return await handler(request)
+
+    driver.server.hooks.append(leave_first)
+    assert await driver.sender().was_sent(draft.id) is True
+
+
+async def test_the_beginning_of_a_mail_is_read_however_large_it_is(driver, mailbox, monkeypatch):
+    await driver.deliver(letter("Huge", files={"a.bin": bytes(50_000)}))
+    mails = await found(mailbox)
+    monkeypatch.setattr("tools.connections.graph.client.LARGEST_ANSWER", 10_000)
+    assert [len(start) for start in (await mailbox.contents(mails, 500)).values()] == [500]
+
+
+async def test_a_watch_goes_on_after_a_change_between_imap_and_graph(driver, dovecot, world):
+    imap = ImapDriver(dovecot, world.mailbox, world.env["SAYSO_SMTP_URL"])
+    for earlier, later in ((imap, driver), (driver, imap)):
+        with closing(earlier.mailbox()) as old, closing(later.mailbox()) as new:
+            await later.deliver(letter("Old"))
+            mails, cursor = await new_since(new, await old.cursor())
+            await later.deliver(letter("New"))
+            assert subjects(mails + (await new_since(new, cursor))[0]) == ["New"]

@@ -18,6 +18,8 @@ from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.calendar import DavCalendar
 from tools.connections.graph.address_book import GraphAddressBook
 from tools.connections.graph.client import Graph
+from tools.connections.graph.mailbox import GraphMailbox
+from tools.connections.graph.sender import GraphSender
 from tools.connections.graph.setting import GRAPH, mailbox_of
 from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.login import Login
@@ -93,8 +95,8 @@ def backends_for(
 
 def _graph_backends(id: ConnectionId | None, sender_line: str, graph: Graph) -> Backends:
     """All four share one `Graph`, so that together they keep to its limits."""
-    mailbox = None
-    sender = None
+    mailbox = GraphMailbox(graph)
+    sender = GraphSender(graph)
 
     calendar = None
 

@@ -33,7 +33,8 @@ _numbers = itertools.count(1)
 
 
 def new_id(kind):
-    return f"{kind}_{next(_numbers):012}-AAA="
+    """Real ids are this long."""
+    return f"{kind}_{next(_numbers):0140}-AAA="
 
 
 @dataclass
@@ -247,7 +248,7 @@ class Mail:
         return web.json_response(_described(request, message))
 
     async def _delete(self, request):
-        self._message(request).put_in(self._box(request).ids[PURGED])
+        self._message(request).put_in(self._box(request).ids[PURGED])  # Its id still works.
         return web.Response(status=204)
 
     async def _move(self, request):
@@ -370,7 +371,10 @@ def _described(request, message):
 
 
 def _passes(conditions, message):
-    texts = {"conversationId": message.conversation, "internetMessageId": message.mime["Message-ID"]}
+    texts = {
+        "conversationId": message.conversation,
+        "internetMessageId": message.mime["Message-ID"],
+    }
 
     def holds(condition):
         match condition.split(" ", 2):

@@ -112,8 +112,9 @@ class Graph:
         expect: int = 200,
         prefer: str = "",
         headers: Mapping[str, str] | None = None,
+        first: int | None = None,
     ) -> Answer:
-        """Send a request, and require exactly the expected status.
+        """Send a request, and require exactly the expected status. `first` is as in `exchange`.
 
         Raises `Refusal` or `MailboxUnavailable` if nothing was done, and `NoAnswer` if that cannot
         be told. A request that changes something is repeated only when Graph has turned it away.
@@ -124,7 +125,7 @@ class Graph:
         for tries in range(1, MOST_TRIES + 1):
             if self._paused_until > give_up:
                 break
-            answer = await self._authorized(method, url, body, sent)
+            answer = await self._authorized(method, url, body, sent, first)
             if answer.status == expect:
                 return answer
             if answer.status != 429 and not (method == "GET" and answer.status >= 500):
@@ -149,7 +150,12 @@ class Graph:
             yield
 
     async def _authorized(
-        self, method: str, url: URL, body: Json | bytes | None, headers: Mapping[str, str]
+        self,
+        method: str,
+        url: URL,
+        body: Json | bytes | None,
+        headers: Mapping[str, str],
+        first: int | None = None,
     ) -> Answer:
         """Send a request with the access token, and once more with a new one if it is refused."""
         async with self.login.attempt():
@@ -159,7 +165,7 @@ class Graph:
             for _attempt in range(2):
                 token = await self.login.tokens.get(refused=token)
                 bearer = {"Authorization": f"Bearer {token}"}
-                answer = await self.exchange(method, url, body, {**headers, **bearer})
+                answer = await self.exchange(method, url, body, {**headers, **bearer}, first)
                 if answer.status != 401:
                     return answer
             error = _error(answer)
@@ -168,9 +174,17 @@ class Graph:
             raise LoginRefused(f"Microsoft refused the login of {self.login.url.user}.")
 
     async def exchange(
-        self, method: str, url: URL, body: Json | bytes | None, headers: Mapping[str, str]
+        self,
+        method: str,
+        url: URL,
+        body: Json | bytes | None,
+        headers: Mapping[str, str],
+        first: int | None = None,
     ) -> Answer:
-        """Send one request just as it is given, with no token and no retry."""
+        """Send one request just as it is given, with no token and no retry.
+
+        With `first`, only so many bytes of a successful answer are read.
+        """
         content: Json = {"json": body} if isinstance(body, dict) else {"data": body}
         session = self._http.to(str(url))
         try:
@@ -183,12 +197,22 @@ class Graph:
                 asked = response.headers.get("Retry-After", "")
                 if response.status >= 429 and asked.isdecimal():
                     self._pause(int(asked))
-                read = await read_at_most(response, LARGEST_ANSWER)
+                if first is not None and response.ok:
+                    read = await _beginning(response, first)
+                else:
+                    read = await read_at_most(response, LARGEST_ANSWER)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise MailboxUnavailable("Microsoft cannot be reached.") from error
         except (aiohttp.ClientError, OSError) as error:
             raise NoAnswer("The connection to Microsoft broke.") from error
         return Answer(response.status, response.headers, read)
+
+
+async def _beginning(response: aiohttp.ClientResponse, length: int) -> bytes:
+    try:
+        return await response.content.readexactly(length)
+    except asyncio.IncompleteReadError as shorter:
+        return shorter.partial
 
 
 def _error(answer: Answer) -> ToolError:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from yarl import URL
 
-from tools.connections.graph.client import MOST_TRIES, RETRY_SECONDS, Graph, Json, NoAnswer, Refusal
+from tools.connections.graph.client import MOST_TRIES, Graph, Json, NoAnswer, Refusal
 from tools.connections.graph.messages import literal, message_path
 from tools.connections.mailbox import MailboxUnavailable
 from tools.documents.mail import Mail
@@ -62,7 +62,7 @@ def _split(content: bytes) -> Draft:
             attachments.append(Attachment(name, part.get_content_type(), data))
         else:
             kept.append(part)
-    mail.set_payload(kept)
+    mail.set_payload([*kept])
     return Draft(mail.as_bytes(), attachments)
 
 
@@ -128,7 +128,8 @@ async def _attach(graph: Graph, id: str, file: Attachment) -> None:
             if refusal.code != "ErrorAttachmentSizeShouldNotBeLessThanMinimumSize":
                 raise
         else:
-            return await _upload(graph, session["uploadUrl"], file.content)
+            await _upload(graph, session["uploadUrl"], file.content)
+            return
     described["@odata.type"] = "#microsoft.graph.fileAttachment"
     described["contentBytes"] = base64.b64encode(file.content).decode()
     await graph.request("POST", graph.url(path), described, expect=201)
@@ -145,12 +146,9 @@ async def _upload(graph: Graph, link: str, content: bytes) -> None:
             "Content-Type": "application/octet-stream",
             "Content-Range": f"bytes {start}-{end - 1}/{len(content)}",
         }
-        for tries in range(1, MOST_TRIES + 1):
+        for _attempt in range(MOST_TRIES):  # `exchange` keeps the pause that a 429 asks for.
             answer = await graph.exchange("PUT", url, content[start:end], headers)
-            asked = answer.headers.get("Retry-After", "")
-            pause = int(asked) if asked.isdecimal() else tries
-            if answer.status != 429 or pause > RETRY_SECONDS:
+            if answer.status != 429:
                 break
-            await asyncio.sleep(pause)
         if answer.status != (201 if end == len(content) else 200):
             raise MailboxUnavailable(f"Microsoft did not take an attachment ({answer.status}).")

@@ -18,6 +18,7 @@ from tools.connections.graph.messages import (
     received_since,
     summary,
 )
+from tools.connections.graph.setting import mailbox_of
 from tools.connections.mail_folders import INBOX, Folders, FolderUse
 from tools.connections.mailbox import (
     LONGEST_THREAD,
@@ -46,9 +47,7 @@ class GraphMailbox:
 
     def __init__(self, graph: Graph) -> None:
         self.identity = graph.login.identity
-        # A shared mailbox is known by its own address, not by that of whoever logs in.
-        *_, kind, name = graph.login.url.path.rstrip("/").split("/")
-        self.user = name if kind == "users" else graph.login.url.user or ""
+        self.user = mailbox_of(graph.login.url)
         self._graph = graph
         self._index = FolderIndex(graph)
 
@@ -84,7 +83,7 @@ class GraphMailbox:
     ) -> dict[str, bytes]:
         async def mime(id: str) -> bytes:
             url = self._graph.url(f"{message_path(id)}/$value")
-            return (await self._graph.request("GET", url)).content[:limit]
+            return (await self._graph.request("GET", url, first=limit)).content
 
         return await _fetch_each([mail.id for mail in mails], mime)
 
@@ -113,7 +112,9 @@ class GraphMailbox:
 
     async def mark(self, mails: Sequence[Summary], flag: MailFlag, is_set: bool) -> None:
         status = "flagged" if is_set else "notFlagged"
-        body: Json = {"isRead": is_set} if flag == MailFlag.READ else {"flag": {"flagStatus": status}}
+        body: Json = (
+            {"isRead": is_set} if flag == MailFlag.READ else {"flag": {"flagStatus": status}}
+        )
         await self._change(mails, "PATCH", "", body, expect=200)
 
     async def save_draft(self, content: bytes, point_of_no_return: PointOfNoReturn) -> str:
@@ -162,13 +163,17 @@ class GraphMailbox:
     async def _present(self, ids: Sequence[str]) -> list[Summary]:
         """Look up those of the mails that are still there, in the order given."""
         well_formed = [id for id in ids if ID.fullmatch(id)]
-        found = await _fetch_each(well_formed, lambda id: self._graph.get(message_path(id), SUMMARY))
+        found = await _fetch_each(
+            well_formed, lambda id: self._graph.get(message_path(id), SUMMARY)
+        )
         return await self._summarised(list(found.values()))
 
     async def _summarised(self, messages: list[Json]) -> list[Summary]:
         """A purged mail keeps its id, in a hidden folder. It is left out."""
         names = await self._index.names_of({one["parentFolderId"] for one in messages})
-        return [summary(one, name) for one in messages if (name := names.get(one["parentFolderId"]))]
+        return [
+            summary(one, name) for one in messages if (name := names.get(one["parentFolderId"]))
+        ]
 
     async def _change(
         self, mails: Sequence[Summary], method: str, action: str, body: Json, expect: int

@@ -57,23 +57,19 @@ class GraphSender:
 
     async def was_sent(self, trace: str) -> bool | None:
         """The sent copy has the draft's id. A draft that stays in Drafts is removed."""
-        try:
+        folder = await self._graph.get("/mailFolders/drafts", {"$select": "id"})
+        for pause in (0, *SETTLING_PAUSES):
+            await asyncio.sleep(pause)
             message = await self._look_up(trace)
-            for pause in SETTLING_PAUSES:
-                if message and not message["isDraft"]:
-                    break
-                await asyncio.sleep(pause)
-                message = await self._look_up(trace)
-            if not message:  # It may be on its way, or somebody has deleted it.
-                return None
-            if not message["isDraft"]:
+            if message and not message["isDraft"]:
                 return True
-            folder = await self._graph.get("/mailFolders/drafts", {"$select": "id"})
-        except ToolError:
+        if not message or message["parentFolderId"] != folder["id"]:
+            return None  # It may be on its way, or somebody has deleted it.
+        # Only a draft that is gone is sure not to leave later. It may have left just before.
+        if not await drafts.remove(self._graph, trace):
             return None
-        # Only a draft that is gone is sure not to leave later.
-        is_waiting = message["parentFolderId"] == folder["id"]
-        return False if is_waiting and await drafts.remove(self._graph, trace) else None
+        removed = await self._look_up(trace)
+        return bool(removed and not removed["isDraft"])
 
     async def _look_up(self, id: str) -> Json | None:
         try:

@@ -143,6 +143,8 @@ class ImapMailbox:
         return await self._pool.run(at_end)
 
     async def changes(self, cursor: str) -> AsyncIterator[Changes]:
+        if not cursor.startswith("["):  # The watch was made while the connection used Graph.
+            cursor = await self.cursor()
         old = Cursor.load(cursor)
         end, uids = await self._pool.look(partial(self._uids_after, old))
         numbering = self._numbering(end)
