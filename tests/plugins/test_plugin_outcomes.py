@@ -59,7 +59,7 @@ async def plugin(kind, answer, home):
         result = results.get(asked.get("method"))
         return (rpc(result=result) if result else error(-32601))(request, asked["id"])
 
-    async def mark(trace):
+    async def mark():
         events.append("mark")
 
     app = web.Application()
@@ -77,7 +77,7 @@ async def plugin(kind, answer, home):
                 server=server,
                 events=events,
                 run=lambda mark=mark: tool.run(
-                    Context(None, 1, None, 0, on_point_of_no_return=mark), {}
+                    Context(None, 1, None, 0, on_point_of_no_return=lambda trace: mark()), {}
                 ),
             )
 
