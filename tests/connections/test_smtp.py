@@ -185,7 +185,7 @@ async def test_nothing_is_tried_again_after_the_mark(server, verdict, error):
 
 
 async def test_a_refused_mark_sends_nothing(server):
-    async def paused():
+    async def paused(trace):
         raise ToolError("Paused.")
 
     server.mark = paused
