@@ -22,7 +22,7 @@ from bot.settings import Settings, SettingsError, kinds
 from tools import ToolError
 from tools.connections import consent, providers
 from tools.connections.addresses import bare_address
-from tools.connections.discovery import discover
+from tools.connections.discovery import discover, provider_of
 from tools.connections.graph import account
 from tools.connections.login import Login
 from tools.connections.oauth import Client, Grant, Issued, TokenFile, TrialTokens
@@ -61,7 +61,8 @@ def interview(address: str) -> tuple[str, Verified]:
     address = _valid_address(address) if address else _ask_address()
     with console.status("Looking for the servers"):
         found = _run(lambda http: discover(address, http))
-    if choice := connect_microsoft.choose(found, address, _ask_address):
+        provider = _run(lambda http: provider_of(address))
+    if choice := connect_microsoft.choose(provider, found, address, _ask_address):
         return address, _log_in_to_graph(choice)
     found = _with_login_name(found, address)
     verified = Verified()

@@ -12,10 +12,8 @@ from tools import ToolError
 from tools.connections import consent, providers
 from tools.connections.graph import account, refusals, setting
 from tools.connections.oauth import Client, Grant
-from tools.connections.providers import Servers
+from tools.connections.providers import Provider, Servers
 from tools.support.http import Http
-
-PERSONAL_SMTP_HOST = "smtp-mail.outlook.com"
 
 
 class Choice(NamedTuple):
@@ -24,9 +22,14 @@ class Choice(NamedTuple):
     by_device_code: bool = False
 
 
-def choose(found: Servers, address: str, ask_address: Callable[[str], str]) -> Choice | None:
-    """Offer Graph if the servers are Microsoft's. Return None if it is not to be used."""
-    owners = map(providers.of_server, found.values())
+def choose(
+    provider: Provider | None, found: Servers, address: str, ask_address: Callable[[str], str]
+) -> Choice | None:
+    """Offer Graph if Microsoft takes the mail or runs the servers. Return None for no Graph.
+
+    The host of a firm's website often announces mail servers that the firm does not use.
+    """
+    owners = [provider, *map(providers.of_server, found.values())]
     if not any(owner and owner.name == "Microsoft" for owner in owners):
         return None
     console.print(
@@ -36,7 +39,7 @@ def choose(found: Servers, address: str, ask_address: Callable[[str], str]) -> C
         "  3  A personal account, as at Outlook.com, through Microsoft Graph\n"
         "  4  None of these: use IMAP and SMTP, or other servers"
     )
-    is_personal = any(url.host == PERSONAL_SMTP_HOST for url in found.values())
+    is_personal = bool(provider and provider.domains)  # Only that entry lists domains.
     kind = Prompt.ask("Choose", choices=["1", "2", "3", "4"], default="3" if is_personal else "1")
     if kind == "4":
         return None

@@ -91,11 +91,21 @@ def read_autoconfig(content: bytes, address: str) -> Servers:
     return servers
 
 
+async def provider_of(address: str) -> providers.Provider | None:
+    """Find the known provider that takes this address's mail."""
+    domain = address.rpartition("@")[2].lower()
+    return providers.of_domain(domain) or providers.of_exchanger(await _exchanger(domain))
+
+
+async def _exchanger(domain: str) -> str:
+    records = await _records(domain, "MX")
+    return _host(min(records, key=lambda record: record.preference).exchange) if records else ""
+
+
 async def _by_exchanger(domain: str, address: str, http: Http) -> Servers:
     """Find the servers of the provider that the domain's MX record points to."""
-    if not (records := await _records(domain, "MX")):
+    if not (host := await _exchanger(domain)):
         return {}
-    host = _host(min(records, key=lambda record: record.preference).exchange)
     if provider := providers.of_exchanger(host):
         return provider.servers_for(address)
     # Use the list of public suffixes, since anybody could own a name like autoconfig.co.uk.

@@ -66,7 +66,8 @@ def _read(item: Json) -> Contact:
     for entry in item.get("emailAddresses") or ():
         with contextlib.suppress(ValueError):  # It may be one of Exchange's internal names.
             emails.append(bare_address(entry.get("address") or ""))
-    phones, streets = {}, {}
+    phones: dict[str, str] = {}
+    streets: dict[str, str] = {}
     for place, label in PHONES.items():
         numbers = item.get(place) if place in ROOM else [item.get(place)]
         phones |= {_line(number): label for number in numbers or () if _line(number)}
