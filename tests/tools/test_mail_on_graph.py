@@ -6,7 +6,7 @@ from bot.runtime import watcher
 from tests.connections.mail_drivers import graph_driver  # noqa: F401 (It is a fixture.)
 from tests.doubles.graph.logins import connect_person, log_in_main
 from tests.doubles.model import call, mail, never
-from tests.runtime.test_watches import told, watch
+from tests.runtime.test_watches import told
 from tests.servers.dovecot import letter
 from tests.tools.test_mailbox import card_for, ids
 from tests.world import until
@@ -39,7 +39,8 @@ async def test_search_read_reply_and_a_watch_across_a_kill(world, office, admin)
     (sent,) = office.sent()
     assert (sent.recipients, sent["In-Reply-To"]) == (["kim@example.org"], "<1@x>")
 
-    await watch(admin)
+    # The chat has read a stranger's mail, so the watch needs a yes too.
+    await admin.taps(await card_for(admin, call("watch_mail")), "Approve")
     await office.deliver(letter("Before"))
     await until(lambda: "Before" in told(admin))
     await world.settled()

@@ -209,7 +209,7 @@ class Mail:
         return web.Response(body=self._message(request).mime.as_bytes(), content_type="text/plain")
 
     async def _translate(self, request):
-        body = await request.json()
+        body = await _parameters(request)
         ids = {one.ordinary_id: one.id for one in self._box(request).messages}
         kinds = (body["sourceIdType"], body["targetIdType"])
         if kinds != ("restId", "restImmutableEntryId") or set(body["inputIds"]) - set(ids):
@@ -253,7 +253,7 @@ class Mail:
 
     async def _move(self, request):
         message = self._message(request)
-        message.put_in(self._box(request).folder((await request.json())["destinationId"]).id)
+        message.put_in(self._box(request).folder((await _parameters(request))["destinationId"]).id)
         return web.json_response(_described(request, message), status=201)
 
     async def _send(self, request):
@@ -302,6 +302,11 @@ class Mail:
             return web.json_response({"nextExpectedRanges": [str(len(content))]})
         _add_file(draft, item, bytes(content))
         return web.Response(status=201)
+
+
+async def _parameters(request):
+    """The schema begins an action's parameters with a capital, and the documents do not."""
+    return {name[0].lower() + name[1:]: value for name, value in (await request.json()).items()}
 
 
 def _add_file(draft, file, content):

@@ -90,7 +90,7 @@ def organizer_tools(pool: Pool) -> list[Tool]:
         mails = [mail for mail in await _planned(context, mailbox) if mail.folder != folder]
         await context.point_of_no_return()
         await mailbox.move(mails, folder)
-        return f"{len(mails)} moved to {folder}, where they have new ids."
+        return f"{len(mails)} moved to {folder}, where they may have new ids."
 
     @tool(title=N_("Mark this mail?"), plan=plan_mark, **shared)
     async def mark_mail(

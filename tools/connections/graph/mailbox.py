@@ -107,7 +107,7 @@ class GraphMailbox:
         return await self.summaries([ref.id for ref in refs])
 
     async def move(self, mails: Sequence[Summary], folder: str) -> None:
-        body = {"destinationId": await self._index.id_of(folder)}
+        body = {"DestinationId": await self._index.id_of(folder)}
         await self._change(mails, "POST", "/move", body, expect=201)
 
     async def mark(self, mails: Sequence[Summary], flag: MailFlag, is_set: bool) -> None:

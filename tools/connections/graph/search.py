@@ -64,7 +64,7 @@ async def immutable(graph: Graph, ids: list[str]) -> list[str]:
     """Convert the ids of a search, which would stop working when their mails are moved."""
     if not ids:
         return []
-    body = {"inputIds": ids, "sourceIdType": "restId", "targetIdType": "restImmutableEntryId"}
+    body = {"InputIds": ids, "SourceIdType": "restId", "TargetIdType": "restImmutableEntryId"}
     try:
         answer = await graph.request("POST", graph.url("/translateExchangeIds"), body)
     except Refusal:
