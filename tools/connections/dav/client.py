@@ -184,7 +184,7 @@ class Dav:
 
     async def listing(self, collection: Collection) -> list[Listed]:
         """List a collection's files with their versions and sizes."""
-        wanted = "<getetag/><getcontentlength/>"
+        wanted = "<D:getetag/><D:getcontentlength/>"
         listed = []
         for url, found in await self._find(collection.url, collection.kind, wanted, depth=1):
             if url.path.rstrip("/") != collection.url.path.rstrip("/"):
@@ -199,11 +199,11 @@ class Dav:
         """Fetch some files with one request. `only` names the vCard lines that are wanted."""
         kind = collection.kind
         lines = "".join(f'<c:prop name="{name}"/>' for name in only)
-        links = "".join(f"<d:href>{escape(file.url.raw_path)}</d:href>" for file in files)
+        links = "".join(f"<D:href>{escape(file.url.raw_path)}</D:href>" for file in files)
         query = f"c:{kind.collection}-multiget"
         body = (
-            f'<{query} xmlns:d="DAV:" xmlns:c="{kind.namespace}"><d:prop><d:getetag/>'
-            f"<c:{kind.data}>{lines}</c:{kind.data}></d:prop>{links}</{query}>"
+            f'<{query} xmlns:D="DAV:" xmlns:c="{kind.namespace}"><D:prop><D:getetag/>'
+            f"<c:{kind.data}>{lines}</c:{kind.data}></D:prop>{links}</{query}>"
         )
         reply = self._checked(await self._request("REPORT", collection.url, body, {"Depth": "0"}))
         return [
