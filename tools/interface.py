@@ -142,7 +142,7 @@ class Context:
     asking_admins: Collection[str] = ()
     in_group: bool = False  # Other people read this chat too.
     planned_files: Sequence[File] = ()  # See `Plan.files`.
-    on_point_of_no_return: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
+    on_point_of_no_return: Callable[[str], Awaitable[None]] | None = field(default=None, repr=False)
     on_done: Callable[[Result], Awaitable[None]] | None = field(default=None, repr=False)
 
     async def file_names(self) -> list[str]:
@@ -161,14 +161,16 @@ class Context:
             raise ToolError(f"There is no file {name!r}. This chat's files are: {names}.")
         return File(name, found[name])
 
-    async def point_of_no_return(self) -> None:
+    async def point_of_no_return(self, trace: str = "") -> None:
         """Await this just before the effect, in a tool with `marks_point_of_no_return`.
 
         Until then, a call that is cut off simply runs again. This raises `ToolError` if the call
         may no longer act, and it starts the tool's `timeout` afresh.
+
+        `trace` is for built-in tools. It is stored with the call, for `Internal.settle`.
         """
         if self.on_point_of_no_return:
-            await self.on_point_of_no_return()
+            await self.on_point_of_no_return(trace)
 
     async def done(self, result: Result) -> None:
         """Record success now, in a tool that still has to tidy up, such as by logging out.
@@ -177,6 +179,12 @@ class Context:
         """
         if self.on_done:
             await self.on_done(result)
+
+
+# Finds out what came of a call that was cut off, from its arguments and its trace. It returns the
+# call's result if the effect happened, False if it did not and never will, and None if that cannot
+# be told. Any exception counts as None. It must never cause the effect, and it may run again.
+Settle = Callable[[Context, Arguments, str], Awaitable[Result | Literal[False] | None]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,6 +217,8 @@ class Internal:
     words: Callable[[Arguments], str] | None = None
     # Takes a call back when Undo is pressed. Its last argument is the call's `Result.undo`.
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
+    # Asked before a call ends `unknown`, if the call left a trace at its point of no return.
+    settle: Settle | None = None
     # It sets something up for later, so a task may not use it.
     schedules: bool = False
     # It is listed only once the conversation has files.

@@ -77,7 +77,7 @@ async def plugin(kind, answer, home):
                 server=server,
                 events=events,
                 run=lambda mark=mark: tool.run(
-                    Context(None, 1, None, 0, on_point_of_no_return=mark), {}
+                    Context(None, 1, None, 0, on_point_of_no_return=lambda trace: mark()), {}
                 ),
             )
 
