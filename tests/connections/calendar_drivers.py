@@ -15,8 +15,14 @@ import email
 import email.policy
 
 import pytest
+from aiohttp.test_utils import TestServer
 
+from tests.doubles.graph.calendar import Calendar
+from tests.doubles.graph.server import GraphServer, USER
 from tools.connections.dav.calendar import DavCalendar
+from tools.connections.graph.calendar import GraphCalendar
+from tools.connections.graph.client import Graph
+from tools.support.http import Http
 
 OWNER = "ada@example.com"
 
@@ -82,6 +88,42 @@ class SchedulingDriver(CalDavDriver):
         return by_server + await super().messages()
 
 
+class GraphDriver:
+    """Exchange mails the attendees itself."""
+
+    announces_guests = False
+
+    def __init__(self, server, http):
+        self.server, self.exchange, self._http = server, Calendar(server), http
+
+    def connect(self):
+        return GraphCalendar(Graph(self.server.login(), self._http), USER)
+
+    async def add_calendar(self, name):
+        self.exchange.add_calendar(name)
+
+    async def put(
+        self, key, title, *, notes="", attendees=(), organizer="", private=False, free=False
+    ):
+        guests = [{"emailAddress": {"address": one}, "type": "required"} for one in attendees]
+        event = {
+            "subject": title,
+            "body": {"contentType": "html", "content": f"<p>{notes}</p>"},
+            "start": {"dateTime": "2031-03-04T09:00:00", "timeZone": "UTC"},
+            "end": {"dateTime": "2031-03-04T10:00:00", "timeZone": "UTC"},
+            "attendees": guests,
+            "organizer": {"emailAddress": {"address": organizer or USER}},
+            "isOrganizer": not organizer,
+            "sensitivity": "private" if private else "normal",
+            "showAs": "free" if free else "busy",
+        }
+        return self.exchange.put(event, id=key)
+
+    async def messages(self):
+        """The further mails that Exchange sends for a series' exceptions are left out."""
+        return [(one.to, one.text) for one in self.exchange.sent if not one.is_further]
+
+
 def _messages(recipients, content):
     mail = email.message_from_bytes(content, policy=email.policy.default)
     parts = [part for part in mail.walk() if part.get_content_maintype() == "text"]
@@ -97,3 +139,12 @@ def caldav_driver(radicale):
 @pytest.fixture
 def cyrus_caldav_driver(cyrus_dav):
     return SchedulingDriver(cyrus_dav)
+
+
+@pytest.fixture
+async def graph_driver():
+    driver = GraphDriver(GraphServer(), http := Http())
+    async with TestServer(driver.server.app) as listening:
+        driver.server.url = str(listening.make_url(""))
+        yield driver
+        await http.aclose()

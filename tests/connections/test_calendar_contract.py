@@ -4,13 +4,17 @@ import json
 
 import pytest
 
-from tests.connections.calendar_drivers import caldav_driver, cyrus_caldav_driver  # noqa: F401
+from tests.connections.calendar_drivers import (  # noqa: F401
+    caldav_driver,
+    cyrus_caldav_driver,
+    graph_driver,
+)
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tools import ToolError
 from tools.connections import moments
 from tools.connections.calendar import NO_SUCH_EVENT, PRIVATE, DetailKind, Wish
 
-DRIVERS = ["caldav_driver", "cyrus_caldav_driver"]
+DRIVERS = ["caldav_driver", "cyrus_caldav_driver", "graph_driver"]
 ZONE = "Europe/Berlin"  # Its clocks change on 2031-03-30.
 SPRING = moments.read_span("2031-03-01", "2031-04-30", ZONE)
 KIM, LEE = "kim@example.org", "lee@example.org"

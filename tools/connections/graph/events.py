@@ -1,0 +1,233 @@
+"""Reads Graph's events, and works out the properties that a wish changes. It sends no request."""
+
+import datetime
+import itertools
+
+from tools.connections import moments
+from tools.connections.calendar import COMING_DAYS, Detail, DetailKind, Event, Wish
+from tools.connections.graph import recurrence, zones
+from tools.connections.graph.client import Json
+from tools.connections.moments import DAY, Moment, is_day
+from tools.interface import ToolError
+
+HOUR = datetime.timedelta(hours=1)
+LONGEST_LINE = 300
+LONGEST_NOTES = 4000
+
+
+def described(event: Json, zone: str) -> Event:
+    """Convert one of Graph's events into an `Event` in the asker's time zone."""
+    start, end = edges(event)
+    is_declined = (event.get("responseStatus") or {}).get("response") == "declined"
+    return Event(
+        occurrence_key(event),
+        (event.get("subject") or "")[:LONGEST_LINE],
+        moments.written(start, zone),
+        moments.written(end - DAY if is_day(end) else end, zone),
+        (moments.local(start, zone).timestamp(), moments.local(end, zone).timestamp()),
+        not is_declined and event.get("showAs") not in ("free", "workingElsewhere"),
+        _place(event)[:LONGEST_LINE],
+        _notes(event)[:LONGEST_NOTES],
+        attendees(event),
+        is_private(event),
+    )
+
+
+def occurrence_key(event: Json) -> str:
+    """An occurrence is known by its usual start, which stays the same when it is moved."""
+    if not event.get("seriesMasterId"):
+        return ""
+    usual = datetime.datetime.fromisoformat(event["originalStart"])
+    return f"{usual.astimezone(datetime.UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def edges(event: Json) -> tuple[Moment, Moment]:
+    """Return the start and end. An all-day event ends on the day after its last."""
+
+    def read(edge: Json) -> Moment:
+        time = datetime.datetime.fromisoformat(edge["dateTime"])
+        if event.get("isAllDay") and time.time() == datetime.time():
+            return time.date()  # It has these dates on every clock, whichever zone is named.
+        time = time.replace(tzinfo=zones.by_name(edge["timeZone"]) or datetime.UTC)
+        if event.get("isAllDay"):
+            return time.astimezone(zones.by_name(zone_name(event)) or datetime.UTC).date()
+        return time.astimezone(datetime.UTC)
+
+    return read(event["start"]), read(event["end"])
+
+
+def zone_name(event: Json) -> str:
+    """Graph's name for the zone in which an event was made."""
+    limits = (event.get("recurrence") or {}).get("range", {})
+    return limits.get("recurrenceTimeZone") or event.get("originalStartTimeZone") or ""
+
+
+def is_private(event: Json) -> bool:
+    return (event.get("sensitivity") or "normal") != "normal"
+
+
+def address(person: Json | None) -> str:
+    return str(((person or {}).get("emailAddress") or {}).get("address") or "").lower()
+
+
+def attendees(event: Json) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(address, event.get("attendees") or []))))
+
+
+def _place(event: Json) -> str:
+    return (event.get("location") or {}).get("displayName") or ""
+
+
+def _notes(event: Json) -> str:
+    return ((event.get("body") or {}).get("content") or "").strip()
+
+
+def details(event: Json, zone: str) -> list[Detail]:
+    """List, in full, what Exchange sends to an event's attendees. Files are fetched separately."""
+    shown = described(event, zone)
+    rule = recurrence.to_rule(event["recurrence"]) if event.get("recurrence") else ""
+    link = (event.get("onlineMeeting") or {}).get("joinUrl") or ""
+    found = [
+        Detail(DetailKind.TITLE, event.get("subject") or ""),
+        Detail(DetailKind.TIME, moments.period(shown.start, shown.end)),
+        Detail(DetailKind.RULE, rule),
+        Detail(DetailKind.LOCATION, _place(event)),
+        Detail(DetailKind.NOTES, _notes(event)),
+        Detail(DetailKind.ORGANIZER, address(event.get("organizer"))),
+        *(Detail(DetailKind.ATTENDEE, one) for one in shown.attendees),
+        Detail(DetailKind.OTHER, "" if link in _notes(event) else link, name="URL"),
+    ]
+    return [one for one in found if one.text]
+
+
+def new_event(wish: Wish) -> Json:
+    start, end = _wished(wish, None)
+    name = zones.windows_name(wish.zone, start.year)
+    event = {"attendees": [], **new_words({}, wish), **_times(start, end, name)}
+    if wish.repeat:
+        if not name and not is_day(start):
+            raise ToolError(f"Outlook has no time zone like {wish.zone}, so it cannot repeat this.")
+        event["recurrence"] = recurrence.from_rule(wish.repeat, moments.local(start, wish.zone))
+        event["recurrence"]["range"]["recurrenceTimeZone"] = event["start"]["timeZone"]
+        _check_length(event["recurrence"], end - start)
+    return event
+
+
+def _check_length(repeats: Json, length: datetime.timedelta) -> None:
+    pairs = itertools.pairwise(itertools.islice(recurrence.days(repeats), 15))
+    if any(later - earlier < length for earlier, later in pairs):
+        raise ToolError("Outlook cannot repeat an event before its previous occurrence has ended.")
+
+
+def new_words(event: Json, wish: Wish) -> Json:
+    """Change the title, place and attendees. The body holds the Teams link, and is not written."""
+    changes: Json = {}
+    if wish.title and wish.title != event.get("subject"):
+        changes["subject"] = wish.title
+    if wish.location and wish.location != _place(event):
+        changes["location"] = {"displayName": wish.location}
+    present, leaving = attendees(event), {one.lower() for one in wish.uninvite}
+    if strangers := leaving - set(present):
+        raise ToolError(f"Not among its attendees: {', '.join(sorted(strangers))}.")
+    wanted = dict.fromkeys(one.lower() for one in wish.attendees)
+    joining = [one for one in wanted if one not in {*present, *leaving}]
+    if joining or leaving:
+        # Graph replaces the whole list, so those who stay are sent again.
+        changes["attendees"] = [
+            {"emailAddress": one["emailAddress"], "type": one["type"]}
+            for one in event.get("attendees") or []
+            if address(one) not in leaving
+        ] + [{"emailAddress": {"address": one}, "type": "required"} for one in joining]
+    return changes
+
+
+def new_times(event: Json, wish: Wish) -> Json:
+    """Move a single event or one occurrence. It keeps its zone."""
+    start, end = _wished(wish, edges(event))
+    if (start, end) == edges(event):
+        return {}
+    name = zone_name(event)
+    return _times(start, end, name if zones.by_name(name) else None)
+
+
+def new_series_times(master: Json, one: Json, wish: Wish) -> tuple[Json, Json]:
+    """Move a series as far as `one` moves on its clock. Return the changes to each of the two."""
+    old, (start, end) = edges(one), _wished(wish, edges(one))
+    if (start, end) == old:
+        return {}, {}
+    if is_day(start) != is_day(old[0]):
+        raise ToolError("A series cannot change between all-day and timed. Make a new one.")
+    if master.get("exceptionOccurrences") or master.get("cancelledOccurrences"):
+        raise ToolError(
+            "Some occurrences of this series were changed or deleted, and Outlook would undo that "
+            "if the series moved. Move the occurrences one by one, or make a new series."
+        )
+    if not (clock := zones.by_name(name := zone_name(master))):
+        raise ToolError("Its time zone is unknown. Move it in a calendar program.")
+
+    def wall(moment: Moment) -> datetime.datetime:
+        if isinstance(moment, datetime.datetime):
+            return moment.astimezone(clock).replace(tzinfo=None)
+        return datetime.datetime.combine(moment, datetime.time())
+
+    old_first = wall(edges(master)[0])
+    first = old_first + (wall(start) - wall(old[0]))
+    repeats = recurrence.moved(master["recurrence"], old_first.date(), first.date())
+    repeats["range"]["recurrenceTimeZone"] = name
+    _check_length(repeats, end - start)
+    begins = first.date() if is_day(start) else first.replace(tzinfo=clock)
+    changes = _times(begins, begins + (end - start), name) | {"recurrence": repeats}
+    return changes, _times(start, end, name)
+
+
+def coming(series: Json, after: Event, zone: str) -> list[Event]:
+    """List the occurrences that a series will have in the `COMING_DAYS` from `after` on."""
+    start, end = edges(series)
+    clock = zones.by_name(zone_name(series))
+    found = []
+    for day in recurrence.days(series["recurrence"]):
+        begins: Moment = day
+        if isinstance(start, datetime.datetime):
+            begins = datetime.datetime.combine(day, start.astimezone(clock).timetz())
+        at = moments.local(begins, zone).timestamp()
+        if at >= after.span[0] + COMING_DAYS * DAY.total_seconds():
+            break
+        if at >= after.span[0]:
+            found.append(described(series | _times(begins, begins + (end - start), None), zone))
+    return found
+
+
+def _wished(wish: Wish, old: tuple[Moment, Moment] | None) -> tuple[Moment, Moment]:
+    """Return the new start and end, as dates or in UTC. Without an end, the length is kept."""
+
+    def read(text: str) -> Moment:
+        moment = moments.read(text, wish.zone)
+        return moment.astimezone(datetime.UTC) if isinstance(moment, datetime.datetime) else moment
+
+    start = read(wish.start) if wish.start or not old else old[0]
+    if not wish.end:
+        if old and is_day(old[0]) == is_day(start):
+            return start, start + (old[1] - old[0])
+        return start, start + (DAY if is_day(start) else HOUR)
+    end = read(wish.end)
+    if is_day(start) != is_day(end):
+        raise ToolError("Give both the start and the end as dates, or both as times.")
+    if is_day(end):
+        end += DAY
+    if end <= start:
+        raise ToolError("The end must come after the start.")
+    return start, end
+
+
+def _times(start: Moment, end: Moment, name: str | None) -> Json:
+    """Write a start and an end in the zone that Graph knows by this name, or else in UTC."""
+
+    def edge(moment: Moment) -> Json:
+        if not isinstance(moment, datetime.datetime):
+            return {"dateTime": f"{moment}T00:00:00", "timeZone": name or "UTC"}
+        there = moment.astimezone(zones.by_name(name or "UTC"))
+        if there.fold:  # A local time cannot name the second pass of a doubled hour.
+            return {"dateTime": f"{there.astimezone(datetime.UTC):%Y-%m-%dT%H:%M:%S}", "timeZone": "UTC"}
+        return {"dateTime": f"{there:%Y-%m-%dT%H:%M:%S}", "timeZone": name or "UTC"}
+
+    return {"start": edge(start), "end": edge(end), "isAllDay": is_day(start)}
