@@ -18,7 +18,7 @@ import pytest
 from aiohttp.test_utils import TestServer
 
 from tests.doubles.graph.calendar import Calendar
-from tests.doubles.graph.server import GraphServer, USER
+from tests.doubles.graph.server import USER, GraphServer
 from tools.connections.dav.calendar import DavCalendar
 from tools.connections.graph.calendar import GraphCalendar
 from tools.connections.graph.client import Graph

@@ -17,6 +17,7 @@ from tools.connections.calendar import Calendar
 from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.calendar import DavCalendar
 from tools.connections.graph.address_book import GraphAddressBook
+from tools.connections.graph.calendar import GraphCalendar
 from tools.connections.graph.client import Graph
 from tools.connections.graph.setting import GRAPH, mailbox_of
 from tools.connections.imap.mailbox import ImapMailbox
@@ -96,7 +97,7 @@ def _graph_backends(id: ConnectionId | None, sender_line: str, graph: Graph) -> 
     mailbox = None
     sender = None
 
-    calendar = None
+    calendar = GraphCalendar(graph, mailbox_of(graph.login.url))
 
     address_book = GraphAddressBook(graph)
     return Backends(id, sender_line, mailbox, sender, calendar, address_book)

@@ -107,6 +107,8 @@ def new_event(wish: Wish) -> Json:
     if wish.repeat:
         if not name and not is_day(start):
             raise ToolError(f"Outlook has no time zone like {wish.zone}, so it cannot repeat this.")
+        if name and event["start"]["timeZone"] != name:
+            raise ToolError("A series cannot start in the hour that a clock change repeats.")
         event["recurrence"] = recurrence.from_rule(wish.repeat, moments.local(start, wish.zone))
         event["recurrence"]["range"]["recurrenceTimeZone"] = event["start"]["timeZone"]
         _check_length(event["recurrence"], end - start)
@@ -227,7 +229,10 @@ def _times(start: Moment, end: Moment, name: str | None) -> Json:
             return {"dateTime": f"{moment}T00:00:00", "timeZone": name or "UTC"}
         there = moment.astimezone(zones.by_name(name or "UTC"))
         if there.fold:  # A local time cannot name the second pass of a doubled hour.
-            return {"dateTime": f"{there.astimezone(datetime.UTC):%Y-%m-%dT%H:%M:%S}", "timeZone": "UTC"}
+            return {
+                "dateTime": f"{there.astimezone(datetime.UTC):%Y-%m-%dT%H:%M:%S}",
+                "timeZone": "UTC",
+            }
         return {"dateTime": f"{there:%Y-%m-%dT%H:%M:%S}", "timeZone": name or "UTC"}
 
     return {"start": edge(start), "end": edge(end), "isAllDay": is_day(start)}
