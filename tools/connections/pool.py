@@ -19,6 +19,8 @@ from tools.connections.dav.calendar import DavCalendar
 from tools.connections.graph.address_book import GraphAddressBook
 from tools.connections.graph.calendar import GraphCalendar
 from tools.connections.graph.client import Graph
+from tools.connections.graph.mailbox import GraphMailbox
+from tools.connections.graph.sender import GraphSender
 from tools.connections.graph.setting import GRAPH, mailbox_of
 from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.login import Login
@@ -94,8 +96,8 @@ def backends_for(
 
 def _graph_backends(id: ConnectionId | None, sender_line: str, graph: Graph) -> Backends:
     """All four share one `Graph`, so that together they keep to its limits."""
-    mailbox = None
-    sender = None
+    mailbox = GraphMailbox(graph)
+    sender = GraphSender(graph)
 
     calendar = GraphCalendar(graph, mailbox_of(graph.login.url))
 
