@@ -17,6 +17,7 @@ from tools.connections.calendar import Calendar
 from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.calendar import DavCalendar
 from tools.connections.graph.address_book import GraphAddressBook
+from tools.connections.graph.calendar import GraphCalendar
 from tools.connections.graph.client import Graph
 from tools.connections.graph.mailbox import GraphMailbox
 from tools.connections.graph.sender import GraphSender
@@ -98,7 +99,7 @@ def _graph_backends(id: ConnectionId | None, sender_line: str, graph: Graph) -> 
     mailbox = GraphMailbox(graph)
     sender = GraphSender(graph)
 
-    calendar = None
+    calendar = GraphCalendar(graph, mailbox_of(graph.login.url))
 
     address_book = GraphAddressBook(graph)
     return Backends(id, sender_line, mailbox, sender, calendar, address_book)
