@@ -191,20 +191,20 @@ async def test_the_trace_settles_a_send_without_an_answer(driver, has_left):
     fail(driver, "/send", 504, has_left)
     with pytest.raises(OutcomeUnknown):
         await driver.sender().send(USER, [KIM], offer(), note)
-    assert await driver.sender().was_sent(*traces) is has_left
-    assert (len(driver.sent()), driver.mail.held_in("drafts")) == (has_left, [])
+    assert await driver.sender().was_sent(*traces) is (has_left or None)
+    assert (len(driver.sent()), len(driver.mail.held_in("drafts"))) == (has_left, not has_left)
     assert await driver.sender().was_sent("AAkALg_unknown-AAA=") is None
 
 
-async def test_a_mail_that_leaves_just_before_its_removal_counts_as_sent(driver):
-    draft = driver.mail.deliver(offer(), "drafts")
-    draft.is_draft = True
-
-    async def leave_first(request, handler):
-        draft.is_draft = draft.is_draft and request.method != "DELETE"
-        return await handler(request)
-
-    driver.server.hooks.append(leave_first)
+async def test_a_mail_that_has_left_but_is_still_in_drafts_is_not_called_unsent(driver):
+    driver.mail.is_slow = True
+    fail(driver, "/send", 504, is_done=True)
+    with pytest.raises(OutcomeUnknown):
+        await driver.sender().send(USER, [KIM], offer(), go_ahead)
+    (draft,) = driver.mail.held_in("drafts")
+    assert await driver.sender().was_sent(draft.id) is None
+    assert (len(driver.sent()), driver.mail.held_in("drafts")) == (1, [draft])
+    driver.mail.file_sent(draft)
     assert await driver.sender().was_sent(draft.id) is True
 
 

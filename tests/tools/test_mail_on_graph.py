@@ -70,7 +70,9 @@ async def test_a_person_forwards_and_moves_mail_of_a_shared_mailbox(world, drive
     assert len(driver.mail.held_in("archive", shared)) == 1
 
 
-@pytest.mark.parametrize(("has_left", "outcome"), [(True, "✅ Done"), (False, "❌ Failed")])
+@pytest.mark.parametrize(
+    ("has_left", "outcome"), [(True, "✅ Done"), (False, "❓ Outcome unknown")]
+)
 async def test_a_kill_before_the_answer_to_a_send_is_settled(
     world, office, admin, has_left, outcome
 ):
@@ -92,4 +94,4 @@ async def test_a_kill_before_the_answer_to_a_send_is_settled(
     await world.settled()
     assert outcome in card.text
     assert (len(sends), len(office.sent())) == (1, has_left)
-    assert office.mail.held_in("drafts") == []
+    assert len(office.mail.held_in("drafts")) == (0 if has_left else 1)

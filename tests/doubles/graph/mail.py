@@ -103,6 +103,7 @@ class Mail:
         self.sent = []  # What has left, without Bcc. Each has an attribute `recipients`.
         self.most_hits, self.most_filtered = 1000, 5000
         self.reads_bcc = True  # The documents do not say whether a MIME draft keeps its Bcc.
+        self.is_slow = False  # Whether a mail that has left waits in Drafts for `file_sent`.
         self.upload_origin = None
         self._oldest_token = 0
         self._uploads = {}
@@ -134,6 +135,11 @@ class Mail:
     def held_in(self, folder, mailbox=USER):
         box = self.boxes[mailbox]
         return [one for one in box.messages if one.folder == box.made(folder)]
+
+    def file_sent(self, draft, mailbox=USER):
+        """Exchange does this only after its transport has copied the mail."""
+        draft.is_draft, draft.is_read = False, True
+        draft.put_in(self.boxes[mailbox].ids["sentitems"])
 
     def expire_delta_links(self):
         self._oldest_token = next(_numbers)
@@ -266,8 +272,8 @@ class Mail:
             raise Refused(400, "ErrorInvalidRecipients", "At least one recipient is not valid.")
         del left["Bcc"]
         self.sent.append(left)
-        draft.is_draft, draft.is_read = False, True
-        draft.put_in(self._box(request).ids["sentitems"])
+        if not self.is_slow:
+            self.file_sent(draft, request["mailbox"])
         return web.Response(status=202)
 
     async def _attach(self, request):

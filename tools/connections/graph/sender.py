@@ -56,24 +56,21 @@ class GraphSender:
         return {}
 
     async def was_sent(self, trace: str) -> bool | None:
-        """The sent copy has the draft's id. A draft that stays in Drafts is removed."""
-        folder = await self._graph.get("/mailFolders/drafts", {"$select": "id"})
+        """The sent copy has the draft's id. Nothing shows for sure that a mail will not leave.
+
+        Exchange keeps a mail in Drafts until after it has copied it for delivery. So a draft that
+        is still there may be on its way, and removing it might or might not stop it.
+        """
         for pause in (0, *SETTLING_PAUSES):
             await asyncio.sleep(pause)
             message = await self._look_up(trace)
             if message and not message["isDraft"]:
                 return True
-        if not message or message["parentFolderId"] != folder["id"]:
-            return None  # It may be on its way, or somebody has deleted it.
-        # Only a draft that is gone is sure not to leave later. It may have left just before.
-        if not await drafts.remove(self._graph, trace):
-            return None
-        removed = await self._look_up(trace)
-        return bool(removed and not removed["isDraft"])
+        return None
 
     async def _look_up(self, id: str) -> Json | None:
         try:
-            return await self._graph.get(message_path(id), {"$select": "isDraft,parentFolderId"})
+            return await self._graph.get(message_path(id), {"$select": "isDraft"})
         except Refusal as refusal:
             if refusal.status == 404:
                 return None
