@@ -23,7 +23,7 @@ from tools.connections.graph import delta, search
 from tools.connections.graph.mailbox import GraphMailbox
 from tools.connections.graph.sender import GraphSender
 from tools.connections.mail_folders import INBOX
-from tools.connections.mailbox import MailFlag, NoSuchMail, SearchUnsupported
+from tools.connections.mailbox import MailFlag, NoSuchMail, Query, SearchUnsupported
 from tools.documents.mail import Mail
 from tools.interface import OutcomeUnknown, ToolError
 
@@ -90,6 +90,16 @@ async def test_a_search_that_graph_cuts_short_says_so(driver, mailbox, monkeypat
     await mailbox.mark((await found(mailbox))[:2], MailFlag.READ, True)
     with pytest.raises(SearchUnsupported, match="ends a search"):
         await found(mailbox, text="boiler", unread=True)
+
+
+async def test_pages_do_not_repeat_mail_where_graph_counts_other_items(driver, mailbox):
+    driver.mail.other_items = 3
+    for number in range(105):
+        await driver.deliver(letter(str(number)))
+    pages = [await mailbox.search(Query(INBOX), 50, skip) for skip in (0, 50, 100)]
+    listed = [int(subject) for mails, *_ in pages for subject in subjects(mails)]
+    assert listed == list(reversed(range(105)))
+    assert [has_more for _mails, has_more, _unreadable in pages] == [True, True, False]
 
 
 async def test_a_purged_mail_is_gone_although_its_id_works(driver, mailbox):

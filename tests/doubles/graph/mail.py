@@ -102,6 +102,7 @@ class Mail:
         self.boxes = collections.defaultdict(Box)
         self.sent = []  # What has left, without Bcc. Each has an attribute `recipients`.
         self.most_hits, self.most_filtered = 1000, 5000
+        self.other_items = 0  # How many items that are not mails a listing has to pass.
         self.reads_bcc = True  # The documents do not say whether a MIME draft keeps its Bcc.
         self.is_slow = False  # Whether a mail that has left waits in Drafts for `file_sent`.
         self.upload_origin = None
@@ -186,7 +187,8 @@ class Mail:
             found = [one for one in found if _passes(conditions, one)]
         if query.get("$orderby", "receivedDateTime desc") != "receivedDateTime desc":
             raise Refused(400, "BadRequest", "The stand-in has no other order.")
-        return self.server.page(request, [_described(request, one) for one in found])
+        mails = [_described(request, one) for one in found]
+        return self.server.page(request, mails, unlisted=self.other_items)
 
     async def _delta(self, request):
         box, query = self._box(request), request.query

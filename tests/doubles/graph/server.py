@@ -65,14 +65,15 @@ class GraphServer:
 
         return Login("SAYSO_GRAPH_URL", URL(self.setting(user, mailbox)), SimpleNamespace(get=get))
 
-    def page(self, request, items, usual=10):
-        """One page of a collection, as `$top` and `$skip` choose it."""
+    def page(self, request, items, usual=10, unlisted=0):
+        """One page of a collection. `$skip` also counts the `unlisted` items that come first."""
         top, skip = int(request.query.get("$top", usual)), int(request.query.get("$skip", 0))
+        skip = max(0, skip - unlisted)
         page = {"value": items[skip : skip + min(top, 1000)]}
         if request.query.get("$count") == "true":
             page["@odata.count"] = len(items)
         if (after := skip + len(page["value"])) < len(items):
-            page["@odata.nextLink"] = str(request.url.update_query({"$skip": after}))
+            page["@odata.nextLink"] = str(request.url.update_query({"$skip": after + unlisted}))
         return web.json_response(page)
 
     @web.middleware

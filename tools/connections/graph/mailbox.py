@@ -152,13 +152,15 @@ class GraphMailbox:
 
     async def _newest(self, path: str, conditions: str, most: int, skip: int = 0) -> list[Summary]:
         options = {**SUMMARY, **NEWEST_FIRST, "$filter": conditions}
-        options |= {"$top": str(min(most, 100)), "$skip": str(skip)}
+        # Graph's `$skip` also counts items that are not mails, so only its own links may use it.
+        end = skip + most
+        options["$top"] = str(min(end, 100))
         messages: dict[str, Json] = {}  # A mail that arrives meanwhile shifts the pages.
         async for page in self._graph.pages(self._graph.url(path, options)):
             messages |= {message["id"]: message for message in page["value"]}
-            if len(messages) >= most:
+            if len(messages) >= end:
                 break
-        return await self._summarised(list(messages.values())[:most])
+        return await self._summarised(list(messages.values())[skip:end])
 
     async def _present(self, ids: Sequence[str]) -> list[Summary]:
         """Look up those of the mails that are still there, in the order given."""
