@@ -163,6 +163,15 @@ async def test_a_large_mail_keeps_its_files_its_thread_and_its_blind_copy(driver
     assert left.get_body().get_content().strip() == "Счёт."
 
 
+async def test_a_shared_mailbox_says_why_it_cannot_send_a_large_file(driver):
+    shared = "info@example.com"
+    driver.server.delegates.add((USER, shared))
+    mail = offer({"plan.bin": bytes(3_000_000)}, sender=shared)
+    with pytest.raises(ToolError, match=r"shared mailbox attach plan\.bin"):
+        await GraphSender(driver.graph(shared)).send(shared, [KIM], mail, go_ahead)
+    assert (driver.sent(), driver.mail.held_in("drafts", shared)) == ([], [])
+
+
 async def test_a_sent_copy_has_its_reply_headers(driver, mailbox):
     await driver.sender().send(USER, [KIM], raw := offer(), go_ahead)
     (copy,) = await found(mailbox, "Gesendete Elemente")

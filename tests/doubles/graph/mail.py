@@ -288,6 +288,8 @@ class Mail:
 
     async def _begin_upload(self, request):
         draft, item = self._message(request, draft=True), (await request.json())["AttachmentItem"]
+        if "mailbox" in request.match_info:  # Microsoft lists this among its known issues.
+            raise Refused(403, "ErrorAccessDenied", "Access is denied.")
         if item["size"] < SMALLEST_UPLOAD:
             raise Refused(400, "ErrorAttachmentSizeShouldNotBeLessThanMinimumSize")
         self._uploads[session := str(next(_numbers))] = draft, item, bytearray()

@@ -12,6 +12,7 @@ from yarl import URL
 
 from tools.connections.graph.client import MOST_TRIES, Graph, Json, NoAnswer, Refusal
 from tools.connections.graph.messages import literal, message_path
+from tools.connections.graph.setting import is_shared
 from tools.connections.mailbox import MailboxUnavailable
 from tools.documents.mail import Mail
 from tools.interface import ToolError
@@ -124,7 +125,13 @@ async def _attach(graph: Graph, id: str, file: Attachment) -> None:
         try:
             url = graph.url(f"{path}/createUploadSession")
             session = (await graph.request("POST", url, item, expect=201)).json()
-        except Refusal as refusal:  # Microsoft does not say which kind of megabyte it means.
+        except Refusal as refusal:
+            if refusal.status == 403 and is_shared(graph.login.url):
+                raise ToolError(
+                    f"Microsoft does not let a shared mailbox attach {file.name}, because it has "
+                    "3 MB or more. Use a smaller file, or a mailbox of your own."
+                ) from refusal
+            # Microsoft does not say which kind of megabyte it means.
             if refusal.code != "ErrorAttachmentSizeShouldNotBeLessThanMinimumSize":
                 raise
         else:
