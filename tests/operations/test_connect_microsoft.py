@@ -137,6 +137,8 @@ async def test_a_shared_mailbox_needs_access(world, converse, entra):
         ("refusal", "AADSTS530035", "log in with a browser"),
         ("refusal", "AADSTS7000218", "not under Web"),
         ("refusal", "AADSTS50105", "must assign the user"),
+        ("refusal", "AADSTS9002332", "its supported account types"),
+        ("refusal", "AADSTS900971", "add the redirect address"),
         ("refusal", "AADSTS1", "AADSTS1: Trace ID"),
     ],
 )

@@ -16,7 +16,7 @@ _AT_LOGIN = {
     "allow the application.": (53000, 53001, 53002, 53003, 530032, 530036),
     "The account's owner must log in again, with their second factor.": (50076, 50078, 50079),
     f"{_REGISTRAR} add the redirect address http://localhost, under Authentication, "
-    "Mobile and desktop applications.": (50011, 500113),
+    "Mobile and desktop applications.": (50011, 500113, 900971),
     f"{_REGISTRAR} list http://localhost under Mobile and desktop applications, and not under Web "
     "or Single-page. A device code also needs Allow public client flows.": (
         70002,
@@ -24,7 +24,7 @@ _AT_LOGIN = {
         9002327,
     ),
     f"Microsoft knows no such application for this account. {_REGISTRAR} check its Application "
-    "(client) ID, and its supported account types.": (700016, 700038, 50194, 9002331),
+    "(client) ID, and its supported account types.": (700016, 700038, 50194, 9002331, 9002332),
     "An administrator must assign the user to the application, under Enterprise applications, "
     "Users and groups.": (50105,),
     "The account is not in this organisation. Run sayso connect again, and choose the right kind "
