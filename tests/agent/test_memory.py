@@ -55,7 +55,7 @@ async def test_a_result_that_does_not_fit_is_cut(world, model, member):
     await world.start()
     full = Fail(400, "maximum context length")
     model.otherwise = lambda request: full if len(request.text) > 4000 else say("Fits.")
-    assert "does not fit" in await member.gets(call("dump")) and member.reads == "Fits."
+    assert "are missing" in await member.gets(call("dump")) and member.reads == "Fits."
 
 
 async def test_notes_outlive_new_and_stay_in_their_chat(bot, model, member, member2):

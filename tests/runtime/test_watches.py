@@ -15,6 +15,7 @@ from storage.flags import Flag
 from tests.doubles.model import call, mail, together
 from tests.servers.dovecot import letter
 from tests.world import ADMIN, GROUP, MEMBER, until
+from tools import ToolError
 from tools.builtin.mail.arrivals import WatchMatcher
 from tools.builtin.mail.message import compose
 from tools.connections.imap import cursor, pool, search, server
@@ -434,13 +435,16 @@ async def test_a_stop_does_not_wait_for_a_silent_server(world, admin, monkeypatc
 
 
 async def test_a_refused_search_holds_up_no_other_watch(world, admin, monkeypatch):
-    with_words = search.with_words
-    monkeypatch.setattr(search, "with_words", lambda text: ["NONSENSE"] if text else [])
+    async def refuse(mailbox, mails, text):
+        raise ToolError("Not now.")
+
+    containing = imap.ImapMailbox.containing
+    monkeypatch.setattr(imap.ImapMailbox, "containing", refuse)
     await watch(admin, text="Lunch")
     await watch(admin)
     world.imap.deliver(letter("Lunch"))
     await until(lambda: told(admin))
     assert notices(admin)[0].text.startswith("📬 New mail for watch 2")
-    monkeypatch.setattr(search, "with_words", with_words)
+    monkeypatch.setattr(imap.ImapMailbox, "containing", containing)
     await caught_up(world)
     assert told(admin) == ["Lunch", "Lunch"]

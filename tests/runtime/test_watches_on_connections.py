@@ -175,7 +175,7 @@ async def test_a_refused_login_waits_for_new_settings(world, host, admin, member
 
 
 async def test_dozens_of_silent_servers_hold_up_nobody(world, host, admin, member, monkeypatch):
-    monkeypatch.setattr(pool, "REPLY_SECONDS", None)  # No call to them ever ends by itself.
+    monkeypatch.setattr(pool, "REPLY_SECONDS", 3600)  # No call to them ever ends by itself.
     await member.says("/help")
     await watching(admin, host, "ada")
     async with contextlib.AsyncExitStack() as stack:
@@ -216,7 +216,7 @@ def mailbox_at(url):
 
 async def test_stuck_logins_do_not_keep_others_from_their_server(monkeypatch):
     monkeypatch.setattr(server, "SLOW_SECONDS", 0.01)
-    monkeypatch.setattr(pool, "REPLY_SECONDS", None)
+    monkeypatch.setattr(pool, "REPLY_SECONDS", 3600)
     async with SilentServer() as silent:
         urls = [f"imap://user{number}:secret@127.0.0.1:{silent.port}" for number in range(30)]
         calls = [asyncio.create_task(mailbox_at(url).folders()) for url in urls]
