@@ -53,7 +53,7 @@ Event = CallState | Literal[
     "admitted", "promoted", "demoted", "blocked", "linked", "unlinked",
     "invited", "uninvited", "reloaded",
     "connected", "disconnected", "shared", "shared to read", "unshared", "busy on", "busy off",
-    "paused", "resumed", "listen on", "listen off", "erased", "restored",
+    "paused", "resumed", "listen on", "listen off", "erased", "restored", "filtered",
 ]  # fmt: skip
 
 ENGLISH = {
@@ -68,6 +68,7 @@ ENGLISH = {
     DetailKind.INVITATION_FOR: "invitation {0}, for {1}",
     DetailKind.BY_INVITATION: "{0}, by invitation {1}",
     DetailKind.RULES_AND_PLUGINS: "rules: {0}, plugins: {1}",
+    DetailKind.MOVED_BY_FILTER: "filter {0}, mails: {1}",
     DetailKind.REASON: "The reason: {0}",
     DetailKind.REVISED: "A revised request replaces it.",
     DetailKind.SIMILAR_APPROVED: "A request much like it was approved.",

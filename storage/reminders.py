@@ -17,12 +17,13 @@ from storage.values import Passage, PassageKind, TurnKind
 class Watch:
     """Which new mail a person wants to hear of, and how far the inbox has been read."""
 
-    text: str  # The words that the mail must have.
+    text: str  # The words that the mail must have. A filter looks only in the subject.
     sender: str
     once: bool
     cursor: str  # Only the mailbox's back end can read it.
     restored: float = 0  # When a backup was restored. Earlier mail may already have been acted on.
     connection_id: ConnectionId | None = None  # None for the connection `main`.
+    folder: str = ""  # A watch with a folder is a filter: it moves its mail there, and tells nobody.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,10 @@ class Reminder:
         """Rebuild a reminder from the JSON that `asdict` made of it."""
         watch = stored.get("watch")
         return replace(cls(**stored), watch=Watch(**watch) if watch else None)
+
+    @property
+    def is_filter(self) -> bool:
+        return bool(self.watch and self.watch.folder)
 
     @property
     def due_time(self) -> float:

@@ -365,6 +365,7 @@ watches = Table(
     _need("cursor", Text),  # Only the mailbox's back end can read it.
     Column("connection_id", BigInteger),  # Empty for the connection `main`.
     _need("restored", Time),
+    _need("folder", Text),  # Empty unless the watch is a filter.
 )
 
 # A yes for every run of a task.

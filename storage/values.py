@@ -240,6 +240,7 @@ class DetailKind(StrEnum):
     INVITATION_FOR = "invitation_for"
     BY_INVITATION = "by_invitation"
     RULES_AND_PLUGINS = "rules_and_plugins"
+    MOVED_BY_FILTER = "moved_by_filter"
     REASON = "reason"
     REVISED = "revised"
     SIMILAR_APPROVED = "similar_approved"

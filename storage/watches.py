@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, or_, select, update
 
+from storage import flags
 from storage.calls import UNDER_WAY
 from storage.conversations import IN_ITS_CHAT
 from storage.engine.db import Db
 from storage.engine.prepared import one_of
+from storage.flags import Flag
 from storage.ids import ConnectionId
 from storage.reminders import COLUMNS_WITH_WATCH, Reminder, from_row
 from storage.tables import (
@@ -35,6 +37,7 @@ _TO_SERVE = (
     .outerjoin(people, people.c.id == connections.c.owner)
     .where(or_(watches.c.connection_id.is_(None), one_of(people.c.role, TRUSTED)))
 )
+_TO_SERVE_IN_A_PAUSE = _TO_SERVE.where(watches.c.folder == "")
 _ON_CONNECTION = _OURS.where(watches.c.connection_id == bindparam("connection"))
 _ON_MAIN = _OURS.where(watches.c.connection_id.is_(None))
 
@@ -59,9 +62,13 @@ def on(db: Db, connection: ConnectionId | None) -> list[Reminder]:
 
 
 def to_serve(db: Db) -> dict[Source, list[int]]:
-    """Group the numbers of `ours` by connection. One that serves nobody is left out."""
+    """Group the numbers of `ours` by connection. One that serves nobody is left out.
+
+    So are filters while Sayso is paused.
+    """
+    query = _TO_SERVE_IN_A_PAUSE if flags.get(db, Flag.PAUSED) else _TO_SERVE
     numbers: dict[Source, list[int]] = {}
-    for connection, version, number in db.run(_TO_SERVE, platforms=db.platforms):
+    for connection, version, number in db.run(query, platforms=db.platforms):
         numbers.setdefault(Source(connection, version), []).append(number)
     return numbers
 

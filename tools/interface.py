@@ -211,6 +211,9 @@ class Internal:
     restricted: bool = False
     # Somebody who lacks this resource needs an admin's yes, unless a rule decides.
     needs_admin_without: str = ""
+    # Gives the name and arguments of another tool's call that a call amounts to, if there is one.
+    # The stricter of the two verdicts holds, so this tool is no way round the other's rules.
+    amounts_to: Callable[[Arguments], tuple[str, Arguments] | None] | None = None
     # It changes only Sayso's own rows, through `Result.commit`, so it usually needs no yes.
     local: bool = False
     # For a `local` tool: the words that it would keep. They need no yes if the person said them.

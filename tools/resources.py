@@ -17,7 +17,9 @@ MAIL = "mail"  # Whole mails.
 MAIL_LIST = "mail list"  # Senders, subjects and folders, as a search shows them.
 MAIL_CHANGES = "mail changes"  # What came of moving, marking or drafting a mail.
 SENDING = "sending"  # What came of sending a mail.
+UNSUBSCRIBING = "unsubscribing"  # What came of leaving a mailing list.
 WATCHES = "watches"  # The right to be told of new mail.
+FILTERS = "filters"  # The right to have new mail moved.
 
 EVENTS = "events"
 BUSY_TIMES = "busy times"

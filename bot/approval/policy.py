@@ -168,6 +168,9 @@ class Policy:
             self._verdict(tool, seat, [rule for rule in named if rule.covers(place)])
             for place in each or [None]
         ]
+        implied = tool.internal.amounts_to(arguments) if tool.internal.amounts_to else None
+        if implied and (other := self.tools.get(implied[0])):
+            verdicts.append(self.judge(other, seat, implied[1]))
         decide = max((verdict.decide for verdict in verdicts), key=lambda one: one.strictness)
         if decide == Decide.NEVER:
             return NEVER

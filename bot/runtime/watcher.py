@@ -1,23 +1,26 @@
-"""Waits for new mail in every watched mailbox, and hands each watch the mail that matches it."""
+"""Waits for new mail in every watched mailbox, and hands it to its watches and filters."""
 
 import asyncio
 import contextlib
 import logging
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 from bot.approval.policy import Policy
 from bot.chat.outgoing import alert_admins
 from bot.runtime.backoff import Backoff
+from bot.services import filters
 from bot.services.watches import handle_news
 from storage import Store, watches
 from storage.ids import ConnectionId
 from storage.reminders import Reminder
 from storage.watches import Source
-from tools import ToolError
+from tools import OutcomeUnknown, ToolError
 from tools.builtin.mail.arrivals import WatchMatcher
-from tools.builtin.mail.senders import untagged
-from tools.connections.mailbox import LoginRefused, Mailbox, MailboxUnavailable
+from tools.builtin.mail.filters import applies
+from tools.builtin.mail.senders import is_from, untagged
+from tools.connections.mailbox import LoginRefused, Mailbox, MailboxUnavailable, Summary
 from tools.connections.pool import Pool
 from tools.i18n import N_
 from tools.support.redaction import redact
@@ -35,6 +38,14 @@ LONGEST_BACKOFF = 60.0
 # The pause after a refused login doubles each time. Servers lock an account that fails too often.
 FIRST_REFUSAL_PAUSE, LONGEST_REFUSAL_PAUSE = 600.0, 3600.0
 REFUSED = N_("The mailbox refuses my login, so watches hear of no mail. Run `sayso doctor`.")
+
+
+class _Catch(NamedTuple):
+    """The new mail that a filter is about to move."""
+
+    filter: Reminder
+    mails: list[Summary]
+    cursor: str  # The cursor to store once the mail has moved.
 
 
 class Watcher:
@@ -97,6 +108,8 @@ class InboxWatcher:
         self._backoff = Backoff(self._title, LONGEST_BACKOFF)
         self._refusal_pause = FIRST_REFUSAL_PAUSE
         self._held_until: dict[int, float] = {}  # By the watch's number.
+        # The filters whose last move is known to have ended. Any other may have been cut off.
+        self._finished: set[int] = set()
 
     def note(self, numbers: list[int]) -> None:
         """Take note of which watches the connection has now."""
@@ -145,11 +158,7 @@ class InboxWatcher:
         while matcher := await self._matcher():
             mailbox = matcher.mailbox
             self._changed.clear()
-            for reminder in await self._store.read(watches.on, self._connection_id):
-                assert reminder.watch
-                is_behind = (reminder.id, reminder.watch.cursor) not in up_to_date
-                if is_behind and (cursor := await self._update(matcher, reminder)):
-                    up_to_date.add((reminder.id, cursor))
+            await self._catch_up(matcher, up_to_date)
             new_state = await mailbox.wait_for_mail(state, seconds, self._changed)
             if new_state == state:
                 # A short wait proves little, since a server may drop every long one.
@@ -161,12 +170,90 @@ class InboxWatcher:
                 seconds = FIRST_WAIT
                 up_to_date.clear()
 
+    async def _catch_up(self, matcher: WatchMatcher, up_to_date: set[tuple[int, str]]) -> None:
+        """Serve the watches and filters that are behind, and add them to `up_to_date`.
+
+        A watch sees only mail that is in the inbox. So the filters first pick their mail, then
+        every watch reads the inbox, and only then is the picked mail moved.
+        """
+
+        def is_behind(reminder: Reminder) -> bool:
+            assert reminder.watch
+            return (reminder.id, reminder.watch.cursor) not in up_to_date
+
+        everything = await self._store.read(watches.on, self._connection_id)
+        due = [one for one in everything if one.is_filter and is_behind(one)]
+        catches = [catch for one in due if (catch := await self._pick(matcher.mailbox, one))]
+        will_move = any(catch.mails for catch in catches)
+        awaited_senders = []  # Those of the watches that could not read the inbox.
+        for reminder in everything:
+            assert reminder.watch
+            if reminder.is_filter or not (will_move or is_behind(reminder)):
+                continue
+            if cursor := await self._update(matcher, reminder):
+                up_to_date.add((reminder.id, cursor))
+            else:
+                awaited_senders.append(reminder.watch.sender)
+        taken: set[str] = set()  # The oldest filter that applies to a mail gets it.
+        for catch in catches:
+            mails = [mail for mail in catch.mails if mail.id not in taken]
+            taken.update(mail.id for mail in mails)
+            if any(is_from(mail.headers, sender) for mail in mails for sender in awaited_senders):
+                continue
+            if await self._move(matcher.mailbox, catch._replace(mails=mails)):
+                up_to_date.add((catch.filter.id, catch.cursor))
+
+    async def _pick(self, mailbox: Mailbox, reminder: Reminder) -> _Catch | None:
+        """Find a filter's new mail. Returns None if the filter has to wait, or has ended."""
+        assert reminder.watch
+        if self._is_held(reminder):
+            return None
+        if not await self._store.write(filters.may_move, self._policy, reminder):
+            return None
+        cursor = reminder.watch.cursor
+        mails = []
+        async for page in mailbox.changes(cursor):
+            cursor = page.cursor
+            mails += [mail for mail in page.mails if applies(reminder.watch, mail)]
+        return _Catch(reminder, mails, cursor)
+
+    async def _move(self, mailbox: Mailbox, catch: _Catch) -> bool:
+        """Move a filter's mail, and then save its cursor. Returns False if it has to wait.
+
+        After a kill between the two, the mail has left the inbox, so it is not found again.
+        """
+        reminder = catch.filter
+        assert reminder.watch
+        if catch.mails:
+            if not await self._store.write(filters.may_move, self._policy, reminder):
+                return False
+            folder = reminder.watch.folder
+            may_be_repeat = reminder.id not in self._finished
+            self._finished.discard(reminder.id)
+            try:
+                if folder not in (await mailbox.folders()).names:
+                    await mailbox.create_folder(folder)
+                await mailbox.move(catch.mails, folder, may_be_repeat=may_be_repeat)
+            except MailboxUnavailable:
+                raise
+            except (ToolError, OutcomeUnknown) as error:
+                log.warning("The mailbox refused filter %d: %s", reminder.id, redact(str(error)))
+                self._held_until[reminder.id] = time.monotonic() + HELD
+                return False
+            self._finished.add(reminder.id)
+        if catch.mails or catch.cursor != reminder.watch.cursor:
+            await self._store.write(filters.record, reminder, catch.cursor, len(catch.mails))
+        return True
+
+    def _is_held(self, reminder: Reminder) -> bool:
+        now = time.monotonic()
+        self._held_until = {number: end for number, end in self._held_until.items() if end > now}
+        return reminder.id in self._held_until
+
     async def _update(self, matcher: WatchMatcher, reminder: Reminder) -> str | None:
         """Deal with a watch's new mail. Returns its new cursor, or None if it has to wait."""
         assert reminder.watch
-        now = time.monotonic()
-        self._held_until = {number: end for number, end in self._held_until.items() if end > now}
-        if reminder.id in self._held_until:
+        if self._is_held(reminder):
             return None
         if reminder.is_task:
             addresses = [
@@ -186,7 +273,7 @@ class InboxWatcher:
             if await self._store.write(handle_news, self._policy, reminder, news):
                 self._backoff.reset()
                 return news.cursor
-        self._held_until[reminder.id] = now + HELD
+        self._held_until[reminder.id] = time.monotonic() + HELD
         return None
 
 

@@ -37,6 +37,7 @@ HEADING = N_("A connection is no longer available here, or now only for reading.
 REQUESTS = N_("Withdrawn requests: {items}")
 STANDING_YESES = N_("Revoked standing yeses: {items}")
 WATCHES = N_("Cancelled watches: {items}")
+FILTERS = N_("Cancelled filters: {items}")
 FILES = N_("Deleted files: {items}")
 MOST_NAMED = 50  # The items of one kind that a notice names.
 
@@ -107,9 +108,11 @@ class _Sweep:
     def cancel_watches(self) -> None:
         for one in connection_uses.watches(self._db):
             assert one.watch
-            if not self._seat(one.conversation_id, one.author).using(one.watch.connection_id):
+            way = self._seat(one.conversation_id, one.author).using(one.watch.connection_id)
+            if not way or (one.is_filter and way.connection and way.connection.read_only):
                 reminders.move(self._db, one, None)
-                self._ended[one.conversation_id, one.author][WATCHES].append(one.id)
+                kind = FILTERS if one.is_filter else WATCHES
+                self._ended[one.conversation_id, one.author][kind].append(one.id)
 
     def delete_files(self) -> None:
         by_conversation = defaultdict(list)

@@ -7,6 +7,7 @@ from migrations.format3 import (
     connections,
     contacts,
     files,
+    filters,
     mail,
     outbox,
     resources,
@@ -25,6 +26,7 @@ def upgrade() -> None:
     resources.upgrade()
     outbox.upgrade()
     mail.upgrade()
+    filters.upgrade()
     standings.upgrade()
     vouches.upgrade()
     audit_details.upgrade()

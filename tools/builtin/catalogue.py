@@ -82,7 +82,7 @@ def pool_for(settings: ToolSettings, http: Http) -> Pool:
 def built_in_tools(settings: ToolSettings, http: Http, pool: Pool) -> list[Tool]:
     tools = [weather_tool(http, settings.weather_url, settings.weather_key)]
     tools += [
-        *mail_tools(pool),
+        *mail_tools(pool, settings.fetch_allow),
     ]
     tools += [*calendar_tools(pool), *contact_tools(pool)]
     if settings.sql_url:

@@ -105,7 +105,7 @@ def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> 
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
 async def list_reminders(context: Context) -> Result:
-    """List the user's reminders, tasks and watches in this chat.
+    """List the user's reminders, tasks, watches and filters in this chat.
 
     Call this to find the number of one to move or cancel.
     """
@@ -117,7 +117,8 @@ async def list_reminders(context: Context) -> Result:
         for reminder in reminders.by(db, context.conversation, context.requester.id):
             # This result counts as trusted, so it brings no untrusted text into a clean prompt.
             if context.trusted and not reminder.trusted:
-                heading = f"Watch {reminder.id}" if reminder.watch else _heading(reminder)
+                kind = "Filter" if reminder.is_filter else "Watch"
+                heading = f"{kind} {reminder.id}" if reminder.watch else _heading(reminder)
                 told.append(f"{heading}\n(Its text is shown to the user.)")
                 shown.append(described(db, reminder, EXCERPT))
             else:
@@ -161,7 +162,7 @@ _CHANGES: dict[str, Any] = {
 
 @tool(**_CHANGES, internal=Internal(local=True, undo=_restore), title=N_("Cancel this?"))
 def cancel_reminder(context: Context, number: int) -> Result:
-    """Cancel a reminder, task or watch by its number.
+    """Cancel a reminder, task, watch or filter by its number.
 
     Args:
         number: Give its number, as list_reminders shows it.
@@ -202,7 +203,7 @@ def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -
     def move(db: Db) -> Result:
         old = _own(db, context, number)
         if old.watch:
-            raise ToolError("That is a watch, which has no time. Cancel it, and make another.")
+            raise ToolError("A watch or a filter has no time. Cancel it, and make another.")
         if old.cron and not cron:
             raise ToolError(f"It repeats ({old.cron}), so give cron. For one time, set a new one.")
         due_at, zone = _due(db, context, at, cron, old.is_task)
@@ -251,10 +252,12 @@ def set_timezone(context: Context, zone: str) -> Result:
 
 def when(reminder: Reminder) -> str:
     if watch := reminder.watch:
+        words = _("with {text} in the subject") if watch.folder else _("with the words {text}")
         parts = [
             _("the next new mail") if watch.once else _("every new mail"),
             watch.sender and _("from {sender}", sender=watch.sender),
-            watch.text and _("with the words {text}", text=watch.text),
+            watch.text and words.format(text=watch.text),
+            watch.folder and _("moved to {folder}", folder=watch.folder),
         ]
         return ", ".join(filter(None, parts))
     words = worded(times.moment(reminder.due_time, reminder.zone), "time")
@@ -284,6 +287,7 @@ def _watched_connection(db: Db, reminder: Reminder) -> list[str]:
 def _heading(reminder: Reminder) -> str:
     words = _("🤖 Task {number}: {when}") if reminder.is_task else _("⏰ Reminder {number}: {when}")
     words = _("📬 Watch {number}: {when}") if reminder.watch else words
+    words = _("🗂 Filter {number}: {when}") if reminder.is_filter else words
     return words.format(number=reminder.id, when=when(reminder))
 
 

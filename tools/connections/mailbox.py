@@ -158,8 +158,14 @@ class Mailbox(Protocol):
     async def locate(self, refs: Sequence[MailRef]) -> list[Summary]:
         """Find where mails are now, whoever moved them. Raises `ToolError` if one is in doubt."""
 
-    async def move(self, mails: Sequence[Summary], folder: str) -> None:
-        """Move mails to one of `Folders.names`. Raises `OutcomeUnknown` if it fails halfway."""
+    async def move(
+        self, mails: Sequence[Summary], folder: str, *, may_be_repeat: bool = False
+    ) -> None:
+        """Move mails to one of `Folders.names`. Raises `OutcomeUnknown` if it fails halfway.
+
+        With `may_be_repeat`, an earlier try may have been cut off. A back end that moves by copying
+        then makes no second copy of a mail.
+        """
 
     async def mark(self, mails: Sequence[Summary], flag: MailFlag, is_set: bool) -> None:
         """Set or clear a flag. Raises `OutcomeUnknown` if it fails halfway."""

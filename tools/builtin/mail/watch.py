@@ -8,7 +8,7 @@ from tools import Context, Field, Internal, Result, Tool, ToolError, resources, 
 from tools.builtin.mail import access
 from tools.builtin.reminders import LONGEST, MOST, described, unschedule
 from tools.connections.pool import Pool
-from tools.i18n import N_
+from tools.i18n import N_, _
 from tools.interface import Arguments
 
 LONGEST_TERM = 200
@@ -49,6 +49,8 @@ def watch_tool(pool: Pool) -> Tool:
     ) -> Result:
         """Watch the inbox for new mail, and report it or act on it.
 
+        List mail and automatic mail are only reported. To always move mail, use filter_mail.
+
         Args:
             text: Words that must all be in the mail. Leave it empty for any mail.
             sender: The sender's address, domain or name. Leave it empty for anybody.
@@ -70,12 +72,13 @@ def watch_tool(pool: Pool) -> Tool:
         mailbox = await access.mailbox_of(pool, context)
         cursor = await mailbox.cursor()
         watch = Watch(text, sender, once, cursor, connection_id=access.connection_id(context))
-        return Result(commit=partial(_add, context, watch, instruction))
+        return Result(commit=partial(add_watch, context, watch, instruction))
 
     return watch_mail
 
 
-def _add(context: Context, watch: Watch, instruction: str, db: Db) -> Result:
+def add_watch(context: Context, watch: Watch, instruction: str, db: Db) -> Result:
+    """Store a watch or a filter, and describe it to the person and to the model."""
     if len(reminders.by(db, context.conversation, context.requester.id)) >= MOST:
         raise ToolError(f"The user has {MOST} already. /reminders cancels some.")
     new = reminders.add(
@@ -91,4 +94,10 @@ def _add(context: Context, watch: Watch, instruction: str, db: Db) -> Result:
         watch=watch,
     )
     words = described(db, new)
-    return Result(f"Set, and shown to the user.\n{words}", receipt=words, undo=new.id)
+    if instruction:
+        words += "\n" + _(
+            "List mail and automatic mail get only a notice, without this instruction. "
+            "A filter can move such mail."
+        )
+    undo = None if new.is_filter else new.id
+    return Result(f"Set, and shown to the user.\n{words}", receipt=words, undo=undo)

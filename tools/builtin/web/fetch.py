@@ -3,14 +3,14 @@
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import aiohttp
 from yarl import URL
 
-from tools import ToolError
+from tools import OutcomeUnknown, ToolError
 from tools.support.http import new_session, proxy_for, read_at_most
 
 SECONDS = 20
@@ -64,8 +64,7 @@ async def fetch(address: str, allowed_hosts: Sequence[str]) -> Page:
     try:
         async with asyncio.timeout(SECONDS):
             for _hop in range(MOST_REDIRECTS + 1):
-                names = (url.host or "", f"{url.host}:{url.port}")
-                allowed = any(fnmatchcase(name, host) for name in names for host in allowed_hosts)
+                allowed = _is_allowed(url, allowed_hosts)
                 async with (
                     await _session(url, allowed) as session,
                     session.get(url, allow_redirects=False) as response,
@@ -78,6 +77,32 @@ async def fetch(address: str, allowed_hosts: Sequence[str]) -> Page:
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise ToolError(f"The page cannot be fetched: {error}") from error
     raise ToolError(f"The page redirects more than {MOST_REDIRECTS} times.")
+
+
+async def post(url: URL, form: Mapping[str, str], allowed_hosts: Sequence[str]) -> int:
+    """Post a form, and return the answer's status. A redirect is not followed.
+
+    Raises `ToolError` if nothing was sent, and `OutcomeUnknown` if no answer came. Their messages
+    hold none of a stranger's words.
+    """
+    try:
+        async with (
+            asyncio.timeout(SECONDS),
+            await _session(url, _is_allowed(url, allowed_hosts)) as session,
+            session.post(url, data=form, allow_redirects=False) as response,
+        ):
+            return response.status
+    except ToolError as error:
+        raise ToolError("Its server has a private address, which may not be used.") from error
+    except (aiohttp.ClientConnectorError, socket.gaierror, ValueError) as error:
+        raise ToolError("Its server cannot be reached safely.") from error
+    except (aiohttp.ClientError, OSError) as error:
+        raise OutcomeUnknown("Its server did not answer.") from error
+
+
+def _is_allowed(url: URL, allowed_hosts: Sequence[str]) -> bool:
+    names = (url.host or "", f"{url.host}:{url.port}")
+    return any(fnmatchcase(name, host) for name in names for host in allowed_hosts)
 
 
 async def _session(url: URL, allowed: bool) -> aiohttp.ClientSession:

@@ -106,7 +106,9 @@ class GraphMailbox:
     async def locate(self, refs: Sequence[MailRef]) -> list[Summary]:
         return await self.summaries([ref.id for ref in refs])
 
-    async def move(self, mails: Sequence[Summary], folder: str) -> None:
+    async def move(
+        self, mails: Sequence[Summary], folder: str, *, may_be_repeat: bool = False
+    ) -> None:
         body = {"DestinationId": await self._index.id_of(folder)}
         await self._change(mails, "POST", "/move", body, expect=201)
 

@@ -95,8 +95,18 @@ class ImapMailbox:
         current = [ref._replace(id=self._new_ids.current(ref.id)) for ref in refs]
         return await self._pool.run(lambda session: moves.locate(session, current))
 
-    async def move(self, mails: Sequence[Summary], folder: str) -> None:
-        await self._change(mails, partial(moves.move, target=folder), needed_folder=folder)
+    async def move(
+        self, mails: Sequence[Summary], folder: str, *, may_be_repeat: bool = False
+    ) -> None:
+        copied = (
+            await self._pool.run(lambda session: moves.half_moved(session, mails, folder))
+            if may_be_repeat
+            else []
+        )
+        if copied:
+            await self._change(copied, moves.remove)
+        rest = [mail for mail in mails if mail not in copied]
+        await self._change(rest, partial(moves.move, target=folder), needed_folder=folder)
         try:
             new_ids = await self._pool.run(lambda s: moves.ids_after_move(s, mails, folder))
         except ToolError as error:  # The move is done, and `locate` can still find the mails.

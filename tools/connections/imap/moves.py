@@ -41,6 +41,19 @@ def move(client: IMAPClient, uids: list[int], target: str) -> None:
         client.move(uids, target)
         return
     client.copy(uids, target)
+    remove(client, uids)
+
+
+def half_moved(session: Session, mails: Sequence[Summary], target: str) -> list[Summary]:
+    """Pick the mails that an interrupted move has copied, but has not yet removed."""
+    if session.client.has_capability("MOVE"):
+        return []
+    copied = ids_after_move(session, mails, target)
+    return [mail for mail in mails if mail.id in copied]
+
+
+def remove(client: IMAPClient, uids: list[int]) -> None:
+    """Remove mails from the open folder, once they have been copied to another."""
     client.add_flags(uids, [DELETED], silent=True)
     # A plain EXPUNGE would also destroy what another program has only marked as deleted.
     if client.has_capability("UIDPLUS"):
