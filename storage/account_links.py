@@ -55,6 +55,7 @@ def join(db: Db, first: Person, other: Person) -> Person:
         language_chosen=speaker.language_chosen,
         zone=people.own_zone(db, first.id) or people.own_zone(db, other.id),
         mail=first.mail or other.mail,
+        signature=first.signature or other.signature,
         role=first.role,
         listed=highest([first.listed, other.listed]),
     )

@@ -33,6 +33,7 @@ class Person:
     knocked_at: float | None = None  # When they were last answered as a stranger.
     speaks_for: ChatId | None = None  # Set for a channel or a group's anonymous admins.
     mail: str | None = None  # Where replies to their mail are to go.
+    signature: str | None = None  # The lines that end each of their mails.
 
     def __post_init__(self) -> None:
         if not self.zone:
@@ -56,6 +57,7 @@ class Changes(TypedDict, total=False):
     listed: Role | None
     knocked_at: float
     mail: str | None
+    signature: str | None
 
 
 COLUMNS = columns(people, Person)

@@ -142,6 +142,7 @@ people = Table(
     _need("language_chosen", Boolean, False),
     _need("zone", Text, ""),
     Column("mail", Text),  # Where replies to their mail are to go.
+    Column("signature", Text),  # The lines that end each of their mails.
     Column("role", _OneOf(Role)),
     Column("listed", _OneOf(Role)),  # The role that the settings gave at the last start.
     Column("knocked_at", Time),  # When a stranger was last told their id.

@@ -10,6 +10,7 @@ from migrations.format3 import (
     mail,
     outbox,
     resources,
+    signatures,
     standings,
     traces,
     vouches,
@@ -30,5 +31,6 @@ def upgrade() -> None:
     audit_details.upgrade()
     codes.upgrade()
     contacts.upgrade()
+    signatures.upgrade()
     traces.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
