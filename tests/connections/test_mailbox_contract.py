@@ -49,6 +49,25 @@ async def found(mailbox, folder=INBOX, **conditions):
     return (await mailbox.search(Query(folder, **conditions), 50)).mails
 
 
+@pytest.mark.parametrize("wanted", ["Taxes", "Счета & 发票", 'Clients/Müller "A"/2031'])
+async def test_a_folder_is_made_once_and_takes_mail(driver, mailbox, wanted):
+    await driver.deliver(letter("Bill"))
+    name = await mailbox.create_folder((await mailbox.folders()).find_or_name(wanted))
+    await mailbox.move(await found(mailbox), name)
+    assert subjects(await found(mailbox, name)) == ["Bill"]
+    folders = await mailbox.folders()
+    assert folders.find(wanted.upper()) == name
+    assert await mailbox.create_folder(wanted.upper()) == name
+    assert (await mailbox.folders()).names == folders.names
+    assert await mailbox.create_folder(f"{wanted.upper()}/Old") == f"{name}{folders.separator}Old"
+
+
+@pytest.mark.parametrize("name", ["a//b", "../up", "a\r\nb", "a*", "~root", "x" * 201])
+async def test_a_folder_with_an_impossible_name_is_not_made(mailbox, name):
+    with pytest.raises(ToolError, match="A folder's name"):
+        await mailbox.create_folder(name)
+
+
 async def folder_for(mailbox, use):
     return (await mailbox.folders()).used_for(use)
 

@@ -132,6 +132,12 @@ class Mailbox(Protocol):
     async def folders(self) -> Folders:
         """List the folders that can hold mail."""
 
+    async def create_folder(self, name: str) -> str:
+        """Make the folder that `Folders.find_or_name` named, with its parents, unless it exists.
+
+        Returns its name among `Folders.names`, which may have a prefix that the server requires.
+        """
+
     async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
         """Find up to `limit` mails, newest first, after passing over the `skip` newest matches.
 

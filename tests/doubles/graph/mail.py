@@ -108,6 +108,8 @@ class Mail:
         self._uploads = {}
         for method, path, handler in [
             ("GET", "/mailFolders", self._folders),
+            ("POST", "/mailFolders", self._create_folder),
+            ("POST", "/mailFolders/{folder}/childFolders", self._create_folder),
             ("GET", "/mailFolders/{folder}", self._folder),
             ("GET", "/mailFolders/{folder}/childFolders", self._folders),
             ("GET", "/mailFolders/{folder}/messages", self._list),
@@ -158,6 +160,14 @@ class Mail:
     async def _folder(self, request):
         folder = self._box(request).folder(request.match_info["folder"])
         return web.json_response(self._described_folder(request, folder))
+
+    async def _create_folder(self, request):
+        box, within = self._box(request), request.match_info.get("folder")
+        parent, name = within and box.folder(within).id, (await request.json())["displayName"]
+        if any((one.parent, one.name.lower()) == (parent, name.lower()) for one in box.folders):
+            raise Refused(409, "ErrorFolderExists", "A folder with that name already exists.")
+        box.folders.append(folder := Folder(new_id("AQMk"), name, parent))
+        return web.json_response(self._described_folder(request, folder), status=201)
 
     async def _folders(self, request):
         box, name = self._box(request), request.match_info.get("folder")

@@ -8,7 +8,6 @@ import pydantic
 from tools import Context, Field, Internal, Plan, Tool, ToolError, resources, tool
 from tools.builtin.mail import access
 from tools.builtin.mail.send import as_list
-from tools.connections.mail_folders import NoSuchFolder
 from tools.connections.mailbox import Mailbox, MailFlag, MailRef, Summary
 from tools.connections.pool import Pool
 from tools.i18n import N_
@@ -54,18 +53,15 @@ def organizer_tools(pool: Pool) -> list[Tool]:
         mailbox = await access.mailbox_of(pool, context)
         mails = await _chosen(context, mailbox, call["ids"])
         folders = await mailbox.folders()
-        try:
-            folder = folders.find(call["folder"])
-        except NoSuchFolder:
-            if access.may_list(context):
-                raise
-            raise ToolError("There is no such folder.") from None
+        folder = folders.find_or_name(call["folder"])
+        is_new = folder not in folders.names
+        label = N_("To a new folder, which will be made") if is_new else N_("To folder")
         lines = [Field(N_("Mail"), access.card_line(context, mail)) for mail in mails]
         return Plan(
             call | {"folder": folder},
-            [Field(N_("To folder"), folder), *lines],
+            [Field(label, folder), *lines],
             worded=["ids", "folder"],
-            state=_stored(mails),
+            state={"to_new_folder": _stored(mails)} if is_new else _stored(mails),
             always_asks=folders.is_trash(folder),
         )
 
@@ -82,13 +78,19 @@ def organizer_tools(pool: Pool) -> list[Tool]:
 
         Args:
             ids: The ids of the mails, as search_mail gave them.
-            folder: The name of an existing folder, such as Archive or Trash.
+            folder: Its name, such as Archive or Clients/Lee. A missing folder is made.
         """
         mailbox = await access.mailbox_of(pool, context)
-        if folder not in (await mailbox.folders()).names:
+        is_new = isinstance(context.planned, dict)
+        if not is_new and folder not in (await mailbox.folders()).names:
             raise ToolError(f"Not moved: the folder {folder} is gone.")
-        mails = [mail for mail in await _planned(context, mailbox) if mail.folder != folder]
+        mails = await _planned(
+            mailbox, context.planned["to_new_folder"] if is_new else context.planned
+        )
         await context.point_of_no_return()
+        if is_new:
+            folder = await mailbox.create_folder(folder)
+        mails = [mail for mail in mails if mail.folder != folder]
         await mailbox.move(mails, folder)
         return f"{len(mails)} moved to {folder}, where they may have new ids."
 
@@ -103,7 +105,7 @@ def organizer_tools(pool: Pool) -> list[Tool]:
             mark: The state that each mail should have afterwards.
         """
         mailbox = await access.mailbox_of(pool, context)
-        mails = await _planned(context, mailbox)
+        mails = await _planned(mailbox, context.planned)
         await context.point_of_no_return()
         await mailbox.mark(mails, MARKS[mark].flag, MARKS[mark].is_set)
         return f"{len(mails)} marked as {mark}."
@@ -122,6 +124,6 @@ def _stored(mails: Sequence[Summary]) -> list[list[str]]:
     return [list(MailRef.of(mail)) for mail in mails]
 
 
-async def _planned(context: Context, mailbox: Mailbox) -> list[Summary]:
+async def _planned(mailbox: Mailbox, refs: list[list[str]]) -> list[Summary]:
     """Find the mails that the card showed, wherever they are now."""
-    return await mailbox.locate([MailRef(*stored) for stored in context.planned])
+    return await mailbox.locate([MailRef(*stored) for stored in refs])

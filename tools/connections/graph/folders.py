@@ -1,5 +1,6 @@
 """Names a mailbox's folders by their paths, and keeps the id that Graph knows each by."""
 
+import asyncio
 from dataclasses import dataclass
 
 from tools.connections.graph.client import Graph, Refusal, segment
@@ -28,6 +29,7 @@ class FolderIndex:
         self._graph = graph
         self._well_known: dict[str, str] = {}  # Ids by name. They never change.
         self._tree = FolderTree(Folders({}), {})
+        self._creating = asyncio.Lock()
 
     async def refresh(self) -> Folders:
         for name in ("inbox", *WELL_KNOWN):
@@ -48,6 +50,21 @@ class FolderIndex:
         if name not in self._tree.names.values():
             name = (await self.refresh()).find(name)
         return next(id for id, known in self._tree.names.items() if known == name)
+
+    async def create(self, name: str) -> str:
+        """Make each level of a folder's path that is missing, and return the folder's name."""
+        async with self._creating:
+            name = (await self.refresh()).find_or_name(name)
+            ids = {known: id for id, known in self._tree.names.items()}
+            if name in ids:
+                return name
+            levels, parent = name.split("/"), "/mailFolders"
+            for depth, level in enumerate(levels, 1):
+                if not (id := ids.get("/".join(levels[:depth]))):
+                    url, body = self._graph.url(parent), {"displayName": level}
+                    id = (await self._graph.request("POST", url, body, expect=201)).json()["id"]
+                parent = f"/mailFolders/{segment(id)}/childFolders"
+            return (await self.refresh()).find(name)
 
     async def names_of(self, ids: set[str]) -> dict[str, str]:
         """Name folders by id. Hidden ones, such as that of purged mail, are left out."""

@@ -54,6 +54,9 @@ class GraphMailbox:
     async def folders(self) -> Folders:
         return await self._index.refresh()
 
+    async def create_folder(self, name: str) -> str:
+        return await self._index.create(name)
+
     async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
         folder_id, end = await self._index.id_of(query.folder), skip + limit
         if query.text.strip() or query.sender.strip():

@@ -69,9 +69,23 @@ class ImapMailbox:
         self.user = login.url.user or ""
         self._pool = Pool(login)
         self._new_ids = moves.NewIds()
+        self._creating = asyncio.Lock()
 
     async def folders(self) -> Folders:
         return await self._pool.run(lambda session: session.folders)
+
+    async def create_folder(self, name: str) -> str:
+        def create(session: Session) -> str:
+            found = session.folders.find_or_name(name)
+            if found not in session.folders.names:
+                found = session.create(found)
+                # Many mail programs show only the folders that are subscribed to.
+                with contextlib.suppress(IMAPClient.Error):
+                    session.client.subscribe_folder(found)
+            return found
+
+        async with self._creating:
+            return await self._pool.run(create)
 
     async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
         return await self._pool.run(lambda session: fetch.page(session, query, limit, skip))

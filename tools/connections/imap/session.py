@@ -59,12 +59,15 @@ class Session:
     @functools.cached_property
     def folders(self) -> Folders:
         uses = {}
-        for flags, _separator, name in self.client.list_folders():
+        separator = "/"
+        for flags, delimiter, name in self.client.list_folders():
+            if delimiter and name.upper() == INBOX:
+                separator = delimiter.decode()
             words = {flag.decode(errors="replace").lstrip("\\").lower() for flag in flags}
             if not words & {"noselect", "nonexistent"}:
                 usual_name = INBOX if name.upper() == INBOX else name
                 uses[usual_name] = [use for use in FolderUse if use in words]
-        return Folders(uses)
+        return Folders(uses, separator)
 
     def require(self, folder: str) -> None:
         """Raise unless the server has listed this name. No other name may go into a command."""
@@ -88,10 +91,14 @@ class Session:
         """Return the folder for a use, after creating it if the mailbox has none."""
         if name := self.folders.used_for(use):
             return name
+        return self.create(use.title())
+
+    def create(self, name: str) -> str:
+        """Make a folder among the user's own, and return its full name."""
         client = self.client
         namespaces = client.namespace().personal if client.has_capability("NAMESPACE") else None
         prefix = namespaces[0][0] if namespaces else ""  # Some servers want "INBOX." here.
-        name = f"{prefix}{use.title()}"
+        name = prefix + name.removeprefix(prefix)
         client.create_folder(name)
         del self.folders  # They are listed again when they are next needed.
         return name
