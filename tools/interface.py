@@ -101,6 +101,7 @@ class Plan:
     state: Any = None  # JSON that the tool gets back as `Context.planned`, such as an ETag.
     not_before: float | None = None  # The call is approved now, and runs then.
     answers: tuple[str, str] | None = None  # The id of the mail that it answers, and its sender.
+    copied: Collection[str] = ()  # The arguments that the plan took from the mail that it answers.
     # Files that go with the call and are not the chat's, such as a forwarded mail's attachments.
     # They are stored with the call. The card's Open button shows them, and the tool gets them
     # back as `Context.planned_files`.

@@ -167,7 +167,8 @@ class CallChecker:
             call.origins += await self.store.read(origins.of_files, view.conversation, attached)
         elif call.plan.answers:
             mail_id, sender = call.plan.answers
-            if replies.holds_nothing_else(mail_id, written, label, view):
+            own = {name: value for name, value in written.items() if name not in call.plan.copied}
+            if replies.holds_nothing_else(mail_id, own, label, view):
                 call.origins = replies.with_sender(call.origins, sender)
 
     async def _consult_directories(self, view: TurnView, calls: Sequence[Proposal]) -> None:

@@ -1,6 +1,7 @@
-"""Commands for a chat's notes, model and persona, and a person's zone, address and language."""
+"""Commands for a chat's notes, model and persona, and for a person's own settings."""
 
 from bot.commands.context import CommandContext, Heading, RunningBot, command, number_in
+from bot.services import signatures
 from storage import Lane, conversations, people
 from storage.turns import NextTurn
 from storage.values import Role
@@ -101,6 +102,18 @@ def _reply_address(typed: str) -> str:
     except ValueError:
         return ""
     return address if address.isascii() else ""
+
+
+@command(N_("The signature under your mail"), Heading.SETTINGS)
+def signature(context: CommandContext) -> None:
+    text = context.person.signature
+    if typed := context.text:
+        text = signatures.change(context.db, context.person, "" if typed.lower() in OFF else typed)
+    if text:
+        heading = _("Your mail ends with this signature. To remove it: /signature off")
+        context.reply_privately(f"{heading}\n\n{text}")
+    else:
+        context.reply_privately(_("You have no signature. To set one: /signature <text>"))
 
 
 @command(N_("The language of my own words"), Heading.SETTINGS)

@@ -82,8 +82,10 @@ def _encoded(entries: Iterable[str]) -> Iterator[bytes]:
 
 
 def _preamble(db: Db, here: Conversation, reader: Person) -> list[str]:
-    """Return what is kept beside the history: the reply address, notes and reminders."""
+    """Return what is kept beside the history: the reply address, signature, notes and reminders."""
     lines = [f"/email {reader.mail}"] if reader.mail and not here.chat.is_group else []
+    if reader.signature and not here.chat.is_group:
+        lines.append(f"/signature {reader.signature}")
     lines += [f"📝 {note}" for note in here.notes]
     with speaking(reader.language), signs.on(here.chat.platform):
         return lines + [described(db, reminder) for reminder in reminders.of(db, here.id)]
@@ -129,7 +131,7 @@ def erase(db: Db, conversation: Conversation, by: Person) -> None:
     audit.drop_words_of(db, conversation.id)
     erasure.begin(db, conversation)
     if (person_id := conversation.chat.person_id) is not None:
-        people.change(db, person_id, mail=None)
+        people.change(db, person_id, mail=None, signature=None)
         if connections_erased_with(db, conversation):
             for connection in connections.owned_by(db, person_id):
                 sharing.disconnect(db, connection, by)

@@ -23,7 +23,7 @@ async def test_the_next_message_after_edit_is_the_correction(bot, model, member,
     assert "Withdrawn" in old.text
     assert member.cards == [new]
     await member.taps(new, "Approve")
-    assert [sent.get_content().strip() for sent in mails] == ["At one?"]
+    assert [sent.get_body(["plain"]).get_content().strip() for sent in mails] == ["At one?"]
 
 
 async def test_only_one_message_is_the_correction(bot, model, member):

@@ -257,7 +257,7 @@ async def test_edit_brings_a_new_card_with_no_approvals(team, model, member, adm
     await admin.taps(admin.cards[0], "Approve")
     assert not mails
     await admin2.taps(admin2.cards[0], "Approve")
-    assert [sent.get_content().strip() for sent in mails] == ["At one?"]
+    assert [sent.get_body(["plain"]).get_content().strip() for sent in mails] == ["At one?"]
 
 
 @pytest.mark.parametrize("revised", [{}, {"to": ["free@example.com"]}])

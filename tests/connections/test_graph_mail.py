@@ -150,7 +150,7 @@ async def test_a_large_mail_keeps_its_files_its_thread_and_its_blind_copy(driver
     assert {one.get_filename(): one.get_content() for one in left.iter_attachments()} == files
     assert (left.recipients, left["Subject"]) == ([KIM, BOSS], "Re: Счёт")
     assert (left["In-Reply-To"], left["References"].split()) == ("<2@x>", ["<1@x>", "<2@x>"])
-    assert left.get_body().get_content().strip() == "Счёт."
+    assert left.get_body(["plain"]).get_content().strip() == "Счёт."
 
 
 async def test_a_sent_copy_has_its_reply_headers(driver, mailbox):

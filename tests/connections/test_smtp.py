@@ -141,7 +141,7 @@ async def test_every_text_arrives_as_it_was_shown(server):
         assert mail["Subject"] == subject
         assert attachment["Content-Disposition"].params["filename"] == file
         assert attachment.get_content() == b"\0\n"
-        assert mail.get_body().get_content().replace("\r\n", "\n") == body + "\n"
+        assert mail.get_body(["plain"]).get_content().replace("\r\n", "\n") == body + "\n"
         assert mail["From"].addresses[0].display_name.split() == name.split()
         # The address parser joins a name's doubled spaces, and the older decoder does not.
         phrase = dict(mail.raw_items())["From"].removesuffix(" <bot@example.com>").strip('"')

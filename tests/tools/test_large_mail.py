@@ -21,7 +21,7 @@ async def card(bot, model, member, monkeypatch):
 
 async def test_it_arrives_as_it_was_written(member, card, mails):
     await member.taps(card, "Approve")
-    assert mails[0].get_body().get_content().splitlines() == BODY.splitlines()
+    assert mails[0].get_body(["plain"]).get_content().splitlines() == BODY.splitlines()
     assert next(mails[0].iter_attachments()).get_content() == CONTENT
 
 

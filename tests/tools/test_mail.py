@@ -28,7 +28,7 @@ async def test_a_mail_in_any_script_reaches_everyone(bot, model, member, mails):
         "lee@example.org",
     ]
     assert sent["Subject"] == "Grüße 你好 " * 9 + "!" and sent["Cc"] == "lee@example.org"
-    assert sent.get_content().replace("\r\n", "\n") == body + "\n"
+    assert sent.get_body(["plain"]).get_content().replace("\r\n", "\n") == body + "\n"
     assert sent["Date"] and sent["Message-ID"].endswith("@example.com>")
 
 

@@ -77,7 +77,7 @@ async def test_whatever_leaves_could_be_seen_before_the_yes(office, admin, mails
         assert all(address in shown for address in recipients)
         assert left["Subject"] in shown
         readable = "\n".join([shown, *(content.decode() for content in seen_files.values())])
-        lines = left.get_body().get_content().splitlines()
+        lines = left.get_body(["plain"]).get_content().splitlines()
         assert [line for line in lines if line not in readable] == []
         assert ("only its beginning" in shown) == any(line not in shown for line in lines)
         attached = {p.get_filename(): p.get_payload(decode=True) for p in left.iter_attachments()}
@@ -96,7 +96,7 @@ async def test_a_forward_for_later_needs_no_mailbox(office, world, admin, mails)
     world.later = 3700
     await world.start()
     await until(lambda: mails)
-    assert "End." in mails[0].get_body().get_content()
+    assert "End." in mails[0].get_body(["plain"]).get_content()
     assert [part.get_filename() for part in mails[0].iter_attachments()] == ["a.pdf", "empty"]
 
 
@@ -125,7 +125,7 @@ async def test_a_card_tells_nothing_to_who_may_not_read_freely(
         await member.gets(reply)
     told = member.reads + world.model.last.text
     assert [w for w in ("Salaries", "Ninety", "pay@", "hr@", "Lawsuit") if w in told] == []
-    assert sum(id in card.text for card in member.cards) == (4 if reading == "requester" else 0)
+    assert sum(id in card.text for card in member.cards) == (5 if reading == "requester" else 0)
 
 
 @pytest.mark.parametrize("capabilities", ["", "IMAP4rev1"])

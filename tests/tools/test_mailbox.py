@@ -260,7 +260,7 @@ async def test_a_forward_keeps_the_text_and_every_attachment(office, admin, mail
     card = await card_for(admin, mail(forward=id, attachments=["a.txt"]))
     assert "счёт.pdf" in card.text
     await admin.taps(card, "Approve")
-    assert "Pay soon." in mails[0].get_body().get_content()
+    assert "Pay soon." in mails[0].get_body(["plain"]).get_content()
     got = {p.get_filename(): p.get_payload(decode=True) for p in mails[0].iter_attachments()}
     assert got == {"a.txt": b"Ours.", "a-2.txt": b"Theirs.", "счёт.pdf": b"%PDF"}
 

@@ -27,7 +27,7 @@ def draft_tool(pool: Pool) -> Tool:
         access.permitted(context, backends.mailbox)
         if not backends.sender_line:
             raise ToolError("That connection has no address to write from, so it takes no drafts.")
-        return await replies.plan(context, backends.mailbox, mail)
+        return await replies.plan(context, backends, mail)
 
     @tool(
         title=N_("Save this draft?"),
@@ -45,8 +45,9 @@ def draft_tool(pool: Pool) -> Tool:
     )
     async def save_draft(
         context: Context,
-        to: Annotated[Addresses, pydantic.BeforeValidator(as_list)],
-        subject: Subject,
+        *,
+        to: Annotated[Addresses, pydantic.BeforeValidator(as_list)] = [],  # noqa: B006
+        subject: Subject | None = None,
         body: str,
         reply_to: str = "",
     ) -> str:
@@ -55,8 +56,8 @@ def draft_tool(pool: Pool) -> Tool:
         Args:
             to: The recipients' email addresses.
             subject: The subject, on one line.
-            body: The whole message, as plain text.
-            reply_to: The id of the mail that this one answers.
+            body: The message, as plain text. Write no signature: the user's own is added.
+            reply_to: The id of the mail that this one answers, as in send_email.
         """
         mail = OutgoingMail.of({"to": to, "subject": subject, "body": body}, context.planned)
         backends = await pool.of(context)

@@ -7,6 +7,7 @@ people's words are encoded here, and the package is told to leave them as they a
 import email.charset
 import email.policy
 import email.utils
+import html
 import itertools
 import mimetypes
 import re
@@ -36,7 +37,7 @@ def compose(
     references: Sequence[str] = (),
     automatic: bool = False,
 ) -> bytes:
-    """Compose a plain-text mail. The addresses must be bare and valid.
+    """Compose a mail in plain text, with an HTML twin. The addresses must be bare and valid.
 
     `references` are the Message-IDs of its thread, ending with that of the mail that it answers.
     An `automatic` mail says that no person approved it, so that no program answers it (RFC 3834).
@@ -58,6 +59,7 @@ def compose(
     if automatic:
         message.set_raw("Auto-Submitted", "auto-replied" if references else "auto-generated")
     message.set_content(body, cte="quoted-printable")
+    message.add_alternative(_as_html(body), subtype="html", cte="quoted-printable")
     if attachments:
         message.make_mixed()
     for name, content in attachments.items():
@@ -73,6 +75,12 @@ def compose_from(fields: dict[str, Any]) -> bytes:
 def is_sayso_id(message_id: str) -> bool:
     """Tell whether any Sayso seems to have made a Message-ID. Anybody can forge one."""
     return f".{_OURS}@" in message_id
+
+
+def _as_html(text: str) -> str:
+    """Make HTML that shows exactly this text. Nothing in the text becomes markup or a link."""
+    lines = "<br>".join(html.escape(line) for line in text.splitlines())
+    return f'<html><body><div dir="auto" style="white-space: pre-wrap">{lines}</div></body></html>'
 
 
 def _is_plain(text: str) -> bool:

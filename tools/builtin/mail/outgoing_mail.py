@@ -6,6 +6,7 @@ from typing import Any, Self
 import pydantic
 
 from tools import Field, File, ToolError
+from tools.connections.mailbox import MailRef
 from tools.i18n import N_
 from tools.interface import Arguments
 
@@ -18,6 +19,13 @@ class Forward(pydantic.BaseModel, frozen=True):
     attachments: list[str] = []
 
 
+class Quotation(pydantic.BaseModel, frozen=True):
+    """What a reply repeats of its original. Exactly one of the two fields is set."""
+
+    file: str = ""  # The planned file that holds it, if the reply goes only to its author.
+    text: str = ""  # Otherwise it is on the card, and it is sent only if a person approves that.
+
+
 class Additions(pydantic.BaseModel, frozen=True):
     """What a plan adds to the call's arguments. It is stored as `Plan.state`."""
 
@@ -25,9 +33,12 @@ class Additions(pydantic.BaseModel, frozen=True):
     reply_address: str = ""
     references: list[str] = []  # The Message-IDs of the thread that it continues.
     forwarded: Forward | None = None
+    original: MailRef | None = None  # The mail to mark as answered.
+    quotation: Quotation | None = None
+    signature: str = ""
 
     def stored(self) -> dict[str, Any] | None:
-        return self.model_dump(exclude_defaults=True) or None
+        return self.model_dump(mode="json", exclude_defaults=True) or None
 
 
 class OutgoingMail(Additions, frozen=True):
@@ -63,6 +74,13 @@ class OutgoingMail(Additions, frozen=True):
     def added_fields(self) -> list[Field]:
         """Make the card's lines for what the plan has added."""
         fields = []
+        if self.signature:
+            fields.append(Field(N_("Signature"), self.signature, block=True))
+        if self.quotation and self.quotation.file:
+            fields.append(Field(N_("The original is quoted. Open shows it as"), self.quotation.file))
+        elif self.quotation:
+            label = N_("Not only its sender gets this, so the original is quoted only on a yes here")
+            fields.append(Field(label, self.quotation.text, block=True))
         if forward := self.forwarded:
             fields += _listing(N_("With its attachments"), forward.attachments)
             shown = f"{forward.text}…" if forward.text_file else forward.text
@@ -74,14 +92,23 @@ class OutgoingMail(Additions, frozen=True):
             fields.append(Field(N_("Replies go to"), self.reply_address))
         return fields
 
-    def text(self, planned_files: Sequence[File]) -> str:
-        """Return the body, followed by all of the forwarded text."""
-        if not (forward := self.forwarded):
-            return self.body
-        if not forward.text_file:
-            return f"{self.body}\n\n{forward.text}"
-        whole = _picked([forward.text_file], _by_name(planned_files))[forward.text_file]
-        return f"{self.body}\n\n{whole.decode()}"
+    def text(self, planned_files: Sequence[File], is_approved: bool) -> str:
+        """Return the body and the signature, followed by the quoted or forwarded text.
+
+        `is_approved` says that a person saw the card, which a rule or a standing yes does not.
+        """
+
+        def planned(name: str) -> str:
+            return _picked([name], _by_name(planned_files))[name].decode()
+
+        parts = [self.body, self.signature]
+        if self.quotation and self.quotation.file:
+            parts.append(planned(self.quotation.file))
+        elif self.quotation and is_approved:
+            parts.append(self.quotation.text)
+        if forward := self.forwarded:
+            parts.append(planned(forward.text_file) if forward.text_file else forward.text)
+        return "\n\n".join(filter(None, parts))
 
     def files(
         self, chat_files: Mapping[str, bytes], planned_files: Sequence[File]

@@ -24,6 +24,8 @@ from tools.workers import worker
 
 LARGE = 1 << 20  # Bytes of text and files. A thread that encoded more would hold up other chats.
 LONGEST_WAIT = 366 * 86400  # In seconds. A later time is more likely a mistaken year.
+MARKING_SECONDS = 30.0  # How long marking a reply's original may take.
+LATE_MARKING_SECONDS = 4.0  # The same while a call is settled, which has a time limit of its own.
 # A call is stored without these if they are empty. Its history and audit then show no argument
 # that was not used, or that the model was never offered.
 OMITTED_IF_EMPTY = ("bcc", "send_at", *replies.ARGUMENTS)
@@ -60,6 +62,8 @@ def card_of(arguments: dict[str, Any]) -> list[Field]:
 async def _plan(pool: Pool, context: Context, mail: dict[str, Any]) -> Plan:
     """Settle the mail and when it goes, so that both stay as the card shows them."""
     mail = {name: value for name, value in mail.items() if value or name not in OMITTED_IF_EMPTY}
+    if not mail["to"] and "reply_to" not in mail:
+        raise ToolError("A mail needs an address in `to`, unless it has `reply_to`.")
     backends = await pool.of(context)
     if mail.pop(SENDER, "") not in ("", backends.sender_line):
         raise ToolError(f"Leave `{SENDER}` out. A mail is from its connection's own address.")
@@ -68,7 +72,8 @@ async def _plan(pool: Pool, context: Context, mail: dict[str, Any]) -> Plan:
     # Everybody sends from `main`, so its replies go to the asker. Another connection gets its own.
     asker = await context.store.read(people.get, context.requester.id)
     reply_address = "" if context.connection else asker.mail or ""
-    plan = await replies.plan(context, backends.mailbox, mail, reply_address)
+    plan = await replies.plan(context, backends, mail, reply_address)
+    mail = plan.arguments or mail
     fields = list(plan.fields)
     due_at = None
     if "send_at" in mail:
@@ -89,10 +94,12 @@ async def _settle(
     pool: Pool, context: Context, mail: dict[str, Any], trace: str
 ) -> Result | Literal[False] | None:
     """Ask the call's own connection whether a mail left, as `Settle` describes."""
-    sender = (await pool.of(context)).sender
-    was_sent = await sender.was_sent(trace) if sender else None
+    backends = await pool.of(context)
+    was_sent = await backends.sender.was_sent(trace) if backends.sender else None
     if was_sent:
-        return _outcome(OutgoingMail.of(mail, context.planned).recipients, {})
+        sent = OutgoingMail.of(mail, context.planned)
+        await replies.mark_answered(backends.mailbox, sent, LATE_MARKING_SECONDS)
+        return _outcome(sent.recipients, {})
     return was_sent
 
 
@@ -102,7 +109,7 @@ async def composed(
     """Compose a mail's MIME from what its card and its files showed, and from nothing else."""
     chat_files = await files.contents(context.store, context.conversation, mail.attachments)
     attachments = mail.files(chat_files, context.planned_files)
-    text = mail.text(context.planned_files)
+    text = mail.text(context.planned_files, context.approved)
     fields: dict[str, Any] = {
         "sender_name": display_name(sender),
         "sender": bare_address(sender),
@@ -158,8 +165,9 @@ def mail_tool(pool: Pool) -> Tool:
     )
     async def send_email(
         context: Context,
-        to: Annotated[Addresses, pydantic.Field(min_length=1), pydantic.BeforeValidator(as_list)],
-        subject: Subject,
+        *,
+        to: Annotated[Addresses, pydantic.BeforeValidator(as_list)] = [],  # noqa: B006
+        subject: Subject | None = None,
         body: str,
         cc: Annotated[Addresses, pydantic.BeforeValidator(as_list)] = [],  # noqa: B006
         attachments: Annotated[list[str], pydantic.BeforeValidator(as_list)] = [],  # noqa: B006
@@ -174,13 +182,14 @@ def mail_tool(pool: Pool) -> Tool:
         Args:
             to: The recipients' email addresses.
             subject: The subject, on one line.
-            body: The whole message, as plain text.
+            body: The message, as plain text. Write no signature: the user's own is added.
             cc: The addresses that get a visible copy.
             attachments: The names of files in this chat to attach.
             bcc: The addresses that get a hidden copy.
             send_at: To send it later, give the user's local time as YYYY-MM-DDTHH:MM with no Z,
                 or a delay such as "in 2 hours".
-            reply_to: The id of the mail that this one answers.
+            reply_to: The id of the mail that this one answers, which is then quoted. With it,
+                leave out `to` and `subject`.
             forward: The id of a mail to forward below the body, with its attachments.
         """
         words = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
@@ -204,6 +213,7 @@ def mail_tool(pool: Pool) -> Tool:
             on_sent=lambda refused: context.done(_outcome(recipients, refused)),
             keep_copy=True,
         )
+        await replies.mark_answered(backends.mailbox, mail, MARKING_SECONDS)
         return _outcome(recipients, refused)
 
     offered = {k: v for k, v in send_email.parameters["properties"].items() if k != SENDER}
