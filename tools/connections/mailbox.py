@@ -60,6 +60,7 @@ class ThreadIncomplete(ToolError):
 class MailFlag(StrEnum):
     READ = "read"
     FLAGGED = "flagged"
+    ANSWERED = "answered"
 
 
 @dataclass(frozen=True)

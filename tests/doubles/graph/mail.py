@@ -9,7 +9,7 @@ import email.policy
 import itertools
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.message import EmailMessage
 
 from aiohttp import web
@@ -58,6 +58,7 @@ class Message:
     is_own: bool = False  # It has passed no transport, and so has no internet headers.
     is_read: bool = False
     flag: str = "notFlagged"
+    tags: dict = field(default_factory=dict)  # The MAPI properties that a client has set.
 
     def put_in(self, folder):
         self.folder, self.ordinary_id, self.placed = folder, new_id("AAMk"), next(_numbers)
@@ -239,6 +240,10 @@ class Mail:
                 message.is_read = value
             elif name == "flag" and value["flagStatus"] in ("notFlagged", "complete", "flagged"):
                 message.flag = value["flagStatus"]
+            elif name == "singleValueExtendedProperties":
+                for one in value:
+                    kind, tag = one["id"].split()
+                    message.tags[kind, int(tag, 16)] = one["value"]
             elif name in RECIPIENTS and message.is_draft:
                 addresses = [one["emailAddress"]["address"] for one in value]
                 del message.mime[RECIPIENTS[name]]
@@ -365,6 +370,7 @@ def _described(request, message):
         ("Integer", 0x0E08): message.size,
         ("String", 0x1042): mime["In-Reply-To"],
         ("String", 0x1039): mime["References"],
+        **message.tags,
     }
     if asked := re.findall(r"id eq '(\w+) (0x\w+)'", query.get("$expand", "")):
         described["singleValueExtendedProperties"] = [

@@ -13,6 +13,7 @@ from tools.connections.graph.folders import FolderIndex
 from tools.connections.graph.messages import (
     SUMMARY,
     GraphSummary,
+    flag_change,
     literal,
     message_path,
     received_since,
@@ -111,11 +112,7 @@ class GraphMailbox:
         await self._change(mails, "POST", "/move", body, expect=201)
 
     async def mark(self, mails: Sequence[Summary], flag: MailFlag, is_set: bool) -> None:
-        status = "flagged" if is_set else "notFlagged"
-        body: Json = (
-            {"isRead": is_set} if flag == MailFlag.READ else {"flag": {"flagStatus": status}}
-        )
-        await self._change(mails, "PATCH", "", body, expect=200)
+        await self._change(mails, "PATCH", "", flag_change(flag, is_set), expect=200)
 
     async def save_draft(self, content: bytes, point_of_no_return: PointOfNoReturn) -> str:
         folder = (await self._index.cached()).find(FolderUse.DRAFTS)

@@ -12,7 +12,12 @@ from tools.documents.mail import Mail
 ADDRESS_HEADERS = {"To": "toRecipients", "Cc": "ccRecipients", "Reply-To": "replyTo"}
 # Graph has no properties of its own for these, so they are asked for by their MAPI tags.
 SIZE, IN_REPLY_TO, REFERENCES = 0x0E08, 0x1042, 0x1039
-_TAGS = [f"Integer {SIZE:#06x}", f"String {IN_REPLY_TO:#06x}", f"String {REFERENCES:#06x}"]
+LAST_VERB, ICON = 0x1081, 0x1080  # What was last done with a mail, and how Outlook shows that.
+REPLIED, REPLIED_TO_ALL, REPLIED_ICON = "102", "103", "261"
+_TAGS = [
+    *(f"Integer {tag:#06x}" for tag in (SIZE, LAST_VERB)),
+    *(f"String {tag:#06x}" for tag in (IN_REPLY_TO, REFERENCES)),
+]
 _TAG_FILTER = " or ".join(f"id eq '{tag}'" for tag in _TAGS)
 # The query options that fetch all that a summary needs.
 SUMMARY = {
@@ -46,6 +51,17 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def flag_change(flag: MailFlag, is_set: bool) -> Json:
+    """Make the body of the PATCH that sets or clears a flag."""
+    if flag == MailFlag.READ:
+        return {"isRead": is_set}
+    if flag == MailFlag.FLAGGED:
+        return {"flag": {"flagStatus": "flagged" if is_set else "notFlagged"}}
+    values = {LAST_VERB: REPLIED, ICON: REPLIED_ICON} if is_set else {LAST_VERB: "0", ICON: "-1"}
+    properties = [{"id": f"Integer {tag:#06x}", "value": value} for tag, value in values.items()]
+    return {"singleValueExtendedProperties": properties}
+
+
 def summary(message: Json, folder: str) -> GraphSummary:
     # Graph respells a tag in its answer, so only the tag's number is compared.
     extended = {
@@ -55,6 +71,7 @@ def summary(message: Json, folder: str) -> GraphSummary:
     flags = {
         MailFlag.READ: message.get("isRead"),
         MailFlag.FLAGGED: (message.get("flag") or {}).get("flagStatus") == "flagged",
+        MailFlag.ANSWERED: extended.get(LAST_VERB) in (REPLIED, REPLIED_TO_ALL),
     }
     return GraphSummary(
         id=message["id"],

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from imapclient import DELETED, FLAGGED, SEEN
+from imapclient import ANSWERED, DELETED, FLAGGED, SEEN
 
 from tools.connections.imap import search, search_checks
 from tools.connections.imap.client import Client
@@ -26,7 +26,7 @@ from tools.interface import ToolError
 
 log = logging.getLogger(__name__)
 
-FLAGS = {MailFlag.READ: SEEN, MailFlag.FLAGGED: FLAGGED}
+FLAGS = {MailFlag.READ: SEEN, MailFlag.FLAGGED: FLAGGED, MailFlag.ANSWERED: ANSWERED}
 MAIN_HEADERS = f"BODY.PEEK[HEADER.FIELDS ({' '.join(HEADERS)} CONTENT-TYPE)]"
 ALL_HEADERS = "BODY.PEEK[HEADER]<0.65536>"
 SAMPLE = 10  # How many recent mails a doubtful answer of the server's is tested against.
