@@ -25,7 +25,9 @@ async def test_approving_either_withdraws_the_other(bot, member, mails, chosen):
     stale = cards[1 - chosen].button("Approve")
     await member.taps(cards[chosen], "Approve")
     await member.taps(cards[1 - chosen], data=stale)
-    assert [sent.get_body(["plain"]).get_content().strip() for sent in mails] == [(MONDAY, CORRECTED)[chosen]]
+    assert [sent.get_body(["plain"]).get_content().strip() for sent in mails] == [
+        (MONDAY, CORRECTED)[chosen]
+    ]
     assert "Withdrawn" in cards[1 - chosen].text
 
 

@@ -77,3 +77,10 @@ async def test_the_address_is_exported_and_erased(bot, member):
     assert b"ana@example.org" in (await member.says("/export")).file[1]
     await member.taps(await member.says("/forget"), "Approve")
     assert "no address" in (await member.says("/email")).text
+
+
+async def test_the_signature_is_exported_and_erased(bot, member):
+    await member.says("/signature Ana of Sales")
+    assert b"Ana of Sales" in (await member.says("/export")).file[1]
+    await member.taps(await member.says("/forget"), "Approve")
+    assert "no signature" in (await member.says("/signature")).text

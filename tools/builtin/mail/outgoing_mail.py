@@ -77,9 +77,13 @@ class OutgoingMail(Additions, frozen=True):
         if self.signature:
             fields.append(Field(N_("Signature"), self.signature, block=True))
         if self.quotation and self.quotation.file:
-            fields.append(Field(N_("The original is quoted. Open shows it as"), self.quotation.file))
+            fields.append(
+                Field(N_("The original is quoted. Open shows it as"), self.quotation.file)
+            )
         elif self.quotation:
-            label = N_("Not only its sender gets this, so the original is quoted only on a yes here")
+            label = N_(
+                "Not only its sender gets this, so the original is quoted only on a yes here"
+            )
             fields.append(Field(label, self.quotation.text, block=True))
         if forward := self.forwarded:
             fields += _listing(N_("With its attachments"), forward.attachments)

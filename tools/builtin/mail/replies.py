@@ -1,4 +1,4 @@
-"""Plans what a reply or a forward takes from the mail that it refers to.
+"""Plans a mail's signature, and what a reply or a forward takes from its original.
 
 All of it is taken when the call is planned, so the mail can be sent even if the original has moved.
 """
@@ -29,6 +29,7 @@ MOST_REFERENCES = 20
 SHOWN = 1500  # How many characters of a forwarded or quoted mail's text a card has room for.
 LONGEST_QUOTATION = 20_000  # Characters.
 MARKING_TRIES = 3
+MARKING_SECONDS = 15.0  # This is well within the time that settling a call may take.
 
 
 async def plan(
@@ -101,12 +102,12 @@ async def plan(
     )
 
 
-async def mark_answered(mailbox: Mailbox | None, mail: OutgoingMail, seconds: float) -> None:
+async def mark_answered(mailbox: Mailbox | None, mail: OutgoingMail) -> None:
     """Mark the original of a reply that has left. A failure is only logged, since it did leave."""
     if not (mail.original and mailbox and mailbox.identity == mail.mailbox):
         return
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(MARKING_SECONDS):
             # The next call may be moving the original just now, so the mark is checked.
             for _try in range(MARKING_TRIES):
                 (original,) = await mailbox.locate([mail.original])

@@ -24,8 +24,6 @@ from tools.workers import worker
 
 LARGE = 1 << 20  # Bytes of text and files. A thread that encoded more would hold up other chats.
 LONGEST_WAIT = 366 * 86400  # In seconds. A later time is more likely a mistaken year.
-MARKING_SECONDS = 30.0  # How long marking a reply's original may take.
-LATE_MARKING_SECONDS = 4.0  # The same while a call is settled, which has a time limit of its own.
 # A call is stored without these if they are empty. Its history and audit then show no argument
 # that was not used, or that the model was never offered.
 OMITTED_IF_EMPTY = ("bcc", "send_at", *replies.ARGUMENTS)
@@ -98,7 +96,7 @@ async def _settle(
     was_sent = await backends.sender.was_sent(trace) if backends.sender else None
     if was_sent:
         sent = OutgoingMail.of(mail, context.planned)
-        await replies.mark_answered(backends.mailbox, sent, LATE_MARKING_SECONDS)
+        await replies.mark_answered(backends.mailbox, sent)
         return _outcome(sent.recipients, {})
     return was_sent
 
@@ -213,7 +211,7 @@ def mail_tool(pool: Pool) -> Tool:
             on_sent=lambda refused: context.done(_outcome(recipients, refused)),
             keep_copy=True,
         )
-        await replies.mark_answered(backends.mailbox, mail, MARKING_SECONDS)
+        await replies.mark_answered(backends.mailbox, mail)
         return _outcome(recipients, refused)
 
     offered = {k: v for k, v in send_email.parameters["properties"].items() if k != SENDER}
