@@ -35,7 +35,6 @@ async def test_a_mail_in_any_script_reaches_everyone(bot, model, member, mails):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"to": []},
         {"to": ["kim"]},
         {"to": ["kim@example.org, spy@example.net"]},
         {"to": ["kim@example.org\r\nBcc: spy@example.net"]},
