@@ -23,7 +23,9 @@ class Watch:
     cursor: str  # Only the mailbox's back end can read it.
     restored: float = 0  # When a backup was restored. Earlier mail may already have been acted on.
     connection_id: ConnectionId | None = None  # None for the connection `main`.
-    folder: str = ""  # A watch with a folder is a filter: it moves its mail there, and tells nobody.
+    folder: str = (
+        ""  # A watch with a folder is a filter: it moves its mail there, and tells nobody.
+    )
 
 
 @dataclass(frozen=True, slots=True)

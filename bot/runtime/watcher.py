@@ -232,7 +232,7 @@ class InboxWatcher:
             self._finished.discard(reminder.id)
             try:
                 if folder not in (await mailbox.folders()).names:
-                    await mailbox.create_folder(folder)
+                    folder = await mailbox.create_folder(folder)
                 await mailbox.move(catch.mails, folder, may_be_repeat=may_be_repeat)
             except MailboxUnavailable:
                 raise

@@ -11,7 +11,7 @@ from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resou
 from tools.builtin.mail import access, senders
 from tools.builtin.mail.watch import LONGEST_TERM, add_watch
 from tools.connections.addresses import bare_address
-from tools.connections.mail_folders import INBOX, NoSuchFolder
+from tools.connections.mail_folders import INBOX
 from tools.connections.mailbox import Summary
 from tools.connections.pool import Pool
 from tools.i18n import N_
@@ -68,10 +68,9 @@ def filter_tool(pool: Pool) -> Tool:
         if not access.may_list(context):
             raise ToolError("Only somebody who may freely search the mailbox can filter its mail.")
         folders = await (await access.mailbox_of(pool, context)).folders()
-        try:
-            folder, label = folders.find(call["folder"]), N_("To folder")
-        except NoSuchFolder:
-            folder, label = call["folder"].strip(), N_("To a new folder")
+        folder = folders.find_or_name(call["folder"])
+        is_new = folder not in folders.names
+        label = N_("To a new folder, which will be made") if is_new else N_("To folder")
         if folder == INBOX:
             raise ToolError("New mail is in the inbox already. Name another folder.")
         fields = [
@@ -110,7 +109,7 @@ def filter_tool(pool: Pool) -> Tool:
         cursor = await mailbox.cursor()
         if folder not in (await mailbox.folders()).names:
             await context.point_of_no_return()
-            await mailbox.create_folder(folder)
+            folder = await mailbox.create_folder(folder)
         connection = access.connection_id(context)
         watch = Watch(subject, sender, False, cursor, connection_id=connection, folder=folder)
         return Result(commit=partial(add_watch, context, watch, ""))
