@@ -182,8 +182,12 @@ class InboxWatcher:
             return (reminder.id, reminder.watch.cursor) not in up_to_date
 
         everything = await self._store.read(watches.on, self._connection_id)
-        due = [one for one in everything if one.is_filter and is_behind(one)]
-        catches = [catch for one in due if (catch := await self._pick(matcher.mailbox, one))]
+        all_filters = [one for one in everything if one.is_filter]
+        catches = []
+        for place, one in enumerate(all_filters):
+            older = all_filters[:place]
+            if is_behind(one) and (catch := await self._pick(matcher.mailbox, one, older)):
+                catches.append(catch)
         will_move = any(catch.mails for catch in catches)
         awaited_senders = []  # Those of the watches that could not read the inbox.
         for reminder in everything:
@@ -194,17 +198,20 @@ class InboxWatcher:
                 up_to_date.add((reminder.id, cursor))
             else:
                 awaited_senders.append(reminder.watch.sender)
-        taken: set[str] = set()  # The oldest filter that applies to a mail gets it.
         for catch in catches:
-            mails = [mail for mail in catch.mails if mail.id not in taken]
-            taken.update(mail.id for mail in mails)
-            if any(is_from(mail.headers, sender) for mail in mails for sender in awaited_senders):
-                continue
-            if await self._move(matcher.mailbox, catch._replace(mails=mails)):
+            is_awaited = any(
+                is_from(mail.headers, sender) for mail in catch.mails for sender in awaited_senders
+            )
+            if not is_awaited and await self._move(matcher.mailbox, catch):
                 up_to_date.add((catch.filter.id, catch.cursor))
 
-    async def _pick(self, mailbox: Mailbox, reminder: Reminder) -> _Catch | None:
-        """Find a filter's new mail. Returns None if the filter has to wait, or has ended."""
+    async def _pick(
+        self, mailbox: Mailbox, reminder: Reminder, older: list[Reminder]
+    ) -> _Catch | None:
+        """Find a filter's new mail, leaving to the `older` filters what they apply to.
+
+        Returns None if the filter has to wait, or has ended.
+        """
         assert reminder.watch
         if self._is_held(reminder):
             return None
@@ -215,6 +222,8 @@ class InboxWatcher:
         async for page in mailbox.changes(cursor):
             cursor = page.cursor
             mails += [mail for mail in page.mails if applies(reminder.watch, mail)]
+        rivals = [one.watch for one in older if one.watch]
+        mails = [mail for mail in mails if not any(applies(rival, mail) for rival in rivals)]
         return _Catch(reminder, mails, cursor)
 
     async def _move(self, mailbox: Mailbox, catch: _Catch) -> bool:

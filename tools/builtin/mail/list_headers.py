@@ -49,7 +49,7 @@ def exits_of(mail: Mail) -> Exits:
 
 def _web_address(link: str) -> URL | None:
     link = "".join(link.split())  # Folding a header puts spaces into a long URL.
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValueError, IndexError):  # yarl raises either for a broken host.
         url = URL(link)
         if url.scheme in ("http", "https") and url.host and "@" not in url.raw_authority:
             # The path and the query stay as they are written, since they may be signed.
