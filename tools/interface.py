@@ -101,6 +101,7 @@ class Plan:
     state: Any = None  # JSON that the tool gets back as `Context.planned`, such as an ETag.
     not_before: float | None = None  # The call is approved now, and runs then.
     answers: tuple[str, str] | None = None  # The id of the mail that it answers, and its sender.
+    copied: Collection[str] = ()  # The arguments that the plan took from the mail that it answers.
     # Files that go with the call and are not the chat's, such as a forwarded mail's attachments.
     # They are stored with the call. The card's Open button shows them, and the tool gets them
     # back as `Context.planned_files`.
@@ -211,6 +212,9 @@ class Internal:
     restricted: bool = False
     # Somebody who lacks this resource needs an admin's yes, unless a rule decides.
     needs_admin_without: str = ""
+    # Gives the name and arguments of another tool's call that a call amounts to, if there is one.
+    # The stricter of the two verdicts holds, so this tool is no way round the other's rules.
+    amounts_to: Callable[[Arguments], tuple[str, Arguments] | None] | None = None
     # It changes only Sayso's own rows, through `Result.commit`, so it usually needs no yes.
     local: bool = False
     # For a `local` tool: the words that it would keep. They need no yes if the person said them.

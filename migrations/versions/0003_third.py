@@ -7,9 +7,11 @@ from migrations.format3 import (
     connections,
     contacts,
     files,
+    filters,
     mail,
     outbox,
     resources,
+    signatures,
     standings,
     traces,
     vouches,
@@ -25,10 +27,12 @@ def upgrade() -> None:
     resources.upgrade()
     outbox.upgrade()
     mail.upgrade()
+    filters.upgrade()
     standings.upgrade()
     vouches.upgrade()
     audit_details.upgrade()
     codes.upgrade()
     contacts.upgrade()
+    signatures.upgrade()
     traces.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
