@@ -219,6 +219,8 @@ class Internal:
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
     # Asked before a call ends `unknown`, if the call left a trace at its point of no return.
     settle: Settle | None = None
+    # A yes to it makes the destinations that its card warned of known in this conversation.
+    vouches: bool = True
     # It sets something up for later, so a task may not use it.
     schedules: bool = False
     # It is listed only once the conversation has files.

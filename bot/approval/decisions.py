@@ -108,7 +108,8 @@ def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisi
     call, origins = request.call, request.content.origins
     # A yes vouches only for what its card warned of. A polite reply makes no stranger trusted.
     keys = {destinations.key(o.value) for o in origins if o.is_target and o.warns}
-    vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
+    if (tool := policy.tools.get(call.tool)) and tool.internal.vouches:
+        vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
     for_later = let_run(db, policy, request) == CallState.SCHEDULED
     for other in corrections.still_waiting(db, request):
         detail = Detail(DetailKind.SIMILAR_APPROVED)

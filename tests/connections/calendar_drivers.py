@@ -8,6 +8,8 @@ A driver does what the contract cannot do through the protocol:
 - `add_calendar(name)` makes another calendar.
 - `put(key, title, ...)` makes or replaces an event, as another program would.
 - `messages()` lists the (recipient, text) of all that attendees were sent, by anybody.
+- `receive(uid, title, organizer)` does what the service does when an invitation comes by mail.
+- `can_keep_quiet` says whether a change can be kept from the attendees.
 - `announces_guests` says whether attendees hear that somebody else was invited or uninvited.
 """
 
@@ -31,14 +33,15 @@ class CalDavDriver:
     """Radicale mails nobody, so the back end mails the attendees through this driver."""
 
     announces_guests = True
+    can_keep_quiet = True
 
     def __init__(self, user, owner=OWNER):
         self._user = user
-        self._owner = owner
+        self.owner = owner
         self._messages = []
 
     def connect(self):
-        return DavCalendar(self._user.login, self._user.http, self, self._owner)
+        return DavCalendar(self._user.login, self._user.http, self, self.owner)
 
     async def add_calendar(self, name):
         await self._user.add_calendar(name)
@@ -54,10 +57,13 @@ class CalDavDriver:
         if notes:
             lines.append(f"DESCRIPTION:{notes}")
         if attendees:
-            lines.append(f"ORGANIZER:mailto:{organizer or self._owner}")
+            lines.append(f"ORGANIZER:mailto:{organizer or self.owner}")
             lines += [f"ATTENDEE:mailto:{one}" for one in attendees]
         head = ["BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:test", "BEGIN:VEVENT"]
         await self._user.put(f"calendar/{key}.ics", *head, *lines, "END:VEVENT", "END:VCALENDAR")
+
+    async def receive(self, uid, title, organizer):
+        """A CalDAV server does not see the mailbox."""
 
     async def messages(self):
         return list(self._messages)
@@ -73,6 +79,7 @@ class SchedulingDriver(CalDavDriver):
     # SCHEDULE-FORCE-SEND would make it do so. But Cyrus keeps that parameter in the event, and
     # then mails everybody again whenever any program saves it.
     announces_guests = False
+    can_keep_quiet = False
 
     def __init__(self, user):
         super().__init__(user, user.address)
@@ -92,9 +99,11 @@ class GraphDriver:
     """Exchange mails the attendees itself."""
 
     announces_guests = False
+    can_keep_quiet = False
 
     def __init__(self, server, http):
         self.server, self.exchange, self._http = server, Calendar(server), http
+        self.owner = USER
 
     def connect(self):
         return GraphCalendar(Graph(self.server.login(), self._http), USER)
@@ -117,7 +126,12 @@ class GraphDriver:
             "sensitivity": "private" if private else "normal",
             "showAs": "free" if free else "busy",
         }
+        wrapped = b"vCal-Uid\x01\x00\x00\x00" + key.encode() + b"\x00"
+        event["iCalUId"] = f"040000008200E00074C5B7101A82E008{'00' * 24}{wrapped.hex().upper()}"
         return self.exchange.put(event, id=key)
+
+    async def receive(self, uid, title, organizer):
+        await self.put(uid, title, attendees=[USER], organizer=organizer)
 
     async def messages(self):
         """The further mails that Exchange sends for a series' exceptions are left out."""

@@ -12,7 +12,22 @@ from tests.connections.calendar_drivers import (  # noqa: F401
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tools import ToolError
 from tools.connections import moments
-from tools.connections.calendar import NO_SUCH_EVENT, PRIVATE, DetailKind, Wish
+from tools.connections.calendar import (
+    ANSWERED_ALREADY,
+    CANNOT_KEEP_QUIET,
+    MUST_BE_HEARD,
+    NO_ALARM,
+    NO_INVITATION,
+    NO_SUCH_EVENT,
+    OTHER_ORGANIZER,
+    PRIVATE,
+    SUPERSEDED,
+    UNANSWERED,
+    DetailKind,
+    Search,
+    Wish,
+)
+from tools.connections.dav.ical import jobs
 
 DRIVERS = ["caldav_driver", "cyrus_caldav_driver", "graph_driver"]
 ZONE = "Europe/Berlin"  # Its clocks change on 2031-03-30.
@@ -237,3 +252,125 @@ async def test_a_made_up_id_names_nothing(driver, event_id):
     with pytest.raises(ToolError) as refusal:
         await plan(driver, event_id=event_id, delete=True)
     assert str(refusal.value) == NO_SUCH_EVENT
+
+
+def mailed(driver, organizer=KIM, hour=9, sequence=0):
+    """An invitation to the event that `driver.put` makes under the key "visit"."""
+    lines = ["BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:test", "METHOD:REQUEST", "BEGIN:VEVENT"]
+    lines += ["UID:visit", "DTSTAMP:20300101T000000Z", "SUMMARY:Visit", f"SEQUENCE:{sequence}"]
+    lines += [f"DTSTART:20310304T{hour:02}0000Z", "DURATION:PT1H", f"ORGANIZER:mailto:{organizer}"]
+    lines += [f"ATTENDEE;RSVP=TRUE:mailto:{one}" for one in (driver.owner, LEE)]
+    return jobs.invitation(["\r\n".join([*lines, "END:VEVENT", "END:VCALENDAR", ""])], ZONE)
+
+
+async def recipients(driver):
+    return [to for to, _text in await driver.messages()]
+
+
+@pytest.mark.parametrize("answer", ["accept", "maybe", "decline"])
+async def test_an_answer_reaches_the_organizer_once(driver, answer):
+    await driver.put("visit", "Visit", attendees=[driver.owner, LEE], organizer=KIM)
+    (entry,) = await entries(driver)
+    assert (entry.event.organizer, entry.event.answer) == (KIM, UNANSWERED)
+    change = await make(driver, event_id=entry.id, answer=answer)
+    assert list(change.told) == await recipients(driver) == [KIM]
+    (answered,) = await entries(driver)
+    assert (answered.id, answered.event.answer) == (entry.id, answer)
+    assert answered.event.busy == (answer != "decline")
+    with pytest.raises(ToolError, match=ANSWERED_ALREADY):
+        await apply(driver, change)
+
+
+async def test_a_mailed_invitation_is_answered_and_stays_one_event(driver):
+    await driver.receive("visit", "Visit", KIM)
+    for answer in ("maybe", "accept"):
+        await make(driver, invitation=mailed(driver), answer=answer)
+        assert [entry.event.answer for entry in await entries(driver)] == [answer]
+    assert await recipients(driver) == [KIM, KIM]
+
+
+async def test_a_mail_from_another_organizer_or_an_outdated_one_gets_no_answer(driver):
+    await driver.receive("visit", "Visit", KIM)
+    await make(driver, invitation=mailed(driver, sequence=2), answer="accept")
+    with pytest.raises(ToolError, match=OTHER_ORGANIZER):
+        await plan(driver, invitation=mailed(driver, LEE, sequence=3), answer="decline")
+    with pytest.raises(ToolError, match=SUPERSEDED):
+        await plan(driver, invitation=mailed(driver, hour=14, sequence=1), answer="decline")
+
+
+@pytest.mark.parametrize("driver", DRIVERS[:2], indirect=True)
+async def test_a_newer_mail_moves_the_stored_event_and_is_answered_again(driver):
+    await make(driver, invitation=mailed(driver), answer="accept")
+    await make(driver, invitation=mailed(driver, hour=14, sequence=1), answer="accept")
+    assert await starts(driver) == ["03-04T15:00"]
+    assert await recipients(driver) == [KIM, KIM]
+
+
+async def test_ones_own_event_gets_no_answer(driver):
+    await driver.put("own", "Own", attendees=[KIM])
+    with pytest.raises(ToolError, match=NO_INVITATION):
+        await plan(driver, event_id=(await entries(driver))[0].id, answer="accept")
+
+
+async def test_a_search_finds_words_and_people_but_nothing_private(driver):
+    await driver.put("a", "Review", notes="The Café budget", attendees=[KIM])
+    await driver.put("b", "Budget talk", attendees=[f"joa{KIM}"], private=True)
+
+    async def found(*search):
+        agenda = await driver.connect().agenda(SPRING, ZONE, Search(*search))
+        return sorted(entry.event.title for entry in agenda.entries)
+
+    assert await found("BUDGET", "", True) == ["Budget talk", "Review"]
+    assert await found("budget cafe", "", True) == await found("", KIM, True) == ["Review"]
+    assert await found("budget", "", False) == await found("", "kim", False) == ["Review"]
+
+
+async def test_an_event_has_notes_and_an_alarm_that_concerns_nobody_else(driver):
+    new = {"title": "Review", "start": "2031-03-04T09:00", "attendees": [KIM]}
+    await make(driver, **new, description="Plans; all\nof them", alarm_minutes=25)
+    (entry,) = await entries(driver)
+    assert (entry.event.notes, entry.event.alarms) == ("Plans; all\nof them", (25,))
+    for minutes, alarms in ((0, (0,)), (NO_ALARM, ())):
+        assert not (await make(driver, event_id=entry.id, alarm_minutes=minutes)).told
+        assert (await entries(driver))[0].event.alarms == alarms
+    assert await recipients(driver) == [KIM]
+
+
+async def test_a_rule_is_changed(driver):
+    await make(driver, **WEEKLY)
+    first = {"event_id": (await entries(driver))[0].id, "series": True}
+    change = await make(
+        driver, **first, start="2031-03-18T08:00", repeat="FREQ=WEEKLY;BYDAY=TU,TH;COUNT=3"
+    )
+    assert await starts(driver) == ["03-18T08:00", "03-20T08:00", "03-25T08:00"]
+    assert [event.start[5:] for event in change.coming] == await starts(driver)
+
+
+async def test_a_single_event_is_given_a_rule(driver):
+    await driver.put("a", "Run")
+    await make(driver, event_id=(await entries(driver))[0].id, repeat="FREQ=DAILY;COUNT=2")
+    assert await starts(driver) == ["03-04T10:00", "03-05T10:00"]
+
+
+async def test_a_new_rule_loses_no_changed_occurrence(driver):
+    await make(driver, **WEEKLY)
+    first, second, _third = await entries(driver)
+    await make(driver, event_id=second.id, title="Race")
+    with pytest.raises(ToolError, match="make a new series"):
+        await plan(driver, event_id=first.id, series=True, repeat="FREQ=WEEKLY;INTERVAL=2")
+
+
+async def test_a_quiet_change_mails_nobody_or_is_refused(driver):
+    await driver.put("a", "Review", attendees=[KIM])
+    quietly = {"event_id": (await entries(driver))[0].id, "notify": False}
+    vital = {"start": "2031-03-05T09:00", "location": "Roof", "repeat": "FREQ=DAILY"}
+    for name, value in (vital | {"attendees": [LEE], "uninvite": [KIM]}).items():
+        with pytest.raises(ToolError, match=MUST_BE_HEARD):
+            await plan(driver, **quietly, **{name: value})
+    if driver.can_keep_quiet:
+        assert not (await make(driver, **quietly, title="Audit")).told
+        assert (await entries(driver))[0].event.title == "Audit"
+    else:
+        with pytest.raises(ToolError, match=CANNOT_KEEP_QUIET):
+            await plan(driver, **quietly, title="Audit")
+    assert await recipients(driver) == []

@@ -185,3 +185,37 @@ async def test_a_busy_calendar_is_listed_whole_by_following_its_notes(desk):
 async def test_an_unknown_zone_is_told(desk):
     await desk.put("call", "SUMMARY:Call", "DTSTART;TZID=Nowhere:20310311T100000")
     assert "Events in an unknown time zone: 1." in await desk._json("list_events", **MARCH)
+
+
+async def test_one_occurrence_is_declined_and_its_organizer_stays_a_stranger(desk, mails):
+    people = ["ORGANIZER:mailto:kim@example.org", "ATTENDEE:mailto:team@example.org"]
+    await desk.put("a", *DENTIST)
+    await desk.put("b", "SUMMARY:Sync", *DENTIST[1:], "RRULE:FREQ=WEEKLY;COUNT=2", *people)
+    first, _second = [one for one in await desk.events() if one["title"] == "Sync"]
+    card = await desk.do("answer_invitation", id=first["id"], answer="decline")
+    assert "Clashes with: Dentist" in card
+    assert "Clashes with: Sync" not in card
+    assert "Only this occurrence" in card
+    syncs = [one for one in await desk.events() if one["title"] == "Sync"]
+    assert [one["users_answer"] for one in syncs] == ["decline", "none yet"]
+    card = await desk.do("answer_invitation", id=first["id"], answer="accept", series=True)
+    assert "⚠" in card
+    syncs = [one for one in await desk.events() if one["title"] == "Sync"]
+    assert [one["users_answer"] for one in syncs] == ["accept", "accept"]
+
+
+async def test_a_search_sees_the_notes_of_events_beyond_the_first_page(desk):
+    await desk.put("a", "SUMMARY:Run", "DTSTART:20300101T060000Z", "RRULE:FREQ=DAILY")
+    await desk.put("b", *DENTIST, "DESCRIPTION:Bring the form")
+    found = await desk._json("list_events", start="2030-06-01", end="2031-03-31", text="form")
+    assert found.startswith('{"total": 1, ')
+    assert "Dentist" in found
+
+
+async def test_the_model_hears_of_a_clash_without_its_title(desk):
+    await desk.put("a", *DENTIST)
+    await desk.do("create_event", title="Review", start="2031-03-04T10:30")
+    await desk.admin.says("Thanks")
+    heard = str(desk.world.model.last)
+    assert "It clashes with another event" in heard
+    assert "Dentist" not in heard

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.connections.calendar_drivers import graph_driver  # noqa: F401
+from tests.connections.test_calendar_contract import entries
 from tests.doubles.graph.logins import log_in_main
 from tests.doubles.model import call
 
@@ -33,4 +34,13 @@ async def test_an_event_with_an_attendee_is_made_on_a_yes(world, admin, outlook)
 async def test_a_rule_that_outlook_lacks_gets_no_card(admin, outlook):
     result = await admin.gets(call("create_event", **MEETING, repeat="FREQ=MONTHLY;BYDAY=1TU,3TU"))
     assert "Outlook cannot repeat an event like that" in result
+    assert not admin.cards
+
+
+async def test_a_description_never_replaces_a_teams_link(admin, outlook):
+    stored = await outlook.put("a", "Budget", notes="Join here")
+    stored.properties["onlineMeeting"] = {"joinUrl": "https://teams.example/1"}
+    (entry,) = await entries(outlook)
+    result = await admin.gets(call("update_event", id=entry.id, description="Agenda"))
+    assert "link to its online meeting" in result
     assert not admin.cards

@@ -6,12 +6,14 @@ process. tests/connections/test_calendar_contract.py holds every back end to thi
 """
 
 import enum
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from tools.connections.moments import Span
 from tools.interface import File
+from tools.support.text import fold
 
 MOST_LISTED = 100  # An agenda's later events may come without their notes and attendees.
 COMING_DAYS = 90  # How far a series is followed for its card.
@@ -19,6 +21,29 @@ COMING_DAYS = 90  # How far a series is followed for its card.
 # Every back end refuses with these words.
 NO_SUCH_EVENT = "No event has that id. Use list_events."
 PRIVATE = "That is private, in whole or in part. Only an admin, in a private chat, can change it."
+MUST_BE_HEARD = (
+    "Attendees must hear of a new time, place, rule or list of guests. Leave out notify=false."
+)
+CANNOT_KEEP_QUIET = (
+    "This calendar's service mails the attendees itself, and cannot be kept from it. "
+    "Ask the user whether they may be told, and then leave out notify=false."
+)
+NO_INVITATION = "That is no invitation to the user: nobody else organizes it."
+NOT_OWN_CALENDAR = "That is in somebody else's calendar, so it is not the user's to answer."
+OTHER_ORGANIZER = (
+    "The calendar has this event from another organizer, so the mail may be forged. "
+    "Nothing was done. Tell the user."
+)
+SUPERSEDED = (
+    "The calendar has another version of this event than the mail. "
+    "Find it with list_events, and answer it by that id."
+)
+ANSWERED_ALREADY = "The user has given that answer already."
+
+NO_ALARM = -1  # As `Wish.alarm_minutes`, this removes an event's alarms.
+
+Answer = Literal["accept", "maybe", "decline"]
+UNANSWERED = "none yet"
 
 
 class CalendarInfo(NamedTuple):
@@ -32,7 +57,7 @@ class CalendarInfo(NamedTuple):
 class Event(NamedTuple):
     """A single event, or one occurrence of a series, in the asker's time zone.
 
-    Waiting requests hold a digest of these fields, so adding or moving one makes them lapse.
+    Waiting requests hold a digest of the fields up to `is_private`, so add new ones at the end.
     """
 
     occurrence: str  # An opaque key within its series. It is empty if the event does not repeat.
@@ -47,6 +72,60 @@ class Event(NamedTuple):
     is_private: bool = False  # Only the calendar's owner may learn more than its times.
     # The name of its zone, if nobody knows that zone. Its times are then as they were written.
     unknown_zone: str = ""
+    organizer: str = ""  # An address. It may be empty if nobody is invited.
+    answer: str = ""  # If somebody else organizes it: the owner's `Answer`, or `UNANSWERED`.
+    answers: Sequence[tuple[str, str]] = ()  # Each other attendee who has answered, and how.
+    names: Sequence[str] = ()  # The names that it gives for its organizer and attendees.
+    alarms: Sequence[int] = ()  # How many minutes before the start each alarm rings.
+
+
+class Search(NamedTuple):
+    """Which events an agenda is to hold. A condition that is left empty holds for all."""
+
+    text: str = ""  # Each word must be in the title, the place or the notes.
+    attendee: str = (
+        ""  # An attendee or the organizer: a whole address, or words of a name or address.
+    )
+    sees_private: bool = False  # Without this, a private event meets no condition.
+
+    def matches(self, event: Event) -> bool:
+        if not (self.text or self.attendee):
+            return True
+        if event.is_private and not self.sees_private:
+            return False
+        words = [event.title, event.location, event.notes]
+        people = [event.organizer, *event.attendees, *event.names]
+        if re.fullmatch(r"\S+@\S+\.\S+", self.attendee):
+            return _has_words(words, self.text) and self.attendee.lower() in people
+        return _has_words(words, self.text) and _has_words(people, self.attendee)
+
+
+EVERYTHING = Search()
+
+
+def _has_words(texts: Sequence[str], wanted: str) -> bool:
+    """Whether the texts hold each wanted word, whatever its case and accents."""
+
+    def plain(text: str) -> list[str]:
+        return [fold(word) or word for word in text.split()]
+
+    whole = " ".join(plain(" ".join(texts))) if wanted else ""
+    return all(word in whole for word in plain(wanted))
+
+
+def must_be_heard(before: Event, after: Event) -> bool:
+    """Whether attendees could come at the wrong time or place if they missed this change."""
+    return (before.span, before.location) != (after.span, after.location)
+
+
+class Invitation(NamedTuple):
+    """An invitation that came by mail. A stranger may have written all of it."""
+
+    text: str  # Its iCalendar object.
+    uid: str
+    event: (
+        Event  # The event, or its series' first occurrence, or the one occurrence that it is for.
+    )
 
 
 class Entry(NamedTuple):
@@ -87,11 +166,21 @@ class Wish:
     start: str = ""  # `moments.read` reads this and `end`.
     end: str = ""
     location: str = ""
-    repeat: str = ""  # A rule in the model's notation, such as FREQ=WEEKLY;BYDAY=MO.
+    description: str = ""
+    alarm_minutes: int | None = None  # It replaces the event's alarms. See `NO_ALARM`.
+    # A rule in the model's notation, such as FREQ=WEEKLY;BYDAY=MO. For a series, set `series` too.
+    repeat: str = ""
     attendees: Sequence[str] = ()  # These are invited in addition.
     uninvite: Sequence[str] = ()
     series: bool = False  # The whole series is meant, and not only this occurrence.
     delete: bool = False
+    # If this is false, the change tells nobody, or else is refused with `MUST_BE_HEARD` or
+    # `CANNOT_KEEP_QUIET`.
+    notify: bool = True
+    # An answer goes to the organizer of `event_id` or of `invitation`, and is the only change.
+    answer: Answer | None = None
+    # It changes a stored event only if it has the same organizer, and is no older version.
+    invitation: Invitation | None = None
     # Without this, a wish that would change or show a private event is refused with `PRIVATE`.
     # That refusal comes first, since another one could give the event's content away.
     sees_private: bool = False
@@ -129,7 +218,9 @@ class PlannedChange:
     before: Event | None  # This is None for a new event.
     after: Event | None  # This is None for a deletion.
     rule: str = ""  # How it repeats, if the whole series is meant. See `Wish.repeat`.
-    coming: Sequence[Event] = ()  # If it gets a new time: its occurrences within `COMING_DAYS`.
+    old_rule: str = ""  # How it repeated before.
+    # If it gets a new time or rule, or is answered: its occurrences within `COMING_DAYS`.
+    coming: Sequence[Event] = ()
     is_own: bool = True  # The connection's owner organizes it.
     in_own_calendar: bool = True  # This is false in a calendar that somebody else shares.
     organizer: str = ""
@@ -140,7 +231,7 @@ class PlannedChange:
     told: Sequence[str] = ()
     untold: Sequence[str] = ()  # Attendees who ought to get a message, but cannot be sent one.
     details: Sequence[Detail] = ()  # All that those messages hold, grouped by occurrence.
-    state: Any  # JSON for `Calendar.apply`. Only the back end reads it.
+    state: Any  # A JSON object for `Calendar.apply`, which ignores any key that the caller adds.
 
 
 class AppliedChange(NamedTuple):
@@ -160,8 +251,8 @@ class Calendar(Protocol):
     async def calendars(self) -> list[CalendarInfo]:
         """List the calendars, the main one first. There is at least one."""
 
-    async def agenda(self, span: Span, zone: str) -> Agenda:
-        """List the events that overlap the span, with each series expanded into occurrences.
+    async def agenda(self, span: Span, zone: str, search: Search = EVERYTHING) -> Agenda:
+        """List the matching events that overlap the span, each series as its occurrences.
 
         Private events come in full, and the caller hides them. Cancelled ones are left out.
         """

@@ -28,6 +28,13 @@ REQUIRED = {
 }
 WRITABLE = {"subject", "body", "start", "end", "isAllDay", "location", "attendees", "recurrence"}
 WRITABLE |= {"sensitivity", "showAs", "transactionId", "hideAttendees", "isOnlineMeeting"}
+ALARM = {"isReminderOn", "reminderMinutesBeforeStart"}
+WRITABLE |= ALARM
+RESPONSES = {
+    "accept": "accepted",
+    "tentativelyAccept": "tentativelyAccepted",
+    "decline": "declined",
+}
 ON_REQUEST = {"originalStart", "cancelledOccurrences", "exceptionOccurrences"}
 
 
@@ -111,6 +118,7 @@ class Calendar:
             ("GET", one + "/attachments", self._attachments),
             ("PATCH", one, self._update),
             ("DELETE", one, self._delete),
+            *(("POST", f"{one}/{action}", self._respond) for action in RESPONSES),
         ]:
             server.route(method, path, handler)
 
@@ -266,7 +274,7 @@ class Calendar:
         stored.version = next(self._numbers)
         if set(given) == {"attendees"}:
             self._tell(new, _guests(old) ^ _guests(new))
-        else:
+        elif not set(given) <= ALARM:
             self._tell(new, _guests(old) | _guests(new))
             for other in [] if day else stored.exceptions:
                 self._tell(_whole(stored, other), _guests(_whole(stored, other)), is_further=True)
@@ -282,6 +290,19 @@ class Calendar:
         else:
             del self.events[request.match_info["calendar"]][event["id"]]
         return web.Response(status=204)
+
+    async def _respond(self, request):
+        (stored, day), given = self._event(request), await request.json()
+        event, response = _whole(stored, day), RESPONSES[request.path.rpartition("/")[2]]
+        if event["isOrganizer"]:
+            raise Refused(400, "ErrorInvalidRequest", "You are the meeting's organizer.")
+        answered = stored.exceptions.setdefault(day, {}) if day else stored.properties
+        answered["responseStatus"] = {"response": response}
+        stored.version = next(self._numbers)
+        if given.get("sendResponse", True):
+            organizer = event["organizer"]["emailAddress"]["address"]
+            self.sent.append(Notice(organizer, f"{response}: {event['subject']}"))
+        return web.Response(status=202)
 
     def _tell(self, event, people, is_further=False):
         if event["isOrganizer"]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tools import Field
 from tools.builtin.calendar.colleagues import Times
 from tools.connections import moments
-from tools.connections.calendar import DetailKind, Event, PlannedChange
+from tools.connections.calendar import DetailKind, Event, PlannedChange, Wish
 from tools.connections.moments import Span
 from tools.i18n import N_, _
 
@@ -38,6 +38,13 @@ def event_fields(change: PlannedChange, zone: str, series: bool) -> Iterator[Fie
     yield _time(N_("End"), event.end, zone)
     if event.location:
         yield Field(N_("Place"), event.location)
+    if event.unknown_zone:
+        yield Field("", _("Its time zone is unknown, so these times may be hours off."))
+    if not change.before:
+        if event.notes:
+            yield Field(N_("Description"), event.notes, block=True)
+        if event.alarms:
+            yield _alarm(event)
     if change.before and (after := change.after):
         if after.title != event.title:
             yield Field(N_("New title"), after.title)
@@ -46,18 +53,47 @@ def event_fields(change: PlannedChange, zone: str, series: bool) -> Iterator[Fie
             yield _time(N_("New end"), after.end, zone)
         if after.location != event.location:
             yield Field(N_("New place"), after.location)
+        if after.notes != event.notes:
+            if event.notes:
+                yield Field(N_("Description"), event.notes, block=True)
+            yield Field(N_("New description"), after.notes, block=True)
+        if after.alarms != event.alarms:
+            yield _alarm(after)
     if change.before and event.occurrence:
         which = _("The whole series") if series else _("Only this occurrence")
         yield Field(N_("Applies to"), which)
     if change.rule:
-        yield Field(N_("Repeats"), change.rule)
-        for later in change.coming[1 : 1 + NEXT_DATES]:
+        is_new_rule = change.before and change.rule != change.old_rule
+        if is_new_rule and change.old_rule:
+            yield Field(N_("Repeats"), change.old_rule)
+        yield Field(N_("Will repeat") if is_new_rule else N_("Repeats"), change.rule)
+        start = (change.after or event).span[0]
+        for later in [one for one in change.coming if one.span[0] > start][:NEXT_DATES]:
             yield _time(N_("Then"), later.start, zone)
     yield Field(N_("Calendar"), change.calendar)
 
 
-def people_fields(change: PlannedChange) -> Iterator[Field]:
+def _alarm(event: Event) -> Field:
+    if not event.alarms:
+        return Field("", _("It will have no alarm."))
+    return Field(N_("Alarm, minutes before"), ", ".join(map(str, event.alarms)))
+
+
+def answer_fields(change: PlannedChange, wish: Wish, sender: str) -> Iterator[Field]:
+    """Show an answer, and who gets it. `sender` is the address that mailed the invitation."""
+    words = {"accept": _("Accept"), "maybe": _("Maybe"), "decline": _("Decline")}
+    yield Field(N_("Your answer"), words[str(wish.answer)])
+    yield Field(N_("Organizer"), change.organizer)
+    if wish.invitation and sender.lower() != change.organizer:
+        yield Field(N_("Mailed by somebody else"), sender or "?")
+    if change.untold:
+        yield Field(N_("Cannot be notified"), ", ".join(change.untold))
+
+
+def people_fields(change: PlannedChange, notify: bool = True) -> Iterator[Field]:
     """Show who is invited, uninvited and notified."""
+    if not notify:
+        yield Field("", _("Nobody is notified."))
     others = [one for one in change.told if one not in (*change.invited, *change.uninvited)]
     for label, people in (
         (N_("Invite"), change.invited),
@@ -82,6 +118,8 @@ def outgoing_fields(change: PlannedChange, zone: str) -> Iterator[Field]:
     for event in filter(None, (change.before, change.after)):
         shown |= {(DetailKind.TITLE, event.title), (DetailKind.LOCATION, event.location)}
         shown.add((DetailKind.TIME, moments.period(event.start, event.end)))
+    if change.after and (not change.before or change.before.notes != change.after.notes):
+        shown.add((DetailKind.NOTES, change.after.notes))
     rest = [one for one in change.details if (one.kind, one.text) not in shown or one.file]
     if rest:
         yield Field("", _("They are also sent this:"))

@@ -1,12 +1,13 @@
-"""Plans a new, changed or deleted event for its card, and has the change made after the yes."""
+"""Plans a change to an event or an answer for its card, and has it made after the yes."""
 
 import asyncio
 import contextlib
+import dataclasses
 
 from tools import Context, Field, Plan, Result, ToolError, resources
-from tools.builtin.calendar import cards, colleagues
+from tools.builtin.calendar import cards, colleagues, mailed_invitations
 from tools.connections import moments
-from tools.connections.calendar import PRIVATE, Calendar, Entry, PlannedChange, Wish
+from tools.connections.calendar import NO_SUCH_EVENT, PRIVATE, Calendar, Entry, PlannedChange, Wish
 from tools.connections.moments import Span
 from tools.connections.pool import Pool
 from tools.i18n import _
@@ -22,7 +23,23 @@ ONLY_ITS_OWNER = (
     "change it."
 )
 # The tools' arguments that go into a `Wish` under the same name.
-WISHED = ("title", "start", "end", "location", "repeat", "attendees", "uninvite", "series")
+WISHED = (
+    "title",
+    "start",
+    "end",
+    "location",
+    "description",
+    "alarm_minutes",
+    "repeat",
+    "attendees",
+    "uninvite",
+    "series",
+    "notify",
+    "answer",
+)
+# The model learns only that there is a clash. A title is a stranger's words, or may be private.
+OWN_CLASH = "It clashes with another event in the calendar, as the card showed."
+ATTENDEE_CLASH = "An attendee is busy then, as the card showed."
 
 
 async def calendar_of(pool: Pool, context: Context) -> Calendar:
@@ -48,6 +65,8 @@ async def plan(pool: Pool, context: Context, given: Arguments, delete: bool = Fa
     is_new = "id" not in given
     if not (is_new or may_read):
         raise ToolError(MAY_NOT_READ)
+    if given.get("repeat") and not is_new:
+        given = given | {"series": True}  # A rule belongs to the whole series.
     wish = Wish(
         zone=context.requester.zone,
         event_id=split_id(given.get("id", ""))[1],
@@ -56,21 +75,31 @@ async def plan(pool: Pool, context: Context, given: Arguments, delete: bool = Fa
         sees_private=sees_private(context),
         **{name: given[name] for name in WISHED if name in given},
     )
-    try:
-        change = await calendar.plan(wish)
-    except ToolError as error:
-        if context.connection and str(error) == PRIVATE:
-            raise ToolError(ONLY_ITS_OWNER) from None
-        raise
+    sender = ""
+    if not (change := await _planned(calendar, wish, context)):
+        invitation, sender = await mailed_invitations.read(pool, context, given["id"])
+        wish = dataclasses.replace(wish, event_id="", invitation=invitation, series=False)
+        change = await _planned(calendar, wish, context)
+    assert change
     is_for_admins = resources.EVENT_CHANGES in context.asking_admins
-    # Clashes are only shown. They are no part of the state, so a new one does not undo a yes.
+    # Clashes are only reported. They are not checked again, so a new one does not undo a yes.
     own_clashes, attendees_clashes = await asyncio.gather(
         _clashes(calendar, wish, change, may_read, is_for_admins),
         _attendees_clashes(pool, context, calendar, wish, change),
     )
+    people = (
+        cards.answer_fields(change, wish, sender)
+        if wish.answer
+        else cards.people_fields(change, wish.notify)
+    )
+    clashes = [
+        sentence
+        for sentence, lines in ((OWN_CLASH, own_clashes), (ATTENDEE_CLASH, attendees_clashes))
+        if wish.answer != "decline" and any(line.label == cards.CLASH for line in lines)
+    ]
     fields = [
         *cards.event_fields(change, wish.zone, wish.series),
-        *cards.people_fields(change),
+        *people,
         *own_clashes,
         *attendees_clashes,
         *cards.outgoing_fields(change, wish.zone),
@@ -79,26 +108,41 @@ async def plan(pool: Pool, context: Context, given: Arguments, delete: bool = Fa
         given | {"told": list(change.told)},
         fields,
         worded=[*given, "told"],
-        state=change.state,
+        state=change.state | {"clashes": clashes},
         files=[detail.file for detail in change.details if detail.file],
         always_asks=delete or bool(change.uninvited),
     )
 
 
-async def apply(pool: Pool, context: Context) -> Result:
+async def _planned(calendar: Calendar, wish: Wish, context: Context) -> PlannedChange | None:
+    """Have a wish planned. Return None if it answers an id that is no event's, and so a mail's."""
+    try:
+        return await calendar.plan(wish)
+    except ToolError as error:
+        if wish.answer and str(error) == NO_SUCH_EVENT:
+            return None
+        if context.connection and str(error) == PRIVATE:
+            raise ToolError(ONLY_ITS_OWNER) from None
+        raise
+
+
+async def apply(pool: Pool, context: Context, is_answer: bool = False) -> Result:
     """Make the change that the card showed."""
     calendar = await calendar_of(pool, context)
     applied = await calendar.apply(context.planned, context.point_of_no_return)
+    clashes = "".join(f" {sentence}" for sentence in context.planned.get("clashes", ()))
     if applied.failures:
         receipt = _(
             "The calendar was changed, but these may not have been told: {people}",
             people=", ".join(applied.failures),
         )
         # A stranger may have written the addresses, so the person sees them and the model does not.
-        return Result("Done, but some attendees may not have been told.", receipt=receipt)
+        who = "the organizer" if is_answer else "some attendees"
+        return Result(f"Done, but {who} may not have been told.{clashes}", receipt=receipt)
     if applied.has_told:
-        return Result("Done. The attendees were told, so mail them nothing.")
-    return Result("Done.")
+        who = "organizer was" if is_answer else "attendees were"
+        return Result(f"Done. The {who} told, so mail them nothing.{clashes}")
+    return Result(f"Done.{clashes}")
 
 
 async def _calendar_id(calendar: Calendar, name: str, may_read: bool) -> str:
@@ -149,14 +193,15 @@ async def _clashes(
 def _is_being_moved(entry: Entry, wish: Wish, change: PlannedChange) -> bool:
     if not change.before or entry.series_id != change.series_id:
         return False
-    return wish.series or entry.event.occurrence == change.before.occurrence
+    is_whole = wish.series or not change.before.occurrence
+    return is_whole or entry.event.occurrence == change.before.occurrence
 
 
 async def _attendees_clashes(
     pool: Pool, context: Context, calendar: Calendar, wish: Wish, change: PlannedChange
 ) -> list[Field]:
     """Show which colleagues are busy: all who attend at a new time, or else those newly invited."""
-    if not change.after:
+    if not change.after or wish.answer:
         return []
     invited = {address.lower() for address in change.invited}
     checked = invited | {one.lower() for one in change.after.attendees if change.coming}

@@ -1,5 +1,6 @@
 """The tools that read and change the calendars."""
 
+import dataclasses
 import datetime
 import functools
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ from tools import Context, Internal, Result, Tool, resources, tool
 from tools.builtin.calendar import availability, changes
 from tools.connections import moments
 from tools.connections.addresses import bare_address
-from tools.connections.calendar import MOST_LISTED, Entry, Event
+from tools.connections.calendar import MOST_LISTED, NO_ALARM, Answer, Entry, Event, Search
 from tools.connections.mailbox import FINAL_REPLY_SECONDS
 from tools.connections.pool import Pool
 from tools.i18n import N_
@@ -20,7 +21,10 @@ from tools.interface import with_connection
 from tools.support import due, long_results
 
 MOST_ATTENDEES_LISTED = 20
+MOST_ALARMS_LISTED = 5
 LONGEST_LINE = 300
+LONGEST_DESCRIPTION = 4000  # A card shows no more of an event's notes.
+EARLIEST_ALARM = 4 * 7 * 24 * 60  # In minutes.
 NOTES_IN_ALL = 6000  # The characters of notes that all the events of a list may have together.
 
 
@@ -31,7 +35,22 @@ def _line(text: str) -> str:
     return line
 
 
+def _description(text: str) -> str:
+    text = "\n".join(text.strip().splitlines())
+    if len(text) > LONGEST_DESCRIPTION or any(one < " " and one not in "\n\t" for one in text):
+        raise ValueError(f"must be plain text of at most {LONGEST_DESCRIPTION} characters")
+    return text
+
+
+def _alarm(minutes: int | None) -> int | None:
+    if minutes is not None and not NO_ALARM <= minutes <= EARLIEST_ALARM:
+        raise ValueError(f"must be from 0 to {EARLIEST_ALARM}, or {NO_ALARM} for no alarm")
+    return minutes
+
+
 Line = Annotated[str, pydantic.AfterValidator(_line)]
+Description = Annotated[str, pydantic.AfterValidator(_description)]
+Alarm = Annotated[int | None, pydantic.AfterValidator(_alarm)]
 AsList = pydantic.BeforeValidator(
     lambda value: [value] if value and isinstance(value, str) else value or []
 )
@@ -72,18 +91,23 @@ def calendar_tools(pool: Pool) -> list[Tool]:
             example=N_("What is on my calendar tomorrow?"),
         ),
     )
-    async def list_events(context: Context, start: str, end: str, skip: int = 0) -> dict[str, Any]:
+    async def list_events(
+        context: Context, start: str, end: str, text: Line = "", attendee: Line = "", skip: int = 0
+    ) -> dict[str, Any]:
         """Show what is on the calendar.
 
         Args:
             start: The first date (YYYY-MM-DD), or a time in the user's zone (YYYY-MM-DDTHH:MM).
             end: The last date, which is included, or a time.
+            text: Words that must all be in the title, place or description.
+            attendee: The address or name of an attendee or the organizer.
             skip: How many events to pass over.
         """
         zone = context.requester.zone or "UTC"
         calendar = await changes.calendar_of(pool, context)
-        entries, notes = await calendar.agenda(moments.read_span(start, end, zone), zone)
-        if not changes.sees_private(context):
+        search = Search(text, attendee, changes.sees_private(context))
+        entries, notes = await calendar.agenda(moments.read_span(start, end, zone), zone, search)
+        if not search.sees_private:
             entries = _without_private(entries)
         skip = max(skip, 0)
         page = entries[skip : skip + MOST_LISTED]
@@ -93,7 +117,8 @@ def calendar_tools(pool: Pool) -> list[Tool]:
             notes.append(_how_to_go_on(entries, done, start, end, zone))
         if not context.requester.zone:
             notes.append(due.NO_ZONE)
-        return {"zone": zone, "events": listed} | ({"notes": notes} if notes else {})
+        found = {"total": len(entries), "zone": zone, "events": listed}
+        return found | ({"notes": notes} if notes else {})
 
     @tool(
         **reads,
@@ -130,6 +155,8 @@ def calendar_tools(pool: Pool) -> list[Tool]:
         location: Line = "",
         repeat: str = "",
         calendar: str = "",
+        description: Description = "",
+        alarm_minutes: Alarm = None,
         told: Told = [],  # noqa: B006
     ) -> Result:
         """Add an event to the calendar.
@@ -142,6 +169,8 @@ def calendar_tools(pool: Pool) -> list[Tool]:
             location: Where it takes place.
             repeat: How it repeats, as an RRULE such as FREQ=WEEKLY;BYDAY=MO;COUNT=5.
             calendar: The name of a calendar, if not the main one.
+            description: Notes, which attendees see too.
+            alarm_minutes: How long before the start an alarm rings.
         """
         return await changes.apply(pool, context)
 
@@ -163,6 +192,10 @@ def calendar_tools(pool: Pool) -> list[Tool]:
         attendees: People = [],  # noqa: B006
         uninvite: People = [],  # noqa: B006
         series: bool = False,
+        description: Description = "",
+        alarm_minutes: Alarm = None,
+        repeat: str = "",
+        notify: bool = True,
         told: Told = [],  # noqa: B006
     ) -> Result:
         """Move or change an event. Give only what changes. Its attendees are told.
@@ -176,6 +209,10 @@ def calendar_tools(pool: Pool) -> list[Tool]:
             attendees: The email addresses to invite in addition.
             uninvite: The email addresses of attendees to remove.
             series: Whether to change the whole series, not only this occurrence.
+            description: The notes that replace the old ones.
+            alarm_minutes: How long before the start an alarm rings, or -1 for none.
+            repeat: A new RRULE for the whole series.
+            notify: False mails nobody. That is only for a new title or description.
         """
         return await changes.apply(pool, context)
 
@@ -199,7 +236,34 @@ def calendar_tools(pool: Pool) -> list[Tool]:
         """
         return await changes.apply(pool, context)
 
-    return [list_events, find_free_time, create_event, update_event, delete_event]
+    # Whoever sends an invitation chooses its organizer, so a yes here makes nobody trusted.
+    answers = writes | {"internal": dataclasses.replace(writes["internal"], vouches=False)}
+
+    @tool(title=N_("Answer this invitation?"), plan=plan, destinations=["told"], **answers)
+    async def answer_invitation(
+        context: Context,
+        id: str,
+        answer: Answer,
+        series: bool = False,
+        told: Told = [],  # noqa: B006
+    ) -> Result:
+        """Answer an invitation. Its organizer is told, and the calendar is updated.
+
+        Args:
+            id: The id of the invitation's mail, or of its event.
+            answer: The user's answer.
+            series: With an event's id, whether to answer for its whole series.
+        """
+        return await changes.apply(pool, context, is_answer=True)
+
+    return [
+        list_events,
+        find_free_time,
+        create_event,
+        update_event,
+        delete_event,
+        answer_invitation,
+    ]
 
 
 def _how_to_go_on(entries: list[Entry], done: int, start: str, end: str, zone: str) -> str:
@@ -245,8 +309,12 @@ def _listed(context: Context, entry: Entry, room: int) -> dict[str, Any]:
         "free": not event.busy,
         "calendar": entry.calendar,
         "location": event.location,
+        "organizer": event.organizer,
+        "users_answer": event.answer,
         "attendees": event.attendees[:MOST_ATTENDEES_LISTED],
         "more_attendees": len(event.attendees[MOST_ATTENDEES_LISTED:]),
+        "attendees_answers": dict(event.answers[:MOST_ATTENDEES_LISTED]),
+        "alarm_minutes": list(event.alarms[:MOST_ALARMS_LISTED]),
         "description": f"{event.notes[:room]}…" if len(event.notes) > room else event.notes,
     }
     return {name: value for name, value in fields.items() if value}

@@ -60,5 +60,9 @@ def _event(part: Any, kind: str, zone: str) -> str:
             f"{events.address(one)} {one.params.get('PARTSTAT', '').lower()}"
             for one in events.every(part, "ATTENDEE")
         )
+        fields["Comment"] = str(part.get("COMMENT", ""))
+        fields["Note"] = "This needs no answer. The calendar may not show it."
+    else:
+        fields["Organizer"] = events.organizer(part)
     lines = (f"{name}: {one_line(value)}" for name, value in fields.items() if value)
     return "\n".join(line[: events.LONGEST_LINE] for line in lines)

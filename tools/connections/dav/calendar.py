@@ -4,14 +4,17 @@ import asyncio
 import contextlib
 import datetime
 import hashlib
+import itertools
 import re
 import string
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
+from xml.sax.saxutils import escape
 
 from tools.connections.calendar import (
+    EVERYTHING,
     NO_SUCH_EVENT,
     Agenda,
     AppliedChange,
@@ -19,6 +22,7 @@ from tools.connections.calendar import (
     CalendarInfo,
     Entry,
     PlannedChange,
+    Search,
     Wish,
 )
 from tools.connections.dav.changes import Changes, planned_change, run_job
@@ -73,10 +77,12 @@ class DavCalendar:
         ranked = sorted(await self._collections(), key=rank)
         return [CalendarInfo(one.url.path, one.name, one.writable) for one in ranked]
 
-    async def agenda(self, span: Span, zone: str) -> Agenda:
-        return await self._agenda(await self._collections(), span, zone)
+    async def agenda(self, span: Span, zone: str, search: Search = EVERYTHING) -> Agenda:
+        return await self._agenda(await self._collections(), span, zone, search)
 
-    async def _agenda(self, calendars: list[Collection], span: Span, zone: str) -> Agenda:
+    async def _agenda(
+        self, calendars: list[Collection], span: Span, zone: str, search: Search = EVERYTHING
+    ) -> Agenda:
         owner = await self._owner()
         files: list[tuple[Collection, Item]] = []
         missing = []
@@ -94,7 +100,9 @@ class DavCalendar:
         if missing and len(missing) == len(calendars):
             raise ToolError(missing[0])
         texts = [item.text for _calendar, item in files]
-        found = await run_job(jobs.expand, texts, span, zone, owner.addresses) if texts else []
+        found = (
+            await run_job(jobs.expand, texts, span, zone, owner.addresses, search) if texts else []
+        )
         if broken := found.count(None):
             missing.append(f"Left out because they are broken or repeat too often: {broken}.")
         entries = []
@@ -119,7 +127,10 @@ class DavCalendar:
 
     async def plan(self, wish: Wish) -> PlannedChange:
         file_id, _slash, occurrence = wish.event_id.strip().partition("/")
-        if wish.calendar_id:
+        if wish.invitation:
+            calendar, item = await self._file_for(wish.invitation.uid)
+            file_id = _file_id(calendar, item.name)
+        elif wish.calendar_id:
             calendar = await self._collection(wish.calendar_id)
             item = Item(f"{uuid.uuid4()}.ics", etag="", text="")
         else:
@@ -127,7 +138,8 @@ class DavCalendar:
         if not calendar.writable:
             raise ToolError(f"The calendar {calendar.name} can only be read.")
         shared = {name: value for name, value in vars(wish).items() if name in FileWish._fields}
-        file_wish = FileWish(occurrence=occurrence, **shared)
+        mailed = wish.invitation.text if wish.invitation else ""
+        file_wish = FileWish(occurrence=occurrence, mailed=mailed, **shared)
         edit, state = await self._changes.work_out(calendar, item, file_wish)
         return planned_change(edit, state, calendar.name, file_id, calendar.is_own)
 
@@ -173,6 +185,26 @@ class DavCalendar:
                 ):
                     return calendar, item
         raise ToolError(NO_SUCH_EVENT)
+
+    async def _file_for(self, uid: str) -> tuple[Collection, Item]:
+        """Find the owner's copy of a mailed event, or else name a new file in the main calendar."""
+        own = [one for one in await self._collections() if one.is_own and one.writable]
+        match = f"<c:text-match>{escape(uid)}</c:text-match>"
+        condition = FILTER.format(f'<c:prop-filter name="UID">{match}</c:prop-filter>')
+        for calendar in own:
+            # The filter also finds a part of a UID, and some servers ignore it.
+            items = await self._dav.report(calendar, condition)
+            verdicts = await run_job(jobs.have_uid, [item.text for item in items], uid)
+            for found in itertools.compress(items, verdicts):
+                if item := await self._dav.get(calendar, found.name):
+                    return calendar, item
+        paths = {calendar.url.path: calendar for calendar in own}
+        for info in await self.calendars():
+            if info.id in paths:
+                # Two requests for one invitation get the same name, so only one can make the file.
+                name = f"{uuid.uuid5(uuid.NAMESPACE_URL, uid)}.ics"
+                return paths[info.id], Item(name, etag="", text="")
+        raise ToolError("The user has no calendar of their own that can be written to.")
 
     async def _files_near(self, calendar: Collection, span: Span) -> list[Item]:
         """Fetch every file that may have an occurrence within the span."""

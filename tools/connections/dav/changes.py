@@ -9,7 +9,14 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypedDict, TypeVar, TypeVarTuple
 
 from tools.connections.addresses import MOST_RECIPIENTS
-from tools.connections.calendar import AppliedChange, Detail, DetailKind, Event, PlannedChange
+from tools.connections.calendar import (
+    NOT_OWN_CALENDAR,
+    AppliedChange,
+    Detail,
+    DetailKind,
+    Event,
+    PlannedChange,
+)
 from tools.connections.dav import invitations
 from tools.connections.dav.client import CHANGED, Collection, Dav, Item
 from tools.connections.dav.ical import jobs
@@ -133,6 +140,8 @@ class Changes:
     ) -> tuple[Edit, State]:
         """Work out the new file and the letters, without any effect."""
         owner = await self._owner()
+        if wish.answer and not calendar.is_own:
+            raise ToolError(NOT_OWN_CALENDAR)
         if not calendar.is_own and not item.text and self._mailer:
             # A server may send invitations only for the calendar's owner, so Sayso sends these.
             owner = owner._replace(scheduled=[])
@@ -201,7 +210,8 @@ class Changes:
     def _remember(self, state: State) -> None:
         if state["etag"] is not None:
             old, new = state["versions"]
-            self._writes[new] = Write(old, frozenset(state["told"]), state["moved_by"])
+            if old != new:  # A new alarm makes no new version.
+                self._writes[new] = Write(old, frozenset(state["told"]), state["moved_by"])
         if len(self._writes) > MOST_WRITES_REMEMBERED:
             del self._writes[next(iter(self._writes))]
 
@@ -226,6 +236,7 @@ def planned_change(
         before=edit.before,
         after=edit.after,
         rule=edit.rule,
+        old_rule=edit.old_rule,
         coming=edit.coming,
         is_own=edit.is_own,
         in_own_calendar=in_own_calendar,

@@ -43,6 +43,12 @@ def subject_and_body(edit: Edit, letter: Letter, zone: str) -> tuple[str, str]:
     title = " ".join(event.title.split()).replace("=?", "= ?")
     if letter.method == "CANCEL":
         subject = _("Cancelled: {title}", title=title)
+    elif letter.method == "REPLY":
+        subject = {
+            "accept": _("Accepted: {title}", title=title),
+            "maybe": _("Tentative: {title}", title=title),
+            "decline": _("Declined: {title}", title=title),
+        }[event.answer]
     elif set(letter.to) & set(edit.invited):
         subject = _("Invitation: {title}", title=title)
     else:
@@ -50,7 +56,8 @@ def subject_and_body(edit: Edit, letter: Letter, zone: str) -> tuple[str, str]:
     when = " – ".join(dict.fromkeys([event.start, event.end])).replace("T", " ")
     if "T" in event.start:
         when += f" {zone or 'UTC'}"
-    return subject, "\n".join(filter(None, [event.title, when, event.location]))
+    place = "" if letter.method == "REPLY" else event.location
+    return subject, "\n".join(filter(None, [event.title, when, place]))
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,23 @@ import datetime
 import hashlib
 import json
 import string
+import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
 from tools.connections import moments
 from tools.connections.calendar import (
+    ANSWERED_ALREADY,
+    CANNOT_KEEP_QUIET,
+    EVERYTHING,
+    MUST_BE_HEARD,
+    NO_INVITATION,
     NO_SUCH_EVENT,
+    NOT_OWN_CALENDAR,
+    OTHER_ORGANIZER,
     PRIVATE,
+    SUPERSEDED,
     Agenda,
     AppliedChange,
     BusyTimes,
@@ -21,8 +30,11 @@ from tools.connections.calendar import (
     Detail,
     DetailKind,
     Entry,
+    Invitation,
     PlannedChange,
+    Search,
     Wish,
+    must_be_heard,
 )
 from tools.connections.graph import events, recurrence, zones
 from tools.connections.graph.client import Graph, Json, NoAnswer, Refusal, segment
@@ -33,7 +45,7 @@ from tools.interface import File, OutcomeUnknown, ToolError
 FIELDS = (
     "id,subject,body,start,end,isAllDay,location,attendees,organizer,isOrganizer,isCancelled,"
     "sensitivity,showAs,responseStatus,seriesMasterId,originalStart,originalStartTimeZone,"
-    "recurrence,hasAttachments,onlineMeeting"
+    "recurrence,hasAttachments,onlineMeeting,isReminderOn,reminderMinutesBeforeStart"
 )
 SERIES = {
     "$select": f"{FIELDS},cancelledOccurrences,exceptionOccurrences",
@@ -46,6 +58,7 @@ CALENDAR_LETTERS = 3
 EVENT_LETTERS = 9
 CHANGED = "Nothing was done: the event has changed since the card was made. Look at it again."
 GONE = "That occurrence is no longer there. Use list_events."
+ANSWER_ACTIONS = {"accept": "accept", "maybe": "tentativelyAccept", "decline": "decline"}
 
 
 class Folder(NamedTuple):
@@ -108,8 +121,9 @@ class GraphCalendar:
     async def calendars(self) -> list[CalendarInfo]:
         return [folder.info for folder in await self._folders()]
 
-    async def agenda(self, span: Span, zone: str) -> Agenda:
-        return await self._agenda(await self._folders(), span, zone)
+    async def agenda(self, span: Span, zone: str, search: Search = EVERYTHING) -> Agenda:
+        entries, missing = await self._agenda(await self._folders(), span, zone)
+        return Agenda([entry for entry in entries if search.matches(entry.event)], missing)
 
     async def busy_times(self, span: Span, zone: str) -> BusyTimes:
         # Personal accounts have no `getSchedule`, so the events are read instead.
@@ -140,6 +154,8 @@ class GraphCalendar:
         return Agenda(sorted(entries, key=lambda entry: (entry.event.span, entry.id)), missing)
 
     async def plan(self, wish: Wish) -> PlannedChange:
+        if wish.invitation:
+            return await self._plan_mailed_answer(wish.invitation, wish)
         if wish.calendar_id:
             return self._plan_new(await self._writable(wish.calendar_id), wish)
         series_id, _slash, key = wish.event_id.strip().partition("/")
@@ -155,6 +171,10 @@ class GraphCalendar:
         _check_privacy([one, *target.parts], wish)
         event = target.event
         one = one if is_series else event
+        if wish.answer:
+            return _plan_answer(folder, series_id, target, one, wish)
+        if wish.repeat and repeats and not is_series:
+            raise ToolError("A rule for repeating can only be changed for a whole series.")
         is_own, organizer = bool(event.get("isOrganizer")), events.address(event.get("organizer"))
         if not is_own and (wish.attendees or wish.uninvite):
             raise ToolError("Only its organizer can change who is invited.")
@@ -164,24 +184,31 @@ class GraphCalendar:
         if is_moved and repeats and not is_series:
             await self._check_neighbours(folder, master, one, one | changes)
         new = event | changes
+        before = events.described(one, wish.zone)
         after = None if wish.delete else events.described(one | shown, wish.zone)
         coming = []
         if after and is_moved:
-            coming = events.coming(new, after, wish.zone) if is_series else [after]
+            coming = events.coming(new, after, wish.zone) if _rule(new) else [after]
         had, has = events.attendees(event), events.attendees(new)
         invited = [guest for guest in has if guest not in had]
-        if is_own:
+        if changes and set(changes) <= events.ALARM_PROPERTIES:
+            told = []  # An alarm is the owner's own affair.
+        elif is_own:
             told = list(dict.fromkeys([*target.guests, *invited]))
         else:  # Exchange may tell the organizer that a deleted invitation is declined.
             told = [organizer] if wish.delete and organizer else []
+        if told and not wish.notify:
+            is_vital = not after or must_be_heard(before, after) or is_moved or had != has
+            raise ToolError(MUST_BE_HEARD if is_vital else CANNOT_KEEP_QUIET)
         # The exceptions matter to the card if a move would undo them, or newcomers will get them.
         with_exceptions = is_moved or bool(invited)
         return PlannedChange(
             calendar=folder.info.name,
             series_id=series_id,
-            before=events.described(one, wish.zone),
+            before=before,
             after=after,
-            rule=recurrence.to_rule(new["recurrence"]) if is_series else "",
+            rule=_rule(new),
+            old_rule=_rule(event),
             coming=coming,
             is_own=is_own,
             in_own_calendar=folder.is_own,
@@ -200,6 +227,23 @@ class GraphCalendar:
                 "tells": is_own and bool(told),
             },
         )
+
+    async def _plan_mailed_answer(self, invitation: Invitation, wish: Wish) -> PlannedChange:
+        """Answer the event that Exchange made from the mail. Nothing of the mail is written."""
+        folder, master = await self._find_by_uid(invitation.uid)
+        _check_privacy([master], wish)
+        _check_writable(folder)
+        mailed, one = invitation.event, master
+        if events.address(master.get("organizer")) != mailed.organizer:
+            raise ToolError(OTHER_ORGANIZER)
+        if mailed.occurrence and master.get("recurrence"):
+            one = await self._occurrence(folder, master, mailed.occurrence)
+        target = await self._target(folder, one["id"], bool(one.get("recurrence")))
+        _check_privacy(target.parts, wish)
+        # Graph does not show an event's SEQUENCE, so an outdated mail is known by its times.
+        if events.described(target.event, wish.zone).span != mailed.span:
+            raise ToolError(SUPERSEDED)
+        return _plan_answer(folder, folder.short_id(master["id"]), target, target.event, wish)
 
     def _plan_new(self, folder: Folder, wish: Wish) -> PlannedChange:
         event = events.new_event(wish)
@@ -232,7 +276,11 @@ class GraphCalendar:
             if state["event"]:
                 etag = await self._unchanged(folder, state)
                 await point_of_no_return()
-                await self._write(folder.event_path(state["event"]), state["changes"], etag)
+                path = folder.event_path(state["event"])
+                if "answer" in state:
+                    await self._answer(path, state["answer"])
+                else:
+                    await self._write(path, state["changes"], etag)
             else:
                 await point_of_no_return()
                 await self._create(folder, state["changes"])
@@ -248,6 +296,8 @@ class GraphCalendar:
             raise
         if target.version(state["with_exceptions"]) != state["version"]:
             raise ToolError(CHANGED)
+        if events.described(target.event, "UTC").answer == state.get("answer"):
+            raise ToolError(ANSWERED_ALREADY)
         return str(target.event["@odata.etag"])
 
     async def _create(self, folder: Folder, event: Json) -> None:
@@ -259,6 +309,13 @@ class GraphCalendar:
                 await self._graph.request("POST", url, event, expect=201)
             except ToolError as error:
                 raise OutcomeUnknown("Microsoft did not say whether the event was made.") from error
+
+    async def _answer(self, path: str, answer: str) -> None:
+        url = self._graph.url(f"{path}/{ANSWER_ACTIONS[answer]}")
+        try:
+            await self._graph.request("POST", url, {"sendResponse": True}, expect=202)
+        except NoAnswer as error:
+            raise OutcomeUnknown("Microsoft did not say whether the answer was sent.") from error
 
     async def _write(self, path: str, changes: Json | None, etag: str) -> None:
         """Change an event, or delete it if `changes` is None."""
@@ -308,6 +365,18 @@ class GraphCalendar:
                         if folder.short_id(one["id"]) == short_id:
                             return folder, await self._read(folder, one["id"])
         raise ToolError(NO_SUCH_EVENT)
+
+    async def _find_by_uid(self, uid: str) -> tuple[Folder, Json]:
+        for folder in await self._folders():
+            if folder.is_own:
+                query = {"$select": "id,iCalUId", "$top": str(PAGE)}
+                for one in await self._all(f"{folder.path}/events", query):
+                    if events.has_uid(one, uid):
+                        return folder, await self._read(folder, one["id"])
+        raise ToolError(
+            "Outlook has not put this invitation into the calendar, or it was declined or "
+            "deleted there. It can only be answered in Outlook."
+        )
 
     async def _occurrence(self, folder: Folder, master: Json, key: str) -> Json:
         try:
@@ -372,10 +441,54 @@ class GraphCalendar:
         return found
 
 
+def _plan_answer(
+    folder: Folder, series_id: str, target: Target, one: Json, wish: Wish
+) -> PlannedChange:
+    """Plan an answer to `target`. The card shows `one`, which may be one of its occurrences."""
+    event, shown = target.event, events.described(one, wish.zone)
+    if not folder.is_own:
+        raise ToolError(NOT_OWN_CALENDAR)
+    if not (events.is_invitation(event) and shown.organizer):
+        raise ToolError(NO_INVITATION)
+    if event.get("isCancelled"):
+        raise ToolError("That event is cancelled, so there is nothing to answer.")
+    if events.described(event, wish.zone).answer == wish.answer:
+        raise ToolError(ANSWERED_ALREADY)
+    rule, start = _rule(event), max(shown.span[0], time.time())
+    coming = events.coming(event, shown._replace(span=(start, start)), wish.zone) if rule else []
+    return PlannedChange(
+        calendar=folder.info.name,
+        series_id=series_id,
+        before=shown,
+        after=shown._replace(answer=str(wish.answer)),
+        rule=rule,
+        old_rule=rule,
+        coming=coming or [shown],
+        is_own=False,
+        organizer=shown.organizer,
+        told=[shown.organizer],
+        state={
+            "calendar": folder.info.id,
+            "event": event["id"],
+            "is_series": bool(rule),
+            "with_exceptions": False,
+            "version": target.version(with_exceptions=False),
+            "answer": wish.answer,
+            "tells": True,
+        },
+    )
+
+
+def _rule(event: Json) -> str:
+    return recurrence.to_rule(event["recurrence"]) if event.get("recurrence") else ""
+
+
 def _changes(event: Json, one: Json, wish: Wish) -> tuple[Json, Json]:
     """Return the changes to `event`, and what they make of `one`, which the card shows."""
     words = events.new_words(event, wish)
-    if event.get("recurrence"):
+    if wish.repeat:
+        times, shown = events.new_rule(event, one, wish)
+    elif event.get("recurrence"):
         times, shown = events.new_series_times(event, one, wish)
     else:
         times = shown = events.new_times(event, wish)

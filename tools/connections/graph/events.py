@@ -4,7 +4,15 @@ import datetime
 import itertools
 
 from tools.connections import moments
-from tools.connections.calendar import COMING_DAYS, Detail, DetailKind, Event, Wish
+from tools.connections.calendar import (
+    COMING_DAYS,
+    NO_ALARM,
+    UNANSWERED,
+    Detail,
+    DetailKind,
+    Event,
+    Wish,
+)
 from tools.connections.graph import recurrence, zones
 from tools.connections.graph.client import Json
 from tools.connections.moments import DAY, Moment, is_day
@@ -13,24 +21,58 @@ from tools.interface import ToolError
 HOUR = datetime.timedelta(hours=1)
 LONGEST_LINE = 300
 LONGEST_NOTES = 4000
+ANSWERS = {"accepted": "accept", "tentativelyAccepted": "maybe", "declined": "decline"}
+ALARM_PROPERTIES = {"isReminderOn", "reminderMinutesBeforeStart"}
+EXCEPTIONS_WOULD_GO = (
+    "Some occurrences of this series were changed or deleted, and Outlook would undo that "
+    "if the series moved or got a new rule. Move the occurrences one by one, or make a new series."
+)
 
 
 def described(event: Json, zone: str) -> Event:
     """Convert one of Graph's events into an `Event` in the asker's time zone."""
     start, end = edges(event)
-    is_declined = (event.get("responseStatus") or {}).get("response") == "declined"
+    answer = _answer(event.get("responseStatus"))
+    guests = event.get("attendees") or []
+    people = [(one or {}).get("emailAddress") or {} for one in [event.get("organizer"), *guests]]
     return Event(
         occurrence_key(event),
         (event.get("subject") or "")[:LONGEST_LINE],
         moments.written(start, zone),
         moments.written(end - DAY if is_day(end) else end, zone),
         (moments.local(start, zone).timestamp(), moments.local(end, zone).timestamp()),
-        not is_declined and event.get("showAs") not in ("free", "workingElsewhere"),
+        answer != "decline" and event.get("showAs") not in ("free", "workingElsewhere"),
         _place(event)[:LONGEST_LINE],
         _notes(event)[:LONGEST_NOTES],
         attendees(event),
         is_private(event),
+        organizer=address(event.get("organizer")) if guests or is_invitation(event) else "",
+        answer=(answer or UNANSWERED) if is_invitation(event) else "",
+        answers=tuple(
+            (address(one), given) for one in guests if (given := _answer(one.get("status")))
+        ),
+        names=tuple(one["name"] for one in people if one.get("name")),
+        alarms=_alarms(event),
     )
+
+
+def is_invitation(event: Json) -> bool:
+    return not event.get("isOrganizer", True)
+
+
+def _answer(status: Json | None) -> str:
+    return ANSWERS.get((status or {}).get("response") or "", "")
+
+
+def _alarms(event: Json) -> tuple[int, ...]:
+    return (event.get("reminderMinutesBeforeStart") or 0,) if event.get("isReminderOn") else ()
+
+
+def has_uid(event: Json, uid: str) -> bool:
+    """Whether an event has this iCalendar UID. Exchange wraps one from outside (MS-OXCICAL)."""
+    wrapped = b"vCal-Uid\x01\x00\x00\x00" + uid.encode()
+    own = (event.get("iCalUId") or "").lower()
+    return own == uid.lower() or own.endswith((wrapped.hex(), f"{wrapped.hex()}00"))
 
 
 def occurrence_key(event: Json) -> str:
@@ -115,6 +157,34 @@ def new_event(wish: Wish) -> Json:
     return event
 
 
+def new_rule(master: Json, one: Json, wish: Wish) -> tuple[Json, Json]:
+    """Give an event a new rule, and move it as far as `one` moves. Return the changes to each."""
+    if not (clock := zones.by_name(name := zone_name(master))):
+        raise ToolError("Its time zone is unknown. Change its rule in a calendar program.")
+    old, (start, end) = edges(one), _wished(wish, edges(one))
+    if master.get("recurrence") and is_day(start) != is_day(old[0]):
+        raise ToolError("A series cannot change between all-day and timed. Make a new one.")
+    first = _wall(edges(master)[0], clock) + (_wall(start, clock) - _wall(old[0], clock))
+    repeats = recurrence.from_rule(wish.repeat, first.replace(tzinfo=clock))
+    repeats["range"]["recurrenceTimeZone"] = name
+    old_rule = master.get("recurrence") and recurrence.to_rule(master["recurrence"])
+    if (start, end) == old and recurrence.to_rule(repeats) == old_rule:
+        return {}, {}
+    if master.get("exceptionOccurrences") or master.get("cancelledOccurrences"):
+        raise ToolError(EXCEPTIONS_WOULD_GO)
+    _check_length(repeats, end - start)
+    begins = first.date() if is_day(start) else first.replace(tzinfo=clock)
+    changes = _times(begins, begins + (end - start), name) | {"recurrence": repeats}
+    return changes, _times(start, end, name)
+
+
+def _wall(moment: Moment, clock: datetime.tzinfo) -> datetime.datetime:
+    """Return what a clock in this zone shows at a moment."""
+    if isinstance(moment, datetime.datetime):
+        return moment.astimezone(clock).replace(tzinfo=None)
+    return datetime.datetime.combine(moment, datetime.time())
+
+
 def _check_length(repeats: Json, length: datetime.timedelta) -> None:
     pairs = itertools.pairwise(itertools.islice(recurrence.days(repeats), 15))
     if any(later - earlier < length for earlier, later in pairs):
@@ -122,12 +192,24 @@ def _check_length(repeats: Json, length: datetime.timedelta) -> None:
 
 
 def new_words(event: Json, wish: Wish) -> Json:
-    """Change the title, place and attendees. The body holds the Teams link, and is not written."""
+    """Change the title, place, description, alarm and attendees."""
     changes: Json = {}
     if wish.title and wish.title != event.get("subject"):
         changes["subject"] = wish.title
     if wish.location and wish.location != _place(event):
         changes["location"] = {"displayName": wish.location}
+    if wish.description and wish.description.strip() != _notes(event):
+        if event.get("onlineMeeting") or "//teams.microsoft.com/" in _notes(event):
+            raise ToolError(
+                "Its description holds the link to its online meeting, which a new one would "
+                "destroy. Change the description in Outlook."
+            )
+        changes["body"] = {"contentType": "text", "content": wish.description}
+    if wish.alarm_minutes == NO_ALARM:
+        if not event or _alarms(event):  # Outlook gives a new event an alarm unless told not to.
+            changes["isReminderOn"] = False
+    elif wish.alarm_minutes is not None and _alarms(event) != (wish.alarm_minutes,):
+        changes |= {"isReminderOn": True, "reminderMinutesBeforeStart": wish.alarm_minutes}
     present, leaving = attendees(event), {one.lower() for one in wish.uninvite}
     if strangers := leaving - set(present):
         raise ToolError(f"Not among its attendees: {', '.join(sorted(strangers))}.")
@@ -160,20 +242,12 @@ def new_series_times(master: Json, one: Json, wish: Wish) -> tuple[Json, Json]:
     if is_day(start) != is_day(old[0]):
         raise ToolError("A series cannot change between all-day and timed. Make a new one.")
     if master.get("exceptionOccurrences") or master.get("cancelledOccurrences"):
-        raise ToolError(
-            "Some occurrences of this series were changed or deleted, and Outlook would undo that "
-            "if the series moved. Move the occurrences one by one, or make a new series."
-        )
+        raise ToolError(EXCEPTIONS_WOULD_GO)
     if not (clock := zones.by_name(name := zone_name(master))):
         raise ToolError("Its time zone is unknown. Move it in a calendar program.")
 
-    def wall(moment: Moment) -> datetime.datetime:
-        if isinstance(moment, datetime.datetime):
-            return moment.astimezone(clock).replace(tzinfo=None)
-        return datetime.datetime.combine(moment, datetime.time())
-
-    old_first = wall(edges(master)[0])
-    first = old_first + (wall(start) - wall(old[0]))
+    old_first = _wall(edges(master)[0], clock)
+    first = old_first + (_wall(start, clock) - _wall(old[0], clock))
     repeats = recurrence.moved(master["recurrence"], old_first.date(), first.date())
     repeats["range"]["recurrenceTimeZone"] = name
     _check_length(repeats, end - start)

@@ -56,7 +56,7 @@ def from_rule(rule: str, start: datetime.datetime) -> Json:
     except (ValueError, KeyError, OverflowError):
         raise ToolError(MALFORMED) from None
     if next(days(recurrence), None) != start.date():
-        raise ToolError("The start must be the rule's first occurrence.")
+        raise ToolError(f"The start must be the rule's first occurrence, and {start:%a %F} is not.")
     return recurrence
 
 
@@ -179,7 +179,7 @@ def moved(recurrence: Json, old: datetime.date, new: datetime.date) -> Json:
         elif pattern.get("dayOfMonth") == old.day and stays_in_month:
             pattern["dayOfMonth"] = new.day
         else:
-            raise ToolError("This series' rule fixes its days. Delete it and create a new one.")
+            raise ToolError("This series' rule fixes its days. Give a new `repeat` too.")
     new_limits = {"type": limits["type"], "startDate": new.isoformat()}
     if limits["type"] == "numbered":
         new_limits["numberOfOccurrences"] = limits["numberOfOccurrences"]

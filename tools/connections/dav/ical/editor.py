@@ -11,7 +11,15 @@ from typing import Any
 
 import icalendar
 
-from tools.connections.calendar import COMING_DAYS, PRIVATE, Event
+from tools.connections.calendar import (
+    CANNOT_KEEP_QUIET,
+    COMING_DAYS,
+    MUST_BE_HEARD,
+    NO_ALARM,
+    PRIVATE,
+    Event,
+    must_be_heard,
+)
 from tools.connections.dav.ical import event_times, events, lines, messages, scheduling, zones
 from tools.connections.dav.ical.event_times import put
 from tools.connections.dav.ical.events import Component
@@ -38,7 +46,7 @@ def edit(text: str, wish: FileWish, owner: Owner) -> Edit:
     one = _meant(parts, master, wish) if in_series else parts[0]
     alone = in_series and not wish.series
     meant = [one] if alone else parts
-    _check_privacy(meant, wish)
+    check_privacy(meant, wish)
     old = copy.deepcopy(meant) if text else []
     before = events.described(one, in_series, wish.zone, owner.addresses) if text else None
     if not (wish.delete and wish.series) and any(
@@ -46,29 +54,52 @@ def edit(text: str, wish: FileWish, owner: Owner) -> Edit:
     ):
         raise ToolError("This series was changed from a date onwards. Use a calendar program.")
 
+    old_rule = rule_of(master) if text and not alone else ""
+    is_split_off = alone and not any(part is one for part in parts)
+    has_new_alarm = False
     if wish.delete:
         _remove(calendar, master, meant, alone, wish.zone)
     else:
-        if alone and not any(part is one for part in parts):
+        if is_split_off:
             calendar.add_component(one)
+        if text and wish.repeat:
+            if alone or not master:
+                raise ToolError("A rule for repeating can only be changed for a whole series.")
+            master.pop("RRULE", None)  # The old rule must not stand in the way of a move.
         if text and (wish.start or wish.end):
             if any(map(zones.unknown, parts)):
                 raise ToolError("Its time zone is unknown. Move it in a calendar program.")
             _move(master, meant, one, in_series and not alone, wish)
+        if text and wish.repeat:
+            _set_rule(master, parts, wish)
         _reword(master, meant, one, wish)
+        has_new_alarm = _set_alarm([one, *meant], wish.alarm_minutes)
     new = [] if wish.delete else meant
     news = scheduling.update_attendees(parts, old, new, wish, owner)
+    after = None if wish.delete else events.described(one, False, wish.zone, owner.addresses)
+    rule = rule_of(master) if not alone else ""
+    is_same = bool(text) and version(old) == version(new) and not news.invited
+    if is_same and has_new_alarm:
+        # An alarm is the owner's own affair. But a server announces an occurrence that is split off.
+        news = news._replace(is_quiet=True, told_by_server=news.told_by_server * is_split_off)
     if news.told_by_server:
-        _check_privacy(parts, wish)  # The card will show the whole file.
-    if text and version(old) == version(new) and not news.invited:
+        check_privacy(parts, wish)  # The card will show the whole file.
+    if is_same and not has_new_alarm:
         raise ToolError("It is like that already. Give what is to change.")
+    if not wish.notify and (news.told_by_server or news.told_by_us):
+        has_other_guests = news.invited or news.uninvited
+        if not (before and after) or must_be_heard(before, after):
+            raise ToolError(MUST_BE_HEARD)
+        if has_other_guests or rule != old_rule:
+            raise ToolError(MUST_BE_HEARD)
+        if news.told_by_server:
+            raise ToolError(CANNOT_KEEP_QUIET)
+        news = news._replace(is_quiet=True)
     changed = list(new or old)
     if wish.delete and master:
         changed.append(master)
     scheduling.stamp(parts, changed, news)
-    _add_zones(calendar, parts, one)
-    after = None if wish.delete else events.described(one, False, wish.zone, owner.addresses)
-    rules = events.every(master, "RRULE") if master and not alone else []
+    add_zones(calendar, parts, one)
     new_text = lines.dump(calendar) if calendar.walk("VEVENT") else ""
     letters = scheduling.letters(calendar, old, new, news)
     sent = [letter.text for letter in letters]
@@ -80,19 +111,25 @@ def edit(text: str, wish: FileWish, owner: Owner) -> Edit:
         new_text,
         before,
         after,
-        " ".join(rule.to_ical().decode() for rule in rules),
-        _coming(after, parts if rules else [], wish, owner) if after else [],
+        rule,
+        _coming(after, parts if rule else [], wish, owner) if after else [],
         news.is_own,
         news.organizer,
         news.invited,
         news.uninvited,
         news.told_by_server,
         letters,
-        _sent_properties(sent, wish.zone),
+        properties_in(sent, wish.zone),
         old_version,
         version(calendar.walk("VEVENT")),
         (master["DTSTART"].dt - first).total_seconds() if master and in_series else 0.0,
+        old_rule,
     )
+
+
+def rule_of(master: Component | None) -> str:
+    rules = events.every(master, "RRULE") if master else []
+    return " ".join(rule.to_ical().decode() for rule in rules)
 
 
 def version(parts: list[Component]) -> str:
@@ -114,12 +151,12 @@ def version(parts: list[Component]) -> str:
     return hashlib.sha256(repr(sorted(said)).encode()).hexdigest()
 
 
-def _check_privacy(parts: list[Component], wish: FileWish) -> None:
+def check_privacy(parts: list[Component], wish: FileWish) -> None:
     if not wish.sees_private and any(map(events.is_private, parts)):
         raise ToolError(PRIVATE)
 
 
-def _add_zones(calendar: Any, parts: list[Component], one: Component) -> None:
+def add_zones(calendar: Any, parts: list[Component], one: Component) -> None:
     """Add a VTIMEZONE for each time zone that the events use and the file lacks."""
     had = {str(zone.get("TZID")) for zone in calendar.walk("VTIMEZONE")}
     calendar.add_missing_timezones(
@@ -131,7 +168,7 @@ def _add_zones(calendar: Any, parts: list[Component], one: Component) -> None:
             zone.pop("COMMENT", None)  # The library's remark would be one more line on the card.
 
 
-def _sent_properties(sent: list[str], zone: str) -> list[SentProperty]:
+def properties_in(sent: list[str], zone: str) -> list[SentProperty]:
     """List each property once, leaving out what an occurrence shares with its series."""
     found = dict.fromkeys(
         detail for text in sent for detail in messages.sent_properties(text, zone)
@@ -157,7 +194,7 @@ def _new(wish: FileWish) -> Any:
 def _meant(parts: list[Component], master: Component, wish: FileWish) -> Component:
     """Find the occurrence that the card showed, even if Sayso has since moved its series."""
     if wish.moved_since is None or not master:
-        return _occurrence(parts, wish.occurrence)
+        return find_occurrence(parts, wish.occurrence)
     first = master["DTSTART"].dt
     usual = event_times.like(first, datetime.datetime.fromisoformat(wish.occurrence), wish.zone)
     key = events.key(usual + datetime.timedelta(seconds=wish.moved_since))
@@ -165,10 +202,10 @@ def _meant(parts: list[Component], master: Component, wish: FileWish) -> Compone
         whole = copy.deepcopy(master)
         whole.pop("EXDATE", None)
         parts = [whole if part is master else part for part in parts]
-    return _occurrence(parts, key)
+    return find_occurrence(parts, key)
 
 
-def _occurrence(parts: list[Component], key: str) -> Component:
+def find_occurrence(parts: list[Component], key: str) -> Component:
     """Find an occurrence's own VEVENT in the file, or make one that is not in the file yet."""
     for part in parts:
         if "RECURRENCE-ID" in part and events.key(part["RECURRENCE-ID"].dt) == key:
@@ -208,17 +245,54 @@ def _move(
 
 
 def _reword(master: Component, meant: list[Any], one: Component, wish: FileWish) -> None:
-    """Set the title and place. Other occurrences that have their own keep them."""
-    for name, value in (("SUMMARY", wish.title), ("LOCATION", wish.location)):
+    """Set the title, place and description. Other occurrences that have their own keep them."""
+    words = {"SUMMARY": wish.title, "LOCATION": wish.location, "DESCRIPTION": wish.description}
+    for name, value in words.items():
         usual = (master or one).get(name)
         for part in [one, *(part for part in meant if part.get(name) == usual)]:
             if value and part.get(name) != value:
                 put(part, name, lines.Text(value))
+                if name == "DESCRIPTION":
+                    part.pop("X-ALT-DESC", None)  # Outlook would go on showing this HTML twin.
+
+
+def _set_rule(master: Component, parts: list[Component], wish: FileWish) -> None:
+    """Give an event a new rule, unless an occurrence that was changed would lose its place."""
+    event_times.set_rule(master, wish)
+    for part in parts:
+        if part is not master:
+            try:
+                find_occurrence([master], events.key(part["RECURRENCE-ID"].dt))
+            except ToolError:
+                raise ToolError(
+                    "An occurrence that was changed on its own does not fit the new rule. "
+                    "Delete that one first, or make a new series."
+                ) from None
+
+
+def _set_alarm(parts: list[Component], minutes: int | None) -> bool:
+    """Replace the events' alarms, and return whether that changed anything."""
+    if minutes is None:
+        return False
+    wanted = () if minutes == NO_ALARM else (minutes,)
+    is_changed = False
+    for part in parts:
+        if events.alarms(part) == wanted and len(part.walk("VALARM")) == len(wanted):
+            continue
+        is_changed = True
+        part.subcomponents = [one for one in part.subcomponents if one.name != "VALARM"]
+        if wanted:
+            alarm = icalendar.Alarm()
+            alarm.add("ACTION", "DISPLAY")
+            alarm.add("DESCRIPTION", "Reminder")
+            alarm.add("TRIGGER", datetime.timedelta(minutes=-minutes))
+            part.add_component(alarm)
+    return is_changed
 
 
 def _coming(after: Event, series: list[Component], wish: FileWish, owner: Owner) -> list[Event]:
-    """List the first occurrences at the new time, or none if the time does not change."""
-    if not (wish.start or wish.end):
+    """List the first occurrences at the new times, or none if the times do not change."""
+    if not (wish.start or wish.end or wish.repeat):
         return []
     if not series:
         return [after]

@@ -74,7 +74,7 @@ def like(model: Moment, moment: Moment, zone: str) -> Any:
 
 
 def set_rule(part: Component, wish: FileWish) -> None:
-    """Check the wish's rule, and add it to a new event."""
+    """Check the wish's rule, and add it to an event that has none."""
     text, start = wish.repeat.strip().upper().removeprefix("RRULE:"), part["DTSTART"].dt
     try:
         if not RULE.fullmatch(text) or ("COUNT" in text and "UNTIL" in text):
@@ -93,7 +93,7 @@ def set_rule(part: Component, wish: FileWish) -> None:
     midnight = datetime.datetime.combine(start, datetime.time())
     days = rrulestr(re.sub(r";(UNTIL|COUNT)=\w+", "", text), dtstart=midnight)
     if next(iter(days), None) != midnight:
-        raise ToolError("The start must be the rule's first occurrence.")
+        raise ToolError(f"The start must be the rule's first occurrence, and {start:%a %F} is not.")
     part.add("RRULE", rule)
 
 
@@ -142,7 +142,7 @@ def _move_rule(rule: Any, old: Moment, new: Moment) -> None:
     if fixed == {"BYDAY"} and rule["FREQ"] == ["WEEKLY"] and len(rule["BYDAY"]) == 1:
         rule["BYDAY"] = [WEEKDAYS[new.weekday()]]
     elif fixed or (rule["FREQ"] in (["MONTHLY"], ["YEARLY"]) and _near_months_end(old, new)):
-        raise ToolError("This series' rule fixes its days. Delete it and create a new one.")
+        raise ToolError("This series' rule fixes its days. Give a new `repeat` too.")
 
 
 def _near_months_end(old: Moment, new: Moment) -> bool:

@@ -1,5 +1,6 @@
 """Reads the events in iCalendar files, and expands series into their occurrences."""
 
+import contextlib
 import copy
 import datetime
 import heapq
@@ -10,7 +11,7 @@ import icalendar
 import recurring_ical_events
 
 from tools.connections import moments
-from tools.connections.calendar import MOST_LISTED, Event
+from tools.connections.calendar import EVERYTHING, MOST_LISTED, UNANSWERED, Event, Search
 from tools.connections.dav.ical import zones
 from tools.connections.moments import DAY, Moment, Span
 from tools.workers import time_budget
@@ -22,24 +23,28 @@ LAST_DAY = datetime.date.max - 2 * DAY  # A later one could overflow in another 
 LONGEST_LINE = 300
 LONGEST_NOTES = 4000
 MOST_OCCURRENCES = 10_000  # The limit for all files together, which protects the event loop.
+ANSWERS = {"ACCEPTED": "accept", "TENTATIVE": "maybe", "DECLINED": "decline"}
 
 
-def expand(texts: list[str], span: Span, zone: str, own: Sequence[str]) -> list[list[Event] | None]:
-    """List each file's occurrences within the span, or None if it is broken or has too many.
+def expand(
+    texts: list[str], span: Span, zone: str, own: Sequence[str], search: Search = EVERYTHING
+) -> list[list[Event] | None]:
+    """List each file's matches within the span, or None if it is broken or has too many.
 
     `own` holds the owner's addresses. Only the first `MOST_LISTED` keep their notes and attendees.
     """
 
     def events(text: str) -> list[Event]:
-        return within(parse(text).walk("VEVENT"), span, zone, own)
+        return list(filter(search.matches, within(parse(text).walk("VEVENT"), span, zone, own)))
 
     files = list(time_budget.each(events, texts, FILE_SECONDS))
     _drop_the_largest(files)
     listed = set(heapq.nsmallest(MOST_LISTED, (e.span for file in files for e in file or ())))
-    return [
-        file and [e if e.span in listed else e._replace(notes="", attendees=[]) for e in file]
-        for file in files
-    ]
+    return [file and [e if e.span in listed else _brief(e) for e in file] for file in files]
+
+
+def _brief(event: Event) -> Event:
+    return event._replace(notes="", attendees=[], answers=(), names=())
 
 
 def _drop_the_largest(files: list[list[Event] | None]) -> None:
@@ -134,21 +139,41 @@ def key(moment: Moment) -> str:
 def described(part: Component, repeats: bool, zone: str, own: Sequence[str]) -> Event:
     """Convert a VEVENT into an `Event` in the asker's time zone."""
     start, end = edges(part)
-    declined = any(
-        address(one) in own and one.params.get("PARTSTAT", "").upper() == "DECLINED"
+    answers = {
+        address(one): ANSWERS[status]
         for one in every(part, "ATTENDEE")
-    )
+        if (status := str(one.params.get("PARTSTAT", "")).upper()) in ANSWERS
+    }
+    own_answer = next((answers[one] for one in own if one in answers), UNANSWERED)
+    people = [*every(part, "ORGANIZER"), *every(part, "ATTENDEE")]
     return Event(
         key(part["RECURRENCE-ID"].dt) if repeats else "",
         str(part.get("SUMMARY", ""))[:LONGEST_LINE],
         moments.written(start, zone),
         moments.written(end - DAY if moments.is_day(end) else end, zone),
         (moments.local(start, zone).timestamp(), moments.local(end, zone).timestamp()),
-        not declined and str(part.get("TRANSP", "")).upper() != "TRANSPARENT",
+        own_answer != "decline" and str(part.get("TRANSP", "")).upper() != "TRANSPARENT",
         str(part.get("LOCATION", ""))[:LONGEST_LINE],
         str(part.get("DESCRIPTION", ""))[:LONGEST_NOTES],
         attendees(part),
+        organizer=organizer(part)[:LONGEST_LINE],
+        answer=own_answer if organizer(part) not in ("", *own) else "",
+        answers=tuple(pair for pair in answers.items() if pair[0] not in own),
+        names=tuple(str(one.params["CN"]) for one in people if "CN" in one.params),
+        alarms=alarms(part),
     )
+
+
+def alarms(part: Component) -> tuple[int, ...]:
+    """List how many minutes before the start each alarm rings, if it is set in that way."""
+    minutes = []
+    for alarm in part.walk("VALARM"):
+        for trigger in every(alarm, "TRIGGER"):
+            with contextlib.suppress(ValueError):
+                offset = icalendar.vDuration.from_ical(trigger.to_ical().decode())
+                if trigger.params.get("RELATED") != "END" and offset <= datetime.timedelta():
+                    minutes.append(-offset // datetime.timedelta(minutes=1))
+    return tuple(minutes)
 
 
 def edges(part: Component) -> tuple[Any, Any]:
@@ -182,3 +207,7 @@ def address(person: Any) -> str:
 
 def attendees(part: Component) -> list[str]:
     return list(dict.fromkeys(map(address, every(part, "ATTENDEE"))))
+
+
+def organizer(part: Component) -> str:
+    return next(map(address, every(part, "ORGANIZER")), "")

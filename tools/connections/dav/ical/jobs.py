@@ -6,7 +6,7 @@ A worker gets its arguments as plain lists, so records are built again from thei
 from collections.abc import Sequence
 from typing import Any
 
-from tools.connections.calendar import Event
+from tools.connections.calendar import Event, Invitation, Search
 from tools.connections.dav.ical.records import Edit, FileWish, Owner
 from tools.connections.moments import DAY, Span
 
@@ -25,16 +25,31 @@ def warm_up() -> None:
     events.within(events.parse(SAMPLE).walk("VEVENT"), (0, DAY.total_seconds()), "UTC", [])
 
 
-def expand(texts: list[str], span: Span, zone: str, own: Sequence[str]) -> list[list[Event] | None]:
+def expand(
+    texts: list[str], span: Span, zone: str, own: Sequence[str], search: Sequence[Any] = ()
+) -> list[list[Event] | None]:
     from tools.connections.dav.ical import events
 
-    return events.expand(texts, span, zone, own)
+    return events.expand(texts, span, zone, own, Search(*search))
 
 
 def edit(text: str, wish: Sequence[Any], owner: Sequence[Any]) -> Edit:
-    from tools.connections.dav.ical import editor
+    from tools.connections.dav.ical import answers, editor
 
-    return editor.edit(text, FileWish(*wish), Owner(*owner))
+    wished = FileWish(*wish)
+    return (answers.answer if wished.answer else editor.edit)(text, wished, Owner(*owner))
+
+
+def invitation(texts: list[str], zone: str) -> Invitation:
+    from tools.connections.dav.ical import answers
+
+    return answers.invitation_in(texts, zone)
+
+
+def have_uid(texts: list[str], uid: str) -> list[bool]:
+    from tools.connections.dav.ical import answers
+
+    return [answers.has_uid(text, uid) for text in texts]
 
 
 def version(text: str) -> str:

@@ -23,6 +23,11 @@ class FileWish(NamedTuple):
     sees_private: bool = False
     # If Sayso itself has changed the file since the card, the seconds by which it moved the series.
     moved_since: float | None = None
+    description: str = ""
+    alarm_minutes: int | None = None
+    notify: bool = True
+    answer: str | None = None
+    mailed: str = ""  # The text of the `Invitation` that is answered.
 
 
 class Owner(NamedTuple):
@@ -33,10 +38,10 @@ class Owner(NamedTuple):
 
 
 class Letter(NamedTuple):
-    """An invitation, update or cancellation that Sayso mails because the server will not."""
+    """An invitation, update, cancellation or answer that Sayso mails, as the server will not."""
 
     to: list[str]
-    method: str  # REQUEST or CANCEL.
+    method: str  # REQUEST, CANCEL or REPLY.
     text: str  # An iCalendar object.
 
 
@@ -67,3 +72,4 @@ class Edit(NamedTuple):
     old_version: str  # See `editor.version`.
     new_version: str
     moved_by: float  # If the whole series moves, by how many seconds on its own clock.
+    old_rule: str = ""

@@ -23,6 +23,7 @@ class News(NamedTuple):
     uninvited: list[str]
     told_by_server: list[str]
     told_by_us: list[str]
+    is_quiet: bool = False  # Sayso mails nobody, and the event keeps its SEQUENCE.
 
 
 def empty_calendar() -> Any:
@@ -105,7 +106,7 @@ def stamp(parts: list[Component], changed: list[Component], news: News) -> None:
     for part in changed:
         put(part, "DTSTAMP", now)
         put(part, "LAST-MODIFIED", now)
-        if news.is_own:
+        if news.is_own and not news.is_quiet:
             put(part, "SEQUENCE", sequence)
         for line in every(part, "ATTENDEE"):
             if address(line) in news.told_by_us:
@@ -120,7 +121,7 @@ def stamp(parts: list[Component], changed: list[Component], news: News) -> None:
 def letters(calendar: Any, old: list[Component], new: list[Component], news: News) -> list[Letter]:
     """Make one letter for each group of people who attend the same occurrences."""
     groups: dict[tuple[str, tuple[int, ...]], list[str]] = {}
-    for one in news.told_by_us:
+    for one in [] if news.is_quiet else news.told_by_us:
         method, parts = ("REQUEST", new) if one in _everybody(new) else ("CANCEL", old)
         theirs = tuple(place for place, part in enumerate(parts) if one in attendees(part))
         groups.setdefault((method, theirs), []).append(one)
@@ -131,14 +132,19 @@ def letters(calendar: Any, old: list[Component], new: list[Component], news: New
             parts = [part for part in parts if "RECURRENCE-ID" not in part] or parts
             for part in parts:
                 _cancel(part, people, new)
-        message = empty_calendar()
-        message.add("METHOD", method)
-        message.subcomponents = list(map(messages.for_mail, parts))
-        used = message.get_used_tzids()
-        zones = [zone for zone in calendar.walk("VTIMEZONE") if str(zone.get("TZID")) in used]
-        message.subcomponents[:0] = map(messages.for_mail, zones)
-        made.append(Letter(people, method, dump(message)))
+        made.append(letter(calendar, people, method, parts))
     return made
+
+
+def letter(calendar: Any, people: list[str], method: str, parts: list[Component]) -> Letter:
+    """Put events into a letter, with those of the calendar's time zones that they use."""
+    message = empty_calendar()
+    message.add("METHOD", method)
+    message.subcomponents = list(map(messages.for_mail, parts))
+    used = message.get_used_tzids()
+    zones = [zone for zone in calendar.walk("VTIMEZONE") if str(zone.get("TZID")) in used]
+    message.subcomponents[:0] = map(messages.for_mail, zones)
+    return Letter(people, method, dump(message))
 
 
 def _cancel(part: Component, people: list[str], new: list[Component]) -> None:
