@@ -263,10 +263,6 @@ def mailed(driver, organizer=KIM, hour=9, sequence=0):
     return jobs.invitation(["\r\n".join([*lines, "END:VEVENT", "END:VCALENDAR", ""])], ZONE)
 
 
-async def recipients(driver):
-    return [to for to, _text in await driver.messages()]
-
-
 @pytest.mark.parametrize("answer", ["accept", "maybe", "decline"])
 async def test_an_answer_reaches_the_organizer_once(driver, answer):
     await driver.put("visit", "Visit", attendees=[driver.owner, LEE], organizer=KIM)
@@ -329,10 +325,10 @@ async def test_an_event_has_notes_and_an_alarm_that_concerns_nobody_else(driver)
     new = {"title": "Review", "start": "2031-03-04T09:00", "attendees": [KIM]}
     await make(driver, **new, description="Plans; all\nof them", alarm_minutes=25)
     (entry,) = await entries(driver)
-    assert (entry.event.notes, entry.event.alarms) == ("Plans; all\nof them", (25,))
+    assert (entry.event.notes, tuple(entry.event.alarms)) == ("Plans; all\nof them", (25,))
     for minutes, alarms in ((0, (0,)), (NO_ALARM, ())):
         assert not (await make(driver, event_id=entry.id, alarm_minutes=minutes)).told
-        assert (await entries(driver))[0].event.alarms == alarms
+        assert tuple((await entries(driver))[0].event.alarms) == alarms
     assert await recipients(driver) == [KIM]
 
 

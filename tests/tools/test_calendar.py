@@ -216,6 +216,6 @@ async def test_the_model_hears_of_a_clash_without_its_title(desk):
     await desk.put("a", *DENTIST)
     await desk.do("create_event", title="Review", start="2031-03-04T10:30")
     await desk.admin.says("Thanks")
-    heard = str(desk.world.model.last)
+    heard = str(vars(desk.world.model.last))
     assert "It clashes with another event" in heard
     assert "Dentist" not in heard

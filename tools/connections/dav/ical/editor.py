@@ -80,7 +80,7 @@ def edit(text: str, wish: FileWish, owner: Owner) -> Edit:
     rule = rule_of(master) if not alone else ""
     is_same = bool(text) and version(old) == version(new) and not news.invited
     if is_same and has_new_alarm:
-        # An alarm is the owner's own affair. But a server announces an occurrence that is split off.
+        # An alarm concerns only the owner. But a server announces an occurrence that is split off.
         news = news._replace(is_quiet=True, told_by_server=news.told_by_server * is_split_off)
     if news.told_by_server:
         check_privacy(parts, wish)  # The card will show the whole file.

@@ -99,9 +99,8 @@ def _with_exact_end(part: Component) -> Component:
             return until.replace(tzinfo=start.tzinfo).astimezone(datetime.UTC)
         return until
 
-    part = part.copy()  # The file itself stays as it was written.
-    part["RRULE"] = rules = copy.deepcopy(rules)
-    for rule in rules:
+    part = copy.deepcopy(part)  # The file itself stays as it was written.
+    for rule in every(part, "RRULE"):
         if "UNTIL" in rule:
             rule["UNTIL"] = list(map(exact, rule["UNTIL"]))
     return part
@@ -170,8 +169,10 @@ def alarms(part: Component) -> tuple[int, ...]:
     for alarm in part.walk("VALARM"):
         for trigger in every(alarm, "TRIGGER"):
             with contextlib.suppress(ValueError):
-                offset = icalendar.vDuration.from_ical(trigger.to_ical().decode())
-                if trigger.params.get("RELATED") != "END" and offset <= datetime.timedelta():
+                offset = icalendar.vDDDTypes.from_ical(trigger.to_ical().decode())
+                if not isinstance(offset, datetime.timedelta):
+                    continue
+                if offset.total_seconds() <= 0 and trigger.params.get("RELATED") != "END":
                     minutes.append(-offset // datetime.timedelta(minutes=1))
     return tuple(minutes)
 
