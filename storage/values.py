@@ -120,6 +120,13 @@ class OriginKind(StrEnum):
     DIRECTORY = "directory"
     NOTE = "note"
     SENDER = "sender"  # Of the mail that is answered.
+    ANSWERED = "answered"  # The mail that is answered has it, and it goes back to that sender.
+    PERSONA = "persona"
+    OWN = "own"  # The asker's own address, or something in their signature.
+    SENT = "sent"  # The asker has written to it from this mailbox.
+    ATTENDEE = "attendee"  # Of the asker's own event that is being changed.
+    LOOK_ALIKE = "look-alike"  # Its domain looks like a known one, which is the source.
+    FORGED = "forged"  # A mail from it failed the receiving server's DMARC check.
     GUEST = "guest"
     PASTE = "paste"
     QUOTATION = "quotation"
@@ -139,8 +146,17 @@ HARMLESS_ORIGINS = frozenset(
     {
         *(OriginKind.TYPED, OriginKind.APPROVED, OriginKind.DIRECTORY, OriginKind.NOTE),
         *(OriginKind.SENDER, OriginKind.UPLOAD, OriginKind.TOOL, OriginKind.ATTACHMENT),
+        *(OriginKind.ANSWERED, OriginKind.PERSONA, OriginKind.OWN, OriginKind.SENT),
+        OriginKind.ATTENDEE,
     }
 )
+
+
+class Novelty(StrEnum):
+    """What is known of earlier mail to a recipient whom nobody has vouched for."""
+
+    FIRST = "first"
+    UNCHECKED = "unchecked"  # Sent could not be searched, or the asker may not search it.
 
 
 class Origin(NamedTuple):
@@ -149,6 +165,7 @@ class Origin(NamedTuple):
     source: str = ""  # A person's, a file's or a tool's name.
     quote: str = ""  # The words around it.
     is_target: bool = True  # The call goes there. Otherwise its text only mentions it.
+    novelty: str = ""  # A `Novelty`, if it is the recipient of a mail.
 
     @property
     def warns(self) -> bool:

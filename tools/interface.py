@@ -101,11 +101,27 @@ class Plan:
     state: Any = None  # JSON that the tool gets back as `Context.planned`, such as an ETag.
     not_before: float | None = None  # The call is approved now, and runs then.
     answers: tuple[str, str] | None = None  # The id of the mail that it answers, and its sender.
+    answered_subject: str = ""  # That mail's subject, which a reply may repeat to its sender.
+    forged: Sequence[str] = ()  # The senders of the mails it refers to that failed a DMARC check.
+    attendees: Sequence[str] = ()  # Those who already attend the asker's own event that it changes.
     # Files that go with the call and are not the chat's, such as a forwarded mail's attachments.
     # They are stored with the call. The card's Open button shows them, and the tool gets them
     # back as `Context.planned_files`.
     files: Sequence[File] = ()
     always_asks: bool = False  # No standing yes may cover it, as with a forward or a deletion.
+
+
+class Recognition(NamedTuple):
+    """What the asker's connection knows of an address or a host."""
+
+    is_own: bool = False
+    was_written_to: bool | None = None  # None if Sent was not searched for it.
+    imitates: str = ""  # The known domain that its own looks like.
+
+
+Recognize = Callable[
+    ["Context", Collection[str], Collection[str]], Awaitable[Mapping[str, Recognition]]
+]
 
 
 @dataclass(frozen=True)
@@ -131,6 +147,7 @@ class Context:
     planned: Any = None  # See `Plan.state`.
     tools: Collection[str] = ()  # The names of all the tools that the requester has here.
     approved: bool = False  # A person said yes to this very call, and not a rule or a standing yes.
+    vouches: bool = False  # That yes shows trust in the recipients, as a polite reply does not.
     free_tools: Collection[str] = ()  # For a `plan`: those of `tools` that need no yes.
     # The person's connection that the call uses. It is None for `main`, and for most tools.
     connection: "Access | None" = None
@@ -219,6 +236,9 @@ class Internal:
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
     # Asked before a call ends `unknown`, if the call left a trace at its point of no return.
     settle: Settle | None = None
+    # Asked for the card of any tool. It takes the call's addresses and hosts, and then those of
+    # the addresses that nobody has vouched for.
+    recognize: Recognize | None = None
     # It sets something up for later, so a task may not use it.
     schedules: bool = False
     # It is listed only once the conversation has files.

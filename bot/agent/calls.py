@@ -20,12 +20,12 @@ from bot.approval.policy import Policy
 from bot.approval.proposals import MOST_CALLS, Proposal, Rejected
 from bot.approval.roles import Seat
 from bot.chat.file_quota import NO_ROOM
-from bot.guard import lookups, origins, own_words, replies
+from bot.guard import lookups, origins, own_words, recognition, replies
 from bot.guard.labels import Label
 from bot.model import Answer, NewCall
 from storage import NoRoom, Store, blobs
 from storage.files import Ready
-from storage.values import Decide, Origin, OriginKind, TurnKind
+from storage.values import Capability, Decide, Origin, OriginKind, TurnKind
 from tools import Context, InvalidArguments, Tool, ToolError
 from tools.declare import in_thread
 from tools.support.redaction import redact, scrub
@@ -60,6 +60,7 @@ class CallChecker:
             if self._may_get_a_card(view, proposal):
                 await self._trace_origins(view, proposal, label)
         await self._consult_directories(view, proposals)
+        await asyncio.gather(*(self._recognize(view, proposal) for proposal in proposals))
         return answer, checked
 
     async def _validate(
@@ -166,9 +167,25 @@ class CallChecker:
         if attached := call.content.files:
             call.origins += await self.store.read(origins.of_files, view.conversation, attached)
         elif call.plan.answers:
-            mail_id, sender = call.plan.answers
-            if replies.holds_nothing_else(mail_id, written, label, view):
-                call.origins = replies.with_sender(call.origins, sender)
+            if replies.holds_nothing_else(call.plan, written, label, view):
+                call.origins = replies.with_sender(call.origins, call.plan, view)
+        call.origins = recognition.with_plan(call.origins, call.plan)
+
+    async def _recognize(self, view: TurnView, call: Proposal) -> None:
+        """Ask the call's own connection whom it has written to, and what looks like its domains."""
+        sender = call.plan.answers[1] if call.plan.answers else ""
+        values = [sender, *(origin.value for origin in call.origins)]
+        if not (names := set(map(recognition.name_of, values)) - {""}):
+            return
+        doubted = {recognition.name_of(o.value) for o in call.origins if recognition.is_doubted(o)}
+        is_mail = call.tool.internal.uses in (Capability.SENDER, Capability.MAILBOX)
+        for recognize in filter(None, (t.internal.recognize for t in self.policy.tools.values())):
+            try:
+                known = await recognize(self._context(view, call.seat), names, doubted)
+            except ToolError as error:  # The connection is gone, so every warning stays.
+                log.warning("A connection could not be consulted: %s", type(error).__name__)
+            else:
+                call.origins = recognition.with_recognitions(call.origins, known, is_mail, sender)
 
     async def _consult_directories(self, view: TurnView, calls: Sequence[Proposal]) -> None:
         """Lift the warning from each address that a directory of the requester's lists."""
@@ -191,7 +208,7 @@ class CallChecker:
         for call in calls:
             call.origins = [
                 Origin(o.value, OriginKind.DIRECTORY, listed[o.value], is_target=o.is_target)
-                if o.value in listed
+                if o.value in listed and o.kind not in recognition.IMPOSTORS
                 else o
                 for o in call.origins
             ]

@@ -12,6 +12,7 @@ from bot.agent.presence import Presence
 from bot.approval import connection_choice, decisions, fingerprints, outcomes
 from bot.approval.policy import NEVER, Policy
 from bot.approval.roles import seat_of
+from bot.guard import recognition
 from storage import (
     Db,
     NoRoom,
@@ -142,6 +143,9 @@ class Runner:
             return None
         context = self.policy.context(self.store, person, seat, conversation.id, turn.at)
         context.trusted, context.approved = not call.untrusted, call.was_asked
+        if call.was_asked and call.request_id is not None:
+            origins = requests.get(db, call.request_id).content.origins
+            context.vouches = recognition.lets_vouch(origins)
         context.planned = call.planned
         by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
         added = planned_files.of(db, call.id) if tool.plan else []

@@ -8,7 +8,7 @@ from bot.chat.messages import SEAL, Button, Message, Span, Verb
 from storage import Db, conversations, people, requests
 from storage.cards import Card
 from storage.requests import Request
-from storage.values import CallState, Decide, Origin, OriginKind
+from storage.values import CallState, Decide, Novelty, Origin, OriginKind
 from tools.i18n import N_, _, calendar_words, ngettext
 from tools.i18n.punctuation import labelled, listed, sentence
 from tools.support.times import moment
@@ -35,6 +35,13 @@ ORIGINS = {
     OriginKind.DIRECTORY: N_("listed in {source}"),
     OriginKind.NOTE: N_("from a note"),
     OriginKind.SENDER: N_("the sender of the mail that this answers"),
+    OriginKind.ANSWERED: N_("from the mail that this answers"),
+    OriginKind.PERSONA: N_("from this chat's persona"),
+    OriginKind.OWN: N_("the asker's own"),
+    OriginKind.SENT: N_("written to before from this mailbox"),
+    OriginKind.ATTENDEE: N_("already an attendee of this event"),
+    OriginKind.LOOK_ALIKE: N_("looks like {source}, but is another domain"),
+    OriginKind.FORGED: N_("the mail may not be from {source}: it failed the server's DMARC check"),
     OriginKind.GUEST: N_("from {source}, who is no member or admin"),
     OriginKind.PASTE: N_("from a long message, perhaps pasted"),
     OriginKind.QUOTATION: N_("from a quoted or forwarded message"),
@@ -47,6 +54,10 @@ ORIGINS = {
     OriginKind.TOOL: N_("from {source}"),
     OriginKind.ATTACHMENT: N_("attached to a mail from {source}"),
     OriginKind.NAMESAKE: N_("from {source}, and not the file of that name that was sent here"),
+}
+NOVELTIES: dict[str, str] = {
+    Novelty.FIRST: N_("{origin}. First mail to this address."),
+    Novelty.UNCHECKED: N_("{origin}. I could not check for earlier mail to this address."),
 }
 DECIDED_LINE = N_("Decided by {name}, {when}.")
 STANDING_LINE = N_("By the standing yes of {name}, {when}.")
@@ -133,6 +144,8 @@ def _origins(origins: Sequence[Origin], gap: str) -> Iterator[Span]:
             ORIGINS[origin.kind],
             source=_(origin.source) if origin.kind == OriginKind.DIRECTORY else origin.source,
         )
+        if origin.novelty:
+            words = _(NOVELTIES[origin.novelty], origin=words)
         line = literal(("⚠ " if origin.warns else "") + labelled(listed(values), words))
         yield Span("\n" if place else gap)
         yield Span(line, "bold" if origin.warns else "")

@@ -10,7 +10,7 @@ from bot.approval.deciders import is_requester, may_decide
 from bot.approval.policy import NEVER, Policy, Verdict
 from bot.approval.roles import seat_of
 from bot.chat.outgoing import tell
-from bot.guard import destinations
+from bot.guard import origins
 from storage import Db, audit, calls, flags, people, requests, standings, vouches
 from storage.audit import Detail
 from storage.flags import Flag
@@ -105,9 +105,7 @@ def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisi
     _record_approvers(db, request, approvers)
     if len(approvers) < present.needed:
         return Decision(Effect.COUNTED, present, len(approvers))
-    call, origins = request.call, request.content.origins
-    # A yes vouches only for what its card warned of. A polite reply makes no stranger trusted.
-    keys = {destinations.key(o.value) for o in origins if o.is_target and o.warns}
+    call, keys = request.call, origins.approved_keys(request.content.origins)
     vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
     for_later = let_run(db, policy, request) == CallState.SCHEDULED
     for other in corrections.still_waiting(db, request):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bot.guard import destinations
 from bot.guard.history import History
 from bot.guard.labels import FILE_PASSAGES, typed_part
+from bot.guard.recognition import IMPOSTORS
 from storage import Db, files, people, vouches
 from storage.conversations import Conversation
 from storage.ids import ConversationId
@@ -23,6 +24,10 @@ from tools.resources import of_connections
 AROUND = 50  # A card quotes so many characters on each side of a destination.
 SHORT = 200  # A typed message up to this long, on one line, is not quoted.
 LONG_NUMBER = re.compile(r"(?<![\d.])\d(?:[ -]?\d){7,}")
+
+JSON = re.compile(r'[{\[]\s*"|"\s*[}\]]|":\s*["\[{\dtfn-]|",\s*"')
+JSON_PUNCTUATION = re.compile(r'["{}\[\]]|\\[nrt"]')
+MENTION = "mention "  # Begins the key of a vouch that holds only where a text mentions the value.
 
 
 class _Source(NamedTuple):
@@ -57,19 +62,42 @@ def trace(db: Db, history: History, tool: Tool, arguments: Arguments) -> list[Or
         return []
     # A yes to file 13, or a contact with that id, says nothing about deleting mail 13.
     named = [value for value in found if not (tool.destructive and value.isdecimal())]
-    vouched = vouches.find(db, conversation.id, [destinations.key(value) for value in named])
-    sources = list(_sources(db, conversation, history.turns))
-    typed = [source for source in sources if source.kind == OriginKind.TYPED]
+    keys = [destinations.key(value) for value in named]
+    mentions = [_mention_key(value) for value in (*named, *numbers)]
+    vouched = vouches.find(db, conversation.id, [*keys, *mentions])
+    standing = list(_standing_sources(history))
+    sources = list(_sources(db, history.conversation, history.turns))
+    typed = [source for source in sources if source.kind == OriginKind.TYPED] + standing
     origins = []
     for value, is_target in found.items():
         origin = _first(value, typed)
-        if not origin and (vouch := vouched.get(destinations.key(value))):
+        vouch = vouched.get(destinations.key(value))
+        if not (vouch or is_target):
+            vouch = vouched.get(_mention_key(value))
+        if vouch and not origin:
             origin = Origin(value, *vouch)
         origin = origin or _first(value, sources) or Origin(value, OriginKind.NOWHERE)
         origins.append(origin._replace(is_target=is_target))
     shown = "".join(re.sub(r"\D", "", value) + " " for value in found)
     own = {number for source in typed for number in long_numbers(source.text)} if numbers else set()
-    return [*origins, *_private_numbers({n for n in numbers - own if n not in shown}, sources)]
+    unknown = {n for n in numbers - own if n not in shown and _mention_key(n) not in vouched}
+    return [*origins, *_private_numbers(unknown, sources)]
+
+
+def approved_keys(found: Sequence[Origin]) -> set[str]:
+    """The keys that a yes to a card vouches for: only what it warned of, in the same role.
+
+    So a polite reply makes no stranger trusted, and nor does a mention make a recipient.
+    """
+    return {
+        destinations.key(origin.value) if origin.is_target else _mention_key(origin.value)
+        for origin in found
+        if origin.warns and origin.kind not in IMPOSTORS
+    }
+
+
+def _mention_key(value: str) -> str:
+    return MENTION + destinations.key(value)
 
 
 def of_files(db: Db, conversation: Conversation, names: Sequence[str]) -> list[Origin]:
@@ -103,10 +131,18 @@ def _first_name(name: str) -> str:
     return re.sub(r"-\d+(?=\.[^.]*$|$)", "", name).casefold()
 
 
-def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Iterator[_Source]:
-    """Every text that the model may have read: the notes, and then the turns, latest first."""
+def _standing_sources(history: History) -> Iterator[_Source]:
+    """What members typed to hold for every turn: notes, the persona and the asker's signature."""
+    conversation, asker = history.conversation, history.due.requester
     trusted = "\n".join(n for n in conversation.notes if n not in conversation.untrusted_notes)
     yield _Source(OriginKind.NOTE, "", trusted, may_quote=False)
+    yield _Source(OriginKind.PERSONA, "", conversation.persona, may_quote=False)
+    if asker.role in TRUSTED:
+        yield _Source(OriginKind.OWN, "", asker.signature or "", may_quote=False)
+
+
+def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Iterator[_Source]:
+    """Every text in the turns that the model may have read, latest first."""
     authors = {id: people.get(db, id) for id in {turn.author for turn in history}}
     for turn in reversed(history):
         author, here = authors[turn.author], not turn.aside
@@ -148,12 +184,22 @@ def _first(value: str, sources: Sequence[_Source]) -> Origin | None:
     """The origin of a value in the first of these sources that holds it."""
     for source in sources:
         if place := destinations.place_in(source.text, value):
-            start, end = max(0, place[0] - AROUND), place[1] + AROUND
-            quote = "…" * (start > 0) + source.text[start:end] + "…" * (end < len(source.text))
-            return Origin(
-                value, source.kind, source.name, " ".join(quote.split()) * source.may_quote
-            )
+            quote = _quote(source.text, *place) if source.may_quote else ""
+            return Origin(value, source.kind, source.name, quote)
     return None
+
+
+def _quote(text: str, start: int, end: int) -> str:
+    """The words around a place. In JSON they end with the string, and may then be none at all."""
+    before, after = text[max(0, start - AROUND) : start], text[end : end + AROUND]
+    opening, closing = "…" * (start > AROUND), "…" * (end + AROUND < len(text))
+    if JSON.search(text):
+        earlier, later = JSON_PUNCTUATION.split(before), JSON_PUNCTUATION.split(after)
+        before, after = earlier[-1], later[0].removesuffix("\\")
+        opening, closing = opening * (len(earlier) == 1), closing * (len(later) == 1)
+        if not (before + after).strip() or JSON_PUNCTUATION.search(text[start:end]):
+            return ""
+    return " ".join(f"{opening}{before}{text[start:end]}{after}{closing}".split())
 
 
 def long_numbers(text: str) -> set[str]:

@@ -138,6 +138,12 @@ class Mailbox(Protocol):
         Raises `SearchUnsupported` if the server cannot search for the query's text or sender.
         """
 
+    async def sent(self, limit: int, to: str = "") -> list[Summary]:
+        """List the latest mails in Sent with their To, Cc and Bcc, newest first.
+
+        With `to`, list those for that address. Mails for similar addresses may be among them.
+        """
+
     async def containing(self, mails: Sequence[Summary], text: str) -> list[Summary]:
         """Pick those of the mails that `Query.text` would find. May raise `SearchUnsupported`."""
 

@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from storage import Store, connections
 from storage.ids import ConnectionId
@@ -14,6 +14,7 @@ from tools.connections import oauth
 from tools.connections.address_book import AddressBook
 from tools.connections.addresses import bare_address
 from tools.connections.calendar import Calendar
+from tools.connections.correspondents import Correspondents
 from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.calendar import DavCalendar
 from tools.connections.graph.address_book import GraphAddressBook
@@ -63,8 +64,13 @@ class Backends:
     def address(self) -> str:
         return self.sender_line and bare_address(self.sender_line)
 
+    @cached_property
+    def correspondents(self) -> Correspondents:
+        return Correspondents(self.mailbox, self.address_book)
+
     def close(self) -> None:
         """Hang up. Only a mailbox keeps sockets of its own between calls."""
+        self.correspondents.close()
         if self.mailbox:
             self.mailbox.close()
 

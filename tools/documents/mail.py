@@ -27,6 +27,8 @@ _UNSEEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u200b\u202a-\u202e\u2060-\u2069\ufeff"
     "\ud800-\udfff\U000e0000-\U000e01ef]"
 )
+_COMMENT_OR_QUOTED = re.compile(r'\([^()]*\)|"(?:[^"\\]|\\.){0,300}"')
+_DMARC = re.compile(r"\s*dmarc\s*=\s*(\w+)")
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
 
 
@@ -82,6 +84,25 @@ class Mail:
         """The Reply-To header. It is empty if it names only the sender's address."""
         asked = {address.casefold() for _name, address in self.addresses("Reply-To")}
         return self.people("Reply-To") if asked - {self.sender_address.casefold()} else ""
+
+    @property
+    def failed_dmarc(self) -> bool:
+        """Whether the receiving server says that the sender failed its DMARC check.
+
+        That server puts its Authentication-Results first, and may write several under its name.
+        Anybody may have written the others (RFC 8601).
+        """
+        reports = [
+            _COMMENT_OR_QUOTED.sub(" ", value[:LONGEST_HEADER].lower()).split(";")
+            for name, value in self._head.raw_items()
+            if name.lower() == "authentication-results"
+        ]
+        for report in reports:
+            if report[0].split() != reports[0][0].split():
+                break
+            if verdicts := [found[1] for part in report if (found := _DMARC.match(part))]:
+                return "fail" in verdicts
+        return False
 
     @property
     def message_id(self) -> str:

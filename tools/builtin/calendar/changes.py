@@ -75,11 +75,13 @@ async def plan(pool: Pool, context: Context, given: Arguments, delete: bool = Fa
         *attendees_clashes,
         *cards.outgoing_fields(change, wish.zone),
     ]
+    is_own = change.is_own and change.in_own_calendar
     return Plan(
         given | {"told": list(change.told)},
         fields,
         worded=[*given, "told"],
         state=change.state,
+        attendees=change.before.attendees if change.before and is_own else (),
         files=[detail.file for detail in change.details if detail.file],
         always_asks=delete or bool(change.uninvited),
     )

@@ -16,6 +16,8 @@ from email.message import MIMEPart
 from typing import Any
 from urllib.parse import quote
 
+from tools.connections.correspondents import NOT_VOUCHING_MARK, VOUCHING_MARK
+
 _POLICY = email.policy.SMTPUTF8.clone(refold_source="none")  # Only an address goes out as UTF-8.
 _UTF8 = email.charset.Charset("utf-8")
 _WIDTH = 66  # What "Subject: " leaves of the 76 characters that an encoded line may have.
@@ -35,11 +37,13 @@ def compose(
     reply_address: str = "",
     references: Sequence[str] = (),
     automatic: bool = False,
+    vouches: bool = False,
 ) -> bytes:
     """Compose a plain-text mail. The addresses must be bare and valid.
 
     `references` are the Message-IDs of its thread, ending with that of the mail that it answers.
     An `automatic` mail says that no person approved it, so that no program answers it (RFC 3834).
+    Only a mail that `vouches` makes its recipients known ones, once it is in Sent.
     """
     message = MIMEPart(_POLICY)
     message.set_raw("MIME-Version", "1.0")
@@ -51,7 +55,8 @@ def compose(
         message.set_raw("Reply-To", reply_address)
     message.set_raw("Subject", _folded(subject))
     message.set_raw("Date", email.utils.formatdate(localtime=True))
-    message.set_raw("Message-ID", email.utils.make_msgid(_OURS, sender.split("@")[-1]))
+    mark = VOUCHING_MARK if vouches else NOT_VOUCHING_MARK
+    message.set_raw("Message-ID", email.utils.make_msgid(mark, sender.split("@")[-1]))
     if references:
         message.set_raw("In-Reply-To", references[-1])
         message.set_raw("References", _FOLD.join(references))

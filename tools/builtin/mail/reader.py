@@ -13,7 +13,7 @@ import pydantic
 
 from storage import files
 from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import access, bodies, invitations, quotations
+from tools.builtin.mail import access, bodies, invitations, quotations, recognition
 from tools.connections.mail_folders import FolderUse
 from tools.connections.mailbox import (
     LONGEST_THREAD,
@@ -121,7 +121,8 @@ def reader_tools(pool: Pool) -> list[Tool]:
         fetched = {mail.id: whole} | await bodies.fetch(mailbox, others, bodies.BEGINNING)
         present = [(one, fetched[one.id]) for one in related if one.id in fetched]
         shown = await _thread_as_text(context, present, mail.id)
-        text = part_of(f"{gap}\n\n{shown}" if gap else shown, part)
+        cautions = await _cautions(pool, context, present)
+        text = part_of("\n\n".join(filter(None, [*cautions, gap, shown])), part)
         takes_files = part == 1 and mail.size <= bodies.LARGEST_MAIL
         result = await _with_attachments(
             context, text, whole.body.attachments if takes_files else []
@@ -178,6 +179,20 @@ def _listed(context: Context, mail: Summary, is_outgoing: bool) -> dict[str, Any
     if MailFlag.FLAGGED in mail.flags:
         entry["flagged"] = True
     return entry
+
+
+async def _cautions(
+    pool: Pool, context: Context, mails: Sequence[tuple[Summary, bodies.Fetched]]
+) -> list[str]:
+    """Warn of each doubtful sender. This goes above the mails, where none of them can write."""
+    found = await asyncio.gather(
+        *(recognition.cautions(pool, context, fetched.mail) for _summary, fetched in mails)
+    )
+    return [
+        f"(Warning about mail {access.public_id(context, summary)}: {line} Tell the user.)"
+        for (summary, _fetched), lines in zip(mails, found, strict=True)
+        for line in lines
+    ]
 
 
 async def _thread_as_text(

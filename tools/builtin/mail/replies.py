@@ -32,8 +32,10 @@ async def plan(
     references: list[str] = []
     forwarded = None
     answers = None
+    originals: list[Mail] = []
     if reply_to:
         (parent,) = await access.look_up(context, access.permitted(context, mailbox), [reply_to])
+        originals.append(parent.headers)
         references = _references_after(parent.headers)
         fields.append(Field(N_("In reply to"), access.card_line(context, parent)))
         if access.may_read(context) and (elsewhere := parent.headers.other_reply_address):
@@ -48,6 +50,7 @@ async def plan(
                 "without one. Call read_mail, and then put its text and files in a new mail."
             )
         (original,) = await access.look_up(context, mailbox, [forward])
+        originals.append(original.headers)
         forwarded, files = await _forward(mailbox, original, arguments.get("attachments", ()))
         fields.append(Field(N_("Forwards"), access.card_line(context, original)))
     state = Additions(
@@ -61,6 +64,12 @@ async def plan(
         worded=ARGUMENTS,
         state=state,
         answers=answers,
+        answered_subject=originals[0].subject if answers else "",
+        forged=[
+            mail.sender_address[:250]
+            for mail in originals
+            if mail.failed_dmarc and mail.sender_address and access.may_list(context)
+        ],
         files=files,
         always_asks=bool(forward),
     )

@@ -12,7 +12,7 @@ import pydantic
 from storage import files, people
 from storage.values import Capability
 from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import access, replies
+from tools.builtin.mail import access, recognition, replies
 from tools.builtin.mail.message import compose_from
 from tools.builtin.mail.outgoing_mail import OutgoingMail
 from tools.connections.addresses import MOST_RECIPIENTS, bare_address, display_name
@@ -114,6 +114,7 @@ async def composed(
         "reply_address": mail.reply_address,
         "references": mail.references,
         "automatic": automatic,
+        "vouches": context.vouches,
     }
     if len(text) + sum(map(len, attachments.values())) <= LARGE:
         return await asyncio.to_thread(compose_from, fields)
@@ -143,6 +144,7 @@ def mail_tool(pool: Pool) -> Tool:
             from_connection=[SENDER],
             audited=["subject"],
             settle=functools.partial(_settle, pool),
+            recognize=functools.partial(recognition.recognize, pool),
             needs_admin_without=resources.MAIL if main.mailbox else "",
             example=N_("Help me send a mail to a colleague"),
         ),

@@ -8,6 +8,7 @@ from email.message import EmailMessage
 from typing import Protocol
 
 from tools.connections.addresses import bare_address
+from tools.connections.correspondents import NOT_VOUCHING_MARK
 from tools.connections.dav.ical.records import Edit, Letter
 from tools.connections.mailbox import PointOfNoReturn
 from tools.i18n import _
@@ -67,7 +68,9 @@ class Mailer:
         )
         mail["From"], mail["To"], mail["Subject"] = self.sender, ", ".join(letter.to), subject
         mail["Date"] = email.utils.formatdate(localtime=True)
-        mail["Message-ID"] = email.utils.make_msgid(domain=self.sender.rpartition("@")[2])
+        mail["Message-ID"] = email.utils.make_msgid(
+            NOT_VOUCHING_MARK, self.sender.rpartition("@")[2]
+        )
         mail.set_content(body, cte="quoted-printable")
         method = {"method": letter.method}
         mail.add_alternative(letter.text, subtype="calendar", cte="base64", params=method)

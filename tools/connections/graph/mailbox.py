@@ -68,6 +68,17 @@ class GraphMailbox:
         mails = await self._newest(path, conditions, limit + 1, skip)
         return Page(mails[:limit], len(mails) > limit)
 
+    async def sent(self, limit: int, to: str = "") -> list[Summary]:
+        if not (name := (await self._index.cached()).used_for(FolderUse.SENT)):
+            return []
+        path = f"/mailFolders/{segment(await self._index.id_of(name))}/messages"
+        if not to:
+            return await self._newest(path, received_since(0), limit)
+        options = {"$search": search.with_participant(to), "$select": "id", "$top": str(limit)}
+        hits = (await self._graph.get(path, options))["value"]
+        mails = await self._present([hit["id"] for hit in hits])
+        return sorted(mails, key=lambda mail: mail.arrived, reverse=True)
+
     async def containing(self, mails: Sequence[Summary], text: str) -> list[Summary]:
         raise SearchUnsupported("Microsoft's index may not have the newest mails yet.")
 

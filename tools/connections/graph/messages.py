@@ -9,7 +9,12 @@ from tools.connections.graph.client import Json, segment
 from tools.connections.mailbox import MailFlag, Summary
 from tools.documents.mail import Mail
 
-ADDRESS_HEADERS = {"To": "toRecipients", "Cc": "ccRecipients", "Reply-To": "replyTo"}
+ADDRESS_HEADERS = {
+    "To": "toRecipients",
+    "Cc": "ccRecipients",
+    "Bcc": "bccRecipients",
+    "Reply-To": "replyTo",
+}
 # Graph has no properties of its own for these, so they are asked for by their MAPI tags.
 SIZE, IN_REPLY_TO, REFERENCES = 0x0E08, 0x1042, 0x1039
 _TAGS = [f"Integer {SIZE:#06x}", f"String {IN_REPLY_TO:#06x}", f"String {REFERENCES:#06x}"]
@@ -17,7 +22,7 @@ _TAG_FILTER = " or ".join(f"id eq '{tag}'" for tag in _TAGS)
 # The query options that fetch all that a summary needs.
 SUMMARY = {
     "$select": "parentFolderId,conversationId,receivedDateTime,isRead,flag,from,toRecipients,"
-    "ccRecipients,replyTo,subject,internetMessageId,internetMessageHeaders",
+    "ccRecipients,bccRecipients,replyTo,subject,internetMessageId,internetMessageHeaders",
     "$expand": f"singleValueExtendedProperties($filter={_TAG_FILTER})",
 }
 

@@ -22,6 +22,11 @@ def kql(query: Query) -> str:
     return f'"{" AND ".join(clauses)}"'
 
 
+def with_participant(address: str) -> str:
+    """Make the value of `$search` for the mails that name an address."""
+    return f'"participants:\\"{" ".join(WORD.findall(address))}\\""'
+
+
 def _prefix(word: str) -> str:
     return f'\\"{word}*\\"'
 

@@ -27,7 +27,7 @@ from tools.interface import ToolError
 log = logging.getLogger(__name__)
 
 FLAGS = {MailFlag.READ: SEEN, MailFlag.FLAGGED: FLAGGED}
-MAIN_HEADERS = f"BODY.PEEK[HEADER.FIELDS ({' '.join(HEADERS)} CONTENT-TYPE)]"
+MAIN_HEADERS = f"BODY.PEEK[HEADER.FIELDS ({' '.join(HEADERS)} AUTHENTICATION-RESULTS CONTENT-TYPE)]"
 ALL_HEADERS = "BODY.PEEK[HEADER]<0.65536>"
 SAMPLE = 10  # How many recent mails a doubtful answer of the server's is tested against.
 UNREADABLE = "The server cannot read the mail {id}."

@@ -76,6 +76,18 @@ class ImapMailbox:
     async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
         return await self._pool.run(lambda session: fetch.page(session, query, limit, skip))
 
+    async def sent(self, limit: int, to: str = "") -> list[Summary]:
+        def latest(session: Session) -> list[Summary]:
+            if not (name := session.folders.used_for(FolderUse.SENT)):
+                return []
+            folder = session.open(name)
+            tests = [(header, search.term(to)) for header in ("TO", "CC", "BCC")]
+            keys = ["UNDELETED", *(search.any_of(tests) if to else [])]
+            uids = search.newest(session.client, folder.total, keys, limit)
+            return [*fetch.summaries(session, folder, uids, fetch.ALL_HEADERS)]
+
+        return await self._pool.run(latest)
+
     async def containing(self, mails: Sequence[Summary], text: str) -> list[Summary]:
         return await self._pool.run(lambda session: fetch.containing(session, mails, text))
 
