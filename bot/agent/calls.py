@@ -166,9 +166,8 @@ class CallChecker:
         call.origins = await self.store.read(origins.trace, view, call.tool, written)
         if attached := call.content.files:
             call.origins += await self.store.read(origins.of_files, view.conversation, attached)
-        elif call.plan.answers:
-            if replies.holds_nothing_else(call.plan, written, label, view):
-                call.origins = replies.with_sender(call.origins, call.plan, view)
+        elif call.plan.answers and replies.holds_nothing_else(call.plan, written, label, view):
+            call.origins = replies.with_sender(call.origins, call.plan, view)
         call.origins = recognition.with_plan(call.origins, call.plan)
 
     async def _recognize(self, view: TurnView, call: Proposal) -> None:

@@ -143,9 +143,8 @@ class Runner:
             return None
         context = self.policy.context(self.store, person, seat, conversation.id, turn.at)
         context.trusted, context.approved = not call.untrusted, call.was_asked
-        if call.was_asked and call.request_id is not None:
-            origins = requests.get(db, call.request_id).content.origins
-            context.vouches = recognition.lets_vouch(origins)
+        if call.was_asked and call.request_id and (request := requests.get(db, call.request_id)):
+            context.vouches = recognition.lets_vouch(request.content.origins)
         context.planned = call.planned
         by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
         added = planned_files.of(db, call.id) if tool.plan else []

@@ -5,7 +5,6 @@ Only a domain's name is compared, so another ending or a subdomain makes no look
 
 import contextlib
 import functools
-import os
 from collections.abc import Collection
 
 from tools.support.text import fold
@@ -61,7 +60,7 @@ def _look_alike(name: str, known: str) -> bool:
         return True
     if len(known) < SHORTEST_WITH_SWAP or abs(len(name) - len(known)) > 1:
         return False
-    same = len(os.path.commonprefix([name, known]))
+    same = next((at for at in range(len(name)) if name[at] != known[at : at + 1]), len(name))
     rest, known_rest = name[same:], known[same:]
     is_swap = rest[:2] == known_rest[:2][::-1] and rest[2:] == known_rest[2:]
     is_typo = rest[1:] in (known_rest, known_rest[1:]) or rest == known_rest[1:]
