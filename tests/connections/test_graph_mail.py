@@ -23,7 +23,7 @@ from tools.connections.graph import delta, search
 from tools.connections.graph.mailbox import GraphMailbox
 from tools.connections.graph.sender import GraphSender
 from tools.connections.mail_folders import INBOX
-from tools.connections.mailbox import MailFlag, NoSuchMail, SearchUnsupported
+from tools.connections.mailbox import MailFlag, NoSuchMail, Query, SearchUnsupported
 from tools.documents.mail import Mail
 from tools.interface import OutcomeUnknown, ToolError
 
@@ -92,6 +92,16 @@ async def test_a_search_that_graph_cuts_short_says_so(driver, mailbox, monkeypat
         await found(mailbox, text="boiler", unread=True)
 
 
+async def test_pages_do_not_repeat_mail_where_graph_counts_other_items(driver, mailbox):
+    driver.mail.other_items = 3
+    for number in range(105):
+        await driver.deliver(letter(str(number)))
+    pages = [await mailbox.search(Query(INBOX), 50, skip) for skip in (0, 50, 100)]
+    listed = [int(subject) for mails, *_ in pages for subject in subjects(mails)]
+    assert listed == list(reversed(range(105)))
+    assert [has_more for _mails, has_more, _unreadable in pages] == [True, True, False]
+
+
 async def test_a_purged_mail_is_gone_although_its_id_works(driver, mailbox):
     message = driver.mail.deliver(letter("Purged"), "recoverableitemsdeletions")
     with pytest.raises(NoSuchMail):
@@ -153,6 +163,15 @@ async def test_a_large_mail_keeps_its_files_its_thread_and_its_blind_copy(driver
     assert left.get_body().get_content().strip() == "Счёт."
 
 
+async def test_a_shared_mailbox_says_why_it_cannot_send_a_large_file(driver):
+    shared = "info@example.com"
+    driver.server.delegates.add((USER, shared))
+    mail = offer({"plan.bin": bytes(3_000_000)}, sender=shared)
+    with pytest.raises(ToolError, match=r"shared mailbox attach plan\.bin"):
+        await GraphSender(driver.graph(shared)).send(shared, [KIM], mail, go_ahead)
+    assert (driver.sent(), driver.mail.held_in("drafts", shared)) == ([], [])
+
+
 async def test_a_sent_copy_has_its_reply_headers(driver, mailbox):
     await driver.sender().send(USER, [KIM], raw := offer(), go_ahead)
     (copy,) = await found(mailbox, "Gesendete Elemente")
@@ -191,20 +210,20 @@ async def test_the_trace_settles_a_send_without_an_answer(driver, has_left):
     fail(driver, "/send", 504, has_left)
     with pytest.raises(OutcomeUnknown):
         await driver.sender().send(USER, [KIM], offer(), note)
-    assert await driver.sender().was_sent(*traces) is has_left
-    assert (len(driver.sent()), driver.mail.held_in("drafts")) == (has_left, [])
+    assert await driver.sender().was_sent(*traces) is (has_left or None)
+    assert (len(driver.sent()), len(driver.mail.held_in("drafts"))) == (has_left, not has_left)
     assert await driver.sender().was_sent("AAkALg_unknown-AAA=") is None
 
 
-async def test_a_mail_that_leaves_just_before_its_removal_counts_as_sent(driver):
-    draft = driver.mail.deliver(offer(), "drafts")
-    draft.is_draft = True
-
-    async def leave_first(request, handler):
-        draft.is_draft = draft.is_draft and request.method != "DELETE"
-        return await handler(request)
-
-    driver.server.hooks.append(leave_first)
+async def test_a_mail_that_has_left_but_is_still_in_drafts_is_not_called_unsent(driver):
+    driver.mail.is_slow = True
+    fail(driver, "/send", 504, is_done=True)
+    with pytest.raises(OutcomeUnknown):
+        await driver.sender().send(USER, [KIM], offer(), go_ahead)
+    (draft,) = driver.mail.held_in("drafts")
+    assert await driver.sender().was_sent(draft.id) is None
+    assert (len(driver.sent()), driver.mail.held_in("drafts")) == (1, [draft])
+    driver.mail.file_sent(draft)
     assert await driver.sender().was_sent(draft.id) is True
 
 
