@@ -169,7 +169,8 @@ def alarms(part: Component) -> tuple[int, ...]:
     for alarm in part.walk("VALARM"):
         for trigger in every(alarm, "TRIGGER"):
             with contextlib.suppress(ValueError):
-                offset = icalendar.vDDDTypes.from_ical(trigger.to_ical().decode())
+                text = trigger.to_ical().decode()
+                offset = icalendar.vDDDTypes.from_ical(text)  # type: ignore[no-untyped-call]
                 if not isinstance(offset, datetime.timedelta):
                     continue
                 if offset.total_seconds() <= 0 and trigger.params.get("RELATED") != "END":
