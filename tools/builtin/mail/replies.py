@@ -47,10 +47,11 @@ async def plan(
     answers = None
     answered = None
     quotation = None
-    copied = []
+    originals: list[Mail] = []
     if reply_to:
         mailbox = access.permitted(context, mailbox)
         (parent,) = await access.look_up(context, mailbox, [reply_to])
+        originals.append(parent.headers)
         answered = MailRef.of(parent)
         if not (arguments["to"] and arguments["subject"]) and not access.may_list(context):
             raise ToolError("Give `to` and `subject`: this user needs a yes to see that mail's.")
@@ -58,7 +59,6 @@ async def plan(
             arguments["to"] = _reply_recipients(context, parent.headers, backends.address)
         if not arguments["subject"]:
             arguments["subject"] = _reply_subject(parent.headers)
-            copied.append("subject")
         if access.may_read(context) and not forward:
             quotation, files = await _quotation(mailbox, parent, arguments)
         references = _references_after(parent.headers)
@@ -77,6 +77,7 @@ async def plan(
                 "without one. Call read_mail, and then put its text and files in a new mail."
             )
         (original,) = await access.look_up(context, mailbox, [forward])
+        originals.append(original.headers)
         forwarded, files = await _forward(mailbox, original, arguments.get("attachments", ()))
         fields.append(Field(N_("Forwards"), access.card_line(context, original)))
     signature = (await context.store.read(people.get, context.requester.id)).signature or ""
@@ -96,7 +97,12 @@ async def plan(
         worded=ARGUMENTS,
         state=state,
         answers=answers,
-        copied=copied,
+        answered_subject=originals[0].subject if answers else "",
+        forged=[
+            mail.sender_address[:250]
+            for mail in originals
+            if mail.failed_dmarc and mail.sender_address and access.may_list(context)
+        ],
         files=files,
         always_asks=bool(forward),
     )
