@@ -79,7 +79,7 @@ async def test_whatever_leaves_could_be_seen_before_the_yes(office, admin, mails
         readable = "\n".join([shown, *(content.decode() for content in seen_files.values())])
         lines = left.get_body(["plain"]).get_content().splitlines()
         assert [line for line in lines if line not in readable] == []
-        assert ("only its beginning" in shown) == any(line not in shown for line in lines)
+        assert ("Open shows it as" in shown) == any(line not in shown for line in lines)
         attached = {p.get_filename(): p.get_payload(decode=True) for p in left.iter_attachments()}
         assert attached.items() <= seen_files.items()
         assert all(name in shown for name in attached)
