@@ -1,5 +1,6 @@
 """Who counts as written to on each back end, and which senders are impostors."""
 
+import asyncio
 import contextlib
 import random
 
@@ -8,6 +9,7 @@ import pytest
 from tests.connections.mail_drivers import *  # noqa: F403 (The drivers are fixtures.)
 from tests.servers.dovecot import letter
 from tools.builtin.mail.message import compose
+from tools.connections import correspondents
 from tools.connections.correspondents import Correspondents
 from tools.connections.look_alikes import imitated
 from tools.connections.mail_folders import FolderUse
@@ -53,6 +55,24 @@ async def test_only_mail_that_shows_trust_vouches(driver):
         assert not {"no.example", "rule.example", "list.example"} & domains
         await driver.stop()
         assert await known.has_written_to("a@to.example") is True  # It is cached.
+
+
+async def test_a_slow_search_holds_up_nobody_and_serves_a_later_card(monkeypatch):
+    answered, searches = asyncio.Event(), []
+
+    class SlowMailbox:
+        async def sent(self, limit, to=""):
+            searches.append(to)
+            await answered.wait()
+            return []
+
+    monkeypatch.setattr(correspondents, "WAIT_SECONDS", 0)
+    known = Correspondents(SlowMailbox(), None)
+    assert await known.has_written_to("a@to.example") is None
+    answered.set()
+    monkeypatch.setattr(correspondents, "WAIT_SECONDS", 60)
+    assert await known.has_written_to("a@to.example") is False
+    assert searches == ["a@to.example"]
 
 
 @pytest.mark.parametrize(

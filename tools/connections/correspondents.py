@@ -24,6 +24,7 @@ LOOKUP_SECONDS = 120.0  # How long a lookup may go on in the background.
 FOUND_SECONDS = 600.0  # How long an answer is kept.
 NOT_FOUND_SECONDS = 60.0  # The same for an empty answer, or a failure.
 MOST_CACHED = 1000
+AT_ONCE = 2  # How many searches for an address run together, so that the tools get their turn.
 MOST_CANDIDATES = 25  # How many of the latest mails to one address are examined.
 MOST_FOR_DOMAINS = 1000  # Known domains are taken from so many of the latest sent mails.
 BEGINNING = 65_536  # How many bytes of a mail are searched for an answer to an invitation.
@@ -95,6 +96,7 @@ class Correspondents:
     def __init__(self, mailbox: Mailbox | None, address_book: AddressBook | None) -> None:
         self._mailbox, self._address_book = mailbox, address_book
         self._lookups: dict[str, _Lookup] = {}
+        self._searches = asyncio.Semaphore(AT_ONCE)
 
     async def has_written_to(self, address: str) -> bool | None:
         """Tell whether Sent has a mail that vouches for an address. None if that is not known."""
@@ -103,7 +105,9 @@ class Correspondents:
         address = normalized(address)
 
         async def search() -> set[str]:
-            for mail in await mailbox.sent(MOST_CANDIDATES, to=address):
+            async with self._searches:
+                candidates = await mailbox.sent(MOST_CANDIDATES, to=address)
+            for mail in candidates:
                 if address in _recipients(mail.headers) and vouches(mail.headers):
                     # Only its content shows an invitation's answer in any language.
                     raw = (await mailbox.contents([mail], BEGINNING)).get(mail.id)
