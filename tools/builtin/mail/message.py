@@ -40,8 +40,9 @@ def compose(
     automatic: bool = False,
     vouches: bool = False,
 ) -> bytes:
-    """Compose a mail in plain text, with an HTML twin. The addresses must be bare and valid.
+    """Compose a mail in plain text. A reply also gets an HTML twin.
 
+    The addresses must be bare and valid.
     `references` are the Message-IDs of its thread, ending with that of the mail that it answers.
     An `automatic` mail says that no person approved it, so that no program answers it (RFC 3834).
     Only a mail that `vouches` makes its recipients known ones, once it is in Sent.
@@ -64,7 +65,8 @@ def compose(
     if automatic:
         message.set_raw("Auto-Submitted", "auto-replied" if references else "auto-generated")
     message.set_content(body, cte="quoted-printable")
-    message.add_alternative(_as_html(body), subtype="html", cte="quoted-printable")
+    if references:
+        message.add_alternative(_as_html(body), subtype="html", cte="quoted-printable")
     if attachments:
         message.make_mixed()
     for name, content in attachments.items():
