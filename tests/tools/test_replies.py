@@ -115,10 +115,13 @@ async def test_a_reply_that_is_settled_later_marks_its_original(world, driver, a
 
 async def test_the_html_twin_has_the_same_words_and_no_markup_of_theirs(imap, admin, mails):
     body = '<img src="https://example.net/a"> & <b>счёт</b>\n  &amp; two'
-    await admin.taps(await card_for(admin, mail(body=body)), "Approve")
+    imap.deliver(letter("Lunch", "Is 1 < 2?"))
+    id = (await ids(admin))["Lunch"]
+    await admin.taps(await card_for(admin, call("send_email", reply_to=id, body=body)), "Approve")
+    assert plain(mails[0]).startswith(body)
     twin = mails[0].get_body(["html"]).get_content().strip()
     assert set(re.findall(r"<(\w+)", twin)) == {"html", "body", "div", "br"}
-    assert html.unescape(re.sub("<.*?>", "", twin.replace("<br>", "\n"))) == body
+    assert html.unescape(re.sub("<.*?>", "", twin.replace("<br>", "\n"))) == plain(mails[0]).strip()
 
 
 @pytest.mark.parametrize("missing", ["to", "subject"])
