@@ -245,7 +245,7 @@ class Runner:
         return CallState.UNKNOWN if in_doubt else CallState.FAILED, _fit(Result(redact(said)))
 
     async def _record(self, attempt: _Attempt, state: CallState, result: Result) -> None:
-        """A result that cannot be stored is left out, so that the call still ends."""
+        """Store a call's outcome. If its result cannot be stored, end the call without it."""
         call, tool = attempt.call, attempt.tool
         try:
             async with blobs.writing(self.store, call.conversation_id) as writer:

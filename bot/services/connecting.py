@@ -93,7 +93,10 @@ def own_named(db: Db, owner: Person, name: str) -> Connection | None:
 
 
 def is_same_account(vault: Vault, row: Connection, settings: Mapping[str, str]) -> bool:
-    """Whether a row has this address and these hosts and users. An unreadable one has not."""
+    """Whether a stored connection has the same address, hosts and users as these settings.
+
+    The answer is False if its secret cannot be decrypted.
+    """
     try:
         return _identity(vault.open(row.secret, row.brought_by).settings) == _identity(settings)
     except KeyFault:

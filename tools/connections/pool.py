@@ -101,7 +101,7 @@ def backends_for(
 
 
 def _graph_backends(id: ConnectionId | None, sender_line: str, graph: Graph) -> Backends:
-    """All four share one `Graph`, so that together they keep to its limits."""
+    """Make a Microsoft account's back ends. They share one `Graph`, and so its rate limits."""
     mailbox = GraphMailbox(graph)
     sender = GraphSender(graph)
 
