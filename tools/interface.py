@@ -101,6 +101,7 @@ class Plan:
     state: Any = None  # JSON that the tool gets back as `Context.planned`, such as an ETag.
     not_before: float | None = None  # The call is approved now, and runs then.
     answers: tuple[str, str] | None = None  # The id of the mail that it answers, and its sender.
+    copied: Collection[str] = ()  # The arguments that the plan took from the mail that it answers.
     answered_subject: str = ""  # That mail's subject, which a reply may repeat to its sender.
     forged: Sequence[str] = ()  # The senders of the mails it refers to that failed a DMARC check.
     attendees: Sequence[str] = ()  # Those who already attend the asker's own event that it changes.
@@ -228,6 +229,9 @@ class Internal:
     restricted: bool = False
     # Somebody who lacks this resource needs an admin's yes, unless a rule decides.
     needs_admin_without: str = ""
+    # Gives the name and arguments of another tool's call that a call amounts to, if there is one.
+    # The stricter of the two verdicts holds, so this tool is no way round the other's rules.
+    amounts_to: Callable[[Arguments], tuple[str, Arguments] | None] | None = None
     # It changes only Sayso's own rows, through `Result.commit`, so it usually needs no yes.
     local: bool = False
     # For a `local` tool: the words that it would keep. They need no yes if the person said them.

@@ -24,7 +24,8 @@ def holds_nothing_else(plan: Plan, arguments: Arguments, label: Label, history: 
     mail_id, sender = plan.answers
     if any(source.item != mail_id and not source.is_listing for source in label.sources):
         return False
-    texts = (_without_letterhead(str(value), history) for value in leaves(arguments))
+    own = {name: value for name, value in arguments.items() if name not in plan.copied}
+    texts = (_without_letterhead(str(value), history) for value in leaves(own))
     written = {piece for text in texts for piece in _pieces(text)}
     subject = f"Re: {plan.answered_subject}"
     signature = history.due.requester.signature or ""

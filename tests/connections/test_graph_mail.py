@@ -160,7 +160,7 @@ async def test_a_large_mail_keeps_its_files_its_thread_and_its_blind_copy(driver
     assert {one.get_filename(): one.get_content() for one in left.iter_attachments()} == files
     assert (left.recipients, left["Subject"]) == ([KIM, BOSS], "Re: Счёт")
     assert (left["In-Reply-To"], left["References"].split()) == ("<2@x>", ["<1@x>", "<2@x>"])
-    assert left.get_body().get_content().strip() == "Счёт."
+    assert left.get_body(["plain"]).get_content().strip() == "Счёт."
 
 
 async def test_a_shared_mailbox_says_why_it_cannot_send_a_large_file(driver):

@@ -60,6 +60,7 @@ class ThreadIncomplete(ToolError):
 class MailFlag(StrEnum):
     READ = "read"
     FLAGGED = "flagged"
+    ANSWERED = "answered"
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,12 @@ class Mailbox(Protocol):
     async def folders(self) -> Folders:
         """List the folders that can hold mail."""
 
+    async def create_folder(self, name: str) -> str:
+        """Make the folder that `Folders.find_or_name` named, with its parents, unless it exists.
+
+        Returns its name among `Folders.names`, which may have a prefix that the server requires.
+        """
+
     async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
         """Find up to `limit` mails, newest first, after passing over the `skip` newest matches.
 
@@ -164,8 +171,14 @@ class Mailbox(Protocol):
     async def locate(self, refs: Sequence[MailRef]) -> list[Summary]:
         """Find where mails are now, whoever moved them. Raises `ToolError` if one is in doubt."""
 
-    async def move(self, mails: Sequence[Summary], folder: str) -> None:
-        """Move mails to one of `Folders.names`. Raises `OutcomeUnknown` if it fails halfway."""
+    async def move(
+        self, mails: Sequence[Summary], folder: str, *, may_be_repeat: bool = False
+    ) -> None:
+        """Move mails to one of `Folders.names`. Raises `OutcomeUnknown` if it fails halfway.
+
+        With `may_be_repeat`, an earlier try may have been cut off. A back end that moves by copying
+        then makes no second copy of a mail.
+        """
 
     async def mark(self, mails: Sequence[Summary], flag: MailFlag, is_set: bool) -> None:
         """Set or clear a flag. Raises `OutcomeUnknown` if it fails halfway."""
