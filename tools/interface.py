@@ -101,7 +101,6 @@ class Plan:
     state: Any = None  # JSON that the tool gets back as `Context.planned`, such as an ETag.
     not_before: float | None = None  # The call is approved now, and runs then.
     answers: tuple[str, str] | None = None  # The id of the mail that it answers, and its sender.
-    copied: Collection[str] = ()  # The arguments that the plan took from the mail that it answers.
     answered_subject: str = ""  # That mail's subject, which a reply may repeat to its sender.
     forged: Sequence[str] = ()  # The senders of the mails it refers to that failed a DMARC check.
     attendees: Sequence[str] = ()  # Those who already attend the asker's own event that it changes.
@@ -240,6 +239,8 @@ class Internal:
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
     # Asked before a call ends `unknown`, if the call left a trace at its point of no return.
     settle: Settle | None = None
+    # A yes to it makes the destinations that its card warned of known in this conversation.
+    vouches: bool = True
     # Asked for the card of any tool. It takes the call's addresses and hosts, and then those of
     # the addresses that nobody has vouched for.
     recognize: Recognize | None = None

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from tests.doubles.model import call
 from tests.servers.dovecot import letter
 from tests.tools.test_mailbox import ids
+from tools import ToolError
 from tools.builtin.mail.invitations import describe
 from tools.builtin.mail.quotations import shorten
+from tools.connections.dav.ical import jobs
 
 
 @pytest.fixture
@@ -78,3 +80,14 @@ def test_an_invitation_in_an_unknown_zone_is_not_put_in_the_askers():
     event = "BEGIN:VEVENT\nDTSTART;TZID=Head office:20310304T173500\nEND:VEVENT"
     (text,) = describe([[f"BEGIN:VCALENDAR\n{event}\nEND:VCALENDAR"]], "Europe/Berlin")
     assert '17:35 (in the unknown time zone "Head office"' in text
+
+
+def test_an_attendees_answer_is_shown_as_such_and_cannot_be_answered():
+    lines = ["BEGIN:VCALENDAR", "METHOD:REPLY", "BEGIN:VEVENT", "SUMMARY:Budget", "COMMENT:Away"]
+    lines += ["ATTENDEE;PARTSTAT=DECLINED:mailto:kim@example.org", "END:VEVENT", "END:VCALENDAR"]
+    (text,) = describe([["\n".join(lines)]], "UTC")
+    assert (
+        "Answer to an invitation: Budget\nAnswer: kim@example.org declined\nComment: Away" in text
+    )
+    with pytest.raises(ToolError, match="an attendee's answer"):
+        jobs.invitation(["\n".join(lines)], "UTC")

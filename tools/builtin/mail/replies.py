@@ -45,10 +45,9 @@ async def plan(
     references: list[str] = []
     forwarded = None
     answers = None
-    originals: list[Mail] = []
     answered = None
     quotation = None
-    copied = []
+    originals: list[Mail] = []
     if reply_to:
         mailbox = access.permitted(context, mailbox)
         (parent,) = await access.look_up(context, mailbox, [reply_to])
@@ -60,7 +59,6 @@ async def plan(
             arguments["to"] = _reply_recipients(context, parent.headers, backends.address)
         if not arguments["subject"]:
             arguments["subject"] = _reply_subject(parent.headers)
-            copied.append("subject")
         if access.may_read(context) and not forward:
             quotation, files = await _quotation(mailbox, parent, arguments)
         references = _references_after(parent.headers)
@@ -99,7 +97,6 @@ async def plan(
         worded=ARGUMENTS,
         state=state,
         answers=answers,
-        copied=copied,
         answered_subject=originals[0].subject if answers else "",
         forged=[
             mail.sender_address[:250]
