@@ -9,7 +9,7 @@ import tracemalloc
 from benchmarks import data
 from tests.servers import dovecot
 from tools import Context, Requester
-from tools.builtin.mail.reader import reader_tools
+from tools.builtin.mail.search import search_tool
 from tools.connections.imap.mailbox import ImapMailbox
 from tools.connections.pool import Backends, Pool
 
@@ -24,7 +24,7 @@ SEARCHES = {
 
 async def measure(server, count):
     main = Backends(None, "", ImapMailbox(server.login()), None, None, None)
-    search, _read = reader_tools(Pool(main, None, None))
+    search = search_tool(Pool(main, None, None))
     context = Context(Requester(1, "Ada", "admin"), 1, None)
 
     async def milliseconds(arguments, expected):

@@ -78,6 +78,8 @@ class Result:
     pictures: Sequence[bytes] = ()  # PNG, JPEG, WebP or GIF, for the model to look at.
     members_only: bool = False  # Though its tool is `public`, this came from a private source.
     resource: str = ""  # The resource that it came from, if that is not its tool's.
+    other_resources: Sequence[str] = ()  # Further resources that a part of it came from.
+    untrusted: bool = False  # It holds strangers' words, though its tool's results usually do not.
     undo: Any = None  # JSON for the tool's `undo`. The receipt then has an Undo button.
     # A `local` tool's effect. It commits together with the outcome, and returns the real result.
     commit: "Callable[[Db], Result] | None" = None
@@ -195,6 +197,9 @@ class Internal:
     resource: str = ""
     # What it needs of a connection. It then takes `account`, and gets `Context.connection`.
     uses: "Capability | None" = None
+    # With `uses`: what will do instead, for a connection that lacks that.
+    or_uses: "Capability | None" = None
+    extra_room: int = 0  # By how many characters its results may be longer than others.
     # With `uses`: what the connection `main` can do, and its address.
     main: "Collection[Capability]" = ()
     main_address: str = ""

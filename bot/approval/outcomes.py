@@ -169,7 +169,7 @@ def _store(
         sources=result.sources or None,
         links=result.links or None,
         has_pictures=bool(result.pictures),
-        brings_untrusted=tool is None or tool.untrusted or reads_a_server,
+        brings_untrusted=tool is None or tool.untrusted or result.untrusted or reads_a_server,
         is_public=bool(tool and tool.public and not needed),
         resources=needed or None,
         undo=result.undo,

@@ -98,6 +98,16 @@ class Policy:
     def usual_way(self, tool: Tool, seat: Seat) -> Seat | None:
         """The way for a call that names no connection. None if it must name one."""
         ways = self.ways(tool, seat)
+        if tool.internal.or_uses:
+            # A connection that can only stand in comes after one that has the real thing.
+            main = tool.internal.main if tool.internal.restricted else ()
+            real = [
+                way
+                for way in ways
+                if tool.internal.uses in (way.connection.capabilities if way.connection else main)
+            ]
+            own = [w for w in ways if not w.connection or w.connection.owner == w.person]
+            ways = real or own or ways
         needed = tool.internal.needs_admin_without
         has_main = tool.internal.restricted or bool(needed and self._was_given(needed, seat))
         return usual_way(ways, has_main)
@@ -240,10 +250,11 @@ def _has(tool: Tool, seat: Seat, matching: Sequence[Rule]) -> bool:
         return False
     uses = tool.internal.uses
     if uses and (connection := seat.connection):  # No rank and no rule gives a person's connection.
-        return uses in connection.capabilities and not (tool.acts and connection.read_only)
+        can = uses in connection.capabilities or tool.internal.or_uses in connection.capabilities
+        return can and not (tool.acts and connection.read_only)
     if tool.internal.colleagues and seat.sees_colleagues:
         return True
-    if uses and uses not in tool.internal.main:
+    if uses and not {uses, tool.internal.or_uses} & set(tool.internal.main):
         return False
     if seat.role == Role.GUEST:
         matching = [rule for rule in matching if rule.guests or rule.people]

@@ -8,7 +8,7 @@ back end to these docstrings.
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
@@ -18,6 +18,8 @@ from tools.interface import ToolError
 
 # Every summary has at least these headers. Stored digests are made of them, in this order.
 HEADERS = ("FROM", "TO", "REPLY-TO", "SUBJECT", "MESSAGE-ID", "IN-REPLY-TO", "REFERENCES")
+# A summary also has Cc, and these, which show that a list or a program sent the mail.
+BULK_HEADERS = ("LIST-ID", "LIST-POST", "LIST-UNSUBSCRIBE", "PRECEDENCE", "AUTO-SUBMITTED")
 LONGEST_THREAD = 30  # Mails.
 FINAL_REPLY_SECONDS = 600.0  # How long a server may take to accept a mail (RFC 5321, 4.5.3.2.6).
 
@@ -72,6 +74,28 @@ class Query:
     sender: str = ""  # A part of the sender's name or address.
     since: float = 0  # The earliest arrival, in seconds since 1970.
     unread: bool = False
+    to: str = ""  # A part of a name or an address in To or Cc.
+    subject: str = ""  # Each word must be in the subject.
+    before: float = 0  # If it is not 0, the mail arrived earlier than this.
+
+    @property
+    def words(self) -> str:
+        """All that the server is asked to find in the mails. It is empty if there is nothing."""
+        return " ".join(f"{self.text} {self.sender} {self.to} {self.subject}".split())
+
+    def without_words(self) -> "Query":
+        return replace(self, text="", sender="", to="", subject="")
+
+    def covers(self, arrived: float) -> bool:
+        """Tell whether a time of arrival is within the period."""
+        return arrived >= self.since and not (self.before and arrived >= self.before)
+
+    def matches_headers(self, headers: Mail) -> bool:
+        """Tell whether a mail meets the conditions on its sender, recipients and subject."""
+        recipients = f"{headers.people('To')}, {headers.people('Cc')}"
+        wanted = [(self.sender, headers.sender), (self.to, recipients)]
+        wanted += [(word, headers.subject) for word in self.subject.split()]
+        return all(" ".join(part.casefold().split()) in whole.casefold() for part, whole in wanted)
 
 
 @dataclass(frozen=True)
@@ -92,6 +116,8 @@ class Page(NamedTuple):
     mails: list[Summary]
     has_more: bool
     unreadable: int = 0  # How many mails were left out because the server cannot read them.
+    total: int = 0  # How many mails match on all pages, if they were counted.
+    is_total_exact: bool = True  # If it is false, at least `total` mails match.
 
 
 class MailRef(NamedTuple):
@@ -133,10 +159,11 @@ class Mailbox(Protocol):
     async def folders(self) -> Folders:
         """List the folders that can hold mail."""
 
-    async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
+    async def search(self, query: Query, limit: int, skip: int = 0, count: bool = False) -> Page:
         """Find up to `limit` mails, newest first, after passing over the `skip` newest matches.
 
-        Raises `SearchUnsupported` if the server cannot search for the query's text or sender.
+        Raises `SearchUnsupported` if the server cannot search for the query's words. Only with
+        `count` is the page sure to have a total, which takes longer.
         """
 
     async def containing(self, mails: Sequence[Summary], text: str) -> list[Summary]:

@@ -401,6 +401,8 @@ def _passes(conditions, message):
         match condition.split(" ", 2):
             case ["receivedDateTime", "ge", moment]:
                 return _time(message) >= moment
+            case ["receivedDateTime", "lt", moment]:
+                return _time(message) < moment
             case ["isRead", "eq", "true" | "false" as value]:
                 return message.is_read == (value == "true")
             case [name, "eq", value] if name in texts and re.fullmatch(r"'([^']|'')*'", value):

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import functools
+import json
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -13,6 +14,8 @@ from storage import Db, contacts, files
 from storage.contacts import Contact
 from storage.values import Capability
 from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
+from tools.builtin.contacts import correspondents
+from tools.builtin.mail import access
 from tools.connections import vcards
 from tools.connections.address_book import Addition, AddressBook, StoredAddressBook
 from tools.connections.addresses import bare_address
@@ -61,33 +64,60 @@ def contact_tools(pool: Pool) -> list[Tool]:
             raise ToolError("That connection has no address book.")
         return StoredAddressBook(context.store)
 
+    async def books(context: Context) -> list[AddressBook]:
+        """List the books that a search covers. A connection may have only a mailbox."""
+        own = (await pool.of(context)).address_book
+        found: list[AddressBook] = [own] if own else []
+        if has_shared_book and (own or resources.CONTACTS in context.all_resources):
+            found.append(StoredAddressBook(context.store))
+        return found
+
+    async def from_mailbox(
+        context: Context, name: str, saved: Sequence[Contact]
+    ) -> list[dict[str, Any]]:
+        mailbox = (await pool.of(context)).mailbox
+        if not (mailbox and access.may_list(context)):
+            return []
+        known = {email.casefold() for contact in saved for email in contact.emails}
+        try:
+            return await correspondents.find(mailbox, name, known)
+        except ToolError:
+            if saved:  # The contacts are worth having without the mailbox.
+                return []
+            raise
+
     async def look_up(context: Context, addresses: Sequence[str]) -> dict[str, str]:
         queries = [[address] for address in addresses]
-        saved = await (await book(context)).search(queries, saved_only=True)
+        first = (await books(context))[:1]
+        saved = [contact for one in first for contact in await one.search(queries, saved_only=True)]
         known = {email.casefold() for contact in saved for email in contact.emails}
         return {address: N_("the contacts") for address in addresses if address.casefold() in known}
 
     @tool(
         read_only=True,
         inside=True,
-        internal=internal(restricted=bool(server), resource=resources.CONTACTS),
+        internal=internal(
+            restricted=not has_shared_book,
+            resource=resources.CONTACTS,
+            or_uses=Capability.MAILBOX,
+            main=[*internal().main, *access.capabilities_of(pool.main)],
+        ),
         untrusted=bool(server),
         lookup=look_up,
     )
-    async def find_contact(
-        context: Context, name: str, skip: int = 0
-    ) -> str | list[dict[str, Any]]:
-        """Look somebody up in the contacts. It gives addresses, phone numbers and birthdays.
+    async def find_contact(context: Context, name: str, skip: int = 0) -> str | Result:
+        """Look somebody up in the contacts and the mailbox. It gives addresses, phones and birthdays.
 
         Args:
             name: All or part of a name, nickname, company, address or phone number.
             skip: How many matches to pass over.
         """
-        found = await (await book(context)).search([name.split()])
-        if context.connection and has_shared_book:
-            shared = await StoredAddressBook(context.store).search([name.split()])
-            found = list({_key(one): one for one in [*found, *shared]}.values())
-        if not found:
+        found: list[Contact] = []
+        for one in await books(context):
+            had = set(map(_key, found))
+            found += [new for new in await one.search([name.split()]) if _key(new) not in had]
+        others = await from_mailbox(context, name, found) if skip <= 0 else []
+        if not (found or others):
             return "Nobody has that name. Ask the user for the address."
         best = await asyncio.to_thread(_best_first, found, name)
         rest = best[max(skip, 0) :]
@@ -95,7 +125,11 @@ def contact_tools(pool: Pool) -> list[Tool]:
         shown = shown[: long_results.fitting(shown)]
         if more := len(rest) - len(shown):
             shown.append({"more": more, "to_get_them": f"Call again with skip={len(best) - more}."})
-        return shown
+        return Result(
+            json.dumps([*shown, *others], ensure_ascii=False),
+            other_resources=[_mail_resource(context)] if others else [],
+            untrusted=bool(others),
+        )
 
     async def only_new(context: Context, offered: Sequence[Contact]) -> list[Contact]:
         known = await (await book(context)).search([[one.name] for one in offered], saved_only=True)
@@ -142,6 +176,11 @@ def contact_tools(pool: Pool) -> list[Tool]:
         return _added(await (await book(context)).add(new), len(new))
 
     return [find_contact, add_contact, *([remove_contact] if has_shared_book else [])]
+
+
+def _mail_resource(context: Context) -> str:
+    """Name the right by which the asker may see who has written."""
+    return resources.MAIL_LIST if resources.MAIL_LIST in context.resources else resources.MAIL
 
 
 def _best_first(found: Sequence[Contact], name: str) -> list[Contact]:

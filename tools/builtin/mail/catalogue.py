@@ -3,7 +3,8 @@
 from tools import Tool
 from tools.builtin.mail.drafts import draft_tool
 from tools.builtin.mail.organizer import organizer_tools
-from tools.builtin.mail.reader import reader_tools
+from tools.builtin.mail.reader import reader_tool
+from tools.builtin.mail.search import search_tool
 from tools.builtin.mail.send import mail_tool
 from tools.builtin.mail.watch import watch_tool
 from tools.connections.pool import Pool
@@ -13,7 +14,8 @@ def mail_tools(pool: Pool) -> list[Tool]:
     """Make them all. A person is offered only those that one of their connections can serve."""
     return [
         mail_tool(pool),
-        *reader_tools(pool),
+        search_tool(pool),
+        reader_tool(pool),
         *organizer_tools(pool),
         watch_tool(pool),
         draft_tool(pool),

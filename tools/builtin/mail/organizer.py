@@ -20,7 +20,7 @@ class _Mark(NamedTuple):
     label: str  # What the card calls it.
 
 
-MOST_AT_ONCE = 50
+MOST_AT_ONCE = 60  # As many as one search can list.
 MARKS = {
     "read": _Mark(MailFlag.READ, True, N_("Mark as read")),
     "unread": _Mark(MailFlag.READ, False, N_("Mark as unread")),

@@ -1,27 +1,17 @@
-"""The tools that search the mailbox and read its mail."""
+"""The tool that reads a mail or its thread."""
 
 import asyncio
 import contextlib
 import dataclasses
-import datetime
-import json
 import time
 from collections.abc import Sequence
-from typing import Annotated, Any
-
-import pydantic
 
 from storage import files
 from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
 from tools.builtin.mail import access, bodies, invitations, quotations
-from tools.connections.mail_folders import FolderUse
 from tools.connections.mailbox import (
     LONGEST_THREAD,
     Mailbox,
-    MailFlag,
-    Page,
-    Query,
-    SearchUnsupported,
     Summary,
     ThreadIncomplete,
 )
@@ -34,77 +24,20 @@ from tools.support.redaction import scrub
 from tools.support.text import PART, part_of
 from tools.workers import worker
 
-PAGE, MOST_PAGES = 20, 100
-MOST_SEARCHED_HERE = 200  # How many recent mails are searched when the server cannot do it.
-LONGEST_TERM = 300
 MOST_ATTACHMENTS, LARGEST_ATTACHMENT = 20, 20 << 20
 ATTACHMENT_SECONDS = 60  # The time for reading all of one mail's attachments.
 
 
-def _short(text: str) -> str:
-    if len(text) > LONGEST_TERM:
-        raise ValueError(f"must have at most {LONGEST_TERM} characters")
-    return text
+def reader_tool(pool: Pool) -> Tool:
+    """Make `read_mail`."""
 
-
-Term = Annotated[str, pydantic.AfterValidator(_short)]
-
-
-def reader_tools(pool: Pool) -> list[Tool]:
-    """Make `search_mail` and `read_mail`."""
-    reads: dict[str, Any] = {
-        "read_only": True,
-        "inside": True,
-        "timeout": 180,
-        "status": N_("Reading the mail…"),
-    }
-    lists = Internal(resource=resources.MAIL_LIST, example=N_("What is new in my inbox?"))
-    opens = Internal(resource=resources.MAIL, ids=["id"])
-
-    @tool(**reads, internal=access.mailbox_options(pool.main, lists))
-    async def search_mail(
-        context: Context,
-        text: Term = "",
-        sender: Term = "",
-        since: str = "",
-        unread: bool = False,
-        folder: str = "",
-        page: int = 1,
-    ) -> Result:
-        """Find mail in the mailbox. It lists each mail's id, sender and subject, newest first.
-
-        Args:
-            text: Words that must all be in the mail. Leave it empty to list any mail.
-            sender: A part of the sender's name or address.
-            since: The earliest day of arrival, as YYYY-MM-DD.
-            unread: Whether to list only unread mail.
-            folder: The folder to search, if it is not the inbox.
-            page: Which page of 20 results to list.
-        """
-        if not 1 <= page <= MOST_PAGES:
-            raise ToolError(f"Pages go from 1 to {MOST_PAGES}. Narrow the search instead.")
-        zone = context.requester.zone
-        earliest = _moment(since, zone) if since else 0
-        mailbox = await access.mailbox_of(pool, context)
-        folders = await mailbox.folders()
-        query = Query(folders.find(folder), text, sender, earliest, unread)
-        found, note = await _search(mailbox, query, skip=(page - 1) * PAGE)
-        is_outgoing = query.folder in map(folders.used_for, (FolderUse.SENT, FolderUse.DRAFTS))
-        listing: dict[str, Any] = {
-            "folder": query.folder,
-            "mails": [_listed(context, mail, is_outgoing) for mail in found.mails],
-        }
-        if found.has_more:
-            listing["next_page"] = page + 1
-        if found.unreadable:
-            note += f" The server cannot read {found.unreadable} of the mails, which are left out."
-        if note:
-            listing["note"] = note.strip()
-        if not found.mails:
-            listing["folders"] = folders.listed_names
-        return Result(json.dumps(listing, ensure_ascii=False), is_listing=True)
-
-    @tool(**reads, internal=access.mailbox_options(pool.main, opens))
+    @tool(
+        read_only=True,
+        inside=True,
+        timeout=180,
+        status=N_("Reading the mail…"),
+        internal=access.mailbox_options(pool.main, Internal(resource=resources.MAIL, ids=["id"])),
+    )
     async def read_mail(context: Context, id: str, thread: bool = False, part: int = 1) -> Result:
         """Read a mail, or its whole thread. Its attachments become files of this chat.
 
@@ -129,31 +62,7 @@ def reader_tools(pool: Pool) -> list[Tool]:
         sender = whole.mail.sender_address[:250]
         return dataclasses.replace(result, item="" if thread else id, kept_from=sender)
 
-    return [search_mail, read_mail]
-
-
-def _moment(since: str, zone: str) -> float:
-    try:
-        moment = datetime.datetime.fromisoformat(since.strip())
-        if moment.year < 9999:
-            return moment.replace(tzinfo=moment.tzinfo or times.zone(zone)).timestamp()
-    except ValueError:
-        pass
-    raise ToolError("Write `since` as a date, like 2031-03-04.")
-
-
-async def _search(mailbox: Mailbox, query: Query, skip: int) -> tuple[Page, str]:
-    """Return a page of results, and a note for the model if not every mail could be searched."""
-    try:
-        return await mailbox.search(query, PAGE, skip), ""
-    except SearchUnsupported as error:
-        unfiltered = dataclasses.replace(query, text="", sender="")
-        recent, _has_more, unreadable = await mailbox.search(unfiltered, MOST_SEARCHED_HERE)
-        sender = " ".join(query.sender.casefold().split())
-        from_sender = [mail for mail in recent if sender in mail.headers.sender.casefold()]
-        found = await bodies.containing(mailbox, from_sender, query.text)
-        page = Page(found[skip : skip + PAGE], len(found) > skip + PAGE, unreadable)
-        return page, f"{error} I searched the last {len(recent)}."
+    return read_mail
 
 
 async def _thread(mailbox: Mailbox, mail: Summary) -> tuple[list[Summary], str]:
@@ -162,22 +71,6 @@ async def _thread(mailbox: Mailbox, mail: Summary) -> tuple[list[Summary], str]:
         return await mailbox.thread(mail), ""
     except ThreadIncomplete as incomplete:
         return incomplete.mails, f"({incomplete})"
-
-
-def _listed(context: Context, mail: Summary, is_outgoing: bool) -> dict[str, Any]:
-    """Describe a mail for the list of results. Outgoing mail is named by its recipients."""
-    entry: dict[str, Any] = {"id": access.public_id(context, mail)}
-    if is_outgoing:
-        entry["to"] = mail.headers.people("To")[:250]
-    else:
-        entry["from"] = mail.headers.sender[:250]
-    entry["subject"] = mail.headers.subject[:200]
-    entry["date"] = times.moment(mail.arrived, context.requester.zone)
-    if MailFlag.READ not in mail.flags:
-        entry["unread"] = True
-    if MailFlag.FLAGGED in mail.flags:
-        entry["flagged"] = True
-    return entry
 
 
 async def _thread_as_text(

@@ -24,6 +24,22 @@ def is_from(mail: Mail, sender: str) -> bool:
     return all(_has_word(mail.sender.casefold(), word) for word in re.findall(r"[^\W_]+", sender))
 
 
+def is_automatic(mail: Mail) -> bool:
+    """Tell whether a mail says that no person wrote it, as a bounce or an away message does."""
+    is_report = mail.header("Content-Type").lower().startswith("multipart/report")
+    is_daemon = re.match(r"(?i)(mailer-daemon|postmaster)@", mail.sender_address)
+    is_by_hand = re.match(r"(?i)no\b|$", mail.header("Auto-Submitted"))
+    is_away = mail.header("Precedence").lower() == "auto_reply"
+    return is_report or bool(is_daemon) or is_away or not is_by_hand
+
+
+def is_bulk(mail: Mail) -> bool:
+    """Tell whether a mail says that a list or a program sent it."""
+    is_from_list = any(map(mail.header, ("List-Id", "List-Post", "List-Unsubscribe")))
+    is_marked = mail.header("Precedence").lower() in ("bulk", "list", "junk")
+    return is_from_list or is_marked or is_automatic(mail)
+
+
 def untagged(address: str) -> str:
     """Return an address without its +tag, in a form that can be compared with another."""
     user, _, domain = address.casefold().rpartition("@")

@@ -16,6 +16,7 @@ from tools.connections.graph.messages import (
     flag_change,
     literal,
     message_path,
+    received_before,
     received_since,
     summary,
 )
@@ -55,19 +56,27 @@ class GraphMailbox:
     async def folders(self) -> Folders:
         return await self._index.refresh()
 
-    async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
+    async def search(self, query: Query, limit: int, skip: int = 0, count: bool = False) -> Page:
         folder_id, end = await self._index.id_of(query.folder), skip + limit
-        if query.text.strip() or query.sender.strip():
-            ids = await search.matching_ids(self._graph, folder_id, query, end + 1)
+        if query.words:
+            ids, is_exact = await search.matching_ids(self._graph, folder_id, query, end + 1)
             mails = await self._present(await search.immutable(self._graph, ids[skip:end]))
             # The index may still list a mail that has been moved.
-            return Page([mail for mail in mails if mail.folder == query.folder], len(ids) > end)
+            here = [mail for mail in mails if mail.folder == query.folder]
+            total = len(ids) - len(ids[skip:end]) + len(here)
+            return Page(here, len(ids) > end, total=total, is_total_exact=is_exact)
         conditions = received_since(math.ceil(query.since))
+        if query.before:
+            conditions += f" and {received_before(math.ceil(query.before))}"
         if query.unread:
             conditions += " and isRead eq false"
         path = f"/mailFolders/{segment(folder_id)}/messages"
         mails = await self._newest(path, conditions, limit + 1, skip)
-        return Page(mails[:limit], len(mails) > limit)
+        total = len(mails)
+        if count and (skip or total > limit):
+            options = {"$filter": conditions, "$select": "id", "$top": "1", "$count": "true"}
+            total = (await self._graph.get(path, options))["@odata.count"]
+        return Page(mails[:limit], len(mails) > limit, total=total)
 
     async def containing(self, mails: Sequence[Summary], text: str) -> list[Summary]:
         raise SearchUnsupported("Microsoft's index may not have the newest mails yet.")

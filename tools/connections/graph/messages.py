@@ -42,8 +42,15 @@ def arrival(message: Json) -> float:
 
 def received_since(moment: float) -> str:
     """Make a `$filter`. Graph wants this condition first whenever it sorts by arrival."""
-    time = datetime.datetime.fromtimestamp(max(moment, 0), datetime.UTC)
-    return f"receivedDateTime ge {time:%Y-%m-%dT%H:%M:%SZ}"
+    return f"receivedDateTime ge {_time(moment)}"
+
+
+def received_before(moment: float) -> str:
+    return f"receivedDateTime lt {_time(moment)}"
+
+
+def _time(moment: float) -> str:
+    return f"{datetime.datetime.fromtimestamp(max(moment, 0), datetime.UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def literal(text: str) -> str:
@@ -79,12 +86,12 @@ def summary(message: Json, folder: str) -> GraphSummary:
         arrived=arrival(message),
         size=int(extended.get(SIZE, 0)),
         flags=frozenset(flag for flag, is_set in flags.items() if is_set),
-        headers=_headers(message, extended),
+        headers=headers_of(message, extended),
         conversation_id=message.get("conversationId") or "",
     )
 
 
-def _headers(message: Json, extended: dict[int, str]) -> Mail:
+def headers_of(message: Json, extended: dict[int, str]) -> Mail:
     """Drafts and sent mail have no internet headers, so the main ones come from properties."""
     main = {
         "From": _people([message.get("from") or {}]),

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from tools.connections.graph.client import Graph, Json, Refusal, segment
-from tools.connections.graph.messages import arrival
+from tools.connections.graph.messages import arrival, headers_of
 from tools.connections.mailbox import Query, SearchUnsupported
 
 MOST_HITS = 1000  # Graph ends a search here, and does not say so.
@@ -13,12 +13,14 @@ WORD = re.compile(r"[^\W_]+(?:[-_.@'+/][^\W_]+)*")  # The index drops any other 
 
 def kql(query: Query) -> str:
     """Make the value of `$search`. Raises `SearchUnsupported` if it would mean something else."""
-    words, names = query.text.split(), WORD.findall(query.sender)
-    if not all(map(WORD.fullmatch, words)) or (query.sender.strip() and not names):
+    words = query.text.split()
+    headers = {"from": query.sender, "participants": query.to, "subject": query.subject}
+    parts = {place: WORD.findall(text) for place, text in headers.items() if text.strip()}
+    if not all(map(WORD.fullmatch, words)) or not all(parts.values()):
         raise SearchUnsupported("Microsoft cannot search for such characters.")
     places = ("", "participants:", "attachment:")
     clauses = [f"({' OR '.join(place + _prefix(word) for place in places)})" for word in words]
-    clauses += [f"from:{_prefix(name)}" for name in names]
+    clauses += [f"{place}:{_prefix(word)}" for place in parts for word in parts[place]]
     return f'"{" AND ".join(clauses)}"'
 
 
@@ -26,12 +28,15 @@ def _prefix(word: str) -> str:
     return f'\\"{word}*\\"'
 
 
-async def matching_ids(graph: Graph, folder_id: str, query: Query, most: int) -> list[str]:
-    """Find the ordinary ids of up to `most` mails, newest first.
+async def matching_ids(
+    graph: Graph, folder_id: str, query: Query, needed: int
+) -> tuple[list[str], bool]:
+    """Find the ordinary ids of the mails, newest first, and tell whether they are all.
 
     `$search` takes neither a filter nor an order, so the other conditions are applied here.
     """
-    options = {"$search": kql(query), "$select": "receivedDateTime,isRead,from", "$top": "250"}
+    properties = "receivedDateTime,isRead,from,toRecipients,ccRecipients,subject"
+    options = {"$search": kql(query), "$select": properties, "$top": "250"}
     url = graph.url(f"/mailFolders/{segment(folder_id)}/messages", options)
     try:
         hits = {hit["id"]: hit async for page in graph.pages(url) for hit in page["value"]}
@@ -41,22 +46,21 @@ async def matching_ids(graph: Graph, folder_id: str, query: Query, most: int) ->
         raise
     newest_first = sorted(hits.values(), key=arrival, reverse=True)
     ids = [hit["id"] for hit in newest_first if _meets(hit, query)]
-    if len(hits) >= MOST_HITS and len(ids) < most and arrival(newest_first[-1]) >= query.since:
+    is_cut = len(hits) >= MOST_HITS and arrival(newest_first[-1]) >= query.since
+    if is_cut and len(ids) < needed:
         raise SearchUnsupported(f"Microsoft ends a search after {MOST_HITS} mails.")
     # A part of an address, or of a text without spaces, need not begin one of the index's words.
     is_unspaced = any(unicodedata.east_asian_width(letter) == "W" for letter in query.text)
-    if not hits and (is_unspaced or query.sender.strip()):
+    if not hits and (is_unspaced or (query.sender + query.to + query.subject).strip()):
         raise SearchUnsupported("Microsoft found nothing, but knows only the beginnings of words.")
-    return ids[:most]
+    return ids, not is_cut
 
 
 def _meets(hit: Json, query: Query) -> bool:
-    person = (hit.get("from") or {}).get("emailAddress") or {}
-    sender = f"{person.get('name') or ''} <{person.get('address') or ''}>".casefold()
     return (
-        arrival(hit) >= query.since
+        query.covers(arrival(hit))
         and not (query.unread and hit["isRead"])
-        and " ".join(query.sender.casefold().split()) in sender
+        and query.matches_headers(headers_of(hit, {}))
     )
 
 

@@ -3,7 +3,7 @@
 import datetime
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from imapclient import ANSWERED, DELETED, FLAGGED, SEEN
@@ -12,6 +12,7 @@ from tools.connections.imap import search, search_checks
 from tools.connections.imap.client import Client
 from tools.connections.imap.session import OpenFolder, Session, uid_in
 from tools.connections.mailbox import (
+    BULK_HEADERS,
     HEADERS,
     MailboxUnavailable,
     MailFlag,
@@ -27,8 +28,10 @@ from tools.interface import ToolError
 log = logging.getLogger(__name__)
 
 FLAGS = {MailFlag.READ: SEEN, MailFlag.FLAGGED: FLAGGED, MailFlag.ANSWERED: ANSWERED}
-MAIN_HEADERS = f"BODY.PEEK[HEADER.FIELDS ({' '.join(HEADERS)} CONTENT-TYPE)]"
+OTHER_HEADERS = ("CONTENT-TYPE", "CC", *BULK_HEADERS)
+MAIN_HEADERS = f"BODY.PEEK[HEADER.FIELDS ({' '.join([*HEADERS, *OTHER_HEADERS])})]"
 ALL_HEADERS = "BODY.PEEK[HEADER]<0.65536>"
+MOST_COUNTED = 1000  # A search by words or dates stops counting here.
 SAMPLE = 10  # How many recent mails a doubtful answer of the server's is tested against.
 UNREADABLE = "The server cannot read the mail {id}."
 
@@ -121,26 +124,42 @@ def by_folder(mails: Sequence[Summary]) -> dict[str, list[Summary]]:
     return grouped
 
 
-def page(session: Session, query: Query, limit: int, skip: int) -> Page:
+def page(session: Session, query: Query, limit: int, skip: int, count: bool) -> Page:
     """Run a search, and fetch one page of what it finds."""
     folder = session.open(query.folder)
     end = skip + limit
+    is_thorough = count or bool(query.before)
+    most = max(end + 1, MOST_COUNTED if is_thorough else 0)
+    counts_all = count and not (query.words or query.since or query.before)
     keys = search.keys_for(session.client, query)
-    uids = search.newest_readable(session, folder, keys, end + 1)
-    if search.one_line(query.text + query.sender):
+    uids = search.newest_readable(session, folder, keys, folder.total if counts_all else most)
+    if search.one_line(query.words):
         if uids:
             search_checks.check_hits(session.client, query, uids[0])
         else:
-            without_words = search.keys_for(session.client, replace(query, text="", sender=""))
+            without_words = search.keys_for(session.client, query.without_words())
             recent = search.newest(session.client, folder.total, without_words, SAMPLE)
             search_checks.check_no_hits(session.client, query, summaries(session, folder, recent))
+    is_exact = counts_all or len(uids) < most
+    if is_thorough:
+        dated = max(MOST_COUNTED, 0 if counts_all else most)
+        uids = _by_arrival(session, folder, uids[:dated], query) + uids[dated:]
     found: list[Summary] = [
         mail
         for mail in summaries(session, folder, uids[skip:end])
-        if mail.arrived >= query.since and not (query.unread and MailFlag.READ in mail.flags)
+        if query.covers(mail.arrived) and not (query.unread and MailFlag.READ in mail.flags)
     ]
     found.sort(key=lambda mail: mail.arrived, reverse=True)
-    return Page(found, len(uids) > end, len(session.unreadable))
+    return Page(found, len(uids) > end, len(session.unreadable), len(uids), is_exact)
+
+
+def _by_arrival(session: Session, folder: OpenFolder, uids: list[int], query: Query) -> list[int]:
+    """Keep the mails of the query's exact period, newest first. A server compares only days."""
+    fetched = _fetch(session, folder, uids, ["INTERNALDATE"]) if uids else {}
+    dates = {uid: fetched[uid].get(b"INTERNALDATE") for uid in uids if uid in fetched}
+    arrivals = {uid: date.timestamp() if date else 0 for uid, date in dates.items()}
+    within = [uid for uid, arrived in arrivals.items() if query.covers(arrived)]
+    return sorted(within, key=arrivals.__getitem__, reverse=True)
 
 
 def containing(session: Session, mails: Sequence[Summary], text: str) -> list[Summary]:

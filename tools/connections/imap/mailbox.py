@@ -73,8 +73,8 @@ class ImapMailbox:
     async def folders(self) -> Folders:
         return await self._pool.run(lambda session: session.folders)
 
-    async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
-        return await self._pool.run(lambda session: fetch.page(session, query, limit, skip))
+    async def search(self, query: Query, limit: int, skip: int = 0, count: bool = False) -> Page:
+        return await self._pool.run(lambda session: fetch.page(session, query, limit, skip, count))
 
     async def containing(self, mails: Sequence[Summary], text: str) -> list[Summary]:
         return await self._pool.run(lambda session: fetch.containing(session, mails, text))

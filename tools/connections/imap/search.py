@@ -28,12 +28,19 @@ def term(text: str) -> bytes:
 
 
 def keys_for(client: Client, query: Query) -> list[Any]:
-    """Make the search keys for a query. They also find mail from up to a day before `since`."""
+    """Make the search keys for a query. They also find mail from just outside its period."""
     keys: list[Any] = ["UNDELETED", *arrived_since(query.since), *with_words(client, query.text)]
     if query.unread:
         keys.append("UNSEEN")
     if one_line(query.sender):
         keys += ["FROM", term(query.sender)]
+    if one_line(query.to):
+        keys += any_of([("TO", term(query.to)), ("CC", term(query.to))])
+    for word in one_line(query.subject).split():
+        keys += ["SUBJECT", term(word)]
+    if query.before:
+        day = datetime.datetime.fromtimestamp(max(query.before, 0) + 2 * DAY, datetime.UTC)
+        keys += ["BEFORE", day.date()]
     return keys
 
 
