@@ -80,6 +80,7 @@ class Result:
     resource: str = ""  # The resource that it came from, if that is not its tool's.
     other_resources: Sequence[str] = ()  # Further resources that a part of it came from.
     untrusted: bool = False  # It holds strangers' words, though its tool's results usually do not.
+    extra_room: int = 0  # By how many characters its text may be longer than other results.
     undo: Any = None  # JSON for the tool's `undo`. The receipt then has an Undo button.
     # A `local` tool's effect. It commits together with the outcome, and returns the real result.
     commit: "Callable[[Db], Result] | None" = None
@@ -199,7 +200,6 @@ class Internal:
     uses: "Capability | None" = None
     # With `uses`: what will do instead, for a connection that lacks that.
     or_uses: "Capability | None" = None
-    extra_room: int = 0  # By how many characters its results may be longer than others.
     # With `uses`: what the connection `main` can do, and its address.
     main: "Collection[Capability]" = ()
     main_address: str = ""

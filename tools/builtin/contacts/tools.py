@@ -106,7 +106,7 @@ def contact_tools(pool: Pool) -> list[Tool]:
         lookup=look_up,
     )
     async def find_contact(context: Context, name: str, skip: int = 0) -> str | Result:
-        """Look somebody up in the contacts and the mailbox. It gives addresses, phones and birthdays.
+        """Find somebody's addresses, phone numbers and birthday in the contacts and the mailbox.
 
         Args:
             name: All or part of a name, nickname, company, address or phone number.

@@ -34,11 +34,7 @@ Term = Annotated[str, pydantic.AfterValidator(_short)]
 
 def search_tool(pool: Pool) -> Tool:
     """Make `search_mail`."""
-    options = Internal(
-        resource=resources.MAIL_LIST,
-        example=N_("What is new in my inbox?"),
-        extra_room=ROOM_FOR_IDS,
-    )
+    options = Internal(resource=resources.MAIL_LIST, example=N_("What is new in my inbox?"))
 
     @tool(
         read_only=True,
@@ -125,6 +121,7 @@ def search_tool(pool: Pool) -> Tool:
         return Result(
             json.dumps(listing, ensure_ascii=False),
             is_listing=True,
+            extra_room=ROOM_FOR_IDS,
             # A preview is the mail's text, so only those who may read mail are shown this later.
             other_resources=[resources.MAIL] if shown else [],
         )
