@@ -9,6 +9,7 @@ import dataclasses
 import pytest
 from yarl import URL
 
+from tests.doubles.graph.contacts import Contacts
 from tests.doubles.graph.mail import Mail
 from tests.doubles.graph.server import GraphServer
 from tools.connections.graph import client as graph_client
@@ -115,6 +116,7 @@ async def graph_driver(world, monkeypatch):
     monkeypatch.setattr(graph_sender, "SETTLING_PAUSES", [0.01])
     server, http = GraphServer(), Http()
     mail = Mail(server)
+    Contacts(server)
     server.url = await world.serve(server.app)
     yield GraphDriver(server, mail, http)
     await http.aclose()
