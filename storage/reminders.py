@@ -39,7 +39,13 @@ class Reminder:
     zone: str
     due_at: float | None  # A watch has no due time.
     recipient: PersonId | None  # Whom it is for, if not its author.
+    repeat_rule: str = ""  # In place of `cron`: a DTSTART and an RRULE, in local time.
+    for_everybody: bool = False  # It is for the whole group.
     watch: Watch | None = None
+
+    @property
+    def repeats(self) -> bool:
+        return bool(self.cron or self.repeat_rule)
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "Reminder":
@@ -63,8 +69,10 @@ class Delivered:
     recipient: PersonId | None
     text: str
     trusted: bool
+    for_everybody: bool = False
 
 
+EVERYBODY = "everybody"  # The reader of a delivered reminder that was for a whole group.
 _COLUMNS = columns(reminders, Reminder)
 COLUMNS_WITH_WATCH = [*_COLUMNS, *columns(watches, Watch)]
 _ALL = (
@@ -101,6 +109,8 @@ def add(
     zone: str,
     due_at: float | None,
     recipient: PersonId | None = None,
+    repeat_rule: str = "",
+    for_everybody: bool = False,
     watch: Watch | None = None,
 ) -> Reminder:
     """Store a new reminder or task with its `due_at`, or a new watch without one."""
@@ -116,7 +126,9 @@ def add(
         zone=zone,
         due_at=due_at,
         recipient=recipient,
-        planned_at=db.now if cron else None,
+        repeat_rule=repeat_rule,
+        for_everybody=for_everybody,
+        planned_at=db.now if cron or repeat_rule else None,
     )
     if watch:
         db.run(insert(watches), id=added.id, **asdict(watch))
@@ -127,7 +139,7 @@ def restore(db: Db, reminder: Reminder) -> None:
     """Bring back a reminder that was cancelled, under its old number."""
     row = asdict(reminder)
     watch = row.pop("watch")
-    db.run(insert(reminders), **row, planned_at=db.now if reminder.cron else None)
+    db.run(insert(reminders), **row, planned_at=db.now if reminder.repeats else None)
     if watch:
         db.run(insert(watches), id=reminder.id, **watch)
 
@@ -137,9 +149,10 @@ def reschedule(db: Db, reminder: Reminder) -> None:
     db.run(
         update(reminders).where(reminders.c.id == reminder.id),
         cron=reminder.cron,
+        repeat_rule=reminder.repeat_rule,
         zone=reminder.zone,
         due_at=reminder.due_at,
-        planned_at=db.now if reminder.cron else None,
+        planned_at=db.now if reminder.repeats else None,
     )
 
 
@@ -191,7 +204,7 @@ def move(db: Db, reminder: Reminder, due_at: float | None) -> bool:
 
 def note_delivery(db: Db, reminder: Reminder) -> TurnId:
     """Add a delivered reminder to its conversation's history, as trusted as its text was."""
-    reader = str(reminder.recipient or reminder.author)
+    reader = EVERYBODY if reminder.for_everybody else str(reminder.recipient or reminder.author)
     words = Passage(PassageKind.REMINDER, reminder.text, reader, reminder.trusted)
     return turns.add(
         db,
@@ -215,6 +228,8 @@ def unanswered(db: Db, conversation_id: ConversationId, notice: TurnId) -> Deliv
         .where(turn.kind == TurnKind.NOTICE, passages.c.kind == PassageKind.REMINDER)
     )
     for author, reader, text, trusted in db.run(found):
+        if reader == EVERYBODY:
+            return Delivered(notice, author, None, text, trusted, for_everybody=True)
         recipient = None if int(reader) == author else PersonId(int(reader))
         return Delivered(notice, author, recipient, text, trusted)
     return None

@@ -346,6 +346,8 @@ reminders = _numbered(
     Column("due_at", Time, index=True),  # A watch has none.
     Column("recipient", BigInteger),  # Whom it is for, if not its author.
     Column("planned_at", Time, index=True),  # When a repeating one's `due_at` was worked out.
+    _need("repeat_rule", Text, ""),
+    _need("for_everybody", Boolean, False),
 )
 
 # A watch is a reminder that new mail sets off. This table holds what only a watch has.

@@ -40,8 +40,9 @@ class Field(NamedTuple):
     value: str
     block: bool = False
     # The card words these in its reader's language: "time" is an ISO 8601 date or time with an
-    # optional zone's name after a space, and "cron" is a schedule's five fields.
-    format: Literal["", "time", "cron"] = ""
+    # optional zone's name after a space, "cron" is a schedule's five fields, "rule" is an RRULE,
+    # and "flag" is true or false.
+    format: Literal["", "time", "cron", "rule", "flag"] = ""
 
 
 class Source(NamedTuple):
@@ -89,6 +90,7 @@ class Result:
     kept_from: str = ""  # Who the `kept` files came from, such as a mail's sender.
     # The people's connections whose mails' attachments it was made from.
     attached_in: "Sequence[ConnectionId]" = ()
+    quotes: Collection[str] = ()  # More resources, by their full names, that its text may quote.
 
 
 @dataclass(frozen=True)
@@ -219,6 +221,8 @@ class Internal:
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
     # Asked before a call ends `unknown`, if the call left a trace at its point of no return.
     settle: Settle | None = None
+    # What a card calls the arguments that neither `card` nor `plan` lays out.
+    labels: Mapping[str, str] = field(default_factory=dict)
     # It sets something up for later, so a task may not use it.
     schedules: bool = False
     # It is listed only once the conversation has files.

@@ -47,6 +47,7 @@ LARGEST_FILE = 50_000_000  # Bytes.
 # A call that is interrupted again and again may be what crashes the process, so it is given up.
 MOST_RUNS = 50
 MOST_READS = 5  # The same limit, for a call that only reads.
+ORDER_SECONDS = 60  # How long a file waits for the files of earlier calls.
 SETTLE_SECONDS = 60.0  # How long a tool may take to find out what came of a call in doubt.
 INTERRUPTED = "Sayso stopped while it ran."
 
@@ -94,7 +95,22 @@ class Runner:
                     )  # The next start can ask again, so a shutdown need not wait.
                     state, result = await _settle(attempt) or (state, result)
             if not attempt.is_recorded:
+                if result.files and attempt.tool.read_only:
+                    await self._wait_for_earlier_reads(attempt.call)
                 await self._record(attempt, state, result)
+
+    async def _wait_for_earlier_reads(self, call: Call) -> None:
+        """Reads run side by side, but their files are to arrive in the order of the calls."""
+
+        def any_is_running(db: Db) -> bool:
+            earlier = (c for c in calls.of_step(db, call.step_id) if c.id < call.id)
+            tools = (self.policy.tools.get(c.tool) for c in earlier if c.state in UNDER_WAY)
+            return any(tool and tool.read_only for tool in tools)
+
+        for _attempt in range(ORDER_SECONDS * 10):
+            if not await self.store.read(any_is_running):
+                return
+            await asyncio.sleep(0.1)
 
     def _start(self, db: Db, call_id: CallId) -> _Attempt | None:
         """The state is on disk before the tool starts, so finding it here means an interruption."""

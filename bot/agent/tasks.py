@@ -12,7 +12,9 @@ from storage.people import Person
 from storage.reminders import Reminder
 from storage.turns import Details
 from storage.values import ADMITTED, Passage, Role, TurnKind
+from tools.builtin.reminders import due_after
 from tools.i18n import N_, _, speaking
+from tools.i18n.punctuation import labelled
 from tools.support import times
 
 LATE = 60  # Seconds.
@@ -72,11 +74,13 @@ def _is_late(db: Db, reminder: Reminder) -> bool:
 def _announce(db: Db, reminder: Reminder, conversation: Conversation, author: Person) -> None:
     reader = author if reminder.recipient is None else people.get(db, reminder.recipient)
     spans = [Span("🤖 " if reminder.is_task else "⏰ ")]
-    if conversation.chat.is_group:
+    if conversation.chat.is_group and not reminder.for_everybody:
         spans += [_mention(db, reader, conversation.chat), Span(": ")]
     lines = [reminder.text]
     with speaking(reader.language):
-        if reader.id != author.id:
+        if reminder.for_everybody:
+            lines = [labelled(_("Everybody"), reminder.text)]
+        if reader.id != author.id or reminder.for_everybody:
             lines.append(_("(From {name}.)", name=author.label))
         if _is_late(db, reminder):
             due = times.moment(reminder.due_time, reminder.zone)
@@ -104,7 +108,7 @@ def _buttons(notice: TurnId) -> list[Button]:
 
 
 def next_time(db: Db, reminder: Reminder) -> float | None:
-    return times.next_after(reminder.cron, reminder.zone, db.now) if reminder.cron else None
+    return due_after(reminder, db.now)
 
 
 def misplanned(db: Db) -> list[Reminder]:

@@ -43,9 +43,13 @@ def lay_out(tool: Tool, arguments: Arguments, plan: Plan | None = None) -> CardC
             continue
         if value in EMPTY:  # An empty value may wipe what is stored, unless it is the default.
             if not tool.is_default(name, value):
-                fields.append(Field(_unmistakable(name), json.dumps(value)))
+                fields.append(Field(_unmistakable(_label(tool, name)), json.dumps(value)))
+        elif not tool.plugin and isinstance(value, int) and tool.is_default(name, value):
+            continue  # A built-in tool's switch or number that was left alone says nothing.
+        elif not tool.plugin and isinstance(value, bool):
+            fields.append(Field(_label(tool, name), json.dumps(value), format="flag"))
         elif not (tool.card and _take_from(shown, value)):
-            fields.append(_field(name, value))
+            fields.append(_field(_label(tool, name), value))
     return CardContent(
         tool.title,
         [values.Field(*field) for field in fields],
@@ -62,6 +66,13 @@ def looked_up(arguments: Arguments, plan: Plan) -> list[tuple[str, str]]:
         return []
     lines = (field for field in plan.fields if field.label and not field.block)
     return [(line.label, line.value) for line in lines if line.value not in leaves(arguments)]
+
+
+def _label(tool: Tool, name: str) -> str:
+    """A plugin's arguments keep their exact names, since only its author knows what they mean."""
+    if tool.plugin:
+        return name
+    return tool.internal.labels.get(name) or name.replace("_", " ").capitalize()
 
 
 def _field(name: str, value: Any) -> Field:

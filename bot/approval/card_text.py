@@ -14,6 +14,16 @@ from tools.i18n.punctuation import labelled, listed, sentence
 from tools.support.times import moment
 
 LONGEST_REASON = 200
+# A summary of a request has at most so many of its card's lines, each cut to so many characters.
+SUMMARY_FIELDS, SUMMARY_VALUE = 5, 60
+# A request never leaves these states. One whose outcome is unknown keeps its details, to check.
+FINISHED = (
+    CallState.DONE,
+    CallState.FAILED,
+    CallState.DENIED,
+    CallState.EXPIRED,
+    CallState.WITHDRAWN,
+)
 OUTCOMES = {
     CallState.PENDING: N_("Waiting"),
     CallState.SCHEDULED: N_("🕘 Approved for later"),
@@ -67,15 +77,22 @@ def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int
     if home.is_group and card.chat != home.id:
         lines.append(_("In the group {name}.", name=home.label))
     among_guests = home.is_group and card.chat == home.id
-    if card.step_id:
-        body: list[Span] = []
+    body: list[Span] = []
+    # Nobody has read what ran under a standing yes or a rule, so its receipt stays whole.
+    shrinks = all(r.call.state in FINISHED and not r.call.unasked for r in shown)
+    if card.step_id and shrinks:
+        body = [Span("\n".join(map(one_line, shown)))]
+        lines += _states(db, shown, zone, among_guests)
+        buttons: list[list[Button]] = []
+    elif card.step_id:
         for request in shown:
             body += [Span("\n\n")] if body else []
             body += [Span(f"#{request.id} "), *_body(request, zone, "\n")]
         lines += _states(db, shown, zone, among_guests)
         buttons = _buttons_for_many(shown)
     else:
-        body, buttons = _body(first, zone, "\n\n"), _buttons(first, beside)
+        body = _short_body(first) if shrinks else _body(first, zone, "\n\n")
+        buttons = _buttons(first, beside)
         waits = first.call.state == CallState.PENDING
         lines += _who_is_needed(db, first) if waits else _receipt(first, zone, among_guests)
     lines[1:1] = _likenesses(db, shown)
@@ -95,11 +112,45 @@ def who_decides(db: Db, request: Request) -> str:
     return _("{count} of {name} and the admins must approve.", count=count, name=asker)
 
 
+def action(request: Request) -> str:
+    """The card's heading without its question, such as "Move this mail"."""
+    return _question(request).lstrip("¿").rstrip("?？吗嗎")
+
+
+def one_line(request: Request) -> str:
+    """A request on one line. It leaves much out, so nobody may approve on the strength of it."""
+    values = " · ".join(value for _label, value in _summary(request))
+    return f"#{request.id} " + (labelled(action(request), values) if values else action(request))
+
+
+def _question(request: Request) -> str:
+    title = request.content.title if request.call.plugin else _(request.content.title)
+    return literal(title or _("Run {tool}?", tool=request.call.tool))
+
+
+def _summary(request: Request) -> list[tuple[str, str]]:
+    """A card's first labels and values, cut short. Passages count only if there is little else."""
+    translated = str if request.call.plugin else _
+    fields = request.content.fields
+    short = [field for field in fields if field.label and not field.block]
+    summary = []
+    for label, value, _block, format in (short if len(short) > 1 else fields)[:SUMMARY_FIELDS]:
+        text = " ".join(calendar_words.worded(value, format).split())
+        text = text if len(text) <= SUMMARY_VALUE else f"{text[:SUMMARY_VALUE]}…"
+        summary.append((literal(translated(label)), literal(text)))
+    return summary
+
+
+def _short_body(request: Request) -> list[Span]:
+    lines = (labelled(label, value) if label else value for label, value in _summary(request))
+    return [Span(action(request), "bold"), *(Span(f"\n{one}") for one in lines)]
+
+
 def _body(request: Request, zone: str, gap: str) -> list[Span]:
     content = request.content
     translated = str if request.call.plugin else _
-    title = translated(content.title) or _("Run {tool}?", tool=request.call.tool)
-    spans = [Span(literal(title), "bold"), Span(gap[1:])]
+    title = _question(request) if request.call.state == CallState.PENDING else action(request)
+    spans = [Span(title, "bold"), Span(gap[1:])]
     for label, value, block, format in content.fields:
         spans.append(Span("\n"))
         if label:

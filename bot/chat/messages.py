@@ -35,6 +35,7 @@ class Verb(StrEnum):
     ONE_BY_ONE = "each"
     EDIT = "edit"
     OPEN = "open"
+    SHOW = "show"
     UNDO = "undo"
     ALLOW = "allow"
     BLOCK = "block"
@@ -66,7 +67,7 @@ class Message:
     """One message, which a platform may split into several parts."""
 
     spans: Sequence[Span]
-    # The footer stays with the buttons when a long message is split. An edit can change only it.
+    # The footer stays with the buttons when a long message is split. Edits change that part.
     footer: Sequence[Span] = ()
     buttons: Sequence[Sequence[Button]] = ()
     # Whether a tap on a /command in the text may send it. Set it only if Sayso wrote all the text.

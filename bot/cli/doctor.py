@@ -13,6 +13,7 @@ from rich.text import Text
 from bot import settings as configuration
 from bot.agent.failures import EXPLANATIONS, FOR_ADMINS
 from bot.approval.policy import Policy
+from bot.approval.waiting_list import list_requests
 from bot.approval.withdraw_tool import withdraw_request
 from bot.chat.platform import Finding, Platform, PlatformError
 from bot.cli import service_checks
@@ -70,6 +71,7 @@ async def _findings(settings: Settings) -> list[Finding]:
         toolbox = Toolbox(
             [
                 withdraw_request,
+                list_requests,
                 *built_in_tools(settings.for_tools(), http, pool_for(settings.for_tools(), http)),
             ],
             discover(settings.home),

@@ -20,6 +20,7 @@ from bot.runtime import extras
 from bot.runtime.models import model_client
 from bot.runtime.platforms import configured
 from bot.settings import A_PLATFORM, OPENAI_MODEL, OPENAI_URL, TOGETHER, Settings, SettingsError
+from tools.support import times
 from tools.support.http import Http
 from tools.support.redaction import redact
 
@@ -42,10 +43,22 @@ def interview(settings: Settings, missing: list[str]) -> Settings:
                 console.print(f"That did not work. {redact(str(error))}", style="red")
         save(settings.home, answers)
         os.environ.update(answers)
+    if not settings.timezone and (zone := _ask_zone()):
+        save(settings.home, {"SAYSO_TIMEZONE": zone})
+        os.environ["SAYSO_TIMEZONE"] = zone
     console.print(f"Saved in {settings.home / '.env'}\n")
     if not (settings.smtp_url or settings.imap_url or settings.graph_url):
         _offer_connection()
     return configuration.load()
+
+
+def _ask_zone() -> str:
+    """Ask for the time zone of everybody who sets none. An empty answer leaves it open."""
+    while typed := Ask.ask("\nTime zone, such as Europe/Berlin or Tokyo (Enter to skip)").strip():
+        if zone := times.find_zone(typed):
+            return zone
+        console.print("I know no such time zone. Try the nearest capital, or UTC+3.", style="red")
+    return ""
 
 
 def _offer_connection() -> None:

@@ -7,7 +7,7 @@ and what follows, is up to `bot.approval.decisions`.
 import json
 from collections.abc import Callable, Collection, Sequence
 
-from bot.approval import card_delivery, card_text, deciders, decisions, standing
+from bot.approval import card_delivery, card_text, deciders, decisions, standing, waiting_list
 from bot.approval.decisions import Decision, Effect
 from bot.approval.roles import spoken_by
 from bot.chat.events import Said
@@ -26,7 +26,7 @@ from bot.commands.context import (
 from bot.commands.privacy import answer_question
 from bot.guard import origins
 from bot.services import schedules
-from storage import Db, calls, cards, files, people, planned_files, requests, turns
+from storage import Db, calls, cards, conversations, files, people, planned_files, requests, turns
 from storage.cards import Card
 from storage.ids import MessageRef, Place
 from storage.people import Person
@@ -34,11 +34,10 @@ from storage.requests import Request
 from storage.standings import Standing
 from storage.turns import Details
 from storage.values import TRUSTED, CallState, Passage, PassageKind, Piece, TurnKind
-from tools.i18n import N_, _, ngettext
+from tools.i18n import N_, _
 from tools.i18n.punctuation import listed
 from tools.support.times import moment
 
-MOST_SHOWN = 20  # The cards that /pending shows at once.
 WORDS = {
     Effect.APPROVED: N_("Request {number} is approved."),
     Effect.SCHEDULED: N_("Request {number} is approved for later."),
@@ -58,22 +57,32 @@ WORDS = {
 
 @command(N_("Requests that wait for a decision"), Heading.REQUESTS)
 def pending(context: CommandContext) -> None:
-    db = context.db
+    db, person = context.db, context.person
     number, _rest = number_in(context.text)
+    mine = waiting_list.of(db, context.conversation, person)
     if number is not None:
-        if (named := _named(context, number)) and (refusal := _one_by_one(context, named)):
-            context.reply(refusal)
-        return
-    waiting = requests.waiting(db, context.conversation.id if context.chat.is_group else None)
-    mine = [request for request in waiting if deciders.may_decide(db, request, context.person)]
-    for request in mine[:MOST_SHOWN]:
-        card_delivery.show(db, request, context.place, context.person.language)
-    if (more := len(mine) - MOST_SHOWN) > 0:
-        context.reply(
-            ngettext("{count} more waits after these.", "{count} more wait after these.", more)
-        )
-    if not mine:
+        _show_by_number(context, number, mine)
+    elif not mine:
         context.reply(_("Nothing is waiting for your decision."))
+    elif len(mine) == 1:
+        card_delivery.show(db, mine[0], context.place, person.language)
+    else:
+        cards.mark_not_latest(db, context.place)
+        context.reply(waiting_list.message(db, mine, person))
+
+
+def _show_by_number(context: CommandContext, number: int, mine: Sequence[Request]) -> None:
+    """Show a request's card. If it so far shares one with its step, each of those gets its own."""
+    request = next((one for one in mine if one.id == number), None) or _named(context, number)
+    if not request:
+        return
+    here = _cards_here(context, request)
+    if here and all(card.step_id for card in here):
+        refusal = _one_by_one(context, request)
+    elif not (refusal := _refusal(context, request, calls.WAITING, deciders.may_see)):
+        card_delivery.show(context.db, request, context.place, context.person.language)
+    if refusal:
+        context.reply(refusal)
 
 
 @command(N_("Say yes to a request"), Heading.REQUESTS)
@@ -262,6 +271,18 @@ def _on_card(press: Press) -> str:
     return stale()
 
 
+def _on_line(press: Press) -> str:
+    """Show the card of a request in /pending's list, if that list would still have it."""
+    db, request = press.db, requests.by_token(press.db, press.payload)
+    if not request or not (conversation := conversations.find(db, press.place)):
+        return stale()
+    if conversation.chat.is_group and request.call.conversation_id != conversation.id:
+        return stale()
+    if not (refusal := _refusal(press, request, calls.WAITING, deciders.may_decide)):
+        card_delivery.show(db, request, press.place, press.person.language)
+    return refusal
+
+
 BUTTONS: Buttons = dict.fromkeys(
     [
         Verb.APPROVE,
@@ -274,7 +295,7 @@ BUTTONS: Buttons = dict.fromkeys(
         Verb.OPEN,
     ],
     _on_card,
-)
+) | {Verb.SHOW: _on_line}
 
 
 # Replies that ask for a change

@@ -19,6 +19,7 @@ from bot.agent.runner import Runner
 from bot.agent.summaries import Summaries
 from bot.approval.policy import Policy
 from bot.approval.roles import Seat
+from bot.approval.waiting_list import list_requests
 from bot.approval.withdraw_tool import withdraw_request
 from bot.chat import signs
 from bot.chat.events import Attachment
@@ -80,7 +81,11 @@ class App:
             pool = pool_for(settings.for_tools(), http)
             await stack.enter_async_context(pool.running(store, connecting.tell_refused))
             await logins.check_key(store, pool.vault)
-            built_in = [withdraw_request, *built_in_tools(settings.for_tools(), http, pool)]
+            built_in = [
+                withdraw_request,
+                list_requests,
+                *built_in_tools(settings.for_tools(), http, pool),
+            ]
             toolbox = Toolbox(built_in, discover(settings.home))
             await stack.enter_async_context(toolbox.running())
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)

@@ -96,6 +96,7 @@ def snooze(
         zone=by.zone or people.get(db, delivered.author).zone,
         due_at=db.now + 60 * minutes,
         recipient=delivered.recipient,
+        for_everybody=delivered.for_everybody,
     )
     reminders.mark_answered(db, delivered)
     return Answered(delivered, again)
@@ -105,7 +106,7 @@ def _unanswered(db: Db, conversation: Conversation, notice: TurnId, by: Person) 
     delivered = reminders.unanswered(db, conversation.id, notice)
     if not delivered:
         raise Refusal(_("That button no longer works."))
-    if by.id not in (delivered.author, delivered.recipient):
+    if not delivered.for_everybody and by.id not in (delivered.author, delivered.recipient):
         raise Refusal(_("That reminder is somebody else's."))
     return delivered
 

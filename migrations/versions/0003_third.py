@@ -9,6 +9,7 @@ from migrations.format3 import (
     files,
     mail,
     outbox,
+    reminders,
     resources,
     standings,
     traces,
@@ -24,6 +25,7 @@ def upgrade() -> None:
     files.upgrade()
     resources.upgrade()
     outbox.upgrade()
+    reminders.upgrade()
     mail.upgrade()
     standings.upgrade()
     vouches.upgrade()

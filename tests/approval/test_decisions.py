@@ -145,8 +145,8 @@ async def test_pending_lists_what_the_asker_may_decide(team, model, member, memb
     ).text == "Nothing is waiting for your decision."
     await admin.at(GROUP).says("/pending")
     assert len(group.cards) == 2 and "Private" not in group.reads
-    await admin.says("/pending")
-    assert len(admin.cards) == 2
+    listed = await admin.says("/pending")
+    assert "Private" in listed.text and "Public" in listed.text
 
 
 async def test_approve_counts_only_for_a_card_that_was_seen(bot, model, member, mails):

@@ -97,7 +97,8 @@ async def test_the_first_run_asks_tries_and_saves(world, model):
     url = world.env["OPENAI_BASE_URL"]
     server = [("Choose", "3"), ("URL, usually", url), ("API key", KEY), ("Model (scripted)", "")]
     tokens = [("Bot token", "1:wrong"), ("Bot token", TOKEN)]
-    for question, answer in [*tokens, *server, *server, ("Connect a mailbox", "")]:
+    zones = [("Time zone", "Atlantis"), ("Time zone", "tokyo")]
+    for question, answer in [*tokens, *server, *server, *zones, ("Connect a mailbox", "")]:
         await asyncio.wait_for(process.stdout.readuntil(question.encode()), 60)
         if question in ("Bot token", "API key"):
             # A hidden prompt throws away what was typed before it turned the echo off.
@@ -110,6 +111,7 @@ async def test_the_first_run_asks_tries_and_saves(world, model):
         "OPENAI_BASE_URL": url,
         "OPENAI_API_KEY": KEY,
         "OPENAI_MODEL": "scripted",
+        "SAYSO_TIMEZONE": "Asia/Tokyo",
     }
     assert {stat.S_IMODE((world.home / n).stat().st_mode) for n in (".env", "sayso.db")} == {0o600}
 

@@ -33,7 +33,12 @@ def _undo(db: Db, conversation_id: ConversationId, _person: PersonId, before: li
 _KEEPS_NOTES: dict[str, Any] = {
     "untrusted": False,
     "plants": True,
-    "internal": Internal(local=True, words=lambda arguments: arguments["fact"], undo=_undo),
+    "internal": Internal(
+        local=True,
+        words=lambda arguments: arguments["fact"],
+        undo=_undo,
+        labels={"fact": N_("Note")},
+    ),
 }
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import itertools
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from cronsim import CronSim, CronSimError
 
@@ -17,7 +17,7 @@ from tools.i18n import N_, _, speaking
 from tools.i18n.calendar_words import worded
 from tools.i18n.punctuation import labelled
 from tools.interface import Arguments
-from tools.support import times
+from tools.support import repeat_rules, times
 from tools.support.due import NO_ZONE, once
 from tools.support.text import fold
 
@@ -26,6 +26,15 @@ LONGEST = 2000
 EXCERPT = 200  # Lists and receipts show this many characters of a reminder's text.
 TASKS_APART = 15 * 60  # Runs must be this many seconds apart, since each costs a model turn.
 FURTHEST = 100 * 365 * 86400
+EVERYBODY = ("everybody", "everyone", "all")  # As a `person`, these mean the whole group.
+
+
+class Timing(NamedTuple):
+    """When something is to happen, as the model wrote it."""
+
+    at: str
+    cron: str
+    repeat: str
 
 
 def _words(arguments: Arguments) -> str:
@@ -34,6 +43,7 @@ def _words(arguments: Arguments) -> str:
     A schedule that runs more than hourly never counts as the person's own words.
     """
     often = arguments["cron"].strip() and not arguments["cron"].split()[0].isdecimal()
+    often = often or repeat_rules.is_more_than_hourly(arguments.get("repeat", ""))
     return "" if often else f"{arguments['text']} {arguments.get('person', '')}"
 
 
@@ -41,6 +51,7 @@ def _card(arguments: Arguments) -> list[Field]:
     fields = [
         Field(N_("When"), arguments["at"], format="time"),
         Field(N_("When"), arguments["cron"], format="cron"),
+        Field(N_("Repeats"), arguments.get("repeat", ""), format="rule"),
         Field(N_("For"), arguments.get("person", "")),
         Field("", arguments.get("text", ""), block=True),
     ]
@@ -65,7 +76,7 @@ _SCHEDULES = Internal(local=True, schedules=True, words=_words, undo=unschedule)
     internal=dataclasses.replace(_SCHEDULES, example=N_("Remind me in 10 minutes to take a break")),
 )
 def set_reminder(
-    context: Context, text: str, at: str = "", cron: str = "", person: str = ""
+    context: Context, text: str, at: str = "", cron: str = "", person: str = "", repeat: str = ""
 ) -> Result:
     """Set a reminder for the user or for somebody else in this chat.
 
@@ -76,9 +87,10 @@ def set_reminder(
         at: For one reminder, give the user's local time as YYYY-MM-DDTHH:MM with no Z, or a delay
             such as "in 5 minutes".
         cron: To repeat, give five cron fields in the user's local time, such as 0 8 * * 1-5.
-        person: Name the person to remind. Leave this out for the user.
+        person: Name the person to remind, or say everybody. Leave this out for the user.
+        repeat: To repeat from at onwards, give an RRULE, such as FREQ=WEEKLY;INTERVAL=2.
     """
-    return Result(commit=partial(_schedule, context, text, at, cron, person, False))
+    return Result(commit=partial(_schedule, context, text, Timing(at, cron, repeat), person, False))
 
 
 @tool(
@@ -88,7 +100,9 @@ def set_reminder(
     card=_card,
     internal=dataclasses.replace(_SCHEDULES, resource=resources.TASKS),
 )
-def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> Result:
+def schedule_task(
+    context: Context, text: str, at: str = "", cron: str = "", repeat: str = ""
+) -> Result:
     """Schedule a task for the assistant to carry out later, once or repeatedly.
 
     Give either at or cron.
@@ -99,33 +113,46 @@ def schedule_task(context: Context, text: str, at: str = "", cron: str = "") -> 
         at: For one run, give the user's local time as YYYY-MM-DDTHH:MM with no Z, or a delay such
             as "in 2 hours".
         cron: To repeat, give five cron fields in the user's local time, such as 0 8 * * 1-5.
+        repeat: To repeat from at onwards, give an RRULE, such as FREQ=WEEKLY;INTERVAL=2.
     """
-    return Result(commit=partial(_schedule, context, text, at, cron, "", True))
+    return Result(commit=partial(_schedule, context, text, Timing(at, cron, repeat), "", True))
 
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
 async def list_reminders(context: Context) -> Result:
     """List the user's reminders, tasks and watches in this chat.
 
-    Call this to find the number of one to move or cancel.
+    Call this to find the number of one to move or cancel. In a group, an admin gets everybody's.
     """
 
     @speaking(context.requester.language)
     def listing(db: Db) -> Result:
         told = []
         shown = []
-        for reminder in reminders.by(db, context.conversation, context.requester.id):
+        for reminder in _listed_for(db, context):
+            is_own = reminder.author == context.requester.id
+            whose = "" if is_own else f" (set by id {reminder.author})"
             # This result counts as trusted, so it brings no untrusted text into a clean prompt.
             if context.trusted and not reminder.trusted:
                 heading = f"Watch {reminder.id}" if reminder.watch else _heading(reminder)
-                told.append(f"{heading}\n(Its text is shown to the user.)")
+                told.append(f"{heading}{whose}\n(Its text is shown to the user.)")
                 shown.append(described(db, reminder, EXCERPT))
             else:
-                told.append(f"{_heading(reminder)}\n{reminder.text[:EXCERPT]}")
+                told.append(f"{_heading(reminder)}{whose}\n{reminder.text[:EXCERPT]}")
         text = "\n\n".join(told) or "The user has none here."
         return Result(text, receipt="\n\n".join(shown), is_listing=True)
 
     return await context.store.read(listing)
+
+
+def _listed_for(db: Db, context: Context) -> list[Reminder]:
+    """The requester's own, and for an admin in a group also the others' reminders and tasks."""
+    sees_all = context.in_group and context.requester.role == Role.ADMIN
+    return [
+        reminder
+        for reminder in reminders.of(db, context.conversation)
+        if reminder.author == context.requester.id or (sees_all and not reminder.watch)
+    ]
 
 
 async def _plan_change(context: Context, arguments: Arguments) -> Plan:
@@ -136,6 +163,7 @@ async def _plan_change(context: Context, arguments: Arguments) -> Plan:
         if reminder.watch
         else Field(N_("Set for"), times.moment(reminder.due_time, reminder.zone), format="time"),
         Field(N_("Repeats"), reminder.cron, format="cron"),
+        Field(N_("Repeats"), repeat_rules.rule_of(reminder.repeat_rule), format="rule"),
         Field("", reminder.text, block=True),
     ]
     return Plan(fields=[field for field in fields if field.value], worded=["number"])
@@ -188,25 +216,31 @@ def cancel_reminder(context: Context, number: int) -> Result:
         after=["set_reminder", "schedule_task", "list_reminders"],
     ),
 )
-def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -> Result:
+def move_reminder(
+    context: Context, number: int, at: str = "", cron: str = "", repeat: str = ""
+) -> Result:
     """Move a reminder or task to another time.
 
-    Give either at or cron. One that repeats needs cron.
+    Give either at or cron. One that repeats needs cron, or at with repeat.
 
     Args:
         number: Give its number, as list_reminders shows it.
         at: Give the new local time as YYYY-MM-DDTHH:MM with no Z, or a delay such as "in 2 hours".
         cron: Give the new schedule as five cron fields in the user's local time.
+        repeat: To repeat from at onwards, give an RRULE.
     """
 
     def move(db: Db) -> Result:
         old = _own(db, context, number)
         if old.watch:
             raise ToolError("That is a watch, which has no time. Cancel it, and make another.")
-        if old.cron and not cron:
-            raise ToolError(f"It repeats ({old.cron}), so give cron. For one time, set a new one.")
-        due_at, zone = _due(db, context, at, cron, old.is_task)
-        new = dataclasses.replace(old, cron=cron, zone=zone, due_at=due_at)
+        if old.repeats and not (cron or repeat):
+            how = f"({old.cron}), so give cron"
+            if old.repeat_rule:
+                how = f"({repeat_rules.rule_of(old.repeat_rule)}), so give repeat too"
+            raise ToolError(f"It repeats {how}. For one time, set a new one.")
+        due_at, zone, rule = _due(db, context, Timing(at, cron, repeat), old.is_task)
+        new = dataclasses.replace(old, cron=cron, repeat_rule=rule, zone=zone, due_at=due_at)
         yeses_ended = _reschedule(db, old, new)
         more = " It runs more often, so it asks again before it acts." if yeses_ended else ""
         said = f"Moved, and shown to the user.{more}\n{_heading(new)}"
@@ -221,6 +255,7 @@ def move_reminder(context: Context, number: int, at: str = "", cron: str = "") -
     title=N_("Change your time zone?"),
     internal=Internal(
         local=True,
+        labels={"zone": N_("Time zone")},
         words=lambda arguments: arguments["zone"].rpartition("/")[2],
         undo=lambda db, _conversation, person, zone: people.change(db, person, zone=zone),
     ),
@@ -258,14 +293,27 @@ def when(reminder: Reminder) -> str:
         ]
         return ", ".join(filter(None, parts))
     words = worded(times.moment(reminder.due_time, reminder.zone), "time")
-    if reminder.cron:
-        return _("{schedule}. Next: {time}", schedule=worded(reminder.cron, "cron"), time=words)
-    return words
+    if reminder.repeat_rule:
+        schedule = worded(repeat_rules.rule_of(reminder.repeat_rule), "rule")
+    elif reminder.cron:
+        schedule = worded(reminder.cron, "cron")
+    else:
+        return words
+    return _("{schedule}. Next: {time}", schedule=schedule, time=words)
+
+
+def due_after(reminder: Reminder, seconds: float) -> float | None:
+    """Return a repeating reminder's next Unix time, or None if it does not come again."""
+    if reminder.repeat_rule:
+        return next(repeat_rules.times_after(reminder.repeat_rule, reminder.zone, seconds), None)
+    return times.next_after(reminder.cron, reminder.zone, seconds) if reminder.cron else None
 
 
 def described(db: Db, reminder: Reminder, longest: int = LONGEST) -> str:
     """Describe a reminder for a person: its number, time, recipient and text."""
     whose = "" if reminder.recipient is None else f"{people.get(db, reminder.recipient).label}: "
+    if reminder.for_everybody:
+        whose = labelled(_("Everybody"), "")
     lines = [
         _heading(reminder),
         *_watched_connection(db, reminder),
@@ -296,15 +344,17 @@ def _own(db: Db, context: Context, number: int) -> Reminder:
 
 
 def _schedule(
-    context: Context, text: str, at: str, cron: str, person: str, is_task: bool, db: Db
+    context: Context, text: str, timing: Timing, person: str, is_task: bool, db: Db
 ) -> Result:
     author = context.requester.id
-    due_at, zone = _due(db, context, at, cron, is_task)
+    due_at, zone, rule = _due(db, context, timing, is_task)
     if not 0 < len(text.strip()) <= LONGEST:
         raise ToolError(f"Call again with a text of 1 to {LONGEST} characters.")
     if len(reminders.by(db, context.conversation, author)) >= MOST:
         raise ToolError(f"The user has {MOST} already. /reminders cancels some.")
-    reader = _named(db, context.conversation, person) if person.strip() else author
+    is_for_all = person.strip(" @").lower() in EVERYBODY
+    is_for_one = person.strip() and not is_for_all
+    reader = _named(db, context.conversation, person) if is_for_one else author
     new = reminders.add(
         db,
         context.conversation,
@@ -312,7 +362,9 @@ def _schedule(
         text=text,
         is_task=is_task,
         trusted=context.trusted,
-        cron=cron,
+        cron=timing.cron,
+        repeat_rule=rule,
+        for_everybody=is_for_all and context.in_group,
         zone=zone,
         due_at=due_at,
         recipient=None if reader == author else reader,
@@ -347,7 +399,7 @@ def _name_parts(name: str) -> set[str]:
 
 def _resumed(db: Db, reminder: Reminder) -> Reminder:
     """Prepare a reminder for being restored. A repeating one skips the times that it missed."""
-    due_at = reminder.cron and times.next_after(reminder.cron, reminder.zone, db.now)
+    due_at = due_after(reminder, db.now)
     return dataclasses.replace(reminder, due_at=due_at or reminder.due_at)
 
 
@@ -358,10 +410,18 @@ def _reschedule(db: Db, old: Reminder, new: Reminder) -> bool:
     """
     reminders.reschedule(db, new)
     given = standings.of_task(db, old.id)
-    ended = given if given and runs_more_often(new.cron, old.cron) else []
+    ended = given if given and _may_run_more_often(new, old) else []
     for standing in ended:
         standings.remove(db, standing.id)
     return bool(ended)
+
+
+def _may_run_more_often(new: Reminder, old: Reminder) -> bool:
+    """Any change to a repeat rule counts, unless the task then runs only once."""
+    if new.repeat_rule or old.repeat_rule:
+        is_same = repeat_rules.rule_of(new.repeat_rule) == repeat_rules.rule_of(old.repeat_rule)
+        return new.repeats and not is_same
+    return runs_more_often(new.cron, old.cron)
 
 
 def runs_more_often(cron: str, other: str) -> bool:
@@ -383,14 +443,35 @@ def _runs(cron: str) -> tuple[int, int, int]:
     return daily, daily * sum(day < 364 for day in days), daily * len(days)
 
 
-def _due(db: Db, context: Context, at: str, cron: str, is_task: bool) -> tuple[float, str]:
-    """Return the time of the first run, and the time zone of the schedule."""
+def _due(db: Db, context: Context, timing: Timing, is_task: bool) -> tuple[float, str, str]:
+    """Return the time of the first run, the schedule's time zone, and its repeat rule if any."""
+    at, cron, repeat = timing
+    if repeat and (cron or not at):
+        raise ToolError("Call again with repeat and at, which is its first time, and no cron.")
     if bool(at) == bool(cron):
         raise ToolError("Call again with either at or cron: at alone, unless it is to repeat.")
     zone = people.get(db, context.requester.id).zone
-    if at:
-        return once(at, zone, context.asked_at, db.now + FURTHEST)
-    return _first(cron, zone, db.now, is_task), zone
+    if cron:
+        return _first(cron, zone, db.now, is_task), zone, ""
+    if repeat and not zone:
+        raise ToolError(NO_ZONE)
+    start, zone = once(at, zone, context.asked_at, db.now + FURTHEST)
+    if not repeat:
+        return start, zone, ""
+    try:
+        rule = repeat_rules.schedule(repeat, start, zone)
+        coming = list(itertools.islice(repeat_rules.times_after(rule, zone, start - 1), 100))
+    except ValueError as error:
+        raise ToolError(f"repeat is wrong: {error}.") from None
+    if not coming:
+        raise ToolError("repeat gives no time that will come.")
+    _check_spacing(coming, is_task)
+    return coming[0], zone, rule
+
+
+def _check_spacing(coming: list[float], is_task: bool) -> None:
+    if is_task and any(b - a < TASKS_APART for a, b in itertools.pairwise(coming)):
+        raise ToolError(f"A task's runs must be {TASKS_APART // 60} minutes apart.")
 
 
 def _first(cron: str, zone: str, now: float, is_task: bool) -> float:
@@ -409,6 +490,5 @@ def _first(cron: str, zone: str, now: float, is_task: bool) -> float:
         raise ToolError(f"cron is wrong: {error}.") from None
     if len(coming) < 2:
         raise ToolError("cron needs five fields, such as 0 8 * * 1-5, and a time that will come.")
-    if is_task and any(b - a < TASKS_APART for a, b in itertools.pairwise(coming[1:])):
-        raise ToolError(f"A task's runs must be {TASKS_APART // 60} minutes apart.")
+    _check_spacing(coming[1:], is_task)
     return coming[1]

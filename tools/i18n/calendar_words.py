@@ -1,4 +1,4 @@
-"""Describes times and cron schedules in the reader's language."""
+"""Describes times, cron schedules and repeat rules in the reader's language."""
 
 import contextlib
 import datetime
@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from cronsim import CronSim, CronSimError
 
-from tools.i18n import N_, _, language
-from tools.support import times
+from tools.i18n import N_, _, language, ngettext
+from tools.support import repeat_rules, times
 
 MOST_TIMES = 6  # A schedule with more times a day is described as a pattern.
 EACH_WEEK = (
@@ -20,6 +20,14 @@ EACH_WEEK = (
     N_("Saturdays"),
     N_("Sundays"),
 )
+EVERY = {
+    "MINUTELY": N_("every minute"),
+    "HOURLY": N_("every hour"),
+    "DAILY": N_("every day"),
+    "WEEKLY": N_("every week"),
+    "MONTHLY": N_("every month"),
+    "YEARLY": N_("every year"),
+}
 MONTHS_END = {
     CronSim.LAST: N_("the last day of the month"),
     CronSim.LAST_WEEKDAY: N_("the last weekday of the month"),
@@ -31,6 +39,10 @@ def worded(value: str, format: str) -> str:
     with contextlib.suppress(ValueError, OverflowError, CronSimError):
         if format == "time":
             return _time(value.strip())
+        if format == "flag":
+            return _("Yes") if value == "true" else _("No")
+        if format == "rule":
+            return _rule(repeat_rules.parts_of(value))
         if format == "cron" and len(value.split()) == 5:
             return _schedule(CronSim(value, datetime.datetime(2001, 1, 1, tzinfo=datetime.UTC)))
     return value
@@ -47,6 +59,60 @@ def _time(value: str) -> str:
     clock = time.time().isoformat("seconds" if time.second else "minutes") if has_clock else ""
     day = f"{_weekday(time.weekday())}, {time.date()}"
     return " ".join(filter(None, [day, clock, zone or time.tzname()]))
+
+
+def _rule(parts: dict[str, str]) -> str:
+    """Describe an RRULE, such as "every 2 weeks, Tuesdays"."""
+
+    def numbers(name: str) -> list[int]:
+        return [int(one) for one in parts[name].split(",")] if name in parts else []
+
+    words = [_every(parts["FREQ"], int(parts.get("INTERVAL", 1)))]
+    if "BYDAY" in parts:
+        words.append(_listed([_rule_day(day) for day in parts["BYDAY"].split(",")]))
+    for name, phrase in (
+        ("BYMONTHDAY", _("day of the month: {which}")),
+        ("BYYEARDAY", _("day of the year: {which}")),
+        ("BYWEEKNO", _("week of the year: {which}")),
+        ("BYHOUR", _("hour: {which}")),
+        ("BYMINUTE", _("minute: {which}")),
+        ("BYSETPOS", _("of those only: {which}")),
+    ):
+        if name in parts:
+            words.append(phrase.format(which=_listed([_place(one) for one in numbers(name)])))
+    if "COUNT" in parts:
+        words.append(ngettext("{count} time in all", "{count} times in all", int(parts["COUNT"])))
+    if "UNTIL" in parts:
+        words.append(_("until {date}", date=datetime.date.fromisoformat(parts["UNTIL"][:8])))
+    whole = ", ".join(words)
+    if months := numbers("BYMONTH"):
+        return _("{schedule}, only in {months}", schedule=whole, months=_ranges(months, _month))
+    return whole
+
+
+def _every(frequency: str, count: int) -> str:
+    if count == 1:
+        return _(EVERY[frequency])
+    return {
+        "MINUTELY": ngettext("once in {count} minute", "once in {count} minutes", count),
+        "HOURLY": ngettext("once in {count} hour", "once in {count} hours", count),
+        "DAILY": ngettext("every {count} day", "every {count} days", count),
+        "WEEKLY": ngettext("every {count} week", "every {count} weeks", count),
+        "MONTHLY": ngettext("every {count} month", "every {count} months", count),
+        "YEARLY": ngettext("every {count} year", "every {count} years", count),
+    }[frequency]
+
+
+def _rule_day(written: str) -> str:
+    """Describe one day of a BYDAY, such as TU or -1FR."""
+    day = repeat_rules.WEEKDAYS.index(written[-2:])
+    return f"{_weekday(day)} ({_place(int(written[:-2]))})" if written[:-2] else _(EACH_WEEK[day])
+
+
+def _place(number: int) -> str:
+    if number == -1:
+        return _("the last")
+    return str(number) if number >= 0 else _("no. {number} from the end", number=-number)
 
 
 def _schedule(cron: CronSim) -> str:

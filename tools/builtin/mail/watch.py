@@ -31,6 +31,7 @@ def watch_tool(pool: Pool) -> Tool:
         schedules=True,
         words=lambda watch: f"{watch['text']} {watch['sender']} {watch['instruction']}",
         undo=unschedule,
+        labels={"once": N_("Only the first mail")},
     )
 
     @tool(

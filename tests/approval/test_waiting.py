@@ -1,0 +1,52 @@
+"""The list of what waits, and what is left of a card once it is settled."""
+
+from tests.doubles.model import call, mail
+from tests.world import GROUP
+
+
+async def test_several_requests_are_one_list_and_a_line_is_no_card(
+    team, model, member, admin, mails
+):
+    await team()
+    model.script(mail(subject="First"), mail(subject="Second"))
+    await member.says("Mail Kim")
+    await member.says("Again")
+    listed = await admin.says("/pending")
+    assert "First" in listed.text and "Second" in listed.text
+    await admin.says("/approve 2")
+    assert not mails
+    await admin.taps(listed, "#2")
+    await admin.says("/approve 2")
+    assert len(mails) == 1
+    assert "Send this mail?" in (await admin.says("/pending 1")).text
+
+
+async def test_the_model_reads_only_its_askers_list(team, model, member, member2, group, mails):
+    await team()
+    model.script(mail(subject="Salary"))
+    await member.says("Mail Kim")
+    assert "Salary" in await member.gets(call("list_requests"))
+    assert "0 waiting" in await member2.gets(call("list_requests"))
+
+
+async def test_a_finished_card_shrinks_and_asks_nothing(bot, model, member, mails):
+    model.script(mail(subject="Plans", body="Long words. " * 40))
+    card = await member.says("Mail Kim")
+    await member.taps(card, "Approve")
+    assert "Plans" in card.text and "Done" in card.text
+    assert "?" not in card.text
+    assert "Long words" not in card.text
+
+
+async def test_a_reminder_repeats_by_a_rule_for_everybody(bot, group, member):
+    await member.says("/timezone UTC")
+    rule = "FREQ=WEEKLY;INTERVAL=2"
+    reminder = call("set_reminder", text="Bins", at="in 1 hour", repeat=rule, person="everybody")
+    assert "every 2 weeks" in await member.at(GROUP).gets(reminder)
+    assert "Everybody: Bins" in group.reads
+
+
+async def test_a_rule_keeps_a_tasks_runs_apart(bot, member):
+    await member.says("/timezone UTC")
+    task = call("schedule_task", text="Look", at="in 1 hour", repeat="FREQ=HOURLY;BYMINUTE=0,5")
+    assert "15 minutes apart" in await member.gets(task)
