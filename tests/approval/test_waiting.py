@@ -5,9 +5,8 @@ from tests.world import GROUP
 
 
 async def test_several_requests_are_one_list_and_a_line_is_no_card(
-    team, model, member, admin, mails
+    bot, model, member, admin, mails
 ):
-    await team()
     model.script(mail(subject="First"), mail(subject="Second"))
     await member.says("Mail Kim")
     await member.says("Again")
@@ -21,8 +20,7 @@ async def test_several_requests_are_one_list_and_a_line_is_no_card(
     assert "Send this mail?" in (await admin.says("/pending 1")).text
 
 
-async def test_the_model_reads_only_its_askers_list(team, model, member, member2, group, mails):
-    await team()
+async def test_the_model_reads_only_its_askers_list(bot, model, member, member2, group, mails):
     model.script(mail(subject="Salary"))
     await member.says("Mail Kim")
     assert "Salary" in await member.gets(call("list_requests"))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tools import Context, Result, Source, Tool, tool
+from tools import Context, Internal, Result, Source, Tool, tool
 from tools.builtin.web.fetch import fetch
 from tools.documents import web_pages
 from tools.i18n import N_
@@ -24,6 +24,7 @@ def page_tool(allowed_hosts: Sequence[str]) -> Tool:
         fetches=True,
         title=N_("Open this page?"),
         status=N_("Reading the page…"),
+        internal=Internal(labels={"url": N_("Page"), "part": N_("Part")}),
     )
     async def read_page(context: Context, url: str, part: int = 1) -> Result:
         """Read the text of a web page or an online PDF.
