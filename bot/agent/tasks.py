@@ -12,10 +12,9 @@ from storage.people import Person
 from storage.reminders import Reminder
 from storage.turns import Details
 from storage.values import ADMITTED, Passage, Role, TurnKind
-from tools.builtin.reminders import due_after
 from tools.i18n import N_, _, speaking
 from tools.i18n.punctuation import labelled
-from tools.support import times
+from tools.support import repeat_rules, times
 
 LATE = 60  # Seconds.
 # If the clock is set back by more seconds than this, repeating reminders are planned afresh. A
@@ -108,7 +107,7 @@ def _buttons(notice: TurnId) -> list[Button]:
 
 
 def next_time(db: Db, reminder: Reminder) -> float | None:
-    return due_after(reminder, db.now)
+    return repeat_rules.due_after(reminder, db.now)
 
 
 def misplanned(db: Db) -> list[Reminder]:

@@ -42,8 +42,10 @@ async def test_one_is_moved_and_cancelled_and_both_are_undone(member):
 
 async def test_the_tools_reach_only_the_askers_own_in_this_conversation(member, group, admin):
     await group.gets(remind(at="in 1 hour"))
+    assert NONE in await member.gets(call("list_reminders"))
+    assert NONE in await admin.gets(call("list_reminders"))
+    assert "ficus" in await admin.at(GROUP).gets(call("list_reminders"))
     for other in (member, admin.at(GROUP)):
-        assert NONE in await other.gets(call("list_reminders"))
         assert NONE in await other.gets(call("cancel_reminder", number=1))
         assert NONE in await other.gets(call("move_reminder", number=1, at="in 2 hours"))
 

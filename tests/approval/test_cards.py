@@ -47,7 +47,7 @@ async def test_a_long_card_is_shown_whole_before_its_buttons(bot, model, member)
     assert all(line in member.reads for line in lines)
     assert not any(message.tappable for message in member.sees)
     await member.taps(card, "Approve")
-    assert lines[-1] in card.text and "Done" in card.text
+    assert lines[-1] not in card.text and "Done" in card.text
 
 
 @pytest.mark.parametrize(
@@ -70,8 +70,8 @@ def test_a_tool_s_own_layout_cannot_hide_an_argument():
     layout = lay_out(order, {"item": "tea", "count": 1, "tip": 1, "note": "te"})
     assert [tuple(field[:2]) for field in layout.fields] == [
         ("Order", "1 × tea"),
-        ("tip", "1"),
-        ("note", "te"),
+        ("Tip", "1"),
+        ("Note", "te"),
     ]
 
 

@@ -1,7 +1,10 @@
 """The list of what waits, and what is left of a card once it is settled."""
 
-from tests.doubles.model import call, mail
+import asyncio
+
+from tests.doubles.model import call, mail, together
 from tests.world import GROUP
+from tools import File, Result, tool
 
 
 async def test_several_requests_are_one_list_and_a_line_is_no_card(
@@ -48,3 +51,23 @@ async def test_a_rule_keeps_a_tasks_runs_apart(bot, member):
     await member.says("/timezone UTC")
     task = call("schedule_task", text="Look", at="in 1 hour", repeat="FREQ=HOURLY;BYMINUTE=0,5")
     assert "15 minutes apart" in await member.gets(task)
+
+
+async def test_files_arrive_in_the_order_of_their_calls(world, model, member, monkeypatch):
+    second_is_made = asyncio.Event()
+
+    @tool(read_only=True, inside=True)
+    async def draw(name: str) -> Result:
+        """Draw a picture."""
+        if name == "first":
+            await second_is_made.wait()
+            await asyncio.sleep(0.2)  # This gives the second every chance to overtake.
+        second_is_made.set()
+        return Result(files=[File(f"{name}.txt", b"picture")])
+
+    monkeypatch.setattr("bot.runtime.app.built_in_tools", lambda *_settings: [draw])
+    await world.start()
+    model.script(together(call("draw", name="first"), call("draw", name="second")))
+    await member.says("Draw both")
+    sent = str(member.sees)
+    assert sent.index("first.txt") < sent.index("second.txt")

@@ -302,13 +302,6 @@ def when(reminder: Reminder) -> str:
     return _("{schedule}. Next: {time}", schedule=schedule, time=words)
 
 
-def due_after(reminder: Reminder, seconds: float) -> float | None:
-    """Return a repeating reminder's next Unix time, or None if it does not come again."""
-    if reminder.repeat_rule:
-        return next(repeat_rules.times_after(reminder.repeat_rule, reminder.zone, seconds), None)
-    return times.next_after(reminder.cron, reminder.zone, seconds) if reminder.cron else None
-
-
 def described(db: Db, reminder: Reminder, longest: int = LONGEST) -> str:
     """Describe a reminder for a person: its number, time, recipient and text."""
     whose = "" if reminder.recipient is None else f"{people.get(db, reminder.recipient).label}: "
@@ -399,7 +392,7 @@ def _name_parts(name: str) -> set[str]:
 
 def _resumed(db: Db, reminder: Reminder) -> Reminder:
     """Prepare a reminder for being restored. A repeating one skips the times that it missed."""
-    due_at = due_after(reminder, db.now)
+    due_at = repeat_rules.due_after(reminder, db.now)
     return dataclasses.replace(reminder, due_at=due_at or reminder.due_at)
 
 

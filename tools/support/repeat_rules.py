@@ -6,10 +6,14 @@ A schedule is kept as two lines of iCalendar: a DTSTART in local time, and an RR
 import datetime
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from dateutil.rrule import rrulestr
+from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
 
 from tools.support import times
+
+if TYPE_CHECKING:
+    from storage.reminders import Reminder
 
 STAMP = "%Y%m%dT%H%M%S"
 WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
@@ -95,6 +99,13 @@ def times_after(schedule: str, zone_name: str, seconds: float) -> Iterator[float
         if due > seconds:
             seconds = due
             yield due
+
+
+def due_after(reminder: "Reminder", seconds: float) -> float | None:
+    """Return a repeating reminder's next Unix time, or None if it does not come again."""
+    if reminder.repeat_rule:
+        return next(times_after(reminder.repeat_rule, reminder.zone, seconds), None)
+    return times.next_after(reminder.cron, reminder.zone, seconds) if reminder.cron else None
 
 
 def _local(seconds: float, zone_name: str) -> datetime.datetime:
