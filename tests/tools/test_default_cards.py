@@ -1,5 +1,7 @@
 """The card of a tool that has no layout or title of its own."""
 
+import dataclasses
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +16,8 @@ def order() -> None: ...
 
 
 def shown(**arguments):
-    return {field.label: field.value for field in lay_out(order, arguments).fields}
+    of_plugin = dataclasses.replace(order, plugin="shop")
+    return {field.label: field.value for field in lay_out(of_plugin, arguments).fields}
 
 
 def test_an_empty_value_is_shown_since_it_may_wipe_something():
@@ -28,7 +31,7 @@ def test_only_an_empty_value_that_is_the_default_is_left_out(card):
     def update(number: int, phone: str | None = None, notes: str | None = None, tag: str = ""): ...
 
     fields = lay_out(update, update.validate({"number": 7, "notes": "", "tag": ""})).fields
-    assert [(field.label, field.value) for field in fields[1:]] == [("notes", '""')]
+    assert [(field.label, field.value) for field in fields[1:]] == [("Notes", '""')]
 
 
 def test_lists_and_objects_are_lines():
