@@ -7,10 +7,12 @@ from migrations.format3 import (
     connections,
     contacts,
     files,
+    filters,
     mail,
     outbox,
     reminders,
     resources,
+    signatures,
     standings,
     traces,
     vouches,
@@ -27,10 +29,12 @@ def upgrade() -> None:
     outbox.upgrade()
     reminders.upgrade()
     mail.upgrade()
+    filters.upgrade()
     standings.upgrade()
     vouches.upgrade()
     audit_details.upgrade()
     codes.upgrade()
     contacts.upgrade()
+    signatures.upgrade()
     traces.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.

@@ -49,6 +49,25 @@ async def found(mailbox, folder=INBOX, **conditions):
     return (await mailbox.search(Query(folder, **conditions), 50)).mails
 
 
+@pytest.mark.parametrize("wanted", ["Taxes", "Счета & 发票", "Clients/Müller A/2031"])
+async def test_a_folder_is_made_once_and_takes_mail(driver, mailbox, wanted):
+    await driver.deliver(letter("Bill"))
+    name = await mailbox.create_folder((await mailbox.folders()).find_or_name(wanted))
+    await mailbox.move(await found(mailbox), name)
+    assert subjects(await found(mailbox, name)) == ["Bill"]
+    folders = await mailbox.folders()
+    assert folders.find(wanted.upper()) == name
+    assert await mailbox.create_folder(wanted.upper()) == name
+    assert (await mailbox.folders()).names == folders.names
+    assert await mailbox.create_folder(f"{wanted.upper()}/Old") == f"{name}{folders.separator}Old"
+
+
+@pytest.mark.parametrize("name", ["a//b", "../up", "a\r\nb", "a*", "~root", "x" * 201])
+async def test_a_folder_with_an_impossible_name_is_not_made(mailbox, name):
+    with pytest.raises(ToolError, match="A folder's name"):
+        await mailbox.create_folder(name)
+
+
 async def folder_for(mailbox, use):
     return (await mailbox.folders()).used_for(use)
 
@@ -170,6 +189,14 @@ async def test_a_moved_mail_is_found_by_its_old_id_and_by_a_stored_ref(driver, m
     (after_a_restart,) = await driver.mailbox().locate([MailRef(*json.loads(stored))])
     assert (by_old_id.folder, by_old_id.headers.subject) == (archive, "Goes")
     assert after_a_restart.id == by_old_id.id
+
+
+async def test_a_move_that_may_be_a_repeat_moves_the_mail(driver, mailbox):
+    await driver.deliver(letter("Goes"))
+    (mail,) = await found(mailbox)
+    archive = await folder_for(mailbox, FolderUse.ARCHIVE)
+    await mailbox.move([mail], archive, may_be_repeat=True)
+    assert [one.folder for one in await mailbox.summaries([mail.id])] == [archive]
 
 
 async def test_a_move_to_a_missing_folder_fails_and_loses_nothing(driver, mailbox):

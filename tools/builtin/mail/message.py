@@ -7,6 +7,7 @@ people's words are encoded here, and the package is told to leave them as they a
 import email.charset
 import email.policy
 import email.utils
+import html
 import itertools
 import mimetypes
 import re
@@ -15,6 +16,8 @@ from collections.abc import Mapping, Sequence
 from email.message import MIMEPart
 from typing import Any
 from urllib.parse import quote
+
+from tools.connections.correspondents import NOT_VOUCHING_MARK, VOUCHING_MARK
 
 _POLICY = email.policy.SMTPUTF8.clone(refold_source="none")  # Only an address goes out as UTF-8.
 _UTF8 = email.charset.Charset("utf-8")
@@ -35,11 +38,14 @@ def compose(
     reply_address: str = "",
     references: Sequence[str] = (),
     automatic: bool = False,
+    vouches: bool = False,
 ) -> bytes:
-    """Compose a plain-text mail. The addresses must be bare and valid.
+    """Compose a mail in plain text. A reply also gets an HTML twin.
 
+    The addresses must be bare and valid.
     `references` are the Message-IDs of its thread, ending with that of the mail that it answers.
     An `automatic` mail says that no person approved it, so that no program answers it (RFC 3834).
+    Only a mail that `vouches` makes its recipients known ones, once it is in Sent.
     """
     message = MIMEPart(_POLICY)
     message.set_raw("MIME-Version", "1.0")
@@ -51,13 +57,16 @@ def compose(
         message.set_raw("Reply-To", reply_address)
     message.set_raw("Subject", _folded(subject))
     message.set_raw("Date", email.utils.formatdate(localtime=True))
-    message.set_raw("Message-ID", email.utils.make_msgid(_OURS, sender.split("@")[-1]))
+    mark = VOUCHING_MARK if vouches else NOT_VOUCHING_MARK
+    message.set_raw("Message-ID", email.utils.make_msgid(mark, sender.split("@")[-1]))
     if references:
         message.set_raw("In-Reply-To", references[-1])
         message.set_raw("References", _FOLD.join(references))
     if automatic:
         message.set_raw("Auto-Submitted", "auto-replied" if references else "auto-generated")
     message.set_content(body, cte="quoted-printable")
+    if references:
+        message.add_alternative(_as_html(body), subtype="html", cte="quoted-printable")
     if attachments:
         message.make_mixed()
     for name, content in attachments.items():
@@ -73,6 +82,12 @@ def compose_from(fields: dict[str, Any]) -> bytes:
 def is_sayso_id(message_id: str) -> bool:
     """Tell whether any Sayso seems to have made a Message-ID. Anybody can forge one."""
     return f".{_OURS}@" in message_id
+
+
+def _as_html(text: str) -> str:
+    """Make HTML that shows exactly this text. Nothing in the text becomes markup or a link."""
+    lines = "<br>".join(html.escape(line) for line in text.splitlines())
+    return f'<html><body><div dir="auto" style="white-space: pre-wrap">{lines}</div></body></html>'
 
 
 def _is_plain(text: str) -> bool:

@@ -8,6 +8,7 @@ from email.message import EmailMessage
 from typing import Protocol
 
 from tools.connections.addresses import bare_address
+from tools.connections.correspondents import NOT_VOUCHING_MARK
 from tools.connections.dav.ical.records import Edit, Letter
 from tools.connections.mailbox import PointOfNoReturn
 from tools.i18n import _
@@ -43,6 +44,12 @@ def subject_and_body(edit: Edit, letter: Letter, zone: str) -> tuple[str, str]:
     title = " ".join(event.title.split()).replace("=?", "= ?")
     if letter.method == "CANCEL":
         subject = _("Cancelled: {title}", title=title)
+    elif letter.method == "REPLY":
+        subject = {
+            "accept": _("Accepted: {title}", title=title),
+            "maybe": _("Tentative: {title}", title=title),
+            "decline": _("Declined: {title}", title=title),
+        }[event.answer]
     elif set(letter.to) & set(edit.invited):
         subject = _("Invitation: {title}", title=title)
     else:
@@ -50,7 +57,8 @@ def subject_and_body(edit: Edit, letter: Letter, zone: str) -> tuple[str, str]:
     when = " – ".join(dict.fromkeys([event.start, event.end])).replace("T", " ")
     if "T" in event.start:
         when += f" {zone or 'UTC'}"
-    return subject, "\n".join(filter(None, [event.title, when, event.location]))
+    place = "" if letter.method == "REPLY" else event.location
+    return subject, "\n".join(filter(None, [event.title, when, place]))
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,9 @@ class Mailer:
         )
         mail["From"], mail["To"], mail["Subject"] = self.sender, ", ".join(letter.to), subject
         mail["Date"] = email.utils.formatdate(localtime=True)
-        mail["Message-ID"] = email.utils.make_msgid(domain=self.sender.rpartition("@")[2])
+        mail["Message-ID"] = email.utils.make_msgid(
+            NOT_VOUCHING_MARK, self.sender.rpartition("@")[2]
+        )
         mail.set_content(body, cte="quoted-printable")
         method = {"method": letter.method}
         mail.add_alternative(letter.text, subtype="calendar", cte="base64", params=method)

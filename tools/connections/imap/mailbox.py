@@ -69,12 +69,38 @@ class ImapMailbox:
         self.user = login.url.user or ""
         self._pool = Pool(login)
         self._new_ids = moves.NewIds()
+        self._creating = asyncio.Lock()
 
     async def folders(self) -> Folders:
         return await self._pool.run(lambda session: session.folders)
 
+    async def create_folder(self, name: str) -> str:
+        def create(session: Session) -> str:
+            found = session.folders.find_or_name(name)
+            if found not in session.folders.names:
+                found = session.create(found)
+                # Many mail programs show only the folders that are subscribed to.
+                with contextlib.suppress(IMAPClient.Error):
+                    session.client.subscribe_folder(found)
+            return found
+
+        async with self._creating:
+            return await self._pool.run(create)
+
     async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
         return await self._pool.run(lambda session: fetch.page(session, query, limit, skip))
+
+    async def sent(self, limit: int, to: str = "") -> list[Summary]:
+        def latest(session: Session) -> list[Summary]:
+            if not (name := session.folders.used_for(FolderUse.SENT)):
+                return []
+            folder = session.open(name)
+            tests = [(header, search.term(to)) for header in ("TO", "CC", "BCC")]
+            keys = ["UNDELETED", *(search.any_of(tests) if to else [])]
+            uids = search.newest(session.client, folder.total, keys, limit)
+            return [*fetch.summaries(session, folder, uids, fetch.ALL_HEADERS)]
+
+        return await self._pool.run(latest)
 
     async def containing(self, mails: Sequence[Summary], text: str) -> list[Summary]:
         return await self._pool.run(lambda session: fetch.containing(session, mails, text))
@@ -95,8 +121,18 @@ class ImapMailbox:
         current = [ref._replace(id=self._new_ids.current(ref.id)) for ref in refs]
         return await self._pool.run(lambda session: moves.locate(session, current))
 
-    async def move(self, mails: Sequence[Summary], folder: str) -> None:
-        await self._change(mails, partial(moves.move, target=folder), needed_folder=folder)
+    async def move(
+        self, mails: Sequence[Summary], folder: str, *, may_be_repeat: bool = False
+    ) -> None:
+        copied = (
+            await self._pool.run(lambda session: moves.half_moved(session, mails, folder))
+            if may_be_repeat
+            else []
+        )
+        if copied:
+            await self._change(copied, moves.remove)
+        rest = [mail for mail in mails if mail not in copied]
+        await self._change(rest, partial(moves.move, target=folder), needed_folder=folder)
         try:
             new_ids = await self._pool.run(lambda s: moves.ids_after_move(s, mails, folder))
         except ToolError as error:  # The move is done, and `locate` can still find the mails.
