@@ -90,7 +90,7 @@ class Result:
     kept_from: str = ""  # Who the `kept` files came from, such as a mail's sender.
     # The people's connections whose mails' attachments it was made from.
     attached_in: "Sequence[ConnectionId]" = ()
-    quotes: Collection[str] = ()  # More resources, by their full names, that its text may quote.
+    quotes: Sequence[str] = ()  # More resources, by their full names, that its text may quote.
 
 
 @dataclass(frozen=True)
