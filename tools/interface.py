@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from tools.resources import plugin_resource
+from tools.resources import plugin_resource, through
 
 if TYPE_CHECKING:
     from storage import Db, Store
@@ -79,7 +79,6 @@ class Result:
     pictures: Sequence[bytes] = ()  # PNG, JPEG, WebP or GIF, for the model to look at.
     members_only: bool = False  # Though its tool is `public`, this came from a private source.
     resource: str = ""  # The resource that it came from, if that is not its tool's.
-    other_resources: Sequence[str] = ()  # Further resources that a part of it came from.
     untrusted: bool = False  # It holds strangers' words, though its tool's results usually do not.
     extra_room: int = 0  # By how many characters its text may be longer than other results.
     undo: Any = None  # JSON for the tool's `undo`. The receipt then has an Undo button.
@@ -182,6 +181,10 @@ class Context:
             names = ", ".join(await self.file_names()) or "none"
             raise ToolError(f"There is no file {name!r}. This chat's files are: {names}.")
         return File(name, found[name])
+
+    def full_name(self, resource: str) -> str:
+        """The full name of a resource such as `MAIL`, in the connection that the call uses."""
+        return through(self.connection.id if self.connection else None, resource)
 
     async def point_of_no_return(self, trace: str = "") -> None:
         """Await this just before the effect, in a tool with `marks_point_of_no_return`.

@@ -127,7 +127,7 @@ def contact_tools(pool: Pool) -> list[Tool]:
             shown.append({"more": more, "to_get_them": f"Call again with skip={len(best) - more}."})
         return Result(
             json.dumps([*shown, *others], ensure_ascii=False),
-            other_resources=[_mail_resource(context)] if others else [],
+            quotes=[context.full_name(_mail_resource(context))] if others else [],
             untrusted=bool(others),
         )
 

@@ -123,7 +123,7 @@ def search_tool(pool: Pool) -> Tool:
             is_listing=True,
             extra_room=ROOM_FOR_IDS,
             # A preview is the mail's text, so only those who may read mail are shown this later.
-            other_resources=[resources.MAIL] if shown else [],
+            quotes=[context.full_name(resources.MAIL)] if shown else [],
         )
 
     return search_mail
