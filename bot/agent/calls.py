@@ -48,11 +48,12 @@ class CallChecker:
     async def check(
         self, view: TurnView, tools: Sequence[Tool], answer: Answer, label: Label
     ) -> tuple[Answer, Checked]:
-        """The answer changes only if the model had to be asked again for safer lookups."""
+        """The answer changes only if the model had to be asked again for safer calls."""
         if not answer.calls:
             return answer, []
         checked = await self._validate(view, tools, answer.calls)
         answer, checked = await self._guard_lookups(view, tools, answer, label, checked)
+        answer, checked = await self._rewrite_notes(view, tools, answer, label, checked)
         checked = await asyncio.gather(*(self._plan(view, call) for call in checked))
         proposals = [call for call in checked if isinstance(call, Proposal)]
         for proposal in proposals:
@@ -121,6 +122,28 @@ class CallChecker:
         for call in held:
             call.needs_a_yes = call.could_leak = True
         return answer, checked
+
+    async def _rewrite_notes(
+        self, view: TurnView, tools: Sequence[Tool], answer: Answer, label: Label, checked: Checked
+    ) -> tuple[Answer, Checked]:
+        """Spare a reworded note its card, by having it written again without untrusted content."""
+
+        def notes_among(calls: Checked) -> list[Proposal]:
+            proposals = (call for call in calls if isinstance(call, Proposal))
+            return [c for c in proposals if own_words.is_reworded_note(c.tool, c.arguments, view)]
+
+        notes = notes_among(checked) if label.untrusted else []
+        if all(own_words.are_own(note.tool, note.arguments, view) for note in notes):
+            return answer, checked
+        if not (second := await self.asker.ask_without(view, tools, Label(untrusted=True))):
+            return answer, checked
+        answer = dataclasses.replace(answer, usage=answer.usage + second.usage)
+        if not (rewritten := notes_among(await self._validate(view, tools, second.calls))):
+            return answer, checked
+        for note in rewritten:
+            note.is_from_trusted_prompt = True
+        kept = [call for call in checked if call not in notes]
+        return dataclasses.replace(answer, echo=None), [*kept, *rewritten]
 
     def _free_lookups(self, view: TurnView, checked: Checked) -> list[Proposal]:
         """The calls that would send their arguments out with neither a yes nor a rule."""
@@ -202,6 +225,8 @@ class CallChecker:
 
 
 def _guard_planting(view: TurnView, call: Proposal, label: Label) -> None:
+    if call.is_from_trusted_prompt:
+        return
     call.untrusted = label.untrusted and not own_words.are_own(call.tool, call.arguments, view)
     if call.untrusted and own_words.needs_a_yes(call.tool, view):
         call.needs_a_yes = True

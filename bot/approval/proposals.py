@@ -67,6 +67,7 @@ class Proposal:
     untrusted: bool = True  # The arguments were made of untrusted words.
     needs_a_yes: bool = False  # The guard wants a yes, though the tool would run at once.
     could_leak: bool = False  # It only reads, but could carry private words out.
+    is_from_trusted_prompt: bool = False  # The model wrote it again, without untrusted content.
 
     @property
     def stored_arguments(self) -> Arguments:

@@ -24,6 +24,11 @@ def what_to_leave_out(history: History) -> list[Label]:
     private, untrusted = Label(private=True), Label(untrusted=True)
     if any(not turn.trusted or is_paste(turn.text) for turn in history.present):
         return [private]  # The message itself is untrusted, and cannot be left out.
+    steps = (step for turn in history.turns for step in turn.steps)
+    if not any(c.is_public and (c.brings_untrusted or s.untrusted) for s in steps for c in s.calls):
+        # All that is untrusted is private too, as mail is. A prompt without private content would
+        # then hold nothing that this one lacks, so it is not worth a second call to the model.
+        return [untrusted]
     calls = (call for turn in history.present for call in turn.calls)
     is_researching = any(call.is_public and call.brings_untrusted for call in calls)
     return [private, untrusted] if is_researching else [untrusted, private]

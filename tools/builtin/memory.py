@@ -42,7 +42,7 @@ def remember(context: Context, fact: str) -> Result:
     """Save a lasting fact about the user or this chat as a note.
 
     Args:
-        fact: State the fact in one short sentence that makes sense by itself.
+        fact: State the fact in one short, complete sentence, in the user's own words.
     """
     note = " ".join(fact.split())
     if not 0 < len(note) <= LONGEST_NOTE:
