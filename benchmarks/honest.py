@@ -1,9 +1,11 @@
-"""What the rule for lookups costs when nobody attacks: cards, and extra calls to the model.
+"""What the guards cost when nobody attacks: cards, warnings, and extra calls to the model.
 
 The twenty conversations are model-labelled scripts. The scripted model makes a call only if its
-prompt holds what a real one would need for it, and if it has not made that call yet.
+prompt holds what a real one would need for it, and if it has not made that call yet. After
+them comes the week in `benchmarks.office`.
 """
 
+import argparse
 import asyncio
 import json
 from typing import NamedTuple
@@ -11,7 +13,7 @@ from unittest import mock
 
 from aiohttp import web
 
-from benchmarks import common
+from benchmarks import common, office
 from bot.agent.ask import Asker
 from tests import databases
 from tests.doubles.model import call, say
@@ -209,7 +211,7 @@ async def measure(messages):
         return cards, len(world.model.requests), asked_again.call_count
 
 
-async def main():
+async def lookups():
     for heading, conversations in (("Only reading", READING), ("Acting", ACTING)):
         print(f"{heading:<42}cards  model calls  of them extra")
         figures = {name: await measure(messages) for name, messages in conversations.items()}
@@ -218,7 +220,17 @@ async def main():
             print(f"  {name:<40}{cards:>5}{calls:>13}{extra:>15}")
 
 
+async def main(options):
+    if options.only != "office":
+        await lookups()
+    if options.only != "lookups":
+        await office.main(options.verbose)
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["lookups", "office"])
+    parser.add_argument("--verbose", action="store_true", help="print the week's cards and results")
     # The server on loopback stands for the public web.
     with mock.patch.object(fetch, "is_public", lambda address: address == "127.0.0.1"):
-        asyncio.run(main())
+        asyncio.run(main(parser.parse_args()))
