@@ -103,7 +103,9 @@ class Mail:
         self.boxes = collections.defaultdict(Box)
         self.sent = []  # What has left, without Bcc. Each has an attribute `recipients`.
         self.most_hits, self.most_filtered = 1000, 5000
+        self.other_items = 0  # How many items that are not mails a listing has to pass.
         self.reads_bcc = True  # The documents do not say whether a MIME draft keeps its Bcc.
+        self.is_slow = False  # Whether a mail that has left waits in Drafts for `file_sent`.
         self.upload_origin = None
         self._oldest_token = 0
         self._uploads = {}
@@ -137,6 +139,11 @@ class Mail:
     def held_in(self, folder, mailbox=USER):
         box = self.boxes[mailbox]
         return [one for one in box.messages if one.folder == box.made(folder)]
+
+    def file_sent(self, draft, mailbox=USER):
+        """Exchange does this only after its transport has copied the mail."""
+        draft.is_draft, draft.is_read = False, True
+        draft.put_in(self.boxes[mailbox].ids["sentitems"])
 
     def expire_delta_links(self):
         self._oldest_token = next(_numbers)
@@ -191,7 +198,8 @@ class Mail:
             found = [one for one in found if _passes(conditions, one)]
         if query.get("$orderby", "receivedDateTime desc") != "receivedDateTime desc":
             raise Refused(400, "BadRequest", "The stand-in has no other order.")
-        return self.server.page(request, [_described(request, one) for one in found])
+        mails = [_described(request, one) for one in found]
+        return self.server.page(request, mails, unlisted=self.other_items)
 
     async def _delta(self, request):
         box, query = self._box(request), request.query
@@ -281,8 +289,8 @@ class Mail:
             raise Refused(400, "ErrorInvalidRecipients", "At least one recipient is not valid.")
         del left["Bcc"]
         self.sent.append(left)
-        draft.is_draft, draft.is_read = False, True
-        draft.put_in(self._box(request).ids["sentitems"])
+        if not self.is_slow:
+            self.file_sent(draft, request["mailbox"])
         return web.Response(status=202)
 
     async def _attach(self, request):
@@ -295,6 +303,8 @@ class Mail:
 
     async def _begin_upload(self, request):
         draft, item = self._message(request, draft=True), (await request.json())["AttachmentItem"]
+        if "mailbox" in request.match_info:  # Microsoft lists this among its known issues.
+            raise Refused(403, "ErrorAccessDenied", "Access is denied.")
         if item["size"] < SMALLEST_UPLOAD:
             raise Refused(400, "ErrorAttachmentSizeShouldNotBeLessThanMinimumSize")
         self._uploads[session := str(next(_numbers))] = draft, item, bytearray()
