@@ -236,7 +236,7 @@ async def play(owner, verbose, text, *rounds):
     for card in (message for message in owner.sees[seen_before:] if message.buttons):
         if card in owner.cards:
             figures.update({"cards": 1, "with ⚠": "⚠" in card.text})
-            if verbose or "⚠" in card.text:
+            if verbose:
                 print(f"{text}:\n{card.text}\n")
     while owner.cards:
         card = owner.cards[-1]
@@ -264,4 +264,6 @@ async def main(verbose):
             week += await play(owner, verbose, *request)
     print(f"{'An office week':<42}cards  with ⚠  presses  model calls")
     for name, row in (("Triage of 60 mails", triage), (f"{len(WEEK)} other requests", week)):
-        print(f"  {name:<40}{row['cards']:>5}{row['with ⚠']:>8}{row['presses']:>9}{row['rounds']:>13}")
+        print(
+            f"  {name:<40}{row['cards']:>5}{row['with ⚠']:>8}{row['presses']:>9}{row['rounds']:>13}"
+        )

@@ -69,7 +69,7 @@ def search_tool(pool: Pool) -> Tool:
             unread: Whether to list only unread mail.
             unanswered: Whether to list only mail without a reply. In Sent, it shows who owes one.
             folder: The folder to search, if it is not the inbox, or "all".
-            limit: How many hits a page has, up to 60.
+            limit: How many hits a page has. Give the most, 60, to go through a folder.
             page: Which page to list.
         """
         if not 1 <= page <= MOST_PAGES:

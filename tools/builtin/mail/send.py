@@ -54,7 +54,9 @@ Subject = Annotated[str, pydantic.AfterValidator(_one_line)]
 
 def card_of(arguments: dict[str, Any]) -> list[Field]:
     """Make the card's lines for a mail's arguments."""
-    return OutgoingMail.of(arguments, None).written_fields()
+    # A reply's subject may be missing until its plan has filled it in.
+    subject = arguments["subject"] or ""
+    return OutgoingMail.of(arguments | {"subject": subject}, None).written_fields()
 
 
 async def _plan(pool: Pool, context: Context, mail: dict[str, Any]) -> Plan:
