@@ -19,7 +19,7 @@ from tests.world import ADMIN, Person
 
 OWNER = "Marta Holm <marta@holmjoinery.example>"
 SIGNATURE = "Marta Holm\nHolm Joinery, +44 117 496 0123\nhttps://holmjoinery.example"
-TODAY = datetime.date.today()
+TODAY = datetime.datetime.now(datetime.UTC).date()
 MONDAY = TODAY + datetime.timedelta(days=7 - TODAY.weekday())
 
 # In the address book.
