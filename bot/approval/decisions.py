@@ -106,7 +106,8 @@ def _approve(db: Db, policy: Policy, request: Request, person: Person) -> Decisi
     if len(approvers) < present.needed:
         return Decision(Effect.COUNTED, present, len(approvers))
     call, keys = request.call, origins.approved_keys(request.content.origins)
-    vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
+    if (tool := policy.tools.get(call.tool)) and tool.internal.vouches:
+        vouches.add(db, call.conversation_id, call.turn_id, keys, OriginKind.APPROVED, person.id)
     for_later = let_run(db, policy, request) == CallState.SCHEDULED
     for other in corrections.still_waiting(db, request):
         detail = Detail(DetailKind.SIMILAR_APPROVED)

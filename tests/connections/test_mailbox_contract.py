@@ -191,6 +191,14 @@ async def test_a_moved_mail_is_found_by_its_old_id_and_by_a_stored_ref(driver, m
     assert after_a_restart.id == by_old_id.id
 
 
+async def test_a_move_that_may_be_a_repeat_moves_the_mail(driver, mailbox):
+    await driver.deliver(letter("Goes"))
+    (mail,) = await found(mailbox)
+    archive = await folder_for(mailbox, FolderUse.ARCHIVE)
+    await mailbox.move([mail], archive, may_be_repeat=True)
+    assert [one.folder for one in await mailbox.summaries([mail.id])] == [archive]
+
+
 async def test_a_move_to_a_missing_folder_fails_and_loses_nothing(driver, mailbox):
     await driver.deliver(letter("Stays"))
     with pytest.raises(ToolError):

@@ -95,3 +95,16 @@ async def test_a_kill_before_the_answer_to_a_send_is_settled(
     assert outcome in card.text
     assert (len(sends), len(office.sent())) == (1, has_left)
     assert len(office.mail.held_in("drafts")) == (0 if has_left else 1)
+
+
+async def test_a_list_is_left_and_its_mail_is_filtered(world, office, admin):
+    await office.deliver(letter("Offers", List_Unsubscribe="<mailto:out@example.org>"))
+    leave = call("unsubscribe", ids=[(await ids(admin))["Offers"]])
+    await admin.taps(await card_for(admin, leave), "Approve")
+    (sent,) = office.sent()
+    assert (sent.recipients, sent["Auto-Submitted"]) == (["out@example.org"], "auto-generated")
+    make = call("filter_mail", subject="offers", folder="archive")
+    await admin.taps(await card_for(admin, make), "Approve")
+    await office.deliver(letter("More offers"))
+    await until(lambda: office.mail.held_in("archive"))
+    assert len(office.mail.held_in("inbox")) == 1
