@@ -148,3 +148,9 @@ async def test_a_missing_folder_is_made_only_on_the_yes(imap, admin):
         assert not client.folder_exists("Счета")
     await admin.taps(card, "Approve")
     assert imap.subjects("Счета") == ["Bill"]
+
+
+async def test_a_reply_without_a_subject_logs_no_error(imap, admin, caplog):
+    imap.deliver(letter("Lunch"))
+    assert "Re: Lunch" in (await reply_card(admin, "Lunch")).text
+    assert "could not lay out" not in caplog.text
