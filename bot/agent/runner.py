@@ -305,9 +305,7 @@ def _can_wait(db: Db, call: Call, plugin_state: str) -> bool:
 
 def _fit(result: Result) -> Result:
     """The result within its limits of size, and with no secret of the operator's in it."""
-    text = long_results.cut(
-        scrub(result.text), long_results.LONGEST_RESULT + result.extra_room
-    )
+    text = long_results.cut(scrub(result.text), long_results.LONGEST_RESULT + result.extra_room)
     files = [
         File(scrub(f.name), f.content) for f in result.files if 0 < len(f.content) <= LARGEST_FILE
     ]
