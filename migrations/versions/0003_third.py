@@ -10,6 +10,7 @@ from migrations.format3 import (
     filters,
     mail,
     outbox,
+    reminders,
     resources,
     signatures,
     standings,
@@ -26,6 +27,7 @@ def upgrade() -> None:
     files.upgrade()
     resources.upgrade()
     outbox.upgrade()
+    reminders.upgrade()
     mail.upgrade()
     filters.upgrade()
     standings.upgrade()

@@ -87,8 +87,8 @@ class ImapMailbox:
         async with self._creating:
             return await self._pool.run(create)
 
-    async def search(self, query: Query, limit: int, skip: int = 0) -> Page:
-        return await self._pool.run(lambda session: fetch.page(session, query, limit, skip))
+    async def search(self, query: Query, limit: int, skip: int = 0, count: bool = False) -> Page:
+        return await self._pool.run(lambda session: fetch.page(session, query, limit, skip, count))
 
     async def sent(self, limit: int, to: str = "") -> list[Summary]:
         def latest(session: Session) -> list[Summary]:
