@@ -7,6 +7,7 @@ change, and reloads its own files.
 import asyncio
 import logging
 import secrets
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from bot.approval import decisions
@@ -38,7 +39,16 @@ def check_names(policy: Policy) -> None:
 
 
 class Reloader:
-    def __init__(self, home: Path, store: Store, policy: Policy, reload_id: str | None) -> None:
+    def __init__(
+        self,
+        home: Path,
+        store: Store,
+        policy: Policy,
+        reload_id: str | None,
+        hooks: Sequence[Callable[[], Awaitable[None]]] = (),
+    ) -> None:
+        """The `hooks` read the home's other folders, in every process, after each good reload."""
+        self._hooks = hooks
         self._home, self._store, self._policy = home, store, policy
         self._reload_id = reload_id  # The id of the last reload that this process knows of.
         self._one_at_a_time = asyncio.Lock()
@@ -83,6 +93,8 @@ class Reloader:
             log.error("Nothing was reloaded. %s", error)
             return redact(str(error))
         self._policy.use(rules)
+        for hook in self._hooks:
+            await hook()
         log.info("The rules and plugins were read again.")
         return ""
 

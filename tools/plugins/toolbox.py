@@ -108,6 +108,12 @@ class Toolbox:
                 if plugin not in chosen and not task.cancelling():
                     task.cancel()
 
+    def set_built_in(self, name: str, tool: Tool | None) -> None:
+        """Add or replace a built-in tool that depends on the home's files. None removes it."""
+        others = [one for one in self._built_in if one.name != name]
+        self._built_in = [*others, tool] if tool else others
+        self._gather()
+
     def _reusable(self, found: Plugin) -> Plugin | None:
         old = self.plugins.get(found.name)
         is_kept = isinstance(old, McpPlugin) and old.state == "ready" and old.is_same_as(found)
