@@ -86,7 +86,9 @@ def build(
     listed = _listed(view, tools, must_call)
     system = [persona, GROUND_RULES, IN_GROUP if conversation.chat.is_group else ""]
     system += dict.fromkeys(
-        f"About {t.plugin}'s tools: {t.instructions}" for t in listed if t.instructions
+        f"About {t.plugin}'s tools: {t.instructions}" if t.plugin else t.instructions
+        for t in listed
+        if t.instructions
     )
     system.append(about_connections(view.seat) if fit.private else "")
     if conversation.persona and remembers:

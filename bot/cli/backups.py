@@ -18,11 +18,12 @@ from storage import StoreError
 from storage.engine import backups, sqlite
 from storage.engine.safety_copies import REPLACED, SIDE_FILES
 from storage.engine.store import is_shared
+from tools.builtin.skills import folders as skills
 from tools.connections.vault import KEY_FILE
 
 STORE = "sayso.db"
 FILES = (".env", "sayso.toml", "mcp.json", "apis.json", KEY_FILE)
-FOLDERS = ("plugins", "tokens", "matrix")
+FOLDERS = ("plugins", "tokens", "matrix", skills.FOLDER)
 
 
 def back_up_all(settings: Settings, target: Path) -> None:
@@ -55,8 +56,8 @@ def _files_of(home: Path) -> Iterator[Path]:
     def fail(error: OSError) -> None:
         raise error
 
-    found = [home / name for name in FILES]
-    for top in filter(Path.is_dir, (home / name for name in FOLDERS)):
+    found = [home / name for name in FILES] + skills.files_to_back_up(home, fail)
+    for top in filter(Path.is_dir, (home / name for name in FOLDERS if name != skills.FOLDER)):
         for folder, _folders, names in os.walk(top, onerror=fail, followlinks=True):
             if Path(folder).name != "__pycache__":
                 found += (Path(folder, name) for name in names if not name.endswith(SIDE_FILES))

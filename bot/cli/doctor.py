@@ -30,6 +30,7 @@ from storage.engine.schema import Outdated
 from storage.engine.store import is_shared
 from tools import OutcomeUnknown, ToolError, tool
 from tools.builtin.catalogue import built_in_tools, login_for, pool_for
+from tools.builtin.skills import folders as skill_folders
 from tools.connections import oauth
 from tools.connections.providers import Service
 from tools.connections.stored_logins import StoredLogins
@@ -108,6 +109,7 @@ async def _findings(settings: Settings) -> list[Finding]:
         *_unknown_settings(),
         *found,
         *_plugins(toolbox),
+        *_skills(settings),
         *_not_set_up(settings),
     ]
 
@@ -143,6 +145,14 @@ def _plugins(toolbox: Toolbox) -> Iterator[Finding]:
             yield Finding(
                 f"Plugin {name}", "FAILED", f"It is {plugin.state}. {plugin.detail}", remedy
             )
+
+
+def _skills(settings: Settings) -> Iterator[Finding]:
+    found = skill_folders.discover(settings.home)
+    if found.skills:
+        yield Finding("Skills", "ok", ", ".join(sorted(found.skills)))
+    for folder, cause in found.faults.items():
+        yield Finding("Skill", "FAILED", f"{folder}: {cause}", "Mend it: see docs/skills.md.")
 
 
 async def _probe(check: str, probe: Awaitable[str], remedy: str) -> Sequence[Finding]:

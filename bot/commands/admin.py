@@ -9,8 +9,10 @@ from bot.services import groups, pause_switch, rule_words
 from storage import outages, overheard, usage, work
 from storage.turns import NextTurn
 from storage.values import Role
+from tools.builtin.skills.folders import Found
 from tools.i18n import N_, _
 from tools.i18n.punctuation import bracketed, listed
+from tools.support.redaction import scrub
 from tools.support.times import moment
 
 PAUSED = N_("Paused. Nothing will be sent or changed, in any chat, until /resume.")
@@ -59,7 +61,19 @@ def reload(context: CommandContext) -> None:
     )
     if failing := [p.name for p in policy.toolbox.plugins.values() if p.state != "ready"]:
         words += "\n" + _("Not ready: {names}", names=listed(failing))
-    context.reply_privately(words)
+    context.reply_privately([Span(words), *_about_skills(context.bot.skills.found)])
+
+
+def _about_skills(found: Found) -> list[Span]:
+    """Name the skills that were loaded, and each broken one with its cause."""
+    spans = []
+    if found.skills:
+        spans.append(Span("\n" + _("Skills: {names}", names=listed(sorted(found.skills)))))
+    if found.faults:
+        causes = "\n".join(f"{folder}: {cause}" for folder, cause in found.faults.items())
+        spans.append(Span("\n" + _("These skills were not loaded:") + "\n"))
+        spans.append(Span(scrub(causes), "pre"))
+    return spans
 
 
 @command(N_("Keep recent talk, or stop keeping it"), Heading.ADMIN, needs=None, in_group=Role.ADMIN)

@@ -25,6 +25,7 @@ from storage.people import Person
 from storage.turns import NextTurn
 from storage.values import Role, TurnKind
 from tools import File
+from tools.builtin.skills.tools import Skills
 from tools.builtin.weather import OpenMeteo
 from tools.i18n import N_, _
 
@@ -49,6 +50,7 @@ class RunningBot:
     listed: Mapping[External, Role]  # The accounts that the settings give a role.
     reload: Callable[[Person], Awaitable[str]]  # Returns the error, or an empty string.
     home: Path
+    skills: Skills
 
 
 @dataclass(frozen=True)

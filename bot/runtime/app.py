@@ -40,6 +40,7 @@ from storage import Lane, Store, flags
 from storage.flags import Flag
 from storage.values import Role
 from tools.builtin.catalogue import built_in_tools, pool_for
+from tools.builtin.skills.tools import Skills
 from tools.builtin.weather import OpenMeteo
 from tools.connections.pool import Pool
 from tools.plugins.toolbox import Toolbox, discover
@@ -88,9 +89,11 @@ class App:
             ]
             toolbox = Toolbox(built_in, discover(settings.home))
             await stack.enter_async_context(toolbox.running())
+            skills = Skills(settings.home, toolbox)
+            await skills.load()
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)
             check_names(policy)
-            reloader = Reloader(settings.home, store, policy, last_reload)
+            reloader = Reloader(settings.home, store, policy, last_reload, [skills.load])
             stack.callback(asyncio.create_task(reloader.follow()).cancel)
             if await store.read(flags.get, Flag.BACKUP) is not None:
                 await store.write(restore.take_up, policy)
@@ -111,6 +114,7 @@ class App:
                 | dict.fromkeys(settings.admins, Role.ADMIN),
                 reloader.reload,
                 settings.home,
+                skills,
             )
             channels: dict[str, Channel] = {}
             for name, platform in platforms.items():
