@@ -18,7 +18,12 @@ from storage.engine.schema import VERSION_TABLE
 from tests import databases
 
 pytestmark = pytest.mark.own_store
-PARTS = {".env": "OPENAI_MODEL=old\n", "plugins/a/b.py": "x = 1\n", "tokens/mcp/crm.json": "{}"}
+PARTS = {
+    ".env": "OPENAI_MODEL=old\n",
+    "plugins/a/b.py": "x = 1\n",
+    "tokens/mcp/crm.json": "{}",
+    "skills/quotes/SKILL.md": "Add 15%.",
+}
 
 
 def sayso(home, *arguments):

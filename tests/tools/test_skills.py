@@ -121,12 +121,16 @@ async def test_allowed_tools_lifts_no_yes(world, member, model, mails):
 async def test_a_guest_has_skills_only_by_a_rule(world, admin, group, guest, model):
     put(world.home, "quotes/SKILL.md")
     await world.start()
+    model.script(read())
     await group.asks("Hello")
+    assert "Add 4471." in json.dumps(model.requests[-1].body)
     await guest.asks("Good morning")
     request = json.dumps(model.requests[-1].body)
     assert "Good morning" in request
     assert "How we price." not in request
-    (world.home / "sayso.toml").write_text('[[rules]]\ntool = "read_skill"\nguests = true\n')
+    assert "Add 4471." not in request
+    rule = '[[rules]]\ntool = "read_skill"\nguests = true\ndecide = "none"\n'
+    (world.home / "sayso.toml").write_text(rule)
     await admin.says("/reload")
     await guest.asks("Good evening")
     assert "How we price." in json.dumps(model.requests[-1].body)

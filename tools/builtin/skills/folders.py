@@ -49,11 +49,14 @@ def discover(home: Path) -> Found:
     for entry in entries:
         if entry.name == MAIN_FILE:
             found.faults[_shown(entry)] = "It must be in a folder of its own."
-        elif not entry.name.startswith(".") and not os.path.isfile(entry):
-            try:
+            continue
+        try:
+            if not entry.name.startswith(".") and not entry.is_file():
                 loaded.append((entry, _load(entry, home)))
-            except SkillError as error:
-                found.faults[_shown(entry)] = str(error)
+        except SkillError as error:
+            found.faults[_shown(entry)] = str(error)
+        except OSError as error:
+            found.faults[_shown(entry)] = f"It cannot be read: {error.strerror}."
     # Of two skills with one name, the one whose folder has that name wins over its copy.
     for entry, skill in sorted(loaded, key=lambda pair: pair[0].name != pair[1].name):
         if found.skills.setdefault(skill.name, skill) is not skill:
@@ -69,7 +72,7 @@ def own_files(folder: Path, on_error: Callable[[OSError], None] | None = None) -
     root = _real(folder)
     walk = os.walk(root, onerror=on_error)
     paths = (Path(parent, name) for parent, _folders, names in walk for name in names)
-    inside = (path for path in paths if _real(path).is_relative_to(root) and os.path.isfile(path))
+    inside = (path for path in paths if _real(path).is_relative_to(root) and path.is_file())
     return sorted(path.relative_to(root).as_posix() for path in inside)
 
 
@@ -120,7 +123,7 @@ def parse(text: str) -> tuple[str, str, str]:
 
 
 def _load(entry: Path, home: Path) -> Skill:
-    if not os.path.isdir(entry):
+    if not entry.is_dir():
         raise SkillError("It is neither a folder nor a link to one.")
     if _holds(entry, home):
         raise SkillError("It is a link to a folder that holds Sayso's home.")
