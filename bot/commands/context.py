@@ -14,6 +14,7 @@ from bot.chat.events import Pressed, Reacted, Said
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
 from bot.chat.platform import Named, Platform
+from bot.services.skills import Skills
 from bot.settings.missing import Missing
 from storage import Db, Store, cards, chats, conversations, turns
 from storage.cards import Card
@@ -25,7 +26,6 @@ from storage.people import Person
 from storage.turns import NextTurn
 from storage.values import Role, TurnKind
 from tools import File
-from tools.builtin.skills.tools import Skills
 from tools.builtin.weather import OpenMeteo
 from tools.i18n import N_, _
 

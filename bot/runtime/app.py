@@ -34,13 +34,13 @@ from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
 from bot.services import codes, connecting, invites, restore
+from bot.services.skills import Skills
 from bot.settings import Settings
 from bot.settings.missing import CONNECT, by_remedy, not_set_up
 from storage import Lane, Store, flags
 from storage.flags import Flag
 from storage.values import Role
 from tools.builtin.catalogue import built_in_tools, pool_for
-from tools.builtin.skills.tools import Skills
 from tools.builtin.weather import OpenMeteo
 from tools.connections.pool import Pool
 from tools.plugins.toolbox import Toolbox, discover

@@ -1,40 +1,19 @@
 """The tool `read_skill`, which exists only while the home has a skill."""
 
-import asyncio
-import logging
 import posixpath
 from collections.abc import Mapping
-from pathlib import Path
 
 from tools import Internal, Tool, ToolError, resources, tool
 from tools.builtin.skills import folders
-from tools.builtin.skills.folders import MAIN_FILE, Found, Skill, SkillError
-from tools.plugins.toolbox import Toolbox
+from tools.builtin.skills.folders import MAIN_FILE, Skill, SkillError
 from tools.support.redaction import scrub
 from tools.support.text import part_of
-
-log = logging.getLogger(__name__)
 
 MOST_FILES_NAMED = 100
 INSTRUCTIONS = (
     "Skills say how certain jobs are done here. When a request fits one, read it with read_skill "
     "first, and follow it with the tools that you have. You cannot run its scripts. The skills are:"
 )
-
-
-class Skills:
-    """Holds the skills that were last read, and keeps the toolbox's `read_skill` up to date."""
-
-    def __init__(self, home: Path, toolbox: Toolbox) -> None:
-        self._home, self._toolbox = home, toolbox
-        self.found = Found()
-
-    async def load(self) -> None:
-        self.found = await asyncio.to_thread(folders.discover, self._home)
-        for folder, cause in self.found.faults.items():
-            log.warning("%s was not loaded. %s", folder, cause)
-        skills = self.found.skills
-        self._toolbox.set_built_in("read_skill", skill_tool(skills) if skills else None)
 
 
 def skill_tool(skills: Mapping[str, Skill]) -> Tool:
