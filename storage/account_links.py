@@ -29,6 +29,8 @@ ELSEWHERE: list[Column[int]] = [
     tables.approvals.c.person_id,
     tables.connections.c.owner,
     tables.shares.c.person_id,
+    tables.list_items.c.author,
+    tables.list_items.c.recipient,
 ]
 
 

@@ -10,6 +10,8 @@ from storage.engine.prepared import Prepared
 from storage.ids import (
     CardId,
     ChatId,
+    ItemId,
+    ListId,
     MessageId,
     MessageRef,
     PersonId,
@@ -37,6 +39,8 @@ class Card:
     message_id: MessageId | None  # The part with the buttons, once it is delivered.
     position: int | None
     is_latest: bool  # Nothing that a yes could be meant for has come since.
+    list_id: ListId | None = None  # It shows this list instead of asking anything,
+    item_id: ItemId | None = None  # or only this item of it.
 
     @property
     def place(self) -> Place:
@@ -100,6 +104,23 @@ def add(
         is_prompt=is_prompt,
         is_latest=True,
     )
+
+
+def add_for_list(
+    db: Db, place: Place, language: str, list_id: ListId, item_id: ItemId | None = None
+) -> Card:
+    mark_not_latest(db, place)
+    shown = {"list_id": list_id, "item_id": item_id}
+    return db.one(Card, _ADD, **place._asdict(), language=language, **shown)
+
+
+def of_list(db: Db, list_id: ListId) -> list[Card]:
+    return db.all(Card, _ALL.where(cards.c.list_id == list_id))
+
+
+def drop_for_list(db: Db, card_id: CardId) -> bool:
+    """Stop updating a list's message. Returns False if the card is of another kind."""
+    return db.changed(delete(cards).where(cards.c.id == card_id, cards.c.list_id.is_not(None)))
 
 
 def begin_edit(db: Db, prompt: Card, person_id: PersonId) -> None:

@@ -15,6 +15,8 @@ RequestId = NewType("RequestId", int)  # The short number that people see.
 CardId = NewType("CardId", int)
 ConnectionId = NewType("ConnectionId", int)  # The connection `main` is no row, and has none.
 QuestionId = NewType("QuestionId", int)
+ListId = NewType("ListId", int)
+ItemId = NewType("ItemId", int)  # An item on a list.
 MessageId = NewType("MessageId", str)  # The platform's id, unique within its chat.
 
 

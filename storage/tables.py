@@ -483,13 +483,44 @@ questions = _numbered(
     _need("expires_at", Time),
 )
 
+lists = _numbered(
+    "lists",
+    _owner("conversation_id", "conversations"),  # Where it was begun.
+    _need("name", Text),
+    _need("trusted", Boolean),  # Its name was not made of untrusted words.
+)
+
+list_items = _numbered(
+    "list_items",
+    _owner("list_id", "lists"),
+    _need("text", Text),
+    _need("trusted", Boolean),  # Its text was not made of untrusted words.
+    _need("author", BigInteger),
+    Column("recipient", BigInteger),  # Whom it is for, if anybody.
+    Column("due_at", Time),
+    _need("zone", Text, ""),
+    Column("alert_at", Time, index=True),  # `due_at`, until it is done or reported as overdue.
+    Column("done_at", Time),
+)
+
+# The accounts of the members who have written to Sayso in a group, and have not left it.
+group_members = Table(
+    "group_members",
+    metadata,
+    _key("platform"),
+    _key("external_id"),
+    Column("chat_id", Id, ForeignKey("chats.id", ondelete="CASCADE"), primary_key=True),
+)
+
 cards = _numbered(
     "cards",
-    # A card belongs to one of these three.
+    # A card belongs to one of these four.
+    _owner("list_id", "lists", nullable=True),
     _owner("request_id", "requests", nullable=True),
     _owner("stranger", "people", nullable=True),
     _owner("question_id", "questions", nullable=True),
     Column("step_id", BigInteger, index=True),  # It shows all the requests of this step.
+    Column("item_id", BigInteger),  # It shows only this item of its list, to the item's person.
     _need("is_prompt", Boolean, False),  # Edit's question: a reply to it counts as one to the card.
     Column("editor", BigInteger),  # Who pressed Edit, until their correction has come.
     _need("chat", BigInteger),

@@ -113,6 +113,9 @@ class Plan:
     # back as `Context.planned_files`.
     files: Sequence[File] = ()
     always_asks: bool = False  # No standing yes may cover it, as with a forward or a deletion.
+    # For a `local` tool: the words that other people will read. Once the prompt holds anything
+    # private or untrusted, they need a yes unless the person said them.
+    shared_words: str = ""
 
 
 class Recognition(NamedTuple):
@@ -245,6 +248,8 @@ class Internal:
     local: bool = False
     # For a `local` tool: the words that it would keep. They need no yes if the person said them.
     words: Callable[[Arguments], str] | None = None
+    # Its requests are kept from the admins, like those that use a person's connection.
+    confidential: bool = False
     # Takes a call back when Undo is pressed. Its last argument is the call's `Result.undo`.
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
     # Asked before a call ends `unknown`, if the call left a trace at its point of no return.

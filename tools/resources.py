@@ -8,11 +8,14 @@ they never change.
 from collections.abc import Iterable
 
 _CONNECTION = "connection "
+_PRIVATE_LISTS = "lists: "
 
 MEMBERS = "members"  # Every member and admin has it, whatever their tools.
 TASKS = "tasks"  # The right to have tasks run.
 FILES = "files"  # The conversation's own files.
 SKILLS = "skills"  # The skills in the home, and their files.
+LISTS = "lists"  # The right to use lists. In a group, it gives that group's.
+OWN_LISTS = f"{_PRIVATE_LISTS}own"
 
 MAIL = "mail"  # Whole mails.
 MAIL_LIST = "mail list"  # Senders, subjects and folders, as a search shows them.
@@ -44,21 +47,26 @@ def own_data(person: int) -> str:
     return f"person {person}"
 
 
+def group_lists(group: int) -> str:
+    """A group's lists, as its members have them in their private chats."""
+    return f"{_PRIVATE_LISTS}group {group}"
+
+
 def through(connection: int | None, resource: str) -> str:
     """A resource such as `MAIL`, in a person's connection. With None, it is that of `main`."""
     return resource if connection is None else f"{_CONNECTION}{connection}: {resource}"
 
 
 def of_connections(resources: Iterable[str]) -> frozenset[str]:
-    """Those of the resources that lie in people's own connections.
+    """Those of the resources that lie in people's own connections, or are lists read in private.
 
     They are guarded more closely than others. What the model said aloud after reading one is also
     shown only to a reader who has it.
     """
-    return frozenset(resource for resource in resources if resource.startswith(_CONNECTION))
+    return frozenset(one for one in resources if one.startswith((_CONNECTION, _PRIVATE_LISTS)))
 
 
 def connection_ids(resources: Iterable[str]) -> set[int]:
     """The ids of the people's connections that these resources lie in."""
-    names = (resource.removeprefix(_CONNECTION) for resource in of_connections(resources))
+    names = (one.removeprefix(_CONNECTION) for one in resources if one.startswith(_CONNECTION))
     return {int(name.partition(":")[0]) for name in names}

@@ -241,6 +241,9 @@ class CallChecker:
 
 
 def _guard_planting(view: TurnView, call: Proposal, label: Label) -> None:
+    shared = call.plan.shared_words
+    if shared and (label.private or label.untrusted) and not own_words.were_typed(shared, view):
+        call.needs_a_yes = True
     if call.is_from_trusted_prompt:
         return
     call.untrusted = label.untrusted and not own_words.are_own(call.tool, call.arguments, view)

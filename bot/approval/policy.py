@@ -16,7 +16,7 @@ from tools import Context, Requester, Tool
 from tools.interface import Arguments
 from tools.plugins.finder import MOST_LISTED, finder
 from tools.plugins.toolbox import Toolbox
-from tools.resources import MEMBERS, TASKS, own_data, through
+from tools.resources import LISTS, MEMBERS, OWN_LISTS, TASKS, group_lists, own_data, through
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,8 @@ class Policy:
                 given |= {through(way.connection_id, tool.resource) for way in ways}
             else:
                 given.add(tool.resource)
+        if LISTS in given and not seat.in_group:
+            given |= {OWN_LISTS, *map(group_lists, seat.groups)}
         return given
 
     def free_tools(self, seat: Seat) -> list[Tool]:

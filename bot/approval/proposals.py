@@ -263,7 +263,8 @@ class Step:
             plugin=call.tool.plugin,
             arguments=call.stored_arguments,
             connection_id=call.seat.connection_id,
-            is_confidential=bool(call.seat.connection or of_connections(self._label.resources)),
+            is_confidential=call.tool.internal.confidential
+            or bool(call.seat.connection or of_connections(self._label.resources)),
             state=state,
             untrusted=call.untrusted,
             result=result,

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from bot.chat.written_ids import external_id
-from storage import Db, chats, colleagues, connections, people
+from storage import Db, chats, colleagues, connections, group_members, people
 from storage.chats import Chat
 from storage.connections import Access
-from storage.ids import ConnectionId, External, PersonId
+from storage.ids import ChatId, ConnectionId, External, PersonId
 from storage.people import Person
 from storage.turns import Details
 from storage.values import TRUSTED, Role
@@ -33,6 +33,7 @@ class Seat(NamedTuple):
     has_connected_colleagues: bool = False  # Somebody in the team has a connection of their own.
     sees_colleagues: bool = False  # This person may ask when colleagues are busy.
     connection: Access | None = None  # The one that a call is to use. None stands for `main`.
+    groups: tuple[ChatId, ...] = ()  # In a private chat: the groups that this member is in.
 
     @property
     def connection_id(self) -> ConnectionId | None:
@@ -70,6 +71,8 @@ def seat_of(db: Db, person: Person, chat: Chat) -> Seat:
     seat = Seat(person.id, role_of(db, person, chat), chat.is_group, handles, chat.handle)
     if seat.role not in TRUSTED:
         return seat
+    if not chat.is_group:
+        seat = seat._replace(groups=group_members.groups_of(db, person.id))
     if not connections.exist(db):
         return seat._replace(sees_colleagues=connections.main_shows_busy(db))
     seat = seat._replace(sees_colleagues=colleagues.have_calendars(db))

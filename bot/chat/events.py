@@ -136,6 +136,14 @@ class Membership:
         object.__setattr__(self, "chat_name", _one_line(self.chat_name))
 
 
+@dataclass(frozen=True)
+class Left:
+    """Somebody left a group, or was removed from it."""
+
+    chat: External
+    account: External
+
+
 class Past(Enum):
     """What somebody who joins a chat can read of the messages from before they came."""
 
@@ -168,7 +176,7 @@ class Garbled:
     address: Address
 
 
-Event = Said | Edited | Pressed | Reacted | Reachable | Membership | Moved | Garbled
+Event = Said | Edited | Pressed | Reacted | Reachable | Membership | Left | Moved | Garbled
 
 
 def command_in(text: str) -> tuple[str, str]:

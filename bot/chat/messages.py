@@ -44,6 +44,8 @@ class Verb(StrEnum):
     CANCEL_REMINDER = "cancel"
     DONE = "done"
     SNOOZE = "snooze"
+    TICK = "tick"
+    SHOW_LIST = "list"
     SHARE = "share"
     DISCONNECT = "disconnect"
 

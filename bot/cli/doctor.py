@@ -21,6 +21,7 @@ from bot.model import ModelError, Prompt, User, ollama
 from bot.model.client import Client
 from bot.runtime import platforms
 from bot.runtime.models import models
+from bot.services.list_tools import LIST_TOOLS
 from bot.settings import Settings, SettingsError
 from bot.settings.missing import by_remedy, not_set_up
 from storage import Store, StoreError, connections, people, work
@@ -73,6 +74,7 @@ async def _findings(settings: Settings) -> list[Finding]:
             [
                 withdraw_request,
                 list_requests,
+                *LIST_TOOLS,
                 *built_in_tools(settings.for_tools(), http, pool_for(settings.for_tools(), http)),
             ],
             discover(settings.home),

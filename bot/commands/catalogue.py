@@ -8,6 +8,7 @@ from bot.commands import (
     conversation,
     files,
     guidance,
+    lists,
     people,
     preferences,
     privacy,
@@ -25,6 +26,7 @@ COMMANDS = collect(
         requests,
         undo,
         reminders,
+        lists,
         preferences,
         accounts,
         connections,
@@ -41,6 +43,7 @@ BUTTONS = (
     | people.BUTTONS
     | privacy.BUTTONS
     | reminders.BUTTONS
+    | lists.BUTTONS
     | undo.BUTTONS
     | connections.BUTTONS
 )

@@ -77,7 +77,9 @@ def _labelled(context: CommandContext) -> list[Passage]:
         if passage.kind == PassageKind.REPLY_TO_SAYSO and is_foreign:
             break  # The card is about another conversation, and must not enter this one.
         if passage.kind == PassageKind.REPLY_TO_SAYSO:
-            labelled.append(passage._replace(trusted=not context.conversation.has_untrusted))
+            # A list's message may show words that came from another conversation.
+            is_doubtful = context.conversation.has_untrusted or bool(card and card.list_id)
+            labelled.append(passage._replace(trusted=not is_doubtful))
         else:
             labelled.append(passage._replace(trusted=trusted and passage.kind in OWN))
         trusted = trusted and passage.kind in OWN

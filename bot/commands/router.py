@@ -17,6 +17,7 @@ from bot.chat.events import (
     Event,
     Exposed,
     Garbled,
+    Left,
     Membership,
     Moved,
     Pressed,
@@ -36,7 +37,18 @@ from bot.commands.rate_limit import MINUTE, RateLimit
 from bot.commands.requests import pending_edit, take_correction
 from bot.services import codes, groups, relocation, strangers
 from bot.services.errors import Refusal
-from storage import Db, Lane, cards, chats, conversations, people, quotas, seen_events, turns
+from storage import (
+    Db,
+    Lane,
+    cards,
+    chats,
+    conversations,
+    group_members,
+    people,
+    quotas,
+    seen_events,
+    turns,
+)
 from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.ids import Place
@@ -59,6 +71,9 @@ class Router:
         match event:
             case Moved():
                 groups.move(db, event.old, event.new)
+            case Left():
+                if (group := chats.find(db, event.chat)) and is_new():
+                    group_members.remove(db, group.id, event.account)
             case Edited():
                 _on_edit(db, event.said, is_new)
             case Garbled():
@@ -130,7 +145,7 @@ class Router:
         """Treat a reaction to a card as the command for that card's yes or no."""
         chat = chats.find(db, reacted.address.chat)
         card = cards.shown_as(db, chat.id, reacted.to) if chat else None
-        if not chat or not card or card.is_prompt:
+        if not chat or not card or card.is_prompt or card.list_id:
             return
         if card.stranger is None:
             name = "approve" if reacted.is_yes else "deny"
@@ -194,6 +209,8 @@ class Router:
             person, chat = self._meet(db, person, chat, said.sender, address)
             if chat.is_group and said.chat_name not in ("", chat.name):
                 chats.change(db, chat.id, name=said.chat_name)
+            if chat.is_group and role in TRUSTED:
+                group_members.add(db, chat.id, said.sender.account)
             said = codes.hide_in_message(db, said)
             _hear(
                 CommandContext(

@@ -47,6 +47,14 @@ def _said(history: History) -> set[str]:
     return {word for message in messages for word in words_of(message)}
 
 
+def were_typed(text: str, history: History) -> bool:
+    """Whether every word of a text is in a member's or admin's present message."""
+    typed = " ".join(typed_part(turn.text) for turn in history.present if turn.trusted)
+    # Signs such as emoji are no words, but they could spell out a secret just as well.
+    signs = {sign for sign in text if not (sign.isalnum() or sign.isspace())}
+    return set(words_of(text)) <= set(words_of(typed)) and signs <= set(typed)
+
+
 def needs_a_yes(tool: Tool, history: History) -> bool:
     """Judges a call that was made of untrusted content, and not of the person's own words.
 

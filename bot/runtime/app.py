@@ -34,6 +34,7 @@ from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
 from bot.services import codes, connecting, invites, restore
+from bot.services.list_tools import LIST_TOOLS
 from bot.services.skills import Skills
 from bot.settings import Settings
 from bot.settings.missing import CONNECT, by_remedy, not_set_up
@@ -85,6 +86,7 @@ class App:
             built_in = [
                 withdraw_request,
                 list_requests,
+                *LIST_TOOLS,
                 *built_in_tools(settings.for_tools(), http, pool),
             ]
             toolbox = Toolbox(built_in, discover(settings.home))

@@ -10,10 +10,12 @@ from bot.agent import tasks
 from bot.approval import decisions, outcomes, standing
 from bot.approval.policy import Policy
 from bot.runtime.lanes import Lanes
+from bot.services import shared_lists
 from storage import (
     Db,
     Lane,
     Store,
+    lists,
     outbox,
     overheard,
     people,
@@ -87,7 +89,9 @@ async def _run_due_batch(store: Store, policy: Policy) -> bool:
         await store.write(outcomes.expire)
     if starting := await store.read(requests.due, 1):
         await store.write(_start_due, policy)
-    return bool(reminding or expiring or starting)
+    if overdue := await store.read(lists.newly_overdue):
+        await store.write(shared_lists.report_overdue)
+    return bool(reminding or expiring or starting or overdue)
 
 
 def _start_due(db: Db, policy: Policy) -> None:

@@ -34,7 +34,7 @@ from bot.runtime.backoff import Backoff
 from bot.runtime.channels import Channel, Channels
 from bot.runtime.previews import Previews
 from bot.services import codes, groups, relocation
-from storage import Db, Store, blobs, chats, outbox, people, previews
+from storage import Db, Store, blobs, cards, chats, outbox, people, previews
 from storage.chats import Chat
 from storage.ids import ChatId, External, MessageId, MessageRef, Place
 from storage.outbox import Outgoing
@@ -268,6 +268,8 @@ def _give_up(db: Db, outgoing: Outgoing, chat_is_gone: bool) -> None:
     if chat_is_gone and outgoing.chat.reachable:
         chats.change(db, outgoing.chat.id, reachable=False)
     if outgoing.card_id is not None:
+        if cards.drop_for_list(db, outgoing.card_id) and outgoing.is_edit:
+            return  # Somebody deleted a list's message. The list is posted anew when next used.
         card_delivery.undeliverable(db, outgoing.card_id)
     lost, reader = Message.from_json(outgoing.body), card_delivery.reader_of(db, outgoing.chat.id)
     with speaking(reader.language if reader else ""):

@@ -13,6 +13,7 @@ from storage import (
     chats,
     connections,
     conversations,
+    group_members,
     overheard,
     people,
     quotas,
@@ -65,6 +66,7 @@ def on_removed(db: Db, group: Chat) -> None:
     if group.role == Role.MEMBER:
         chats.change(db, group.id, role=group.listed)
     sharing.give_up_all(db, sharing.Receiver(group), None)
+    group_members.clear(db, group.id)
 
 
 def move(db: Db, old_id: External, new_id: External) -> None:
@@ -77,6 +79,7 @@ def move(db: Db, old_id: External, new_id: External) -> None:
         chats.change(db, new.id, name=old.name, role=old.role, listed=old.listed)
         chats.change(db, old.id, role=None, listed=None, moved_to=new.id)
     conversations.move(db, old.id, new.id)
+    group_members.move(db, old.id, new.id)
     connections.move_shares(db, old.id, new.id)
     for request in requests.waiting(db, conversation.id) if conversation else ():
         card_delivery.show(

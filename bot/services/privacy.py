@@ -10,7 +10,7 @@ from bot.approval import outcomes
 from bot.approval.policy import Policy
 from bot.approval.roles import seat_of
 from bot.chat import signs
-from bot.services import sharing
+from bot.services import list_messages, sharing
 from bot.services.errors import Refusal, require_admin
 from storage import (
     Db,
@@ -20,6 +20,7 @@ from storage import (
     calls,
     connections,
     erasure,
+    lists,
     people,
     reminders,
     requests,
@@ -82,12 +83,15 @@ def _encoded(entries: Iterable[str]) -> Iterator[bytes]:
 
 
 def _preamble(db: Db, here: Conversation, reader: Person) -> list[str]:
-    """Return what is kept beside the history: the reply address, signature, notes and reminders."""
+    """Return what is kept beside the history: mail settings, notes, lists and reminders."""
     lines = [f"/email {reader.mail}"] if reader.mail and not here.chat.is_group else []
     if reader.signature and not here.chat.is_group:
         lines.append(f"/signature {reader.signature}")
     lines += [f"📝 {note}" for note in here.notes]
     with speaking(reader.language), signs.on(here.chat.platform):
+        for one in lists.begun_in(db, here.id):
+            items = (list_messages.line(db, item) for item in lists.items(db, one.id))
+            lines.append("\n".join([f"📋 {one.name}", *items]))
         return lines + [described(db, reminder) for reminder in reminders.of(db, here.id)]
 
 

@@ -8,6 +8,7 @@ from migrations.format3 import (
     contacts,
     files,
     filters,
+    lists,
     mail,
     outbox,
     reminders,
@@ -37,4 +38,5 @@ def upgrade() -> None:
     contacts.upgrade()
     signatures.upgrade()
     traces.upgrade()
+    lists.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from nio import EncryptionError
 from nio.crypto import decrypt_attachment
 
-from bot.chat.events import Exposed, Membership, Sender
+from bot.chat.events import Exposed, Left, Membership, Sender
 from bot.chat.platform import Inbox, PlatformError, Refused, file_withheld
 from bot.platforms.matrix import ids
 from bot.platforms.matrix.api import LARGEST_FILE, PAGE, Api, Json, Rejected
@@ -150,6 +150,9 @@ class Receiver:
             if not (chat := await self._rooms.chat(room, event["sender"])).person:
                 added = Membership(chat.address(), room.sender(event["sender"]), room.name, True)
                 await inbox.take(event["event_id"], added)
+        elif _is_departure(event):
+            left = Left(ids.external(room_id), ids.external(event["state_key"]))
+            await inbox.take(event["event_id"], left)
         elif event["sender"] != self._api.me:
             if found := await self._parser.read(room_id, event):
                 await inbox.take(*found)
@@ -216,6 +219,11 @@ def _events(update: Json) -> list[Json]:
 
 def _is_state(event: Json) -> bool:
     return "state_key" in event
+
+
+def _is_departure(event: Json) -> bool:
+    is_about_a_member = event.get("type") == "m.room.member" and "state_key" in event
+    return is_about_a_member and event.get("content", {}).get("membership") in ("leave", "ban")
 
 
 def _previous_membership(event: Json) -> str:

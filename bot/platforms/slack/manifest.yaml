@@ -21,4 +21,4 @@ settings:
     is_enabled: true
   event_subscriptions:
     bot_events: [message.im, message.mpim, message.channels, message.groups,
-                 member_joined_channel, channel_left, group_left]
+                 member_joined_channel, member_left_channel, channel_left, group_left]

@@ -22,6 +22,7 @@ from bot.chat.events import (
     Edited,
     Event,
     Garbled,
+    Left,
     Membership,
     MessageId,
     Pressed,
@@ -177,6 +178,9 @@ class Dispatcher:
                     place, by = ids.address(event["channel"]), await self._parser.sender(inviter)
                     name = await self._parser.chat_name(place)
                     await self._inbox.take(event_id, Membership(place, by, name, inside=True))
+            case "member_left_channel", _:
+                group = ids.address(event["channel"]).chat
+                await self._inbox.take(event_id, Left(group, ids.external(event["user"])))
             case "channel_left" | "group_left", _:
                 by = await self._parser.sender(event.get("actor_id") or self._parser.me)
                 left = Membership(ids.address(event["channel"]), by, "", inside=False)

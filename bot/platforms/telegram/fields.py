@@ -128,6 +128,7 @@ MESSAGE = Fields(
         **CONTENT,
         "chat": CHAT,
         "reply_to_message": Fields(telegram.Message, ["message_id", *TEXT], nested=CONTENT),
+        "left_chat_member": USER,
         "quote": Fields(telegram.TextQuote, ["text"]),
         "external_reply": Fields(telegram.ExternalReplyInfo, nested={"origin": ORIGIN}),
     },

@@ -27,6 +27,7 @@ from bot.chat.events import (
     Event,
     External,
     Garbled,
+    Left,
     Membership,
     Moved,
     Passage,
@@ -55,6 +56,8 @@ def event(data: Json, me: User) -> Event | None:
                 ids.external(message.migrate_from_chat_id or message.chat_id),
                 ids.external(message.migrate_to_chat_id or message.chat_id),
             )
+        if gone := message.left_chat_member:
+            return Left(ids.external(message.chat_id), ids.external(gone.id))
         return _said(message, me)
     if update.edited_message:
         said = _said(update.edited_message, me)

@@ -1,0 +1,136 @@
+"""Named lists and their items.
+
+A list belongs to the conversation in which it was begun, so it moves and is erased with that. It
+is a group's or one person's own, according to that conversation's chat.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
+
+from storage import tables
+from storage.conversations import IN_ITS_CHAT
+from storage.engine.db import Db, columns
+from storage.engine.prepared import Prepared
+from storage.ids import ChatId, ConversationId, ItemId, ListId, PersonId
+from storage.tables import chats, list_items, lists
+
+KEPT_DONE = 10  # A list remembers this many of the items that were ticked off.
+
+
+@dataclass(frozen=True, slots=True)
+class NamedList:
+    id: ListId
+    conversation_id: ConversationId
+    name: str
+    trusted: bool  # Its name was not made of untrusted words.
+    chat: ChatId  # Where it was begun.
+    owner: PersonId | None  # None for a group's list.
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: ItemId
+    list_id: ListId
+    text: str
+    trusted: bool  # Its text was not made of untrusted words.
+    author: PersonId
+    recipient: PersonId | None
+    due_at: float | None
+    zone: str  # The time zone in which `due_at` is shown.
+    done_at: float | None
+
+
+_LISTS = (
+    select(*columns(lists, NamedList), chats.c.id, chats.c.person_id)
+    .select_from(lists.join(tables.conversations).join(chats, IN_ITS_CHAT))
+    .order_by(lists.c.id)
+)
+_ITEM = columns(list_items, Item)
+_OVERDUE = Prepared(
+    select(*_ITEM)
+    .where(list_items.c.alert_at <= bindparam("now"))
+    .order_by(list_items.c.alert_at)
+    .limit(3)
+)
+
+
+def _find(db: Db, condition: ColumnElement[bool]) -> list[NamedList]:
+    return db.all(NamedList, _LISTS.where(condition))
+
+
+def get(db: Db, list_id: ListId) -> NamedList | None:
+    return next(iter(_find(db, lists.c.id == list_id)), None)
+
+
+def owned_by(db: Db, person_id: PersonId) -> list[NamedList]:
+    return _find(db, chats.c.person_id == person_id)
+
+
+def of_groups(db: Db, groups: Collection[ChatId]) -> list[NamedList]:
+    return _find(db, chats.c.id.in_(groups))
+
+
+def begun_in(db: Db, conversation_id: ConversationId) -> list[NamedList]:
+    return _find(db, lists.c.conversation_id == conversation_id)
+
+
+def add(db: Db, conversation_id: ConversationId, name: str, trusted: bool) -> NamedList:
+    adding = insert(lists).values(conversation_id=conversation_id, name=name, trusted=trusted)
+    (added,) = _find(db, lists.c.id == db.value(adding.returning(lists.c.id)))
+    return added
+
+
+def remove(db: Db, list_id: ListId) -> None:
+    db.run(delete(lists).where(lists.c.id == list_id))
+
+
+def items(db: Db, list_id: ListId) -> list[Item]:
+    """Return a list's open and done items, in the order in which they were added."""
+    found = select(*_ITEM).where(list_items.c.list_id == list_id)
+    return db.all(Item, found.order_by(list_items.c.id))
+
+
+def open_items(db: Db, list_id: ListId) -> list[Item]:
+    return [one for one in items(db, list_id) if one.done_at is None]
+
+
+def item(db: Db, item_id: ItemId) -> Item | None:
+    return db.first(Item, select(*_ITEM).where(list_items.c.id == item_id))
+
+
+def add_item(
+    db: Db, list_id: ListId, text: str, trusted: bool, author: PersonId, recipient: PersonId | None
+) -> Item:
+    adding = insert(list_items).values(
+        list_id=list_id, text=text, trusted=trusted, author=author, recipient=recipient
+    )
+    return db.one(Item, adding.returning(*_ITEM))
+
+
+def set_due(db: Db, item_id: ItemId, due_at: float, zone: str) -> Item:
+    this = update(list_items).where(list_items.c.id == item_id)
+    return db.one(Item, this.values(due_at=due_at, alert_at=due_at, zone=zone).returning(*_ITEM))
+
+
+def mark_done(db: Db, item_id: ItemId) -> Item:
+    this = update(list_items).where(list_items.c.id == item_id)
+    return db.one(Item, this.values(done_at=db.now, alert_at=None).returning(*_ITEM))
+
+
+def drop_old_done(db: Db, list_id: ListId) -> None:
+    """Delete all of a list's done items but the latest."""
+    row = list_items.c
+    done = select(row.id).where(row.list_id == list_id, row.done_at.is_not(None))
+    old = db.column(done.order_by(row.done_at.desc(), row.id.desc()))[KEPT_DONE:]
+    db.run(delete(list_items).where(row.id.in_(old)))
+
+
+def newly_overdue(db: Db) -> list[Item]:
+    """Return a few of the overdue items whose authors have not been told."""
+    return db.all(Item, _OVERDUE, now=db.now)
+
+
+def mark_alerted(db: Db, item_id: ItemId) -> None:
+    db.run(update(list_items).where(list_items.c.id == item_id).values(alert_at=None))
