@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("bot")
 PASTE = "A long paste. " * 50
 
 
-async def add(person, name, *items, **more):
+async def add(person, name, /, *items, **more):
     words = " ".join(["Put", *items, "on", name, *more.values()])
     return await person.gets(call("add_to_list", list=name, items=list(items), **more), words)
 
