@@ -1,5 +1,6 @@
 """Presents the audit to people, in a chat or a spreadsheet, with one entry for each request."""
 
+import datetime
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +12,7 @@ from bot.chat.messages import Span
 from storage.audit import Row
 from storage.values import DetailKind
 from tools.i18n import N_, _, spelt
-from tools.support.times import moment
+from tools.support.times import moment, zone
 
 # An entry in a list is shortened to these limits.
 LONGEST_VALUE = 150
@@ -129,7 +130,10 @@ class Writer:
             actors = dict.fromkeys(filter(None, map(self._actor, rows)))
             table.append(
                 [
-                    moment(first.at, self.zone),
+                    # In this form it becomes a date cell.
+                    datetime.datetime.fromtimestamp(first.at, zone(self.zone)).isoformat(
+                        " ", "minutes"
+                    ),
                     first.request or "",
                     first.tool or "",
                     self._asker(first),

@@ -13,6 +13,7 @@ from tools.builtin.calculator import calculate
 from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
 from tools.builtin.contacts.tools import contact_tools
+from tools.builtin.document import make_document
 from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.mail.catalogue import mail_tools
 from tools.builtin.memory import forget, remember, search_history
@@ -87,7 +88,7 @@ def built_in_tools(settings: ToolSettings, http: Http, pool: Pool) -> list[Tool]
     tools += [*calendar_tools(pool), *contact_tools(pool)]
     if settings.sql_url:
         tools += database_tools(settings.sql_url, settings.sql_write)
-    tools += [calculate, make_table, make_chart, remember, forget, search_history]
+    tools += [calculate, make_table, make_chart, make_document, remember, forget, search_history]
     tools += [set_reminder, schedule_task, list_reminders, move_reminder, cancel_reminder]
     tools += [set_timezone, read_file, query_files]
     # Last, and described as the fallback: otherwise a small model searches for everything.

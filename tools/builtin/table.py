@@ -17,7 +17,7 @@ MOST_SHOWN = 60  # A table with more rows is sent as a file.
 
 class Column(BaseModel, extra="forbid"):
     name: str = Field(description="This is the heading of the column.")
-    type: Literal["text", "number", "date"] = Field(
+    type: Literal["text", "number", "money", "date"] = Field(
         "text", description="Every value in the column is checked against this type."
     )
 
@@ -58,7 +58,8 @@ def make_table(
         content = json.dumps(records, ensure_ascii=False, indent=2).encode()
         return Result(done, files=[File(name, content)])
     if file_name or format == "csv" or len(rows) > MOST_SHOWN:
-        return Result(done, files=[report_file.of(name, [names, *checked])])
+        kinds = [column.type if "type" in column.model_fields_set else None for column in columns]
+        return Result(done, files=[report_file.of(name, [names, *checked], kinds)])
     texts = [
         ["" if cell is None else " ".join(str(cell).split()) for cell in row] for row in checked
     ]
@@ -70,14 +71,14 @@ def _checked(cell: Cell, column: Column, row: int) -> Cell:
     if cell is None or cell == "":
         return None
     try:
-        if column.type == "number":
+        if column.type in ("number", "money"):
             return _number(cell) if isinstance(cell, str) else cell
         if column.type == "date":
             # Some sources give only a year, or a year and a month, so those are accepted too.
             padding = {len("1815"): "-01-01", len("1815-12"): "-01"}.get(len(str(cell)), "")
             datetime.date.fromisoformat(f"{cell}{padding}")
     except ValueError:
-        wanted = "a plain number" if column.type == "number" else "a date such as 1815-12-10"
+        wanted = "a date such as 1815-12-10" if column.type == "date" else "a plain number"
         raise ToolError(
             f"In row {row}, {column.name} must be {wanted} or null, not {cell!r}."
         ) from None
