@@ -122,3 +122,9 @@ def test_no_word_is_lost_in_any_mix_of_markdown():
 )
 def test_empty_and_odd_parts_do_no_harm(name, markdown):
     assert "end" in text_in(name, write(name, markdown))
+
+
+def test_arabic_is_drawn_from_the_right():
+    page = pypdfium2.PdfDocument(write("a.pdf", "مرحبا بكم")).get_page(0).get_textpage()
+    assert page.get_text_range() == "مرحبا بكم"
+    assert page.get_charbox(0)[0] > page.get_charbox(8)[0] > 300

@@ -1,6 +1,7 @@
 """Writes rows to an xlsx file, with dates as dates, formats for money, and columns that fit."""
 
 import datetime
+import functools
 import io
 import math
 import re
@@ -17,6 +18,7 @@ LONGEST_CELL = 32_767  # This is Excel's own limit.
 # What XML cannot hold is written as _x0001_, so text that already looks like that is escaped too.
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 WIDEST_COLUMN = 60  # In characters. Longer text wraps.
+LINE_HEIGHT, TALLEST_ROW = 15, 409  # In points. The second is Excel's limit.
 FIRST_DAY = datetime.datetime(1900, 3, 1)  # noqa: DTZ001  # Spreadsheets disagree before it.
 MOMENT = re.compile(
     r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d(?P<seconds>:\d\d(\.\d+)?)?(?P<zone>Z|[+-]\d\d:\d\d)?)?"
@@ -70,7 +72,10 @@ def to_bytes(rows: Sequence[Sequence[Any]], kinds: Sequence[Kind] = ()) -> bytes
         if any(value is not None and not isinstance(value, str) for value, _format in column):
             heading.alignment = Alignment(horizontal="right", wrap_text=True)
     sheet.append(headings)
-    for row in zip(*(column[1:] for column in columns), strict=True):
+    for number, row in enumerate(zip(*(column[1:] for column in columns), strict=True), 2):
+        # Not every spreadsheet makes a row taller by itself when its text wraps.
+        if (lines := max(_line_count(value) for value, _format in row)) > 1:
+            sheet.row_dimensions[number].height = min(lines * LINE_HEIGHT, TALLEST_ROW)
         sheet.append([written(cell) for cell in row])
     book.save(content := io.BytesIO())
     return content.getvalue()
@@ -139,6 +144,15 @@ def _width(cell: Cell) -> float:
     return max(sum(map(_character_width, line[:WIDEST_COLUMN])) for line in lines)
 
 
+def _line_count(value: Any) -> int:
+    """About how many lines a value takes in a column of the greatest width."""
+    if not isinstance(value, str):
+        return 1
+    widths = (sum(map(_character_width, line)) for line in value.split("\n"))
+    return sum(1 + int(width // (WIDEST_COLUMN - 4)) for width in widths)
+
+
+@functools.cache
 def _character_width(char: str) -> float:
     if unicodedata.east_asian_width(char) in "WF":
         return 2

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -34,7 +35,7 @@ class Pages(FPDF):
 def write(title: str, content: Sequence[Block]) -> bytes:
     """Raises `ToolError` if no installed font has one of the characters."""
     pdf = Pages(unit="pt", format="A4")
-    pdf.alias_nb_pages(None)  # Otherwise "{nb}" in the text would become the number of pages.
+    pdf.alias_nb_pages("")  # Otherwise "{nb}" in the text would become the number of pages.
     pdf.set_title(title)
     pdf.set_margin(design.MARGIN)
     pdf.c_margin = 0
@@ -43,6 +44,7 @@ def write(title: str, content: Sequence[Block]) -> bytes:
     pdf.set_draw_color(f"#{design.LINE}")
     pdf.set_line_width(0.6)
     for block, following in zip(content, [*content[1:], None], strict=True):
+        pdf.set_text_shaping(_needs_shaping(blocks.all_text([block])))
         if isinstance(block, Paragraph):
             _paragraph(pdf, block)
             in_list = block.marker and isinstance(following, Paragraph) and following.marker
@@ -75,8 +77,15 @@ def _add_fonts(pdf: FPDF, content: Sequence[Block]) -> None:
             missing = rest
     pdf.set_fallback_fonts(fallbacks, exact_match=False)
     pdf.set_font("sans", size=design.TEXT_SIZE)
-    # Ligatures are off, so that a search for "office" finds it in every reader.
-    pdf.set_text_shaping(True, features={"liga": False})
+
+
+def _needs_shaping(text: str) -> bool:
+    """Whether letters must be joined, reordered or stacked, as in Arabic, Hebrew or Hindi.
+
+    Other text is not shaped, because shaped text is harder for readers to search and copy.
+    """
+    has_marks = any(unicodedata.category(char).startswith("M") for char in text)
+    return has_marks or blocks.has_right_to_left(text)
 
 
 def _lacking(file: Path, characters: set[str]) -> set[str]:

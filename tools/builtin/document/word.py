@@ -185,7 +185,7 @@ def _table(document: Document, table: Table) -> None:
         for cell, spans, align in zip(row.cells, cells, table.alignments, strict=True):
             paragraph = cell.paragraphs[0]
             _fill(paragraph, spans, from_right, is_heading, size)
-            paragraph.alignment = WD_ALIGN_PARAGRAPH[align.upper()]
+            paragraph.alignment = WD_ALIGN_PARAGRAPH.from_xml(align)
             form = paragraph.paragraph_format
             form.space_before = form.space_after = Pt(3)
             form.keep_with_next = is_heading or None
