@@ -34,6 +34,7 @@ from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
 from bot.services import codes, connecting, invites, restore
+from bot.services.skills import Skills
 from bot.settings import Settings
 from bot.settings.missing import CONNECT, by_remedy, not_set_up
 from storage import Lane, Store, flags
@@ -88,9 +89,11 @@ class App:
             ]
             toolbox = Toolbox(built_in, discover(settings.home))
             await stack.enter_async_context(toolbox.running())
+            skills = Skills(settings.home, toolbox)
+            await skills.load()
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)
             check_names(policy)
-            reloader = Reloader(settings.home, store, policy, last_reload)
+            reloader = Reloader(settings.home, store, policy, last_reload, [skills.load])
             stack.callback(asyncio.create_task(reloader.follow()).cancel)
             if await store.read(flags.get, Flag.BACKUP) is not None:
                 await store.write(restore.take_up, policy)
@@ -111,6 +114,7 @@ class App:
                 | dict.fromkeys(settings.admins, Role.ADMIN),
                 reloader.reload,
                 settings.home,
+                skills,
             )
             channels: dict[str, Channel] = {}
             for name, platform in platforms.items():
