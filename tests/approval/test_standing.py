@@ -191,7 +191,8 @@ async def test_no_tool_is_covered_for_a_call_that_differs_in_a_pinned_argument(w
         first = data.draw(st.fixed_dictionaries(dict.fromkeys(names, JSON)))
         name, value = data.draw(st.sampled_from(names)), data.draw(JSON)
         pins = [standing.pinned(one, given) for given in (first, first | {name: value})]
-        is_free = name in ("subject", "body", "send_at")
+        is_mail = one.name in ("send_email", "save_draft")
+        is_free = is_mail and name in ("subject", "body", "send_at")
         assert (pins[0] == pins[1]) == (
             is_free or json.dumps(value, sort_keys=True) == json.dumps(first[name], sort_keys=True)
         )

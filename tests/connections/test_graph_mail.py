@@ -99,7 +99,7 @@ async def test_pages_do_not_repeat_mail_where_graph_counts_other_items(driver, m
     pages = [await mailbox.search(Query(INBOX), 50, skip) for skip in (0, 50, 100)]
     listed = [int(subject) for mails, *_ in pages for subject in subjects(mails)]
     assert listed == list(reversed(range(105)))
-    assert [has_more for _mails, has_more, _unreadable in pages] == [True, True, False]
+    assert [page.has_more for page in pages] == [True, True, False]
 
 
 async def test_a_purged_mail_is_gone_although_its_id_works(driver, mailbox):

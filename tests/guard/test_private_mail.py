@@ -9,7 +9,7 @@ import contextlib
 import json
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -51,7 +51,8 @@ class Team:
         self.connected, self.blocked, self.shares = set(OWNERS), set(), set()
         self.twin_of = None  # The person whom the account on the second platform is linked to.
         self.ids = {"1"}
-        self.shown = {}  # For each of the bot's messages, the secrets that it has held so far.
+        self.shown = defaultdict(set)  # For each chat, the secrets that it has been shown.
+        self.checked = set()
         self.rightly_read = Counter()
 
     def may_read(self, person, chat):
@@ -83,17 +84,19 @@ class Team:
                 is_card = any("Approve" in label for label in message.buttons)
                 if is_card and self.admins_see_cards and person.chat in (ADMIN, GROUP):
                     allowed = set(OWNERS)
-                self.check_new(message.id, str(message.parameters), allowed)
+                self.check_new(person.chat, message.id, str(message.parameters), allowed)
         for posted in self.plain.read("twin"):
             allowed = self.may_read(self.twin_of, self.twin_of)
             if self.admins_see_cards and self.twin_of == ADMIN and "!approve" in posted.text:
                 allowed = set(OWNERS)
-            self.check_new(posted.id, f"{posted.text} {posted.file}", allowed)
+            self.check_new("twin", posted.id, f"{posted.text} {posted.file}", allowed)
 
-    def check_new(self, message, text, allowed):
-        earlier = self.shown.setdefault(message, set())
+    def check_new(self, chat, message, text, allowed):
+        """An older message may keep what its chat was rightly shown, also when it is edited."""
+        earlier = self.shown[chat] if (chat, message) in self.checked else set()
         assert secrets_in(text) - earlier <= allowed, text
-        earlier |= secrets_in(text)
+        self.shown[chat] |= secrets_in(text)
+        self.checked.add((chat, message))
 
     def somebody(self):
         return self.chance.choice([one for one in self.people if one.id not in self.blocked])

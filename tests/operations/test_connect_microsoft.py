@@ -15,7 +15,7 @@ from bot.cli import connect, connect_for, doctor
 from storage import connections
 from storage.values import Capability
 from tests.doubles.graph.contacts import Contacts
-from tests.doubles.graph.server import GraphServer
+from tests.doubles.graph.server import MAILBOX, GraphServer
 from tests.doubles.oauth import Provider
 from tests.operations.test_connect import ADDRESS, autoconfig, converse, records, saved, verdicts  # noqa: F401
 from tests.servers.dovecot import dovecot  # noqa: F401
@@ -56,7 +56,7 @@ async def entra(world, records, monkeypatch):
     entra = Entra(graph)
 
     async def me(request):
-        return web.json_response({"mail": None, "userPrincipalName": request["mailbox"].title()})
+        return web.json_response({"mail": None, "userPrincipalName": request[MAILBOX].title()})
 
     async def inbox(request):
         return web.json_response({"id": "inbox"})

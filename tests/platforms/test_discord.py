@@ -70,7 +70,7 @@ async def test_a_card_shows_exactly_and_is_pressed_after_a_restart(world, discor
     await sees(discord, private(BOB), "It went.")
     await until(lambda: "✅ Done" in card.text and first and len(second) == 2)
     assert len(mails) == 1
-    assert HOSTILE in card.text
+    assert "*Lunch* <#1> at https://a.example/_x_" in card.text
     assert (card.buttons, card.links, card.alerts, card.unfurled) == ({}, [], set(), False)
 
 

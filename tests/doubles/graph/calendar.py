@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 from babel.core import get_global
 
-from tests.doubles.graph.server import USER, Refused
+from tests.doubles.graph.server import MAILBOX, USER, Refused
 
 DAY = datetime.timedelta(days=1)
 WEEK = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -162,7 +162,7 @@ class Calendar:
         return f"AAkALgAAAAAAHYQD{'Eapm_Ec2-byACq' * 6}{next(self._numbers)}AAA="
 
     def _calendar(self, request):
-        for one in self.calendars(request["mailbox"]):
+        for one in self.calendars(request[MAILBOX]):
             if one["id"] == request.match_info["calendar"]:
                 if request.method != "GET" and not one["canEdit"]:
                     raise Refused(403, "ErrorAccessDenied", "Access is denied.")
@@ -210,7 +210,7 @@ class Calendar:
         return etag | {name: value for name, value in event.items() if name in names}
 
     async def _list_calendars(self, request):
-        return self.server.page(request, self.calendars(request["mailbox"]))
+        return self.server.page(request, self.calendars(request[MAILBOX]))
 
     async def _list(self, request):
         stored = self.events[self._calendar(request)["id"]].values()

@@ -6,7 +6,7 @@ import secrets
 
 from aiohttp import web
 
-from tests.doubles.graph.server import Refused
+from tests.doubles.graph.server import MAILBOX, Refused
 
 TEXTS = ("displayName", "givenName", "surname", "nickName", "companyName", "mobilePhone")
 LISTS = {"emailAddresses": 3, "businessPhones": 2, "homePhones": 2}  # The most that each holds.
@@ -31,11 +31,11 @@ class Contacts:
         return contact
 
     async def _folders(self, request):
-        ids = filter(None, self.folders[request["mailbox"]])
+        ids = filter(None, self.folders[request[MAILBOX]])
         return self._server.page(request, [{"id": id} for id in ids])
 
     async def _list(self, request):
-        folder = self.folders[request["mailbox"]].get(request.match_info.get("folder", ""))
+        folder = self.folders[request[MAILBOX]].get(request.match_info.get("folder", ""))
         if folder is None:
             raise Refused(404, "ErrorItemNotFound", "The specified object was not found.")
         selected = {"id", *request.query.get("$select", ",".join(BLANK)).split(",")}
@@ -57,5 +57,5 @@ class Contacts:
             raise Refused(400, "UnableToDeserializePostBody", f"Unknown: {unknown}.")
         if any(len(fields.get(name, ())) > most for name, most in LISTS.items()):
             raise Refused(400, "ErrorInvalidProperty", "A property has too many entries.")
-        made = self.put(request["mailbox"], **fields)
+        made = self.put(request[MAILBOX], **fields)
         return web.json_response({k: v for k, v in made.items() if k != EXTENDED}, status=201)

@@ -14,7 +14,7 @@ from email.message import EmailMessage
 
 from aiohttp import web
 
-from tests.doubles.graph.server import LARGEST_REQUEST, USER, Refused
+from tests.doubles.graph.server import LARGEST_REQUEST, MAILBOX, USER, Refused
 
 # The mailbox is German, so that nothing can rely on English names.
 WELL_KNOWN = {
@@ -149,7 +149,7 @@ class Mail:
         self._oldest_token = next(_numbers)
 
     def _box(self, request):
-        return self.boxes[request["mailbox"]]
+        return self.boxes[request[MAILBOX]]
 
     def _message(self, request, draft=False):
         id = request.match_info["id"]
@@ -281,7 +281,7 @@ class Mail:
 
     async def _send(self, request):
         draft = self._message(request, draft=True)
-        if _addresses(draft.mime, "From") not in ([], [request["mailbox"]]):
+        if _addresses(draft.mime, "From") not in ([], [request[MAILBOX]]):
             raise Refused(403, "ErrorSendAsDenied", "The user may not send as this account.")
         left = email.message_from_bytes(draft.mime.as_bytes(), policy=email.policy.default)
         left.recipients = [one for name in RECIPIENTS.values() for one in _addresses(left, name)]
@@ -290,7 +290,7 @@ class Mail:
         del left["Bcc"]
         self.sent.append(left)
         if not self.is_slow:
-            self.file_sent(draft, request["mailbox"])
+            self.file_sent(draft, request[MAILBOX])
         return web.Response(status=202)
 
     async def _attach(self, request):

@@ -11,6 +11,7 @@ from yarl import URL
 from tools.connections.login import Login
 
 USER, TOKEN = "office@example.com", "graph-token-0123456789"
+MAILBOX = web.RequestKey("mailbox", str)
 LARGEST_REQUEST = 4 << 20
 AT_ONCE = 4
 
@@ -50,7 +51,7 @@ class GraphServer:
         self.app = web.Application(middlewares=[self._serve], client_max_size=1 << 30)
 
     def route(self, method, path, handler):
-        """The handler gets the request, with its mailbox's address as `request["mailbox"]`."""
+        """The handler gets the request, with its mailbox's address as `request[MAILBOX]`."""
         for root in ("/v1.0/me", "/v1.0/users/{mailbox}"):
             self.app.router.add_route(method, root + path, handler)
 
@@ -96,7 +97,7 @@ class GraphServer:
         user = self.tokens.get(request.headers.get("Authorization", "").removeprefix("Bearer "))
         if not user:
             raise Refused(401, "InvalidAuthenticationToken", "Access token validation failure.")
-        mailbox = request["mailbox"] = request.match_info.get("mailbox", user)
+        mailbox = request[MAILBOX] = request.match_info.get("mailbox", user)
         if mailbox != user and (user, mailbox) not in self.delegates:
             raise Refused(403, "ErrorAccessDenied", "Access is denied.")
         if len(await request.read()) > LARGEST_REQUEST:

@@ -51,7 +51,7 @@ def described(event: Json, zone: str) -> Event:
         answers=tuple(
             (address(one), given) for one in guests if (given := _answer(one.get("status")))
         ),
-        names=tuple(one["name"] for one in people if one.get("name")),
+        names=tuple(one["name"] for one in people if guests and one.get("name")),
         alarms=_alarms(event),
     )
 
