@@ -54,6 +54,7 @@ Event = CallState | Literal[
     "invited", "uninvited", "reloaded",
     "connected", "disconnected", "shared", "shared to read", "unshared", "busy on", "busy off",
     "paused", "resumed", "listen on", "listen off", "erased", "restored", "filtered",
+    "document added", "document replaced", "document removed",
 ]  # fmt: skip
 
 ENGLISH = {

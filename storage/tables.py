@@ -30,6 +30,7 @@ from storage.values import (
     CardContent,
     Decide,
     DetailKind,
+    DocumentState,
     Gathering,
     OriginKind,
     PassageKind,
@@ -555,3 +556,63 @@ audit = _numbered(
     Column("call_id", BigInteger, index=True),
     Column("conversation_id", BigInteger, index=True),  # While its words are that conversation's.
 )
+
+# One version of a document in the library. A name has at most one that is ready.
+library_documents = _numbered(
+    "library_documents",
+    _need("name", Text, index=True),
+    _need("state", _OneOf(DocumentState), DocumentState.WAITING, index=True),
+    _need("platform", Text, ""),  # Where it was sent. Empty if it is from the folder.
+    # These three are kept only until it has been read.
+    Column("attachment", _Holding(lambda parts: Attachment(AttachmentKind(parts[0]), *parts[1:]))),
+    Column("added_by", BigInteger),
+    Column("asked_in", BigInteger),  # The conversation that is told how it went.
+    _need("fingerprint", Text, ""),  # A hash of its passages, by which indexing is resumed.
+    _need("passages", Integer, 0),
+    _need("indexed", Integer, 0),  # How many of its passages are stored.
+    _need("length", BigInteger, 0),  # How many terms those hold together.
+    _need("tables", Json, []),  # A spreadsheet's tables,
+    _need("description", Text, ""),  # and their columns and first rows.
+    _need("fault", Text, ""),  # Why it could not be read.
+    _need("at", Time),
+)
+
+library_passages = _numbered(
+    "library_passages",
+    _owner("document_id", "library_documents"),
+    _need("page", Integer),  # Zero if the document has no pages.
+    _need("heading", Text),
+    _need("text", Text),
+)
+
+# The search index. It repeats each passage's document and length, so that ranking needs no join.
+library_terms = Table(
+    "library_terms",
+    metadata,
+    _key("term"),
+    Column(
+        "passage_id",
+        Id,
+        ForeignKey("library_passages.id", ondelete="CASCADE"),
+        primary_key=True,
+        index=True,
+    ),
+    _need("document_id", BigInteger),
+    _need("frequency", Integer),
+    _need("length", Integer),
+    sqlite_with_rowid=False,
+)
+
+# A spreadsheet's tables, as a SQLite file in pieces.
+library_pieces = Table(
+    "library_pieces",
+    metadata,
+    Column(
+        "document_id", Id, ForeignKey("library_documents.id", ondelete="CASCADE"), primary_key=True
+    ),
+    _key("position", Integer),
+    _need("content", LargeBinary),
+)
+
+# What the folder `library/` held when it was last read.
+library_files = Table("library_files", metadata, _key("name"), _need("digest", Text))

@@ -188,6 +188,15 @@ class Attachment(NamedTuple):
     platform: str = ""  # If it is not the conversation's: a revision can come from another.
 
 
+class DocumentState(StrEnum):
+    """Where a version of a library's document stands. Only a ready one is searched."""
+
+    WAITING = "waiting"  # It is still to be indexed, wholly or in part.
+    READY = "ready"
+    FAILED = "failed"
+    RETIRED = "retired"  # It was replaced or removed, and its rows are being deleted.
+
+
 class Piece(NamedTuple):
     """Where one of a person's messages stands in a turn's text."""
 

@@ -6,6 +6,7 @@ from storage.calls import UNDER_WAY
 from storage.conversations import IN_ITS_CHAT
 from storage.engine.db import Db, Lane
 from storage.erasure import BEING_ERASED
+from storage.library import LIBRARY_HAS_WORK
 from storage.tables import calls, chats, conversations, outbox, turns
 from storage.values import CallState, TurnState
 
@@ -23,6 +24,7 @@ _UNFINISHED = union(
     .join(chats, chats.c.id == outbox.c.chat)
     .where(_OURS),
     select(literal(Lane.SWEEP.value), literal(0)).where(BEING_ERASED),
+    select(literal(Lane.LIBRARY.value), literal(0)).where(LIBRARY_HAS_WORK),
 )
 
 

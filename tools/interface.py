@@ -45,7 +45,7 @@ class Field(NamedTuple):
 
 
 class Source(NamedTuple):
-    """A link that is shown under the answer."""
+    """A link that is shown under the answer. With an empty URL, only its title is shown."""
 
     title: str
     url: str
@@ -248,6 +248,8 @@ class Internal:
     schedules: bool = False
     # It is listed only once the conversation has files.
     with_files: bool = False
+    # It is listed only once the library has a document.
+    with_library: bool = False
     # It is listed only once one of these tools has run, since they give the ids that it needs.
     after: Sequence[str] = ()
     # A request that needs this tool. /help shows a few, those of the earliest tools first.

@@ -12,6 +12,7 @@ _CONNECTION = "connection "
 MEMBERS = "members"  # Every member and admin has it, whatever their tools.
 TASKS = "tasks"  # The right to have tasks run.
 FILES = "files"  # The conversation's own files.
+LIBRARY = "library"  # The documents that all members share.
 
 MAIL = "mail"  # Whole mails.
 MAIL_LIST = "mail list"  # Senders, subjects and folders, as a search shows them.

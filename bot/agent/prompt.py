@@ -132,6 +132,7 @@ def _listed(view: TurnView, tools: Sequence[Tool], must_call: str | None) -> lis
         tool
         for tool in tools
         if (has_files or not tool.internal.with_files)
+        and (view.has_library or not tool.internal.with_library)
         and (not tool.internal.after or used.intersection(tool.internal.after))
     ]
     return finder.listed(ready, view.turns)

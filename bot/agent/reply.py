@@ -57,7 +57,7 @@ def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
     elif not answer.text:
         spans.append(Span(_("The model gave no answer. Please try again."), "italic"))
     for place, (title, url) in enumerate(_sources(view)):
-        spans += [Span("\n" if place else "\n\n"), Span(title, "link", url)]
+        spans += [Span("\n" if place else "\n\n"), Span(title, "link", url) if url else Span(title)]
     if undone := listed(_not_done(view, tools)):
         spans += [Span("\n\n"), SEAL, Span(_("Not done: {tools}.", tools=undone), "italic")]
     revised = [

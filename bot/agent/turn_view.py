@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bot.approval.roles import Seat, seat_of
 from bot.guard.history import History
-from storage import Db, files, overheard, pictures, requests, standings, turns
+from storage import Db, files, library, overheard, pictures, requests, standings, turns
 from storage.calls import UNDER_WAY, Call
 from storage.ids import CallId, ConversationId
 from storage.turns import NextTurn, PastAnswer
@@ -22,6 +22,7 @@ class TurnView(History):
     pictures: dict[str, bytes]  # The pictures that people sent in the last few turns, by name.
     tools_pictures: dict[CallId, list[bytes]]  # The pictures that those turns' calls returned.
     revised: Call | None  # The call that this turn is to change.
+    has_library: bool
 
     @property
     def role(self) -> Role:
@@ -68,6 +69,7 @@ def load(db: Db, conversation_id: ConversationId) -> TurnView | None:
         last_answers=[] if turn.task is None else _last_answers(db, due, turn.task),
         seat=_seat(db, due, revised),
         revised=revised,
+        has_library=library.has_documents(db),
         pictures=files.pictures(db, due.here.id, names) if names else {},
         tools_pictures=pictures.of(db, calls) if calls else {},
     )

@@ -22,7 +22,7 @@ from tools.connections.vault import KEY_FILE
 
 STORE = "sayso.db"
 FILES = (".env", "sayso.toml", "mcp.json", "apis.json", KEY_FILE)
-FOLDERS = ("plugins", "tokens", "matrix")
+FOLDERS = ("plugins", "tokens", "matrix", "library")
 
 
 def back_up_all(settings: Settings, target: Path) -> None:

@@ -127,7 +127,8 @@ class App:
             in_flight = [sends, self.calls] if Lane.CALL in jobs else [sends]
             await lanes.close(STOP_SECONDS, in_flight, IN_FLIGHT_SECONDS)
 
-    async def _download(self, platform: str, attachment: Attachment) -> bytes:
+    async def download(self, platform: str, attachment: Attachment) -> bytes:
+        """Fetch a file that somebody sent."""
         content = await download(self.channels, platform, attachment)
         return await self.store.read(codes.hide_in_paste, content)
 
@@ -152,7 +153,7 @@ class App:
             store,
             self.policy,
             budgets,
-            Attachments(store, presence, self._download, model),
+            Attachments(store, presence, self.download, model),
             asker,
             CallChecker(store, self.policy, asker),
             summaries,

@@ -12,6 +12,7 @@ from pathlib import Path
 from bot.approval import decisions
 from bot.approval.policy import Policy
 from bot.chat.outgoing import alert_admins
+from bot.services import library
 from bot.settings import SettingsError, load_rules
 from storage import Db, Store, audit, flags
 from storage.flags import Flag
@@ -51,6 +52,7 @@ class Reloader:
                 reload_id = secrets.token_hex(8)
                 await self._store.write(self._announce, reload_id, by)
                 self._reload_id = reload_id
+                await library.read_folder(self._store, self._home)
             return fault
 
     async def follow(self) -> None:

@@ -11,12 +11,13 @@ from bot.runtime import clock, menus
 from bot.runtime.app import App
 from bot.runtime.channels import Channel
 from bot.runtime.delivery import Delivery
+from bot.runtime.indexer import Indexer
 from bot.runtime.intake import Intake
 from bot.runtime.lanes import Jobs
 from bot.runtime.outages import watch
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
-from bot.services import groups, lost_access, strangers
+from bot.services import groups, library, lost_access, strangers
 from storage import Lane, erasure, listed_roles, outages, previews
 
 log = logging.getLogger(__name__)
@@ -95,6 +96,7 @@ async def _lead(
     left_behind = await store.read(previews.left_behind)
     for name in await store.read(outages.current):
         await store.write(outages.note, name, False)
+    await library.read_folder(store, app.settings.home)
 
     async def set_up(channel: Channel) -> None:
         await channel.connected.wait()
@@ -115,6 +117,7 @@ async def _lead(
             Lane.OUTBOX: Delivery(app.channels, store, showing, sends).flush,
             Lane.MENU: partial(menus.set_for, app.channels, store),
             Lane.SWEEP: partial(erasure.sweep, store),
+            Lane.LIBRARY: Indexer(store, app.settings.home, app.download).run,
         }
         if relay:
             relay(showing)

@@ -8,6 +8,7 @@ from migrations.format3 import (
     contacts,
     files,
     filters,
+    library,
     mail,
     outbox,
     resources,
@@ -35,4 +36,5 @@ def upgrade() -> None:
     contacts.upgrade()
     signatures.upgrade()
     traces.upgrade()
+    library.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.

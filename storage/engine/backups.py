@@ -13,7 +13,7 @@ from storage.engine import sqlite
 from storage.engine.db import Db
 from storage.engine.schema import VERSION_TABLE, Outdated, StoreError
 from storage.engine.store import Store, is_shared
-from storage.tables import blob_pieces, files, metadata, outbox
+from storage.tables import blob_pieces, files, library_pieces, metadata, outbox
 
 
 async def backup(url: str, target: Path) -> None:
@@ -94,7 +94,8 @@ def _copy(source: Connection, target: Connection) -> dict[str, int]:
     """Copy all tables, and return each one's row count."""
     counts = dict.fromkeys(metadata.tables, 0)
     for table in metadata.sorted_tables:
-        batch = 5 if table in (files, blob_pieces, outbox) else 2000  # Their rows are large.
+        has_large_rows = table in (files, blob_pieces, library_pieces, outbox)
+        batch = 5 if has_large_rows else 2000
         for rows in (
             source.execute(select(table).execution_options(yield_per=batch)).mappings().partitions()
         ):

@@ -24,6 +24,7 @@ class Lane(StrEnum):
     CALL = "call"  # Key: a call.
     OUTBOX = "outbox"  # Key: a chat.
     SWEEP = "sweep"  # Key: 0. It deletes erased conversations and unused blobs.
+    LIBRARY = "library"  # Key: 0. It indexes new documents and deletes old versions.
     # Work in the lanes below is not recorded in any row, so a crash may lose it.
     INTERRUPT = "interrupt"  # Key: a conversation.
     SUMMARY = "summary"  # Key: a conversation.

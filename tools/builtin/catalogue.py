@@ -14,6 +14,7 @@ from tools.builtin.calendar.tools import calendar_tools
 from tools.builtin.chart import make_chart
 from tools.builtin.contacts.tools import contact_tools
 from tools.builtin.files.tools import query_files, read_file
+from tools.builtin.library.tools import search_library
 from tools.builtin.mail.catalogue import mail_tools
 from tools.builtin.memory import forget, remember, search_history
 from tools.builtin.reminders import (
@@ -89,7 +90,7 @@ def built_in_tools(settings: ToolSettings, http: Http, pool: Pool) -> list[Tool]
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, remember, forget, search_history]
     tools += [set_reminder, schedule_task, list_reminders, move_reminder, cancel_reminder]
-    tools += [set_timezone, read_file, query_files]
+    tools += [set_timezone, read_file, query_files, search_library]
     # Last, and described as the fallback: otherwise a small model searches for everything.
     search = search_tool(http, settings.searxng_url, settings.brave_key)
     return [*tools, page_tool(settings.fetch_allow), search]
