@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from tools.resources import plugin_resource
+from tools.resources import plugin_resource, through
 
 if TYPE_CHECKING:
     from storage import Db, Store
@@ -40,8 +40,9 @@ class Field(NamedTuple):
     value: str
     block: bool = False
     # The card words these in its reader's language: "time" is an ISO 8601 date or time with an
-    # optional zone's name after a space, and "cron" is a schedule's five fields.
-    format: Literal["", "time", "cron"] = ""
+    # optional zone's name after a space, "cron" is a schedule's five fields, "rule" is an RRULE,
+    # and "flag" is true or false.
+    format: Literal["", "time", "cron", "rule", "flag"] = ""
 
 
 class Source(NamedTuple):
@@ -78,6 +79,8 @@ class Result:
     pictures: Sequence[bytes] = ()  # PNG, JPEG, WebP or GIF, for the model to look at.
     members_only: bool = False  # Though its tool is `public`, this came from a private source.
     resource: str = ""  # The resource that it came from, if that is not its tool's.
+    untrusted: bool = False  # It holds strangers' words, though its tool's results usually do not.
+    extra_room: int = 0  # By how many characters its text may be longer than other results.
     undo: Any = None  # JSON for the tool's `undo`. The receipt then has an Undo button.
     # A `local` tool's effect. It commits together with the outcome, and returns the real result.
     commit: "Callable[[Db], Result] | None" = None
@@ -89,6 +92,7 @@ class Result:
     kept_from: str = ""  # Who the `kept` files came from, such as a mail's sender.
     # The people's connections whose mails' attachments it was made from.
     attached_in: "Sequence[ConnectionId]" = ()
+    quotes: Sequence[str] = ()  # More resources, by their full names, that its text may quote.
 
 
 @dataclass(frozen=True)
@@ -178,6 +182,10 @@ class Context:
             raise ToolError(f"There is no file {name!r}. This chat's files are: {names}.")
         return File(name, found[name])
 
+    def full_name(self, resource: str) -> str:
+        """The full name of a resource such as `MAIL`, in the connection that the call uses."""
+        return through(self.connection.id if self.connection else None, resource)
+
     async def point_of_no_return(self, trace: str = "") -> None:
         """Await this just before the effect, in a tool with `marks_point_of_no_return`.
 
@@ -212,6 +220,8 @@ class Internal:
     resource: str = ""
     # What it needs of a connection. It then takes `account`, and gets `Context.connection`.
     uses: "Capability | None" = None
+    # With `uses`: what will do instead, for a connection that lacks that.
+    or_uses: "Capability | None" = None
     # With `uses`: what the connection `main` can do, and its address.
     main: "Collection[Capability]" = ()
     main_address: str = ""
@@ -239,6 +249,8 @@ class Internal:
     undo: "Callable[[Db, ConversationId, PersonId, Any], None] | None" = None
     # Asked before a call ends `unknown`, if the call left a trace at its point of no return.
     settle: Settle | None = None
+    # What a card calls the arguments that neither `card` nor `plan` lays out.
+    labels: Mapping[str, str] = field(default_factory=dict)
     # A yes to it makes the destinations that its card warned of known in this conversation.
     vouches: bool = True
     # Asked for the card of any tool. It takes the call's addresses and hosts, and then those of

@@ -11,6 +11,7 @@ from migrations.format3 import (
     library,
     mail,
     outbox,
+    reminders,
     resources,
     signatures,
     standings,
@@ -27,6 +28,7 @@ def upgrade() -> None:
     files.upgrade()
     resources.upgrade()
     outbox.upgrade()
+    reminders.upgrade()
     mail.upgrade()
     filters.upgrade()
     standings.upgrade()

@@ -33,7 +33,12 @@ def _undo(db: Db, conversation_id: ConversationId, _person: PersonId, before: li
 _KEEPS_NOTES: dict[str, Any] = {
     "untrusted": False,
     "plants": True,
-    "internal": Internal(local=True, words=lambda arguments: arguments["fact"], undo=_undo),
+    "internal": Internal(
+        local=True,
+        words=lambda arguments: arguments["fact"],
+        undo=_undo,
+        labels={"fact": N_("Note")},
+    ),
 }
 
 
@@ -42,7 +47,7 @@ def remember(context: Context, fact: str) -> Result:
     """Save a lasting fact about the user or this chat as a note.
 
     Args:
-        fact: State the fact in one short sentence that makes sense by itself.
+        fact: State the fact in one short, complete sentence, in the user's own words.
     """
     note = " ".join(fact.split())
     if not 0 < len(note) <= LONGEST_NOTE:
