@@ -6,7 +6,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from storage.library import Passage
 from tools import ToolError
@@ -39,8 +39,6 @@ def warm_up() -> None:
 
 def read(name: str, media_type: str, content: bytes, taken: list[str]) -> Contents:
     """Read a file, or raise `ToolError` with the reason. `taken` lists the table names in use."""
-    import semchunk
-
     reading = reader.read(PurePath(name).name, media_type, content, taken)
     description, doubts = "", reading.doubts
     if reading.database:
@@ -54,13 +52,20 @@ def read(name: str, media_type: str, content: bytes, taken: list[str]) -> Conten
     passages = [
         section._replace(text=text)
         for section in sections
-        for text in semchunk.chunk(section.text, LONGEST_PASSAGE, len, memoize=False)
+        for text in _cut(section.text)
     ]
     if not passages:
         raise ToolError(_("It has no text."))
     fingerprint = hashlib.sha256(repr(passages).encode()).hexdigest()
     database = reading.database or b""
     return Contents(passages, fingerprint, database, reading.tables, description, doubts)
+
+
+def _cut(text: str) -> list[str]:
+    """Cut a text at its strongest breaks: paragraphs, then lines, sentences and words."""
+    from semchunk.semchunk import chunk
+
+    return cast(list[str], chunk(text, LONGEST_PASSAGE, len, memoize=False))
 
 
 def _pages(text: str) -> Iterator[Passage]:
