@@ -29,6 +29,7 @@ ELSEWHERE: list[Column[int]] = [
     tables.approvals.c.person_id,
     tables.connections.c.owner,
     tables.shares.c.person_id,
+    tables.library_documents.c.author,
 ]
 
 

@@ -43,8 +43,8 @@ class Document:
     state: DocumentState
     platform: str
     attachment: Attachment | None
-    added_by: PersonId | None
-    asked_in: ConversationId | None
+    author: PersonId | None
+    conversation_id: ConversationId | None
     fingerprint: str
     passages: int
     indexed: int
@@ -68,7 +68,7 @@ _ANY = Prepared(
     .where((_row.state == DocumentState.READY) | (_row.state == DocumentState.WAITING))
     .limit(1)
 )
-_READ = {"attachment": None, "added_by": None, "asked_in": None}
+_READ = {"attachment": None, "author": None, "conversation_id": None}
 
 
 def has_documents(db: Db) -> bool:
@@ -91,8 +91,8 @@ def queue(
     db: Db,
     name: str,
     attachment: Attachment | None = None,
-    added_by: PersonId | None = None,
-    asked_in: ConversationId | None = None,
+    author: PersonId | None = None,
+    conversation_id: ConversationId | None = None,
     fault: str = "",
 ) -> None:
     """Add a version to be indexed, in place of any unfinished one of that name.
@@ -105,8 +105,8 @@ def queue(
         name=name,
         platform=attachment.platform if attachment else "",
         attachment=attachment,
-        added_by=added_by,
-        asked_in=asked_in,
+        author=author,
+        conversation_id=conversation_id,
         fault=fault,
         at=db.now,
     )
@@ -121,7 +121,7 @@ def begin(db: Db, document: Document, fingerprint: str, passages: int) -> bool:
     if not document.indexed or document.fingerprint == fingerprint:
         return _change(db, document, document.indexed, fingerprint=fingerprint, passages=passages)
     if _change(db, document, document.indexed, state=DocumentState.RETIRED):
-        queue(db, document.name, document.attachment, document.added_by, document.asked_in)
+        queue(db, document.name, document.attachment, document.author, document.conversation_id)
     return False
 
 

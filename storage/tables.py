@@ -567,8 +567,8 @@ library_documents = _numbered(
     _need("platform", Text, ""),  # Where it was sent. Empty if it is from the folder.
     # These three are kept only until it has been read.
     Column("attachment", _Holding(lambda parts: Attachment(AttachmentKind(parts[0]), *parts[1:]))),
-    Column("added_by", BigInteger),
-    Column("asked_in", BigInteger),  # The conversation that is told how it went.
+    Column("author", BigInteger),  # The admin who added it.
+    Column("conversation_id", BigInteger),  # The conversation that is told how it went.
     _need("fingerprint", Text, ""),  # A hash of its passages, by which indexing is resumed.
     _need("passages", Integer, 0),
     _need("indexed", Integer, 0),  # How many of its passages are stored.

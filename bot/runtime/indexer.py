@@ -44,8 +44,8 @@ class Indexer:
     async def _attempt(self, document: Document) -> None:
         """Index a document in its sender's language, or record why that failed."""
         language = ""
-        if document.added_by is not None:
-            language = (await self.store.read(people.get, document.added_by)).language
+        if document.author is not None:
+            language = (await self.store.read(people.get, document.author)).language
         with speaking(language):
             try:
                 await self._index(document, language)

@@ -54,7 +54,7 @@ def finish(db: Db, document: Document, contents: Contents, language: str) -> Non
     replaces = _any_ready(library.documents(db, document.name))
     description = scrub(contents.description)
     if library.finish(db, document, len(contents.passages), contents.tables, description):
-        by = None if document.added_by is None else people.get(db, document.added_by)
+        by = None if document.author is None else people.get(db, document.author)
         event: audit.Event = "document replaced" if replaces else "document added"
         audit.add(db, event, None, by, document.name)
         with speaking(language):
@@ -155,7 +155,9 @@ def _any_ready(versions: Sequence[Document]) -> bool:
 
 
 def _tell_sender(db: Db, document: Document, words: str) -> None:
-    if document.asked_in and (conversation := conversations.if_any(db, document.asked_in)):
+    if document.conversation_id and (
+        conversation := conversations.if_any(db, document.conversation_id)
+    ):
         tell(db, conversation.place, scrub(words))
 
 

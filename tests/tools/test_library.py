@@ -8,7 +8,7 @@ import pytest
 
 from bot.runtime import indexer
 from storage import library, tables
-from tests import samples
+from tests import databases, samples
 from tests.doubles.model import call, mail
 from tests.world import until
 from tools.builtin.library import passages
@@ -196,6 +196,21 @@ async def test_a_backup_holds_the_library_and_its_folder(world, admin, tmp_path_
     with zipfile.ZipFile(target) as archive:
         assert archive.read("library/a.txt") == b"Oak costs 2."
         assert b"Elm costs 3." in archive.read("sayso.db")
+
+
+@pytest.mark.own_store
+async def test_a_library_moved_to_postgresql_ranks_as_before(bot, admin, member):
+    with databases.fresh("postgresql") as url:
+        await add(admin, "handbook.md", HANDBOOK)
+        await add(admin, "prices.csv", PRICES)
+        query = "price of PX-1234 at gate 5"
+        before = await find(bot.app.store, query)
+        await bot.kill()
+        assert (await bot.command("move", url))[0] == 0
+        await bot.start(SAYSO_DATABASE_URL=url)
+        assert before and await find(bot.app.store, query) == before
+        assert "300" in await member.gets(call("search_library", sql="select count(*) from prices"))
+        await bot.kill()
 
 
 async def test_each_language_and_a_code_find_their_passage_first(bot, admin):

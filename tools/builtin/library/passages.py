@@ -49,11 +49,7 @@ def read(name: str, media_type: str, content: bytes, taken: list[str]) -> Conten
         doubts = (_("Pages that are pictures cannot be searched."),) if reading.pictures else ()
     else:
         sections = [] if reading.pictures else list(_under_headings(reading.text))
-    passages = [
-        section._replace(text=text)
-        for section in sections
-        for text in _cut(section.text)
-    ]
+    passages = [section._replace(text=text) for section in sections for text in _cut(section.text)]
     if not passages:
         raise ToolError(_("It has no text."))
     fingerprint = hashlib.sha256(repr(passages).encode()).hexdigest()
