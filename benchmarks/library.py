@@ -14,11 +14,14 @@ import sys
 import time
 from pathlib import Path
 
+from sqlalchemy import func, insert, select, union_all, update
+
 from benchmarks import common
 from storage import library
+from storage.tables import library_documents, library_passages, library_terms
 from tools.builtin.library.tools import find
 
-SEARCHES = 200
+PASSAGES, SEARCHES = 2000, 200
 WORDS_PER_PASSAGE, WORDS_PER_QUERY, VOCABULARY = 80, 8, 30_000
 
 
@@ -35,7 +38,30 @@ async def index(world, sections):
     assert documents[0].state == "ready", documents[0].fault
 
 
-async def speed(count):
+def multiply(db, times):
+    """Copies the library's passages and their terms, until there are `times` as many."""
+    count = db.value(select(func.max(library_passages.c.id)))
+    for table, key in ((library_passages, "id"), (library_terms, "passage_id")):
+        copies = [
+            select(*(c + n * count if c.name == key else c for c in table.c))
+            for n in range(1, times)
+        ]
+        db.run(insert(table).from_select(table.c.keys(), union_all(*copies)))
+    sizes = {name: library_documents.c[name] * times for name in ("passages", "indexed", "length")}
+    db.run(update(library_documents).values(sizes))
+
+
+async def search(world, queries, passages):
+    costs = []
+    for query in queries:
+        began = time.process_time()
+        assert await find(world.app.store, query)
+        costs.append(1000 * (time.process_time() - began))
+    median, slow = statistics.median(costs), statistics.quantiles(costs, n=20)[-1]
+    common.print_row(f"{passages:,}", f"{median:.1f}", f"{slow:.1f}")
+
+
+async def speed():
     """The words are made up, and as unevenly frequent as a language's (Zipf's law)."""
     chance = random.Random(1)
     words = [
@@ -44,19 +70,20 @@ async def speed(count):
     ]
     weights = list(itertools.accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
     sections = [
-        chance.choices(words, cum_weights=weights, k=WORDS_PER_PASSAGE) for _ in range(count)
+        chance.choices(words, cum_weights=weights, k=WORDS_PER_PASSAGE) for _ in range(PASSAGES)
+    ]
+    queries = [
+        " ".join(chance.sample(section, WORDS_PER_QUERY))
+        for section in chance.sample(sections, SEARCHES)
     ]
     async with common.world() as world:
         began = time.monotonic()
         await index(world, map(" ".join, sections))
-        seconds, costs = time.monotonic() - began, []
-        for section in chance.sample(sections, SEARCHES):
-            query = " ".join(chance.sample(section, WORDS_PER_QUERY))
-            began = time.process_time()
-            assert await find(world.app.store, query)
-            costs.append(1000 * (time.process_time() - began))
-    median, slow = statistics.median(costs), statistics.quantiles(costs, n=20)[-1]
-    common.print_row(f"{count:,}", f"{seconds:.0f}", f"{median:.1f}", f"{slow:.1f}")
+        print(f"Indexing {PASSAGES:,} passages took {time.monotonic() - began:.0f} s.")
+        common.print_head("Passages", "A search, ms of CPU", "95th percentile")
+        await search(world, queries, PASSAGES)
+        await world.app.store.write(multiply, 10)
+        await search(world, queries, 10 * PASSAGES)
 
 
 async def recall(path):
@@ -76,9 +103,7 @@ async def main():
     for path in sys.argv[1:]:
         await recall(Path(path))
     if not sys.argv[1:]:
-        common.print_head("Passages", "Indexing, s", "A search, ms of CPU", "95th percentile")
-        for count in (2000, 20_000):
-            await speed(count)
+        await speed()
 
 
 if __name__ == "__main__":
