@@ -31,6 +31,7 @@ ELSEWHERE: list[Column[int]] = [
     tables.shares.c.person_id,
     tables.list_items.c.author,
     tables.list_items.c.recipient,
+    tables.library_documents.c.author,
 ]
 
 

@@ -13,6 +13,7 @@ _PRIVATE_LISTS = "lists: "
 MEMBERS = "members"  # Every member and admin has it, whatever their tools.
 TASKS = "tasks"  # The right to have tasks run.
 FILES = "files"  # The conversation's own files.
+LIBRARY = "library"  # The documents that all members share.
 SKILLS = "skills"  # The skills in the home, and their files.
 LISTS = "lists"  # The right to use lists. In a group, it gives that group's.
 OWN_LISTS = f"{_PRIVATE_LISTS}own"

@@ -8,6 +8,7 @@ from migrations.format3 import (
     contacts,
     files,
     filters,
+    library,
     lists,
     mail,
     outbox,
@@ -39,4 +40,5 @@ def upgrade() -> None:
     signatures.upgrade()
     traces.upgrade()
     lists.upgrade()
+    library.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
