@@ -9,6 +9,7 @@ from bot.commands import (
     files,
     guidance,
     library,
+    lists,
     people,
     preferences,
     privacy,
@@ -26,6 +27,7 @@ COMMANDS = collect(
         requests,
         undo,
         reminders,
+        lists,
         preferences,
         accounts,
         connections,
@@ -43,6 +45,7 @@ BUTTONS = (
     | people.BUTTONS
     | privacy.BUTTONS
     | reminders.BUTTONS
+    | lists.BUTTONS
     | undo.BUTTONS
     | connections.BUTTONS
 )

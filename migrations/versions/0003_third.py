@@ -9,6 +9,7 @@ from migrations.format3 import (
     files,
     filters,
     library,
+    lists,
     mail,
     outbox,
     reminders,
@@ -38,5 +39,6 @@ def upgrade() -> None:
     contacts.upgrade()
     signatures.upgrade()
     traces.upgrade()
+    lists.upgrade()
     library.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
