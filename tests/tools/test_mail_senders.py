@@ -2,6 +2,7 @@
 
 import pytest
 
+from tools.builtin.mail import senders
 from tools.builtin.mail.senders import is_from
 from tools.documents.mail import Mail
 
@@ -34,3 +35,21 @@ from tools.documents.mail import Mail
 )
 def test_a_sender_matches_only_itself(wanted, header, matches):
     assert is_from(Mail(f"From: {header}\r\n\r\n".encode()), wanted) == matches
+
+
+@pytest.mark.parametrize(
+    ("header", "is_reply", "is_automatic", "is_bulk"),
+    [
+        ("Auto-Submitted: no", False, False, False),
+        ("List-Id: <news.example.org>", False, False, True),
+        ("Auto-Submitted: auto-generated", False, True, True),
+        ("Auto-Submitted: auto-replied", True, True, True),
+        ("X-Autoreply: yes", True, True, True),
+        ("Return-Path: <>", True, True, True),
+    ],
+)
+def test_headers_tell_who_wrote_a_mail(header, is_reply, is_automatic, is_bulk):
+    mail = Mail(f"From: kim@example.org\r\n{header}\r\n\r\nHello.".encode())
+    assert senders.is_automatic_reply(mail) == is_reply
+    assert senders.is_automatic(mail) == is_automatic
+    assert senders.is_bulk(mail) == is_bulk

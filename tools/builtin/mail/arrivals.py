@@ -1,6 +1,5 @@
 """Picks out the new mail that a watch waits for, and judges whether it is safe to answer."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,7 +16,6 @@ from tools.support.redaction import scrub
 FEW = 5  # More mails at once are a flood, for which no instruction is followed.
 LISTED = 10  # How many mails of a flood are named.
 LONGEST_LINE, LONGEST_TEXT = 200, 6000  # Characters.
-LIST_HEADERS = ("List-Id", "List-Post", "List-Unsubscribe")
 
 
 class Correspondent(NamedTuple):
@@ -72,7 +70,7 @@ class WatchMatcher:
                 total += 1
                 if len(first) < LISTED:
                     first.append(mail)
-                answered = answered or not _is_automatic_reply(mail.headers)
+                answered = answered or not senders.is_automatic_reply(mail.headers)
         wants_text = with_text and total <= FEW
         answerable = [mail for mail in first if wants_text and self._is_personal(mail.headers)]
         fetched = await bodies.fetch(self.mailbox, answerable, bodies.BEGINNING)
@@ -112,7 +110,7 @@ class WatchMatcher:
         # watches could answer each other, or pass a mail round in a ring.
         if is_sayso_id(mail.message_id) and senders.untagged(sender) in self.all_addresses:
             return False
-        return not _is_automatic(mail)
+        return not senders.is_bulk(mail)  # An answer to a list or a program could start a loop.
 
     def _arrival(self, mail: Summary, fetched: bodies.Fetched | None) -> Arrival:
         id = with_connection(self.connection_id, mail.id)
@@ -135,29 +133,6 @@ class WatchMatcher:
             is_colleague=address.rpartition("@")[2] == own_domain,
             answers_sayso=any(map(is_sayso_id, thread)),
         )
-
-
-def _is_automatic_reply(mail: Mail) -> bool:
-    """Tell whether it is a bounce or an out-of-office reply."""
-    return bool(
-        mail.header("Auto-Submitted").lower().startswith("auto-replied")
-        or mail.header("Precedence").lower() == "auto_reply"
-        or mail.header("X-Autoreply")
-        or mail.header("X-Autorespond")
-        or mail.header("Return-Path").replace(" ", "") == "<>"
-        or mail.header("Content-Type").lower().startswith("multipart/report")
-        or re.match(r"(?i)(mailer-daemon|postmaster)@", mail.sender_address)
-    )
-
-
-def _is_automatic(mail: Mail) -> bool:
-    """Tell whether a program sent it, so that an answer could start a loop (RFC 3834)."""
-    return (
-        _is_automatic_reply(mail)
-        or not re.match(r"(?i)no\b|$", mail.header("Auto-Submitted"))
-        or mail.header("Precedence").lower() in ("bulk", "list", "junk")
-        or any(map(mail.header, LIST_HEADERS))
-    )
 
 
 def _for_the_model(id: str, fetched: bodies.Fetched) -> str:

@@ -24,13 +24,23 @@ def is_from(mail: Mail, sender: str) -> bool:
     return all(_has_word(mail.sender.casefold(), word) for word in re.findall(r"[^\W_]+", sender))
 
 
+def is_automatic_reply(mail: Mail) -> bool:
+    """Tell whether it is a bounce or an out-of-office reply."""
+    return bool(
+        mail.header("Auto-Submitted").lower().startswith("auto-replied")
+        or mail.header("Precedence").lower() == "auto_reply"
+        or mail.header("X-Autoreply")
+        or mail.header("X-Autorespond")
+        or mail.header("Return-Path").replace(" ", "") == "<>"
+        or mail.header("Content-Type").lower().startswith("multipart/report")
+        or re.match(r"(?i)(mailer-daemon|postmaster)@", mail.sender_address)
+    )
+
+
 def is_automatic(mail: Mail) -> bool:
-    """Tell whether a mail says that no person wrote it, as a bounce or an away message does."""
-    is_report = mail.header("Content-Type").lower().startswith("multipart/report")
-    is_daemon = re.match(r"(?i)(mailer-daemon|postmaster)@", mail.sender_address)
+    """Tell whether a mail says that no person wrote it (RFC 3834)."""
     is_by_hand = re.match(r"(?i)no\b|$", mail.header("Auto-Submitted"))
-    is_away = mail.header("Precedence").lower() == "auto_reply"
-    return is_report or bool(is_daemon) or is_away or not is_by_hand
+    return is_automatic_reply(mail) or not is_by_hand
 
 
 def is_bulk(mail: Mail) -> bool:
