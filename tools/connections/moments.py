@@ -6,6 +6,7 @@ from tools.interface import ToolError
 from tools.support import due, times
 
 DAY = datetime.timedelta(days=1)
+HOUR = datetime.timedelta(hours=1)
 LONGEST_SPAN_DAYS = 400
 
 # A whole day, or a `datetime`. One without a zone is floating: it is the same on every clock.
@@ -39,6 +40,37 @@ def local(moment: Moment, zone: str) -> datetime.datetime:
         moment = datetime.datetime.combine(moment, datetime.time())
     # Going through UTC turns a time that a clock change skips into one that exists.
     return moment.replace(tzinfo=moment.tzinfo or here).astimezone(datetime.UTC).astimezone(here)
+
+
+def utc(moment: Moment, zone: str) -> datetime.datetime:
+    return local(moment, zone).astimezone(datetime.UTC)
+
+
+def read_edges(
+    start: str, end: str, zone: str, old: tuple[Moment, Moment] | None
+) -> tuple[Moment, Moment]:
+    """Parse an event's new start and end, into dates or times in UTC.
+
+    Without a start it keeps its `old` one, and without an end its length. An all-day event ends on
+    the day after its last.
+    """
+
+    def settled(moment: Moment) -> Moment:
+        return moment if is_day(moment) else utc(moment, zone)
+
+    first = settled(read(start, zone) if start or not old else old[0])
+    if not end:
+        if old and is_day(old[0]) == is_day(first):
+            return first, first + (settled(old[1]) - settled(old[0]))
+        return first, first + (DAY if is_day(first) else HOUR)
+    last = settled(read(end, zone))
+    if is_day(first) != is_day(last):
+        raise ToolError("Give both the start and the end as dates, or both as times.")
+    if is_day(last):
+        last += DAY
+    if last <= first:
+        raise ToolError("The end must come after the start.")
+    return first, last
 
 
 def read_span(start: str, end: str, zone: str) -> Span:

@@ -3,10 +3,8 @@
 import asyncio
 import contextlib
 import datetime
-import hashlib
 import itertools
 import re
-import string
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
@@ -30,6 +28,7 @@ from tools.connections.dav.client import CALENDARS, Collection, Dav, Item
 from tools.connections.dav.ical import jobs
 from tools.connections.dav.ical.records import FileWish, Owner
 from tools.connections.dav.invitations import Mailer, MailTransport
+from tools.connections.ids import letters
 from tools.connections.login import Login
 from tools.connections.moments import DAY, Span
 from tools.interface import ToolError
@@ -174,7 +173,7 @@ class DavCalendar:
     async def _find_file(self, file_id: str) -> tuple[Collection, Item]:
         """Find a file among those that the server lists. The model's id never enters a URL."""
         for calendar in await self._collections():
-            if not file_id.startswith(_letters(calendar.url.path, CALENDAR_LETTERS)):
+            if not file_id.startswith(letters(calendar.url.path, CALENDAR_LETTERS)):
                 continue
             names = await self._dav.unless_changed(calendar, self._dav.names)
             if not any(_file_id(calendar, name) == file_id for name in names):
@@ -252,9 +251,4 @@ def _file_id(calendar: Collection, name: str) -> str:
 
     Histories and waiting requests hold these ids, so the way they are made must not change.
     """
-    return _letters(calendar.url.path, CALENDAR_LETTERS) + _letters(name, FILE_LETTERS)
-
-
-def _letters(text: str, count: int) -> str:
-    digest = hashlib.sha256(text.encode(errors="replace")).digest()
-    return "".join(string.ascii_lowercase[byte % 26] for byte in digest[:count])
+    return letters(calendar.url.path, CALENDAR_LETTERS) + letters(name, FILE_LETTERS)

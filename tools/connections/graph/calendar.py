@@ -5,7 +5,6 @@ import base64
 import datetime
 import hashlib
 import json
-import string
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
@@ -38,6 +37,7 @@ from tools.connections.calendar import (
 )
 from tools.connections.graph import events, recurrence, zones
 from tools.connections.graph.client import Graph, Json, NoAnswer, Refusal, segment
+from tools.connections.ids import letters
 from tools.connections.moments import DAY, Span
 from tools.interface import File, OutcomeUnknown, ToolError
 
@@ -76,7 +76,7 @@ class Folder(NamedTuple):
 
     def short_id(self, id: str) -> str:
         """Graph's ids are too long for the model. Histories hold these, so they must not change."""
-        return _letters(self.info.id, CALENDAR_LETTERS) + _letters(id, EVENT_LETTERS)
+        return letters(self.info.id, CALENDAR_LETTERS) + letters(id, EVENT_LETTERS)
 
 
 class Target(NamedTuple):
@@ -105,7 +105,7 @@ class Target(NamedTuple):
             any(map(events.is_private, self.parts)),
             [self.event.get(name) for name in ("isOrganizer", "isCancelled")],
             with_exceptions and self.event.get("cancelledOccurrences"),
-            [(one.text, one.file and _letters(repr(one.file), 32)) for one in self.files],
+            [(one.text, one.file and letters(repr(one.file), 32)) for one in self.files],
         ]
         return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()
 
@@ -358,7 +358,7 @@ class GraphCalendar:
     async def _find(self, short_id: str) -> tuple[Folder, Json]:
         """Find an event or series among those that Graph lists. The model's id enters no URL."""
         for folder in await self._folders():
-            if short_id.startswith(_letters(folder.info.id, CALENDAR_LETTERS)):
+            if short_id.startswith(letters(folder.info.id, CALENDAR_LETTERS)):
                 url = self._graph.url(f"{folder.path}/events", {"$select": "id", "$top": PAGE})
                 async for page in self._graph.pages(url):
                     for one in page["value"]:
@@ -530,8 +530,3 @@ def _check_privacy(parts: list[Json], wish: Wish) -> None:
 def _check_writable(folder: Folder) -> None:
     if not folder.info.writable:
         raise ToolError(f"The calendar {folder.info.name} can only be read.")
-
-
-def _letters(text: str, count: int) -> str:
-    digest = hashlib.sha256(text.encode(errors="replace")).digest()
-    return "".join(string.ascii_lowercase[byte % 26] for byte in digest[:count])

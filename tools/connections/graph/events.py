@@ -18,7 +18,6 @@ from tools.connections.graph.client import Json
 from tools.connections.moments import DAY, Moment, is_day
 from tools.interface import ToolError
 
-HOUR = datetime.timedelta(hours=1)
 LONGEST_LINE = 300
 LONGEST_NOTES = 4000
 ANSWERS = {"accepted": "accept", "tentativelyAccepted": "maybe", "declined": "decline"}
@@ -274,25 +273,7 @@ def coming(series: Json, after: Event, zone: str) -> list[Event]:
 
 
 def _wished(wish: Wish, old: tuple[Moment, Moment] | None) -> tuple[Moment, Moment]:
-    """Return the new start and end, as dates or in UTC. Without an end, the length is kept."""
-
-    def read(text: str) -> Moment:
-        moment = moments.read(text, wish.zone)
-        return moment.astimezone(datetime.UTC) if isinstance(moment, datetime.datetime) else moment
-
-    start = read(wish.start) if wish.start or not old else old[0]
-    if not wish.end:
-        if old and is_day(old[0]) == is_day(start):
-            return start, start + (old[1] - old[0])
-        return start, start + (DAY if is_day(start) else HOUR)
-    end = read(wish.end)
-    if is_day(start) != is_day(end):
-        raise ToolError("Give both the start and the end as dates, or both as times.")
-    if is_day(end):
-        end += DAY
-    if end <= start:
-        raise ToolError("The end must come after the start.")
-    return start, end
+    return moments.read_edges(wish.start, wish.end, wish.zone, old)
 
 
 def _times(start: Moment, end: Moment, name: str | None) -> Json:

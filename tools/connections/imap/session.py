@@ -1,12 +1,11 @@
 """A logged-in IMAP client with its folders, and the ids that name the mails in them."""
 
 import functools
-import hashlib
 import re
-import string
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tools.connections.ids import letters
 from tools.connections.imap.client import Client
 from tools.connections.mail_folders import INBOX, Folders, FolderUse
 from tools.connections.mailbox import MailboxUnavailable, NoSuchMail
@@ -26,7 +25,7 @@ class OpenFolder(NamedTuple):
 
     def id_of(self, uid: int) -> str:
         """Make a mail's id. It fits no mail once this one has been moved or renumbered."""
-        return f"{_letters(self.name, 6)}{_letters(f'{self.validity} {self.name}', 5)}-{uid}"
+        return f"{letters(self.name, 6)}{letters(f'{self.validity} {self.name}', 5)}-{uid}"
 
 
 def uid_in(id: str) -> int:
@@ -35,11 +34,6 @@ def uid_in(id: str) -> int:
     if not parts or int(parts[2]) >= 2**32:
         raise NoSuchMail(id)
     return int(parts[2])
-
-
-def _letters(text: str, count: int) -> str:
-    digest = hashlib.sha256(text.encode()).digest()
-    return "".join(string.ascii_lowercase[byte % 26] for byte in digest[:count])
 
 
 class Session:
@@ -83,7 +77,7 @@ class Session:
         """Return the folder that an id names. The mail may no longer be there."""
         if parts := _ID.fullmatch(id):
             for name in self.folders.names:
-                if _letters(name, 6) == parts[1]:
+                if letters(name, 6) == parts[1]:
                     return name
         raise NoSuchMail(id)
 

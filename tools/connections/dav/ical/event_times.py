@@ -12,11 +12,10 @@ from tools.connections import moments
 from tools.connections.dav.ical import events
 from tools.connections.dav.ical.events import Component
 from tools.connections.dav.ical.records import FileWish
-from tools.connections.moments import DAY, Moment, is_day
+from tools.connections.moments import HOUR, Moment, is_day, utc
 from tools.interface import ToolError
 from tools.support import times
 
-HOUR = datetime.timedelta(hours=1)
 WEEKDAYS = ["MO", "TU", "WE", "TH", "FR", "SA", "SU"]
 RULE = re.compile(
     r"FREQ=(DAILY|WEEKLY|MONTHLY|YEARLY)"
@@ -40,23 +39,10 @@ def set_edges(part: Component, start: Moment, end: Moment) -> None:
 def wished(wish: FileWish, old: tuple[Any, Any] | None) -> tuple[Any, Any]:
     """Return the new start and end. An event keeps its zone, and its length if no end is given."""
     zone = wish.zone
-    start: Any = moments.read(wish.start, zone) if wish.start or not old else old[0]
-    alike = old if old and is_day(old[0]) == is_day(start) else None
-    if wish.end:
-        end = moments.read(wish.end, zone)
-        if is_day(end):
-            end += DAY  # iCalendar ends an all-day event on the day after its last.
-    elif is_day(start):
-        end = start + (alike[1] - alike[0] if alike else DAY)
-    else:
-        end = _utc(start, zone) + (_utc(alike[1], zone) - _utc(alike[0], zone) if alike else HOUR)
-    if is_day(start) != is_day(end):
-        raise ToolError("Give both the start and the end as dates, or both as times.")
-    if wish.end and _utc(end, zone) <= _utc(start, zone):
-        raise ToolError("The end must come after the start.")
-    if is_day(start):
+    start, end = moments.read_edges(wish.start, wish.end, zone, old)
+    if not isinstance(start, datetime.datetime):
         return start, end
-    model = alike[0] if alike else start.astimezone(_named(zone))
+    model = old[0] if old and not is_day(old[0]) else start.astimezone(_named(zone))
     return like(model, start, zone), like(model, end, zone)
 
 
@@ -68,9 +54,9 @@ def like(model: Moment, moment: Moment, zone: str) -> Any:
         return datetime.datetime.combine(moment, model.timetz())
     if not model.tzinfo:
         return moments.local(moment, zone).replace(tzinfo=None)
-    there = _utc(moment, zone).astimezone(model.tzinfo)
+    there = utc(moment, zone).astimezone(model.tzinfo)
     # iCalendar's local times cannot name the second pass of an hour that a clock change doubles.
-    return _utc(moment, zone) if there.fold else there
+    return utc(moment, zone) if there.fold else there
 
 
 def set_rule(part: Component, wish: FileWish) -> None:
@@ -86,9 +72,9 @@ def set_rule(part: Component, wish: FileWish) -> None:
         raise ToolError("This rule needs a time zone with a name. Ask for the user's city.")
     for until in rule.pop("UNTIL", []):
         last = datetime.datetime.combine(until, datetime.time(23, 59)) if is_day(until) else until
-        if _utc(last, wish.zone) < _utc(start, wish.zone):
+        if utc(last, wish.zone) < utc(start, wish.zone):
             raise ToolError("UNTIL is before the start.")
-        rule["UNTIL"] = [like(start, last, wish.zone) if is_day(start) else _utc(last, wish.zone)]
+        rule["UNTIL"] = [like(start, last, wish.zone) if is_day(start) else utc(last, wish.zone)]
     # Programs disagree on whether a start that the rule does not give counts as an occurrence.
     midnight = datetime.datetime.combine(start, datetime.time())
     days = rrulestr(re.sub(r";(UNTIL|COUNT)=\w+", "", text), dtstart=midnight)
@@ -115,7 +101,7 @@ def move_series(master: Component, parts: list[Component], one: Component, wish:
         _move_rule(rule, first, moved(first))
         for until in rule.pop("UNTIL", []):
             floats = is_day(first) or not first.tzinfo
-            rule["UNTIL"] = [moved(until) if floats else _utc(moved(until), zone)]
+            rule["UNTIL"] = [moved(until) if floats else utc(moved(until), zone)]
     for name in ("EXDATE", "RDATE"):
         listed = events.dates(master, name)
         master.pop(name, None)
@@ -148,10 +134,6 @@ def _move_rule(rule: Any, old: Moment, new: Moment) -> None:
 def _near_months_end(old: Moment, new: Moment) -> bool:
     """Whether a move crosses or nears a month's end, where occurrences would not move alike."""
     return old.month != new.month or max(old.day, new.day) > 28
-
-
-def _utc(moment: Moment, zone: str) -> datetime.datetime:
-    return moments.local(moment, zone).astimezone(datetime.UTC)
 
 
 def _named(zone: str) -> datetime.tzinfo:
