@@ -113,3 +113,19 @@ async def test_a_preview_is_visible_text_for_those_who_may_read(world, dovecot, 
     dovecot.deliver(b"From: kim@example.org\r\nContent-Type: text/html\r\n\r\n" + html)
     (hit,) = (await search(admin))["mails"]
     assert hit.get("preview") == ("Hello." if may_read else None)
+
+
+async def test_a_hit_says_whether_its_preview_is_the_whole_mail(deliver, admin):
+    deliver(letter("Short", "Is Tuesday\nall right?"))
+    deliver(letter("Long", "Words. " * 50))
+    deliver(letter("With a file", files={"bill.bin": b"123"}))
+    deliver(letter("Passed on", "See below.\n\n----- Forwarded message -----\nPay by Friday."))
+    hits = (await search(admin))["mails"]
+    assert [hit["subject"] for hit in hits if hit.get("whole")] == ["Short"]
+
+
+async def test_a_preview_that_is_cut_for_room_is_not_called_whole(deliver, admin):
+    for number in range(60):
+        deliver(letter(f"Order {number}", "I want my money back. " * 13))
+    hits = (await search(admin, limit=60))["mails"]
+    assert {(hit["preview"][-1], hit.get("whole")) for hit in hits} == {("…", None)}

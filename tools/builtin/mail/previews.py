@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tools.builtin.mail import bodies
 from tools.connections.mailbox import Mailbox, Summary
@@ -16,10 +17,23 @@ END_OF_OWN_WORDS = re.compile(
 )
 
 
-async def of(mailbox: Mailbox, mails: Sequence[Summary]) -> dict[str, str]:
+class Preview(NamedTuple):
+    text: str
+    is_whole: bool  # Reading the mail would show no more words, and no attachment or invitation.
+
+
+async def of(mailbox: Mailbox, mails: Sequence[Summary]) -> dict[str, Preview]:
     """Make each mail's preview, by id."""
     fetched = await bodies.fetch(mailbox, mails, FETCHED_BYTES)
-    return {id: own_words(one.body.text) for id, one in fetched.items()}
+    return {id: _preview(one) for id, one in fetched.items()}
+
+
+def _preview(fetched: bodies.Fetched) -> Preview:
+    mail, body = fetched
+    text = own_words(body.text)
+    was_read = len(mail.raw) < FETCHED_BYTES and body not in (bodies.UNREADABLE, bodies.INTERRUPTED)
+    has_more = body.attachments or body.calendars or text.split() != body.text.split()
+    return Preview(text, was_read and not has_more)
 
 
 def own_words(text: str) -> str:

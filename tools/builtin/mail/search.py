@@ -57,7 +57,7 @@ def search_tool(pool: Pool) -> Tool:
         limit: int = PAGE,
         page: int = 1,
     ) -> Result:
-        """Find mail, newest first. Each hit's preview is usually enough to sort it.
+        """Find mail, newest first. A preview is enough to sort a hit; with `whole`, it is all.
 
         Args:
             text: Words that must all be in the mail. Leave it empty to list any mail.
@@ -103,8 +103,10 @@ def search_tool(pool: Pool) -> Tool:
             hit = _listed(context, mail, answers.is_outgoing(mail), mail.id in answered)
             if is_all:
                 hit["folder"] = mail.folder
-            if shown.get(mail.id):
-                hit["preview"] = shown[mail.id]
+            if (preview := shown.get(mail.id)) and preview.text:
+                hit["preview"] = preview.text
+            if preview and preview.is_whole:
+                hit["whole"] = True
             hits.append(hit)
         listing: dict[str, Any] = {"total": found.total}
         if not found.is_total_exact:
@@ -165,11 +167,15 @@ def _listed(
 def _fitted(hits: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """Shorten the previews, and then the subjects, until all the hits fit into one result."""
     for width in range(previews.LONGEST, SHORTEST_PREVIEW - 1, -10):
-        widths = {"preview": width, "subject": max(width, SHORTEST_SUBJECT)}
-        shortened = [
-            hit | {key: previews.shortened(hit[key], widths[key]) for key in widths if key in hit}
-            for hit in hits
-        ]
+        shortened = [_shortened(hit, width) for hit in hits]
         if long_results.fitting([hit | {"id": ""} for hit in shortened]) == len(hits):
             break
     return shortened
+
+
+def _shortened(hit: dict[str, Any], width: int) -> dict[str, Any]:
+    widths = {"preview": width, "subject": max(width, SHORTEST_SUBJECT)}
+    short = hit | {key: previews.shortened(hit[key], widths[key]) for key in widths if key in hit}
+    if short.get("preview") != hit.get("preview"):
+        short.pop("whole", None)
+    return short
