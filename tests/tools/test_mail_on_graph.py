@@ -108,3 +108,13 @@ async def test_a_list_is_left_and_its_mail_is_filtered(world, office, admin):
     await office.deliver(letter("More offers"))
     await until(lambda: office.mail.held_in("archive"))
     assert len(office.mail.held_in("inbox")) == 1
+
+
+async def test_a_text_that_is_too_long_gets_no_card_but_a_large_file_does(office, admin):
+    await office.deliver(letter("Log", "A line of the log.\n" * 85_000))
+    await office.deliver(letter("Scan", files={"scan.bin": bytes(2_000_000)}))
+    hits = await ids(admin)
+    assert "text is too long" in await admin.gets(mail(forward=hits["Log"]))
+    assert not admin.cards
+    await admin.taps(await card_for(admin, mail(forward=hits["Scan"])), "Approve")
+    assert len(office.sent()) == 1

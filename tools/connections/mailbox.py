@@ -246,6 +246,10 @@ class MailSender(Protocol):
     def identity(self) -> str:
         """The server and the user, without a secret. A yes is given for this server only."""
 
+    @property
+    def largest_text(self) -> int | None:
+        """The most bytes of MIME that a mail may have without its attachments, if that is known."""
+
     async def send(
         self,
         sender: str,

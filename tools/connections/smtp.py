@@ -42,6 +42,8 @@ class _TemporaryRefusal(ToolError):
 class SmtpSender:
     """One SMTP server, shared by all the mail that goes through it."""
 
+    largest_text = None
+
     def __init__(self, login: Login, mailbox: ImapMailbox | None = None) -> None:
         """SMTP keeps no copies, so they are filed in `mailbox` if there is one."""
         self.identity = login.identity

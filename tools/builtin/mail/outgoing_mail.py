@@ -60,6 +60,10 @@ class OutgoingMail(Additions, frozen=True):
     def recipients(self) -> list[str]:
         return list(dict.fromkeys([*self.to, *self.cc, *self.bcc]))
 
+    def without_attachments(self) -> Self:
+        forwarded = self.forwarded and self.forwarded.model_copy(update={"attachments": []})
+        return self.model_copy(update={"attachments": [], "forwarded": forwarded})
+
     def written_fields(self) -> list[Field]:
         """Make the card's lines for what the call's arguments say."""
         return [

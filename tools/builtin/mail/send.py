@@ -5,19 +5,20 @@ import dataclasses
 import datetime
 import email.policy
 import functools
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import pydantic
 
 from storage import files, people
 from storage.values import Capability
-from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
+from tools import Context, Field, File, Internal, Plan, Result, Tool, ToolError, resources, tool
 from tools.builtin.mail import access, recognition, replies
 from tools.builtin.mail.message import compose_from
 from tools.builtin.mail.outgoing_mail import OutgoingMail
 from tools.connections.addresses import MOST_RECIPIENTS, bare_address, display_name
 from tools.connections.mailbox import FINAL_REPLY_SECONDS, Refusals
-from tools.connections.pool import Pool
+from tools.connections.pool import Backends, Pool
 from tools.i18n import N_, _
 from tools.support import due, times
 from tools.workers import worker
@@ -74,6 +75,7 @@ async def _plan(pool: Pool, context: Context, mail: dict[str, Any]) -> Plan:
     reply_address = "" if context.connection else asker.mail or ""
     plan = await replies.plan(context, backends, mail, reply_address)
     mail = plan.arguments or mail
+    await _check_length(context, backends, OutgoingMail.of(mail, plan.state), plan.files)
     fields = list(plan.fields)
     due_at = None
     if "send_at" in mail:
@@ -88,6 +90,21 @@ async def _plan(pool: Pool, context: Context, mail: dict[str, Any]) -> Plan:
     return dataclasses.replace(
         plan, arguments=mail, fields=fields, worded=worded, not_before=due_at
     )
+
+
+async def _check_length(
+    context: Context, backends: Backends, mail: OutgoingMail, planned_files: Sequence[File]
+) -> None:
+    """Refuse, before anybody is asked, a mail whose text the service would not take."""
+    if not (limit := backends.sender and backends.sender.largest_text):
+        return
+    as_approved = dataclasses.replace(context, planned_files=planned_files, approved=True)
+    content = await composed(as_approved, backends.sender_line, mail.without_attachments())
+    if len(content) > limit:
+        raise ToolError(
+            f"The mail's text is too long for this mail service, which takes {limit / 1e6:.2f} MB "
+            "beside the attachments. Send a shorter text, or attach it as a file."
+        )
 
 
 async def _settle(

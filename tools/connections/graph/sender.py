@@ -17,6 +17,9 @@ SETTLING_PAUSES: Sequence[float] = (1, 2, 4, 8)
 class GraphSender:
     """Microsoft always keeps a copy in Sent, and reports a bad recipient later, by mail."""
 
+    # This leaves room for the Bcc header and for the frame around attachments.
+    largest_text = drafts.LARGEST_MIME - 50_000
+
     def __init__(self, graph: Graph) -> None:
         self.identity = graph.login.identity
         self._graph = graph
