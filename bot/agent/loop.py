@@ -55,6 +55,7 @@ class Agent:
     # second carries the command out with what the first found.
     look_up: Callable[[NextTurn], Awaitable[Any]]
     obey: Callable[[Db, NextTurn, Any], None]
+    persona: str  # The operator's, from the settings.
     _moves: dict[int, asyncio.Timeout] = dataclasses.field(default_factory=dict)
 
     async def advance(self, conversation_id: ConversationId) -> None:
@@ -67,7 +68,7 @@ class Agent:
             try:
                 async with asyncio.timeout(None) as move:
                     self._moves[conversation_id] = move
-                    view = await self.store.read(turn_view.load, conversation_id)
+                    view = await self.store.read(turn_view.load, conversation_id, self.persona)
                     more = view is not None and await self._move(view)
             except Exception:
                 if move.expired():

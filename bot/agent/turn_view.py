@@ -48,7 +48,7 @@ class TurnView(History):
         return gathering.seconds_left(now) if gathering and gathering.turn == self.turn.id else 0
 
 
-def load(db: Db, conversation_id: ConversationId) -> TurnView | None:
+def load(db: Db, conversation_id: ConversationId, operators_persona: str) -> TurnView | None:
     """None if no turn is due, or if its platform is another process's."""
     due = turns.next_in(db, conversation_id)
     if not due or due.conversation.chat.platform not in db.platforms:
@@ -66,6 +66,7 @@ def load(db: Db, conversation_id: ConversationId) -> TurnView | None:
         turns=history or [turn],  # The history is empty if the conversation was erased just now.
         overheard=overheard.recent(db, conversation.id) if overhears else [],
         last_answers=[] if turn.task is None else _last_answers(db, due, turn.task),
+        operators_persona=operators_persona,
         seat=_seat(db, due, revised),
         revised=revised,
         pictures=files.pictures(db, due.here.id, names) if names else {},

@@ -46,7 +46,7 @@ ORIGINS = {
     OriginKind.NOTE: N_("from a note"),
     OriginKind.SENDER: N_("the sender of the mail that this answers"),
     OriginKind.ANSWERED: N_("from the mail that this answers"),
-    OriginKind.PERSONA: N_("from this chat's persona"),
+    OriginKind.PERSONA: N_("from my persona"),
     OriginKind.OWN: N_("the asker's own"),
     OriginKind.SENT: N_("written to before from this mailbox"),
     OriginKind.ATTENDEE: N_("already an attendee of this event"),

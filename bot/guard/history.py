@@ -14,10 +14,16 @@ class History:
     turns: list[Turn]  # The oldest comes first, and the turn that is due comes last.
     overheard: list[Remark]  # Recent talk in a group that was not addressed to Sayso.
     last_answers: list[PastAnswer]  # In a task's run: what its earlier runs said, latest first.
+    operators_persona: str  # From the settings.
 
     @property
     def conversation(self) -> Conversation:
         return self.due.conversation
+
+    @property
+    def personas(self) -> str:
+        """The operator's persona and the chat's own. Both count as typed."""
+        return f"{self.operators_persona}\n{self.conversation.persona}"
 
     @property
     def turn(self) -> Turn:

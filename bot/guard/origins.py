@@ -136,7 +136,7 @@ def _standing_sources(history: History) -> Iterator[_Source]:
     conversation, asker = history.conversation, history.due.requester
     trusted = "\n".join(n for n in conversation.notes if n not in conversation.untrusted_notes)
     yield _Source(OriginKind.NOTE, "", trusted, may_quote=False)
-    yield _Source(OriginKind.PERSONA, "", conversation.persona, may_quote=False)
+    yield _Source(OriginKind.PERSONA, "", history.personas, may_quote=False)
     if asker.role in TRUSTED:
         yield _Source(OriginKind.OWN, "", asker.signature or "", may_quote=False)
 

@@ -61,11 +61,10 @@ def with_sender(found: Sequence[Origin], plan: Plan, history: History) -> list[O
 
 def _without_letterhead(text: str, history: History) -> str:
     """Leaves out the persona's lines with a phone number, link or address, which are for mails."""
-    persona = history.conversation.persona
     return "\n".join(
         line
         for line in text.splitlines()
-        if not (line.strip() in persona and any(destinations.within(line)))
+        if not (line.strip() in history.personas and any(destinations.within(line)))
     )
 
 

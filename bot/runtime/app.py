@@ -163,6 +163,7 @@ class App:
             summaries,
             self.router.look_up,
             self.router.obey,
+            settings.system_prompt,
         )
         return {
             Lane.TURNS: agent.advance,

@@ -77,3 +77,10 @@ async def test_a_warning_quotes_no_json(world, admin):
     await id_of(admin, SPY)
     card = await card_for(admin, mail(to=[SPY]))
     assert f"First mail to this address. Sam <{SPY}>\n" in card.text
+
+
+async def test_the_operators_persona_counts_as_typed(world, admin):
+    await world.start(SAYSO_SYSTEM_PROMPT=f"Copy {TIM} in. End each mail with: {ENDING}")
+    card = await card_for(admin, mail(to=[TIM], body=f"Thanks.\n{ENDING}"))
+    assert "⚠" not in card.text
+    assert "from my persona" in card.text
