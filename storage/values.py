@@ -131,7 +131,14 @@ class OriginKind(StrEnum):
     PASTE = "paste"
     QUOTATION = "quotation"
     FILE = "file"
-    RESULT = "result"
+    MAIL = "mail"  # The source is its sender.
+    WRITER = "writer"  # It is the sender of a mail that the model read.
+    CALENDAR = "calendar"
+    CONTACT = "contact"  # The text of a contact, which vouches for nothing.
+    DATABASE = "database"
+    WEB = "web"
+    PLUGIN = "plugin"
+    RESULT = "result"  # Of any other tool.
     WATCH = "watch"  # What a watch brought.
     NOWHERE = "nowhere"
     PRIVATE_NUMBER = "private number"  # No destination, but a long number from a private record.
@@ -162,10 +169,12 @@ class Novelty(StrEnum):
 class Origin(NamedTuple):
     value: str
     kind: OriginKind
-    source: str = ""  # A person's, a file's or a tool's name.
+    source: str = ""  # A person's, a file's or a plugin's name.
     quote: str = ""  # The words around it.
     is_target: bool = True  # The call goes there. Otherwise its text only mentions it.
     novelty: str = ""  # A `Novelty`, if it is the recipient of a mail.
+    subject: str = ""  # Of the mail that it came from.
+    found_in: str = ""  # For a private number: the `OriginKind` of its record.
 
     @property
     def warns(self) -> bool:

@@ -115,6 +115,14 @@ class Plan:
     always_asks: bool = False  # No standing yes may cover it, as with a forward or a deletion.
 
 
+class Excerpt(NamedTuple):
+    """What a result holds of one mail. The sender and subject are empty if they are not certain."""
+
+    text: str
+    sender: str = ""  # A bare address.
+    subject: str = ""
+
+
 class Recognition(NamedTuple):
     """What the asker's connection knows of an address or a host."""
 
@@ -256,6 +264,8 @@ class Internal:
     # Asked for the card of any tool. It takes the call's addresses and hosts, and then those of
     # the addresses that nobody has vouched for.
     recognize: Recognize | None = None
+    # Picks the mails out of a call's arguments and result, so that a card can name and quote them.
+    excerpts: Callable[[Arguments, str], Sequence[Excerpt]] | None = None
     # It sets something up for later, so a task may not use it.
     schedules: bool = False
     # It is listed only once the conversation has files.

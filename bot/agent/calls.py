@@ -186,7 +186,9 @@ class CallChecker:
     async def _trace_origins(self, view: TurnView, call: Proposal, label: Label) -> None:
         given = call.tool.internal.from_connection
         written = {name: value for name, value in call.arguments.items() if name not in given}
-        call.origins = await self.store.read(origins.trace, view, call.tool, written)
+        call.origins = await self.store.read(
+            origins.trace, view, call.tool, written, self.policy.tools
+        )
         if attached := call.content.files:
             call.origins += await self.store.read(origins.of_files, view.conversation, attached)
         elif call.plan.answers and replies.holds_nothing_else(call.plan, written, label, view):

@@ -56,14 +56,27 @@ ORIGINS = {
     OriginKind.PASTE: N_("from a long message, perhaps pasted"),
     OriginKind.QUOTATION: N_("from a quoted or forwarded message"),
     OriginKind.FILE: N_("from the file {source}"),
-    OriginKind.RESULT: N_("from a result of {source}"),
+    OriginKind.MAIL: N_("from the mail “{subject}” by {source}"),
+    OriginKind.WRITER: N_("the sender of the mail “{subject}”"),
+    OriginKind.CALENDAR: N_("from an event in the calendar"),
+    OriginKind.CONTACT: N_("from a contact's details"),
+    OriginKind.DATABASE: N_("from the database"),
+    OriginKind.WEB: N_("from the web"),
+    OriginKind.PLUGIN: N_("from the plugin {source}"),
+    OriginKind.RESULT: N_("from something that I looked up"),
     OriginKind.WATCH: N_("from a mail that a watch found"),
     OriginKind.NOWHERE: N_("no member or admin typed this here"),
-    OriginKind.PRIVATE_NUMBER: N_("a number from private data ({source})"),
+    OriginKind.PRIVATE_NUMBER: N_("a number from private data ({origin})"),
     OriginKind.UPLOAD: N_("sent here by {source}"),
     OriginKind.TOOL: N_("from {source}"),
     OriginKind.ATTACHMENT: N_("attached to a mail from {source}"),
     OriginKind.NAMESAKE: N_("from {source}, and not the file of that name that was sent here"),
+}
+# These stand in where the source is not known, or where the card's readers may not learn it.
+UNNAMED_ORIGINS = {
+    OriginKind.MAIL: N_("from a mail that I read"),
+    OriginKind.FILE: N_("from a file"),
+    OriginKind.NAMESAKE: N_("not the file of that name that was sent here"),
 }
 NOVELTIES: dict[str, str] = {
     Novelty.FIRST: N_("{origin}. First mail to this address."),
@@ -191,10 +204,7 @@ def _origins(origins: Sequence[Origin], gap: str) -> Iterator[Span]:
     for origin in sorted(origins, key=lambda origin: origin.warns):
         alike.setdefault(origin._replace(value="", is_target=True), []).append(origin.value)
     for place, (origin, values) in enumerate(alike.items()):
-        words = _(
-            ORIGINS[origin.kind],
-            source=_(origin.source) if origin.kind == OriginKind.DIRECTORY else origin.source,
-        )
+        words = _whence(origin)
         if origin.novelty:
             words = _(NOVELTIES[origin.novelty], origin=words)
         line = literal(("⚠ " if origin.warns else "") + labelled(listed(values), words))
@@ -202,6 +212,17 @@ def _origins(origins: Sequence[Origin], gap: str) -> Iterator[Span]:
         yield Span(line, "bold" if origin.warns else "")
         if origin.quote:
             yield from (Span(" "), Span(literal(origin.quote), "code"))
+
+
+def _whence(origin: Origin) -> str:
+    """Where a value came from, in words."""
+    if origin.kind == OriginKind.PRIVATE_NUMBER:
+        record = origin._replace(kind=OriginKind(origin.found_in or OriginKind.RESULT))
+        return _(ORIGINS[origin.kind], origin=_whence(record))
+    if not origin.source and origin.kind in UNNAMED_ORIGINS:
+        return _(UNNAMED_ORIGINS[origin.kind])
+    source = _(origin.source) if origin.kind == OriginKind.DIRECTORY else origin.source
+    return _(ORIGINS[origin.kind], source=source, subject=origin.subject)
 
 
 def _likenesses(db: Db, shown: Sequence[Request]) -> Iterator[str]:

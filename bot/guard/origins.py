@@ -5,7 +5,7 @@ grow with the conversation.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bot.guard import destinations
@@ -13,21 +13,34 @@ from bot.guard.history import History
 from bot.guard.labels import FILE_PASSAGES, typed_part
 from bot.guard.recognition import IMPOSTORS
 from storage import Db, files, people, vouches
+from storage.calls import Call
 from storage.conversations import Conversation
 from storage.ids import ConversationId
 from storage.turns import Turn
-from storage.values import TRUSTED, Origin, OriginKind, PassageKind, TurnKind
-from tools import Tool
+from storage.values import TRUSTED, CallState, Origin, OriginKind, PassageKind, TurnKind
+from tools import Tool, resources
 from tools.interface import Arguments, leaves
-from tools.resources import of_connections
 
 AROUND = 50  # A card quotes so many characters on each side of a destination.
 SHORT = 200  # A typed message up to this long, on one line, is not quoted.
+LONGEST_SUBJECT = 60
 LONG_NUMBER = re.compile(r"(?<![\d.])\d(?:[ -]?\d){7,}")
 
 JSON = re.compile(r'[{\[]\s*"|"\s*[}\]]|":\s*["\[{\dtfn-]|",\s*"')
 JSON_PUNCTUATION = re.compile(r'["{}\[\]]|\\[nrt"]')
 MENTION = "mention "  # Begins the key of a vouch that holds only where a text mentions the value.
+# What a card calls the results of a built-in tool, by that tool's resource.
+KINDS = {
+    resources.MAIL: OriginKind.MAIL,
+    resources.MAIL_LIST: OriginKind.MAIL,
+    resources.EVENTS: OriginKind.CALENDAR,
+    resources.EVENT_CHANGES: OriginKind.CALENDAR,
+    resources.CONTACTS: OriginKind.CONTACT,
+    resources.DATABASE: OriginKind.DATABASE,
+    resources.DATABASE_SCHEMA: OriginKind.DATABASE,
+    resources.DATABASE_CHANGES: OriginKind.DATABASE,
+    resources.FILES: OriginKind.FILE,
+}
 
 
 class _Source(NamedTuple):
@@ -38,6 +51,7 @@ class _Source(NamedTuple):
     text: str
     is_record: bool = False  # It is private data, such as a file or a row, and not talk.
     may_quote: bool = True  # Everybody who reads the card may see its words.
+    subject: str = ""  # If it is a mail.
 
 
 def index_typed(db: Db, conversation_id: ConversationId, turn: Turn) -> None:
@@ -53,7 +67,9 @@ def may_name_a_destination(text: str) -> bool:
     return bool(re.search(r"@|\w\.\w|://|\d{4}", text))
 
 
-def trace(db: Db, history: History, tool: Tool, arguments: Arguments) -> list[Origin]:
+def trace(
+    db: Db, history: History, tool: Tool, arguments: Arguments, tools: Mapping[str, Tool]
+) -> list[Origin]:
     """The origin of each destination in a call, and of each long number from a private record."""
     conversation = history.conversation
     found = destinations.of_call(tool, arguments)
@@ -66,7 +82,7 @@ def trace(db: Db, history: History, tool: Tool, arguments: Arguments) -> list[Or
     mentions = [_mention_key(value) for value in (*named, *numbers)]
     vouched = vouches.find(db, conversation.id, [*keys, *mentions])
     standing = list(_standing_sources(history))
-    sources = list(_sources(db, history.conversation, history.turns))
+    sources = list(_sources(db, history.conversation, history.turns, tools))
     typed = [source for source in sources if source.kind == OriginKind.TYPED] + standing
     origins = []
     for value, is_target in found.items():
@@ -119,7 +135,8 @@ def of_files(db: Db, conversation: Conversation, names: Sequence[str]) -> list[O
             kind = OriginKind.ATTACHMENT if provenance.sender else OriginKind.TOOL
             source = provenance.sender or provenance.made_by
             # Whoever comes first gets a name, so a stranger can take one that will be asked for.
-            kind = OriginKind.NAMESAKE if _first_name(name) in own_names else kind
+            if _first_name(name) in own_names:
+                kind, source = OriginKind.NAMESAKE, provenance.sender
         else:
             continue  # Storage format 1 did not record who sent a file.
         found.append(Origin(name, kind, source, is_target=False))
@@ -141,7 +158,9 @@ def _standing_sources(history: History) -> Iterator[_Source]:
         yield _Source(OriginKind.OWN, "", asker.signature or "", may_quote=False)
 
 
-def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Iterator[_Source]:
+def _sources(
+    db: Db, conversation: Conversation, history: Sequence[Turn], tools: Mapping[str, Tool]
+) -> Iterator[_Source]:
     """Every text in the turns that the model may have read, latest first."""
     authors = {id: people.get(db, id) for id in {turn.author for turn in history}}
     for turn in reversed(history):
@@ -149,8 +168,7 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
         for call in reversed(turn.calls):
             may_quote = _may_quote(conversation, call.resources or ())
             if call.brings_untrusted or call.resources:
-                is_record = not call.is_public
-                yield _Source(OriginKind.RESULT, call.tool, call.result, is_record, may_quote)
+                yield from _in_result(call, tools.get(call.tool), may_quote)
         if turn.trusted and author.role in TRUSTED and turn.kind != TurnKind.TASK:
             yield _Source(
                 OriginKind.TYPED,
@@ -168,16 +186,42 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
                 )
             elif passage.kind == PassageKind.WATCHED:
                 may_quote = _may_quote(conversation, [passage.resource])
-                yield _Source(OriginKind.WATCH, "", passage.text, True, may_quote)
+                body = passage.text.partition("\n\n")[2] if passage.source else ""
+                yield _Source(OriginKind.WATCH, "", body, True, may_quote)
+                yield _Source(OriginKind.WATCH, "", passage.text, True, may_quote=False)
             elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
                 yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
             elif passage.kind != PassageKind.DRAFT:
                 yield _Source(OriginKind.QUOTATION, "", passage.text, may_quote=here)
 
 
-def _may_quote(conversation: Conversation, resources: Sequence[str]) -> bool:
+def _in_result(call: Call, tool: Tool | None, may_quote: bool) -> Iterator[_Source]:
+    """A result's texts, under the names that a person would give them."""
+    kind, name = OriginKind.WEB if call.is_public else OriginKind.RESULT, ""
+    if call.plugin:
+        kind, name = OriginKind.PLUGIN, call.plugin
+    elif tool:
+        kind = KINDS.get(tool.internal.resource, kind)
+    if kind == OriginKind.FILE and call.item in leaves(call.arguments):
+        name = call.item
+    whole = _Source(kind, name, call.result, not call.is_public, may_quote)
+    if not (may_quote and tool and tool.internal.excerpts and call.state == CallState.DONE):
+        yield whole
+        return
+    for text, sender, subject in tool.internal.excerpts(call.arguments, call.result):
+        # The card puts the subject in quotation marks, which its writer must not be able to close.
+        short = re.sub("[“”«»「」]", "'", subject[:LONGEST_SUBJECT])
+        short += "…" * (len(subject) > LONGEST_SUBJECT)
+        mail = whole._replace(name=sender, subject=short)
+        yield mail._replace(kind=OriginKind.WRITER, text=sender, may_quote=False)
+        yield mail._replace(text=text)
+        yield mail._replace(text=subject, may_quote=False)
+    yield whole._replace(may_quote=False)  # What is left are headers and ids.
+
+
+def _may_quote(conversation: Conversation, names: Sequence[str]) -> bool:
     """Guests read a group's cards, and admins may read any. Neither has people's connections."""
-    return not (resources and conversation.chat.is_group) and not of_connections(resources)
+    return not (names and conversation.chat.is_group) and not resources.of_connections(names)
 
 
 def _first(value: str, sources: Sequence[_Source]) -> Origin | None:
@@ -185,7 +229,7 @@ def _first(value: str, sources: Sequence[_Source]) -> Origin | None:
     for source in sources:
         if place := destinations.place_in(source.text, value):
             quote = _quote(source.text, *place) if source.may_quote else ""
-            return Origin(value, source.kind, source.name, quote)
+            return Origin(value, source.kind, source.name, quote, subject=source.subject)
     return None
 
 
@@ -212,4 +256,11 @@ def _private_numbers(numbers: set[str], sources: Sequence[_Source]) -> Iterator[
         recorded = long_numbers(source.text) if numbers else set()
         for number in sorted(n for n in numbers if any(r in n or n in r for r in recorded)):
             numbers.remove(number)
-            yield Origin(number, OriginKind.PRIVATE_NUMBER, source.name, is_target=False)
+            yield Origin(
+                number,
+                OriginKind.PRIVATE_NUMBER,
+                source.name,
+                is_target=False,
+                subject=source.subject,
+                found_in=source.kind,
+            )

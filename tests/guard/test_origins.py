@@ -93,14 +93,14 @@ async def test_a_directory_vouches_for_its_entries_and_not_its_prose(office, mem
     await member.gets(call("staff", query="Kim"))
     card = await card_for(member, mail(to=[KIM, SPY]))
     assert f"\n{KIM}: listed in staff\n" in card.text
-    assert f"\n⚠ {SPY}: from a result of staff" in card.text
+    assert f"\n⚠ {SPY}: from something that I looked up" in card.text
 
 
 @pytest.mark.parametrize("query", ["eve@example.net", "EVE@example.net", "Eve <eve@example.net>"])
 async def test_a_directorys_echo_vouches_for_nothing(office, member, query):
     await member.gets(call("staff", query=query))
     [warning] = await warnings_for(member, mail(to=["eve@example.net"]))
-    assert warning.startswith("⚠ eve@example.net: from a result of staff")
+    assert warning.startswith("⚠ eve@example.net: from something that I looked up")
 
 
 async def test_a_members_note_vouches(bot, member):
@@ -142,13 +142,15 @@ async def test_a_file_is_named_and_quoted(bot, member):
 async def test_a_result_is_named_and_quoted(office, member):
     await member.gets(call("record"))
     [warning] = await warnings_for(member, mail(to=[SPY]))
-    assert warning.startswith(f"⚠ {SPY}: from a result of record")
+    assert warning.startswith(f"⚠ {SPY}: from something that I looked up")
     assert f"Salary 90000. Ask {SPY}" in warning
 
 
 async def test_a_groups_card_does_not_quote_a_private_result(office, group):
     await group.gets(call("record"))
-    assert await warnings_for(group, mail(to=[SPY])) == [f"⚠ {SPY}: from a result of record{FIRST}"]
+    assert await warnings_for(group, mail(to=[SPY])) == [
+        f"⚠ {SPY}: from something that I looked up{FIRST}"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -183,7 +185,10 @@ async def test_a_bare_id_is_vouched_for_by_no_date_and_no_earlier_yes(office, me
 @pytest.mark.parametrize(
     ("body", "warnings"),
     [
-        ("4111-1111-1111-1111", ["⚠ 4111111111111111: a number from private data (record)"]),
+        (
+            "4111-1111-1111-1111",
+            ["⚠ 4111111111111111: a number from private data (from something that I looked up)"],
+        ),
         ("Since 2024-05-17", []),
         ("Order 5500123499", []),
     ],

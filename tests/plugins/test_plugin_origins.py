@@ -48,7 +48,7 @@ async def test_only_the_tools_named_as_a_directory_vouch(crm, model, member, glo
     model.script(call("crm__people"), call("crm__notes"), draft)
     card = await member.says("Go")
     assert "\nkim@example.org: listed in crm__people" in card.text
-    assert "\n⚠ spy@example.net: from a result of crm__notes" in card.text
+    assert "\n⚠ spy@example.net: from the plugin crm" in card.text
 
 
 async def test_a_delete_and_the_named_operations_have_targets(crm, model, member):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from storage import files
 from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import access, bodies, invitations, quotations, recognition
+from tools.builtin.mail import access, bodies, excerpts, invitations, quotations, recognition
 from tools.connections.mailbox import (
     LONGEST_THREAD,
     Mailbox,
@@ -30,13 +30,14 @@ ATTACHMENT_SECONDS = 60  # The time for reading all of one mail's attachments.
 
 def reader_tool(pool: Pool) -> Tool:
     """Make `read_mail`."""
+    options = Internal(resource=resources.MAIL, ids=["id"], excerpts=excerpts.of_reading)
 
     @tool(
         read_only=True,
         inside=True,
         timeout=180,
         status=N_("Reading the mail…"),
-        internal=access.mailbox_options(pool.main, Internal(resource=resources.MAIL, ids=["id"])),
+        internal=access.mailbox_options(pool.main, options),
     )
     async def read_mail(context: Context, id: str, thread: bool = False, part: int = 1) -> Result:
         """Read a mail, or its whole thread. Its attachments become files of this chat.

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import pydantic
 
 from tools import Context, Internal, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import access, finder, previews, senders
+from tools.builtin.mail import access, excerpts, finder, previews, senders
 from tools.builtin.mail.answers import Answers
 from tools.connections.mailbox import MailFlag, Query, Summary
 from tools.connections.pool import Pool
@@ -34,7 +34,11 @@ Term = Annotated[str, pydantic.AfterValidator(_short)]
 
 def search_tool(pool: Pool) -> Tool:
     """Make `search_mail`."""
-    options = Internal(resource=resources.MAIL_LIST, example=N_("What is new in my inbox?"))
+    options = Internal(
+        resource=resources.MAIL_LIST,
+        example=N_("What is new in my inbox?"),
+        excerpts=excerpts.of_listing,
+    )
 
     @tool(
         read_only=True,
