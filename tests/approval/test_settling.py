@@ -30,6 +30,8 @@ class Service:
 
 
 class Sender:
+    largest_text = None
+
     def __init__(self, service, login):
         self.service, self.identity, self.host = service, login.identity, login.url.host
 
