@@ -129,3 +129,14 @@ async def test_a_preview_that_is_cut_for_room_is_not_called_whole(deliver, admin
         deliver(letter(f"Order {number}", "I want my money back. " * 13))
     hits = (await search(admin, limit=60))["mails"]
     assert {(hit["preview"][-1], hit.get("whole")) for hit in hits} == {("…", None)}
+
+
+async def test_a_hit_warns_of_an_impostor_since_it_may_never_be_read(deliver, admin):
+    deliver(letter("Order", To="tim@timber.example"), "Sent")
+    deliver(letter("Real", sender="tim@timber.example"))
+    deliver(letter("New IBAN", sender="tim@tirnber.example"))
+    deliver(letter("Forged", Authentication_Results="mx.test; dmarc=fail"))
+    warnings = {hit["subject"]: hit.get("warning") for hit in (await search(admin))["mails"]}
+    assert warnings["Real"] is None
+    assert "looks like the known domain timber.example" in warnings["New IBAN"]
+    assert "DMARC" in warnings["Forged"]

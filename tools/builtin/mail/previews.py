@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tools.builtin.mail import bodies
 from tools.connections.mailbox import Mailbox, Summary
+from tools.documents.mail import Mail
 
 LONGEST = 300  # Characters.
 FETCHED_BYTES = 100_000
@@ -18,6 +19,7 @@ END_OF_OWN_WORDS = re.compile(
 
 
 class Preview(NamedTuple):
+    mail: Mail
     text: str
     is_whole: bool  # Reading the mail would show no more words, and no attachment or invitation.
 
@@ -33,7 +35,7 @@ def _preview(fetched: bodies.Fetched) -> Preview:
     text = own_words(body.text)
     was_read = len(mail.raw) < FETCHED_BYTES and body not in (bodies.UNREADABLE, bodies.INTERRUPTED)
     has_more = body.attachments or body.calendars or text.split() != body.text.split()
-    return Preview(text, was_read and not has_more)
+    return Preview(mail, text, was_read and not has_more)
 
 
 def own_words(text: str) -> str:

@@ -79,9 +79,7 @@ async def _cautions(
     pool: Pool, context: Context, mails: Sequence[tuple[Summary, bodies.Fetched]]
 ) -> list[str]:
     """Warn of each doubtful sender. This goes above the mails, where none of them can write."""
-    found = await asyncio.gather(
-        *(recognition.cautions(pool, context, fetched.mail) for _summary, fetched in mails)
-    )
+    found = await recognition.cautions(pool, context, [one.mail for _summary, one in mails])
     return [
         f"(Warning about mail {access.public_id(context, summary)}: {line} Tell the user.)"
         for (summary, _fetched), lines in zip(mails, found, strict=True)

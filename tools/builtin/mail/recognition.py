@@ -1,7 +1,7 @@
 """Says what the asker's connection knows of an address or a domain, for cards and for the model."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from storage import people
 from storage.values import TRUSTED
@@ -43,18 +43,27 @@ async def recognize(
     }
 
 
-async def cautions(pool: Pool, context: Context, mail: Mail) -> list[str]:
-    """Tell the model why a mail may not be from whom it seems to be."""
-    lines = []
-    if mail.failed_dmarc:
-        lines.append("The sender failed the mail server's DMARC check, so From may be forged.")
-    senders = [one for name in ("From", "Reply-To") for _name, one in mail.addresses(name)]
-    names = [normalized(address) for address in senders[:MOST_SEARCHED]]
-    for name, found in (await recognize(pool, context, names, ())).items():
-        if found.imitates:
-            domain = name.rpartition("@")[2][:250]
-            lines.append(f"{domain} looks like the known domain {found.imitates}, but is not it.")
-    return list(dict.fromkeys(lines))
+async def cautions(pool: Pool, context: Context, mails: Sequence[Mail]) -> list[list[str]]:
+    """Tell the model, for each mail, why it may not be from whom it seems to be."""
+    writers = [_writers(mail) for mail in mails]
+    names = {name for some in writers for name in some}
+    known = await recognize(pool, context, names, ()) if names else {}
+    found = []
+    for mail, some in zip(mails, writers, strict=True):
+        lines = []
+        if mail.failed_dmarc:
+            lines.append("The sender failed the mail server's DMARC check, so From may be forged.")
+        for name in some:
+            if imitated := known[name].imitates:
+                domain = name.rpartition("@")[2][:250]
+                lines.append(f"{domain} looks like the known domain {imitated}, but is not it.")
+        found.append(list(dict.fromkeys(lines)))
+    return found
+
+
+def _writers(mail: Mail) -> list[str]:
+    addresses = [one for name in ("From", "Reply-To") for _name, one in mail.addresses(name)]
+    return [normalized(address) for address in addresses[:MOST_SEARCHED]]
 
 
 async def _own_addresses(context: Context, backends: Backends) -> set[str]:

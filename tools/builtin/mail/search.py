@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import pydantic
 
 from tools import Context, Internal, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import access, excerpts, finder, previews, senders
+from tools.builtin.mail import access, excerpts, finder, previews, recognition, senders
 from tools.builtin.mail.answers import Answers
 from tools.connections.mailbox import MailFlag, Query, Summary
 from tools.connections.pool import Pool
@@ -101,12 +101,16 @@ def search_tool(pool: Pool) -> Tool:
             found, notes = await finder.find(mailbox, query, names, limit, skip)
             answered = await answers.answered(found.mails)
         shown = await previews.of(mailbox, found.mails) if access.may_read(context) else {}
+        doubts = await recognition.cautions(pool, context, [one.mail for one in shown.values()])
+        cautions = dict(zip(shown, doubts, strict=True))
 
         hits = []
         for mail in found.mails:
             hit = _listed(context, mail, answers.is_outgoing(mail), mail.id in answered)
             if is_all:
                 hit["folder"] = mail.folder
+            if lines := cautions.get(mail.id):
+                hit["warning"] = lines[0]
             if (preview := shown.get(mail.id)) and preview.text:
                 hit["preview"] = preview.text
             if preview and preview.is_whole:
