@@ -14,6 +14,7 @@ from bot.chat.events import Pressed, Reacted, Said
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
 from bot.chat.platform import Named, Platform
+from bot.services.skills import Skills
 from bot.settings.missing import Missing
 from storage import Db, Store, cards, chats, conversations, turns
 from storage.cards import Card
@@ -49,6 +50,7 @@ class RunningBot:
     listed: Mapping[External, Role]  # The accounts that the settings give a role.
     reload: Callable[[Person], Awaitable[str]]  # Returns the error, or an empty string.
     home: Path
+    skills: Skills
 
 
 @dataclass(frozen=True)
