@@ -127,3 +127,9 @@ async def test_a_private_number_names_its_mail(world, admin):
     await admin.gets(call("read_mail", id=await id_of(admin, TIM)))
     card = await card_for(admin, mail(body="It is 123456789."))
     assert f"a number from private data (from the mail “Wages” by {TIM})" in card.text
+
+
+async def test_another_ending_alone_is_a_stranger_and_no_look_alike(world, admin):
+    world.imap.deliver(letter("Order", To=TIM), "Sent")
+    warning = await warning_for(admin, mail(to=["tim@timber.test"]))
+    assert warning.endswith("First mail to this address.")

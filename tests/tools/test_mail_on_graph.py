@@ -118,3 +118,13 @@ async def test_a_text_that_is_too_long_gets_no_card_but_a_large_file_does(office
     assert not admin.cards
     await admin.taps(await card_for(admin, mail(forward=hits["Scan"])), "Approve")
     assert len(office.sent()) == 1
+
+
+async def test_a_warning_names_no_mail_of_a_persons_own_connection(world, driver, member):
+    await driver.deliver(letter("Wages", "Ask spy@example.net"))
+    await world.start()
+    await member.says("/help")
+    await connect_person(member, "work", driver.server)
+    assert list(await ids(member)) == ["Wages"]
+    card = await card_for(member, mail(to=["spy@example.net"]))
+    assert "⚠ spy@example.net: from a mail that I read. First mail to this address.\n" in card.text
