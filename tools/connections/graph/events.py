@@ -33,7 +33,9 @@ def described(event: Json, zone: str) -> Event:
     start, end = edges(event)
     answer = _answer(event.get("responseStatus"))
     guests = event.get("attendees") or []
-    people = [(one or {}).get("emailAddress") or {} for one in [event.get("organizer"), *guests]]
+    # Outlook names an organizer even for an event that nobody else attends.
+    organizer = event.get("organizer") if guests or is_invitation(event) else None
+    people = [(one or {}).get("emailAddress") or {} for one in [organizer, *guests]]
     return Event(
         occurrence_key(event),
         (event.get("subject") or "")[:LONGEST_LINE],
@@ -45,7 +47,7 @@ def described(event: Json, zone: str) -> Event:
         _notes(event)[:LONGEST_NOTES],
         attendees(event),
         is_private(event),
-        organizer=address(event.get("organizer")) if guests or is_invitation(event) else "",
+        organizer=address(organizer),
         answer=(answer or UNANSWERED) if is_invitation(event) else "",
         answers=tuple(
             (address(one), given) for one in guests if (given := _answer(one.get("status")))
