@@ -30,6 +30,7 @@ from storage.values import (
     CardContent,
     Decide,
     DetailKind,
+    DocumentState,
     Gathering,
     OriginKind,
     PassageKind,
@@ -483,13 +484,44 @@ questions = _numbered(
     _need("expires_at", Time),
 )
 
+lists = _numbered(
+    "lists",
+    _owner("conversation_id", "conversations"),  # Where it was begun.
+    _need("name", Text),
+    _need("trusted", Boolean),  # Its name was not made of untrusted words.
+)
+
+list_items = _numbered(
+    "list_items",
+    _owner("list_id", "lists"),
+    _need("text", Text),
+    _need("trusted", Boolean),  # Its text was not made of untrusted words.
+    _need("author", BigInteger),
+    Column("recipient", BigInteger),  # Whom it is for, if anybody.
+    Column("due_at", Time),
+    _need("zone", Text, ""),
+    Column("alert_at", Time, index=True),  # `due_at`, until it is done or reported as overdue.
+    Column("done_at", Time),
+)
+
+# The accounts of the members who have written to Sayso in a group, and have not left it.
+group_members = Table(
+    "group_members",
+    metadata,
+    _key("platform"),
+    _key("external_id"),
+    Column("chat_id", Id, ForeignKey("chats.id", ondelete="CASCADE"), primary_key=True),
+)
+
 cards = _numbered(
     "cards",
-    # A card belongs to one of these three.
+    # A card belongs to one of these four.
+    _owner("list_id", "lists", nullable=True),
     _owner("request_id", "requests", nullable=True),
     _owner("stranger", "people", nullable=True),
     _owner("question_id", "questions", nullable=True),
     Column("step_id", BigInteger, index=True),  # It shows all the requests of this step.
+    Column("item_id", BigInteger),  # It shows only this item of its list, to the item's person.
     _need("is_prompt", Boolean, False),  # Edit's question: a reply to it counts as one to the card.
     Column("editor", BigInteger),  # Who pressed Edit, until their correction has come.
     _need("chat", BigInteger),
@@ -557,3 +589,63 @@ audit = _numbered(
     Column("call_id", BigInteger, index=True),
     Column("conversation_id", BigInteger, index=True),  # While its words are that conversation's.
 )
+
+# One version of a document in the library. A name has at most one that is ready.
+library_documents = _numbered(
+    "library_documents",
+    _need("name", Text, index=True),
+    _need("state", _OneOf(DocumentState), DocumentState.WAITING, index=True),
+    _need("platform", Text, ""),  # Where it was sent. Empty if it is from the folder.
+    # These three are kept only until it has been read.
+    Column("attachment", _Holding(lambda parts: Attachment(AttachmentKind(parts[0]), *parts[1:]))),
+    Column("author", BigInteger),  # The admin who added it.
+    Column("conversation_id", BigInteger),  # The conversation that is told how it went.
+    _need("fingerprint", Text, ""),  # A hash of its passages, by which indexing is resumed.
+    _need("passages", Integer, 0),
+    _need("indexed", Integer, 0),  # How many of its passages are stored.
+    _need("length", BigInteger, 0),  # How many terms those hold together.
+    _need("tables", Json, []),  # A spreadsheet's tables,
+    _need("description", Text, ""),  # and their columns and first rows.
+    _need("fault", Text, ""),  # Why it could not be read.
+    _need("at", Time),
+)
+
+library_passages = _numbered(
+    "library_passages",
+    _owner("document_id", "library_documents"),
+    _need("page", Integer),  # Zero if the document has no pages.
+    _need("heading", Text),
+    _need("text", Text),
+)
+
+# The search index. It repeats each passage's document and length, so that ranking needs no join.
+library_terms = Table(
+    "library_terms",
+    metadata,
+    _key("term"),
+    Column(
+        "passage_id",
+        Id,
+        ForeignKey("library_passages.id", ondelete="CASCADE"),
+        primary_key=True,
+        index=True,
+    ),
+    _need("document_id", BigInteger),
+    _need("frequency", Integer),
+    _need("length", Integer),
+    sqlite_with_rowid=False,
+)
+
+# A spreadsheet's tables, as a SQLite file in pieces.
+library_pieces = Table(
+    "library_pieces",
+    metadata,
+    Column(
+        "document_id", Id, ForeignKey("library_documents.id", ondelete="CASCADE"), primary_key=True
+    ),
+    _key("position", Integer),
+    _need("content", LargeBinary),
+)
+
+# What the folder `library/` held when it was last read.
+library_files = Table("library_files", metadata, _key("name"), _need("digest", Text))

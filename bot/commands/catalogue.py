@@ -8,6 +8,8 @@ from bot.commands import (
     conversation,
     files,
     guidance,
+    library,
+    lists,
     people,
     preferences,
     privacy,
@@ -25,10 +27,12 @@ COMMANDS = collect(
         requests,
         undo,
         reminders,
+        lists,
         preferences,
         accounts,
         connections,
         files,
+        library,
         usage,
         privacy,
         people,
@@ -41,6 +45,7 @@ BUTTONS = (
     | people.BUTTONS
     | privacy.BUTTONS
     | reminders.BUTTONS
+    | lists.BUTTONS
     | undo.BUTTONS
     | connections.BUTTONS
 )

@@ -34,6 +34,7 @@ from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
 from bot.services import codes, connecting, invites, restore
+from bot.services.list_tools import LIST_TOOLS
 from bot.services.skills import Skills
 from bot.settings import Settings
 from bot.settings.missing import CONNECT, by_remedy, not_set_up
@@ -85,6 +86,7 @@ class App:
             built_in = [
                 withdraw_request,
                 list_requests,
+                *LIST_TOOLS,
                 *built_in_tools(settings.for_tools(), http, pool),
             ]
             toolbox = Toolbox(built_in, discover(settings.home))
@@ -136,7 +138,8 @@ class App:
             in_flight = [sends, self.calls] if Lane.CALL in jobs else [sends]
             await lanes.close(STOP_SECONDS, in_flight, IN_FLIGHT_SECONDS)
 
-    async def _download(self, platform: str, attachment: Attachment) -> bytes:
+    async def download(self, platform: str, attachment: Attachment) -> bytes:
+        """Fetch a file that somebody sent."""
         content = await download(self.channels, platform, attachment)
         return await self.store.read(codes.hide_in_paste, content)
 
@@ -161,7 +164,7 @@ class App:
             store,
             self.policy,
             budgets,
-            Attachments(store, presence, self._download, model),
+            Attachments(store, presence, self.download, model),
             asker,
             CallChecker(store, self.policy, asker),
             summaries,

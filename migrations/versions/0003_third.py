@@ -8,6 +8,8 @@ from migrations.format3 import (
     contacts,
     files,
     filters,
+    library,
+    lists,
     mail,
     outbox,
     reminders,
@@ -37,4 +39,6 @@ def upgrade() -> None:
     contacts.upgrade()
     signatures.upgrade()
     traces.upgrade()
+    lists.upgrade()
+    library.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
