@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from storage import files
 from tools import Context, File, Internal, OutcomeUnknown, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import access, bodies, invitations, quotations, recognition
+from tools.builtin.mail import access, bodies, excerpts, invitations, quotations, recognition
 from tools.connections.mailbox import (
     LONGEST_THREAD,
     Mailbox,
@@ -30,13 +30,14 @@ ATTACHMENT_SECONDS = 60  # The time for reading all of one mail's attachments.
 
 def reader_tool(pool: Pool) -> Tool:
     """Make `read_mail`."""
+    options = Internal(resource=resources.MAIL, ids=["id"], excerpts=excerpts.of_reading)
 
     @tool(
         read_only=True,
         inside=True,
         timeout=180,
         status=N_("Reading the mail…"),
-        internal=access.mailbox_options(pool.main, Internal(resource=resources.MAIL, ids=["id"])),
+        internal=access.mailbox_options(pool.main, options),
     )
     async def read_mail(context: Context, id: str, thread: bool = False, part: int = 1) -> Result:
         """Read a mail, or its whole thread. Its attachments become files of this chat.
@@ -78,9 +79,7 @@ async def _cautions(
     pool: Pool, context: Context, mails: Sequence[tuple[Summary, bodies.Fetched]]
 ) -> list[str]:
     """Warn of each doubtful sender. This goes above the mails, where none of them can write."""
-    found = await asyncio.gather(
-        *(recognition.cautions(pool, context, fetched.mail) for _summary, fetched in mails)
-    )
+    found = await recognition.cautions(pool, context, [one.mail for _summary, one in mails])
     return [
         f"(Warning about mail {access.public_id(context, summary)}: {line} Tell the user.)"
         for (summary, _fetched), lines in zip(mails, found, strict=True)

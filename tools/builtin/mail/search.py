@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import pydantic
 
 from tools import Context, Internal, Result, Tool, ToolError, resources, tool
-from tools.builtin.mail import access, finder, previews, senders
+from tools.builtin.mail import access, excerpts, finder, previews, recognition, senders
 from tools.builtin.mail.answers import Answers
 from tools.connections.mailbox import MailFlag, Query, Summary
 from tools.connections.pool import Pool
@@ -34,7 +34,11 @@ Term = Annotated[str, pydantic.AfterValidator(_short)]
 
 def search_tool(pool: Pool) -> Tool:
     """Make `search_mail`."""
-    options = Internal(resource=resources.MAIL_LIST, example=N_("What is new in my inbox?"))
+    options = Internal(
+        resource=resources.MAIL_LIST,
+        example=N_("What is new in my inbox?"),
+        excerpts=excerpts.of_listing,
+    )
 
     @tool(
         read_only=True,
@@ -57,7 +61,7 @@ def search_tool(pool: Pool) -> Tool:
         limit: int = PAGE,
         page: int = 1,
     ) -> Result:
-        """Find mail, newest first. Each hit's preview is usually enough to sort it.
+        """Find mail, newest first. A preview is enough to sort a hit; with `whole`, it is all.
 
         Args:
             text: Words that must all be in the mail. Leave it empty to list any mail.
@@ -97,14 +101,20 @@ def search_tool(pool: Pool) -> Tool:
             found, notes = await finder.find(mailbox, query, names, limit, skip)
             answered = await answers.answered(found.mails)
         shown = await previews.of(mailbox, found.mails) if access.may_read(context) else {}
+        doubts = await recognition.cautions(pool, context, [one.mail for one in shown.values()])
+        cautions = dict(zip(shown, doubts, strict=True))
 
         hits = []
         for mail in found.mails:
             hit = _listed(context, mail, answers.is_outgoing(mail), mail.id in answered)
             if is_all:
                 hit["folder"] = mail.folder
-            if shown.get(mail.id):
-                hit["preview"] = shown[mail.id]
+            if lines := cautions.get(mail.id):
+                hit["warning"] = lines[0]
+            if (preview := shown.get(mail.id)) and preview.text:
+                hit["preview"] = preview.text
+            if preview and preview.is_whole:
+                hit["whole"] = True
             hits.append(hit)
         listing: dict[str, Any] = {"total": found.total}
         if not found.is_total_exact:
@@ -165,11 +175,15 @@ def _listed(
 def _fitted(hits: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """Shorten the previews, and then the subjects, until all the hits fit into one result."""
     for width in range(previews.LONGEST, SHORTEST_PREVIEW - 1, -10):
-        widths = {"preview": width, "subject": max(width, SHORTEST_SUBJECT)}
-        shortened = [
-            hit | {key: previews.shortened(hit[key], widths[key]) for key in widths if key in hit}
-            for hit in hits
-        ]
+        shortened = [_shortened(hit, width) for hit in hits]
         if long_results.fitting([hit | {"id": ""} for hit in shortened]) == len(hits):
             break
     return shortened
+
+
+def _shortened(hit: dict[str, Any], width: int) -> dict[str, Any]:
+    widths = {"preview": width, "subject": max(width, SHORTEST_SUBJECT)}
+    short = hit | {key: previews.shortened(hit[key], widths[key]) for key in widths if key in hit}
+    if short.get("preview") != hit.get("preview"):
+        short.pop("whole", None)
+    return short
