@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -9,6 +10,8 @@ from typing import Protocol
 from yarl import URL
 
 from tools.connections.mailbox import LoginRefused
+
+_SOCKET_ADDRESS = re.compile(r"\('[^']+'(, \d+)+\)")  # As asyncio writes one in its errors.
 
 
 class Tokens(Protocol):
@@ -47,6 +50,12 @@ class Login:
             raise
         if self.observer:
             await self.observer.accepted(self.setting)
+
+    def cause(self, error: BaseException) -> str:
+        """Word a failure. A person's server is not named, since a colleague may be the reader."""
+        if not (self.observer and self.url.host):
+            return str(error)
+        return _SOCKET_ADDRESS.sub("", str(error)).replace(self.url.host, "(its server)").strip()
 
     @property
     def identity(self) -> str:

@@ -171,7 +171,7 @@ async def _log_in(client: aiosmtplib.SMTP, login: Login) -> None:
         if isinstance(error, aiosmtplib.SMTPAuthenticationError) and not _is_temporary(error):
             words = f"The mail server refused the login in {login.setting}"
             raise LoginRefused(f"{words}: {error.code} {error.message}") from error
-        raise _failure(f"The mail server cannot be used: {error}", error) from error
+        raise _failure(f"The mail server cannot be used: {login.cause(error)}", error) from error
 
 
 async def _present_token(client: aiosmtplib.SMTP, user: str, tokens: Tokens) -> None:

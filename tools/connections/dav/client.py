@@ -365,7 +365,8 @@ class Dav:
             ) as response:
                 content = b"" if writes else await read_at_most(response, LARGEST_REPLY)
         except aiohttp.ClientConnectorError as error:
-            raise ToolError(f"The server in {setting} cannot be reached: {error}") from error
+            cause = self._login.cause(error)
+            raise ToolError(f"The server in {setting} cannot be reached: {cause}") from error
         except (aiohttp.ClientError, OSError) as error:
             failure = OutcomeUnknown if writes else ToolError
             raise failure(f"The server in {setting} did not answer.") from error

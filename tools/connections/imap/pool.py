@@ -88,7 +88,7 @@ class Pool:
         self._lent.add(session)
         is_reusable = False  # After most failures it may be in the middle of an answer.
         try:
-            with _as_tool_errors():
+            with _as_tool_errors(self._login):
                 yield session
             is_reusable = True
         except ToolError as error:
@@ -210,7 +210,7 @@ def _tls_context(_authorities: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
 
 
 @contextlib.contextmanager
-def _as_tool_errors() -> Iterator[None]:
+def _as_tool_errors(login: Login) -> Iterator[None]:
     try:
         yield
     except FAILURES as error:
@@ -218,13 +218,13 @@ def _as_tool_errors() -> Iterator[None]:
             raise TooManyConnections(error) from error
         is_broken = isinstance(error, imaplib.IMAP4.abort | OSError)
         kind = MailboxUnavailable if is_broken or _BUSY.search(str(error)) else ToolError
-        raise kind(f"The mailbox cannot be used: {error}") from error
+        raise kind(f"The mailbox cannot be used: {login.cause(error)}") from error
 
 
 def _connect(login: Login, token: str) -> Client:
     url = login.url
     implicit_tls = url.scheme == "imaps"
-    with _as_tool_errors(), contextlib.ExitStack() as on_failure:
+    with _as_tool_errors(self._login), contextlib.ExitStack() as on_failure:
         tls = _tls_context(ssl.get_default_verify_paths())
         client = Client(
             url.host, url.explicit_port, ssl=implicit_tls, ssl_context=tls, timeout=REPLY_SECONDS
