@@ -30,6 +30,13 @@ def may_see(db: Db, request: Request, person: Person) -> bool:
     return may_revise(db, request, person) or may_decide(db, request, person)
 
 
+def may_see_in_private(db: Db, request: Request, person: Person) -> bool:
+    """An admin may be no part of a group, so what quotes its connections is shown only there."""
+    if request.call.is_confidential and not request.asks_admins:
+        return is_requester(db, request, person) or _owns_its_connection(db, request, person)
+    return may_see(db, request, person)
+
+
 def _is_closed_to_admins(db: Db, request: Request) -> bool:
     """In a group, the admins who are there have read all that a call may merely quote."""
     call = request.call
