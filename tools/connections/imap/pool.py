@@ -224,7 +224,7 @@ def _as_tool_errors(login: Login) -> Iterator[None]:
 def _connect(login: Login, token: str) -> Client:
     url = login.url
     implicit_tls = url.scheme == "imaps"
-    with _as_tool_errors(self._login), contextlib.ExitStack() as on_failure:
+    with _as_tool_errors(login), contextlib.ExitStack() as on_failure:
         tls = _tls_context(ssl.get_default_verify_paths())
         client = Client(
             url.host, url.explicit_port, ssl=implicit_tls, ssl_context=tls, timeout=REPLY_SECONDS
