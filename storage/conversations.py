@@ -1,5 +1,6 @@
 """A conversation is the history of one chat, or of one topic in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
@@ -24,6 +25,7 @@ class Conversation:
     has_files: bool
     notes: list[str]
     untrusted_notes: list[str]
+    note_quotes: dict[str, list[str]] | None
     has_untrusted: bool
     summary: str
     summary_untrusted: bool
@@ -38,6 +40,10 @@ class Conversation:
         """Prompts hold the turns after this one."""
         return max(self.since, self.summary_upto)
 
+    def quoted_by(self, note: str) -> list[str]:
+        """The resources in people's connections that a note may quote."""
+        return (self.note_quotes or {}).get(note, [])
+
     @property
     def place(self) -> Place:
         return Place(self.chat.id, self.topic)
@@ -49,6 +55,7 @@ class Changes(TypedDict, total=False):
     has_files: bool
     notes: list[str]
     untrusted_notes: list[str]
+    note_quotes: dict[str, list[str]] | None
     has_untrusted: bool
     summary: str
     summary_untrusted: bool
@@ -112,6 +119,27 @@ def begin(db: Db, chat: Chat, topic: str) -> Conversation:
 
 def change(db: Db, conversation_id: ConversationId, /, **changes: Unpack[Changes]) -> None:
     db.run(_CHANGE, conversation=conversation_id, **changes)
+
+
+def set_note(
+    db: Db,
+    conversation_id: ConversationId,
+    note: str,
+    trusted: bool | None,
+    quotes: Sequence[str] = (),
+) -> None:
+    """Save a note as trusted or untrusted. If `trusted` is None, delete it."""
+    chat = get(db, conversation_id)
+    notes = [other for other in chat.notes if other != note]
+    untrusted = [other for other in chat.untrusted_notes if other != note]
+    quoting = {other: chat.quoted_by(other) for other in notes if chat.quoted_by(other)}
+    if trusted is not None:
+        notes.append(note)
+    if trusted is False:
+        untrusted.append(note)
+    if quotes:
+        quoting[note] = list(quotes)
+    change(db, conversation_id, notes=notes, untrusted_notes=untrusted, note_quotes=quoting or None)
 
 
 def move(db: Db, old_chat: ChatId, new_chat: ChatId) -> None:

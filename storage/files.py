@@ -49,6 +49,7 @@ class Provenance(NamedTuple):
     sender: str = ""  # Who that tool got it from, such as a mail's sender.
     item: str = ""  # The id of the mail that it was attached to.
     connection_id: ConnectionId | None = None  # The person's connection that it was read from.
+    quotes: list[str] | None = None  # The resources in connections that a tool may have made it of.
 
 
 UPLOADED = Provenance()

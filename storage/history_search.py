@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from sqlalchemy import or_, select, union_all
+from sqlalchemy import or_, select
 
 from storage.engine.db import Db
 from storage.engine.store import Store
@@ -72,11 +72,12 @@ def _page(
     )
     said = select(turns.c.at, turns.c.speaker).where(*past, turns.c.kind == TurnKind.MESSAGE)
     brought = passages.c.source + " " + passages.c.text
-    of_people = union_all(
-        said.add_columns(turns.c.text).where(*holding(turns.c.text)),
-        said.add_columns(brought).join(passages).where(*holding(brought)),
-    )
-    hits = db.all(Hit, of_people.order_by(of_people.selected_columns[0].desc()).limit(most))
+    typed = said.add_columns(turns.c.text).where(*holding(turns.c.text))
+    hits = db.all(Hit, typed.order_by(turns.c.at.desc()).limit(most))
+    attached = said.add_columns(brought, turns.c.quotes).join(passages).where(*holding(brought))
+    for at, speaker, text, quotes in db.run(attached):
+        if may_see(quotes or ()):
+            hits.append(Hit(at, speaker, text))
     answers = select(turns.c.at, steps.c.text, steps.c.resources).join(steps)
     for at, text, resources in db.run(answers.where(*past, *holding(steps.c.text))):
         if may_see(resources or ()):

@@ -59,6 +59,7 @@ def _merge(db: Db, kept: Conversation, other: Conversation) -> None:
         kept.id,
         notes=list(dict.fromkeys(kept.notes + other.notes)),
         untrusted_notes=list(dict.fromkeys(kept.untrusted_notes + other.untrusted_notes)),
+        note_quotes=(kept.note_quotes or {}) | (other.note_quotes or {}) or None,
         has_files=kept.has_files or other.has_files,
         has_untrusted=kept.has_untrusted or other.has_untrusted,
         persona=other.persona or kept.persona,

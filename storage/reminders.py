@@ -1,5 +1,6 @@
 """Reminders, scheduled tasks and watches. The three kinds share one series of numbers."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -44,6 +45,7 @@ class Reminder:
     recipient: PersonId | None  # Whom it is for, if not its author.
     repeat_rule: str = ""  # In place of `cron`: a DTSTART and an RRULE, in local time.
     for_everybody: bool = False  # It is for the whole group.
+    quotes: list[str] | None = None  # The resources in connections that its text may quote.
     watch: Watch | None = None
 
     @property
@@ -77,6 +79,7 @@ class Delivered:
     text: str
     trusted: bool
     for_everybody: bool = False
+    quotes: list[str] | None = None
 
 
 EVERYBODY = "everybody"  # The reader of a delivered reminder that was for a whole group.
@@ -118,6 +121,7 @@ def add(
     recipient: PersonId | None = None,
     repeat_rule: str = "",
     for_everybody: bool = False,
+    quotes: Sequence[str] | None = None,
     watch: Watch | None = None,
 ) -> Reminder:
     """Store a new reminder or task with its `due_at`, or a new watch without one."""
@@ -135,6 +139,7 @@ def add(
         recipient=recipient,
         repeat_rule=repeat_rule,
         for_everybody=for_everybody,
+        quotes=list(quotes) if quotes else None,
         planned_at=db.now if cron or repeat_rule else None,
     )
     if watch:
@@ -161,6 +166,12 @@ def reschedule(db: Db, reminder: Reminder) -> None:
         due_at=reminder.due_at,
         planned_at=db.now if reminder.repeats else None,
     )
+
+
+def reword(db: Db, number: int, text: str, quotes: Sequence[str] = ()) -> None:
+    """Save a reminder's changed text, and what that may quote."""
+    changing = update(reminders).where(reminders.c.id == number)
+    db.run(changing, text=text, quotes=list(quotes) or None)
 
 
 def get(db: Db, number: int) -> Reminder | None:
@@ -222,6 +233,7 @@ def note_delivery(db: Db, reminder: Reminder) -> TurnId:
         [words],
         trusted=True,
         zone=reminder.zone,
+        quotes=reminder.quotes,
     )
 
 
@@ -229,16 +241,16 @@ def unanswered(db: Db, conversation_id: ConversationId, notice: TurnId) -> Deliv
     """Find a delivered reminder, if it has been neither marked done nor snoozed."""
     turn = tables.turns.c
     found = (
-        select(turn.requester, passages.c.source, passages.c.text, passages.c.trusted)
+        select(turn.requester, passages.c.source, passages.c.text, passages.c.trusted, turn.quotes)
         .join_from(tables.turns, passages)
         .where(turn.id == notice, turn.conversation_id == conversation_id, ~turn.answered)
         .where(turn.kind == TurnKind.NOTICE, passages.c.kind == PassageKind.REMINDER)
     )
-    for author, reader, text, trusted in db.run(found):
+    for author, reader, text, trusted, quotes in db.run(found):
         if reader == EVERYBODY:
-            return Delivered(notice, author, None, text, trusted, for_everybody=True)
+            return Delivered(notice, author, None, text, trusted, for_everybody=True, quotes=quotes)
         recipient = None if int(reader) == author else PersonId(int(reader))
-        return Delivered(notice, author, recipient, text, trusted)
+        return Delivered(notice, author, recipient, text, trusted, quotes=quotes)
     return None
 
 

@@ -237,6 +237,7 @@ conversations = _numbered(
     _need("has_files", Boolean, False),
     _need("notes", Json, []),
     _need("untrusted_notes", Json, []),  # Those of the notes that were made of untrusted words.
+    Column("note_quotes", Json),  # For each note, the resources in connections that it may quote.
     _need("has_untrusted", Boolean, False),  # Sayso has said things here that were made of such.
     _need("summary", Text, ""),
     _need("summary_untrusted", Boolean, False),
@@ -276,6 +277,7 @@ turns = _numbered(
     Column("revises", BigInteger),
     Column("task", BigInteger, index=True),  # The task that it comes of,
     Column("run", BigInteger),  # and the turn that began that run, if it is not this one.
+    Column("quotes", Json),  # The resources in connections that Sayso's words in it may quote.
     _need("rounds", Integer, 0),
     # The reminder that this turn delivered was marked done or snoozed.
     _need("answered", Boolean, False, server_default=false()),
@@ -323,6 +325,7 @@ files = _numbered(
     _need("sender", Text, ""),  # Who that tool got it from, such as a mail's sender.
     _need("item", Text, ""),  # The id of the mail that it was attached to.
     Column("connection_id", BigInteger, index=True),  # The connection that it was read from.
+    Column("quotes", Json),  # The resources in connections that a tool may have made it of.
     Index(None, "owner", "size"),
 )
 
@@ -349,6 +352,7 @@ reminders = _numbered(
     Column("planned_at", Time, index=True),  # When a repeating one's `due_at` was worked out.
     _need("repeat_rule", Text, ""),
     _need("for_everybody", Boolean, False),
+    Column("quotes", Json),  # The resources in connections that its text may quote.
 )
 
 # A watch is a reminder that new mail sets off. This table holds what only a watch has.

@@ -1,7 +1,7 @@
 """Turns are both a conversation's queue and its history. A step is one answer of the model's."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence, Set
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
@@ -19,6 +19,7 @@ from storage.values import Attachment, Passage, PassageKind, Piece, Role, TurnKi
 WINDOW = 200  # The most turns that one prompt is chosen from.
 PAGE = 100  # Turns in one read of a whole conversation, which other chats wait for.
 EDITABLE = 1000  # How many turns back an edited message is looked for.
+WITHHELD = "(Withheld: it came from a connection that you do not have here.)"
 
 
 @dataclass(slots=True)
@@ -57,6 +58,9 @@ class Turn:
     aside: ConversationId | None  # Where the change was asked for, if not in this conversation.
     task: int | None  # The number of the task that it comes of.
     run: TurnId | None  # The turn that began this run of the task, if that is another one.
+    # The resources in people's connections that Sayso's own words in it may quote. Those words are
+    # a task's text, a delivered reminder, or the message that it replies to.
+    quotes: list[str] | None
     rounds: int  # A version number. An answer to an older version of the turn is dropped.
     at: float
     # Only `history` and `page` fill these in.
@@ -66,6 +70,18 @@ class Turn:
     @property
     def calls(self) -> list[Call]:
         return [call for step in self.steps for call in step.calls]
+
+    def for_reader(self, resources: Set[str]) -> "Turn":
+        """The turn without Sayso's words in it, if they may quote what the reader does not have."""
+        if not self.quotes or resources >= set(self.quotes):
+            return self
+        saysos = (PassageKind.REMINDER, PassageKind.REPLY_TO_SAYSO)
+        return replace(
+            self,
+            text=WITHHELD if self.kind in (TurnKind.TASK, TurnKind.NOTICE) else self.text,
+            passages=[passage for passage in self.passages if passage.kind not in saysos],
+            quotes=None,
+        )
 
 
 class PastAnswer(NamedTuple):
@@ -93,6 +109,7 @@ class Details(TypedDict, total=False):
     aside: ConversationId | None
     task: int | None
     run: TurnId | None
+    quotes: list[str] | None
 
 
 @dataclass(frozen=True, slots=True)

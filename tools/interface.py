@@ -7,13 +7,13 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from tools.resources import plugin_resource, through
+from tools.resources import of_file, plugin_resource, through
 
 if TYPE_CHECKING:
     from storage import Db, Store
     from storage.connections import Access
     from storage.files import Reading
-    from storage.ids import ConnectionId, ConversationId, PersonId
+    from storage.ids import ConversationId, PersonId
     from storage.values import Capability
 
 Arguments = dict[str, Any]
@@ -90,8 +90,6 @@ class Result:
     item: str = ""
     is_listing: bool = False  # It only lists search hits, and holds nothing in full.
     kept_from: str = ""  # Who the `kept` files came from, such as a mail's sender.
-    # The people's connections whose mails' attachments it was made from.
-    attached_in: "Sequence[ConnectionId]" = ()
     quotes: Sequence[str] = ()  # More resources, by their full names, that its text may quote.
 
 
@@ -113,6 +111,7 @@ class Plan:
     # back as `Context.planned_files`.
     files: Sequence[File] = ()
     always_asks: bool = False  # No standing yes may cover it, as with a forward or a deletion.
+    quotes: Sequence[str] = ()  # The resources in people's connections that `fields` may quote.
 
 
 class Recognition(NamedTuple):
@@ -163,6 +162,10 @@ class Context:
     asking_admins: Collection[str] = ()
     in_group: bool = False  # Other people read this chat too.
     planned_files: Sequence[File] = ()  # See `Plan.files`.
+    # The resources in people's connections that the arguments may quote.
+    quotes: Sequence[str] = ()
+    # Those behind the files that the call has read so far. Its result is labelled with them.
+    behind_files: set[str] = field(default_factory=set, repr=False)
     on_point_of_no_return: Callable[[str], Awaitable[None]] | None = field(default=None, repr=False)
     on_done: Callable[[Result], Awaitable[None]] | None = field(default=None, repr=False)
 
@@ -176,11 +179,22 @@ class Context:
         """One of this conversation's files. Raises `ToolError` if there is none of that name."""
         from storage import files
 
+        await self.open_files([name])
         found = await files.contents(self.store, self.conversation, [name])
         if name not in found:
             names = ", ".join(await self.file_names()) or "none"
             raise ToolError(f"There is no file {name!r}. This chat's files are: {names}.")
         return File(name, found[name])
+
+    async def open_files(self, names: Collection[str]) -> None:
+        """Note which connections these files came from. Raises `ToolError` if one is not held."""
+        from storage import files
+
+        kept = await self.store.read(files.provenances, self.conversation)
+        needed = {one for name in names if name in kept for one in of_file(kept[name][1])}
+        if not needed <= set(self.all_resources):
+            raise ToolError("That file came from a connection that the user can no longer read.")
+        self.behind_files |= needed
 
     def full_name(self, resource: str) -> str:
         """The full name of a resource such as `MAIL`, in the connection that the call uses."""

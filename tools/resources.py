@@ -6,6 +6,11 @@ they never change.
 """
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from storage.connection_uses import ReadFile
+    from storage.files import Provenance
 
 _CONNECTION = "connection "
 
@@ -27,6 +32,9 @@ EVENT_CHANGES = "event changes"
 
 CONTACTS = "contacts"
 CONTACT_CHANGES = "contact changes"
+
+# The resources of a connection that hold its contents, and not just what came of a change.
+CONTENTS = (MAIL, MAIL_LIST, EVENTS, BUSY_TIMES, CONTACTS)
 
 DATABASE = "database"
 DATABASE_SCHEMA = "database schema"
@@ -57,7 +65,21 @@ def of_connections(resources: Iterable[str]) -> frozenset[str]:
     return frozenset(resource for resource in resources if resource.startswith(_CONNECTION))
 
 
+def quotable(resources: Iterable[str]) -> list[str]:
+    """Those of the resources that are the contents of people's connections.
+
+    A note, a reminder or a file that was written with them in view may quote them.
+    """
+    return sorted(one for one in of_connections(resources) if one.partition(": ")[2] in CONTENTS)
+
+
 def connection_ids(resources: Iterable[str]) -> set[int]:
     """The ids of the people's connections that these resources lie in."""
     names = (resource.removeprefix(_CONNECTION) for resource in of_connections(resources))
     return {int(name.partition(":")[0]) for name in names}
+
+
+def of_file(file: "Provenance | ReadFile") -> frozenset[str]:
+    """The resources in people's connections that a reader needs for a file."""
+    attached = [] if file.connection_id is None else [through(file.connection_id, MAIL)]
+    return frozenset([*attached, *(file.quotes or ())])

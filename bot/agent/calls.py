@@ -162,7 +162,9 @@ class CallChecker:
             return call
         try:
             async with asyncio.timeout(PLAN_SECONDS):
-                call.plan = await call.tool.plan(self._context(view, call.seat), call.arguments)
+                context = self._context(view, call.seat)
+                plan = await call.tool.plan(context, call.arguments)
+            call.plan = dataclasses.replace(plan, quotes=[*plan.quotes, *context.behind_files])
             # These blobs are swept away unless the call's row comes to refer to them.
             writer = blobs.Writer(self.store, view.conversation.id)
             for file in call.plan.files:

@@ -129,7 +129,7 @@ class Agent:
         """False if the requester lost the right to this turn while it waited."""
         needed = {passage.resource for passage in view.turn.passages if passage.resource}
         if view.turn.kind == TurnKind.TASK:
-            needed.add(resources.TASKS)
+            needed |= {resources.TASKS, *(view.turn.quotes or ())}
         return view.role in ADMITTED and (not needed or needed <= self.policy.resources(view.seat))
 
     def _ends_at_cards(self, latest: list[Call]) -> bool:

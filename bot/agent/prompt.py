@@ -157,12 +157,14 @@ class _Writer:
         """What stands before the turns: the notes, the summary, and a task's last answers."""
         chat, anything = self._view.conversation, self._fit.untrusted
         notes = [note for note in chat.notes if anything or note not in chat.untrusted_notes]
+        notes = [note for note in notes if self._resources.issuperset(chat.quoted_by(note))]
         has_summary = not self._view.turn.unattended and (anything or not chat.summary_untrusted)
         behind_summary = Label(resources=frozenset(chat.summary_resources))
         summary = chat.summary if has_summary and self._fits(behind_summary) else ""
         untrusted = any(note in chat.untrusted_notes for note in notes)
         label = Label(untrusted or bool(summary and chat.summary_untrusted), bool(notes or summary))
         label |= behind_summary if summary else Label()
+        label |= Label(resources=frozenset(one for note in notes for one in chat.quoted_by(note)))
         answers = []
         for at, step in reversed(self._view.last_answers):
             of_step = Label(step.untrusted, True, frozenset(step.resources or ()))
@@ -182,15 +184,17 @@ class _Writer:
         untrusted = not turn.trusted or is_paste(turn.text)
         if untrusted and not self._fit.untrusted:
             return [], Label()
-        passages = [p for p in turn.passages if self._fits(labels.of_passage(p))]
-        label = Label(untrusted, not is_present)
+        shown = turn.for_reader(self._resources)
+        passages = [p for p in shown.passages if self._fits(labels.of_passage(p))]
+        quotes = shown.quotes if passages or turn.kind == TurnKind.TASK else None
+        label = Label(untrusted, not is_present, frozenset(quotes or ()))
         for passage in passages:
             label |= labels.of_passage(passage)
         fit = self._fit
         shows = (
             fit.pictures and (is_present or fit.earlier_pictures) and fit.private and fit.untrusted
         )
-        messages: Messages = [self._said(turn, passages, shows)]
+        messages: Messages = [self._said(shown, passages, shows)]
         for step in turn.steps:
             if step.calls:
                 label |= self._add_calls(messages, step, is_present, shows)

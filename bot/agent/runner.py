@@ -19,6 +19,7 @@ from storage import (
     Store,
     blobs,
     calls,
+    connection_uses,
     conversations,
     files,
     flags,
@@ -38,6 +39,7 @@ from storage.values import CallState, Decide, TurnState
 from tools import Context, File, OutcomeUnknown, Result, Source, Tool, ToolError
 from tools.i18n import _, speaking
 from tools.interface import LARGEST_PICTURE
+from tools.resources import quotable
 from tools.support import long_results
 from tools.support.redaction import redact, scrub
 from tools.workers import worker
@@ -162,6 +164,10 @@ class Runner:
         if call.was_asked and call.request_id and (request := requests.get(db, call.request_id)):
             context.vouches = recognition.lets_vouch(request.content.origins)
         context.planned = call.planned
+        if (
+            call.untrusted
+        ):  # Otherwise the words are the person's own, or quote nothing that was read.
+            context.quotes = quotable(connection_uses.prompt_resources(db, call))
         by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
         added = planned_files.of(db, call.id) if tool.plan else []
         return _Attempt(taken, tool, context, conversation, by_time, added)
@@ -263,6 +269,8 @@ class Runner:
     async def _record(self, attempt: _Attempt, state: CallState, result: Result) -> None:
         """A result that cannot be stored is left out, so that the call still ends."""
         call, tool = attempt.call, attempt.tool
+        quotes = sorted(attempt.context.behind_files.union(result.quotes))
+        result = dataclasses.replace(result, quotes=quotes)
         try:
             async with blobs.writing(self.store, call.conversation_id) as writer:
                 sent = [await files.prepare(writer, f.name, f.content) for f in result.files]

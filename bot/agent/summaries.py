@@ -70,6 +70,7 @@ class Summaries:
         behind = {
             r for turn in older for step in turn.steps for r in step.resources or ()
         } & readable
+        behind |= {one for turn in older for one in turn.for_reader(readable).quotes or ()}
         behind.update(conversation.summary_resources if keeps_earlier else ())
         try:
             asked = Prompt(INSTRUCTIONS, [User(text)], model=conversation.model)
@@ -122,6 +123,7 @@ def _older(history: Sequence[Turn], budget: int) -> Sequence[Turn]:
 
 def _told(turn: Turn, readable: Set[str] | None = None) -> str:
     """A turn as the summariser sees it. Results are left out, since anybody may read a summary."""
+    turn = turn if readable is None else turn.for_reader(readable)
     brought = [passage for passage in turn.passages if not passage.resource]
     said = f"{wording.context(turn, brought)[:300]} {turn.text[:LONGEST]}".strip()
     lines = [f"{times.moment(turn.at)} {wording.speaker(turn) or 'User'}: {said}"]

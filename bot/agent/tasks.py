@@ -62,7 +62,7 @@ def start_task(
     """Queue a run of a task. `tried_by` is the message that started it by hand, if one did."""
     details = spoken_by(author, role) if conversation.chat.is_group else Details()
     details |= {"zone": task.zone, "unattended": True, "trusted": task.trusted, "task": task.id}
-    details["message_id"] = tried_by
+    details |= {"message_id": tried_by, "quotes": task.quotes}
     turns.add(db, conversation.id, TurnKind.TASK, author.id, task.text, brought, **details)
 
 

@@ -16,7 +16,6 @@ from storage import (
     audit,
     calls,
     connection_uses,
-    connections,
     conversations,
     outbox,
     people,
@@ -28,7 +27,7 @@ from storage import (
 from storage.audit import Detail
 from storage.calls import UNDER_WAY, Call
 from storage.files import Provenance, Ready
-from storage.ids import ConnectionId, Place
+from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
 from storage.values import (
@@ -44,7 +43,7 @@ from storage.values import (
 from tools import Result, Tool, ToolError
 from tools.i18n import N_, _, speaking
 from tools.i18n.punctuation import labelled, listed
-from tools.resources import connection_ids
+from tools.resources import quotable
 from tools.support.redaction import scrub
 
 EXPIRED_AT_ONCE = 5  # In one transaction, which other chats wait for.
@@ -135,7 +134,8 @@ def finish(
                 sent = [Ready(file.name, file.content) for file in result.files]
             except ToolError as error:  # It raises this before it has written anything.
                 state, result = CallState.FAILED, Result(str(error))
-        lines = [result.text, *(_hand_over(db, started, requester, file, result) for file in sent)]
+        quotes = _behind_new_file(db, started, tool, result) if sent else None
+        lines = [result.text, *(_hand_over(db, started, requester, file, quotes) for file in sent)]
         lines += [_keep(db, started, requester, file, result) for file in kept]
     call = _store(db, started, tool, state, result, "\n".join(filter(None, lines)))
     acts = tool is None or tool.acts
@@ -185,14 +185,13 @@ def _store(
     return call
 
 
-def _source_of_new_file(db: Db, call: Call, result: Result) -> ConnectionId | None:
-    """The connection that a file made by a call may quote. Another's goes before the asker's."""
-    behind = connection_ids(connection_uses.prompt_resources(db, call))
-    behind |= set(result.attached_in)
-    if call.connection_id is not None or not behind:
-        return call.connection_id
-    own = {one.id for one in connections.owned_by(db, call.requester)}
-    return ConnectionId(min(behind - own or behind))
+def _behind_new_file(db: Db, call: Call, tool: Tool | None, result: Result) -> list[str] | None:
+    """The resources in people's connections that a file made by a call may quote."""
+    behind = [
+        *connection_uses.prompt_resources(db, call),
+        *labels.resources_behind(call, tool, result),
+    ]
+    return quotable(behind) or None
 
 
 def _tell_outcome(db: Db, call: Call, place: Place, result: Result, acts: bool) -> None:
@@ -252,10 +251,10 @@ def _keep(db: Db, call: Call, owner: Person, file: Ready, result: Result) -> str
     return f"({name} is now this chat's file {kept_as}, for read_file.)"
 
 
-def _hand_over(db: Db, call: Call, requester: Person, file: Ready, result: Result) -> str:
+def _hand_over(db: Db, call: Call, requester: Person, file: Ready, quotes: list[str] | None) -> str:
     """Send a tool's file to the chat, and keep it if there is room. Returns words for the model."""
     place = conversations.get(db, call.conversation_id).place
-    origin = Provenance(call.tool, connection_id=_source_of_new_file(db, call, result))
+    origin = Provenance(call.tool, quotes=quotes)
     try:
         name = file_quota.keep(db, call.conversation_id, requester, file, origin)
         file = file._replace(name=name)

@@ -25,7 +25,7 @@ from bot.approval.roles import Seat, role_of
 from bot.chat.outgoing import tell
 from bot.guard.history import History
 from bot.guard.labels import Label
-from storage import Db, audit, calls, chats, files, people, planned_files, requests
+from storage import Db, audit, calls, chats, connection_uses, files, people, planned_files, requests
 from storage.audit import Detail
 from storage.calls import Call
 from storage.files import Ready
@@ -35,7 +35,7 @@ from storage.values import CallState, CardContent, Decide, DetailKind, Field, Or
 from tools import Plan, Tool
 from tools.i18n import N_, _
 from tools.interface import Arguments
-from tools.resources import of_connections
+from tools.resources import of_connections, of_file
 
 MOST_CALLS = 32  # In one answer.
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
@@ -137,13 +137,30 @@ class Step:
         return None
 
     def _missing_files(self, call: Proposal) -> str:
-        kept = files.listing(self._db, self._history.conversation.id) if call.content.files else {}
+        if not call.content.files:
+            return ""
+        held = self._policy.resources(call.seat)
+        closed = {name for name, needed in self._connected_files().items() if not needed <= held}
+        listed = files.listing(self._db, self._history.conversation.id)
+        kept = [name for name in listed if name not in closed]
         if missing := [name for name in call.content.files if name not in kept]:
             return (
                 f"Not done: there is no file {missing[0]!r} to attach. "
                 f"This chat's files are: {', '.join(kept) or 'none'}."
             )
         return ""
+
+    def _connected_files(self) -> dict[str, frozenset[str]]:
+        """The chat's files that came from people's connections, with the resources behind each."""
+        found = connection_uses.files(self._db, self._history.conversation.id)
+        return {file.name: of_file(file) for file in found}
+
+    def _is_confidential(self, call: Proposal) -> bool:
+        """Whether a call uses a person's connection, or may quote or attach what came from one."""
+        if call.seat.connection or of_connections([*self._label.resources, *call.plan.quotes]):
+            return True
+        attached = call.content.files
+        return bool(attached) and any(name in attached for name in self._connected_files())
 
     def _verdict(self, call: Proposal, twins: Sequence[Call]) -> Verdict:
         """The policy's verdict, made stricter where a call that is free should be seen first."""
@@ -263,7 +280,7 @@ class Step:
             plugin=call.tool.plugin,
             arguments=call.stored_arguments,
             connection_id=call.seat.connection_id,
-            is_confidential=bool(call.seat.connection or of_connections(self._label.resources)),
+            is_confidential=self._is_confidential(call),
             state=state,
             untrusted=call.untrusted,
             result=result,

@@ -21,7 +21,9 @@ def of(db: Db, conversation: Conversation, person: Person) -> list[Request]:
     """Those that a person may decide. A group is told only of its own, whose cards it has seen."""
     waiting = requests.waiting(db, conversation.id if conversation.chat.is_group else None)
     if not conversation.chat.is_group:
-        waiting = [request for request in waiting if deciders.may_see_in_private(db, request, person)]
+        waiting = [
+            request for request in waiting if deciders.may_see_in_private(db, request, person)
+        ]
     return [request for request in waiting if deciders.may_decide(db, request, person)]
 
 

@@ -4,7 +4,7 @@ from bot.approval.roles import spoken_by
 from bot.chat.events import Said
 from bot.commands.context import CommandContext
 from bot.guard import origins
-from storage import Db, Lane, conversations, requests, turns
+from storage import Db, Lane, connection_uses, conversations, requests, turns
 from storage.conversations import Conversation
 from storage.people import Person
 from storage.turns import Details
@@ -18,6 +18,7 @@ from storage.values import (
     TurnKind,
     TurnState,
 )
+from tools import resources
 
 # These passages are the sender's own, unlike a quotation or a forwarded message.
 OWN = (PassageKind.LOCATION, PassageKind.CONTACT, PassageKind.STICKER, PassageKind.LINK)
@@ -31,11 +32,16 @@ def begin_turn(
     conversation = context.conversation
     gathering = conversation.gathering
     passages = _labelled(context)
+    is_reply = any(passage.kind == PassageKind.REPLY_TO_SAYSO for passage in passages)
+    quotes = _quotable(context) if is_reply else []
     is_more = continues(db, conversation, person, said)
     turn = turns.get(db, gathering.turn) if gathering and is_more else None
     if turn and turn.state == TurnState.OPEN:
         attachments = [*(turn.attachments or ()), *said.attachments] or None
-        turns.extend(db, turn, text, passages, said.message.id, attachments=attachments)
+        both = sorted({*(turn.quotes or ()), *quotes}) or None
+        turns.extend(
+            db, turn, text, passages, said.message.id, attachments=attachments, quotes=both
+        )
         turn_id = turn.id
     else:
         in_group = context.chat.is_group
@@ -48,6 +54,7 @@ def begin_turn(
             "pieces": [Piece(said.message.id, 0, len(text))],
             "no_tools": no_tools,
             "must_call": must_call,
+            "quotes": quotes or None,
         }
         turn_id = turns.add(
             db, conversation.id, TurnKind.MESSAGE, person.id, text, passages, **details
@@ -60,6 +67,20 @@ def begin_turn(
         conversations.change(db, conversation.id, gathering=waiting)
     elif gathering and (turn or not gathering.seconds_left(db.now)):
         conversations.change(db, conversation.id, gathering=None)
+
+
+def _quotable(context: CommandContext) -> list[str]:
+    """The resources in connections that a message of Sayso's in this conversation may quote.
+
+    Only those that the sender has count. Somebody who replies to a message after losing them
+    brings its words themselves, as if they had pasted it.
+    """
+    if not context.seat.connections:
+        return []
+    called, brought = connection_uses.used_in(context.db, context.conversation.id)
+    used = called | resources.connection_ids(brought)
+    possible = {resources.through(id, resource) for id in used for resource in resources.CONTENTS}
+    return sorted(possible & context.bot.policy.resources(context.seat))
 
 
 def _labelled(context: CommandContext) -> list[Passage]:

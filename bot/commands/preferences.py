@@ -25,8 +25,7 @@ def memory(context: CommandContext) -> None:
     number = number_in(rest.strip())[0] or 0
     deletes = verb.lower() in ("forget", "delete") and context.role != Role.GUEST
     if deletes and 0 < number <= len(notes):
-        kept = notes[: number - 1] + notes[number:]
-        conversations.change(context.db, context.conversation.id, notes=kept)
+        conversations.set_note(context.db, context.conversation.id, notes[number - 1], None)
         context.reply(_("Forgotten: {note}", note=notes[number - 1]))
     elif notes:
         lines = [f"{place}. {note}" for place, note in enumerate(notes, 1)]

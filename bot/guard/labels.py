@@ -75,7 +75,6 @@ def resources_behind(call: Call, tool: Tool | None, result: Result) -> list[str]
     needed = []
     if call.connection_id is not None or not (tool.public or tool.guests or tool.internal.local):
         needed.append(resources.through(call.connection_id, result.resource or tool.resource))
-    needed += [resources.through(id, resources.MAIL) for id in result.attached_in]
     needed += result.quotes
     if tool.is_personal:
         needed.append(resources.own_data(call.requester))

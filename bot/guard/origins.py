@@ -172,7 +172,8 @@ def _sources(db: Db, conversation: Conversation, history: Sequence[Turn]) -> Ite
             elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
                 yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
             elif passage.kind != PassageKind.DRAFT:
-                yield _Source(OriginKind.QUOTATION, "", passage.text, may_quote=here)
+                may_quote = here and not turn.quotes
+                yield _Source(OriginKind.QUOTATION, "", passage.text, may_quote=may_quote)
 
 
 def _may_quote(conversation: Conversation, resources: Sequence[str]) -> bool:

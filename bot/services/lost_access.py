@@ -5,6 +5,7 @@ everything that can take a connection away calls it, and calling it once too oft
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from bot.approval import outcomes
 from bot.approval.policy import NEVER, Policy
@@ -25,13 +26,14 @@ from storage import (
 )
 from storage.audit import Detail
 from storage.chats import Chat
+from storage.connections import Connection
 from storage.ids import ConnectionId, ConversationId, PersonId
 from storage.people import Person
 from storage.requests import Request
 from storage.values import ADMITTED, CallState, DetailKind, Role
 from tools.i18n import N_, _, speaking
 from tools.i18n.punctuation import listed
-from tools.resources import connection_ids
+from tools.resources import connection_ids, of_file
 
 HEADING = N_("A connection is no longer available here, or now only for reading.")
 REQUESTS = N_("Withdrawn requests: {items}")
@@ -39,11 +41,15 @@ STANDING_YESES = N_("Revoked standing yeses: {items}")
 WATCHES = N_("Cancelled watches: {items}")
 FILTERS = N_("Cancelled filters: {items}")
 FILES = N_("Deleted files: {items}")
+TASKS = N_("Cancelled tasks: {items}")
+REMINDERS = N_("Reminders that keep their time but lose their text: {items}")
+NOTES = N_("Deleted notes: {items}")
+NO_TEXT = N_("(The text is withheld, since it may quote a connection that is no longer available.)")
 MOST_NAMED = 50  # The items of one kind that a notice names.
 
 
 def sweep(db: Db, by: Person | None = None, policy: Policy | None = None) -> None:
-    """Withdraw the requests, end the standing yeses and watches, and delete the files.
+    """Withdraw the requests, end the standing yeses and watches, and delete what quotes.
 
     Only the policy knows which tools a share for reading leaves out, so a caller that may have
     narrowed a share must pass it.
@@ -52,8 +58,25 @@ def sweep(db: Db, by: Person | None = None, policy: Policy | None = None) -> Non
     ending.withdraw_requests()
     ending.revoke_standing_yeses()  # Before the watches, which take their standing yeses along.
     ending.cancel_watches()
+    ending.withhold_reminders()
+    ending.delete_notes()
     ending.delete_files()
     ending.tell_people()
+
+
+def leave_to_owner(db: Db, connection: Connection) -> None:
+    """Let the notes and reminders in an owner's private chats outlast their own connection."""
+
+    def others(quotes: Sequence[str] | None) -> list[str]:
+        return [one for one in quotes or () if connection.id not in connection_ids([one])]
+
+    for one in connection_uses.quoting_reminders(db):
+        if conversations.get(db, one.conversation_id).chat.person_id == connection.owner:
+            reminders.reword(db, one.id, one.text, others(one.quotes))
+    for here in connection_uses.with_quoting_notes(db):
+        if here.chat.person_id == connection.owner:
+            left = {note: rest for note in here.notes if (rest := others(here.quoted_by(note)))}
+            conversations.change(db, here.id, note_quotes=left or None)
 
 
 class _Sweep:
@@ -82,7 +105,9 @@ class _Sweep:
             needed |= connection_ids(connection_uses.prompt_resources(db, call))
         if attached := request.content.files:
             read = connection_uses.files(db, call.conversation_id)
-            needed |= {file.connection_id for file in read if file.name in attached}
+            needed |= connection_ids(
+                r for file in read if file.name in attached for r in of_file(file)
+            )
         if not needed:
             return True
         seat = self._seat(call.conversation_id, call.requester)
@@ -114,6 +139,30 @@ class _Sweep:
                 kind = FILTERS if one.is_filter else WATCHES
                 self._ended[one.conversation_id, one.author][kind].append(one.id)
 
+    def withhold_reminders(self) -> None:
+        """A task cannot run without its text, but a reminder is still worth its alarm."""
+        db = self._db
+        for one in connection_uses.quoting_reminders(db):
+            held = {way.id for way in self._seat(one.conversation_id, one.author).connections}
+            if connection_ids(one.quotes or ()) <= held:
+                continue
+            if one.is_task:
+                reminders.move(db, one, None)
+                kind = WATCHES if one.watch else TASKS
+            else:
+                with speaking(people.get(db, one.author).language):
+                    reminders.reword(db, one.id, _(NO_TEXT))
+                kind = REMINDERS
+            self._ended[one.conversation_id, one.author][kind].append(one.id)
+
+    def delete_notes(self) -> None:
+        for here in connection_uses.with_quoting_notes(self._db):
+            readable = self._readable_in(here.chat)
+            for number, note in enumerate(here.notes, 1):
+                if not connection_ids(here.quoted_by(note)) <= readable:
+                    conversations.set_note(self._db, here.id, note, None)
+                    self._ended[here.id, here.chat.person_id][NOTES].append(number)
+
     def delete_files(self) -> None:
         by_conversation = defaultdict(list)
         for file in connection_uses.files(self._db):
@@ -121,7 +170,7 @@ class _Sweep:
         for conversation_id, read in by_conversation.items():
             chat = conversations.get(self._db, conversation_id).chat
             readable = self._readable_in(chat)
-            if names := [file.name for file in read if file.connection_id not in readable]:
+            if names := [one.name for one in read if not connection_ids(of_file(one)) <= readable]:
                 files.empty(self._db, conversation_id, names)
                 self._ended[conversation_id, chat.person_id][FILES].extend(names)
 

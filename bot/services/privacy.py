@@ -31,14 +31,12 @@ from storage.connections import Connection
 from storage.conversations import Conversation
 from storage.engine import safety_copies
 from storage.people import Person
-from storage.turns import Turn
+from storage.turns import WITHHELD, Turn
 from storage.values import CallState, DetailKind, TurnKind
 from tools.builtin.reminders import described
 from tools.i18n import _, speaking
 from tools.resources import of_connections
 from tools.support.times import moment
-
-WITHHELD = "(Withheld: it came from a connection that you do not have here.)"
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ async def export(
     writer = blobs.Writer(store, here.id)
     contents = []
     after = 0
-    file = bytearray().join(_encoded(await store.read(_preamble, here, reader)))
+    file = bytearray().join(_encoded(await store.read(_preamble, here, reader, reach)))
     while page := await store.read(turns.page, here.id, after):
         for entry in _encoded(entry for turn in page for entry in _entries(turn, reader, reach)):
             if len(file) > largest:
@@ -81,22 +79,24 @@ def _encoded(entries: Iterable[str]) -> Iterator[bytes]:
     return (f"{entry}\n\n".encode() for entry in entries)
 
 
-def _preamble(db: Db, here: Conversation, reader: Person) -> list[str]:
+def _preamble(db: Db, here: Conversation, reader: Person, reach: _Reach) -> list[str]:
     """Return what is kept beside the history: the reply address, signature, notes and reminders."""
     lines = [f"/email {reader.mail}"] if reader.mail and not here.chat.is_group else []
     if reader.signature and not here.chat.is_group:
         lines.append(f"/signature {reader.signature}")
-    lines += [f"📝 {note}" for note in here.notes]
+    lines += [f"📝 {note}" for note in here.notes if reach.covers(here.quoted_by(note))]
+    listed = [one for one in reminders.of(db, here.id) if reach.covers(one.quotes)]
     with speaking(reader.language), signs.on(here.chat.platform):
-        return lines + [described(db, reminder) for reminder in reminders.of(db, here.id)]
+        return lines + [described(db, reminder) for reminder in listed]
 
 
 def _entries(turn: Turn, reader: Person, reach: _Reach) -> Iterator[str]:
     if turn.kind != TurnKind.REPORT:
         heading = f"[{moment(turn.at)}] {wording.speaker(turn) or reader.label}:"
-        shown = [passage for passage in turn.passages if reach.covers([passage.resource])]
-        gap = WITHHELD if shown != turn.passages else ""
-        yield "\n".join(filter(None, [heading, wording.context(turn, shown), gap, turn.text]))
+        told = turn.for_reader(reach.resources)
+        shown = [passage for passage in told.passages if reach.covers([passage.resource])]
+        gap = WITHHELD if shown != turn.passages and told.text != WITHHELD else ""
+        yield "\n".join(filter(None, [heading, wording.context(turn, shown), gap, told.text]))
     for step in turn.steps:
         # The model's words and arguments may repeat anything that the step's prompt held.
         is_readable = reach.covers(step.resources)

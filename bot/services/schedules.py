@@ -92,6 +92,7 @@ def snooze(
         text=delivered.text,
         is_task=False,
         trusted=delivered.trusted,
+        quotes=delivered.quotes,
         cron="",
         zone=by.zone or people.get(db, delivered.author).zone,
         due_at=db.now + 60 * minutes,
@@ -129,7 +130,8 @@ def task_text(db: Db, standing: Standing, reader: Person) -> str:
     if not (task := reminders.get(db, standing.task)):
         return ""
     watched = task.watch.connection_id if task.watch else None
-    is_confidential = standing.connection_id or watched or of_connections(standing.sources)
+    quotes = task.quotes or of_connections(standing.sources)
+    is_confidential = standing.connection_id or watched or quotes
     return "…" if is_confidential and reader.id != task.author else task.text
 
 

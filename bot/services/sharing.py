@@ -131,6 +131,7 @@ def disconnect(db: Db, connection: Connection, by: Person | None) -> None:
         _tell(db, people.get(db, connection.owner), DISCONNECTED, name=connection.name)
     for who, _read_only in receivers_of(db, connection):
         _tell(db, who, UNSHARED, name=connection.name)
+    lost_access.leave_to_owner(db, connection)
     connections.remove(db, connection.id)
     _record(db, "disconnected", connection, by)
     lost_access.sweep(db, by)

@@ -10,6 +10,7 @@ from migrations.format3 import (
     filters,
     mail,
     outbox,
+    quotes,
     reminders,
     resources,
     signatures,
@@ -37,4 +38,5 @@ def upgrade() -> None:
     contacts.upgrade()
     signatures.upgrade()
     traces.upgrade()
+    quotes.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.

@@ -274,3 +274,14 @@ async def test_the_asker_counts_where_the_group_has_another_calendar(firm, membe
     await share(firm, member2.connection, chat=GROUP)
     found = await result(member.at(GROUP), "find_free_time", **DAY, people=["Max"])
     assert found["free"] == ["Tue 2031-03-04 10:00-17:00"]
+
+
+async def test_a_read_only_share_answers_no_invitation(firm, member, member2):
+    invited = ("ORGANIZER:mailto:kim@example.org", "ATTENDEE:mailto:max@example.com")
+    await put(member2.server, "Fair", "100000", "110000", *invited)
+    await share(firm, member2.connection, member.id, read_only=True)
+    (event,) = (await result(member, "list_events", account="max", **DAY))["events"]
+    answer = {"id": event["id"], "answer": "accept"}
+    await member.gets(call("answer_invitation", **answer))
+    assert not member.cards
+    assert "Connection: max" in (await card(member2, "answer_invitation", **answer)).text

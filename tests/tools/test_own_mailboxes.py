@@ -16,6 +16,7 @@ from tests.servers import dovecot as dovecots
 from tests.servers.dovecot import letter
 from tests.tools.test_mailbox import card_for, ids, subjects
 from tests.world import GROUP, SECOND_MEMBER, until
+from tools.resources import connection_ids, of_file
 
 SECRET = "Quillon"
 MAIL_TOOLS = {"search_mail", "read_mail", "move_mail", "mark_mail", "watch_mail", "save_draft"}
@@ -331,8 +332,21 @@ async def test_attachments_and_what_is_made_of_them_keep_their_connection(
     await member2.gets(query)
     assert SECRET in await member2.gets(call("read_file", name="terms.csv"))
     kept = await bot.app.store.read(files.provenances, await conversation_of(member2))
-    origins = {name: origin.connection_id for name, (_owner, origin) in kept.items()}
-    assert origins == {"terms.csv": mill.row.id, "copy.csv": mill.row.id}
+    origins = {name: connection_ids(of_file(origin)) for name, (_owner, origin) in kept.items()}
+    assert origins == {"terms.csv": {mill.row.id}, "copy.csv": {mill.row.id}}
     await bot.app.store.write(connections.unshare, mill.row.id, colleague, None)
     await member2.gets(call("read_file", name="terms.csv"))
     assert SECRET not in str(model.last.messages)
+
+
+async def test_people_found_in_a_shared_mailbox_go_with_the_share(
+    bot, mill, member, member2, model
+):
+    await member2.says("Hello")
+    mill.imap.deliver(letter("Hi", sender=f"Ned {SECRET} <ned@example.net>"))
+    assert SECRET not in await member2.gets(call("find_contact", name="Ned"))
+    await share(bot, mill.row, SECOND_MEMBER, read_only=True)
+    assert SECRET in await member2.gets(call("find_contact", name="Ned", account="mill"))
+    await member.says(f"/unshare {SECOND_MEMBER}")
+    await member2.says("And now?")
+    assert SECRET not in model.last.text

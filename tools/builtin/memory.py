@@ -14,20 +14,8 @@ MOST_HITS = 10
 EXCERPT = 500
 
 
-def _set_note(db: Db, conversation_id: ConversationId, note: str, trusted: bool | None) -> None:
-    """Save a note as trusted or untrusted. If `trusted` is None, delete it."""
-    chat = conversations.get(db, conversation_id)
-    notes = [other for other in chat.notes if other != note]
-    untrusted = [other for other in chat.untrusted_notes if other != note]
-    if trusted is not None:
-        notes.append(note)
-    if trusted is False:
-        untrusted.append(note)
-    conversations.change(db, conversation_id, notes=notes, untrusted_notes=untrusted)
-
-
 def _undo(db: Db, conversation_id: ConversationId, _person: PersonId, before: list[Any]) -> None:
-    _set_note(db, conversation_id, *before)
+    conversations.set_note(db, conversation_id, *before)
 
 
 _KEEPS_NOTES: dict[str, Any] = {
@@ -58,7 +46,7 @@ def remember(context: Context, fact: str) -> Result:
             return Result("That is noted already.")
         if len(notes) >= MOST_NOTES:
             raise ToolError(f"There are {MOST_NOTES} notes already. Ask the user which to forget.")
-        _set_note(db, context.conversation, note, context.trusted)
+        conversations.set_note(db, context.conversation, note, context.trusted, context.quotes)
         return Result("Noted.", receipt=_("📝 Noted: {note}", note=note), undo=[note, None])
 
     return Result(commit=keep)
@@ -79,8 +67,8 @@ def forget(context: Context, fact: str) -> Result:
         meant = meant or [note for note in chat.notes if wanted in note.casefold()]
         if len(meant) != 1 or not wanted:
             raise ToolError("Give the words of exactly one of the notes.")
-        _set_note(db, context.conversation, note := meant[0], None)
-        before = [note, note not in chat.untrusted_notes]
+        conversations.set_note(db, context.conversation, note := meant[0], None)
+        before = [note, note not in chat.untrusted_notes, chat.quoted_by(note)]
         return Result("Forgotten.", receipt=_("Forgotten: {note}", note=note), undo=before)
 
     return Result(commit=drop)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cronsim import CronSim, CronSimError
 
-from storage import Db, connections, conversations, people, reminders, standings
+from storage import Db, connections, conversations, people, reminders, standings, turns
 from storage.ids import ConversationId, PersonId
 from storage.reminders import Reminder
 from storage.values import Role
@@ -129,19 +129,23 @@ async def list_reminders(context: Context) -> Result:
     def listing(db: Db) -> Result:
         told = []
         shown = []
+        quotes: set[str] = set()
         for reminder in _listed_for(db, context):
             is_own = reminder.author == context.requester.id
             whose = "" if is_own else f" (set by id {reminder.author})"
+            if not set(reminder.quotes or ()) <= set(context.all_resources):
+                told.append(f"{_heading(reminder)}{whose}\n{turns.WITHHELD}")
             # This result counts as trusted, so it brings no untrusted text into a clean prompt.
-            if context.trusted and not reminder.trusted:
+            elif context.trusted and not reminder.trusted:
                 kind = "Filter" if reminder.is_filter else "Watch"
                 heading = f"{kind} {reminder.id}" if reminder.watch else _heading(reminder)
                 told.append(f"{heading}{whose}\n(Its text is shown to the user.)")
                 shown.append(described(db, reminder, EXCERPT))
             else:
                 told.append(f"{_heading(reminder)}{whose}\n{reminder.text[:EXCERPT]}")
+                quotes.update(reminder.quotes or ())
         text = "\n\n".join(told) or "The user has none here."
-        return Result(text, receipt="\n\n".join(shown), is_listing=True)
+        return Result(text, receipt="\n\n".join(shown), is_listing=True, quotes=sorted(quotes))
 
     return await context.store.read(listing)
 
@@ -167,7 +171,11 @@ async def _plan_change(context: Context, arguments: Arguments) -> Plan:
         Field(N_("Repeats"), repeat_rules.rule_of(reminder.repeat_rule), format="rule"),
         Field("", reminder.text, block=True),
     ]
-    return Plan(fields=[field for field in fields if field.value], worded=["number"])
+    return Plan(
+        fields=[field for field in fields if field.value],
+        worded=["number"],
+        quotes=reminder.quotes or (),
+    )
 
 
 def _restore(db: Db, _conversation: ConversationId, _person: PersonId, row: Arguments) -> None:
@@ -359,6 +367,7 @@ def _schedule(
         text=text,
         is_task=is_task,
         trusted=context.trusted,
+        quotes=context.quotes,
         cron=timing.cron,
         repeat_rule=rule,
         for_everybody=is_for_all and context.in_group,

@@ -231,6 +231,7 @@ async def _offered(context: Context, given: Arguments) -> tuple[list[Contact], l
         return [Contact(given["name"], emails, phones)], []
     if resources.FILES not in context.free_resources:
         raise ToolError(MAY_NOT_READ.format(tool="read_file"))
+    await context.open_files([name])
     text = await files.text(context.store, context.conversation, name)
     if len(cards := await asyncio.to_thread(vcards.split, text)) > MOST_AT_ONCE:
         raise ToolError(f"It has {len(cards)} contacts, and at most {MOST_AT_ONCE} can be added.")

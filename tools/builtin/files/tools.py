@@ -1,11 +1,8 @@
 """The tools for this conversation's files."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import replace
 
 from storage import files
-from storage.ids import ConnectionId
 from tools import Context, Internal, OutcomeUnknown, Result, ToolError, resources, tool
 from tools.builtin.chart.design import Design
 from tools.builtin.files import queries
@@ -44,16 +41,16 @@ async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -
     # An attachment counts as a part of the mail that it came with.
     origins = await context.store.read(files.provenances, context.conversation)
     item = (origins[name][1].item if name in origins else "") or name
-    attached_in = await _connections_behind(context, [name])
+    await context.open_files([name])
     if text.startswith(files.NOT_READ) and not page:
         text = await _read_again(context, name)
     if text and not page:
-        return Result(part_of(text, part), item=item, attached_in=attached_in)
+        return Result(part_of(text, part), item=item)
     shown = list((await files.contents(context.store, context.conversation, [name])).values())
     if shown and (not is_picture(name) or needs_converting(shown[0])):
         shown = await worker.run(pictures.one, shown[0], page, seconds=SECONDS)
     words = "It is a picture. If none follows, it cannot be shown to you."
-    return Result(words, pictures=shown, item=item, attached_in=attached_in)
+    return Result(words, pictures=shown, item=item)
 
 
 @tool(
@@ -90,14 +87,13 @@ async def query_files(
         if not tables:
             raise ToolError("The query names none of this chat's tables: there are none.")
         raise UnknownName("The query names none of this chat's tables.").with_tables(tables)
-    attached_in = await _connections_behind(context, named)
+    await context.open_files(named)
     databases = await files.contents(context.store, context.conversation, named, "database")
     job = (list(databases.values()), sql, SECONDS, file_name)
     if chart is None:
-        rows = await worker.run(queries.query, *job, seconds=SECONDS + SECONDS_TO_LOAD)
-        return replace(rows, attached_in=attached_in)
+        return await worker.run(queries.query, *job, seconds=SECONDS + SECONDS_TO_LOAD)
     charted = await worker.run(queries.query_for_chart, *job, seconds=SECONDS + SECONDS_TO_LOAD)
-    return replace(await charted.drawn(chart), attached_in=attached_in)
+    return await charted.drawn(chart)
 
 
 async def _read_again(context: Context, name: str) -> str:
@@ -110,13 +106,3 @@ async def _read_again(context: Context, name: str) -> str:
     note = "(To query its tables, read its mail again, or ask for the file to be sent again.)\n"
     text = "\n".join([reading.text, *reading.doubts[:10]]) if reading.text else ""
     return (note if reading.tables else "") + await asyncio.to_thread(scrub, text)
-
-
-async def _connections_behind(context: Context, names: Sequence[str]) -> list[ConnectionId]:
-    """List the people's connections that these files came from. The asker must still have them."""
-    kept = await context.store.read(files.provenances, context.conversation)
-    found = {kept[name][1].connection_id for name in names if name in kept}
-    ids = sorted(id for id in found if id is not None)
-    if any(resources.through(id, resources.MAIL) not in context.all_resources for id in ids):
-        raise ToolError("That file came from a mailbox that the user can no longer read.")
-    return ids

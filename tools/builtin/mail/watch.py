@@ -89,6 +89,7 @@ def add_watch(context: Context, watch: Watch, instruction: str, db: Db) -> Resul
         text=instruction,
         is_task=bool(instruction),
         trusted=context.trusted,
+        quotes=context.quotes if instruction else (),
         cron="",
         zone=context.requester.zone,
         due_at=None,
