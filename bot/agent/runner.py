@@ -164,9 +164,7 @@ class Runner:
         if call.was_asked and call.request_id and (request := requests.get(db, call.request_id)):
             context.vouches = recognition.lets_vouch(request.content.origins)
         context.planned = call.planned
-        if (
-            call.untrusted
-        ):  # Otherwise the words are the person's own, or quote nothing that was read.
+        if call.untrusted:  # Otherwise the words are the person's own, or nothing was read.
             context.quotes = quotable(connection_uses.prompt_resources(db, call))
         by_time = call.not_before is not None or (turn.unattended and not call.was_asked)
         added = planned_files.of(db, call.id) if tool.plan else []
