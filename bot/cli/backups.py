@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from bot.runtime import process
+from bot.services import library
 from bot.settings import Settings, SettingsError, load
 from storage import StoreError
 from storage.engine import backups, sqlite
@@ -23,7 +24,7 @@ from tools.connections.vault import KEY_FILE
 
 STORE = "sayso.db"
 FILES = (".env", "sayso.toml", "mcp.json", "apis.json", KEY_FILE)
-FOLDERS = ("plugins", "tokens", "matrix", skills.FOLDER)
+FOLDERS = ("plugins", "tokens", "matrix", skills.FOLDER, library.FOLDER)
 
 
 def back_up_all(settings: Settings, target: Path) -> None:
