@@ -6,11 +6,7 @@ they never change.
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from storage.connection_uses import ReadFile
-    from storage.files import Provenance
+from typing import Protocol
 
 _CONNECTION = "connection "
 
@@ -81,7 +77,17 @@ def connection_ids(resources: Iterable[str]) -> set[int]:
     return {int(name.partition(":")[0]) for name in names}
 
 
-def of_file(file: "Provenance | ReadFile") -> frozenset[str]:
+class StoredFile(Protocol):
+    """What the store records of the connections behind a file."""
+
+    @property
+    def connection_id(self) -> int | None: ...
+
+    @property
+    def quotes(self) -> list[str] | None: ...
+
+
+def of_file(file: StoredFile) -> frozenset[str]:
     """The resources in people's connections that a reader needs for a file."""
     attached = [] if file.connection_id is None else [through(file.connection_id, MAIL)]
     return frozenset([*attached, *(file.quotes or ())])
