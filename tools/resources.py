@@ -6,6 +6,7 @@ they never change.
 """
 
 from collections.abc import Iterable
+from typing import Protocol
 
 _CONNECTION = "connection "
 _PRIVATE_LISTS = "lists: "
@@ -32,6 +33,9 @@ EVENT_CHANGES = "event changes"
 
 CONTACTS = "contacts"
 CONTACT_CHANGES = "contact changes"
+
+# The resources of a connection that hold its contents, and not just what came of a change.
+CONTENTS = (MAIL, MAIL_LIST, EVENTS, BUSY_TIMES, CONTACTS)
 
 DATABASE = "database"
 DATABASE_SCHEMA = "database schema"
@@ -67,7 +71,31 @@ def of_connections(resources: Iterable[str]) -> frozenset[str]:
     return frozenset(one for one in resources if one.startswith((_CONNECTION, _PRIVATE_LISTS)))
 
 
+def quotable(resources: Iterable[str]) -> list[str]:
+    """Those of the resources that are the contents of people's connections.
+
+    A note, a reminder or a file that was written with them in view may quote them.
+    """
+    return sorted(one for one in of_connections(resources) if one.partition(": ")[2] in CONTENTS)
+
+
 def connection_ids(resources: Iterable[str]) -> set[int]:
     """The ids of the people's connections that these resources lie in."""
     names = (one.removeprefix(_CONNECTION) for one in resources if one.startswith(_CONNECTION))
     return {int(name.partition(":")[0]) for name in names}
+
+
+class StoredFile(Protocol):
+    """What the store records of the connections behind a file."""
+
+    @property
+    def connection_id(self) -> int | None: ...
+
+    @property
+    def quotes(self) -> list[str] | None: ...
+
+
+def of_file(file: StoredFile) -> frozenset[str]:
+    """The resources in people's connections that a reader needs for a file."""
+    attached = [] if file.connection_id is None else [through(file.connection_id, MAIL)]
+    return frozenset([*attached, *(file.quotes or ())])

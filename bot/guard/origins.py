@@ -192,7 +192,8 @@ def _sources(
             elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
                 yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
             elif passage.kind != PassageKind.DRAFT:
-                yield _Source(OriginKind.QUOTATION, "", passage.text, may_quote=here)
+                may_quote = here and not turn.quotes
+                yield _Source(OriginKind.QUOTATION, "", passage.text, may_quote=may_quote)
 
 
 def _in_result(call: Call, tool: Tool | None, may_quote: bool) -> Iterator[_Source]:

@@ -12,6 +12,7 @@ from migrations.format3 import (
     lists,
     mail,
     outbox,
+    quotes,
     reminders,
     resources,
     signatures,
@@ -40,5 +41,6 @@ def upgrade() -> None:
     signatures.upgrade()
     traces.upgrade()
     lists.upgrade()
+    quotes.upgrade()
     library.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
