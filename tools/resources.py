@@ -62,7 +62,7 @@ def through(connection: int | None, resource: str) -> str:
     return resource if connection is None else f"{_CONNECTION}{connection}: {resource}"
 
 
-def of_connections(resources: Iterable[str]) -> frozenset[str]:
+def confidential(resources: Iterable[str]) -> frozenset[str]:
     """Those of the resources that lie in people's own connections, or are lists read in private.
 
     They are guarded more closely than others. What the model said aloud after reading one is also
@@ -76,7 +76,7 @@ def quotable(resources: Iterable[str]) -> list[str]:
 
     A note, a reminder or a file that was written with them in view may quote them.
     """
-    return sorted(one for one in of_connections(resources) if one.partition(": ")[2] in CONTENTS)
+    return sorted(one for one in confidential(resources) if one.partition(": ")[2] in CONTENTS)
 
 
 def connection_ids(resources: Iterable[str]) -> set[int]:

@@ -28,7 +28,7 @@ from storage.turns import Step, Turn
 from storage.values import TRUSTED, Passage, TurnKind, TurnState
 from tools import Tool
 from tools.plugins import finder
-from tools.resources import of_connections, plugin_resource
+from tools.resources import confidential, plugin_resource
 from tools.support import long_results, times
 
 Messages = list[User | Assistant]
@@ -215,13 +215,13 @@ class _Writer:
         if not self._fits(Label(step.untrusted, True)):
             return Label()
         behind = frozenset(step.resources or ())
-        if not of_connections(behind) <= self._resources:
+        if not confidential(behind) <= self._resources:
             messages.append(Assistant(WITHHELD_ANSWER))
             return Label()
         # Everybody in the chat saw the answer, but not the reasoning that came with it.
         echo = step.echo if behind <= self._resources else None
         messages.append(Assistant(step.text, (), echo))
-        return Label(step.untrusted, True, behind if echo else of_connections(behind))
+        return Label(step.untrusted, True, behind if echo else confidential(behind))
 
     def public_calls(self, turn: Turn) -> tuple[Messages, Label]:
         """An earlier turn's public lookups and their results, without anything that was said."""
@@ -280,7 +280,7 @@ class _Writer:
         whole = fit.private and len(seen) == len(step.calls)
         if past:
             text = ""
-            behind = Label(resources=of_connections(step.resources or ()))
+            behind = Label(resources=confidential(step.resources or ()))
             if step.text and fit.private and behind.resources <= self._resources:
                 text, label = step.text, label | behind
             messages.append(Assistant(text, past, step.echo if whole else None))

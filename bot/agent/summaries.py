@@ -17,7 +17,7 @@ from storage.conversations import Conversation
 from storage.ids import ConversationId, PersonId
 from storage.turns import Turn
 from storage.values import TurnState
-from tools.resources import of_connections
+from tools.resources import confidential
 from tools.support import times
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ class Summaries:
         if (person_id := conversation.chat.person_id) is None:
             return frozenset()
         seat = seat_of(db, people.get(db, person_id), conversation.chat)
-        return of_connections(self.asker.policy.resources(seat))
+        return confidential(self.asker.policy.resources(seat))
 
 
 def _once_delivered(
@@ -128,7 +128,7 @@ def _told(turn: Turn, readable: Set[str] | None = None) -> str:
     said = f"{wording.context(turn, brought)[:300]} {turn.text[:LONGEST]}".strip()
     lines = [f"{times.moment(turn.at)} {wording.speaker(turn) or 'User'}: {said}"]
     for step in turn.steps:
-        if step.text and (readable is None or of_connections(step.resources or ()) <= readable):
+        if step.text and (readable is None or confidential(step.resources or ()) <= readable):
             lines.append(f"Assistant: {step.text[:LONGEST]}")
         lines += [f"Assistant called {call.tool}: {call.state}" for call in step.calls]
     return "\n".join(lines)

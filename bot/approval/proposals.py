@@ -35,7 +35,7 @@ from storage.values import CallState, CardContent, Decide, DetailKind, Field, Or
 from tools import Plan, Tool
 from tools.i18n import N_, _
 from tools.interface import Arguments
-from tools.resources import of_connections, of_file
+from tools.resources import confidential, of_file
 
 MOST_CALLS = 32  # In one answer.
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
@@ -157,7 +157,7 @@ class Step:
 
     def _is_confidential(self, call: Proposal) -> bool:
         """Whether a call uses a person's connection, or may quote or attach what came from one."""
-        if call.seat.connection or of_connections([*self._label.resources, *call.plan.quotes]):
+        if call.seat.connection or confidential([*self._label.resources, *call.plan.quotes]):
             return True
         attached = call.content.files
         return bool(attached) and any(name in attached for name in self._connected_files())

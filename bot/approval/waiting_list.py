@@ -54,7 +54,7 @@ def _line(db: Db, request: Request, reader: Person) -> str:
 def _quoted(db: Db, request: Request, context: Context) -> set[str] | None:
     """What a request may quote of people's connections. None if the requester lacks any of it."""
     call = request.call
-    quoted = set(resources.of_connections(connection_uses.prompt_resources(db, call)))
+    quoted = set(resources.confidential(connection_uses.prompt_resources(db, call)))
     if call.connection_id is not None:
         held = context.all_resources
         used = {one for one in held if call.connection_id in resources.connection_ids([one])}

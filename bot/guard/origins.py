@@ -222,7 +222,7 @@ def _in_result(call: Call, tool: Tool | None, may_quote: bool) -> Iterator[_Sour
 
 def _may_quote(conversation: Conversation, names: Sequence[str]) -> bool:
     """Guests read a group's cards, and admins may read any. Neither has people's connections."""
-    return not (names and conversation.chat.is_group) and not resources.of_connections(names)
+    return not (names and conversation.chat.is_group) and not resources.confidential(names)
 
 
 def _first(value: str, sources: Sequence[_Source]) -> Origin | None:

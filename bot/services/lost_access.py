@@ -144,6 +144,7 @@ class _Sweep:
         db = self._db
         for one in connection_uses.quoting_reminders(db):
             held = {way.id for way in self._seat(one.conversation_id, one.author).connections}
+            held |= self._owned_in(conversations.get(db, one.conversation_id).chat)
             if connection_ids(one.quotes or ()) <= held:
                 continue
             if one.is_task:
@@ -157,7 +158,7 @@ class _Sweep:
 
     def delete_notes(self) -> None:
         for here in connection_uses.with_quoting_notes(self._db):
-            readable = self._readable_in(here.chat)
+            readable = self._readable_in(here.chat) | self._owned_in(here.chat)
             for number, note in enumerate(here.notes, 1):
                 if not connection_ids(here.quoted_by(note)) <= readable:
                     conversations.set_note(self._db, here.id, note, None)
@@ -189,6 +190,11 @@ class _Sweep:
     def _seat(self, conversation_id: ConversationId, person_id: PersonId) -> Seat:
         chat = conversations.get(self._db, conversation_id).chat
         return seat_of(self._db, people.get(self._db, person_id), chat)
+
+    def _owned_in(self, chat: Chat) -> set[ConnectionId]:
+        """A private chat's own connections. What quotes them outlasts a block of their owner."""
+        owned = [] if chat.person_id is None else connections.owned_by(self._db, chat.person_id)
+        return {one.id for one in owned}
 
     def _readable_in(self, chat: Chat) -> set[ConnectionId]:
         """The connections that a chat's reader has, or that a group's members have there."""

@@ -36,7 +36,7 @@ from storage.turns import WITHHELD, Turn
 from storage.values import CallState, DetailKind, TurnKind
 from tools.builtin.reminders import described
 from tools.i18n import _, speaking
-from tools.resources import of_connections
+from tools.resources import confidential
 from tools.support.times import moment
 
 
@@ -49,7 +49,7 @@ class _Reach:
 
     def covers(self, resources: Iterable[str] | None, connection: int | None = None) -> bool:
         has_it = connection is None or connection in self.connections
-        return has_it and of_connections(resources or ()) <= self.resources
+        return has_it and confidential(resources or ()) <= self.resources
 
 
 async def export(

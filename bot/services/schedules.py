@@ -18,7 +18,7 @@ from storage.standings import Standing
 from storage.values import DetailKind, Role
 from tools.builtin.reminders import MOST
 from tools.i18n import _
-from tools.resources import of_connections
+from tools.resources import confidential
 
 
 class Answered(NamedTuple):
@@ -130,7 +130,7 @@ def task_text(db: Db, standing: Standing, reader: Person) -> str:
     if not (task := reminders.get(db, standing.task)):
         return ""
     watched = task.watch.connection_id if task.watch else None
-    quotes = task.quotes or of_connections(standing.sources)
+    quotes = task.quotes or confidential(standing.sources)
     is_confidential = standing.connection_id or watched or quotes
     return "…" if is_confidential and reader.id != task.author else task.text
 

@@ -130,6 +130,15 @@ async def test_a_request_made_of_them_is_closed_to_admins(mill, member, admin, m
     assert "Nothing is waiting" in (await admin.says("/pending")).text
 
 
+@pytest.mark.parametrize("kind", KEEPING)
+async def test_an_owner_keeps_theirs_through_a_block(mill, member, admin, kind):  # noqa: F811
+    await member.gets(call("look"))
+    await keep(member, kind)
+    await admin.says(f"/block {member.id}")
+    await admin.says(f"/allow {member.id}")
+    assert SECRET in (await member.says("/memory" if kind == "note" else "/reminders")).text
+
+
 async def test_a_reply_that_quotes_an_answer_loses_the_quotation(shared, member, member2, model):
     model.script(say(WORDS))
     await member2.replies(await member2.says("Who pays?"), "Are you sure?")

@@ -88,7 +88,7 @@ async def search_history(context: Context, query: str) -> str:
         context.conversation,
         words,
         MOST_HITS + 1,
-        lambda behind: resources.of_connections(behind) <= set(context.all_resources),
+        lambda behind: resources.confidential(behind) <= set(context.all_resources),
     )
     lines = []
     for at, speaker, text in hits[:MOST_HITS]:

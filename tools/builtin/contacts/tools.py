@@ -271,7 +271,7 @@ async def _plan_removing(context: Context, given: Arguments) -> Plan:
         raise ToolError(MAY_NOT_READ.format(tool="find_contact"))
     everybody = await context.store.read(contacts.everybody)
     if not (meant := [one for one in everybody if fold(one.name) == fold(given["name"])]):
-        if resources.of_connections(context.all_resources):
+        if resources.confidential(context.all_resources):
             raise ToolError(NOT_IN_SHARED_BOOK)
         raise ToolError("Nobody has exactly that name. Use find_contact.")
     return dataclasses.replace(_plan(meant, given), always_asks=True)
