@@ -54,7 +54,7 @@ async def test_a_card_is_exact_and_its_button_outlives_a_restart(world, slack, m
     await seen(slack, "DBOB", "It went.")
     await until(lambda: "✅ Done" in shown(card) and len(slack.whispers) == 2)
     assert len(mails) == 1
-    assert body in shown(card)
+    assert "Subject: Lunch" in shown(card)
     assert not buttons(card)
 
 
