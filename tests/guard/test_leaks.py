@@ -59,14 +59,11 @@ async def plant(source, person, text):
             await person.taps(card, "Approve")
             await person.says("/new")
         case "summary":
-            before = len(world.model.requests)
             await tell(person, f"Look\n\n{FILLER}{text}")
-            while not any(r.is_summary for r in world.model.requests[before:]):
-                await tell(person, FILLER[:590])
             place = Place(person.chat, str(person.topic))
             async with asyncio.timeout(PATIENCE):
                 while text not in (await world.app.store.read(conversations.find, place)).summary:
-                    await asyncio.sleep(0.01)
+                    await tell(person, FILLER[:590])
         case "overheard talk":
             await Person(world, 1, "Ada", person.chat, person.topic).says("/listen on")
             await guest.says(text)

@@ -149,7 +149,8 @@ def test_all_that_is_saved_is_on_the_card_and_each_address_is_a_destination(peop
     text = "".join(vcards.write(one, "1") for one in people).replace("END:", "NOTE:Unseen\r\nEND:")
     book = mock.AsyncMock(**{"search.return_value": [], "add.return_value": Addition(1)})
     _find, add = contact_tools(Pool(Backends(None, "", None, None, None, book), None, None))
-    context = Context(None, 1, None, free_resources=[resources.CONTACTS, resources.FILES])
+    store = mock.AsyncMock(**{"read.return_value": {}})
+    context = Context(None, 1, store, free_resources=[resources.CONTACTS, resources.FILES])
     with mock.patch("storage.files.text", return_value=text):
         plan = asyncio.run(add.plan(context, add.validate({"file": "a.vcf"})))
     context.planned = plan.state

@@ -70,7 +70,8 @@ async def test_a_crash_is_unknown_only_past_the_point_of_no_return(marked, dies,
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.text(st.characters()), st.binary())
 def test_a_result_arrives_as_it_was_sent(text, content):
-    result = Result(text, files=[File(text, content)], sources=[], links=[text], pictures=[])
+    files = [File(text, content)]
+    result = Result(text, files=files, sources=[], links=[text], pictures=[], quotes=[])
     assert (
         messages.typed(messages.unpack(messages.pack(result)[messages.HEADER :]), Result) == result
     )
