@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from storage import Db, Store
     from storage.connections import Access
     from storage.files import Reading
-    from storage.ids import ConversationId, PersonId
+    from storage.ids import ConnectionId, ConversationId, PersonId
     from storage.values import Capability
 
 Arguments = dict[str, Any]
@@ -207,9 +207,14 @@ class Context:
             raise ToolError("That file came from a connection that the user can no longer read.")
         self.behind_files |= needed
 
+    @property
+    def connection_id(self) -> "ConnectionId | None":
+        """The id of the connection that the call uses. It is None for `main`."""
+        return self.connection.id if self.connection else None
+
     def full_name(self, resource: str) -> str:
         """The full name of a resource such as `MAIL`, in the connection that the call uses."""
-        return through(self.connection.id if self.connection else None, resource)
+        return through(self.connection_id, resource)
 
     async def point_of_no_return(self, trace: str = "") -> None:
         """Await this just before the effect, in a tool with `marks_point_of_no_return`.

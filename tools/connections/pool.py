@@ -151,7 +151,7 @@ class Pool:
 
     async def of(self, context: Context) -> Backends:
         """The back ends of the connection that a call uses."""
-        return await self.open(context.store, context.connection.id if context.connection else None)
+        return await self.open(context.store, context.connection_id)
 
     async def open(self, store: Store, id: ConnectionId | None) -> Backends:
         """Raises `ToolError` if the connection is gone, or its secrets cannot be read.

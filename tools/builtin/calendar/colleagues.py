@@ -84,7 +84,7 @@ def in_use(context: Context) -> list[ConnectionId | None]:
     """The connection whose busy times the asker has in this call, if there is one."""
     if resources.BUSY_TIMES not in context.resources:
         return []
-    return [context.connection.id if context.connection else None]
+    return [context.connection_id]
 
 
 async def times_of(

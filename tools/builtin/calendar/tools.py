@@ -296,7 +296,7 @@ def _without_private(entries: list[Entry]) -> list[Entry]:
 def _listed(context: Context, entry: Entry, room: int) -> dict[str, Any]:
     """Describe an event for the model, with at most `room` characters of its notes."""
     event = entry.event
-    connection = context.connection.id if context.connection else None
+    connection = context.connection_id
     fields = {
         "id": entry.id and with_connection(connection, entry.id),
         "title": event.title,

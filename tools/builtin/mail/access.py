@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from storage.ids import ConnectionId
 from storage.values import Capability
 from tools import Context, Internal, ToolError, resources
 from tools.connections.mailbox import Mailbox, NoSuchMail, Summary
@@ -35,19 +34,15 @@ async def mailbox_of(pool: Pool, context: Context) -> Mailbox:
     return mailbox
 
 
-def connection_id(context: Context) -> ConnectionId | None:
-    return context.connection.id if context.connection else None
-
-
 def public_id(context: Context, mail: Summary) -> str:
     """Return the id that the model gets for a mail, which names its connection."""
-    return with_connection(connection_id(context), mail.id)
+    return with_connection(context.connection_id, mail.id)
 
 
 async def look_up(context: Context, mailbox: Mailbox, ids: Sequence[str]) -> list[Summary]:
     """Look mails up by the ids that the model has. An id of another connection names none here."""
     for id in ids:
-        if split_id(id)[0] != connection_id(context):
+        if split_id(id)[0] != context.connection_id:
             raise NoSuchMail(id)
     return await mailbox.summaries([split_id(id)[1] for id in ids])
 

@@ -110,7 +110,7 @@ def filter_tool(pool: Pool) -> Tool:
         if folder not in (await mailbox.folders()).names:
             await context.point_of_no_return()
             folder = await mailbox.create_folder(folder)
-        connection = access.connection_id(context)
+        connection = context.connection_id
         watch = Watch(subject, sender, False, cursor, connection_id=connection, folder=folder)
         return Result(commit=partial(add_watch, context, watch, ""))
 

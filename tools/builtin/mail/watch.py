@@ -72,7 +72,7 @@ def watch_tool(pool: Pool) -> Tool:
             raise ToolError("Such a watch needs schedule_task, which the user does not have here.")
         mailbox = await access.mailbox_of(pool, context)
         cursor = await mailbox.cursor()
-        watch = Watch(text, sender, once, cursor, connection_id=access.connection_id(context))
+        watch = Watch(text, sender, once, cursor, connection_id=context.connection_id)
         return Result(commit=partial(add_watch, context, watch, instruction))
 
     return watch_mail
