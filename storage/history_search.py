@@ -25,6 +25,7 @@ class Hit(NamedTuple):
     at: float
     speaker: str
     text: str
+    resources: Sequence[str] = ()  # What the message drew on.
 
 
 async def search(
@@ -73,13 +74,13 @@ def _page(
     said = select(turns.c.at, turns.c.speaker).where(*past, turns.c.kind == TurnKind.MESSAGE)
     brought = passages.c.source + " " + passages.c.text
     typed = said.add_columns(turns.c.text).where(*holding(turns.c.text))
-    hits = db.all(Hit, typed.order_by(turns.c.at.desc()).limit(most))
+    hits = [Hit(*row) for row in db.run(typed.order_by(turns.c.at.desc()).limit(most))]
     attached = said.add_columns(brought, turns.c.quotes).join(passages).where(*holding(brought))
     for at, speaker, text, quotes in db.run(attached):
         if may_see(quotes or ()):
-            hits.append(Hit(at, speaker, text))
+            hits.append(Hit(at, speaker, text, quotes or ()))
     answers = select(turns.c.at, steps.c.text, steps.c.resources).join(steps)
     for at, text, resources in db.run(answers.where(*past, *holding(steps.c.text))):
         if may_see(resources or ()):
-            hits.append(Hit(at, "assistant", text))
+            hits.append(Hit(at, "assistant", text, resources or ()))
     return sorted(hits, key=lambda hit: hit.at, reverse=True)[:most], first

@@ -262,3 +262,13 @@ async def test_a_task_outlasts_a_share_that_is_narrowed_to_reading(shared, membe
     await member.says(f"/share {SECOND_MEMBER} read")
     await make_due(member2)
     assert WORDS in model.last.text
+
+
+async def test_what_a_search_of_history_found_is_guarded_too(mill, group, guest, model):  # noqa: F811
+    await group.says("/share mill")
+    model.script(call("look"), say(WORDS))
+    await group.asks("Who pays?")
+    await group.says("/new")
+    assert SECRET in await group.gets(call("search_history", query="pays"))
+    await guest.asks("Hello")
+    assert SECRET not in model.last.text

@@ -75,7 +75,7 @@ def forget(context: Context, fact: str) -> Result:
 
 
 @tool(read_only=True, inside=True, guests=True)
-async def search_history(context: Context, query: str) -> str:
+async def search_history(context: Context, query: str) -> Result:
     """Search the earlier messages of this chat.
 
     Args:
@@ -91,10 +91,13 @@ async def search_history(context: Context, query: str) -> str:
         lambda behind: resources.confidential(behind) <= set(context.all_resources),
     )
     lines = []
-    for at, speaker, text in hits[:MOST_HITS]:
+    for at, speaker, text, _resources in hits[:MOST_HITS]:
         start = max(0, text.lower().find(words[0].lower()) - EXCERPT // 3)
         when = times.moment(at, context.requester.zone)
         lines.append(f"{when} {speaker or 'user'}: {text[start : start + EXCERPT].strip()}")
     if len(hits) > MOST_HITS:
         lines.append("(Older messages match too. Add a keyword to find them.)")
-    return "\n".join(lines) or "Nothing was found. Try fewer or shorter words."
+    # The result repeats the messages, so its readers need whatever their readers need.
+    quoted = resources.confidential(one for hit in hits for one in hit.resources)
+    text = "\n".join(lines) or "Nothing was found. Try fewer or shorter words."
+    return Result(text, quotes=sorted(quoted))
