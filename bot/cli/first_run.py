@@ -1,64 +1,79 @@
-"""Asks for the settings that are missing, tries each, and writes them to a private `.env`."""
+"""The first run in a terminal. It offers the browser, or asks for the missing settings itself."""
 
 import asyncio
 import contextlib
 import importlib
 import os
+import socket
 import subprocess
-from collections.abc import Awaitable, Callable, Iterator
-from types import ModuleType
-from typing import TypeVar
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
 
 from rich.prompt import Confirm
 from rich.prompt import Prompt as Ask
 
 from bot import settings as configuration
-from bot.chat.platform import PlatformError
-from bot.cli.questions import ask, console, save
-from bot.model import ModelError, Prompt, User, ollama
+from bot.cli.questions import ask, console
+from bot.model import ollama
 from bot.runtime import extras
-from bot.runtime.models import model_client
-from bot.runtime.platforms import configured
-from bot.settings import A_PLATFORM, OPENAI_MODEL, OPENAI_URL, TOGETHER, Settings, SettingsError
-from tools.support import times
-from tools.support.http import Http
+from bot.runtime.setup import trials
+from bot.settings import A_PLATFORM, Settings, SettingsError, changes, questions
+from bot.settings.changes import Changes
+from bot.settings.questions import ADDRESS, KEY, MODEL, ZONE, Question
 from tools.support.redaction import redact
 
 T = TypeVar("T")
 
-OLLAMA_URL = "http://localhost:11434/v1"
+CONSOLE = "SAYSO_CONSOLE"
+CONSOLE_PORT = 8765
 
 
 def interview(settings: Settings, missing: list[str]) -> Settings:
-    """Ask for the `missing` settings until they work, save them, and return the new settings."""
+    """Ask for the `missing` settings until they work, save them, and return the new settings.
+
+    If the browser is chosen, only the console's address is saved, and the console asks the rest.
+    """
+    if words := changes.why_read_only(settings.home):
+        raise SettingsError(f"Not set: {', '.join(missing)}. {words}")
     console.print("Welcome to Sayso.", style="bold")
-    questions = [_ask_platform] if A_PLATFORM in missing else []
-    questions += [_ask_model] if set(missing) - {A_PLATFORM} else []
-    for question in questions:
-        answers = None
-        while answers is None:
-            try:
-                answers = question()
-            except (SettingsError, ModelError, PlatformError) as error:
-                console.print(f"That did not work. {redact(str(error))}", style="red")
-        save(settings.home, answers)
-        os.environ.update(answers)
-    if not settings.timezone and (zone := _ask_zone()):
-        save(settings.home, {"SAYSO_TIMEZONE": zone})
-        os.environ["SAYSO_TIMEZONE"] = zone
+    if A_PLATFORM in missing:
+        answers = _until_it_works(_ask_platform, settings)
+        settings = _save(settings.home, answers)
+        if CONSOLE in answers:
+            return settings
+    if set(missing) - {A_PLATFORM}:
+        settings = _save(settings.home, _until_it_works(_ask_model, settings))
+    if not settings.timezone:
+        settings = _save(settings.home, _until_it_works(_ask_zone, settings))
     console.print(f"Saved in {settings.home / '.env'}\n")
     if not (settings.smtp_url or settings.imap_url or settings.graph_url):
         _offer_connection()
     return configuration.load()
 
 
-def _ask_zone() -> str:
+def _until_it_works(question: Callable[[Settings], Changes], settings: Settings) -> Changes:
+    while True:
+        try:
+            return question(settings)
+        except SettingsError as error:
+            console.print(f"That did not work. {redact(str(error))}", style="red")
+
+
+def _save(home: Path, answers: Changes) -> Settings:
+    """Save the answers, and return the settings with them. For this run, they always hold."""
+    for words in changes.obstacles(home, answers):
+        console.print(words, style="yellow")
+    changes.save(home, answers)
+    for name in changes.held_by_environment(home, list(answers)):
+        os.environ[name] = answers[name]
+    return changes.load_afresh(home)
+
+
+def _ask_zone(settings: Settings) -> Changes:
     """Ask for the time zone of everybody who sets none. An empty answer leaves it open."""
-    while typed := Ask.ask("\nTime zone, such as Europe/Berlin or Tokyo (Enter to skip)").strip():
-        if zone := times.find_zone(typed):
-            return zone
-        console.print("I know no such time zone. Try the nearest capital, or UTC+3.", style="red")
-    return ""
+    typed = Ask.ask(f"\n{ZONE.label} (Enter to skip)").strip()
+    return {ZONE.variable: questions.zone_named(typed)} if typed else {}
 
 
 def _offer_connection() -> None:
@@ -72,36 +87,49 @@ def _offer_connection() -> None:
     return console.print("You can do that at any time: sayso connect\n")
 
 
-def _ask_platform() -> dict[str, str]:
-    choices = {str(number): name for number, name in enumerate(TOGETHER, 1)}
-    console.print("\nWhich platform? You can add the others later.")
-    for number, name in choices.items():
-        console.print(f"  {number}  {name.title()}")
-    usual = choices["1"]  # The first platform's token can be pasted without choosing it.
-    console.print(f"For {usual.title()}: {_platform_package(usual).INSTRUCTIONS}")
-    typed = ask(f"Bot token from {usual.title()}, or a platform's number (hidden)", password=True)
-    answers = dict.fromkeys(_platform_package(usual).QUESTIONS, typed)
-    if (name := choices.get(typed, typed.lower())) in TOGETHER:
-        _install_extra(name)
-        console.print(f"\n{_platform_package(name).INSTRUCTIONS}")
-        answers = {
-            setting: ask(question, password="(hidden)" in question)
-            for setting, question in _platform_package(name).QUESTIONS.items()
-        }
-    login, *rest = _try(answers, lambda settings, http: configured(settings, http)[0].check())
-    if login.verdict == "FAILED":
-        raise SettingsError(f"{login.found} {login.remedy}")
-    console.print(f"✓ {login.check}: {redact(login.found)}", style="green")
+def _ask_platform(settings: Settings) -> Changes:
+    """Ask for a platform's login. If the browser is chosen, return the console's address."""
+    platforms = questions.platforms()
+    numbered = {str(number): one for number, one in enumerate(platforms.values(), 1)}
+    usual = numbered["1"]  # The first platform's token can be pasted without choosing it.
+    question = f"Bot token from {usual.title}, or a platform's number (hidden)"
+    if has_console := settings.console != "off":
+        console.print("\nPress Enter to set Sayso up in your browser.", style="bold")
+        console.print("You can chat there at once, and add a chat app later.")
+        console.print("\nOr stay here, and begin with a chat app:")
+        question = f"Enter for the browser. Or: {question}"
+    else:
+        console.print("\nWhich platform? You can add the others later.")
+    for number, one in numbered.items():
+        console.print(f"  {number}  {one.title}")
+    console.print(f"For {usual.title}: {usual.instructions}\n")
+    typed = (Ask.ask if has_console else ask)(question, password=True).strip()
+    if not typed:
+        return {CONSOLE: _free_address(CONSOLE_PORT)}
+    answers = {usual.questions[0].variable: typed}
+    if chosen := numbered.get(typed) or platforms.get(typed.lower()):
+        _install_extra(chosen.name)
+        console.print(f"\n{chosen.instructions}")
+        if chosen.manifest:
+            console.print(f"The manifest is {chosen.manifest}")
+        answers = {one.variable: _answer_to(one) for one in chosen.questions}
+    login, *rest = _try(trials.log_in(settings.home, (chosen or usual).name, answers))
+    console.print(f"✓ {login.check}: {login.found}", style="green")
     for finding in rest:
         if finding.verdict == "FAILED":
-            console.print(redact(f"{finding.found} {finding.remedy}"), style="yellow")
+            console.print(f"{finding.found} {finding.remedy}", style="yellow")
     console.print("Once Sayso runs, it prints a one-time link or code that makes you its admin.")
     return answers
 
 
-def _platform_package(platform: str) -> ModuleType:
-    """Import a platform's package, which has its set-up `INSTRUCTIONS` and `QUESTIONS`."""
-    return importlib.import_module(f"bot.platforms.{platform}")
+def _free_address(usual_port: int) -> str:
+    """Choose the console's address: the usual port or, if that is taken, one soon after it."""
+    for port in range(usual_port, min(usual_port + 100, 65536)):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            if port != usual_port:
+                console.print(f"Port {usual_port} is taken, so the console will use {port}.")
+            return f"127.0.0.1:{port}"
+    raise SettingsError(f"No port from {usual_port} on is free. Name one in {CONSOLE}.")
 
 
 def _install_extra(platform: str) -> None:
@@ -115,53 +143,55 @@ def _install_extra(platform: str) -> None:
         raise SettingsError(words)
 
 
-def _ask_model() -> dict[str, str]:
-    console.print(
-        "\nWhere is the model?\n  1  OpenAI\n  2  Ollama on this machine\n  3  Another URL"
-    )
-    choice = Ask.ask("Choose", choices=["1", "2", "3"], default="1")
-    url = {"1": OPENAI_URL, "2": OLLAMA_URL}.get(choice) or ask("URL, usually ending in /v1")
-    answers = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": ""}
-    if choice == "1":
-        console.print("Make a key at https://platform.openai.com/api-keys")
-        answers["OPENAI_API_KEY"] = ask("API key (hidden)", password=True)
-    elif choice == "3":
-        answers["OPENAI_API_KEY"] = Ask.ask("API key (hidden; Enter for none)", password=True)
-    names = [OPENAI_MODEL]
-    if choice != "1":
-        names = []
-        with contextlib.suppress(ModelError):  # Not every server lists its models.
-            names = _try(answers, lambda settings, http: model_client(settings, http).models())
-            console.print(f"It has: {', '.join(names[:20])}")
-    answers["OPENAI_MODEL"] = Ask.ask("Model", default=names[0]) if names else ask("Model")
-    hello = Prompt("Answer in one word.", [User("Hello")])
-    _try(answers, lambda settings, http: model_client(settings, http).answer(hello, lambda _: None))
+def _ask_model(settings: Settings) -> Changes:
+    console.print("\nWhere is the model?")
+    provider = questions.PROVIDERS[_choose([one.title for one in questions.PROVIDERS])]
+    url, key, local = provider.url, "", None
+    if provider is questions.LOCAL:
+        local = _find_local_server(settings.home)
+        url = local.url
+    elif provider is questions.OTHER:
+        url = _answer_to(ADDRESS)
+        key = Ask.ask(f"{KEY.label} (hidden; Enter for none)", password=True).strip()
+    else:
+        console.print(f"Make a key at {provider.keys_at}")
+        key = _answer_to(KEY)
+    answers = questions.server_changes(settings, url, key)
+    if listed := _try(trials.listed_models(settings.home, answers)):
+        more = f", and {len(listed) - 20} more" if len(listed) > 20 else ""
+        console.print(f"It has: {', '.join(listed[:20])}{more}")
+    usual = provider.suggestion(listed)
+    answers[MODEL.variable] = Ask.ask(MODEL.label, default=usual) if usual else _answer_to(MODEL)
+    _try(trials.greet_model(settings.home, answers))
     console.print("✓ The model answers.", style="green")
-    if choice == "2":
+    if local and local.title == questions.OLLAMA:
         console.print(f"Ollama's usual context holds little history. {ollama.REMEDY}")
     return answers
 
 
-def _try(answers: dict[str, str], attempt: Callable[[Settings, Http], Awaitable[T]]) -> T:
-    """Run `attempt` with the answers as settings, without saving them."""
-
-    async def run(settings: Settings) -> T:
-        async with contextlib.aclosing(Http()) as http:
-            return await attempt(settings, http)
-
-    with _environment(answers), console.status("Trying it"):
-        settings = configuration.load()
-        if answers.get("OPENAI_API_KEY") == "":  # A key for one server must not go to another.
-            settings.openai_api_key = configuration.NO_SECRET
-        return asyncio.run(run(settings))
+def _find_local_server(home: Path) -> questions.LocalServer:
+    if not (found := _try(trials.local_servers(home, questions.LOCAL_PLACES))):
+        raise SettingsError(questions.NONE_FOUND)
+    titles = [f"{server.title}, at {server.url}" for server in found]
+    if len(found) > 1:
+        return found[_choose(titles)]
+    console.print(f"Found {titles[0]}")
+    return found[0]
 
 
-@contextlib.contextmanager
-def _environment(values: dict[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+def _choose(titles: list[str]) -> int:
+    """Show a numbered list, and return the index of what is chosen."""
+    for number, title in enumerate(titles, 1):
+        console.print(f"  {number}  {title}")
+    numbers = [str(number) for number in range(1, len(titles) + 1)]
+    return int(Ask.ask("Choose", choices=numbers, default="1")) - 1
+
+
+def _answer_to(question: Question) -> str:
+    label = f"{question.label} (hidden)" if question.is_secret else question.label
+    return ask(label, password=question.is_secret)
+
+
+def _try(trial: Coroutine[Any, Any, T]) -> T:
+    with console.status("Trying it"):
+        return asyncio.run(trial)

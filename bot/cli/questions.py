@@ -6,9 +6,10 @@ import webbrowser
 from collections.abc import Mapping
 from pathlib import Path
 
-import dotenv
 from rich.console import Console
 from rich.prompt import Confirm, Prompt
+
+from bot.settings import environment
 
 console = Console(markup=False, highlight=False, soft_wrap=True)
 
@@ -33,16 +34,12 @@ async def visit(link: str) -> str:
 
 def save(home: Path, values: Mapping[str, str]) -> Path:
     """Set these variables in `.env`, keeping the file private and its other lines unchanged."""
-    file = home / ".env"
-    file.touch()
-    file.chmod(0o600)
-    for name, value in values.items():
-        dotenv.set_key(file, name, value, follow_symlinks=True)
+    environment.write(file := home / ".env", values)
     return file
 
 
 def unset(home: Path, names: list[str]) -> None:
     """Take these variables out of `.env`, and out of this process's environment."""
+    environment.write(home / ".env", dict.fromkeys(names, ""))
     for name in names:
-        dotenv.unset_key(home / ".env", name, follow_symlinks=True)
         os.environ.pop(name, None)

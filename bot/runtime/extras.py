@@ -28,11 +28,16 @@ EXTRAS = {
 }
 
 
+def install_command(name: str) -> str:
+    """Return the command that installs this platform's extra, or "" if nothing is missing."""
+    extra = EXTRAS.get(name)
+    return "" if not extra or extra.is_installed else shlex.join(extra.command)
+
+
 def lack(name: str) -> str:
-    """Return how to install this platform's extra, or "" if nothing is missing."""
-    if not (extra := EXTRAS.get(name)) or extra.is_installed:
-        return ""
-    return f"{name.title()} needs Sayso's `{name}` extra: {shlex.join(extra.command)}"
+    """Say how to install this platform's extra, or return "" if nothing is missing."""
+    command = install_command(name)
+    return command and f"{name.title()} needs Sayso's `{name}` extra: {command}"
 
 
 def require(settings: Settings) -> None:

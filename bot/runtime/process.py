@@ -7,13 +7,14 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from pathlib import Path
 
 import filelock
 
 from bot.runtime.app import App, MakePlatforms
 from bot.runtime.event_loop import EventLoop
+from bot.runtime.restarts import Restarts
 from bot.settings import Settings
 from storage import StoreError
 from storage.engine import sqlite
@@ -51,6 +52,16 @@ def serve(
             else:
                 loop.call_later(1, reload)  # It is still starting.
 
+        @contextlib.asynccontextmanager
+        async def opened(present: Settings) -> AsyncIterator[App]:
+            nonlocal app
+            present.listen = settings.listen  # A worker has this from its command line.
+            async with App.open(present, platforms) as app:
+                gc.freeze()  # The platforms' libraries and the tools have been loaded since.
+                yield app
+            app = None
+            gc.unfreeze()  # After a restart, the old app is garbage.
+
         # For `sayso chat`, SIGHUP means that the terminal has closed.
         if name != "chat" and hasattr(signal, "SIGHUP"):
             loop.add_signal_handler(signal.SIGHUP, reload)
@@ -58,9 +69,11 @@ def serve(
             with contextlib.suppress(NotImplementedError):  # Windows has no such handlers.
                 loop.add_signal_handler(number, stop)
         with contextlib.suppress(asyncio.CancelledError):
-            async with App.open(settings, platforms) as app:
-                gc.freeze()  # The platforms' libraries and the tools have been loaded since.
-                await service(app)
+            if name == "chat":  # A restart would cut into what is being typed.
+                async with opened(settings) as only:
+                    await service(only)
+            else:
+                await Restarts().serve(settings, opened, service)
 
     descriptors.raise_limit()
     gc.freeze()  # Imported objects live for ever, so the collector can skip them.

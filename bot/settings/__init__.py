@@ -226,7 +226,7 @@ def load() -> Settings:
         raise SettingsError(f"SAYSO_HOME cannot be used: {error}") from None
     file = home / ".env"
     try:
-        _export(environment.read(file))
+        environment.export(file, environment.read(file))
         file = home / "sayso.toml"
         written = tomllib.loads(environment.text_of(file))
     except (OSError, ValueError) as error:
@@ -245,23 +245,26 @@ def load_rules(home: Path) -> list[Rule]:
     try:
         rules = _from_toml(tomllib.loads(environment.text_of(file))).rules
         file = home / ".env"
-        _export({n: v for n, v in environment.read(file).items() if n.upper() not in own})
+        others = {n: v for n, v in environment.read(file).items() if n.upper() not in own}
+        environment.export(file, others)
     except (OSError, ValueError) as error:
         raise SettingsError(f"{file} cannot be read: {error}") from None
     return rules
 
 
-def _export(variables: dict[str, str]) -> None:
-    """Add variables to the environment, where proxies and plugins look. Existing ones win."""
-    for name, value in variables.items():
-        os.environ[name] = os.environ.get(name) or value
-        redaction.guard_named(name, os.environ[name])
-
-
 def _from_toml(written: dict[str, Any]) -> Settings:
-    values = {key.lower().removeprefix("sayso_"): value for key, value in written.items()}
+    return checked(Settings, by_field(written))
+
+
+def by_field(written: dict[str, Any]) -> dict[str, Any]:
+    """Rename the keys of `sayso.toml` to the fields of `Settings`."""
+    return {key.lower().removeprefix("sayso_"): value for key, value in written.items()}
+
+
+def checked(kind: type[Settings], values: dict[str, Any]) -> Settings:
+    """Build the settings, or raise a `SettingsError` that explains each wrong value."""
     try:
-        return Settings(**values)
+        return kind(**values)
     except pydantic.ValidationError as error:
         raise SettingsError("\n".join(map(_explained, error.errors()))) from None
 

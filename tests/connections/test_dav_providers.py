@@ -6,7 +6,8 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
-from bot.cli import connect, service_checks
+from bot.cli import connect
+from bot.runtime import service_checks
 from tests.connections.calendar_drivers import OWNER, CalDavDriver
 from tests.connections.test_calendar_contract import KIM, LEE, SPRING, ZONE, go_on, recipients
 from tests.servers.dav_proxy import proxy  # noqa: F401

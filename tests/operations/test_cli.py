@@ -156,9 +156,10 @@ def test_the_first_run_sets_up_the_platform_that_is_chosen(monkeypatch, capsys):
         return [Finding("Slack", "ok", "@sayso")]
 
     typed = iter(["3", "xoxb-1", "xapp-1"])
-    monkeypatch.setattr(first_run, "ask", lambda *_, **__: next(typed))
+    monkeypatch.setattr(first_run.Ask, "ask", lambda *_, **__: next(typed))
     monkeypatch.setattr("bot.platforms.slack.platform.Slack.check", check)
-    assert first_run._ask_platform() == {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1"}
+    answers = first_run._ask_platform(settings.load())
+    assert answers == {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1"}
     assert slack.INSTRUCTIONS in capsys.readouterr().out
 
 

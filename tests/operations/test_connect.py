@@ -22,7 +22,8 @@ from hypothesis import strategies as st
 from yarl import URL
 
 from bot import settings
-from bot.cli import connect, doctor
+from bot.cli import connect
+from bot.runtime import doctor
 from tests.doubles.oauth import Provider
 from tests.servers.dovecot import PASSWORD, USER, dovecot  # noqa: F401
 from tests.servers.radicale import radicale, radicale_server  # noqa: F401
@@ -161,7 +162,7 @@ def saved(world):
 
 
 async def verdicts():
-    return {finding[0]: finding.verdict for finding in await doctor._findings(settings.load())}
+    return {finding[0]: finding.verdict for finding in await doctor.findings(settings.load())}
 
 
 async def test_a_mailbox_is_found_shown_tried_and_saved(world, converse, dovecot):

@@ -11,8 +11,9 @@ import pytest
 from yarl import URL
 
 from bot import settings
-from bot.cli import backups, doctor
+from bot.cli import backups
 from bot.cli.connect_for import connect_for
+from bot.runtime import doctor
 from bot.settings import SettingsError, connection_file
 from storage import audit, connections, people
 from storage.ids import External
@@ -53,7 +54,7 @@ async def folders(bot, row):
 
 
 async def findings():
-    return {finding[0]: finding for finding in await doctor._findings(settings.load())}
+    return {finding[0]: finding for finding in await doctor.findings(settings.load())}
 
 
 async def test_a_running_bot_takes_up_a_connection(bot, member, dovecot, radicale, tmp_path):

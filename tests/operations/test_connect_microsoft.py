@@ -11,7 +11,8 @@ from aiohttp import web
 from yarl import URL
 
 from bot import settings
-from bot.cli import connect, connect_for, doctor
+from bot.cli import connect, connect_for
+from bot.runtime import doctor
 from storage import connections
 from storage.values import Capability
 from tests.doubles.graph.contacts import Contacts
@@ -98,7 +99,7 @@ async def test_a_firm_logs_in_by_code_and_the_doctor_tries_it(world, converse, e
     assert (await verdicts())["Microsoft Graph"] == "ok"
     entra.graph.tokens.clear()
     entra.refusal = "AADSTS53003"
-    (finding,) = (f for f in await doctor._findings(settings.load()) if f[0] == "Microsoft Graph")
+    (finding,) = (f for f in await doctor.findings(settings.load()) if f[0] == "Microsoft Graph")
     assert "Conditional Access" in finding[2]
 
 
