@@ -5,7 +5,7 @@ from sqlalchemy import Column, delete, insert, select, update
 from storage import people, tables, usage
 from storage.calls import UNDER_WAY
 from storage.engine.db import Db
-from storage.ids import External, PersonId
+from storage.ids import API, WEB, External, PersonId
 from storage.listed_roles import highest
 from storage.people import Person
 from storage.values import PassageKind, TurnState
@@ -69,7 +69,8 @@ def join(db: Db, first: Person, other: Person) -> Person:
 def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, PersonId]:
     """Make an account a person of its own, with its private chats and without a role.
 
-    It takes along the connections that it brought and the shares that it got.
+    It takes along the connections that it brought, the shares that it got, and the accounts that
+    Sayso made for it.
 
     Return the id of the person who stays, and the id of the one who left.
     """
@@ -86,7 +87,11 @@ def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, Pers
 
     chats, conversations = tables.chats.c, tables.conversations.c
     for table in (tables.accounts, tables.chats):
-        there = table.c.person_id == person_id, table.c.platform == account.platform
+        is_made_for_it = table.c.platform.in_([WEB, API]) & (table.c.external_id == account.handle)
+        is_its_own = table.c.platform == account.platform
+        if account.platform in (WEB, API):  # The person may have another account there.
+            is_its_own &= table.c.external_id == account.id
+        there = table.c.person_id == person_id, is_its_own | is_made_for_it
         db.run(update(table).where(*there).values(person_id=left))
     connections, shares = tables.connections.c, tables.shares.c
     brought = connections.owner == person_id, connections.brought_by == account.handle

@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 from storage import outages, people
 from storage.engine.db import Db, columns
 from storage.engine.prepared import Prepared
-from storage.ids import ChatId, External, PersonId
+from storage.ids import API, WEB, ChatId, External, PersonId
+from storage.people import Person
 from storage.tables import chats
 from storage.values import Role
 
@@ -99,13 +100,43 @@ def groups(db: Db) -> list[Chat]:
 
 
 def reachable(db: Db, person_id: PersonId) -> list[Chat]:
-    """Return the private chats in which a person is known to read what Sayso writes."""
-    return _find(db, chats.c.person_id == person_id, chats.c.reachable.is_(True))
+    """Return the private chats in which a person is known to read what Sayso writes.
+
+    Nobody reads an API's chat. The web chat notifies nobody, so it counts only if no other does.
+    """
+    theirs = chats.c.person_id == person_id, chats.c.platform.not_in([WEB, API])
+    others = _find(db, *theirs, chats.c.reachable.is_(True))
+    if WEB in db.platforms:
+        is_enough = any(chat.platform in db.platforms for chat in others)
+    else:
+        is_enough = bool(others)
+    if is_enough or not (web := made_for(db, people.get(db, person_id), WEB)):
+        return others
+    return [*others, web]
+
+
+def made_for(db: Db, person: Person, platform: str) -> Chat | None:
+    """Return a person's chat on `web` or `api`, if it has been made."""
+    chat = find(db, people.account_on(db, person, platform))
+    return chat if chat and chat.person_id == person.id else None
 
 
 def private(db: Db, person_id: PersonId, platform: str = "") -> Chat:
-    """Return the private chat in which to write to a person, or a placeholder for one."""
-    platforms = [platform] if platform else list(people.accounts(db, person_id))
+    """Return the private chat in which to write to a person, or a placeholder for one.
+
+    It is never an API's chat, and it is the web chat only if they asked there or have no other.
+    """
+    accounts = people.accounts(db, person_id)
+    if platform == WEB and (web := made_for(db, people.get(db, person_id), WEB)):
+        return web
+    if platform in ("", WEB, API):
+        if web := next((chat for chat in reachable(db, person_id) if chat.platform == WEB), None):
+            return web
+        platforms = [name for name in accounts if name not in (WEB, API)]
+        if not platforms:
+            return meet(db, people.account_on(db, people.get(db, person_id), WEB), person_id)
+    else:
+        platforms = [platform]
     if len(platforms) > 1:
         served = [name for name in platforms if name in db.platforms]
         # Prefer platforms that work now, and then those that are at least set up.

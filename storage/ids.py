@@ -19,6 +19,10 @@ ListId = NewType("ListId", int)
 ItemId = NewType("ItemId", int)  # An item on a list.
 MessageId = NewType("MessageId", str)  # The platform's id, unique within its chat.
 
+# The platforms on which Sayso makes people's accounts itself. See `storage.made_accounts`.
+WEB = "web"
+API = "api"
+
 
 class External(NamedTuple):
     """A platform's id for an account or a chat."""
@@ -32,6 +36,11 @@ class External(NamedTuple):
     def handle(self) -> str:
         """The id as people write it in settings and commands."""
         return self.id if self.is_bare else f"{self.platform}:{self.id}"
+
+    @property
+    def is_made(self) -> bool:
+        """Whether Sayso made this account, whose id is then the handle of another account."""
+        return self.platform in (WEB, API) and (self.id.isdecimal() or ":" in self.id)
 
 
 class MessageRef(NamedTuple):

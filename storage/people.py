@@ -134,8 +134,19 @@ def add(db: Db, new: Collection[External], speaks_for: ChatId | None = None) -> 
 
 
 def accounts(db: Db, person_id: PersonId) -> dict[str, str]:
-    """Return a person's id on each platform."""
-    return db.mapping(_ACCOUNTS, person=person_id)
+    """Return a person's id on each platform, without the accounts that Sayso made for them."""
+    found = db.all(External, _ACCOUNTS, person=person_id)
+    return {account.platform: account.id for account in found if not account.is_made}
+
+
+def made_accounts(db: Db, person_id: PersonId) -> list[External]:
+    """Return the accounts that Sayso made for a person."""
+    return [one for one in db.all(External, _ACCOUNTS, person=person_id) if one.is_made]
+
+
+def account_on(db: Db, person: Person, platform: str) -> External:
+    """Return the account that speaks for a person on `web` or `api`. It may not be stored yet."""
+    return External(platform, accounts(db, person.id).get(platform, person.handle))
 
 
 def note_username(db: Db, account: External, username: str) -> None:

@@ -97,7 +97,7 @@ def unlink(db: Db, person: Person, listed: Mapping[External, Role]) -> bool:
     that the settings give it, which `listed` says. If there is nothing to separate, return False.
     """
     accounts = accounts_of(db, person)
-    for account in accounts:
+    for account in (*accounts, *people.made_accounts(db, person.id)):
         link_codes.cancel(db, account)
     leaving = [account for account in accounts if account.handle != person.handle]
     if not leaving:
