@@ -168,6 +168,37 @@ link_codes = Table(
     _need("expires_at", Time),
 )
 
+sign_in_links = Table(
+    "sign_in_links",
+    metadata,
+    _key("token_hash"),
+    _owner("person_id", "people"),
+    _need("platform", Text),  # Where the link was given. It is empty for the command line.
+    _need("page", Text),
+    _need("expires_at", Time),
+)
+
+sign_ins = _numbered(
+    "sign_ins",
+    _need("token_hash", Text, index=True),
+    _owner("person_id", "people"),
+    _need("platform", Text),
+    _need("browser", Text),
+    _need("began_at", Time),
+    _need("seen_at", Time),
+    _need("expires_at", Time),
+)
+
+# A row for each process that serves the console, or tries to.
+consoles = Table(
+    "consoles",
+    metadata,
+    _key("process"),
+    _need("url", Text),
+    _need("is_served", Boolean),
+    Column("expires_at", Time),
+)
+
 invitations = _numbered(
     "invitations",
     _need("code_hash", Text),

@@ -66,6 +66,7 @@ class World:
             "SAYSO_WEATHER_URL": self.web_url,
             "SAYSO_SEARXNG_URL": self.web_url,
             "SAYSO_SEND_LIMITS": "false",
+            "SAYSO_CONSOLE": "off",
         }
         return self
 

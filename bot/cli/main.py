@@ -85,6 +85,15 @@ def chat() -> None:
 
 
 @cli.command()
+def console() -> None:
+    """Print a one-time link that signs an admin in to the web console."""
+    from bot.cli.console import print_link
+    from bot.settings import load
+
+    asyncio.run(print_link(load()))
+
+
+@cli.command()
 def audit(
     filters: Annotated[list[str] | None, typer.Argument(help="As for /audit.")] = None,
     format: Annotated[Literal["csv", "json"], typer.Option(case_sensitive=False)] = "csv",

@@ -1,4 +1,4 @@
-"""The HTTP server for /healthz, /metrics and the platforms' webhooks."""
+"""The HTTP server for /healthz, /metrics, the platforms' webhooks and the open routes."""
 
 import asyncio
 import contextlib
@@ -30,7 +30,7 @@ async def listening(
     metrics_token: str,
     more: Sequence[web.RouteDef],
 ) -> AsyncIterator[None]:
-    """Serve HTTP at `address` while the `with` block lasts. `more` holds the webhooks' routes."""
+    """Serve HTTP at `address` while the `with` block lasts. `more` holds the other routes."""
 
     async def health(request: web.Request) -> web.Response:
         out = [
@@ -58,14 +58,30 @@ async def listening(
     if metrics_token:
         metrics.enable()
         application.router.add_get("/metrics", figures)
+    async with running(application) as runner:
+        if fault := await listen(runner, address):
+            raise SettingsError(f"SAYSO_LISTEN cannot be used: {fault}")
+        yield
+
+
+@contextlib.asynccontextmanager
+async def running(application: web.Application) -> AsyncIterator[web.AppRunner]:
+    """Run an application, as yet on no port. No request is logged, as its URL may be secret."""
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     try:
-        place = URL(f"//{address}")
-        try:
-            await web.TCPSite(runner, place.host, place.port).start()
-        except OSError as error:
-            raise SettingsError(f"SAYSO_LISTEN cannot be used: {error.strerror}") from None
-        yield
+        yield runner
     finally:
         await runner.cleanup()
+
+
+async def listen(runner: web.AppRunner, address: str) -> str:
+    """Begin to serve at `address`. Return why that failed, or an empty string."""
+    place = URL(f"//{address}")
+    site = web.TCPSite(runner, place.host, place.port)
+    try:
+        await site.start()
+    except OSError as error:
+        await site.stop()
+        return str(error.strerror or error)
+    return ""

@@ -5,6 +5,7 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from bot.agent.in_flight import InFlight
 from bot.runtime import clock, menus
@@ -17,8 +18,11 @@ from bot.runtime.lanes import Jobs
 from bot.runtime.outages import watch
 from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
-from bot.services import groups, library, lost_access, strangers
-from storage import Lane, erasure, listed_roles, outages, previews
+from bot.services import groups, library, lost_access, sign_ins, strangers
+from storage import Lane, consoles, erasure, listed_roles, outages, previews
+
+if TYPE_CHECKING:
+    from aiohttp import web
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +38,23 @@ async def serve(app: App, only_work: bool = False) -> None:
                 listed_roles.apply, settings.admins, settings.members, settings.groups
             )
             await store.write(lost_access.sweep, None, app.policy)
+            await store.write(consoles.forget_earlier)
+            if settings.console_address and not settings.has_platform:
+                await store.write(sign_ins.first_admin)
             code = await store.write(strangers.new_admin_code, store.is_shared)
         if settings.listen:
             from bot.runtime import server
 
             routes = [] if only_work else [r for i in intakes for r in i.channel.platform.routes(i)]
+            routes += [] if only_work else _open_routes(app, intakes)
             token = settings.metrics_token.get_secret_value()
             await stack.enter_async_context(
                 server.listening(settings.listen, store, intakes, token, routes)
             )
+        if settings.console_address and not only_work:
+            from bot.runtime import console
+
+            await stack.enter_async_context(console.serving(app, _open_routes(app, intakes), tasks))
         for channel in app.channels.values():
             tasks.create_task(_connect(channel, code))
         if store.is_shared:
@@ -51,6 +63,15 @@ async def serve(app: App, only_work: bool = False) -> None:
             await cluster.serve(app, None if only_work else partial(_lead, app, intakes))
         else:
             await _lead(app, intakes)
+
+
+def _open_routes(app: App, intakes: Sequence[Intake]) -> list["web.RouteDef"]:
+    """List the routes that are served both at SAYSO_LISTEN and at the console's address.
+
+    Each checks its own callers, since no `Host` or `Origin` is checked for them.
+    """
+    routes: list[web.RouteDef] = []
+    return routes
 
 
 async def serve_alone(app: App) -> None:

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 TELEGRAM_URL = "https://api.telegram.org"
 OPENAI_URL = "https://api.openai.com/v1"
+CONSOLE_ADDRESS = "127.0.0.1:8765"
 OPENAI_MODEL = "gpt-6-luna"
 
 NO_SECRET = SecretStr("")
@@ -52,6 +53,18 @@ class SettingsError(Exception):
 def _unprefixed(name: str, default: Any) -> Any:
     """Declare a setting whose variable has no SAYSO_ prefix, since other programs use it too."""
     return Field(default, validation_alias=name)
+
+
+def _address_or_off(value: str) -> str:
+    return value if value == "off" else kinds.host_and_port(value)
+
+
+def _origin(value: str) -> str:
+    """Spell an address as a browser does in `Origin`."""
+    url = URL(value)
+    if url.path != "/" or url.user:
+        raise ValueError("must have no path and no login, as in https://sayso.example.org")
+    return str(url.origin())
 
 
 class Settings(BaseSettings):
@@ -123,6 +136,8 @@ class Settings(BaseSettings):
     retention_days: Annotated[Number, Field(gt=0)] | None = None
     webhook_url: kinds.ExactUrl | None = None
     listen: kinds.HostAndPort | None = None
+    console: Annotated[str, Lower, pydantic.AfterValidator(_address_or_off)] | None = None
+    console_url: Annotated[WebUrl, pydantic.AfterValidator(_origin)] | None = None
     secret_key: kinds.SecretKey = NO_SECRET
     metrics_token: Key = NO_SECRET
     log_format: Annotated[Literal["text", "json"], Lower] = "text"
@@ -173,11 +188,28 @@ class Settings(BaseSettings):
     def store_url(self) -> str:
         return self.database_url or f"sqlite:///{self.home / 'sayso.db'}"
 
+    @property
+    def has_platform(self) -> bool:
+        return any(getattr(self, names[0]) for names in TOGETHER.values())
+
+    @property
+    def console_address(self) -> str:
+        """Where `sayso run` serves the console. It is empty if the console is off."""
+        return "" if self.console == "off" else self.console or CONSOLE_ADDRESS
+
+    @property
+    def console_origin(self) -> str:
+        """The address at which people open the console, with no slash at its end."""
+        if self.console_url:
+            return self.console_url
+        url = URL(f"http://{self.console_address or CONSOLE_ADDRESS}")
+        loopback = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(str(url.host))
+        return str(url.with_host(loopback) if loopback else url)
+
     def missing(self, needs_platform: bool) -> list[str]:
         """Return the names of the required settings that are not set."""
         absent = {
-            A_PLATFORM: needs_platform
-            and not any(getattr(self, names[0]) for names in TOGETHER.values()),
+            A_PLATFORM: needs_platform and not self.has_platform and self.console in (None, "off"),
             "OPENAI_API_KEY": self.is_openai and not self.openai_api_key,
             "OPENAI_MODEL": not self.openai_model,
         }

@@ -15,6 +15,7 @@ from migrations.format3 import (
     quotes,
     reminders,
     resources,
+    sign_ins,
     signatures,
     standings,
     traces,
@@ -37,6 +38,7 @@ def upgrade() -> None:
     vouches.upgrade()
     audit_details.upgrade()
     codes.upgrade()
+    sign_ins.upgrade()
     contacts.upgrade()
     signatures.upgrade()
     traces.upgrade()

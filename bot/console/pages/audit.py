@@ -1,0 +1,14 @@
+"""The Audit page."""
+
+from aiohttp import web
+
+from bot.console.page import Page
+from bot.console.visit import Visit
+from tools.i18n import N_
+
+page = Page("/audit", N_("Audit"), "audit", for_admins=True)
+
+
+@page.view()
+async def show(visit: Visit) -> web.Response:
+    return visit.render("audit.html")

@@ -1,0 +1,14 @@
+"""The Chat page."""
+
+from aiohttp import web
+
+from bot.console.page import Page
+from bot.console.visit import Visit
+from tools.i18n import N_
+
+page = Page("/chat", N_("Chat"), "chat")
+
+
+@page.view()
+async def show(visit: Visit) -> web.Response:
+    return visit.render("chat.html")

@@ -1,0 +1,14 @@
+"""The People page."""
+
+from aiohttp import web
+
+from bot.console.page import Page
+from bot.console.visit import Visit
+from tools.i18n import N_
+
+page = Page("/people", N_("People"), "people", for_admins=True)
+
+
+@page.view()
+async def show(visit: Visit) -> web.Response:
+    return visit.render("people.html")

@@ -1,0 +1,14 @@
+"""The Usage page."""
+
+from aiohttp import web
+
+from bot.console.page import Page
+from bot.console.visit import Visit
+from tools.i18n import N_
+
+page = Page("/usage", N_("Usage"), "usage")
+
+
+@page.view()
+async def show(visit: Visit) -> web.Response:
+    return visit.render("usage.html")
