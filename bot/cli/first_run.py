@@ -26,7 +26,6 @@ from tools.support.redaction import redact
 T = TypeVar("T")
 
 CONSOLE = "SAYSO_CONSOLE"
-CONSOLE_PORT = 8765
 
 
 def interview(settings: Settings, missing: list[str]) -> Settings:
@@ -93,7 +92,7 @@ def _ask_platform(settings: Settings) -> Changes:
     numbered = {str(number): one for number, one in enumerate(platforms.values(), 1)}
     usual = numbered["1"]  # The first platform's token can be pasted without choosing it.
     question = f"Bot token from {usual.title}, or a platform's number (hidden)"
-    if has_console := settings.console != "off":
+    if has_console := bool(settings.console_address):
         console.print("\nPress Enter to set Sayso up in your browser.", style="bold")
         console.print("You can chat there at once, and add a chat app later.")
         console.print("\nOr stay here, and begin with a chat app:")
@@ -105,7 +104,7 @@ def _ask_platform(settings: Settings) -> Changes:
     console.print(f"For {usual.title}: {usual.instructions}\n")
     typed = (Ask.ask if has_console else ask)(question, password=True).strip()
     if not typed:
-        return {CONSOLE: _free_address(CONSOLE_PORT)}
+        return {CONSOLE: _free_address(settings.console_address)}
     answers = {usual.questions[0].variable: typed}
     if chosen := numbered.get(typed) or platforms.get(typed.lower()):
         _install_extra(chosen.name)
@@ -122,13 +121,14 @@ def _ask_platform(settings: Settings) -> Changes:
     return answers
 
 
-def _free_address(usual_port: int) -> str:
-    """Choose the console's address: the usual port or, if that is taken, one soon after it."""
+def _free_address(usual: str) -> str:
+    """Choose the console's address: the usual one or, if that is taken, a port soon after it."""
+    host, usual_port = usual.partition(":")[0], int(usual.partition(":")[2])
     for port in range(usual_port, min(usual_port + 100, 65536)):
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        with contextlib.suppress(OSError), socket.create_server((host, port)):
             if port != usual_port:
                 console.print(f"Port {usual_port} is taken, so the console will use {port}.")
-            return f"127.0.0.1:{port}"
+            return f"{host}:{port}"
     raise SettingsError(f"No port from {usual_port} on is free. Name one in {CONSOLE}.")
 
 

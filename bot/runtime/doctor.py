@@ -57,7 +57,7 @@ async def findings(settings: Settings, running: Toolbox | None = None) -> list[F
         )
         probes = [_probe("Store", _store(settings), "Check SAYSO_DATABASE_URL, and the disk.")]
         probes += map(_platform, platforms.configured(settings, http))
-        if not settings.missing(needs_platform=False):
+        if not settings.lacks_model:
             clients = models(settings, http)
             probes.append(_model(settings, clients.by_name[settings.openai_model]))
             probes.append(_voice(settings, clients.transcriber))

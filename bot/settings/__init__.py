@@ -193,6 +193,15 @@ class Settings(BaseSettings):
         return any(getattr(self, names[0]) for names in TOGETHER.values())
 
     @property
+    def lacks_model(self) -> bool:
+        return bool(self.missing(needs_platform=False))
+
+    @property
+    def wants_console(self) -> bool:
+        """Whether SAYSO_CONSOLE names an address. Sayso then runs even if it has nothing else."""
+        return self.console not in (None, "off")
+
+    @property
     def console_address(self) -> str:
         """Where `sayso run` serves the console. It is empty if the console is off."""
         return "" if self.console == "off" else self.console or CONSOLE_ADDRESS
@@ -209,7 +218,7 @@ class Settings(BaseSettings):
     def missing(self, needs_platform: bool) -> list[str]:
         """Return the names of the required settings that are not set."""
         absent = {
-            A_PLATFORM: needs_platform and not self.has_platform and self.console in (None, "off"),
+            A_PLATFORM: needs_platform and not self.has_platform and not self.wants_console,
             "OPENAI_API_KEY": self.is_openai and not self.openai_api_key,
             "OPENAI_MODEL": not self.openai_model,
         }

@@ -18,7 +18,9 @@ NAME = r"[A-Za-z_][\w.-]*"
 SWALLOWED = re.compile(r"\n\s*(?:export )?[A-Z][A-Z0-9]*_[A-Z0-9_]+\s*=")
 # This finds what stands before a setting's name, and the comment after its value.
 AROUND = re.compile(
-    r"""(\s*(?:export\s+)?)[^=]*=[ \t]*(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|.*?)([ \t]+#[^\n]*)?\s*""",
+    r"(\s*(?:export\s+)?)[^=]*=[ \t]*"
+    r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|.*?)"""
+    r"([ \t]+#[^\n]*)?\s*",
     re.DOTALL,
 )
 

@@ -158,7 +158,7 @@ def server_changes(settings: Settings, url: str, key: str) -> dict[str, str]:
         new["SAYSO_FALLBACK_URL"] = settings.openai_base_url
     if settings.transcribe_key and not settings.transcribe_url:
         new["SAYSO_TRANSCRIBE_URL"] = settings.openai_base_url
-    if not settings.missing(needs_platform=False):
+    if not settings.lacks_model:
         for name in ("SAYSO_MODEL_API", "SAYSO_MODELS"):  # These describe the old server.
             if not changes.obstacles(settings.home, {name: ""}):
                 new[name] = ""

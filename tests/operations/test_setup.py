@@ -164,7 +164,8 @@ async def test_the_terminal_finds_a_local_server(world, monkeypatch, capsys):
 def test_the_browser_gets_another_port_if_the_usual_one_is_taken(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(first_run.Ask, "ask", lambda *_, **__: "")
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        monkeypatch.setattr(first_run, "CONSOLE_PORT", port := taken.getsockname()[1])
+        port = taken.getsockname()[1]
+        monkeypatch.setattr(settings, "CONSOLE_ADDRESS", f"127.0.0.1:{port}")
         chosen = first_run.interview(empty := settings.load(), empty.missing(True)).console
     assert dotenv.dotenv_values(tmp_path / ".env") == {"SAYSO_CONSOLE": chosen}
     assert chosen != f"127.0.0.1:{port}"
