@@ -44,7 +44,16 @@ def today(db: Db) -> int:
     return int(db.now // DAY)
 
 
-def add(db: Db, person: PersonId, model: str, *, input: int, cached: int, output: int) -> None:
+def add(
+    db: Db,
+    person: PersonId,
+    model: str,
+    *,
+    input: int,
+    cached: int,
+    output: int,
+    cache_written: int = 0,
+) -> None:
     """Count one request, for the person and in the totals."""
     keys = {"today": today(db), "who": person, "name": model}
     counts = {"requests": 1, "input": input, "cached": cached, "output": output}

@@ -39,6 +39,8 @@ class Prompt:
     tools: Sequence[Tool] = ()
     must_call: str | None = None
     model: str = ""  # Empty for the default model.
+    # An opaque name for the conversation. It helps a server to find the prefix that it cached.
+    cache_key: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,17 @@ class NewCall:
 class Usage:
     """The tokens of one or more requests."""
 
-    input: int = 0
-    cached: int = 0
-    output: int = 0
+    input: int = 0  # The whole prompt, including what was read from the cache or written to it.
+    cached: int = 0  # The part of the input that was read from the server's cache.
+    output: int = 0  # The answer, including the model's thinking.
+    cache_written: int = 0  # The part of the input that was written to the cache, at a surcharge.
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
-            self.input + other.input, self.cached + other.cached, self.output + other.output
+            self.input + other.input,
+            self.cached + other.cached,
+            self.output + other.output,
+            self.cache_written + other.cache_written,
         )
 
 
