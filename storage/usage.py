@@ -12,7 +12,7 @@ from storage.tables import usage
 DAY = 86400
 # This made-up person's rows hold the totals, so that a budget check need not add them up.
 EVERYONE = PersonId(-(2**62))
-COUNTS = ("requests", "input", "cached", "output")
+COUNTS = ("requests", "input", "cached", "output", "cache_written")
 
 
 class Spent(NamedTuple):
@@ -20,9 +20,10 @@ class Spent(NamedTuple):
     person: PersonId
     model: str
     requests: int
-    input: int
+    input: int  # It includes the tokens that were read from the cache or written to it.
     cached: int
     output: int
+    cache_written: int
 
 
 _TODAYS = (
@@ -56,7 +57,7 @@ def add(
 ) -> None:
     """Count one request, for the person and in the totals."""
     keys = {"today": today(db), "who": person, "name": model}
-    counts = {"requests": 1, "input": input, "cached": cached, "output": output}
+    counts = dict(zip(COUNTS, (1, input, cached, output, cache_written), strict=True))
     more = {f"more_{name}": count for name, count in counts.items()}
     for missing in {person, EVERYONE}.difference(db.column(_MORE, **keys, **more)):
         db.run(_ADD, day=today(db), person=missing, model=model, **counts)

@@ -1,4 +1,4 @@
-"""/usage, which shows the tokens that were used and what they cost."""
+"""/usage, which shows the tokens that were used, what they cost and what caching saved."""
 
 import datetime
 import logging
@@ -56,10 +56,11 @@ def _tell_figures(context: CommandContext) -> None:
 
     def periods(rows: Sequence[Spent]) -> str:
         words = _("Today: {today}\nLast 30 days: {month}")
-        return words.format(
+        totals = words.format(
             today=spending.total([r for r in rows if r.day == today], url),
             month=spending.total(rows, url),
         )
+        return f"{totals}\n{spending.caching(rows, url)}".rstrip()
 
     own = periods(spending.recent(db, context.person.id))
     if context.role != Role.ADMIN:

@@ -1,4 +1,4 @@
-"""The interface to a language model. `client` implements it for three wire formats."""
+"""The interface to a language model. `client` implements it for each wire format."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

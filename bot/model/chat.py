@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from bot.model import Answer, Assistant, PastCall, Prompt, Usage, User
+from bot.model import Answer, Assistant, PastCall, Prompt, User, caching
 from bot.model.quirks import Quirk
 from bot.model.wire import (
     LONGEST_ANSWER,
@@ -14,6 +14,7 @@ from bot.model.wire import (
     Options,
     data_url,
     declared,
+    openai_usage,
     replay,
 )
 
@@ -50,14 +51,36 @@ def body(prompt: Prompt, options: Options, api: str) -> Json:
         request["tools"] = [{"type": "function", "function": declared(t)} for t in prompt.tools]
         if forced:
             request["tool_choice"] = {"type": "function", "function": {"name": forced}}
+    _add_cache_hints(request, prompt, options)
     return request
+
+
+def _add_cache_hints(request: Json, prompt: Prompt, options: Options) -> None:
+    """Add a cache key and breakpoints, but only for a server that is known to take them."""
+    quirks, messages = options.quirks, request["messages"]
+    if key := caching.key(prompt, options):
+        if Quirk.CACHE_KEY in quirks:
+            request["prompt_cache_key"] = key
+        elif Quirk.SESSION_ID in quirks:
+            request["session_id"] = key
+    if not caching.wants_breakpoints(prompt, options):
+        return
+    if Quirk.OPENAI_BREAKPOINTS in quirks:  # OpenAI marks the end of the prompt by itself.
+        messages[0]["content"] = [
+            {"type": "text", "text": prompt.system} | caching.OPENAI_BREAKPOINT
+        ]
+    elif Quirk.ANTHROPIC_BREAKPOINTS in quirks:
+        for place in [0, *caching.breakpoints([message["role"] for message in messages])]:
+            if content := messages[place]["content"]:
+                parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+                caching.mark_last(parts)
+                messages[place]["content"] = parts
 
 
 def _messages(prompt: Prompt, options: Options, api: str) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": prompt.system}]
     quirks = options.quirks
-    for message, echo, ids in replay(prompt, options.origin(api), Quirk.SHORT_IDS in quirks):
-        echo = {} if Quirk.NO_ECHO in quirks else echo
+    for message, echo, ids in replay(prompt, options, api):
         if isinstance(message, User):
             if messages[-1]["role"] == "tool" and Quirk.NO_USER_AFTER_TOOL in quirks:
                 messages.append({"role": "assistant", "content": "…"})
@@ -132,7 +155,7 @@ class ChatDraft(Draft):
 
     def take(self, event: Json) -> None:
         if usage := event.get("usage"):
-            self.usage = _usage(usage)
+            self.usage = openai_usage(usage, "prompt_tokens", "completion_tokens")
         for choice in (event.get("choices") or ())[:1]:
             self._take_delta(choice.get("delta") or choice.get("message") or {})
             if reason := choice.get("finish_reason"):
@@ -197,13 +220,6 @@ class ChatDraft(Draft):
         if signature := piece.get("extra_content"):
             place = next(n for n, known in enumerate(self.calls) if known is call)
             self.echo.setdefault("calls", {})[str(place)] = {"extra_content": signature}
-
-
-def _usage(counts: Json) -> Usage:
-    """Read the token counts. Gemini counts its thinking in the total, but not in the completion."""
-    read, written = counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0
-    cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    return Usage(read, cached, max(written, (counts.get("total_tokens") or 0) - read))
 
 
 def _continues(block: Json, piece: Json) -> bool:

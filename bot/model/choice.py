@@ -6,8 +6,16 @@ from dataclasses import dataclass
 
 from bot.model import Answer, Failure, ModelError, Progress, Prompt
 from bot.model.client import Client
+from bot.model.errors import NoTranscription
+from tools import ToolError
+from tools.i18n import N_
 
 log = logging.getLogger(__name__)
+
+CANNOT_LISTEN = N_(
+    "My model cannot listen to recordings, so please write instead. For voice notes, an admin "
+    "must set SAYSO_TRANSCRIBE_URL."
+)
 
 
 @dataclass(frozen=True)
@@ -32,4 +40,7 @@ class Models:
             return dataclasses.replace(answer, in_place_of=error.failure)
 
     async def transcribe(self, name: str, audio: bytes) -> str:
-        return await self.transcriber.transcribe(name, audio)
+        try:
+            return await self.transcriber.transcribe(name, audio)
+        except NoTranscription:
+            raise ToolError(CANNOT_LISTEN) from None

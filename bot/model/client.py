@@ -1,21 +1,14 @@
-"""The client for an OpenAI-compatible server, with retries."""
+"""The client for a model server, with retries."""
 
 import asyncio
 import contextlib
 import dataclasses
-import functools
 import logging
 import random
-import re
-import ssl
 import time
-from collections.abc import Iterator
 from typing import Any
 
-import httpx2
-import openai
 import pydantic_core
-from yarl import URL
 
 from bot.model import (
     Answer,
@@ -28,6 +21,7 @@ from bot.model import (
     User,
     chat,
     errors,
+    messages,
     ollama,
     quirks,
     responses,
@@ -35,22 +29,25 @@ from bot.model import (
     stream,
     written,
 )
+from bot.model.libraries import AnthropicLibrary, OpenAiLibrary
 from bot.model.quirks import Quirk
-from bot.model.wire import LONGEST_ANSWER, MOST_CALLS, Draft, DraftCall, Json, Options
+from bot.model.wire import LONGEST_ANSWER, MOST_CALLS, PICTURE_DATA, Draft, DraftCall, Json, Options
+from tools import OutcomeUnknown, ToolError
+from tools.documents import pictures
 from tools.support import descriptors
-from tools.support.http import Http, proxy_for, socks_address
-from tools.support.redaction import redact
+from tools.support.http import Http
+from tools.workers import worker
 
 log = logging.getLogger(__name__)
 
 PAUSES = (0.25, 1, 2, 4)  # Seconds before each retry.
 RETRY_WITHIN = 120  # Seconds. After that, the person is told of the failure.
-CONNECT_SECONDS = 15
 LOOK_SECONDS = 10  # The time limit for a GET request, such as the list of models.
 FORMATS = {
     "chat": (chat.PATH, chat.body, chat.ChatDraft),
     "functions": (chat.PATH, chat.body, chat.ChatDraft),
     "responses": (responses.PATH, responses.body, responses.ResponsesDraft),
+    "messages": (messages.PATH, messages.body, messages.MessagesDraft),
 }
 
 
@@ -61,21 +58,28 @@ class Client:
         self._api = api
         self._options = options
         options.quirks |= quirks.known(options.base_url, options.model)
-        self._openai = openai.AsyncOpenAI(
-            api_key=key or "none",
-            base_url=options.base_url,
-            max_retries=0,  # The library would not retry a broken stream, but would a spent quota.
-            http_client=_http_client(options.base_url),
+        self._openai = OpenAiLibrary(http, options.base_url, key)
+        self._library = (
+            AnthropicLibrary(http, options.base_url, key) if api == "messages" else self._openai
         )
-        http.on_close(self._openai.close)
         # Requests queue here and not in the connection pool, where their time limits would run.
         self._slots = asyncio.Semaphore(descriptors.for_a_model())
         self.context = ollama.Context(options.base_url, options.model, self._get)
 
+    def load_library(self) -> None:
+        """Import the server's library now, so that the first request need not wait for it."""
+        self._library.load()
+
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer:
         """Ask the model. If it garbles a tool call by writing it as text, ask once more."""
         async with self._slots:
-            return await self._answer(prompt, progress)
+            try:
+                return await self._answer(prompt, progress)
+            except errors.Refusal as refusal:
+                smaller = refusal.is_of_a_large_picture and await _with_smaller_pictures(prompt)
+                if not smaller:
+                    raise
+                return await self._answer(smaller, progress)
 
     async def _answer(self, prompt: Prompt, progress: Progress) -> Answer:
         prompt = schemas.with_shown_keys(prompt)
@@ -120,7 +124,7 @@ class Client:
                 log.info("The model failed, trying again: %s", error)
                 await asyncio.sleep(max(error.retry_after, pause * random.uniform(0.75, 1)))
             else:
-                if new := helpful - self._options.quirks:
+                if new := helpful - self._options.quirks - {Quirk.STALE_THINKING}:
                     log.warning("Adapting to the model server: %s", [q.name for q in new])
                     self._options.quirks |= new
                 return answer
@@ -145,40 +149,40 @@ class Client:
         return False
 
     async def transcribe(self, name: str, audio: bytes) -> str:
-        with _as_model_errors():
-            listener = self._openai.with_options(max_retries=2).audio.transcriptions
+        """Turn speech into text. Only OpenAI's API can, which a gateway may serve as well."""
+        if Quirk.NO_TRANSCRIPTION in self._options.quirks:
+            raise errors.NoTranscription
+        with self._openai.as_model_errors():
             async with self._slots:
-                return (await listener.create(model=self._options.model, file=(name, audio))).text
+                return await self._openai.transcribe(self._options.model, name, audio)
 
     async def models(self) -> list[str]:
-        with _as_model_errors():
-            return [model["id"] for model in (await self._get("/models"))["data"] or ()]
+        with self._library.as_model_errors():
+            listed = (await self._get(self._library.models_path))["data"] or ()
+            return [model["id"] for model in listed if model.get("lifecycle") != "retired"]
 
     async def _get(self, path: str) -> Any:
-        with _as_model_errors():
+        self._library.load()  # The time limit is for the server, not for the import.
+        with self._library.as_model_errors():
             async with asyncio.timeout(LOOK_SECONDS):
-                return (await self._openai.get(path, cast_to=httpx2.Response)).json()
+                return await self._library.get(path)
 
     async def _ask(self, prompt: Prompt, options: Options, progress: Progress) -> Answer:
         """Send one request and read its streamed answer."""
         path, body, new_draft = FORMATS[self._api]
         draft: Draft = new_draft(options, options.origin(self._api))
-        content = pydantic_core.to_json(body(prompt, options, self._api))
+        request = body(prompt, options, self._api)
+        draft.begin(request)
+        content = pydantic_core.to_json(request)
         estimated = await self._check_fit(content) if self.context.is_ollama else 0
-        with _as_model_errors():
+        with self._library.as_model_errors():
             async with asyncio.timeout(None) as timeout, contextlib.AsyncExitStack() as stack:
                 deadline = stream.Deadline(timeout)
-                opened = await self._openai.post(
-                    path,
-                    content=content,
-                    cast_to=object,
-                    stream=True,
-                    stream_cls=openai.AsyncStream[object],
-                )
-                stack.push_async_callback(opened.response.aclose)
+                response = await self._library.open_stream(path, content)
+                stack.push_async_callback(response.aclose)
                 # Ollama can be recognised, and its context size read, only once it answers.
                 unchecked = not self.context.tokens or not estimated
-                async for events in stream.events(opened.response):
+                async for events in stream.events(response):
                     if unchecked and events:
                         unchecked = False
                         mark = (events[0] or {}).get("system_fingerprint")
@@ -197,7 +201,7 @@ class Client:
         if estimated:
             self.context.must_be_whole(estimated, draft.usage.input)
         if not draft.usage.input:  # Estimate missing usage, so that the budgets still apply.
-            read = len(re.sub(rb';base64,[^"]*', b"", content))
+            read = len(PICTURE_DATA.sub(b"", content))
             draft.usage = Usage(read // 4, 0, draft.size // 4 + 1)
         return draft.finish()
 
@@ -209,31 +213,22 @@ class Client:
         return estimated
 
 
-def _http_client(base_url: str) -> httpx2.AsyncClient:
-    """Make the `openai` library's HTTP client, with the proxy that the environment names."""
-    proxy = proxy_for(URL(base_url))
-    # The library's aiohttp client needs much less CPU than its usual one, but knows no SOCKS.
-    client: type[httpx2.AsyncClient] = openai.DefaultAioHttpClient
-    if proxy and "socks" in proxy.scheme:
-        client, proxy = openai.DefaultAsyncHttpxClient, socks_address(proxy)
-    return client(
-        proxy=str(proxy) if proxy else None,
-        trust_env=False,  # `proxy_for` reads the variables, in the same way for all our clients.
-        verify=_tls_context(),
-        follow_redirects=False,
-        # A request that holds one of the client's slots may need a second connection to ask Ollama.
-        limits=httpx2.Limits(
-            max_connections=2 * descriptors.for_a_model(), max_keepalive_connections=100
-        ),
-        timeout=httpx2.Timeout(stream.SILENCE_SECONDS, connect=CONNECT_SECONDS),
-        event_hooks={"response": [stream.limit_size]},
-    )
-
-
-@functools.cache
-def _tls_context() -> ssl.SSLContext:
-    """Trust the same certificates as our other clients, including those in SSL_CERT_FILE."""
-    return ssl.create_default_context()
+async def _with_smaller_pictures(prompt: Prompt) -> Prompt | None:
+    """Scale the prompt's pictures down. Return None if it has none, or if one cannot be read."""
+    changed: list[User | Assistant] = []
+    for message in prompt.messages:
+        if isinstance(message, User) and message.pictures:
+            smaller = []
+            for picture in message.pictures:
+                try:
+                    smaller += await worker.run(pictures.one, picture, 1, seconds=30)
+                except (ToolError, OutcomeUnknown):
+                    return None
+            message = dataclasses.replace(message, pictures=smaller)
+        changed.append(message)
+    if changed == list(prompt.messages):
+        return None
+    return dataclasses.replace(prompt, messages=changed)
 
 
 def _with_written_calls(answer: Answer, prompt: Prompt) -> tuple[Answer, str]:
@@ -270,21 +265,3 @@ def _take(draft: Draft, events: list[Json | None]) -> None:
             draft.take(event)
         if draft.flooded:
             return
-
-
-@contextlib.contextmanager
-def _as_model_errors() -> Iterator[None]:
-    """Turn the errors of the HTTP client and of parsing into `ModelError`."""
-    try:
-        yield
-    except openai.APIStatusError as error:
-        raise errors.Refusal(error.status_code, error.body, error.response.headers) from None
-    except (openai.APIConnectionError, httpx2.HTTPError) as error:
-        cause = error.__cause__ or error
-        detail = f"The connection failed: {str(cause) or type(cause).__name__}"
-        raise ModelError(Failure.UNAVAILABLE, redact(detail)) from None
-    except TimeoutError:
-        raise stream.Endless(Failure.UNAVAILABLE, "The server did not answer in time.") from None
-    except (ValueError, RecursionError, LookupError, TypeError, AttributeError) as error:
-        detail = f"The server's answer is not in OpenAI's format ({type(error).__name__})."
-        raise ModelError(Failure.UNAVAILABLE, detail) from error

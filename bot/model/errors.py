@@ -7,16 +7,18 @@ from collections.abc import Mapping
 from bot.model import Failure, ModelError, Prompt, User
 from tools.support.redaction import redact, scrub
 
+LARGE_PICTURE = r"image.{0,30}(exceeds?\b|too.large)"
 SIGNS = {
     Failure.QUOTA: (
-        "insufficient_quota|credit.balance|spend_limit_exceeded|billing_not_active|"
-        "reached your specified .{0,20}usage limits"
+        "insufficient_quota|credit.balance|spend_limit_(exceeded|reached)|billing_not_active|"
+        "billing_error|reached your specified .{0,20}usage limits"
     ),
     Failure.TOO_LONG: (
         "context_length_exceeded|maximum context length|exceed_context_size|prompt is too long|"
-        "exceeds the (available context size|maximum number of tokens allowed|context window)"
+        "exceeds the (available context size|maximum number of tokens allowed|context window)|"
+        f"exceed context limit|{LARGE_PICTURE}"
     ),
-    Failure.KEY: "invalid_api_key|api key not valid",
+    Failure.KEY: "invalid_api_key|api key not valid|'permission_error'",
     Failure.NO_SUCH_MODEL: "model_not_found",
     Failure.BLIND: (
         r"\b(image|vision|multimodal).{0,60}support|support.{0,60}\b(image|vision)|"
@@ -58,12 +60,23 @@ class Refusal(ModelError):
         # The message is logged, so remove the conversation's words from it.
         self.args = (re.sub(r"\w{4,}", lambda w: "…" if w[0] in said else w[0], str(self)),)
 
+    @property
+    def is_of_a_large_picture(self) -> bool:
+        return bool(re.search(LARGE_PICTURE, self.words.lower()))
+
     def _failure(self) -> Failure:
         status, words = self.status, self.words.lower()
         failure = next((kind for kind, signs in SIGNS.items() if re.search(signs, words)), None)
         if failure is None and (status is None or status >= 500):
             failure = Failure.REFUSED if "invalid_" in words and not status else Failure.UNAVAILABLE
         return failure or STATUSES.get(status or 0, Failure.REFUSED)
+
+
+class NoTranscription(ModelError):
+    """The server is known to offer no transcription, so the recording was not sent to it."""
+
+    def __init__(self) -> None:
+        super().__init__(Failure.NO_SUCH_MODEL, "Anthropic's API does not transcribe speech.")
 
 
 def conversation(prompt: Prompt) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 from yarl import URL
 
 from bot.model import Failure, ModelError
+from bot.model.wire import PICTURE_DATA
 
 log = logging.getLogger(__name__)
 
 PORT, FINGERPRINT = 11434, "fp_ollama"
 ENOUGH = 16_384  # Tokens, for the tools, some history and a web page.
 REMEDY = f"Start Ollama with OLLAMA_CONTEXT_LENGTH={ENOUGH} or more."
-PICTURE = re.compile(r';base64,[^"]*')
 PICTURE_TOKENS = 500
 # Each match is about one token. Digits and CJK characters cost far more than letters.
 TOKEN = re.compile(r"[A-Za-z]{1,8}|[\u0080-\u07ff]{1,3}|[!-/:-@\[-`{-~]{1,3}|\S")
@@ -23,8 +23,8 @@ TOKEN = re.compile(r"[A-Za-z]{1,8}|[\u0080-\u07ff]{1,3}|[!-/:-@\[-`{-~]{1,3}|\S"
 
 def estimate(request: bytes) -> int:
     """Estimate how many tokens a request has."""
-    text, pictures = PICTURE.subn("", request.decode())
-    return TOKEN.subn("", text)[1] + pictures * PICTURE_TOKENS
+    text, pictures = PICTURE_DATA.subn(b"", request)
+    return TOKEN.subn("", text.decode())[1] + pictures * PICTURE_TOKENS
 
 
 class Context:

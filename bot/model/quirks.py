@@ -1,4 +1,4 @@
-"""Ways in which OpenAI-compatible servers differ.
+"""Ways in which model servers differ.
 
 Some are known from the server's or the model's name. Others are learnt from error messages.
 """
@@ -22,11 +22,26 @@ class Quirk(Enum):
     SHORT_IDS = auto()  # Wants call ids of nine letters or digits.
     NO_USER_AFTER_TOOL = auto()
     THINKS_ALOUD = auto()  # Reasons in the text, and sends only the closing tag.
+    NO_THINKING_OPTION = auto()  # Does not let a request turn its thinking on, or off.
+    STALE_THINKING = auto()  # Refuses the thinking in this prompt. This one is never remembered.
+    SHORT_ANSWERS = auto()  # Refuses the `max_tokens` that we send when none is set.
+    NO_TRANSCRIPTION = auto()
+    CACHE_KEY = auto()  # Takes `prompt_cache_key` in Chat Completions.
+    SESSION_ID = auto()  # Takes `session_id`, and keeps a session with the provider that cached it.
+    OPENAI_BREAKPOINTS = auto()  # Takes `prompt_cache_breakpoint`.
+    ANTHROPIC_BREAKPOINTS = auto()  # Takes `cache_control` in Chat Completions.
+    NO_CACHE_KEY = auto()
+    NO_BREAKPOINTS = auto()
 
 
 BY_NAME = {
     r"api\.openai\.com|\.azure\.com": {Quirk.COMPLETION_TOKENS},
-    r"api\.groq\.com": {Quirk.NO_ECHO},
+    r"api\.groq\.com": {Quirk.NO_ECHO, Quirk.NO_CACHE_KEY},
+    r"api\.anthropic\.com": {Quirk.NO_TRANSCRIPTION},
+    r"api\.openai\.com|\.azure\.com/openai/v1": {Quirk.CACHE_KEY},
+    r"api\.openai\.com\S* gpt-(5\.[6-9]|[6-9])": {Quirk.OPENAI_BREAKPOINTS},
+    r"openrouter\.ai": {Quirk.SESSION_ID},
+    r"anthropic/claude|openrouter\.ai\S* \S*gemini": {Quirk.ANTHROPIC_BREAKPOINTS},
     r"generativelanguage\.googleapis\.com|gemini-[3-9]": {Quirk.NEEDS_SIGNATURE},
     r"mistral": {Quirk.SHORT_IDS, Quirk.NO_USER_AFTER_TOOL},
     r"api\.mistral\.ai": {Quirk.NO_STREAM_OPTIONS},
@@ -37,12 +52,17 @@ BY_REFUSAL = {
     r"stream_options": Quirk.NO_STREAM_OPTIONS,
     r"reasoning_content.{0,99}must be passed|missing\W+reasoning_content": Quirk.NEEDS_REASONING,
     r"thought.?signature": Quirk.NEEDS_SIGNATURE,
+    r"signature\W+in\W+thinking|thinking\W+blocks.{0,60}cannot be modified": Quirk.STALE_THINKING,
+    r"prompt_cache_key|session_id": Quirk.NO_CACHE_KEY,
+    r"prompt_cache_breakpoint|cache_control": Quirk.NO_BREAKPOINTS,
+    r"max_tokens": Quirk.SHORT_ANSWERS,
     r"tool_choice": Quirk.NO_FORCED_CALL,
     r"reasoning_(content|details)\W+(is )?(unsupported|not)|encrypted.content": Quirk.NO_ECHO,
     r"(unsupported|not support).{0,99}temperature": Quirk.NO_TEMPERATURE,
-    r"temperature.{0,99}not support": Quirk.NO_TEMPERATURE,
+    r"temperature.{0,99}(not support|not permitted|deprecated|may only)": Quirk.NO_TEMPERATURE,
     r"tools with reasoning_effort are not supported": Quirk.NO_EFFORT_WITH_TOOLS,
-    r"reasoning.?effort": Quirk.NO_EFFORT,
+    r"thinking\.type|adaptive|support thinking|thinking: ": Quirk.NO_THINKING_OPTION,
+    r"reasoning.?effort|\beffort\b|output_config": Quirk.NO_EFFORT,
     r"support (think|reason)ing|think value|'reasoning'": Quirk.NO_EFFORT,
     r"tool.call.id.{0,99}(9|nine)": Quirk.SHORT_IDS,
     r"role 'user' after role 'tool'|roles must alternate": Quirk.NO_USER_AFTER_TOOL,

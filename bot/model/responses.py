@@ -3,9 +3,19 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from bot.model import Assistant, Prompt, Usage, User, errors
+from bot.model import Assistant, Prompt, User, caching, errors
 from bot.model.quirks import Quirk
-from bot.model.wire import MOST_CALLS, Draft, DraftCall, Json, Options, data_url, declared, replay
+from bot.model.wire import (
+    MOST_CALLS,
+    Draft,
+    DraftCall,
+    Json,
+    Options,
+    data_url,
+    declared,
+    openai_usage,
+    replay,
+)
 
 PATH = "/responses"
 
@@ -14,14 +24,21 @@ def body(prompt: Prompt, options: Options, api: str) -> Json:
     """Build the JSON body of a request."""
     # The system prompt is a message, because `instructions` would not be cached.
     items: list[Json] = [{"role": "developer", "content": prompt.system}]
-    for message, echo, ids in replay(prompt, options.origin(api), own_ids=False):
+    if Quirk.OPENAI_BREAKPOINTS in options.quirks and caching.wants_breakpoints(prompt, options):
+        # OpenAI marks the end of the prompt by itself. This mark serves when the history changes.
+        items[0]["content"] = [
+            {"type": "input_text", "text": prompt.system} | caching.OPENAI_BREAKPOINT
+        ]
+    for message, echo, ids in replay(prompt, options, api):
         if isinstance(message, User):
             pictures = [{"type": "input_image", "image_url": data_url(p)} for p in message.pictures]
             parts = [*pictures, {"type": "input_text", "text": message.text}]
             items.append({"role": "user", "content": parts if pictures else message.text})
         else:
-            items += _items(message, {} if Quirk.NO_ECHO in options.quirks else echo, ids)
+            items += _items(message, echo, ids)
     request: Json = {"model": options.model, "input": items, "stream": True, "store": False}
+    if key := caching.key(prompt, options):
+        request["prompt_cache_key"] = key
     if options.temperature is not None and Quirk.NO_TEMPERATURE not in options.quirks:
         request["temperature"] = options.temperature
     if options.max_output:
@@ -99,9 +116,7 @@ class ResponsesDraft(Draft):
         self.ended = True
         self.cut_short = cut_short
         if usage := response.get("usage"):
-            cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
-            counts = usage.get("input_tokens"), cached, usage.get("output_tokens")
-            self.usage = Usage(*(count or 0 for count in counts))
+            self.usage = openai_usage(usage, "input_tokens", "output_tokens")
         begun = [self._begun] if self._begun and cut_short else []
         kept, texts = [], []
         for item in [*self._items, *begun] or response.get("output") or ():

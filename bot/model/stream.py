@@ -20,7 +20,7 @@ LONGEST_ERROR = 1 << 20  # Bytes.
 async def limit_size(response: httpx2.Response) -> None:
     """Cut a response's body off at its limit. This is an event hook for the HTTP client.
 
-    The `openai` library reads an error's whole body into memory, even an endless one.
+    The model libraries read an error's whole body into memory, even an endless one.
     """
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     limit = LONGEST_BODY if response.is_success else LONGEST_ERROR

@@ -9,7 +9,7 @@ from typing import Any
 
 import pydantic_core
 
-from bot.model import Answer, Assistant, NewCall, Prompt, Usage, User, schemas, written
+from bot.model import Answer, Assistant, NewCall, PastCall, Prompt, Usage, User, schemas, written
 from bot.model.quirks import Quirk
 from tools import Tool
 from tools.support.redaction import scrub, scrub_all
@@ -18,6 +18,8 @@ Json = dict[str, Any]
 
 LONGEST_ANSWER = 400_000  # Characters, reasoning too. A model that repeats itself may never stop.
 MOST_CALLS = 64
+# Matches a picture's data in the JSON of a request, in OpenAI's form or in Anthropic's.
+PICTURE_DATA = re.compile(rb'(?:;base64,|"media_type":"image/\w+","data":")[^"]*')
 
 
 @dataclass
@@ -44,17 +46,28 @@ def declared(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
 
+def media_type(picture: bytes) -> str:
+    return "image/" + {b"\x89PNG": "png", b"RIFF": "webp", b"GIF8": "gif"}.get(picture[:4], "jpeg")
+
+
 def data_url(picture: bytes) -> str:
-    kind = {b"\x89PNG": "png", b"RIFF": "webp", b"GIF8": "gif"}.get(picture[:4], "jpeg")
-    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+    return f"data:{media_type(picture)};base64,{base64.b64encode(picture).decode()}"
+
+
+def own_id(call: PastCall) -> str:
+    """Make an id for a call that every server accepts."""
+    return f"c{call.key % 16**8:08x}"
 
 
 def replay(
-    prompt: Prompt, origin: str, own_ids: bool
+    prompt: Prompt, options: Options, api: str
 ) -> Iterator[tuple[User | Assistant, Json, Sequence[str]]]:
     """Yield each message, with the echo that this server may see and a unique id for each call."""
+    origin = options.origin(api)
+    own_ids = Quirk.SHORT_IDS in options.quirks and api != "responses"
+    first_echo = _first_echo(prompt, options)
     seen: set[str] = set()
-    for message in prompt.messages:
+    for place, message in enumerate(prompt.messages):
         if isinstance(message, User):
             yield message, {}, ()
             continue
@@ -62,9 +75,36 @@ def replay(
         ids = []
         for call in message.calls:
             usable = echo and not own_ids and 0 < len(call.id) <= 40 and call.id not in seen
-            ids.append(call.id if usable else f"c{call.key % 16**8:08x}")
+            ids.append(call.id if usable else own_id(call))
             seen.add(ids[-1])
-        yield message, echo, ids
+        yield message, echo if place >= first_echo else {}, ids
+
+
+def _first_echo(prompt: Prompt, options: Options) -> int:
+    """Return the place of the first message whose echo may be sent.
+
+    An answer that came only after the earlier thinking was left out says so in its echo. That
+    thinking then stays out, so that the server does not refuse each later request too.
+    """
+    if Quirk.NO_ECHO in options.quirks or Quirk.STALE_THINKING in options.quirks:
+        return len(prompt.messages)
+    first = 0
+    for place, message in enumerate(prompt.messages):
+        if isinstance(message, Assistant) and message.echo and "thinks_afresh" in message.echo:
+            first = place
+    return first
+
+
+def openai_usage(counts: Json, input_name: str, output_name: str) -> Usage:
+    """Read the token counts of either of OpenAI's formats, which differ only in two names."""
+    read = counts.get(input_name) or 0
+    details = counts.get(f"{input_name}_details") or {}
+    # DeepSeek has its own name for cached tokens, and some gateways pass Anthropic's on.
+    cached = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens")
+    written = details.get("cache_write_tokens") or counts.get("cache_creation_input_tokens")
+    # Gemini counts its thinking in the total, but not in the output.
+    output = max(counts.get(output_name) or 0, (counts.get("total_tokens") or 0) - read)
+    return Usage(read, cached or 0, output, written or 0)
 
 
 @dataclass
@@ -114,6 +154,8 @@ class Draft:
         self.pieces: list[str] = []  # The answer's text, in pieces.
         self.calls: list[DraftCall] = []
         self.echo: Json = {"origin": origin}
+        if Quirk.STALE_THINKING in options.quirks:
+            self.echo["thinks_afresh"] = True
         self.usage = Usage()
         self.size = 0  # Characters of text, reasoning and calls.
         self.ended = False
@@ -121,6 +163,9 @@ class Draft:
         self.flooded = False  # Whether the model made more than `MOST_CALLS` calls.
         self.begins_in_thought = Quirk.THINKS_ALOUD in options.quirks
         self._length = self._previewed = 0
+
+    def begin(self, request: Json) -> None:
+        """Take note of the request that is being answered, if the format needs to."""
 
     def take(self, event: Json) -> None:
         """Add one event of the stream to the answer."""

@@ -16,8 +16,11 @@ def models(settings: Settings, http: Http) -> Models:
         settings.fallback_url,
         settings.fallback_key.get_secret_value(),
     )
+    by_name = {name: model_client(settings, http, name) for name in settings.model_names}
+    for client in by_name.values():
+        client.load_library()
     return Models(
-        {name: model_client(settings, http, name) for name in settings.model_names},
+        by_name,
         model_client(settings, http, *fallback) if settings.fallback_model else None,
         model_client(
             settings,

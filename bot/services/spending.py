@@ -31,11 +31,36 @@ def total(rows: Sequence[Spent], url: str) -> str:
     known = [price for row in rows if (price := _price(row, url)) is not None]
     if not known:
         return _("{count} tokens", count=count)
-    decimals = 2 if sum(known) >= 1 else 4
-    money = f"${sum(known):.{decimals}f}"
+    money = _dollars(sum(known, Decimal()))
     if len(known) < len(rows):
         money += "+"
     return _("{count} tokens, about {money} at list prices", count=count, money=money)
+
+
+def caching(rows: Sequence[Spent], url: str) -> str:
+    """Put into words what the server's cache did, or return nothing if it was not used.
+
+    The saving is net of the surcharge for writing to the cache, so it can be negative.
+    """
+    if not any(row.cached or row.cache_written for row in rows):
+        return ""
+    share = f"{sum(row.cached for row in rows) / max(sum(row.input for row in rows), 1):.0%}"
+    saved = Decimal()
+    for row in rows:
+        price, uncached = _price(row, url), _price(row._replace(cached=0, cache_written=0), url)
+        if price is not None and uncached is not None:
+            saved += uncached - price
+    if saved > 0:
+        words = _("Read from the cache: {share} of the input. Caching saved about {money}.")
+    elif saved < 0:
+        words = _("Read from the cache: {share} of the input. Caching cost about {money} extra.")
+    else:
+        words = _("Read from the cache: {share} of the input.")
+    return words.format(share=share, money=_dollars(abs(saved)))
+
+
+def _dollars(amount: Decimal) -> str:
+    return f"${amount:.{2 if amount >= 1 else 4}f}"
 
 
 def _price(row: Spent, url: str) -> Decimal | None:
@@ -45,11 +70,14 @@ def _price(row: Spent, url: str) -> Decimal | None:
     """
     import genai_prices
 
-    input, cached, output = (
-        round(count / row.requests) for count in (row.input, row.cached, row.output)
-    )
+    counts = row.input, row.cached, row.output, row.cache_written
+    input, cached, output, written = (round(count / row.requests) for count in counts)
+    cached = min(cached, input)
     average = genai_prices.Usage(
-        input_tokens=input, cache_read_tokens=min(cached, input), output_tokens=output
+        input_tokens=input,
+        cache_read_tokens=cached,
+        cache_write_tokens=min(written, input - cached),
+        output_tokens=output,
     )
     for provider in (url, None):
         with contextlib.suppress(LookupError):

@@ -1,4 +1,4 @@
-"""A scripted model server that speaks all three wire formats and refuses a broken history."""
+"""A scripted model server that speaks every wire format and refuses a broken history."""
 
 import asyncio
 import inspect
@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from bot.agent import summaries
+from tests.doubles import claude
 
 _ids = itertools.count(1)
 _HEADING = re.compile(r"\A(\(The user is .*\n*)?(\(\w{3} \d{4}-.*\n)?")
@@ -68,7 +69,11 @@ class Request:
 
     def __init__(self, body, headers):
         self.body, self.headers = body, headers
-        self.messages = body.get("messages") or _from_items(body["input"])
+        self.is_claude = "anthropic-version" in headers
+        if self.is_claude:
+            self.messages = claude.as_chat(body)
+        else:
+            self.messages = body.get("messages") or _from_items(body["input"])
         declared = body.get("tools") or body.get("functions") or []
         self.tools = [tool.get("function", tool)["name"] for tool in declared]
 
@@ -89,9 +94,11 @@ class Model:
         self.requests, self.refused, self._script = [], [], []
         self.otherwise = say("OK.")
         self.transcript = ""
+        self.claude = claude.Claude()
         self.app = web.Application(client_max_size=60 << 20)
         self.app.router.add_post("/v1/chat/completions", self._serve)
         self.app.router.add_post("/v1/responses", self._serve)
+        self.app.router.add_post("/v1/messages", self._serve)
         self.app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self.app.router.add_get("/v1/models", self._list)
 
@@ -120,9 +127,13 @@ class Model:
     async def _serve(self, http):
         request = Request(await http.json(), http.headers)
         self.requests.append(request)
-        if fault := _fault(request):
+        is_claude = http.path.endswith("/messages")
+        fault = is_claude and self.claude.fault(request.body, request.headers)
+        if fault := fault or _fault(request):
             self.refused.append(fault)
             reply = Fail(400, fault)
+        elif is_claude and self.claude.has_stale_thinking(request.body):
+            reply = Fail(400, claude.STALE)  # A client cannot always know, so this is no fault.
         else:
             is_scripted = self._script and not request.is_summary
             reply = self._script.pop(0) if is_scripted else self.otherwise
@@ -132,7 +143,9 @@ class Model:
             error = {"message": reply.message, "type": reply.code, "code": reply.code}
             return web.json_response({"error": error}, status=reply.status, headers=reply.headers)
         pause = getattr(reply, "pause", 0)
-        if isinstance(reply, Reply):
+        if isinstance(reply, Reply) and is_claude:
+            reply = Raw(self.claude.events(request.body, reply), done=False)
+        elif isinstance(reply, Reply):
             chat = "messages" in request.body
             reply = Raw(
                 _chunks(reply, "functions" in request.body) if chat else _events(reply), chat
@@ -143,7 +156,8 @@ class Model:
             if callable(event):
                 await event()
                 continue
-            await response.write(f"data: {json.dumps(event)}\n\n".encode())
+            name = f"event: {event['type']}\n" if is_claude else ""
+            await response.write(f"{name}data: {json.dumps(event)}\n\n".encode())
             await asyncio.sleep(pause)
         await response.write_eof(b"data: [DONE]\n\n" if reply.done else b"")
         return response

@@ -99,11 +99,11 @@ async def test_responses_are_not_stored_and_are_replayed_in_order(world, model, 
 
 
 async def test_a_history_carries_over_to_another_format(bot, model, member):
-    for api in ("responses", "functions", "chat", "responses"):
+    for api in ("responses", "functions", "chat", "messages", "responses"):
         await bot.start(SAYSO_MODEL_API=api)
         model.script(call("get_current_weather", location="Boston"))
         assert (await member.says("Weather?")).text.startswith("OK.")
-    assert len(model.last.results) == 4
+    assert len(model.last.results) == 5
 
 
 @pytest.mark.parametrize(
@@ -114,6 +114,7 @@ async def test_a_history_carries_over_to_another_format(bot, model, member):
             "responses",
             {"temperature": 0.3, "max_output_tokens": 500, "reasoning": {"effort": "low"}},
         ),
+        ("messages", {"temperature": 0.3, "output_config": {"effort": "low"}}),
     ],
 )
 async def test_options_are_sent_only_when_set(world, model, member, api, expected):

@@ -17,42 +17,14 @@ from bot.model.errors import Refusal
 from bot.model.schemas import LARGEST, portable
 from bot.model.wire import Options
 from bot.settings import usual_api
-from tests.doubles.model import Fail, Model, Raw, call, chunk, say, together
-from tools import tool
+from tests.doubles.model import Fail, Raw, call, chunk, say, together
+from tests.model.prompts import APIS, HELLO, look
 from tools.support.http import Http
 
 pytestmark = pytest.mark.own_store
 
 
-@tool(read_only=True)
-def look(word: str) -> None:
-    """Look a word up."""
-
-
 CALL = '{"name": "look", "arguments": {"word": "tea"}}'
-HELLO = Prompt("Help.", [User("Hello")], [look])
-
-
-@pytest.fixture
-def server():
-    return Model()
-
-
-@pytest.fixture
-async def connect(world, server):
-    async with contextlib.aclosing(Http()) as http:
-
-        async def connect(api="chat", name="m", **options):
-            url = await world.serve(server.app) + "/v1"
-            client = Client(http, "", api, Options(url, name, **options))
-
-            def ask(prompt=HELLO):
-                return client.answer(prompt, ask.previews.append)
-
-            ask.previews = []
-            return ask
-
-        yield connect
 
 
 KEYS = st.sampled_from(["a", "ids", "ids[]", "名", "", "x" * 70])
@@ -100,16 +72,17 @@ def test_references_that_multiply_stay_small():
     assert len(shown["properties"]) == 30 and len(json.dumps(shown)) <= LARGEST
 
 
-async def test_odd_keys_are_mapped_both_ways(server, connect):
+@pytest.mark.parametrize("api", APIS)
+async def test_odd_keys_are_mapped_both_ways(server, connect, api):
     odd = dataclasses.replace(look, parameters={"properties": {"ids[]": {"type": "array"}}})
     past = Assistant("", [PastCall(1, "", "look", {"ids[]": [1]}, "ok")])
     server.script(call("look", ids=[2]))
-    answer = await (await connect())(Prompt("", [User("Hi"), past], [odd]))
+    answer = await (await connect(api))(Prompt("", [User("Hi"), past], [odd]))
     assert answer.calls[0].arguments == {"ids[]": [2]}
     assert server.last.messages[2]["tool_calls"][0]["function"]["arguments"] == '{"ids": [1]}'
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(
     ("text", "count"),
     [(CALL, 1), (f"<tool_call>\n{CALL}\n</tool_call>\n" * 2, 2), (f"[TOOL_CALLS][{CALL}]", 1)],
@@ -186,7 +159,7 @@ async def test_reasoning_details_are_put_together(server, connect):
     assert echo["fields"]["reasoning_details"] == [block | {"text": "ab", "signature": "s"}]
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", APIS)
 async def test_a_flood_of_calls_stops_and_can_be_replayed(server, connect, api):
     server.script(together(*(call("look", word=str(n)) for n in range(200))))
     answer = await (ask := await connect(api))()
@@ -201,7 +174,8 @@ async def test_a_flood_of_calls_stops_and_can_be_replayed(server, connect, api):
     [(b": alive\n\n", 0.05, "in time"), (b"x" * 99_999, 300, "4 MB")],
     ids=["keep-alives", "one line"],
 )
-async def test_an_endless_stream_ends(server, connect, monkeypatch, piece, silence, said):
+@pytest.mark.parametrize("api", ["chat", "messages"])
+async def test_an_endless_stream_ends(server, connect, monkeypatch, piece, silence, said, api):
     async def endless(request):
         response = web.StreamResponse()
         await response.prepare(request)
@@ -213,9 +187,9 @@ async def test_an_endless_stream_ends(server, connect, monkeypatch, piece, silen
 
     monkeypatch.setattr(stream, "SILENCE_SECONDS", silence)
     server.app = web.Application()
-    server.app.router.add_post("/v1/chat/completions", endless)
+    server.app.router.add_post("/v1/{path:.*}", endless)
     with pytest.raises(ModelError, match=said):
-        await (await connect())()
+        await (await connect(api))()
 
 
 @pytest.mark.parametrize(("words", "counted", "requests"), [(5000, 900, 1), (3000, 4096, 2)])
@@ -234,7 +208,8 @@ async def test_a_prompt_that_ollama_cuts_is_too_long(server, connect, words, cou
     assert len(server.requests) <= requests
 
 
-async def test_an_endless_error_is_read_only_in_part(world):
+@pytest.mark.parametrize("api", ["chat", "messages"])
+async def test_an_endless_error_is_read_only_in_part(world, api):
     async def refuse(request):
         response = web.StreamResponse(status=401)
         await response.prepare(request)
@@ -244,9 +219,9 @@ async def test_an_endless_error_is_read_only_in_part(world):
         return response
 
     app = web.Application()
-    app.router.add_post("/v1/chat/completions", refuse)
+    app.router.add_post("/v1/{path:.*}", refuse)
     async with contextlib.aclosing(Http()) as http:
-        client = Client(http, "", "chat", Options(await world.serve(app) + "/v1", "m"))
+        client = Client(http, "", api, Options(await world.serve(app) + "/v1", "m"))
         with pytest.raises(ModelError) as raised:
             await client.answer(HELLO, print)
     assert raised.value.failure is Failure.KEY
