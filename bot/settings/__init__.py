@@ -80,7 +80,7 @@ class Settings(BaseSettings):
     openai_api_key: Key = _unprefixed("openai_api_key", NO_SECRET)
     openai_base_url: WebUrl = _unprefixed("openai_base_url", OPENAI_URL)
     openai_model: str = _unprefixed("openai_model", "")
-    model_api: Annotated[Literal["responses", "chat", "functions"] | None, Lower] = None
+    model_api: Annotated[Literal["responses", "chat", "functions", "messages"] | None, Lower] = None
     system_prompt: str = PERSONA
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
     max_output_tokens: Count | None = None
@@ -206,12 +206,14 @@ def is_openai(url: str) -> bool:
     return str(URL(url).host).endswith("api.openai.com")
 
 
-def usual_api(url: str) -> Literal["responses", "chat"]:
+def usual_api(url: str) -> Literal["responses", "chat", "messages"]:
     """Choose the default API for a model server.
 
     Azure serves Responses under /openai/v1, but not at a deployment's own address.
     """
     address = URL(url)
+    if address.host == "api.anthropic.com":
+        return "messages"
     azure = re.search(r"\.azure\.(com|us|cn)$", str(address.host)) and "/openai/v1" in address.path
     return "responses" if is_openai(url) or azure else "chat"
 

@@ -2,6 +2,7 @@
 
 from migrations.format3 import (
     audit_details,
+    cache_writes,
     cards,
     codes,
     connections,
@@ -39,6 +40,7 @@ def upgrade() -> None:
     codes.upgrade()
     contacts.upgrade()
     signatures.upgrade()
+    cache_writes.upgrade()
     traces.upgrade()
     lists.upgrade()
     quotes.upgrade()

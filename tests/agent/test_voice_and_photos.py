@@ -30,7 +30,7 @@ async def test_another_endpoint_can_listen(world, member):
     assert "🎤 Hello" in member.reads and KEY not in other.authorization
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 async def test_a_photo_goes_as_bytes_for_a_few_turns(world, model, member, api):
     await world.start(SAYSO_MODEL_API=api)
     await member.says(photo=[member.file(b"pixels")], caption="What is this?")
