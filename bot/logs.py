@@ -14,6 +14,7 @@ TALKATIVE = [
     "httpcore",
     "httpcore2",
     "openai",
+    "anthropic",
     "aiosqlite",
     "mcp",
     "alembic",

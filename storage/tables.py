@@ -602,6 +602,7 @@ usage = Table(
     _need("input", BigInteger),
     _need("cached", BigInteger),
     _need("output", BigInteger),
+    Column("cache_written", BigInteger, nullable=False, server_default="0"),
 )
 
 audit = _numbered(

@@ -2,6 +2,7 @@
 
 from migrations.format3 import (
     audit_details,
+    cache_writes,
     cards,
     codes,
     connections,
@@ -41,6 +42,7 @@ def upgrade() -> None:
     sign_ins.upgrade()
     contacts.upgrade()
     signatures.upgrade()
+    cache_writes.upgrade()
     traces.upgrade()
     lists.upgrade()
     quotes.upgrade()

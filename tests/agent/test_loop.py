@@ -9,7 +9,7 @@ from tests.doubles.model import Fail, Reply, call, never, say, together
 from tests.world import KEY, until
 from tools import tool
 
-APIS = ["chat", "functions", "responses"]
+APIS = ["chat", "functions", "responses", "messages"]
 
 
 def weather(place="Boston"):
@@ -106,7 +106,7 @@ async def test_history_is_cut_only_between_turns(world, model, member, monkeypat
         (Reply(calls=weather().calls, finish="length"), "cut off"),
     ],
 )
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 async def test_a_bad_call_becomes_a_result_and_never_runs(world, model, member, bad, hint, api):
     await world.start(SAYSO_MODEL_API=api)
     model.script(bad, say("Sorry."))
