@@ -71,7 +71,7 @@ def _save(home: Path, answers: Changes) -> Settings:
 
 def _ask_zone(settings: Settings) -> Changes:
     """Ask for the time zone of everybody who sets none. An empty answer leaves it open."""
-    typed = Ask.ask(f"\n{ZONE.label} (Enter to skip)").strip()
+    typed = Ask.ask(f"\n{ZONE.label}, such as Europe/Berlin or Tokyo (Enter to skip)").strip()
     return {ZONE.variable: questions.zone_named(typed)} if typed else {}
 
 

@@ -29,7 +29,7 @@ class Question:
 ADDRESS = Question("OPENAI_BASE_URL", N_("URL, usually ending in /v1"))
 KEY = Question("OPENAI_API_KEY", N_("API key"), is_secret=True)
 MODEL = Question("OPENAI_MODEL", N_("Model"))
-ZONE = Question("SAYSO_TIMEZONE", N_("Time zone, such as Europe/Berlin or Tokyo"))
+ZONE = Question("SAYSO_TIMEZONE", N_("Time zone"))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Provider:
         return next((name for name in listed if "embed" not in name.lower()), "")
 
 
-LOCAL = Provider("local", N_("A server on this machine"))
+LOCAL = Provider("local", N_("On this machine"))
 OTHER = Provider("other", N_("Another address"))
 # The terminal numbers them in this order, and people's scripts know the first three numbers.
 PROVIDERS = (

@@ -138,6 +138,7 @@ async def test_a_new_model_is_tried_used_and_announced(live, world, admin, membe
     await live.start()
     world.model.script(mail())
     card = await member.says("Mail Kim")
+    await admin.says("/whoami")
     ada, before = await live.sign_in(admin), saved(world)
 
     other.script(Fail(401), say("Good day."))
@@ -168,6 +169,7 @@ async def test_settings_that_fail_to_start_are_taken_back(live, world, admin, mo
 
     monkeypatch.setattr(world, "_platforms", fail_with_new_model)
     await live.start()
+    await admin.says("/whoami")
     ada, before = await live.sign_in(admin), saved(world)
     page = await after_restart(ada, await ada.submit(OTHER_SERVER, "server", model="newer"))
     assert "the old ones are back. It will not start." in page.text
@@ -175,8 +177,9 @@ async def test_settings_that_fail_to_start_are_taken_back(live, world, admin, mo
     await until(lambda: "the old ones are back" in admin.reads)
     assert "Model: scripted" in (await admin.says("/status")).text
 
-    (world.home / "mcp.json").write_text("{")
-    assert "mcp.json" in (await ada.submit("/settings/system", "zone-form", zone="UTC")).problem
+    page = await after_restart(ada, await ada.submit("/settings/system", "zone-form", zone="UTC+3"))
+    assert "the old ones are back" not in page.text
+    assert "UTC+03:00" in (await admin.says("/timezone")).text
 
 
 async def test_a_platform_is_added_and_the_admin_links_their_account(

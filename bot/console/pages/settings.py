@@ -30,7 +30,7 @@ MODEL_PATH = "/settings/model"
 async def show(visit: Visit) -> web.Response:
     return visit.render(
         "settings.html",
-        languages=[("", _("The same as my app or browser")), *LANGUAGES.items()],
+        languages=[("", _("Automatic")), *LANGUAGES.items()],
         own_zone=await visit.read(people.own_zone, visit.person.id),
         default_zone=people.default_zone(),
         longest_signature=signatures.LONGEST,
@@ -206,7 +206,6 @@ async def show_system(visit: Visit) -> web.Response:
         toolbox=visit.bot.policy.toolbox,
         checkup=visit.running.setup.checkup,
         default_zone=settings.timezone or "",
-        zone_question=questions.ZONE,
     )
 
 

@@ -23,8 +23,6 @@ from storage.ids import Place
 from storage.people import Person
 from storage.values import TRUSTED
 from tools.i18n import _, punctuation, speaking
-from tools.plugins.plugin import Broken
-from tools.plugins.toolbox import discover
 
 if TYPE_CHECKING:
     from bot.runtime.app import App
@@ -49,6 +47,7 @@ class LiveSetup:
         from bot.runtime import doctor
 
         found = await doctor.findings(self._app.settings, self._app.policy.toolbox)
+        found.sort(key=lambda one: ("FAILED", "warning", "ok").index(one.verdict))
         self.checkup = Checkup(self._app.store.clock(), found)
 
     def state_of(self, platform: str) -> PlatformState:
@@ -73,7 +72,7 @@ class LiveSetup:
             new[ZONE.variable] = questions.zone_named(zone)
         if model:
             new[MODEL.variable] = model
-        await self._check(by, new)
+        self._check(by, new)
         if provider.keys_at and not changes.preview(self._home, new).openai_api_key:
             raise SettingsError(_("{provider} needs a key.", provider=provider.title))
         listed = await trials.listed_models(self._home, new)
@@ -96,32 +95,28 @@ class LiveSetup:
         # Every field is replaced, so a saved password never goes to another server.
         new = {one.variable: answers[one.variable] for one in platform.questions}
         saved = changes.preview(self._home, {})
-        await self._check(by, new)
+        self._check(by, new)
         await self._apply(by, new, saved, await trials.log_in(self._home, platform.name, new))
 
     async def change_default_zone(self, by: Person, typed: str) -> None:
         new = {ZONE.variable: questions.zone_named(typed) if typed else ""}
         await self._apply(by, new, changes.preview(self._home, {}), [])
 
-    async def _check(self, by: Person, new: Changes) -> None:
-        """Refuse a change that could not be saved, would not hold, or would not start."""
+    def _check(self, by: Person, new: Changes) -> None:
+        """Refuse a change that is not valid, could not be saved, or would not hold."""
         require_admin(by)
         if words := changes.why_read_only(self._home):
             raise SettingsError(words)
         if obstacles := changes.obstacles(self._home, new):
             raise SettingsError("\n".join(obstacles))
         changes.preview(self._home, new)
-        try:  # With a broken file of plugins, even the old settings would not start again.
-            await asyncio.to_thread(discover, self._home)
-        except Broken as error:
-            raise SettingsError(str(error)) from None
 
     async def _apply(
         self, by: Person, new: Changes, saved: Settings, findings: Sequence[Finding]
     ) -> None:
         """Save `new` and start again. `saved` are the settings from which `new` was worked out."""
         store = self._app.store
-        await self._check(await store.read(people.get, by.id), new)  # A trial can take minutes.
+        self._check(await store.read(people.get, by.id), new)  # A trial can take minutes.
         async with self._saving:
             if self.restarts.is_due or changes.preview(self._home, {}) != saved:
                 raise SettingsError(_("The settings have just been changed. Please try again."))
