@@ -151,7 +151,7 @@ def server_changes(settings: Settings, url: str, key: str) -> dict[str, str]:
     that comes with it: no saved key ever goes to a server for which it was not given.
     """
     if url.rstrip("/") == settings.openai_base_url:
-        return {ADDRESS.variable: url} | ({KEY.variable: key} if key else {})
+        return {KEY.variable: key} if key else {}
     new = {ADDRESS.variable: url, KEY.variable: key}
     # A key without an address of its own goes to the main server, so tie it to the old one.
     if settings.fallback_key and not settings.fallback_url:
