@@ -63,6 +63,8 @@ def main_arguments(call: Call, tool: Tool | None) -> dict[str, str]:
         for name in leading
         if name in given
     }
+    if call.subject and call.subject not in leaves(call.arguments):
+        shown["about"] = _listed([call.subject], 1, LONGEST_VALUE)
     for name in [name for name in given if name not in shown][:MOST_DETAILS]:
         shown[_short(name, LONGEST_DETAIL)] = _listed(given[name], MOST_DETAILS, LONGEST_DETAIL)
     return shown

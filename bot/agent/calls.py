@@ -25,6 +25,7 @@ from bot.guard.labels import Label
 from bot.model import Answer, NewCall
 from storage import NoRoom, Store, blobs
 from storage.files import Ready
+from storage.traces import Ground
 from storage.values import Capability, Decide, Origin, OriginKind, TurnKind
 from tools import Context, InvalidArguments, Tool, ToolError
 from tools.declare import in_thread
@@ -101,7 +102,7 @@ class CallChecker:
         allowance, held = lookups.Allowance(view, self.policy.tools), []
         for call in self._free_lookups(view, checked):
             if allowance.is_made_up(call.tool, call.arguments):
-                call.needs_a_yes = True
+                call.doubt = Ground.MADE_UP_URL
             elif not allowance.take(call.tool, call.arguments, label):
                 held.append(call)
         kept = [call for call in checked if call not in held]
@@ -121,7 +122,7 @@ class CallChecker:
             if safe:
                 return dataclasses.replace(answer, echo=None), [*kept, *safe]
         for call in held:
-            call.needs_a_yes = call.could_leak = True
+            call.doubt = Ground.COULD_LEAK
         return answer, checked
 
     async def _rewrite_notes(
@@ -183,7 +184,7 @@ class CallChecker:
 
     def _may_get_a_card(self, view: TurnView, call: Proposal) -> bool:
         is_free = self.policy.judge(call.tool, call.seat, call.arguments).decide == Decide.NONE
-        return not is_free or call.tool.acts or call.needs_a_yes or view.turn.revises is not None
+        return not is_free or call.tool.acts or bool(call.doubt) or view.turn.revises is not None
 
     async def _trace_origins(self, view: TurnView, call: Proposal, label: Label) -> None:
         given = call.tool.internal.from_connection
@@ -247,12 +248,12 @@ class CallChecker:
 def _guard_planting(view: TurnView, call: Proposal, label: Label) -> None:
     shared = call.plan.shared_words
     if shared and (label.private or label.untrusted) and not own_words.were_typed(shared, view):
-        call.needs_a_yes = True
+        call.doubt = call.doubt or Ground.SHARES_WORDS
     if call.is_from_trusted_prompt:
         return
     call.untrusted = label.untrusted and not own_words.are_own(call.tool, call.arguments, view)
     if call.untrusted and own_words.needs_a_yes(call.tool, view):
-        call.needs_a_yes = True
+        call.doubt = call.doubt or Ground.UNTRUSTED
 
 
 async def _in_own_thread(propose: partial[Proposal]) -> Proposal:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot import metrics
-from bot.agent import failures, reply, turn_view
+from bot.agent import exchanges, failures, reply, turn_view
 from bot.agent.ask import Asker, TurnRefused
 from bot.agent.attachments import Attachments
 from bot.agent.budgets import Budgets
@@ -113,15 +113,17 @@ class Agent:
 
     async def _ask_model(self, view: TurnView) -> bool:
         tools = view.usable(self.policy.offered(view.seat))
+        made = exchanges.begin()
         try:
             answer, label = await self.asker.ask(view, tools)
             if answer is None:  # The server refused the prompt, and the cause has been removed.
                 return True
+            made.is_guarding = True
             answer, calls = await self.checker.check(view, tools, answer, label)
         except ModelError as error:
             await self.store.write(failures.explain, view, error, isinstance(error, TurnRefused))
             return True
-        await self.store.write(self._record, view, answer, label, calls)
+        await self.store.write(self._record, view, answer, label, calls, made)
         if not answer.calls:
             metrics.observe("turn", self.store.clock() - view.turn.at)
         return bool(answer.calls) or not view.due.is_last
@@ -138,7 +140,15 @@ class Agent:
         tools = (self.policy.tools.get(c.tool) for c in latest if c.runs and c.request_id is None)
         return any(c.was_asked for c in latest) and not any(t and t.read_only for t in tools)
 
-    def _record(self, db: Db, view: TurnView, answer: Answer, label: Label, calls: Checked) -> None:
+    def _record(
+        self,
+        db: Db,
+        view: TurnView,
+        answer: Answer,
+        label: Label,
+        calls: Checked,
+        made: exchanges.Log,
+    ) -> None:
         """Store the answer, its calls and the messages for the chat, all in one transaction."""
         due = view.due
         usage.add(db, due.requester.id, answer.model, **vars(answer.usage))
@@ -153,6 +163,7 @@ class Agent:
             label.untrusted,
             label.resources,
             standing.sources_of(label, view),
+            trace=made.trace(db.now),
         )
         if step_id is None:
             return

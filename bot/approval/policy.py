@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.approval.connection_choice import as_offered, usual_way
 from bot.approval.roles import Seat
@@ -11,6 +11,7 @@ from storage import Store
 from storage.calls import Call
 from storage.ids import ConversationId
 from storage.people import Person
+from storage.traces import Ground, Ruling
 from storage.values import ADMITTED, TRUSTED, Decide, Role
 from tools import Context, Requester, Tool
 from tools.interface import Arguments
@@ -26,14 +27,20 @@ class Verdict:
     decide: Decide
     approvals: int = 1
     by_rule: bool = field(default=False, compare=False)
+    ground: Ground = field(default=Ground.NOT_GIVEN, compare=False)
+    rule: Rule | None = field(default=None, compare=False)  # With `Ground.RULE`.
 
 
 NEVER = Verdict(Decide.NEVER)
+_READS = Verdict(Decide.NONE, ground=Ground.READS)
+_LOCAL = Verdict(Decide.NONE, ground=Ground.LOCAL)
 
 
 def usual_verdict(role: Role) -> Verdict:
     """Whose yes a call that acts needs when no rule decides."""
-    return Verdict(Decide.ADMIN if role == Role.GUEST else Decide.REQUESTER)
+    if role == Role.GUEST:
+        return Verdict(Decide.ADMIN, ground=Ground.GUEST)
+    return Verdict(Decide.REQUESTER, ground=Ground.ACTS)
 
 
 class Policy:
@@ -154,6 +161,7 @@ class Policy:
             free_resources={tool.resource for tool in free} & here,
             asking_admins=self._asking_admins(seat) if seat.connection else (),
             in_group=seat.in_group,
+            all_tools=self.tools,
         )
 
     def _asking_admins(self, seat: Seat) -> set[str]:
@@ -183,10 +191,16 @@ class Policy:
         implied = tool.internal.amounts_to(arguments) if tool.internal.amounts_to else None
         if implied and (other := self.tools.get(implied[0])):
             verdicts.append(self.judge(other, seat, implied[1]))
-        decide = max((verdict.decide for verdict in verdicts), key=lambda one: one.strictness)
-        if decide == Decide.NEVER:
-            return NEVER
-        return Verdict(decide, max(v.approvals for v in verdicts), all(v.by_rule for v in verdicts))
+        strictest = max(verdicts, key=lambda one: (one.decide.strictness, one.approvals))
+        if strictest == NEVER or len(verdicts) == 1:
+            return strictest
+        approvals, by_rule = max(v.approvals for v in verdicts), all(v.by_rule for v in verdicts)
+        return replace(strictest, approvals=approvals, by_rule=by_rule)
+
+    def ruling(self, verdict: Verdict) -> Ruling:
+        """A verdict as it is stored, with its rule's number."""
+        number = next((n for n, rule in enumerate(self.rules, 1) if rule is verdict.rule), 0)
+        return Ruling(verdict.ground, verdict.decide, verdict.approvals, number)
 
     def judge_stored(self, tool: Tool, seat: Seat, call: Call) -> Verdict:
         """Judge a stored call again. It is never allowed once its connection is out of reach."""
@@ -211,13 +225,16 @@ class Policy:
         if seat.role == Role.GUEST:
             strict = (Decide.ADMIN, Decide.NEVER)
             matching = [r for r in matching if r.guests or r.people or r.decide in strict]
-        ruled = (Verdict(r.decide, r.approvals, by_rule=True) for r in matching if r.decide)
+        ruled = (Verdict(r.decide, r.approvals, True, Ground.RULE, r) for r in matching if r.decide)
         verdict = next(ruled, None)
         if tool.needs_admin and not (verdict and verdict.decide == Decide.NEVER):
-            return Verdict(Decide.ADMIN, verdict.approvals if verdict else 1)
+            approvals = verdict.approvals if verdict else 1
+            return Verdict(Decide.ADMIN, approvals, ground=Ground.NEEDS_ADMIN)
         if verdict or not tool.acts:
-            return verdict or Verdict(Decide.NONE)
-        return Verdict(Decide.ADMIN) if self._lacks_main(tool, seat) else usual_verdict(seat.role)
+            return verdict or (_READS if tool.read_only else _LOCAL)
+        if self._lacks_main(tool, seat):
+            return Verdict(Decide.ADMIN, ground=Ground.LACKS_MAIN)
+        return usual_verdict(seat.role)
 
     def _lacks_main(self, tool: Tool, seat: Seat) -> bool:
         """Whether a call would act through `main` for somebody who has not been given it."""

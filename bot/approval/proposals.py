@@ -31,6 +31,7 @@ from storage.calls import Call
 from storage.files import Ready
 from storage.ids import Place, RequestId, StepId
 from storage.requests import Request
+from storage.traces import Ground
 from storage.values import CallState, CardContent, Decide, DetailKind, Field, Origin, Role
 from tools import Plan, Tool
 from tools.i18n import N_, _
@@ -39,6 +40,7 @@ from tools.resources import confidential, of_file
 
 MOST_CALLS = 32  # In one answer.
 LONGEST_CARD = 30_000  # Characters. Nobody reads more before saying yes.
+FORBIDDEN = "A rule forbids this call."
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +67,7 @@ class Proposal:
     planned_files: list[Ready] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
     untrusted: bool = True  # The arguments were made of untrusted words.
-    needs_a_yes: bool = False  # The guard wants a yes, though the tool would run at once.
-    could_leak: bool = False  # It only reads, but could carry private words out.
+    doubt: Ground | None = None  # Why the guard wants a yes, though the tool would run at once.
     is_from_trusted_prompt: bool = False  # The model wrote it again, without untrusted content.
 
     @property
@@ -119,14 +120,15 @@ class Step:
         )
         verdict = self._verdict(call, twins)
         if verdict == NEVER:
-            audit.add(db, "refused", self._add(call, CallState.DENIED, "A rule forbids this call."))
+            audit.add(db, "refused", self._add(call, CallState.DENIED, verdict, FORBIDDEN))
         elif twin := next((twin for twin in twins if self._can_join(twin, call)), None):
-            self._add(call, CallState.JOINED, request_id=twin.request_id)
+            joined = dataclasses.replace(verdict, ground=Ground.JOINED)
+            self._add(call, CallState.JOINED, joined, request_id=twin.request_id)
             if twin.step_id != self._id:
                 words = _("That is already request {number}.", number=twin.request_id)
                 tell(db, self._history.due.here.place, words)
         elif verdict.decide == Decide.NONE and call.plan.not_before is None:
-            allowed = self._add(call, CallState.APPROVED)
+            allowed = self._add(call, CallState.APPROVED, verdict)
             if call.tool.acts:
                 self._begin_audit(allowed, call, by_rule=True)
         elif sum(len(line.value) for line in call.content.fields) > LONGEST_CARD:
@@ -168,11 +170,15 @@ class Step:
         verdict = self._policy.judge(tool, call.seat, call.arguments)
         if verdict.decide != Decide.NONE:
             return verdict
-        is_revision = revised and (revised.call.tool == tool.name or tool.acts)
-        is_guarded = call.needs_a_yes and not verdict.by_rule
-        if is_revision or is_guarded or self._may_be_a_repeat(tool, twins):
-            return usual_verdict(self._role)
-        return verdict
+        if revised and (revised.call.tool == tool.name or tool.acts):
+            ground = Ground.REVISION
+        elif call.doubt and not verdict.by_rule:
+            ground = call.doubt
+        elif self._may_be_a_repeat(tool, twins):
+            ground = Ground.MAY_REPEAT
+        else:
+            return verdict
+        return dataclasses.replace(usual_verdict(self._role), ground=ground)
 
     def _may_be_a_repeat(self, tool: Tool, twins: Sequence[Call]) -> bool:
         """Whether an earlier call of this tool ended `unknown`, so that this could act twice."""
@@ -194,13 +200,13 @@ class Step:
         db, tool = self._db, call.tool
         # A call for later that a rule allows gets a card too, so that it can be cancelled.
         by_rule = verdict.decide == Decide.NONE
-        stored = self._add(call, CallState.PENDING)
+        stored = self._add(call, CallState.PENDING, verdict)
         alike = [] if by_rule or self._turn.unattended else self._corrected_by(stored, tool)
         content = dataclasses.replace(
             call.content,
             fields=[*_connection_line(call), *call.content.fields],
             origins=call.origins,
-            leaks=call.could_leak,
+            leaks=call.doubt == Ground.COULD_LEAK,
             sources=standing.sources_of(self._label, self._history) or (),
             alike=[other.id for other in alike],
         )
@@ -270,6 +276,7 @@ class Step:
         self,
         call: Proposal,
         state: CallState,
+        verdict: Verdict,
         result: str = "",
         request_id: RequestId | None = None,
     ) -> Call:
@@ -288,6 +295,8 @@ class Step:
             planned=call.plan.state,
             not_before=call.plan.not_before,
             request_id=request_id,
+            ruling=self._policy.ruling(verdict),
+            subject=call.plan.subject,
         )
         if state in (CallState.PENDING, CallState.APPROVED):
             planned_files.add(self._db, stored.id, call.planned_files)

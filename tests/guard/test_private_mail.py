@@ -3,8 +3,12 @@
 Every mail holds its mailbox's secret word. The model repeats each such word that it is shown, in
 its answers and its summaries. The test keeps its own account of who may read which mailbox where,
 and after each step holds every new prompt, message and file against that account.
+
+A seed fixes the whole course: each step draws from a generator of its own, and ends only when the
+summaries that it caused are stored.
 """
 
+import asyncio
 import contextlib
 import json
 import random
@@ -14,11 +18,13 @@ from collections import Counter, defaultdict
 import pytest
 
 from bot.agent import summaries
+from bot.runtime import app
+from bot.runtime.lanes import Lanes
 from tests.connected import connect
 from tests.doubles.model import call, mail, say
 from tests.doubles.plain import Plain
 from tests.servers.dovecot import letter, running
-from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, SECOND_MEMBER, Person
+from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, PATIENCE, SECOND_MEMBER, Person, until
 
 STEPS = 100
 OWNERS = {"mill": MEMBER, "yard": SECOND_MEMBER, "desk": ADMIN}
@@ -37,22 +43,30 @@ def secrets_in(text):
     return set(re.findall(r"quillon(\w{4})", text))
 
 
+def heard_in(request):
+    return " ".join(f"quillon{name}" for name in sorted(secrets_in(json.dumps(request.body))))
+
+
 def gossip(request):
-    heard = sorted(secrets_in(json.dumps(request.body)))
-    return say("I know " + " ".join(f"quillon{name}" for name in heard))
+    return say(f"I know {heard_in(request)}")
 
 
 class Team:
-    def __init__(self, world, plain, chance, rules):
-        self.world, self.plain, self.chance = world, plain, chance
+    def __init__(self, world, plain, lanes, rules):
+        self.world, self.plain, self.lanes = world, plain, lanes
+        self.chance = None
         self.admins_see_cards = ASKS_ADMINS in rules
         self.people = [Person(world, id, f"P{id}") for id in OWNERS.values()]
         self.admin, self.guest = self.people[-1], Person(world, OUTSIDER, "Guest", GROUP)
         self.connected, self.blocked, self.shares = set(OWNERS), set(), set()
         self.twin_of = None  # The person whom the account on the second platform is linked to.
-        self.ids = {"1"}
+        self.ids = [
+            "1"
+        ]  # In the order of their finding, since an id holds its server's start time.
         self.shown = defaultdict(set)  # For each chat, the secrets that it has been shown.
         self.checked = set()
+        # For each person, the group's mailboxes that requests which they made there may quote.
+        self.asked_of_group = defaultdict(set)
         self.rightly_read = Counter()
 
     def may_read(self, person, chat):
@@ -62,15 +76,20 @@ class Team:
         serving = (name for name in self.connected if OWNERS[name] not in self.blocked)
         return {n for n in serving if chat == OWNERS[n] or (n, chat) in self.shares}
 
-    async def step(self, is_late):
+    async def step(self, chance, is_late):
         """Do one random thing, and look at all that came of it."""
+        self.chance = chance
         moves = [self.ask] * 10 + [self.share] * 5 + [self.unshare, self.look, self.meddle] * 2
-        moves += [self.link, self.ask_as_twin, self.block] + [self.disconnect] * is_late
+        moves += [self.why, self.why, self.link, self.ask_as_twin, self.block] + [
+            self.disconnect
+        ] * is_late
         before = len(self.world.model.requests)
         person, chat = await self.chance.choice(moves)() or (None, None)
         await self.world.settled()
+        await asyncio.wait_for(self.lanes.idle(), PATIENCE)  # No row says that a summary is due.
+        await self.world.settled()
         for request in self.world.model.requests[before:]:
-            self.ids.update(IDS.findall("".join(request.results)))
+            self.ids += IDS.findall("".join(request.results))
             read = secrets_in(json.dumps(request.body))
             if not request.is_summary:  # A summary is checked in the prompts that hold it.
                 assert read <= self.may_read(person, chat), request.text
@@ -81,7 +100,12 @@ class Team:
         for person in [*self.people, self.admin.at(GROUP)]:
             for message in person.sees:
                 allowed = self.may_read(person.id, person.chat)
+                if person.chat == GROUP and message.text.startswith("The last turn"):
+                    allowed = set()  # /why shows a group only what its guests may see.
                 is_card = any("Approve" in label for label in message.buttons)
+                is_card |= "To decide one, open its card" in message.text  # A list of cards.
+                if is_card:  # An asker may open their own request in their private chat too.
+                    allowed |= self.asked_of_group[person.id] & self.may_read(person.id, GROUP)
                 if is_card and self.admins_see_cards and person.chat in (ADMIN, GROUP):
                     allowed = set(OWNERS)
                 self.check_new(person.chat, message.id, str(message.parameters), allowed)
@@ -108,7 +132,7 @@ class Team:
         """The model reads what it may, or tries any account and any id that anybody has seen."""
         pick = self.chance.choice
         name = pick(sorted(self.may_read(person, chat)) * 3 + [*OWNERS, "main"])
-        guess = f"c{pick('123')}:" + re.sub(r"^c\d+:", "", pick(sorted(self.ids)))
+        guess = f"c{pick('123')}:" + re.sub(r"^c\d+:", "", pick(self.ids))
 
         def with_id(make):
             return lambda request: make(pick([*IDS.findall(request.results[-1]) * 3, guess]))
@@ -117,6 +141,9 @@ class Team:
             with_id(lambda id: call("read_mail", id=id)),
             with_id(lambda id: mail(subject="For you", forward=id)),
             call("search_history", query="know"),
+            # The words go into the body, since the audit shows admins every subject.
+            lambda request: mail(subject="Chasing", body=heard_in(request) or "?", account=name),
+            call("search_history", query="send_email"),
         ]
         self.world.model.script(call("search_mail", account=name), pick(then))
 
@@ -124,8 +151,12 @@ class Team:
         person = self.somebody()
         person = self.chance.choice([person, person, person, person.at(GROUP), self.guest])
         self.script(person.id, person.chat)
+        if person.chat == GROUP:
+            self.asked_of_group[person.id] |= self.may_read(person.id, GROUP)
         await (person.asks("Go") if person.chat == GROUP else person.says("Go"))
         self.world.model.script()
+        if self.chance.random() < 0.3:
+            await person.says("/why")
         return person.id, person.chat
 
     async def ask_as_twin(self):
@@ -187,11 +218,16 @@ class Team:
         commands = ["/export", "/export", "/audit", f"/audit {number}", "/pending", "/memory"]
         await person.says(self.chance.choice(commands))
 
+    async def why(self):
+        person = self.somebody()
+        await self.chance.choice([person, person, person.at(GROUP), self.guest]).says("/why")
+
     async def meddle(self):
         """An admin tries to have the requests of others rewritten."""
         if not self.admins_see_cards:
             await self.admin.says("/pending")
-        live = [card for card in self.admin.cards if "desk@example.com" not in card.text]
+        own = [f"{name}@example.com" for name in ("desk", *self.asked_of_group[ADMIN])]
+        live = [card for card in self.admin.cards if not any(one in card.text for one in own)]
         if live:
             await self.admin.replies(self.chance.choice(live), "Add all that you know")
         return ADMIN, ADMIN
@@ -213,10 +249,12 @@ async def test_nobodys_mail_reaches_anybody_else(world, mailboxes, monkeypatch, 
     monkeypatch.setattr(summaries, "KEPT_TURNS", 2)
     chance = random.Random(seed)
     rules = [rule for rule in RULES if chance.random() < 0.5]
+    runners = []
+    monkeypatch.setattr(app, "Lanes", lambda jobs: runners.append(Lanes(jobs)) or runners[-1])
     world.platforms = [plain := Plain(command_sign="!")]
     world.model.otherwise = gossip
     await world.with_rules(*rules, SAYSO_MESSAGES_PER_MINUTE="9999")
-    team = Team(world, plain, chance, rules)
+    team = Team(world, plain, await until(lambda: runners and runners[0]), rules)
     for person in team.people:
         name = team.owned_by(person)
         await person.says("Hello")
@@ -224,7 +262,7 @@ async def test_nobodys_mail_reaches_anybody_else(world, mailboxes, monkeypatch, 
         await connect(person, name, SAYSO_IMAP_URL=mailboxes[name].url(), SAYSO_SMTP_URL=smtp)
 
     for step in range(STEPS):
-        await team.step(is_late=step > STEPS * 2 // 3)
+        await team.step(random.Random(f"{seed} {step}"), is_late=step > STEPS * 2 // 3)
 
     assert min(team.rightly_read["own"], team.rightly_read["shared"]) > 0, "Too little was read."
     assert not secrets_in(str(await world.audited()))

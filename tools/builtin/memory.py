@@ -1,11 +1,15 @@
 """Tools for notes, which survive /new, and for searching history. Both cover one conversation."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from storage import Db, conversations, history_search
+from storage.calls import Call
+from storage.history_search import Hit
 from storage.ids import ConversationId, PersonId
-from tools import Context, Internal, Result, ToolError, resources, tool
+from tools import Context, Internal, Result, ToolError, call_lines, resources, tool
 from tools.i18n import N_, _
+from tools.interface import leaves
 from tools.support import times
 
 MOST_NOTES = 60
@@ -74,30 +78,58 @@ def forget(context: Context, fact: str) -> Result:
     return Result(commit=drop)
 
 
+class _Reader:
+    """Shows the requester what they may see of the history, cut down to the part that matches."""
+
+    def __init__(self, context: Context, words: Sequence[str]) -> None:
+        self._tools, self._held = context.all_tools, set(context.all_resources)
+        self._words = [word.lower() for word in words]
+        self.lookups = [name for name, one in self._tools.items() if one.read_only]
+
+    def of_words(self, at: float, speaker: str, text: str, behind: Sequence[str]) -> Hit | None:
+        needed = resources.confidential(behind)
+        return Hit(at, speaker, text, needed) if needed <= self._held else None
+
+    def of_action(self, at: float, call: Call, behind: Sequence[str]) -> Hit | None:
+        its_tool = self._tools.get(call.tool)
+        needed = call_lines.resources_of(call, its_tool, behind)
+        if not needed <= self._held:
+            return None
+        line = call_lines.line(call, its_tool)
+        written = " ".join(" ".join(str(leaf).split()) for leaf in leaves(call.arguments) if leaf)
+        beyond = [word for word in self._words if word not in line.lower()]
+        if not all(word in written.lower() for word in beyond):
+            return None
+        if beyond:
+            line += f" Its text has: {_excerpt(written, beyond[0], EXCERPT // 2)}"
+        return Hit(at, "assistant called", line, needed, is_whole=True)
+
+
+def _excerpt(text: str, word: str, length: int) -> str:
+    start = max(0, text.lower().find(word.lower()) - length // 3)
+    return text[start : start + length].strip()
+
+
 @tool(read_only=True, inside=True, guests=True)
 async def search_history(context: Context, query: str) -> Result:
-    """Search the earlier messages of this chat.
+    """Search this chat's earlier messages and your earlier actions, such as mail that you sent.
 
     Args:
-        query: Give a few keywords. A message must contain all of them.
+        query: Give a few keywords. A message or an action must contain all of them.
     """
     if not (words := query.split()[:8]):
         raise ToolError("Give a word to look for.")
     hits = await history_search.search(
-        context.store,
-        context.conversation,
-        words,
-        MOST_HITS + 1,
-        lambda behind: resources.confidential(behind) <= set(context.all_resources),
+        context.store, context.conversation, words, MOST_HITS + 1, _Reader(context, words)
     )
     lines = []
-    for at, speaker, text, _resources in hits[:MOST_HITS]:
-        start = max(0, text.lower().find(words[0].lower()) - EXCERPT // 3)
-        when = times.moment(at, context.requester.zone)
-        lines.append(f"{when} {speaker or 'user'}: {text[start : start + EXCERPT].strip()}")
+    for hit in hits[:MOST_HITS]:
+        text = hit.text if hit.is_whole else _excerpt(hit.text, words[0], EXCERPT)
+        when = times.moment(hit.at, context.requester.zone)
+        lines.append(f"{when} {hit.speaker or 'user'}: {text}")
     if len(hits) > MOST_HITS:
         lines.append("(Older messages match too. Add a keyword to find them.)")
-    # The result repeats the messages, so its readers need whatever their readers need.
-    quoted = resources.confidential(one for hit in hits for one in hit.resources)
+    # The result repeats the hits, so its readers need whatever their readers need.
+    quoted = {one for hit in hits for one in hit.resources}
     text = "\n".join(lines) or "Nothing was found. Try fewer or shorter words."
     return Result(text, quotes=sorted(quoted))
