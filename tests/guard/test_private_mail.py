@@ -243,7 +243,7 @@ def mailboxes(dovecot):
         yield servers
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [6, 16, 28])  # In each of these, a search finds a mail.
 async def test_nobodys_mail_reaches_anybody_else(world, mailboxes, monkeypatch, seed):
     monkeypatch.setattr(summaries, "MOST_TURNS", 5)
     monkeypatch.setattr(summaries, "KEPT_TURNS", 2)
