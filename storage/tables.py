@@ -434,6 +434,7 @@ steps = _numbered(
     _need("untrusted", Boolean),  # This and the next are the strictest labels of its prompt.
     Column("resources", Json),
     Column("sources", Json),  # In a task's run: where the private data in its prompt came from.
+    Column("trace", Json),  # A `traces.StepTrace`.
 )
 
 calls = _numbered(
@@ -468,6 +469,10 @@ calls = _numbered(
     Column("connection_id", BigInteger),  # The person's connection that it uses, if any.
     _need("is_confidential", Boolean, False),  # It uses such a connection, or may quote one.
     _need("trace", Text, ""),  # What its tool needs to find out whether the effect happened.
+    _need("subject", Text, ""),  # What it is about, where its arguments hold only an id.
+    Column("ruling", Json),  # A `traces.Ruling`.
+    Column("started_at", Time),  # When its latest run began.
+    Column("ended_at", Time),
 )
 
 # The files that a call's plan added, such as a forwarded mail's attachments.

@@ -314,6 +314,7 @@ def add_step(
     untrusted: bool,
     resources: Collection[str],
     sources: list[str] | None = None,
+    trace: Sequence[Any] | None = None,
 ) -> StepId | None:
     """Record an answer, which ends the turn unless it has calls. None if the turn has moved on."""
     state = TurnState.OPEN if has_calls else TurnState.DONE
@@ -328,6 +329,7 @@ def add_step(
         untrusted=untrusted,
         resources=sorted(resources) or None,
         sources=sources,
+        trace=trace,
     )
     if turn.aside and not has_calls:
         _wipe_aside(db, turn)

@@ -115,6 +115,8 @@ class Plan:
     # For a `local` tool: the words that other people will read. Once the prompt holds anything
     # private or untrusted, they need a yes unless the person said them.
     shared_words: str = ""
+    # What the call is about, such as an event's title. Summaries and searches name it.
+    subject: str = ""
 
 
 class Excerpt(NamedTuple):
@@ -177,6 +179,8 @@ class Context:
     quotes: Sequence[str] = ()
     # Those behind the files that the call has read so far. Its result is labelled with them.
     behind_files: set[str] = field(default_factory=set, repr=False)
+    # Every tool that there is, by name, for describing earlier calls.
+    all_tools: "Mapping[str, Tool]" = field(default_factory=dict, repr=False)
     on_point_of_no_return: Callable[[str], Awaitable[None]] | None = field(default=None, repr=False)
     on_done: Callable[[Result], Awaitable[None]] | None = field(default=None, repr=False)
 

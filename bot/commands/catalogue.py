@@ -18,6 +18,7 @@ from bot.commands import (
     requests,
     undo,
     usage,
+    why,
 )
 from bot.commands.context import collect
 
@@ -25,6 +26,7 @@ COMMANDS = collect(
     [
         guidance,
         conversation,
+        why,
         requests,
         undo,
         reminders,

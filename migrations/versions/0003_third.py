@@ -20,6 +20,7 @@ from migrations.format3 import (
     signatures,
     standings,
     traces,
+    turn_traces,
     vouches,
 )
 
@@ -44,6 +45,7 @@ def upgrade() -> None:
     signatures.upgrade()
     cache_writes.upgrade()
     traces.upgrade()
+    turn_traces.upgrade()
     lists.upgrade()
     quotes.upgrade()
     library.upgrade()
