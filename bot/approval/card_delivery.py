@@ -1,15 +1,18 @@
 """Sends requests' cards to whoever may decide, and keeps every copy up to date."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 from bot.approval import card_text, deciders
 from bot.chat import signs
-from bot.chat.messages import Message
+from bot.chat.messages import SEAL, Message, Span
 from bot.chat.outgoing import edit_card, send_card, tell
 from storage import Db, cards, chats, conversations, people, requests
 from storage.cards import Card
+from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.ids import CardId, ChatId, Place, RequestId
+from storage.keys import FOR_SCRIPTS
 from storage.people import Person
 from storage.requests import Request
 from storage.values import CallState, Decide, Role
@@ -20,7 +23,10 @@ MOST_APART = 3  # More requests from one answer share a card.
 
 def post(db: Db, made: Sequence[Request], also: Iterable[Place] = ()) -> None:
     """Show one answer's new requests in their conversation, and to admins who must decide."""
-    place, language = home_of(db, made[0]).place, people.get(db, made[0].call.requester).language
+    home, requester = home_of(db, made[0]), people.get(db, made[0].call.requester)
+    place, language = home.place, requester.language
+    if home.chat.platform in FOR_SCRIPTS:  # A script decides nothing, so its person gets the card.
+        place = Place(chats.private(db, requester.id).id)
     together, also = len(made) > MOST_APART, list(also)
     for request in made[:1] if together else made:
         show(db, request, place, language, together)
@@ -69,6 +75,13 @@ def undeliverable(db: Db, card_id: CardId) -> None:
         _warn_if_unseen(db, request, one_was_lost=True)
 
 
+def source_line(chat: Chat) -> list[Span]:
+    """The line that tells a person which script a card or a message comes from, if any."""
+    if chat.platform not in FOR_SCRIPTS:
+        return []
+    return [SEAL, Span(_("Through the script “{name}”:", name=chat.name) + "\n", "italic")]
+
+
 def home_of(db: Db, request: Request) -> Conversation:
     return conversations.get(db, request.call.conversation_id)
 
@@ -114,4 +127,6 @@ def _message(db: Db, request: Request, card: Card, siblings: Sequence[Request]) 
     if not card.step_id and len(waiting) > 1 and waiting[-1].id == request.id:
         beside = sum(any(c.chat == card.chat for c in cards.of_request(db, r.id)) for r in waiting)
     with speaking(card.language):
-        return card_text.message(db, siblings if card.step_id else [request], card, zone, beside)
+        shown = card_text.message(db, siblings if card.step_id else [request], card, zone, beside)
+        source = source_line(home_of(db, request).chat)
+    return dataclasses.replace(shown, spans=[*source, *shown.spans])

@@ -75,6 +75,7 @@ class Said:
     chat_name: str = ""
     at: float = 0  # When it was sent. After an outage, that is long before it arrives.
     bulk: bool = False  # It is one of several that were sent together, as forwards or an album.
+    is_piped: bool = False  # A program sent it, so it may hold anybody's words.
 
     def __post_init__(self) -> None:
         passages = (

@@ -47,7 +47,7 @@ def begin_turn(
         in_group = context.chat.is_group
         details = spoken_by(person, context.role) if in_group else Details()
         details |= {
-            "trusted": context.role in TRUSTED,
+            "trusted": context.role in TRUSTED and not said.is_piped,
             "zone": person.zone,
             "attachments": said.attachments or None,
             "message_id": said.message.id if in_group else None,

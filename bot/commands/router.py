@@ -57,6 +57,15 @@ from storage.turns import NextTurn
 from storage.values import ADMITTED, TRUSTED, Role
 from tools.i18n import _, nearest, speaking
 
+# Piped input may hold anybody's words. So it gets no command that decides a request, that gives
+# somebody a right which could lead to a yes, or that changes what a later card or answer says.
+WHEN_PIPED = frozenset(
+    {
+        *("help", "new", "ask", "use", "tools", "whoami", "stop", "retry", "pending", "usage"),
+        *("export", "people", "rules", "reload", "pause", "status", "audit", "why"),
+    }
+)
+
 
 class Router:
     """Hands each event to the command, button or service that deals with it."""
@@ -189,8 +198,9 @@ class Router:
         if said.command == "allow" and person and person.role == Role.ADMIN:
             role = Role.ADMIN  # /allow must work in a group that is not yet allowed.
         policy = self.bot.policy
-        if redeem_start_code(db, person, said, is_new) or redeem_link_code(
-            db, policy, person, said, is_new
+        if not said.is_piped and (
+            redeem_start_code(db, person, said, is_new)
+            or redeem_link_code(db, policy, person, said, is_new)
         ):
             is_new()  # Record the event, so that it is not answered if it comes again.
         elif role == Role.STRANGER:
@@ -278,9 +288,11 @@ def _hear(context: CommandContext) -> None:
     """Deal with a typed message as a command, a correction of a request, or a new turn."""
     if context.said.unreadable:
         context.reply(_("I cannot read that kind of message. Please write it as text."))
+    elif context.said.is_piped and context.command in COMMANDS.keys() - WHEN_PIPED:
+        context.reply(_("Piped input cannot use that command. Type it in a terminal or a chat."))
     elif context.command:
         _run(context)
-    elif not take_correction(context):
+    elif context.said.is_piped or not take_correction(context):
         messages.begin_turn(context, context.text)
 
 

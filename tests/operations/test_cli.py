@@ -118,24 +118,21 @@ async def test_the_first_run_asks_tries_and_saves(world, model):
 
 async def test_the_terminal_is_the_same_assistant(world, model, mails):
     weather = call("get_current_weather", location="Boston")
-    model.script(
-        weather, say("Mild \x1b[2J List<String>"), mail(), say("Gone."), mail(subject="Two")
-    )
-    typed = "Weather?\nMail Kim\ny\nMail again\n/deny\n"
+    model.script(weather, say("Mild \x1b[2J List<String>"), mail())
     code, output = await world.command(
-        "chat", typed=typed, TELEGRAM_BOT_TOKEN="", OPENAI_API_KEY=""
+        "chat", typed="Weather?\nMail Kim\n", TELEGRAM_BOT_TOKEN="", OPENAI_API_KEY=""
     )
-    assert code == 0 and [sent["Subject"] for sent in mails] == ["Lunch"]
-    for part in ("List<String>", "To: kim@example.org", "Gone.", "Denied"):
+    assert code == 0 and not mails
+    for part in ("List<String>", "To: kim@example.org"):
         assert part in output
     assert "\x1b" not in output
 
 
 async def test_the_terminal_runs_beside_the_bot_and_minds_its_own_chat(bot, model, member, mails):
-    model.script(mail(), mail(subject="Mine"))
+    model.script(mail(), say("Hello, operator."))
     await member.says("My secret")
-    _, output = await bot.command("chat", typed="Mail Kim\n/approve\n")
-    assert [sent["Subject"] for sent in mails] == ["Mine"] and "Done" in output
+    _, output = await bot.command("chat", typed="Hello\n")
+    assert "Hello, operator." in output and not mails
     assert "secret" not in model.last.text and len(member.sees) == 1
 
 

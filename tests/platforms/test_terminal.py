@@ -134,8 +134,15 @@ async def test_an_ascii_locale_stops_no_other_character(world, model):
 
 
 @pytest.mark.own_store
-async def test_a_card_for_many_says_how_to_decide_it(world, model, mails):
-    model.script(together(*(mail(subject=str(number)) for number in range(4))))
-    _code, output = await world.command("chat", typed="Mail them\n/approve all 1\n")
-    assert "Approve all 4: /approve all 1" in output
-    assert len(mails) == 4
+async def test_a_card_is_decided_by_y_and_one_for_many_by_its_command(model, screen, mails):
+    many = together(*(mail(subject=str(number)) for number in range(4)))
+    model.script(many, say("Four went."), mail(), say("One went."))
+    screen.type("Mail them\r")
+    await screen.shows("Approve all 4: /approve all 1", "You>")
+    screen.type("/approve all 1\r")
+    await screen.shows("Four went.", "You>")
+    screen.type("Mail Kim\r")
+    await screen.shows("Approve?")
+    screen.type("y\r")
+    await screen.shows("One went.")
+    assert len(mails) == 5

@@ -1,9 +1,10 @@
 """Reads what the operator types, and hands it to the inbox.
 
-A real terminal gets a line editor. Piped input is read a line at a time.
+A real terminal gets a line editor. Piped input is read a line at a time, and decides nothing.
 """
 
 import contextlib
+import dataclasses
 import io
 import sys
 from pathlib import Path
@@ -53,7 +54,7 @@ class Keyboard:
                 if not (event := await self._next_event()):
                     return
                 toast = await inbox.take(None, event)
-                if parse.confirms_erasing(event):
+                if sys.stdin.isatty() and parse.confirms_erasing(event):
                     self._erase_history()
             except Refused as error:
                 toast = str(error)
@@ -75,16 +76,18 @@ class Keyboard:
     async def _next_event(self) -> Event | None:
         """Prompts until something is typed. Returns None if the operator leaves."""
         cards = self._screen.cards
+        is_piped = not sys.stdin.isatty()
         line = ""
         while not line:
             # With several cards above, a bare "y" would not say which of them is meant.
-            card = next(iter(cards.values())) if len(cards) == 1 else None
+            card = next(iter(cards.values())) if len(cards) == 1 and not is_piped else None
             typed = await self._read("Approve? y, n, or go on talking> " if card else "You> ")
             line = scrub(typed or "").strip()
             if typed is None or line.lower() in ("/quit", "/exit"):
                 return None
         cards.clear()
-        return parse.event(line, self._screen.next_message(), card, self._uploads)
+        event = parse.event(line, self._screen.next_message(), card, self._uploads)
+        return dataclasses.replace(event, is_piped=is_piped) if isinstance(event, Said) else event
 
     async def _read(self, prompt: str) -> str | None:
         """Returns what was typed, or None at the end of the input."""

@@ -1,0 +1,1 @@
+"""The OpenAI-compatible API, through which other programs talk to Sayso for a person."""
