@@ -631,6 +631,31 @@ audit = _numbered(
     Column("conversation_id", BigInteger, index=True),  # While its words are that conversation's.
 )
 
+# An API key. Its chat has its name, and says whose it is.
+keys = _numbered(
+    "keys",
+    _owner("chat_id", "chats"),
+    _need("secret_hash", Text, unique=True, index=True),
+    _need("at", Time),
+    Column("used_at", Time),
+)
+
+# A script's question, with the id of its turn. `storage.exchanges` explains the columns.
+exchanges = Table(
+    "exchanges",
+    metadata,
+    Column(
+        "id", Id, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    ),
+    _owner("conversation_id", "conversations"),
+    _need("fingerprint", Text, index=True),
+    Column("idempotency_key", Text, index=True),
+    _need("messages", Json),
+    _need("at", Time),
+    Column("answered_at", Time),
+    Column("held_until", Time, index=True),
+)
+
 # One version of a document in the library. A name has at most one that is ready.
 library_documents = _numbered(
     "library_documents",

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
-from storage import calls, conversations, people, tables, usage
+from storage import calls, conversations, exchanges, people, tables, usage
 from storage.calls import Call
 from storage.conversations import Conversation
 from storage.engine.db import Db, Lane, columns
 from storage.engine.prepared import Prepared
 from storage.ids import ConversationId, MessageId, PersonId, RequestId, StepId, TurnId
+from storage.keys import FOR_SCRIPTS
 from storage.people import Person
 from storage.tables import steps, turns
 from storage.values import Attachment, Passage, PassageKind, Piece, Role, TurnKind, TurnState
@@ -122,7 +123,7 @@ class NextTurn:
     is_last: bool
     spent: int  # Tokens, today, by the requester.
     spent_by_all: int
-    here: Conversation  # Where the turn was said, and is answered. It differs only for an aside.
+    here: Conversation  # Where the turn was said, and is answered. See asides and `exchanges`.
 
 
 _TURN, _STEP = columns(turns, Turn), columns(steps, Step)
@@ -225,6 +226,8 @@ def next_in(db: Db, conversation_id: ConversationId) -> NextTurn | None:
     turn = person + len(people.COLUMNS)
     conversation, due = conversations.from_row(*row[:person]), Turn(*row[turn:-2])
     here = conversations.get(db, due.aside) if due.aside else conversation
+    if here.chat.platform in FOR_SCRIPTS and due.kind == TurnKind.MESSAGE:
+        here = replace(here, topic=exchanges.topic_for(due.id))
     return NextTurn(
         conversation, Person(*row[person:turn]), due, len(rows) == 1, row[-2], row[-1], here
     )

@@ -129,6 +129,7 @@ class OriginKind(StrEnum):
     FORGED = "forged"  # A mail from it failed the receiving server's DMARC check.
     GUEST = "guest"
     PASTE = "paste"
+    SCRIPT = "script"  # It came through an API key or a pipe.
     QUOTATION = "quotation"
     FILE = "file"
     MAIL = "mail"  # The source is its sender.

@@ -53,6 +53,7 @@ ORIGINS = {
     OriginKind.LOOK_ALIKE: N_("looks like {source}, but is another domain"),
     OriginKind.FORGED: N_("the mail may not be from {source}: it failed the server's DMARC check"),
     OriginKind.GUEST: N_("from {source}, who is no member or admin"),
+    OriginKind.SCRIPT: N_("from a script, which may pass on anybody's words"),
     OriginKind.PASTE: N_("from a long message, perhaps pasted"),
     OriginKind.QUOTATION: N_("from a quoted or forwarded message"),
     OriginKind.FILE: N_("from the file {source}"),

@@ -5,23 +5,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-import pydantic
 from rich.prompt import Confirm
 from rich.text import Text
 from yarl import URL
 
-from bot.chat.written_ids import OfPerson
 from bot.cli import connect, service_checks
+from bot.cli.people import account_named, listed_person
 from bot.cli.questions import console
 from bot.services import connecting
 from bot.services.connecting import CannotConnect
-from bot.settings import TOGETHER, Settings, SettingsError, connection_file
-from storage import Db, Store, people
+from bot.settings import Settings, SettingsError, connection_file
+from storage import Db, Store
 from storage.engine import sqlite
 from storage.engine.store import is_shared
 from storage.ids import External
 from storage.people import Person
-from storage.values import Role
 from tools.connections.login import Login
 from tools.connections.providers import Service
 from tools.connections.vault import KeyFault, Secret, Vault
@@ -87,36 +85,9 @@ def _write(
 
 def _find(db: Db, settings: Settings, written: str) -> tuple[External, Person]:
     """Find the account that an id or @name stands for, and its person."""
-    account = _account(db, written)
-    listed = dict.fromkeys(settings.members, Role.MEMBER)
-    listed |= dict.fromkeys(settings.admins, Role.ADMIN)
-    if role := listed.get(account):
-        person = people.meet(db, account)
-        if not person.role and not person.listed:  # Sayso has not started since they were listed.
-            people.change(db, person.id, role=role, listed=role)
+    account = account_named(db, written)
+    listed_person(db, settings, account)
     return account, connecting.owner_of(db, account)
-
-
-def _account(db: Db, written: str) -> External:
-    if written.startswith("@") and ":" not in written:
-        found = [
-            _parsed(f"{platform}:{people.accounts(db, person.id)[platform]}")
-            for platform in TOGETHER
-            if (person := people.with_username(db, platform, written[1:]))
-        ]
-        if len(found) != 1:
-            fault = "several accounts" if found else "nobody whom Sayso has met"
-            raise CannotConnect(f"{written} names {fault}. Give their id, which /whoami shows.")
-        return found[0]
-    return _parsed(f"matrix:{written}" if written.startswith("@") else written)
-
-
-def _parsed(written: str) -> External:
-    try:
-        account: External = pydantic.TypeAdapter(OfPerson).validate_python(written)
-    except pydantic.ValidationError:
-        raise CannotConnect("--for takes a person's id, as /whoami shows it, or @name.") from None
-    return account
 
 
 def _check_key(db: Db, vault: Vault, new_key: bool) -> str:

@@ -94,6 +94,37 @@ def console() -> None:
 
 
 @cli.command()
+def ask(
+    words: Annotated[list[str], typer.Argument(help="Standard input is attached as data.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print `answer` and `requests`.")] = False,
+) -> None:
+    """Ask one question as the first admin, and print the answer. It decides no request."""
+    gc.disable()  # Imports make no garbage, and collecting meanwhile slows the start.
+    from bot import logs
+    from bot.cli.ask import ask
+    from bot.settings import SettingsError, load
+
+    gc.freeze()
+    gc.enable()
+    settings = load()
+    if missing := settings.missing(False):
+        raise SettingsError(f"Not set: {', '.join(missing)}. Run sayso in a terminal to be asked.")
+    logs.configure("warning" if settings.log_level == "info" else settings.log_level)
+    ask(settings, " ".join(words), as_json)
+
+
+@cli.command(
+    context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
+    add_help_option=False,
+)
+def keys(context: typer.Context) -> None:
+    """Add, list and revoke the keys of the API."""
+    from bot.cli import keys
+
+    keys.cli(context.args, prog_name="sayso keys")
+
+
+@cli.command()
 def audit(
     filters: Annotated[list[str] | None, typer.Argument(help="As for /audit.")] = None,
     format: Annotated[Literal["csv", "json"], typer.Option(case_sensitive=False)] = "csv",

@@ -178,7 +178,9 @@ def _sources(
             )
             yield _Source(OriginKind.PASTE, author.label, turn.text, may_quote=here)
         elif turn.kind != TurnKind.TASK:
-            yield _Source(OriginKind.GUEST, author.label, turn.text, may_quote=here)
+            is_scripted = author.role in TRUSTED and not conversation.chat.is_group
+            kind = OriginKind.SCRIPT if is_scripted else OriginKind.GUEST
+            yield _Source(kind, author.label, turn.text, may_quote=here)
         for passage in turn.passages:
             if passage.kind in FILE_PASSAGES:
                 yield _Source(

@@ -33,10 +33,10 @@ from bot.chat.platform import (
 from bot.runtime.backoff import Backoff
 from bot.runtime.channels import Channel, Channels
 from bot.runtime.previews import Previews
-from bot.services import codes, groups, relocation
+from bot.services import codes, exchanges, groups, relocation
 from storage import Db, Store, blobs, cards, chats, outbox, people, previews
 from storage.chats import Chat
-from storage.ids import ChatId, External, MessageId, MessageRef, Place
+from storage.ids import API, ChatId, External, MessageId, MessageRef, Place
 from storage.outbox import Outgoing
 from storage.relocation import conversations_in
 from tools.i18n import _, speaking
@@ -62,7 +62,9 @@ class Delivery:
         backoff = Backoff("The outbox")
         while batch := await self.store.read(outbox.waiting, chat_id):
             if not (channel := self.channels.get(batch[0].chat.platform)):
-                return  # Another process serves that platform.
+                if batch[0].chat.platform == API:
+                    await self.store.write(exchanges.sort_out, chat_id)
+                return  # Another process serves any other platform.
             await channel.connected.wait()
             for outgoing in batch:
                 try:

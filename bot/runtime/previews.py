@@ -104,6 +104,9 @@ class Previews:
     @contextlib.contextmanager
     def at(self, place: Place, address: Address, status: str) -> Iterator[Progress]:
         """Show work in a place, and yield the function that takes the answer so far."""
+        if address.chat.platform not in self._channels:  # The API shows no previews.
+            yield lambda text: None
+            return
         if not (preview := self._by_place.get(place)):
             channel = self._channels[address.chat.platform]
             preview = self._by_place[place] = _Preview(

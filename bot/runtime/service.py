@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.agent.in_flight import InFlight
-from bot.runtime import clock, menus
+from bot.runtime import clock, desk, menus
 from bot.runtime.app import App
 from bot.runtime.channels import Channel
 from bot.runtime.delivery import Delivery
@@ -20,6 +20,7 @@ from bot.runtime.previews import Previews
 from bot.runtime.watcher import Watcher
 from bot.services import groups, library, lost_access, sign_ins, strangers
 from storage import Lane, consoles, erasure, listed_roles, outages, previews
+from storage.ids import API
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 async def serve(app: App, only_work: bool = False) -> None:
     """Run the bot until it is cancelled. With `only_work`, it neither receives nor sends."""
     settings, store = app.settings, app.store
+    store.platforms = [*store.platforms, API]
     code = None
     async with asyncio.TaskGroup() as tasks, contextlib.AsyncExitStack() as stack:
         intakes = [Intake(channel, store, app.router, tasks) for channel in app.channels.values()]
@@ -70,7 +72,7 @@ def _open_routes(app: App, intakes: Sequence[Intake]) -> list["web.RouteDef"]:
 
     Each checks its own callers, since no `Host` or `Origin` is checked for them.
     """
-    routes: list[web.RouteDef] = []
+    routes: list[web.RouteDef] = [*desk.routes(app)]
     return routes
 
 

@@ -51,6 +51,8 @@ EVENTS = {
     "document added": N_("added to the library"),
     "document replaced": N_("replaced in the library"),
     "document removed": N_("removed from the library"),
+    "key added": N_("API key made"),
+    "key revoked": N_("API key revoked"),
     "invalid": N_("invalid"),
     "done": N_("done"),
     "failed": N_("failed"),

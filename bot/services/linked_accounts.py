@@ -8,7 +8,7 @@ from bot.approval.roles import accounts_of
 from bot.chat import signs
 from bot.chat.events import Address, Sender
 from bot.chat.outgoing import tell
-from bot.services import codes, lost_access, sharing, strangers
+from bot.services import codes, keys, lost_access, sharing, strangers
 from bot.services.errors import Refusal
 from storage import Db, Lane, account_links, audit, chats, link_codes, people, quotas
 from storage.ids import External, Place
@@ -102,6 +102,7 @@ def unlink(db: Db, person: Person, listed: Mapping[External, Role]) -> bool:
     leaving = [account for account in accounts if account.handle != person.handle]
     if not leaving:
         return False
+    keys.revoke_on_unlinking(db, person)
     stays = person.id
     for account in leaving:
         stays, left = account_links.part(db, stays, account)

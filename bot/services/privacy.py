@@ -10,6 +10,7 @@ from bot.approval import outcomes
 from bot.approval.policy import Policy
 from bot.approval.roles import seat_of
 from bot.chat import signs
+from bot.services import keys as key_service
 from bot.services import list_messages, sharing
 from bot.services.errors import Refusal, require_admin
 from storage import (
@@ -20,6 +21,7 @@ from storage import (
     calls,
     connections,
     erasure,
+    keys,
     lists,
     people,
     reminders,
@@ -124,16 +126,28 @@ def connections_erased_with(db: Db, conversation: Conversation) -> list[Connecti
     return sharing.held_by(db, people.get(db, conversation.chat.person_id))
 
 
+def keys_erased_with(db: Db, conversation: Conversation) -> list[keys.Key]:
+    """List the API keys that a person loses by erasing this conversation, as with connections."""
+    person_id = conversation.chat.person_id
+    return [] if person_id is None or conversation.topic else keys.of(db, person_id)
+
+
 def erase(db: Db, conversation: Conversation, by: Person) -> None:
     """Erase a conversation and withdraw its requests. The audit's record of them stays."""
     if conversation.chat.person_id != by.id:
         require_admin(by)
-    if calls.any_under_way(db, conversation.id):  # Its outcome must still reach the audit.
+    going = [conversation]
+    if conversation.chat.person_id is not None and not conversation.topic:
+        going += keys.conversations_of_person(db, conversation.chat.person_id)
+    if any(calls.any_under_way(db, one.id) for one in going):  # Its outcome must reach the audit.
         raise Refusal(_("A tool is still running here. Try again in a moment."))
-    for request in requests.waiting(db, conversation.id):
-        outcomes.close(db, request, CallState.WITHDRAWN, by, Detail(DetailKind.CHAT_ERASED))
-    audit.drop_words_of(db, conversation.id)
-    erasure.begin(db, conversation)
+    for one in going:
+        for request in requests.waiting(db, one.id):
+            outcomes.close(db, request, CallState.WITHDRAWN, by, Detail(DetailKind.CHAT_ERASED))
+        audit.drop_words_of(db, one.id)
+        erasure.begin(db, one)
+    for key in keys_erased_with(db, conversation):
+        key_service.revoke(db, key, by)
     if (person_id := conversation.chat.person_id) is not None:
         people.change(db, person_id, mail=None, signature=None)
         if connections_erased_with(db, conversation):

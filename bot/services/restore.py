@@ -8,6 +8,7 @@ from bot.agent import tasks
 from bot.approval import card_delivery, outcomes
 from bot.approval.policy import Policy
 from bot.chat.outgoing import tell
+from bot.services import keys
 from storage import (
     Db,
     audit,
@@ -41,6 +42,7 @@ def take_up(db: Db, policy: Policy) -> None:
     # Standing yeses and invitations may have been revoked since the backup was made.
     storage.standings.clear(db)
     invitations.clear(db)
+    keys.revoke_restored(db, made_at)
     _end_turns(db)
     _skip_tasks(db)
     watches.note_restore(db)

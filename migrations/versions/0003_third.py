@@ -9,6 +9,7 @@ from migrations.format3 import (
     contacts,
     files,
     filters,
+    keys,
     library,
     lists,
     mail,
@@ -49,4 +50,5 @@ def upgrade() -> None:
     lists.upgrade()
     quotes.upgrade()
     library.upgrade()
+    keys.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
