@@ -5,6 +5,8 @@ x-sayso: &sayso
   env_file: .env
   environment:
     SAYSO_DATABASE_URL: postgresql://sayso:${POSTGRES_PASSWORD:?Set it in deploy/.env}@postgres/sayso
+    # The web console stays off until deploy/.env sets it up for a proxy. See docs/console.md.
+    SAYSO_CONSOLE: ${SAYSO_CONSOLE:-off}
   init: true
   restart: unless-stopped
   stop_grace_period: 15s

@@ -2,7 +2,6 @@
 
 from yarl import URL
 
-from bot.chat.messages import Message, Span
 from bot.commands.context import CommandContext, Heading, command
 from bot.services import sign_ins
 from bot.services.errors import Refusal
@@ -32,7 +31,7 @@ def _give_link(context: CommandContext, page: str) -> None:
     url = sign_ins.console_url(context.db)
     if context.chat.platform == WEB:
         # The web chat keeps its messages in the store, where no link that signs in may stay.
-        context.reply(Message([Span(_("You are signed in already:") + " "), _as_link(url + page)]))
+        context.reply(_("You are signed in already:") + f" {url}{page}")
         return
     link = sign_ins.new_link(context.db, url, context.person, page, context.chat.platform)
     words = _(
@@ -45,9 +44,4 @@ def _give_link(context: CommandContext, page: str) -> None:
             "It opens only on the computer that I run on. For a phone or another computer, an "
             "admin must set SAYSO_CONSOLE and SAYSO_CONSOLE_URL."
         )
-    context.reply(Message([Span(f"{words}\n\n"), _as_link(link)]))
-
-
-def _as_link(url: str) -> Span:
-    """Some apps make no link to a local address, so the text is the whole URL, to be copied."""
-    return Span(url, "link", url)
+    context.reply(f"{words}\n\n{link}")

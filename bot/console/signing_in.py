@@ -32,9 +32,8 @@ def invitation(status: int = 200, problem: str = "") -> web.Response:
     return rendering.respond("sign_in.html", status, values)
 
 
-async def sign_in(request: web.Request, store: Store) -> web.Response:
+async def sign_in(request: web.Request, store: Store, typed: str) -> web.Response:
     """Spend a link. Its token stands in for the form's token, which only a sign-in has."""
-    typed = str((await request.post()).get("link", ""))
 
     def spend(db: Db) -> tuple[str, str] | None:
         spent = sign_ins.spend_link(db, typed, _browser(request))

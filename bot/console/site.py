@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from aiohttp import web
+from multidict import MultiMapping
 from yarl import URL
 
 from bot.console import cookies, errors, origins, rendering, signing_in
 from bot.console.live import Streams
-from bot.console.page import LARGEST_FORM, Route
+from bot.console.page import Route
 from bot.console.pages import PAGES
 from bot.console.visit import FieldRefusal, Problem, Running, SignedOut, Visit
 from bot.services import sign_ins
@@ -56,7 +57,8 @@ class Site:
                 return errors.foreign_form()
             if request.path == sign_ins.SIGN_IN_PATH:
                 if is_post:
-                    return await signing_in.sign_in(request, self._store)
+                    typed = str((await _form_in(request)).get("link", ""))
+                    return await signing_in.sign_in(request, self._store, typed)
                 return signing_in.invitation()
             return await self._answer_visit(request)
         except SignedOut:
@@ -102,21 +104,21 @@ class Site:
 
     async def _act(self, route: Route, visit: Visit) -> web.StreamResponse:
         """Run an action. If it refuses, show the form's view again with what was typed."""
-        posted = visit.request.clone(client_max_size=route.largest_body)
         try:
-            visit.form = await posted.post()
+            visit.form = await _form_in(visit.request.clone(client_max_size=route.largest_body))
         except web.HTTPRequestEntityTooLarge:
-            return errors.too_large(max(route.largest_body, LARGEST_FORM))
-        except (ValueError, LookupError):  # The body is malformed, or its charset is unknown.
-            raise web.HTTPBadRequest from None
+            return errors.too_large(route.largest_body)
         try:
             if not cookies.is_form_token(visit.text("_token"), visit.token):
                 return errors.foreign_form()
-            visit.url = _local(visit.text("_view")) or URL(route.page.path or "/")
+            visit.url = _local(visit.text("_view"))
+            if not (
+                found := await self._resolve(visit.request.clone(method="GET", rel_url=visit.url))
+            ):
+                visit.url = URL(route.page.path or "/")
             try:
                 return await route.handler(visit)
             except Refusal as refusal:
-                found = await self._resolve(visit.request.clone(method="GET", rel_url=visit.url))
                 if not found or not found[0].allows(visit.person):
                     raise
                 field = refusal.name if isinstance(refusal, FieldRefusal) else ""
@@ -127,6 +129,13 @@ class Site:
             for value in visit.form.values():
                 if isinstance(value, web.FileField):
                     value.file.close()
+
+
+async def _form_in(request: web.Request) -> MultiMapping[Any]:
+    try:
+        return await request.post()
+    except (ValueError, LookupError):  # The body is malformed, or its charset is unknown.
+        raise web.HTTPBadRequest from None
 
 
 async def _show(route: Route, visit: Visit) -> web.StreamResponse:
@@ -155,12 +164,10 @@ def _current_version(db: Db, route: Route, visit: Visit) -> str | None:
         return None
 
 
-def _local(written: str) -> URL | None:
-    """Parse a path of ours. A browser would take one that begins with // for another site."""
-    if not written.startswith("/") or written[1:2] in ("/", "\\") or not written.isprintable():
-        return None
-    url = URL(written)
-    return None if url.absolute or url.raw_path.startswith("//") else url
+def _local(written: str) -> URL:
+    """Parse a view's address. What could lead to another site becomes a path that is no view's."""
+    is_a_path = written.startswith("/") and written[1:2] not in ("/", "\\")
+    return URL(written if is_a_path and written.isprintable() else "/-")
 
 
 def _browser_language(request: web.Request) -> str:

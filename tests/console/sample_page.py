@@ -19,9 +19,9 @@ TEMPLATE = """
   {{ ui.tabs("Views", [("/notes", "Open"), ("/notes?all", "All")], "/notes") }}
   <div id="notes" class="stack" data-live>
     {% for note in notes %}
-      <article id="note-{{ loop.index if not note.isalpha() else note }}" class="card">
+      <article id="note-{{ note }}" class="card">
         {% call ui.form("/notes/remove", "remove-" ~ note, live=true, note=note) %}
-          <div class="row"><h2 class="grow">{{ note }}</h2>{{ ui.badge("1 of %d" % notes|length if note == "Counted" else "Open", "good") }}</div>
+          <div class="row"><h2 class="grow">{{ note }}</h2>{{ ui.badge("Open", "good") }}</div>
           {{ ui.field("remove-" ~ note, "why", "Reason") }}
           <div class="row">{{ ui.button("Finish", "primary", "check") }}{{ ui.confirm("remove-" ~ note, "Remove", "Remove this note for good?") }}</div>
         {% endcall %}
