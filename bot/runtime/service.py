@@ -154,3 +154,5 @@ async def _lead(
                 listening.create_task(intake.listen(idle, outlives_crashes))
                 if len(intakes) > 1:
                     listening.create_task(watch(intake, store))
+            if not intakes:  # The console alone is served.
+                await asyncio.Event().wait()
