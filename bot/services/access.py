@@ -4,7 +4,7 @@ from bot.approval import card_delivery, outcomes
 from bot.chat.outgoing import tell
 from bot.services import keys, lost_access, strangers
 from bot.services.errors import Refusal, require_admin
-from storage import Db, Lane, audit, chats, invitations, people, requests
+from storage import Db, Lane, audit, chats, invitations, people, requests, sign_ins
 from storage.audit import Detail
 from storage.chats import Chat
 from storage.ids import Place
@@ -67,6 +67,8 @@ def _after_change(db: Db, before: Person, role: Role, by: Person) -> None:
         db.wake(Lane.MENU, before.id)
     if before.role == Role.ADMIN:
         invitations.prune(db)
+    if role not in (Role.MEMBER, Role.ADMIN):
+        sign_ins.end(db, before.id)
     if before.role and role == Role.STRANGER:
         invitations.bar(db, [before.id])
     strangers.close_cards(db, before, role, by)

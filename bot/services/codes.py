@@ -64,11 +64,15 @@ _KINDS = (
     _Kind(_HEX, KEY_LENGTH, hashed_as_typed, keys.hashes),
     _Kind("[A-Za-z0-9_-]", ADMIN_LENGTH, hashed, admin_hashes),
 )
+# A token of the console's links has a shape of its own, so a spent one is hidden too.
+_SIGN_IN_TOKEN = re.compile("sayso[0-9a-f]{32}")
 
 
 def found_in(db: Db, text: str) -> set[str]:
     """Return the codes of ours that a text contains."""
-    return {code for kind in _KINDS for code in kind.find(db, text)}
+    return {code for kind in _KINDS for code in kind.find(db, text)}.union(
+        _SIGN_IN_TOKEN.findall(text)
+    )
 
 
 def hide_in_text(db: Db, text: str) -> str:

@@ -10,7 +10,7 @@ from bot.chat.events import Address, Sender
 from bot.chat.outgoing import tell
 from bot.services import codes, keys, lost_access, sharing, strangers
 from bot.services.errors import Refusal
-from storage import Db, Lane, account_links, audit, chats, link_codes, people, quotas
+from storage import Db, Lane, account_links, audit, chats, link_codes, people, quotas, sign_ins
 from storage.ids import External, Place
 from storage.listed_roles import highest, rank
 from storage.people import Person
@@ -105,6 +105,7 @@ def unlink(db: Db, person: Person, listed: Mapping[External, Role]) -> bool:
     keys.revoke_on_unlinking(db, person)
     stays = person.id
     for account in leaving:
+        sign_ins.end(db, stays, account.platform)
         stays, left = account_links.part(db, stays, account)
         role = min(listed.get(account), person.role, key=rank)
         people.change(db, left, role=role, listed=listed.get(account))

@@ -26,6 +26,7 @@ from storage import (
     people,
     reminders,
     requests,
+    sign_ins,
     turns,
 )
 from storage.audit import Detail
@@ -150,6 +151,8 @@ def erase(db: Db, conversation: Conversation, by: Person) -> None:
         key_service.revoke(db, key, by)
     if (person_id := conversation.chat.person_id) is not None:
         people.change(db, person_id, mail=None, signature=None)
+        if not conversation.topic:
+            sign_ins.end(db, person_id)
         if connections_erased_with(db, conversation):
             for connection in connections.owned_by(db, person_id):
                 sharing.disconnect(db, connection, by)

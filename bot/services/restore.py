@@ -20,6 +20,7 @@ from storage import (
     people,
     reminders,
     requests,
+    sign_ins,
     turns,
     watches,
 )
@@ -39,10 +40,11 @@ def take_up(db: Db, policy: Policy) -> None:
     flags.clear(db, Flag.BACKUP)
     audit.add(db, "restored", None, detail=Detail(DetailKind.FROM_BACKUP, (times.moment(made_at),)))
     outbox.doubt(db)
-    # Standing yeses and invitations may have been revoked since the backup was made.
+    # Standing yeses, invitations and sign-ins may have been revoked since the backup was made.
     storage.standings.clear(db)
     invitations.clear(db)
     keys.revoke_restored(db, made_at)
+    sign_ins.end(db, None)
     _end_turns(db)
     _skip_tasks(db)
     watches.note_restore(db)
