@@ -9,8 +9,8 @@ import re
 import threading
 import typing
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, Any, ParamSpec, Protocol, overload
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, ParamSpec, Protocol, TypeVar, overload
 
 import docstring_parser
 import pydantic
@@ -22,6 +22,23 @@ from tools.interface import Arguments, Context, File, InvalidArguments, Options,
 from tools.json_strings import unpacked
 
 _Keywords = ParamSpec("_Keywords")
+_Parameters = ParamSpec("_Parameters")
+_Returned = TypeVar("_Returned")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionTool(Tool, Generic[_Parameters, _Returned]):
+    """A tool that was made from a function. Calling it calls that function, and nothing else."""
+
+    function: Callable[_Parameters, _Returned] = field(repr=False)
+
+    def __call__(self, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Returned:
+        return self.function(*args, **kwargs)
+
+    @property
+    def __wrapped__(self) -> Callable[_Parameters, _Returned]:
+        """With this, `inspect.signature` shows the function's own parameters."""
+        return self.function
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,15 +49,23 @@ class _ToolKeywords(Options):
     description: str = ""  # The default is taken from the function's docstring.
 
 
+class _Declarer(Protocol):
+    """The type of what `tool(...)` returns."""
+
+    def __call__(
+        self, function: Callable[_Parameters, _Returned], /
+    ) -> FunctionTool[_Parameters, _Returned]: ...
+
+
 class _Decorator(Protocol[_Keywords]):
     """The type of `tool`, which is written either as `@tool` or as `@tool(...)`."""
 
     @overload
-    def __call__(self, function: Callable[..., Any], /) -> Tool: ...  # type: ignore[overload-overlap]
+    def __call__(  # type: ignore[overload-overlap]
+        self, function: Callable[_Parameters, _Returned], /
+    ) -> FunctionTool[_Parameters, _Returned]: ...
     @overload
-    def __call__(
-        self, *args: _Keywords.args, **options: _Keywords.kwargs
-    ) -> Callable[[Callable[..., Any]], Tool]: ...
+    def __call__(self, *args: _Keywords.args, **options: _Keywords.kwargs) -> _Declarer: ...
 
 
 def _keywords_of(_kind: Callable[_Keywords, Options]) -> Callable[[Any], _Decorator[_Keywords]]:
@@ -57,6 +82,8 @@ def tool(function: Any = None, /, **options: Any) -> Any:
 
 
 def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> Tool:
+    if isinstance(function, FunctionTool):  # It is declared again, with other options.
+        function = function.function
     name = name or function.__name__
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise ValueError(f"A tool's name takes up to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}.")
@@ -101,12 +128,13 @@ def _declare(function: Callable[..., Any], name: str = "", **options: Any) -> To
         return _as_result(await in_thread(lambda: function(**values)))
 
     description = options.pop("description", " ".join((doc.description or "").split()))
-    return Tool(
+    return FunctionTool(
         name,
         description,
         parameters,
         validate,
         run,
+        function=function,
         takes_context=Context in hints.values(),
         defaults=defaults,
         **options,

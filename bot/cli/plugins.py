@@ -1,4 +1,4 @@
-"""`sayso plugins`: lists, finds, tests, adds and removes plugins, and logs in to MCP servers."""
+"""`sayso plugins`: finds, adds, tests, calls and removes plugins, and logs in to MCP servers."""
 
 import asyncio
 import filecmp
@@ -18,6 +18,7 @@ from rich.table import Table
 from bot import logs
 from bot.approval.policy import Policy
 from bot.approval.roles import Seat
+from bot.cli import plugin_call
 from bot.cli.questions import visit
 from bot.services.rule_words import needs_of
 from bot.settings import Settings, SettingsError, load
@@ -28,7 +29,6 @@ from tools.plugins import entries, python, toolbox
 from tools.plugins.openapi.document import Document
 from tools.plugins.plugin import Plugin
 
-START_SECONDS = 130  # A first start may download the server.
 TAKES_EFFECT = "It takes effect at /reload, or when Sayso next starts."
 
 cli = typer.Typer(
@@ -74,6 +74,19 @@ def test(name: Annotated[str | None, typer.Argument()] = None) -> None:
     if name and not plugins:
         raise SettingsError(f"There is no plugin named {name}.")
     _show(settings, plugins)
+
+
+@cli.command()
+def call(
+    tool: Annotated[str, typer.Argument(help="Its name, as `sayso plugins test` shows it.")],
+    arguments: Annotated[list[str] | None, typer.Argument(help="Each as name=value.")] = None,
+    file: Annotated[
+        list[Path] | None,
+        typer.Option(help="A file that the tool finds in its chat.", exists=True, dir_okay=False),
+    ] = None,
+) -> None:
+    """Run one tool, and show its card and its result. A tool that acts asks first."""
+    asyncio.run(plugin_call.call(_settings(), tool, arguments or [], file or []))
 
 
 @cli.command(context_settings={"ignore_unknown_options": True})
@@ -295,7 +308,7 @@ def _started(plugins: list[Plugin]) -> toolbox.Toolbox:
 
     async def start() -> None:
         async with box.running():
-            await box.tried(plugins, START_SECONDS)
+            await box.tried(plugins, plugin_call.START_SECONDS)
 
     asyncio.run(start())
     return box

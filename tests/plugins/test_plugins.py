@@ -1,4 +1,3 @@
-import datetime
 import json
 import os
 import shutil
@@ -45,14 +44,10 @@ async def test_the_example_plugin(world, folder, model, member):
     assert member.sees[-2].file == ("scores.txt", b"Mia: 7\n")
 
 
-async def test_the_tutorial(world, folder, member):
-    (code, *_) = examples("python")
-    assert len(code.splitlines()) <= 10
-    (folder / "first.py").write_text(code)
+async def test_the_tutorials_first_tool_answers_in_a_chat(world, folder, member):
+    (folder / "pantry.py").write_text(next(code for code in examples("python") if "SHELF" in code))
     await world.start()
-    day = datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=100)
-    left = await member.gets(call("days_until", day=str(day)))
-    assert left in ("100", "99")  # Midnight may pass meanwhile.
+    assert await member.gets(call("stock", item="tea")) == "40"
 
 
 async def test_a_package_with_an_entry_point(world, tmp_path, monkeypatch, member):
