@@ -62,7 +62,7 @@ class TurnKind(StrEnum):
     MESSAGE = "message"  # A person's words.
     REPORT = "report"  # Our note that a request was settled.
     RETRY = "retry"  # An earlier message, to be answered again.
-    TASK = "task"  # A scheduled task.
+    TASK = "task"  # A run of a scheduled task, a watch or a hook.
     NOTICE = "notice"  # What Sayso delivered by itself, such as a reminder. It needs no answer.
     COMMAND = "command"  # A command that waits for the turns before it. Never shown to the model.
 
@@ -95,6 +95,7 @@ class PassageKind(StrEnum):
     REVISION = "revision"  # The request's number; its tool.
     REMINDER = "reminder"  # Its text, as it was delivered; whom it was for.
     WATCHED = "mail"  # What a watch found; its id, if it is one mail.
+    HOOK = "hook"  # The body of a delivery; the hook's name.
     DRAFT = "draft"  # The arguments of the request that is to be revised.
     OUTCOME = "outcome"  # Nothing; the tool of the request that it reports on.
     WORDED = "worded"  # From storage format 1: several of the above, as a prompt had them.
@@ -141,6 +142,8 @@ class OriginKind(StrEnum):
     PLUGIN = "plugin"
     RESULT = "result"  # Of any other tool.
     WATCH = "watch"  # What a watch brought.
+    HOOK = "hook"  # The body of a delivery. The source is the hook's name.
+    INSTRUCTION = "instruction"  # What the operator wrote for a hook, whose name is the source.
     NOWHERE = "nowhere"
     PRIVATE_NUMBER = "private number"  # No destination, but a long number from a private record.
     UPLOAD = "upload"  # A file that a member or an admin sent to the chat.
@@ -155,7 +158,7 @@ HARMLESS_ORIGINS = frozenset(
         *(OriginKind.TYPED, OriginKind.APPROVED, OriginKind.DIRECTORY, OriginKind.NOTE),
         *(OriginKind.SENDER, OriginKind.UPLOAD, OriginKind.TOOL, OriginKind.ATTACHMENT),
         *(OriginKind.ANSWERED, OriginKind.PERSONA, OriginKind.OWN, OriginKind.SENT),
-        OriginKind.ATTENDEE,
+        *(OriginKind.ATTENDEE, OriginKind.INSTRUCTION),
     }
 )
 
@@ -252,6 +255,7 @@ class CardContent:
     alike: Sequence[RequestId] = ()  # Other requests that a yes to this one withdraws.
     leaks: bool = False  # It only reads, but could carry private words out.
     restored: float | None = None  # When the backup was made that it comes from.
+    hook: str = ""  # The name of the hook whose run made the call.
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "CardContent":
@@ -271,6 +275,7 @@ class DetailKind(StrEnum):
     STANDING_YES = "standing_yes"
     APPROVALS = "approvals"
     STANDING_YES_FOR_TASK = "standing_yes_for_task"
+    STANDING_YES_FOR_HOOK = "standing_yes_for_hook"
     FROM_BACKUP = "from_backup"
     INVITATION = "invitation"
     INVITATION_FOR = "invitation_for"

@@ -1,4 +1,4 @@
-"""A yes for every run of a task. It covers what its card showed. Anything else brings a card.
+"""A yes for every run of a task or a hook. It covers what its card showed, and nothing else.
 
 It pins the tool, every argument but the free text that the tool declares, how many calls a run may
 make, and the private sources that the run's prompt may hold.
@@ -33,7 +33,7 @@ from storage.standings import Cover, Standing
 from storage.turns import Turn
 from storage.values import CallState, CardContent, DetailKind, PassageKind
 from tools import Tool
-from tools.i18n import _, speaking
+from tools.i18n import N_, _, speaking
 from tools.interface import Arguments
 from tools.support.times import moment
 
@@ -42,6 +42,10 @@ LASTS = 90 * DAY
 NOTICE = 7 * DAY  # Its giver is told so long before it lapses.
 MOST_TRIALS = 3  # How many runs a day that its giver starts by hand may use it.
 WAKING_MAIL = "the mail that woke this run"
+TASK_ASKS_AGAIN = N_("Standing yes {number} lapses on {time}. After that, task {task} asks again.")
+HOOK_ASKS_AGAIN = N_(
+    "Standing yes {number} lapses on {time}. After that, the hook {name} asks again."
+)
 
 
 def may_last(db: Db, turn: Turn, tool: Tool, content: CardContent) -> bool:
@@ -85,7 +89,7 @@ def give(
         turn, tool = turns.get(db, request.call.turn_id), tools[request.call.tool]
         first = turns.with_passages(db, turn.run or turn.id)
         cover = _cover(first, tool, request)
-        if cover in given or not reminders.get(db, cover.task):
+        if cover in given or not (task := reminders.get(db, cover.task)):
             continue
         made = requests.of_run(db, request.call.conversation_id, first.id)
         wanted = (r for r in made if r.call.state not in (CallState.DENIED, CallState.WITHDRAWN))
@@ -94,19 +98,9 @@ def give(
             standings.remove(db, replaced.id)
         sources = sorted(_sources(request))
         numbers.append(standings.add(db, cover, giver.id, sources, most, first.id, db.now + LASTS))
-        audit.add(
-            db,
-            "standing",
-            request.call,
-            giver,
-            Detail(
-                DetailKind.STANDING_YES_FOR_TASK,
-                (
-                    numbers[-1],
-                    cover.task,
-                ),
-            ),
-        )
+        kind = DetailKind.STANDING_YES_FOR_HOOK if task.hook else DetailKind.STANDING_YES_FOR_TASK
+        detail = Detail(kind, (numbers[-1], task.hook or task.id))
+        audit.add(db, "standing", request.call, giver, detail)
         given.append(cover)
     return numbers
 
@@ -141,10 +135,9 @@ def warn_of_lapses(db: Db) -> None:
         assert task
         home = conversations.get(db, task.conversation_id).place
         with speaking(giver.language):
-            words = _("Standing yes {number} lapses on {time}. After that, task {task} asks again.")
-        words = words.format(
-            number=standing.id, time=moment(standing.expires_at, giver.zone), task=task.id
-        )
+            words = _(HOOK_ASKS_AGAIN if task.hook else TASK_ASKS_AGAIN)
+        lapses = moment(standing.expires_at, giver.zone)
+        words = words.format(number=standing.id, time=lapses, task=task.id, name=task.hook)
         tell(db, home if giver.id == task.author else Place(chats.private(db, giver.id).id), words)
 
 

@@ -15,6 +15,8 @@ from storage.values import CallState, PassageKind
 
 # These passages may quote the model's own words.
 ECHOES = (PassageKind.REPLY_TO_SAYSO, PassageKind.DRAFT, PassageKind.WORDED)
+# These come unasked, from anybody who can write a mail or fill in a form.
+ARRIVALS = (PassageKind.WATCHED, PassageKind.HOOK)
 
 
 def typed(history: Sequence[Turn], keys: Collection[str]) -> set[str]:
@@ -37,7 +39,8 @@ def found(history: Sequence[Turn], keys: Collection[str], in_mail: bool = False)
     """Those that a person brought, or a tool came across, before the model wrote them.
 
     Tools echo their arguments, so a URL that the model wrote first was not found. Opening a link
-    in a mail can confirm an order or an address, so those count only with `in_mail`.
+    in a mail or a hook's body can confirm an order or an address, so those count only with
+    `in_mail`.
     """
     unwritten, seen = set(keys), set()
     for turn in history:
@@ -60,7 +63,7 @@ def _brought(turn: Turn, in_mail: bool) -> list[str]:
     for passage in turn.passages:
         if passage.kind in ECHOES:
             break  # The passages after a quotation are that quotation's links.
-        if in_mail or passage.kind != PassageKind.WATCHED:
+        if in_mail or passage.kind not in ARRIVALS:
             texts.append(passage.text)
     return texts + [passage.text for passage in turn.passages if passage.kind in FILE_PASSAGES]
 

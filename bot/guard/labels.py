@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 from storage.calls import Call
+from storage.turns import Turn
 from storage.values import Passage, PassageKind
 from tools import Result, Tool, resources
 
@@ -48,10 +49,17 @@ def of_passage(passage: Passage) -> Label:
     if passage.kind == PassageKind.WATCHED:
         source = PrivateSource("watch", passage.source, is_listing=not passage.source)
         return Label(True, True, frozenset([passage.resource]), frozenset([source]))
+    if passage.kind == PassageKind.HOOK:
+        return Label(True, True, frozenset([passage.resource]), frozenset([PrivateSource("hook")]))
     is_own = passage.trusted and passage.kind != PassageKind.REPLY_TO_SAYSO
     is_file = passage.kind in (*FILE_PASSAGES, PassageKind.PICTURE)
     sources = frozenset([PrivateSource("files", passage.source)] if is_file else [])
     return Label(not passage.trusted, not is_own, sources=sources)
+
+
+def hook_of(turn: Turn) -> str:
+    """The name of the hook whose delivery began this turn. It is empty for any other turn."""
+    return next((p.source for p in turn.passages if p.kind == PassageKind.HOOK), "")
 
 
 def of_result(call: Call, tool: Tool | None) -> Label:

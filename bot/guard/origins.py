@@ -83,7 +83,8 @@ def trace(
     vouched = vouches.find(db, conversation.id, [*keys, *mentions])
     standing = list(_standing_sources(history))
     sources = list(_sources(db, history.conversation, history.turns, tools))
-    typed = [source for source in sources if source.kind == OriginKind.TYPED] + standing
+    own_kinds = OriginKind.TYPED, OriginKind.INSTRUCTION
+    typed = [source for source in sources if source.kind in own_kinds] + standing
     origins = []
     for value, is_target in found.items():
         origin = _first(value, typed)
@@ -191,6 +192,11 @@ def _sources(
                 body = passage.text.partition("\n\n")[2] if passage.source else ""
                 yield _Source(OriginKind.WATCH, "", body, True, may_quote)
                 yield _Source(OriginKind.WATCH, "", passage.text, True, may_quote=False)
+            elif passage.kind == PassageKind.HOOK:
+                # The model writes a task's instruction, but the operator wrote this one.
+                yield _Source(OriginKind.INSTRUCTION, passage.source, turn.text, may_quote=False)
+                may_quote = _may_quote(conversation, [passage.resource])
+                yield _Source(OriginKind.HOOK, passage.source, passage.text, True, may_quote)
             elif passage.trusted and passage.kind in (PassageKind.CONTACT, PassageKind.LINK):
                 yield _Source(OriginKind.TYPED, author.label, passage.text, may_quote=False)
             elif passage.kind != PassageKind.DRAFT:

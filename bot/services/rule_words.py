@@ -1,9 +1,11 @@
-"""Explains the approval rules to people, in their language."""
+"""Explains the approval rules and the hooks to people, in their language."""
 
+from bot.approval.hook_entries import Hook
 from bot.approval.policy import Policy, Verdict
 from bot.approval.roles import Seat
 from bot.approval.rules import Rule
-from storage import Db, chats, people
+from bot.services import hooks
+from storage import Db, chats, hook_deliveries, people
 from storage.chats import Chat
 from storage.ids import External
 from storage.people import Person
@@ -36,6 +38,24 @@ def describe(db: Db, rule: Rule) -> list[str]:
         lines.append(_("In these chats: {names}", names=listed(names)))
     if rule.guests:
         lines.append(_("It holds for guests too."))
+    return lines
+
+
+def describe_hook(db: Db, hook: Hook) -> list[str]:
+    """Describe a hook: whom it is for, what it does, and what keeps it from that."""
+    lines = [_("Runs for: {name}", name=_named(hook.person, people.find(db, hook.person)))]
+    if hook.chat:
+        lines.append(
+            _("In these chats: {names}", names=_named(hook.chat, chats.find(db, hook.chat)))
+        )
+    if hook.instruction:
+        lines.append(_("Instruction: {text}", text=hook.instruction))
+    else:
+        lines.append(_("It has no instruction, so what it is sent is only shown."))
+    if waiting := hook_deliveries.counts(db).get(hook.name):
+        lines.append(_("Deliveries that wait: {count}", count=waiting))
+    if fault := hooks.fault_of(db, hook):
+        lines.append(f"⚠ {fault}")
     return lines
 
 

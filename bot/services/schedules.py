@@ -135,6 +135,12 @@ def task_text(db: Db, standing: Standing, reader: Person) -> str:
     return "…" if is_confidential and reader.id != task.author else task.text
 
 
+def hook_name(db: Db, standing: Standing) -> str | None:
+    """Return the name of the hook that a standing yes belongs to, or None if it is a task's."""
+    task = reminders.get(db, standing.task)
+    return task.hook if task else None
+
+
 def revoke_standing_yes(db: Db, policy: Policy, number: int | None, by: Person) -> None:
     """Take back a standing yes. Requests that it approved, and that have not run, wait again."""
     found = next((one for one in standing_yeses(db, by) if one.id == number), None)
