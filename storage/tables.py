@@ -385,6 +385,14 @@ reminders = _numbered(
     _need("repeat_rule", Text, ""),
     _need("for_everybody", Boolean, False),
     Column("quotes", Json),  # The resources in connections that its text may quote.
+    Column("hook", Text, index=True),  # The name of the hook whose runs this task stands for.
+)
+
+hook_deliveries = _numbered(
+    "hook_deliveries",
+    _need("hook", Text, index=True),
+    _need("text", Text),
+    _need("restored", Boolean, False),  # It comes from a backup, and so may have run already.
 )
 
 # A watch is a reminder that new mail sets off. This table holds what only a watch has.

@@ -24,7 +24,7 @@ from bot.agent.turn_view import TurnView
 from bot.approval import proposals, standing
 from bot.approval.policy import Policy
 from bot.chat.outgoing import tell
-from bot.guard.labels import Label
+from bot.guard.labels import Label, hook_of
 from bot.model import Answer, ModelError
 from storage import Db, Lane, Store, cards, conversations, outbox, turns, usage
 from storage.calls import UNDER_WAY, Call
@@ -131,7 +131,7 @@ class Agent:
     def _is_entitled(self, view: TurnView) -> bool:
         """False if the requester lost the right to this turn while it waited."""
         needed = {passage.resource for passage in view.turn.passages if passage.resource}
-        if view.turn.kind == TurnKind.TASK:
+        if view.turn.kind == TurnKind.TASK and not hook_of(view.turn):
             needed |= {resources.TASKS, *(view.turn.quotes or ())}
         return view.role in ADMITTED and (not needed or needed <= self.policy.resources(view.seat))
 

@@ -1,10 +1,11 @@
 """Which tools a person gets, and whose yes a call needs."""
 
 import difflib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.approval.connection_choice import as_offered, usual_way
+from bot.approval.hook_entries import Hook
 from bot.approval.roles import Seat
 from bot.approval.rules import Rule, places
 from storage import Store
@@ -48,6 +49,7 @@ class Policy:
         self, toolbox: Toolbox, rules: Sequence[Rule] = (), lifetime: float = 86400
     ) -> None:
         self.toolbox, self.rules = toolbox, rules
+        self.hooks: Mapping[str, Hook] = {}  # By name. A reload replaces them, as it does rules.
         self.lifetime = lifetime  # Of a request, in seconds.
         self._source: object = None
         self._tools: dict[str, Tool] = {}

@@ -24,7 +24,7 @@ from bot.approval.policy import NEVER, Policy, Verdict, usual_verdict
 from bot.approval.roles import Seat, role_of
 from bot.chat.outgoing import tell
 from bot.guard.history import History
-from bot.guard.labels import Label
+from bot.guard.labels import Label, hook_of
 from storage import Db, audit, calls, chats, connection_uses, files, people, planned_files, requests
 from storage.audit import Detail
 from storage.calls import Call
@@ -209,6 +209,7 @@ class Step:
             leaks=call.doubt == Ground.COULD_LEAK,
             sources=standing.sources_of(self._label, self._history) or (),
             alike=[other.id for other in alike],
+            hook=hook_of(self._history.turns[0]) if self._turn.unattended else "",
         )
         always_asks = call.plan.always_asks or self._may_be_a_repeat(tool, twins)
         may_last = not always_asks and standing.may_last(db, self._turn, tool, content)

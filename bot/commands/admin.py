@@ -29,7 +29,11 @@ def rules(context: CommandContext) -> None:
         "Where no rule fits, a tool that only reads usually runs at once, and any other needs a "
         "yes. To change the rules, edit sayso.toml and send /reload."
     )
-    context.reply_privately([*spans, Span(f"{order}\n{usual}")])
+    spans.append(Span(f"{order}\n{usual}"))
+    for hook in context.bot.policy.hooks.values():
+        spans += [Span("\n\n"), Span(_("The hook {name}", name=hook.name), "bold")]
+        spans.append(Span("\n" + "\n".join(rule_words.describe_hook(context.db, hook))))
+    context.reply_privately(spans)
 
 
 async def _read_again(bot: RunningBot, due: NextTurn, _text: str) -> str | None:
@@ -59,6 +63,8 @@ def reload(context: CommandContext) -> None:
         rules=len(policy.rules),
         plugins=len(policy.toolbox.plugins),
     )
+    if policy.hooks:
+        words += "\n" + _("Hooks: {names}", names=listed(policy.hooks))
     if failing := [p.name for p in policy.toolbox.plugins.values() if p.state != "ready"]:
         words += "\n" + _("Not ready: {names}", names=listed(failing))
     context.reply_privately([Span(words), *_about_skills(context.bot.skills.found)])

@@ -6,6 +6,7 @@ from bot.commands.context import CommandContext
 from bot.guard import origins
 from storage import Db, Lane, connection_uses, conversations, requests, turns
 from storage.conversations import Conversation
+from storage.ids import Place
 from storage.people import Person
 from storage.turns import Details
 from storage.values import (
@@ -99,12 +100,19 @@ def _labelled(context: CommandContext) -> list[Passage]:
             break  # The card is about another conversation, and must not enter this one.
         if passage.kind == PassageKind.REPLY_TO_SAYSO:
             # A list's message may show words that came from another conversation.
-            is_doubtful = context.conversation.has_untrusted or bool(card and card.list_id)
+            is_doubtful = _has_said_untrusted(context) or bool(card and card.list_id)
             labelled.append(passage._replace(trusted=not is_doubtful))
         else:
             labelled.append(passage._replace(trusted=trusted and passage.kind in OWN))
         trusted = trusted and passage.kind in OWN
     return labelled
+
+
+def _has_said_untrusted(context: CommandContext) -> bool:
+    """A thread is a conversation of its own, but may begin under a message in the chat itself."""
+    here = context.conversation
+    main = conversations.find(context.db, Place(here.chat.id)) if here.topic else None
+    return here.has_untrusted or bool(main and main.has_untrusted)
 
 
 def continues(db: Db, conversation: Conversation | None, person: Person | None, said: Said) -> bool:

@@ -42,6 +42,7 @@ from storage import Lane, Store, flags
 from storage.flags import Flag
 from storage.keys import FOR_SCRIPTS
 from storage.values import Role
+from tools import Tool
 from tools.builtin.catalogue import built_in_tools, pool_for
 from tools.builtin.weather import OpenMeteo
 from tools.connections.pool import Pool
@@ -84,7 +85,7 @@ class App:
             pool = pool_for(settings.for_tools(), http)
             await stack.enter_async_context(pool.running(store, connecting.tell_refused))
             await logins.check_key(store, pool.vault)
-            built_in = [
+            built_in: list[Tool] = [
                 withdraw_request,
                 list_requests,
                 *LIST_TOOLS,
@@ -95,6 +96,7 @@ class App:
             skills = Skills(settings.home, toolbox)
             await skills.load()
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)
+            policy.hooks = {hook.name: hook for hook in settings.hooks}
             check_names(policy)
             reloader = Reloader(settings.home, store, policy, last_reload, [skills.load])
             stack.callback(asyncio.create_task(reloader.follow()).cancel)

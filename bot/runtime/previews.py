@@ -104,7 +104,8 @@ class Previews:
     @contextlib.contextmanager
     def at(self, place: Place, address: Address, status: str) -> Iterator[Progress]:
         """Show work in a place, and yield the function that takes the answer so far."""
-        if address.chat.platform not in self._channels:  # The API shows no previews.
+        # The API shows no previews, and nor can a private chat that is still to be opened.
+        if address.chat.platform not in self._channels or not address.chat.id:
             yield lambda text: None
             return
         if not (preview := self._by_place.get(place)):

@@ -13,8 +13,8 @@ from pathlib import Path
 from bot.approval import decisions
 from bot.approval.policy import Policy
 from bot.chat.outgoing import alert_admins
-from bot.services import library
-from bot.settings import SettingsError, load_rules
+from bot.services import hooks, library
+from bot.settings import SettingsError, load_rules_and_hooks
 from storage import Db, Store, audit, flags
 from storage.flags import Flag
 from storage.people import Person
@@ -46,10 +46,10 @@ class Reloader:
         store: Store,
         policy: Policy,
         reload_id: str | None,
-        hooks: Sequence[Callable[[], Awaitable[None]]] = (),
+        readers: Sequence[Callable[[], Awaitable[None]]] = (),
     ) -> None:
-        """The `hooks` read the home's other folders, in every process, after each good reload."""
-        self._hooks = hooks
+        """`readers` read the home's other folders, in every process, after each good reload."""
+        self._readers = readers
         self._home, self._store, self._policy = home, store, policy
         self._reload_id = reload_id  # The id of the last reload that this process knows of.
         self._one_at_a_time = asyncio.Lock()
@@ -89,14 +89,20 @@ class Reloader:
             check_names(Policy(toolbox, rules))
 
         try:
-            rules = await asyncio.to_thread(load_rules, self._home)
+            rules, entries = await asyncio.to_thread(load_rules_and_hooks, self._home)
+            # An old hook's fault does not block a reload, which may be meant for something else.
+            changed = [hook for hook in entries if hook != self._policy.hooks.get(hook.name)]
+            if faults := await self._store.read(hooks.faults, changed):
+                raise SettingsError("\n".join(faults))
             await self._policy.toolbox.replace(await asyncio.to_thread(discover, self._home), vet)
         except (SettingsError, Broken) as error:
             log.error("Nothing was reloaded. %s", error)
             return redact(str(error))
         self._policy.use(rules)
-        for hook in self._hooks:
-            await hook()
+        self._policy.hooks = {hook.name: hook for hook in entries}
+        await self._store.write(hooks.apply, self._policy)
+        for read in self._readers:
+            await read()
         log.info("The rules and plugins were read again.")
         return ""
 

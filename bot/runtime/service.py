@@ -12,6 +12,7 @@ from bot.runtime import clock, desk, menus
 from bot.runtime.app import App
 from bot.runtime.channels import Channel
 from bot.runtime.delivery import Delivery
+from bot.runtime.hooks import HookServer
 from bot.runtime.indexer import Indexer
 from bot.runtime.intake import Intake
 from bot.runtime.lanes import Jobs
@@ -44,6 +45,9 @@ async def serve(app: App, only_work: bool = False) -> None:
             if settings.console_address and not settings.has_platform:
                 await store.write(sign_ins.first_admin)
             code = await store.write(strangers.new_admin_code, store.is_shared)
+            hooks = HookServer(store, app.policy, settings)
+            await hooks.start()
+            tasks.create_task(hooks.run())
         if settings.listen:
             from bot.runtime import server
 
@@ -73,6 +77,7 @@ def _open_routes(app: App, intakes: Sequence[Intake]) -> list["web.RouteDef"]:
     Each checks its own callers, since no `Host` or `Origin` is checked for them.
     """
     routes: list[web.RouteDef] = [*desk.routes(app)]
+    routes += HookServer(app.store, app.policy, app.settings).routes()
     return routes
 
 

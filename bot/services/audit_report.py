@@ -69,6 +69,7 @@ DETAILS = {
     DetailKind.STANDING_YES: N_("standing yes {0}"),
     DetailKind.APPROVALS: N_("{0} of {1}"),
     DetailKind.STANDING_YES_FOR_TASK: N_("{0}, for task {1}"),
+    DetailKind.STANDING_YES_FOR_HOOK: N_("{0}, for the hook {1}"),
     DetailKind.FROM_BACKUP: N_("from a backup of {0}"),
     DetailKind.INVITATION: N_("invitation {0}"),
     DetailKind.INVITATION_FOR: N_("invitation {0}, for {1}"),

@@ -15,6 +15,7 @@ from storage import (
     calls,
     conversations,
     flags,
+    hook_deliveries,
     invitations,
     outbox,
     people,
@@ -48,6 +49,7 @@ def take_up(db: Db, policy: Policy) -> None:
     _end_turns(db)
     _skip_tasks(db)
     watches.note_restore(db)
+    hook_deliveries.note_restore(db)
     for request in requests.waiting(db):
         storage.cards.disown(db, request.id)
     for call in calls.under_way(db):

@@ -17,6 +17,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from yarl import URL
 
 from bot.agent.instructions import PERSONA
+from bot.approval.hook_entries import Hook, Hooks
 from bot.approval.rules import Rule
 from bot.settings import environment
 from bot.settings import kinds as kinds
@@ -113,6 +114,7 @@ class Settings(BaseSettings):
     members: kinds.People = []
     groups: kinds.Groups = []
     rules: list[Rule] = []
+    hooks: Hooks = []
     messages_per_minute: Count = 60
     request_hours: Annotated[Number, Field(gt=0)] = 24
     timezone: kinds.Zone | None = None
@@ -272,17 +274,17 @@ def load() -> Settings:
     return settings
 
 
-def load_rules(home: Path) -> list[Rule]:
-    """Read the rules again for a reload, and export any plugin variables that are new in `.env`."""
-    file = home / "sayso.toml"
+def load_rules_and_hooks(home: Path) -> tuple[list[Rule], list[Hook]]:
+    """Read these again for a reload, and export the variables for them that are new in `.env`."""
+    file = home / ".env"
     own = set(map(variable, Settings.model_fields))
     try:
-        rules = _from_toml(tomllib.loads(environment.text_of(file))).rules
-        file = home / ".env"
         _export({n: v for n, v in environment.read(file).items() if n.upper() not in own})
+        file = home / "sayso.toml"
+        written = _from_toml(tomllib.loads(environment.text_of(file)))
     except (OSError, ValueError) as error:
         raise SettingsError(f"{file} cannot be read: {error}") from None
-    return rules
+    return written.rules, written.hooks
 
 
 def _export(variables: dict[str, str]) -> None:
@@ -323,6 +325,8 @@ def _explained(fault: Any) -> str:
             given = "" if fault["type"] == "missing" else f" = {fault['input']!r}"
             message = f"{key}{given}: {message}."
         return f"sayso.toml, rule {place}: {message}"
+    if name == "hooks":
+        return _explained_hook(fault, message)
     if name == "groups":
         message = (
             "takes groups' ids, separated by commas: Telegram's, which begin with a minus sign, "
@@ -334,6 +338,18 @@ def _explained(fault: Any) -> str:
             "matrix:@ana:example.org, slack:U123 or discord:123. /whoami shows yours"
         )
     return f"{variable(name)}: {message.rstrip('.')}."
+
+
+def _explained_hook(fault: Any, message: str) -> str:
+    if len(fault["loc"]) == 1:
+        is_no_list = fault["type"] == "list_type"
+        return f"sayso.toml: {'begin each hook with [[hooks]]' if is_no_list else message}."
+    key = "".join(map(str, fault["loc"][2:3]))
+    if fault["type"] == "extra_forbidden":
+        message = f"unknown key {key}.{environment.suggestion(key, [*Hook.model_fields])}"
+    elif key:
+        message = f"{key} is missing." if fault["type"] == "missing" else f"{key}: {message}."
+    return f"sayso.toml, hook {fault['loc'][1] + 1}: {message}"
 
 
 def unknown_variables() -> list[str]:

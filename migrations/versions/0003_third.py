@@ -9,6 +9,7 @@ from migrations.format3 import (
     contacts,
     files,
     filters,
+    hooks,
     keys,
     library,
     lists,
@@ -49,6 +50,7 @@ def upgrade() -> None:
     turn_traces.upgrade()
     lists.upgrade()
     quotes.upgrade()
+    hooks.upgrade()
     library.upgrade()
     keys.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
