@@ -32,6 +32,8 @@ ELSEWHERE: list[Column[int]] = [
     tables.list_items.c.author,
     tables.list_items.c.recipient,
     tables.library_documents.c.author,
+    tables.sign_ins.c.person_id,
+    tables.sign_in_links.c.person_id,
 ]
 
 

@@ -54,7 +54,7 @@ Event = CallState | Literal[
     "invited", "uninvited", "reloaded",
     "connected", "disconnected", "shared", "shared to read", "unshared", "busy on", "busy off",
     "paused", "resumed", "listen on", "listen off", "erased", "restored", "filtered",
-    "document added", "document replaced", "document removed",
+    "document added", "document replaced", "document removed", "key added", "key revoked",
 ]  # fmt: skip
 
 ENGLISH = {
@@ -64,6 +64,7 @@ ENGLISH = {
     DetailKind.STANDING_YES: "standing yes {0}",
     DetailKind.APPROVALS: "{0} of {1}",
     DetailKind.STANDING_YES_FOR_TASK: "{0}, for task {1}",
+    DetailKind.STANDING_YES_FOR_HOOK: "{0}, for the hook {1}",
     DetailKind.FROM_BACKUP: "from a backup of {0}",
     DetailKind.INVITATION: "invitation {0}",
     DetailKind.INVITATION_FOR: "invitation {0}, for {1}",

@@ -46,6 +46,7 @@ class Reminder:
     repeat_rule: str = ""  # In place of `cron`: a DTSTART and an RRULE, in local time.
     for_everybody: bool = False  # It is for the whole group.
     quotes: list[str] | None = None  # The resources in connections that its text may quote.
+    hook: str | None = None  # The name of the hook whose runs this task stands for.
     watch: Watch | None = None
 
     @property
@@ -122,6 +123,7 @@ def add(
     repeat_rule: str = "",
     for_everybody: bool = False,
     quotes: Sequence[str] | None = None,
+    hook: str | None = None,
     watch: Watch | None = None,
 ) -> Reminder:
     """Store a new reminder or task with its `due_at`, or a new watch without one."""
@@ -139,6 +141,7 @@ def add(
         recipient=recipient,
         repeat_rule=repeat_rule,
         for_everybody=for_everybody,
+        hook=hook,
         quotes=list(quotes) if quotes else None,
         planned_at=db.now if cron or repeat_rule else None,
     )
@@ -189,7 +192,13 @@ def overdue_tasks(db: Db) -> list[Reminder]:
 
 def of(db: Db, conversation_id: ConversationId) -> list[Reminder]:
     """List a conversation's reminders and tasks, soonest first, and then its watches."""
-    return db.all(from_row, _ALL.where(reminders.c.conversation_id == conversation_id))
+    here = reminders.c.conversation_id == conversation_id
+    return db.all(from_row, _ALL.where(here, reminders.c.hook.is_(None)))
+
+
+def of_hooks(db: Db) -> list[Reminder]:
+    """List the tasks that stand for hooks. They have no due time, and `of` leaves them out."""
+    return db.all(Reminder, select(*_COLUMNS).where(reminders.c.hook.is_not(None)))
 
 
 def by(db: Db, conversation_id: ConversationId, author: PersonId) -> list[Reminder]:

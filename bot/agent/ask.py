@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot import metrics
-from bot.agent import failures, prompt
+from bot.agent import exchanges, failures, prompt
 from bot.agent.presence import Presence
 from bot.agent.prompt import Fit
 from bot.agent.turn_view import TurnView
@@ -58,7 +58,7 @@ class Asker:
         asked, label = self._build(view, tools, fit)
         with self.presence.working(view.due.here) as progress, metrics.timed("model"):
             try:
-                return await self.model.answer(asked, progress), label
+                return await exchanges.answer(self.model, asked, progress), label
             except ModelError as error:
                 if error.failure not in OF_THE_PROMPT:
                     raise
@@ -136,7 +136,7 @@ class Asker:
     async def _try(self, asked: Prompt, progress: Progress = lambda text: None) -> Answer | None:
         """None if the server refuses this prompt."""
         try:
-            return await self.model.answer(asked, progress)
+            return await exchanges.answer(self.model, asked, progress)
         except ModelError as error:
             if error.failure not in OF_THE_PROMPT:
                 raise

@@ -53,6 +53,7 @@ ORIGINS = {
     OriginKind.LOOK_ALIKE: N_("looks like {source}, but is another domain"),
     OriginKind.FORGED: N_("the mail may not be from {source}: it failed the server's DMARC check"),
     OriginKind.GUEST: N_("from {source}, who is no member or admin"),
+    OriginKind.SCRIPT: N_("from a script, which may pass on anybody's words"),
     OriginKind.PASTE: N_("from a long message, perhaps pasted"),
     OriginKind.QUOTATION: N_("from a quoted or forwarded message"),
     OriginKind.FILE: N_("from the file {source}"),
@@ -65,6 +66,8 @@ ORIGINS = {
     OriginKind.PLUGIN: N_("from the plugin {source}"),
     OriginKind.RESULT: N_("from something that I looked up"),
     OriginKind.WATCH: N_("from a mail that a watch found"),
+    OriginKind.HOOK: N_("from what was sent to the hook {source}"),
+    OriginKind.INSTRUCTION: N_("in the instruction of the hook {source}"),
     OriginKind.NOWHERE: N_("no member or admin typed this here"),
     OriginKind.PRIVATE_NUMBER: N_("a number from private data ({origin})"),
     OriginKind.UPLOAD: N_("sent here by {source}"),
@@ -85,6 +88,7 @@ NOVELTIES: dict[str, str] = {
 DECIDED_LINE = N_("Decided by {name}, {when}.")
 STANDING_LINE = N_("By the standing yes of {name}, {when}.")
 ALWAYS_MEANS = N_("Always also lets this task do the same in each run, for 90 days.")
+ALWAYS_FOR_HOOK = N_("Always also lets this hook do the same for each delivery, for 90 days.")
 REQUESTS_LINE = N_("Requests {number}, asked by {name}.")
 REQUEST_LINE = N_("Request {number}, asked by {name}.")
 
@@ -98,6 +102,8 @@ def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int
     name = asker.label if card.chat == home.id else f"{asker.label} ({asker.handle})"
     numbers = f"{first.id}–{shown[-1].id}" if card.step_id else first.id
     lines = [_(REQUESTS_LINE if card.step_id else REQUEST_LINE, number=numbers, name=name)]
+    if first.content.hook:
+        lines.append(_("It comes from the hook {name}.", name=first.content.hook))
     if home.is_group and card.chat != home.id:
         lines.append(_("In the group {name}.", name=home.label))
     among_guests = home.is_group and card.chat == home.id
@@ -244,7 +250,7 @@ def _who_is_needed(db: Db, request: Request) -> list[str]:
         count = len(requests.approvers(db, request.id))
         lines.append(words.format(count=count, needed=request.needed, names=request.decided_by))
     if offers_always(request):
-        lines.append(_(ALWAYS_MEANS))
+        lines.append(_(ALWAYS_FOR_HOOK if request.content.hook else ALWAYS_MEANS))
     return lines
 
 

@@ -69,6 +69,11 @@ def forget(context: CommandContext) -> None:
             "changes on their servers.",
             names=listed(one.name for one in going),
         )
+    if keys := privacy.keys_erased_with(db, context.conversation):
+        words += "\n\n" + _(
+            "This also revokes your API keys, and erases their conversations: {names}.",
+            names=listed(key.name for key in keys),
+        )
     buttons = [
         Button.of(_("✅ Approve"), Verb.ERASE, question.token, "/forget yes"),
         Button.of(_("🚫 Deny"), Verb.KEEP, question.token, "/forget no"),

@@ -157,10 +157,18 @@ def standing_(context: CommandContext) -> None:
 
 
 def _described(context: CommandContext, one: Standing) -> str:
-    words = _(
+    for_task = _(
         "{number}. Task {task} ({text}) may use {tool}, at most {count} a run. "
-        "Given by {name}, until {time}.",
+        "Given by {name}, until {time}."
+    )
+    for_hook = _(
+        "{number}. The hook {hook} ({text}) may use {tool}, at most {count} a run. "
+        "Given by {name}, until {time}."
+    )
+    hook = schedules.hook_name(context.db, one)
+    words = (for_hook if hook else for_task).format(
         number=one.id,
+        hook=hook,
         task=one.task,
         text=schedules.task_text(context.db, one, context.person)[:100],
         tool=one.tool,

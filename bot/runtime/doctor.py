@@ -88,6 +88,7 @@ async def findings(settings: Settings, running: Toolbox | None = None) -> list[F
         *found,
         *_plugins(toolbox),
         *_skills(settings),
+        *_hooks(settings),
         *_not_set_up(settings),
     ]
 
@@ -131,6 +132,16 @@ def _skills(settings: Settings) -> Iterator[Finding]:
         yield Finding("Skills", "ok", ", ".join(sorted(found.skills)))
     for folder, cause in found.faults.items():
         yield Finding("Skill", "FAILED", f"{folder}: {cause}", "Mend it: see docs/skills.md.")
+
+
+def _hooks(settings: Settings) -> Iterator[Finding]:
+    if not (names := ", ".join(hook.name for hook in settings.hooks)):
+        return
+    if address := settings.listen or settings.console_address:
+        yield Finding("Hooks", "ok", f"{names}, at http://{address}/hooks/<name>")
+    else:
+        remedy = "Set SAYSO_LISTEN: see docs/hooks.md."
+        yield Finding("Hooks", "FAILED", f"Nothing listens for them: {names}.", remedy)
 
 
 async def _probe(check: str, probe: Awaitable[str], remedy: str) -> Sequence[Finding]:

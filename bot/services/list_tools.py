@@ -14,7 +14,7 @@ from storage.conversations import Conversation
 from storage.lists import Item, NamedList
 from storage.people import Person
 from storage.values import TRUSTED
-from tools import Context, Field, Internal, Plan, Result, ToolError, resources, tool
+from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
 from tools.builtin.calendar.colleagues import named as colleague_named
 from tools.builtin.reminders import FURTHEST
 from tools.i18n import N_
@@ -273,4 +273,4 @@ def tick_off(context: Context, list: str, items: Texts) -> Result:
     return Result(commit=tick)
 
 
-LIST_TOOLS = [add_to_list, show_list, tick_off]
+LIST_TOOLS: list[Tool] = [add_to_list, show_list, tick_off]

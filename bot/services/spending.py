@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from storage import Db, usage
 from storage.ids import PersonId
+from storage.traces import Exchange
 from storage.usage import Spent
 from tools.i18n import _
 
@@ -18,6 +19,12 @@ def recent(db: Db, person_id: PersonId | None) -> list[Spent]:
     Rows without requests are left out. They carry a budget over at /link off, and cost nothing.
     """
     return [row for row in usage.since(db, usage.today(db) - DAYS + 1, person_id) if row.requests]
+
+
+def of_request(request: Exchange, url: str) -> Decimal | None:
+    """Return one request's list price, if it is known."""
+    counts = request.input, request.cached, request.output, request.cache_written
+    return _price(Spent(0, usage.EVERYONE, request.model, 1, *counts), url)
 
 
 def tokens(rows: Sequence[Spent]) -> int:

@@ -9,6 +9,8 @@ from migrations.format3 import (
     contacts,
     files,
     filters,
+    hooks,
+    keys,
     library,
     lists,
     mail,
@@ -20,6 +22,7 @@ from migrations.format3 import (
     signatures,
     standings,
     traces,
+    turn_traces,
     vouches,
 )
 
@@ -44,7 +47,10 @@ def upgrade() -> None:
     signatures.upgrade()
     cache_writes.upgrade()
     traces.upgrade()
+    turn_traces.upgrade()
     lists.upgrade()
     quotes.upgrade()
+    hooks.upgrade()
     library.upgrade()
+    keys.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.

@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 @functools.cache
 def messages():
     """Each message in the source: a text, or a singular and a plural."""
-    methods = [("**.py", "tools.i18n.extraction:extract")]
+    methods = [("**.py", "tools.i18n.extraction:extract"), ("**.html", "jinja2.ext:babel_extract")]
     return {
         found[2]
         for folder in ("bot", "tools")

@@ -147,5 +147,5 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
             point_of_no_return=context.point_of_no_return,
         )
 
-    tools = [describe_database, query_database]
+    tools: list[Tool] = [describe_database, query_database]
     return [*tools, change_database] if writable else tools
