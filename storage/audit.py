@@ -51,7 +51,7 @@ _CHANGE_HOLDING = Prepared(update(audit).where(_OF_CALL, _WITH_ARGUMENTS))
 Event = CallState | Literal[
     "requested", "allowed", "refused", "approved", "reopened", "standing", "revoked",
     "admitted", "promoted", "demoted", "blocked", "linked", "unlinked",
-    "invited", "uninvited", "reloaded",
+    "invited", "uninvited", "reloaded", "settings changed",
     "connected", "disconnected", "shared", "shared to read", "unshared", "busy on", "busy off",
     "paused", "resumed", "listen on", "listen off", "erased", "restored", "filtered",
     "document added", "document replaced", "document removed", "key added", "key revoked",

@@ -14,6 +14,7 @@ class Flag(StrEnum):
     PAUSED = "paused"
     ADMIN_CODE = "admin code"  # The hashes of the codes that make the first admin.
     RELOADED = "reloaded"  # It changes whenever the rules and plugins are read again.
+    SETTINGS_SAVED = "settings saved"  # It changes whenever the console saves settings.
     OUTAGES = "outages"  # The platforms that are out of service.
     MAIN_SHOWS_BUSY = "main shows busy"  # Members may see when the calendar of `main` is busy.
     BACKUP = "backup"  # When the backup was made. Only a backup has this flag.

@@ -15,9 +15,10 @@ from rich.prompt import Confirm, Prompt
 from rich.text import Text
 from yarl import URL
 
-from bot.cli import connect_microsoft, service_checks
+from bot.cli import connect_microsoft
 from bot.cli.questions import ask, console, save, unset, visit
-from bot.cli.service_checks import TITLES
+from bot.runtime import service_checks
+from bot.runtime.service_checks import TITLES
 from bot.settings import Settings, SettingsError, kinds
 from tools import ToolError
 from tools.connections import consent, providers

@@ -9,9 +9,10 @@ from rich.prompt import Confirm
 from rich.text import Text
 from yarl import URL
 
-from bot.cli import connect, service_checks
+from bot.cli import connect
 from bot.cli.people import account_named, listed_person
 from bot.cli.questions import console
+from bot.runtime import service_checks
 from bot.services import connecting
 from bot.services.connecting import CannotConnect
 from bot.settings import Settings, SettingsError, connection_file

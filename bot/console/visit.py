@@ -16,6 +16,7 @@ from bot.commands.context import RunningBot
 from bot.commands.router import Router
 from bot.console import cookies, rendering
 from bot.console.cookies import Notice, Tone
+from bot.console.setup import Setup
 from bot.services import sign_ins
 from bot.services.errors import Refusal
 from bot.settings import Settings
@@ -48,6 +49,8 @@ class Running(Protocol):
     def pool(self) -> Pool: ...
     @property
     def http(self) -> Http: ...
+    @property
+    def setup(self) -> Setup: ...
 
 
 class FieldRefusal(Refusal):

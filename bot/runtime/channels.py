@@ -27,6 +27,7 @@ class Channel:
         self.rates = Rates(platform.limits, keep_rates)
         self.connected = asyncio.Event()
         self.refused = asyncio.Event()  # It is set once the platform is out of service for good.
+        self.may_stop_sayso = True  # It may not if an admin can mend its login in the console.
         self._all = all_channels
         self._refusal = ""
         self.crashes = Backoff(platform.title, LONGEST_AFTER_CRASH)
@@ -36,7 +37,7 @@ class Channel:
         self._refusal = str(error)
         self.connected.clear()
         self.refused.set()
-        if all(channel.refused.is_set() for channel in self._all.values()):
+        if self.may_stop_sayso and all(one.refused.is_set() for one in self._all.values()):
             raise SettingsError(
                 "\n".join(channel._refusal for channel in self._all.values())
             ) from None

@@ -69,7 +69,8 @@ class _Port:
             self._announced = console
         if self._is_open and not was_open:
             log.info("The console is at %s", console.url)
-            if not settings.has_platform:  # There is no chat in which to ask for a link.
+            # There is no chat in which to ask for a link, or the set-up is still to be finished.
+            if not settings.has_platform or settings.lacks_model:
                 link = await store.write(_link_for_an_admin, console.url)
                 words = f"Open this link within {LINK_MINUTES} minutes to sign in:"
                 print(f"\n{words}\n\n  {link}\n\nFor a new one, run: sayso console\n", flush=True)

@@ -41,6 +41,7 @@ EVENTS = {
     "busy on": N_("busy times shown"),
     "busy off": N_("busy times hidden"),
     "reloaded": N_("rules and plugins reloaded"),
+    "settings changed": N_("settings changed"),
     "paused": N_("paused"),
     "resumed": N_("resumed"),
     "listen on": N_("listening turned on"),

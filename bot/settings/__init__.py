@@ -195,6 +195,15 @@ class Settings(BaseSettings):
         return any(getattr(self, names[0]) for names in TOGETHER.values())
 
     @property
+    def lacks_model(self) -> bool:
+        return bool(self.missing(needs_platform=False))
+
+    @property
+    def wants_console(self) -> bool:
+        """Whether SAYSO_CONSOLE names an address. Sayso then runs even if it has nothing else."""
+        return self.console not in (None, "off")
+
+    @property
     def console_address(self) -> str:
         """Where `sayso run` serves the console. It is empty if the console is off."""
         return "" if self.console == "off" else self.console or CONSOLE_ADDRESS
@@ -211,7 +220,7 @@ class Settings(BaseSettings):
     def missing(self, needs_platform: bool) -> list[str]:
         """Return the names of the required settings that are not set."""
         absent = {
-            A_PLATFORM: needs_platform and not self.has_platform and self.console in (None, "off"),
+            A_PLATFORM: needs_platform and not self.has_platform and not self.wants_console,
             "OPENAI_API_KEY": self.is_openai and not self.openai_api_key,
             "OPENAI_MODEL": not self.openai_model,
         }
@@ -262,7 +271,7 @@ def load() -> Settings:
         raise SettingsError(f"SAYSO_HOME cannot be used: {error}") from None
     file = home / ".env"
     try:
-        _export(environment.read(file))
+        environment.export(file, environment.read(file))
         file = home / "sayso.toml"
         written = tomllib.loads(environment.text_of(file))
     except (OSError, ValueError) as error:
@@ -279,7 +288,8 @@ def load_rules_and_hooks(home: Path) -> tuple[list[Rule], list[Hook]]:
     file = home / ".env"
     own = set(map(variable, Settings.model_fields))
     try:
-        _export({n: v for n, v in environment.read(file).items() if n.upper() not in own})
+        others = {n: v for n, v in environment.read(file).items() if n.upper() not in own}
+        environment.export(file, others)
         file = home / "sayso.toml"
         written = _from_toml(tomllib.loads(environment.text_of(file)))
     except (OSError, ValueError) as error:
@@ -287,17 +297,19 @@ def load_rules_and_hooks(home: Path) -> tuple[list[Rule], list[Hook]]:
     return written.rules, written.hooks
 
 
-def _export(variables: dict[str, str]) -> None:
-    """Add variables to the environment, where proxies and plugins look. Existing ones win."""
-    for name, value in variables.items():
-        os.environ[name] = os.environ.get(name) or value
-        redaction.guard_named(name, os.environ[name])
-
-
 def _from_toml(written: dict[str, Any]) -> Settings:
-    values = {key.lower().removeprefix("sayso_"): value for key, value in written.items()}
+    return checked(Settings, by_field(written))
+
+
+def by_field(written: dict[str, Any]) -> dict[str, Any]:
+    """Rename the keys of `sayso.toml` to the fields of `Settings`."""
+    return {key.lower().removeprefix("sayso_"): value for key, value in written.items()}
+
+
+def checked(kind: type[Settings], values: dict[str, Any]) -> Settings:
+    """Build the settings, or raise a `SettingsError` that explains each wrong value."""
     try:
-        return Settings(**values)
+        return kind(**values)
     except pydantic.ValidationError as error:
         raise SettingsError("\n".join(map(_explained, error.errors()))) from None
 

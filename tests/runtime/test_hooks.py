@@ -20,7 +20,7 @@ from standardwebhooks import Webhook
 
 from bot import settings
 from bot.agent.budgets import Budgets
-from bot.cli import doctor
+from bot.runtime import doctor
 from bot.services import hook_bodies, hooks
 from storage import hook_deliveries, seen_events, tables, usage, work
 from tests.doubles.model import call, mail, say
