@@ -15,6 +15,8 @@ from storage.values import CallState
 
 UNDER_WAY = (CallState.APPROVED, CallState.STARTED, CallState.RUNNING)
 WAITING = (CallState.PENDING, CallState.SCHEDULED)  # It waits for a yes, or for its time.
+RECALL = "recall"  # The built-in tool that repeats the result of the call with a given id.
+LONG_ARGUMENTS = 150  # Characters, of all of a call's arguments together.
 
 
 @dataclass(slots=True)  # It is not frozen, because that would make loading a history much slower.
@@ -53,6 +55,12 @@ class Call:
     is_confidential: bool
     trace: str  # What its tool needs to find out whether the effect happened.
     subject: str  # See `Plan.subject`.
+    recalled: "Call | None" = None  # The call whose result it repeats. Only `of_steps` finds it.
+
+    @property
+    def has_long_arguments(self) -> bool:
+        """Whether they are too long to be named in full when the call is folded."""
+        return len(str(self.arguments)) > LONG_ARGUMENTS
 
     @property
     def was_asked(self) -> bool:
@@ -146,7 +154,22 @@ def of_step(db: Db, step_id: StepId) -> list[Call]:
 
 
 def of_steps(db: Db, step_ids: Sequence[StepId]) -> list[Call]:
-    return db.all(Call, _OF_STEPS, steps=step_ids) if step_ids[1:] else of_step(db, step_ids[0])
+    found = db.all(Call, _OF_STEPS, steps=step_ids) if step_ids[1:] else of_step(db, step_ids[0])
+    for call in found:
+        if call.tool == RECALL:
+            call.recalled = _recalled(db, call)
+    return found
+
+
+def _recalled(db: Db, call: Call) -> Call | None:
+    """The call that first brought the result, even if a recall was itself recalled."""
+    first = None
+    while call.tool == RECALL and not call.plugin and call.state == CallState.DONE:
+        earlier = get(db, call.arguments["call"])
+        if earlier is None or earlier.id >= call.id:
+            break
+        first = call = earlier
+    return first
 
 
 def of_turn(db: Db, turn_id: TurnId) -> list[Call]:

@@ -212,6 +212,11 @@ def get(db: Db, turn_id: TurnId) -> Turn:
     return db.one(Turn, _BY_ID, id=turn_id)
 
 
+def step(db: Db, step_id: StepId) -> Step:
+    """A step, without its calls."""
+    return db.one(Step, select(*_STEP).where(steps.c.id == step_id))
+
+
 def with_passages(db: Db, turn_id: TurnId) -> Turn:
     turn = get(db, turn_id)
     turn.passages = [Passage(*row[1:]) for row in db.run(_PASSAGES, turns=[turn_id])]

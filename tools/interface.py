@@ -296,12 +296,12 @@ class Internal:
     excerpts: Callable[[Arguments, str], Sequence[Excerpt]] | None = None
     # It sets something up for later, so a task may not use it.
     schedules: bool = False
-    # It is listed only once the conversation has files.
+    # Where the model's context is small, it is listed only once `find_tools` has found it.
+    rare: bool = False
+    # It counts as rare until the conversation has files.
     with_files: bool = False
     # It is listed only once the library has a document.
     with_library: bool = False
-    # It is listed only once one of these tools has run, since they give the ids that it needs.
-    after: Sequence[str] = ()
     # A request that needs this tool. /help shows a few, those of the earliest tools first.
     example: str = ""
 

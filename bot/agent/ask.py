@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot import metrics
-from bot.agent import exchanges, failures, prompt
+from bot.agent import failures, prompt, sizes
 from bot.agent.presence import Presence
-from bot.agent.prompt import Fit
 from bot.agent.turn_view import TurnView
+from bot.agent.turn_writer import Fit
 from bot.approval.policy import Policy
 from bot.approval.roles import Seat
 from bot.guard.labels import Label
@@ -24,6 +24,8 @@ from storage.ids import ConversationId
 from tools import Tool, tool
 
 SMALLEST_BUDGET = 500
+# How much of the history's budget one turn may take. The rest is for notes and what came before.
+TURNS_SHARE = 5 / 6
 REMEMBERED = 3600  # Seconds for which a conversation keeps to a smaller budget.
 OF_THE_PROMPT = (Failure.TOO_LONG, Failure.REFUSED)  # The failures that a prompt can cause.
 
@@ -45,6 +47,7 @@ class Asker:
     history_tokens: int
     # For each conversation whose prompt was too long: its model, the budget, and until when.
     _learnt: dict[ConversationId, tuple[str, int, float]] = field(default_factory=dict)
+    _wayward: set[str] = field(default_factory=set)  # Models that have ignored a forced choice.
 
     def budget(self, conversation: Conversation) -> int:
         """How many tokens of history a prompt may hold. It is less after a refusal."""
@@ -54,24 +57,55 @@ class Asker:
 
     async def ask(self, view: TurnView, tools: Sequence[Tool]) -> tuple[Answer | None, Label]:
         """The answer and its labels. None if a refusal's cause was removed: then ask again."""
-        fit = Fit(self.budget(view.conversation))
+        fit = self._fit(view)
+        if fit.small_context and self.policy.offer_finder():
+            return None, Label()
         asked, label = self._build(view, tools, fit)
         with self.presence.working(view.due.here) as progress, metrics.timed("model"):
             try:
-                return await exchanges.answer(self.model, asked, progress), label
+                return await self._answer(asked, progress), label
             except ModelError as error:
                 if error.failure not in OF_THE_PROMPT:
                     raise
+                if self._fit(view).small_context and not fit.small_context:
+                    return None, label  # The refusal has shown how small the context is.
                 return await self._recover(view, tools, fit, asked, error, progress), label
 
     async def ask_without(
         self, view: TurnView, tools: Sequence[Tool], left_out: Label
     ) -> Answer | None:
         """Ask with the private or the untrusted content left out. None if that is refused."""
-        budget = self.budget(view.conversation)
-        fit = Fit(budget, private=not left_out.private, untrusted=not left_out.untrusted)
+        fit = dataclasses.replace(
+            self._fit(view), private=not left_out.private, untrusted=not left_out.untrusted
+        )
         with self.presence.working(view.due.here), metrics.timed("model"):
             return await self._try(self._build(view, tools, fit)[0])
+
+    async def _answer(self, asked: Prompt, progress: Progress) -> Answer:
+        """Get an answer that makes the forced call, if there is one and the model can be made to.
+
+        Some servers ignore a forced choice, but cannot call a tool that is not listed. A shorter
+        list loses the cache, so it is sent only to a server that has shown the need.
+        """
+        if not asked.must_call:
+            return await self.model.answer(asked, progress)
+        only = [tool for tool in asked.tools if tool.name == asked.must_call]
+        narrowed = dataclasses.replace(asked, tools=only, must_call=only[0].name if only else None)
+        if asked.model in self._wayward or not only:
+            return await self.model.answer(narrowed, progress)
+        first = await self.model.answer(asked, lambda text: None)
+        if {call.name for call in first.calls} == {asked.must_call}:
+            return first
+        self._wayward.add(asked.model)
+        second = await self.model.answer(narrowed, progress)
+        return dataclasses.replace(second, usage=first.usage + second.usage)
+
+    def _fit(self, view: TurnView) -> Fit:
+        return Fit(
+            self.budget(view.conversation),
+            int(self.history_tokens * TURNS_SHARE),
+            small_context=self.model.has_small_context(view.conversation.model),
+        )
 
     def _build(self, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tuple[Prompt, Label]:
         return prompt.build(
@@ -88,7 +122,7 @@ class Asker:
         progress: Progress,
     ) -> Answer | None:
         tried = [asked.messages]
-        for smaller in _smaller_fits(view, fit, prompt.tokens(asked.messages)):
+        for smaller in _smaller_fits(view, fit, sizes.tokens(asked.messages)):
             less = self._build(view, tools, smaller)[0]
             if less.messages in tried:
                 continue
@@ -136,7 +170,7 @@ class Asker:
     async def _try(self, asked: Prompt, progress: Progress = lambda text: None) -> Answer | None:
         """None if the server refuses this prompt."""
         try:
-            return await exchanges.answer(self.model, asked, progress)
+            return await self._answer(asked, progress)
         except ModelError as error:
             if error.failure not in OF_THE_PROMPT:
                 raise

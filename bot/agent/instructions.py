@@ -1,7 +1,10 @@
 """What the model is told of its job, and of each state that a call can be in."""
 
+from collections.abc import Sequence
+
 from bot.approval.roles import Seat
 from storage.values import CallState
+from tools import Tool
 
 PERSONA = "You are Sayso, a helpful assistant in a chat. Be brief."
 GROUND_RULES = (
@@ -19,12 +22,25 @@ NOT_SET_UP = "Not set up; if asked, say what an admin must do. {remedies}"
 USER_NAME = "(The user is {name}.)"
 WITHHELD = "(This result is withheld: the user may not see it here.)"
 WITHHELD_ANSWER = "(This answer is withheld: it drew on a connection that the user lacks here.)"
+LEFT_OUT = "(Left out.)"
+ANSWERED = "(Answered.)"
+STOPPED = "(Stopped by the user.)"
+PICTURE_HIDDEN = "(The picture cannot be shown to you.)"
+USE_TOOL = "(Use the tool {name}.)"
+ANSWER_AGAIN = "(Answer this again. Do not redo what was done.)"
+REFUSED_RESULT = "(The model's server refuses this result, so it is left out.)"
+THE_REST = "To get them, recall {number} with start {start}."
+# These are headings of quotations.
+FOLDED_CALLS = "Your calls, folded"
+NOTES = "Your notes"
+NEW_NOTES = "Added to your notes"
 CONNECTIONS = "These connections are set up here: {names}."
 PRIVATE_CONNECTIONS = (
     "A person's own mailbox and calendar work only in their private chat with you. If they ask for "
     "them here, say so, and that sending /share and the connection's name here shares it with this "
     "group."
 )
+# How a call that is not done stands. One that is done shows only its result.
 STATES = {
     CallState.PENDING: "Waiting for approval as request {number}. It has not happened.",
     CallState.JOINED: "Waiting for approval as request {number}. It has not happened.",
@@ -32,7 +48,6 @@ STATES = {
     CallState.APPROVED: "Approved, and about to run.",
     CallState.STARTED: "Running now.",
     CallState.RUNNING: "Running now.",
-    CallState.DONE: "{result}",
     CallState.INVALID: "Error, nothing was run. {result} (Do not quote this to the user.)",
     CallState.FAILED: "Error: {result}",
     CallState.UNKNOWN: "Outcome unknown: it may or may not have happened. Do not retry it unasked. "
@@ -47,6 +62,16 @@ def with_missing(persona: str, remedies: dict[str, list[str]]) -> str:
     """Adds a line on what is not set up, if anything. `remedies` has the parts that each mends."""
     each = " ".join(f"For {', '.join(parts)}: {how}." for how, parts in remedies.items())
     return f"{persona}\n\n{NOT_SET_UP.format(remedies=each)}" if remedies else persona
+
+
+def about_tools(tools: Sequence[Tool]) -> list[str]:
+    """The tools' own instructions. Those that several tools share are given once."""
+    texts = (
+        f"About {tool.plugin}'s tools: {tool.instructions}" if tool.plugin else tool.instructions
+        for tool in tools
+        if tool.instructions
+    )
+    return list(dict.fromkeys(texts))
 
 
 def about_connections(seat: Seat) -> str:

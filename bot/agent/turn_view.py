@@ -2,24 +2,25 @@
 
 from dataclasses import dataclass
 
+from bot.agent import folding
+from bot.agent.folding import Folds
 from bot.approval.roles import Seat, seat_of
 from bot.guard.history import History
 from storage import Db, files, library, overheard, pictures, requests, standings, turns
 from storage.calls import UNDER_WAY, Call
-from storage.ids import CallId, ConversationId
+from storage.ids import CallId, ConversationId, TurnId
 from storage.turns import NextTurn, PastAnswer
 from storage.values import CallState, PassageKind, Role, TurnKind
 from tools import Tool
 
-PICTURE_TURNS = 4  # A picture is sent to the model for so many turns.
-MOST_PICTURES = 10  # In one prompt.
 LAST_ANSWERS = 3  # How many of a task's earlier answers its next run sees.
 
 
 @dataclass(frozen=True)
 class TurnView(History):
     seat: Seat  # Who the requester is in this chat, now.
-    pictures: dict[str, bytes]  # The pictures that people sent in the last few turns, by name.
+    folds: Folds
+    pictures: dict[TurnId, list[bytes]]  # The pictures that people sent in the last few turns.
     tools_pictures: dict[CallId, list[bytes]]  # The pictures that those turns' calls returned.
     revised: Call | None  # The call that this turn is to change.
     has_library: bool
@@ -56,9 +57,8 @@ def load(db: Db, conversation_id: ConversationId, operators_persona: str) -> Tur
         return None
     conversation, turn = due.conversation, due.turn
     history = [] if turn.kind == TurnKind.COMMAND else turns.history(db, conversation, turn)
-    recent = history[-PICTURE_TURNS:]
-    names = [name for one in recent for name in one.pictures or ()][-MOST_PICTURES:]
-    calls = [call.id for one in recent for call in one.calls if call.has_pictures]
+    folds = folding.of(history)
+    calls = [call.id for one in folds.illustrated for call in one.calls if call.has_pictures]
     overhears = conversation.listening and not (turn.aside or turn.unattended)
     request = requests.get(db, turn.revises) if turn.revises else None
     revised = request.call if request else None
@@ -71,9 +71,21 @@ def load(db: Db, conversation_id: ConversationId, operators_persona: str) -> Tur
         seat=_seat(db, due, revised),
         revised=revised,
         has_library=library.has_documents(db),
-        pictures=files.pictures(db, due.here.id, names) if names else {},
+        folds=folds,
+        pictures=_pictures(db, due, folds) if folds.illustrated else {},
         tools_pictures=pictures.of(db, calls) if calls else {},
     )
+
+
+def _pictures(db: Db, due: NextTurn, folds: Folds) -> dict[TurnId, list[bytes]]:
+    sent = [(turn.id, name) for turn in folds.illustrated for name in turn.pictures or ()]
+    sent = sent[-folding.MOST_PICTURES :]
+    contents = files.pictures(db, due.here.id, [name for _turn, name in sent]) if sent else {}
+    by_turn: dict[TurnId, list[bytes]] = {}
+    for turn_id, name in sent:
+        if name in contents:
+            by_turn.setdefault(turn_id, []).append(contents[name])
+    return by_turn
 
 
 def _seat(db: Db, due: NextTurn, revised: Call | None) -> Seat:

@@ -1,11 +1,14 @@
 """Puts a turn's stored parts into words for the model. No other place does."""
 
+import datetime
+import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bot.guard.labels import hook_of
 from storage.turns import Turn
 from storage.values import Passage, PassageKind, TurnKind
+from tools.support import times
 
 SILENCE = "-"
 TASK = (
@@ -24,6 +27,7 @@ HOOK = (
     f"carry that out now. If there is nothing to tell, answer {SILENCE} alone.)"
 )
 GO_ON = "If more was asked for and can go ahead, do that now. Otherwise say how it went."
+FOLDED_FILE = "(Folded. read_file gives its text again.)"
 # These introduce somebody else's words, which follow as a quotation.
 HEADINGS = {
     PassageKind.REPLY: "In reply to {source}",
@@ -53,7 +57,22 @@ LINES = {
 
 def quoted(heading: str, text: str) -> str:
     """Somebody else's words, marked so that no line of them can pass for ours or the speaker's."""
-    return "\n".join([f"({heading}:)", *(f"> {line}" for line in text.splitlines())])
+    return "\n".join([f"({heading}:)", *as_quotation([text])])
+
+
+def as_quotation(texts: Iterable[str]) -> list[str]:
+    return [f"> {line}" for text in texts for line in text.splitlines()]
+
+
+@functools.lru_cache(2000)
+def moment(seconds: float, zone: str = "") -> str:
+    weekday = f"{datetime.datetime.fromtimestamp(seconds, times.zone(zone)):%a}"
+    return f"{weekday} {times.moment(seconds, zone)}"
+
+
+def folded(file: Passage) -> Passage:
+    """An attached file without its text."""
+    return file._replace(text=FOLDED_FILE)
 
 
 def speaker(turn: Turn) -> str:

@@ -9,7 +9,7 @@ from storage.conversations import Conversation
 from storage.people import Person
 from storage.requests import Request
 from storage.values import CallState
-from tools import Context, Result, resources, tool
+from tools import Context, Internal, Result, resources, tool
 from tools.i18n import _, ngettext, speaking
 from tools.support.times import moment
 
@@ -65,11 +65,10 @@ def _quoted(db: Db, request: Request, context: Context) -> set[str] | None:
 
 
 # Requests may repeat strangers' words, so the result stays untrusted.
-@tool(read_only=True, inside=True, personal=True)
+@tool(read_only=True, inside=True, personal=True, internal=Internal(rare=True))
 async def list_requests(context: Context) -> Result:
-    """List the requests that wait for the user's decision.
-
-    Only the user can decide one. /pending shows them the cards.
+    """List the requests that wait for the user's decision. Only the user can decide one, in
+    /pending.
     """
 
     @speaking(context.requester.language)

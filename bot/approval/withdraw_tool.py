@@ -32,7 +32,7 @@ async def _plan(context: Context, arguments: Arguments) -> Plan:
 
 # With `plants` and no `words`, any untrusted content in the prompt makes it ask.
 @tool(
-    internal=Internal(local=True),
+    internal=Internal(local=True, rare=True),
     plants=True,
     untrusted=False,
     guests=True,
@@ -40,14 +40,8 @@ async def _plan(context: Context, arguments: Arguments) -> Plan:
     title=N_("Withdraw this request?"),
 )
 def withdraw_request(context: Context, number: int) -> Result:
-    """Withdraw one of the user's requests in this conversation, so that it never runs.
-
-    The request must still be waiting, either for a yes or for the later time that it was approved
-    for. Use this when the user no longer wants it, or when you propose a corrected one in its
-    place. It cannot take back what has already been done.
-
-    Args:
-        number: The request's number, which the result of the call that made it gives.
+    """Withdraw one of the user's requests in this conversation, so that it never runs. It must
+    still be waiting, for a yes or for its time. Use this too when you propose a corrected one.
     """
 
     def withdraw(db: Db) -> Result:

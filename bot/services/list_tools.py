@@ -158,6 +158,7 @@ def _planned_person(db: Db, context: Context) -> Person | None:
         confidential=True,
         resource=resources.LISTS,
         words=lambda given: " ".join([given["list"], *given["items"], given["person"]]),
+        rare=True,
     ),
 )
 def add_to_list(
@@ -168,7 +169,7 @@ def add_to_list(
     Args:
         items: Use the user's own words.
         person: Name the member who is to do them, if any.
-        due: Give YYYY-MM-DD, or the local time as YYYY-MM-DDTHH:MM.
+        due: Give YYYY-MM-DD, or YYYY-MM-DDTHH:MM.
     """
 
     def add(db: Db) -> Result:
@@ -194,7 +195,12 @@ def add_to_list(
     return Result(commit=add)
 
 
-@tool(read_only=True, inside=True, untrusted=False, internal=Internal(resource=resources.LISTS))
+@tool(
+    read_only=True,
+    inside=True,
+    untrusted=False,
+    internal=Internal(resource=resources.LISTS, rare=True),
+)
 def show_list(context: Context, list: str = "") -> Result:
     """Show a list's items, or without a name, which lists there are."""
 
@@ -254,6 +260,7 @@ def _meant(waiting: Sequence[Item], text: str, asker: Person) -> Item:
         confidential=True,
         resource=resources.LISTS,
         words=lambda given: " ".join(given["items"]),
+        rare=True,
     ),
 )
 def tick_off(context: Context, list: str, items: Texts) -> Result:

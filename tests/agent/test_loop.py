@@ -84,6 +84,7 @@ async def test_turns_keep_their_order_and_chats_do_not_wait(bot, model, member, 
 async def test_history_is_cut_only_between_turns(world, model, member, monkeypatch):
     monkeypatch.setattr("bot.agent.summaries.Summaries.is_due", lambda *_: False)
     await world.start(SAYSO_HISTORY_TOKENS="700")
+    monkeypatch.setattr("bot.agent.folding.saving", lambda turn: 0)
     for number in range(6):
         model.script(weather())
         await member.says(f"Question {number}")

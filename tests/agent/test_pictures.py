@@ -2,6 +2,7 @@
 
 import base64
 
+from bot.agent.folding import MOST_PICTURE_TURNS
 from tests.doubles.model import call
 from tests.world import GROUP
 
@@ -42,7 +43,7 @@ async def test_a_reply_to_our_own_picture_shows_it(bot, model, member):
 
 async def test_the_model_can_look_at_an_old_photo(bot, model, member):
     await member.says(document=member.file(b"old pixels", file_name="scan", mime_type="image/png"))
-    for _ in range(4):
+    for _ in range(MOST_PICTURE_TURNS):
         await member.says("And?")
     assert not saw(model, b"old pixels")
     await member.gets(call("read_file", name="scan.png"))

@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from bot.agent.folding import MOST_PICTURE_TURNS
 from tests.doubles.model import Fail, Model, call, say
 from tests.doubles.telegram import TOKEN
 from tests.world import KEY
@@ -34,10 +35,11 @@ async def test_another_endpoint_can_listen(world, member):
 async def test_a_photo_goes_as_bytes_for_a_few_turns(world, model, member, api):
     await world.start(SAYSO_MODEL_API=api)
     await member.says(photo=[member.file(b"pixels")], caption="What is this?")
-    for _ in range(4):
+    for _ in range(MOST_PICTURE_TURNS):
         await member.says("And?")
     sent = [base64.b64encode(b"pixels").decode() in str(request.body) for request in model.requests]
-    assert sent == [True] * 4 + [False] and TOKEN not in str(model.requests[0].body)
+    assert sent == [True] * MOST_PICTURE_TURNS + [False]
+    assert TOKEN not in str(model.requests[0].body)
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,6 @@ async def test_tables_are_queried_in_their_own_conversation_only(bot, model, mem
     for sql in ("delete from orders_2026", f"attach '{bot.home}/sayso.db' as people"):
         assert "not allowed" in await member.gets(call("query_files", sql=sql))
     assert "there are none" in await member2.gets(summing)
-    assert "query_files" not in model.last.tools
 
 
 async def test_an_ambiguity_is_told_and_never_summed(bot, member):

@@ -48,8 +48,8 @@ def calculate(expression: str) -> str:
     """Work out an arithmetic expression exactly.
 
     Args:
-        expression: Write plain numbers, without units or thousands separators. You can use + - * /
-            ^, % for a remainder, pi, e, round, floor, ceil, abs, min, max, sqrt, ln, log10 and exp.
+        expression: Use plain numbers without units or separators, + - * / ^ %, pi, e, round, floor,
+            ceil, abs, min, max, sqrt, ln, log10 and exp.
     """
     source = " ".join(expression.translate(SIGNS).split())
     if len(source) > LONGEST:

@@ -18,6 +18,7 @@ from tools.builtin.files.tools import query_files, read_file
 from tools.builtin.library.tools import search_library
 from tools.builtin.mail.catalogue import mail_tools
 from tools.builtin.memory import forget, remember, search_history
+from tools.builtin.recall import recall
 from tools.builtin.reminders import (
     cancel_reminder,
     list_reminders,
@@ -91,7 +92,7 @@ def built_in_tools(settings: ToolSettings, http: Http, pool: Pool) -> list[Tool]
         tools += database_tools(settings.sql_url, settings.sql_write)
     tools += [calculate, make_table, make_chart, make_document, remember, forget, search_history]
     tools += [set_reminder, schedule_task, list_reminders, move_reminder, cancel_reminder]
-    tools += [set_timezone, read_file, query_files, search_library]
+    tools += [set_timezone, read_file, query_files, search_library, recall]
     # Last, and described as the fallback: otherwise a small model searches for everything.
     search = search_tool(http, settings.searxng_url, settings.brave_key)
     return [*tools, page_tool(settings.fetch_allow), search]

@@ -36,10 +36,8 @@ _KEEPS_NOTES: dict[str, Any] = {
 
 @tool(**_KEEPS_NOTES, guests=True, title=N_("Remember this?"))
 def remember(context: Context, fact: str) -> Result:
-    """Save a lasting fact about the user or this chat as a note.
-
-    Args:
-        fact: State the fact in one short, complete sentence, in the user's own words.
+    """Save a lasting fact about the user or this chat as a note. Use one short, complete sentence
+    in the user's own words.
     """
     note = " ".join(fact.split())
     if not 0 < len(note) <= LONGEST_NOTE:
@@ -58,11 +56,7 @@ def remember(context: Context, fact: str) -> Result:
 
 @tool(**_KEEPS_NOTES, title=N_("Forget this note?"))
 def forget(context: Context, fact: str) -> Result:
-    """Delete one of this chat's saved notes.
-
-    Args:
-        fact: Quote the note, or enough of it to match no other.
-    """
+    """Delete one of this chat's saved notes. Quote enough of it to match no other."""
 
     def drop(db: Db) -> Result:
         chat = conversations.get(db, context.conversation)
@@ -110,7 +104,7 @@ def _excerpt(text: str, word: str, length: int) -> str:
     return text[start : start + length].strip()
 
 
-@tool(read_only=True, inside=True, guests=True)
+@tool(read_only=True, inside=True, guests=True, internal=Internal(rare=True))
 async def search_history(context: Context, query: str) -> Result:
     """Search this chat's earlier messages and your earlier actions, such as mail that you sent.
 

@@ -78,16 +78,13 @@ _SCHEDULES = Internal(local=True, schedules=True, words=_words, undo=unschedule)
 def set_reminder(
     context: Context, text: str, at: str = "", cron: str = "", person: str = "", repeat: str = ""
 ) -> Result:
-    """Set a reminder for the user or for somebody else in this chat.
-
-    Give either at or cron.
+    """Set a reminder for the user or for somebody else in this chat. Give either at or cron.
 
     Args:
-        text: This text is sent as it is when the time comes.
-        at: For one reminder, give the user's local time as YYYY-MM-DDTHH:MM with no Z, or a delay
-            such as "in 5 minutes".
-        cron: To repeat, give five cron fields in the user's local time, such as 0 8 * * 1-5.
-        person: Name the person to remind, or say everybody. Leave this out for the user.
+        text: This is sent as it is.
+        at: Give local time as YYYY-MM-DDTHH:MM with no Z, or a delay such as "in 2 hours".
+        cron: To repeat, give five cron fields in local time, such as 0 8 * * 1-5.
+        person: Leave this out for the user, or give a name, or everybody.
         repeat: To repeat from at onwards, give an RRULE, such as FREQ=WEEKLY;INTERVAL=2.
     """
     return Result(commit=partial(_schedule, context, text, Timing(at, cron, repeat), person, False))
@@ -98,31 +95,28 @@ def set_reminder(
     untrusted=False,
     title=N_("Schedule this task?"),
     card=_card,
-    internal=dataclasses.replace(_SCHEDULES, resource=resources.TASKS),
+    internal=dataclasses.replace(_SCHEDULES, resource=resources.TASKS, rare=True),
 )
 def schedule_task(
     context: Context, text: str, at: str = "", cron: str = "", repeat: str = ""
 ) -> Result:
-    """Schedule a task for the assistant to carry out later, once or repeatedly.
-
-    Give either at or cron.
+    """Schedule a task for the assistant to carry out later, once or repeatedly. Give either at or
+    cron.
 
     Args:
-        text: Write the instruction to yourself. Its runs do not see this chat, so make it stand
-            alone, with every address, name and detail that it needs.
-        at: For one run, give the user's local time as YYYY-MM-DDTHH:MM with no Z, or a delay such
-            as "in 2 hours".
-        cron: To repeat, give five cron fields in the user's local time, such as 0 8 * * 1-5.
-        repeat: To repeat from at onwards, give an RRULE, such as FREQ=WEEKLY;INTERVAL=2.
+        text: Write the instruction to yourself. Its runs do not see this chat, so include every
+            address, name and detail.
+        at: Give local time as YYYY-MM-DDTHH:MM with no Z, or a delay such as "in 2 hours".
+        cron: To repeat, give five cron fields in local time.
+        repeat: To repeat from at onwards, give an RRULE.
     """
     return Result(commit=partial(_schedule, context, text, Timing(at, cron, repeat), "", True))
 
 
 @tool(read_only=True, inside=True, guests=True, untrusted=False)
 async def list_reminders(context: Context) -> Result:
-    """List the user's reminders, tasks, watches and filters in this chat.
-
-    Call this to find the number of one to move or cancel. In a group, an admin gets everybody's.
+    """List the user's reminders, tasks, watches and filters in this chat. It gives the numbers
+    by which to move or cancel them. In a group, an admin gets everybody's.
     """
 
     @speaking(context.requester.language)
@@ -198,11 +192,7 @@ _CHANGES: dict[str, Any] = {
 
 @tool(**_CHANGES, internal=Internal(local=True, undo=_restore), title=N_("Cancel this?"))
 def cancel_reminder(context: Context, number: int) -> Result:
-    """Cancel a reminder, task, watch or filter by its number.
-
-    Args:
-        number: Give its number, as list_reminders shows it.
-    """
+    """Cancel a reminder, task, watch or filter by its number."""
 
     def cancel(db: Db) -> Result:
         reminder = _own(db, context, number)
@@ -222,21 +212,17 @@ def cancel_reminder(context: Context, number: int) -> Result:
         local=True,
         schedules=True,
         undo=_move_back,
-        after=["set_reminder", "schedule_task", "list_reminders"],
+        rare=True,
     ),
 )
 def move_reminder(
     context: Context, number: int, at: str = "", cron: str = "", repeat: str = ""
 ) -> Result:
-    """Move a reminder or task to another time.
-
-    Give either at or cron. One that repeats needs cron, or at with repeat.
+    """Move a reminder or task to another time. One that repeats needs cron (five fields), or at
+    with repeat (an RRULE).
 
     Args:
-        number: Give its number, as list_reminders shows it.
-        at: Give the new local time as YYYY-MM-DDTHH:MM with no Z, or a delay such as "in 2 hours".
-        cron: Give the new schedule as five cron fields in the user's local time.
-        repeat: To repeat from at onwards, give an RRULE.
+        at: Give local time as YYYY-MM-DDTHH:MM with no Z, or a delay such as "in 2 hours".
     """
 
     def move(db: Db) -> Result:
@@ -267,15 +253,12 @@ def move_reminder(
         labels={"zone": N_("Time zone")},
         words=lambda arguments: arguments["zone"].rpartition("/")[2],
         undo=lambda db, _conversation, person, zone: people.change(db, person, zone=zone),
+        rare=True,
     ),
 )
 def set_timezone(context: Context, zone: str) -> Result:
-    """Save the user's time zone for reminders and times.
-
-    Use only a zone or place that the user gave, and never guess.
-
-    Args:
-        zone: Give an IANA name, such as Europe/Berlin.
+    """Save the user's time zone for reminders and times. Give the IANA name, such as Europe/Berlin,
+    of a zone or place that the user gave. Never guess.
     """
     if not (name := times.find_zone(zone)):
         raise ToolError("Give a name such as Europe/Berlin.")

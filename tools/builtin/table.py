@@ -5,9 +5,9 @@ import json
 import re
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from tools import File, Result, ToolError, tool
+from tools import File, Internal, Result, ToolError, tool
 from tools.documents import report_file
 from tools.support.text import aligned
 
@@ -16,13 +16,11 @@ MOST_SHOWN = 60  # A table with more rows is sent as a file.
 
 
 class Column(BaseModel, extra="forbid"):
-    name: str = Field(description="This is the heading of the column.")
-    type: Literal["text", "number", "money", "date"] = Field(
-        "text", description="Every value in the column is checked against this type."
-    )
+    name: str
+    type: Literal["text", "number", "money", "date"] = "text"
 
 
-@tool(read_only=True, inside=True, guests=True, untrusted=False)
+@tool(read_only=True, inside=True, guests=True, untrusted=False, internal=Internal(rare=True))
 def make_table(
     columns: list[Column],
     rows: list[list[Cell]],
@@ -32,11 +30,8 @@ def make_table(
     """Make a table or a spreadsheet. The user gets it directly, so do not repeat its rows.
 
     Args:
-        columns: List the table's columns from left to right.
-        rows: Each row has one value for each column. Write dates in ISO form, and null for a
-            value that is unknown.
-        format: Choose chat to show the table in a message, or csv or json to send a file.
-        file_name: Give a name that ends in .csv, .xlsx or .json to send a file of that kind.
+        rows: Give one value for each column: dates in ISO form, and null if it is unknown.
+        file_name: To send a file, give a name that ends in .csv, .xlsx or .json.
     """
     names = [column.name for column in columns]
     if not names or len(set(names)) < len(names):

@@ -93,8 +93,7 @@ def weather_tool(http: Http, server: str | None, key: str) -> Tool:
         Args:
             location: Name a city, with its region or country if known ("Boston, MA"), or give
                 "lat,lon".
-            unit: Choose the unit of temperature. Fahrenheit also gives the wind in mph.
-            days: The forecast covers this many days, counting today.
+            days: Count today too.
         """
         place, caveat = await meteo.locate(location, context.requester.language)
         spot = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}

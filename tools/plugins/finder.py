@@ -1,7 +1,7 @@
-"""Keeps the prompt small when plugins offer many tools.
+"""`find_tools`, which searches the tools that a prompt does not list.
 
-Above `MOST_LISTED` plugin tools, the model is shown `find_tools` and only those plugin tools that
-it has recently found or used.
+Those are the plugins' tools, if there are more than `MOST_LISTED`, and the rarer built-in tools, if
+the model's context is small. `bot/agent/tool_list.py` chooses what is listed.
 """
 
 import dataclasses
@@ -10,14 +10,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from storage.turns import Turn
 from tools import Context, Tool, tool
 
 FINDER = "find_tools"
 MOST_LISTED = 30
 FOUND = 8  # One search returns up to this many tools.
-REMEMBERED = 24  # This many recently found or used tools stay in the prompt.
-RECENT_TURNS = 3
 
 
 def finder(plugins: Sequence[str], every: Callable[[], Mapping[str, Tool]]) -> Tool:
@@ -25,17 +22,35 @@ def finder(plugins: Sequence[str], every: Callable[[], Mapping[str, Tool]]) -> T
 
     @tool(read_only=True, guests=True, untrusted=False, inside=True)
     async def find_tools(context: Context, query: str) -> str:
-        """Find more tools among those that the plugins offer.
+        """Find more tools than those that are listed.
 
         Args:
             query: Say what you need to do, in a few English words.
         """
-        found = search(query, [t for t in every().values() if t.plugin and t.name in context.tools])
-        lines = [f"{match.name}: {match.description[:200]}" for match in found]
+        theirs = (one for one in every().values() if one.name in context.tools)
+        found = search(query, [one for one in theirs if _may_be_unlisted(one)])
+        lines = [f"{match.name}: {' '.join(match.description.split())[:200]}" for match in found]
         return "\n".join([*lines, "You can call these now."] if lines else ["Try other words."])
 
+    if not plugins:
+        return find_tools
     description = f"{find_tools.description} The plugins are: {', '.join(plugins)[:400]}."
     return dataclasses.replace(find_tools, description=description)
+
+
+def naming(find_tools: Tool, rare: Sequence[Tool]) -> Tool:
+    """`find_tools` with the names of these tools, so that the model knows what it can look for."""
+    description = f"{find_tools.description} They include {', '.join(one.name for one in rare)}."
+    return dataclasses.replace(find_tools, description=description) if rare else find_tools
+
+
+def names_in(result: str) -> list[str]:
+    """The names of the tools that a search found."""
+    return re.findall(r"(?m)^([\w-]+):", result)
+
+
+def _may_be_unlisted(one: Tool) -> bool:
+    return bool(one.plugin) or one.internal.rare or one.internal.with_files
 
 
 def search(query: str, tools: Sequence[Tool]) -> list[Tool]:
@@ -55,23 +70,6 @@ def search(query: str, tools: Sequence[Tool]) -> list[Tool]:
     return [
         tools[place] for place in sorted(scores, key=lambda p: -scores[p])[:FOUND] if scores[place]
     ]
-
-
-def listed(tools: Sequence[Tool], history: Sequence[Turn]) -> list[Tool]:
-    """Return the tools whose schemas go into the prompt. The model may still call any other."""
-    if any(t.plugin and t.name == FINDER for t in tools):  # A plugin has taken the search's name.
-        return list(tools)
-    if sum(bool(t.plugin) for t in tools) <= MOST_LISTED:
-        return [t for t in tools if t.name != FINDER]
-    turn = history[-1]
-    names = [history[-1].must_call]
-    recent = [past for past in history[:-RECENT_TURNS] if past.id == turn.about] + list(
-        history[-RECENT_TURNS:]
-    )
-    for call in reversed([c for past in recent for step in past.steps for c in step.calls]):
-        names += re.findall(r"(?m)^([\w-]+):", call.result) if call.tool == FINDER else [call.tool]
-    chosen = list(dict.fromkeys(names))[: REMEMBERED + 1]
-    return [t for t in tools if not t.plugin or t.name in chosen]
 
 
 def _stems(text: str) -> set[str]:

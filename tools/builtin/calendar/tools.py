@@ -122,7 +122,7 @@ def calendar_tools(pool: Pool) -> list[Tool]:
 
     @tool(
         **reads,
-        internal=internal(resource=resources.BUSY_TIMES, colleagues="people"),
+        internal=internal(resource=resources.BUSY_TIMES, colleagues="people", rare=True),
         plan=functools.partial(availability.plan, pool),
     )
     async def find_free_time(
@@ -237,7 +237,9 @@ def calendar_tools(pool: Pool) -> list[Tool]:
         return await changes.apply(pool, context)
 
     # Whoever sends an invitation chooses its organizer, so a yes here makes nobody trusted.
-    answers = writes | {"internal": dataclasses.replace(writes["internal"], vouches=False)}
+    answers = writes | {
+        "internal": dataclasses.replace(writes["internal"], vouches=False, rare=True)
+    }
 
     @tool(title=N_("Answer this invitation?"), plan=plan, destinations=["told"], **answers)
     async def answer_invitation(

@@ -18,9 +18,9 @@ TITLE_BREAKS = 3  # Any further line breaks in a title become spaces.
 
 
 class Series(BaseModel, extra="forbid", allow_inf_nan=False):
-    name: str = Field(description="The legend shows this name for the series.")
+    name: str
     values: list[float | None] = Field(
-        description="Give one number for each label, or null where it is unknown."
+        description="Give one number for each label, or null if it is unknown."
     )
 
 
@@ -31,26 +31,25 @@ class Series(BaseModel, extra="forbid", allow_inf_nan=False):
     untrusted=False,
     timeout=90,
     status=N_("Drawing the chart…"),
-    internal=Internal(example=N_("Chart our sales: May 120, June 180, July 150")),
+    internal=Internal(example=N_("Chart our sales: May 120, June 180, July 150"), rare=True),
 )
 async def make_chart(
-    kind: Annotated[Kind, design.KIND],
-    title: Annotated[str, design.TITLE],
+    kind: Kind,
+    title: str,
     labels: list[str | int | float],
     series: list[Series],
-    stacked: Annotated[bool, design.STACKED] = False,
-    horizontal: Annotated[bool, design.HORIZONTAL] = False,
-    label_axis_title: Annotated[str, design.LABEL_AXIS_TITLE] = "",
-    value_axis_title: Annotated[str, design.VALUE_AXIS_TITLE] = "",
+    stacked: bool = False,
+    horizontal: bool = False,
+    label_axis_title: str = "",
+    value_axis_title: str = "",
     second_axis: Annotated[str, design.SECOND_AXIS] = "",
 ) -> File:
-    """Draw a bar, line, pie or scatter chart. The picture is sent to the chat. If the numbers come
-    from a query, use that query tool's `chart` argument instead of retyping them.
+    """Draw a bar, line, pie or scatter chart. It is sent to the chat. For a query's numbers, use
+    that query tool's `chart` argument instead.
 
     Args:
-        labels: These name the bars, points or slices. ISO dates make a date axis. In a scatter
-            chart they are the x values.
-        series: Each series is one set of bars, one line or one set of points. A pie takes one.
+        labels: These name the bars, points or slices, or are a scatter chart's x values. ISO dates
+            make a date axis.
     """
     texts = [str(label) for label in labels]
     chosen = Design(

@@ -12,26 +12,17 @@ Kind = Literal["bar", "line", "pie", "scatter"]
 Values = list[float | None]
 Figures = list[tuple[str, Values]]  # Each series' name, and its value for each label.
 
-# `make_chart` takes these as arguments of its own, so it shares their descriptions.
-KIND = Field(description="Choose the kind of chart to draw.")
-TITLE = Field(description="This is written above the chart.")
-STACKED = Field(description="Set this to stack the series' bars on one another.")
-HORIZONTAL = Field(description="Set this to lay the bars sideways, which suits long labels.")
-LABEL_AXIS_TITLE = Field(description="This says what the labels are, such as Month.")
-VALUE_AXIS_TITLE = Field(description="This says what the values measure, such as Sales (€).")
-SECOND_AXIS = Field(
-    description="Name a series in another unit to give it its own axis on the right. "
-    "Over bars it is drawn as a line."
-)
+# `make_chart` takes the design's fields as arguments of its own, so it shares this description.
+SECOND_AXIS = Field(description="Name a series in another unit to give it its own axis.")
 
 
 class Design(BaseModel, extra="forbid"):
-    kind: Annotated[Kind, KIND]
-    title: Annotated[str, TITLE]
-    stacked: Annotated[bool, STACKED] = False
-    horizontal: Annotated[bool, HORIZONTAL] = False
-    label_axis_title: Annotated[str, LABEL_AXIS_TITLE] = ""
-    value_axis_title: Annotated[str, VALUE_AXIS_TITLE] = ""
+    kind: Kind
+    title: str
+    stacked: bool = False
+    horizontal: bool = False
+    label_axis_title: str = ""
+    value_axis_title: str = ""
     second_axis: Annotated[str, SECOND_AXIS] = ""
 
     def check(self, labels: list[str], series: Figures) -> None:

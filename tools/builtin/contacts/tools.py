@@ -149,7 +149,7 @@ def contact_tools(pool: Pool) -> list[Tool]:
         return dataclasses.replace(plan, fields=fields, arguments=arguments)
 
     @tool(
-        internal=internal(restricted=True, resource=resources.CONTACT_CHANGES),
+        internal=internal(restricted=True, resource=resources.CONTACT_CHANGES, rare=True),
         title=N_("Add to the contacts?"),
         destinations=["email", "added"],
         plan=plan_adding,
@@ -164,13 +164,8 @@ def contact_tools(pool: Pool) -> list[Tool]:
         file: str = "",
         added: Added = [],  # noqa: B006
     ) -> Result:
-        """Add somebody to the contacts. Give a name with an email or a phone, or else a file.
-
-        Args:
-            name: The person's full name.
-            email: Their email address.
-            phone: Their phone number.
-            file: The name of a .vcf file in this chat. All of its contacts are added.
+        """Add somebody to the contacts. Give a name with an email or a phone, or else the name of a
+        .vcf file in this chat.
         """
         new = await only_new(context, [Contact(*one) for one in context.planned])
         return _added(await (await book(context)).add(new), len(new))
@@ -278,19 +273,13 @@ async def _plan_removing(context: Context, given: Arguments) -> Plan:
 
 
 @tool(
-    internal=Internal(
-        restricted=True, resource=resources.CONTACT_CHANGES, after=["find_contact", "add_contact"]
-    ),
+    internal=Internal(restricted=True, resource=resources.CONTACT_CHANGES, rare=True),
     title=N_("Remove from the contacts?"),
     plan=_plan_removing,
     untrusted=False,
 )
 def remove_contact(context: Context, name: str) -> Result:
-    """Remove somebody from the contacts.
-
-    Args:
-        name: The contact's exact name, as find_contact gives it.
-    """
+    """Remove somebody from the contacts. Give the exact name, as find_contact shows it."""
 
     def drop(db: Db) -> Result:
         contacts.remove(db, [fields[0] for fields in context.planned])

@@ -1,6 +1,6 @@
 """The `make_document` tool, which has a worker turn Markdown into a PDF or a Word file."""
 
-from tools import File, ToolError, tool
+from tools import File, Internal, ToolError, tool
 from tools.documents import report_file
 from tools.workers import worker
 
@@ -9,13 +9,20 @@ FORMATS = ("pdf", "docx")
 MOST_CHARACTERS = 100_000
 
 
-@tool(read_only=True, inside=True, guests=True, untrusted=False, timeout=90)
+@tool(
+    read_only=True,
+    inside=True,
+    guests=True,
+    untrusted=False,
+    timeout=90,
+    internal=Internal(rare=True),
+)
 async def make_document(file_name: str, markdown: str) -> File:
     """Make a PDF or a Word file, such as a letter or a quote. It is sent to the chat.
 
     Args:
         file_name: This must end in .pdf or .docx.
-        markdown: This is the whole text. It may have headings, lists and tables, but no pictures.
+        markdown: It may have headings, lists and tables, but no pictures.
     """
     name = report_file.named(file_name, "document", "pdf", FORMATS)
     if len(markdown) > MOST_CHARACTERS:

@@ -27,12 +27,11 @@ SECONDS_TO_LOAD = 15  # A query's worker gets this much more, to load the tables
     timeout=SECONDS_TO_READ + 30,
 )
 async def read_file(context: Context, name: str, part: int = 1, page: int = 0) -> Result:
-    """Read a document that was sent here. It also shows you a picture from this chat again.
+    """Read a document that was sent here. A long text comes in numbered parts. It also shows you a
+    picture from this chat again.
 
     Args:
-        name: Give the file's name exactly as this chat has it.
-        part: A long text comes in parts. Give the number of the part to read.
-        page: Give a page number to see that page of a PDF or a scan as a picture.
+        page: Give a number to see that page of a PDF as a picture.
     """
     kept = await context.store.read(files.listing, context.conversation)
     if name not in kept:
@@ -68,16 +67,14 @@ async def query_files(
     file_name: str = "",
     chart: Design | None = None,
 ) -> Result:
-    """Answer questions from spreadsheets that were sent here. It runs one query on their tables,
-    and returns up to 200 rows. Use it for every total, and never add up by hand.
+    """Answer questions from spreadsheets that were sent here. It runs one SQLite SELECT, and
+    returns up to 200 rows. Use it for every total, and never add up by hand.
 
     Args:
-        sql: Write one SELECT statement in SQLite's dialect.
         as_file: Set this to send the rows to the chat as a file.
-        file_name: This names the file, and must end in .csv or .xlsx.
-        chart: Give this to send the rows to the chat as a chart. Select the labels first and
-            then a column of numbers for each series; or select a label, a series' name (as
-            text) and a number.
+        file_name: This must end in .csv or .xlsx.
+        chart: This sends the rows as a chart. Select labels and then numbers for each series, or a
+            label, a series' name and a number.
     """
     file_name = query_rows.name_for(sql, as_file, file_name)
     kept = await context.store.read(files.listing, context.conversation)

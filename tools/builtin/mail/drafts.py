@@ -19,7 +19,9 @@ from tools.i18n import N_
 def draft_tool(pool: Pool) -> Tool:
     """Make `save_draft`. A draft needs a From line, so `main` serves it only if it has one."""
     main = pool.main
-    options = Internal(resource=resources.MAIL_CHANGES, ids=["reply_to"], audited=["subject"])
+    options = Internal(
+        resource=resources.MAIL_CHANGES, ids=["reply_to"], audited=["subject"], rare=True
+    )
     options = access.mailbox_options(main, options)
 
     async def plan(context: Context, mail: dict[str, Any]) -> Plan:

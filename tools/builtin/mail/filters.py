@@ -59,7 +59,10 @@ def filter_tool(pool: Pool) -> Tool:
     """Make `filter_mail`."""
     main = pool.main
     options = Internal(
-        resource=resources.FILTERS, schedules=True, amounts_to=lambda _call: ("move_mail", {})
+        resource=resources.FILTERS,
+        schedules=True,
+        amounts_to=lambda _call: ("move_mail", {}),
+        rare=True,
     )
 
     async def plan(context: Context, call: Arguments) -> Plan:

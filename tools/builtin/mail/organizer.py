@@ -40,7 +40,7 @@ Ids = Annotated[list[str], pydantic.BeforeValidator(as_list), pydantic.AfterVali
 def organizer_tools(pool: Pool) -> list[Tool]:
     """Make `move_mail` and `mark_mail`."""
     main = pool.main
-    options = Internal(resource=resources.MAIL_CHANGES, ids=["ids"])
+    options = Internal(resource=resources.MAIL_CHANGES, ids=["ids"], rare=True)
     shared: dict[str, Any] = {
         "internal": access.mailbox_options(main, options),
         "untrusted": False,

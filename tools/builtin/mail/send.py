@@ -199,16 +199,13 @@ def mail_tool(pool: Pool) -> Tool:
         """Send a mail, now or later, with files from this chat. Never guess an address.
 
         Args:
-            to: The recipients' email addresses.
-            subject: The subject, on one line.
-            body: The message, as plain text. Write no signature: the user's own is added.
-            cc: The addresses that get a visible copy.
-            attachments: The names of files in this chat to attach.
-            bcc: The addresses that get a hidden copy.
-            send_at: To send it later, give the user's local time as YYYY-MM-DDTHH:MM with no Z,
-                or a delay such as "in 2 hours".
-            reply_to: The id of the mail that this one answers, which is then quoted. With it,
-                leave out `to` and `subject`.
+            to: Give email addresses.
+            body: Write plain text with no signature: the user's own is added.
+            attachments: Give the files' names.
+            send_at: To send it later, give local time as YYYY-MM-DDTHH:MM with no Z, or a delay
+                such as "in 2 hours".
+            reply_to: The id of the mail that this one answers, which is then quoted. With it, leave
+                out `to` and `subject`.
             forward: The id of a mail to forward below the body, with its attachments.
         """
         words = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}

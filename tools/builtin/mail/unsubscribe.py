@@ -53,6 +53,7 @@ def unsubscribe_tool(pool: Pool, allowed_hosts: Sequence[str]) -> Tool:
         ids=["ids"],
         from_connection=[DESTINATIONS],
         amounts_to=_as_mail,
+        rare=True,
     )
 
     @tool(

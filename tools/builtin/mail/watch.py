@@ -32,6 +32,7 @@ def watch_tool(pool: Pool) -> Tool:
         words=lambda watch: f"{watch['text']} {watch['sender']} {watch['instruction']}",
         undo=unschedule,
         labels={"once": N_("Only the first mail")},
+        rare=True,
     )
 
     @tool(

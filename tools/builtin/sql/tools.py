@@ -125,7 +125,7 @@ def database_tools(url: str, writable: bool) -> list[Tool]:
 
     @tool(
         needs_admin=True,
-        internal=Internal(resource=resources.DATABASE_CHANGES),
+        internal=Internal(resource=resources.DATABASE_CHANGES, rare=True),
         plan=count_rows,
         marks_point_of_no_return=True,
         depends_on=depends_on,

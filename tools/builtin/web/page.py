@@ -27,11 +27,8 @@ def page_tool(allowed_hosts: Sequence[str]) -> Tool:
         internal=Internal(labels={"url": N_("Page"), "part": N_("Part")}),
     )
     async def read_page(context: Context, url: str, part: int = 1) -> Result:
-        """Read the text of a web page or an online PDF.
-
-        Args:
-            url: Give the URL exactly as you saw it.
-            part: A long page comes in parts. Ask for a later one by its number.
+        """Read the text of a web page or an online PDF. Give the URL exactly as you saw it. A long
+        page comes in numbered parts.
         """
         # Guests may not read the allowed private hosts, which hold the operator's data.
         page = await fetch(url, () if context.requester.role == "guest" else allowed_hosts)

@@ -60,9 +60,7 @@ def search_tool(http: Http, searxng_url: str | None, brave_key: str) -> Tool:
         """Search the web for news and facts that no other tool gives.
 
         Args:
-            query: Give the words that you would type into a search engine.
-            news: Set this to search only news articles.
-            recency: This limits results to the last day, week, month or year.
+            news: Set this to search only news.
         """
         entries: list[str] = []
         sources = []
