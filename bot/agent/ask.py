@@ -88,17 +88,21 @@ class Asker:
         list loses the cache, so it is sent only to a server that has shown the need.
         """
         if not asked.must_call:
-            return await self.model.answer(asked, progress)
+            return await self._send(asked, progress)
         only = [tool for tool in asked.tools if tool.name == asked.must_call]
         narrowed = dataclasses.replace(asked, tools=only, must_call=only[0].name if only else None)
         if asked.model in self._wayward or not only:
-            return await self.model.answer(narrowed, progress)
-        first = await self.model.answer(asked, lambda text: None)
+            return await self._send(narrowed, progress)
+        first = await self._send(asked, lambda text: None)
         if {call.name for call in first.calls} == {asked.must_call}:
             return first
         self._wayward.add(asked.model)
-        second = await self.model.answer(narrowed, progress)
+        second = await self._send(narrowed, progress)
         return dataclasses.replace(second, usage=first.usage + second.usage)
+
+    async def _send(self, asked: Prompt, progress: Progress) -> Answer:
+        """Every request of a turn goes through here."""
+        return await self.model.answer(asked, progress)
 
     def _fit(self, view: TurnView) -> Fit:
         return Fit(
