@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot import metrics
-from bot.agent import failures, prompt, sizes
+from bot.agent import exchanges, failures, prompt, sizes
 from bot.agent.presence import Presence
 from bot.agent.turn_view import TurnView
 from bot.agent.turn_writer import Fit
@@ -101,8 +101,8 @@ class Asker:
         return dataclasses.replace(second, usage=first.usage + second.usage)
 
     async def _send(self, asked: Prompt, progress: Progress) -> Answer:
-        """Every request of a turn goes through here."""
-        return await self.model.answer(asked, progress)
+        """Every request of a turn goes through here, so that /why can tell of it."""
+        return await exchanges.answer(self.model, asked, progress)
 
     def _fit(self, view: TurnView) -> Fit:
         return Fit(
