@@ -20,7 +20,21 @@ from tests.doubles.model import call, together
 from tests.world import ADMIN, Person, until
 
 CACHED_PRICE = 0.1
-WORDS = ["the", "patient", "booking", "clinic", "Monday", "form", "results", "call", "letter", "dose", "review", "fee", "nurse"]
+WORDS = [
+    "the",
+    "patient",
+    "booking",
+    "clinic",
+    "Monday",
+    "form",
+    "results",
+    "call",
+    "letter",
+    "dose",
+    "review",
+    "fee",
+    "nurse",
+]
 
 
 class Job(NamedTuple):
