@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Sequence
 
-from bot.agent.prompt import Fit
 from bot.agent.turn_view import TurnView
+from bot.agent.turn_writer import Fit
 from bot.chat.outgoing import alert_admins, tell
 from bot.model import Answer, Failure, ModelError
 from storage import Db, calls, people, pictures, turns, usage

@@ -166,7 +166,7 @@ def _sources(
     authors = {id: people.get(db, id) for id in {turn.author for turn in history}}
     for turn in reversed(history):
         author, here = authors[turn.author], not turn.aside
-        for call in reversed(turn.calls):
+        for call in (made.recalled or made for made in reversed(turn.calls)):
             may_quote = _may_quote(conversation, call.resources or ())
             if call.brings_untrusted or call.resources:
                 yield from _in_result(call, tools.get(call.tool), may_quote)

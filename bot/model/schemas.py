@@ -208,6 +208,8 @@ class _Simplifier:
             by_kind.setdefault(_kind(choice), []).append(choice)
         nullable = by_kind.pop("null", None)
         shapes = [self._plain(_either(same), depth) for same in by_kind.values()]
+        if {"type": "number"} in shapes and {"type": "integer"} in shapes:
+            shapes.remove({"type": "integer"})  # Every integer is a number.
         schema = shapes[0] if shapes else {}
         if len(shapes) > 1:
             words = dict.fromkeys(shape.pop("description", "") for shape in shapes)

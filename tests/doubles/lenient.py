@@ -49,21 +49,23 @@ def _from_form(name, value):
 
 
 class Model(model.Model):
-    """Answers any history with the text that `otherwise` gives, streamed or whole."""
+    """Answers any history with the text or the calls that `otherwise` gives, streamed or whole."""
 
     async def _serve(self, http):
         self.requests.append(request := model.Request(await http.json(), http.headers))
         text = await text if inspect.isawaitable(text := self.otherwise(request)) else text
         about = {"id": "chatcmpl-1", "created": 1, "model": request.body["model"]}
+        text, calls = (text, {}) if isinstance(text, str) else (text.text, _tool_calls(text))
+        finish = "tool_calls" if calls else "stop"
         if not request.body.get("stream"):
-            message = {"role": "assistant", "content": text}
-            choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+            message = {"role": "assistant", "content": text} | calls
+            choices = [{"index": 0, "message": message, "finish_reason": finish}]
             whole = {"object": "chat.completion", "choices": choices, "usage": USAGE}
             return web.json_response(about | whole)
         chunks = [
-            model.chunk(role="assistant", content=""),
+            model.chunk(role="assistant", content="", **calls),
             *(model.chunk(content=text[at : at + 24]) for at in range(0, len(text), 24)),
-            model.chunk("stop"),
+            model.chunk(finish),
             {"choices": [], "usage": USAGE},
         ]
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -74,3 +76,11 @@ class Model(model.Model):
                 await response.write(f"data: {json.dumps(event)}\n\n".encode())
             await response.write_eof(b"data: [DONE]\n\n")
         return response
+
+
+def _tool_calls(reply):
+    calls = []
+    for index, made in enumerate(reply.calls):
+        function = {"name": made["name"], "arguments": made["arguments"]}
+        calls.append({"index": index, "id": made["id"], "type": "function", "function": function})
+    return {"tool_calls": calls}
