@@ -93,8 +93,8 @@ def part(db: Db, person_id: PersonId, account: External) -> tuple[PersonId, Pers
         is_its_own = table.c.platform == account.platform
         if account.platform in (WEB, API):  # The person may have another account there.
             is_its_own &= table.c.external_id == account.id
-        there = table.c.person_id == person_id, is_its_own | is_made_for_it
-        db.run(update(table).where(*there).values(person_id=left))
+        going = table.c.person_id == person_id, is_its_own | is_made_for_it
+        db.run(update(table).where(*going).values(person_id=left))
     connections, shares = tables.connections.c, tables.shares.c
     brought = connections.owner == person_id, connections.brought_by == account.handle
     db.run(update(tables.connections).where(*brought).values(owner=left))

@@ -5,11 +5,11 @@ A conversation whose `chat` is null is being erased. That lets the work resume a
 
 from sqlalchemy import delete, select, update
 
-from storage import blobs, files
+from storage import blobs, files, web_messages
 from storage.conversations import Conversation
 from storage.engine.db import Db, Lane
 from storage.engine.store import Store
-from storage.ids import ConversationId
+from storage.ids import WEB, ConversationId
 from storage.tables import calls, cards, conversations, outbox, reminders, requests, turns
 from storage.tables import files as file_rows
 from storage.values import TurnState
@@ -31,6 +31,9 @@ def begin(db: Db, conversation: Conversation) -> None:
     db.run(delete(outbox).where(outbox.c.card_id.in_(theirs)))
     here = outbox.c.chat == conversation.chat.id, outbox.c.topic == conversation.topic
     db.run(delete(outbox).where(*here, ~outbox.c.is_edit, outbox.c.card_id.is_(None)))
+    if conversation.chat.platform == WEB:  # Here the chat's own messages are ours to erase.
+        db.run(delete(outbox).where(*here, outbox.c.is_edit))
+        web_messages.erase(db, conversation.place)
     # Delete first whatever could still start new work.
     of_it = (turns.c.conversation_id == conversation.id) | (turns.c.aside == conversation.id)
     db.run(delete(turns).where(turns.c.state == TurnState.OPEN, of_it))
@@ -51,7 +54,7 @@ async def sweep(store: Store, _key: int = 0) -> None:
 def _sweep_batch(db: Db) -> bool:
     """Delete one more batch. Return False if nothing was left to delete."""
     if (conversation_id := db.value(select(conversations.c.id).where(BEING_ERASED))) is None:
-        return blobs.sweep(db)
+        return web_messages.sweep(db) or blobs.sweep(db)
     _delete_some(db, conversation_id)
     return True
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Table, delete, exists, func, select, update
 
-from storage import audit, files, tables
+from storage import audit, files, tables, web_messages
 from storage.calls import UNDER_WAY, WAITING
 from storage.engine.db import Db
 from storage.engine.store import Store
@@ -25,6 +25,8 @@ async def prune(store: Store, days: float) -> None:
             while await store.write(prune_some, cutoff, after + 1, last):
                 pass
             after = last
+    while await store.write(web_messages.prune, cutoff):
+        pass
 
 
 def _end_of_batch(db: Db, table: Table, after: int) -> int:

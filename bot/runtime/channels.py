@@ -8,6 +8,7 @@ from bot.chat.platform import Platform, PlatformError, Refused, RetryAfter, Unav
 from bot.chat.rates import Rates
 from bot.runtime.backoff import Backoff
 from bot.settings import SettingsError
+from storage.ids import API, WEB
 from storage.values import Attachment
 from tools import ToolError
 from tools.i18n import _
@@ -32,15 +33,22 @@ class Channel:
         self._refusal = ""
         self.crashes = Backoff(platform.title, LONGEST_AFTER_CRASH)
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is a chat service. The web chat and the API are part of Sayso, and never out.
+
+        They therefore do not count when it is asked whether any platform works.
+        """
+        return self.platform.name not in (WEB, API)
+
     def give_up(self, error: Refused) -> None:
         """Take the platform out of service until a restart. If no other is left, Sayso stops."""
         self._refusal = str(error)
         self.connected.clear()
         self.refused.set()
-        if self.may_stop_sayso and all(one.refused.is_set() for one in self._all.values()):
-            raise SettingsError(
-                "\n".join(channel._refusal for channel in self._all.values())
-            ) from None
+        remote = [channel for channel in self._all.values() if channel.is_remote]
+        if self.may_stop_sayso and all(channel.refused.is_set() for channel in remote):
+            raise SettingsError("\n".join(channel._refusal for channel in remote)) from None
         log.error("%s is out of service: %s", self.platform.title, error)
 
     async def recover(self, error: Exception) -> None:

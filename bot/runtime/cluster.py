@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from bot.runtime import app as wiring
+from bot.runtime import web_chat
 from bot.runtime.previews import Previews
 from bot.runtime.relay import Announcer, Relay
 from storage import Lane
@@ -64,6 +65,8 @@ async def _listen(
             async for message in line.hear(1):
                 if "work" in message:
                     relay.take(message)
+                if "board" in message and message["origin"] != postgres.PROCESS:
+                    web_chat.hear(app, message["board"])
                 for lane, key in message.get("wakes", ()):
                     if lane == Lane.INTERRUPT:
                         await interrupt(key)
@@ -82,7 +85,8 @@ async def _listen(
 async def _lead(app: wiring.App, lead: Lead, relay: Relay) -> None:
     async def announce() -> None:
         """Log the takeover once a platform is logged in. Until then the start may still fail."""
-        while not any(channel.connected.is_set() for channel in app.channels.values()):
+        remote = [channel for channel in app.channels.values() if channel.is_remote]
+        while remote and not any(channel.connected.is_set() for channel in remote):
             await asyncio.sleep(0.1)
         log.info("This process is now the active one.")
 

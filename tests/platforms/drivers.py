@@ -19,6 +19,7 @@ from tests.doubles import plain, telegram
 from tests.platforms.discord_driver import DiscordDriver
 from tests.platforms.matrix_driver import MatrixDriver
 from tests.platforms.slack_driver import SlackDriver
+from tests.platforms.web_driver import WebDriver
 from tools.support.http import Http
 
 
@@ -207,4 +208,4 @@ class PlainDriver:
         yield Unavailable
 
 
-DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver, SlackDriver, DiscordDriver, MatrixDriver]
+DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver, SlackDriver, DiscordDriver, MatrixDriver, WebDriver]
