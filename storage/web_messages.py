@@ -58,6 +58,7 @@ _COUNTS = Prepared(
     )
 )
 _FILES = select(*columns(web_files, File))
+_FILES_IN_TOPICS = web_files.join(web_messages).join(web_topics)
 
 
 def topic_at(db: Db, place: Place) -> Topic | None:
@@ -131,7 +132,7 @@ def files_of(db: Db, rows: Sequence[Row]) -> list[File]:
 
 def file_in(db: Db, chat: ChatId, file_id: int) -> File | None:
     """Return a file, but only if it is in this chat."""
-    here = _FILES.join(web_messages).join(web_topics).where(web_topics.c.chat == chat)
+    here = _FILES.select_from(_FILES_IN_TOPICS).where(web_topics.c.chat == chat)
     return db.first(File, here.where(web_files.c.id == file_id))
 
 
@@ -146,8 +147,8 @@ def content_of(db: Db, file_id: int) -> Content | None:
 
 def bytes_uploaded(db: Db, chat: ChatId) -> int:
     """Return the size of all the files that the person has put into their chat."""
-    total = select(func.sum(web_files.c.size)).select_from(web_files).join(web_messages)
-    theirs = total.join(web_topics).where(web_topics.c.chat == chat, web_messages.c.is_own)
+    total = select(func.sum(web_files.c.size)).select_from(_FILES_IN_TOPICS)
+    theirs = total.where(web_topics.c.chat == chat, web_messages.c.is_own)
     return int(db.value(theirs) or 0)
 
 

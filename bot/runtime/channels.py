@@ -8,7 +8,7 @@ from bot.chat.platform import Platform, PlatformError, Refused, RetryAfter, Unav
 from bot.chat.rates import Rates
 from bot.runtime.backoff import Backoff
 from bot.settings import SettingsError
-from storage.ids import API, WEB
+from storage.ids import WEB
 from storage.values import Attachment
 from tools import ToolError
 from tools.i18n import _
@@ -35,11 +35,8 @@ class Channel:
 
     @property
     def is_remote(self) -> bool:
-        """Whether it is a chat service. The web chat and the API are part of Sayso, and never out.
-
-        They therefore do not count when it is asked whether any platform works.
-        """
-        return self.platform.name not in (WEB, API)
+        """Whether it is a chat service. The web chat always works, so it must hide no failure."""
+        return self.platform.name != WEB
 
     def give_up(self, error: Refused) -> None:
         """Take the platform out of service until a restart. If no other is left, Sayso stops."""
