@@ -91,9 +91,7 @@ def latest(db: Db, topic: Topic, most: int, before: int | None = None) -> list[R
     return db.all(Row, rows.order_by(web_messages.c.id.desc()).limit(most), topic=topic.id)[::-1]
 
 
-def add(
-    db: Db, place: Place, key: str, body: dict[str, Any], is_own: bool, title: str = ""
-) -> Row:
+def add(db: Db, place: Place, key: str, body: dict[str, Any], is_own: bool, title: str = "") -> Row:
     """Add a message, and its topic if that is new. `title` counts only if the topic has none."""
     if not (topic := topic_at(db, place)):
         adding = insert(web_topics).returning(*columns(web_topics, Topic))

@@ -37,7 +37,9 @@ class Intake:
         self._pulsed: float | None = None
         self._idle: Callable[[], Awaitable[None]] | None = None
 
-    async def listen(self, idle: Callable[[], Awaitable[None]] | None, outlives_crashes: bool) -> None:
+    async def listen(
+        self, idle: Callable[[], Awaitable[None]] | None, outlives_crashes: bool
+    ) -> None:
         """Run the platform's `listen` through any outage, until it returns or is refused."""
         self._idle = idle
         self.pulse()

@@ -28,7 +28,9 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["topic_id"], ["web_topics.id"], ondelete="CASCADE"),
     )
     op.create_index("ix_web_messages_topic_id_id", "web_messages", ["topic_id", "id"])
-    op.create_index("ix_web_messages_topic_id_key", "web_messages", ["topic_id", "key"], unique=True)
+    op.create_index(
+        "ix_web_messages_topic_id_key", "web_messages", ["topic_id", "key"], unique=True
+    )
     create_numbered(
         "web_files",
         owner("message_id", "web_messages"),

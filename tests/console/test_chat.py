@@ -263,7 +263,10 @@ async def test_in_a_browser_answers_stream_and_cards_become_receipts(
     assert "Half an" not in await log.inner_text()
     go_on.set()
     await log.get_by_text("Half an answer.").wait_for()
-    assert await log.get_by_alt_text("teal.png").evaluate("i => i.decode().then(() => i.naturalWidth)") == 60
+    assert (
+        await log.get_by_alt_text("teal.png").evaluate("i => i.decode().then(() => i.naturalWidth)")
+        == 60
+    )
 
     await send("Think hard")
     await until(lambda: len(model.requests) == 2)

@@ -208,4 +208,12 @@ class PlainDriver:
         yield Unavailable
 
 
-DRIVERS = [TelegramDriver, TerminalDriver, PlainDriver, SlackDriver, DiscordDriver, MatrixDriver, WebDriver]
+DRIVERS = [
+    TelegramDriver,
+    TerminalDriver,
+    PlainDriver,
+    SlackDriver,
+    DiscordDriver,
+    MatrixDriver,
+    WebDriver,
+]

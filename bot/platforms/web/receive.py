@@ -38,7 +38,9 @@ class Receiver:
         event_id = f"{sender.account.id} {topic} {key}"
         await self._offer(event_id, parse.said(here, sender, posted, text, earlier))
 
-    async def press(self, sender: Sender, topic: str, message: int, version: int, button: int) -> str:
+    async def press(
+        self, sender: Sender, topic: str, message: int, version: int, button: int
+    ) -> str:
         """Press a button of the version of a card that was shown. Returns what to tell them."""
         here = Address(sender.account, is_group=False, topic=topic)
         card = await self._board.get(here, message)

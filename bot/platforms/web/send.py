@@ -1,4 +1,4 @@
-"""Turns styled text into HTML. Every character of the text is escaped, and no mark loads anything."""
+"""Turns styled text into HTML. All of the text is escaped, and no mark loads anything."""
 
 import re
 from collections import deque
