@@ -11,7 +11,7 @@ from bot.chat.events import Address
 from bot.chat.messages import Span
 from bot.services import privacy
 from bot.services.web_board import StoredBoard
-from storage import Db, calls, chats, conversations, outbox, turns, web_messages
+from storage import Db, audit, calls, chats, conversations, outbox, turns, web_messages
 from storage.chats import Chat
 from storage.ids import WEB, Place
 from storage.people import Person
@@ -79,4 +79,5 @@ def delete(db: Db, person: Person, topic: str) -> None:
         return
     place = Place(chat.id, topic)
     here = conversations.find(db, place) or conversations.begin(db, chat, topic)
-    privacy.erase_history(db, here, person)
+    privacy.erase_histories(db, [here], person)
+    audit.add(db, "erased", None, person, chat.handle, subject=chat.handle)
