@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from sqlalchemy import select
 
+from bot.chat.platform import Refused
 from bot.settings import SettingsError
 from storage import blobs, retention, tables, web_messages
 from storage.ids import Place
@@ -204,11 +205,17 @@ async def test_a_reminder_comes_to_the_conversation_that_set_it(console, member,
     assert not member.sees
 
 
-async def test_the_web_chat_does_not_hide_a_wrong_token(unstarted_console, world):
-    with pytest.RaisesGroup(pytest.RaisesExc(SettingsError, match="TELEGRAM_BOT_TOKEN")):
-        await world.start(TELEGRAM_BOT_TOKEN="123456:wrong-wrong-wrong-wrong-wrong-wrong")
-        task, world.task = world.task, None
-        await asyncio.wait_for(task, PATIENCE)
+async def test_the_web_chat_does_not_hide_that_the_only_platform_is_out(unstarted_console, world):
+    listen = f"127.0.0.1:{free_port()}"
+    await unstarted_console.start(SAYSO_LISTEN=listen)
+    monitor = unstarted_console.visitor(f"http://{listen}")
+    assert (await monitor.get("/healthz")).html == "ok"
+
+    channel = world.app.channels["telegram"]
+    channel.may_stop_sayso = True  # As when the console is on only by default.
+    with pytest.raises(SettingsError, match=r"^A wrong token\.$"):
+        channel.give_up(Refused("A wrong token."))
+    assert (await monitor.get("/healthz")).status == 503
 
 
 @pytest.mark.own_store
