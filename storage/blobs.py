@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
 from storage.engine.db import Db, Lane, NoRoom
 from storage.engine.store import Store
 from storage.ids import ConversationId
-from storage.tables import blob_pieces, blobs, files, outbox, planned_files
+from storage.tables import blob_pieces, blobs, files, outbox, planned_files, web_files
 
 PIECE = 256 << 10  # Bytes. Content that is no larger stays in its own row.
 HELD = 3600  # Seconds.
@@ -26,6 +26,7 @@ _REFERENCES = (
     files.c.database_blob,
     outbox.c.blob,
     planned_files.c.blob,
+    web_files.c.blob,
 )
 
 

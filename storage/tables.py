@@ -605,6 +605,39 @@ outbox = _numbered(
     Index(None, "chat", "id"),
 )
 
+# One conversation of the web chat. Its `chat` is empty while it is being erased.
+web_topics = _numbered(
+    "web_topics",
+    _owner("chat", "chats", nullable=True, index=False),
+    _need("topic", Text),
+    _need("title", Text, ""),
+    Column("titled_at", Time),
+    _need("changes", BigInteger, 0),  # How often a message was added to it or edited.
+    _need("at", Time),
+    Index(None, "chat", "topic", unique=True),
+)
+
+web_messages = _numbered(
+    "web_messages",
+    _owner("topic_id", "web_topics", index=False),
+    _need("key", Text),  # It is the same when a message is sent again.
+    _need("version", BigInteger),  # Its topic's `changes`, when it was added or last edited.
+    _need("is_own", Boolean),  # The person wrote it.
+    _need("body", Json),
+    _need("at", Time, index=True),
+    Index(None, "topic_id", "id"),
+    Index(None, "topic_id", "key", unique=True),
+)
+
+web_files = _numbered(
+    "web_files",
+    _owner("message_id", "web_messages"),
+    _need("name", Text),
+    _need("size", BigInteger),
+    Column("blob", BigInteger, index=True),  # It holds the content, if that is large.
+    _need("content", LargeBinary),
+)
+
 usage = Table(
     "usage",
     metadata,

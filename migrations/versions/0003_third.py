@@ -24,6 +24,7 @@ from migrations.format3 import (
     traces,
     turn_traces,
     vouches,
+    web_chat,
 )
 
 revision = "0003"
@@ -53,4 +54,5 @@ def upgrade() -> None:
     hooks.upgrade()
     library.upgrade()
     keys.upgrade()
+    web_chat.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.
