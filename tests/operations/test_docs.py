@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 
 from bot import settings
 from bot.commands.catalogue import COMMANDS
+from tests.doubles.model import call
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -29,6 +30,17 @@ async def test_each_toml_example_starts_the_bot(world, admin, toml):
     (world.home / "sayso.toml").write_text(toml)
     await world.start(**dict.fromkeys(re.findall(r"\$\{(\w+)}", toml), "a-secret-of-the-docs"))
     assert "send_email" in (await admin.says("/tools")).text
+
+
+async def test_the_readmes_tools_work_and_the_one_that_acts_asks(world, admin):
+    (source,) = re.findall("```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    (world.home / "plugins").mkdir()
+    (world.home / "plugins/shop.py").write_text(source)
+    await world.start()
+    assert await admin.gets(call("stock", item="coffee")) == "3"
+    world.model.script(call("order", item="coffee", packs=6))
+    await admin.taps(await admin.says("Order coffee"), "Approve")
+    assert "Ordered 6 packs of coffee." in world.model.last.text
 
 
 def test_every_setting_and_command_is_documented():
