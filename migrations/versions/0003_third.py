@@ -16,6 +16,7 @@ from migrations.format3 import (
     quotes,
     reminders,
     resources,
+    sign_ins,
     signatures,
     standings,
     traces,
@@ -38,6 +39,7 @@ def upgrade() -> None:
     vouches.upgrade()
     audit_details.upgrade()
     codes.upgrade()
+    sign_ins.upgrade()
     contacts.upgrade()
     signatures.upgrade()
     cache_writes.upgrade()
