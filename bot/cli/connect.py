@@ -7,40 +7,30 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import dotenv
-import pydantic
 from rich.prompt import Confirm, Prompt
 from rich.text import Text
 from yarl import URL
 
-from bot.cli import connect_microsoft, service_checks
+from bot.cli import connect_microsoft
 from bot.cli.questions import ask, console, save, unset, visit
-from bot.cli.service_checks import TITLES
-from bot.settings import Settings, SettingsError, kinds
+from bot.services import login_trials, service_checks
+from bot.services.login_trials import OAuthPlan, Outcome
+from bot.services.service_checks import TITLES
+from bot.settings import Settings, SettingsError
 from tools import ToolError
-from tools.connections import consent, providers
+from tools.connections import consent
 from tools.connections.addresses import bare_address
-from tools.connections.discovery import discover, provider_of
 from tools.connections.graph import account
 from tools.connections.login import Login
-from tools.connections.oauth import Client, Grant, Issued, TokenFile, TrialTokens
-from tools.connections.providers import OAuth, Provider, Servers, Service
+from tools.connections.oauth import Client, Grant, Issued, TokenFile
+from tools.connections.providers import Provider, Servers, Service
 from tools.support import redaction
 from tools.support.http import Http
 
 T = TypeVar("T")
-
-TRY_SECONDS = 60
-USUAL_ADVICE = "If the account has two-step login, make an app password in its security settings."
-# Each service has a default scheme and a setting type, for servers that the operator types.
-TYPED: dict[Service, tuple[str, Any]] = {
-    Service.IMAP: ("imaps", kinds.ImapUrl),
-    Service.SMTP: ("smtps", kinds.SmtpUrl),
-    Service.CALDAV: ("https", kinds.DavUrl),
-    Service.CARDDAV: ("https", kinds.DavUrl),
-}
 
 
 @dataclass
@@ -60,13 +50,13 @@ def interview(address: str) -> tuple[str, Verified]:
     """Ask for an address and its logins, and try them. Raises `SettingsError` if none works."""
     address = _valid_address(address) if address else _ask_address()
     with console.status("Looking for the servers"):
-        found = _run(lambda http: discover(address, http))
-        provider = _run(lambda http: provider_of(address))
-    if choice := connect_microsoft.choose(provider, found, address, _ask_address):
-        return address, _log_in_to_graph(choice)
-    found = _with_login_name(found, address)
+        found = _run(partial(login_trials.find, address))
+    plan = found.microsoft and connect_microsoft.choose(found.microsoft, address, _ask_address)
+    if plan:
+        return address, _log_in_to_graph(plan)
+    confirmed = _confirm_servers(_with_login_name(found.servers, address), address)
     verified = Verified()
-    for provider, servers in _by_provider(_confirm_servers(found, address)):
+    for provider, servers in login_trials.by_provider(confirmed):
         while not _log_in(provider, servers, address, verified):
             if not Confirm.ask("Try again?", default=False):
                 break
@@ -77,7 +67,7 @@ def interview(address: str) -> tuple[str, Verified]:
 
 def try_logins(logins: list[Login]) -> Servers:
     """Test each login, print the outcome, and return the URLs of those that work."""
-    return _run(lambda http: _try(logins, http))
+    return _report(_run(partial(login_trials.try_logins, logins)))
 
 
 def _valid_address(address: str) -> str:
@@ -89,9 +79,7 @@ def _valid_address(address: str) -> str:
 
 def _with_login_name(servers: Servers, address: str) -> Servers:
     """Ask for the account's address at its provider, if that refuses one in another domain."""
-    provider = providers.of_server(servers[Service.IMAP]) if Service.IMAP in servers else None
-    domain = address.rpartition("@")[2].lower()
-    if not provider or provider.accepts_alias or domain in provider.domains:
+    if not (provider := login_trials.refuses_alias(servers, address)):
         return servers
     console.print(f"To log in, {provider.name} wants the address that it gave you, not {address}.")
     return provider.servers_for(_ask_address(f"Your @{provider.domains[0]} address"))
@@ -124,14 +112,15 @@ def _confirm_servers(servers: Servers, address: str) -> Servers:
 
 def _ask_servers(found: Servers, address: str) -> Servers:
     console.print("Type each server as a host or a URL, or - for none.")
-    usual = {service: _ask_server(service, found.get(service), address) for service in TYPED}
+    usual = {
+        service: _ask_server(service, found.get(service), address) for service in login_trials.TYPED
+    }
     servers = {service: url for service, url in usual.items() if url}
     user = Prompt.ask("User name", default=address).strip() if servers else ""
     return {service: url.with_user(url.user or user) for service, url in servers.items()}
 
 
 def _ask_server(service: Service, found: URL | None, address: str) -> URL | None:
-    scheme, kind = TYPED[service]
     while True:
         shown = str(found.with_user(None)) if found else "-"
         typed = Prompt.ask(f"{TITLES[service]} ({service.name})", default=shown).strip()
@@ -139,21 +128,10 @@ def _ask_server(service: Service, found: URL | None, address: str) -> URL | None
             return None
         if found and typed == shown:  # Keep a discovered user name that differs from the address.
             return found.with_user(None) if found.user == address else found
-        if "://" not in typed:  # Ports 143 and 587 begin unencrypted and upgrade with STARTTLS.
-            typed = f"{scheme[:-1] if typed.endswith((':143', ':587')) else scheme}://{typed}"
         try:
-            return URL(pydantic.TypeAdapter(kind).validate_python(typed)).with_password(None)
-        except pydantic.ValidationError as error:
-            console.print(f"It {error.errors()[0]['msg'].removeprefix('Value error, ')}.")
-
-
-def _by_provider(servers: Servers) -> list[tuple[Provider | None, Servers]]:
-    """Group servers by provider, so that one's password or token never goes to another."""
-    groups: dict[str, tuple[Provider | None, Servers]] = {}
-    for service, url in servers.items():
-        provider = providers.of_server(url)
-        groups.setdefault(provider.name if provider else "", (provider, {}))[1][service] = url
-    return list(groups.values())
+            return login_trials.parse_server(service, typed)
+        except ValueError as error:
+            console.print(f"It {error}.")
 
 
 def _log_in(provider: Provider | None, servers: Servers, address: str, verified: Verified) -> bool:
@@ -161,16 +139,15 @@ def _log_in(provider: Provider | None, servers: Servers, address: str, verified:
 
     Return whether all of them succeeded.
     """
-    oauth = provider.oauth if provider else None
-    by_password = {s: url for s, url in servers.items() if not oauth or s not in oauth.only_way_to}
-    if provider and oauth and (not by_password or _prefers_oauth(provider)):
+    by_password = login_trials.taking_password(provider, servers)
+    if provider and provider.oauth and (not by_password or _prefers_oauth(provider)):
+        plan = login_trials.provider_plan(provider, servers, address)
         try:
-            grant = _authorise(oauth, address)
+            grant = _authorise(plan)
         except ToolError as error:
             console.print(f"That did not work. {redaction.redact(str(error))}", style="red")
             return False
-        servers = {service: url.with_user(address) for service, url in servers.items()}
-        good, grant = _run(lambda http: _try_grant(grant, servers, http))
+        good, grant = _try_grant(grant, plan)
         if good:
             verified.grants[provider.name] = grant
     else:
@@ -178,27 +155,26 @@ def _log_in(provider: Provider | None, servers: Servers, address: str, verified:
         servers = {s: url for s, url in by_password.items() if s not in verified.urls}
         if not servers:
             return True
-        console.print(provider.advice if provider else USUAL_ADVICE)
+        console.print(login_trials.advice_of(provider))
         hosts = ", ".join(dict.fromkeys(str(url.raw_host) for url in servers.values()))
         password = ask(f"Password for {hosts} (hidden)", password=True)
         redaction.guard(password)
-        logins = [Login(service, url.with_password(password)) for service, url in servers.items()]
-        good = try_logins(logins)
+        good = _report(_run(partial(login_trials.try_password, servers, password)))
     verified.urls |= good
     return len(good) == len(servers)
 
 
-def _log_in_to_graph(choice: connect_microsoft.Choice) -> Verified:
+def _log_in_to_graph(plan: OAuthPlan) -> Verified:
     console.print(account.ADVICE)
     while True:
         try:
-            grant = _run(partial(connect_microsoft.authorise, choice, ask("Client id")))
+            grant = _run(partial(connect_microsoft.authorise, plan, ask("Client id")))
         except ToolError as error:
             console.print(f"That did not work. {redaction.redact(str(error))}", style="red")
         else:
-            good, grant = _run(partial(_try_grant, grant, {Service.GRAPH: choice.url}))
+            good, grant = _try_grant(grant, plan)
             if good:
-                return Verified(good, {"Graph": grant})
+                return Verified(good, {plan.name: grant})
         if not Confirm.ask("Try again?", default=False):
             raise SettingsError("The login does not work, so nothing was saved.")
 
@@ -212,8 +188,9 @@ def _prefers_oauth(provider: Provider) -> bool:
     return Prompt.ask("Choose", choices=["1", "2"], default="1") == "2"
 
 
-def _authorise(oauth: OAuth, address: str) -> Grant:
+def _authorise(plan: OAuthPlan) -> Grant:
     """Ask for an OAuth client, and have the operator grant it access."""
+    oauth = plan.oauth
     console.print(oauth.advice)
     client = Client(token_url=oauth.token_url, id=ask("Client id"))
     if oauth.has_secret:
@@ -223,38 +200,22 @@ def _authorise(oauth: OAuth, address: str) -> Grant:
     def agree(http: Http) -> Awaitable[Issued]:
         if oauth.by_device_code:
             return consent.by_device_code(oauth, client, http, connect_microsoft.show_code)
-        return consent.in_browser(oauth, client, address, http, visit)
+        return consent.in_browser(oauth, client, plan.user, http, visit)
 
-    return Grant(user=address, hosts=_hosts_sharing(oauth), client=client, issued=_run(agree))
-
-
-def _hosts_sharing(oauth: OAuth) -> list[str]:
-    """List the hosts that may be sent this OAuth service's tokens."""
-    sharing = (provider for provider in providers.PROVIDERS if provider.oauth is oauth)
-    return sorted({str(URL(url).host) for provider in sharing for url in provider.servers.values()})
+    return plan.grant(client, _run(agree))
 
 
-async def _try_grant(grant: Grant, servers: Servers, http: Http) -> tuple[Servers, Grant]:
-    """Test new tokens before they are saved, so that a failure replaces no working login."""
-    tokens = TrialTokens(grant, http)
-    good = await _try([Login(service, url, tokens) for service, url in servers.items()], http)
-    return good, await tokens.load()
+def _try_grant(grant: Grant, plan: OAuthPlan) -> tuple[Servers, Grant]:
+    outcomes, grant = _run(partial(login_trials.try_grant, grant, plan.servers))
+    return _report(outcomes), grant
 
 
-async def _try(logins: list[Login], http: Http) -> dict[Service, URL]:
-    """Test each login, print the outcome, and return the URLs of those that work."""
-    good = {}
-    for login in logins:
-        service = Service(login.setting)
-        try:
-            said = await asyncio.wait_for(service_checks.check(login, http), TRY_SECONDS)
-        except (ToolError, TimeoutError) as error:
-            said = redaction.redact(str(error)) or "It did not answer in time."
-            console.print(f"✗ {TITLES[service]}: {said}", style="red")
-        else:
-            console.print(f"✓ {TITLES[service]}: {said}", style="green")
-            good[service] = login.url
-    return good
+def _report(outcomes: list[Outcome]) -> Servers:
+    """Print how each trial ended, and return the URLs that work."""
+    for one in outcomes:
+        mark, colour = ("✗", "red") if one.error else ("✓", "green")
+        console.print(f"{mark} {TITLES[one.service]}: {one.words}", style=colour)
+    return login_trials.working(outcomes)
 
 
 def _save(settings: Settings, address: str, verified: Verified) -> None:

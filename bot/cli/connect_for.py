@@ -11,9 +11,9 @@ from rich.text import Text
 from yarl import URL
 
 from bot.chat.written_ids import OfPerson
-from bot.cli import connect, service_checks
+from bot.cli import connect
 from bot.cli.questions import console
-from bot.services import connecting
+from bot.services import connecting, login_trials, service_checks
 from bot.services.connecting import CannotConnect
 from bot.settings import TOGETHER, Settings, SettingsError, connection_file
 from storage import Db, Store, people
@@ -122,11 +122,10 @@ def _parsed(written: str) -> External:
 def _check_key(db: Db, vault: Vault, new_key: bool) -> str:
     """Refuse a key that fits no stored connection, unless it is meant. Return any warning."""
     vault.check_can_seal()
-    faults = connecting.key_faults(db, vault)
-    unreadable = sum(map(bool, faults))
-    if faults and all(faults) and not new_key:
+    unreadable = sum(map(bool, connecting.key_faults(db, vault)))
+    if not new_key and (fault := connecting.blocking_key_fault(db, vault)):
         raise CannotConnect(
-            f"{faults[0]} Nothing was changed. If that key is lost for good, add --new-key: "
+            f"{fault} Nothing was changed. If that key is lost for good, add --new-key: "
             "everybody must then be connected again."
         )
     if not unreadable:
@@ -161,6 +160,4 @@ def _from_file(file: Path, address: str) -> Secret:
 
 def _from_interview(address: str) -> Secret:
     address, verified = connect.interview(address)
-    values = {service.value: str(url) for service, url in verified.urls.items()}
-    tokens = {provider: grant.model_dump() for provider, grant in verified.grants.items()}
-    return Secret(values | {connection_file.MAIL_FROM: address}, tokens or None)
+    return login_trials.secret_of(address, verified.urls, verified.grants)

@@ -2,36 +2,24 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from rich.prompt import Confirm, Prompt
-from yarl import URL
 
 from bot.cli.questions import console, visit
+from bot.services import login_trials
+from bot.services.login_trials import MicrosoftKind, OAuthPlan
 from tools import ToolError
-from tools.connections import consent, providers
-from tools.connections.graph import account, refusals, setting
+from tools.connections import consent
 from tools.connections.oauth import Client, Grant
-from tools.connections.providers import Provider, Servers
 from tools.support.http import Http
 
-
-class Choice(NamedTuple):
-    url: URL  # The value of SAYSO_GRAPH_URL.
-    tenant: str
-    by_device_code: bool = False
+KINDS = {"1": MicrosoftKind.WORK, "2": MicrosoftKind.SHARED, "3": MicrosoftKind.PERSONAL}
 
 
 def choose(
-    provider: Provider | None, found: Servers, address: str, ask_address: Callable[[str], str]
-) -> Choice | None:
-    """Offer Graph if Microsoft takes the mail or runs the servers. Return None for no Graph.
-
-    The host of a firm's website often announces mail servers that the firm does not use.
-    """
-    owners = [provider, *map(providers.of_server, found.values())]
-    if not any(owner and owner.name == "Microsoft" for owner in owners):
-        return None
+    likeliest: MicrosoftKind, address: str, ask_address: Callable[[str], str]
+) -> OAuthPlan | None:
+    """Offer Graph for an address at Microsoft. Return None for no Graph."""
     console.print(
         f"{address} is at Microsoft. What is it?\n"
         "  1  A work or school account: mail, calendar and contacts, through Microsoft Graph\n"
@@ -39,36 +27,29 @@ def choose(
         "  3  A personal account, as at Outlook.com, through Microsoft Graph\n"
         "  4  None of these: use IMAP and SMTP, or other servers"
     )
-    is_personal = bool(provider and provider.domains)  # Only that entry lists domains.
-    kind = Prompt.ask("Choose", choices=["1", "2", "3", "4"], default="3" if is_personal else "1")
-    if kind == "4":
+    default = next(number for number, kind in KINDS.items() if kind == likeliest)
+    if not (kind := KINDS.get(Prompt.ask("Choose", choices=[*KINDS, "4"], default=default))):
         return None
-    user = ask_address("The address of the person who logs in") if kind == "2" else address
-    url = URL(account.OWN_MAILBOX_URL).with_user(user)
-    if kind == "3":
-        question = "Log in with a code to type on another device, instead of a link?"
-        return Choice(url, account.PERSONAL, Confirm.ask(question, default=False))
-    tenant = user.rpartition("@")[2]
-    return Choice(setting.with_mailbox(url, address) if kind == "2" else url, tenant)
+    is_shared = kind == MicrosoftKind.SHARED
+    user = ask_address("The address of the person who logs in") if is_shared else address
+    question = "Log in with a code to type on another device, instead of a link?"
+    by_device_code = kind == MicrosoftKind.PERSONAL and Confirm.ask(question, default=False)
+    return login_trials.graph_plan(kind, address, user, by_device_code)
 
 
-async def authorise(choice: Choice, client_id: str, http: Http) -> Grant:
+async def authorise(plan: OAuthPlan, client_id: str, http: Http) -> Grant:
     """Have the user grant access. Raises a `ToolError` that says who must do what."""
-    oauth = account.oauth_for(choice.tenant, setting.is_shared(choice.url), choice.by_device_code)
-    client, user = Client(token_url=oauth.token_url, id=client_id), choice.url.user or ""
-    if choice.tenant != account.PERSONAL:
-        # Microsoft asks for approval in the browser, and may never send the user back here.
-        link = account.consent_link(choice.tenant, client_id, oauth)
+    oauth = plan.oauth
+    client = Client(token_url=oauth.token_url, id=client_id)
+    # Microsoft asks for approval in the browser, and may never send the user back here.
+    if link := plan.consent_link(client_id):
         console.print(f"If Microsoft asks for approval, an administrator must open:\n\n{link}\n")
-    try:
-        if choice.by_device_code:
+    with login_trials.explaining_refusals():
+        if oauth.by_device_code:
             issued = await consent.by_device_code(oauth, client, http, show_code)
         else:
-            issued = await consent.in_browser(oauth, client, user, http, _visit)
-    except ToolError as error:
-        raise ToolError(refusals.of_login(str(error)) or str(error)) from None
-    account.check_granted(oauth, issued.scope)
-    return Grant(user=user, hosts=[choice.url.host or ""], client=client, issued=issued)
+            issued = await consent.in_browser(oauth, client, plan.user, http, _visit)
+    return plan.grant(client, issued)
 
 
 def show_code(code: consent.DeviceCode) -> None:

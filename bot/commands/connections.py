@@ -45,12 +45,12 @@ def connections_(context: CommandContext) -> None:
     if (address := sharing.main_address(context.bot.policy, seat)) is not None:
         lines = [_title(MAIN, address)]
         if context.role == Role.ADMIN and not context.chat.is_group:
-            lines.append(_busy_line(connections.main_shows_busy(context.db)))
+            lines.append(sharing.busy_words(connections.main_shows_busy(context.db)))
         entries.append("\n".join(lines))
     if context.chat.is_group:
         context.reply("\n\n".join(entries) or _("No connection is shared with this group."))
         return
-    entries = entries or [_("You have no connection. Whoever runs me can add one for you.")]
+    entries = entries or [_("You have no connection. To add your mailbox: /connect")]
     if context.role == Role.ADMIN and seat.has_connected_colleagues:
         entries.append(_("To see who has what: /connections all"))
     context.reply("\n\n".join(entries))
@@ -64,9 +64,9 @@ def _described(context: CommandContext, access: Access) -> str:
     if own and (connection := connections.get(db, access.id)):
         lines += _share_lines(db, connection)
         if Capability.CALENDAR in connection.capabilities:
-            lines.append(_busy_line(connection.shows_busy))
+            lines.append(sharing.busy_words(connection.shows_busy))
         if connection.is_refused:
-            lines.append(_("Its login fails, so it must be connected again."))
+            lines.append(_("Its login fails. To log in again: /connect"))
     else:
         owner, rights = people.get(db, access.owner).label, _(GIVES[access.read_only])
         lines.append(_("Shared by {owner}: {rights}", owner=owner, rights=rights))
@@ -97,12 +97,6 @@ def _share_lines(db: Db, connection: Connection) -> list[str]:
         )
         for who, read_only in sharing.receivers_of(db, connection)
     ]
-
-
-def _busy_line(shown: bool) -> str:
-    if shown:
-        return _("Members see when its calendar is busy, and never with what.")
-    return _("Members do not see when its calendar is busy.")
 
 
 @command(N_("Share a connection of yours"), Heading.SETTINGS, Role.MEMBER)
@@ -241,7 +235,7 @@ def busy(context: CommandContext) -> None:
     for connection in chosen:
         sharing.show_busy(context.db, connection, choice == "on", context.person)
     changed = listed(one.name if one else MAIN for one in chosen)
-    context.reply_privately(f"{changed}\n{_busy_line(choice == 'on')}")
+    context.reply_privately(f"{changed}\n{sharing.busy_words(choice == 'on')}")
 
 
 def _connection_first(context: CommandContext) -> tuple[Connection, list[str]]:

@@ -11,6 +11,7 @@ from yarl import URL
 from bot.chat import signs
 from bot.chat.outgoing import alert_admins, tell
 from bot.services import sharing
+from bot.services.errors import Refusal
 from storage import Db, audit, chats, connections, people
 from storage.connections import MAIN, Connection
 from storage.ids import External, Place
@@ -30,8 +31,8 @@ WRONG_KEY = N_(
 )
 
 
-class CannotConnect(Exception):
-    """The message names the cause, for the operator."""
+class CannotConnect(Refusal):
+    """The message names the cause, for whoever is connecting."""
 
 
 class Connected(NamedTuple):
@@ -52,16 +53,18 @@ def owner_of(db: Db, account: External) -> Person:
 def check_name(db: Db, owner: Person, name: str) -> None:
     """Raise unless the person may have a connection of their own by this name."""
     if name.casefold() == MAIN:
-        raise CannotConnect(f"The name {MAIN} is reserved for the connection in the settings.")
+        raise CannotConnect(_("The name main is reserved for the connection in the settings."))
     if not _is_well_formed(name):
         raise CannotConnect(
-            f"A name is one word of at most {LONGEST_NAME} letters, digits, dots and dashes, "
-            "with at least one letter."
+            _(
+                "A name is one word of at most {count} letters, digits, dots and dashes, "
+                "with at least one letter.",
+                count=LONGEST_NAME,
+            )
         )
     if name.casefold() in _names_shared_with(db, owner):
-        raise CannotConnect(
-            f"A connection named {name} is shared with {owner.label}. Choose another --name."
-        )
+        words = _("A connection named {name} is shared with {receiver}. Choose another name.")
+        raise CannotConnect(words.format(name=name, receiver=owner.label))
 
 
 def default_name(db: Db, owner: Person, settings: Mapping[str, str]) -> str:
@@ -103,8 +106,10 @@ def is_same_account(vault: Vault, row: Connection, settings: Mapping[str, str]) 
         return False
 
 
-def connect(db: Db, vault: Vault, account: External, name: str, secret: Secret) -> Connected:
-    """Store a login that has been tried.
+def connect(
+    db: Db, vault: Vault, account: External, name: str, secret: Secret, by: Person | None = None
+) -> Connected:
+    """Store a login that has been tried. `by` is None for whoever runs the machine.
 
     The same account under the same name keeps its row. Any other ends that row, so that shares,
     ids and waiting requests never pass to another mailbox.
@@ -119,7 +124,7 @@ def connect(db: Db, vault: Vault, account: External, name: str, secret: Secret) 
         )
     else:
         if earlier:
-            sharing.disconnect(db, earlier, None)
+            sharing.disconnect(db, earlier, by)
         can = capabilities_of(secret.settings)
         address, sealed = address_in(secret.settings), vault.seal(secret, account.handle)
         added = connections.add(db, owner.id, account.handle, name, address, can, sealed)
@@ -128,7 +133,7 @@ def connect(db: Db, vault: Vault, account: External, name: str, secret: Secret) 
     row = own_named(db, owner, name)
     assert row
     detail = " · ".join(filter(None, [name, row.address, owner.handle]))
-    audit.add(db, "connected", None, None, detail, subject=owner.handle)
+    audit.add(db, "connected", None, by, detail, subject=owner.handle)
     _tell_connected(db, owner, row)
     return Connected(row, earlier)
 
@@ -140,8 +145,8 @@ def tell_refused(db: Db, row: Connection) -> None:
     with speaking(owner.language), signs.on(chat.platform):
         words = _(
             "The login of your connection {name} was refused. Its password may have changed, or "
-            "its access may have ended. Do not send a password here. Ask whoever runs Sayso to "
-            "run: {command}",
+            "its access may have ended. Do not send a password here. Write /connect to log in "
+            "again, or ask whoever runs Sayso to run: {command}",
             name=row.name,
             command=command,
         )
@@ -151,6 +156,19 @@ def tell_refused(db: Db, row: Connection) -> None:
 def key_faults(db: Db, vault: Vault) -> list[str]:
     """Return one entry for each connection: why the key does not fit it, or else ""."""
     return [vault.fault_with(row.secret) for row in connections.everyones(db)]
+
+
+def blocking_key_fault(db: Db, vault: Vault) -> str:
+    """Say why nobody can connect: there can be no key, or it fits no stored connection.
+
+    Connecting would then begin a second key, which only the operator may decide.
+    """
+    try:
+        vault.check_can_seal()
+    except KeyFault as fault:
+        return str(fault)
+    faults = key_faults(db, vault)
+    return faults[0] if faults and all(faults) else ""
 
 
 def report_wrong_key(db: Db, vault: Vault) -> str:

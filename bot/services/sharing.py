@@ -9,7 +9,7 @@ from bot.chat import signs
 from bot.chat.outgoing import tell
 from bot.services import lost_access
 from bot.services.errors import Refusal, require_admin
-from storage import Db, audit, chats, connections, flags, people
+from storage import Db, audit, chats, connections, flags, group_members, people
 from storage.chats import Chat
 from storage.connections import MAIN, Connection, Share
 from storage.flags import Flag
@@ -50,7 +50,7 @@ def share(
 
     It replaces their earlier shares of it. Each is told, except the group that is `answered_in`.
     """
-    _require_owner(connection, by)
+    require_owner(connection, by)
     for receiver in receivers:
         _check_may_receive(db, connection, receiver)
     for receiver in receivers:
@@ -94,7 +94,7 @@ def unshare(
     for receiver in receivers:
         is_group = isinstance(receiver.who, Chat)
         if not (by.role == Role.ADMIN if is_group else receiver.who.id == by.id):
-            _require_owner(connection, by)
+            require_owner(connection, by)
         if all(one.id != connection.id for one in connections.shared_with(db, *receiver.ids)):
             words = _("{name} is not shared with {receiver}, so nothing has changed.")
             raise Refusal(words.format(name=connection.name, receiver=receiver.who.label))
@@ -141,13 +141,19 @@ def show_busy(db: Db, connection: Connection | None, shown: bool, by: Person) ->
     """Show the members when a connection's calendar is busy, or hide it. None stands for `main`."""
     event: audit.Event = "busy on" if shown else "busy off"
     if connection:
-        _require_owner(connection, by)
+        require_owner(connection, by)
         connections.change(db, connection.id, shows_busy=shown)
         _record(db, event, connection, by)
     else:
         require_admin(by)
         flags.put(db, Flag.MAIN_SHOWS_BUSY, shown)
         audit.add(db, event, None, by, MAIN)
+
+
+def busy_words(shown: bool) -> str:
+    if shown:
+        return _("Members see when its calendar is busy, and never with what.")
+    return _("Members do not see when its calendar is busy.")
 
 
 def receivers_of(db: Db, connection: Connection) -> list[tuple[Person | Chat, bool]]:
@@ -159,6 +165,20 @@ def receivers_of(db: Db, connection: Connection) -> list[tuple[Person | Chat, bo
         elif one.person_id is not None:
             found.append((people.get(db, one.person_id), one.read_only))
     return found
+
+
+def possible_receivers(db: Db, owner: Person) -> list[Receiver]:
+    """List the other members, and then the owner's groups. An admin knows of every group."""
+    others = [one for one in people.with_roles(db) if one.role in TRUSTED and one.id != owner.id]
+    theirs = group_members.groups_of(db, owner.id)
+    groups = [
+        group
+        for group in chats.groups(db)
+        if group.role in TRUSTED and (owner.role == Role.ADMIN or group.id in theirs)
+    ]
+    others.sort(key=lambda person: person.label.casefold())
+    groups.sort(key=lambda group: group.label.casefold())
+    return [*(Receiver(person, person.handle) for person in others), *map(Receiver, groups)]
 
 
 def held_by(db: Db, person: Person) -> list[Connection]:
@@ -184,7 +204,7 @@ def main_address(policy: Policy, seat: Seat) -> str | None:
     return max(addresses, default=None)
 
 
-def _require_owner(connection: Connection, by: Person) -> None:
+def require_owner(connection: Connection, by: Person) -> None:
     if connection.owner != by.id or by.role not in TRUSTED:
         raise Refusal(_("Only the owner of {name} can do that.", name=connection.name))
 

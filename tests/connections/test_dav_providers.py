@@ -7,7 +7,7 @@ from aiohttp import web
 from yarl import URL
 
 from bot.cli import connect
-from bot.runtime import service_checks
+from bot.services import service_checks
 from tests.connections.calendar_drivers import OWNER, CalDavDriver
 from tests.connections.test_calendar_contract import KIM, LEE, SPRING, ZONE, go_on, recipients
 from tests.servers.dav_proxy import proxy  # noqa: F401
@@ -21,6 +21,7 @@ from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.client import Dav
 from tools.connections.login import Login
 from tools.connections.providers import Service
+from tools.support.http import Http
 
 SHARED = [
     "<owner><href>/bob/</href></owner>",
@@ -242,7 +243,7 @@ def test_icloud_with_ones_own_domain_logs_in_with_the_icloud_address(monkeypatch
 
 @pytest.mark.parametrize("root", ["caldav.icloud.com", "caldav.icloud.com.cn"])
 def test_iclouds_hosts_in_china_are_trusted(root):
-    dav = Dav(Login("SAYSO_CALDAV_URL", URL(f"https://{root}/")), http=None)
+    dav = Dav(Login("SAYSO_CALDAV_URL", URL(f"https://{root}/")), http=Http())
     dav._check_destination(URL("https://p201-caldav.icloud.com.cn/"))
     with pytest.raises(ToolError, match="not sent there"):
         dav._check_destination(URL("https://icloud.com.cn.example/"))

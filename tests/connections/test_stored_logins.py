@@ -95,7 +95,7 @@ async def test_a_late_refresh_is_kept_unless_a_newer_login_came(
 
 
 async def test_tokens_go_only_to_their_user_and_hosts(bot, row, http):
-    logins = StoredLogins(bot.app.store, bot.app.pool.vault, http, row)
+    logins = StoredLogins(bot.app.store, bot.app.pool.vault, http, row, bot.app.pool.guard)
     assert logins.login_for("SAYSO_IMAP_URL", "imap://kim%40example.org@127.0.0.1").tokens
     assert not logins.login_for("SAYSO_IMAP_URL", "imap://kim%40example.org@other.example").tokens
 
@@ -156,8 +156,8 @@ async def test_a_login_that_works_again_is_told_at_its_next_failure(bot, member)
     await bot.settled()
     assert member.reads.count(TOLD) == 2
     assert errors == {
-        "The login of the connection mill was refused. Its owner has been told, and must have it "
-        "connected again."
+        "The login of the connection mill was refused. Its owner has been told, and must connect it "
+        "again, with /connect."
     }
 
 

@@ -5,7 +5,7 @@ import base64
 import hashlib
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import pydantic
 from yarl import URL
@@ -51,32 +51,51 @@ async def by_device_code(
     raise ToolError("The code was not entered in time.")
 
 
-async def in_browser(oauth: OAuth, client: Client, user: str, http: Http, visit: Visit) -> Issued:
-    """Run the authorization code flow with PKCE (RFC 7636), redirecting to loopback."""
-    state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(64)
+class Started(pydantic.BaseModel):
+    """An authorization code flow with PKCE (RFC 7636) that waits for the browser's answer."""
+
+    link: str
+    redirect_uri: str
+    verifier: str = pydantic.Field(repr=False)
+
+
+def start(oauth: OAuth, client: Client, user: str, redirect_uri: str, state: str) -> Started:
+    verifier = secrets.token_urlsafe(64)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
-    async with Loopback.open(oauth.redirect_host) as loopback:
-        link = URL(oauth.start_url).update_query(
-            response_type="code",
-            client_id=client.id,
-            redirect_uri=loopback.origin,
-            scope=oauth.scope,
-            state=state,
-            code_challenge=challenge.decode().rstrip("="),
-            code_challenge_method="S256",
-            login_hint=user,
-            **oauth.parameters,
-        )
-        answer = URL(await loopback.answer(str(link), state, visit)).query
+    link = URL(oauth.start_url).update_query(
+        response_type="code",
+        client_id=client.id,
+        redirect_uri=redirect_uri,
+        scope=oauth.scope,
+        state=state,
+        code_challenge=challenge.decode().rstrip("="),
+        code_challenge_method="S256",
+        login_hint=user,
+        **oauth.parameters,
+    )
+    return Started(link=str(link), redirect_uri=redirect_uri, verifier=verifier)
+
+
+async def finish(started: Started, client: Client, answer: Mapping[str, str], http: Http) -> Issued:
+    """Exchange the code in the redirect's query for tokens. The caller has checked its state."""
     if "code" not in answer:
         raise Refusal(answer.get("error", "no"), answer.get("error_description", ""))
     form = {
         "grant_type": "authorization_code",
         "code": answer["code"],
-        "redirect_uri": loopback.origin,
-        "code_verifier": verifier,
+        "redirect_uri": started.redirect_uri,
+        "code_verifier": started.verifier,
     }
     return _lasting(await client.ask(http, form))
+
+
+async def in_browser(oauth: OAuth, client: Client, user: str, http: Http, visit: Visit) -> Issued:
+    """Run the whole flow, redirecting to loopback."""
+    state = secrets.token_urlsafe(32)
+    async with Loopback.open(oauth.redirect_host) as loopback:
+        started = start(oauth, client, user, loopback.origin, state)
+        answer = URL(await loopback.answer(started.link, state, visit)).query
+    return await finish(started, client, answer, http)
 
 
 def _lasting(issued: Issued) -> Issued:

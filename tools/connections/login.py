@@ -10,6 +10,7 @@ from typing import Protocol
 from yarl import URL
 
 from tools.connections.mailbox import LoginRefused
+from tools.support.private_hosts import HostGuard
 
 _SOCKET_ADDRESS = re.compile(r"\('[^']+'(, \d+)+\)")  # As asyncio writes one in its errors.
 
@@ -38,6 +39,7 @@ class Login:
     url: URL = field(repr=False)  # It has the user, and the password unless there are tokens.
     tokens: Tokens | None = None
     observer: Observer | None = None
+    guard: HostGuard | None = None  # It is set if a member named the server.
 
     @contextlib.asynccontextmanager
     async def attempt(self) -> AsyncIterator[None]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from storage import Store, connections
+from storage.connections import Connection
 from storage.ids import ConnectionId
 from storage.values import Capability
 from tools.connections import oauth
@@ -31,6 +32,7 @@ from tools.connections.stored_logins import DISCONNECTED, RefusalRecord, StoredL
 from tools.connections.vault import Vault
 from tools.interface import Context, ToolError
 from tools.support.http import Http
+from tools.support.private_hosts import HostGuard
 
 IDLE_SECONDS = 900.0  # Longer than any call may take, so that none loses its connection.
 SWEEP_SECONDS = 30.0
@@ -83,8 +85,7 @@ def backends_for(
 ) -> Backends:
     """Make the back ends that these settings name. `login_for` takes a setting's name and URL.
 
-    They reach servers only through `http` and their `Login`, so the caller decides which hosts
-    are trusted.
+    Each `Login` says whether its host is trusted, or under the guard against private addresses.
     """
     logins = {name: login_for(name, url) for name, url in settings.items() if name in CAPABILITIES}
     sender_line = settings.get("SAYSO_MAIL_FROM", "")
@@ -124,8 +125,11 @@ class Pool:
     gets a `LoginRefused` that anybody may read.
     """
 
-    def __init__(self, main: Backends, vault: Vault, http: Http) -> None:
+    def __init__(
+        self, main: Backends, vault: Vault, http: Http, guard: HostGuard | None = None
+    ) -> None:
         self.main, self.vault, self._http = main, vault, http
+        self.guard = guard or HostGuard()  # For the servers that members have named.
         self._tell_owner: TellOwner = lambda db, row: None
         # The key has the row's version, so a call that is under way can finish with its old login.
         self._open: dict[tuple[ConnectionId, int], _Entry] = {}
@@ -163,13 +167,19 @@ class Pool:
         if not (row := await store.read(connections.get, id)):
             raise ToolError(DISCONNECTED)
         if not (entry := self._open.get((id, row.version))):
-            logins = StoredLogins(store, self.vault, self._http, row)
-            record = RefusalRecord(store, self.vault, row, self._tell_owner)
-            login_for = partial(logins.login_for, observer=record)
-            entry = _Entry(backends_for(id, logins.settings, self._http, login_for))
+            settings, login_for = self.logins_of(store, row)
+            entry = _Entry(backends_for(id, settings, self._http, login_for))
             self._open[id, row.version] = entry
         entry.used_at = time.monotonic()
         return entry.backends
+
+    def logins_of(
+        self, store: Store, row: Connection
+    ) -> tuple[Mapping[str, str], Callable[[str, str], Login]]:
+        """Return a row's settings, and what makes a login of each. Refusals are recorded."""
+        logins = StoredLogins(store, self.vault, self._http, row, self.guard)
+        record = RefusalRecord(store, self.vault, row, self._tell_owner)
+        return logins.settings, partial(logins.login_for, observer=record)
 
     async def close_idle(self, store: Store) -> None:
         """Close and drop the back ends that nobody has used for a while, or whose row is gone."""

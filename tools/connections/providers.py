@@ -7,6 +7,8 @@ from urllib.parse import quote
 
 from yarl import URL
 
+from tools.i18n import N_
+
 
 class Service(StrEnum):
     """A protocol that a provider may offer. Each value is the name of its setting."""
@@ -34,6 +36,7 @@ class OAuth:
     only_way_to: Sequence[Service] = ()  # These services accept no password.
     parameters: Mapping[str, str] = field(default_factory=dict)  # Its own, for the login's link.
     redirect_host: str = "127.0.0.1"
+    takes_any_path: bool = True  # A redirect to that host need not be registered with its path.
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Provider:
     name: str
     domains: Sequence[str]
     servers: Mapping[Service, str]  # `{address}` and `{name}` (before the @) are filled in.
-    advice: str = ""  # How to get a password.
+    advice: str = ""  # How to get a password. Pass it to `_()`.
     exchangers: Sequence[str] = ()  # The domains of its MX hosts, for customers' own domains.
     oauth: OAuth | None = None
     accepts_alias: bool = True  # An address in a customer's own domain works as the user name.
@@ -68,7 +71,7 @@ _MICROSOFT = Provider(
         only_way_to=[Service.IMAP, Service.SMTP],
     ),
 )
-_AUTHORISATION_CODE = (
+_AUTHORISATION_CODE = N_(
     "In the mailbox's settings on the web, turn IMAP and SMTP on. "
     "The authorisation code that you are given is the password."
 )
@@ -83,8 +86,10 @@ PROVIDERS = [
             Service.CALDAV: "https://apidata.googleusercontent.com/caldav/v2/",
             Service.CARDDAV: "https://www.googleapis.com/carddav/v1/principals/{address}/",
         },
-        "Turn on 2-step verification, and make an app password at "
-        "https://myaccount.google.com/apppasswords",
+        N_(
+            "Turn on 2-step verification, and make an app password at "
+            "https://myaccount.google.com/apppasswords"
+        ),
         ["google.com", "googlemail.com"],
         OAuth(
             "https://accounts.google.com/o/oauth2/v2/auth",
@@ -92,9 +97,11 @@ PROVIDERS = [
             "https://mail.google.com/ https://www.googleapis.com/auth/calendar "
             "https://www.googleapis.com/auth/carddav",
             by_device_code=False,
-            advice="At https://console.cloud.google.com, make a project, enable the CalDAV and "
-            "CardDAV APIs, and make an OAuth client of the type Desktop app. Publish the app: "
-            "while it is in testing, a login ends after 7 days.",
+            advice=N_(
+                "At https://console.cloud.google.com, make a project, enable the CalDAV and "
+                "CardDAV APIs, and make an OAuth client of the type Desktop app. Publish the app: "
+                "while it is in testing, a login ends after 7 days."
+            ),
             has_secret=True,
             # Without these two, Google gives no refresh token.
             parameters={"access_type": "offline", "prompt": "consent"},
@@ -117,7 +124,10 @@ PROVIDERS = [
             Service.CALDAV: "https://caldav.icloud.com/",
             Service.CARDDAV: "https://contacts.icloud.com/",
         },
-        "Make an app-specific password at https://account.apple.com, under Sign-In and Security.",
+        N_(
+            "Make an app-specific password at https://account.apple.com, under "
+            "Sign-In and Security."
+        ),
         ["icloud.com"],
         accepts_alias=False,
     ),
@@ -130,7 +140,10 @@ PROVIDERS = [
             Service.CALDAV: "https://caldav.fastmail.com/",
             Service.CARDDAV: "https://carddav.fastmail.com/",
         },
-        "In Settings, Privacy & Security, make an app password for mail, contacts and calendars.",
+        N_(
+            "In Settings, Privacy & Security, make an app password for mail, contacts and "
+            "calendars."
+        ),
         ["messagingengine.com"],
     ),
     Provider(
@@ -141,7 +154,7 @@ PROVIDERS = [
             Service.SMTP: "smtps://smtp.mail.yahoo.com",
             Service.CALDAV: "https://caldav.calendar.yahoo.com/",
         },
-        "Make an app password at https://login.yahoo.com/account/security",
+        N_("Make an app password at https://login.yahoo.com/account/security"),
     ),
     *(
         Provider(

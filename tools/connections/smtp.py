@@ -166,7 +166,10 @@ async def connected(login: Login) -> AsyncIterator[aiosmtplib.SMTP]:
 
 async def _log_in(client: aiosmtplib.SMTP, login: Login) -> None:
     try:
-        await client.connect()
+        if login.guard:
+            await client.connect(sock=await login.guard.connect(login.url), port=None)
+        else:
+            await client.connect()
         if login.tokens:
             await _present_token(client, login.url.user or "", login.tokens)
     except (aiosmtplib.SMTPException, OSError) as error:

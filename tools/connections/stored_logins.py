@@ -16,6 +16,7 @@ from tools.connections.vault import Secret, Vault
 from tools.interface import ToolError
 from tools.support import redaction
 from tools.support.http import Http
+from tools.support.private_hosts import HostGuard
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +29,14 @@ TellOwner = Callable[[Db, Connection], None]  # Tells an owner that their login 
 class StoredLogins:
     """Makes the logins of one row. Raises `KeyFault` if its secrets cannot be read."""
 
-    def __init__(self, store: Store, vault: Vault, http: Http, row: Connection) -> None:
-        self._store, self._vault, self._http, self._row = store, vault, http, row
+    def __init__(
+        self, store: Store, vault: Vault, http: Http, row: Connection, guard: HostGuard
+    ) -> None:
+        """`guard` applies if a member named the row's servers."""
         self._secret = vault.open(row.secret, row.brought_by)
+        self._guard = guard if self._secret.by_member else None
+        self._store, self._vault, self._row = store, vault, row
+        self._http = http.guarded(self._guard)
         self.settings = self._secret.settings
 
     def login_for(self, setting: str, url: str, observer: Observer | None = None) -> Login:
@@ -39,8 +45,8 @@ class StoredLogins:
         for provider, stored in (self._secret.tokens or {}).items():
             if not address.password and Grant.model_validate(stored).is_for(address):
                 tokens = RowTokens(self._store, self._vault, self._http, self._row, provider)
-                return Login(setting, address, tokens, observer)
-        return Login(setting, address, None, observer)
+                return Login(setting, address, tokens, observer, self._guard)
+        return Login(setting, address, None, observer, self._guard)
 
 
 class RowTokens(TokenStore):
@@ -121,7 +127,7 @@ class RefusalRecord:
         await self._store.write(self._record, setting, True)
         return LoginRefused(
             f"The login of the connection {self._row.name} was refused. Its owner has been told, "
-            "and must have it connected again."
+            "and must connect it again, with /connect."
         )
 
     def _record(self, db: Db, setting: str, is_refused: bool) -> None:

@@ -27,11 +27,14 @@ class Secret(NamedTuple):
     settings: dict[str, str]  # Such as SAYSO_IMAP_URL, spelt as in `.env`.
     tokens: dict[str, Any] | None = None  # Its OAuth grants, by the provider's name.
     refused: Sequence[str] = ()  # The settings whose logins were refused when last tried.
+    by_member: bool = False  # A member named its servers, so they may not be private ones.
 
     def hide(self) -> None:
         """Have the passwords redacted from logs and results."""
         urls = [URL(value) for name, value in self.settings.items() if name.endswith("_URL")]
         passwords = [one for url in urls for one in (url.password, url.raw_password) if one]
+        if self.by_member:  # They could choose a common word, and garble everybody's errors.
+            passwords = [one for one in passwords if len(one) >= redaction.UNMISTAKABLE]
         if not all(map(redaction.is_own_secret, passwords)):
             redaction.guard(*passwords)
 
@@ -44,10 +47,18 @@ class Vault:
 
     def seal(self, secret: Secret, account: str) -> bytes:
         """Encrypt a secret. It opens only for the same account, so rows cannot be swapped."""
+        return self.encrypt(json.dumps(secret._asdict()), account)
+
+    def open(self, sealed: bytes, account: str) -> Secret:
+        secret = Secret(**json.loads(self.decrypt(sealed, account)))
+        secret.hide()
+        return secret
+
+    def encrypt(self, text: str, account: str) -> bytes:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         key_id, key = self._key(may_create=True)
-        nonce, plain = secrets.token_bytes(_NONCE_BYTES), json.dumps(secret._asdict()).encode()
+        nonce, plain = secrets.token_bytes(_NONCE_BYTES), text.encode()
         return key_id + nonce + AESGCM(key).encrypt(nonce, plain, account.encode())
 
     def check_can_seal(self) -> None:
@@ -63,18 +74,16 @@ class Vault:
             return str(fault)
         return ""
 
-    def open(self, sealed: bytes, account: str) -> Secret:
+    def decrypt(self, sealed: bytes, account: str) -> str:
         from cryptography.exceptions import InvalidTag
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         key = self._key_for(sealed)
         nonce, rest = sealed[_KEY_ID_BYTES:][:_NONCE_BYTES], sealed[_KEY_ID_BYTES + _NONCE_BYTES :]
         try:
-            secret = Secret(**json.loads(AESGCM(key).decrypt(nonce, rest, account.encode())))
+            return AESGCM(key).decrypt(nonce, rest, account.encode()).decode()
         except InvalidTag:
             raise KeyFault("This connection's stored login is damaged. Connect it again.") from None
-        secret.hide()
-        return secret
 
     def _key_for(self, sealed: bytes) -> bytes:
         key_id, key = self._key(may_create=False)

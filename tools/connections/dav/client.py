@@ -119,7 +119,7 @@ class Dav:
 
     def __init__(self, login: Login, http: Http) -> None:
         self._login = login
-        self._http = http
+        self._http = http.guarded(login.guard)
         self._root = login.url.with_user(None)
         self._known: dict[Kind, tuple[float, list[Collection]]] = {}
         self._cache: defaultdict[tuple[URL, object], _Cached] = defaultdict(_Cached)

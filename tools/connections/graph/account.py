@@ -6,6 +6,7 @@ from tools.connections.graph import refusals, setting
 from tools.connections.graph.client import Graph, Refusal
 from tools.connections.login import Login
 from tools.connections.providers import OAuth
+from tools.i18n import N_
 from tools.interface import ToolError
 from tools.support.http import Http
 
@@ -14,7 +15,7 @@ OWN_MAILBOX_URL = "https://graph.microsoft.com/v1.0/me"
 PERSONAL = "consumers"  # The tenant of all personal accounts. An organisation's is its domain.
 RESOURCE = "https://graph.microsoft.com/"
 PERMISSIONS = ("Mail.ReadWrite", "Mail.Send", "Calendars.ReadWrite", "Contacts.ReadWrite")
-ADVICE = (
+ADVICE = N_(
     "At https://entra.microsoft.com, register an application. Under Authentication, add the "
     "platform Mobile and desktop applications, with the redirect address http://localhost."
 )
@@ -32,6 +33,7 @@ def oauth_for(tenant: str, is_shared: bool, by_device_code: bool) -> OAuth:
         # With prompt=consent, a user is turned away even after an administrator has consented.
         parameters={"prompt": "select_account"},
         redirect_host="localhost",  # Entra's form refuses http://127.0.0.1.
+        takes_any_path=False,
     )
 
 
@@ -78,5 +80,5 @@ async def _check_user(graph: Graph) -> None:
     if user.lower() not in addresses:
         raise ToolError(
             f"The login is that of {addresses[0] if addresses else 'somebody else'}, not of "
-            f"{user}. Run sayso connect again, and choose that account in the browser."
+            f"{user}. Connect again, and choose that account in the browser."
         )

@@ -69,7 +69,7 @@ class Graph:
     """
 
     def __init__(self, login: Login, http: Http) -> None:
-        self.login, self._http = login, http
+        self.login, self._http = login, http.guarded(login.guard)
         self._mailbox = str(login.url.with_user(None)).rstrip("/")
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._paused_until = 0.0  # By the monotonic clock.

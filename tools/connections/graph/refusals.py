@@ -10,7 +10,7 @@ _AT_LOGIN = {
     CONSENT: (65001, 90094, 90095, 900941),
     "Consent was not given. Log in again and accept, or have an administrator consent.": (65004,),
     "The organisation's security defaults block this login, as they do any by device code. "
-    "Run sayso connect again, and log in with a browser.": (530035,),
+    "Connect again, and log in with a browser.": (530035,),
     "A Conditional Access policy blocks this login. If you used a device code, log in with a "
     "browser. Otherwise an administrator must find the policy in Entra's sign-in logs, and "
     "allow the application.": (53000, 53001, 53002, 53003, 530032, 530036),
@@ -27,11 +27,11 @@ _AT_LOGIN = {
     "(client) ID, and its supported account types.": (700016, 700038, 50194, 9002331, 9002332),
     "An administrator must assign the user to the application, under Enterprise applications, "
     "Users and groups.": (50105,),
-    "The account is not in this organisation. Run sayso connect again, and choose the right kind "
+    "The account is not in this organisation. Connect again, and choose the right kind "
     "of account.": (50020, 50034, 90002),
     "An administrator must enable the account or the application again.": (50057, 7000112),
     "The login has expired or was revoked, as by a new password. The account's owner must log in "
-    "again, with sayso connect.": (50133, 50173, 70000, 70008, 70043, 700082, 700084),
+    "again, with /connect or sayso connect.": (50133, 50173, 70000, 70008, 70043, 700082, 700084),
 }
 
 _NO_MAILBOX = (

@@ -3,7 +3,9 @@
 `constraints.txt` pins the library's version.
 """
 
+import imaplib
 import re
+import socket
 from typing import Any
 
 from imapclient import IMAPClient
@@ -13,15 +15,41 @@ LONGEST_TERM = 4096  # Bytes. LITERAL- allows no more without a wait (RFC 7888).
 _ATOM = re.compile(rb"[\w.@<>+=$-]+")
 
 
+class _OverSocket(imaplib.IMAP4):
+    """The host's name serves only to check its certificate after STARTTLS."""
+
+    def __init__(self, host: str, opened: socket.socket) -> None:
+        self._opened = opened
+        super().__init__(host)
+
+    def _create_socket(self, timeout: float | None) -> socket.socket:
+        return self._opened
+
+
 class Client(IMAPClient):  # type: ignore[misc]
     """Sends search terms without waiting, and does not format whole mails for a debug log."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(
+        self, *arguments: Any, opened: socket.socket | None = None, **options: Any
+    ) -> None:
+        """With `opened`, it speaks over that socket instead of connecting by itself."""
+        self._opened = opened
         super().__init__(*arguments, **options)
         self.normalise_times = False  # Times keep their zone.
         # At the library's level of 5, each answer is formatted even if nothing is logged. For a
         # large mail that holds up every other thread.
         self._imap.debug = 4
+
+    def _create_IMAP4(self) -> Any:
+        if not self._opened:
+            return super()._create_IMAP4()
+        if self.ssl:
+            self._opened = self.ssl_context.wrap_socket(self._opened, server_hostname=self.host)
+        try:
+            return _OverSocket(self.host, self._opened)
+        except BaseException:
+            self._opened.close()
+            raise
 
     def has_capability(self, capability: str) -> bool:
         """The library knows only LITERAL+. For short terms, Gmail's LITERAL- does the same."""

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import imaplib
 import re
+import socket
 import ssl
 import time
 import weakref
@@ -194,8 +195,13 @@ async def _connect_in_thread(login: Login, token: str) -> Client:
         if not finished.cancelled() and not finished.exception():
             hang_up(finished.result())
 
+    opened = None
+    if login.guard:
+        with _as_tool_errors(login):
+            opened = await login.guard.connect(login.url)
+        opened.settimeout(REPLY_SECONDS)
     connecting: asyncio.Task[Client]
-    connecting = asyncio.create_task(in_thread(lambda: _connect(login, token)))
+    connecting = asyncio.create_task(in_thread(lambda: _connect(login, token, opened)))
     try:
         return await asyncio.shield(connecting)
     except asyncio.CancelledError:
@@ -221,13 +227,18 @@ def _as_tool_errors(login: Login) -> Iterator[None]:
         raise kind(f"The mailbox cannot be used: {login.cause(error)}") from error
 
 
-def _connect(login: Login, token: str) -> Client:
+def _connect(login: Login, token: str, opened: socket.socket | None = None) -> Client:
     url = login.url
     implicit_tls = url.scheme == "imaps"
     with _as_tool_errors(login), contextlib.ExitStack() as on_failure:
         tls = _tls_context(ssl.get_default_verify_paths())
         client = Client(
-            url.host, url.explicit_port, ssl=implicit_tls, ssl_context=tls, timeout=REPLY_SECONDS
+            url.host,
+            url.explicit_port,
+            ssl=implicit_tls,
+            ssl_context=tls,
+            timeout=REPLY_SECONDS,
+            opened=opened,
         )
         on_failure.callback(hang_up, client)
         if not implicit_tls and not login.is_local:
