@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks import common, peers
 from tests.doubles import lenient
 from tests.doubles.model import never
+from tests.servers.ports import free_port
 from tests.world import Person, World, until
 
 TITLES = {
@@ -85,6 +86,7 @@ async def set_up(name, folder):
     async with common.world(AnyBotsWorld, SAYSO_MEMBERS=",".join(map(str, CHATS))) as world:
         for lifted in ("SAYSO_SEND_LIMITS", "SAYSO_MESSAGES_PER_MINUTE", "SAYSO_LOG_LEVEL"):
             del world.env[lifted]  # Sayso keeps its defaults, as the others do.
+        world.env["SAYSO_CONSOLE"] = f"127.0.0.1:{free_port()}"
         if name == "sayso":
             command, env = common.SAYSO[0], common.SAYSO[1] | world.env
         elif name == "baseline":

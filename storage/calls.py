@@ -52,6 +52,7 @@ class Call:
     # to see it, and the audit holds only where it goes.
     is_confidential: bool
     trace: str  # What its tool needs to find out whether the effect happened.
+    subject: str  # See `Plan.subject`.
 
     @property
     def was_asked(self) -> bool:
@@ -82,6 +83,8 @@ class NewCall(Position):
     planned: NotRequired[Any]
     not_before: NotRequired[float | None]
     request_id: NotRequired[RequestId | None]
+    subject: NotRequired[str]
+    ruling: NotRequired[Sequence[Any]]
 
 
 class Changes(TypedDict, total=False):
@@ -182,7 +185,10 @@ def shorten(db: Db, call_ids: Collection[CallId], length: int) -> None:
 def move(db: Db, call: Call, state: CallState, **changes: Unpack[Changes]) -> Call | None:
     """Move a call to another state by compare-and-set. None if it has changed since it was read."""
     seen = {"call": call.id, "seen_state": call.state, "seen_runs": call.runs}
-    moved = db.first(Call, _MOVE, **seen, state=state, **changes)
+    times = {"started_at": db.now} if "runs" in changes else {}
+    if call.runs and state not in (*WAITING, *UNDER_WAY):
+        times["ended_at"] = db.now
+    moved = db.first(Call, _MOVE, **seen, **times, state=state, **changes)
     if moved and state == CallState.APPROVED:
         db.wake(Lane.CALL, call.id)
     if moved and state not in (*WAITING, *UNDER_WAY):

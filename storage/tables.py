@@ -385,6 +385,14 @@ reminders = _numbered(
     _need("repeat_rule", Text, ""),
     _need("for_everybody", Boolean, False),
     Column("quotes", Json),  # The resources in connections that its text may quote.
+    Column("hook", Text, index=True),  # The name of the hook whose runs this task stands for.
+)
+
+hook_deliveries = _numbered(
+    "hook_deliveries",
+    _need("hook", Text, index=True),
+    _need("text", Text),
+    _need("restored", Boolean, False),  # It comes from a backup, and so may have run already.
 )
 
 # A watch is a reminder that new mail sets off. This table holds what only a watch has.
@@ -434,6 +442,7 @@ steps = _numbered(
     _need("untrusted", Boolean),  # This and the next are the strictest labels of its prompt.
     Column("resources", Json),
     Column("sources", Json),  # In a task's run: where the private data in its prompt came from.
+    Column("trace", Json),  # A `traces.StepTrace`.
 )
 
 calls = _numbered(
@@ -468,6 +477,10 @@ calls = _numbered(
     Column("connection_id", BigInteger),  # The person's connection that it uses, if any.
     _need("is_confidential", Boolean, False),  # It uses such a connection, or may quote one.
     _need("trace", Text, ""),  # What its tool needs to find out whether the effect happened.
+    _need("subject", Text, ""),  # What it is about, where its arguments hold only an id.
+    Column("ruling", Json),  # A `traces.Ruling`.
+    Column("started_at", Time),  # When its latest run began.
+    Column("ended_at", Time),
 )
 
 # The files that a call's plan added, such as a forwarded mail's attachments.
@@ -624,6 +637,31 @@ audit = _numbered(
     Column("subject", Text),  # The handle of the person or chat that an admin's action was about.
     Column("call_id", BigInteger, index=True),
     Column("conversation_id", BigInteger, index=True),  # While its words are that conversation's.
+)
+
+# An API key. Its chat has its name, and says whose it is.
+keys = _numbered(
+    "keys",
+    _owner("chat_id", "chats"),
+    _need("secret_hash", Text, unique=True, index=True),
+    _need("at", Time),
+    Column("used_at", Time),
+)
+
+# A script's question, with the id of its turn. `storage.exchanges` explains the columns.
+exchanges = Table(
+    "exchanges",
+    metadata,
+    Column(
+        "id", Id, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    ),
+    _owner("conversation_id", "conversations"),
+    _need("fingerprint", Text, index=True),
+    Column("idempotency_key", Text, index=True),
+    _need("messages", Json),
+    _need("at", Time),
+    Column("answered_at", Time),
+    Column("held_until", Time, index=True),
 )
 
 # One version of a document in the library. A name has at most one that is ready.

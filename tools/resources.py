@@ -47,6 +47,12 @@ def plugin_resource(plugin: str, tool: str) -> str:
     return f"plugin {plugin}: {tool}"
 
 
+def plugin_of(resource: str) -> str:
+    """The name of the plugin that a resource belongs to. It is empty for any other resource."""
+    is_plugins = resource.startswith("plugin ")
+    return resource.removeprefix("plugin ").rpartition(": ")[0] if is_plugins else ""
+
+
 def own_data(person: int) -> str:
     """What a personal tool told one person. Only that person has it."""
     return f"person {person}"

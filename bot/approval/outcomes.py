@@ -17,6 +17,7 @@ from storage import (
     calls,
     connection_uses,
     conversations,
+    exchanges,
     outbox,
     people,
     pictures,
@@ -126,8 +127,9 @@ def finish(
     if calls.get(db, started.id) != started:
         return  # Another process took it for interrupted, or the conversation was erased.
     tool, requester = policy.tools.get(started.tool), people.get(db, started.requester)
-    place = conversations.get(db, started.conversation_id).place
-    with speaking(requester.language):
+    conversation = conversations.get(db, started.conversation_id)
+    place = conversation.place
+    with speaking(requester.language), exchanges.answering(db, conversation, started):
         if result.commit:
             try:
                 result = result.commit(db)
@@ -149,7 +151,7 @@ def finish(
         _withdraw_revised(db, call)
     if call.request_id is not None:
         card_delivery.refresh(db, call.request_id)
-    with speaking(requester.language):
+    with speaking(requester.language), exchanges.answering(db, conversation, call):
         _tell_outcome(db, call, place, result, acts)
     _pass_on(db, call, place, requester.language)
 

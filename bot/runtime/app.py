@@ -33,14 +33,16 @@ from bot.runtime.lanes import Jobs, Lanes
 from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
-from bot.services import codes, connecting, invites, restore
+from bot.services import codes, connecting, exchanges, invites, restore
 from bot.services.list_tools import LIST_TOOLS
 from bot.services.skills import Skills
 from bot.settings import Settings
 from bot.settings.missing import CONNECT, by_remedy, not_set_up
 from storage import Lane, Store, flags
 from storage.flags import Flag
+from storage.keys import FOR_SCRIPTS
 from storage.values import Role
+from tools import Tool
 from tools.builtin.catalogue import built_in_tools, pool_for
 from tools.builtin.weather import OpenMeteo
 from tools.connections.pool import Pool
@@ -83,7 +85,7 @@ class App:
             pool = pool_for(settings.for_tools(), http)
             await stack.enter_async_context(pool.running(store, connecting.tell_refused))
             await logins.check_key(store, pool.vault)
-            built_in = [
+            built_in: list[Tool] = [
                 withdraw_request,
                 list_requests,
                 *LIST_TOOLS,
@@ -94,6 +96,7 @@ class App:
             skills = Skills(settings.home, toolbox)
             await skills.load()
             policy = Policy(toolbox, settings.rules, settings.request_hours * 3600)
+            policy.hooks = {hook.name: hook for hook in settings.hooks}
             check_names(policy)
             reloader = Reloader(settings.home, store, policy, last_reload, [skills.load])
             stack.callback(asyncio.create_task(reloader.follow()).cancel)
@@ -140,7 +143,10 @@ class App:
 
     async def download(self, platform: str, attachment: Attachment) -> bytes:
         """Fetch a file that somebody sent."""
-        content = await download(self.channels, platform, attachment)
+        if platform in FOR_SCRIPTS:
+            content = await exchanges.read_upload(self.store, attachment)
+        else:
+            content = await download(self.channels, platform, attachment)
         return await self.store.read(codes.hide_in_paste, content)
 
     def jobs(self, presence: Presence) -> Jobs:

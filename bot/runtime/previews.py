@@ -104,6 +104,10 @@ class Previews:
     @contextlib.contextmanager
     def at(self, place: Place, address: Address, status: str) -> Iterator[Progress]:
         """Show work in a place, and yield the function that takes the answer so far."""
+        # The API shows no previews, and nor can a private chat that is still to be opened.
+        if address.chat.platform not in self._channels or not address.chat.id:
+            yield lambda text: None
+            return
         if not (preview := self._by_place.get(place)):
             channel = self._channels[address.chat.platform]
             preview = self._by_place[place] = _Preview(

@@ -11,12 +11,13 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from bot.chat.events import Said
-from storage import Db, flags, invitations, link_codes
+from storage import Db, flags, invitations, keys, link_codes
 from storage.flags import Flag
 from tools.support.redaction import HIDDEN
 
 INVITATION_LENGTH = 24  # Hexadecimal digits.
 LINK_LENGTH = 20  # Hexadecimal digits.
+KEY_LENGTH = 48  # Hexadecimal digits of an API key.
 ADMIN_LENGTH = 24  # Characters of Base64, which has four for every three bytes.
 LARGEST_PASTE = 100_000  # Bytes. Slack and Discord turn a long paste into a text file.
 
@@ -60,13 +61,18 @@ _HEX = "[0-9a-fA-F]"
 _KINDS = (
     _Kind(_HEX, INVITATION_LENGTH, hashed_as_typed, invitations.hashes),
     _Kind(_HEX, LINK_LENGTH, hashed_as_typed, link_codes.hashes),
+    _Kind(_HEX, KEY_LENGTH, hashed_as_typed, keys.hashes),
     _Kind("[A-Za-z0-9_-]", ADMIN_LENGTH, hashed, admin_hashes),
 )
+# A token of the console's links has a shape of its own, so a spent one is hidden too.
+_SIGN_IN_TOKEN = re.compile("sayso[0-9a-f]{32}")
 
 
 def found_in(db: Db, text: str) -> set[str]:
     """Return the codes of ours that a text contains."""
-    return {code for kind in _KINDS for code in kind.find(db, text)}
+    return {code for kind in _KINDS for code in kind.find(db, text)}.union(
+        _SIGN_IN_TOKEN.findall(text)
+    )
 
 
 def hide_in_text(db: Db, text: str) -> str:

@@ -8,17 +8,20 @@ from bot.agent import tasks
 from bot.approval import card_delivery, outcomes
 from bot.approval.policy import Policy
 from bot.chat.outgoing import tell
+from bot.services import keys
 from storage import (
     Db,
     audit,
     calls,
     conversations,
     flags,
+    hook_deliveries,
     invitations,
     outbox,
     people,
     reminders,
     requests,
+    sign_ins,
     turns,
     watches,
 )
@@ -38,12 +41,15 @@ def take_up(db: Db, policy: Policy) -> None:
     flags.clear(db, Flag.BACKUP)
     audit.add(db, "restored", None, detail=Detail(DetailKind.FROM_BACKUP, (times.moment(made_at),)))
     outbox.doubt(db)
-    # Standing yeses and invitations may have been revoked since the backup was made.
+    # Standing yeses, invitations and sign-ins may have been revoked since the backup was made.
     storage.standings.clear(db)
     invitations.clear(db)
+    keys.revoke_restored(db, made_at)
+    sign_ins.end(db, None)
     _end_turns(db)
     _skip_tasks(db)
     watches.note_restore(db)
+    hook_deliveries.note_restore(db)
     for request in requests.waiting(db):
         storage.cards.disown(db, request.id)
     for call in calls.under_way(db):

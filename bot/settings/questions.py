@@ -29,7 +29,7 @@ class Question:
 ADDRESS = Question("OPENAI_BASE_URL", N_("URL, usually ending in /v1"))
 KEY = Question("OPENAI_API_KEY", N_("API key"), is_secret=True)
 MODEL = Question("OPENAI_MODEL", N_("Model"))
-ZONE = Question("SAYSO_TIMEZONE", N_("Time zone, such as Europe/Berlin or Tokyo"))
+ZONE = Question("SAYSO_TIMEZONE", N_("Time zone"))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Provider:
         return next((name for name in listed if "embed" not in name.lower()), "")
 
 
-LOCAL = Provider("local", N_("A server on this machine"))
+LOCAL = Provider("local", N_("On this machine"))
 OTHER = Provider("other", N_("Another address"))
 # The terminal numbers them in this order, and people's scripts know the first three numbers.
 PROVIDERS = (
@@ -151,7 +151,7 @@ def server_changes(settings: Settings, url: str, key: str) -> dict[str, str]:
     that comes with it: no saved key ever goes to a server for which it was not given.
     """
     if url.rstrip("/") == settings.openai_base_url:
-        return {ADDRESS.variable: url} | ({KEY.variable: key} if key else {})
+        return {KEY.variable: key} if key else {}
     new = {ADDRESS.variable: url, KEY.variable: key}
     # A key without an address of its own goes to the main server, so tie it to the old one.
     if settings.fallback_key and not settings.fallback_url:

@@ -113,6 +113,7 @@ async def plan(pool: Pool, context: Context, given: Arguments, delete: bool = Fa
         attendees=change.before.attendees if change.before and is_own else (),
         files=[detail.file for detail in change.details if detail.file],
         always_asks=delete or bool(change.uninvited),
+        subject=change.before.title if change.before else "",
     )
 
 
