@@ -187,7 +187,7 @@ async def test_tries_are_limited_and_a_wrong_key_is_named(
     page = await mia.get("/connections")
     assert "An admin must set SAYSO_SECRET_KEY" in page.text
     assert "Key missing or wrong" in page.text
-    assert "SAYSO_SECRET_KEY" in (await mia.post("/connections/find", address=ADDRESS)).notice
+    assert "SAYSO_SECRET_KEY" in (await mia.post("/connections/find", address=ADDRESS)).text
 
 
 async def test_oauth_returns_to_the_console_for_one_person_and_once(

@@ -190,8 +190,11 @@ async def _finish_oauth(visit: Visit) -> web.Response:
     if not (answer := Answer.pasted_in(visit.require("answer"))):
         words = _("That is not the address at which this login ended. Copy all of it.")
         raise FieldRefusal("answer", words)
-    visit.url = URL(PATH)  # After a failure, the person tries again from the draft.
-    return _connected(visit, await visit.bot.connector.finish_oauth(visit.person, answer))
+    try:
+        row = await visit.bot.connector.finish_oauth(visit.person, answer)
+    except Refusal as refusal:  # The login is used up, so the person tries again from the draft.
+        return visit.redirect(PATH, str(refusal), "danger")
+    return _connected(visit, row)
 
 
 def _connected(visit: Visit, row: Connection) -> web.Response:
