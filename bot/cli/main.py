@@ -301,7 +301,8 @@ def _settings(needs_platform: bool) -> "Settings":
     from bot.settings import SettingsError, load
 
     settings = load()
-    if missing := settings.missing(needs_platform):
+    missing = settings.missing(needs_platform)
+    if missing and not (needs_platform and settings.wants_console):  # The console asks for them.
         if not sys.stdin.isatty():
             raise SettingsError(
                 f"Not set: {', '.join(missing)}. Run sayso in a terminal to be asked, or put "

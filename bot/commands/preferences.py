@@ -1,8 +1,8 @@
 """Commands for a chat's notes, model and persona, and for a person's own settings."""
 
 from bot.commands.context import CommandContext, Heading, RunningBot, command, number_in
-from bot.services import signatures
-from storage import Lane, conversations, people
+from bot.services import preferences, signatures
+from storage import conversations, people
 from storage.turns import NextTurn
 from storage.values import Role
 from tools.builtin import city_zones
@@ -123,9 +123,8 @@ def language(context: CommandContext) -> None:
         choices = [*(f"{c} · {name}" for c, name in LANGUAGES.items()), "auto"]
         context.reply("\n".join(spelt(f"/language {choice}") for choice in choices))
         return
-    spoken = code or context.said.sender.language
-    people.change(context.db, context.person.id, language=spoken, language_chosen=bool(code))
-    context.db.wake(Lane.MENU, context.person.id)
+    of_app = context.said.sender.language
+    spoken = preferences.choose_language(context.db, context.person, code, of_app)
     with speaking(spoken):
         context.reply(_("I will write to you in English."))
 

@@ -14,6 +14,7 @@ from bot.console import cookies, errors, origins, rendering, signing_in
 from bot.console.live import Streams
 from bot.console.page import Route
 from bot.console.pages import PAGES
+from bot.console.pages.settings import MODEL_PATH, is_to_be_welcomed
 from bot.console.visit import FieldRefusal, Problem, Running, SignedOut, Visit
 from bot.services import sign_ins
 from bot.services.errors import Refusal
@@ -96,6 +97,8 @@ class Site:
             return await self._streams.serve(
                 request, request.query[LIVE], lambda: visit.read(_current_version, route, visit)
             )
+        if route.path == sign_ins.FIRST_PAGE and is_to_be_welcomed(visit):
+            return visit.redirect(MODEL_PATH)
         return await _show(route, visit)
 
     async def _resolve(self, request: web.Request) -> tuple[Route, Mapping[str, str]] | None:

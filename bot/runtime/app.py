@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from bot.agent import instructions
 from bot.agent.ask import Asker
@@ -27,12 +27,16 @@ from bot.chat.platform import Platform
 from bot.commands.catalogue import COMMANDS
 from bot.commands.context import RunningBot
 from bot.commands.router import Router
+from bot.model import Model
 from bot.runtime import clock, logins
 from bot.runtime.channels import Channel, Channels, download
 from bot.runtime.lanes import Jobs, Lanes
 from bot.runtime.models import models
 from bot.runtime.platforms import identify
 from bot.runtime.reload import Reloader, check_names
+from bot.runtime.restarts import Restarts
+from bot.runtime.setup.live import LiveSetup
+from bot.runtime.setup.no_model import NoModel
 from bot.services import codes, connecting, exchanges, invites, restore
 from bot.services.list_tools import LIST_TOOLS
 from bot.services.skills import Skills
@@ -69,6 +73,12 @@ class App:
     reloader: Reloader
     pool: Pool
     calls: InFlight = field(default_factory=InFlight)
+    restarts: Restarts = field(default_factory=Restarts)
+
+    @cached_property
+    def setup(self) -> LiveSetup:
+        """What the console changes the settings with."""
+        return LiveSetup(self)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -124,6 +134,7 @@ class App:
             channels: dict[str, Channel] = {}
             for name, platform in platforms.items():
                 channels[name] = Channel(platform, settings.send_limits, channels)
+                channels[name].may_stop_sayso = not settings.wants_console
             router = Router(running, settings.messages_per_minute)
             yield cls(settings, http, store, policy, router, channels, reloader, pool)
 
@@ -149,9 +160,13 @@ class App:
             content = await download(self.channels, platform, attachment)
         return await self.store.read(codes.hide_in_paste, content)
 
+    def model(self) -> Model:
+        """Build the model's clients, or their stand-in if no model has been chosen yet."""
+        return NoModel() if self.settings.lacks_model else models(self.settings, self.http)
+
     def jobs(self, presence: Presence) -> Jobs:
         """Build the jobs that any process may run: turns, tools' calls and summaries."""
-        settings, store, model = self.settings, self.store, models(self.settings, self.http)
+        settings, store, model = self.settings, self.store, self.model()
         remedies = by_remedy(not_set_up(settings))
 
         def persona(seat: Seat) -> str:

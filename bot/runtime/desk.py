@@ -12,7 +12,6 @@ from bot.chat.messages import Message, Span
 from bot.chat.questions import Question, Reason, Reply, Unanswered
 from bot.model import ModelError, Prompt, User
 from bot.runtime.app import App
-from bot.runtime.models import models
 from bot.services import codes, exchanges
 from storage import Db, NoRoom, usage
 from storage.ids import Place, TurnId
@@ -104,7 +103,7 @@ class _Caller:
         person = await store.write(self._admit, is_background=True)
         prompt = Prompt(BACKGROUND, [User(await store.read(codes.hide_in_text, scrub(text)))])
         try:
-            answer = await models(self.app.settings, self.app.http).answer(prompt, lambda _: None)
+            answer = await self.app.model().answer(prompt, lambda _: None)
         except ModelError as error:
             log.warning("The model failed (%s): %s", error.failure.name, error)
             with speaking(person.language):

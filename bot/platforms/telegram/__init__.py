@@ -1,4 +1,8 @@
 """The Telegram platform. No other package imports python-telegram-bot."""
 
-INSTRUCTIONS = "Open https://t.me/BotFather, send /newbot, and copy the token that it gives you."
-QUESTIONS = {"TELEGRAM_BOT_TOKEN": "Bot token (hidden)"}
+from tools.i18n import N_
+
+INSTRUCTIONS = N_(
+    "Open https://t.me/BotFather, send /newbot, and copy the token that it gives you."
+)
+QUESTIONS = {"TELEGRAM_BOT_TOKEN": N_("Bot token")}
