@@ -54,6 +54,7 @@ class Policy:
         self._source: object = None
         self._tools: dict[str, Tool] = {}
         self._offered: dict[Hashable, list[Tool]] = {}
+        self._always_finds = False
         self.aside: dict[str, Tool] = {}  # Refused by the model's server, so offered to nobody.
 
     @property
@@ -62,11 +63,19 @@ class Policy:
         if self._source is not self.toolbox.tools:
             self._source, self._offered = self.toolbox.tools, {}
             many = sum(bool(tool.plugin) for tool in self.toolbox.tools.values()) > MOST_LISTED
+            many |= self._always_finds
             search = (
                 [finder(list(self.toolbox.plugins), lambda: self.toolbox.tools)] if many else []
             )
             self._tools = {tool.name: tool for tool in search} | self.toolbox.tools
         return self._tools
+
+    def offer_finder(self) -> bool:
+        """Offer `find_tools` even with few plugin tools. Returns whether that is new."""
+        if self._always_finds:
+            return False
+        self._always_finds, self._source = True, None
+        return True
 
     def use(self, rules: Sequence[Rule]) -> None:
         self.rules, self._offered = rules, {}

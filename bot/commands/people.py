@@ -13,7 +13,7 @@ from bot.services import access, groups, invites, strangers
 from bot.services.errors import Refusal, require_admin
 from storage import Db, cards, chats, invitations, people
 from storage.chats import Chat
-from storage.ids import PersonId
+from storage.ids import WEB, PersonId
 from storage.people import Person
 from storage.values import Role
 from tools.i18n import N_, _
@@ -179,7 +179,7 @@ def invite(context: CommandContext) -> None:
 
 
 def _make_invitation(context: CommandContext, count: int) -> None:
-    platforms = context.bot.platforms.values()
+    platforms = [one for one in context.bot.platforms.values() if one.name != WEB]
     number, code = invites.create(context.db, context.person, context.said.sender.account, count)
     words = _(
         "Invitation {number} is open for {days} days. Places: {count}. Whoever uses it becomes a "

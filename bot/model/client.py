@@ -148,6 +148,9 @@ class Client:
                 return True
         return False
 
+    def has_small_context(self, model: str) -> bool:
+        return 0 < self.context.tokens < ollama.ENOUGH
+
     async def transcribe(self, name: str, audio: bytes) -> str:
         """Turn speech into text. Only OpenAI's API can, which a gateway may serve as well."""
         if Quirk.NO_TRANSCRIPTION in self._options.quirks:

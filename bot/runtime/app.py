@@ -29,7 +29,7 @@ from bot.commands.context import RunningBot
 from bot.commands.router import Router
 from bot.model import Model
 from bot.runtime import clock, logins
-from bot.runtime.channels import Channel, Channels, download
+from bot.runtime.channels import Channel, download
 from bot.runtime.lanes import Jobs, Lanes
 from bot.runtime.models import models
 from bot.runtime.platforms import identify
@@ -69,7 +69,8 @@ class App:
     store: Store
     policy: Policy
     router: Router
-    channels: Channels
+    platforms: dict[str, Platform]
+    channels: dict[str, Channel]
     reloader: Reloader
     pool: Pool
     calls: InFlight = field(default_factory=InFlight)
@@ -136,7 +137,14 @@ class App:
                 channels[name] = Channel(platform, settings.send_limits, channels)
                 channels[name].may_stop_sayso = not settings.wants_console
             router = Router(running, settings.messages_per_minute)
-            yield cls(settings, http, store, policy, router, channels, reloader, pool)
+            yield cls(settings, http, store, policy, router, platforms, channels, reloader, pool)
+
+    def add(self, platform: Platform) -> Channel:
+        """Serve one more platform, which could not be made before the store was open."""
+        self.platforms[platform.name] = platform
+        self.channels[platform.name] = Channel(platform, self.settings.send_limits, self.channels)
+        self.store.platforms = [*self.store.platforms, platform.name]
+        return self.channels[platform.name]
 
     @contextlib.asynccontextmanager
     async def working(self, jobs: Jobs, sends: InFlight) -> AsyncIterator[Lanes]:

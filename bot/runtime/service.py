@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.agent.in_flight import InFlight
-from bot.runtime import clock, desk, menus
+from bot.runtime import clock, desk, menus, web_chat
 from bot.runtime.app import App
 from bot.runtime.channels import Channel
 from bot.runtime.delivery import Delivery
@@ -36,6 +36,8 @@ async def serve(app: App, only_work: bool = False) -> None:
     code = None
     async with asyncio.TaskGroup() as tasks, contextlib.AsyncExitStack() as stack:
         intakes = [Intake(channel, store, app.router, tasks) for channel in app.channels.values()]
+        if settings.console_address:
+            web_chat.start(app, tasks)
         if not only_work:  # The roles must be in place before the first event arrives.
             await store.write(
                 listed_roles.apply, settings.admins, settings.members, settings.groups
@@ -61,8 +63,8 @@ async def serve(app: App, only_work: bool = False) -> None:
             from bot.runtime import console
 
             await stack.enter_async_context(console.serving(app, _open_routes(app, intakes), tasks))
-        for channel in app.channels.values():
-            tasks.create_task(_connect(channel, code))
+        for intake in intakes:
+            tasks.create_task(_connect(intake.channel, code))
         if store.is_shared:
             from bot.runtime import cluster
 

@@ -140,13 +140,7 @@ def erase(db: Db, conversation: Conversation, by: Person) -> None:
     going = [conversation]
     if conversation.chat.person_id is not None and not conversation.topic:
         going += keys.conversations_of_person(db, conversation.chat.person_id)
-    if any(calls.any_under_way(db, one.id) for one in going):  # Its outcome must reach the audit.
-        raise Refusal(_("A tool is still running here. Try again in a moment."))
-    for one in going:
-        for request in requests.waiting(db, one.id):
-            outcomes.close(db, request, CallState.WITHDRAWN, by, Detail(DetailKind.CHAT_ERASED))
-        audit.drop_words_of(db, one.id)
-        erasure.begin(db, one)
+    erase_histories(db, going, by)
     for key in keys_erased_with(db, conversation):
         key_service.revoke(db, key, by)
     if (person_id := conversation.chat.person_id) is not None:
@@ -158,6 +152,17 @@ def erase(db: Db, conversation: Conversation, by: Person) -> None:
                 sharing.disconnect(db, connection, by)
             sharing.give_up_all(db, sharing.Receiver(people.get(db, person_id)), by)
     audit.add(db, "erased", None, by, conversation.chat.handle, subject=conversation.chat.handle)
+
+
+def erase_histories(db: Db, going: list[Conversation], by: Person) -> None:
+    """Erase these conversations and nothing else. The caller checks that `by` may."""
+    if any(calls.any_under_way(db, one.id) for one in going):  # Its outcome must reach the audit.
+        raise Refusal(_("A tool is still running here. Try again in a moment."))
+    for one in going:
+        for request in requests.waiting(db, one.id):
+            outcomes.close(db, request, CallState.WITHDRAWN, by, Detail(DetailKind.CHAT_ERASED))
+        audit.drop_words_of(db, one.id)
+        erasure.begin(db, one)
 
 
 def with_copies(db: Db, home: Path, reader: Person, words: str) -> str:

@@ -98,7 +98,8 @@ async def test_responses_are_not_stored_and_are_replayed_in_order(world, model, 
     assert body["input"][7]["phase"] == "final"
 
 
-async def test_a_history_carries_over_to_another_format(bot, model, member):
+async def test_a_history_carries_over_to_another_format(bot, model, member, monkeypatch):
+    monkeypatch.setattr("bot.agent.folding.saving", lambda turn: 0)
     for api in ("responses", "functions", "chat", "messages", "responses"):
         await bot.start(SAYSO_MODEL_API=api)
         model.script(call("get_current_weather", location="Boston"))
