@@ -19,7 +19,7 @@ from tests import databases
 from tests.doubles.model import call, say
 from tests.world import MEMBER, Person
 from tools import tool
-from tools.builtin.web import fetch
+from tools.support import private_hosts
 
 SITE = "{site}"  # Stands for the address of the web server.
 PROSE = "The report goes on to describe the background at some length. " * 11
@@ -232,5 +232,5 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=["lookups", "office"])
     parser.add_argument("--verbose", action="store_true", help="print the week's cards and results")
     # The server on loopback stands for the public web.
-    with mock.patch.object(fetch, "is_public", lambda address: address == "127.0.0.1"):
+    with mock.patch.object(private_hosts, "is_public", lambda address: address == "127.0.0.1"):
         asyncio.run(main(parser.parse_args()))

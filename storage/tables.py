@@ -250,6 +250,14 @@ connections = _numbered(
     _need("at", Time),
 )
 
+connection_drafts = _numbered(
+    "connection_drafts",
+    _owner("person_id", "people"),
+    _need("secret", LargeBinary),
+    _need("state_hash", Text),  # Of the OAuth login that is under way. It is empty if none is.
+    _need("expires_at", Time),
+)
+
 shares = _numbered(
     "shares",
     _owner("connection_id", "connections"),

@@ -4,7 +4,7 @@ from aiohttp import web
 from tests import databases
 from tests.doubles.post import Post
 from tools import tool
-from tools.builtin.web import fetch
+from tools.support import private_hosts
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ async def post(world):
 @pytest.fixture
 async def outside(world, monkeypatch):
     """The test's web server counts as public by its address, and as private by its name."""
-    monkeypatch.setattr(fetch, "is_public", lambda address: address == "127.0.0.1")
+    monkeypatch.setattr(private_hosts, "is_public", lambda address: address == "127.0.0.1")
     world.intranet = world.web_url.replace("127.0.0.1", "localhost")
     world.shop = f"sqlite:///{world.home}/shop.db"
     databases.run(world.shop, "create table memos (text varchar(99))")

@@ -14,6 +14,7 @@ from bot.chat.events import Pressed, Reacted, Said
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_file, tell
 from bot.chat.platform import Named, Platform
+from bot.services.connector import Connector
 from bot.services.skills import Skills
 from bot.settings.missing import Missing
 from storage import Db, Store, cards, chats, conversations, turns
@@ -51,6 +52,7 @@ class RunningBot:
     reload: Callable[[Person], Awaitable[str]]  # Returns the error, or an empty string.
     home: Path
     skills: Skills
+    connector: Connector
 
 
 @dataclass(frozen=True)

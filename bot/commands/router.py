@@ -221,6 +221,8 @@ class Router:
                 chats.change(db, chat.id, name=said.chat_name)
             if chat.is_group and role in TRUSTED:
                 group_members.add(db, chat.id, said.sender.account)
+            elif not chat.is_group and self.bot.connector.take_pasted(db, person, chat, said):
+                return
             said = codes.hide_in_message(db, said)
             _hear(
                 CommandContext(

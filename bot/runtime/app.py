@@ -38,6 +38,7 @@ from bot.runtime.restarts import Restarts
 from bot.runtime.setup.live import LiveSetup
 from bot.runtime.setup.no_model import NoModel
 from bot.services import codes, connecting, exchanges, invites, restore
+from bot.services.connector import Connector
 from bot.services.list_tools import LIST_TOOLS
 from bot.services.skills import Skills
 from bot.settings import Settings
@@ -131,6 +132,7 @@ class App:
                 reloader.reload,
                 settings.home,
                 skills,
+                stack.enter_context(contextlib.closing(Connector(settings, store, pool))),
             )
             channels: dict[str, Channel] = {}
             for name, platform in platforms.items():

@@ -15,6 +15,7 @@ from storage import (
     Db,
     Lane,
     Store,
+    connection_drafts,
     lists,
     outbox,
     overheard,
@@ -61,6 +62,7 @@ async def _prune(store: Store, lanes: Lanes, retention_days: float | None) -> No
     for prune in (
         seen_events.prune,
         quotas.prune,
+        connection_drafts.prune,
         standing.warn_of_lapses,
         standings.prune,
         overheard.prune,

@@ -14,8 +14,9 @@ from bot.approval.withdraw_tool import withdraw_request
 from bot.chat.platform import Finding, Platform, PlatformError
 from bot.model import ModelError, Prompt, User, ollama
 from bot.model.client import Client
-from bot.runtime import platforms, service_checks
+from bot.runtime import platforms
 from bot.runtime.models import models
+from bot.services import service_checks
 from bot.services.list_tools import LIST_TOOLS
 from bot.settings import Settings, SettingsError
 from bot.settings.missing import by_remedy, not_set_up
@@ -33,6 +34,7 @@ from tools.connections.stored_logins import StoredLogins
 from tools.connections.vault import KEY_FILE, KeyFault, Vault
 from tools.plugins.toolbox import Toolbox, discover
 from tools.support.http import Http
+from tools.support.private_hosts import HostGuard
 from tools.workers import worker
 
 PROBE_SECONDS = 130
@@ -187,7 +189,7 @@ async def _connections(settings: Settings, http: Http) -> Sequence[Finding]:
 
     async def in_turn(store: Store, row: Connection) -> list[Finding]:
         async with slots:
-            return await _connection(store, vault, http, row)
+            return await _connection(store, vault, http, row, settings.for_tools().host_guard)
 
     try:
         async with Store.open(url, migrate=False) as store:
@@ -211,13 +213,15 @@ def _key(settings: Settings, vault: Vault, rows: list[Connection]) -> Iterator[F
         yield Finding(check, "ok", f"{source} fits every connection.")
 
 
-async def _connection(store: Store, vault: Vault, http: Http, row: Connection) -> list[Finding]:
+async def _connection(
+    store: Store, vault: Vault, http: Http, row: Connection, guard: HostGuard
+) -> list[Finding]:
     """Try each service of one connection. It tells no owner, and leaves `is_refused` alone."""
     owner = await store.read(people.get, row.owner)
     check = f"Connection {row.name} of {owner.label}"
     remedy = f"sayso connect --for {owner.handle} --name {row.name}"
     try:
-        logins = StoredLogins(store, vault, http, row)
+        logins = StoredLogins(store, vault, http, row, guard)
     except KeyFault as fault:
         return [Finding(check, "FAILED", str(fault), f"Or: {remedy}")]
     probes = (

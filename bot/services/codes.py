@@ -19,6 +19,8 @@ INVITATION_LENGTH = 24  # Hexadecimal digits.
 LINK_LENGTH = 20  # Hexadecimal digits.
 KEY_LENGTH = 48  # Hexadecimal digits of an API key.
 ADMIN_LENGTH = 24  # Characters of Base64, which has four for every three bytes.
+# The `state` of an OAuth login begins so. The address that holds it also holds the login's code.
+LOGIN_STATE = "saysologin"
 LARGEST_PASTE = 100_000  # Bytes. Slack and Discord turn a long paste into a text file.
 
 
@@ -75,8 +77,15 @@ def found_in(db: Db, text: str) -> set[str]:
     )
 
 
+def login_addresses_in(text: str) -> list[str]:
+    """Return the addresses in a text at which one of our OAuth logins has ended."""
+    return [word for word in text.split() if LOGIN_STATE in word] if LOGIN_STATE in text else []
+
+
 def hide_in_text(db: Db, text: str) -> str:
     """Replace every code of ours in a text with a placeholder."""
+    for address in login_addresses_in(text):
+        text = text.replace(address, HIDDEN)
     for code in found_in(db, text):
         text = text.replace(code, HIDDEN)
     return text

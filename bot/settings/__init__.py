@@ -130,6 +130,11 @@ class Settings(BaseSettings):
     searxng_url: Annotated[WebUrl, without("/search")] | None = None
     brave_key: Key = NO_SECRET
     fetch_allow: kinds.Hosts = []
+    connect_allow: kinds.Hosts = []
+    google_client_id: str = ""
+    google_client_secret: Key = NO_SECRET
+    microsoft_client_id: str = ""
+    oauth_returns: bool = False
     sql_url: kinds.DatabaseUrl | None = None
     sql_write: bool = False
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bot.settings import Settings
 from tools.i18n import N_
 
-CONNECT = N_("run sayso connect where Sayso is installed, then restart Sayso")
+CONNECT = N_("write /connect to Sayso in private, or run sayso connect and restart Sayso")
 SET_SQL_URL = N_("set SAYSO_SQL_URL in Sayso's .env file, then restart Sayso")
 
 

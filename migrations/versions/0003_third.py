@@ -5,6 +5,7 @@ from migrations.format3 import (
     cache_writes,
     cards,
     codes,
+    connection_drafts,
     connections,
     contacts,
     files,
@@ -52,6 +53,7 @@ def upgrade() -> None:
     lists.upgrade()
     quotes.upgrade()
     hooks.upgrade()
+    connection_drafts.upgrade()
     library.upgrade()
     keys.upgrade()
     web_chat.upgrade()

@@ -41,9 +41,7 @@ async def test_the_first_admin_is_welcomed(world, model, member, capsys):
     tries, missing = map(bullets, welcome.text.split("Not set up yet"))
     assert "Will it rain in London tomorrow?" in tries
     assert INBOX not in tries
-    assert missing[0].startswith(
-        "Sending mail, reading mail, calendar, contacts: run sayso connect"
-    )
+    assert missing[0].startswith("Sending mail, reading mail, calendar, contacts: write /connect")
     assert missing[1].startswith("Business database: set SAYSO_SQL_URL")
     assert not model.requests
 
@@ -73,7 +71,7 @@ async def test_help_leads_with_examples_and_groups_the_commands(bot, member, adm
 
 async def test_the_model_is_told_of_just_what_is_missing(bot, model, member):
     await member.says("What is on my calendar?")
-    assert "For reading mail, calendar: run sayso connect" in model.last.system
+    assert "For reading mail, calendar: write /connect" in model.last.system
     assert "sending mail" not in model.last.system
 
 

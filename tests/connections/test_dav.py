@@ -100,7 +100,7 @@ async def test_the_login_does_not_follow_a_redirect_to_another_server():
 async def test_the_login_needs_tls_beyond_this_machine():
     login = Login("SAYSO_CALDAV_URL", URL("http://ada:secret@dav.example/"))
     with pytest.raises(ToolError, match="must use https"):
-        await Dav(login, http=None).collections(CALENDARS)
+        await Dav(login, http=Http()).collections(CALENDARS)
 
 
 async def test_the_well_known_address_is_tried_next():

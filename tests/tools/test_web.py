@@ -14,6 +14,7 @@ from tests.doubles.model import call, never, say
 from tests.doubles.services import Proxy
 from tools import ToolError
 from tools.builtin.web import fetch, search
+from tools.support import private_hosts
 
 ARTICLE = "<html><title>Bridge</title><nav>Menu</nav><article><p>{}</p></article></html>"
 
@@ -118,8 +119,10 @@ def test_which_addresses_are_public():
     private = (
         "10.0.0.1 100.64.0.1 169.254.0.1 0.0.0.0 224.0.0.1 :: ::1 fd00::1 fe80::1 ::ffff:10.0.0.1"
     )
-    assert not any(map(fetch.is_public, [*private.split(), "64:ff9b::a00:1", "2002:a00:1::"]))
-    assert all(map(fetch.is_public, ["1.2.3.4", "2a00::1", "64:ff9b::102:304"]))
+    assert not any(
+        map(private_hosts.is_public, [*private.split(), "64:ff9b::a00:1", "2002:a00:1::"])
+    )
+    assert all(map(private_hosts.is_public, ["1.2.3.4", "2a00::1", "64:ff9b::102:304"]))
 
 
 @pytest.mark.parametrize(
@@ -178,6 +181,6 @@ async def test_private_hosts_stay_refused_behind_a_fake_ip_proxy(world, names):
 
 
 async def test_a_real_network_in_the_proxies_range_is_private(world, names):
-    names[fetch.PUBLIC_NAME] = "192.0.2.1"
+    names[private_hosts.PUBLIC_NAME] = "192.0.2.1"
     with pytest.raises(ToolError, match="private address"):
         await fetch_from(world, "news.example.org")

@@ -37,6 +37,7 @@ from tools.connections.oauth import TokenFile
 from tools.connections.pool import Pool, backends_for
 from tools.connections.vault import Vault
 from tools.support.http import Http
+from tools.support.private_hosts import HostGuard
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ class ToolSettings:
     searxng_url: str | None
     brave_key: str
     fetch_allow: Sequence[str]
+    connect_allow: Sequence[str]
+
+    @property
+    def host_guard(self) -> HostGuard:
+        """The guard for the servers that members name. Those of `main` are open to them."""
+        urls = self.imap_url, self.smtp_url, self.caldav_url, self.carddav_url, self.graph_url
+        return HostGuard.allowing(self.connect_allow, filter(None, urls))
 
 
 def login_for(setting: str, url: str, home: Path, http: Http) -> Login:
@@ -79,7 +87,7 @@ def pool_for(settings: ToolSettings, http: Http) -> Pool:
     login = partial(login_for, home=settings.home, http=http)
     main = backends_for(None, {name: url for name, url in given.items() if url}, http, login)
     shared = is_shared(settings.database_url or "")
-    return Pool(main, Vault(settings.home, settings.secret_key, shared), http)
+    return Pool(main, Vault(settings.home, settings.secret_key, shared), http, settings.host_guard)
 
 
 def built_in_tools(settings: ToolSettings, http: Http, pool: Pool) -> list[Tool]:

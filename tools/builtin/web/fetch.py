@@ -1,29 +1,20 @@
 """Fetches a URL that a stranger may have chosen: public addresses only, and within limits."""
 
 import asyncio
-import ipaddress
 import socket
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import aiohttp
 from yarl import URL
 
 from tools import OutcomeUnknown, ToolError
+from tools.support import private_hosts
 from tools.support.http import new_session, proxy_for, read_at_most
 
 SECONDS = 20
 MOST_REDIRECTS = 5
 LARGEST = 20 << 20  # This limits the size after decompression.
-# These carry an IPv4 address in their last 32 bits, and may be routed to it.
-IPV4_IN_IPV6 = [ipaddress.ip_network(net) for net in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
-# A "fake IP" proxy answers every lookup with an address from here, and connects by name itself.
-FAKE_IPS = ipaddress.ip_network("198.18.0.0/15")
-# This name is looked up, never fetched, to tell such a proxy from a real network in that range.
-PUBLIC_NAME = "example.com"
-PRIVATE_DOMAINS = {"arpa", "corp", "home", "internal", "intranet", "lan", "local", "localdomain"}
-PRIVATE_DOMAINS |= {"localhost", "private"}
 
 
 class Page(NamedTuple):
@@ -34,17 +25,6 @@ class Page(NamedTuple):
     charset: str | None
     content: bytes
     is_private: bool = False  # It was reached only because the operator allows its host.
-
-
-def is_public(text: str) -> bool:
-    """Whether an address is on the public internet."""
-    address = ipaddress.ip_address(text)
-    if isinstance(address, ipaddress.IPv6Address):
-        if any(address in carrier for carrier in IPV4_IN_IPV6):
-            address = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
-        elif address.sixtofour or address.teredo or address.is_site_local:
-            return False
-    return address.is_global and not address.is_multicast and not address.is_reserved
 
 
 def parse(text: str) -> URL:
@@ -101,19 +81,18 @@ async def post(url: URL, form: Mapping[str, str], allowed_hosts: Sequence[str]) 
 
 
 def _is_allowed(url: URL, allowed_hosts: Sequence[str]) -> bool:
-    names = (url.host or "", f"{url.host}:{url.port}")
-    return any(fnmatchcase(name, host) for name in names for host in allowed_hosts)
+    return private_hosts.is_listed(url.host or "", url.port, allowed_hosts)
 
 
 async def _session(url: URL, allowed: bool) -> aiohttp.ClientSession:
     """Make an HTTP session that refuses private addresses, unless the host is `allowed`."""
-    proxy = proxy_for(url)
-    may_be_faked = _may_be_public_name(url.raw_host or "")
-    found = await _look_up(url.raw_host) if not allowed and (proxy or may_be_faked) else []
-    is_faked = may_be_faked and any(map(_is_fake_ip, found)) and await _has_fake_ip_proxy()
+    proxy, host = proxy_for(url), url.raw_host or ""
+    needs_lookup = not allowed and (proxy or private_hosts.may_be_public_name(host))
+    found = await private_hosts.look_up(host) if needs_lookup else []
+    may_use = await private_hosts.rule_for(host, found)
 
     def check(address: str) -> None:
-        if not (allowed or is_public(address) or (is_faked and _is_fake_ip(address))):
+        if not (allowed or may_use(address)):
             raise ToolError(f"{url.host} is a private address, which may not be read.")
 
     def checked_socket(info: Any) -> socket.socket:
@@ -126,31 +105,6 @@ async def _session(url: URL, allowed: bool) -> aiohttp.ClientSession:
     for address in found:
         check(address)
     return new_session(proxy)
-
-
-async def _look_up(host: str | None) -> list[str]:
-    return [str(info[4][0]) for info in await asyncio.get_running_loop().getaddrinfo(host, None)]
-
-
-def _may_be_public_name(host: str) -> bool:
-    """Whether a host is a domain name that could be public.
-
-    IP addresses, single-word names and names such as printer.local are not.
-    """
-    rest, _dot, top = host.rstrip(".").rpartition(".")
-    return bool(rest) and top[:1].isalpha() and top not in PRIVATE_DOMAINS
-
-
-def _is_fake_ip(address: str) -> bool:
-    return ipaddress.ip_address(address) in FAKE_IPS
-
-
-async def _has_fake_ip_proxy() -> bool:
-    """Whether even a well-known public name resolves to a fake address."""
-    try:
-        return any(map(_is_fake_ip, await _look_up(PUBLIC_NAME)))
-    except OSError:
-        return False
 
 
 async def _read(url: URL, response: aiohttp.ClientResponse) -> Page:
