@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from sqlalchemy import (
     ColumnElement,
+    Select,
     and_,
     bindparam,
     exists,
@@ -229,6 +230,18 @@ def after(db: Db, entry_id: int = 0, limit: int = 1000) -> list[Entry]:
 
 def ids(db: Db, wanted: Selection, limit: int | None = None) -> list[int]:
     """Return the ids of all the rows of the wanted requests, in order."""
+    chosen = _chosen(db, wanted)
+    found: list[int] = []
+    while limit is None or len(found) < limit:
+        later = chosen.where(audit.c.id > (found[-1] if found else 0)).order_by(audit.c.id)
+        page = db.column(later.limit(IDS_AT_ONCE))
+        found += page
+        if len(page) < IDS_AT_ONCE:
+            break
+    return found[:limit]
+
+
+def _chosen(db: Db, wanted: Selection) -> Select[Any]:
     c = audit.c
     chosen = select(c.id)
     if wanted.period:
@@ -243,20 +256,41 @@ def ids(db: Db, wanted: Selection, limit: int | None = None) -> list[int]:
     if wanted.latest is not None:
         last = db.column(select(c.id).order_by(c.id.desc()).limit(wanted.latest))
         chosen = chosen.where(_whole(c.id.in_(last)))
-    found: list[int] = []
-    while limit is None or len(found) < limit:
-        later = chosen.where(c.id > (found[-1] if found else 0)).order_by(c.id)
-        page = db.column(later.limit(IDS_AT_ONCE))
-        found += page
-        if len(page) < IDS_AT_ONCE:
-            break
-    return found[:limit]
+    return chosen
 
 
 def _whole(condition: ColumnElement[bool]) -> ColumnElement[bool]:
     """Widen a condition to all the rows of each request or call that has a row which meets it."""
     ties = (audit.c.request, audit.c.call_id)
     return or_(condition, *(tie.in_(select(tie).where(condition).correlate(None)) for tie in ties))
+
+
+def beginnings(db: Db, wanted: Selection, skip: int, limit: int) -> list[int]:
+    """Return the id of the first row of each wanted request, from the newest backwards."""
+    c, other = audit.c, audit.alias("other").c
+    earlier = other.id < c.id
+    is_first = or_(
+        and_(c.request.is_not(None), ~exists().where(other.request == c.request, earlier)),
+        and_(c.request.is_(None), ~exists().where(other.call_id == c.call_id, earlier)),
+    )
+    chosen = _chosen(db, wanted).where(is_first)
+    return db.column(chosen.order_by(c.id.desc()).offset(skip).limit(limit))
+
+
+def entries_at(db: Db, ids: Sequence[int]) -> list[Row]:
+    """Return these rows, and the other rows of the same requests and calls."""
+    c = audit.c
+    ties = (
+        tie.in_(select(tie).where(c.id.in_(ids)).correlate(None)) for tie in (c.request, c.call_id)
+    )
+    every = select(*columns(audit, Row)).order_by(c.id)
+    return db.all(Row, every.where(or_(c.id.in_(ids), *ties)))
+
+
+def began_at(db: Db) -> float | None:
+    """Return the time of the oldest row, if there is any."""
+    at: float | None = db.value(select(func.min(audit.c.at)))
+    return at
 
 
 def rows(db: Db, ids: Sequence[int]) -> list[Row]:

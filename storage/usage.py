@@ -101,6 +101,24 @@ def since(db: Db, day: int, person: PersonId | None = None) -> list[Spent]:
     )
 
 
+def heaviest(db: Db, day: int, skip: int, limit: int) -> dict[PersonId, list[Spent]]:
+    """Return people's usage from a day on, beginning with whoever has used the most tokens."""
+    counted = usage.c.day >= day, usage.c.requests > 0
+    ranked = (
+        select(usage.c.person)
+        .where(*counted, usage.c.person != EVERYONE)
+        .group_by(usage.c.person)
+        .order_by(func.sum(usage.c.input + usage.c.output).desc(), usage.c.person)
+    )
+    found: dict[PersonId, list[Spent]] = {
+        person: [] for person in db.column(ranked.offset(skip).limit(limit))
+    }
+    theirs = select(*(usage.c[name] for name in Spent._fields)).where(usage.c.person.in_(found))
+    for row in db.all(Spent, theirs.where(*counted)):
+        found[row.person].append(row)
+    return found
+
+
 def by_day(db: Db, days: int) -> dict[int, int]:
     """Return the total tokens of each of the last `days` days, oldest first."""
     first = today(db) - days + 1

@@ -1,6 +1,5 @@
 """/audit, which shows who asked for what, who decided, and what came of it."""
 
-import asyncio
 import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,21 +7,16 @@ from dataclasses import dataclass, field
 from bot.approval.card_content import literal
 from bot.chat.messages import Span
 from bot.commands.context import CommandContext, Heading, RunningBot, command
-from bot.services import audit_filters
+from bot.services import audit_filters, audit_report
 from bot.services.audit_filters import Filters, Unclear
-from bot.services.audit_report import Writer, grouped
-from storage import Db, audit, blobs, conversations, people
+from bot.services.audit_report import MOST_ROWS, Writer
+from storage import Db, audit, blobs, conversations
 from storage.files import Ready
-from storage.ids import PersonId
 from storage.turns import NextTurn
 from storage.values import Role
-from tools import OutcomeUnknown, ToolError
-from tools.documents import report_file
 from tools.i18n import N_, _, speaking
-from tools.workers import worker
 
 LATEST_ROWS = 20  # What /audit shows without a filter.
-MOST_ROWS = 100_000
 MOST_IN_CHAT = 10  # More entries than this come as a spreadsheet, if filters chose them.
 HOW = N_(
     "To filter, add a month, a person or a tool, in any order: /audit last month. "
@@ -49,13 +43,8 @@ def _choose(db: Db, text: str, zone: str, tools: Iterable[str]) -> tuple[Filters
     return filters, audit.ids(db, wanted, MOST_ROWS + 1)
 
 
-def _handles(db: Db, rows: Iterable[audit.Row]) -> dict[int, str]:
-    named = {id for row in rows for id in (row.requester, row.actor) if id is not None}
-    return {id: people.get(db, PersonId(id)).handle for id in named}
-
-
 async def _look_up(bot: RunningBot, due: NextTurn, text: str) -> Found | Unclear:
-    """Read the entries in batches, so that a long audit does not hold up other chats."""
+    """Read the entries that the typed filters select."""
     store = bot.store
     zone = due.requester.zone
     try:
@@ -64,22 +53,11 @@ async def _look_up(bot: RunningBot, due: NextTurn, text: str) -> Found | Unclear
         return unclear
     if len(ids) > MOST_ROWS:
         return Found(filters, Writer(zone, {}), too_many=True)
-    rows: list[audit.Row] = []
-    handles: dict[int, str] = {}
-    for start in range(0, len(ids), audit.AT_ONCE):
-        some = await store.read(audit.rows, ids[start : start + audit.AT_ONCE])
-        handles |= await store.read(_handles, some)
-        rows += some
-    found = Found(filters, Writer(zone, handles), await asyncio.to_thread(grouped, rows))
+    found = Found(filters, *await audit_report.collect(store, ids, zone))
     if filters == Filters() or len(found.entries) <= MOST_IN_CHAT:
         return found
-    stem = f"audit-{filters.month:%Y-%m}" if filters.month else "audit"
     with speaking(due.requester.language):
-        table = await asyncio.to_thread(found.writer.table, found.entries)
-    try:
-        sheet = await worker.run(report_file.of, f"{stem}.xlsx", table, seconds=120)
-    except (ToolError, OutcomeUnknown):  # It is too big for Excel's format.
-        sheet = await asyncio.to_thread(report_file.of, f"{stem}.csv", table)
+        sheet = await audit_report.spreadsheet(found.writer, found.entries, filters.month)
     content = await blobs.Writer(store, due.conversation.id).write(sheet.content)
     return dataclasses.replace(found, sheet=Ready(sheet.name, content))
 

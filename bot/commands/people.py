@@ -3,28 +3,25 @@
 import re
 from collections.abc import Callable
 
-from bot.approval.roles import NAMES, accounts_of
+from bot.approval.roles import NAMES
 from bot.chat.events import Said
 from bot.chat.messages import Message, Span, Verb
-from bot.chat.platform import HasStartLink, Named, Platform
-from bot.chat.written_ids import items
+from bot.chat.platform import Named, Platform
 from bot.commands.context import Buttons, CommandContext, Heading, IsNew, Press, command, stale
 from bot.services import access, groups, invites, strangers
 from bot.services.errors import Refusal, require_admin
 from storage import Db, cards, chats, invitations, people
 from storage.chats import Chat
-from storage.ids import WEB, PersonId
+from storage.ids import PersonId
 from storage.people import Person
 from storage.values import Role
 from tools.i18n import N_, _
 from tools.support import times
 
-MOST_AT_ONCE = 100  # The ids that one command may name.
-
 
 @command(N_("Let a person or a group in"), Heading.ADMIN, Role.ADMIN)
 def allow(context: CommandContext) -> None:
-    _change(context, lambda role: Role.ADMIN if role == Role.ADMIN else Role.MEMBER)
+    _change(context, access.when_allowed)
 
 
 @command(N_("Shut a person or a group out"), Heading.ADMIN, Role.ADMIN)
@@ -68,7 +65,7 @@ def _on_stranger_card(press: Press) -> str:
         return stale()
     role = Role.MEMBER if press.verb == Verb.ALLOW else Role.BLOCKED
     access.set_role(press.db, target, role, press.person)
-    return _is_now(target, role)
+    return access.is_now(target, role)
 
 
 BUTTONS: Buttons = dict.fromkeys((Verb.ALLOW, Verb.BLOCK), _on_stranger_card)
@@ -79,23 +76,15 @@ def _change(context: CommandContext, new_role: Callable[[Role], Role]) -> None:
 
     `new_role` is given each one's present role.
     """
-    text = context.text
-    typed = [text] if context.bot.identify(text) else list(dict.fromkeys(items(text)))
-    if len(typed) > MOST_AT_ONCE:
-        context.reply(_("Give at most {count} ids at once.", count=MOST_AT_ONCE))
+    db, text = context.db, context.text
+    try:
+        targets = access.meet_all(db, text, context.bot.identify, [context.chat.platform])
+    except access.Unknown as unknown:
+        context.reply(f"{unknown}\n{_usage(context)}")
         return
-    named = [named_by(context, word) for word in typed]
-    if unknown := [word for word, one in zip(typed, named, strict=True) if not one]:
-        words = _("I do not know who {name} is, so nothing has changed.", name=unknown[0][:64])
-        context.reply(f"{words}\n{_usage(context)}")
-        return
-    db = context.db
-    lines = []
-    for one in dict.fromkeys(filter(None, named)):
-        target = chats.meet(db, one.id) if one.is_group else people.meet(db, one.id)
-        lines.append(_change_one(context, target, new_role))
     if not text and (meant := _meant(context)):
-        lines.append(_change_one(context, meant, new_role))
+        targets.append(meant)
+    lines = [_change_one(context, target, new_role) for target in targets]
     context.reply("\n".join(dict.fromkeys(lines)) or _usage(context))
 
 
@@ -111,11 +100,7 @@ def _change_one(
         return str(refusal)
     if isinstance(target, Chat) and role == Role.MEMBER:
         return groups.welcome(context.bot.platforms.get(target.platform))
-    return _is_now(target, role)
-
-
-def _is_now(target: Person | Chat, role: Role) -> str:
-    return _("{name} is now: {role}.", name=target.label, role=_(NAMES[role]))
+    return access.is_now(target, role)
 
 
 def _usage(context: CommandContext) -> str:
@@ -129,12 +114,7 @@ def _usage(context: CommandContext) -> str:
 
 def named_by(context: CommandContext, word: str) -> Named | None:
     """Find the person or group that a typed id or @name stands for."""
-    if (named := context.bot.identify(word)) or not word.startswith("@"):
-        return named
-    db, platform = context.db, context.chat.platform
-    person = people.with_username(db, platform, word[1:])
-    accounts = accounts_of(db, person) if person else []
-    return next((Named(one, is_group=False) for one in accounts if one.platform == platform), None)
+    return access.named_by(context.db, word, context.bot.identify, [context.chat.platform])
 
 
 def _meant(context: CommandContext) -> Person | Chat | None:
@@ -179,7 +159,8 @@ def invite(context: CommandContext) -> None:
 
 
 def _make_invitation(context: CommandContext, count: int) -> None:
-    platforms = [one for one in context.bot.platforms.values() if one.name != WEB]
+    if not (platforms := invites.platforms_for(context.bot.platforms.values())):
+        raise Refusal(_("No chat platform is set up. Invite people on the console's People page."))
     number, code = invites.create(context.db, context.person, context.said.sender.account, count)
     words = _(
         "Invitation {number} is open for {days} days. Places: {count}. Whoever uses it becomes a "
@@ -197,10 +178,9 @@ def _make_invitation(context: CommandContext, count: int) -> None:
 
 def _way_in(platform: Platform, code: str) -> list[Span]:
     """Say how to use an invitation on one platform: by a link, or by typing its code."""
-    if isinstance(platform, HasStartLink) and (link := platform.start_link(code)):
-        return [Span(_("They open this link:") + "\n"), Span(link, "link", link)]
-    typed = f"{platform.limits.command_sign}start {code}"
-    return [Span(_("They send me this in a private chat:") + "\n"), Span(typed, "code")]
+    way = invites.way_in(platform, code)
+    shown = Span(way.text, "link", way.text) if way.is_link else Span(way.text, "code")
+    return [Span(f"{way.how}\n"), shown]
 
 
 def _list_invitations(context: CommandContext) -> None:

@@ -2,13 +2,11 @@
 
 import datetime
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.commands.context import CommandContext, Heading, RunningBot, command
 from bot.services import spending
-from storage import people, usage
-from storage.ids import PersonId
+from storage import usage
 from storage.turns import NextTurn
 from storage.usage import Spent
 from storage.values import Role
@@ -67,15 +65,10 @@ def _tell_figures(context: CommandContext) -> None:
         budget = _("Your daily budget: {count} tokens", count=f"{context.bot.daily_tokens:,}")
         context.reply(f"{own}\n{budget}")
         return
-    by_person: dict[PersonId, list[Spent]] = defaultdict(list)
-    for row in spending.recent(db, None):
-        by_person[row.person].append(row)
+    by_person = spending.by_person(db, MOST_PEOPLE)
     lines = [own, "", _("Everyone"), periods(spending.recent(db, usage.EVERYONE)), ""]
-    for person_id in sorted(by_person, key=lambda p: -spending.tokens(by_person[p]))[:MOST_PEOPLE]:
-        person = people.get(db, person_id)
-        lines.append(
-            labelled(f"{person.name} ({person.handle})", spending.total(by_person[person_id], url))
-        )
+    for person, rows in by_person:
+        lines.append(labelled(f"{person.name} ({person.handle})", spending.total(rows, url)))
     context.reply_privately("\n".join(lines))
     if by_person:
         context.run_in_turn()

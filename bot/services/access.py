@@ -1,7 +1,12 @@
-"""Changes the role of a person or a group, and does all that follows from the change."""
+"""Finds the people and groups that an admin names, and changes their roles."""
+
+from collections.abc import Callable, Iterable
 
 from bot.approval import card_delivery, outcomes
+from bot.approval.roles import NAMES, accounts_of
 from bot.chat.outgoing import tell
+from bot.chat.platform import Named
+from bot.chat.written_ids import items
 from bot.services import keys, lost_access, strangers
 from bot.services.errors import Refusal, require_admin
 from storage import Db, Lane, audit, chats, invitations, people, requests, sign_ins
@@ -12,6 +17,7 @@ from storage.people import Person
 from storage.values import CallState, DetailKind, Role
 from tools.i18n import _, speaking
 
+MOST_AT_ONCE = 100  # The ids that one command may name.
 # The audit's event for each new role.
 EVENTS: dict[Role, audit.Event] = {
     Role.ADMIN: "promoted",
@@ -19,6 +25,52 @@ EVENTS: dict[Role, audit.Event] = {
     Role.STRANGER: "demoted",
     Role.BLOCKED: "blocked",
 }
+
+Identify = Callable[[str], Named | None]  # Reads an id that somebody typed.
+
+
+class Unknown(Refusal):
+    """A typed word is neither an id nor a known @name."""
+
+
+def named_by(db: Db, word: str, identify: Identify, platforms: Iterable[str]) -> Named | None:
+    """Find what a typed id stands for. An @name must be one person's on these platforms."""
+    if (named := identify(word)) or not word.startswith("@"):
+        return named
+    found = {
+        person.id: Named(account, is_group=False)
+        for platform in platforms
+        if (person := people.with_username(db, platform, word[1:]))
+        for account in accounts_of(db, person)
+        if account.platform == platform
+    }
+    return next(iter(found.values())) if len(found) == 1 else None
+
+
+def meet_all(
+    db: Db, text: str, identify: Identify, platforms: Iterable[str]
+) -> list[Person | Chat]:
+    """Return the people and groups that a text names. If one is unknown, add none of them."""
+    typed = [text] if identify(text) else list(dict.fromkeys(items(text)))
+    if len(typed) > MOST_AT_ONCE:
+        raise Refusal(_("Give at most {count} ids at once.", count=MOST_AT_ONCE))
+    named = [named_by(db, word, identify, platforms) for word in typed]
+    if unknown := [word for word, one in zip(typed, named, strict=True) if not one]:
+        name = unknown[0][:64]
+        raise Unknown(_("I do not know who {name} is, so nothing has changed.", name=name))
+    return [
+        chats.meet(db, one.id) if one.is_group else people.meet(db, one.id)
+        for one in dict.fromkeys(filter(None, named))
+    ]
+
+
+def when_allowed(role: Role | None) -> Role:
+    """Return the role that somebody has once they are allowed. An admin stays one."""
+    return Role.ADMIN if role == Role.ADMIN else Role.MEMBER
+
+
+def is_now(target: Person | Chat, role: Role) -> str:
+    return _("{name} is now: {role}.", name=target.label, role=_(NAMES[role]))
 
 
 def set_role(db: Db, target: Person | Chat, role: Role, by: Person) -> None:
@@ -41,6 +93,11 @@ def set_role(db: Db, target: Person | Chat, role: Role, by: Person) -> None:
         if isinstance(target, Person):
             keys.revoke_all(db, target, by)
     lost_access.sweep(db, by)
+
+
+def has_successor(db: Db, admin: Person) -> bool:
+    """Whether another admin has written or signed in. One who has not may be a mistyped id."""
+    return any(chats.reachable(db, one.id) for one in people.admins(db) if one.id != admin.id)
 
 
 def _is_last_admin(db: Db, person: Person) -> bool:

@@ -89,6 +89,19 @@ def read(
     return filters
 
 
+def months_on_record(db: Db, zone: str) -> list[datetime.date]:
+    """Return the first day of each month since the audit began, the newest first."""
+    first, month = (
+        datetime.datetime.fromtimestamp(at, times.zone(zone)).date().replace(day=1)
+        for at in (audit.began_at(db) or db.now, db.now)
+    )
+    months = []
+    while month >= first:
+        months.append(month)
+        month = (month - datetime.timedelta(days=1)).replace(day=1)
+    return months
+
+
 def month_in(text: str, today: datetime.date) -> datetime.date | None:
     """Parse a month in any of our languages into its first day. No year means the latest one."""
     text = text.casefold()

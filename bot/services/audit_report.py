@@ -1,19 +1,26 @@
-"""Presents the audit to people, in a chat or a spreadsheet, with one entry for each request."""
+"""Presents the audit to people, in a chat, a page or a spreadsheet: one entry a request."""
 
+import asyncio
 import datetime
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from bot.approval.card_content import literal
 from bot.chat.messages import Span
+from storage import Db, Store, audit, people
 from storage.audit import Row
+from storage.ids import PersonId
 from storage.values import DetailKind
+from tools import File, OutcomeUnknown, ToolError
+from tools.documents import report_file
 from tools.i18n import N_, _, spelt
 from tools.support.times import moment, zone
+from tools.workers import worker
 
+MOST_ROWS = 100_000  # For one spreadsheet.
 # An entry in a list is shortened to these limits.
 LONGEST_VALUE = 150
 MOST_ARGUMENTS = 8
@@ -99,12 +106,54 @@ def grouped(rows: Iterable[Row]) -> list[list[Row]]:
     return list(groups.values())
 
 
+class Step(NamedTuple):
+    at: float
+    event: str
+    actor: str
+    detail: str
+
+
+class Summary(NamedTuple):
+    """All that people are shown of one entry. No text in it can hide or disguise anything."""
+
+    first: Row
+    last: Row
+    outcome: str
+    asker: str
+    arguments: list[tuple[str, str]]
+    steps: list[Step]
+    is_shortened: bool
+
+
 @dataclass(frozen=True)
 class Writer:
     """Writes entries in the current language, with times in one zone."""
 
     zone: str
     handles: Mapping[int, str]  # People's ids, as they are typed.
+
+    def summary(self, rows: Sequence[Row], in_full: bool) -> Summary:
+        """Gather one request's rows for a page, which has room for line breaks."""
+        longest = None if in_full else LONGEST_VALUE
+        arguments, is_shortened = _shown_arguments(rows, in_full)
+        steps = [
+            Step(
+                row.at,
+                _event(row),
+                literal(self._actor(row)),
+                _one_line(_cut(_detail(row), longest)),
+            )
+            for row in rows
+        ]
+        return Summary(
+            rows[0],
+            rows[-1],
+            _event(rows[-1]),
+            literal(self._asker(rows[0])),
+            [(literal(key), literal(value, block=True)) for key, value in arguments],
+            steps,
+            is_shortened,
+        )
 
     def entry(self, rows: Sequence[Row], in_full: bool) -> list[Span]:
         """Write one request's rows for a chat: who asked, the arguments, and each step."""
@@ -115,12 +164,10 @@ class Writer:
         name = f"#{first.request} {first.tool}" if first.request else first.tool
         spans = [Span(f"{literal(name)} · {_event(rows[-1])}", "bold")]
         spans.append(Span("\n" + _("Asked by {name}:", name=literal(self._asker(first))) + "\n"))
-        arguments = _arguments(rows)
-        shown = [(key, _cut(value, longest)) for key, value in arguments]
-        shown = shown if in_full else shown[:MOST_ARGUMENTS]
+        shown, is_shortened = _shown_arguments(rows, in_full)
         for key, value in shown:
             spans += [Span(f"{literal(key)}: "), Span(_one_line(value), "code"), Span("\n")]
-        if shown != arguments:
+        if is_shortened:
             whole = spelt(f"/audit {first.request}") if first.request else "sayso audit"
             spans.append(Span(_("In full: {command}", command=whole) + "\n"))
         steps = "\n".join(self._step(row, longest, _event(row)) for row in rows)
@@ -166,6 +213,41 @@ class Writer:
         return "" if id is None else f"{name or ''} ({self.handles.get(id, id)})".strip()
 
 
+def summaries(db: Db, ids: Sequence[int], zone: str, in_full: bool = False) -> list[Summary]:
+    """Return the entries that these rows belong to, the newest first."""
+    rows = audit.entries_at(db, ids)
+    writer = Writer(zone, _handles(db, rows))
+    return [writer.summary(entry, in_full) for entry in reversed(grouped(rows))]
+
+
+async def collect(store: Store, ids: Sequence[int], zone: str) -> tuple[Writer, list[list[Row]]]:
+    """Read rows and group them. It goes in batches, so that a long audit holds up no chat."""
+    rows: list[Row] = []
+    handles: dict[int, str] = {}
+    for start in range(0, len(ids), audit.AT_ONCE):
+        some = await store.read(audit.rows, ids[start : start + audit.AT_ONCE])
+        handles |= await store.read(_handles, some)
+        rows += some
+    return Writer(zone, handles), await asyncio.to_thread(grouped, rows)
+
+
+async def spreadsheet(
+    writer: Writer, entries: Iterable[Sequence[Row]], month: datetime.date | None
+) -> File:
+    """Write the entries to a file in the current language. It is named after the month, if any."""
+    stem = f"audit-{month:%Y-%m}" if month else "audit"
+    table = await asyncio.to_thread(writer.table, entries)
+    try:
+        return await worker.run(report_file.of, f"{stem}.xlsx", table, seconds=120)
+    except (ToolError, OutcomeUnknown):  # It is too big for Excel's format.
+        return await asyncio.to_thread(report_file.of, f"{stem}.csv", table)
+
+
+def _handles(db: Db, rows: Iterable[Row]) -> dict[int, str]:
+    named = {id for row in rows for id in (row.requester, row.actor) if id is not None}
+    return {id: people.get(db, PersonId(id)).handle for id in named}
+
+
 def _event(row: Row) -> str:
     return _(EVENTS.get(row.event, row.event))
 
@@ -184,6 +266,15 @@ def _arguments(rows: Sequence[Row]) -> list[tuple[str, str]]:
     given = next((row.arguments for row in reversed(rows) if row.arguments is not None), {})
     looked_up = [(_(label), value) for row in rows for label, value in row.looked_up or ()]
     return looked_up + [(k, _text(v)) for k, v in given.items() if v not in (None, "", [])]
+
+
+def _shown_arguments(rows: Sequence[Row], in_full: bool) -> tuple[list[tuple[str, str]], bool]:
+    """Return the arguments to show, and whether anything was left out of them."""
+    whole = _arguments(rows)
+    if in_full:
+        return whole, False
+    shown = [(key, _cut(value, LONGEST_VALUE)) for key, value in whole[:MOST_ARGUMENTS]]
+    return shown, shown != whole
 
 
 def _text(value: Any) -> str:

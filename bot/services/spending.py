@@ -1,11 +1,13 @@
 """Adds up the tokens that were used and, where the price is known, what they cost."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from decimal import Decimal
 
-from storage import Db, usage
+from storage import Db, people, usage
 from storage.ids import PersonId
+from storage.people import Person
 from storage.traces import Exchange
 from storage.usage import Spent
 from tools.i18n import _
@@ -13,12 +15,18 @@ from tools.i18n import _
 DAYS = 30
 
 
-def recent(db: Db, person_id: PersonId | None) -> list[Spent]:
-    """Return a person's usage in the last 30 days, or each person's if none is named.
+def recent(db: Db, person_id: PersonId) -> list[Spent]:
+    """Return the usage of a person, or of `usage.EVERYONE`, in the last 30 days.
 
     Rows without requests are left out. They carry a budget over at /link off, and cost nothing.
     """
     return [row for row in usage.since(db, usage.today(db) - DAYS + 1, person_id) if row.requests]
+
+
+def by_person(db: Db, limit: int, skip: int = 0) -> list[tuple[Person, list[Spent]]]:
+    """Return people with their usage in the last 30 days, the heaviest user first."""
+    found = usage.heaviest(db, usage.today(db) - DAYS + 1, skip, limit)
+    return [(people.get(db, person_id), rows) for person_id, rows in found.items()]
 
 
 def of_request(request: Exchange, url: str) -> Decimal | None:
@@ -32,44 +40,56 @@ def tokens(rows: Sequence[Spent]) -> int:
     return sum(row.input + row.output for row in rows)
 
 
-def total(rows: Sequence[Spent], url: str) -> str:
-    """Put the tokens and their cost into words. A plus sign means that some prices are unknown."""
-    count = f"{tokens(rows):,}"
+def cost(rows: Sequence[Spent], url: str) -> str:
+    """Write the rows' list price. It is empty if no price is known, and has a plus if some are."""
     known = [price for row in rows if (price := _price(row, url)) is not None]
     if not known:
-        return _("{count} tokens", count=count)
-    money = _dollars(sum(known, Decimal()))
-    if len(known) < len(rows):
-        money += "+"
-    return _("{count} tokens, about {money} at list prices", count=count, money=money)
-
-
-def caching(rows: Sequence[Spent], url: str) -> str:
-    """Put into words what the server's cache did, or return nothing if it was not used.
-
-    The saving is net of the surcharge for writing to the cache, so it can be negative.
-    """
-    if not any(row.cached or row.cache_written for row in rows):
         return ""
-    share = f"{sum(row.cached for row in rows) / max(sum(row.input for row in rows), 1):.0%}"
+    return dollars(sum(known, Decimal())) + ("+" if len(known) < len(rows) else "")
+
+
+def total(rows: Sequence[Spent], url: str) -> str:
+    """Put the tokens and their cost into words."""
+    count = f"{tokens(rows):,}"
+    if money := cost(rows, url):
+        return _("{count} tokens, about {money} at list prices", count=count, money=money)
+    return _("{count} tokens", count=count)
+
+
+def cached_share(rows: Sequence[Spent]) -> str:
+    """Write how much of the input was read from the server's cache, as a percentage."""
+    return f"{sum(row.cached for row in rows) / max(sum(row.input for row in rows), 1):.0%}"
+
+
+def saving(rows: Sequence[Spent], url: str) -> Decimal:
+    """Return what caching saved. Writing to a cache costs extra, so it can be negative."""
     saved = Decimal()
     for row in rows:
         price, uncached = _price(row, url), _price(row._replace(cached=0, cache_written=0), url)
         if price is not None and uncached is not None:
             saved += uncached - price
+    return saved
+
+
+def caching(rows: Sequence[Spent], url: str) -> str:
+    """Put into words what the server's cache did, or return nothing if it was not used."""
+    if not any(row.cached or row.cache_written for row in rows):
+        return ""
+    saved = saving(rows, url)
     if saved > 0:
         words = _("Read from the cache: {share} of the input. Caching saved about {money}.")
     elif saved < 0:
         words = _("Read from the cache: {share} of the input. Caching cost about {money} extra.")
     else:
         words = _("Read from the cache: {share} of the input.")
-    return words.format(share=share, money=_dollars(abs(saved)))
+    return words.format(share=cached_share(rows), money=dollars(abs(saved)))
 
 
-def _dollars(amount: Decimal) -> str:
+def dollars(amount: Decimal) -> str:
     return f"${amount:.{2 if amount >= 1 else 4}f}"
 
 
+@functools.lru_cache(maxsize=4096)  # Pricing is slow, and the rows of past days never change.
 def _price(row: Spent, url: str) -> Decimal | None:
     """Estimate a row's cost as the price of its average request times the number of requests.
 
