@@ -1,5 +1,6 @@
 """The People page, and each person's own sign-ins and keys."""
 
+import asyncio
 import json
 import re
 import shlex
@@ -7,7 +8,8 @@ import shlex
 from storage import chats, invitations, keys, people, sign_ins
 from storage.ids import External
 from storage.values import Role
-from tests.world import GROUP
+from tests.console.test_serving import link_in
+from tests.world import GROUP, PATIENCE
 
 VIEWS = ["", "/person/11", "/invitations", "/groups", "/access", "/rules"]
 
@@ -102,8 +104,16 @@ async def test_an_invitation_is_shown_once_and_can_be_revoked(console, world, ad
     assert not await world.app.store.read(invitations.still_open)
 
 
-async def test_somebody_with_no_chat_account_gets_in_by_a_link(console, world, admin):
-    ada, kim = await console.sign_in(admin), console.visitor()
+async def test_with_only_the_console_people_get_in_by_a_link(unstarted_console, world):
+    console, unset = unstarted_console, ("TELEGRAM_BOT_TOKEN", "SAYSO_ADMINS", "SAYSO_MEMBERS")
+    world.env |= dict.fromkeys((*unset, "SAYSO_GROUPS"), "")
+    process = await world.spawn("run")
+    async with asyncio.timeout(2 * PATIENCE):
+        while not (link := link_in((line := await process.stdout.readline()).decode())):
+            assert line
+    ada, kim = console.visitor(), console.visitor()
+    await ada.follow(link)
+    assert not (await ada.get("/people/invitations")).find("//form[@id='invite']")
     (link,) = secrets_in(await ada.submit("/people/invitations", "invite-to-console"))
     assert "is for a newcomer" in (await ada.follow(link)).text
     welcome = await kim.follow(link)
@@ -115,12 +125,10 @@ async def test_somebody_with_no_chat_account_gets_in_by_a_link(console, world, a
 
     (own_link,) = secrets_in(await kim.submit("/settings/access", "make-link"))
     _code, printed = await world.command("console", "--for", handle)
-    for link in (own_link, re.search(r"http\S+", printed)[0]):
+    for link in (own_link, link_in(printed)):
         elsewhere = console.visitor()
         await elsewhere.follow(link)
         assert handle in (await elsewhere.get("/settings/access")).text
-    assert (await ada.post("/settings/access/link")).status == 403
-    assert (await ada.post("/settings/access/name", name="Eve")).status == 422
 
     (link,) = secrets_in(await ada.submit("/people/invitations", "invite-to-console"))
     await ada.submit("/people/invitations", "uninvite-2")
@@ -161,6 +169,8 @@ async def test_a_member_manages_only_what_is_their_own(console, world, admin, me
         assert (await mia.post(f"/people/{action}", **fields)).status == 403
     assert (await mia.post("/settings/access/revoke-key", key=1)).status == 422
     assert (await mia.post("/settings/access/end-sign-in", sign_in=1)).status == 422
+    assert (await mia.post("/settings/access/link")).status == 403
+    assert (await mia.post("/settings/access/name", name="Eve")).status == 422
     assert len(await world.app.store.read(keys.every)) == 1
     assert len(await world.app.store.read(sign_ins.of, None)) == 2
 
