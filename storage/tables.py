@@ -661,21 +661,22 @@ usage = Table(
 
 audit = _numbered(
     "audit",
-    _need("at", Time),
+    _need("at", Time, index=True),
     _need("event", Text),
-    Column("request", BigInteger),
+    Column("request", BigInteger, index=True),
     Column("chat", BigInteger),
-    Column("requester", BigInteger),
+    Column("requester", BigInteger, index=True),
     Column("requester_name", Text),
-    Column("tool", Text),
+    Column("tool", Text, index=True),
     Column("arguments", Json),
     Column("looked_up", Json),  # The card's lines that say what the arguments' ids stand for.
-    Column("actor", BigInteger),
+    Column("actor", BigInteger, index=True),
     Column("actor_name", Text),
     _need("detail", Text, ""),  # In English.
     Column("detail_kind", _OneOf(DetailKind)),  # Null if the detail is plain text.
     Column("detail_values", Json),
-    Column("subject", Text),  # The handle of the person or chat that an admin's action was about.
+    # The handle of the person or chat that an admin's action was about.
+    Column("subject", Text, index=True),
     Column("call_id", BigInteger, index=True),
     Column("conversation_id", BigInteger, index=True),  # While its words are that conversation's.
 )

@@ -85,12 +85,14 @@ def chat() -> None:
 
 
 @cli.command()
-def console() -> None:
-    """Print a one-time link that signs an admin in to the web console."""
+def console(
+    person: Annotated[str, typer.Option("--for", help="Whom it signs in: an id, or @name.")] = "",
+) -> None:
+    """Print a one-time link to the web console, by default for the first admin."""
     from bot.cli.console import print_link
     from bot.settings import load
 
-    asyncio.run(print_link(load()))
+    asyncio.run(print_link(load(), person))
 
 
 @cli.command()

@@ -13,8 +13,9 @@ from bot.commands.context import (
     number_in,
     stale,
 )
-from bot.commands.people import MOST_AT_ONCE, named_by
+from bot.commands.people import named_by
 from bot.services import sharing
+from bot.services.access import MOST_AT_ONCE
 from bot.services.errors import Refusal
 from bot.services.sharing import GIVES, Receiver
 from storage import Db, chats, connections, people

@@ -58,10 +58,23 @@ def _local_time(seconds: float, zone: str) -> str:
     return f"{format_date(time, locale=_locale())}, {format_time(time, 'HH:mm', locale=_locale())}"
 
 
+def date_as(day: datetime.date, skeleton: str) -> str:
+    """Write the parts of a date that a skeleton such as "MMMd" names, as the language does."""
+    from babel.dates import format_skeleton
+
+    return format_skeleton(skeleton, day, locale=_locale())
+
+
 def _number(value: float) -> str:
     from babel.numbers import format_decimal
 
     return format_decimal(value, locale=_locale())
+
+
+def _short_number(value: float) -> str:
+    from babel.numbers import format_compact_decimal
+
+    return format_compact_decimal(value, locale=_locale(), fraction_digits=1)
 
 
 def _locale() -> str:
@@ -84,4 +97,5 @@ def _environment() -> "jinja2.Environment":
     environment.globals.update(_=i18n._, ngettext=i18n.ngettext, language=i18n.language.get)
     environment.globals.update(static=_static_url, moment=times.moment)
     environment.filters.update(iso_time=_iso_time, local_time=_local_time, number=_number)
+    environment.filters.update(short_number=_short_number)
     return environment

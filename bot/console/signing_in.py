@@ -5,7 +5,7 @@ from aiohttp import web
 from bot.console import cookies, rendering
 from bot.console.page import Page
 from bot.console.visit import Visit
-from bot.services import sign_ins
+from bot.services import invites, sign_ins
 from storage import Db, Store
 from storage.sign_ins import LINK_MINUTES
 from tools.i18n import _
@@ -36,14 +36,20 @@ async def sign_in(request: web.Request, store: Store, typed: str) -> web.Respons
     """Spend a link. Its token stands in for the form's token, which only a sign-in has."""
 
     def spend(db: Db) -> tuple[str, str] | None:
-        spent = sign_ins.spend_link(db, typed, _browser(request))
+        use = invites.accept_in_browser if invited else sign_ins.spend_link
+        spent = use(db, typed, _browser(request))
         # The browser is about to lose its earlier cookie, so that sign-in ends.
         if spent and (earlier := sign_ins.identify(db, cookies.token_in(request))):
             sign_ins.revoke(db, earlier.sign_in.id, earlier.person)
         return spent
 
     # Read first, so that a stranger's guesses never hold up the store's one writer.
-    spent = await store.write(spend) if await store.read(sign_ins.link_in, typed) else None
+    invited = await store.read(invites.find_for_browser, typed) is not None
+    signed_in = await store.read(sign_ins.identify, cookies.token_in(request))
+    if invited and signed_in:
+        return invitation(403, _("You are signed in already. That invitation is for a newcomer."))
+    link = await store.read(sign_ins.link_in, typed)
+    spent = await store.write(spend) if link or invited else None
     if not spent:
         return invitation(403, _("That link has been used, or is too old. Ask for a new one."))
     token, first_page = spent

@@ -120,7 +120,7 @@ class Site:
             ):
                 visit.url = URL(route.page.path or "/")
             try:
-                return await route.handler(visit)
+                return await _show(route, visit)
             except Refusal as refusal:
                 if not found or not found[0].allows(visit.person):
                     raise

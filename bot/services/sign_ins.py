@@ -14,6 +14,7 @@ from tools.i18n import _
 
 SIGN_IN_PATH = "/sign-in"
 FIRST_PAGE = "/chat"
+LINK_PREFIX = "sayso"
 
 
 class SignedIn(NamedTuple):
@@ -42,9 +43,17 @@ def new_link(db: Db, url: str, person: Person, page: str = FIRST_PAGE, platform:
     """
     if person.role not in TRUSTED:
         raise Refusal(_("The console is only for members and admins."))
-    token = f"sayso{secrets.token_hex(16)}"  # `codes` knows it by this shape, and hides it.
+    token = new_link_token()
     sign_ins.add_link(db, codes.hashed(token), Link(person.id, platform, page))
     return f"{url}{SIGN_IN_PATH}#{token}"
+
+
+def new_link_token() -> str:
+    return LINK_PREFIX + secrets.token_hex(16)  # `codes` knows it by this shape, and hides it.
+
+
+def token_of_link(typed: str) -> str:
+    return typed.strip().rpartition("#")[2]
 
 
 def first_admin(db: Db) -> Person:
@@ -74,7 +83,7 @@ def spend_link(db: Db, typed: str, browser: str) -> tuple[str, str] | None:
 
 
 def _hash_of_link(typed: str) -> str:
-    return codes.hashed(typed.strip().rpartition("#")[2])
+    return codes.hashed(token_of_link(typed))
 
 
 def identify(db: Db, token: str) -> SignedIn | None:

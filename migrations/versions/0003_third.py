@@ -2,6 +2,7 @@
 
 from migrations.format3 import (
     audit_details,
+    audit_indexes,
     cache_writes,
     cards,
     codes,
@@ -43,6 +44,7 @@ def upgrade() -> None:
     standings.upgrade()
     vouches.upgrade()
     audit_details.upgrade()
+    audit_indexes.upgrade()
     codes.upgrade()
     sign_ins.upgrade()
     contacts.upgrade()

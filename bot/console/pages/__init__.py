@@ -8,6 +8,7 @@ from bot.console.pages import (
     people,
     schedules,
     settings,
+    settings_access,  # noqa: F401 (It adds its routes to the Settings page.)
     usage,
     waiting,
 )
