@@ -1,6 +1,7 @@
 """The words and buttons of a card. They come from the stored arguments, never from the model."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from bot.approval import corrections
 from bot.approval.card_content import literal
@@ -8,7 +9,7 @@ from bot.chat.messages import SEAL, Button, Message, Span, Verb
 from storage import Db, conversations, people, requests
 from storage.cards import Card
 from storage.requests import Request
-from storage.values import CallState, Decide, Novelty, Origin, OriginKind
+from storage.values import CallState, Decide, Field, Novelty, Origin, OriginKind
 from tools.i18n import N_, _, calendar_words, ngettext
 from tools.i18n.punctuation import labelled, listed, sentence
 from tools.support.times import moment
@@ -93,6 +94,14 @@ REQUESTS_LINE = N_("Requests {number}, asked by {name}.")
 REQUEST_LINE = N_("Request {number}, asked by {name}.")
 
 
+class Note(NamedTuple):
+    """What a card says below the call: where some of its values came from, or another doubt."""
+
+    words: str
+    warns: bool
+    quote: str = ""  # The words around the value, where it was found.
+
+
 def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int = 0) -> Message:
     """The card for one request or a whole step. `beside` is how many "Approve all" would cover."""
     first = shown[0]
@@ -102,8 +111,7 @@ def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int
     name = asker.label if card.chat == home.id else f"{asker.label} ({asker.handle})"
     numbers = f"{first.id}–{shown[-1].id}" if card.step_id else first.id
     lines = [_(REQUESTS_LINE if card.step_id else REQUEST_LINE, number=numbers, name=name)]
-    if first.content.hook:
-        lines.append(_("It comes from the hook {name}.", name=first.content.hook))
+    lines += _hook(first)
     if home.is_group and card.chat != home.id:
         lines.append(_("In the group {name}.", name=home.label))
     among_guests = home.is_group and card.chat == home.id
@@ -125,7 +133,7 @@ def message(db: Db, shown: Sequence[Request], card: Card, zone: str, beside: int
         buttons = _buttons(first, beside)
         waits = first.call.state == CallState.PENDING
         lines += _who_is_needed(db, first) if waits else _receipt(first, zone, among_guests)
-    lines[1:1] = _likenesses(db, shown)
+    lines[1:1] = [*_editors(shown), *_likenesses(db, shown)]
     return Message(body, [Span("\n\n"), SEAL, Span("\n".join(lines))], buttons)
 
 
@@ -144,80 +152,110 @@ def who_decides(db: Db, request: Request) -> str:
 
 def action(request: Request) -> str:
     """The card's heading without its question, such as "Move this mail"."""
-    return _question(request).lstrip("¿").rstrip("?？吗嗎")
+    return question(request).lstrip("¿").rstrip("?？吗嗎")
 
 
 def one_line(request: Request) -> str:
     """A request on one line. It leaves much out, so nobody may approve on the strength of it."""
-    values = " · ".join(value for _label, value in _summary(request))
+    values = " · ".join(value for _label, value in summary(request))
     return f"#{request.id} " + (labelled(action(request), values) if values else action(request))
 
 
-def _question(request: Request) -> str:
+def question(request: Request) -> str:
     title = request.content.title if request.call.plugin else _(request.content.title)
     return literal(title or _("Run {tool}?", tool=request.call.tool))
 
 
-def _summary(request: Request) -> list[tuple[str, str]]:
+def summary(request: Request) -> list[tuple[str, str]]:
     """A card's first labels and values, cut short. Passages count only if there is little else."""
     translated = str if request.call.plugin else _
     fields = request.content.fields
     short = [field for field in fields if field.label and not field.block]
-    summary = []
+    lines = []
     for label, value, _block, format in (short if len(short) > 1 else fields)[:SUMMARY_FIELDS]:
         text = " ".join(calendar_words.worded(value, format).split())
         text = text if len(text) <= SUMMARY_VALUE else f"{text[:SUMMARY_VALUE]}…"
-        summary.append((literal(translated(label)), literal(text)))
-    return summary
+        lines.append((literal(translated(label)), literal(text)))
+    return lines
 
 
 def _short_body(request: Request) -> list[Span]:
-    lines = (labelled(label, value) if label else value for label, value in _summary(request))
+    lines = (labelled(label, value) if label else value for label, value in summary(request))
     return [Span(action(request), "bold"), *(Span(f"\n{one}") for one in lines)]
 
 
-def _body(request: Request, zone: str, gap: str) -> list[Span]:
-    content = request.content
+def fields(request: Request) -> list[Field]:
+    """A card's lines in the current language, whole, and with nothing hidden in them."""
     translated = str if request.call.plugin else _
-    title = _question(request) if request.call.state == CallState.PENDING else action(request)
+    lines = []
+    for label, value, block, format in request.content.fields:
+        worded = calendar_words.worded(value, format) if format else value
+        lines.append(Field(label and literal(translated(label)), literal(worded, block), block))
+    return lines
+
+
+def notes(request: Request, zone: str) -> list[Note]:
+    """All that a card says of its call's origins and risks, the warnings last."""
+    return [*_origins(request.content.origins), *_risks(request, zone)]
+
+
+def warns(request: Request) -> bool:
+    content = request.content
+    is_risky = content.leaks or content.restored is not None
+    return is_risky or any(origin.warns for origin in content.origins)
+
+
+def remarks(db: Db, request: Request) -> list[str]:
+    """What a waiting request's card says at its foot, to a reader who may see it."""
+    lines = [*_hook(request), *_editors([request]), *_likenesses(db, [request])]
+    if request.call.state != CallState.PENDING:
+        return lines
+    who, *rest = _who_is_needed(db, request)
+    # Unless admins are asked, whoever may see a request may decide it too.
+    return [*lines, who, *rest] if request.asks_admins else [*lines, *rest]
+
+
+def _body(request: Request, zone: str, gap: str) -> list[Span]:
+    title = question(request) if request.call.state == CallState.PENDING else action(request)
     spans = [Span(title, "bold"), Span(gap[1:])]
-    for label, value, block, format in content.fields:
+    for label, value, block, _format in fields(request):
         spans.append(Span("\n"))
         if label:
-            heading = labelled(
-                literal(translated(label)), ""
-            )  # It ends in a space, but not in Chinese.
+            heading = labelled(label, "")  # It ends in a space, but not in Chinese.
             bare = heading.rstrip()
             spans += [Span(bare, "bold"), Span("\n" if block else heading[len(bare) :])]
-        value = calendar_words.worded(value, format) if format else value
-        spans.append(Span(literal(value, block), "quote" if block else ""))
-    spans += _origins(content.origins, gap)
-    if content.leaks:
-        warning = _("⚠ This goes outside, and I have read both private and untrusted content.")
-        spans.append(Span(gap + warning, "bold"))
-    if content.restored is not None:
-        warning = _(
-            "⚠ This comes from a backup of {time}. It may have been decided and run since then.",
-            time=moment(content.restored, zone),
+        spans.append(Span(value, "quote" if block else ""))
+    for place, note in enumerate(_origins(request.content.origins)):
+        spans.append(Span("\n" if place else gap))
+        spans.append(Span(f"⚠ {note.words}", "bold") if note.warns else Span(note.words))
+        spans += [Span(" "), Span(note.quote, "code")] if note.quote else []
+    return spans + [Span(f"{gap}⚠ {note.words}", "bold") for note in _risks(request, zone)]
+
+
+def _risks(request: Request, zone: str) -> Iterator[Note]:
+    warnings = []
+    if request.content.leaks:
+        warnings.append(
+            _("⚠ This goes outside, and I have read both private and untrusted content.")
         )
-        spans.append(Span(gap + warning, "bold"))
-    return spans
+    if request.content.restored is not None:
+        words = _(
+            "⚠ This comes from a backup of {time}. It may have been decided and run since then."
+        )
+        warnings.append(words.format(time=moment(request.content.restored, zone)))
+    return (Note(warning.removeprefix("⚠").lstrip(), warns=True) for warning in warnings)
 
 
-def _origins(origins: Sequence[Origin], gap: str) -> Iterator[Span]:
+def _origins(origins: Sequence[Origin]) -> Iterator[Note]:
     """A line for each origin, the warnings last."""
     alike: dict[Origin, list[str]] = {}
     for origin in sorted(origins, key=lambda origin: origin.warns):
         alike.setdefault(origin._replace(value="", is_target=True), []).append(origin.value)
-    for place, (origin, values) in enumerate(alike.items()):
+    for origin, values in alike.items():
         words = _whence(origin)
         if origin.novelty:
             words = _(NOVELTIES[origin.novelty], origin=words)
-        line = literal(("⚠ " if origin.warns else "") + labelled(listed(values), words))
-        yield Span("\n" if place else gap)
-        yield Span(line, "bold" if origin.warns else "")
-        if origin.quote:
-            yield from (Span(" "), Span(literal(origin.quote), "code"))
+        yield Note(literal(labelled(listed(values), words)), origin.warns, literal(origin.quote))
 
 
 def _whence(origin: Origin) -> str:
@@ -229,6 +267,16 @@ def _whence(origin: Origin) -> str:
         return _(UNNAMED_ORIGINS[origin.kind])
     source = _(origin.source) if origin.kind == OriginKind.DIRECTORY else origin.source
     return _(ORIGINS[origin.kind], source=source, subject=origin.subject)
+
+
+def _hook(request: Request) -> list[str]:
+    name = request.content.hook
+    return [_("It comes from the hook {name}.", name=name)] if name else []
+
+
+def _editors(shown: Sequence[Request]) -> list[str]:
+    editors = filter(None, (request.content.edited_by for request in shown))
+    return [_("Its text was edited by {name}.", name=name) for name in editors]
 
 
 def _likenesses(db: Db, shown: Sequence[Request]) -> Iterator[str]:
@@ -259,7 +307,7 @@ def offers_always(request: Request) -> bool:
 
 
 def _receipt(request: Request, zone: str, among_guests: bool) -> list[str]:
-    lines = [sentence(_(OUTCOMES[request.call.state])) + _reason(request, among_guests)]
+    lines = [sentence(_(OUTCOMES[request.call.state])) + failure(request, among_guests)]
     when = moment(request.decided_at or 0, zone)
     if not request.decided_by:
         return [*lines, when]
@@ -267,7 +315,7 @@ def _receipt(request: Request, zone: str, among_guests: bool) -> list[str]:
     return [*lines, _(line, name=request.decided_by, when=when)]
 
 
-def _reason(request: Request, among_guests: bool) -> str:
+def failure(request: Request, among_guests: bool) -> str:
     """Why the call failed, unless others would read an error that may quote private data."""
     call = request.call
     has_other_readers = among_guests or (call.is_confidential and request.asks_admins)
@@ -289,7 +337,7 @@ def _states(db: Db, shown: Sequence[Request], zone: str, among_guests: bool) -> 
         by_words.setdefault(" ".join(words), []).append(request)
     lines = []
     for words_, alike in by_words.items():
-        line, numbers = words_ + _reason(alike[0], among_guests), listed(r.id for r in alike)
+        line, numbers = words_ + failure(alike[0], among_guests), listed(r.id for r in alike)
         lines.append(line if len(alike) == len(shown) else labelled(f"#{numbers}", line))
     if decided := [r for r in shown if r.decided_by and r.call.state != CallState.PENDING]:
         names = listed(dict.fromkeys(str(request.decided_by) for request in decided))

@@ -44,13 +44,6 @@ class Decision(NamedTuple):
     approvals: int = 0
 
 
-def approve(db: Db, policy: Policy, request: Request, person: Person) -> Decision:
-    decision = _approve(db, policy, request, person)
-    if decision.approvals:
-        _follow_up(db, [decision])
-    return decision
-
-
 def approve_all(db: Db, policy: Policy, shown: Sequence[Request], person: Person) -> list[Decision]:
     """Approve requests in the order shown. None overtakes one that still needs more yeses."""
     made: list[Decision] = []
@@ -137,10 +130,6 @@ def start_due(db: Db, policy: Policy, most: int = 200) -> None:
         else:
             why = N_("I was not running when request {number} was due, so it needs another yes.")
             outcomes.reopen(db, policy.lifetime, [request], why)
-
-
-def deny(db: Db, request: Request, person: Person, reason: str = "") -> Decision:
-    return deny_all(db, [request], person, reason)[0]
 
 
 def deny_all(db: Db, shown: Sequence[Request], person: Person, reason: str = "") -> list[Decision]:

@@ -42,8 +42,7 @@ def message(db: Db, waiting: Sequence[Request], reader: Person) -> Message:
 
 
 def _line(db: Db, request: Request, reader: Person) -> str:
-    warns = request.content.leaks or any(origin.warns for origin in request.content.origins)
-    marks = ["⚠"] if warns else []
+    marks = ["⚠"] if card_text.warns(request) else []
     if request.call.state == CallState.SCHEDULED:
         marks.append(_(card_text.OUTCOMES[CallState.SCHEDULED]))
     if request.call.requester != reader.id:

@@ -1,14 +1,13 @@
 """Everything that a person does with a request: by command, by button, or by replying to it.
 
-This module works out which request is meant and words the answer. Whether the person may decide,
-and what follows, is up to `bot.approval.decisions`.
+This module works out which request is meant. `bot.services.request_actions` does the rest, for the
+console too.
 """
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 
-from bot.approval import card_delivery, card_text, deciders, decisions, standing, waiting_list
-from bot.approval.decisions import Decision, Effect
+from bot.approval import card_delivery, card_text, deciders, waiting_list
 from bot.approval.roles import spoken_by
 from bot.chat.events import Said
 from bot.chat.messages import Message, Span, Verb
@@ -25,8 +24,9 @@ from bot.commands.context import (
 )
 from bot.commands.privacy import answer_question
 from bot.guard import origins
-from bot.services import schedules
-from storage import Db, calls, cards, conversations, files, people, planned_files, requests, turns
+from bot.services import request_actions, schedules
+from bot.services.request_actions import obstacle
+from storage import Db, calls, cards, conversations, people, requests, turns
 from storage.cards import Card
 from storage.ids import MessageRef, Place
 from storage.people import Person
@@ -37,20 +37,6 @@ from storage.values import TRUSTED, CallState, Passage, PassageKind, Piece, Turn
 from tools.i18n import N_, _
 from tools.i18n.punctuation import listed
 from tools.support.times import moment
-
-WORDS = {
-    Effect.APPROVED: N_("Request {number} is approved."),
-    Effect.SCHEDULED: N_("Request {number} is approved for later."),
-    Effect.COUNTED: N_("Request {number} has {count} of {needed} approvals."),
-    Effect.DENIED: N_("Request {number} is denied."),
-    Effect.WITHDRAWN: N_("Request {number} is withdrawn."),
-    Effect.LAPSED: N_("Request {number} can no longer run, so it is withdrawn."),
-    Effect.EXPIRED: N_("Request {number} has expired."),
-    Effect.ALREADY_SETTLED: N_("Request {number} is already settled."),
-    Effect.PLUGIN_IS_DOWN: N_("The plugin {name} is not reachable. The request waits."),
-    Effect.PAUSED: N_("Sayso is paused, so nothing can be approved until an admin says /resume."),
-}
-
 
 # Commands
 
@@ -76,11 +62,11 @@ def _show_by_number(context: CommandContext, number: int, mine: Sequence[Request
     request = next((one for one in mine if one.id == number), None) or _named(context, number)
     if not request:
         return
-    here = _cards_here(context, request)
+    db, person, here = context.db, context.person, _cards_here(context, request)
     if here and all(card.step_id for card in here):
         refusal = _one_by_one(context, request)
-    elif not (refusal := _refusal(context, request, calls.WAITING, deciders.may_see)):
-        card_delivery.show(context.db, request, context.place, context.person.language)
+    elif not (refusal := obstacle(db, request, person, calls.WAITING, deciders.may_see)):
+        card_delivery.show(db, request, context.place, person.language)
     if refusal:
         context.reply(refusal)
 
@@ -107,8 +93,7 @@ def approve(context: CommandContext) -> None:
         card_delivery.show(db, request, context.place, person.language, together=for_all)
     else:
         shown = _shown_up_to(context, request, context.message) if for_all else [request]
-        say_yes = _approve_always if scope.startswith("always") else _approve_all
-        context.reply(say_yes(context, shown))
+        context.reply(_approve(context, shown, always=scope.startswith("always")))
 
 
 @command(N_("Say no to a request, with a reason if you like"), Heading.REQUESTS)
@@ -124,7 +109,7 @@ def deny(context: CommandContext) -> None:
     elif scope:
         context.reply(_deny_all(context, request, reason))
     else:
-        context.reply(_worded(db, decisions.deny(db, request, person, reason)))
+        context.reply(request_actions.deny(db, [request], person, reason).words)
 
 
 @command(N_("Ask for a change to a request"), Heading.REQUESTS)
@@ -258,16 +243,15 @@ def _on_card(press: Press) -> str:
         card_delivery.refresh(db, request.id)
     match press.verb:
         case Verb.APPROVE:
-            made = decisions.approve(db, press.bot.policy, request, press.person)
-            return _worded(db, made)
+            return _approve(press, [request])
         case Verb.DENY:
-            return _worded(db, decisions.deny(db, request, press.person))
+            return request_actions.deny(db, [request], press.person).words
         case Verb.APPROVE_ALL:
-            return _approve_all(press, _shown_up_to(press, request, message))
+            return _approve(press, _shown_up_to(press, request, message))
         case Verb.ALWAYS if card and card.step_id:
-            return _approve_always(press, _shown_up_to(press, request, message))
+            return _approve(press, _shown_up_to(press, request, message), always=True)
         case Verb.ALWAYS:
-            return _approve_always(press, [request])
+            return _approve(press, [request], always=True)
         case Verb.DENY_ALL:
             return _deny_all(press, request)
         case Verb.ONE_BY_ONE:
@@ -286,7 +270,7 @@ def _on_line(press: Press) -> str:
         return stale()
     if conversation.chat.is_group and request.call.conversation_id != conversation.id:
         return stale()
-    if not (refusal := _refusal(press, request, calls.WAITING, deciders.may_decide)):
+    if not (refusal := obstacle(db, request, press.person, calls.WAITING, deciders.may_decide)):
         card_delivery.show(db, request, press.place, press.person.language)
     return refusal
 
@@ -380,28 +364,16 @@ def _revise(context: CommandContext, request: Request, at_home: bool) -> None:
 # Actions that commands and buttons share. Each returns the words for the person, if any.
 
 
-def _approve_all(by: Asking, shown: Sequence[Request]) -> str:
-    return _summed_up(by.db, decisions.approve_all(by.db, by.bot.policy, shown, by.person))
-
-
-def _approve_always(by: Asking, shown: Sequence[Request]) -> str:
-    """Approve these requests, and give their task a standing yes for the same calls."""
-    if not all(map(card_text.offers_always, shown)):
-        return _("This needs a yes each time.")
-    made = decisions.approve_all(by.db, by.bot.policy, shown, by.person)
-    approved = [d.request for d in made if d.approvals and card_text.offers_always(d.request)]
-    if numbers := listed(standing.give(by.db, by.bot.policy.tools, approved, by.person)):
-        return _(
-            "Approved for 90 days, as standing yes {number}. /standing lists it.", number=numbers
-        )
-    return _summed_up(by.db, made)
+def _approve(by: Asking, shown: Sequence[Request], always: bool = False) -> str:
+    say_yes = request_actions.approve_always if always else request_actions.approve
+    return say_yes(by.db, by.bot.policy, shown, by.person).words
 
 
 def _deny_all(by: Asking, request: Request, reason: str = "") -> str:
     """Deny the pending requests of a step or, if there are none, those approved for later."""
     waiting = _waiting_with(by.db, request)
     chosen = [one for one in waiting if one.call.state == CallState.PENDING] or waiting or [request]
-    return _summed_up(by.db, decisions.deny_all(by.db, chosen, by.person, reason))
+    return request_actions.deny(by.db, chosen, by.person, reason).words
 
 
 def _one_by_one(by: Asking, request: Request) -> str:
@@ -417,7 +389,7 @@ def _one_by_one(by: Asking, request: Request) -> str:
 
 def _ask_for_changes(by: Asking, request: Request) -> str:
     """Ask what should change. The person's next message is taken as the answer."""
-    if refusal := _refusal(by, request, [CallState.PENDING], deciders.may_revise):
+    if refusal := obstacle(by.db, request, by.person, [CallState.PENDING], deciders.may_revise):
         return refusal
     prompt = cards.add(by.db, by.place, "", request_id=request.id, is_prompt=True)
     cards.begin_edit(by.db, prompt, by.person.id)
@@ -428,16 +400,13 @@ def _ask_for_changes(by: Asking, request: Request) -> str:
 
 def _send_attachments(by: Asking, request: Request) -> str:
     """Send a request's files to the chat, and name any that are no longer kept."""
-    if refusal := _refusal(by, request, calls.WAITING, deciders.may_see):
+    if refusal := obstacle(by.db, request, by.person, calls.WAITING, deciders.may_see):
         return refusal
-    contents = files.stored(by.db, request.call.conversation_id, request.content.files)
-    for name, content in contents.items():
-        send_file(by.db, by.place, files.Ready(name, content))
-    for file in planned_files.of(by.db, request.call.id):
+    kept, gone = request_actions.attachments(by.db, request)
+    for file in kept:
         if len(file.content):  # Platforms take no empty file, and it has nothing to show.
             send_file(by.db, by.place, file)
-    gone = listed(name for name in request.content.files if name not in contents)
-    return _("No longer kept: {names}", names=gone) if gone else ""
+    return _("No longer kept: {names}", names=listed(gone)) if gone else ""
 
 
 def _waiting_with(db: Db, request: Request) -> list[Request]:
@@ -463,32 +432,3 @@ def _cards_here(by: Asking, request: Request) -> list[Card]:
 
 def _shows(card: Card, request: Request) -> bool:
     return card.request_id == request.id or card.step_id == request.call.step_id
-
-
-def _refusal(
-    by: Asking,
-    request: Request,
-    states: Collection[CallState],
-    may: Callable[[Db, Request, Person], bool],
-) -> str:
-    """Say why the person cannot edit or open a request. Return an empty string if they can."""
-    if request.call.state not in states:
-        return _worded(by.db, Decision(Effect.ALREADY_SETTLED, request))
-    return "" if may(by.db, request, by.person) else card_text.who_decides(by.db, request)
-
-
-def _worded(db: Db, decision: Decision) -> str:
-    effect, request, count = decision
-    if effect == Effect.NOT_ENTITLED:
-        return card_text.who_decides(db, request)
-    facts = {"number": request.id, "needed": request.needed, "name": request.call.plugin}
-    return _(WORDS[effect], count=count, **facts)
-
-
-def _summed_up(db: Db, made: Sequence[Decision]) -> str:
-    """Sum up several decisions in one sentence that is short enough for a pop-up."""
-    done = [d for d in made if d.approvals or d.effect in (Effect.DENIED, Effect.WITHDRAWN)]
-    if len(made) == 1 or not done or done[-1].effect == Effect.COUNTED:
-        return _worded(db, made[-1])
-    words = _("Approved: {count}.") if done[0].approvals else _("Called off: {count}.")
-    return words.format(count=len(done))
