@@ -50,7 +50,7 @@ _CHANGE_HOLDING = Prepared(update(audit).where(_OF_CALL, _WITH_ARGUMENTS))
 
 # A call's last row is named after its state.
 Event = CallState | Literal[
-    "requested", "allowed", "refused", "approved", "reopened", "standing", "revoked",
+    "requested", "allowed", "refused", "approved", "reopened", "edited", "standing", "revoked",
     "admitted", "promoted", "demoted", "blocked", "linked", "unlinked",
     "invited", "uninvited", "reloaded", "settings changed",
     "connected", "disconnected", "shared", "shared to read", "unshared", "busy on", "busy off",

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
-from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select, update
 
 from storage import calls, tables
 from storage.calls import Call
@@ -14,6 +14,8 @@ from storage.engine.prepared import Prepared
 from storage.ids import ConversationId, PersonId, Place, RequestId, StepId, TurnId
 from storage.tables import approvals, cards, requests
 from storage.values import CallState, CardContent, Decide
+
+LATELY = 500  # So many of the latest requests are searched for those that were settled lately.
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +141,16 @@ def waiting_at(db: Db, place: Place) -> list[Request]:
     return _find(
         db, _IS_WAITING, alone | tables.calls.c.step_id.in_(select(cards.c.step_id).where(*here))
     )
+
+
+def settled_lately(db: Db, person_id: PersonId, most: int) -> list[Request]:
+    """Those that a person asked for or acted on, and that no longer wait. The latest is first."""
+    call, audit = tables.calls.c, tables.audit.c
+    last = db.value(select(func.max(requests.c.id))) or 0
+    acted = exists().where(audit.call_id == call.id, audit.actor == person_id)
+    found = _ALL.where(requests.c.id > last - LATELY, (call.requester == person_id) | acted)
+    latest = func.coalesce(requests.c.decided_at, 0).desc(), requests.c.id.desc()
+    return db.all(_from_row, found.where(~_IS_WAITING).order_by(*latest).limit(most))
 
 
 def due(db: Db, most: int) -> list[Request]:

@@ -255,6 +255,7 @@ class CardContent:
     alike: Sequence[RequestId] = ()  # Other requests that a yes to this one withdraws.
     leaks: bool = False  # It only reads, but could carry private words out.
     restored: float | None = None  # When the backup was made that it comes from.
+    edited_by: str = ""  # The name of the person who edited its text by hand.
     hook: str = ""  # The name of the hook whose run made the call.
 
     @classmethod

@@ -44,7 +44,7 @@ Checked = list[Proposal | Rejected]
 class CallChecker:
     store: Store
     policy: Policy
-    asker: Asker
+    asker: Asker | None = None  # Without one, no call is written again, and doubts stay.
 
     async def check(
         self, view: TurnView, tools: Sequence[Tool], answer: Answer, label: Label
@@ -107,7 +107,7 @@ class CallChecker:
                 held.append(call)
         kept = [call for call in checked if call not in held]
         for left_out in lookups.what_to_leave_out(view) if held else ():
-            if not (second := await self.asker.ask_without(view, tools, left_out)):
+            if not (second := await self._ask_without(view, tools, left_out)):
                 continue
             answer = dataclasses.replace(answer, usage=answer.usage + second.usage)
             # All of its new lookups run, so that the first answer cannot choose among them.
@@ -137,7 +137,7 @@ class CallChecker:
         notes = notes_among(checked) if label.untrusted else []
         if all(own_words.are_own(note.tool, note.arguments, view) for note in notes):
             return answer, checked
-        if not (second := await self.asker.ask_without(view, tools, Label(untrusted=True))):
+        if not (second := await self._ask_without(view, tools, Label(untrusted=True))):
             return answer, checked
         answer = dataclasses.replace(answer, usage=answer.usage + second.usage)
         if not (rewritten := notes_among(await self._validate(view, tools, second.calls))):
@@ -146,6 +146,11 @@ class CallChecker:
             note.is_from_trusted_prompt = True
         kept = [call for call in checked if call not in notes]
         return dataclasses.replace(answer, echo=None), [*kept, *rewritten]
+
+    async def _ask_without(
+        self, view: TurnView, tools: Sequence[Tool], left_out: Label
+    ) -> Answer | None:
+        return await self.asker.ask_without(view, tools, left_out) if self.asker else None
 
     def _free_lookups(self, view: TurnView, checked: Checked) -> list[Proposal]:
         """The calls that would send their arguments out with neither a yes nor a rule."""

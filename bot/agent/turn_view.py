@@ -9,7 +9,7 @@ from bot.guard.history import History
 from storage import Db, files, library, overheard, pictures, requests, standings, turns
 from storage.calls import UNDER_WAY, Call
 from storage.ids import CallId, ConversationId, TurnId
-from storage.turns import NextTurn, PastAnswer
+from storage.turns import NextTurn, PastAnswer, Turn
 from storage.values import CallState, PassageKind, Role, TurnKind
 from tools import Tool
 
@@ -57,6 +57,12 @@ def load(db: Db, conversation_id: ConversationId, operators_persona: str) -> Tur
         return None
     conversation, turn = due.conversation, due.turn
     history = [] if turn.kind == TurnKind.COMMAND else turns.history(db, conversation, turn)
+    return of(db, due, history, operators_persona)
+
+
+def of(db: Db, due: NextTurn, history: list[Turn], operators_persona: str) -> TurnView:
+    """The view of a turn with this history, which ends with that turn."""
+    conversation, turn = due.conversation, due.turn
     folds = folding.of(history)
     calls = [call.id for one in folds.illustrated for call in one.calls if call.has_pictures]
     overhears = conversation.listening and not (turn.aside or turn.unattended)

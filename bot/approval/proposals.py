@@ -202,6 +202,7 @@ class Step:
         by_rule = verdict.decide == Decide.NONE
         stored = self._add(call, CallState.PENDING, verdict)
         alike = [] if by_rule or self._turn.unattended else self._corrected_by(stored, tool)
+        hook = hook_of(self._history.turns[0]) if self._turn.unattended else ""
         content = dataclasses.replace(
             call.content,
             fields=[*_connection_line(call), *call.content.fields],
@@ -209,7 +210,7 @@ class Step:
             leaks=call.doubt == Ground.COULD_LEAK,
             sources=standing.sources_of(self._label, self._history) or (),
             alike=[other.id for other in alike],
-            hook=hook_of(self._history.turns[0]) if self._turn.unattended else "",
+            hook=call.content.hook or hook,
         )
         always_asks = call.plan.always_asks or self._may_be_a_repeat(tool, twins)
         may_last = not always_asks and standing.may_last(db, self._turn, tool, content)

@@ -61,6 +61,7 @@ EVENTS = {
     "document removed": N_("removed from the library"),
     "key added": N_("API key made"),
     "key revoked": N_("API key revoked"),
+    "edited": N_("text edited"),
     "invalid": N_("invalid"),
     "done": N_("done"),
     "failed": N_("failed"),
