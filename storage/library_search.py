@@ -28,6 +28,8 @@ class Hit(NamedTuple):
     heading: str
     text: str
     score: float
+    document_id: int
+    passage_id: int
 
 
 def search(db: Db, terms: Collection[str], most: int) -> list[Hit]:
@@ -53,7 +55,7 @@ def search(db: Db, terms: Collection[str], most: int) -> list[Hit]:
     shown = _document.name, _document.description, _passage.page, _passage.heading, _passage.text
     hits = db.all(
         Hit,
-        select(*shown, best.c.score)
+        select(*shown, best.c.score, _document.id, _passage.id)
         .join_from(best, library_passages, _passage.id == best.c.passage_id)
         .join(library_documents)
         .order_by(best.c.score.desc(), _passage.id),

@@ -7,7 +7,7 @@ is a group's or one person's own, according to that conversation's chat.
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 
 from storage import tables
 from storage.conversations import IN_ITS_CHAT
@@ -15,6 +15,7 @@ from storage.engine.db import Db, columns
 from storage.engine.prepared import Prepared
 from storage.ids import ChatId, ConversationId, ItemId, ListId, PersonId
 from storage.tables import chats, list_items, lists
+from storage.values import Role
 
 KEPT_DONE = 10  # A list remembers this many of the items that were ticked off.
 
@@ -72,6 +73,10 @@ def of_groups(db: Db, groups: Collection[ChatId]) -> list[NamedList]:
     return _find(db, chats.c.id.in_(groups))
 
 
+def of_allowed_groups(db: Db) -> list[NamedList]:
+    return _find(db, chats.c.is_group & (chats.c.role == Role.MEMBER))
+
+
 def begun_in(db: Db, conversation_id: ConversationId) -> list[NamedList]:
     return _find(db, lists.c.conversation_id == conversation_id)
 
@@ -94,6 +99,31 @@ def items(db: Db, list_id: ListId) -> list[Item]:
 
 def open_items(db: Db, list_id: ListId) -> list[Item]:
     return [one for one in items(db, list_id) if one.done_at is None]
+
+
+def count_open(db: Db, list_ids: Collection[ListId]) -> dict[ListId, int]:
+    """Count each list's open items. A list with none is left out."""
+    row = list_items.c
+    counting = select(row.list_id, func.count()).group_by(row.list_id)
+    return db.mapping(counting.where(row.list_id.in_(list_ids), row.done_at.is_(None)))
+
+
+def first_open(db: Db, list_ids: Collection[ListId], most: int) -> list[Item]:
+    """Return up to `most` open items of each list, the oldest first."""
+    row = list_items.c
+    place = func.row_number().over(partition_by=row.list_id, order_by=row.id).label("place")
+    ranked = (
+        select(row.id, place).where(row.list_id.in_(list_ids), row.done_at.is_(None)).subquery()
+    )
+    wanted = row.id.in_(select(ranked.c.id).where(ranked.c.place <= most))
+    return db.all(Item, select(*_ITEM).where(wanted).order_by(row.id))
+
+
+def given_to(db: Db, person_id: PersonId, but_on: Collection[ListId], most: int) -> list[Item]:
+    """Return the open items that are for a person, except those on some lists."""
+    row = list_items.c
+    theirs = row.recipient == person_id, row.done_at.is_(None), row.list_id.not_in(but_on)
+    return db.all(Item, select(*_ITEM).where(*theirs).order_by(row.id).limit(most))
 
 
 def item(db: Db, item_id: ItemId) -> Item | None:

@@ -1,10 +1,10 @@
 """Reminders, scheduled tasks and watches. The three kinds share one series of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, or_, select, update
 
 from storage import people, tables, turns
 from storage.conversations import IN_ITS_CHAT
@@ -81,6 +81,15 @@ class Delivered:
     trusted: bool
     for_everybody: bool = False
     quotes: list[str] | None = None
+
+
+class Counts(NamedTuple):
+    """How many of each kind a person has in their private chats."""
+
+    person_id: PersonId
+    reminders: int
+    tasks: int
+    watches: int  # Filters count as watches.
 
 
 EVERYBODY = "everybody"  # The reader of a delivered reminder that was for a whole group.
@@ -181,6 +190,10 @@ def get(db: Db, number: int) -> Reminder | None:
     return db.first(from_row, _ALL.where(reminders.c.id == number))
 
 
+def with_numbers(db: Db, numbers: Collection[int]) -> dict[int, Reminder]:
+    return {one.id: one for one in db.all(from_row, _ALL.where(reminders.c.id.in_(numbers)))}
+
+
 def planned_after(db: Db, moment: float) -> list[Reminder]:
     """List the reminders whose next time was worked out when the clock was past `moment`."""
     return db.all(Reminder, _PLANNED_AFTER, moment=moment)
@@ -204,6 +217,42 @@ def of_hooks(db: Db) -> list[Reminder]:
 def by(db: Db, conversation_id: ConversationId, author: PersonId) -> list[Reminder]:
     """List those in a conversation that one person has set."""
     return [reminder for reminder in of(db, conversation_id) if reminder.author == author]
+
+
+def belonging_to(person_id: PersonId, groups: Collection[ChatId]) -> ColumnElement[bool]:
+    """Choose those in a person's private chats, and those in groups that are by them or for them.
+
+    `groups` are the groups that they are still in.
+    """
+    is_for_them = and_(reminders.c.recipient == person_id, chats.c.id.in_(groups))
+    in_group = and_(chats.c.is_group, or_(reminders.c.author == person_id, is_for_them))
+    return or_(chats.c.person_id == person_id, in_group)
+
+
+def in_groups_but(chosen: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Choose all that are in groups, except those of another choice."""
+    return and_(chats.c.is_group, chosen.is_not(True))
+
+
+def listing(db: Db, chosen: ColumnElement[bool], skip: int, most: int) -> list[Reminder]:
+    """List some of a choice from all chats, soonest first. Hooks' tasks are left out."""
+    found = _ALL.join(conversations).join(chats, IN_ITS_CHAT)
+    found = found.where(chosen, reminders.c.hook.is_(None))
+    return db.all(from_row, found.offset(skip).limit(most))
+
+
+def count_private(db: Db) -> list[Counts]:
+    """Count what each person has in their private chats, if they have anything."""
+    is_timed = reminders.c.due_at.is_not(None)
+    kinds = is_timed & ~reminders.c.is_task, is_timed & reminders.c.is_task, ~is_timed
+    counting = (
+        select(chats.c.person_id, *(func.count().filter(kind) for kind in kinds))
+        .select_from(reminders.join(conversations).join(chats, IN_ITS_CHAT))
+        .where(chats.c.person_id.is_not(None), reminders.c.hook.is_(None))
+        .group_by(chats.c.person_id)
+        .order_by(chats.c.person_id)
+    )
+    return db.all(Counts, counting)
 
 
 def possible_recipients(db: Db, chat: ChatId) -> list[people.Person]:

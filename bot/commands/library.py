@@ -7,7 +7,6 @@ from bot.services.errors import Refusal, require_admin
 from storage import library
 from storage.library import Document
 from storage.values import DocumentState, Role
-from tools import resources
 from tools.i18n import N_, _
 from tools.i18n.punctuation import listed
 
@@ -43,16 +42,11 @@ def _add(context: CommandContext) -> None:
 
 def _list(context: CommandContext) -> None:
     is_admin = context.role == Role.ADMIN
-    if not is_admin and resources.LIBRARY not in context.bot.policy.resources(context.seat):
+    if not service.may_list(context.bot.policy, context.seat):
         raise Refusal(_("You may not use that command here."))
-    # Those that need attention come first, so that a long list does not hide them.
-    documents = sorted(
-        library.documents(context.db),
-        key=lambda document: (document.state == DocumentState.READY, document.name.casefold()),
-    )
-    lines = [_line(document) for document in documents[:MOST_LISTED]]
-    if len(documents) > MOST_LISTED:
-        lines.append(f"… (+{len(documents) - MOST_LISTED})")
+    lines = [_line(document) for document in library.listing(context.db, 0, MOST_LISTED)]
+    if (more := library.count(context.db) - len(lines)) > 0:
+        lines.append(f"… (+{more})")
     listing = "\n".join(lines) or _("The library is empty.")
     context.reply(f"{listing}\n\n{_(HOW_TO)}" if is_admin else listing)
 
@@ -61,6 +55,5 @@ def _line(document: Document) -> str:
     if document.state == DocumentState.FAILED:
         return _(service.CANNOT_READ, name=document.name, reason=_(document.fault))
     if document.state == DocumentState.WAITING:
-        percent = 100 * document.indexed // max(document.passages, 1)
-        return _("{name} · being read: {percent}%", name=document.name, percent=percent)
+        return _("{name} · being read: {percent}%", name=document.name, percent=document.percent)
     return document.name

@@ -1,6 +1,5 @@
 """/lists, and the buttons under a list and under an item that was given to somebody."""
 
-from bot.approval.roles import seat_of
 from bot.chat.messages import Button, Message, Span, Verb
 from bot.commands.context import Asking, Buttons, CommandContext, Heading, Press, command, number_in
 from bot.services import list_messages, shared_lists
@@ -8,7 +7,6 @@ from bot.services.errors import Refusal
 from storage.ids import ItemId
 from storage.lists import NamedList, open_items
 from storage.values import Role
-from tools import resources
 from tools.i18n import N_, _
 
 MOST_BUTTONS = 24
@@ -28,13 +26,8 @@ def lists(context: CommandContext) -> None:
         _show(context, context.text)
 
 
-def _has_lists(by: Asking) -> bool:
-    """A rule that takes the list tools from somebody takes the command and the buttons too."""
-    return resources.LISTS in by.bot.policy.resources(seat_of(by.db, by.person, by.chat))
-
-
 def _at_hand(by: Asking) -> list[NamedList]:
-    return shared_lists.at_hand(by.db, by.person, by.chat) if _has_lists(by) else []
+    return shared_lists.allowed(by.db, by.bot.policy, by.person, by.chat)
 
 
 def _find(by: Asking, name: str) -> NamedList:
@@ -66,7 +59,7 @@ def _show(by: Asking, name: str) -> str:
 
 def _tick(by: Asking, arguments: str) -> str:
     number = ItemId(number_in(arguments)[0] or 0)
-    shared_lists.tick_by_number(by.db, number, by.person, by.chat, _has_lists(by))
+    shared_lists.tick_by_number(by.db, by.bot.policy, number, by.person, by.chat)
     return _("✅ Done")
 
 

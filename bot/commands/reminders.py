@@ -17,7 +17,7 @@ from storage import Db, conversations
 from storage.conversations import Conversation
 from storage.ids import TurnId
 from storage.reminders import Reminder
-from tools.builtin.reminders import described, when
+from tools.builtin.reminder_words import described, when
 from tools.i18n import N_, _
 
 MOST_LISTED = 90

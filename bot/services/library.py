@@ -1,4 +1,4 @@
-"""Changes to the library: by an admin, by the folder in the home, and when indexing ends."""
+"""Who may read the library, and its changes: by an admin, by the folder, and by indexing."""
 
 import asyncio
 import hashlib
@@ -6,16 +6,19 @@ import logging
 import os
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
+from bot.approval.policy import Policy
+from bot.approval.roles import Seat
+from bot.chat.file_quota import NO_ROOM
 from bot.chat.outgoing import alert_admins, tell
 from bot.services.errors import Refusal, require_admin
-from storage import Db, Store, audit, conversations, library, people
+from storage import Db, NoRoom, Store, audit, conversations, library, people
 from storage.conversations import Conversation
 from storage.library import Document
 from storage.people import Person
-from storage.values import Attachment, DocumentState
-from tools import ToolError
+from storage.values import Attachment, DocumentState, Role
+from tools import ToolError, resources
 from tools.builtin.library.passages import Contents
 from tools.i18n import N_, _, speaking
 from tools.support.redaction import scrub
@@ -25,6 +28,19 @@ log = logging.getLogger(__name__)
 FOLDER = "library"
 LARGEST_FILE = 100 << 20
 CANNOT_READ = N_("I cannot read {name} for the library. {reason}")
+UNFINISHED = N_("Its upload has not finished.")
+UPLOAD_SECONDS = 300  # An upload that is still unfinished after this long was interrupted.
+MOST_DOUBTS = 10
+
+
+def may_read(policy: Policy, seat: Seat) -> bool:
+    """A rule that takes the library's tool from somebody takes its text from them everywhere."""
+    return resources.LIBRARY in policy.resources(seat)
+
+
+def may_list(policy: Policy, seat: Seat) -> bool:
+    """Admins look after the library, so they see its documents' names whatever the rules say."""
+    return seat.role == Role.ADMIN or may_read(policy, seat)
 
 
 def add(db: Db, by: Person, conversation: Conversation, attachment: Attachment) -> str:
@@ -34,6 +50,52 @@ def add(db: Db, by: Person, conversation: Conversation, attachment: Attachment) 
     located = attachment._replace(platform=attachment.platform or conversation.chat.platform)
     library.queue(db, name, located, by.id, conversation.id)
     return name
+
+
+def check_uploads(by: Person, files: Sequence[tuple[str, bytes]]) -> None:
+    """Raise `Refusal` unless each of these named files may be uploaded."""
+    require_admin(by)
+    names = [_tidy(name) for name, _content in files]
+    for name, (_given, content) in zip(names, files, strict=True):
+        if len(content) > LARGEST_FILE:
+            reason = _("It is larger than {count} MB.", count=LARGEST_FILE >> 20)
+            raise Refusal(_(CANNOT_READ, name=name, reason=reason))
+        if names.count(name) > 1:
+            raise Refusal(_("Two of the files are named {name}. Rename one.", name=name))
+
+
+def check_replacement(document: Document, file_name: str) -> None:
+    """The new file takes the document's name, whose ending says how the file is to be read."""
+    if PurePath(file_name).suffix.casefold() != PurePath(document.name).suffix.casefold():
+        raise Refusal(_("Choose a file of the same type as {name}.", name=document.name))
+
+
+async def upload(store: Store, by: Person, name: str, content: bytes) -> str:
+    """Store a file and queue it, and return its name in the library."""
+    check_uploads(by, [(name, content)])
+    name = _tidy(name) or "file"
+    try:
+        document = await store.write(library.begin_upload, name, len(content), by.id, UNFINISHED)
+        await library.keep_original(store, document, content)
+    except NoRoom:
+        raise Refusal(_(CANNOT_READ, name=name, reason=_(NO_ROOM))) from None
+    await store.write(library.end_upload, document)
+    return name
+
+
+def is_arriving(document: Document, now: float) -> bool:
+    """Whether a version's file is being uploaded at this moment."""
+    return document.fault == UNFINISHED and now < document.at + UPLOAD_SECONDS
+
+
+def remove_version(db: Db, by: Person, document_id: int) -> str:
+    """Remove a document, and return its name. An unfinished version leaves the ready one in use."""
+    require_admin(by)
+    if not (version := library.get(db, document_id)):
+        raise Refusal(_("That document was removed or replaced meanwhile."))
+    is_ready = version.state == DocumentState.READY
+    _retire(db, library.documents(db, version.name) if is_ready else [version], by)
+    return version.name
 
 
 def remove(db: Db, by: Person, wanted: str) -> str:
@@ -49,8 +111,37 @@ def remove(db: Db, by: Person, wanted: str) -> str:
     return name
 
 
-def finish(db: Db, document: Document, contents: Contents, language: str) -> None:
-    """Put a fully indexed version to use, and tell whoever sent it."""
+async def put_to_use(
+    store: Store, document: Document, content: bytes, contents: Contents, language: str
+) -> None:
+    """Keep the file of a fully indexed version, and put the version to use. May raise `NoRoom`.
+
+    A secret is taken out of the passages but cannot be taken out of the file, so a file that holds
+    one is not kept.
+    """
+    is_kept = not await asyncio.to_thread(_has_secret, contents)
+    is_stored = document.platform == library.UPLOADED
+    if is_kept and not is_stored:
+        await library.keep_original(store, document, content)
+    await store.write(
+        library.describe,
+        document,
+        size=len(content),
+        pages=contents.passages[-1].page,
+        doubts=[scrub(doubt) for doubt in contents.doubts[:MOST_DOUBTS]],
+        has_original=is_kept,
+    )
+    await store.write(_finish, document, contents, language)
+    if is_stored and not is_kept:
+        await library.drop_original(store, document)
+
+
+def _has_secret(contents: Contents) -> bool:
+    return any(scrub(one.text) != one.text.replace("\0", "") for one in contents.passages)
+
+
+def _finish(db: Db, document: Document, contents: Contents, language: str) -> None:
+    """Make a version the ready one, and tell whoever sent it."""
     replaces = _any_ready(library.documents(db, document.name))
     description = scrub(contents.description)
     if library.finish(db, document, len(contents.passages), contents.tables, description):
@@ -59,7 +150,7 @@ def finish(db: Db, document: Document, contents: Contents, language: str) -> Non
         audit.add(db, event, None, by, document.name)
         with speaking(language):
             words = _("{name} is in the library now.", name=document.name)
-        _tell_sender(db, document, "\n".join([words, *contents.doubts[:10]]))
+        _tell_sender(db, document, "\n".join([words, *contents.doubts[:MOST_DOUBTS]]))
 
 
 def fail(db: Db, document: Document, reason: str, language: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.services import list_messages, shared_lists
-from bot.services.shared_lists import Due, key
+from bot.services.shared_lists import LONGEST_ITEM, MOST_ITEMS, Due, key
 from storage import Db, chats, colleagues, conversations, lists, people
 from storage.conversations import Conversation
 from storage.lists import Item, NamedList
@@ -16,17 +16,15 @@ from storage.people import Person
 from storage.values import TRUSTED
 from tools import Context, Field, Internal, Plan, Result, Tool, ToolError, resources, tool
 from tools.builtin.calendar.colleagues import named as colleague_named
-from tools.builtin.reminders import FURTHEST
+from tools.builtin.reminder_times import FURTHEST
 from tools.i18n import N_
 from tools.interface import Arguments
 from tools.support import times
 from tools.support.due import once
 
 MOST_LISTS = 30  # For one person, or for one group.
-MOST_ITEMS = 100  # Open items on one list.
 MOST_FOR_A_PERSON = 10  # In one call, since each is a message to them.
 LONGEST_NAME = 60
-LONGEST_ITEM = 200
 _UNREACHABLE = " The person has no private chat with you, so the news may not reach them. Say so."
 Texts = list[str]  # The tools have an argument called `list`, which hides the type.
 

@@ -3,18 +3,24 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bot.approval.roles import role_of
+from bot.approval.policy import Policy
+from bot.approval.roles import Seat, role_of, seat_of
 from bot.chat.outgoing import tell
-from bot.services import list_messages
+from bot.services import codes, list_messages
 from bot.services.errors import Refusal
 from storage import Db, cards, chats, conversations, group_members, lists, outbox, people
 from storage.chats import Chat
-from storage.ids import ItemId, Place
+from storage.ids import ItemId, ListId, Place
 from storage.lists import Item, NamedList
 from storage.people import Person
-from storage.values import TRUSTED, Role
+from storage.values import TRUSTED, Decide, Role
+from tools import resources
 from tools.i18n import N_, _, speaking
+from tools.support.redaction import scrub
 from tools.support.text import fold
+
+MOST_ITEMS = 100  # Open items on one list.
+LONGEST_ITEM = 200
 
 
 class Due(NamedTuple):
@@ -35,6 +41,25 @@ def at_hand(db: Db, person: Person, chat: Chat) -> list[NamedList]:
         return lists.of_groups(db, [chat.id])
     groups = group_members.groups_of(db, person.id)
     return [*lists.owned_by(db, person.id), *lists.of_groups(db, groups)]
+
+
+def has_lists(policy: Policy, seat: Seat) -> bool:
+    """A rule that takes the list tools from somebody takes commands, buttons and pages too."""
+    return resources.LISTS in policy.resources(seat)
+
+
+def allowed(db: Db, policy: Policy, person: Person, chat: Chat) -> list[NamedList]:
+    """Return the lists at hand, unless a rule keeps lists from the person."""
+    return at_hand(db, person, chat) if has_lists(policy, seat_of(db, person, chat)) else []
+
+
+def may_add_by_hand(policy: Policy, seat: Seat) -> bool:
+    """Typing an item is one's own yes, which does not do where a rule asks for somebody else's."""
+    verdict = policy.judge(policy.tools["add_to_list"], seat, {})
+    is_own_yes = verdict.decide == Decide.REQUESTER or (
+        verdict.decide == Decide.ADMIN and seat.role == Role.ADMIN
+    )
+    return verdict.decide == Decide.NONE or (is_own_yes and verdict.approvals == 1)
 
 
 def called(among: Sequence[NamedList], name: str) -> list[NamedList]:
@@ -71,6 +96,21 @@ def add(
     list_messages.refresh(db, named, changed)
 
 
+def add_by_hand(db: Db, policy: Policy, list_id: ListId, text: str, by: Person, chat: Chat) -> None:
+    """Put an item that a person has typed on one of their lists."""
+    named = next((one for one in allowed(db, policy, by, chat) if one.id == list_id), None)
+    if not named:
+        raise Refusal(_("You have no such list."))
+    if not may_add_by_hand(policy, seat_of(db, by, chat)):
+        raise Refusal(_("A rule does not let you add items yourself. Ask me in a chat."))
+    text = " ".join(codes.hide_in_text(db, scrub(text)).split())
+    if not 0 < len(text) <= LONGEST_ITEM:
+        raise Refusal(_("An item has 1 to {count} characters.", count=LONGEST_ITEM))
+    if len(lists.open_items(db, named.id)) >= MOST_ITEMS:
+        raise Refusal(_("A list holds {count} open items. Tick some off first.", count=MOST_ITEMS))
+    add(db, named, [text], by, trusted=True, recipient=None, due=None)
+
+
 def tick(db: Db, named: NamedList, items: Sequence[Item], by: Person) -> None:
     """Mark open items as done. Whoever gave one to a person hears of it."""
     done = [lists.mark_done(db, item.id) for item in items]
@@ -81,12 +121,12 @@ def tick(db: Db, named: NamedList, items: Sequence[Item], by: Person) -> None:
     list_messages.refresh(db, named, done)
 
 
-def tick_by_number(db: Db, number: ItemId, by: Person, chat: Chat, has_lists: bool) -> None:
+def tick_by_number(db: Db, policy: Policy, number: ItemId, by: Person, chat: Chat) -> None:
     """Tick off an item for somebody who has its list here, or who was given the item."""
     item = lists.item(db, number)
     named = lists.get(db, item.list_id) if item else None
     is_theirs = item and item.recipient == by.id and by.role in TRUSTED
-    is_in_reach = is_theirs or (has_lists and named in at_hand(db, by, chat))
+    is_in_reach = is_theirs or named in allowed(db, policy, by, chat)
     if not (item and named and is_in_reach):
         raise Refusal(_("You have no such item here."))
     if item.done_at is None:

@@ -22,6 +22,10 @@ def upgrade() -> None:
         need("tables", Json),
         need("description", sa.Text),
         need("fault", sa.Text),
+        need("size", sa.BigInteger),
+        need("pages", sa.Integer),
+        sa.Column("doubts", Json),
+        need("has_original", sa.Boolean),
         need("at", sa.Double),
     )
     create_numbered(

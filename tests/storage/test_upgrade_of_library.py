@@ -10,5 +10,5 @@ pytestmark = pytest.mark.own_store
 
 async def test_the_library_is_empty_after_the_upgrade(url):
     found = await after_upgrade(url, dump(2))
-    for table in ("documents", "passages", "terms", "pieces", "files"):
+    for table in ("documents", "passages", "terms", "pieces", "originals", "files"):
         assert found[f"library_{table}"] == []

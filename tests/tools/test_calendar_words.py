@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tools.builtin.reminders import runs_more_often
+from tools.builtin.reminder_times import runs_more_often
 from tools.i18n import LANGUAGES, speaking
 from tools.i18n.calendar_words import worded
 

@@ -1,40 +1,24 @@
 """Tools for reminders and scheduled tasks, and for setting the user's time zone."""
 
 import dataclasses
-import datetime
-import itertools
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from cronsim import CronSim, CronSimError
-
-from storage import Db, connections, conversations, people, reminders, standings, turns
+from storage import Db, conversations, people, reminders, standings, turns
 from storage.ids import ConversationId, PersonId
 from storage.reminders import Reminder
 from storage.values import Role
 from tools import Context, Field, Internal, Plan, Result, ToolError, resources, tool
+from tools.builtin.reminder_times import Timing, first_run, may_run_more_often
+from tools.builtin.reminder_words import LONGEST, described, heading, when
 from tools.i18n import N_, _, speaking
-from tools.i18n.calendar_words import worded
-from tools.i18n.punctuation import labelled
 from tools.interface import Arguments
 from tools.support import repeat_rules, times
-from tools.support.due import NO_ZONE, once
 from tools.support.text import fold
 
 MOST = 50  # One person may have this many in a conversation.
-LONGEST = 2000
 EXCERPT = 200  # Lists and receipts show this many characters of a reminder's text.
-TASKS_APART = 15 * 60  # Runs must be this many seconds apart, since each costs a model turn.
-FURTHEST = 100 * 365 * 86400
 EVERYBODY = ("everybody", "everyone", "all")  # As a `person`, these mean the whole group.
-
-
-class Timing(NamedTuple):
-    """When something is to happen, as the model wrote it."""
-
-    at: str
-    cron: str
-    repeat: str
 
 
 def _words(arguments: Arguments) -> str:
@@ -128,15 +112,15 @@ async def list_reminders(context: Context) -> Result:
             is_own = reminder.author == context.requester.id
             whose = "" if is_own else f" (set by id {reminder.author})"
             if not set(reminder.quotes or ()) <= set(context.all_resources):
-                told.append(f"{_heading(reminder)}{whose}\n{turns.WITHHELD}")
+                told.append(f"{heading(reminder)}{whose}\n{turns.WITHHELD}")
             # This result counts as trusted, so it brings no untrusted text into a clean prompt.
             elif context.trusted and not reminder.trusted:
                 kind = "Filter" if reminder.is_filter else "Watch"
-                heading = f"{kind} {reminder.id}" if reminder.watch else _heading(reminder)
-                told.append(f"{heading}{whose}\n(Its text is shown to the user.)")
+                title = f"{kind} {reminder.id}" if reminder.watch else heading(reminder)
+                told.append(f"{title}{whose}\n(Its text is shown to the user.)")
                 shown.append(described(db, reminder, EXCERPT))
             else:
-                told.append(f"{_heading(reminder)}{whose}\n{reminder.text[:EXCERPT]}")
+                told.append(f"{heading(reminder)}{whose}\n{reminder.text[:EXCERPT]}")
                 quotes.update(reminder.quotes or ())
         text = "\n\n".join(told) or "The user has none here."
         return Result(text, receipt="\n\n".join(shown), is_listing=True, quotes=sorted(quotes))
@@ -234,11 +218,11 @@ def move_reminder(
             if old.repeat_rule:
                 how = f"({repeat_rules.rule_of(old.repeat_rule)}), so give repeat too"
             raise ToolError(f"It repeats {how}. For one time, set a new one.")
-        due_at, zone, rule = _due(db, context, Timing(at, cron, repeat), old.is_task)
+        due_at, zone, rule = first_run(db, context, Timing(at, cron, repeat), old.is_task)
         new = dataclasses.replace(old, cron=cron, repeat_rule=rule, zone=zone, due_at=due_at)
         yeses_ended = _reschedule(db, old, new)
         more = " It runs more often, so it asks again before it acts." if yeses_ended else ""
-        said = f"Moved, and shown to the user.{more}\n{_heading(new)}"
+        said = f"Moved, and shown to the user.{more}\n{heading(new)}"
         return Result(said, receipt=described(db, new), undo=dataclasses.asdict(old))
 
     return Result(commit=move)
@@ -276,53 +260,6 @@ def set_timezone(context: Context, zone: str) -> Result:
     return Result(commit=save)
 
 
-def when(reminder: Reminder) -> str:
-    if watch := reminder.watch:
-        words = _("with {text} in the subject") if watch.folder else _("with the words {text}")
-        parts = [
-            _("the next new mail") if watch.once else _("every new mail"),
-            watch.sender and _("from {sender}", sender=watch.sender),
-            watch.text and words.format(text=watch.text),
-            watch.folder and _("moved to {folder}", folder=watch.folder),
-        ]
-        return ", ".join(filter(None, parts))
-    words = worded(times.moment(reminder.due_time, reminder.zone), "time")
-    if reminder.repeat_rule:
-        schedule = worded(repeat_rules.rule_of(reminder.repeat_rule), "rule")
-    elif reminder.cron:
-        schedule = worded(reminder.cron, "cron")
-    else:
-        return words
-    return _("{schedule}. Next: {time}", schedule=schedule, time=words)
-
-
-def described(db: Db, reminder: Reminder, longest: int = LONGEST) -> str:
-    """Describe a reminder for a person: its number, time, recipient and text."""
-    whose = "" if reminder.recipient is None else f"{people.get(db, reminder.recipient).label}: "
-    if reminder.for_everybody:
-        whose = labelled(_("Everybody"), "")
-    lines = [
-        _heading(reminder),
-        *_watched_connection(db, reminder),
-        whose + reminder.text[:longest],
-    ]
-    return "\n".join(lines).rstrip()
-
-
-def _watched_connection(db: Db, reminder: Reminder) -> list[str]:
-    """The line that names a watch's connection, if that is not `main`."""
-    id = reminder.watch.connection_id if reminder.watch else None
-    connection = None if id is None else connections.get(db, id)
-    return [labelled(_("Connection"), connection.name)] if connection else []
-
-
-def _heading(reminder: Reminder) -> str:
-    words = _("🤖 Task {number}: {when}") if reminder.is_task else _("⏰ Reminder {number}: {when}")
-    words = _("📬 Watch {number}: {when}") if reminder.watch else words
-    words = _("🗂 Filter {number}: {when}") if reminder.is_filter else words
-    return words.format(number=reminder.id, when=when(reminder))
-
-
 def _own(db: Db, context: Context, number: int) -> Reminder:
     """Return the requester's reminder with this number, or raise `ToolError`."""
     for reminder in reminders.by(db, context.conversation, context.requester.id):
@@ -335,7 +272,7 @@ def _schedule(
     context: Context, text: str, timing: Timing, person: str, is_task: bool, db: Db
 ) -> Result:
     author = context.requester.id
-    due_at, zone, rule = _due(db, context, timing, is_task)
+    due_at, zone, rule = first_run(db, context, timing, is_task)
     if not 0 < len(text.strip()) <= LONGEST:
         raise ToolError(f"Call again with a text of 1 to {LONGEST} characters.")
     if len(reminders.by(db, context.conversation, author)) >= MOST:
@@ -358,7 +295,7 @@ def _schedule(
         due_at=due_at,
         recipient=None if reader == author else reader,
     )
-    said = f"Set, and shown to the user.\n{_heading(new)}\n{text}"
+    said = f"Set, and shown to the user.\n{heading(new)}\n{text}"
     return Result(said, receipt=described(db, new), undo=new.id)
 
 
@@ -399,85 +336,7 @@ def _reschedule(db: Db, old: Reminder, new: Reminder) -> bool:
     """
     reminders.reschedule(db, new)
     given = standings.of_task(db, old.id)
-    ended = given if given and _may_run_more_often(new, old) else []
+    ended = given if given and may_run_more_often(new, old) else []
     for standing in ended:
         standings.remove(db, standing.id)
     return bool(ended)
-
-
-def _may_run_more_often(new: Reminder, old: Reminder) -> bool:
-    """Any change to a repeat rule counts, unless the task then runs only once."""
-    if new.repeat_rule or old.repeat_rule:
-        is_same = repeat_rules.rule_of(new.repeat_rule) == repeat_rules.rule_of(old.repeat_rule)
-        return new.repeats and not is_same
-    return runs_more_often(new.cron, old.cron)
-
-
-def runs_more_often(cron: str, other: str) -> bool:
-    """Whether `cron` runs more often than `other`, by day or by year. An empty cron runs once."""
-    if not (cron and other):
-        return bool(cron)
-    daily, in_weeks, in_year = (a > b for a, b in zip(_runs(cron), _runs(other), strict=True))
-    # 52 weeks hold each weekday equally often, and 365 days hold each date once.
-    return daily or (in_weeks and in_year)
-
-
-def _runs(cron: str) -> tuple[int, int, int]:
-    """Count a schedule's runs on a day when it is active, in 52 weeks, and in 365 days."""
-    start = datetime.datetime(2001, 1, 1, tzinfo=datetime.UTC)
-    clock = CronSim(cron, start)
-    noons = CronSim(" ".join(["0 12", *cron.split()[2:]]), start)
-    daily = len(clock.hours) * len(clock.minutes)
-    days = list(itertools.takewhile(lambda day: day < 365, ((n - start).days for n in noons)))
-    return daily, daily * sum(day < 364 for day in days), daily * len(days)
-
-
-def _due(db: Db, context: Context, timing: Timing, is_task: bool) -> tuple[float, str, str]:
-    """Return the time of the first run, the schedule's time zone, and its repeat rule if any."""
-    at, cron, repeat = timing
-    if repeat and (cron or not at):
-        raise ToolError("Call again with repeat and at, which is its first time, and no cron.")
-    if bool(at) == bool(cron):
-        raise ToolError("Call again with either at or cron: at alone, unless it is to repeat.")
-    zone = people.get(db, context.requester.id).zone
-    if cron:
-        return _first(cron, zone, db.now, is_task), zone, ""
-    if repeat and not zone:
-        raise ToolError(NO_ZONE)
-    start, zone = once(at, zone, context.asked_at, db.now + FURTHEST)
-    if not repeat:
-        return start, zone, ""
-    try:
-        rule = repeat_rules.schedule(repeat, start, zone)
-        coming = list(itertools.islice(repeat_rules.times_after(rule, zone, start - 1), 100))
-    except ValueError as error:
-        raise ToolError(f"repeat is wrong: {error}.") from None
-    if not coming:
-        raise ToolError("repeat gives no time that will come.")
-    _check_spacing(coming, is_task)
-    return coming[0], zone, rule
-
-
-def _check_spacing(coming: list[float], is_task: bool) -> None:
-    if is_task and any(b - a < TASKS_APART for a, b in itertools.pairwise(coming)):
-        raise ToolError(f"A task's runs must be {TASKS_APART // 60} minutes apart.")
-
-
-def _first(cron: str, zone: str, now: float, is_task: bool) -> float:
-    """Check a cron schedule, and return the time of its first run."""
-    if not zone:
-        raise ToolError(NO_ZONE)
-    coming = [now]  # The next runs are appended, to see how close together two can be.
-    try:
-        while (
-            len(coming) < 30
-            and len(cron.split()) == 5
-            and (due := times.next_after(cron, zone, coming[-1]))
-        ):
-            coming.append(due)
-    except CronSimError as error:
-        raise ToolError(f"cron is wrong: {error}.") from None
-    if len(coming) < 2:
-        raise ToolError("cron needs five fields, such as 0 8 * * 1-5, and a time that will come.")
-    _check_spacing(coming[1:], is_task)
-    return coming[1]
