@@ -723,6 +723,10 @@ library_documents = _numbered(
     _need("tables", Json, []),  # A spreadsheet's tables,
     _need("description", Text, ""),  # and their columns and first rows.
     _need("fault", Text, ""),  # Why it could not be read.
+    _need("size", BigInteger, 0),  # The file's bytes, or zero until they are known.
+    _need("pages", Integer, 0),  # The number of its last page with text, if it has pages.
+    Column("doubts", Json),  # What was not understood in it.
+    _need("has_original", Boolean, False),  # Its file can be downloaded.
     _need("at", Time),
 )
 
@@ -755,6 +759,17 @@ library_terms = Table(
 # A spreadsheet's tables, as a SQLite file in pieces.
 library_pieces = Table(
     "library_pieces",
+    metadata,
+    Column(
+        "document_id", Id, ForeignKey("library_documents.id", ondelete="CASCADE"), primary_key=True
+    ),
+    _key("position", Integer),
+    _need("content", LargeBinary),
+)
+
+# A document's file as it was given, in pieces.
+library_originals = Table(
+    "library_originals",
     metadata,
     Column(
         "document_id", Id, ForeignKey("library_documents.id", ondelete="CASCADE"), primary_key=True

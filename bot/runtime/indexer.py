@@ -58,7 +58,8 @@ class Indexer:
         await self.store.write(service.fail, document, reason, language)
 
     async def _index(self, document: Document, language: str) -> None:
-        contents = await self._read(document)
+        content = await self._fetch(document)
+        contents = await self._read(document, content)
         count = len(contents.passages)
         if not await self.store.write(library.begin, document, contents.fingerprint, count):
             return
@@ -69,13 +70,17 @@ class Indexer:
         for position, start in enumerate(range(0, len(contents.database), blobs.PIECE)):
             piece = contents.database[start : start + blobs.PIECE]
             await self.store.write(library.add_piece, document, position, piece)
-        await self.store.write(service.finish, document, contents, language)
+        await service.put_to_use(self.store, document, content, contents, language)
 
-    async def _read(self, document: Document) -> passages.Contents:
-        if attachment := document.attachment:
-            content = await self.download(document.platform, attachment)
-        else:
-            content = await asyncio.to_thread(service.content_of, self.home, document.name)
+    async def _fetch(self, document: Document) -> bytes:
+        if document.attachment:
+            return await self.download(document.platform, document.attachment)
+        if document.is_from_folder:
+            return await asyncio.to_thread(service.content_of, self.home, document.name)
+        return await library.original(self.store, document) or b""
+
+    async def _read(self, document: Document, content: bytes) -> passages.Contents:
+        attachment = document.attachment
         taken = [
             table
             for other in await self.store.read(library.documents)

@@ -37,7 +37,7 @@ from storage.engine import safety_copies
 from storage.people import Person
 from storage.turns import WITHHELD, Turn
 from storage.values import CallState, DetailKind, TurnKind
-from tools.builtin.reminders import described
+from tools.builtin.reminder_words import described
 from tools.i18n import _, speaking
 from tools.resources import confidential
 from tools.support.times import moment

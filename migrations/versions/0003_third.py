@@ -14,6 +14,7 @@ from migrations.format3 import (
     hooks,
     keys,
     library,
+    library_originals,
     lists,
     mail,
     outbox,
@@ -57,6 +58,7 @@ def upgrade() -> None:
     hooks.upgrade()
     connection_drafts.upgrade()
     library.upgrade()
+    library_originals.upgrade()
     keys.upgrade()
     web_chat.upgrade()
     connections.upgrade()  # It comes last, since it adds to tables that other steps make.

@@ -19,6 +19,7 @@ LONGEST_TERM = 64
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+"
 _TOKEN = regex.compile(rf"(?V1)({_UNSPACED}+)|{_WORD}(?:[\p{{Pd}}_./]{_WORD})*")
+_MARKABLE = regex.compile(rf"(?V1){_UNSPACED}|{_WORD}")
 _LETTERS_OR_DIGITS = regex.compile(r"[\p{L}\p{M}]+|\p{N}+")
 _INVISIBLE = regex.compile(r"\p{Cf}")  # Such as a soft hyphen.
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
@@ -34,6 +35,19 @@ def terms_of(text: str) -> Iterator[str]:
             yield from map("".join, itertools.pairwise(unspaced))
         else:
             yield from _terms_of_word(token[0][: 4 * LONGEST_TERM])
+
+
+def marked(text: str, query: str) -> Iterator[tuple[str, bool]]:
+    """Cut a text into parts, and tell of each whether it is a word that the query finds."""
+    wanted, end = set(terms_of(query)), 0
+    # Finding a word's stem is slow, so only words that begin like a term are tried.
+    starts = {term[:2] for term in wanted}
+    for word in _MARKABLE.finditer(text):
+        if word[0][:2].casefold() in starts and not wanted.isdisjoint(terms_of(word[0])):
+            yield text[end : word.start()], False
+            yield word[0], True
+            end = word.end()
+    yield text[end:], False
 
 
 def count_terms(texts: list[str]) -> list[dict[str, int]]:

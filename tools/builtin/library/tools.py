@@ -49,12 +49,12 @@ async def search_library(context: Context, query: str = "", sql: str = "") -> Re
     return Result("\n\n".join(parts), sources=[_citation(place) for place in places])
 
 
-async def find(store: Store, query: str) -> list[Hit]:
+async def find(store: Store, query: str, most: int = MOST_HITS) -> list[Hit]:
     """Return the passages that best match a query, the best first."""
     from tools.builtin.library.terms import terms_of
 
     terms = sorted(set(terms_of(query[:LONGEST_QUERY])))
-    return await store.read_long(library_search.search, terms, MOST_HITS)
+    return await store.read_long(library_search.search, terms, most)
 
 
 def _place(hit: Hit, page_words: str) -> str:

@@ -6,7 +6,8 @@ from storage import Db, reminders
 from storage.reminders import Watch
 from tools import Context, Field, Internal, Result, Tool, ToolError, resources, tool
 from tools.builtin.mail import access
-from tools.builtin.reminders import LONGEST, MOST, described, unschedule
+from tools.builtin.reminder_words import LONGEST, described
+from tools.builtin.reminders import MOST, unschedule
 from tools.connections.pool import Pool
 from tools.i18n import N_, _
 from tools.interface import Arguments
