@@ -35,6 +35,8 @@ ELSEWHERE: list[Column[int]] = [
     tables.sign_ins.c.person_id,
     tables.sign_in_links.c.person_id,
 ]
+# These rows end with the person who is merged away. A draft is encrypted under its owner's id.
+NOT_CARRIED: list[Column[int]] = [tables.connection_drafts.c.person_id]
 
 
 def is_at_work(db: Db, person_id: PersonId) -> bool:

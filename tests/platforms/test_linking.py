@@ -158,4 +158,5 @@ def test_joining_knows_every_column_that_refers_to_a_person():
     names = {"requester", "author", "owner", "recipient", "giver", "person_id", "stranger"}
     others = (table for table in tables.metadata.tables.values() if table is not tables.audit)
     found = {column for table in others for column in table.c if column.name in names}
-    assert found == {*account_links.IN_CONVERSATIONS, *account_links.ELSEWHERE}
+    carried = {*account_links.IN_CONVERSATIONS, *account_links.ELSEWHERE}
+    assert found == carried | {*account_links.NOT_CARRIED}
