@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run chat test test-postgres test-live lint catalogues
+.PHONY: run chat test test-postgres test-live bytecode lint catalogues
 
 run: .venv/installed
 	$(BIN)/sayso
@@ -10,11 +10,16 @@ run: .venv/installed
 chat: .venv/installed
 	$(BIN)/sayso chat
 
-test: .venv/installed-dev
-	$(BIN)/pytest -n 4
+test: bytecode
+	$(BIN)/pytest -n 4 --dist worksteal
 
-test-postgres: .venv/installed-dev
-	$(BIN)/pytest -n 4 --store postgresql
+test-postgres: bytecode
+	$(BIN)/pytest -n 4 --dist worksteal --store postgresql
+
+# The tests start Sayso hundreds of times. Where PYTHONDONTWRITEBYTECODE is set, as in many
+# containers, each start would compile it anew.
+bytecode: .venv/installed-dev
+	$(BIN)/python -m compileall -q -j 0 bot tools storage migrations benchmarks tests
 
 test-live: .venv/installed-dev
 	$(BIN)/pytest -m live -s

@@ -1,4 +1,4 @@
-import contextlib
+import gc
 import os
 from unittest import mock
 
@@ -8,7 +8,8 @@ from hypothesis.internal.conjecture import providers
 
 from bot.model import client
 from storage import people
-from tests import databases
+from storage.engine import sqlite
+from tests import databases, shortcuts
 from tests.fixtures import outside, post  # noqa: F401
 from tests.servers.cyrus import cyrus, cyrus_dav, cyrus_server  # noqa: F401
 from tests.servers.dovecot import dovecot  # noqa: F401
@@ -37,6 +38,28 @@ PATIENT = {
     "tools.plugins.toolbox.LOADING_SECONDS": 60,
 }
 
+# `--store postgresql` repeats the conversations in these folders, which are about what Sayso keeps.
+# Elsewhere it takes only the tests marked `both_stores`, whose feature has tables of its own.
+ON_BOTH_STORES = {
+    "agent",
+    "approval",
+    "commands",
+    "console",
+    "guard",
+    "operations",
+    "runtime",
+    "storage",
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_process():
+    """Like Sayso itself, collect garbage rarely, and never look for it among imported objects."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    with shortcuts.taken():
+        yield
+
 
 @pytest.fixture(autouse=True)
 def clean_environment(tmp_path):
@@ -61,25 +84,71 @@ def pytest_addoption(parser):
     parser.addoption("--store", choices=["sqlite", "postgresql"], default="sqlite")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_stores: --store postgresql runs it, in any folder")
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--store") != "sqlite":
-        items[:] = [
-            i for i in items if "world" in i.fixturenames and not i.get_closest_marker("own_store")
-        ]
+        items[:] = filter(runs_on_both_stores, items)
+
+
+def runs_on_both_stores(test):
+    if "world" not in test.fixturenames or test.get_closest_marker("own_store"):
+        return False
+    is_named = test.config.args_source == pytest.Config.ArgsSource.ARGS  # On the command line.
+    return (
+        is_named
+        or test.path.parent.name in ON_BOTH_STORES
+        or test.get_closest_marker("both_stores")
+    )
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    """The bytes of a new SQLite store. Copying one is much quicker than creating its tables."""
+    file = tmp_path_factory.mktemp("template") / "sayso.db"
+    shortcuts.create_tables(f"sqlite:///{file}")
+    return file.read_bytes()
+
+
+@pytest.fixture(scope="session")
+def postgresql_template(request):
+    """The name of a new PostgreSQL store to copy, if the run is on PostgreSQL."""
+    if request.config.getoption("--store") == "sqlite":
+        yield ""
+        return
+    with databases.fresh("postgresql") as url:
+        shortcuts.create_tables(url)
+        yield url.rpartition("/")[2]
 
 
 @pytest.fixture
-async def world(request, tmp_path, monkeypatch):
+def world_store(request, postgresql_template):
+    """The address of this test's PostgreSQL store, or "" for SQLite."""
+    if not postgresql_template:
+        yield ""
+        return
+    # The tests of the command line must also meet a database that has no tables yet.
+    template = "" if request.path.parent.name == "operations" else postgresql_template
+    with databases.fresh("postgresql", template) as url:
+        yield url
+
+
+@pytest.fixture
+async def world(tmp_path, monkeypatch, sqlite_template, world_store):
     """The servers, with no bot started."""
     monkeypatch.setattr(client, "PAUSES", (0.01,) * len(client.PAUSES))
     for name, seconds in PATIENT.items():
         monkeypatch.setattr(name, seconds)
-    kind = request.config.getoption("--store")
-    with contextlib.nullcontext("") if kind == "sqlite" else databases.fresh(kind) as url:
-        async with World(tmp_path) as opened:
-            opened.env["SAYSO_DATABASE_URL"] = url
-            opened.env["SAYSO_SECRET_KEY"] = url and "a-key-that-the-machines-of-every-test-share"
-            yield opened
+    # Waiting for the disk matters only if the power fails. A killed bot loses nothing without it.
+    monkeypatch.setattr(sqlite, "PRAGMAS", (*sqlite.PRAGMAS, "synchronous=OFF"))
+    async with World(tmp_path, sqlite_template) as opened:
+        opened.env["SAYSO_DATABASE_URL"] = world_store
+        opened.env["SAYSO_SECRET_KEY"] = (
+            world_store and "a-key-that-the-machines-of-every-test-share"
+        )
+        yield opened
     print(*opened.logs, sep="\n")
     assert not opened.model.refused
     assert set(opened.telegram.refused) <= {"Unauthorized"}

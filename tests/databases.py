@@ -24,13 +24,15 @@ def run(url, *statements):
 
 
 @contextlib.contextmanager
-def fresh(kind):
+def fresh(kind, template=""):
+    """Yields the address of an empty database, or on PostgreSQL of a copy of `template`."""
     if not (server := os.environ.get(SERVERS[kind])):
         pytest.skip(f"needs a real {kind} server in {SERVERS[kind]}, which .ci/run starts")
     name = f"test_{uuid.uuid4().hex[:12]}"
     # Without a name, libpq would take the one that a test may have left in PGDATABASE.
     admin = f"{server}/postgres" if kind == "postgresql" else server
-    run(admin, f"create database {name}" + (" character set utf8mb4" if kind == "mysql" else ""))
+    options = "character set utf8mb4" if kind == "mysql" else f"template {template or 'template1'}"
+    run(admin, f"create database {name} {options}")
     yield f"{server}/{name}"
     if kind == "mysql":
         gc.collect()  # Closes connections that a worker would leave to its end. They hold locks.

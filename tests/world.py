@@ -37,8 +37,9 @@ async def until(found, patience=PATIENCE, pause=0.005):
 
 
 class World:
-    def __init__(self, home):
+    def __init__(self, home, template=b""):
         self.home = home
+        self._template = template  # A new SQLite store, which `start` copies if there is none.
         self.telegram, self.model, self.mailbox, self.web = Telegram(), Model(), Mailbox(), Web()
         self.tools = []  # Offered beside the built-in ones.
         self.platforms = []  # Run beside Telegram.
@@ -94,11 +95,19 @@ class World:
         await self.kill()
         self.env |= env
         os.environ.update(self.env)
-        self.task = asyncio.create_task(self._run(settings.load()))
+        configured = settings.load()
+        self._copy_template(configured)
+        self.task = asyncio.create_task(self._run(configured))
         await until(lambda: self.task.done() or self.app)
         if self.task.done():
             self.task, task = None, self.task
             task.result()
+
+    def _copy_template(self, configured):
+        file = configured.home / "sayso.db"
+        if self._template and configured.store_url == f"sqlite:///{file}" and not file.exists():
+            file.touch(mode=0o600)
+            file.write_bytes(self._template)
 
     def _platforms(self, configured, http):
         return [*platforms.configured(configured, http), *self.platforms]
@@ -153,7 +162,7 @@ class World:
 
     async def settled(self):
         """Until every update is taken in and the rows call for no more work."""
-        deadline = time.monotonic() + PATIENCE
+        deadline, pause = time.monotonic() + PATIENCE, 0.005
         while True:
             await until(
                 lambda: self.task.done() or (self.telegram.polls and not self.telegram.unconfirmed)
@@ -162,7 +171,8 @@ class World:
             if not (left := await self.app.store.read(work.unfinished)):
                 return
             assert time.monotonic() < deadline, f"still at work: {left}"
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.2, 0.05)  # Asking costs processor time, which long work needs.
 
     async def with_rules(self, *rules, **env):
         """Each rule is its lines of TOML, separated by semicolons."""

@@ -27,6 +27,8 @@ from tests.doubles.model import Fail, call, mail, never, say
 from tests.world import until
 from tools import File, Result, tool
 
+pytestmark = pytest.mark.both_stores
+
 RETRY = {"x-stainless-retry-count": "1"}
 
 

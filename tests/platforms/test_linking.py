@@ -12,6 +12,8 @@ from tests.doubles.model import call, mail
 from tests.doubles.plain import Plain
 from tests.world import MEMBER, until
 
+pytestmark = pytest.mark.both_stores
+
 JOINED, PARTED = "are now one person", "separate again"
 
 

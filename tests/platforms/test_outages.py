@@ -20,6 +20,8 @@ from tools.plugins import entries
 from tools.plugins.plugin import Broken
 from tools.support.redaction import redact
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.fixture
 def plain(world, monkeypatch):

@@ -8,6 +8,8 @@ from tests.doubles.plain import Plain
 from tests.world import until
 from tools import Context, tool
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.fixture
 async def plain(world):

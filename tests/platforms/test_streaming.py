@@ -11,6 +11,8 @@ from tests.doubles.model import Raw, call, chunk, mail, never, say
 from tests.world import GROUP, until
 from tools import tool
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.fixture
 def gate(model, monkeypatch):

@@ -24,7 +24,7 @@ import trustme
 from imapclient import IMAPClient
 from yarl import URL
 
-from tests.servers.ports import free_port, wait_until_free
+from tests.servers.ports import free_port, release, wait_until_free
 from tools.connections.login import Login
 
 PROGRAM = shutil.which("dovecot", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
@@ -93,7 +93,7 @@ class Dovecot:
         self.capabilities = ""  # If set, announced in place of the real ones.
         self.special = dict(SPECIAL)  # Each special use, and its folder's name.
         self.authority = root / "authority.pem"  # For SSL_CERT_FILE.
-        self.port, self.tls_port = free_port(), free_port()
+        self.port, self.tls_port = self._own_ports = free_port(), free_port()
         self._process = None
         self._token_server = _token_server(self.tokens)
         authority = trustme.CA()
@@ -182,6 +182,8 @@ class Dovecot:
         self.stop()
         self._token_server.shutdown()
         self._token_server.server_close()
+        for port in self._own_ports:
+            release(port)
 
     def _configure(self, owner):
         folders = (

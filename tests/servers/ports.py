@@ -7,7 +7,9 @@ import time
 # Below those that systems hand out for port 0 and for outgoing connections. One of those could go
 # to somebody else between our choice and the server's start, or while the server restarts.
 PORTS = range(10_000, 16_000)
-_claims = []
+RESTING = 100  # How many released ports are still held.
+_claims = {}
+_released = []
 
 
 def free_port():
@@ -17,10 +19,20 @@ def free_port():
         with contextlib.suppress(OSError):
             claim.bind(("127.0.0.1", port))
             socket.create_server(("127.0.0.1", port)).close()
-            _claims.append(claim)
+            _claims[port] = claim
             return port
         claim.close()
     raise RuntimeError("No port is free.")
+
+
+def release(port):
+    """Give a port back, lest the claims use up this process's file descriptors.
+
+    It rests first, since the bot of the test that had it may still be calling it.
+    """
+    _released.append(port)
+    if len(_released) > RESTING:
+        _claims.pop(_released.pop(0)).close()
 
 
 def wait_until_free(port):

@@ -19,6 +19,8 @@ from tools.connections.address_book import Addition
 from tools.connections.pool import Backends, Pool
 from tools.interface import leaves
 
+pytestmark = pytest.mark.both_stores
+
 PHONE_EXPORT = """BEGIN:VCARD
 VERSION:2.1
 N;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:M=C3=BCller;J=C3=B6rg;;;

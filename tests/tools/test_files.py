@@ -8,6 +8,8 @@ from tests import samples
 from tests.doubles.model import call, mail
 from tests.doubles.telegram import TOKEN, Refusal
 
+pytestmark = pytest.mark.both_stores
+
 
 def bomb():
     with (

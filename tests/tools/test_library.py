@@ -15,6 +15,8 @@ from tools.builtin.library import passages
 from tools.builtin.library.terms import terms_of
 from tools.builtin.library.tools import find
 
+pytestmark = pytest.mark.both_stores
+
 HANDBOOK = "# Handbook\n\n## Holidays\n\nEverybody has 28 days.\n\n## Parking\n\nUse gate 5."
 PRICES = "code,price\n" + "".join(f"PX-{n},{n % 7}\n" for n in range(1000, 1300))
 

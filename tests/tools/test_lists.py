@@ -7,7 +7,7 @@ from storage import tables
 from tests.doubles.model import call
 from tests.world import GROUP
 
-pytestmark = pytest.mark.usefixtures("bot")
+pytestmark = [pytest.mark.both_stores, pytest.mark.usefixtures("bot")]
 
 PASTE = "A long paste. " * 50
 

@@ -12,6 +12,8 @@ from tools import Context, Requester, resources
 from tools.builtin.mail import replies
 from tools.connections.imap import moves
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.fixture
 async def office(world, dovecot):

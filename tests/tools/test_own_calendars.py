@@ -15,6 +15,8 @@ from tests.servers.radicale import User, radicale, radicale_server  # noqa: F401
 from tests.world import GROUP
 from tools.connections.dav.calendar import DavCalendar
 
+pytestmark = pytest.mark.both_stores
+
 DAY = {"start": "2031-03-04", "end": "2031-03-04"}
 ALL_HOURS = ["Tue 2031-03-04 09:00-17:00"]
 MEETING = {"title": "Review", "start": "2031-03-04T10:30", "attendees": ["max@example.com"]}

@@ -18,6 +18,8 @@ from tests.tools.test_mailbox import card_for, ids, subjects
 from tests.world import GROUP, SECOND_MEMBER, until
 from tools.resources import connection_ids, of_file
 
+pytestmark = pytest.mark.both_stores
+
 SECRET = "Quillon"
 MAIL_TOOLS = {"search_mail", "read_mail", "move_mail", "mark_mail", "watch_mail", "save_draft"}
 

@@ -2,35 +2,22 @@
 
 import asyncio
 import contextlib
-import os
 import sqlite3
 from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.workers.reusable_jobs import effect, process_id
 from tools import ToolError
 from tools.builtin.sql import business
 from tools.workers import interpreters, start, worker
-
-REUSABLE = True
 
 
 @pytest.fixture(autouse=True)
 def without_fork(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     monkeypatch.setattr(start, "CAN_FORK", False)
-
-
-def process_id(fails=False) -> int:
-    if fails:
-        raise ToolError("No.")
-    return os.getpid()
-
-
-def effect(point_of_no_return) -> int:
-    point_of_no_return()
-    return os.getpid()
 
 
 async def in_chat(chat, function=process_id, *arguments, **options):
