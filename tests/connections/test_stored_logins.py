@@ -22,6 +22,8 @@ from tools.connections.stored_logins import RowTokens, StoredLogins
 from tools.connections.vault import Secret
 from tools.support import redaction
 
+pytestmark = pytest.mark.both_stores
+
 TOLD = "The login of your connection mill was refused"
 
 
