@@ -47,7 +47,8 @@ class Asker:
     history_tokens: int
     # For each conversation whose prompt was too long: its model, the budget, and until when.
     _learnt: dict[ConversationId, tuple[str, int, float]] = field(default_factory=dict)
-    _wayward: set[str] = field(default_factory=set)  # Models that have ignored a forced choice.
+    # The models that have ignored a forced choice of tool.
+    _ignores_choice: set[str] = field(default_factory=set)
 
     def budget(self, conversation: Conversation) -> int:
         """How many tokens of history a prompt may hold. It is less after a refusal."""
@@ -75,6 +76,7 @@ class Asker:
         self, view: TurnView, tools: Sequence[Tool], left_out: Label
     ) -> Answer | None:
         """Ask with the private or the untrusted content left out. None if that is refused."""
+        exchanges.guard_takes_over()
         fit = dataclasses.replace(
             self._fit(view), private=not left_out.private, untrusted=not left_out.untrusted
         )
@@ -91,12 +93,12 @@ class Asker:
             return await self._send(asked, progress)
         only = [tool for tool in asked.tools if tool.name == asked.must_call]
         narrowed = dataclasses.replace(asked, tools=only, must_call=only[0].name if only else None)
-        if asked.model in self._wayward or not only:
+        if asked.model in self._ignores_choice or not only:
             return await self._send(narrowed, progress)
         first = await self._send(asked, lambda text: None)
         if {call.name for call in first.calls} == {asked.must_call}:
             return first
-        self._wayward.add(asked.model)
+        self._ignores_choice.add(asked.model)
         second = await self._send(narrowed, progress)
         return dataclasses.replace(second, usage=first.usage + second.usage)
 

@@ -1,4 +1,4 @@
-"""Notes the size and time of each request to the model, for the step that comes of them."""
+"""Notes the size and time of each exchange with the model, for the step that comes of them."""
 
 import time
 from contextvars import ContextVar
@@ -10,7 +10,7 @@ _current: ContextVar["Log"] = ContextVar("exchanges")
 
 
 class Log:
-    """The requests that were made for one step."""
+    """The exchanges that one step took."""
 
     def __init__(self) -> None:
         self.exchanges: list[Exchange] = []
@@ -25,6 +25,12 @@ def begin() -> Log:
     """Start a new log, which gets the requests that the present task makes from now on."""
     _current.set(log := Log())
     return log
+
+
+def guard_takes_over() -> None:
+    """Count the present task's further exchanges as the guard's, until a new log begins."""
+    if log := _current.get(None):
+        log.is_guarding = True
 
 
 async def answer(model: Model, prompt: Prompt, progress: Progress) -> Answer:

@@ -24,14 +24,14 @@ from bot.agent.turn_view import TurnView
 from bot.approval import proposals, standing
 from bot.approval.policy import Policy
 from bot.chat.outgoing import tell
-from bot.guard.labels import Label, hook_of
+from bot.guard import labels
+from bot.guard.labels import Label
 from bot.model import Answer, ModelError
 from storage import Db, Lane, Store, cards, conversations, outbox, turns, usage
 from storage.calls import UNDER_WAY, Call
 from storage.ids import ConversationId
 from storage.turns import NextTurn, Turn
 from storage.values import ADMITTED, TurnKind
-from tools import resources
 from tools.i18n import speaking
 from tools.workers import worker
 
@@ -113,26 +113,23 @@ class Agent:
 
     async def _ask_model(self, view: TurnView) -> bool:
         tools = view.usable(self.policy.offered(view.seat))
-        made = exchanges.begin()
+        exchanged = exchanges.begin()
         try:
             answer, label = await self.asker.ask(view, tools)
             if answer is None:  # The server refused the prompt, and the cause has been removed.
                 return True
-            made.is_guarding = True
             answer, calls = await self.checker.check(view, tools, answer, label)
         except ModelError as error:
             await self.store.write(failures.explain, view, error, isinstance(error, TurnRefused))
             return True
-        await self.store.write(self._record, view, answer, label, calls, made)
+        await self.store.write(self._record, view, answer, label, calls, exchanged)
         if not answer.calls:
             metrics.observe("turn", self.store.clock() - view.turn.at)
         return bool(answer.calls) or not view.due.is_last
 
     def _is_entitled(self, view: TurnView) -> bool:
         """False if the requester lost the right to this turn while it waited."""
-        needed = {passage.resource for passage in view.turn.passages if passage.resource}
-        if view.turn.kind == TurnKind.TASK and not hook_of(view.turn):
-            needed |= {resources.TASKS, *(view.turn.quotes or ())}
+        needed = labels.resources_to_run(view.turn)
         return view.role in ADMITTED and (not needed or needed <= self.policy.resources(view.seat))
 
     def _ends_at_cards(self, latest: list[Call]) -> bool:
@@ -147,7 +144,7 @@ class Agent:
         answer: Answer,
         label: Label,
         calls: Checked,
-        made: exchanges.Log,
+        exchanged: exchanges.Log,
     ) -> None:
         """Store the answer, its calls and the messages for the chat, all in one transaction."""
         due = view.due
@@ -163,7 +160,7 @@ class Agent:
             label.untrusted,
             label.resources,
             standing.sources_of(label, view),
-            trace=made.trace(db.now),
+            trace=exchanged.trace(db.now),
         )
         if step_id is None:
             return

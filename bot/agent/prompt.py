@@ -9,9 +9,9 @@ import hashlib
 import json
 from collections.abc import Sequence, Set
 
-from bot.agent import folding, instructions, recollections, sizes, tool_list
+from bot.agent import folding, instructions, memory, sizes, tool_list
 from bot.agent.turn_view import TurnView
-from bot.agent.turn_writer import Fit, Part, TurnWriter
+from bot.agent.turn_writer import Fit, Section, TurnWriter
 from bot.guard.labels import Label
 from bot.model import Assistant, Prompt, User
 from storage.ids import TurnId
@@ -56,37 +56,37 @@ def weight(turn: Turn) -> int:
     return (sizes.of_turn(turn) - folding.saving(turn)) // sizes.BYTES_PER_TOKEN
 
 
-def _messages(view: TurnView, writer: TurnWriter, fit: Fit) -> Part:
+def _messages(view: TurnView, writer: TurnWriter, fit: Fit) -> Section:
     """The user's name, the notes and the summary; the earlier turns; and the turn that is due."""
     notes: dict[str, Label] = {}
-    background = Part([], Label())
+    background = Section([], Label())
     if fit.budget and fit.private and not view.turn.aside:
-        notes = recollections.notes(view, writer)
-        background.add(recollections.summary(view, writer))
-        background.add(recollections.last_answers(view, writer))
+        notes = memory.notes(view, writer)
+        background.add(memory.summary(view, writer))
+        background.add(memory.last_answers(view, writer))
 
-    present = Part([], Label())
+    present = Section([], Label())
     if view.overheard and fit.private and fit.untrusted:
-        present.add(recollections.overheard(view, fit.budget // 3))
+        present.add(memory.overheard(view, fit.budget // 3))
     present.add(writer.turn(view.turn, fit.turn_budget))
 
-    every_note = recollections.of_notes(instructions.NOTES, notes)
+    every_note = memory.of_notes(instructions.NOTES, notes)
     room = fit.budget - sizes.tokens(every_note.messages + background.messages + present.messages)
     earlier = _earlier_turns(view, writer, fit, room)
 
     # A note that was saved in one of these turns follows that turn, so that saving it changes
     # nothing before it. In the turn that is due, the call itself shows it.
-    saved_in = recollections.saved_in(view, writer) if notes else {}
+    saved_in = memory.saved_in(view, writer) if notes else {}
     shown = {*earlier, view.turn.id}
     older_notes = {note: label for note, label in notes.items() if saved_in.get(note) not in shown}
 
-    whole = Part(_name(view) if fit.private else [], every_note.label)
-    whole.add(recollections.of_notes(instructions.NOTES, older_notes))
+    whole = Section(_name(view) if fit.private else [], every_note.label)
+    whole.add(memory.of_notes(instructions.NOTES, older_notes))
     whole.add(background)
-    for turn_id, part in sorted(earlier.items()):
-        whole.add(part)
+    for turn_id, section in sorted(earlier.items()):
+        whole.add(section)
         if saved := {note: notes[note] for note in notes if saved_in.get(note) == turn_id}:
-            whole.add(recollections.of_notes(instructions.NEW_NOTES, saved))
+            whole.add(memory.of_notes(instructions.NEW_NOTES, saved))
     whole.add(present)
     return whole
 
@@ -99,7 +99,9 @@ def _name(view: TurnView) -> list[User | Assistant]:
     return [User(instructions.USER_NAME.format(name=json.dumps(name, ensure_ascii=False)))]
 
 
-def _earlier_turns(view: TurnView, writer: TurnWriter, fit: Fit, room: int) -> dict[TurnId, Part]:
+def _earlier_turns(
+    view: TurnView, writer: TurnWriter, fit: Fit, room: int
+) -> dict[TurnId, Section]:
     """The turns before the one that is due, as far as they fit in `room` tokens."""
     if not fit.private:
         kept, room = _latest(view, writer, fit, view.present[:-1], room, frozenset())
@@ -119,10 +121,10 @@ def _latest(
     turns: Sequence[Turn],
     room: int,
     folded: Set[TurnId],
-) -> tuple[dict[TurnId, Part], int]:
+) -> tuple[dict[TurnId, Section], int]:
     """Take turns from the latest back, while they fit. Also returns the room that is left."""
     retried = {later.about for later in view.turns if later.kind == TurnKind.RETRY}
-    kept: dict[TurnId, Part] = {}
+    kept: dict[TurnId, Section] = {}
     is_full = False
     for turn in reversed(turns):
         is_needed = turn.id in writer.present
@@ -131,26 +133,26 @@ def _latest(
         is_redone = turn.id in retried or (
             turn.kind == TurnKind.RETRY and turn.about == view.turn.about
         )
-        part = writer.turn(turn, fit.turn_budget, turn.id in folded, is_redone)
-        size = sizes.tokens(part.messages)
+        section = writer.turn(turn, fit.turn_budget, turn.id in folded, is_redone)
+        size = sizes.tokens(section.messages)
         if size > room and turn.id not in folded:
             # A follow-up needs the turns before it, even if not all of their results fit.
-            part = writer.turn(turn, room // 2, without_answer=is_redone)
-            size = sizes.tokens(part.messages)
+            section = writer.turn(turn, room // 2, without_answer=is_redone)
+            size = sizes.tokens(section.messages)
         if size <= room or is_needed:
-            kept[turn.id] = part
+            kept[turn.id] = section
             room -= size
         else:
             is_full = True
     return kept, room
 
 
-def _public_lookups(view: TurnView, writer: TurnWriter, room: int) -> dict[TurnId, Part]:
+def _public_lookups(view: TurnView, writer: TurnWriter, room: int) -> dict[TurnId, Section]:
     """Even without private content, a follow-up needs what the last two turns found in public."""
     kept = {}
     for turn in reversed([turn for turn in view.turns if turn.id not in writer.present][-2:]):
-        part = writer.public_calls(turn)
-        room -= sizes.tokens(part.messages)
+        section = writer.public_calls(turn)
+        room -= sizes.tokens(section.messages)
         if room >= 0:
-            kept[turn.id] = part
+            kept[turn.id] = section
     return kept

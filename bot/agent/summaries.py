@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bot.agent import prompt, wording
+from bot.agent import prompt, sizes, wording
 from bot.agent.ask import OF_THE_PROMPT, Asker
 from bot.agent.budgets import Budgets
 from bot.agent.turn_view import TurnView
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 MOST_TURNS = turns.WINDOW * 3 // 5  # A history with so many turns is due for a summary.
 KEPT_TURNS = turns.WINDOW // 5  # At most so many stay out of it.
 LONGEST = 4000  # Characters.
-MOST_LOOKS = 300  # How often to check, ten times a second, whether the reply has gone.
+MOST_POLLS = 300  # How often to check, ten times a second, whether the reply has gone.
 INSTRUCTIONS = (
     "Write a summary of this conversation for an assistant who will go on with it: facts, names, "
     "numbers, decisions and open questions, in under 300 words and in its own language. Say what "
@@ -52,7 +52,7 @@ class Summaries:
 
     async def make(self, conversation_id: ConversationId, most: int = turns.WINDOW) -> None:
         """Summarise at most `most` turns. If the server refuses them, try half as many."""
-        for _look in range(MOST_LOOKS):
+        for _poll in range(MOST_POLLS):
             if (found := await self.store.read(_once_delivered, conversation_id)) is not None:
                 break
             await asyncio.sleep(0.1)
@@ -153,7 +153,7 @@ def _older(history: Sequence[Turn], budget: int, telling: _Telling) -> Sequence[
         return []
     left, taken, count = sum(map(prompt.weight, history)), 0, 0
     while count < len(history) - 1 and (left > budget // 3 or len(history) - count > KEPT_TURNS):
-        taken += len(telling.of(history[count]).text.encode()) // 3
+        taken += len(telling.of(history[count]).text.encode()) // sizes.BYTES_PER_TOKEN
         if taken > budget and count:
             break
         left, count = left - prompt.weight(history[count]), count + 1

@@ -35,13 +35,13 @@ class Fit:
 
 
 @dataclass(slots=True)
-class Part:
+class Section:
     """Some messages of a prompt, and the strictest label of what is in them."""
 
     messages: Messages
     label: Label
 
-    def add(self, other: "Part") -> None:
+    def add(self, other: "Section") -> None:
         self.messages += other.messages
         self.label |= other.label
 
@@ -69,12 +69,12 @@ class TurnWriter:
 
     def turn(
         self, turn: Turn, budget: int, folded: bool = False, without_answer: bool = False
-    ) -> Part:
+    ) -> Section:
         """A turn's messages. Its results are shortened if it has more tokens than `budget`."""
         fit, is_present = self._fit, turn.id in self.present
         untrusted = not turn.trusted or is_paste(turn.text)
         if untrusted and not fit.untrusted:
-            return Part([], Label())
+            return Section([], Label())
         shows_pictures = (
             fit.pictures and (is_present or fit.earlier_pictures) and fit.private and fit.untrusted
         )
@@ -84,35 +84,39 @@ class TurnWriter:
         label = Label(untrusted, not is_present, frozenset(quotes or ()))
         for passage in passages:
             label |= labels.of_passage(passage)
-        part = Part([self._said(shown, passages, shows_pictures, folded)], label)
+        section = Section([self._said(shown, passages, shows_pictures, folded)], label)
 
         limits = None
         for step in turn.steps:
             if step.calls and folded and folding.can_fold(step):
-                self._add_folded_calls(part, step, shows_pictures)
+                self._add_folded_calls(section, step, shows_pictures)
             elif step.calls:
                 limits = self._limits(turn, budget) if limits is None else limits
-                self._add_calls(part, step, limits, shows_pictures)
+                self._add_calls(section, step, limits, shows_pictures)
             elif step.text and not without_answer:
-                self._add_answer(part, step, folded)
+                self._add_answer(section, step, folded)
 
         was_answered = turn.steps and turn is not self._view.turn
-        if was_answered and (folded or not fit.untrusted) and isinstance(part.messages[-1], User):
+        if (
+            was_answered
+            and (folded or not fit.untrusted)
+            and isinstance(section.messages[-1], User)
+        ):
             # Without an answer after it, this message would pass for a part of the next one.
-            part.messages.append(Assistant(instructions.ANSWERED))
+            section.messages.append(Assistant(instructions.ANSWERED))
         if turn.state == TurnState.STOPPED:
-            part.messages.append(Assistant(instructions.STOPPED))
-        return part
+            section.messages.append(Assistant(instructions.STOPPED))
+        return section
 
-    def public_calls(self, turn: Turn) -> Part:
+    def public_calls(self, turn: Turn) -> Section:
         """An earlier turn's public lookups and their results, without anything that was said."""
-        part, limits = Part([], Label()), self._limits(turn, self._fit.turn_budget)
+        section, limits = Section([], Label()), self._limits(turn, self._fit.turn_budget)
         for step in turn.steps:
-            self._add_calls(part, step, limits, shows_pictures=False)
-        if part.messages:
-            part.messages.insert(0, User(instructions.LEFT_OUT))
-            part.messages.append(Assistant(instructions.ANSWERED))
-        return part
+            self._add_calls(section, step, limits, shows_pictures=False)
+        if section.messages:
+            section.messages.insert(0, User(instructions.LEFT_OUT))
+            section.messages.append(Assistant(instructions.ANSWERED))
+        return section
 
     def _said(
         self, turn: Turn, passages: Sequence[Passage], shows_pictures: bool, folded: bool
@@ -132,26 +136,26 @@ class TurnWriter:
         ]
         return User("\n".join(filter(None, lines)), kept if shows_pictures else ())
 
-    def _add_answer(self, part: Part, step: Step, folded: bool) -> None:
+    def _add_answer(self, section: Section, step: Step, folded: bool) -> None:
         if not self._fit.private or (step.untrusted and not self._fit.untrusted):
             return
         behind = frozenset(step.resources or ())
         guarded = confidential(behind) if behind else behind
         if not guarded <= self._resources:
-            part.messages.append(Assistant(instructions.WITHHELD_ANSWER))
+            section.messages.append(Assistant(instructions.WITHHELD_ANSWER))
             return
         # Everybody in the chat saw the answer, but not the reasoning that came with it.
         echo = step.echo if behind <= self._resources and not folded else None
-        part.messages.append(Assistant(step.text, (), echo))
-        part.label |= Label(step.untrusted, True, behind if echo else guarded)
+        section.messages.append(Assistant(step.text, (), echo))
+        section.label |= Label(step.untrusted, True, behind if echo else guarded)
 
     def _add_calls(
-        self, part: Part, step: Step, limits: dict[CallId, int], shows_pictures: bool
+        self, section: Section, step: Step, limits: dict[CallId, int], shows_pictures: bool
     ) -> None:
         fit = self._fit
         if step.untrusted and not fit.untrusted:
             return
-        part.label |= Label(step.untrusted)
+        section.label |= Label(step.untrusted)
         # The arguments of a public call that needed no yes have gone out already.
         calls = [c for c in step.calls if fit.private or (c.is_public and not c.request_id)]
         past, seen = [], []
@@ -163,17 +167,17 @@ class TurnWriter:
                 result = instructions.LEFT_OUT
             else:
                 result = self._result(call, limits.get(call.id))
-                part.label |= label
+                section.label |= label
                 seen.append(call)
             past.append(PastCall(call.id, call.wire_id, call.tool, arguments, result))
         if past:
             # The model's reasoning may repeat what was left out, so it goes only with a whole step.
             echo = step.echo if fit.private and len(seen) == len(step.calls) else None
-            part.messages.append(Assistant(self._remark(part, step), past, echo))
+            section.messages.append(Assistant(self._remark(section, step), past, echo))
         if shows_pictures:
-            self._add_pictures(part, seen)
+            self._add_pictures(section, seen)
 
-    def _add_folded_calls(self, part: Part, step: Step, shows_pictures: bool) -> None:
+    def _add_folded_calls(self, section: Section, step: Step, shows_pictures: bool) -> None:
         """A line for each call. It keeps the result's labels, so folding loosens no guard.
 
         The lines stand in the user's role. In its own, the model would learn to write such lines
@@ -181,7 +185,7 @@ class TurnWriter:
         """
         if step.untrusted and not self._fit.untrusted:
             return
-        part.label |= Label(step.untrusted)
+        section.label |= Label(step.untrusted)
         lines, seen = [], []
         for call in step.calls:
             label = self._label_of(call, step)
@@ -191,17 +195,17 @@ class TurnWriter:
                 lines.append(f"{call.tool}: {instructions.LEFT_OUT}")
             else:
                 lines.append(self._line(call))
-                part.label |= label
+                section.label |= label
                 seen.append(call)
-        if remark := self._remark(part, step):
-            part.messages.append(Assistant(remark))
-        last, heading = part.messages[-1], wording.quoted(instructions.FOLDED_CALLS, "")
+        if remark := self._remark(section, step):
+            section.messages.append(Assistant(remark))
+        last, heading = section.messages[-1], wording.quoted(instructions.FOLDED_CALLS, "")
         if isinstance(last, User) and last.text.startswith(heading):  # Rounds share one heading.
             heading = last.text
-            part.messages.pop()
-        part.messages.append(User("\n".join([heading, *wording.as_quotation(lines)])))
+            section.messages.pop()
+        section.messages.append(User("\n".join([heading, *wording.as_quotation(lines)])))
         if shows_pictures:
-            self._add_pictures(part, seen)
+            self._add_pictures(section, seen)
 
     def _line(self, call: Call) -> str:
         line = call_lines.line(call, self.tools.get(call.tool))
@@ -212,19 +216,19 @@ class TurnWriter:
             line += f" ({RECALL} {call.id})"
         return line
 
-    def _add_pictures(self, part: Part, calls: Sequence[Call]) -> None:
+    def _add_pictures(self, section: Section, calls: Sequence[Call]) -> None:
         """A result can hold only text, so its pictures follow as a message."""
         pictures = self._view.tools_pictures
-        part.messages += [
+        section.messages += [
             User(f"(From {call.tool}:)", pictures[call.id]) for call in calls if call.id in pictures
         ]
 
-    def _remark(self, part: Part, step: Step) -> str:
+    def _remark(self, section: Section, step: Step) -> str:
         """What the model said aloud while it made a step's calls, if the reader may see that."""
         behind = Label(resources=confidential(step.resources or ()))
         if not (step.text and self._fit.private and self.admits(behind)):
             return ""
-        part.label |= behind
+        section.label |= behind
         return step.text
 
     def _label_of(self, call: Call, step: Step) -> Label:

@@ -13,14 +13,14 @@ import stat
 import sys
 from collections.abc import Iterator
 
-from bot.chat.questions import Question, Reply, Unanswered, Upload
+from bot.chat.scripts import Question, Reply, Unanswered, Upload
 from bot.cli.people import listed_person
 from bot.model import Progress
 from bot.platforms.api import text
 from bot.runtime.app import IN_FLIGHT_SECONDS, App
 from bot.runtime.event_loop import EventLoop
 from bot.runtime.lanes import Lanes
-from bot.services import exchanges
+from bot.services import script_answers, script_questions
 from bot.settings import Settings, SettingsError
 from storage import Db, Lane, Store, calls, people
 from storage.conversations import Conversation
@@ -65,7 +65,7 @@ def _piped() -> list[Upload]:
     return [Upload("input.txt", "text/plain", content)] if content.strip() else []
 
 
-class _Unseen:
+class _NoPresence:
     """A `Presence` that shows nothing, since standard output is for the answer alone."""
 
     @contextlib.contextmanager
@@ -89,34 +89,34 @@ async def _answer(settings: Settings, question: Question) -> Reply | Unanswered:
 async def _run_turn(app: App, question: Question) -> Reply | Unanswered:
     store = app.store
     store.platforms = [ASK]
-    jobs = app.jobs(_Unseen())
+    jobs = app.jobs(_NoPresence())
     lanes = Lanes({lane: jobs[lane] for lane in (Lane.TURNS, Lane.CALL)})
     person = await store.write(_first_admin, app.settings)
-    conversation = await store.write(exchanges.new_conversation, person)
-    attachments = await exchanges.store_uploads(store, conversation, question)
+    conversation = await store.write(script_questions.new_conversation, person)
+    attachments = await script_questions.store_uploads(store, conversation, question)
     turn = await store.write(_begin, person, conversation, question, attachments)
     store.on_wake = lanes.wake
     holding = asyncio.create_task(_keep_holding(store, turn))
     try:
         # There is no clock here, so this loop also starts a job again that has failed.
-        while await store.read(exchanges.is_under_way, turn):
+        while await store.read(script_answers.is_under_way, turn):
             lanes.start(Lane.TURNS, conversation.id)
             for call in await store.read(calls.of_turn, turn):
                 if call.state in calls.UNDER_WAY:
                     lanes.start(Lane.CALL, call.id)
             await asyncio.gather(lanes.idle(), asyncio.sleep(0.05))
-        return await store.write(exchanges.collect, turn)
+        return await store.write(script_answers.collect, turn)
     finally:
         holding.cancel()
         app.calls.close()
         await lanes.close(0, [app.calls], IN_FLIGHT_SECONDS)
-        await store.write(exchanges.hand_over, turn)
+        await store.write(script_questions.hand_over, turn)
 
 
 async def _keep_holding(store: Store, turn: TurnId) -> None:
     while True:
-        await asyncio.sleep(exchanges.HOLD / 6)
-        await store.write(exchanges.hold, turn)
+        await asyncio.sleep(script_questions.HOLD / 6)
+        await store.write(script_questions.hold, turn)
 
 
 def _begin(
@@ -126,8 +126,8 @@ def _begin(
     question: Question,
     attachments: list[Attachment],
 ) -> TurnId:
-    turn = exchanges.begin(db, person, conversation, question, attachments, trusted=True)
-    exchanges.hold(db, turn)
+    turn = script_questions.begin(db, person, conversation, question, attachments, trusted=True)
+    script_questions.hold(db, turn)
     return turn
 
 

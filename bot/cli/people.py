@@ -7,14 +7,11 @@ from bot.settings import TOGETHER, Settings, SettingsError
 from storage import Db, people
 from storage.ids import External
 from storage.people import Person
-from storage.values import Role
 
 
 def listed_person(db: Db, settings: Settings, account: External) -> Person | None:
     """Return an account's person, even if Sayso has not started since the settings listed them."""
-    listed = dict.fromkeys(settings.members, Role.MEMBER)
-    listed |= dict.fromkeys(settings.admins, Role.ADMIN)
-    if role := listed.get(account):
+    if role := settings.listed_roles.get(account):
         person = people.meet(db, account)
         if not person.role and not person.listed:
             people.change(db, person.id, role=role, listed=role)

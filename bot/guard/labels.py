@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from storage.calls import Call
 from storage.turns import Turn
-from storage.values import Passage, PassageKind
+from storage.values import Passage, PassageKind, TurnKind
 from tools import Result, Tool, resources
 
 # No platform marks pasted text, so a message with more characters than this is taken for a paste.
@@ -60,6 +60,15 @@ def of_passage(passage: Passage) -> Label:
 def hook_of(turn: Turn) -> str:
     """The name of the hook whose delivery began this turn. It is empty for any other turn."""
     return next((p.source for p in turn.passages if p.kind == PassageKind.HOOK), "")
+
+
+def resources_to_run(turn: Turn) -> set[str]:
+    """The resources that a turn's requester must still have when the turn is due."""
+    needed = {passage.resource for passage in turn.passages if passage.resource}
+    # A hook's task is set by the operator, so its person needs no right to set tasks.
+    if turn.kind == TurnKind.TASK and not hook_of(turn):
+        needed |= {resources.TASKS, *(turn.quotes or ())}
+    return needed
 
 
 def of_result(call: Call, tool: Tool | None) -> Label:

@@ -37,7 +37,7 @@ from bot.runtime.reload import Reloader, check_names
 from bot.runtime.restarts import Restarts
 from bot.runtime.setup.live import LiveSetup
 from bot.runtime.setup.no_model import NoModel
-from bot.services import codes, connecting, exchanges, invites, restore
+from bot.services import codes, connecting, invites, restore, script_questions
 from bot.services.connector import Connector
 from bot.services.list_tools import LIST_TOOLS
 from bot.services.skills import Skills
@@ -46,7 +46,6 @@ from bot.settings.missing import CONNECT, by_remedy, not_set_up
 from storage import Lane, Store, flags
 from storage.flags import Flag
 from storage.keys import FOR_SCRIPTS
-from storage.values import Role
 from tools import Tool
 from tools.builtin.catalogue import built_in_tools, pool_for
 from tools.builtin.weather import OpenMeteo
@@ -76,6 +75,10 @@ class App:
     pool: Pool
     calls: InFlight = field(default_factory=InFlight)
     restarts: Restarts = field(default_factory=Restarts)
+
+    @property
+    def budgets(self) -> Budgets:
+        return Budgets(self.settings.daily_tokens, self.settings.daily_total_tokens)
 
     @cached_property
     def setup(self) -> LiveSetup:
@@ -127,8 +130,7 @@ class App:
                 store,
                 OpenMeteo(http, settings.weather_url, settings.weather_key.get_secret_value()),
                 not_set_up(settings),
-                dict.fromkeys(settings.members, Role.MEMBER)
-                | dict.fromkeys(settings.admins, Role.ADMIN),
+                settings.listed_roles,
                 reloader.reload,
                 settings.home,
                 skills,
@@ -165,7 +167,7 @@ class App:
     async def download(self, platform: str, attachment: Attachment) -> bytes:
         """Fetch a file that somebody sent."""
         if platform in FOR_SCRIPTS:
-            content = await exchanges.read_upload(self.store, attachment)
+            content = await script_questions.read_upload(self.store, attachment)
         else:
             content = await download(self.channels, platform, attachment)
         return await self.store.read(codes.hide_in_paste, content)
@@ -189,12 +191,11 @@ class App:
             return instructions.with_missing(settings.system_prompt, theirs)
 
         asker = Asker(store, self.policy, model, presence, persona, settings.history_tokens)
-        budgets = Budgets(settings.daily_tokens, settings.daily_total_tokens)
-        summaries = Summaries(store, model, asker, budgets)
+        summaries = Summaries(store, model, asker, self.budgets)
         agent = Agent(
             store,
             self.policy,
-            budgets,
+            self.budgets,
             Attachments(store, presence, self.download, model),
             asker,
             CallChecker(store, self.policy, asker),

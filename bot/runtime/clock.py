@@ -10,7 +10,7 @@ from bot.agent import tasks
 from bot.approval import decisions, outcomes, standing
 from bot.approval.policy import Policy
 from bot.runtime.lanes import Lanes
-from bot.services import exchanges, shared_lists
+from bot.services import script_questions, shared_lists
 from storage import (
     Db,
     Lane,
@@ -43,7 +43,7 @@ async def run(
     """Run the clock until it is cancelled."""
     await asyncio.gather(
         _repeat(TICK, partial(tick, store, lanes, policy)),
-        _repeat(exchanges.HOLD / 3, partial(exchanges.take_over_abandoned, store)),
+        _repeat(script_questions.HOLD / 3, partial(script_questions.take_over_abandoned, store)),
         _repeat(BETWEEN_PRUNINGS, partial(_prune, store, lanes, retention_days)),
         _repeat(BETWEEN_PRUNINGS, partial(safety_copies.expire, store, home)),
     )

@@ -33,7 +33,7 @@ from bot.chat.platform import (
 from bot.runtime.backoff import Backoff
 from bot.runtime.channels import Channel, Channels
 from bot.runtime.previews import Previews
-from bot.services import codes, exchanges, groups, relocation
+from bot.services import codes, groups, relocation, script_answers
 from storage import Db, Store, blobs, cards, chats, outbox, people, previews
 from storage.chats import Chat
 from storage.ids import API, ChatId, External, MessageId, MessageRef, Place
@@ -63,7 +63,7 @@ class Delivery:
         while batch := await self.store.read(outbox.waiting, chat_id):
             if not (channel := self.channels.get(batch[0].chat.platform)):
                 if batch[0].chat.platform == API:
-                    await self.store.write(exchanges.sort_out, chat_id)
+                    await self.store.write(script_answers.sort_out, chat_id)
                 return  # Another process serves any other platform.
             await channel.connected.wait()
             for outgoing in batch:

@@ -10,12 +10,11 @@ from aiohttp import web
 from bot.agent.budgets import Budgets
 from bot.approval.hook_entries import STANDARD_PREFIX, Hook
 from bot.approval.policy import Policy
-from bot.runtime.server import matches
 from bot.services import hook_bodies, hooks
 from bot.services.errors import Refusal
-from bot.services.hooks import Receipt
-from bot.settings import Settings
+from bot.services.hooks import Acceptance
 from storage import Db, Store, hook_deliveries
+from tools.support.credentials import bearer_token, matches
 from tools.support.redaction import scrub
 
 log = logging.getLogger(__name__)
@@ -32,9 +31,8 @@ NO_PROOF = (
 class HookServer:
     """Takes deliveries in, and keeps their queue moving. Any number of processes may run one."""
 
-    def __init__(self, store: Store, policy: Policy, settings: Settings) -> None:
-        self._store, self._policy = store, policy
-        self._budgets = Budgets(settings.daily_tokens, settings.daily_total_tokens)
+    def __init__(self, store: Store, policy: Policy, budgets: Budgets) -> None:
+        self._store, self._policy, self._budgets = store, policy, budgets
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/hooks/{name}", self._receive)]
@@ -72,35 +70,35 @@ class HookServer:
             if fault := await self._store.read(hooks.fault_of, hook):
                 raise web.HTTPForbidden(text=fault)
             return web.Response(text="The hook is ready.")
-        text = await _text_of(request, body)
+        ids, text = _ids(request, body, hook), await _text_of(request, body)
         try:
-            receipt = await self._store.write(self._accept, hook, _ids(request, body, hook), text)
+            acceptance = await self._store.write(self._accept, hook, ids, text)
         except Refusal as refusal:
             raise web.HTTPForbidden(text=str(refusal)) from None
-        if receipt == Receipt.TOO_MANY:
+        if acceptance == Acceptance.TOO_MANY:
             raise web.HTTPTooManyRequests(
                 text=f"A hook takes {hooks.RATE} deliveries in {hooks.RATE_SECONDS} seconds, and "
                 f"at most {hooks.MOST_WAITING} may wait.",
                 headers={"Retry-After": str(hooks.RATE_SECONDS)},
             )
-        if receipt == Receipt.REPEAT:
+        if acceptance == Acceptance.REPEAT:
             return web.Response(text="This delivery was accepted before.")
         return web.Response(status=202, text="Accepted.")
 
-    def _accept(self, db: Db, hook: Hook, ids: list[str], text: str) -> Receipt:
+    def _accept(self, db: Db, hook: Hook, ids: list[str], text: str) -> Acceptance:
         """A delivery that need not wait reaches its chat in the commit that accepts it."""
-        receipt = hooks.accept(db, hook, ids, text)
-        if receipt == Receipt.ACCEPTED:
+        acceptance = hooks.accept(db, hook, ids, text)
+        if acceptance == Acceptance.ACCEPTED:
             hooks.hand_over(db, self._policy, self._budgets)
-        return receipt
+        return acceptance
 
 
 def _has_proof(request: web.Request, body: bytes, hook: Hook) -> bool:
     """Whether the sender knows the hook's secret. Each comparison takes constant time."""
     secret = hook.secret.get_secret_value()
-    scheme, _space, token = request.headers.get("Authorization", "").partition(" ")
+    token = bearer_token(request.headers)
     return (
-        (scheme.lower() == "bearer" and matches(token.strip(), secret))
+        (bool(token) and matches(token, secret))
         or _has_github_signature(request, body, secret)
         or _has_standard_signature(request, body, secret)
     )

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5  # The longest that the console stays open for the browser to load its next page.
 PROBATION_SECONDS = 120  # A failure this soon after a change is blamed on the change.
-LOOK_SECONDS = 1.0  # How often to check whether another process has saved settings.
+POLL_SECONDS = 1.0  # How often to check whether another process has saved settings.
 WENT_BACK = N_("Sayso could not start with the new settings, so the old ones are back. {cause}")
 
 OpenApp = Callable[[Settings], AbstractAsyncContextManager["App"]]
@@ -131,7 +131,7 @@ class Restarts:
                         self.hurry()
                     known = now
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), LOOK_SECONDS)
+                await asyncio.wait_for(self._wanted.wait(), POLL_SECONDS)
 
     def _go_back(self, settings: Settings, error: Exception) -> None:
         """Note the cause, and put back the settings from before the change."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hmac
 from collections.abc import AsyncIterator, Sequence
 
 from aiohttp import web
@@ -12,14 +11,10 @@ from bot import metrics
 from bot.runtime.intake import Intake
 from bot.settings import SettingsError
 from storage import Store
+from tools.support.credentials import matches
 
 LARGEST_BODY = 1 << 20
 STORE_SECONDS = 3  # The health check fails if the store takes longer to answer.
-
-
-def matches(given: str, secret: str) -> bool:
-    """Compare a secret in constant time."""
-    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 @contextlib.asynccontextmanager

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.agent.in_flight import InFlight
-from bot.runtime import clock, desk, menus, web_chat
+from bot.runtime import api, clock, menus, web_chat
 from bot.runtime.app import App
 from bot.runtime.channels import Channel
 from bot.runtime.delivery import Delivery
@@ -33,6 +33,7 @@ async def serve(app: App, only_work: bool = False) -> None:
     """Run the bot until it is cancelled. With `only_work`, it neither receives nor sends."""
     settings, store = app.settings, app.store
     store.platforms = [*store.platforms, API]
+    hooks = HookServer(store, app.policy, app.budgets)
     code = None
     async with asyncio.TaskGroup() as tasks, contextlib.AsyncExitStack() as stack:
         intakes = [Intake(channel, store, app.router, tasks) for channel in app.channels.values()]
@@ -47,14 +48,13 @@ async def serve(app: App, only_work: bool = False) -> None:
             if settings.console_address and not settings.has_platform:
                 await store.write(sign_ins.first_admin)
             code = await store.write(strangers.new_admin_code, store.is_shared)
-            hooks = HookServer(store, app.policy, settings)
             await hooks.start()
             tasks.create_task(hooks.run())
         if settings.listen:
             from bot.runtime import server
 
             routes = [] if only_work else [r for i in intakes for r in i.channel.platform.routes(i)]
-            routes += [] if only_work else _open_routes(app, intakes)
+            routes += [] if only_work else _open_routes(app, hooks)
             token = settings.metrics_token.get_secret_value()
             await stack.enter_async_context(
                 server.listening(settings.listen, store, intakes, token, routes)
@@ -62,7 +62,7 @@ async def serve(app: App, only_work: bool = False) -> None:
         if settings.console_address and not only_work:
             from bot.runtime import console
 
-            await stack.enter_async_context(console.serving(app, _open_routes(app, intakes), tasks))
+            await stack.enter_async_context(console.serving(app, _open_routes(app, hooks), tasks))
         for intake in intakes:
             tasks.create_task(_connect(intake.channel, code))
         if store.is_shared:
@@ -73,14 +73,12 @@ async def serve(app: App, only_work: bool = False) -> None:
             await _lead(app, intakes)
 
 
-def _open_routes(app: App, intakes: Sequence[Intake]) -> list["web.RouteDef"]:
+def _open_routes(app: App, hooks: HookServer) -> list["web.RouteDef"]:
     """List the routes that are served both at SAYSO_LISTEN and at the console's address.
 
     Each checks its own callers, since no `Host` or `Origin` is checked for them.
     """
-    routes: list[web.RouteDef] = [*desk.routes(app)]
-    routes += HookServer(app.store, app.policy, app.settings).routes()
-    return routes
+    return [*api.routes(app), *hooks.routes()]
 
 
 async def serve_alone(app: App) -> None:

@@ -57,10 +57,9 @@ MOST_WAITING = 1000  # For each hook.
 MOST_UNSENT = 3  # A chat with so many unsent messages gets no further delivery yet.
 BUDGET_SHARE = 0.8  # Hooks stop at this share of a daily budget, which leaves the rest for talk.
 LONGEST_SHOWN = 3000  # Characters.
-DAY = 86400
 
 
-class Receipt(Enum):
+class Acceptance(Enum):
     """What became of a delivery that had a valid proof."""
 
     ACCEPTED = auto()
@@ -116,20 +115,20 @@ def faults(db: Db, hooks: Iterable[Hook]) -> list[str]:
     return lines
 
 
-def accept(db: Db, hook: Hook, ids: Collection[str], text: str) -> Receipt:
+def accept(db: Db, hook: Hook, ids: Collection[str], text: str) -> Acceptance:
     """Queue a delivery, unless one of its `ids` is known. Raises `Refusal` for a faulty hook."""
     source = seen_events.HOOK + hook.name
     if seen_events.has_any(db, source, ids):
-        return Receipt.REPEAT
+        return Acceptance.REPEAT
     if fault := fault_of(db, hook):
         raise Refusal(fault)
     is_full = hook_deliveries.counts(db).get(hook.name, 0) >= MOST_WAITING
     if is_full or not quotas.take(db, source, RATE_SECONDS, RATE):
-        return Receipt.TOO_MANY
+        return Acceptance.TOO_MANY
     for one in ids:
         seen_events.add(db, source, one)
     hook_deliveries.add(db, hook.name, text)
-    return Receipt.ACCEPTED
+    return Acceptance.ACCEPTED
 
 
 def hand_over(db: Db, policy: Policy, budgets: Budgets) -> bool:
@@ -162,7 +161,7 @@ def _hand_over_oldest(db: Db, policy: Policy, budgets: Budgets, hook: Hook) -> b
             _show(db, hook, here, delivery)
         elif pause_switch.is_paused(db):
             return False
-        elif _is_short_of_budget(db, budgets, person):
+        elif budgets.spent_for(db, person, BUDGET_SHARE):
             _tell_of_budget(db, hook, here)
             return False
         elif hook_deliveries.has_unattended_turn(db, here.id):
@@ -214,19 +213,8 @@ def _start_run(
     tasks.start_task(db, replace(task, zone=person.zone), here, person, person.role, body)
 
 
-def _is_short_of_budget(db: Db, budgets: Budgets, person: Person) -> bool:
-    limits = {usage.EVERYONE: budgets.total}
-    if person.role != Role.ADMIN:
-        limits[person.id] = budgets.each
-    return any(
-        sum(row.input + row.output for row in usage.since(db, usage.today(db), whose))
-        >= BUDGET_SHARE * limit
-        for whose, limit in limits.items()
-    )
-
-
 def _tell_of_budget(db: Db, hook: Hook, here: Conversation) -> None:
-    if quotas.take(db, f"budget of hook {hook.name} on day {usage.today(db)}", DAY):
+    if quotas.take(db, f"budget of hook {hook.name} on day {usage.today(db)}", usage.DAY):
         words = _(
             "Most of today's budget is used up, so what is sent to the hook {name} waits until "
             "midnight UTC."

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from bot.approval import outcomes
 from bot.approval.policy import NEVER, Policy
-from bot.approval.roles import Seat, role_of, seat_of
+from bot.approval.roles import role_of, seat_of
 from bot.chat import signs
 from bot.chat.outgoing import tell
 from storage import (
@@ -25,8 +25,7 @@ from storage import (
     standings,
 )
 from storage.audit import Detail
-from storage.chats import Chat
-from storage.connections import Connection
+from storage.connections import Access, Connection
 from storage.ids import ConnectionId, ConversationId, PersonId
 from storage.people import Person
 from storage.requests import Request
@@ -110,10 +109,11 @@ class _Sweep:
             )
         if not needed:
             return True
-        seat = self._seat(call.conversation_id, call.requester)
-        if not needed <= {one.id for one in seat.connections}:
+        if not needed <= self._held(call.conversation_id, call.requester).keys():
             return False
         if self._policy and (tool := self._policy.tools.get(call.tool)):
+            chat = conversations.get(db, call.conversation_id).chat
+            seat = seat_of(db, people.get(db, call.requester), chat)
             return self._policy.judge_stored(tool, seat, call) != NEVER
         return True
 
@@ -122,9 +122,9 @@ class _Sweep:
         for standing in standings.everyones(db):
             if standing.connection_id is None or not (task := reminders.get(db, standing.task)):
                 continue
-            way = self._seat(task.conversation_id, task.author).using(standing.connection_id)
+            access = self._held(task.conversation_id, task.author).get(standing.connection_id)
             # A standing yes is always for a tool that acts, which a share for reading leaves out.
-            if not way or not way.connection or way.connection.read_only:
+            if not access or access.read_only:
                 standings.remove(db, standing.id)
                 which = Detail(DetailKind.STANDING_YES, (standing.id,))
                 audit.add(db, "revoked", None, self._by, which)
@@ -133,8 +133,10 @@ class _Sweep:
     def cancel_watches(self) -> None:
         for one in connection_uses.watches(self._db):
             assert one.watch
-            way = self._seat(one.conversation_id, one.author).using(one.watch.connection_id)
-            if not way or (one.is_filter and way.connection and way.connection.read_only):
+            if one.watch.connection_id is None:  # Nobody holds `main`, so nobody can lose it here.
+                continue
+            access = self._held(one.conversation_id, one.author).get(one.watch.connection_id)
+            if not access or (one.is_filter and access.read_only):
                 reminders.move(self._db, one, None)
                 kind = FILTERS if one.is_filter else WATCHES
                 self._ended[one.conversation_id, one.author][kind].append(one.id)
@@ -143,9 +145,7 @@ class _Sweep:
         """A task cannot run without its text, but a reminder is still worth its alarm."""
         db = self._db
         for one in connection_uses.quoting_reminders(db):
-            held = {way.id for way in self._seat(one.conversation_id, one.author).connections}
-            held |= self._owned_in(conversations.get(db, one.conversation_id).chat)
-            if connection_ids(one.quotes or ()) <= held:
+            if connection_ids(one.quotes or ()) <= self._quotable(one.conversation_id, one.author):
                 continue
             if one.is_task:
                 reminders.move(db, one, None)
@@ -158,9 +158,9 @@ class _Sweep:
 
     def delete_notes(self) -> None:
         for here in connection_uses.with_quoting_notes(self._db):
-            readable = self._readable_in(here.chat) | self._owned_in(here.chat)
+            quotable = self._quotable(here.id, here.chat.person_id)
             for number, note in enumerate(here.notes, 1):
-                if not connection_ids(here.quoted_by(note)) <= readable:
+                if not connection_ids(here.quoted_by(note)) <= quotable:
                     conversations.set_note(self._db, here.id, note, None)
                     self._ended[here.id, here.chat.person_id][NOTES].append(number)
 
@@ -170,8 +170,8 @@ class _Sweep:
             by_conversation[file.conversation_id].append(file)
         for conversation_id, read in by_conversation.items():
             chat = conversations.get(self._db, conversation_id).chat
-            readable = self._readable_in(chat)
-            if names := [one.name for one in read if not connection_ids(of_file(one)) <= readable]:
+            held = self._held(conversation_id, chat.person_id).keys()
+            if names := [one.name for one in read if not connection_ids(of_file(one)) <= held]:
                 files.empty(self._db, conversation_id, names)
                 self._ended[conversation_id, chat.person_id][FILES].extend(names)
 
@@ -187,19 +187,26 @@ class _Sweep:
                 lines = [_(words, items=listed(some[:MOST_NAMED])) for words, some in ended.items()]
                 tell(db, here.place, "\n".join([_(HEADING), *lines]))
 
-    def _seat(self, conversation_id: ConversationId, person_id: PersonId) -> Seat:
-        chat = conversations.get(self._db, conversation_id).chat
-        return seat_of(self._db, people.get(self._db, person_id), chat)
+    def _held(
+        self, conversation_id: ConversationId, person_id: PersonId | None
+    ) -> dict[ConnectionId, Access]:
+        """The connections that a person has in a conversation. With None, those of its group."""
+        db = self._db
+        chat = conversations.get(db, conversation_id).chat
+        held: Sequence[Access] = ()
+        if person_id is not None:
+            held = seat_of(db, people.get(db, person_id), chat).connections
+        elif chat.role == Role.MEMBER:
+            held = connections.in_group(db, chat.id)
+        return {one.id: one for one in held}
 
-    def _owned_in(self, chat: Chat) -> set[ConnectionId]:
-        """A private chat's own connections. What quotes them outlasts a block of their owner."""
-        owned = [] if chat.person_id is None else connections.owned_by(self._db, chat.person_id)
-        return {one.id for one in owned}
+    def _quotable(
+        self, conversation_id: ConversationId, person_id: PersonId | None
+    ) -> set[ConnectionId]:
+        """The connections that a note or a reminder may go on quoting.
 
-    def _readable_in(self, chat: Chat) -> set[ConnectionId]:
-        """The connections that a chat's reader has, or that a group's members have there."""
-        if chat.person_id is not None:
-            reader = people.get(self._db, chat.person_id)
-            return {one.id for one in seat_of(self._db, reader, chat).connections}
-        shared = connections.in_group(self._db, chat.id) if chat.role == Role.MEMBER else []
-        return {one.id for one in shared}
+        In a private chat these include its person's own, even while that person is blocked.
+        """
+        owner = conversations.get(self._db, conversation_id).chat.person_id
+        owned = [] if owner is None else connections.owned_by(self._db, owner)
+        return {*self._held(conversation_id, person_id), *(one.id for one in owned)}

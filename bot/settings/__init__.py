@@ -23,6 +23,8 @@ from bot.settings import environment
 from bot.settings import kinds as kinds
 from bot.settings.kinds import Count, Key, Lower, Number, WebUrl, without
 from storage import people
+from storage.ids import External
+from storage.values import Role
 from tools.builtin.catalogue import ToolSettings
 from tools.connections.graph import setting as graph_setting
 from tools.support import redaction
@@ -190,6 +192,11 @@ class Settings(BaseSettings):
     @property
     def model_names(self) -> list[str]:
         return list(dict.fromkeys([self.openai_model, *self.models]))
+
+    @property
+    def listed_roles(self) -> dict[External, Role]:
+        """The role of each account that is listed as a member or an admin."""
+        return dict.fromkeys(self.members, Role.MEMBER) | dict.fromkeys(self.admins, Role.ADMIN)
 
     @property
     def store_url(self) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 
-from bot.services import exchanges
+from bot.services import script_questions
 from storage import requests, turns
 from tests.doubles.model import Fail, call, mail, never, say
 from tests.world import ADMIN, MEMBER, until
@@ -64,9 +64,9 @@ async def test_the_bot_takes_over_from_an_ask_that_was_killed(bot, model):
     process.kill()
     await process.wait()
     store = bot.app.store
-    await exchanges.take_over_abandoned(store)
+    await script_questions.take_over_abandoned(store)
     bot.later = 3600
-    await exchanges.take_over_abandoned(store)
+    await script_questions.take_over_abandoned(store)
     assert not await store.read(turns.open_in)
     assert len(model.requests) == 1
 

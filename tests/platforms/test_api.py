@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from bot.chat.questions import Unanswered
+from bot.chat.scripts import Unanswered
 from bot.platforms.api import parse, receive, send, text
 from bot.services import keys, restore
 from bot.services.errors import Refusal

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from bot.chat.questions import Question, Reply
+from bot.chat.scripts import Question, Reply
 
 
 class Caller(Protocol):
@@ -19,6 +19,6 @@ class Caller(Protocol):
         """Have the model answer a text, with no tools and no history. Only the usage is stored."""
 
 
-class Desk(Protocol):
+class Backend(Protocol):
     async def caller(self, secret: str) -> Caller:
         """Check a key."""

@@ -11,7 +11,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from bot.chat.questions import Question, Reason, Unanswered, Upload
+from bot.chat.scripts import Question, Reason, Unanswered, Upload
 
 LONGEST_TEXT = 100_000  # Characters.
 MOST_PICTURES = 10

@@ -9,18 +9,18 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from aiohttp import web
 
-from bot.chat.questions import Reason, Reply, Unanswered
+from bot.chat.scripts import Reason, Reply, Unanswered
 from bot.platforms.api import receive, send
-from bot.platforms.api.api import Caller, Desk
+from bot.platforms.api.api import Backend, Caller
 
 Handler = Callable[[web.Request, Caller], Awaitable[web.StreamResponse]]
 
 
-def routes(desk: Desk) -> Sequence[web.RouteDef]:
+def routes(backend: Backend) -> Sequence[web.RouteDef]:
     def route(method: str, path: str, handler: Handler) -> web.RouteDef:
         async def handle(request: web.Request) -> web.StreamResponse:
             try:
-                return await handler(request, await desk.caller(receive.secret_of(request)))
+                return await handler(request, await backend.caller(receive.secret_of(request)))
             except Unanswered as failure:
                 return send.error(failure)
 

@@ -4,17 +4,17 @@ import asyncio
 
 from aiohttp import web
 
-from bot.chat.questions import Reason, Unanswered
+from bot.chat.scripts import Reason, Unanswered
 from bot.platforms.api import parse
+from tools.support.credentials import bearer_token
 
 LARGEST_BODY = 20 << 20  # Bytes. Clients resend earlier pictures with each message.
 
 
 def secret_of(request: web.Request) -> str:
-    scheme, _space, secret = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not secret.strip():
+    if not (secret := bearer_token(request.headers)):
         raise Unanswered(Reason.WRONG_KEY, "Send a key, as 'Authorization: Bearer <key>'.")
-    return secret.strip()
+    return secret
 
 
 async def completion(request: web.Request) -> parse.Completion:

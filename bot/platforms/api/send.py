@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
-from bot.chat.questions import Reason, Reply, Unanswered
+from bot.chat.scripts import Reason, Reply, Unanswered
 from bot.platforms.api import text
 from tools.support.redaction import scrub
 

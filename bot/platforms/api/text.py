@@ -4,7 +4,7 @@ import re
 
 from bot.chat import markup
 from bot.chat.messages import Span
-from bot.chat.questions import Reply
+from bot.chat.scripts import Reply
 from tools.support.redaction import scrub
 
 

@@ -14,6 +14,7 @@ from bot.chat.platform import Inbox, Refused
 from bot.platforms.telegram import fields
 from bot.platforms.telegram.api import translating_errors
 from bot.platforms.telegram.receive import Receiver
+from tools.support.credentials import matches
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +70,7 @@ class Webhook:
     async def _receive(self, inbox: Inbox, request: web.Request) -> web.Response:
         if not self._receiver.me:
             raise web.HTTPServiceUnavailable
-        given = request.headers.get(HEADER, "").encode(errors="replace")
-        if not hmac.compare_digest(given, self._secret.encode()):
+        if not matches(request.headers.get(HEADER, ""), self._secret):
             raise web.HTTPForbidden
         try:
             update = await request.json()

@@ -1,4 +1,4 @@
-"""Gives the API what it needs of the store and the model."""
+"""The API's back end: gives its routes what they need of the store and the model."""
 
 import asyncio
 import logging
@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bot.agent import failures
-from bot.agent.budgets import Budgets
 from bot.chat.messages import Message, Span
-from bot.chat.questions import Question, Reason, Reply, Unanswered
+from bot.chat.scripts import Question, Reason, Reply, Unanswered
 from bot.model import ModelError, Prompt, User
 from bot.runtime.app import App
-from bot.services import codes, exchanges
+from bot.services import codes, script_answers, script_questions
 from storage import Db, NoRoom, usage
 from storage.ids import Place, TurnId
 from storage.keys import Key
@@ -36,15 +35,15 @@ def routes(app: App) -> Sequence["RouteDef"]:
     """Return the routes under /v1."""
     from bot.platforms.api import platform
 
-    return platform.routes(_Desk(app))
+    return platform.routes(_Backend(app))
 
 
 @dataclass(frozen=True)
-class _Desk:
+class _Backend:
     app: App
 
     async def caller(self, secret: str) -> "_Caller":
-        return _Caller(self.app, await self.app.store.read(exchanges.key_for, secret))
+        return _Caller(self.app, await self.app.store.read(script_questions.key_for, secret))
 
 
 @dataclass(frozen=True)
@@ -56,13 +55,13 @@ class _Caller:
         store = self.app.store
         if not question.uploads:
             return await store.write(self._join_or_begin, question)
-        if turn := await store.read(exchanges.repeated, self.key, question):
+        if turn := await store.read(script_questions.repeated, self.key, question):
             return turn
         await store.write(self._admit)
         place = Place(self.key.chat_id, question.topic)
-        conversation = await store.write(exchanges.conversation_at, place)
+        conversation = await store.write(script_questions.conversation_at, place)
         try:
-            attachments = await exchanges.store_uploads(store, conversation, question)
+            attachments = await script_questions.store_uploads(store, conversation, question)
         except NoRoom:
             raise Unanswered(Reason.TOO_LARGE, "Sayso's disk has no room for that.") from None
         return await store.write(self._join_or_begin, question, attachments)
@@ -71,32 +70,34 @@ class _Caller:
         self, db: Db, question: Question, attachments: Sequence[Attachment] = ()
     ) -> TurnId:
         """One transaction does both, so two copies that arrive together still make one turn."""
-        if turn := exchanges.repeated(db, self.key, question):
+        if turn := script_questions.repeated(db, self.key, question):
             return turn
         # A question with attachments was counted before they were stored.
-        person = exchanges.person_with(db, self.key) if attachments else self._admit(db)
-        conversation = exchanges.conversation_at(db, Place(self.key.chat_id, question.topic))
-        return exchanges.begin(db, person, conversation, question, attachments)
+        person = script_questions.person_with(db, self.key) if attachments else self._admit(db)
+        conversation = script_questions.conversation_at(db, Place(self.key.chat_id, question.topic))
+        return script_questions.begin(db, person, conversation, question, attachments)
 
     def _admit(self, db: Db, is_background: bool = False) -> Person:
-        settings = self.app.settings
-        budgets = Budgets(settings.daily_tokens, settings.daily_total_tokens)
+        per_minute, kind = self.app.settings.messages_per_minute, "messages"
         if is_background:
-            most = settings.messages_per_minute * BACKGROUND_PER_MESSAGE
-            return exchanges.admit(db, self.key, budgets, most, "background requests")
-        return exchanges.admit(db, self.key, budgets, settings.messages_per_minute, "messages")
+            per_minute, kind = per_minute * BACKGROUND_PER_MESSAGE, "background requests"
+        return script_questions.admit(db, self.key, self.app.budgets, per_minute, kind)
 
     async def reply(self, turn: int, is_wanted: Callable[[], bool]) -> Reply | None:
         store, pause = self.app.store, FIRST_PAUSE
-        while is_wanted() and await store.read(exchanges.is_under_way, TurnId(turn)):
+        while is_wanted() and await store.read(script_answers.is_under_way, TurnId(turn)):
             await asyncio.sleep(pause)
             pause = min(1.3 * pause, LONGEST_PAUSE)
         if not is_wanted():
             return None
-        reply = await store.write(exchanges.collect, TurnId(turn), self.key)
+        reply = await store.write(self._collect, TurnId(turn))
         if isinstance(reply, Unanswered):
             raise reply
         return reply
+
+    def _collect(self, db: Db, turn: TurnId) -> Reply | Unanswered:
+        script_questions.person_with(db, self.key)  # The key may have been revoked meanwhile.
+        return script_answers.collect(db, turn)
 
     async def complete(self, text: str) -> Reply:
         store = self.app.store

@@ -2,7 +2,7 @@
 
 from bot.agent import sizes
 from bot.agent.turn_view import TurnView
-from bot.agent.turn_writer import Part, TurnWriter
+from bot.agent.turn_writer import Section, TurnWriter
 from bot.agent.wording import moment, quoted
 from bot.guard.labels import Label
 from bot.model import User
@@ -34,36 +34,36 @@ def saved_in(view: TurnView, writer: TurnWriter) -> dict[str, TurnId]:
     return places
 
 
-def of_notes(heading: str, some: dict[str, Label]) -> Part:
-    part = Part([User(quoted(heading, "\n".join(some)))] if some else [], Label())
+def of_notes(heading: str, some: dict[str, Label]) -> Section:
+    section = Section([User(quoted(heading, "\n".join(some)))] if some else [], Label())
     for label in some.values():
-        part.label |= label
-    return part
+        section.label |= label
+    return section
 
 
-def summary(view: TurnView, writer: TurnWriter) -> Part:
+def summary(view: TurnView, writer: TurnWriter) -> Section:
     chat = view.conversation
     label = Label(chat.summary_untrusted, True, frozenset(chat.summary_resources))
     if not chat.summary or view.turn.unattended or not writer.admits(label):
-        return Part([], Label())
-    return Part([User(quoted("A summary of earlier talk", chat.summary))], label)
+        return Section([], Label())
+    return Section([User(quoted("A summary of earlier talk", chat.summary))], label)
 
 
-def last_answers(view: TurnView, writer: TurnWriter) -> Part:
-    part, lines = Part([], Label()), []
+def last_answers(view: TurnView, writer: TurnWriter) -> Section:
+    section, lines = Section([], Label()), []
     for at, step in reversed(view.last_answers):
         label = Label(step.untrusted, True, frozenset(step.resources or ()))
         if writer.admits(label):
             text = min(step.text, long_results.cut(step.text, LONGEST_LAST_ANSWER), key=len)
             lines.append(f"{moment(at, view.turn.zone)}: {text}")
-            part.label |= label
+            section.label |= label
     if lines:
         heading = "What you answered in the last runs of this task"
-        part.messages.append(User(quoted(heading, "\n".join(lines))))
-    return part
+        section.messages.append(User(quoted(heading, "\n".join(lines))))
+    return section
 
 
-def overheard(view: TurnView, budget: int) -> Part:
+def overheard(view: TurnView, budget: int) -> Section:
     """As much of the group's latest talk as fits in so many tokens."""
     lines: list[str] = []
     room = budget * sizes.BYTES_PER_TOKEN
@@ -74,6 +74,6 @@ def overheard(view: TurnView, budget: int) -> Part:
             break
         lines.append(line)
     if not lines:
-        return Part([], Label())
+        return Section([], Label())
     text = quoted("Recent talk in the group, not addressed to you", "\n".join(reversed(lines)))
-    return Part([User(text)], Label(untrusted=True, private=True))
+    return Section([User(text)], Label(untrusted=True, private=True))
