@@ -19,7 +19,6 @@ from sqlalchemy import select
 from standardwebhooks import Webhook
 
 from bot import settings
-from bot.agent.budgets import Budgets
 from bot.runtime import doctor
 from bot.services import hook_bodies, hooks
 from storage import hook_deliveries, seen_events, tables, usage, work
@@ -100,10 +99,8 @@ class Sender:
     async def is_held(self):
         """Whether a delivery still waits after the queue has been given its chance."""
         app = self.world.app
-        budgets = Budgets(app.settings.daily_tokens, app.settings.daily_total_tokens)
-        return (
-            not await app.store.write(hooks.hand_over, app.policy, budgets) and await self.waiting()
-        )
+        is_moving = await app.store.write(hooks.hand_over, app.policy, app.budgets)
+        return not is_moving and await self.waiting()
 
 
 @pytest.fixture
@@ -373,10 +370,13 @@ async def test_a_reload_reaches_every_process(world, sender, admin, member):
     assert await second.post(b"Early") == 404
     sender.write(entry())
     await admin.says("/reload")
+    statuses = []
     async with asyncio.timeout(PATIENCE):
-        while await second.post(b"Hi", id="same") == 404:
-            await asyncio.sleep(0.05)
-    assert await sender.post(b"Hi", id="same") == 200
+        for one in (second, sender):  # Either process may run the command, and the other follows.
+            while (status := await one.post(b"Hi", id="same")) == 404:
+                await asyncio.sleep(0.05)
+            statuses.append(status)
+    assert statuses == [202, 200]
     await sender.drained()
     assert member.reads.count("Hi") == 1
 
