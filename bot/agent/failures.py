@@ -1,13 +1,15 @@
 """Ends a turn that cannot be answered, and says why to whoever can do something about it."""
 
+import hashlib
 import logging
 from collections.abc import Sequence
 
 from bot.agent.turn_view import TurnView
 from bot.agent.turn_writer import Fit
 from bot.chat.outgoing import alert_admins, tell
+from bot.guard.labels import hook_of
 from bot.model import Answer, Failure, ModelError
-from storage import Db, calls, people, pictures, turns, usage
+from storage import Db, calls, hook_deliveries, people, pictures, quotas, turns, usage
 from storage.ids import PersonId
 from storage.turns import NextTurn, Turn
 from storage.values import Passage, PassageKind, TurnState
@@ -38,7 +40,12 @@ NOTHING_FITS = N_(
     "context, or remove plugins."
 )
 ALL_REFUSED = N_("The model server refuses even a greeting. The reason is in my log.")
+HOOK_WAITS = N_(
+    "The model has failed, so what was sent to the hook {name} waits. I will try again."
+)
 FOR_ADMINS = (Failure.KEY, Failure.QUOTA, Failure.NO_SUCH_MODEL)
+HOOK_RETRIES, HOOK_PAUSE = 12, 300  # A hook's run is tried again so often, so many seconds apart.
+DAY = 86400
 
 
 def explain(db: Db, view: TurnView, error: ModelError, is_the_cause: bool) -> None:
@@ -46,11 +53,34 @@ def explain(db: Db, view: TurnView, error: ModelError, is_the_cause: bool) -> No
     log.warning("The model failed (%s): %s", error.failure.name, error)
     if error.failure == Failure.BLIND:
         _go_on_without_pictures(db, view)
+    elif hook_of(view.turn):
+        _put_delivery_back(db, view, is_the_cause)
+        alert_if_lasting(db, error.failure)
     else:
         state = TurnState.REFUSED if is_the_cause else TurnState.FAILED
         end(db, view.due, EXPLANATIONS[error.failure], state)
         if view.due.requester.id != people.OPERATOR:  # The terminal's model may be another.
             alert_if_lasting(db, error.failure, told=view.conversation.chat.person_id)
+
+
+def _put_delivery_back(db: Db, view: TurnView, is_the_cause: bool) -> None:
+    """A hook's sender will not post again, so its delivery is tried later, or else shown.
+
+    A run in which the model has answered once may have acted, and is never begun again.
+    """
+    turn = view.turn
+    body = next(passage for passage in turn.passages if passage.kind == PassageKind.HOOK)
+    digest = hashlib.sha256(body.text.encode()).hexdigest()
+    may_pass = not (turn.steps or is_the_cause)
+    if may_pass and quotas.take(db, f"retries of hook {body.source} {digest}", DAY, HOOK_RETRIES):
+        if not turns.take_back(db, turn):
+            return
+        hook_deliveries.put_back(db, body.source, body.text, db.now + HOOK_PAUSE)
+        if quotas.take(db, f"notice of hook {body.source}", HOOK_RETRIES * HOOK_PAUSE):
+            with speaking(view.due.requester.language):
+                tell(db, view.due.here.place, _(HOOK_WAITS, name=body.source))
+    elif turns.end(db, turn, TurnState.REFUSED if is_the_cause else TurnState.FAILED):
+        hook_deliveries.put_back(db, body.source, body.text, None)
 
 
 def alert_if_lasting(db: Db, failure: Failure, told: PersonId | None = None) -> None:

@@ -1,7 +1,8 @@
 """`sayso ask`: one question from a script, as the first admin.
 
 This process runs the turn itself, in a new conversation that no bot serves. So it needs no bot, and
-disturbs neither a bot nor another `sayso ask`. Afterwards the conversation is left to the bot.
+disturbs neither a bot nor another `sayso ask`. Afterwards the conversation is erased, or left to
+the bot if anything in it is still to happen.
 """
 
 import asyncio
@@ -17,12 +18,13 @@ from bot.chat.scripts import Question, Reply, Unanswered, Upload
 from bot.cli.people import listed_person
 from bot.model import Progress
 from bot.platforms.api import text
+from bot.runtime import process
 from bot.runtime.app import IN_FLIGHT_SECONDS, App
 from bot.runtime.event_loop import EventLoop
 from bot.runtime.lanes import Lanes
 from bot.services import script_answers, script_questions
 from bot.settings import Settings, SettingsError
-from storage import Db, Lane, Store, calls, people
+from storage import Db, Lane, Store, calls, erasure, people
 from storage.conversations import Conversation
 from storage.ids import External, TurnId
 from storage.keys import ASK
@@ -38,7 +40,10 @@ def ask(settings: Settings, words: str, as_json: bool) -> None:
     if not words.strip():
         raise SettingsError("Say what to ask, as in: sayso ask What is on today?")
     question = Question(words, _piped())
-    with asyncio.Runner(loop_factory=EventLoop) as runner:
+    with (
+        process.asking(process.place_of_store(settings)),
+        asyncio.Runner(loop_factory=EventLoop) as runner,
+    ):
         reply = runner.run(_answer(settings, question))
     if isinstance(reply, Unanswered):
         raise SettingsError(_printable(str(reply)))
@@ -111,6 +116,7 @@ async def _run_turn(app: App, question: Question) -> Reply | Unanswered:
         app.calls.close()
         await lanes.close(0, [app.calls], IN_FLIGHT_SECONDS)
         await store.write(script_questions.hand_over, turn)
+        await erasure.sweep(store)  # There may be no bot to delete a large input.
 
 
 async def _keep_holding(store: Store, turn: TurnId) -> None:

@@ -16,7 +16,7 @@ from bot.runtime import process
 from bot.services import library
 from bot.settings import Settings, SettingsError, load
 from storage import StoreError
-from storage.engine import backups, sqlite
+from storage.engine import backups
 from storage.engine.safety_copies import REPLACED, SIDE_FILES
 from storage.engine.store import is_shared
 from tools.builtin.skills import folders as skills
@@ -85,11 +85,10 @@ def restore(backup: Path) -> Path | None:
     settings = load()
     home = settings.home
     url = settings.store_url
-    store = home / "sayso" if is_shared(url) else sqlite.path(url)
+    store = process.place_of_store(settings)
     try:
         with (
-            process.alone(store, "run"),
-            process.alone(store, "chat"),
+            process.all_stopped(store),
             tempfile.TemporaryDirectory(prefix=".restore-", dir=home) as folder,
         ):
             staged = Path(folder)

@@ -252,7 +252,7 @@ def move(
 
     settings = load()
     source = source or settings.home / "sayso.db"
-    with process.alone(source, "run"), process.alone(source, "chat"):
+    with process.all_stopped(source):
         counts = asyncio.run(copying.move(source, url or settings.store_url))
     print("Copied:", ", ".join(f"{count} {table}" for table, count in counts.items() if count))
     print(f"Start Sayso with SAYSO_DATABASE_URL set. Do not run it on {source} again.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from storage.conversations import Conversation
 from storage.overheard import Remark
 from storage.turns import NextTurn, PastAnswer, Turn
+from storage.values import TRUSTED, TurnKind
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ class History:
     def turn(self) -> Turn:
         """The turn that is due, with its steps so far."""
         return self.turns[-1]
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether the message being answered came through a key or a pipe.
+
+        Anybody may have written its words, though it is answered with all its person's rights.
+        """
+        if self.conversation.chat.is_group or self.due.requester.role not in TRUSTED:
+            return False
+        return any(turn.kind == TurnKind.MESSAGE and not turn.trusted for turn in self.present)
 
     @functools.cached_property
     def present(self) -> list[Turn]:

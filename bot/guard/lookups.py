@@ -85,13 +85,17 @@ class Allowance:
             keys = {urls.key(url) or url for url in fetched}
         else:  # Sayso itself sends no fragment, and fetches nothing that is not a proper URL.
             keys = {key for url in fetched if (key := urls.key(url.partition("#")[0]))}
-        return keys and keys - known_urls.typed(self._history.turns, keys)
+        turns = self._history.turns
+        if self._history.is_scripted:  # Its links are counted, like those that a page offers.
+            turns = [turn for turn in turns if turn.trusted]
+        return keys - known_urls.typed(turns, keys) if keys and turns else keys
 
     def _has_only_own_words(self, tool: Tool, arguments: Arguments) -> bool:
         """Whether each value is a default or the person's words. Even an enum's value can leak."""
         if tool.fetches and not tool.plugin:
             return True  # Sayso sends the URL and nothing else.
-        said = " ".join(typed_part(turn.text) for turn in self._history.present)
+        typed = [] if self._history.is_scripted else self._history.present
+        said = " ".join(typed_part(turn.text) for turn in typed)
         for name, value in arguments.items():
             if not isinstance(schema := tool.parameters.get("properties", {}).get(name), dict):
                 return False  # The name of an undeclared argument could itself carry data.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bot.agent import failures
 from bot.chat.messages import Message, Span
-from bot.chat.scripts import Question, Reason, Reply, Unanswered
+from bot.chat.scripts import Question, Reason, Reply, Tokens, Unanswered
 from bot.model import ModelError, Prompt, User
 from bot.runtime.app import App
 from bot.services import codes, script_answers, script_questions
@@ -111,4 +111,5 @@ class _Caller:
                 words = _(failures.EXPLANATIONS.get(error.failure, failures.SET_ASIDE))
             raise Unanswered(Reason.FAILED, words) from None
         await store.write(usage.add, person.id, answer.model, **vars(answer.usage))
-        return Reply([Message([Span(answer.text, "markdown")])])
+        tokens = Tokens(answer.usage.input, answer.usage.cached, answer.usage.output)
+        return Reply([Message([Span(answer.text)])], [], tokens)

@@ -5,6 +5,7 @@ import contextlib
 import gc
 import os
 import signal
+import sqlite3
 import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -23,6 +24,7 @@ from tools.support import descriptors
 
 # This many seconds after a stop signal, the process exits by force. The store makes that safe.
 LAST_MOMENT = 9
+ASK_PATIENCE = 10  # Seconds for which `sayso ask` waits for a restore or a move to end.
 
 
 def serve(
@@ -81,13 +83,47 @@ def serve(
     gc.enable()
     # The event loop waits this long for a busy thread, each time that it wakes.
     sys.setswitchinterval(0.0002)
-    shared = is_shared(settings.store_url)
-    place = settings.home / "sayso" if shared else sqlite.path(settings.store_url)
+    shared, place = is_shared(settings.store_url), place_of_store(settings)
     with (
         contextlib.nullcontext() if shared and name != "chat" else alone(place, name),
         asyncio.Runner(loop_factory=EventLoop) as runner,
     ):
         runner.run(until_stopped())
+
+
+def place_of_store(settings: Settings) -> Path:
+    """Return the path after which the store's lock files are named."""
+    url = settings.store_url
+    return settings.home / "sayso" if is_shared(url) else sqlite.path(url)
+
+
+@contextlib.contextmanager
+def all_stopped(store: Path) -> Iterator[None]:
+    """Make sure that no command is using the store, and that none begins to."""
+    with alone(store, "run"), alone(store, "chat"), _ask_lock(store, is_exclusive=True):
+        yield
+
+
+def asking(store: Path) -> contextlib.AbstractContextManager[None]:
+    """Hold the lock that any number of `sayso ask` share, and that `all_stopped` needs."""
+    return _ask_lock(store, is_exclusive=False)
+
+
+@contextlib.contextmanager
+def _ask_lock(store: Path, is_exclusive: bool) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        try:
+            lock = filelock.ReadWriteLock(f"{store.resolve()}.ask.lock", is_singleton=False)
+            stack.callback(lock.close)
+            stack.enter_context(
+                lock.write_lock(blocking=False) if is_exclusive else lock.read_lock(ASK_PATIENCE)
+            )
+        except filelock.Timeout:
+            other = "A `sayso ask`" if is_exclusive else "`sayso restore` or `sayso move`"
+            raise StoreError(f"{other} is using {store}.") from None
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"The database's folder cannot be used: {error}") from None
+        yield
 
 
 @contextlib.contextmanager

@@ -135,7 +135,7 @@ def hand_over(db: Db, policy: Policy, budgets: Budgets) -> bool:
     """Show or start each hook's oldest delivery, if its chat is ready for it.
 
     Returns whether it is worth trying again in a moment. That is not so if all that wait are held
-    by a pause, a budget or a hook's fault.
+    by a pause, a budget, a failing model or a hook's fault.
     """
     waiting = hook_deliveries.counts(db)
     is_moving = False
@@ -157,9 +157,9 @@ def _hand_over_oldest(db: Db, policy: Policy, budgets: Budgets, hook: Hook) -> b
         return True
     delivery = hook_deliveries.oldest(db, hook.name)
     with speaking(person.language):
-        if not hook.instruction or delivery.restored:
+        if not hook.instruction or delivery.restored or delivery.given_up:
             _show(db, hook, here, delivery)
-        elif pause_switch.is_paused(db):
+        elif pause_switch.is_paused(db) or db.now < (delivery.retry_at or 0):
             return False
         elif budgets.spent_for(db, person, BUDGET_SHARE):
             _tell_of_budget(db, hook, here)
@@ -185,6 +185,9 @@ def _show(db: Db, hook: Hook, here: Conversation, delivery: HookDelivery) -> Non
     ]
     if delivery.restored:
         why = _("This comes from a backup, and may have been dealt with. I have done nothing.")
+        spans.append(Span(f"\n\n{why}", "italic"))
+    elif delivery.given_up:
+        why = _("The model failed, so I could not finish the hook's instruction for this.")
         spans.append(Span(f"\n\n{why}", "italic"))
     conversations.change(db, here.id, has_untrusted=True)  # A reply may quote it.
     cards.mark_not_latest(db, here.place)

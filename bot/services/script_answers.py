@@ -7,7 +7,7 @@ other messages go on to the person's own chat.
 from bot.approval import card_text
 from bot.approval.card_delivery import source_line
 from bot.chat.messages import Message, Span
-from bot.chat.scripts import Reason, Reply, Unanswered, Waiting
+from bot.chat.scripts import Reason, Reply, Tokens, Unanswered, Waiting
 from storage import (
     Db,
     calls,
@@ -18,6 +18,7 @@ from storage import (
     outbox,
     people,
     requests,
+    traces,
     turns,
 )
 from storage.chats import Chat
@@ -59,7 +60,19 @@ def collect(db: Db, turn_id: TurnId) -> Reply | Unanswered:
         words = "\n\n".join("".join(span.text for span in one.spans) for one in messages)
         return Unanswered(reason, words or "The turn was stopped before it was answered.")
     waiting = (one for one in made if one.call.state == CallState.PENDING)
-    return Reply(messages, [Waiting(one.id, one.call.tool) for one in waiting])
+    numbered = [Waiting(one.id, one.call.tool) for one in waiting]
+    return Reply(messages, numbered, _tokens_of(db, turn_id))
+
+
+def _tokens_of(db: Db, turn_id: TurnId) -> Tokens:
+    """Add up all of a turn's requests to the model."""
+    steps = traces.steps_of(db, turn_id)
+    made = [one for step in steps if step.trace for one in step.trace.exchanges]
+    return Tokens(
+        sum(one.input for one in made),
+        sum(one.cached for one in made),
+        sum(one.output for one in made),
+    )
 
 
 def _standing_of(request: Request) -> str:

@@ -16,13 +16,18 @@ from bot.services import keys as key_service
 from storage import (
     Db,
     Store,
+    audit,
     blobs,
+    calls,
     chats,
     conversations,
+    erasure,
     exchanges,
     keys,
+    lists,
     people,
     quotas,
+    reminders,
     turns,
 )
 from storage.conversations import Conversation
@@ -40,6 +45,9 @@ RETRY_OF_UNANSWERED = 3600  # For so long after it was asked, a retry gets an an
 # An answer may be lost on its way. But a retry may also be of a new question that never arrived,
 # so an answer that was handed over is given again only for a short while.
 RETRY_OF_ANSWERED = 120
+# Most clients do not mark a retry. For so long after a question was asked, the same messages count
+# as one if its answer has reached nobody.
+UNMARKED_RETRY = 600
 HOLD = 30  # A `sayso ask` that has given no sign of life for so long counts as killed.
 
 _BLOB = "blob:"
@@ -80,11 +88,13 @@ def repeated(db: Db, key: Key, question: Question) -> TurnId | None:
             words = "That Idempotency-Key was already used for another request."
             raise Unanswered(Reason.KEY_REUSED, words)
         return earlier.id
+    if script_answers.is_under_way(db, earlier.id):
+        return earlier.id
     if earlier.answered_at is None:
-        is_recent = db.now < earlier.at + RETRY_OF_UNANSWERED
+        patience = RETRY_OF_UNANSWERED if question.is_retry else UNMARKED_RETRY
+        is_repeat = db.now < earlier.at + patience
     else:
-        is_recent = db.now < earlier.answered_at + RETRY_OF_ANSWERED
-    is_repeat = script_answers.is_under_way(db, earlier.id) or (question.is_retry and is_recent)
+        is_repeat = question.is_retry and db.now < earlier.answered_at + RETRY_OF_ANSWERED
     return earlier.id if is_repeat else None
 
 
@@ -169,7 +179,10 @@ def hold(db: Db, turn_id: TurnId) -> None:
 
 
 def hand_over(db: Db, turn_id: TurnId) -> None:
-    """Leave a conversation to the bot, which runs its requests once they are approved."""
+    """Leave a conversation to the bot, which runs its requests once they are approved.
+
+    One that has set nothing going is erased, since nobody can read it or go on with it.
+    """
     if not (question := exchanges.get(db, turn_id)):
         return
     exchanges.change(db, turn_id, held_until=None)
@@ -177,10 +190,25 @@ def hand_over(db: Db, turn_id: TurnId) -> None:
         key_service.stop_turns(db, conversation)
         script_answers.sort_out(db, conversation.chat.id)
         chat = conversation.chat
+        if not _is_still_needed(db, conversation, turn_id):
+            erasure.begin(db, conversation)
+            keys.remove_chat(db, chat.id)
+            return
         # The operator decides in `sayso chat`, which runs only what is on the terminal's platform.
         is_operator = chat.person_id == people.OPERATOR
         platform = chats.private(db, people.OPERATOR).platform if is_operator else API
         keys.move_chat(db, chat.id, platform)
+
+
+def _is_still_needed(db: Db, conversation: Conversation, turn_id: TurnId) -> bool:
+    """Whether a conversation has left anything that would go with it, or that /forget must find."""
+    made = calls.of_turn(db, turn_id)
+    return bool(
+        any(call.request_id or call.state in calls.UNDER_WAY for call in made)
+        or audit.has_words_of(db, conversation.id)
+        or reminders.of(db, conversation.id)
+        or lists.begun_in(db, conversation.id)
+    )
 
 
 async def take_over_abandoned(store: Store) -> None:

@@ -66,7 +66,7 @@ class DiscordDriver:
         return [m for m in self.server.sent if m.alerts or "▮" in m.text]
 
     def fits(self, part):
-        from bot.platforms.discord.markdown import written
+        from bot.chat.markdown import written
 
         return len(written(part.whole).encode("utf-16-le")) <= 4000
 

@@ -8,12 +8,13 @@ import time
 
 import pytest
 
+from bot.chat import markdown
 from bot.chat.cursor import Cursor
 from bot.chat.events import Address, AttachmentKind, Edited, External, Garbled, PassageKind
 from bot.chat.markup import Styled
 from bot.chat.messages import Button, Message, Span
 from bot.chat.platform import MessageGone, Named, Part, Refused
-from bot.platforms.discord import markdown, receive, send
+from bot.platforms.discord import receive, send
 from bot.platforms.discord.platform import Discord
 from tests.doubles.discord import ANN, BOB, CHANNEL, TOKEN, Refusal, seen
 from tests.platforms.discord_driver import DiscordDriver

@@ -15,8 +15,6 @@ from tools.support.redaction import scrub
 
 MODEL = {"id": "sayso", "object": "model", "created": 0, "owned_by": "sayso"}
 KEEP_ALIVE = 1.0  # Seconds between the comments in a stream that waits.
-# Some clients fail without these counts. The true ones are in /usage.
-USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 # The status, type and code of each error.
 ERRORS = {
     Reason.BAD_REQUEST: (400, "invalid_request_error", "invalid_request"),
@@ -48,9 +46,9 @@ def _error(failure: Unanswered) -> dict[str, Any]:
 
 
 def whole(reply: Reply) -> web.Response:
-    message = {"role": "assistant", "content": _content(reply)}
+    message = {"role": "assistant", "content": text.for_client(reply)}
     choice = {"index": 0, "message": message, "finish_reason": "stop"}
-    body = _heading("chat.completion") | {"choices": [choice], "usage": USAGE}
+    body = _heading("chat.completion") | {"choices": [choice], "usage": _usage(reply)}
     return web.json_response(body | _requests(reply))
 
 
@@ -86,7 +84,7 @@ async def streamed(
 
 
 def _chunks(reply: Reply, wants_usage: bool) -> list[dict[str, Any]]:
-    heading, content = _heading("chat.completion.chunk"), _content(reply)
+    heading, content = _heading("chat.completion.chunk"), text.for_client(reply)
 
     def chunk(delta: dict[str, str], finish_reason: str | None = None) -> dict[str, Any]:
         return heading | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
@@ -95,16 +93,22 @@ def _chunks(reply: Reply, wants_usage: bool) -> list[dict[str, Any]]:
     chunks = [chunk({"role": "assistant", "content": ""})]
     chunks += [chunk({"content": content[at : at + size]}) for at in range(0, len(content), size)]
     chunks.append(chunk({}, "stop") | _requests(reply))
-    return [*chunks, heading | {"choices": [], "usage": USAGE}] if wants_usage else chunks
+    return [*chunks, heading | {"choices": [], "usage": _usage(reply)}] if wants_usage else chunks
+
+
+def _usage(reply: Reply) -> dict[str, Any]:
+    tokens = reply.tokens
+    return {
+        "prompt_tokens": tokens.input,
+        "prompt_tokens_details": {"cached_tokens": tokens.cached},
+        "completion_tokens": tokens.output,
+        "total_tokens": tokens.input + tokens.output,
+    }
 
 
 def _heading(kind: str) -> dict[str, Any]:
     id = f"chatcmpl-{uuid.uuid4().hex}"
     return {"id": id, "object": kind, "created": int(time.time()), "model": MODEL["id"]}
-
-
-def _content(reply: Reply) -> str:
-    return text.without_pictures(text.of(reply))
 
 
 def _requests(reply: Reply) -> dict[str, Any]:

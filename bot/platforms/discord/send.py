@@ -11,14 +11,14 @@ from collections.abc import Sequence
 
 import discord
 
-from bot.chat import markup
+from bot.chat import markdown, markup
 from bot.chat.events import Address, MessageId, MessageRef
 from bot.chat.layout import FOOTER_ROOM, as_parts, fitted, with_links
 from bot.chat.markup import Styled
 from bot.chat.messages import Button, Message
 from bot.chat.platform import ChatGone, Part, Refused
 from bot.chat.text_pieces import units
-from bot.platforms.discord import ids, markdown
+from bot.platforms.discord import ids
 from bot.platforms.discord.api import Api, Json
 
 MESSAGES = "/channels/{channel_id}/messages"

@@ -1,4 +1,7 @@
-"""Writes styled text in Discord's Markdown, escaping everything that is not meant as formatting."""
+"""Writes styled text as Markdown, escaping everything that is not meant as formatting.
+
+It keeps to what Discord and CommonMark read alike, since it serves both Discord and the API.
+"""
 
 import re
 import unicodedata
