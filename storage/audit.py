@@ -181,6 +181,12 @@ def settle_if_begun(db: Db, call: Call) -> None:
         settle(db, call)
 
 
+def has_words_of(db: Db, conversation_id: ConversationId) -> bool:
+    """Whether any row still holds a conversation's arguments or details."""
+    theirs = select(audit.c.id).where(audit.c.conversation_id == conversation_id)
+    return db.value(theirs.limit(1)) is not None
+
+
 def drop_words_of(db: Db, conversation_id: ConversationId) -> None:
     """Remove the arguments and details that still belong to a conversation."""
     db.run(_WORDLESS.where(audit.c.conversation_id == conversation_id))

@@ -15,10 +15,18 @@ class HookDelivery:
     id: int
     text: str
     restored: bool  # It comes from a backup, and so may have run already.
+    retry_at: float | None  # The model failed in its run, which is tried again at this time.
+    given_up: bool  # Its run failed for good, so it is only shown.
 
 
 def add(db: Db, hook: str, text: str) -> None:
     db.run(insert(hook_deliveries), hook=hook, text=text)
+
+
+def put_back(db: Db, hook: str, text: str, retry_at: float | None) -> None:
+    """Return a delivery whose run failed to the head of its queue. Without a time, give it up."""
+    row = {"retry_at": retry_at or db.now, "given_up": retry_at is None}
+    db.run(insert(hook_deliveries), hook=hook, text=text, **row)
 
 
 def counts(db: Db) -> dict[str, int]:
@@ -29,7 +37,8 @@ def counts(db: Db) -> dict[str, int]:
 
 def oldest(db: Db, hook: str) -> HookDelivery:
     found = select(*columns(hook_deliveries, HookDelivery)).where(hook_deliveries.c.hook == hook)
-    return db.one(HookDelivery, found.order_by(hook_deliveries.c.id).limit(1))
+    in_order = found.order_by(hook_deliveries.c.retry_at.is_(None), hook_deliveries.c.id)
+    return db.one(HookDelivery, in_order.limit(1))
 
 
 def remove(db: Db, delivery: HookDelivery) -> None:

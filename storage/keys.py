@@ -50,6 +50,10 @@ def move_chat(db: Db, chat_id: ChatId, platform: str) -> None:
     db.run(update(tables.chats).where(_CHAT.id == chat_id).values(platform=platform))
 
 
+def remove_chat(db: Db, chat_id: ChatId) -> None:
+    db.run(delete(tables.chats).where(_CHAT.id == chat_id))
+
+
 def add(db: Db, person_id: PersonId, name: str, secret_hash: str) -> None:
     chat = new_chat(db, API, person_id, name)
     db.run(insert(keys), chat_id=chat.id, secret_hash=secret_hash, at=db.now)

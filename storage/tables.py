@@ -401,6 +401,8 @@ hook_deliveries = _numbered(
     _need("hook", Text, index=True),
     _need("text", Text),
     _need("restored", Boolean, False),  # It comes from a backup, and so may have run already.
+    Column("retry_at", Time),  # The model failed in its run, which is tried again at this time.
+    _need("given_up", Boolean, False),  # Its run failed for good, so it is only shown.
 )
 
 # A watch is a reminder that new mail sets off. This table holds what only a watch has.

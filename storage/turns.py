@@ -352,6 +352,11 @@ def end(db: Db, turn: Turn, state: TurnState = TurnState.DONE) -> bool:
     return ended
 
 
+def take_back(db: Db, turn: Turn) -> bool:
+    """Delete an open turn that the model has not answered. False if it has moved on."""
+    return end(db, turn) and db.changed(delete(turns).where(turns.c.id == turn.id))
+
+
 def extend(
     db: Db,
     turn: Turn,

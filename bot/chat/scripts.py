@@ -31,10 +31,19 @@ class Waiting(NamedTuple):
     tool: str
 
 
+class Tokens(NamedTuple):
+    """What an answer took, over all of its requests to the model."""
+
+    input: int
+    cached: int  # These are a part of the input.
+    output: int
+
+
 @dataclass(frozen=True)
 class Reply:
     messages: Sequence[Message]
-    requests: Sequence[Waiting] = ()
+    requests: Sequence[Waiting]
+    tokens: Tokens
 
 
 class Reason(Enum):

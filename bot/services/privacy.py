@@ -20,6 +20,7 @@ from storage import (
     blobs,
     calls,
     connections,
+    conversations,
     erasure,
     keys,
     lists,
@@ -34,6 +35,7 @@ from storage.blobs import Content
 from storage.connections import Connection
 from storage.conversations import Conversation
 from storage.engine import safety_copies
+from storage.ids import WEB
 from storage.people import Person
 from storage.turns import WITHHELD, Turn
 from storage.values import CallState, DetailKind, TurnKind
@@ -141,6 +143,10 @@ def erase(db: Db, conversation: Conversation, by: Person) -> None:
     if conversation.chat.person_id is not None and not conversation.topic:
         going += keys.conversations_of_person(db, conversation.chat.person_id)
     erase_histories(db, going, by)
+    if conversation.has_untrusted and conversation.chat.platform != WEB:
+        # The platform keeps Sayso's old messages, and a reply may still quote one.
+        fresh = conversations.begin(db, conversation.chat, conversation.topic)
+        conversations.change(db, fresh.id, has_untrusted=True)
     for key in keys_erased_with(db, conversation):
         key_service.revoke(db, key, by)
     if (person_id := conversation.chat.person_id) is not None:

@@ -12,4 +12,6 @@ def upgrade() -> None:
         need("hook", sa.Text, index=True),
         need("text", sa.Text),
         need("restored", sa.Boolean),
+        sa.Column("retry_at", sa.Double),
+        need("given_up", sa.Boolean),
     )

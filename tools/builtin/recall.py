@@ -6,7 +6,8 @@ from storage import Db, calls, turns
 from storage.calls import Call
 from storage.ids import CallId
 from storage.turns import Step
-from tools import Context, Result, Source, ToolError, tool
+from storage.values import CallState
+from tools import Context, Result, Source, ToolError, call_lines, tool
 
 # One answer for every case, so that it tells nothing about other chats' or other people's calls.
 NOT_FOUND = "There is no such result here for this user. Call the tool itself if it only reads."
@@ -29,8 +30,11 @@ async def recall(context: Context, call: int, start: int = 0) -> Result:
     text = earlier.result
     if earlier.has_long_arguments:
         text += f"\n\nIts arguments were: {json.dumps(earlier.arguments, ensure_ascii=False)}"
+    text = text[max(0, start) :]
+    if earlier.state != CallState.DONE:  # Otherwise its arguments would read as a thing done.
+        text = f"(That call's outcome: {call_lines.OUTCOMES[earlier.state]}.)\n{text.lstrip()}"
     return Result(
-        text[max(0, start) :],
+        text,
         sources=[Source(*source) for source in earlier.sources or ()],
         untrusted=earlier.brings_untrusted or step.untrusted,
         quotes=sorted(needed),
