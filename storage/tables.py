@@ -692,9 +692,9 @@ keys = _numbered(
     Column("used_at", Time),
 )
 
-# A script's question, with the id of its turn. `storage.exchanges` explains the columns.
-exchanges = Table(
-    "exchanges",
+# A script's question, with the id of its turn. `storage.script_turns` explains the columns.
+script_turns = Table(
+    "script_turns",
     metadata,
     Column(
         "id", Id, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True, autoincrement=False

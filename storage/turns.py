@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
-from storage import calls, conversations, exchanges, people, tables, usage
+from storage import calls, conversations, people, script_turns, tables, usage
 from storage.calls import Call
 from storage.conversations import Conversation
 from storage.engine.db import Db, Lane, columns
@@ -123,7 +123,7 @@ class NextTurn:
     is_last: bool
     spent: int  # Tokens, today, by the requester.
     spent_by_all: int
-    here: Conversation  # Where the turn was said, and is answered. See asides and `exchanges`.
+    here: Conversation  # Where the turn was said, and is answered. See asides and `script_turns`.
 
 
 _TURN, _STEP = columns(turns, Turn), columns(steps, Step)
@@ -232,7 +232,7 @@ def next_in(db: Db, conversation_id: ConversationId) -> NextTurn | None:
     conversation, due = conversations.from_row(*row[:person]), Turn(*row[turn:-2])
     here = conversations.get(db, due.aside) if due.aside else conversation
     if here.chat.platform in FOR_SCRIPTS and due.kind == TurnKind.MESSAGE:
-        here = replace(here, topic=exchanges.topic_for(due.id))
+        here = replace(here, topic=script_turns.topic_for(due.id))
     return NextTurn(
         conversation, Person(*row[person:turn]), due, len(rows) == 1, row[-2], row[-1], here
     )

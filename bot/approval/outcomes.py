@@ -17,11 +17,11 @@ from storage import (
     calls,
     connection_uses,
     conversations,
-    exchanges,
     outbox,
     people,
     pictures,
     requests,
+    script_turns,
     turns,
     vouches,
 )
@@ -129,7 +129,7 @@ def finish(
     tool, requester = policy.tools.get(started.tool), people.get(db, started.requester)
     conversation = conversations.get(db, started.conversation_id)
     place = conversation.place
-    with speaking(requester.language), exchanges.answering(db, conversation, started):
+    with speaking(requester.language), script_turns.answering(db, conversation, started):
         if result.commit:
             try:
                 result = result.commit(db)
@@ -151,7 +151,7 @@ def finish(
         _withdraw_revised(db, call)
     if call.request_id is not None:
         card_delivery.refresh(db, call.request_id)
-    with speaking(requester.language), exchanges.answering(db, conversation, call):
+    with speaking(requester.language), script_turns.answering(db, conversation, call):
         _tell_outcome(db, call, place, result, acts)
     _pass_on(db, call, place, requester.language)
 

@@ -14,25 +14,25 @@ from storage import (
     cards,
     chats,
     conversations,
-    exchanges,
     outbox,
     people,
     requests,
+    script_turns,
     traces,
     turns,
 )
 from storage.chats import Chat
-from storage.exchanges import Exchange
 from storage.ids import ChatId, Place, TurnId
 from storage.outbox import Outgoing
 from storage.people import Person
 from storage.requests import Request
+from storage.script_turns import ScriptTurn
 from storage.values import CallState, TurnState
 from tools.i18n import _, speaking
 
 
 def is_under_way(db: Db, turn_id: TurnId) -> bool:
-    return bool(exchanges.get(db, turn_id)) and turns.get(db, turn_id).state == TurnState.OPEN
+    return bool(script_turns.get(db, turn_id)) and turns.get(db, turn_id).state == TurnState.OPEN
 
 
 def collect(db: Db, turn_id: TurnId) -> Reply | Unanswered:
@@ -40,15 +40,15 @@ def collect(db: Db, turn_id: TurnId) -> Reply | Unanswered:
 
     A failure is returned and not raised, so that the transaction still commits.
     """
-    question = exchanges.get(db, turn_id)
+    question = script_turns.get(db, turn_id)
     conversation = question and conversations.if_any(db, question.conversation_id)
     if not conversation:
         return Unanswered(Reason.FAILED, "The conversation was erased before it was answered.")
     sort_out(db, conversation.chat.id)
-    question = exchanges.get(db, turn_id)
+    question = script_turns.get(db, turn_id)
     assert question
     if question.answered_at is None:
-        exchanges.change(db, turn_id, answered_at=db.now)
+        script_turns.change(db, turn_id, answered_at=db.now)
     turn = turns.get(db, turn_id)
     messages = [Message.from_json(body) for body in question.messages]
     numbers = dict.fromkeys(c.request_id for c in calls.of_turn(db, turn_id) if c.request_id)
@@ -99,8 +99,8 @@ def sort_out(db: Db, chat_id: ChatId) -> None:
 
 def _sort(db: Db, outgoing: Outgoing) -> None:
     message = Message.from_json(outgoing.body)
-    turn_id = exchanges.turn_of(outgoing.topic)
-    question = exchanges.get(db, turn_id) if turn_id else None
+    turn_id = script_turns.turn_of(outgoing.topic)
+    question = script_turns.get(db, turn_id) if turn_id else None
     if outgoing.is_edit or (turn_id and not question):
         outbox.remove(db, outgoing)
     elif not question or question.answered_at is not None:
@@ -117,8 +117,8 @@ def _sort(db: Db, outgoing: Outgoing) -> None:
         cards.drop_for_list(db, outgoing.card_id)
 
 
-def _add_to_answer(db: Db, question: Exchange, message: Message) -> None:
-    exchanges.change(db, question.id, messages=[*question.messages, message.to_json()])
+def _add_to_answer(db: Db, question: ScriptTurn, message: Message) -> None:
+    script_turns.change(db, question.id, messages=[*question.messages, message.to_json()])
 
 
 def _pass_to_person(db: Db, outgoing: Outgoing, message: Message) -> None:
@@ -132,7 +132,7 @@ def _pass_to_person(db: Db, outgoing: Outgoing, message: Message) -> None:
     # A script's words may be in it, so a reply that quotes it must not count as trusted.
     conversations.change(db, theirs.id, has_untrusted=True)
     cards.mark_not_latest(db, theirs.place)
-    exchanges.redirect(db, outgoing, theirs.place, message.to_json())
+    script_turns.redirect(db, outgoing, theirs.place, message.to_json())
 
 
 def _person_of(db: Db, chat: Chat) -> Person:

@@ -22,12 +22,12 @@ from storage import (
     chats,
     conversations,
     erasure,
-    exchanges,
     keys,
     lists,
     people,
     quotas,
     reminders,
+    script_turns,
     turns,
 )
 from storage.conversations import Conversation
@@ -78,7 +78,7 @@ def conversation_at(db: Db, place: Place) -> Conversation:
 
 def repeated(db: Db, key: Key, question: Question) -> TurnId | None:
     """Return the turn that an earlier copy of this question began, if it is a repeat."""
-    earlier = exchanges.latest(db, key.chat_id, question.fingerprint, question.idempotency_key)
+    earlier = script_turns.latest(db, key.chat_id, question.fingerprint, question.idempotency_key)
     if not earlier:
         return None
     if question.idempotency_key:
@@ -130,7 +130,7 @@ def begin(
         zone=person.zone,
         attachments=attachments or None,
     )
-    exchanges.add(db, turn_id, conversation.id, question.fingerprint, question.idempotency_key)
+    script_turns.add(db, turn_id, conversation.id, question.fingerprint, question.idempotency_key)
     if origins.may_name_a_destination(question.text):
         origins.index_typed(db, conversation.id, turns.get(db, turn_id))
     return turn_id
@@ -175,7 +175,7 @@ def new_conversation(db: Db, person: Person) -> Conversation:
 
 def hold(db: Db, turn_id: TurnId) -> None:
     """Record that the process which runs this turn is still alive."""
-    exchanges.change(db, turn_id, held_until=db.now + HOLD)
+    script_turns.change(db, turn_id, held_until=db.now + HOLD)
 
 
 def hand_over(db: Db, turn_id: TurnId) -> None:
@@ -183,9 +183,9 @@ def hand_over(db: Db, turn_id: TurnId) -> None:
 
     One that has set nothing going is erased, since nobody can read it or go on with it.
     """
-    if not (question := exchanges.get(db, turn_id)):
+    if not (question := script_turns.get(db, turn_id)):
         return
-    exchanges.change(db, turn_id, held_until=None)
+    script_turns.change(db, turn_id, held_until=None)
     if conversation := conversations.if_any(db, question.conversation_id):
         key_service.stop_turns(db, conversation)
         script_answers.sort_out(db, conversation.chat.id)
@@ -213,5 +213,5 @@ def _is_still_needed(db: Db, conversation: Conversation, turn_id: TurnId) -> boo
 
 async def take_over_abandoned(store: Store) -> None:
     """Take over the conversation of each `sayso ask` that was killed."""
-    for turn_id in await store.read(exchanges.abandoned):
+    for turn_id in await store.read(script_turns.abandoned):
         await store.write(hand_over, turn_id)

@@ -16,7 +16,7 @@ def upgrade() -> None:
     )
     turn = sa.ForeignKey("turns.id", ondelete="CASCADE")
     op.create_table(
-        "exchanges",
+        "script_turns",
         sa.Column("id", Id, turn, primary_key=True, autoincrement=False),
         owner("conversation_id", "conversations"),
         need("fingerprint", sa.Text, index=True),

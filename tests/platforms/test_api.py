@@ -137,11 +137,11 @@ async def test_a_request_goes_to_the_person_and_no_key_decides_it(world, api, mo
     # The report on the approved mail is written while another question waits behind it.
     reply, gate = held("It went.")
     model.script(reply, say("Four."))
-    asked, turns = len(model.requests), await count(world, tables.exchanges)
+    asked, turns = len(model.requests), await count(world, tables.script_turns)
     member.presses(card, "Approve")
     await until(lambda: len(model.requests) > asked)
     adding = asyncio.create_task(ask(client, "Two and two?"))
-    while await count(world, tables.exchanges) == turns:
+    while await count(world, tables.script_turns) == turns:
         await asyncio.sleep(0.01)
     gate.set()
     assert await adding == "Four."

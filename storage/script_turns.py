@@ -1,4 +1,4 @@
-"""An exchange is one question of a script's, with the turn that it began and its answer.
+"""The turns that scripts' questions began, each with its answer so far.
 
 A script's chat also gets messages that answer no question, such as a reminder or the report on an
 approved request. To tell them apart, a turn's own messages are queued under a topic of that turn's.
@@ -17,14 +17,14 @@ from storage.engine.db import Db, Lane, columns
 from storage.ids import ChatId, ConversationId, Place, TurnId
 from storage.keys import FOR_SCRIPTS
 from storage.outbox import Outgoing
-from storage.tables import conversations, exchanges, outbox, turns
+from storage.tables import conversations, outbox, script_turns, turns
 from storage.values import TurnKind
 
 _ANSWER = "answer:"
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class ScriptTurn:
     id: TurnId  # That of its turn.
     conversation_id: ConversationId
     fingerprint: str  # A hash of all that the client sent.
@@ -40,7 +40,7 @@ class Changes(TypedDict, total=False):
     held_until: float | None
 
 
-_ALL = select(*columns(exchanges, Exchange))
+_ALL = select(*columns(script_turns, ScriptTurn))
 
 
 def topic_for(turn_id: TurnId) -> str:
@@ -61,7 +61,7 @@ def add(
     idempotency_key: str,
 ) -> None:
     db.run(
-        insert(exchanges),
+        insert(script_turns),
         id=turn_id,
         conversation_id=conversation_id,
         fingerprint=fingerprint,
@@ -71,27 +71,27 @@ def add(
     )
 
 
-def get(db: Db, turn_id: TurnId) -> Exchange | None:
-    return db.first(Exchange, _ALL.where(exchanges.c.id == turn_id))
+def get(db: Db, turn_id: TurnId) -> ScriptTurn | None:
+    return db.first(ScriptTurn, _ALL.where(script_turns.c.id == turn_id))
 
 
-def latest(db: Db, chat_id: ChatId, fingerprint: str, idempotency_key: str) -> Exchange | None:
-    """Find a chat's latest exchange by its idempotency key or, without one, its fingerprint."""
+def latest(db: Db, chat_id: ChatId, fingerprint: str, idempotency_key: str) -> ScriptTurn | None:
+    """Find a chat's latest question by its idempotency key or, without one, its fingerprint."""
     if idempotency_key:
-        same = exchanges.c.idempotency_key == idempotency_key
+        same = script_turns.c.idempotency_key == idempotency_key
     else:
-        same = exchanges.c.fingerprint == fingerprint
-    found = _ALL.join_from(exchanges, conversations).where(same, conversations.c.chat == chat_id)
-    return db.first(Exchange, found.order_by(exchanges.c.id.desc()).limit(1))
+        same = script_turns.c.fingerprint == fingerprint
+    found = _ALL.join_from(script_turns, conversations).where(same, conversations.c.chat == chat_id)
+    return db.first(ScriptTurn, found.order_by(script_turns.c.id.desc()).limit(1))
 
 
 def abandoned(db: Db) -> list[TurnId]:
     """Return the turns whose `sayso ask` has stopped giving signs of life."""
-    return db.column(select(exchanges.c.id).where(exchanges.c.held_until < db.now))
+    return db.column(select(script_turns.c.id).where(script_turns.c.held_until < db.now))
 
 
 def change(db: Db, turn_id: TurnId, /, **changes: Unpack[Changes]) -> None:
-    db.run(update(exchanges).where(exchanges.c.id == turn_id), **changes)
+    db.run(update(script_turns).where(script_turns.c.id == turn_id), **changes)
 
 
 @contextlib.contextmanager
