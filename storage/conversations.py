@@ -117,6 +117,11 @@ def begin(db: Db, chat: Chat, topic: str) -> Conversation:
     return Conversation(chat, *db.run(_ADD, chat=chat.id, topic=topic)[0])
 
 
+def meet(db: Db, chat: Chat, topic: str = "") -> Conversation:
+    """Return the conversation in a chat or one of its topics, and begin it if there is none."""
+    return find(db, Place(chat.id, topic)) or begin(db, chat, topic)
+
+
 def change(db: Db, conversation_id: ConversationId, /, **changes: Unpack[Changes]) -> None:
     db.run(_CHANGE, conversation=conversation_id, **changes)
 

@@ -42,7 +42,6 @@ from storage.audit import Detail
 from storage.chats import Chat
 from storage.conversations import Conversation
 from storage.hook_deliveries import HookDelivery
-from storage.ids import Place
 from storage.people import Person
 from storage.reminders import Reminder
 from storage.values import TRUSTED, DetailKind, Passage, PassageKind, Role
@@ -152,7 +151,7 @@ def _hand_over_oldest(db: Db, policy: Policy, budgets: Budgets, hook: Hook) -> b
     """Returns False if the delivery is held, and True if it has gone or only waits for its chat."""
     person, group = recipient_of(db, hook)
     chat = group or chats.private(db, person.id, _platform_of(hook))
-    here = conversations.find(db, Place(chat.id)) or conversations.begin(db, chat, "")
+    here = conversations.meet(db, chat)
     if hook_deliveries.unsent_messages(db, chat.id) >= MOST_UNSENT:
         return True
     delivery = hook_deliveries.oldest(db, hook.name)

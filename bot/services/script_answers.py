@@ -22,7 +22,7 @@ from storage import (
     turns,
 )
 from storage.chats import Chat
-from storage.ids import ChatId, Place, TurnId
+from storage.ids import ChatId, TurnId
 from storage.outbox import Outgoing
 from storage.people import Person
 from storage.requests import Request
@@ -125,7 +125,7 @@ def _pass_to_person(db: Db, outgoing: Outgoing, message: Message) -> None:
     """Send a message on to the person's own chat. Its buttons would not work there."""
     person = _person_of(db, outgoing.chat)
     chat = chats.private(db, person.id)
-    theirs = conversations.find(db, Place(chat.id)) or conversations.begin(db, chat, "")
+    theirs = conversations.meet(db, chat)
     if not message.file_name:
         with speaking(person.language):
             message = Message([*source_line(outgoing.chat), *message.spans], message.footer)

@@ -72,8 +72,7 @@ def person_with(db: Db, key: Key) -> Person:
 
 
 def conversation_at(db: Db, place: Place) -> Conversation:
-    found = conversations.find(db, place)
-    return found or conversations.begin(db, chats.get(db, place.chat), place.topic)
+    return conversations.meet(db, chats.get(db, place.chat), place.topic)
 
 
 def repeated(db: Db, key: Key, question: Question) -> TurnId | None:

@@ -77,7 +77,7 @@ def claim_admin(db: Db, code: str, sender: Sender, address: Address) -> bool:
     audit.add(db, "promoted", None, person, Detail(DetailKind.BY_FIRST_RUN_LINK))
     tell(db, place, _("You are now my admin."))
     chat = chats.get(db, place.chat)
-    conversation = conversations.find(db, place) or conversations.begin(db, chat, place.topic)
+    conversation = conversations.meet(db, chat, place.topic)
     turns.add(db, conversation.id, TurnKind.COMMAND, person.id, "start")  # It sends the welcome.
     return True
 

@@ -78,6 +78,6 @@ def delete(db: Db, person: Person, topic: str) -> None:
     if not (chat := chats.made_for(db, person, WEB)):
         return
     place = Place(chat.id, topic)
-    here = conversations.find(db, place) or conversations.begin(db, chat, topic)
+    here = conversations.meet(db, chat, topic)
     privacy.erase_histories(db, [here], person)
     audit.add(db, "erased", None, person, chat.handle, subject=chat.handle)
