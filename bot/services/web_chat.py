@@ -77,7 +77,6 @@ def delete(db: Db, person: Person, topic: str) -> None:
     """Erase one conversation. Unlike /forget, it leaves the person's settings and connections."""
     if not (chat := chats.made_for(db, person, WEB)):
         return
-    place = Place(chat.id, topic)
     here = conversations.meet(db, chat, topic)
     privacy.erase_histories(db, [here], person)
     audit.add(db, "erased", None, person, chat.handle, subject=chat.handle)
