@@ -11,7 +11,12 @@ from tools.documents import amounts, dates
 from tools.documents.grids import SAMPLE, as_text
 from tools.i18n import _
 
-MISSING = {"", "-", "–", "—", "n/a", "na", "n.a.", "#n/a", "null", "none", "nan", "\\n"}
+# MISSING holds the ways to write an empty cell, in every mix of upper and lower case.
+MISSING = {
+    "".join(letters)
+    for word in ("", "-", "–", "—", "n/a", "na", "n.a.", "#n/a", "null", "none", "nan", "\\n")
+    for letters in itertools.product(*zip(word, word.upper(), strict=True))
+}
 # PLAIN matches a number that means the same in every locale.
 PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:[.,](?:\d{1,2}|\d{4,}))?")
 # CODE matches digits that are no quantity: a postcode, a phone number or a long id.
@@ -51,7 +56,7 @@ class Column:
 
     def __post_init__(self) -> None:
         distinct = dict.fromkeys(self.cells)
-        self.texts = [c for c in distinct if isinstance(c, str) and c.lower() not in MISSING]
+        self.texts = [c for c in distinct if isinstance(c, str) and c not in MISSING]
         self._typed = set(map(type, self.cells)) - {str}
         unusual = list(itertools.filterfalse(PLAIN.fullmatch, self.texts))
         self._plain = list(itertools.filterfalse(set(unusual).__contains__, self.texts))

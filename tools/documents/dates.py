@@ -17,6 +17,7 @@ TIME = re.compile(
 SERIAL_EPOCH = datetime.datetime.fromisoformat("1899-12-30")  # Spreadsheets count days from here.
 NUMERIC = re.compile(r"(\d{4}|\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?(?: ?[^\W\d]\.)?")
 SUFFIXED = re.compile(r"(\d{4}|\d\d) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号]?")
+LONG_YEAR = re.compile(r"\d{4}")
 ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th|er|º)\b")
 WORD = re.compile(r"[^\s\d.,/'’-]+")
 
@@ -120,15 +121,10 @@ def _plausible(days: list[str], language: Language | None) -> dict[str, dict[str
 
     A two-digit year rarely comes first, so that order needs evidence from how the years spread.
     """
-    found = {}
-    for order in ORDERS:
-        iso = {}
-        for day in days:
-            if not (spelled := _iso(day, order, language)):
-                break
-            iso[day] = spelled
-        else:
-            found[order] = iso
+    if all(map(LONG_YEAR.match, days)):  # These read the same in every order.
+        iso = _all_iso(days, YEAR_FIRST, language)
+        return dict.fromkeys(ORDERS, iso) if iso else {}
+    found = {order: iso for order in ORDERS if (iso := _all_iso(days, order, language))}
     usual = found.get(DAY_FIRST) or found.get(MONTH_FIRST)
     if usual and YEAR_FIRST in found and found[YEAR_FIRST] != usual:
         first, last = ({int(iso[:4]) for iso in r.values()} for r in (found[YEAR_FIRST], usual))
@@ -138,6 +134,16 @@ def _plausible(days: list[str], language: Language | None) -> dict[str, dict[str
         if len(first) > len(last) or (len(first) == len(last) and not is_more_recent):
             del found[YEAR_FIRST]
     return found
+
+
+def _all_iso(days: list[str], order: str, language: Language | None) -> dict[str, str]:
+    """Map each date to its ISO form. The result is empty unless all of them fit."""
+    iso = {}
+    for day in days:
+        if not (spelled := _iso(day, order, language)):
+            return {}
+        iso[day] = spelled
+    return iso
 
 
 def _iso(text: str, order: str, language: Language | None) -> str | None:
@@ -170,8 +176,10 @@ def _valid_date(year: str, month: str, day: str) -> str | None:
     """Return the ISO date if it exists, expanding a two-digit year."""
     if len(year) not in (2, 4) or len(day) > 2:
         return None
-    latest = _this_year() + YEARS_AHEAD
-    full = int(year) if len(year) == 4 else latest - (latest - int(year)) % 100
+    full = int(year)
+    if len(year) == 2:
+        latest = _this_year() + YEARS_AHEAD
+        full = latest - (latest - full) % 100
     try:
         return datetime.date(full, int(month), int(day)).isoformat()
     except ValueError:

@@ -145,8 +145,14 @@ def too_large() -> str:
 
 
 def _tidied(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return cell
     cell = getattr(cell, "value", cell)  # An error such as #DIV/0! is text, not an empty cell.
-    return _composed(cell).translate(LOOKALIKES).strip() if isinstance(cell, str) else cell
+    if not isinstance(cell, str):
+        return cell
+    if not cell.isascii() or "\0" in cell:
+        cell = _composed(cell).translate(LOOKALIKES)
+    return cell.strip()
 
 
 def _composed(text: str) -> str:

@@ -5,6 +5,7 @@ all that CSS allows, so what is left is as untrusted as the mail.
 """
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ INLINE = {"span", "a", "b", "i", "u", "em", "strong", "font"}
 PIXELS = {"em": 16, "rem": 16, "ex": 8, "ch": 8, "pc": 16, "in": 96, "cm": 38, "mm": 3.8}
 PIXELS |= {"vw": 10, "vh": 8, "vmin": 8, "vmax": 10, "%": 8}
 LEAST_CONTRAST = 0.03  # Colours whose channels all differ by less than this look the same.
+MOST_CACHED = 1000  # This many of a document's combinations of styles are remembered.
 
 Style = dict[str, str]
 Colour = tuple[float, ...] | str  # Red, green, blue and alpha, or the text of any other value.
@@ -53,43 +55,75 @@ class Appearance(NamedTuple):
         return self.shows_pictures and self.font_size > 2 and is_readable
 
 
+class Styled(NamedTuple):
+    """How an element is styled. Elements that are alike share one of these."""
+
+    style: Style  # On a computer's screen.
+    looks: tuple[Appearance, ...]  # There is one for each of `SCREENS`.
+    is_gone: bool = False  # No screen shows it, or anything in it.
+    text_look: Appearance | None = None  # The first look in which its text can be read.
+
+
+UNSTYLED = Styled({}, (Appearance(),) * len(SCREENS), text_look=Appearance())
+
+
 class StyleSheets:
     """The rules of all of a document's style sheets."""
 
     def __init__(self, root: Any) -> None:
-        self._matcher = cssselect2.Matcher()
+        self._matcher = cssselect2.Matcher()  # It gives indexes into `_rules`.
+        self._rules: list[tuple[set[int], list[Declaration]]] = []
+        # A newsletter repeats a few styles many times, and parsing CSS is slow.
+        self._cached_cascade = functools.lru_cache(MOST_CACHED)(self._cascade)
         for sheet in root.iter("style"):
             rules = tinycss2.parse_stylesheet(sheet.text or "")
             self._add(rules, _screens_for(sheet.get("media", "")))
 
-    def styles(self, element: cssselect2.ElementWrapper) -> list[Style]:
-        """Return an element's style on each of `SCREENS`."""
-        attributes = element.etree_element.attrib
-        rules = [rule for _, _, pseudo, rule in self._matcher.match(element) if not pseudo]
-        if "style" in attributes:
-            rules.append((set(SCREENS), list(_declarations(attributes["style"]))))
+    def styled(self, element: cssselect2.ElementWrapper, parent: Styled) -> Styled:
+        """Work out how an element is styled, given how its parent is."""
+        tag, attributes = element.etree_element.tag, element.etree_element.attrib
+        matches = self._matcher.match(element) if self._rules else ()
+        matching = tuple(index for _, _, pseudo, index in matches if not pseudo)
+        older = tuple(_from_attributes(tag, attributes).items())
+        return self._cached_cascade(parent.looks, tag, older, matching, attributes.get("style"))
+
+    def _cascade(
+        self,
+        inherited: tuple[Appearance, ...],
+        tag: str,
+        older: tuple[tuple[str, str], ...],
+        matching: tuple[int, ...],
+        inline: str | None,
+    ) -> Styled:
+        """Combine the old-style attributes, the matching rules and the `style` attribute."""
+        rules = [self._rules[index] for index in matching]
+        if inline:
+            rules.append((set(SCREENS), list(_declarations(inline))))
         styles = []
         for screen in SCREENS:
             found = [one for screens, rule in rules if screen in screens for one in rule]
             found.sort(key=lambda one: one.is_important)
-            older = _from_attributes(element.local_name, attributes)
-            styles.append(older | {one.name: one.value for one in found})
-        return styles
+            styles.append(dict(older) | {one.name: one.value for one in found})
+        looks = tuple(
+            _appearance(outer, tag, style) for outer, style in zip(inherited, styles, strict=True)
+        )
+        text_look = next((look for look in looks if look.shows_text), None)
+        return Styled(styles[0], looks, all(look.gone for look in looks), text_look)
 
     def _add(self, rules: list[Any], screens: set[int]) -> None:
         for rule in rules:
             if rule.type == "qualified-rule":
-                declarations = list(_declarations(rule.content))
+                self._rules.append((screens, list(_declarations(rule.content))))
                 # Browsers skip a rule with a malformed selector too.
                 with contextlib.suppress(cssselect2.SelectorError, SyntaxError, RecursionError):
                     for selector in cssselect2.compile_selector_list(rule.prelude):
-                        self._matcher.add_selector(selector, (screens, declarations))
+                        self._matcher.add_selector(selector, len(self._rules) - 1)
             elif rule.type == "at-rule" and rule.lower_at_keyword == "media" and rule.content:
                 matching = _screens_for(tinycss2.serialize(rule.prelude))
                 self._add(tinycss2.parse_rule_list(rule.content), screens & matching)
 
 
-def appearance(outer: Appearance, tag: str, style: Style) -> Appearance:
+def _appearance(outer: Appearance, tag: str, style: Style) -> Appearance:
     """Work out an element's appearance from its parent's and from its own style."""
     background = _colour(style.get("background-color", ""), outer.background)
     if not isinstance(background, str) and background[3] < 1:
@@ -204,7 +238,7 @@ def _from_attributes(tag: str, attributes: Mapping[str, str]) -> Style:
     if tag == "font" and "size" in attributes:
         style["font-size"] = "medium"
     for old, name in (("color", "color"), ("text", "color"), ("bgcolor", "background-color")):
-        if value := attributes.get(old, "").strip().lower():
+        if old in attributes and (value := attributes[old].strip().lower()):
             style[name] = f"#{value}" if re.fullmatch("[0-9a-f]{6}", value) else value
     if tag == "img":
         style |= {name: attributes[name] for name in ("width", "height") if name in attributes}

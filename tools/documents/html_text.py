@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 
 from cssselect2 import ElementWrapper
 
-from tools.documents.html_styles import SCREENS, Appearance, Style, StyleSheets, appearance, pixels
+from tools.documents.html_styles import UNSTYLED, Style, Styled, StyleSheets, pixels
 
 LONGEST_HTML = 2_000_000  # Characters beyond this many are left out.
 LONGEST_MARGIN = 60  # Characters. Deeper quotations and lists are indented no further.
@@ -25,6 +25,7 @@ LIST_TYPES = {"decimal": "1", "lower-alpha": "a", "upper-alpha": "A", "lower-lat
 LIST_TYPES |= {"upper-latin": "A", "lower-roman": "i", "upper-roman": "I", "none": "none"}
 ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
+SPACES = re.compile(r"\s+")
 
 
 class Reading(NamedTuple):
@@ -83,7 +84,7 @@ class _Open:
 
     element: Element
     children: Iterator[Any]
-    looks: list[Appearance]  # There is one for each screen.
+    styled: Styled
     margin: str = ""  # What each of its lines begins with.
     list: _List | None = None
     link: str = ""
@@ -126,7 +127,7 @@ class _Reader:
         self._sheets = StyleSheets(root)
         self._lines = _Lines()
         children = ElementWrapper.from_html_root(root).iter_children()
-        self._open = [_Open(root, children, [Appearance()] * len(SCREENS))]
+        self._open = [_Open(root, children, UNSTYLED)]
         self._previous_tag = ""
         self._picture_widths: list[float] = []
         self._characters = 0  # Those of links and of pictures' descriptions are not counted.
@@ -151,28 +152,27 @@ class _Reader:
     def _start(self, wrapper: Any) -> None:
         outer, element = self._open[-1], wrapper.etree_element
         tag = element.tag
-        styles = self._sheets.styles(wrapper)
-        looks = [appearance(o, tag, style) for o, style in zip(outer.looks, styles, strict=True)]
-        if all(look.gone for look in looks):
+        styled = self._sheets.styled(wrapper, outer.styled)
+        if styled.is_gone:
             self._write(element.tail)
             return
         link = element.get("href", "") if tag == "a" else outer.link
-        here = _Open(element, wrapper.iter_children(), looks, outer.margin, outer.list, link)
+        here = _Open(element, wrapper.iter_children(), styled, outer.margin, outer.list, link)
         self._open.append(here)
         if tag in BLOCKS or tag == "br":
             self._lines.end_line(even_if_empty=tag == "br")
-        if tag == "blockquote" and not _only_indents(element, styles[0]):
+        if tag == "blockquote" and not _only_indents(element, styled.style):
             here.margin += "> "
         elif tag in ("ol", "ul"):
-            here.list = _list(element, styles[0])
+            here.list = _list(element, styled.style)
             here.margin += "  " if outer.element.tag in ("ol", "ul") else ""
         elif tag == "li":
-            marker = _next_marker(here.list or _List("-"), element, styles[0])
+            marker = _next_marker(here.list or _List("-"), element, styled.style)
             waiting = self._lines.first_margin
             self._lines.first_margin = waiting + here.margin[len(waiting) :] + marker
             here.margin += " " * len(marker)
         elif tag == "img":
-            self._picture(here, styles[0])
+            self._picture(here)
         elif tag == "sup":
             self._write("^")
         elif tag in ("td", "th") and self._previous_tag != "tr":
@@ -198,12 +198,12 @@ class _Reader:
 
     def _write(self, text: str | None) -> None:
         here = self._open[-1]
-        look = next((look for look in here.looks if look.shows_text), None)
+        look = here.styled.text_look
         if not text or look is None:
             return
         self._characters += 0 if here.link else len(text.strip(" \t\r\n\xa0|"))
         if not look.preformatted:
-            text = re.sub(r"\s+", " ", text)
+            text = SPACES.sub(" ", text)
             text = text if self._lines.last_piece[-1:].strip() else text.lstrip()
         for number, line in enumerate(text.split("\n")):
             if number:
@@ -211,14 +211,15 @@ class _Reader:
             if line:
                 self._lines.add(line, here.margin, look.struck)
 
-    def _picture(self, here: _Open, style: Style) -> None:
+    def _picture(self, here: _Open) -> None:
+        style, looks = here.styled.style, here.styled.looks
         width, height = (pixels(style.get(name, "")) for name in ("width", "height"))
         is_dot = any(size is not None and size <= 2 for size in (width, height))
-        if is_dot or not any(look.shows_pictures for look in here.looks):
+        if is_dot or not any(look.shows_pictures for look in looks):
             return
         self._picture_widths.append(width or 0)
         if words := " ".join(here.element.get("alt", "").split()):
-            self._lines.add(f"[Picture: {words}]", here.margin, here.looks[0].struck)
+            self._lines.add(f"[Picture: {words}]", here.margin, looks[0].struck)
 
 
 def _struck(text: str) -> str:

@@ -113,7 +113,7 @@ def _starts_new_table(row: Row, below: list[Row], table: Numbered, is_titled: bo
         return False
     figures = _figure_columns(below[:1], 1)
     if any(not _is_figure(row[n]) or len(places) > 2 for n in places & figures):
-        return all(as_text(row[n]).lower() not in MISSING for n in places & figures)
+        return all(as_text(row[n]) not in MISSING for n in places & figures)
     changes_kind = bool(places & _figure_columns(above, 0.9)) and not figures
     return not _has_figures(row) and (changes_kind or is_titled or places > _filled_columns(header))
 
@@ -206,7 +206,7 @@ def _trimmed(row: Row) -> Row:
 
 def _usual_columns(rows: list[Row]) -> set[int]:
     """Return the columns that most of the rows fill."""
-    counts = Counter(place for row in rows for place in _filled_columns(row))
+    counts = Counter(itertools.chain.from_iterable(map(_filled_columns, rows)))
     return {place for place, count in counts.items() if 2 * count > len(rows)}
 
 
@@ -271,6 +271,9 @@ def _without_remarks(numbered: Numbered) -> Numbered:
     width = max(usual) + 1
     result = numbered[:1]
     for place, ((line_above, above), (line, row)) in enumerate(itertools.pairwise(numbered), 1):
+        if not _filled_count(row[width:]):
+            result.append((line, row))
+            continue
         neighbour = numbered[place + 1][1] if place + 1 < len(numbered) else above
         pairs = zip(row[:width], neighbour, strict=False)
         is_alike = all(_is_figure(a) == _is_figure(b) for a, b in pairs if "" not in (a, b))
@@ -290,6 +293,8 @@ def _header_over(numbered: Numbered, place: int) -> int:
     They are usually the same. But if a column has no heading, a data row is fuller than the header,
     so the rows above are considered too.
     """
+    if place == 0:
+        return 0
     rows = [row for _line, row in numbered]
     row = rows[place]
     top = place
@@ -321,6 +326,8 @@ def _header_over(numbered: Numbered, place: int) -> int:
         top -= 1
         if not _has_figures(rows[top]) and _has_figures(rows[top + 1]):
             break
+    if top == place:
+        return place
     figures = _figure_columns(below, 0.5) & _filled_columns(row)
     recurs = any(
         cell != "" and cell == other[n]
@@ -328,7 +335,7 @@ def _header_over(numbered: Numbered, place: int) -> int:
         if other != row
         for n, cell in enumerate(row[: len(other)])
     )
-    has_headings = not recurs and any(row[n].lower() not in MISSING for n in figures)
+    has_headings = not recurs and any(row[n] not in MISSING for n in figures)
     follows_figures = any(map(_has_figures, rows[top:place]))
     if _has_figures(rows[top]) or (has_headings and (len(usual) <= 2 or not follows_figures)):
         return place

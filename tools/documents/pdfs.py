@@ -1,7 +1,9 @@
 """Reads a PDF's text, keeping its columns, form values and notes."""
 
 import ctypes
+import itertools
 import math
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +15,12 @@ from tools.documents.office import raised
 
 POINTS_PER_COLUMN = 5  # One character of the output stands for this much of the page's width.
 LONGEST_STAMP = 100  # A scanner may stamp this many characters on a page that is a picture.
+UNBROKEN = re.compile(r"\S+")
+# PDFium gives 0 for a letter that it cannot name, and 2 for the hyphen at the end of a line.
+SPECIAL_CODES = {0: "\ufffd", 2: "-"}
+
+# A word, whether a space precedes it, its left and right edges, its baseline and its size.
+Word = tuple[str, bool, float, float, float, float]
 
 
 def load(content: bytes) -> Any:
@@ -49,78 +57,74 @@ def _laid_out(letters: Any) -> str:
     lines = []
     line = ""
     superscript = ""
-    space = ""
     baseline, height, end = math.inf, 0.0, 0.0  # These describe the current line.
-    for word, left, right, y, size in _positioned_words(letters):
-        if word.isspace():
-            space = " "
-            continue
+    for word, follows_space, left, right, y, size in _positioned_words(letters):
         is_raised = size < 0.85 * height and 0.2 < (y - baseline) / height < 0.7
         if is_raised and abs(left - end) < height / 4:
             superscript += word
         else:
-            line = line + raised(superscript)
-            superscript = ""
+            if superscript:
+                line += raised(superscript)
+                superscript = ""
             if abs(y - baseline) > max(height, size) / 2:
                 lines.append(line)
                 line = ""
                 end = -math.inf
-            column = min(round(left / POINTS_PER_COLUMN), 400)
-            line = f"{line}  ".ljust(column) if left - end > size else line + space
-            line = line + word
+            if left - end > size:
+                line = f"{line}  ".ljust(min(round(left / POINTS_PER_COLUMN), 400))
+            elif follows_space:
+                line += " "
+            line += word
             baseline = y
             height = size
         end = right
-        space = ""
     # PDFium may give a character above U+FFFF as a surrogate pair, which is joined here.
     text = "\n".join([*lines[1:], line + raised(superscript)])
     return textwrap.dedent(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
-def _positioned_words(letters: Any) -> Iterator[tuple[str, float, float, float, float]]:
-    """Yield each word with its left and right edges, baseline and size, as if it were upright.
+def _positioned_words(letters: Any) -> Iterator[Word]:
+    """Yield each word with its place on the page, as if it were upright.
 
-    A word ends where the next letter does not follow on its baseline. Measuring is slow, so only
-    its first and last letters are measured.
+    A word ends where the next letter does not follow on its baseline. Each call to PDFium is slow,
+    so only a word's first and last letters are measured in full.
     """
     x = ctypes.c_double()
     y = ctypes.c_double()
     box = raw.FS_RECTF()
     matrix = raw.FS_MATRIX()
     page = letters.raw
-    index = 0
-    count = letters.count_chars()
-    # PDFium gives 2 for the hyphen at the end of a line.
-    codes = (raw.FPDFText_GetUnicode(page, place) for place in range(count))
-    text = "".join("-" if code == 2 else chr(code or 0xFFFD) for code in codes)
-    while index < count:
-        first = index
-        index = index + 1
-        if text[first].isspace():
-            yield " ", 0, 0, 0, 0
-            continue
-        raw.FPDFText_GetCharOrigin(page, first, x, y)
-        raw.FPDFText_GetLooseCharBox(page, first, box)
-        raw.FPDFText_GetMatrix(page, first, matrix)
-        size = abs(raw.FPDFText_GetFontSize(page, first)) * math.hypot(matrix.c, matrix.d)
-        left = box.left
-        start = x.value
-        baseline = y.value
-        # The text is rotated by 90 degrees, as on a landscape page.
-        if abs(matrix.b) > abs(matrix.a):
-            top = letters.page.get_mediabox()[3]
-            up = (box.bottom, box.top, -start)
-            down = (top - box.top, top - box.bottom, start)
-            yield text[first], *(up if matrix.b > 0 else down), size
-            continue
-        while index < count and not text[index].isspace():
-            raw.FPDFText_GetCharOrigin(page, index, x, y)
-            if y.value != baseline or not 0 <= x.value - start <= size:
-                break
-            index = index + 1
+    codes = map(raw.FPDFText_GetUnicode, itertools.repeat(page), range(letters.count_chars()))
+    text = "".join(map(chr, codes)).translate(SPECIAL_CODES)
+    for run in UNBROKEN.finditer(text):
+        index, stop = run.span()
+        while index < stop:
+            first = index
+            index += 1
+            follows_space = 0 < first == run.start()
+            raw.FPDFText_GetCharOrigin(page, first, x, y)
+            raw.FPDFText_GetLooseCharBox(page, first, box)
+            raw.FPDFText_GetMatrix(page, first, matrix)
+            size = abs(raw.FPDFText_GetFontSize(page, first)) * math.hypot(matrix.c, matrix.d)
+            left = box.left
             start = x.value
-        raw.FPDFText_GetLooseCharBox(page, index - 1, box)
-        yield text[first:index], left, box.right, baseline, size
+            baseline = y.value
+            # The text is rotated by 90 degrees, as on a landscape page.
+            if abs(matrix.b) > abs(matrix.a):
+                top = letters.page.get_mediabox()[3]
+                up = (box.bottom, box.top, -start)
+                down = (top - box.top, top - box.bottom, start)
+                yield text[first], follows_space, *(up if matrix.b > 0 else down), size
+                continue
+            while index < stop:
+                raw.FPDFText_GetCharOrigin(page, index, x, y)
+                if y.value != baseline or not 0 <= x.value - start <= size:
+                    break
+                index += 1
+                start = x.value
+            if index > first + 1:
+                raw.FPDFText_GetLooseCharBox(page, index - 1, box)
+            yield text[first:index], follows_space, left, box.right, baseline, size
 
 
 def _annotations(page: Any, letters: Any) -> Iterator[str]:

@@ -45,7 +45,7 @@ class RowSigns:
         count = min(self.last, SAMPLE)
 
         def gaps(cells: Sequence[object]) -> int:
-            blanks = set(filter(_is_blank, set(cells[:count])))
+            blanks = MISSING.intersection(cells[:count])
             places = {p for p in range(count) if cells[p] in blanks} if blanks else set()
             return sum(map(self.has_figures, places.difference(totals, self.familiar)))
 
@@ -57,7 +57,7 @@ class RowSigns:
         return [
             str(cells[place])
             for n, cells in enumerate(self.cells)
-            if not _is_blank(cells[place])
+            if cells[place] not in MISSING
             and (n not in self.figures or self.figures[n][place] is None)
         ]
 
@@ -93,16 +93,12 @@ class RowSigns:
     def is_emptier(self, place: int, others: list[int]) -> bool:
         """Whether the row leaves a cell empty that all the others fill."""
         return bool(others) and any(
-            _is_blank(cells[place]) and not any(_is_blank(cells[p]) for p in others)
+            cells[place] in MISSING and not any(cells[p] in MISSING for p in others)
             for cells in self._filled
         )
 
     def has_word_for_figure(self, place: int, others: list[int]) -> bool:
         """Whether the row begins with a word where the others have a date or a serial number."""
         cells = self.cells[0]
-        has_word = str(cells[place])[:1].isalpha() and not _is_blank(cells[place])
+        has_word = str(cells[place])[:1].isalpha() and cells[place] not in MISSING
         return has_word and bool(others) and all(str(cells[p])[:1].isdigit() for p in others)
-
-
-def _is_blank(cell: object) -> bool:
-    return isinstance(cell, str) and cell.lower() in MISSING
