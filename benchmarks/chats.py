@@ -22,6 +22,12 @@ class Chat:
     def turn_to(self, number):
         """Where a platform's double has people enough, each round has a new chat."""
 
+    async def begin_anew(self):
+        """Where each round has its own chat, the last feature's conversation is ended."""
+
+    async def close(self):
+        """This comes before the bot is stopped."""
+
 
 class Telegram(Chat):
     FIRST = 100
@@ -35,6 +41,11 @@ class Telegram(Chat):
 
     def turn_to(self, number):
         self.person = Person(self.world, self.FIRST + number, "Pat")
+
+    async def begin_anew(self):
+        before = len(self.person.sees)
+        self.person.sends("/new")
+        await soon(lambda: len(self.person.sees) > before)
 
     async def say(self, text, **fields):
         self.person.sends(text, **fields)

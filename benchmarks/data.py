@@ -6,17 +6,31 @@ import io
 import logging
 import os
 import sqlite3
+import time
 
 import pypdf
+from sqlalchemy import func, insert, literal, select, true
 
+from benchmarks import history
+from storage import connections, people, tables
+from storage.engine.store import Store
+from storage.ids import External
 from tests import samples
+from tests.doubles.graph import contacts as graph_contacts
+from tests.doubles.graph import logins as graph_logins
+from tests.doubles.graph import mail as graph_mail
+from tests.doubles.graph.server import GraphServer
 from tests.servers import dovecot, radicale
+from tests.servers.ports import free_port
+from tools.connections.pool import capabilities_of
+from tools.connections.vault import Secret, Vault
 
 ORDERS = [(f"Firm {number % 50}", number) for number in range(2000)]
 SUM = str(sum(total for _firm, total in ORDERS))
 CSV = "\n".join(f"{firm},{total}" for firm, total in [("firm", "total"), *ORDERS])
 SENTENCES = [f"Ferry {number} leaves the harbour at noon, its captain says." for number in range(200)]  # fmt: skip
 WEEK = {"start": "2031-03-03", "end": "2031-03-09"}
+HOOK_SECRET = "a-hook-secret-for-the-benchmark-4471"
 CTAG = '<propfind xmlns="DAV:"><prop><getctag xmlns="http://calendarserver.org/ns/"/></prop></propfind>'
 
 
@@ -32,14 +46,34 @@ def pdf(pages):
     return file.getvalue()
 
 
+def quote(sections):
+    """Markdown, of which two sections fill about a page."""
+    rows = "".join(f"| {firm} | {total} € |\n" for firm, total in ORDERS[:8])
+    section = (
+        f"{' '.join(SENTENCES[:10])}\n\n- **One** way\n- Return\n\n| Firm | Total |\n|-|-|\n{rows}"
+    )
+    return "".join(f"## Route {number}\n\n{section}\n" for number in range(1, sections + 1))
+
+
+def store_of(world):
+    """Opens the running bot's store, as a command such as `sayso keys` does."""
+    return Store.open(f"sqlite:///{world.home / 'sayso.db'}", migrate=False)
+
+
+def person_of(db, telegram_id):
+    return people.find(db, External("telegram", str(telegram_id)))
+
+
 @contextlib.asynccontextmanager
 async def basics(world):
     """A database of 2,000 orders, and a page of 200 paragraphs."""
     with contextlib.closing(sqlite3.connect(path := world.home / "orders.sqlite")) as db, db:
         db.execute("create table orders(firm, total)")
         db.executemany("insert into orders values (?, ?)", ORDERS)
-    article = "".join(f"<p>{sentence}</p>" for sentence in SENTENCES)
-    world.web.pages["/ferries"] = f"<html><title>Ferries</title><body><article>{article}</article>"
+    for count in (20, 200):
+        article = "".join(f"<p>{sentence}</p>" for sentence in SENTENCES[:count])
+        page = f"<html><title>Ferries</title><body><article>{article}</article>"
+        world.web.pages[f"/ferries{count}"] = page
     world.env |= {"SAYSO_SQL_URL": f"sqlite:///{path}", "SAYSO_FETCH_ALLOW": "127.0.0.1"}
     yield
 
@@ -78,6 +112,108 @@ async def mailbox(mails, count, world):
         fill(server, mails(count))
         world.env["SAYSO_IMAP_URL"] = server.url()
         yield
+
+
+@contextlib.asynccontextmanager
+async def own_mailbox(count, world):
+    """The bot has no mailbox. `connect` gives this one to a person."""
+    with dovecot.running() as server:
+        fill(server, orders(count))
+        sending = {name: world.env.pop(name) for name in ("SAYSO_SMTP_URL", "SAYSO_MAIL_FROM")}
+        world.own_settings = sending | {"SAYSO_IMAP_URL": server.url()}
+        yield
+
+
+def connect(db, world, telegram_id):
+    person, settings, account = person_of(db, telegram_id), world.own_settings, str(telegram_id)
+    if not db.run(select(tables.connections).where(tables.connections.c.brought_by == account)):
+        sealed = Vault(world.home, "", False).seal(Secret(settings), account)
+        address, can = settings["SAYSO_MAIL_FROM"], capabilities_of(settings)
+        connections.add(db, person.id, account, "work", address, can, sealed)
+
+
+@contextlib.asynccontextmanager
+async def graph(count, world):
+    """A mailbox on the stand-in for Microsoft Graph."""
+    mail = graph_mail.Mail(server := GraphServer())
+    graph_contacts.Contacts(server)
+    server.url = await world.serve(server.app)
+    for raw in orders(count):
+        mail.deliver(raw.replace(b"\n", b"\r\n"))
+    await graph_logins.log_in_main(world, server)
+    world.mailbox.mails = mail.sent
+    yield
+
+
+@contextlib.asynccontextmanager
+async def library(passages, world):
+    """One document, with a heading for each passage."""
+    (folder := world.home / "library").mkdir()
+    sections = (
+        f"# Berth {n}\n\nThe key is key{n}x. {' '.join(SENTENCES[n % 190 :][:8])}\n\n"
+        for n in range(passages)
+    )
+    (folder / "harbour.md").write_text("".join(sections))
+    yield
+
+
+@contextlib.asynccontextmanager
+async def console(world):
+    """The console's address, which also serves the API, and a hook for each admin."""
+    world.env["SAYSO_CONSOLE"] = f"127.0.0.1:{free_port()}"
+    world.console_url = f"http://{world.env['SAYSO_CONSOLE']}"
+    hooks = (
+        f'[[hooks]]\nname = "shop{admin}"\nsecret = "{HOOK_SECRET}"\nperson = {admin}\n'
+        'instruction = "Say what was ordered."\n'
+        for admin in world.env["SAYSO_ADMINS"].split(",")
+    )
+    (world.home / "sayso.toml").write_text("".join(hooks))
+    async with basics(world):
+        yield
+
+
+def age_store(world, turns):
+    """Copies the store's first turn, in which a mail was approved, until there are so many.
+
+    Each has two messages in the web chat. Every tenth has the request, with two lines in the audit.
+    Fifty people have used the model on each day of a year.
+    """
+    with history.connected(world) as db:
+
+        def copy(table, count, **changed):
+            """Adds copies of the table's first row. `changed` gives columns by the copy's number."""
+            numbers = select(literal(1).label("n")).cte(recursive=True)
+            numbers = numbers.union_all(select(numbers.c.n + 1).where(numbers.c.n < count))
+            first = select(table).order_by(table.c.id).limit(1).subquery()
+            last = db.scalar(select(func.max(table.c.id)))
+            changed["id"] = lambda n: last + n
+            values = [changed[c.name](numbers.c.n) if c.name in changed else c for c in first.c]
+            rows = select(*values).select_from(first.join(numbers, true()))
+            db.execute(insert(table).from_select(first.c.keys(), rows))
+            return changed["id"]
+
+        def unique(n):
+            return func.printf("copy%d", n)
+
+        def spread(n):
+            return time.time() - (1 - n * 5.0 / turns) * 365 * 86_400
+
+        turn = copy(tables.turns, turns)
+        step = copy(tables.steps, turns, turn_id=turn, has_calls=lambda n: n % 10 == 0)
+        tenth = {"turn_id": lambda n: turn(10 * n), "step_id": lambda n: step(10 * n)}
+        request = db.scalar(select(func.max(tables.requests.c.id)))
+        call = copy(tables.calls, turns // 10, request_id=lambda n: request + n, **tenth)
+        copy(tables.requests, turns // 10, call_id=call, token=unique)
+        copy(tables.web_messages, 2 * turns, key=unique)
+        about = {
+            "request": lambda n: request + (n + 1) // 2,
+            "call_id": lambda n: call((n + 1) // 2),
+        }
+        copy(tables.audit, turns // 5, at=spread, **about)
+        spent = db.execute(select(tables.usage)).first()._asdict()
+        days = range(spent["day"] - 365, spent["day"])
+        year = [spent | {"day": day, "person": n} for day in days for n in range(1, 51)]
+        db.execute(insert(tables.usage), year)
 
 
 def _event(number):

@@ -25,11 +25,12 @@ TITLES = {
     "astrbot": "AstrBot",
     "hermes": "Hermes",
 }
-CPU, REPLY, BURST, MEMORY, START, PROMPT, KILLED, DOWN = ROWS = [
+CPU, REPLY, BURST, MEMORY, WARM, START, PROMPT, KILLED, DOWN = ROWS = [
     "CPU for a turn, ms",
     "Reply time added, median, ms",
     "25 chats at once, 1 s model, s",
     "Memory, MB",
+    "Memory with the warm worker, MB",
     "Start to first reply, s",
     "Characters sent to the model for a greeting",
     "Answered, of 10 killed in mid-turn",
@@ -96,7 +97,17 @@ async def set_up(name, folder):
         yield world, (command, env, world.home)
 
 
-async def speed(world, bot):
+async def warm_up_worker(world):
+    """Sayso reads a file, which leaves the warm process running. The file's own worker ends."""
+    world.model.otherwise = answer
+    person = Person(world, CHATS[-1], "Pat")
+    file = person.file("firm,total\nHarbour,4471\n", file_name="orders.csv")
+    await common.seconds_to_reply(person, document=file, caption="Look.")
+    assert "Table orders" in world.model.last.asked, world.model.last.asked
+    await asyncio.sleep(1)
+
+
+async def speed(name, world, bot):
     began = time.monotonic()
     with common.running(*bot) as process:
         await world.polled()
@@ -121,10 +132,15 @@ async def speed(world, bot):
 
         world.model.otherwise = slow_answer
         figures[BURST] = f"{await world.seconds(CHATS[:25]):.2f}"
-        return figures | {MEMORY: f"{common.megabytes(process):.0f}"}
+        figures[MEMORY] = f"{common.megabytes(process):.0f}"
+        figures[WARM] = ""
+        if name == "sayso":
+            await warm_up_worker(world)
+            figures[WARM] = f"{common.megabytes(process):.0f}"
+        return figures
 
 
-async def losses(world, bot):
+async def losses(_name, world, bot):
     world.model.otherwise = never
     with common.running(*bot):
         await world.polled()
@@ -145,7 +161,7 @@ async def main(names, folder):
     for name, measure in itertools.product(names, (speed, losses)):
         print(f"{TITLES[name]}: {measure.__name__}", file=sys.stderr)
         async with set_up(name, folder) as (world, bot):
-            columns[name] |= await measure(world, bot)
+            columns[name] |= await measure(name, world, bot)
     common.print_head("Figure", *(TITLES[name] for name in columns))
     for row in ROWS:
         common.print_row(row, *(figures[row] for figures in columns.values()))

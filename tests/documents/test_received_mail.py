@@ -89,6 +89,21 @@ def test_visible_text_is_kept(shown):
     assert visible_text(shown) == "Seen"
 
 
+def test_elements_with_the_same_style_are_judged_each_in_its_place():
+    white = "<p style='color:#fff'{}>{}</p>"
+    html = "<style>.dark {background:navy}</style>" + "".join(
+        [
+            white.format(" class=dark", "By a rule"),
+            white.format("", "SECRET"),
+            white.format(" bgcolor=navy", "By an attribute"),
+            f"<div class=dark>{white.format('', 'By its parent')}</div>",
+            f"<div>{white.format('', 'SECRET')}</div>",
+            "<template style='color:#fff' class=dark>SECRET</template>",
+        ]
+    )
+    assert visible_text(html) == "By a rule\nBy an attribute\nBy its parent"
+
+
 def test_links_and_cells_stay_apart():
     html = "<table><tr><td>1<td>2<tr><td><a href='https://example.org/p'>Pay</a></table>"
     assert visible_text(html) == "1 | 2\nPay (https://example.org/p)"

@@ -1,5 +1,6 @@
 """Decides from its content what a file is, and reads it as text, tables or pictures."""
 
+import importlib
 import io
 import re
 import zipfile
@@ -40,7 +41,8 @@ class Reading(NamedTuple):
 
 
 def warm_up() -> None:
-    """Load the libraries that detect a file's format and encoding, and that read a table."""
+    """Load the libraries that detect a file's format and encoding, and read a table or a PDF."""
+    importlib.import_module("tools.documents.pdfs")
     read("a.csv", "text/csv", "name,total\nJosé,1\n".encode() + b"Kim,2\n" * 200, [])
 
 

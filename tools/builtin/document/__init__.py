@@ -30,6 +30,12 @@ async def make_document(file_name: str, markdown: str) -> File:
     return File(name, await worker.run(write, name, markdown, seconds=SECONDS))
 
 
+def warm_up() -> None:
+    """Load the libraries that write each format, which takes longer than writing a few pages."""
+    for suffix in FORMATS:
+        write(f"a.{suffix}", "# Title\n\nText")
+
+
 def write(name: str, markdown: str) -> bytes:
     """Write the kind of file that the name asks for. It runs in a worker."""
     from tools.builtin.document import blocks
