@@ -212,7 +212,8 @@ def age_store(world, turns):
         copy(tables.audit, turns // 5, at=spread, **about)
         spent = db.execute(select(tables.usage)).first()._asdict()
         days = range(spent["day"] - 365, spent["day"])
-        year = [spent | {"day": day, "person": n} for day in days for n in range(1, 51)]
+        spenders = range(spent["person"], spent["person"] + 50)
+        year = [spent | {"day": day, "person": n} for day in days for n in spenders]
         db.execute(insert(tables.usage), year)
 
 

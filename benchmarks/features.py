@@ -166,14 +166,14 @@ class Round:
         began = time.monotonic()
         await self.ask(call("make_document", file_name=name, markdown=data.quote(sections)))
         seconds = time.monotonic() - began
-        content = dict(message.file for message in self.chat.person.sees if message.file)[name]
+        _name, content = [message.file for message in self.chat.person.sees if message.file][-1]
         if name.endswith(".pdf"):
             parts = [
                 page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(content)
             ]
         else:
             parts = [paragraph.text for paragraph in docx.Document(io.BytesIO(content)).paragraphs]
-        assert f"Route {sections}" in "".join(parts)
+        assert f"Route {sections}" in "".join(parts), self.model.last.results[-1]
         return seconds
 
     async def read_to_recall(self, paragraphs):
@@ -320,14 +320,16 @@ for chat, rounds in ((interfaces.Api, 2 * SOME), (interfaces.Ask, 2), (interface
         FEATURES[f"{chat.__name__.lower()}_{name}"] = Feature(step, rounds, data.console, chat=chat)
 PAGES = {  # Each page of the console, and words that it must show.
     "/chat": "kim@example.org",
-    "/waiting": "",
-    "/connections": "",
-    "/schedules": "",
-    "/library": "",
-    "/people": "",
-    "/audit": "",
-    "/usage": "",
-    "/settings": "",
+    "/waiting": "Supper",
+    "/connections": "Connections",
+    "/schedules": "Schedules",
+    "/library": "Library",
+    "/people": "Pat",
+    "/audit": "send_email",
+    "/usage": "scripted",
+    "/usage/everyone": "Pat",
+    "/settings": "Settings",
+    "/settings/system": "Settings",
 }
 for turns, (path, words) in itertools.product((10_000, 100_000), PAGES.items()):
     FEATURES[f"page{path.replace('/', '_')}_{turns}"] = Feature(
