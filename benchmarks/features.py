@@ -82,8 +82,8 @@ class Round:
         await self.upload("plan.pdf", content(), data.SENTENCES[0])
 
     async def long_turn(self):
-        """The message has 4,000 characters."""
-        await self.ask(expect=data.SENTENCES[-1], saying=" ".join(data.SENTENCES)[-4000:])
+        """The message has 2,000 characters."""
+        await self.ask(expect=data.SENTENCES[-1], saying=" ".join(data.SENTENCES)[-2000:])
 
     async def weather(self):
         await self.ask(call("get_current_weather", location="Boston, MA", unit="celsius"), "21.7")
@@ -303,7 +303,7 @@ for count in (20, 200):
 for count in (2, 20):
     before = given(Round.calculate, count)
     FEATURES[f"why_{count}"] = Feature(given(Round.why, count), 2 * SOME, before=before)
-for count in (10, 100):
+for count in (5, 50):  # A longer message counts as pasted, and needs a yes.
     FEATURES[f"add_to_list_{count}"] = Feature(given(Round.add_to_list, f"new{count}", count), SOME)
     show, add = (given(step, f"old{count}", count) for step in (Round.show_list, Round.add_to_list))
     FEATURES[f"show_list_{count}"] = Feature(show, SOME, before=add)

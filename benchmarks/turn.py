@@ -62,9 +62,14 @@ class AnyBotsWorld(World):
         self._marks = (f"turn{number}" for number in itertools.count())
         self._replies = collections.defaultdict(asyncio.Future)
 
-    def ask(self, chat):
+    def ask(self, chat, file=None):
         """Returns a future of the time at which the chat has the answer."""
-        Person(self, chat, "Pat").sends(f"Hello, how is the day? {(mark := next(self._marks))}")
+        person, mark = Person(self, chat, "Pat"), next(self._marks)
+        text = f"Hello, how is the day? {mark}"
+        if file:
+            person.sends(document=person.file(file, file_name="orders.csv"), caption=text)
+        else:
+            person.sends(text)
         return self._replies[chat, mark]
 
     async def seconds(self, chats):
@@ -100,9 +105,7 @@ async def set_up(name, folder):
 async def warm_up_worker(world):
     """Sayso reads a file, which leaves the warm process running. The file's own worker ends."""
     world.model.otherwise = answer
-    person = Person(world, CHATS[-1], "Pat")
-    file = person.file("firm,total\nHarbour,4471\n", file_name="orders.csv")
-    await common.seconds_to_reply(person, document=file, caption="Look.")
+    await asyncio.wait_for(world.ask(CHATS[-1], file="firm,total\nHarbour,4471\n"), PATIENCE)
     assert "Table orders" in world.model.last.asked, world.model.last.asked
     await asyncio.sleep(1)
 
