@@ -52,12 +52,13 @@ class Round:
         shown = self.model.last.results[-1] if reply else self.model.last.asked
         assert expect in shown, shown[:1000]
 
-    async def approve(self, reply, mails=1, label="Approve"):
+    async def approve(self, reply, mails=1, label="Approve", card_shows=""):
         """The message, the card, the yes, the effect and the model's report."""
         before = len(self.mails)
         self.model.script(reply)
         await self.chat.say("Please, to kim@example.org.")
         press = await self.chat.card(label)
+        assert not card_shows or card_shows in self.chat.person.reads, self.chat.person.reads
 
         async def pressing():
             if inspect.isawaitable(pressed := press()):
@@ -131,8 +132,8 @@ class Round:
 
     async def create_event(self):
         event = {"title": "Lunch", "start": f"2031-03-09T09:{self.number:02}Z"}
-        await self.approve(call("create_event", attendees=["kim@example.org"], **event))
-        assert "Clashes with: Meeting 0" in self.chat.person.reads
+        creating = call("create_event", attendees=["kim@example.org"], **event)
+        await self.approve(creating, card_shows="Clashes with: Meeting 0")
 
     async def find_contact(self):
         await self.ask(call("find_contact", name="jose nunez7x"), "jose7@example.org")
