@@ -25,11 +25,12 @@ TITLES = {
     "astrbot": "AstrBot",
     "hermes": "Hermes",
 }
-CPU, REPLY, BURST, MEMORY, START, PROMPT, KILLED, DOWN = ROWS = [
+CPU, REPLY, BURST, MEMORY, WARM, START, PROMPT, KILLED, DOWN = ROWS = [
     "CPU for a turn, ms",
     "Reply time added, median, ms",
     "25 chats at once, 1 s model, s",
     "Memory, MB",
+    "Memory with the warm worker, MB",
     "Start to first reply, s",
     "Characters sent to the model for a greeting",
     "Answered, of 10 killed in mid-turn",
@@ -61,9 +62,14 @@ class AnyBotsWorld(World):
         self._marks = (f"turn{number}" for number in itertools.count())
         self._replies = collections.defaultdict(asyncio.Future)
 
-    def ask(self, chat):
+    def ask(self, chat, file=None):
         """Returns a future of the time at which the chat has the answer."""
-        Person(self, chat, "Pat").sends(f"Hello, how is the day? {(mark := next(self._marks))}")
+        person, mark = Person(self, chat, "Pat"), next(self._marks)
+        text = f"Hello, how is the day? {mark}"
+        if file:
+            person.sends(document=person.file(file, file_name="orders.csv"), caption=text)
+        else:
+            person.sends(text)
         return self._replies[chat, mark]
 
     async def seconds(self, chats):
@@ -96,7 +102,15 @@ async def set_up(name, folder):
         yield world, (command, env, world.home)
 
 
-async def speed(world, bot):
+async def warm_up_worker(world):
+    """Sayso reads a file, which leaves the warm process running. The file's own worker ends."""
+    world.model.otherwise = answer
+    await asyncio.wait_for(world.ask(CHATS[-1], file="firm,total\nHarbour,4471\n"), PATIENCE)
+    assert "Table orders" in world.model.last.asked, world.model.last.asked
+    await asyncio.sleep(1)
+
+
+async def speed(name, world, bot):
     began = time.monotonic()
     with common.running(*bot) as process:
         await world.polled()
@@ -121,10 +135,15 @@ async def speed(world, bot):
 
         world.model.otherwise = slow_answer
         figures[BURST] = f"{await world.seconds(CHATS[:25]):.2f}"
-        return figures | {MEMORY: f"{common.megabytes(process):.0f}"}
+        figures[MEMORY] = f"{common.megabytes(process):.0f}"
+        figures[WARM] = ""
+        if name == "sayso":
+            await warm_up_worker(world)
+            figures[WARM] = f"{common.megabytes(process):.0f}"
+        return figures
 
 
-async def losses(world, bot):
+async def losses(_name, world, bot):
     world.model.otherwise = never
     with common.running(*bot):
         await world.polled()
@@ -145,7 +164,7 @@ async def main(names, folder):
     for name, measure in itertools.product(names, (speed, losses)):
         print(f"{TITLES[name]}: {measure.__name__}", file=sys.stderr)
         async with set_up(name, folder) as (world, bot):
-            columns[name] |= await measure(world, bot)
+            columns[name] |= await measure(name, world, bot)
     common.print_head("Figure", *(TITLES[name] for name in columns))
     for row in ROWS:
         common.print_row(row, *(figures[row] for figures in columns.values()))

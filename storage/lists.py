@@ -49,6 +49,7 @@ _LISTS = (
     .order_by(lists.c.id)
 )
 _ITEM = columns(list_items, Item)
+_ADD_ITEM = Prepared(insert(list_items).returning(*_ITEM))
 _OVERDUE = Prepared(
     select(*_ITEM)
     .where(list_items.c.alert_at <= bindparam("now"))
@@ -133,10 +134,8 @@ def item(db: Db, item_id: ItemId) -> Item | None:
 def add_item(
     db: Db, list_id: ListId, text: str, trusted: bool, author: PersonId, recipient: PersonId | None
 ) -> Item:
-    adding = insert(list_items).values(
-        list_id=list_id, text=text, trusted=trusted, author=author, recipient=recipient
-    )
-    return db.one(Item, adding.returning(*_ITEM))
+    people = {"author": author, "recipient": recipient}
+    return db.one(Item, _ADD_ITEM, list_id=list_id, text=text, trusted=trusted, **people)
 
 
 def set_due(db: Db, item_id: ItemId, due_at: float, zone: str) -> Item:

@@ -36,6 +36,8 @@ class Telegram(telegram.Telegram):
                 self.unconfirmed = []
             case "getMyCommands":
                 return []
+            case "getFile":
+                return await super()._do(method, parameters)
             case "getMe" | "getWebhookInfo":
                 return {"has_custom_certificate": False} | await super()._do(method, parameters)
         return True
