@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 BACKGROUND = "Do the task in the message, and answer only with what it asks for."
 BACKGROUND_PER_MESSAGE = 5  # Open WebUI makes several background requests for each message.
 # Another process may be running the turn, so its row is polled. These are the pauses, in seconds.
-FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.25
+FIRST_PAUSE, LONGEST_PAUSE = 0.005, 0.1
 
 
 def routes(app: App) -> Sequence["RouteDef"]:
