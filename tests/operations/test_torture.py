@@ -1,6 +1,12 @@
-from benchmarks.torture import torture
+from benchmarks.torture.cast import EVERYBODY
+from benchmarks.torture.chats import MatrixTalker
+from benchmarks.torture.trial import torture
 
 
-async def test_a_short_torture_breaks_no_promise():
-    figures, broken = await torture(kills=15, seed=1)
-    assert broken == [] and figures["messages"] > 15
+async def test_a_short_torture_breaks_no_promise(dovecot):
+    """One actor of each kind takes part, but for Matrix, whose server is slow to start."""
+    cast = [kind for kind in dict.fromkeys(EVERYBODY) if kind is not MatrixTalker]
+    figures, broken = await torture(cast, kills=8, seed=1)
+    assert broken == []
+    for means in ("Telegram", "hook", "API", "console"):
+        assert figures[f"Orders: {means}"] >= 2

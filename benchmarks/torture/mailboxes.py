@@ -1,0 +1,164 @@
+"""People with mailboxes of their own, on a real Dovecot or on the stand-in for Graph."""
+
+import asyncio
+import re
+from collections import Counter
+
+from aiosmtpd.smtp import SMTP
+from sqlalchemy import select
+
+from benchmarks.torture.actor import Actor
+from benchmarks.torture.chats import Talker
+from benchmarks.torture.ledger import kind_of
+from storage import tables
+from storage.values import CallState, PassageKind
+from tests.connected import connect
+from tests.doubles.graph.logins import connect_person
+from tests.doubles.graph.mail import Mail
+from tests.doubles.graph.server import TOKEN, GraphServer
+from tests.doubles.model import call, say
+from tests.doubles.services import Mailbox
+from tests.servers.dovecot import PASSWORD, letter
+
+
+class Owner(Talker):
+    """Searches a mailbox that holds a secret word, and sends through an account of their own."""
+
+    kinds = ("search", "mail")
+
+    def obey(self, order):
+        if kind_of(order) == "search":
+            return call("search_mail", text="password")
+        return super().obey(order)
+
+    def report(self, order, result):
+        if kind_of(order) == "search":
+            return say(" ".join([f"Answer {order} found", *re.findall(r"secret\d+", result)]))
+        return super().report(order, result)
+
+    def secret_letter(self):
+        self.secret = self.issue("secret")
+        return letter(f"Your password is {self.secret}")
+
+    def check(self, records):
+        yield from super().check(records)
+        text = self.person.reads
+        for order in self.orders:
+            if kind_of(order) == "search":
+                self.figures["Searches of a person's own mailbox"] += 1
+                if f"Answer {order} found {self.secret}" not in text:
+                    yield f"{order} did not find the person's own mail"
+
+
+class ImapOwner(Owner):
+    pause = 1.0
+
+    async def set_up(self):
+        host, smtp = self.trial.mail_host, Mailbox()
+        self.trial.faults.spoil(smtp)
+        self.sent_mail = smtp.mails
+        port = await self.world.listen(lambda: SMTP(smtp, hostname="test"))
+        host.deliver_to(self.mail_user, self.secret_letter())
+        self.ledger.passwords.add(PASSWORD)
+        await self.person.says("/help")
+        await connect(
+            self.person,
+            self.mail_user,
+            SAYSO_IMAP_URL=host.url_of(self.mail_user),
+            SAYSO_SMTP_URL=f"smtp://127.0.0.1:{port}",
+        )
+
+
+class GraphOwner(Owner):
+    """Graph can be asked whether a mail has left, so none that has may end as unknown."""
+
+    kinds, pause = ("search", "mail", "mail", "mail"), 0.4
+
+    async def set_up(self):
+        self.server = GraphServer(hooks=[self.trial.faults.graph])
+        mailbox = Mail(self.server)
+        self.sent_mail = mailbox.sent
+        self.server.url = await self.world.serve(self.server.app)
+        mailbox.deliver(self.secret_letter())
+        self.ledger.passwords.add(TOKEN)
+        await self.person.says("/help")
+        await connect_person(self.person, "work", self.server)
+
+    def check(self, records):
+        yield from super().check(records)
+        went = {str(sent["Subject"]) for sent in self.sent_mail}
+        self.figures["Graph: mails that went"] += len(went)
+        for order in self.cards:
+            if records.mails[order][0][0] == CallState.UNKNOWN:
+                self.figures["Graph: unknown"] += 1
+                if order in went:
+                    yield f"{order} went, and was left as unknown"
+
+
+class Watcher(Actor):
+    """Gets mail all the time, and has watches on their own mailbox that must tell of each once."""
+
+    pause = 2.0
+    WORDS = ("invoice", "claim")
+
+    async def prepare(self):
+        self.letters, self.watches = [], {self.issue("watch"): word for word in self.WORDS}
+        self.url = self.trial.mail_host.url_of(self.mail_user)
+
+    async def set_up(self):
+        await self.person.says("/help")
+        await self.connect()
+        for order, word in self.watches.items():
+            await self.person.says(f"For any {word}:\ndo {order}")
+
+    async def connect(self):
+        await connect(self.person, self.mail_user, SAYSO_IMAP_URL=self.url)
+
+    def obey(self, order):
+        return call("watch_mail", text=self.watches[order])
+
+    async def act(self):
+        self.letters.append(name := self.issue("letter"))
+        raw = letter(f"{self.random.choice(self.WORDS)} {name}")
+        await asyncio.to_thread(self.trial.mail_host.deliver_to, self.mail_user, raw)
+
+    async def finish(self):
+        async def has_heard_of_all():
+            await self.look_back()
+            return self.named.total() + self.counted >= len(self.letters)
+
+        await self.trial.come_to_rest()
+        if not await has_heard_of_all():
+            self.world.later += 400  # A watch that has told too often may then tell again.
+            await self.trial.console.start()
+            await self.trial.eventually(has_heard_of_all)
+
+    async def look_back(self):
+        """Telegram may repeat a notice, so they are counted in the store."""
+        passages = tables.passages.c
+        query = select(passages.turn_id, passages.text).where(passages.kind == PassageKind.WATCHED)
+        rows = await self.world.app.store.read(lambda db: db.run(query))
+        own = {turn for turn, text in rows if set(self.ledger.names_in(text)) & set(self.letters)}
+        notices = "\n".join(text for turn, text in rows if turn in own)
+        self.named = Counter(re.findall(r"Subject: \w+ (letter\d+)", notices))
+        self.counted = sum(map(int, re.findall(r"And (\d+) more", notices)))
+
+    def check(self, records):
+        self.figures["Watched mails"] += len(self.letters)
+        told = self.named.total() + self.counted
+        if told != len(self.letters) or self.named.total() > len(self.named):
+            yield f"{len(self.letters)} mails came, and the watches told of {told}"
+        if lost := self.named.keys() - set(self.ledger.names_in(self.person.reads)):
+            yield f"the notices of {lost} were lost"
+
+
+class AdminWatcher(Watcher):
+    """Watches the mailbox that the settings name."""
+
+    async def prepare(self):
+        await super().prepare()
+        self.world.env["SAYSO_ADMINS"] += f",{self.person.id}"
+        self.world.env["SAYSO_IMAP_URL"] = self.url
+
+    async def connect(self):
+        """The settings have done that."""
