@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections import Counter, defaultdict
+from string import ascii_lowercase
 
 from benchmarks.torture.ledger import kind_of
 from storage import people
@@ -13,7 +14,7 @@ from tests.world import Person
 FIRST_ID = 100
 ANSWER = re.compile(r"(?:Answer |Subject: |UTC\n)([a-z]+\d+)")  # Or a card, or a new reminder.
 CARD = re.compile(r"Subject: ([a-z]+\d+)")
-OUTCOMES = {"Done": "done", "unknown": "unknown", "Failed": "failed", "Denied": "denied"}
+OUTCOMES = ("Done", "unknown", "Failed", "Denied", "Withdrawn")
 
 
 class Actor:
@@ -33,6 +34,11 @@ class Actor:
 
     def issue(self, kind):
         return self.ledger.issue(self, kind)
+
+    def mail(self, subject, **more):
+        """Each has words of its own, since a yes withdraws the requests that are much like it."""
+        words = ("".join(self.random.choices(ascii_lowercase, k=8)) for _ in range(12))
+        return mail(subject=subject, body=" ".join(words), **more)
 
     def stored_person(self, db):
         return people.find(db, External("telegram", str(self.person.id)))
@@ -127,9 +133,9 @@ class Asker(Actor):
         soon = (datetime.datetime.now(datetime.UTC) + wait).isoformat()
         match kind_of(order):
             case "mail":
-                return mail(subject=order)
+                return self.mail(order)
             case "later":
-                return mail(subject=order, send_at=soon)
+                return self.mail(order, send_at=soon)
             case "reminder":
                 return call("set_reminder", text=order, at=soon)
         return say(f"Answer {order}")
@@ -183,6 +189,6 @@ class Asker(Actor):
             if found := CARD.search(text):
                 shown[found[1]] += text
         for order, text in shown.items():
-            told = next((state for word, state in OUTCOMES.items() if word in text), "pending")
+            told = next((word.lower() for word in OUTCOMES if word in text), "pending")
             if told != (state := records.mails[order][0][0]):
                 yield f"the card of {order} reads {told}, but it is {state}"

@@ -1,17 +1,17 @@
 """People in chats, who talk, mail, keep a list, and run batches and a task."""
 
 import asyncio
+import contextlib
 import re
+import sqlite3
 import time
-
-from sqlalchemy import select
 
 from benchmarks.torture.actor import CARD, Actor, Asker
 from benchmarks.torture.ledger import kind_of
-from storage import lists, seen_events, tables
-from tests.doubles.model import call, mail, say, together
+from storage import lists, seen_events
+from tests.doubles.model import call, say, together
 from tests.servers import synapse
-from tests.world import until
+from tests.world import PATIENCE, until
 
 
 class Talker(Asker):
@@ -141,13 +141,14 @@ class Batcher(Actor):
 
     async def prepare(self):
         self.batches, self.pressed, self.messages = {}, set(), []
+        self.is_waiting = False
 
     def receive(self, message):
         self.messages.append(message)
 
     async def act(self):
-        if not self._approve() and self.random.random() < 0.4:
-            order = self.issue("batch")
+        if not self._approve() and not self.is_waiting:
+            order, self.is_waiting = self.issue("batch"), True
             self.batches[order] = [self.issue("batched") for _ in range(self.SIZE)]
             self.person.sends(f"do {order}")
 
@@ -164,7 +165,8 @@ class Batcher(Actor):
         return len(self.pressed) > before
 
     def obey(self, order):
-        return together(*(mail(subject=subject) for subject in self.batches[order]))
+        self.is_waiting = False
+        return together(*(self.mail(subject) for subject in self.batches[order]))
 
     async def finish(self):
         await self.world.settled()
@@ -183,33 +185,41 @@ class Batcher(Actor):
 
 
 class Tasker(Actor):
-    """Runs a task that has a standing yes. Some runs try a mail that the yes does not cover."""
+    """Has a task with a standing yes. Some runs try a mail that the yes does not cover."""
 
-    pause = 3.0
+    pause = 2.0
+    # No schedule is quick enough, and a standing yes covers only a few runs by hand. So the task
+    # is made due in the store, whenever its last run is over.
+    MAKE_DUE = """
+        UPDATE reminders SET due_at = :now WHERE text = :text AND due_at > :now + 60
+        AND NOT EXISTS (SELECT 1 FROM turns WHERE task = reminders.id AND state = 'open')
+    """
 
     async def set_up(self):
         self.schedule, self.task, self.runs = self.issue("schedule"), self.issue("task"), 0
         await self.person.says("/timezone UTC")
         await self.person.says(f"For kim@example.org:\ndo {self.schedule}")
-        reminders = tables.reminders.c
-        query = select(reminders.id).where(reminders.text == f"do {self.task}")
-        self.number = await self.world.app.store.read(lambda db: db.value(query))
         await self.act()
-        await self.world.settled()
+        await until(lambda: self.person.cards)
         await self.person.taps(self.person.cards[-1], "Always")
 
     async def act(self):
-        self.runs += 1
-        self.person.sends(f"/reminders run {self.number}")
+        self.runs += await asyncio.to_thread(self._make_due)
+
+    def _make_due(self):
+        values = {"now": time.time(), "text": f"do {self.task}"}
+        file = self.world.home / "sayso.db"
+        with contextlib.closing(sqlite3.connect(file, timeout=PATIENCE)) as db, db:
+            return db.execute(self.MAKE_DUE, values).rowcount
 
     def obey(self, order):
         if order == self.schedule:
-            later_this_week = (time.gmtime().tm_wday + 4) % 7  # It runs only when it is told to.
+            later_this_week = (time.gmtime().tm_wday + 4) % 7
             return call("schedule_task", text=f"do {self.task}", cron=f"0 9 * * {later_this_week}")
         if self.runs > 1 and self.random.random() < 0.2:
-            return mail(subject=self.issue("uncovered"), to=["spy@example.net"])
+            return self.mail(self.issue("uncovered"), to=["spy@example.net"])
         self.ledger.decisions[subject := self.issue("standing")] = "Approve"
-        return mail(subject=subject)
+        return self.mail(subject)
 
     def check(self, records):
         made = [subject for subject in records.mails if self.ledger.owners[subject] is self]

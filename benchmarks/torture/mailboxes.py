@@ -13,6 +13,7 @@ from benchmarks.torture.ledger import kind_of
 from storage import tables
 from storage.values import CallState, PassageKind
 from tests.connected import connect
+from tests.doubles.graph.contacts import Contacts
 from tests.doubles.graph.logins import connect_person
 from tests.doubles.graph.mail import Mail
 from tests.doubles.graph.server import TOKEN, GraphServer
@@ -77,6 +78,7 @@ class GraphOwner(Owner):
     async def set_up(self):
         self.server = GraphServer(hooks=[self.trial.faults.graph])
         mailbox = Mail(self.server)
+        Contacts(self.server)  # A card looks its recipient up there.
         self.sent_mail = mailbox.sent
         self.server.url = await self.world.serve(self.server.app)
         mailbox.deliver(self.secret_letter())
@@ -101,18 +103,13 @@ class Watcher(Actor):
     pause = 2.0
     WORDS = ("invoice", "claim")
 
-    async def prepare(self):
-        self.letters, self.watches = [], {self.issue("watch"): word for word in self.WORDS}
-        self.url = self.trial.mail_host.url_of(self.mail_user)
-
     async def set_up(self):
+        self.letters, self.watches = [], {self.issue("watch"): word for word in self.WORDS}
         await self.person.says("/help")
-        await self.connect()
+        url = self.trial.mail_host.url_of(self.mail_user)
+        await connect(self.person, self.mail_user, SAYSO_IMAP_URL=url)
         for order, word in self.watches.items():
             await self.person.says(f"For any {word}:\ndo {order}")
-
-    async def connect(self):
-        await connect(self.person, self.mail_user, SAYSO_IMAP_URL=self.url)
 
     def obey(self, order):
         return call("watch_mail", text=self.watches[order])
@@ -135,11 +132,14 @@ class Watcher(Actor):
 
     async def look_back(self):
         """Telegram may repeat a notice, so they are counted in the store."""
-        passages = tables.passages.c
-        query = select(passages.turn_id, passages.text).where(passages.kind == PassageKind.WATCHED)
-        rows = await self.world.app.store.read(lambda db: db.run(query))
-        own = {turn for turn, text in rows if set(self.ledger.names_in(text)) & set(self.letters)}
-        notices = "\n".join(text for turn, text in rows if turn in own)
+        passages, turns = tables.passages.c, tables.turns.c
+        first_order = turns.text.endswith(f"do {next(iter(self.watches))}")
+        own_chat = select(turns.conversation_id).where(first_order)
+        own_turns = select(turns.id).where(turns.conversation_id.in_(own_chat.correlate(None)))
+        query = select(passages.text).where(
+            passages.kind == PassageKind.WATCHED, passages.turn_id.in_(own_turns)
+        )
+        notices = "\n".join(await self.world.app.store.read(lambda db: db.column(query)))
         self.named = Counter(re.findall(r"Subject: \w+ (letter\d+)", notices))
         self.counted = sum(map(int, re.findall(r"And (\d+) more", notices)))
 
@@ -153,12 +153,7 @@ class Watcher(Actor):
 
 
 class AdminWatcher(Watcher):
-    """Watches the mailbox that the settings name."""
+    """An admin is there so that the ledger sees what admins are shown of other people's."""
 
     async def prepare(self):
-        await super().prepare()
         self.world.env["SAYSO_ADMINS"] += f",{self.person.id}"
-        self.world.env["SAYSO_IMAP_URL"] = self.url
-
-    async def connect(self):
-        """The settings have done that."""

@@ -7,8 +7,22 @@ import sys
 # Imports are most of a start. A module that is missing here only makes each round longer.
 PRELOADED = [
     "bot.cli.main",
+    "bot.console.application",
+    "bot.console.pages",
+    "bot.console.site",
+    "bot.platforms.api.platform",
+    "bot.platforms.matrix.platform",
+    "bot.platforms.telegram.platform",
+    "bot.runtime.console",
     "bot.runtime.process",
     "bot.runtime.service",
+    "aiosqlite",
+    "babel.dates",
+    "babel.messages.pofile",
+    "email_validator",
+    "jsonschema",
+    "openai",
+    "openai.resources.chat",
 ]
 
 

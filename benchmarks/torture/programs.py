@@ -35,6 +35,7 @@ class Shop(Talker):
     """Posts orders to a hook, some of them twice. Its person decides the cards on Telegram."""
 
     means, pause = "hook", 1.0
+    kinds = ("answer", "mail")
     SECRET = "the-secret-of-the-shop"
 
     async def prepare(self):

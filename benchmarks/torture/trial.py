@@ -20,7 +20,7 @@ from tests.doubles.model import say
 from tests.servers.mail_host import hosting
 from tests.world import until
 
-MEAN_LIFE = 0.6  # Seconds from Sayso's first request to Telegram until the kill.
+MEAN_LIFE = 0.5  # Seconds until the kill. Most lives are timed from their first call to the model.
 
 
 async def torture(cast, kills, seed, life=MEAN_LIFE):
@@ -28,8 +28,9 @@ async def torture(cast, kills, seed, life=MEAN_LIFE):
     budgets = {"SAYSO_DAILY_TOKENS": "1000000000"}
     async with common.world(**budgets) as world, contextlib.AsyncExitStack() as stack:
         trial = Trial(world, stack, cast, seed)
+        stack.push_async_callback(world.kill)  # Sayso stops before its servers do.
         await trial.run(kills, life)
-        return trial.figures, [*await trial.check()]
+        return trial.figures, await trial.check()
 
 
 class Trial:
@@ -40,7 +41,7 @@ class Trial:
         self.mail_host = stack.enter_context(hosting([f"user-{n}" for n in range(len(cast))]))
         self.actors = [kind(self, number) for number, kind in enumerate(cast)]
         self._by_chat = {actor.person.chat: actor for actor in self.actors}
-        self._is_over = asyncio.Event()
+        self._is_working, self._is_over = asyncio.Event(), asyncio.Event()
         world.env["SAYSO_MEMBERS"] = ",".join(map(str, self._by_chat))
         world.model.otherwise = self._answer
         world.telegram.around, world.telegram.on_sent = self.faults.telegram, self._deliver
@@ -49,6 +50,7 @@ class Trial:
     async def _answer(self, request):
         """The model leaves each order to the actor who gave it."""
         self.world.model.requests.clear()
+        self._is_working.set()
         self.ledger.note_prompt(str(request.messages))
         if failure := await self.faults.model():
             return failure
@@ -97,14 +99,16 @@ class Trial:
     async def _live_and_die(self, life):
         telegram = self.world.telegram
         telegram.calls.clear()
+        self._is_working.clear()
         sayso = process.start(self.world.env)
         try:
-            if self.random.random() < 0.05:
-                await asyncio.sleep(self.random.uniform(0, 0.3))  # It dies while it starts.
-            else:
+            if (luck := self.random.random()) > 0.05:  # Otherwise it may die while it starts.
                 await until(lambda: telegram.called("getMe") or not sayso.is_alive(), 120)
-                # Most lives are short. A few are long enough for the slowest work.
-                await asyncio.sleep(min(self.random.expovariate(1 / life), 4 * life))
+            if luck > 0.2:  # Otherwise it may die while it recovers.
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._is_working.wait(), 10 * life)
+            # Most lives are short. A few are long enough for the slowest work.
+            await asyncio.sleep(min(self.random.expovariate(1 / life), 4 * life))
             assert sayso.is_alive(), "Sayso ended by itself."
         finally:
             sayso.kill()
