@@ -14,7 +14,7 @@ from benchmarks.torture.trial import MEAN_LIFE, torture
 parser = argparse.ArgumentParser(prog="python -m benchmarks.torture", description=__doc__)
 parser.add_argument("--kills", type=int, default=1000)
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--life", type=float, default=MEAN_LIFE, help="mean seconds until a kill")
+parser.add_argument("--life", type=float, default=MEAN_LIFE, help="mean seconds of CPU to a kill")
 options = parser.parse_args()
 
 tests.world.PATIENCE = 600  # For the last work to be finished.

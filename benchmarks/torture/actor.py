@@ -77,7 +77,7 @@ class Actor:
 class Asker(Actor):
     """Gives orders one after another, and decides their cards. Subclasses say by what means."""
 
-    pause = 0.6
+    pause = 0.3
     means = ""  # For the figures.
     kinds = ("answer", "mail")  # A kind that is listed twice is ordered twice as often.
     decisions = (*["Approve"] * 8, "Deny", None)  # None leaves the card waiting.

@@ -52,8 +52,6 @@ class Owner(Talker):
 
 
 class ImapOwner(Owner):
-    pause = 1.0
-
     async def set_up(self):
         host, smtp = self.trial.mail_host, Mailbox()
         self.trial.faults.spoil(smtp)
@@ -73,7 +71,7 @@ class ImapOwner(Owner):
 class GraphOwner(Owner):
     """Graph can be asked whether a mail has left, so none that has may end as unknown."""
 
-    kinds, pause = ("search", "mail", "mail", "mail"), 0.4
+    kinds = ("search", "mail", "mail", "mail")
 
     async def set_up(self):
         self.server = GraphServer(hooks=[self.trial.faults.graph])

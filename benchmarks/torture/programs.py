@@ -28,13 +28,13 @@ async def insist(actor, attempt):
         except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError):
             actor.figures[f"Requests cut off and tried again: {actor.means}"] += 1
         tries += 1
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.15)
 
 
 class Shop(Talker):
     """Posts orders to a hook, some of them twice. Its person decides the cards on Telegram."""
 
-    means, pause = "hook", 1.0
+    means, pause = "hook", 1.0  # A hook takes 120 deliveries a minute.
     kinds = ("answer", "mail")
     SECRET = "the-secret-of-the-shop"
 

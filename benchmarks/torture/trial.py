@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 
+import psutil
 from sqlalchemy import func, select
 
 import tests.world
@@ -20,7 +21,7 @@ from tests.doubles.model import say
 from tests.servers.mail_host import hosting
 from tests.world import until
 
-MEAN_LIFE = 0.5  # Seconds until the kill. Most lives are timed from their first call to the model.
+MEAN_LIFE = 0.9  # Seconds of Sayso's CPU time, from its start until the kill.
 
 
 async def torture(cast, kills, seed, life=MEAN_LIFE):
@@ -41,7 +42,7 @@ class Trial:
         self.mail_host = stack.enter_context(hosting([f"user-{n}" for n in range(len(cast))]))
         self.actors = [kind(self, number) for number, kind in enumerate(cast)]
         self._by_chat = {actor.person.chat: actor for actor in self.actors}
-        self._is_working, self._is_over = asyncio.Event(), asyncio.Event()
+        self._is_over = asyncio.Event()
         world.env["SAYSO_MEMBERS"] = ",".join(map(str, self._by_chat))
         world.model.otherwise = self._answer
         world.telegram.around, world.telegram.on_sent = self.faults.telegram, self._deliver
@@ -50,7 +51,6 @@ class Trial:
     async def _answer(self, request):
         """The model leaves each order to the actor who gave it."""
         self.world.model.requests.clear()
-        self._is_working.set()
         self.ledger.note_prompt(str(request.messages))
         if failure := await self.faults.model():
             return failure
@@ -97,18 +97,14 @@ class Trial:
                 await asyncio.wait_for(self._is_over.wait(), pause)
 
     async def _live_and_die(self, life):
+        """A life is counted in Sayso's CPU time, so a busy machine gets as much work done in it."""
         telegram = self.world.telegram
         telegram.calls.clear()
-        self._is_working.clear()
-        sayso = process.start(self.world.env)
+        sayso, seconds = process.start(self.world.env), self.random.triangular(0, 2 * life)
+        clock = psutil.Process(sayso.pid).cpu_times
         try:
-            if (luck := self.random.random()) > 0.05:  # Otherwise it may die while it starts.
-                await until(lambda: telegram.called("getMe") or not sayso.is_alive(), 120)
-            if luck > 0.2:  # Otherwise it may die while it recovers.
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._is_working.wait(), 10 * life)
-            # Most lives are short. A few are long enough for the slowest work.
-            await asyncio.sleep(min(self.random.expovariate(1 / life), 4 * life))
+            await until(lambda: not sayso.is_alive() or sum(clock()[:2]) > seconds, 600, 0.02)
+            await asyncio.sleep(self.random.uniform(0, 0.05))  # It may also die while it waits.
             assert sayso.is_alive(), "Sayso ended by itself."
         finally:
             sayso.kill()

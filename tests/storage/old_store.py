@@ -15,9 +15,9 @@ HERE = Path(__file__).parent
 MOVED_GROUP = -100777
 
 
-def dump(format=1):
+def dump(format=1, name="store"):
     return json.loads(
-        (HERE / f"format{format}" / "store.json").read_text(encoding="utf-8"),
+        (HERE / f"format{format}" / f"{name}.json").read_text(encoding="utf-8"),
         object_hook=lambda value: base64.b64decode(value["base64"]) if "base64" in value else value,
     )
 
