@@ -102,7 +102,7 @@ class Lister(Talker):
 
     def receive(self, message):
         super().receive(message)
-        if message.text.startswith("📋"):
+        if "📋" in message.text:
             self.message = message
 
     async def act(self):

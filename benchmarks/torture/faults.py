@@ -59,7 +59,7 @@ class Faults:
             await self._delay("SMTP", 0.02)
             return self.random.choice(["451 Later", ""]) if self._strikes(2) else "250 OK"
 
-        smtp.judge, smtp.pause = judge, 0.02
+        smtp.judge, smtp.pause = judge, 0.02  # The pause comes after the mail is taken.
 
     async def graph(self, request, handler):
         """Lose some requests to send a mail, and the answers to some others."""

@@ -25,7 +25,7 @@ from tests.servers.dovecot import PASSWORD, letter
 class Owner(Talker):
     """Searches a mailbox that holds a secret word, and sends through an account of their own."""
 
-    kinds = ("search", "mail")
+    kinds = ("search", *["mail"] * 5)  # A search has to start a worker, which takes long.
 
     def obey(self, order):
         if kind_of(order) == "search":
@@ -33,9 +33,11 @@ class Owner(Talker):
         return super().obey(order)
 
     def report(self, order, result):
-        if kind_of(order) == "search":
-            return say(" ".join([f"Answer {order} found", *re.findall(r"secret\d+", result)]))
-        return super().report(order, result)
+        if kind_of(order) != "search":
+            return super().report(order, result)
+        if "interrupted too often" in result:  # Sayso gives a lookup up after five kills.
+            return say(f"Answer {order} was given up")
+        return say(" ".join([f"Answer {order} found", *re.findall(r"secret\d+", result)]))
 
     def secret_letter(self):
         self.secret = self.issue("secret")
@@ -45,10 +47,12 @@ class Owner(Talker):
         yield from super().check(records)
         text = self.person.reads
         for order in self.orders:
-            if kind_of(order) == "search":
-                self.figures["Searches of a person's own mailbox"] += 1
-                if f"Answer {order} found {self.secret}" not in text:
-                    yield f"{order} did not find the person's own mail"
+            if f"Answer {order} found {self.secret}" in text:
+                self.figures["Searches that found the secret word"] += 1
+            elif f"Answer {order} was given up" in text:
+                self.figures["Searches given up after five kills"] += 1
+            elif kind_of(order) == "search":
+                yield f"{order} did not find the person's own mail"
 
 
 class ImapOwner(Owner):
@@ -70,8 +74,6 @@ class ImapOwner(Owner):
 
 class GraphOwner(Owner):
     """Graph can be asked whether a mail has left, so none that has may end as unknown."""
-
-    kinds = ("search", "mail", "mail", "mail")
 
     async def set_up(self):
         self.server = GraphServer(hooks=[self.trial.faults.graph])

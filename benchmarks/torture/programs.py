@@ -85,7 +85,9 @@ class Script(Talker):
         has_key = self.random.random() < 0.5
 
         def post(tries):
-            mark = {"Idempotency-Key": order} if has_key else {"x-stainless-retry-count": str(tries)}
+            mark = (
+                {"Idempotency-Key": order} if has_key else {"x-stainless-retry-count": str(tries)}
+            )
             return self.client.request("POST", "/v1/chat/completions", json=body, headers=mark)
 
         answer = await insist(self, post)

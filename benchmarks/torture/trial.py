@@ -21,7 +21,7 @@ from tests.doubles.model import say
 from tests.servers.mail_host import hosting
 from tests.world import until
 
-MEAN_LIFE = 0.9  # Seconds of Sayso's CPU time, from its start until the kill.
+MEAN_LIFE = 0.7  # Seconds of Sayso's CPU time in a usual life. Its start takes about half of that.
 
 
 async def torture(cast, kills, seed, life=MEAN_LIFE):
@@ -100,11 +100,13 @@ class Trial:
         """A life is counted in Sayso's CPU time, so a busy machine gets as much work done in it."""
         telegram = self.world.telegram
         telegram.calls.clear()
-        sayso, seconds = process.start(self.world.env), self.random.triangular(0, 2 * life)
+        # One life in twenty is long enough for the slowest work, such as starting a worker.
+        seconds = self.random.triangular(0, 2 * life) * (4 if self.random.random() < 0.05 else 1)
+        sayso = process.start(self.world.env)
         clock = psutil.Process(sayso.pid).cpu_times
         try:
             await until(lambda: not sayso.is_alive() or sum(clock()[:2]) > seconds, 600, 0.02)
-            await asyncio.sleep(self.random.uniform(0, 0.05))  # It may also die while it waits.
+            await asyncio.sleep(self.random.uniform(0, 0.03))  # It may also die while it waits.
             assert sayso.is_alive(), "Sayso ended by itself."
         finally:
             sayso.kill()
