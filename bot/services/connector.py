@@ -35,6 +35,7 @@ from tools.connections.pool import Pool
 from tools.connections.providers import Servers, Service
 from tools.connections.vault import KeyFault, Secret
 from tools.i18n import N_, _, language, speaking
+from tools.support import redaction
 from tools.support.http import Http
 from tools.support.private_hosts import Endpoint, PrivateHost
 
@@ -210,7 +211,8 @@ class Connector:
             raise Refusal(str(fault)) from None
         logins = [login_for(name, settings[name]) for name in Service if name in settings]
         async with _own_http() as http:
-            outcomes = await login_trials.try_logins(logins, http)
+            with redaction.using_connection(row.id):
+                outcomes = await login_trials.try_logins(logins, http)
         if failures := _failures(outcomes):
             raise Refusal("\n".join(failures))
 
@@ -241,10 +243,11 @@ class Connector:
         connection_drafts.require_key(db, self._vault)
         urls = {name: URL(secret.settings[name]) for name in Service if name in secret.settings}
         name = self._check_name(db, owner, draft, urls)
-        connected = connecting.connect(db, self._vault, draft.account, name, secret, owner)
+        secret = secret._replace(is_typed=True)
+        row = connecting.connect(db, self._vault, draft.account, name, secret, owner).connection
         draft_rows.remove(db, owner.id)
-        secret.hide()
-        return connected.connection
+        secret.hide_for(row.id, owner.id)
+        return row
 
     async def _write(
         self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs

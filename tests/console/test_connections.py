@@ -14,7 +14,9 @@ from bot.services import connection_drafts, connector
 from bot.services.connection_drafts import Answer
 from storage import connections
 from tests import connected
+from tests.console.test_chat import page_with
 from tests.console.visitors import PHONE
+from tests.doubles.model import mail, say
 from tests.doubles.oauth import Provider, browser_elsewhere
 from tests.operations.test_connect import ADDRESS, autoconfig, records  # noqa: F401
 from tests.operations.test_connect_microsoft import entra  # noqa: F401
@@ -23,6 +25,7 @@ from tests.servers.radicale import radicale, radicale_server  # noqa: F401
 from tests.world import until
 from tools.connections import providers
 from tools.connections.providers import Service
+from tools.support import redaction
 from tools.support.private_hosts import PrivateHost
 
 NEW = "/connections/new"
@@ -105,9 +108,9 @@ async def test_a_member_connects_shares_and_disconnects(
         assert URL(radicale.url).raw_password not in refused.html and PASSWORD not in refused.html
     done = await mia.submit(half, "password", password=PASSWORD, caldav="")
     assert done.notice == "office is connected."
-    (mail,) = await rows(world)
-    assert "INBOX" in await folders(world, mail)
-    assert (await mia.submit(done, f"test-{mail.id}")).notice == "office works."
+    (office,) = await rows(world)
+    assert "INBOX" in await folders(world, office)
+    assert (await mia.submit(done, f"test-{office.id}")).notice == "office works."
 
     # Other servers for the same address end nothing unasked.
     calendar = {"imap": "", "caldav": dav, "password": URL(radicale.url).password}
@@ -119,26 +122,56 @@ async def test_a_member_connects_shares_and_disconnects(
     assert [row.shows_busy for row in await rows(world)] == [True, False]
 
     for action in ("test", "reconnect", "share", "unshare", "busy"):
-        assert (await boss.post(f"/connections/{action}", id=mail.id)).status == 404
+        assert (await boss.post(f"/connections/{action}", id=office.id)).status == 404
     assert (await mia.get("/connections/everybody")).status == 403
-    await mia.submit(done, f"share-{mail.id}", receiver=f"person{admin.id}", read_only="on")
+    await mia.submit(done, f"share-{office.id}", receiver=f"person{admin.id}", read_only="on")
     assert f"office · {ADDRESS} Shared by {member.name}: only reading" in (
         await boss.get("/connections")
     ).words("//*[@id='given']")
-    again = await mia.submit(done, f"reconnect-{mail.id}")
+    again = await mia.submit(done, f"reconnect-{office.id}")
     await mia.submit(again, "password", password=PASSWORD)
     renewed, _diary = await rows(world)
-    assert (renewed.id, renewed.version) == (mail.id, mail.version + 1)
-    assert "no longer shared" in (await boss.submit("/connections", f"give-up-{mail.id}")).notice
+    assert (renewed.id, renewed.version) == (office.id, office.version + 1)
+    assert "no longer shared" in (await boss.submit("/connections", f"give-up-{office.id}")).notice
 
     everybody = await boss.get("/connections/everybody")
     assert (
         f"{member.name} · office {ADDRESS} Reading mail · Sending mail Connected" in everybody.text
     )
     assert "127.0.0.1" not in everybody.text and PASSWORD not in everybody.html + caplog.text
-    await boss.submit(everybody, f"disconnect-{mail.id}")
+    await boss.submit(everybody, f"disconnect-{office.id}")
     await mia.submit(done, f"disconnect-{diary.id}")
     assert await rows(world) == []
+
+
+async def test_a_member_s_password_is_hidden_only_where_it_can_turn_up(
+    world, console, member, member2, model, mails
+):
+    phrase = "the meeting is off"
+
+    class Echoing:
+        async def handle_DATA(self, server, session, envelope):
+            return f"554 Your password is {phrase}"
+
+    def accept_all(*_login):
+        return True
+
+    port = await world.listen(
+        lambda: SMTP(Echoing(), hostname="test", auth_require_tls=False, auth_callback=accept_all)
+    )
+    mia, server = await console.sign_in(member), f"smtp://127.0.0.1:{port}"
+    await mia.submit(await begin(mia), "password", password=phrase, smtp=server, user="mia")
+    model.script(mail(account="office"))
+    await member.taps(await member.says(f"Mail kim@example.org. I log in with {phrase}"), "Approve")
+    await mia.submit("/chat", "chat-composer", text=f"Is {phrase} a good one?")
+    await world.settled()
+    assert "Your password is [hidden]" in str([one.messages for one in model.requests])
+    assert phrase.encode() not in world.stored()
+    assert redaction.redact_for_log(phrase) == "[hidden]"
+
+    model.script(say(f"Yes, {phrase}."))
+    assert (await member2.says(f"Is it true that {phrase}?")).text == f"Yes, {phrase}."
+    assert phrase in model.last.text
 
 
 async def test_a_private_server_is_refused_at_the_trial_and_at_every_use(
@@ -238,10 +271,19 @@ async def test_a_microsoft_login_is_finished_in_the_chat_and_kept_nowhere(
     await member.says(last)
     await until(lambda: "That login has ended" in member.reads)
 
-    code = URL(last).query["code"]
-    assert code not in caplog.text + repr(model.requests)
+    # The console's own chat can finish a login too, as here when the connection gets a new one.
+    (row,) = await rows(world)
+    again = await mia.submit(await mia.submit("/connections", f"reconnect-{row.id}"), "oauth")
+    later = await log_in_elsewhere(again)
+    await mia.submit("/chat", "chat-composer", text=later)
+    await page_with(mia, "/chat", "I am trying that login")
+    await until(lambda: not world.app.router.bot.connector._finishing)
+    assert (await rows(world))[0].secret != row.secret
+
     files = [file for file in world.home.rglob("*") if file.is_file()]
-    assert not [file for file in files if code.encode() in file.read_bytes()]
+    for code in (URL(address).query["code"] for address in (last, later)):
+        assert code not in caplog.text + repr(model.requests)
+        assert not [file for file in files if code.encode() in file.read_bytes()]
 
 
 @given(st.text(min_size=1), st.sampled_from(["{}", "<{}>", "Here it is:\n`{}` thanks", "{}#"]))

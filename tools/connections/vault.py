@@ -28,15 +28,24 @@ class Secret(NamedTuple):
     tokens: dict[str, Any] | None = None  # Its OAuth grants, by the provider's name.
     refused: Sequence[str] = ()  # The settings whose logins were refused when last tried.
     by_member: bool = False  # A member named its servers, so they may not be private ones.
+    is_typed: bool = False  # A member gave its login in the console, and not the operator.
+
+    @property
+    def passwords(self) -> list[str]:
+        """Each password as it is, and as a URL spells it."""
+        urls = [URL(value) for name, value in self.settings.items() if name.endswith("_URL")]
+        return [one for url in urls for one in (url.password, url.raw_password) if one]
 
     def hide(self) -> None:
-        """Have the passwords redacted from logs and results."""
-        urls = [URL(value) for name, value in self.settings.items() if name.endswith("_URL")]
-        passwords = [one for url in urls for one in (url.password, url.raw_password) if one]
-        if self.by_member:  # They could choose a common word, and garble everybody's errors.
-            passwords = [one for one in passwords if len(one) >= redaction.UNMISTAKABLE]
-        if not all(map(redaction.is_own_secret, passwords)):
-            redaction.guard(*passwords)
+        """Have the passwords redacted everywhere, if it was the operator who gave them."""
+        if not self.is_typed and not all(map(redaction.is_own_secret, self.passwords)):
+            redaction.guard(*self.passwords)
+
+    def hide_for(self, connection_id: int, owner_id: int) -> None:
+        """Have the passwords of a stored connection redacted, whoever gave them."""
+        self.hide()
+        if self.is_typed:
+            redaction.guard_typed(self.passwords, connection_id, owner_id)
 
 
 class Vault:

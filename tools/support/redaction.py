@@ -1,6 +1,15 @@
-"""Keeps the operator's secrets out of prompts, chats, logs and rows."""
+"""Keeps secrets out of prompts, chats, logs and rows.
 
+The operator's secrets, and the tokens that providers issue, are hidden in every text. A password
+that a member typed could be any phrase at all, so hiding it everywhere would let them change what
+others write and read. It is hidden only where it can turn up: in what comes from its connection, in
+what its owner writes, and in the log.
+"""
+
+import contextlib
 import re
+from collections.abc import Collection, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 HIDDEN = "[hidden]"
@@ -11,6 +20,10 @@ _secrets: list[str] = []
 _own: set[str] = set()  # The secrets that are Sayso's own, not a plugin's.
 MOST_TOKENS, MOST_TOKENS_EACH = 100, 4
 _tokens: dict[str, str] = {}  # Each with its holder, and the oldest first.
+# The passwords that members typed, the longest first: by connection, and by its owner.
+_of_connection: dict[int | None, list[str]] = {}
+_of_person: dict[int, list[str]] = {}
+_connection_in_use: ContextVar[int | None] = ContextVar("connection_in_use", default=None)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -37,13 +50,34 @@ def guard_tokens(*tokens: str | None, holder: str = "") -> None:
         _secrets.remove(old)
 
 
+def guard_typed(passwords: Collection[str], connection_id: int, owner_id: int) -> None:
+    """Hide the passwords that a member typed for a connection, where they can turn up."""
+    known = _of_connection.get(connection_id, ())
+    _of_connection[connection_id] = _longest_first([*known, *passwords])
+    _of_person[owner_id] = _longest_first([*_of_person.get(owner_id, ()), *passwords])
+
+
+@contextlib.contextmanager
+def using_connection(connection_id: int | None) -> Iterator[None]:
+    """Within this block, `redact` and `scrub` also hide that connection's typed passwords."""
+    token = _connection_in_use.set(connection_id)
+    try:
+        yield
+    finally:
+        _connection_in_use.reset(token)
+
+
 def is_own_secret(value: str) -> bool:
     """Whether `guard` was given this value."""
     return value in _own
 
 
 def _hide(*secrets: str | None) -> None:
-    _secrets[:] = sorted({*_secrets, *filter(None, secrets)}, key=len, reverse=True)
+    _secrets[:] = _longest_first([*_secrets, *filter(None, secrets)])
+
+
+def _longest_first(secrets: Iterable[str]) -> list[str]:
+    return sorted({*secrets}, key=len, reverse=True)
 
 
 def guard_named(name: str, value: str) -> None:
@@ -54,8 +88,28 @@ def guard_named(name: str, value: str) -> None:
 
 
 def redact(text: str, shortest: int = 4) -> str:
-    """Hide every known secret in a log line or an error message."""
-    for secret in _secrets:
+    """Hide every known secret in an error message."""
+    if typed := _of_connection.get(_connection_in_use.get()):
+        # This comes second, or a password that is a part of another secret would lay the rest bare.
+        return _without(typed, _without(_secrets, text, shortest), shortest)
+    return _without(_secrets, text, shortest)
+
+
+def redact_for_log(text: str) -> str:
+    """Like `redact`, and hide the passwords of every member too."""
+    text = redact(text)
+    for typed in list(_of_connection.values()):
+        text = _without(typed, text, UNMISTAKABLE)
+    return text
+
+
+def without_own_passwords(text: str, person_id: int) -> str:
+    """Hide a person's own typed passwords in what they have written."""
+    return _without(_of_person.get(person_id, ()), text, UNMISTAKABLE)
+
+
+def _without(secrets: Iterable[str], text: str, shortest: int) -> str:
+    for secret in secrets:
         if len(secret) >= shortest:
             text = text.replace(secret, HIDDEN)
     return text
