@@ -1,33 +1,49 @@
-"""Splits a long list over several pages, by the `skip` in a view's query."""
+"""Cuts a long list into parts, which a parameter of the view's address chooses between."""
 
+import re
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from yarl import URL
-
-from bot.console.visit import Visit
 
 T = TypeVar("T")
 
 
-class Part(NamedTuple, Generic[T]):
-    """The items on one page, and the addresses of the pages beside it."""
+@dataclass(frozen=True)
+class Part(Generic[T]):
+    """The rows to show, and the addresses of the parts beside them, if there are any."""
 
-    items: Sequence[T]
-    previous: URL | None
-    next: URL | None
-
-
-def skipped(visit: Visit) -> int:
-    """Return how many items come before this page."""
-    return max(visit.number("skip"), 0) if "skip" in visit.query else 0
+    rows: Sequence[T]
+    previous: str
+    next: str
 
 
-def part(visit: Visit, found: Sequence[T], size: int) -> Part[T]:
-    """Make a page of the items from `skipped` on. More than `size` mean that another follows."""
-    skip = skipped(visit)
-    return Part(
-        found[:size],
-        visit.url.update_query(skip=max(skip - size, 0)) if skip else None,
-        visit.url.update_query(skip=skip + size) if len(found) > size else None,
-    )
+@dataclass(frozen=True)
+class Paging:
+    url: URL
+    parameter: str  # It holds the part's number, from 1.
+    size: int
+
+    @property
+    def number(self) -> int:
+        written = self.url.query.get(self.parameter, "")
+        return int(written) if re.fullmatch(r"[1-9][0-9]{0,5}", written) else 1
+
+    @property
+    def skip(self) -> int:
+        return (self.number - 1) * self.size
+
+    @property
+    def most(self) -> int:
+        """How many rows to read. One more than is shown tells whether a next part exists."""
+        return self.size + 1
+
+    def part(self, rows: Sequence[T]) -> Part[T]:
+        """Make the part from the rows that were read with `skip` and `most`."""
+        previous = self._address(self.number - 1) if self.number > 1 else ""
+        following = self._address(self.number + 1) if len(rows) > self.size else ""
+        return Part(rows[: self.size], previous, following)
+
+    def _address(self, number: int) -> str:
+        return str(self.url.update_query({self.parameter: number}))

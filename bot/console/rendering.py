@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from storage.chats import Chat
+from storage.people import Person
 from tools import i18n
 from tools.support import times
 
@@ -47,6 +49,11 @@ def _static_url(name: str) -> str:
     return f"/static/{name}?v={hashlib.sha256(_static_files()[name]).hexdigest()[:8]}"
 
 
+def name_with_id(who: Person | Chat) -> str:
+    """Anybody can give themselves a colleague's name, so the id stands beside it."""
+    return f"{who.name} ({who.handle})" if who.name else who.handle
+
+
 def _iso_time(seconds: float) -> str:
     return datetime.datetime.fromtimestamp(seconds, datetime.UTC).isoformat(timespec="seconds")
 
@@ -55,29 +62,30 @@ def _local_time(seconds: float, zone: str) -> str:
     from babel.dates import format_date, format_time
 
     time = datetime.datetime.fromtimestamp(seconds, times.zone(zone))
-    return f"{format_date(time, locale=_locale())}, {format_time(time, 'HH:mm', locale=_locale())}"
+    return f"{format_date(time, locale=locale())}, {format_time(time, 'HH:mm', locale=locale())}"
 
 
 def date_as(day: datetime.date, skeleton: str) -> str:
     """Write the parts of a date that a skeleton such as "MMMd" names, as the language does."""
     from babel.dates import format_skeleton
 
-    return format_skeleton(skeleton, day, locale=_locale())
+    return format_skeleton(skeleton, day, locale=locale())
 
 
 def _number(value: float) -> str:
     from babel.numbers import format_decimal
 
-    return format_decimal(value, locale=_locale())
+    return format_decimal(value, locale=locale())
 
 
 def _short_number(value: float) -> str:
     from babel.numbers import format_compact_decimal
 
-    return format_compact_decimal(value, locale=_locale(), fraction_digits=1)
+    return format_compact_decimal(value, locale=locale(), fraction_digits=1)
 
 
-def _locale() -> str:
+def locale() -> str:
+    """Return the current language as Babel names it."""
     return i18n.language.get().replace("-", "_")
 
 

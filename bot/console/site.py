@@ -26,6 +26,7 @@ from tools.i18n import language, nearest, speaking
 log = logging.getLogger(__name__)
 
 SEEN_SECONDS = 300  # A sign-in's "last seen" is written at most this often.
+LONGEST_ADDRESS = 4000  # Characters. A longer one may not fit in the header of a redirect.
 LIVE = "live"  # With this in its query, a view's address gives its stream of events.
 
 
@@ -56,6 +57,9 @@ class Site:
                 return errors.foreign_host()
             if is_post and request.headers.get("Origin") not in own:
                 return errors.foreign_form()
+            _require_text(request.raw_path)
+            if "%00" in request.raw_path:  # PostgreSQL takes no text that has this character.
+                raise web.HTTPBadRequest
             if request.path == sign_ins.SIGN_IN_PATH:
                 if is_post:
                     typed = str((await _form_in(request)).get("link", ""))
@@ -136,8 +140,22 @@ class Site:
 
 async def _form_in(request: web.Request) -> MultiMapping[Any]:
     try:
-        return await request.post()
-    except (ValueError, LookupError):  # The body is malformed, or its charset is unknown.
+        form = await request.post()
+    except web.HTTPException:
+        raise
+    except Exception:  # aiohttp has a different error for each way in which a body can be broken.
+        raise web.HTTPBadRequest from None
+    for name, value in form.items():
+        written = value.filename if isinstance(value, web.FileField) else value
+        _require_text(name, written if isinstance(written, str) else "")
+    return form
+
+
+def _require_text(*texts: str) -> None:
+    """Refuse what was not sent as valid Unicode. No page could show it, and no row hold it."""
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError:
         raise web.HTTPBadRequest from None
 
 
@@ -170,7 +188,8 @@ def _current_version(db: Db, route: Route, visit: Visit) -> str | None:
 def _local(written: str) -> URL:
     """Parse a view's address. What could lead to another site becomes a path that is no view's."""
     is_a_path = written.startswith("/") and written[1:2] not in ("/", "\\")
-    return URL(written if is_a_path and written.isprintable() else "/-")
+    is_sound = written.isprintable() and "%00" not in written and len(written) <= LONGEST_ADDRESS
+    return URL(written if is_a_path and is_sound else "/-")
 
 
 def _browser_language(request: web.Request) -> str:

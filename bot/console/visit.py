@@ -11,23 +11,26 @@ from aiohttp import web
 from multidict import MultiDict, MultiMapping
 from yarl import URL
 
-from bot.approval.roles import Seat, seat_of
+from bot.approval.roles import Seat, accounts_of, seat_of
+from bot.chat.board import Upload
 from bot.commands.context import RunningBot
 from bot.commands.router import Router
 from bot.console import cookies, rendering
 from bot.console.cookies import Notice, Tone
 from bot.console.setup import Setup
-from bot.services import sign_ins
+from bot.services import codes, sign_ins
 from bot.services.errors import Refusal
 from bot.settings import Settings
 from storage import Db, Store
 from storage.chats import Chat
+from storage.ids import External
 from storage.people import Person
 from storage.sign_ins import SignIn
 from storage.values import Role
 from tools.connections.pool import Pool
 from tools.i18n import _, speaking
 from tools.support.http import Http
+from tools.support.redaction import scrub, without_own_passwords
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -73,11 +76,6 @@ class Problem(NamedTuple):
     words: str
 
 
-class Upload(NamedTuple):
-    name: str
-    content: bytes
-
-
 @dataclass
 class Visit:
     request: web.Request
@@ -121,6 +119,11 @@ class Visit:
         """Return what the person has in their web chat, such as their connections."""
         return seat_of(db, self.person, self.chat)
 
+    def account(self, db: Db) -> External:
+        """Return the account that the person signed in from, or else one of theirs."""
+        accounts = accounts_of(db, self.person)
+        return next((one for one in accounts if one.platform == self.sign_in.platform), accounts[0])
+
     async def read(
         self, operation: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -151,12 +154,21 @@ class Visit:
         values = (value for value in self.form.getall(name, ()) if isinstance(value, str))
         return [value.replace("\r\n", "\n").replace("\0", "") for value in values]
 
+    async def words(self, name: str, *, strip: bool = True) -> str:
+        """Like `text`, for what is to be kept. As in a chat, known secrets and codes are hidden."""
+        typed = without_own_passwords(scrub(self.text(name, strip=strip)), self.person.id)
+        return await self.store.read(codes.hide_in_text, typed)
+
     def number(self, name: str) -> int:
         """Return an id from the path, the form or the query. If it is none, answer with 404."""
         written = self.parts.get(name) or self.text(name) or self.query.get(name, "")
         if not re.fullmatch(r"-?[0-9]{1,18}", written):
             raise web.HTTPNotFound
         return int(written)
+
+    def optional_number(self, name: str) -> int | None:
+        """Like `number`, but None if neither the form nor the query gives it."""
+        return self.number(name) if self.text(name) or self.query.get(name) else None
 
     async def uploads(self, name: str) -> list[Upload]:
         """Return the files that were chosen in a field."""
@@ -187,7 +199,7 @@ class Visit:
         else:
             response = web.Response(status=303, headers={"Location": target})
         if notice:
-            cookies.set_notice(response, self.token, Notice(notice, tone))
+            cookies.set_notice(response, self.token, Notice(scrub(notice), tone))
         return response
 
     def download(self, name: str, content: bytes) -> web.Response:

@@ -57,7 +57,7 @@ async def test_filters_hold_for_every_page_and_for_the_export(console, world, ad
 
     assert titles(await ada.get("/audit?month=2024-04&person=77&tool=")) == ["#28 send_email"]
     assert "No entry matches" in (await ada.get("/audit?month=2024-05")).text
-    for wrong in ("?month=2024-13", "?person=Bo", "?skip=x", "?tool=%00", "/entry/999"):
+    for wrong in ("?month=2024-13", "?person=Bo", "?tool=%07", "/entry/999"):
         assert (await ada.get(f"/audit{wrong}")).status == 404
 
 

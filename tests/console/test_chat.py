@@ -9,12 +9,15 @@ from PIL import Image
 from sqlalchemy import select
 
 from bot.chat.platform import Refused
+from bot.services import sign_ins
 from bot.settings import SettingsError
-from storage import blobs, retention, tables, web_messages
-from storage.ids import Place
+from storage import blobs, people, retention, tables, web_messages
+from storage.ids import External, Place
+from storage.values import Role
 from tests import databases
 from tests.console.visitors import PHONE
 from tests.doubles.model import Raw, call, chunk, mail, never, say
+from tests.doubles.plain import Plain
 from tests.servers.ports import free_port
 from tests.world import PATIENCE, until
 
@@ -64,7 +67,8 @@ def halting(first, rest, go_on):
 async def test_conversations_are_kept_apart_and_outlive_a_restart(console, member, model):
     mia = await console.sign_in(member)
     await member.says("/timezone Asia/Tokyo")
-    model.script(say("Noted, <b>4471</b>."), say("Lisbon it is."))
+    unsafe = "[Lisbon](javascript:go()) ![map](https://example.net/a.png) <script>go()</script>"
+    model.script(say("Noted, <b>4471</b>."), say(unsafe))
     form = await mia.get("/chat")
     for _ in range(2):  # The browser sends its form again.
         await mia.submit(form, "chat-composer", text="My locker is 4471")
@@ -73,7 +77,9 @@ async def test_conversations_are_kept_apart_and_outlive_a_restart(console, membe
     assert "Tokyo" in model.last.text
 
     trip = await new_conversation(mia)
-    await write(console, mia, "Plan a trip", trip)
+    planned = await write(console, mia, "Plan a trip", trip)
+    assert "Lisbon" in planned.words(LOG)
+    assert not planned.find(f"{LOG}//*[self::script or self::img or contains(@href, 'script:')]")
     assert "4471" not in model.last.text
 
     await console.start()
@@ -203,6 +209,40 @@ async def test_a_reminder_comes_to_the_conversation_that_set_it(console, member,
     console.world.later = 600
     await page_with(mia, path, "Done", f"{LOG}//form")
     assert not member.sees
+
+
+async def test_linked_accounts_share_their_conversations_until_they_part(
+    unstarted_console, world, member, model
+):
+    console, world.platforms = unstarted_console, [plain := Plain()]
+    await console.start()
+    eve, store = console.visitor(), world.app.store
+    person = await store.write(people.meet, External(plain.name, "u-eve"))
+    await store.write(people.change, person.id, role=Role.MEMBER)
+    # The command line gives such a link, which belongs to no platform.
+    await eve.follow(
+        await store.write(lambda db: sign_ins.new_link(db, console.url, people.get(db, person.id)))
+    )
+    model.script(call("set_reminder", text="Stretch", at="in 5 minutes"))
+    await write(console, eve, "Remind me")
+    await write(console, eve, "Keep this", files=("a.txt", b"Quince"))
+    mia = await console.sign_in(member)
+    code = re.search(r"[0-9a-f]{20}", (await member.says("/link")).text)[0]
+    assert "now one person" in (await plain.answer("eve", f"/link {code}")).text
+
+    world.later = 600
+    (path,) = (await mia.get("/chat")).find("//a[contains(., 'Remind me')]/@href")
+    page = await page_with(mia, path, "Done", f"{LOG}//form")
+    (file,) = page.find(f"{LOG}//a[starts-with(@href, '/chat/files/')]/@href")
+    assert (await mia.get(file)).body == b"Quince"
+    await press(console, mia, page, "Done")
+    assert not (await write(console, mia, "And now?", path)).find(f"{LOG}//button[.='Done']")
+    assert "Remind me" in str(model.last.messages)
+
+    await member.says("/link off")
+    assert "Keep this" not in (await mia.get(path)).html
+    assert (await mia.get(file)).status == 404
+    assert not await eve.is_signed_in()
 
 
 async def test_the_web_chat_does_not_hide_that_the_only_platform_is_out(unstarted_console, world):

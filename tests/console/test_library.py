@@ -47,7 +47,7 @@ async def test_an_admin_uploads_and_a_member_finds_reads_and_downloads(
     assert before.words("//article") == "Handbook / Holidays Everybody has 28 days."
     file = await mia.get("/library/documents/2/file")
     assert file.body == lease and file.headers["Content-Disposition"].startswith("attachment")
-    assert "Nothing was found" in (await mia.get("/library/search?q=%00zebra")).text
+    assert "Nothing was found" in (await mia.get("/library/search?q=zebra")).text
     for missing in ("3", "3/file", "99", "x", "1?part=9"):
         assert (await mia.get(f"/library/documents/{missing}")).status == 404
 

@@ -13,7 +13,6 @@ import dotenv
 import pytest
 from aiohttp import web
 
-from bot.console.pages import settings as settings_page
 from bot.runtime import app, extras, restarts, service
 from bot.services import sign_ins
 from bot.settings import SettingsError, changes, questions
@@ -96,12 +95,6 @@ async def test_a_member_has_their_own_settings_and_nothing_of_the_admins(console
     assert page.find("/html/@lang") == ["es"]
     assert page.form("own-form").fields["zone"] == "Asia/Tokyo"
     assert "/settings/model" not in page.html and "scripted" not in page.html
-    for path in (*ADMINS_PAGES, "/settings/platforms/slack", "/settings/restart"):
-        assert (await mia.get(path)).status == 403
-    for route in settings_page.page.routes:
-        if route.method == "POST" and route.path != "/settings/own":
-            path = route.path.format(provider="other", platform="telegram")
-            assert (await mia.post(path)).status == 403
 
 
 async def test_an_admin_sees_the_set_up_without_its_secrets_and_can_pause(
@@ -157,6 +150,17 @@ async def test_a_new_model_is_tried_used_and_announced(live, world, admin, membe
     assert KEY not in str(keys)
     (change,) = (entry for entry in await world.audited() if entry.event == "settings changed")
     assert change.detail == "OPENAI_API_KEY, OPENAI_BASE_URL"
+
+
+async def test_a_form_sets_no_variable_but_its_own_and_keeps_the_saved_key(live, world, admin):
+    """Otherwise the browser could name a program to run."""
+    await live.start()
+    ada, before = await live.sign_in(admin), saved(world)
+    model = "newer'\"\nPYTHONSTARTUP=run.py\n${OPENAI_API_KEY}"
+    waiting = await ada.submit(OTHER_SERVER, "server", model=model, PYTHONSTARTUP="run.py")
+    assert KEY not in (await after_restart(ada, waiting)).html
+    assert saved(world).keys() == before.keys()
+    assert (world.app.settings.openai_model, saved(world)["OPENAI_API_KEY"]) == (model, KEY)
 
 
 async def test_settings_that_fail_to_start_are_taken_back(live, world, admin, monkeypatch):

@@ -28,7 +28,12 @@ async def test_a_link_signs_in_once_and_leads_to_its_page(console, member):
     assert outside.status == 403
     assert "/console" in outside.text
 
-    assert (await mia.follow(link)).url.path == "/connections"
+    # Nothing in the address or the form can choose where the browser goes with its new cookie.
+    elsewhere = dict.fromkeys(("next", "page", "_view"), "/usage")
+    arrived = await mia.send("/sign-in", elsewhere | {"link": link}, params=elsewhere)
+    assert arrived.url == URL(console.url) / "connections"
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    assert (await mia.get("/chat", headers=upgrade)).status == 200  # There is no WebSocket.
     again = await console.visitor().follow(link)
     assert again.status == 403
     assert "has been used" in again.text

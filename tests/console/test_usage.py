@@ -40,4 +40,4 @@ async def test_members_see_their_own_usage_and_admins_everybody_s(console, world
     assert "Cost $6.25+ Some prices are unknown." in everybodys.text
     assert everybodys.find(names)[:2] == ["Max (12)", "Mia (11)"]
     rest = await ada.get(everybodys.find("//a[@rel='next']/@href")[0])
-    assert rest.find(names) == ["(108)", "(109)"]
+    assert rest.find(names) == ["108", "109"]

@@ -11,6 +11,7 @@ from tests.doubles.model import call, mail, together
 from tests.doubles.post import HOUR, parcel
 from tests.servers.dovecot import letter
 from tests.tools.test_mailbox import ids
+from tests.world import KEY
 
 LINK = "https://pay.example.net/invoice"
 
@@ -260,10 +261,10 @@ async def test_an_edited_reply_stays_on_its_owners_connection(
     hits = await ids(member, text="leaks")
     await asked(member, call("send_email", body="Soon", reply_to=hits["Boiler"]), saying="Answer")
     mia, ada = await console.sign_in(member), await console.sign_in(admin)
-    before = warnings(await mia.get("/waiting"))
+    assert not warnings(await mia.get("/waiting"))  # The digits in the mail's id are no leak.
     page = await mia.submit("/waiting/1/edit", "edit", **{"text-body": "On Friday"})
     assert "the sender of the mail that this answers" in page.text
-    assert warnings(page) == before
+    assert not warnings(page)
     assert "Boiler" not in (await ada.get("/waiting")).html
     assert (await ada.get("/waiting/2/file?name=quoted-text.txt")).status == 404
     assert b"It leaks badly." in (await mia.get(*page.find("//a[@download]/@href"))).body
@@ -334,3 +335,23 @@ async def test_a_card_stays_under_the_pointer(console, world, open_tab, member, 
     assert await phone.flaws() == []
     await phone.button("Save").click()
     await phone.sees("Its text was edited by Mia.")
+
+
+async def test_an_edit_changes_only_free_text_and_no_form_keeps_a_secret(console, world, member):
+    await asked(member)
+    mia, link = await console.sign_in(member), await console.link(member)
+    words = f"Use {KEY} or {link}"
+    await mia.submit("/settings", "own-form", signature=words)
+    typed = {"text-body": words, "text-to": "eve@example.net", "text-account": "other"}
+    page = await mia.submit("/waiting/1/edit", "edit", **typed)
+    old, new = [(await stored(world, number)).call.arguments for number in (1, 2)]
+    assert new["to"] == old["to"]
+    assert new["body"] == f"Use [hidden] or {console.url}/sign-in#[hidden]"
+
+    assert "keep it short" in (await mia.submit(page, "explain-2", reason="No! " * 200)).problem
+    await mia.submit(page, "explain-2", reason=words)
+    await world.settled()
+    assert "The reason: Use [hidden]" in str(world.model.last.messages)
+    for secret in (KEY, link.partition("#")[2]):
+        assert secret not in str(world.model.last.messages)
+        assert secret.encode() not in world.stored()

@@ -4,8 +4,9 @@ import datetime
 
 from aiohttp import web
 
-from bot.console import paging, rendering
+from bot.console import rendering
 from bot.console.page import Page
+from bot.console.paging import Paging
 from bot.console.visit import Visit
 from bot.services import audit_filters, audit_report
 from bot.services.audit_filters import Filters
@@ -49,10 +50,11 @@ async def _filters(visit: Visit) -> Filters:
 
 @page.view()
 async def show(visit: Visit) -> web.Response:
-    filters, zone, skip = await _filters(visit), visit.person.zone, paging.skipped(visit)
+    filters, zone = await _filters(visit), visit.person.zone
+    paging = Paging(visit.url, "part", PAGE_SIZE)
 
     def find(db: Db) -> list[Summary]:
-        ids = audit.beginnings(db, filters.selection(zone), skip, PAGE_SIZE + 1)
+        ids = audit.beginnings(db, filters.selection(zone), paging.skip, paging.most)
         return audit_report.summaries(db, ids, zone)
 
     def choices(db: Db) -> dict[str, list[tuple[object, str]]]:
@@ -67,19 +69,17 @@ async def show(visit: Visit) -> web.Response:
                 if month
             ],
             "person": [
-                (one.id, f"{one.name} ({one.handle})" if one.name else one.handle)
-                for one in dict.fromkeys(everybody)
-                if one
+                (one.id, rendering.name_with_id(one)) for one in dict.fromkeys(everybody) if one
             ],
             "tool": [(tool, tool) for tool in dict.fromkeys(tools) if tool],
         }
 
     return visit.render(
         "audit.html",
-        part=paging.part(visit, await visit.read(find), PAGE_SIZE),
+        part=paging.part(await visit.read(find)),
         choices=await visit.read(choices),
         filters=filters,
-        export=visit.url.without_query_params("skip").with_path("/audit/export", keep_query=True),
+        export=visit.url.without_query_params("part").with_path("/audit/export", keep_query=True),
         tones=TONES,
     )
 

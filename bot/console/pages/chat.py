@@ -8,7 +8,6 @@ from aiohttp import web
 from yarl import URL
 
 from bot.chat import markup
-from bot.chat.board import Upload
 from bot.chat.events import PICTURES, Sender
 from bot.chat.platform import Refused
 from bot.console.page import LARGEST_FORM, Page
@@ -20,6 +19,7 @@ from bot.services.web_board import StoredBoard, media_type
 from storage import Db
 from storage.ids import WEB
 from tools.i18n import N_, _
+from tools.support.redaction import without_own_passwords
 
 FIRST_SHOWN, MORE_SHOWN, MOST_SHOWN = 30, 50, 230  # Messages on one page.
 MOST_FILES = 10  # In one message.
@@ -39,15 +39,15 @@ def _version(db: Db, visit: Visit) -> object:
 @page.view(TOPIC, version=_version)
 async def show(visit: Visit) -> web.Response:
     topic = _topic(visit)
-    most = min(max(_number(visit, "last") or 0, FIRST_SHOWN), MOST_SHOWN)
-    before = _number(visit, "before")
+    most = min(max(visit.optional_number("last") or 0, FIRST_SHOWN), MOST_SHOWN)
+    before = visit.optional_number("before")
     view = await visit.read(web_chat.view, _board(visit), visit.person, topic, most, before)
     earlier = None
     if view.has_earlier and most < MOST_SHOWN:
         earlier = visit.url.update_query(last=most + MORE_SHOWN)
     elif view.has_earlier:
         earlier = visit.url.with_query(before=view.messages[0].id)
-    reply = _number(visit, "reply")
+    reply = visit.optional_number("reply")
     return visit.render(
         "chat.html",
         view=view,
@@ -85,8 +85,9 @@ async def file(visit: Visit) -> web.Response:
 
 @page.action("/send", largest_body=LARGEST_FILES + LARGEST_FORM)
 async def say(visit: Visit) -> web.Response:
-    text, topic = visit.text("text"), _topic(visit)
-    uploads = [Upload(*upload) for upload in await visit.uploads("files")]
+    # Codes are left in, since the router acts on them. It and the board hide them.
+    text = without_own_passwords(visit.text("text"), visit.person.id)
+    uploads = await visit.uploads("files")
     if not text and not uploads:
         raise Refusal(_("Write a message, or attach a file."))
     if len(text) > LONGEST_TEXT:
@@ -101,9 +102,9 @@ async def say(visit: Visit) -> web.Response:
     # A form that is sent again counts once. With other content, it is another message.
     content = visit.text("key") or secrets.token_hex(8), text, [one.name for one in uploads]
     key = hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
-    reply_to = visit.number("reply_to") if visit.text("reply_to") else None
+    reply_to = visit.optional_number("reply_to")
     try:
-        await _web(visit).receiver.write(_sender(visit), topic, key, text, uploads, reply_to)
+        await _web(visit).receiver.write(*await _speaker(visit), key, text, uploads, reply_to)
     except Refused as error:
         raise Refusal(str(error)) from None
     return visit.redirect(visit.url.without_query_params("before", "reply"))
@@ -112,7 +113,7 @@ async def say(visit: Visit) -> web.Response:
 @page.action("/press")
 async def press(visit: Visit) -> web.Response:
     which = visit.number("message"), visit.number("version"), visit.number("button")
-    words = await _web(visit).receiver.press(_sender(visit), _topic(visit), *which)
+    words = await _web(visit).receiver.press(*await _speaker(visit), *which)
     return visit.redirect(notice=words, tone="info")
 
 
@@ -133,13 +134,11 @@ def _address_of(topic: str) -> URL:
     return URL(page.path) / topic if topic else URL(page.path)
 
 
-def _number(visit: Visit, name: str) -> int | None:
-    return visit.number(name) if name in visit.query else None
-
-
-def _sender(visit: Visit) -> Sender:
-    """Speak under the person's web account, with the name and language that they have."""
-    return Sender(visit.chat.external, visit.person.name, visit.person.language or visit.language)
+async def _speaker(visit: Visit) -> tuple[Sender, str]:
+    """Return the account under which the person speaks in this conversation, and its topic."""
+    person = visit.person
+    chat, topic = await visit.read(web_chat.locate, person, _topic(visit))
+    return Sender(chat.external, person.name, person.language or visit.language), topic
 
 
 def _web(visit: Visit) -> Web:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from bot.console import rendering
 from bot.console.page import Page
 from bot.console.pages import connections_new
 from bot.console.visit import FieldRefusal, Visit
@@ -89,8 +90,7 @@ async def test(visit: Visit) -> web.Response:
 @page.action("/reconnect")
 async def reconnect(visit: Visit) -> web.Response:
     def begin(db: Db) -> None:
-        account = connections_new.account_of(db, visit)
-        visit.bot.connector.begin_again(db, visit.person, account, _own(db, visit))
+        visit.bot.connector.begin_again(db, visit.person, visit.account(db), _own(db, visit))
 
     await visit.write(begin)
     return visit.redirect(connections_new.PATH)
@@ -185,9 +185,7 @@ def _shown(db: Db, visit: Visit, row: Connection) -> Shown:
 
 
 def _share(who: Person | Chat, read_only: bool = False) -> Share:
-    # Anybody can give themselves a colleague's name, so the id stands beside it.
-    label = f"{who.name} ({who.handle})" if who.name else who.handle
-    return Share(_key(who), label, isinstance(who, Chat), read_only)
+    return Share(_key(who), rendering.name_with_id(who), isinstance(who, Chat), read_only)
 
 
 def _key(who: Person | Chat) -> str:

@@ -15,10 +15,9 @@ from bot.services.connection_drafts import Answer, Draft, Stored
 from bot.services.connector import RETURN_PATH, TITLES, NameTaken
 from bot.services.errors import Refusal
 from bot.services.login_trials import MicrosoftKind
-from storage import Db, connections, people
+from storage import Db, connections
 from storage.connection_drafts import LOGIN_MINUTES
 from storage.connections import Connection
-from storage.ids import External
 from storage.values import Capability
 from tools.connections.addresses import bare_address
 from tools.connections.login import is_loopback
@@ -47,15 +46,8 @@ def add_to(page: Page) -> None:
     page.action("/finish")(_finish_oauth)
 
 
-def account_of(db: Db, visit: Visit) -> External:
-    """The account that brings a connection is the one that asked for the link to sign in."""
-    accounts = people.accounts(db, visit.person.id)
-    platform = visit.sign_in.platform if visit.sign_in.platform in accounts else min(accounts)
-    return External(platform, accounts[platform])
-
-
 async def _find(visit: Visit) -> web.Response:
-    account = await visit.read(account_of, visit)
+    account = await visit.read(visit.account)
     await visit.bot.connector.find(visit.person, account, _address(visit, "address"))
     return visit.redirect(PATH)
 

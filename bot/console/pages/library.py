@@ -6,9 +6,11 @@ from typing import Any
 
 from aiohttp import web
 
+from bot.chat.board import Upload
+from bot.console import rendering
 from bot.console.page import LARGEST_FORM, Page
-from bot.console.parts import Paging
-from bot.console.visit import FieldRefusal, Upload, Visit
+from bot.console.paging import Paging
+from bot.console.visit import FieldRefusal, Visit
 from bot.services import library as service
 from bot.services import privacy
 from bot.services.errors import Refusal
@@ -17,7 +19,7 @@ from storage.library import Document, Passage
 from storage.library_search import Hit
 from storage.values import DocumentState
 from tools.builtin.library.tools import LONGEST_QUERY, find
-from tools.i18n import N_, _, language
+from tools.i18n import N_, _
 from tools.i18n.punctuation import listed
 
 page = Page("/library", N_("Library"), "library")
@@ -168,4 +170,4 @@ def _size(size: int) -> str:
     is_large = size >= 1 << 20
     amount = round(size / (1 << 20), 1) if is_large else max(round(size / 1024), 1)
     unit = "digital-megabyte" if is_large else "digital-kilobyte"
-    return format_unit(amount, unit, length="short", locale=language.get().replace("-", "_"))
+    return format_unit(amount, unit, length="short", locale=rendering.locale())

@@ -6,8 +6,8 @@ from aiohttp import web
 from yarl import URL
 
 from bot.approval.roles import NAMES, accounts_of
-from bot.console import paging
 from bot.console.page import Page
+from bot.console.paging import Paging
 from bot.console.visit import FieldRefusal, Visit
 from bot.services import access, invites, keys, rule_words, sign_ins
 from bot.services.errors import Refusal
@@ -46,17 +46,17 @@ def _render(visit: Visit, template: str, **values: object) -> web.Response:
 @page.view()
 async def show(visit: Visit) -> web.Response:
     sought = "".join(filter(str.isprintable, visit.query.get("q", ""))).strip()
-    skip = paging.skipped(visit)
+    paging = Paging(visit.url, "part", PAGE_SIZE)
 
     def find(db: Db) -> list[Listed]:
-        found = roster.page(db, sought, skip, PAGE_SIZE + 1)
+        found = roster.page(db, sought, paging.skip, paging.most)
         return [Listed(person, accounts_of(db, person)) for person in found]
 
     return _render(
         visit,
         "people.html",
         sought=sought,
-        part=paging.part(visit, await visit.read(find), PAGE_SIZE),
+        part=paging.part(await visit.read(find)),
         strangers=await visit.read(roster.waiting, MOST_STRANGERS),
         has_chats=bool(invites.platforms_for(visit.bot.platforms.values())),
     )
@@ -150,28 +150,20 @@ async def _invitations(
     )
 
 
-def _own_account(db: Db, visit: Visit) -> External:
-    """Choose the admin's account that is told who joins: the one that signed in, if it is known."""
-    accounts = accounts_of(db, visit.person)
-    return next((one for one in accounts if one.platform == visit.sign_in.platform), accounts[0])
-
-
 @page.action("/invite")
 async def invite(visit: Visit) -> web.Response:
     typed = visit.text("places")
     places = int(typed) if typed.isdecimal() and len(typed) < 10 else 0
     if not (platforms := invites.platforms_for(visit.bot.platforms.values())):
         raise web.HTTPNotFound
-    made = await visit.write(
-        lambda db: invites.create(db, visit.person, _own_account(db, visit), places)
-    )
+    made = await visit.write(lambda db: invites.create(db, visit.person, visit.account(db), places))
     return await _invitations(visit, [invites.way_in(one, made.code) for one in platforms])
 
 
 @page.action("/invite-to-console")
 async def invite_to_console(visit: Visit) -> web.Response:
     made = await visit.write(
-        lambda db: invites.create_for_browser(db, visit.person, _own_account(db, visit))
+        lambda db: invites.create_for_browser(db, visit.person, visit.account(db))
     )
     link = f"{visit.running.settings.console_origin}{sign_ins.SIGN_IN_PATH}#{made.code}"
     way = invites.WayIn(_("In a browser"), _("They open this link:"), link, is_link=True)
@@ -188,12 +180,13 @@ async def uninvite(visit: Visit) -> web.Response:
 async def show_groups(visit: Visit) -> web.Response:
     groups = [group for group in await visit.read(chats.groups) if group.moved_to is None]
     groups.sort(key=lambda group: (group.role != Role.MEMBER, group.label.casefold()))
+    paging = Paging(visit.url, "part", PAGE_SIZE)
     allowed_on = {group.platform for group in groups if group.role == Role.MEMBER}
     platforms = invites.platforms_for(visit.bot.platforms.values())
     return _render(
         visit,
         "people_groups.html",
-        part=paging.part(visit, groups[paging.skipped(visit) :], PAGE_SIZE),
+        part=paging.part(groups[paging.skip :]),
         warnings=[_(p.group_notice) for p in platforms if p.group_notice and p.name in allowed_on],
         has_chats=bool(platforms),
     )
@@ -215,8 +208,8 @@ async def set_group_role(visit: Visit) -> web.Response:
 @page.view("/access")
 async def show_access(visit: Visit) -> web.Response:
     """The forms that revoke these post to `settings_access`, which lets admins revoke anybody's."""
-    skip = paging.skipped(visit)
-    window = slice(skip, skip + PAGE_SIZE + 1)
+    paging = Paging(visit.url, "part", PAGE_SIZE)
+    window = slice(paging.skip, paging.skip + paging.most)
 
     def find(db: Db) -> list[list[tuple[Person, object]]]:
         return [
@@ -230,7 +223,7 @@ async def show_access(visit: Visit) -> web.Response:
         "people_access.html",
         sign_ins=signed_in[:PAGE_SIZE],
         keys=their_keys[:PAGE_SIZE],
-        part=paging.part(visit, max(signed_in, their_keys, key=len), PAGE_SIZE),
+        part=paging.part(max(signed_in, their_keys, key=len)),
     )
 
 

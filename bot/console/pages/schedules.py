@@ -6,8 +6,9 @@ from typing import Any
 
 from aiohttp import web
 
+from bot.console import rendering
 from bot.console.page import Page
-from bot.console.parts import Paging
+from bot.console.paging import Paging
 from bot.console.visit import Visit
 from bot.services import shared_lists
 from bot.services.schedule_overview import Overview, ShownList
@@ -17,7 +18,7 @@ from storage.ids import WEB, ItemId, ListId
 from storage.keys import FOR_SCRIPTS
 from storage.lists import Item
 from tools.builtin.reminder_words import how_often, when
-from tools.i18n import N_, _, language
+from tools.i18n import N_, _
 
 page = Page("/schedules", N_("Schedules"), "schedules")
 
@@ -113,7 +114,9 @@ async def tick(visit: Visit) -> web.Response:
 
 @page.action("/add")
 async def add(visit: Visit) -> web.Response:
-    named, text, policy = ListId(visit.number("list")), visit.require("text"), visit.bot.policy
+    named, policy = ListId(visit.number("list")), visit.bot.policy
+    visit.require("text")
+    text = await visit.words("text")
     await visit.write(shared_lists.add_by_hand, policy, named, text, visit.person, visit.chat)
     return visit.redirect(notice=_("Added."))
 
@@ -132,5 +135,5 @@ def _soon(now: float, due: float) -> str:
     from babel.dates import format_timedelta
 
     left = datetime.timedelta(seconds=max(due - now, 60))
-    locale = language.get().replace("-", "_")
+    locale = rendering.locale()
     return format_timedelta(left, granularity="minute", add_direction=True, locale=locale)

@@ -15,7 +15,6 @@ from bot.services.errors import Refusal
 from bot.settings import TOGETHER, Settings, SettingsError, changes, questions
 from bot.settings.questions import PlatformQuestions, Provider, without_logins
 from storage import Db, link_codes, people
-from storage.ids import External
 from tools.i18n import LANGUAGES, N_, _, speaking
 
 page = Page("/settings", N_("Settings"), "settings")
@@ -44,9 +43,10 @@ async def save_own(visit: Visit) -> web.Response:
         raise web.HTTPBadRequest
     with _refusing("zone"):
         zone = questions.zone_named(visit.text("zone")) if visit.text("zone") else ""
+    signature = await visit.words("signature")
 
     def save(db: Db) -> None:
-        signatures.change(db, person, visit.text("signature"))  # This alone can refuse.
+        signatures.change(db, person, signature)  # This alone can refuse.
         people.change(db, person.id, zone=zone)
         if code != (person.language if person.language_chosen else ""):
             preferences.choose_language(db, person, code, of_app="")
@@ -167,15 +167,12 @@ async def link_account(visit: Visit) -> web.Response:
     if not (platform := visit.bot.platforms.get(_platform(visit).name)):
         raise web.HTTPNotFound
 
-    def new_code(db: Db) -> str:
-        account = External(*next(iter(people.accounts(db, visit.person.id).items())))
-        return linked_accounts.new_code(db, account)
-
+    code = await visit.write(lambda db: linked_accounts.new_code(db, visit.account(db)))
     start_link = platform.start_link("") if isinstance(platform, HasStartLink) else None
     return visit.render(
         "settings_link.html",
         title=platform.title,
-        command=f"{platform.limits.command_sign}link {await visit.write(new_code)}",
+        command=f"{platform.limits.command_sign}link {code}",
         chat_link=start_link and URL(start_link).with_query(None),
         minutes=link_codes.MINUTES,
     )

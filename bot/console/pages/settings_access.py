@@ -53,7 +53,7 @@ def _curl(origin: str, key: str) -> str:
 
 @page.action("/access/name")
 async def choose_name(visit: Visit) -> web.Response:
-    await visit.write(invites.choose_name, visit.person, visit.text("name"))
+    await visit.write(invites.choose_name, visit.person, await visit.words("name"))
     return visit.redirect("" if visit.person.name else sign_ins.FIRST_PAGE, _("Saved."))
 
 

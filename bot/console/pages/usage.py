@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from bot.console import paging, rendering
+from bot.console import rendering
 from bot.console.page import Page
+from bot.console.paging import Paging, Part
 from bot.console.visit import Visit
 from bot.services import spending
 from storage import usage
@@ -86,10 +87,11 @@ async def show(visit: Visit) -> web.Response:
 @page.view("/everyone", for_admins=True)
 async def show_everyone(visit: Visit) -> web.Response:
     report = await _read_report(visit, usage.EVERYONE)
-    found = await visit.read(spending.by_person, PAGE_SIZE + 1, paging.skipped(visit))
-    part, url = paging.part(visit, found, PAGE_SIZE), visit.bot.model_url
+    paging = Paging(visit.url, "part", PAGE_SIZE)
+    found = await visit.read(spending.by_person, paging.most, paging.skip)
+    part, url = paging.part(found), visit.bot.model_url
     lines = await asyncio.to_thread(
-        lambda: [_line(f"{one.name} ({one.handle})".strip(), rows, url) for one, rows in part.items]
+        lambda: [_line(rendering.name_with_id(one), rows, url) for one, rows in part.rows]
     )
-    by_person = paging.Part(lines, part.previous, part.next)
+    by_person = Part(lines, part.previous, part.next)
     return visit.render("usage.html", report=report, budget=0, by_person=by_person)

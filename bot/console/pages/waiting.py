@@ -7,7 +7,7 @@ from aiohttp import web
 from bot.approval import card_text
 from bot.approval.card_content import literal
 from bot.console.page import Page
-from bot.console.visit import Visit
+from bot.console.visit import FieldRefusal, Visit
 from bot.services import request_actions, request_overview, text_edits
 from bot.services.errors import Refusal
 from bot.services.request_actions import Outcome
@@ -28,6 +28,7 @@ BADGES = {
     CallState.WITHDRAWN: (N_("Withdrawn"), ""),
 }
 RUNNING = N_("Running"), "info"
+LONGEST_REASON = 500  # Characters. The model is told the reason for a denial.
 FIELD = "text-"  # Begins the name of an edited argument's field, so that it clashes with no other.
 
 page = Page("/waiting", N_("Waiting"), "waiting", count=request_overview.count)
@@ -50,7 +51,8 @@ async def approve(visit: Visit) -> web.Response:
 
 @page.action("/deny")
 async def deny(visit: Visit) -> web.Response:
-    reason = visit.text("reason")
+    if len(reason := await visit.words("reason")) > LONGEST_REASON:
+        raise FieldRefusal("reason", _("Type this on one line, and keep it short."))
     return await _decide(
         visit, lambda db, shown: request_actions.deny(db, shown, visit.person, reason)
     )
@@ -107,7 +109,7 @@ async def edit(visit: Visit) -> web.Response:
 
     policy, persona = visit.bot.policy, visit.running.settings.system_prompt
     names = [name for name in visit.form if name.startswith(FIELD)]
-    typed = {name.removeprefix(FIELD): visit.text(name, strip=False) for name in names}
+    typed = {name.removeprefix(FIELD): await visit.words(name, strip=False) for name in names}
     old = await visit.read(editable)
     checked = await text_edits.check(visit.store, policy, persona, old, visit.person, typed)
     new = await visit.write(
