@@ -5,7 +5,7 @@ import logging
 import traceback
 from typing import Any
 
-from tools.support.redaction import redact
+from tools.support.redaction import redact_for_log
 
 # Below WARNING, these libraries log URLs with tokens, people's messages, or every job.
 TALKATIVE = [
@@ -41,7 +41,7 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         record.exc_text = None  # Another handler may have cached its own text of the exception.
         if not self._as_json:
-            return redact(super().format(record))
+            return redact_for_log(super().format(record))
         line = {
             "time": self.formatTime(record, "%Y-%m-%dT%H:%M:%S%z"),
             "level": record.levelname.lower(),
@@ -50,7 +50,8 @@ class _Formatter(logging.Formatter):
         }
         if record.exc_info:
             line["error"] = self.formatException(record.exc_info)
-        return json.dumps({key: redact(value) for key, value in line.items()}, ensure_ascii=False)
+        redacted = {key: redact_for_log(value) for key, value in line.items()}
+        return json.dumps(redacted, ensure_ascii=False)
 
     def formatException(self, info: Any) -> str:
         """Show only the traceback and the type, since an exception's text may quote a message."""

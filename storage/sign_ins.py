@@ -98,6 +98,13 @@ def remove(db: Db, sign_in_id: int) -> None:
     db.run(delete(sign_ins).where(sign_ins.c.id == sign_in_id))
 
 
+def ascribe(db: Db, person_id: PersonId, platform: str) -> None:
+    """Count what the command line gave to a person as given on a platform, so it ends with that."""
+    for table in (sign_ins, sign_in_links):
+        theirs = table.c.person_id == person_id, table.c.platform == ""
+        db.run(update(table).where(*theirs).values(platform=platform))
+
+
 def end(db: Db, person_id: PersonId | None, platform: str | None = None) -> None:
     """Delete a person's sign-ins and unused links, or with None everybody's.
 

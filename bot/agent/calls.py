@@ -29,7 +29,7 @@ from storage.traces import Ground
 from storage.values import Capability, Decide, Origin, OriginKind, TurnKind
 from tools import Context, InvalidArguments, Tool, ToolError
 from tools.declare import in_thread
-from tools.support.redaction import redact, scrub
+from tools.support.redaction import redact, scrub, using_connection
 
 log = logging.getLogger(__name__)
 
@@ -166,6 +166,11 @@ class CallChecker:
         """Have the tool look up, or make, what its card must show."""
         if isinstance(call, Rejected) or not call.tool.plan:
             return call
+        with using_connection(call.seat.connection_id):
+            return await self._planned(view, call)
+
+    async def _planned(self, view: TurnView, call: Proposal) -> Proposal | Rejected:
+        assert call.tool.plan
         try:
             async with asyncio.timeout(PLAN_SECONDS):
                 context = self._context(view, call.seat)

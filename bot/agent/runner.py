@@ -41,7 +41,7 @@ from tools.i18n import _, speaking
 from tools.interface import LARGEST_PICTURE
 from tools.resources import quotable
 from tools.support import long_results
-from tools.support.redaction import redact, scrub
+from tools.support.redaction import redact, scrub, using_connection
 from tools.workers import worker
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,11 @@ class Runner:
                 await held.aclose()  # It can safely run again, so a shutdown need not wait for it.
             worker.chat.set(attempt.conversation.id)
             tool = attempt.tool
-            with speaking(attempt.context.requester.language), attempt.busy as busy:
+            with (
+                speaking(attempt.context.requester.language),
+                using_connection(attempt.call.connection_id),
+                attempt.busy as busy,
+            ):
                 status = _(tool.status) or _("Running {tool}…", tool=tool.name)
                 busy.enter_context(self.presence.working(attempt.conversation, status))
                 busy.enter_context(metrics.timed("tool"))

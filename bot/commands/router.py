@@ -209,7 +209,8 @@ class Router:
             return
         elif not _is_for_us(db, chat, conversation, person, said):
             if conversation and conversation.listening and is_new():
-                groups.overhear(db, conversation, codes.hide_in_message(db, said))
+                said = codes.hide_in_message(db, said, person.id if person else None)
+                groups.overhear(db, conversation, said)
         elif not self._rate_limit.allows(said):
             person, chat = self._meet(db, person, chat, said.sender, address)
             if quotas.take(db, f"rate limit {person.id}", within=MINUTE):
@@ -223,7 +224,7 @@ class Router:
                 group_members.add(db, chat.id, said.sender.account)
             elif not chat.is_group and self.bot.connector.take_pasted(db, person, chat, said):
                 return
-            said = codes.hide_in_message(db, said)
+            said = codes.hide_in_message(db, said, person.id)
             _hear(
                 CommandContext(
                     db,
@@ -327,7 +328,9 @@ def _on_edit(db: Db, said: Said, is_new: IsNew) -> None:
     if person and conversation:
         role = role_of(db, person, conversation.chat)
         if role in ADMITTED and is_new():
-            messages.correct(db, conversation, person, role, codes.hide_in_message(db, said))
+            messages.correct(
+                db, conversation, person, role, codes.hide_in_message(db, said, person.id)
+            )
 
 
 def _on_garbled(db: Db, address: Address, is_new: IsNew) -> None:

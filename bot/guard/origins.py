@@ -73,7 +73,9 @@ def trace(
     """The origin of each destination in a call, and of each long number from a private record."""
     conversation = history.conversation
     found = destinations.of_call(tool, arguments)
-    numbers = {n for value in leaves(arguments) for n in long_numbers(str(value))}
+    # The id of a mail or an event goes only to the server that it came from.
+    sent = {name: value for name, value in arguments.items() if name not in tool.internal.ids}
+    numbers = {n for value in leaves(sent) for n in long_numbers(str(value))}
     if not found and not numbers:
         return []
     # A yes to file 13, or a contact with that id, says nothing about deleting mail 13.

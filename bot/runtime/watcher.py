@@ -23,7 +23,7 @@ from tools.builtin.mail.senders import is_from, untagged
 from tools.connections.mailbox import LoginRefused, Mailbox, MailboxUnavailable, Summary
 from tools.connections.pool import Pool
 from tools.i18n import N_
-from tools.support.redaction import redact
+from tools.support.redaction import redact, using_connection
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,8 @@ class Watcher:
                 inbox = InboxWatcher(
                     source.connection_id, numbers, self._pool, self._store, self._policy
                 )
-                self._running[source] = inbox, tasks.create_task(inbox.run())
+                with using_connection(source.connection_id):  # The task keeps this setting.
+                    self._running[source] = inbox, tasks.create_task(inbox.run())
             self._running[source][0].note(numbers)
 
 

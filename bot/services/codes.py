@@ -13,7 +13,8 @@ from typing import NamedTuple
 from bot.chat.events import Said
 from storage import Db, flags, invitations, keys, link_codes
 from storage.flags import Flag
-from tools.support.redaction import HIDDEN
+from storage.ids import PersonId
+from tools.support.redaction import HIDDEN, without_own_passwords
 
 INVITATION_LENGTH = 24  # Hexadecimal digits.
 LINK_LENGTH = 20  # Hexadecimal digits.
@@ -91,11 +92,15 @@ def hide_in_text(db: Db, text: str) -> str:
     return text
 
 
-def hide_in_message(db: Db, said: Said) -> Said:
-    """Hide the codes in a message's text, quotations, links and file names."""
+def hide_in_message(db: Db, said: Said, author: PersonId | None) -> Said:
+    """Hide the codes in a message's text, quotations, links and file names.
+
+    In its text, the passwords of the author's own connections are hidden too.
+    """
+    text = without_own_passwords(said.text, author) if author else said.text
     return dataclasses.replace(
         said,
-        text=hide_in_text(db, said.text),
+        text=hide_in_text(db, text),
         passages=tuple(
             passage._replace(
                 text=hide_in_text(db, passage.text), source=hide_in_text(db, passage.source)

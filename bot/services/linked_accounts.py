@@ -50,6 +50,8 @@ def link(db: Db, policy: Policy, code: str, sender: Sender, address: Address) ->
     _check_may_join(db, policy, maker, other)
     link_codes.cancel(db, made_by)
     strangers.close_cards(db, other, maker.role or Role.STRANGER, maker)
+    # Otherwise a browser of the other's would stay signed in as the maker after /link off.
+    sign_ins.ascribe(db, other.id, accounts_of(db, other)[0].platform)
     person = account_links.join(db, maker, other)
     accounts = accounts_of(db, person)
     audit.add(db, "linked", None, person, _for_audit(accounts))

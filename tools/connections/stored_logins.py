@@ -34,6 +34,7 @@ class StoredLogins:
     ) -> None:
         """`guard` applies if a member named the row's servers."""
         self._secret = vault.open(row.secret, row.brought_by)
+        self._secret.hide_for(row.id, row.owner)
         self._guard = guard if self._secret.by_member else None
         self._store, self._vault, self._row = store, vault, row
         self._http = http.guarded(self._guard)
