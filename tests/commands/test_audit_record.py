@@ -81,7 +81,7 @@ async def test_forget_erases_everything_but_the_audit(bot, model, member, member
     for table in tables.metadata.sorted_tables:
         rows = await bot.app.store.read(lambda db, t=table: db.run(t.select()))
         assert "A draft" not in str(rows)
-        assert ("send_email" in str(rows)) == (table.name == "audit")
+        assert any("send_email" in row for row in rows) == (table.name == "audit")
     await member.says("Hello")
     assert len(model.last.messages) == 2
 
