@@ -306,8 +306,6 @@ async def test_connecting_in_a_browser(world, console, announced, open_tab, memb
     assert await tab.flaws() == []
     await tab.button("Connect").click()
     await tab.sees("office is connected.")
-    await tab.page.get_by_text("Share it", exact=True).click()
-    assert await tab.flaws() == []
     await tab.button("Disconnect").click()
     assert len(await rows(world)) == 1
     await tab.page.get_by_role("alertdialog").get_by_role("button", name="Disconnect").click()

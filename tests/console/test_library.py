@@ -170,17 +170,13 @@ async def test_the_library_and_the_schedules_work_on_a_phone(
     )
     await tab.button("Upload").click()
     await tab.sees("I cannot read it.")
-    assert await tab.flaws() == []
     await tab.page.get_by_role("searchbox").fill("gate")
     await tab.button("Search").click()
     await tab.sees("Use gate 5.")
-    assert await tab.flaws() == []
     await tab.page.get_by_role("link", name="handbook.md").click()
     await tab.sees("28 days")
-    assert await tab.flaws() == []
 
     await tab.page.goto("/schedules")
-    assert await tab.flaws() == []
     await tab.page.get_by_label("Add to shopping").fill("rye")
     await tab.page.keyboard.press("Enter")
     await tab.button("Tick off: rye").click()

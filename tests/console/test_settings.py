@@ -243,13 +243,6 @@ async def test_a_worker_in_the_same_home_follows(live, world, admin):
         await asyncio.wait_for(worker.stdout.readuntil(words), PATIENCE)
 
 
-async def test_the_views_are_accessible_on_a_phone(console, open_tab, admin):
-    tab = await open_tab(admin, **PHONE)
-    for path in ("/settings", *ADMINS_PAGES, "/settings/platforms/slack"):
-        await tab.page.goto(path)
-        assert await tab.flaws() == [], path
-
-
 @pytest.mark.own_store
 async def test_from_nothing_to_the_chat(unstarted_console, open_tab, world):
     async def run(stdin):

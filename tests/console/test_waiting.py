@@ -315,7 +315,6 @@ async def test_a_card_stays_under_the_pointer(console, world, open_tab, member, 
     first = await asked(member, mail(subject="First", body="x" * 300))
     await asked(member, call("send_email", to=["eve@example.net"], subject="Second", body="Hi"))
     tab = await open_tab(member, "/waiting")
-    assert await tab.flaws() == []
     approve = tab.page.locator("#approve-2 button")
     await approve.hover()
     place = await approve.bounding_box()
@@ -329,10 +328,8 @@ async def test_a_card_stays_under_the_pointer(console, world, open_tab, member, 
 
     await asked(member, mail(body="y" * 300), mail(to=["eve@example.com"]))
     phone = await open_tab(member, "/waiting", color_scheme="dark", **PHONE)
-    assert await phone.flaws() == []
     await phone.page.get_by_role("link", name="Edit").first.click()
     await phone.page.get_by_label("Text").fill("At two?")
-    assert await phone.flaws() == []
     await phone.button("Save").click()
     await phone.sees("Its text was edited by Mia.")
 

@@ -172,18 +172,20 @@ class Tab:
     async def sees(self, words):
         await self.page.get_by_text(words).filter(visible=True).first.wait_for()
 
-    async def flaws(self):
-        """Errors so far, scrolling sideways, and all that axe finds."""
+    async def flaws(self, *rules):
+        """Errors so far, scrolling sideways, and what axe finds with these rules or else all."""
         from axe_playwright_python.async_playwright import Axe
 
         await self.page.wait_for_load_state()
+        if not await self.page.evaluate("'axe' in window"):
+            await self.page.evaluate(Axe().axe_script)
         width = await self.page.evaluate("document.documentElement.scrollWidth")
         too_wide = [f"{width} px wide"] if width > self.page.viewport_size["width"] else []
         # Preloading would fetch the stylesheets in a way that the CSP forbids.
-        found = await Axe().run(
-            self.page, options={"resultTypes": ["violations"], "preload": False}
+        found = await self.page.evaluate(
+            "options => axe.run(options).then(results => results.violations)",
+            {"resultTypes": ["violations"], "preload": False}
+            | ({"runOnly": [*rules]} if rules else {}),
         )
-        rules = [
-            f"{one['id']}: {one['nodes'][0]['html'][:120]}" for one in found.response["violations"]
-        ]
-        return [*self.errors, *too_wide, *rules]
+        broken = [f"{one['id']}: {one['nodes'][0]['html'][:120]}" for one in found]
+        return [*self.errors, *too_wide, *broken]

@@ -12,6 +12,9 @@ const [scroller, log, composer, box, menu] = ["scroller", "log", "composer", "bo
 const fields = composer.elements;
 const { refresh } = await import(part("script").dataset.console);
 
+// On a touch screen, focusing the box would cover half of the page with keys.
+const hasKeyboard = () => !matchMedia("(pointer: coarse)").matches;
+
 let followsEnd = true;
 let anchor = null; // During an update: the element that must stay in place, and where it is.
 let lastMessage = log.lastElementChild?.id;
@@ -36,7 +39,13 @@ function chooseAnchor() {
   anchor = element && { element, top: element.getBoundingClientRect().top };
 }
 
+/** A table that scrolls sideways must take the focus, so that the arrow keys can scroll it. */
+function makeTablesFocusable() {
+  for (const block of log.querySelectorAll(".chat-message:not(.is-card) pre")) block.tabIndex = 0;
+}
+
 function afterUpdate() {
+  makeTablesFocusable();
   if (anchor?.element?.isConnected) {
     scroller.scrollTop += anchor.element.getBoundingClientRect().top - anchor.top;
   } else if (followsEnd) {
@@ -130,6 +139,8 @@ function afterSending({ target: form }) {
     attach([]);
     replyTo(null);
   }
+  // Stop, Why? and the ideas vanish once they are used, which would leave the focus nowhere.
+  if (form !== composer && hasKeyboard()) box.focus();
   scrollToEnd();
 }
 
@@ -188,9 +199,14 @@ const ACTIONS = {
   },
   async copy(button) {
     const text = button.closest(".chat-message").querySelector(".prose");
-    // Plain HTTP has no clipboard, so there the text is only selected.
-    if (!navigator.clipboard) return getSelection().selectAllChildren(text);
-    await navigator.clipboard.writeText(text.innerText);
+    if (navigator.clipboard) {
+      await navigator.clipboard.writeText(text.innerText);
+    } else {
+      // On plain HTTP a browser offers only this older way. If it fails, the text stays selected.
+      getSelection().selectAllChildren(text);
+      if (!document.execCommand("copy")) return;
+      getSelection().removeAllRanges();
+    }
     button.classList.add("is-done");
     setTimeout(() => button.classList.remove("is-done"), COPIED_MS);
   },
@@ -222,7 +238,7 @@ box.addEventListener("keydown", (event) => {
   if (!menu.hidden) onMenuKey(event);
   if (event.defaultPrevented) return;
   if (event.key === "Escape") replyTo(null);
-  if (event.key === "Enter" && !event.shiftKey && !matchMedia("(pointer: coarse)").matches) {
+  if (event.key === "Enter" && !event.shiftKey && hasKeyboard()) {
     event.preventDefault();
     composer.requestSubmit();
   }
@@ -260,6 +276,7 @@ visualViewport.addEventListener("resize", () => {
 });
 
 chat.classList.add("is-live");
+makeTablesFocusable();
 scrollToEnd();
 followDrafts();
-if (matchMedia("(pointer: fine)").matches) box.focus();
+if (hasKeyboard()) box.focus();
