@@ -27,7 +27,7 @@ async def test_an_admin_lets_people_in_and_changes_roles(console, world, admin, 
     await outsider.says("Let me in")
     ada, mia = await console.sign_in(admin), await console.sign_in(member)
     page = await ada.get("/people")
-    assert "Mia Telegram 11 · in the settings member" in page.words("//*[@id='everyone']")
+    assert "Mia member Telegram 11 · in the settings" in page.words("//*[@id='everyone']")
     assert "Oz" in page.words("//*[@id='strangers']")
 
     done = await ada.submit(page, f"stranger-{outsider.id}", role="member")
@@ -121,7 +121,7 @@ async def test_with_only_the_console_people_get_in_by_a_link(unstarted_console, 
     assert (await kim.get("/people")).status == 403
     assert (await kim.submit(welcome, "choose-name", name="K\u202eim")).status == 422
     await kim.submit(welcome, "choose-name", name="Kim")
-    handle = re.search(r"Kim (web:\w+) member", (await ada.get("/people")).text)[1]
+    handle = re.search(r"Kim member (web:\w+)", (await ada.get("/people")).text)[1]
 
     (own_link,) = secrets_in(await kim.submit("/settings/access", "make-link"))
     _code, printed = await world.command("console", "--for", handle)
