@@ -47,7 +47,7 @@ async def test_an_admin_lets_people_in_and_changes_roles(console, world, admin, 
     assert refused.problem == "I do not know who nobody is, so nothing has changed."
     assert not await world.app.store.read(people.find, External("telegram", "501"))
     done = await ada.submit("/people", "allow", ids=f"501 -502 {admin.id}")
-    assert "501 Telegram 501 member" in done.text
+    assert "501 member Telegram 501" in done.text
     assert await role_of(world, admin) == Role.ADMIN
     await ada.submit("/people/groups", "group--502", role="blocked")
     assert (await world.app.store.read(chats.get, -502)).role == Role.BLOCKED
