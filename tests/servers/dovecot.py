@@ -144,6 +144,9 @@ class Dovecot:
         self.start()
 
     def start(self):
+        # A process that `stop` cut off may have left its lock, which Dovecot heeds for two minutes.
+        for lock in self.root.rglob("dovecot*.lock"):
+            lock.unlink()
         # Dovecot refuses to keep mail as root.
         owner = pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("nobody")
         self._configure(owner)
