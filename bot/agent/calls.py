@@ -100,7 +100,7 @@ class CallChecker:
     ) -> tuple[Answer, Checked]:
         """Replace the lookups that could leak with safer ones, or else make them need a yes."""
         allowance, held = lookups.Allowance(view, self.policy.tools), []
-        for call in self._free_lookups(view, checked):
+        for call in self._free_lookups(checked):
             if allowance.is_made_up(call.tool, call.arguments):
                 call.doubt = Ground.MADE_UP_URL
             elif not allowance.take(call.tool, call.arguments, label):
@@ -113,9 +113,7 @@ class CallChecker:
             # All of its new lookups run, so that the first answer cannot choose among them.
             safe = [
                 call
-                for call in self._free_lookups(
-                    view, await self._validate(view, tools, second.calls)
-                )
+                for call in self._free_lookups(await self._validate(view, tools, second.calls))
                 if not allowance.was_made(call.tool, call.arguments)
                 and not allowance.is_made_up(call.tool, call.arguments)
             ]
@@ -152,7 +150,7 @@ class CallChecker:
     ) -> Answer | None:
         return await self.asker.ask_without(view, tools, left_out) if self.asker else None
 
-    def _free_lookups(self, view: TurnView, checked: Checked) -> list[Proposal]:
+    def _free_lookups(self, checked: Checked) -> list[Proposal]:
         """The calls that would send their arguments out with neither a yes nor a rule."""
         found = []
         for call in checked:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, cast
 from aiohttp import web
 
 from storage.sign_ins import SIGN_IN_DAYS
+from tools.support.credentials import matches
 
 SIGN_IN, NOTICE = "sayso_sign_in", "sayso_notice"
 LONGEST_NOTICE = 700  # Characters. A cookie holds 4,096 bytes.
@@ -42,7 +43,7 @@ def form_token(token: str) -> str:
 
 
 def is_form_token(given: str, token: str) -> bool:
-    return _are_equal(given, form_token(token))
+    return matches(given, form_token(token))
 
 
 def set_notice(response: web.StreamResponse, token: str, notice: Notice) -> None:
@@ -55,7 +56,7 @@ def set_notice(response: web.StreamResponse, token: str, notice: Notice) -> None
 
 def notice_in(request: web.Request, token: str) -> Notice | None:
     content, _dot, signature = request.cookies.get(NOTICE, "").rpartition(".")
-    if "." not in content or not _are_equal(signature, _signature(token, content)):
+    if "." not in content or not matches(signature, _signature(token, content)):
         return None
     tone, _dot, words = content.partition(".")
     return Notice(base64.urlsafe_b64decode(words).decode(), cast(Tone, tone))
@@ -67,7 +68,3 @@ def clear_notice(response: web.StreamResponse) -> None:
 
 def _signature(token: str, content: str) -> str:
     return hmac.digest(token.encode(), content.encode(errors="replace"), "sha256").hex()
-
-
-def _are_equal(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
