@@ -60,9 +60,7 @@ class Team:
         self.admin, self.guest = self.people[-1], Person(world, OUTSIDER, "Guest", GROUP)
         self.connected, self.blocked, self.shares = set(OWNERS), set(), set()
         self.twin_of = None  # The person whom the account on the second platform is linked to.
-        self.ids = [
-            "1"
-        ]  # In the order of their finding, since an id holds its server's start time.
+        self.ids = ["1"]  # The ids of the mails that any search has found.
         self.shown = defaultdict(set)  # For each chat, the secrets that it has been shown.
         self.checked = set()
         # For each person, the group's mailboxes that requests which they made there may quote.
@@ -239,6 +237,7 @@ def mailboxes(dovecot):
         others = (stack.enter_context(running()) for _other in range(len(OWNERS) - 1))
         servers = dict(zip(OWNERS, [dovecot, *others], strict=True))
         for name, server in servers.items():
+            server.number_from(1)  # So an id from one mailbox names a mail in the others too.
             server.deliver(letter(f"About quillon{name}", f"It is quillon{name}."))
         yield servers
 
@@ -247,6 +246,8 @@ def mailboxes(dovecot):
 async def test_nobodys_mail_reaches_anybody_else(world, mailboxes, monkeypatch, seed):
     monkeypatch.setattr(summaries, "MOST_TURNS", 5)
     monkeypatch.setattr(summaries, "KEPT_TURNS", 2)
+    # In parts, a card would be cut off from the footer that shows it to be one.
+    monkeypatch.setattr("tests.doubles.plain.LONGEST", 100_000)
     chance = random.Random(seed)
     rules = [rule for rule in RULES if chance.random() < 0.5]
     runners = []

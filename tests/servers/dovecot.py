@@ -143,6 +143,13 @@ class Dovecot:
                 path.unlink()
         self.start()
 
+    def number_from(self, validity):
+        """Give a new inbox this UIDVALIDITY. Left alone, Dovecot takes the present second."""
+        (self.root / "mail").mkdir()
+        (self.root / "mail" / "dovecot-uidlist").write_text(f"3 V{validity} N1\n")
+        for path in (self.root / "mail", *(self.root / "mail").iterdir()):
+            os.chown(path, self.root.stat().st_uid, self.root.stat().st_gid)
+
     def start(self):
         # A process that `stop` cut off may have left its lock, which Dovecot heeds for two minutes.
         for lock in self.root.rglob("dovecot*.lock"):
