@@ -28,6 +28,8 @@ TAGGED = re.compile(
 NAME_KEYS = ("name", "tool", "tool_name", "function")
 ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 NAMED = re.compile(rf"""\b(?:{"|".join(NAME_KEYS)})["']?\s*:\s*["']?([\w-]+)""")
+# An answer that begins like this is meant as a call, also if the tool is unlisted or made up.
+BARE_CALL = re.compile(r'[\s\[]*\{\s*"name"\s*:\s*"[\w-]+"\s*,\s*"arguments"\s*:\s*\{')
 _OBJECT = r"""(?:\[\s*)?\{\s*(?:["']|\w+\s*:|\w*\Z)"""
 MAY_BE_A_CALL = re.compile(rf"{_OBJECT}|{_CALL_TAG}|<function=|<｜tool▁call", re.I)
 HALF_A_TAG = re.compile(r"[<\[◁][\w|｜▁/:>-]{0,24}\s*\Z")
@@ -80,14 +82,17 @@ def settled(text: str) -> str:
 def has_a_call(text: str, tools: Collection[str]) -> bool:
     """Whether a call, whole or broken, is written outside code."""
     prose = _prose(text)
-    if TAGGED.search(prose):
+    if TAGGED.search(prose) or BARE_CALL.match(prose):
         return True
     start = prose.find("{")
     return start >= 0 and any(found[1] in tools for found in NAMED.finditer(prose, start))
 
 
 def calls(text: str, tools: Collection[str]) -> list[tuple[str, Any]]:
-    """Return each call's name and arguments, if the text is nothing but valid calls to `tools`."""
+    """Return each call's name and arguments, if the text is nothing but valid calls.
+
+    A model that has `tools` may also name another: an unlisted one, or one that it made up.
+    """
     found: list[Any] = []
     place = 0
     decoder = json.JSONDecoder()
@@ -97,23 +102,23 @@ def calls(text: str, tools: Collection[str]) -> list[tuple[str, Any]]:
             if isinstance(value, dict) and value.keys() == {"tool_calls"}:
                 value = value["tool_calls"]
             found += value if isinstance(value, list) else [value]
-        return [_call(value, tools) for value in found]
+        return [_call(value) for value in found] if tools else []
     except (ValueError, RecursionError):
         return []
 
 
-def _call(value: Any, tools: Collection[str]) -> tuple[str, Any]:
+def _call(value: Any) -> tuple[str, Any]:
     if not isinstance(value, dict):
         raise ValueError("not an object")
     fields = {key: inner for key, inner in value.items() if key not in ("type", "id")}
     if fields.keys() == {"function"} and isinstance(fields["function"], dict):
-        return _call(fields["function"], tools)
+        return _call(fields["function"])
     name = next((fields.pop(key) for key in NAME_KEYS if key in fields), None)
     arguments: Any = next((fields.pop(key) for key in ARGUMENT_KEYS if key in fields), {})
     if isinstance(arguments, str):
         arguments = json.loads(arguments)
-    if fields or not isinstance(name, str) or name not in tools or not isinstance(arguments, dict):
-        raise ValueError("not a call to an offered tool")
+    if fields or not isinstance(name, str) or not isinstance(arguments, dict):
+        raise ValueError("not a call")
     return name, arguments
 
 

@@ -85,7 +85,12 @@ async def test_odd_keys_are_mapped_both_ways(server, connect, api):
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(
     ("text", "count"),
-    [(CALL, 1), (f"<tool_call>\n{CALL}\n</tool_call>\n" * 2, 2), (f"[TOOL_CALLS][{CALL}]", 1)],
+    [
+        (CALL, 1),
+        (f"<tool_call>\n{CALL}\n</tool_call>\n" * 2, 2),
+        (f"[TOOL_CALLS][{CALL}]", 1),
+        (CALL.replace("look", "unlisted"), 1),
+    ],
 )
 async def test_a_written_call_is_a_call(server, connect, api, text, count):
     server.script(say(text))
