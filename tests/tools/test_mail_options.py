@@ -53,6 +53,11 @@ async def test_a_blind_copy_is_on_the_card_and_in_no_header(bot, model, member, 
     assert mails[0]["Reply-To"] is None
 
 
+async def test_a_mail_for_now_goes_at_once(bot, model, member, mails):
+    await send(model, member, send_at="Now")
+    assert len(mails) == 1 and "Send at" not in member.reads
+
+
 async def test_replies_go_where_the_card_said(bot, model, member, mails):
     await member.says("/email Ana <ana@example.org>")
     model.script(mail())

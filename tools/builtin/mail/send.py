@@ -62,6 +62,8 @@ def card_of(arguments: dict[str, Any]) -> list[Field]:
 
 async def _plan(pool: Pool, context: Context, mail: dict[str, Any]) -> Plan:
     """Settle the mail and when it goes, so that both stay as the card shows them."""
+    if str(mail.get("send_at")).strip().lower() == "now":  # Small models fill in every argument.
+        mail = mail | {"send_at": ""}
     mail = {name: value for name, value in mail.items() if value or name not in OMITTED_IF_EMPTY}
     if not mail["to"] and "reply_to" not in mail:
         raise ToolError("A mail needs an address in `to`, unless it has `reply_to`.")
