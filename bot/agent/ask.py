@@ -58,7 +58,7 @@ class Asker:
 
     async def ask(self, view: TurnView, tools: Sequence[Tool]) -> tuple[Answer | None, Label]:
         """The answer and its labels. None if a refusal's cause was removed: then ask again."""
-        fit = self._fit(view)
+        fit = await self._fit(view)
         if fit.small_context and self.policy.offer_finder():
             return None, Label()
         asked, label = self._build(view, tools, fit)
@@ -68,7 +68,7 @@ class Asker:
             except ModelError as error:
                 if error.failure not in OF_THE_PROMPT:
                     raise
-                if self._fit(view).small_context and not fit.small_context:
+                if (await self._fit(view)).small_context and not fit.small_context:
                     return None, label  # The refusal has shown how small the context is.
                 return await self._recover(view, tools, fit, asked, error, progress), label
 
@@ -78,7 +78,7 @@ class Asker:
         """Ask with the private or the untrusted content left out. None if that is refused."""
         exchanges.guard_takes_over()
         fit = dataclasses.replace(
-            self._fit(view), private=not left_out.private, untrusted=not left_out.untrusted
+            await self._fit(view), private=not left_out.private, untrusted=not left_out.untrusted
         )
         with self.presence.working(view.due.here), metrics.timed("model"):
             return await self._try(self._build(view, tools, fit)[0])
@@ -106,11 +106,11 @@ class Asker:
         """Every request of a turn goes through here, so that /why can tell of it."""
         return await exchanges.answer(self.model, asked, progress)
 
-    def _fit(self, view: TurnView) -> Fit:
+    async def _fit(self, view: TurnView) -> Fit:
         return Fit(
             self.budget(view.conversation),
             int(self.history_tokens * TURNS_SHARE),
-            small_context=self.model.has_small_context(view.conversation.model),
+            small_context=await self.model.has_small_context(view.conversation.model),
         )
 
     def _build(self, view: TurnView, tools: Sequence[Tool], fit: Fit) -> tuple[Prompt, Label]:

@@ -107,7 +107,7 @@ Progress = Callable[[str], None]
 class Model(Protocol):
     async def answer(self, prompt: Prompt, progress: Progress) -> Answer: ...
 
-    def has_small_context(self, model: str) -> bool:
+    async def has_small_context(self, model: str) -> bool:
         """Whether this model is known to have too little room for all the built-in tools."""
 
     async def transcribe(self, name: str, audio: bytes) -> str: ...

@@ -39,9 +39,9 @@ class Models:
                 raise second if second.failure == Failure.TOO_LONG else error from None
             return dataclasses.replace(answer, in_place_of=error.failure)
 
-    def has_small_context(self, model: str) -> bool:
+    async def has_small_context(self, model: str) -> bool:
         chosen = self.by_name.get(model) or next(iter(self.by_name.values()))
-        return chosen.has_small_context(model)
+        return await chosen.has_small_context(model)
 
     async def transcribe(self, name: str, audio: bytes) -> str:
         try:

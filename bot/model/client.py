@@ -30,6 +30,7 @@ from bot.model import (
     written,
 )
 from bot.model.libraries import AnthropicLibrary, OpenAiLibrary
+from bot.model.listed_context import ListedContext
 from bot.model.quirks import Quirk
 from bot.model.wire import LONGEST_ANSWER, MOST_CALLS, PICTURE_DATA, Draft, DraftCall, Json, Options
 from tools import OutcomeUnknown, ToolError
@@ -65,6 +66,7 @@ class Client:
         # Requests queue here and not in the connection pool, where their time limits would run.
         self._slots = asyncio.Semaphore(descriptors.for_a_model())
         self.context = ollama.Context(options.base_url, options.model, self._get)
+        self._listed_context = ListedContext(options.model, self._list_models)
 
     def load_library(self) -> None:
         """Import the server's library now, so that the first request need not wait for it."""
@@ -148,8 +150,12 @@ class Client:
                 return True
         return False
 
-    def has_small_context(self, model: str) -> bool:
-        return 0 < self.context.tokens < ollama.ENOUGH
+    async def has_small_context(self, model: str) -> bool:
+        tokens = self.context.tokens
+        # Hosted servers use HTTPS. Their lists are long and their contexts large.
+        if not self.context.is_ollama and self._options.base_url.startswith("http:"):
+            tokens = await self._listed_context.tokens()
+        return 0 < tokens < ollama.ENOUGH
 
     async def transcribe(self, name: str, audio: bytes) -> str:
         """Turn speech into text. Only OpenAI's API can, which a gateway may serve as well."""
@@ -161,8 +167,11 @@ class Client:
 
     async def models(self) -> list[str]:
         with self._library.as_model_errors():
-            listed = (await self._get(self._library.models_path))["data"] or ()
+            listed = (await self._list_models())["data"] or ()
             return [model["id"] for model in listed if model.get("lifecycle") != "retired"]
+
+    async def _list_models(self) -> Any:
+        return await self._get(self._library.models_path)
 
     async def _get(self, path: str) -> Any:
         self._library.load()  # The time limit is for the server, not for the import.

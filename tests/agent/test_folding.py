@@ -8,7 +8,7 @@ import re
 import pytest
 
 from bot.agent import folding
-from bot.model.choice import Models
+from bot.model import listed_context
 from tests.doubles.model import call, mail, say, together
 from tests.world import GROUP, until
 from tools import tool
@@ -221,18 +221,27 @@ async def test_use_narrows_the_list_once_a_server_has_ignored_it(bot, model, mem
     assert [request.tools for request in model.requests[3:]] == [["calculate"], after.tools]
 
 
+@pytest.mark.parametrize(
+    "listed",
+    [
+        [{"id": "llama.gguf", "meta": {"n_ctx": 8192, "n_ctx_train": 65536}}],
+        [{"id": "other", "max_model_len": 65536}, {"id": "scripted", "max_model_len": 8192}],
+    ],
+    ids=["llama.cpp", "vLLM"],
+)
 async def test_a_small_context_has_the_rarer_tools_behind_the_finder(
-    bot, model, member, monkeypatch
+    bot, model, member, monkeypatch, listed
 ):
+    monkeypatch.setattr(listed_context, "KEPT_SECONDS", 0)
     await member.says("Hello")
-    assert "make_chart" in model.last.tools and "find_tools" not in model.last.tools
-    monkeypatch.setattr(Models, "has_small_context", lambda self, model: True)
+    assert "make_table" in model.last.tools and "find_tools" not in model.last.tools
+    model.listed = listed
     await member.says("Hello")
     assert {"find_tools", "calculate", "recall"} <= set(usual := model.last.tools)
-    assert not {"make_chart", "read_file"} & set(usual)
-    assert "make_chart" in json.dumps(model.last.body["tools"]), "it knows what it can look for"
-    await member.gets(call("find_tools", query="draw a pie"))
+    assert not {"make_table", "read_file"} & set(usual)
+    assert "make_table" in json.dumps(model.last.body["tools"]), "it knows what it can look for"
+    await member.gets(call("find_tools", query="make a spreadsheet"))
     await member.says("Thanks")
-    assert model.last.tools[: len(usual) + 1] == [*usual, "make_chart"]
+    assert model.last.tools[: len(usual) + 1] == [*usual, "make_table"]
     await member.uploads("a.txt", "Tea.")
     assert "read_file" in model.last.tools

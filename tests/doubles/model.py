@@ -95,6 +95,7 @@ class Model:
         self.otherwise = say("OK.")
         self.transcript = ""
         self.claude = claude.Claude()
+        self.listed = [{"id": "scripted"}]
         self.app = web.Application(client_max_size=60 << 20)
         self.app.router.add_post("/v1/chat/completions", self._serve)
         self.app.router.add_post("/v1/responses", self._serve)
@@ -110,7 +111,7 @@ class Model:
     last = property(lambda self: next(r for r in reversed(self.requests) if not r.is_summary))
 
     async def _list(self, request):
-        return web.json_response({"data": [{"id": "scripted"}]})
+        return web.json_response({"data": self.listed})
 
     async def _transcribe(self, request):
         self.authorization = request.headers["Authorization"]

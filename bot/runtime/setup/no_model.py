@@ -12,5 +12,5 @@ class NoModel:
     async def transcribe(self, name: str, audio: bytes) -> str:
         raise ModelError(Failure.NO_SUCH_MODEL, "No model is set up.")
 
-    def has_small_context(self, model: str) -> bool:
+    async def has_small_context(self, model: str) -> bool:
         return False

@@ -31,7 +31,7 @@ class Series(BaseModel, extra="forbid", allow_inf_nan=False):
     untrusted=False,
     timeout=90,
     status=N_("Drawing the chart…"),
-    internal=Internal(example=N_("Chart our sales: May 120, June 180, July 150"), rare=True),
+    internal=Internal(example=N_("Chart our sales: May 120, June 180, July 150")),
 )
 async def make_chart(
     kind: Kind,
