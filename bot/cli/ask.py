@@ -15,7 +15,7 @@ import sys
 from collections.abc import Iterator
 
 from bot.chat.scripts import Question, Reply, Unanswered, Upload
-from bot.cli.people import listed_person
+from bot.cli.people import first_admin
 from bot.model import Progress
 from bot.platforms.api import text
 from bot.runtime import process
@@ -96,7 +96,7 @@ async def _run_turn(app: App, question: Question) -> Reply | Unanswered:
     store.platforms = [ASK]
     jobs = app.jobs(_NoPresence())
     lanes = Lanes({lane: jobs[lane] for lane in (Lane.TURNS, Lane.CALL)})
-    person = await store.write(_first_admin, app.settings)
+    person = await store.write(_asker, app.settings)
     conversation = await store.write(script_questions.new_conversation, person)
     attachments = await script_questions.store_uploads(store, conversation, question)
     turn = await store.write(_begin, person, conversation, question, attachments)
@@ -137,12 +137,10 @@ def _begin(
     return turn
 
 
-def _first_admin(db: Db, settings: Settings) -> Person:
-    """Return the first admin in the settings, or else any other, or else the operator."""
-    listed = (listed_person(db, settings, account) for account in settings.admins)
-    admins = [one for one in listed if one and one.role == Role.ADMIN] or people.admins(db)
-    if admins:
-        return admins[0]
+def _asker(db: Db, settings: Settings) -> Person:
+    """Return the first admin, or the operator if there is none."""
+    if admin := first_admin(db, settings):
+        return admin
     operator = people.meet(db, TERMINAL)
     people.change(db, operator.id, role=Role.ADMIN)
     return people.get(db, operator.id)

@@ -5,7 +5,7 @@ import sys
 
 from yarl import URL
 
-from bot.cli.people import account_named, listed_person
+from bot.cli.people import account_named, first_admin, listed_person
 from bot.services import sign_ins
 from bot.settings import Settings, SettingsError
 from storage import Db, Store, consoles
@@ -33,7 +33,7 @@ async def print_link(settings: Settings, whom: str = "") -> None:
 
 def _person(db: Db, settings: Settings, whom: str) -> Person:
     if not whom:
-        return sign_ins.first_admin(db)
+        return first_admin(db, settings) or sign_ins.first_admin(db)
     person = listed_person(db, settings, account_named(db, whom.strip()))
     if person and person.role in TRUSTED:
         return person

@@ -7,6 +7,7 @@ from bot.settings import TOGETHER, Settings, SettingsError
 from storage import Db, people
 from storage.ids import External
 from storage.people import Person
+from storage.values import Role
 
 
 def listed_person(db: Db, settings: Settings, account: External) -> Person | None:
@@ -16,6 +17,13 @@ def listed_person(db: Db, settings: Settings, account: External) -> Person | Non
         if not person.role and not person.listed:
             people.change(db, person.id, role=role, listed=role)
     return people.find(db, account)
+
+
+def first_admin(db: Db, settings: Settings) -> Person | None:
+    """Return the first admin in the settings, or else any other."""
+    listed = (listed_person(db, settings, account) for account in settings.admins)
+    admins = [one for one in listed if one and one.role == Role.ADMIN] or people.admins(db)
+    return admins[0] if admins else None
 
 
 def account_named(db: Db, written: str) -> External:
