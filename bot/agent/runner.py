@@ -52,6 +52,8 @@ MOST_RUNS = 50
 MOST_READS = 5  # The same limit, for a call that only reads.
 ORDER_SECONDS = 60  # How long a file waits for the files of earlier calls.
 SETTLE_SECONDS = 60.0  # How long a tool may take to find out what came of a call in doubt.
+# Writes are done in turn, so another chat would wait behind all the calls that were starting.
+MOST_STARTING = 8
 INTERRUPTED = "Sayso stopped while it ran."
 
 
@@ -74,11 +76,14 @@ class Runner:
     policy: Policy
     presence: Presence
     in_flight: InFlight
+    _starting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_STARTING))
 
     async def run(self, call_id: CallId) -> None:
         async with contextlib.AsyncExitStack() as held:
             await held.enter_async_context(self.in_flight.hold())
-            if not (attempt := await self.store.write(self._start, call_id)):
+            async with self._starting:
+                attempt = await self.store.write(self._start, call_id)
+            if not attempt:
                 return
             if attempt.call.state == CallState.STARTED:
                 await held.aclose()  # It can safely run again, so a shutdown need not wait for it.
@@ -97,9 +102,8 @@ class Runner:
                 else:
                     state, result = await self._attempt(attempt, held)
                 if state == CallState.UNKNOWN and attempt.call.trace and not attempt.is_recorded:
-                    await (
-                        held.aclose()
-                    )  # The next start can ask again, so a shutdown need not wait.
+                    # The next start can ask again, so a shutdown need not wait.
+                    await held.aclose()
                     state, result = await _settle(attempt) or (state, result)
             if not attempt.is_recorded:
                 if result.files and attempt.tool.read_only:
