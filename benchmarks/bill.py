@@ -5,13 +5,11 @@ request counts, summaries and titles included. A character costs 1, or a tenth i
 request began in the same way and is still cached.
 """
 
-import argparse
 import asyncio
 import json
 import random
 import re
 import sys
-from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import common, peers
@@ -185,13 +183,4 @@ async def main(names, folder):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bots", nargs="*", help=f"of {', '.join(MCP_SETTINGS)}; Sayso by default")
-    parser.add_argument("--peers", type=Path, default="peers", help="where they are installed")
-    given = parser.parse_args()
-    for name in given.bots:
-        if name not in MCP_SETTINGS:
-            parser.error(f"there is no bot {name}")
-        if name in peers.PINS:
-            peers.check(name, given.peers)
-    asyncio.run(main(given.bots or ["sayso"], given.peers))
+    asyncio.run(main(*peers.command_line(__doc__, MCP_SETTINGS, ["sayso"])))

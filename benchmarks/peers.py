@@ -67,6 +67,21 @@ def check(name, folder):
         raise SystemExit(f"Install {name} first: python -m benchmarks.peers {folder}")
 
 
+def command_line(description, known, usual):
+    """Reads which bots a benchmark is to run, and where the peers are installed."""
+    parser = argparse.ArgumentParser(description=description)
+    names = f"of {', '.join(known)}; by default {' and '.join(usual)}"
+    parser.add_argument("bots", nargs="*", help=names)
+    parser.add_argument("--peers", type=Path, default="peers", help="where they are installed")
+    given = parser.parse_args()
+    for name in given.bots:
+        if name not in known:
+            parser.error(f"there is no bot {name}")
+        if name in PINS:
+            check(name, given.peers)
+    return given.bots or usual, given.peers
+
+
 def bot(name, folder, world):
     """Sets a peer up in the world's home. Returns its command and its environment."""
     check(name, folder)

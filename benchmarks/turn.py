@@ -1,6 +1,5 @@
 """What a bot adds to a plain turn when the model answers at once, and what a kill makes it lose."""
 
-import argparse
 import asyncio
 import collections
 import contextlib
@@ -171,13 +170,4 @@ async def main(names, folder):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bots", nargs="*", help=f"of {', '.join(TITLES)}; the first two by default")
-    parser.add_argument("--peers", type=Path, default="peers", help="where they are installed")
-    given = parser.parse_args()
-    for name in given.bots:
-        if name not in TITLES:
-            parser.error(f"there is no bot {name}")
-        if name in peers.PINS:
-            peers.check(name, given.peers)
-    asyncio.run(main(given.bots or ["sayso", "baseline"], given.peers))
+    asyncio.run(main(*peers.command_line(__doc__, TITLES, ["sayso", "baseline"])))
