@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 from storage import outages, people
 from storage.engine.db import Db, columns
 from storage.engine.prepared import Prepared
-from storage.ids import API, WEB, ChatId, External, PersonId
+from storage.ids import API, WEB, ChatId, External, PersonId, Place
 from storage.people import Person
 from storage.tables import chats
 from storage.values import Role
@@ -145,6 +145,11 @@ def private(db: Db, person_id: PersonId, platform: str = "") -> Chat:
     if theirs := [chat for chat in known if not chat.is_given_up]:
         return max(theirs, key=lambda chat: (chat.reachable, chat.external_id is not None))
     return unopened(db, person_id, platforms[0])
+
+
+def private_place(db: Db, person_id: PersonId, platform: str = "") -> Place:
+    """Return where to send a message that is for this person alone."""
+    return Place(private(db, person_id, platform).id)
 
 
 def unopened(db: Db, person_id: PersonId, platform: str) -> Chat:

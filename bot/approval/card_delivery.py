@@ -26,7 +26,7 @@ def post(db: Db, made: Sequence[Request], also: Iterable[Place] = ()) -> None:
     home, requester = home_of(db, made[0]), people.get(db, made[0].call.requester)
     place, language = home.place, requester.language
     if home.chat.platform in FOR_SCRIPTS:  # A script decides nothing, so its person gets the card.
-        place = Place(chats.private(db, requester.id).id)
+        place = chats.private_place(db, requester.id)
     together, also = len(made) > MOST_APART, list(also)
     for request in made[:1] if together else made:
         show(db, request, place, language, together)

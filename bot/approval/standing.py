@@ -26,7 +26,6 @@ from storage import (
     turns,
 )
 from storage.audit import Detail
-from storage.ids import Place
 from storage.people import Person
 from storage.requests import Request
 from storage.standings import Cover, Standing
@@ -138,7 +137,7 @@ def warn_of_lapses(db: Db) -> None:
             words = _(HOOK_ASKS_AGAIN if task.hook else TASK_ASKS_AGAIN)
         lapses = moment(standing.expires_at, giver.zone)
         words = words.format(number=standing.id, time=lapses, task=task.id, name=task.hook)
-        tell(db, home if giver.id == task.author else Place(chats.private(db, giver.id).id), words)
+        tell(db, home if giver.id == task.author else chats.private_place(db, giver.id), words)
 
 
 def _used(standing: Standing, turn: Turn) -> int:

@@ -1,15 +1,12 @@
-"""Everything that a person does with a request: by command, by button, or by replying to it.
+"""The commands and buttons with which a person decides a request.
 
 This module works out which request is meant. `bot.services.request_actions` does the rest, for the
 console too.
 """
 
-import json
 from collections.abc import Sequence
 
 from bot.approval import card_delivery, card_text, deciders, waiting_list
-from bot.approval.roles import spoken_by
-from bot.chat.events import Said
 from bot.chat.messages import Message, Span, Verb
 from bot.chat.outgoing import send_card, send_file
 from bot.commands.context import (
@@ -23,20 +20,15 @@ from bot.commands.context import (
     stale,
 )
 from bot.commands.privacy import answer_question
-from bot.guard import origins
-from bot.services import request_actions, schedules
+from bot.services import request_actions
 from bot.services.request_actions import obstacle
-from storage import Db, calls, cards, conversations, people, requests, turns
+from storage import calls, cards, conversations, requests, turns
 from storage.cards import Card
-from storage.ids import MessageRef, Place
-from storage.people import Person
+from storage.ids import MessageRef
 from storage.requests import Request
-from storage.standings import Standing
-from storage.turns import Details
-from storage.values import TRUSTED, CallState, Passage, PassageKind, Piece, TurnKind
+from storage.values import CallState, TurnKind
 from tools.i18n import N_, _
 from tools.i18n.punctuation import listed
-from tools.support.times import moment
 
 # Commands
 
@@ -125,43 +117,6 @@ def open_(context: CommandContext) -> None:
         words = _send_attachments(context, request)
         if words or not (request.content.files or request.content.has_planned_files):
             context.reply(words or _("Request {number} has no attachments.", number=request.id))
-
-
-@command(N_("Your standing yeses"), Heading.REQUESTS)
-def standing_(context: CommandContext) -> None:
-    verb, _space, rest = context.text.partition(" ")
-    if verb.lower() in ("revoke", "cancel", "delete"):
-        number = number_in(rest.strip())[0]
-        schedules.revoke_standing_yes(context.db, context.bot.policy, number, context.person)
-        context.reply(_("Standing yes {number} is revoked.", number=number))
-    elif mine := schedules.standing_yeses(context.db, context.person):
-        how = _("To take one back: /standing revoke <number>")
-        context.reply_privately("\n\n".join([*(_described(context, one) for one in mine), how]))
-    else:
-        context.reply(_("There is no standing yes. A repeating task's card offers Always."))
-
-
-def _described(context: CommandContext, one: Standing) -> str:
-    for_task = _(
-        "{number}. Task {task} ({text}) may use {tool}, at most {count} a run. "
-        "Given by {name}, until {time}."
-    )
-    for_hook = _(
-        "{number}. The hook {hook} ({text}) may use {tool}, at most {count} a run. "
-        "Given by {name}, until {time}."
-    )
-    hook = schedules.hook_name(context.db, one)
-    words = (for_hook if hook else for_task).format(
-        number=one.id,
-        hook=hook,
-        task=one.task,
-        text=schedules.task_text(context.db, one, context.person)[:100],
-        tool=one.tool,
-        count=one.most,
-        name=people.get(context.db, one.giver).label,
-        time=moment(one.expires_at, context.person.zone),
-    )
-    return "\n".join([words, *(f"→ {place}" for place in one.destinations)])
 
 
 # Which request a command means
@@ -290,77 +245,6 @@ BUTTONS: Buttons = dict.fromkeys(
 ) | {Verb.SHOW: _on_line}
 
 
-# Replies that ask for a change
-
-
-def pending_edit(db: Db, place: Place, person: Person, said: Said) -> Card | None:
-    """Return the question that Edit asked, if this message is the person's answer to it."""
-    is_for_another = said.regarding is not None and not said.addressed
-    if said.command or is_for_another or not (said.text or said.attachments):
-        return None
-    prompt = cards.being_edited(db, place, person.id)
-    request = requests.get(db, prompt.request_id) if prompt and prompt.request_id else None
-    if not request or request.call.state != CallState.PENDING:
-        return None
-    return prompt if deciders.may_revise(db, request, person) else None
-
-
-def take_correction(context: CommandContext) -> bool:
-    """If a plain message asks for a change to a request, deal with it and return True."""
-    db, said, card = context.db, context.said, context.answered_card
-    if prompt := pending_edit(db, context.place, context.person, said):
-        cards.end_edit(db, context.place, context.person.id)
-        card = card if card and card.request_id else prompt  # A reply says which card is meant.
-    request = requests.get(db, card.request_id) if card and card.request_id else None
-    if not request:
-        return False
-    at_home = card_delivery.home_of(db, request).place == context.place
-    if card and card.step_id:
-        if not at_home or _waiting_with(db, request):
-            context.reply(_("To change one of these, press One by one and reply to its own card."))
-            return True
-        return False
-    waiting = request.call.state in calls.WAITING
-    asks = said.text or said.attachments
-    if waiting and asks and deciders.may_revise(db, request, context.person):
-        _revise(context, request, at_home)
-        if not at_home:
-            context.reply(_("I am passing that on to request {number}.", number=request.id))
-        return True
-    if not at_home:  # The card is about another conversation, and must not enter this one.
-        context.reply(_("Request {number} can no longer be changed.", number=request.id))
-    return not at_home
-
-
-def _revise(context: CommandContext, request: Request, at_home: bool) -> None:
-    """Queue a turn in which the model revises a request.
-
-    `at_home` says that the reply is in the request's own conversation, and may enter its history.
-    """
-    db, said, call = context.db, context.said, request.call
-    alone = (
-        context.person.id == call.requester and not card_delivery.home_of(db, request).chat.is_group
-    )
-    details = Details() if alone else spoken_by(context.person, context.role)
-    details |= {
-        "trusted": context.role in TRUSTED,
-        "aside": None if at_home else context.conversation.id,
-        "zone": context.person.zone,
-        "attachments": [a._replace(platform=context.chat.platform) for a in said.attachments]
-        or None,
-        "pieces": [Piece(said.message.id, 0, len(said.text))] if at_home else None,
-        "about": call.turn_id if at_home else None,
-        "revises": request.id,
-    }
-    revision = [Passage(PassageKind.REVISION, str(request.id), call.tool, trusted=True)]
-    if not at_home:
-        revision.append(Passage(PassageKind.DRAFT, json.dumps(call.arguments, ensure_ascii=False)))
-    turn_id = turns.add(
-        db, call.conversation_id, TurnKind.MESSAGE, call.requester, said.text, revision, **details
-    )
-    origins.index_typed(db, call.conversation_id, turns.get(db, turn_id))
-
-
 # Actions that commands and buttons share. Each returns the words for the person, if any.
 
 
@@ -371,7 +255,7 @@ def _approve(by: Asking, shown: Sequence[Request], always: bool = False) -> str:
 
 def _deny_all(by: Asking, request: Request, reason: str = "") -> str:
     """Deny the pending requests of a step or, if there are none, those approved for later."""
-    waiting = _waiting_with(by.db, request)
+    waiting = request_actions.waiting_with(by.db, request)
     chosen = [one for one in waiting if one.call.state == CallState.PENDING] or waiting or [request]
     return request_actions.deny(by.db, chosen, by.person, reason).words
 
@@ -380,7 +264,7 @@ def _one_by_one(by: Asking, request: Request) -> str:
     """Show a separate card for each waiting request that so far shares one with its step."""
     if not deciders.may_see(by.db, request, by.person):
         return card_text.who_decides(by.db, request)
-    for one in _waiting_with(by.db, request):
+    for one in request_actions.waiting_with(by.db, request):
         has_own_card = any(not card.step_id for card in _cards_here(by, one))
         if not has_own_card and deciders.may_see(by.db, one, by.person):
             card_delivery.show(by.db, one, by.place, by.person.language)
@@ -409,15 +293,12 @@ def _send_attachments(by: Asking, request: Request) -> str:
     return _("No longer kept: {names}", names=listed(gone)) if gone else ""
 
 
-def _waiting_with(db: Db, request: Request) -> list[Request]:
-    """Return the requests of the same step that have not begun to run."""
-    return [r for r in requests.of_step(db, request.call.step_id) if r.call.state in calls.WAITING]
-
-
 def _shown_up_to(by: Asking, request: Request, message: MessageRef) -> list[Request]:
     """Return the step's pending requests whose cards are in this message or above it."""
     until = message._replace(position=message.position + 1)
-    pending = (r for r in _waiting_with(by.db, request) if r.call.state == CallState.PENDING)
+    pending = (
+        r for r in request_actions.waiting_with(by.db, request) if r.call.state == CallState.PENDING
+    )
     shown = (r for r in pending if r.id == request.id or _is_shown_above(by, r, until))
     return [r for r in shown if deciders.may_see(by.db, r, by.person)] or [request]
 

@@ -32,9 +32,9 @@ from bot.commands import messages
 from bot.commands.accounts import redeem_link_code
 from bot.commands.catalogue import BUTTONS, COMMANDS
 from bot.commands.context import CommandContext, IsNew, Press, RunningBot, stale
+from bot.commands.corrections import pending_edit, take_correction
 from bot.commands.people import redeem_start_code
 from bot.commands.rate_limit import MINUTE, RateLimit
-from bot.commands.requests import pending_edit, take_correction
 from bot.services import codes, groups, relocation, strangers
 from bot.services.errors import Refusal
 from storage import (

@@ -12,7 +12,6 @@ from bot.services.errors import Refusal, require_admin
 from storage import Db, Lane, audit, chats, invitations, people, requests, sign_ins
 from storage.audit import Detail
 from storage.chats import Chat
-from storage.ids import Place
 from storage.people import Person
 from storage.values import CallState, DetailKind, Role
 from tools.i18n import _, speaking
@@ -132,4 +131,4 @@ def _after_change(db: Db, before: Person, role: Role, by: Person) -> None:
     if before.role is None and before.knocked_at and role in (Role.MEMBER, Role.ADMIN):
         with speaking(before.language):
             words = _("You have been let in. Ask me anything.")
-        tell(db, Place(chats.private(db, before.id).id), words)
+        tell(db, chats.private_place(db, before.id), words)

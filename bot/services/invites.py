@@ -12,7 +12,7 @@ from bot.services import codes, sign_ins, strangers
 from bot.services.errors import Refusal, require_admin
 from storage import Db, audit, chats, invitations, people
 from storage.audit import Detail
-from storage.ids import WEB, External, Place
+from storage.ids import WEB, External
 from storage.invitations import Invitation
 from storage.people import Person
 from storage.values import DetailKind, Role
@@ -157,7 +157,7 @@ def _admit(db: Db, invitation: Invitation, person: Person) -> None:
             number=invitation.id,
             left=left,
         )
-    tell(db, Place(chats.private(db, maker.id, invitation.maker_platform).id), words)
+    tell(db, chats.private_place(db, maker.id, invitation.maker_platform), words)
 
 
 def bar_listed(db: Db) -> None:

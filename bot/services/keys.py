@@ -10,7 +10,6 @@ from bot.services.errors import Refusal, require_admin
 from storage import Db, Lane, audit, calls, chats, keys, people, requests, turns
 from storage.audit import Detail
 from storage.conversations import Conversation
-from storage.ids import Place
 from storage.keys import Key
 from storage.people import Person
 from storage.values import TRUSTED, CallState, DetailKind, Role, TurnState
@@ -122,4 +121,4 @@ def _tell_owner(db: Db, revoked: list[Key]) -> None:
             "To be safe, I have revoked your API keys: {names}. Please make new ones.",
             names=listed(key.name for key in revoked),
         )
-    tell(db, Place(chats.private(db, owner.id).id), words)
+    tell(db, chats.private_place(db, owner.id), words)

@@ -11,7 +11,7 @@ from bot.chat.outgoing import tell
 from bot.services import codes, keys, lost_access, sharing, strangers
 from bot.services.errors import Refusal
 from storage import Db, Lane, account_links, audit, chats, link_codes, people, quotas, sign_ins
-from storage.ids import External, Place
+from storage.ids import External
 from storage.listed_roles import highest, rank
 from storage.people import Person
 from storage.values import TRUSTED, Decide, Role
@@ -124,7 +124,7 @@ def unlink(db: Db, person: Person, listed: Mapping[External, Role]) -> bool:
 def _tell_each(db: Db, accounts: list[External], words: str) -> None:
     for account in accounts:
         person = people.meet(db, account)
-        place = Place(chats.private(db, person.id, account.platform).id)
+        place = chats.private_place(db, person.id, account.platform)
         with speaking(person.language), signs.on(account.platform):
             tell(db, place, _(words, ids=punctuation.listed(one.handle for one in accounts)))
         db.wake(Lane.MENU, person.id)

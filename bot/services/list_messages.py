@@ -86,7 +86,7 @@ def retire_all(db: Db, named: NamedList) -> None:
 
 def hand_over(db: Db, item: Item, recipient: Person) -> None:
     """Tell a person of their item in private. They learn nothing else of its list."""
-    place = Place(chats.private(db, recipient.id).id)
+    place = chats.private_place(db, recipient.id)
     card = cards.add_for_list(db, place, recipient.language, item.list_id, item.id)
     with speaking(recipient.language):
         send_card(db, card, _item_message(db, item))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bot.approval import card_text, decisions, standing
 from bot.approval.decisions import Decision, Effect
 from bot.approval.policy import Policy
-from storage import Db, files, planned_files
+from storage import Db, calls, files, planned_files, requests
 from storage.files import Ready
 from storage.people import Person
 from storage.requests import Request
@@ -106,3 +106,8 @@ def _summed_up(db: Db, made: Sequence[Decision]) -> Outcome:
         return Outcome(_worded(db, made[-1]), bool(done))
     words = _("Approved: {count}.") if done[0].approvals else _("Called off: {count}.")
     return Outcome(words.format(count=len(done)), counted=True)
+
+
+def waiting_with(db: Db, request: Request) -> list[Request]:
+    """Return the requests of the same step that have not begun to run."""
+    return [r for r in requests.of_step(db, request.call.step_id) if r.call.state in calls.WAITING]

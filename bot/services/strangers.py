@@ -98,7 +98,7 @@ def knock(db: Db, known: Person | None, sender: Sender, address: Address) -> Non
         alert_admins(db, "crowd", CROWD)
         return
     for admin in people.admins(db):
-        place = Place(chats.private(db, admin.id).id)
+        place = chats.private_place(db, admin.id)
         card = cards.add(db, place, admin.language, stranger=person.id)
         with speaking(admin.language):
             buttons = [

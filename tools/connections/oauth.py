@@ -244,9 +244,8 @@ class TokenFile(TokenStore):
         return filelock.AsyncFileLock(f"{self.path}.lock", timeout=LOCK_SECONDS, mode=0o600)
 
     def _write(self, grant: Grant) -> None:
-        handle, draft = tempfile.mkstemp(
-            ".new", dir=self.path.parent
-        )  # Only its owner can read it.
+        # Only its owner can read it.
+        handle, draft = tempfile.mkstemp(".new", dir=self.path.parent)
         try:
             with os.fdopen(handle, "wb") as file:
                 file.write(grant.model_dump_json().encode())

@@ -27,9 +27,8 @@ class Cursor(NamedTuple):
     mailbox: str  # A digest of the login to which the link belongs.
     link: str  # Graph's delta link. It is empty until the first query.
     since: float  # Mail that arrived before this time is old.
-    known: dict[
-        str, float
-    ]  # The digest of the id, and the arrival, of each later mail that is old.
+    # The digest of the id, and the arrival, of each later mail that is old.
+    known: dict[str, float]
 
     def stored(self) -> str:
         return json.dumps(self._asdict())
