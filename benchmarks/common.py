@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
@@ -17,7 +18,8 @@ SAYSO = [sys.executable, "-m", "bot", "run"], {"PYTHONPATH": str(Path(__file__).
 
 @contextlib.asynccontextmanager
 async def world(kind=World, **env):
-    with tempfile.TemporaryDirectory() as home:
+    # A bot in this process puts its settings into the environment, where the next would find them.
+    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ):
         async with kind(Path(home)) as opened:
             opened.env |= {"SAYSO_MESSAGES_PER_MINUTE": "100000", "SAYSO_LOG_LEVEL": "error"} | env
             yield opened
