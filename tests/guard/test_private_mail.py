@@ -16,6 +16,7 @@ import re
 from collections import Counter, defaultdict
 
 import pytest
+import sqlalchemy
 
 from bot.agent import summaries
 from bot.runtime import app
@@ -29,6 +30,7 @@ from tests.world import ADMIN, GROUP, MEMBER, OUTSIDER, PATIENCE, SECOND_MEMBER,
 STEPS = 100
 OWNERS = {"mill": MEMBER, "yard": SECOND_MEMBER, "desk": ADMIN}
 IDS = re.compile(r'"id": ?"(.+?)"')
+QUEUED = sqlalchemy.text("SELECT count(*) FROM procrastinate_jobs")
 ASKS_ADMINS = 'tool = "send_email"; decide = "admin"'
 RULES = [
     ASKS_ADMINS,
@@ -84,7 +86,7 @@ class Team:
         before = len(self.world.model.requests)
         person, chat = await self.chance.choice(moves)() or (None, None)
         await self.world.settled()
-        await asyncio.wait_for(self.lanes.idle(), PATIENCE)  # No row says that a summary is due.
+        await asyncio.wait_for(self.summaries_written(), PATIENCE)
         await self.world.settled()
         for request in self.world.model.requests[before:]:
             self.ids += IDS.findall("".join(request.results))
@@ -93,6 +95,13 @@ class Team:
                 assert read <= self.may_read(person, chat), request.text
                 self.rightly_read["own" if chat in map(OWNERS.get, read) else "shared"] += len(read)
         self.check_messages()
+
+    async def summaries_written(self):
+        """No row of Sayso's says that a summary is due. On PostgreSQL, it first waits in a queue."""
+        store = self.world.app.store
+        while store.is_shared and await store.read(lambda db: db.value(QUEUED)):
+            await asyncio.sleep(0.01)
+        await self.lanes.idle()
 
     def check_messages(self):
         for person in [*self.people, self.admin.at(GROUP)]:
