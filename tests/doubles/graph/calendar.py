@@ -299,7 +299,7 @@ class Calendar:
         answered = stored.exceptions.setdefault(day, {}) if day else stored.properties
         answered["responseStatus"] = {"response": response}
         stored.version = next(self._numbers)
-        if given.get("sendResponse", True):
+        if given["SendResponse"]:
             organizer = event["organizer"]["emailAddress"]["address"]
             self.sent.append(Notice(organizer, f"{response}: {event['subject']}"))
         return web.Response(status=202)

@@ -313,7 +313,7 @@ class GraphCalendar:
     async def _answer(self, path: str, answer: str) -> None:
         url = self._graph.url(f"{path}/{ANSWER_ACTIONS[answer]}")
         try:
-            await self._graph.request("POST", url, {"sendResponse": True}, expect=202)
+            await self._graph.request("POST", url, {"SendResponse": True}, expect=202)
         except NoAnswer as error:
             raise OutcomeUnknown("Microsoft did not say whether the answer was sent.") from error
 
