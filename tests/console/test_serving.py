@@ -16,7 +16,7 @@ from tests import databases
 from tests.console import sample_page
 from tests.console.test_signing_in import link_in
 from tests.servers.ports import free_port
-from tests.world import PATIENCE, until
+from tests.world import ADMIN, PATIENCE, SECOND_ADMIN, until
 
 
 @pytest.mark.parametrize(
@@ -120,3 +120,10 @@ async def test_another_process_serves_links_sign_ins_and_changes(
             await console.visitor().follow(link_in((await member.says("/console")).text))
         ).status == 200
         await world.kill()
+
+
+async def test_the_command_signs_in_the_admin_whom_the_settings_name_first(console, world):
+    """`sayso ask` acts for the same one, whoever of them Sayso met first."""
+    assert f"It signs in {ADMIN}," in (await world.command("console"))[1]
+    world.env["SAYSO_ADMINS"] = f"{SECOND_ADMIN},{ADMIN}"
+    assert f"It signs in {SECOND_ADMIN}," in (await world.command("console"))[1]
