@@ -70,8 +70,9 @@ def of(view: TurnView, tools: Mapping[str, Tool], answer: Answer) -> Message:
 
 
 def _known_links(view: TurnView, text: str) -> list[str]:
-    if not (keys := set(urls.keys_in(text)) if urls.TAPPABLE.search(text) else set()):
+    if not (urls.may_be_in(text) and urls.TAPPABLE.search(text)):
         return []
+    keys = set(urls.keys_in(text))
     return sorted(
         known_urls.typed(view.turns, keys) | known_urls.found(view.turns, keys, in_mail=True)
     )

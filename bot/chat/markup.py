@@ -97,7 +97,7 @@ def _with_known_links(styled: Styled, known: Sequence[str]) -> Styled:
 
     Any other URL is shown in full as code, so that it cannot be tapped.
     """
-    if "." not in styled.text and "://" not in styled.text and not styled.marks:
+    if not styled.marks and not urls.may_be_in(styled.text):
         return styled
     for link in sorted((m for m in styled.marks if m.style == "link"), reverse=True):
         label, host = styled.text[link.start : link.end], urls.host(link.detail)

@@ -19,8 +19,14 @@ TAPPABLE = re.compile(
     r"|(?<![\w@.%+-])(?:(?:[\w-]{1,63}\.){1,20}[^\W\d_]{2,24}|\d{1,3}(?:\.\d{1,3}){3})(?![\w@.-]*@)"
     r"(?:[:/?#][^\s<>\"，。]*)?"
 )
+_SIGN = re.compile(r"\.\w|://")  # Every match of TAPPABLE holds one of these.
 _FRONT = re.compile("[/?#]")  # One of these ends a URL's front: its login, host and port.
 LONGEST_FRONT = 600  # No host has over 253 characters, and a huge one is slow to encode.
+
+
+def may_be_in(text: str) -> bool:
+    """Whether a text could hold a URL. Most prose cannot, and this is the quick way to tell."""
+    return bool(_SIGN.search(text))
 
 
 def key(text: str) -> str | None:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.chat import urls
 from bot.chat.markup import from_markdown
 from bot.chat.messages import Message, Span
 from bot.platforms.telegram import parts
@@ -142,3 +143,8 @@ def test_splitting_loses_only_blank_parts(text, longest):
 )
 def test_emphasis_beside_cjk_needs_no_space(source, marks):
     assert marked(source) == marks
+
+
+@given(st.from_regex(urls.TAPPABLE))
+def test_the_quick_look_for_a_url_misses_none_that_could_be_tapped(text):
+    assert urls.may_be_in(text)
