@@ -91,7 +91,7 @@ def plain_csv(content):
 
 def plain_xlsx(content):
     book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-    return into_sqlite(*book.get_sheet_by_index(0).to_python())
+    return into_sqlite(*book.get_sheet_by_index(0, load_merged_cells=False).to_python())
 
 
 def into_sqlite(headings, *rows):
