@@ -197,17 +197,26 @@ async def test_it_connects_only_while_a_watch_exists(world, admin, monkeypatch):
         clients.append(connect(*given))
         return clients[-1]
 
+    serving, serve = [], watcher.InboxWatcher.run
+
+    async def noted(inbox):
+        serving.append(asyncio.current_task())
+        await serve(inbox)
+
     monkeypatch.setattr(pool, "_connect", counted)
+    monkeypatch.setattr(watcher.InboxWatcher, "run", noted)
+    await admin.says("Hello")
+    assert not clients
     await watch(admin)
     await watch(admin, text="Lunch")
     await comes(world, letter("Lunch"))
     assert told(admin) == ["Lunch", "Lunch"]
     for number in (1, 2):
         await admin.says(f"/reminders cancel {number}")
+    # Closed sockets alone prove nothing, since a watcher that still runs would log in again.
+    (task,) = serving
+    await until(task.done)
     await until(lambda: all(client.socket().fileno() == -1 for client in clients))
-    logins = len(clients)
-    await admin.says("Hello")
-    assert len(clients) == logins
 
 
 async def test_only_once_outlasts_an_automatic_reply(world, admin):
