@@ -19,6 +19,7 @@ from tools.connections.calendar import Wish
 from tools.connections.dav import calendar as dav_calendar
 from tools.connections.dav.address_book import DavAddressBook
 from tools.connections.dav.client import Dav
+from tools.connections.dav.transport import Transport
 from tools.connections.login import Login
 from tools.connections.providers import Service
 from tools.support.http import Http
@@ -243,7 +244,7 @@ def test_icloud_with_ones_own_domain_logs_in_with_the_icloud_address(monkeypatch
 
 @pytest.mark.parametrize("root", ["caldav.icloud.com", "caldav.icloud.com.cn"])
 def test_iclouds_hosts_in_china_are_trusted(root):
-    dav = Dav(Login("SAYSO_CALDAV_URL", URL(f"https://{root}/")), http=Http())
-    dav._check_destination(URL("https://p201-caldav.icloud.com.cn/"))
+    transport = Transport(Login("SAYSO_CALDAV_URL", URL(f"https://{root}/")), http=Http())
+    transport._check_destination(URL("https://p201-caldav.icloud.com.cn/"))
     with pytest.raises(ToolError, match="not sent there"):
-        dav._check_destination(URL("https://icloud.com.cn.example/"))
+        transport._check_destination(URL("https://icloud.com.cn.example/"))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from storage.contacts import Contact
 from tools.connections import vcards
 from tools.connections.address_book import Addition, Query, matching
-from tools.connections.dav.client import ADDRESS_BOOKS, LARGEST_REPLY, Collection, Dav, Item, Listed
+from tools.connections.dav.client import ADDRESS_BOOKS, Collection, Dav, Item, Listed
+from tools.connections.dav.transport import LARGEST_REPLY
 from tools.connections.login import Login
 from tools.interface import ToolError
 from tools.support.http import Http

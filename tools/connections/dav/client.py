@@ -1,14 +1,13 @@
 """A small client for CalDAV (RFC 4791) and CardDAV (RFC 6352)."""
 
 import asyncio
-import base64
 import contextlib
 import itertools
 import json
 import re
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
@@ -16,22 +15,16 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.sax.saxutils import escape
 
-import aiohttp
 from yarl import URL
 
-from tools.connections.login import Login, is_loopback
-from tools.connections.mailbox import LoginRefused
-from tools.interface import OutcomeUnknown, ToolError
-from tools.support.http import Http, read_at_most
+from tools.connections.dav.transport import Reply, Transport, joined
+from tools.connections.login import Login
+from tools.interface import ToolError
+from tools.support.http import Http
 
-LARGEST_REPLY = 20 << 20
-REPLY_SECONDS = 25
-MOST_REDIRECTS = 5
 REMEMBER_SECONDS = 60  # How long the list of collections is cached.
 CHANGED = "Nothing was done: it has changed on the server meanwhile. Look at it again."
 LONGEST_REASON = 400  # How much of a server's explanation of an error is passed on.
-# iCloud keeps each user on a numbered host, which for mainland China is in the second domain.
-ICLOUD = (".icloud.com", ".icloud.com.cn")
 DEFAULT_CALENDAR = "schedule-default-calendar-URL"
 
 _T = TypeVar("_T")
@@ -94,13 +87,6 @@ class Listed(NamedTuple):
     size: int  # In bytes. It is 0 if the server does not say.
 
 
-class _Reply(NamedTuple):
-    url: URL
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-
-
 @dataclass
 class _Cached:
     """The last answer of one slow query on one collection."""
@@ -119,8 +105,7 @@ class Dav:
 
     def __init__(self, login: Login, http: Http) -> None:
         self._login = login
-        self._http = http.guarded(login.guard)
-        self._root = login.url.with_user(None)
+        self._transport = Transport(login, http)
         self._known: dict[Kind, tuple[float, list[Collection]]] = {}
         self._cache: defaultdict[tuple[URL, object], _Cached] = defaultdict(_Cached)
         self._clock = itertools.count()  # It only tells which of two things came first.
@@ -140,20 +125,8 @@ class Dav:
 
         Its prefix `c:` is the protocol's namespace. `only` names the vCard lines that are wanted.
         """
-        lines = "".join(f'<c:prop name="{name}"/>' for name in only)
-        kind = collection.kind
-        query = f"c:{kind.collection}-query"
-        body = (
-            f'<{query} xmlns:D="DAV:" xmlns:c="{kind.namespace}">'
-            f"<D:prop><D:getetag/><c:{kind.data}>{lines}</c:{kind.data}></D:prop>"
-            f"{kind.filter.format(condition)}</{query}>"
-        )
-        reply = self._checked(await self._request("REPORT", collection.url, body, {"Depth": "1"}))
-        return [
-            Item(url.name, found.findtext("{*}getetag", ""), text)
-            for url, found in await asyncio.to_thread(_properties, reply)
-            if (text := found.findtext("{*}" + kind.data))
-        ]
+        selection = collection.kind.filter.format(condition)
+        return await self._report(collection, "query", selection, only, depth=1)
 
     async def unless_changed(
         self, collection: Collection, fetch: Callable[[Collection], Awaitable[_T]]
@@ -197,26 +170,14 @@ class Dav:
         self, collection: Collection, files: Sequence[Listed], only: Sequence[str] = ()
     ) -> list[Item]:
         """Fetch some files with one request. `only` names the vCard lines that are wanted."""
-        kind = collection.kind
-        lines = "".join(f'<c:prop name="{name}"/>' for name in only)
         links = "".join(f"<D:href>{escape(file.url.raw_path)}</D:href>" for file in files)
-        query = f"c:{kind.collection}-multiget"
-        body = (
-            f'<{query} xmlns:D="DAV:" xmlns:c="{kind.namespace}"><D:prop><D:getetag/>'
-            f"<c:{kind.data}>{lines}</c:{kind.data}></D:prop>{links}</{query}>"
-        )
-        reply = self._checked(await self._request("REPORT", collection.url, body, {"Depth": "0"}))
-        return [
-            Item(url.name, found.findtext("{*}getetag", ""), text)
-            for url, found in await asyncio.to_thread(_properties, reply)
-            if (text := found.findtext("{*}" + kind.data))
-        ]
+        return await self._report(collection, "multiget", links, only, depth=0)
 
     async def get(self, collection: Collection, name: str) -> Item | None:
         """Fetch a file, or return None if it is not there."""
         # Some servers change the ETag when they compress, and then refuse it in If-Match.
         plain = {"Accept-Encoding": "identity"}
-        reply = await self._request("GET", collection.member(name), "", plain)
+        reply = await self._transport.request("GET", collection.member(name), "", plain)
         if reply.status in (404, 410):
             return None
         text = self._checked(reply).body.decode(errors="replace")
@@ -227,21 +188,22 @@ class Dav:
         url = collection.member(name)
         headers = {"Content-Type": f"{collection.kind.media_type}; charset=utf-8"}
         condition = {"If-None-Match": "*"} if etag is None else _if_match(etag)
-        reply = await self._request("PUT", url, text, headers | condition)
+        reply = await self._transport.request("PUT", url, text, headers | condition)
         if etag is None and reply.status in (400, 412, 501):
             # Google does not support If-None-Match. Nothing was written, so check by looking.
             if await self.get(collection, name):
                 raise ToolError(CHANGED)
-            reply = await self._request("PUT", url, text, headers)
+            reply = await self._transport.request("PUT", url, text, headers)
         self._checked(reply)
 
     async def delete(self, collection: Collection, name: str, etag: str) -> None:
         """Delete a file, provided that it still has this ETag."""
-        self._checked(await self._request("DELETE", collection.member(name), "", _if_match(etag)))
+        url = collection.member(name)
+        self._checked(await self._transport.request("DELETE", url, "", _if_match(etag)))
 
     async def features(self, collection: Collection) -> set[str]:
         """List the features that the server announces, such as calendar-auto-schedule."""
-        reply = self._checked(await self._request("OPTIONS", collection.url, "", {}))
+        reply = self._checked(await self._transport.request("OPTIONS", collection.url, "", {}))
         return set(reply.headers.get("DAV", "").replace(",", " ").split())
 
     async def own_addresses(self) -> list[str]:
@@ -254,13 +216,14 @@ class Dav:
     async def _principal(self, kind: Kind) -> URL:
         """Find the user's own URL. If that is forbidden, report the server's reason."""
         errors = []
-        for start in (self._root, self._root.with_path(f"/.well-known/{kind.protocol}")):
+        root = self._transport.root
+        for start in (root, root.with_path(f"/.well-known/{kind.protocol}")):
             reply = await self._propfind(start, kind, "<D:current-user-principal/>")
             if reply.status == 403:  # A web server may forbid its root, and still speak DAV.
                 errors.append(self._error(reply))
             for url, found in await self._listed(reply):
                 for link in _links(found, "current-user-principal"):
-                    return _joined(url, link)
+                    return joined(url, link)
         if errors:
             raise errors[0]
         raise ToolError(f"{self._login.setting} names no {kind.protocol} account.")
@@ -299,6 +262,25 @@ class Dav:
             named = _urls(inbox, DEFAULT_CALENDAR)
         return _path(named[0]) if named else None
 
+    async def _report(
+        self, collection: Collection, name: str, selection: str, only: Sequence[str], depth: int
+    ) -> list[Item]:
+        """Fetch files with the report of this name. `selection` is the XML that picks them."""
+        kind = collection.kind
+        lines = "".join(f'<c:prop name="{line}"/>' for line in only)
+        element = f"c:{kind.collection}-{name}"
+        body = (
+            f'<{element} xmlns:D="DAV:" xmlns:c="{kind.namespace}">'
+            f"<D:prop><D:getetag/><c:{kind.data}>{lines}</c:{kind.data}></D:prop>"
+            f"{selection}</{element}>"
+        )
+        reply = await self._transport.request("REPORT", collection.url, body, {"Depth": str(depth)})
+        return [
+            Item(url.name, found.findtext("{*}getetag", ""), text)
+            for url, found in await asyncio.to_thread(_properties, self._checked(reply))
+            if (text := found.findtext("{*}" + kind.data))
+        ]
+
     async def _find(
         self, url: URL, kind: Kind, wanted: str, depth: int = 0, is_needed: bool = False
     ) -> list[tuple[URL, Element]]:
@@ -308,99 +290,33 @@ class Dav:
             raise self._error(reply)
         return await self._listed(reply)
 
-    async def _propfind(self, url: URL, kind: Kind, wanted: str, depth: int = 0) -> _Reply:
+    async def _propfind(self, url: URL, kind: Kind, wanted: str, depth: int = 0) -> Reply:
         # Every element has a prefix, since Google and iCloud may refuse a default namespace.
         body = (
             f'<D:propfind xmlns:D="DAV:" xmlns:c="{kind.namespace}">'
             f"<D:prop>{wanted}</D:prop></D:propfind>"
         )
-        return await self._request("PROPFIND", url, body, {"Depth": str(depth)})
+        return await self._transport.request("PROPFIND", url, body, {"Depth": str(depth)})
 
-    async def _listed(self, reply: _Reply) -> list[tuple[URL, Element]]:
+    async def _listed(self, reply: Reply) -> list[tuple[URL, Element]]:
         """Read the answer to a PROPFIND. A URL that does not speak DAV has no properties."""
         if reply.status in (200, 400, 403, 404, 405, 501):
             return []
         return await asyncio.to_thread(_properties, self._checked(reply))
 
-    async def _request(self, method: str, url: URL, body: str, headers: dict[str, str]) -> _Reply:
-        async with self._login.attempt():  # Every request logs in.
-            return await self._follow(method, url, body, headers)
-
-    async def _follow(self, method: str, url: URL, body: str, headers: dict[str, str]) -> _Reply:
-        tokens = self._login.tokens
-        token = await tokens.get() if tokens else ""
-        for _hop in range(MOST_REDIRECTS + 1):
-            reply = await self._send(method, url, body, headers, token)
-            if reply.status == 401 and tokens:
-                token = await tokens.get(refused=token)
-                reply = await self._send(method, url, body, headers, token)
-            if reply.status == 401:
-                raise LoginRefused(f"The server refused the login in {self._login.setting}.")
-            if reply.status not in (301, 302, 307, 308) or "Location" not in reply.headers:
-                return reply
-            url = _joined(url, reply.headers["Location"])
-        raise ToolError(f"The server in {self._login.setting} redirects without end.")
-
-    async def _send(
-        self, method: str, url: URL, body: str, headers: dict[str, str], token: str
-    ) -> _Reply:
-        self._check_destination(url)
-        setting = self._login.setting
-        login = self._login.url
-        # Basic authentication is sent without a challenge, since some servers' 401 names no scheme.
-        basic = base64.b64encode(f"{login.user or ''}:{login.password or ''}".encode()).decode()
-        usual = {"Authorization": f"Bearer {token}" if token else f"Basic {basic}"}
-        if body:
-            usual["Content-Type"] = "application/xml; charset=utf-8"
-        writes = method in ("PUT", "DELETE")
-        try:
-            async with self._http.to(str(url)).request(
-                method,
-                url,
-                data=body.encode() or None,
-                headers=usual | headers,
-                allow_redirects=False,
-                middlewares=[_only_once] if writes else None,
-                timeout=aiohttp.ClientTimeout(REPLY_SECONDS),
-            ) as response:
-                content = b"" if writes else await read_at_most(response, LARGEST_REPLY)
-        except aiohttp.ClientConnectorError as error:
-            cause = self._login.cause(error)
-            raise ToolError(f"The server in {setting} cannot be reached: {cause}") from error
-        except (aiohttp.ClientError, OSError) as error:
-            failure = OutcomeUnknown if writes else ToolError
-            raise failure(f"The server in {setting} did not answer.") from error
-        if writes and response.status in (500, 502, 504):
-            raise OutcomeUnknown(f"The server in {setting} answered {response.status}.")
-        answered = response.headers.copy()
-        answered["DAV"] = ",".join(answered.getall("DAV", []))  # It may come on several lines.
-        return _Reply(url, response.status, answered, content)
-
-    def _check_destination(self, url: URL) -> None:
-        """Refuse to send the login without TLS, except on loopback, or to another site."""
-        host, own = url.host or "", self._root.host or ""
-        if url.scheme != "https" and not (url.scheme == "http" and is_loopback(host)):
-            raise ToolError(f"{self._login.setting} must use https, except on this machine.")
-        sites = ICLOUD if own.endswith(ICLOUD) else f".{own}"
-        if (host, url.port) != (own, self._root.port) and not host.endswith(sites):
-            raise ToolError(
-                f"The server in {self._login.setting} points to {url.host_port_subcomponent}. "
-                "The login is not sent there unless the setting names it."
-            )
-
-    def _checked(self, reply: _Reply) -> _Reply:
+    def _checked(self, reply: Reply) -> Reply:
         if reply.status == 412:
             raise ToolError(CHANGED)
         if reply.status >= 300:
             raise self._error(reply)
         return reply
 
-    def _error(self, reply: _Reply) -> ToolError:
+    def _error(self, reply: Reply) -> ToolError:
         said = f"The server in {self._login.setting} answered {reply.status}"
         return ToolError(f"{said}: {reason}" if (reason := _reason(reply)) else f"{said}.")
 
 
-def _reason(reply: _Reply) -> str:
+def _reason(reply: Reply) -> str:
     """Read the server's explanation of an error. A web page is not taken for one."""
     media_type, text = reply.headers.get("Content-Type", "").lower(), ""
     with contextlib.suppress(ValueError, LookupError, TypeError, ElementTree.ParseError):
@@ -437,29 +353,10 @@ def _collection(
     )
 
 
-async def _only_once(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """aiohttp repeats a write after a hang-up, and the repeat's 412 would hide that it worked."""
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise OutcomeUnknown("The server hung up without an answer.") from error
-
-
 def _if_match(etag: str) -> dict[str, str]:
     if not etag:
         raise ToolError("Nothing was done: the server does not tell one version from another.")
     return {"If-Match": etag}
-
-
-def _joined(base: URL, link: str) -> URL:
-    try:
-        return base.join(URL(link)).with_user(None)
-    except ValueError:
-        raise ToolError("The server named an address that cannot be read.") from None
 
 
 def _links(properties: Element, name: str) -> list[str]:
@@ -471,7 +368,7 @@ def _links(properties: Element, name: str) -> list[str]:
 def _urls(listed: list[tuple[URL, Element]], name: str) -> list[URL]:
     """List the URLs in a property. One that lacks the `href` around it counts too."""
     return [
-        _joined(url, link)
+        joined(url, link)
         for url, found in listed
         for link in _links(found, name) or [found.findtext("{*}" + name, "").strip()]
         if link
@@ -494,7 +391,7 @@ def _parsed(body: bytes) -> Element:
     return ElementTree.fromstring(body, ElementTree.XMLParser(target=_WithoutEntities()))
 
 
-def _properties(reply: _Reply) -> list[tuple[URL, Element]]:
+def _properties(reply: Reply) -> list[tuple[URL, Element]]:
     """Parse a multistatus reply into each URL and the properties that were found for it."""
     try:
         root = _parsed(reply.body)
@@ -506,5 +403,5 @@ def _properties(reply: _Reply) -> list[tuple[URL, Element]]:
         for group in response.iterfind("{*}propstat"):
             if "200" in group.findtext("{*}status", "").split():
                 found.extend(group.findall("{*}prop/*"))
-        listed.append((_joined(reply.url, response.findtext("{*}href", "").strip()), found))
+        listed.append((joined(reply.url, response.findtext("{*}href", "").strip()), found))
     return listed
