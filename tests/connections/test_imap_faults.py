@@ -151,15 +151,15 @@ async def test_a_connection_that_died_silently_is_replaced(dovecot, monkeypatch)
     connections = pool.Pool(dovecot.login())
     dead = await connections.run(lambda session: session.client)
     monkeypatch.setattr(dead._imap, "send", lambda data: None)  # Nothing reaches the server.
-    timeouts, shutdown = [], socket.socket.shutdown
+    timeouts, shutdown = {}, socket.socket.shutdown
 
     def noting(sock, how):
-        timeouts.append(sock.gettimeout())
+        timeouts.setdefault(sock, sock.gettimeout())
         shutdown(sock, how)
 
     monkeypatch.setattr(socket.socket, "shutdown", noting)
     assert await connections.run(lambda session: session.client) is not dead
-    assert timeouts[0] == 0.05
+    assert timeouts[dead.socket()] == 0.05
 
 
 @pytest.fixture

@@ -55,14 +55,14 @@ async def test_a_webhook_checks_its_caller_and_changing_over_loses_nothing(
 async def test_a_stuck_store_confirms_nothing_and_fails_the_health_check(
     world, member, listen, monkeypatch
 ):
-    monkeypatch.setattr(webhook, "COMMIT_SECONDS", 0.2)
     await world.start(SAYSO_WEBHOOK_URL="https://bot.example.com/hook/", SAYSO_LISTEN=listen)
     await until(lambda: world.telegram.webhook)
     assert await fetch(listen, "/healthz") == (200, "ok")
-    monkeypatch.setattr(server, "STORE_SECONDS", 0.2)
     update = member.sends("Hello")
     other = sqlite3.connect(world.home / "sayso.db", timeout=30, check_same_thread=False)
-    with contextlib.closing(other):
+    with contextlib.closing(other), monkeypatch.context() as while_stuck:
+        while_stuck.setattr(webhook, "COMMIT_SECONDS", 0.2)
+        while_stuck.setattr(server, "STORE_SECONDS", 0.2)
         # In a thread, since the bot needs the event loop to end a transaction of its own.
         await asyncio.to_thread(other.execute, "begin immediate")
         assert await post(world, listen, update) == 503
