@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import re
+from unittest import mock
 
 import pytest
 from yarl import URL
@@ -63,6 +64,10 @@ async def comes(world, *letters):
     for one in letters:
         world.imap.deliver(one)
     await caught_up(world)
+
+
+def still_open(clients):
+    return [client for client in clients if client.socket().fileno() != -1]
 
 
 def notices(person):
@@ -189,21 +194,14 @@ async def test_it_is_listed_exported_cancelled_and_undone_like_a_reminder(world,
     assert not await world.app.store.read(watches.ours)
 
 
-async def test_it_connects_only_while_a_watch_exists(world, admin, monkeypatch):
+async def test_it_connects_only_while_a_watch_exists(world, admin, clients, monkeypatch):
     monkeypatch.setattr(server, "SPARE_SECONDS", 0.05)
-    clients, connect = [], pool._connect
-
-    def counted(*given):
-        clients.append(connect(*given))
-        return clients[-1]
-
     serving, serve = [], watcher.InboxWatcher.run
 
     async def noted(inbox):
         serving.append(asyncio.current_task())
         await serve(inbox)
 
-    monkeypatch.setattr(pool, "_connect", counted)
     monkeypatch.setattr(watcher.InboxWatcher, "run", noted)
     await admin.says("Hello")
     assert not clients
@@ -216,7 +214,11 @@ async def test_it_connects_only_while_a_watch_exists(world, admin, monkeypatch):
     # Closed sockets alone prove nothing, since a watcher that still runs would log in again.
     (task,) = serving
     await until(task.done)
-    await until(lambda: all(client.socket().fileno() == -1 for client in clients))
+    await until(lambda: not still_open(clients))
+    # A login is counted as it begins, since the watcher's last one may still end in its thread.
+    with mock.patch.object(pool, "_connect_in_thread", wraps=pool._connect_in_thread) as log_in:
+        await admin.says("Hello")
+    log_in.assert_not_called()
 
 
 async def test_only_once_outlasts_an_automatic_reply(world, admin):

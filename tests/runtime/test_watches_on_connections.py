@@ -14,7 +14,7 @@ from storage import connections, people, reminders, watches
 from storage.values import Role
 from tests.connected import connect, share
 from tests.doubles.model import call
-from tests.runtime.test_watches import told, watch
+from tests.runtime.test_watches import still_open, told, watch
 from tests.servers.dovecot import letter
 from tests.servers.mail_host import SilentServer, hosting
 from tests.world import until
@@ -34,24 +34,6 @@ async def host(world, dovecot, monkeypatch):
     with hosting(["ada", "mia", "new"]) as host:
         await world.start()
         yield host
-
-
-@pytest.fixture
-def clients(monkeypatch):
-    """Every client that has logged in."""
-    made, log_in = [], pool._connect
-
-    def noted(*given):
-        client = log_in(*given)
-        made.append(client)
-        return client
-
-    monkeypatch.setattr(pool, "_connect", noted)
-    return made
-
-
-def still_open(clients):
-    return [client for client in clients if client.socket().fileno() != -1]
 
 
 async def watching(person, host, user, **arguments):
