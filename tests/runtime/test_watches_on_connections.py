@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import itertools
 import re
 import threading
+import types
 from dataclasses import replace
 
 import pytest
@@ -222,6 +224,43 @@ async def test_a_login_that_ends_after_its_watch_is_closed(dovecot, clients, mon
     await asyncio.wait([looking])
     released.set()
     await until(lambda: clients and not still_open(clients))
+
+
+@types.coroutine
+def cancelled_after(waits, work):
+    """Run a coroutine for so many of its waits, and cancel it in the next one, if there is one."""
+    steps = work.__await__()
+    for _ in range(waits):
+        try:
+            yield next(steps)
+        except StopIteration:
+            return
+    asyncio.current_task().cancel()
+    yield from steps
+
+
+async def test_a_watch_leaves_no_connection_open_wherever_it_is_cancelled(
+    world, host, member, clients, monkeypatch
+):
+    monkeypatch.setattr(server, "SPARE_SECONDS", 0.01)
+    await member.says("/help")
+    row = await connect(member, "mia", SAYSO_IMAP_URL=host.url_of("mia"))
+    mailbox = (await world.app.pool.open(world.app.store, row.id)).mailbox
+
+    async def look_and_wait():
+        await mailbox.wait_for_mail(await mailbox.inbox_state(), 0.01, asyncio.Event())
+
+    async def cancelled(waits):
+        await cancelled_after(waits, look_and_wait())
+
+    for waits in itertools.count():
+        task = asyncio.create_task(cancelled(waits))
+        await asyncio.wait([task])
+        await until(lambda: not still_open(clients))
+        if not task.cancelled():
+            break
+    task.result()
+    assert waits > 5
 
 
 async def test_many_logins_stay_under_the_servers_limit(dovecot, clients, monkeypatch):

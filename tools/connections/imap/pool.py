@@ -163,8 +163,13 @@ class Pool:
             raise MailboxUnavailable("The connection to the mailbox was closed.")
 
     async def _connected(self) -> Client:
-        async with self._login.attempt():
-            return await self._logged_in()
+        """The attempt waits for the store after the login, so it may still be cancelled or fail."""
+        with contextlib.ExitStack() as on_failure:
+            async with self._login.attempt():
+                client = await self._logged_in()
+                on_failure.callback(hang_up, client)
+            on_failure.pop_all()
+        return client
 
     async def _logged_in(self) -> Client:
         """A token may be revoked before it expires, so a refused one is replaced once."""
