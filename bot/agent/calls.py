@@ -267,7 +267,8 @@ def _guard_planting(view: TurnView, call: Proposal, label: Label) -> None:
 async def _in_own_thread(propose: partial[Proposal]) -> Proposal:
     """A plugin's code may take any time, and other chats must not wait for it."""
     try:
-        proposal: Proposal = await asyncio.wait_for(in_thread(propose), PLUGIN_SECONDS)
+        async with asyncio.timeout(PLUGIN_SECONDS):
+            proposal: Proposal = await in_thread(propose)
     except TimeoutError:
         raise InvalidArguments("The tool took too long to check its arguments.") from None
     return proposal

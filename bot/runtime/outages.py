@@ -1,12 +1,10 @@
 """Records which platforms are out of service, and tells the admins on the other platforms."""
 
-import asyncio
-import contextlib
-
 from bot.chat.outgoing import alert_admins
 from bot.runtime.intake import Intake
 from storage import Db, Store, outages
 from tools.i18n import N_
+from tools.support.pauses import pause
 
 EVERY = 5  # Seconds between checks.
 REFUSED = N_("{platform} refuses my login. Run sayso doctor, mend it, and restart me.")
@@ -18,8 +16,7 @@ async def watch(intake: Intake, store: Store) -> None:
     channel = intake.channel
     told = ""
     while told != REFUSED:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(channel.refused.wait(), EVERY)
+        await pause(EVERY, channel.refused)
         if channel.refused.is_set():
             words = REFUSED
         elif intake.is_stuck():

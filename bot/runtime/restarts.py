@@ -22,6 +22,7 @@ from storage import StoreError, flags, people
 from storage.flags import Flag
 from tools.i18n import N_
 from tools.plugins.plugin import Broken
+from tools.support.pauses import pause
 from tools.support.redaction import redact
 
 if TYPE_CHECKING:
@@ -110,8 +111,7 @@ class Restarts:
         if app.store.is_shared:
             await self._follow_others(app)
         await self._wanted.wait()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._may_begin.wait(), GRACE_SECONDS)
+        await pause(GRACE_SECONDS, self._may_begin)
         app.calls.close()  # A tool's call that began now might be cut off halfway.
         deadline.reschedule(0)
 
@@ -130,8 +130,7 @@ class Restarts:
                         self.request({})
                         self.hurry()
                     known = now
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), POLL_SECONDS)
+            await pause(POLL_SECONDS, self._wanted)
 
     def _go_back(self, settings: Settings, error: Exception) -> None:
         """Note the cause, and put back the settings from before the change."""

@@ -1,7 +1,6 @@
 """Waits for new mail in every watched mailbox, and hands it to its watches and filters."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from dataclasses import replace
@@ -23,6 +22,7 @@ from tools.builtin.mail.senders import is_from, untagged
 from tools.connections.mailbox import LoginRefused, Mailbox, MailboxUnavailable, Summary
 from tools.connections.pool import Pool
 from tools.i18n import N_
+from tools.support.pauses import pause
 from tools.support.redaction import redact, using_connection
 
 log = logging.getLogger(__name__)
@@ -137,8 +137,7 @@ class InboxWatcher:
         self._changed.clear()
         if self._connection_id is None:  # The pool tells the owner of any other connection.
             await self._store.write(alert_admins, "watch login", REFUSED)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), self._refusal_pause)
+        await pause(self._refusal_pause, self._changed)
         self._refusal_pause = min(2 * self._refusal_pause, LONGEST_REFUSAL_PAUSE)
 
     async def _matcher(self) -> WatchMatcher | None:

@@ -94,7 +94,8 @@ class Store:
     async def is_well(self, seconds: float) -> bool:
         """Whether both a read and a write complete within `seconds`."""
         try:
-            await asyncio.wait_for(asyncio.gather(self.read(bool), self.write(bool)), seconds)
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(self.read(bool), self.write(bool))
         except TimeoutError:
             return False
         return True

@@ -1,1 +1,1 @@
-"""Small things that tools and the bot both use: HTTP, redaction, text and times."""
+"""Small things that tools and the bot both use: HTTP, redaction, text, times and pauses."""

@@ -36,6 +36,7 @@ from bot.platforms.matrix.ids import Chat
 from bot.platforms.matrix.parse import MESSAGE, NO, YES
 from bot.platforms.matrix.rooms import Room, Rooms
 from tools.i18n import _
+from tools.support.pauses import pause
 
 # Seconds to wait for a card to be sent again, after a crash interrupted its delivery.
 RECORD_SECONDS = 3
@@ -103,8 +104,7 @@ class MessageSender:
 
         Replies to a card count only once its message id is recorded.
         """
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._sent_cards[transaction].wait(), RECORD_SECONDS)
+        await pause(RECORD_SECONDS, self._sent_cards[transaction])
         del self._sent_cards[transaction]
 
     async def offer_reactions(self, room_id: str, card: str) -> None:

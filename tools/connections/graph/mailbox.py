@@ -1,7 +1,6 @@
 """`Mailbox` on Microsoft Graph. The protocol's docstrings say what each method does."""
 
 import asyncio
-import contextlib
 import math
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -35,6 +34,7 @@ from tools.connections.mailbox import (
     Summary,
 )
 from tools.interface import OutcomeUnknown, ToolError
+from tools.support.pauses import pause
 
 T = TypeVar("T")
 
@@ -165,8 +165,7 @@ class GraphMailbox:
         return " ".join([str(page.get("@odata.count")), *(one["id"] for one in page["value"])])
 
     async def wait_for_mail(self, state: str, seconds: float, stop: asyncio.Event) -> str:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), min(seconds, POLL_SECONDS))
+        await pause(min(seconds, POLL_SECONDS), stop)
         return await self.inbox_state()
 
     def close(self) -> None:

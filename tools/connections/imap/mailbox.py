@@ -32,6 +32,7 @@ from tools.connections.mailbox import (
 from tools.declare import in_thread
 from tools.documents.mail import Mail
 from tools.interface import OutcomeUnknown, ToolError
+from tools.support.pauses import pause
 
 log = logging.getLogger(__name__)
 
@@ -200,13 +201,13 @@ class ImapMailbox:
 
     async def wait_for_mail(self, state: str, seconds: float, stop: asyncio.Event) -> str:
         if self._pool.is_crowded:  # The tools may need the only connection that there is.
-            await _pause(min(seconds, POLL_SECONDS), stop)
+            await pause(min(seconds, POLL_SECONDS), stop)
             return await self.inbox_state()
         self._pool.wanted.clear()
         with self._pool.server.place_to_wait() as has_place:
             if has_place:
                 return await self._wait_connected(state, seconds, stop)
-        await _pause(min(seconds, CROWDED_POLL_SECONDS), stop)
+        await pause(min(seconds, CROWDED_POLL_SECONDS), stop)
         return await self.inbox_state()
 
     async def _wait_connected(self, state: str, seconds: float, stop: asyncio.Event) -> str:
@@ -220,7 +221,7 @@ class ImapMailbox:
                 await _until_it_speaks(client, seconds, stop, self._pool.wanted)
                 await in_thread(client.idle_done)
             else:
-                await _pause(min(seconds, POLL_SECONDS), stop, self._pool.wanted)
+                await pause(min(seconds, POLL_SECONDS), stop, self._pool.wanted)
             end_after: _InboxEnd = await in_thread(partial(_InboxEnd.read, session))
             return end_after.state
 
@@ -273,16 +274,6 @@ def _with_all_headers(inbox: OpenFolder, uids: list[int], session: Session) -> l
     return [*fetch.summaries(session, inbox, uids, fetch.ALL_HEADERS)]
 
 
-async def _pause(seconds: float, *events: asyncio.Event) -> None:
-    """Wait until the time has passed or one of the events is set."""
-    waits = [asyncio.create_task(event.wait()) for event in events]
-    try:
-        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for wait in waits:
-            wait.cancel()
-
-
 async def _until_it_speaks(client: IMAPClient, seconds: float, *stops: asyncio.Event) -> None:
     """Wait for word from the server, without a thread."""
     loop = asyncio.get_running_loop()
@@ -295,10 +286,10 @@ async def _until_it_speaks(client: IMAPClient, seconds: float, *stops: asyncio.E
         while time.monotonic() < deadline and not any(stop.is_set() for stop in stops):
             if select.select([descriptor], [], [], 0)[0]:
                 break
-            await _pause(TICK_SECONDS, *stops)
+            await pause(TICK_SECONDS, *stops)
         return
     try:
-        await _pause(seconds, spoken, *stops)
+        await pause(seconds, spoken, *stops)
     finally:
         loop.remove_reader(descriptor)
 

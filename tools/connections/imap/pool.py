@@ -21,6 +21,7 @@ from tools.connections.login import Login
 from tools.connections.mailbox import LoginRefused, MailboxUnavailable
 from tools.declare import in_thread
 from tools.interface import ToolError
+from tools.support.pauses import pause
 
 MOST_CONNECTIONS = 2  # Waiting for new mail may take a third.
 REPLY_SECONDS = 60.0
@@ -137,8 +138,7 @@ class Pool:
                 if time.monotonic() > deadline or not (has_own or pauses):
                     raise
             seconds = deadline - time.monotonic() if has_own else pauses.pop(0)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._returned.wait(), seconds)
+            await pause(seconds, self._returned)
 
     async def _reused(self) -> Client | None:
         if client := self.server.take(self._owner):
