@@ -6,7 +6,8 @@ import time
 
 # Below those that systems hand out for port 0 and for outgoing connections. One of those could go
 # to somebody else between our choice and the server's start, or while the server restarts.
-PORTS = range(10_000, 16_000)
+# They are also above every port that browsers refuse to visit, of which 10080 is the highest.
+PORTS = range(10_100, 16_000)
 RESTING = 100  # How many released ports are still held.
 _claims = {}
 _released = []
