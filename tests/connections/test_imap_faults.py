@@ -183,6 +183,35 @@ async def test_a_limit_is_no_refused_login(dovecot, one_connection, monkeypatch)
                 await ImapMailbox(login).folders()
 
 
+@pytest.mark.parametrize("tls", [False, True])
+@pytest.mark.parametrize("command", ["search", "idle"])
+async def test_a_mail_that_comes_just_as_a_wait_begins_ends_it(dovecot, monkeypatch, command, tls):
+    monkeypatch.setenv("SSL_CERT_FILE", str(dovecot.authority))
+    dovecot.deliver(letter("Old"))
+    mailbox = ImapMailbox(dovecot.login(tls))
+    state = await mailbox.inbox_state()
+    late, send = [letter("New")], getattr(Client, command)
+
+    def after_a_mail(client, *arguments, **options):
+        if late:
+            dovecot.deliver(late.pop())
+        return send(client, *arguments, **options)
+
+    monkeypatch.setattr(Client, command, after_a_mail)
+    async with asyncio.timeout(60):
+        assert await mailbox.wait_for_mail(state, 3600, asyncio.Event()) != state
+    mailbox.close()
+
+
+def test_a_quiet_inbox_is_no_news_and_its_connection_still_waits_for_answers(dovecot):
+    with pool._connect(dovecot.login(), "") as client:
+        client.select_folder("INBOX")
+        client.idle()
+        assert not client.has_heard_of_mail()
+        assert client.socket().gettimeout() == pool.REPLY_SECONDS
+        client.idle_done()
+
+
 async def test_a_watch_and_the_tools_share_the_only_connection(one_connection, mailbox):
     state = await mailbox.inbox_state()
     waiting = asyncio.create_task(mailbox.wait_for_mail(state, 600, asyncio.Event()))

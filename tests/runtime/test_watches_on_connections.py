@@ -32,6 +32,8 @@ async def host(world, dovecot, monkeypatch):
     for name in ("TICK", "QUIET", "HELD", "LONGEST_BACKOFF"):
         monkeypatch.setattr(watcher, name, 0.05)
     monkeypatch.setattr(imap, "CROWDED_POLL_SECONDS", 0.05)
+    # A wait doubles with each poll, so these quick ones would take it past a test's patience.
+    monkeypatch.setattr(watcher, "LONGEST_WAIT", 16)
     monkeypatch.setattr(backoff, "FIRST", 0.05)
     with hosting(["ada", "mia", "new"]) as host:
         await world.start()

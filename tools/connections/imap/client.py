@@ -3,6 +3,7 @@
 `constraints.txt` pins the library's version.
 """
 
+import contextlib
 import imaplib
 import re
 import socket
@@ -56,6 +57,20 @@ class Client(IMAPClient):  # type: ignore[misc]
         if capability == "LITERAL+" and super().has_capability("LITERAL-"):
             return True
         return bool(super().has_capability(capability))
+
+    def has_heard_of_mail(self) -> bool:
+        """Tell, without waiting, whether the open folder's count has changed since it was opened.
+
+        The news may have come with an earlier answer, or lie in the library's buffer behind one.
+        Neither makes the socket readable, so a wait on the socket would miss it.
+        """
+        timeout = self.socket().gettimeout()
+        self.socket().setblocking(False)
+        with contextlib.suppress(imaplib.IMAP4.abort, OSError):  # There is no more to read.
+            while True:
+                self._imap._get_response()
+        self.socket().settimeout(timeout)
+        return len(set(self._imap.untagged_responses.get("EXISTS", []))) > 1
 
     def forget_partial_answer(self) -> None:
         """Drop what a failed command has sent, or it would pass for the next one's answer."""

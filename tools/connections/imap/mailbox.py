@@ -218,7 +218,8 @@ class ImapMailbox:
                 return end.state
             if await in_thread(partial(client.has_capability, "IDLE")):
                 await in_thread(client.idle)
-                await _until_it_speaks(client, seconds, stop, self._pool.wanted)
+                if not await in_thread(client.has_heard_of_mail):
+                    await _until_it_speaks(client, seconds, stop, self._pool.wanted)
                 await in_thread(client.idle_done)
             else:
                 await pause(min(seconds, POLL_SECONDS), stop, self._pool.wanted)
