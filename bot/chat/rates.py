@@ -1,7 +1,6 @@
 """Rate limiting for what Sayso sends to a platform."""
 
 import asyncio
-import contextlib
 import math
 import time
 from collections import deque
@@ -9,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from bot.chat.events import Address
+from tools.support.pauses import pause
 
 if TYPE_CHECKING:
     from bot.chat.platform import Limits
@@ -98,9 +98,7 @@ class Rates:
         if wait := self._low_priority.book():
             hurried = self._waiting[to.chat.id] = asyncio.Event()
             try:
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(wait):
-                        await hurried.wait()
+                await pause(wait, hurried)
             finally:
                 self._waiting.pop(to.chat.id, None)
 

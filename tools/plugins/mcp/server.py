@@ -28,6 +28,7 @@ from tools.plugins.mcp import call as mcp_call
 from tools.plugins.mcp import transport as mcp_transport
 from tools.plugins.names import safe_names, title_of
 from tools.plugins.plugin import PICTURE_TYPES, Broken, Plugin
+from tools.support.pauses import pause
 
 log = logging.getLogger(__name__)
 
@@ -71,9 +72,7 @@ class Connection:
     async def _keep_listing(self, client: mcp.Client) -> None:
         gap = SHORTEST_GAP
         while True:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(LIST_EVERY):
-                    await self._stale.wait()
+            await pause(LIST_EVERY, self._stale)
             self._stale.clear()
             await self._list_again(client)
             await asyncio.sleep(gap)
